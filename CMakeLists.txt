@@ -1,0 +1,67 @@
+cmake_minimum_required(VERSION 3.18)
+project(feedline VERSION 0.1.0 LANGUAGES C)
+
+option(FEEDLINE_TESTS "Build the C tests" ON)
+option(FEEDLINE_WERROR "Treat warnings as errors" OFF)
+set(FEEDLINE_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined or thread")
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_FLAGS_RELWITHDEBINFO "-O3 -g")
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+# The build tree has the installed tree's shape, so the library finds the cache server the same way in both.
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+set(CMAKE_INSTALL_RPATH "$ORIGIN/../lib")
+
+# Contracted multiply-adds would make the output depend on the CPU.
+add_compile_options(-ffp-contract=off -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
+                    -Wno-unused-parameter -Wno-missing-field-initializers)
+add_compile_definitions(_GNU_SOURCE _FILE_OFFSET_BITS=64 FL_VERSION="${PROJECT_VERSION}")
+include_directories(${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
+if(FEEDLINE_WERROR)
+  add_compile_options(-Werror)
+endif()
+if(FEEDLINE_SANITIZE)
+  add_compile_options(-O1 -fsanitize=${FEEDLINE_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${FEEDLINE_SANITIZE})
+endif()
+
+include(cmake/dependencies.cmake)
+
+function(feedline_sources variable)
+  list(TRANSFORM ARGN REPLACE "(.+)" "${PROJECT_SOURCE_DIR}/\\1/*.c")
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${ARGN})
+  set(${variable} ${sources} PARENT_SCOPE)
+endfunction()
+
+# What the library shares with the cache's programs.
+feedline_sources(base_sources core cache)
+add_library(feedline_base STATIC ${base_sources})
+target_link_libraries(feedline_base PUBLIC PkgConfig::fyaml PkgConfig::xxhash Threads::Threads m ${CMAKE_DL_LIBS})
+
+# The rest of the library. The C tests link these objects, to reach what is not exported.
+feedline_sources(library_sources formats readers ops pipeline)
+add_library(feedline_objects OBJECT ${library_sources})
+target_link_libraries(feedline_objects PUBLIC feedline_base PkgConfig::jpeg PkgConfig::png PkgConfig::zlib PkgConfig::isal)
+
+add_library(feedline SHARED)
+target_link_libraries(feedline PRIVATE feedline_objects)
+target_link_options(feedline PRIVATE LINKER:--exclude-libs,ALL)
+set_target_properties(feedline PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+install(TARGETS feedline DESTINATION lib)
+install(DIRECTORY include/feedline DESTINATION include)
+
+foreach(program_folder cache_server cache_admin cli examples)
+  if(EXISTS ${PROJECT_SOURCE_DIR}/${program_folder}/CMakeLists.txt)
+    add_subdirectory(${program_folder})
+  endif()
+endforeach()
+if(FEEDLINE_TESTS)
+  add_subdirectory(tests)
+endif()

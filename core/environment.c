@@ -1,0 +1,44 @@
+#include "core/environment.h"
+
+#include <stdlib.h>
+
+typedef struct fl_warning {
+    struct fl_warning *older;
+    fl_error text;
+} fl_warning;
+
+void fl_warn(fl_environment *environment, const char *format, ...)
+{
+    fl_warning *warning = malloc(sizeof *warning);
+    if (!warning)
+        return;
+    va_list arguments;
+    va_start(arguments, format);
+    fl_error_vset(&warning->text, format, arguments);
+    va_end(arguments);
+    warning->older = atomic_load(&environment->warnings);
+    while (!atomic_compare_exchange_weak(&environment->warnings, &warning->older, warning))
+        continue;
+}
+
+static void deliver(fl_warning *warning, fl_message_callback callback, void *user)
+{
+    if (!warning)
+        return;
+    deliver(warning->older, callback, user);
+    if (callback)
+        callback(warning->text.message, user);
+    free(warning);
+}
+
+void fl_deliver_warnings(fl_environment *environment, fl_message_callback callback, void *user)
+{
+    if (atomic_load_explicit(&environment->warnings, memory_order_relaxed))
+        deliver(atomic_exchange(&environment->warnings, NULL), callback, user);
+}
+
+void fl_environment_free(fl_environment *environment)
+{
+    fl_arena_free(&environment->arena);
+    fl_deliver_warnings(environment, NULL, NULL);
+}

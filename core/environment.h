@@ -1,0 +1,24 @@
+/* What all the sources, ops and orders of one plan share. It outlives them. */
+#pragma once
+
+#include <stdatomic.h>
+#include <stdint.h>
+
+#include "core/arena.h"
+
+typedef struct fl_environment {
+    fl_arena arena; /* Lives as long as the plan. Use it only while planning. */
+    uint64_t seed;
+    int workers;
+    int random_ops;        /* Bound so far: the next one's rank. */
+    atomic_bool cancelled; /* Long scans and waits check it, and return FL_ERR_CANCELLED. */
+    struct fl_warning *_Atomic warnings;
+} fl_environment;
+
+/* Queue a warning, from any thread. Saying it only once is the caller's job. */
+void fl_warn(fl_environment *environment, const char *format, ...) FL_PRINTF(2);
+
+/* Hand the queued warnings to `callback`, which may be NULL, oldest first. */
+void fl_deliver_warnings(fl_environment *environment, fl_message_callback callback, void *user);
+
+void fl_environment_free(fl_environment *environment);

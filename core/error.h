@@ -1,0 +1,25 @@
+/* Building error messages. */
+#pragma once
+
+#include <stdarg.h>
+
+#include "feedline/feedline.h"
+
+#define FL_PRINTF(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
+
+/* A row that a filter or `on_error: skip` left out. It never reaches the public API. */
+#define FL_DROPPED ((fl_status)7)
+
+/* Messages are escaped as by fl_escape(), so users' text may go straight in. `err` may be NULL. */
+void fl_error_vset(fl_error *err, const char *format, va_list arguments);
+void fl_error_set(fl_error *err, const char *format, ...) FL_PRINTF(2);
+
+/* Put "PLACE: " in front of the message. */
+void fl_error_prefix(fl_error *err, const char *format, ...) FL_PRINTF(2);
+
+/* Macros, so that the analyzer sees which status comes back. */
+#define fl_fail(err, status, ...) (fl_error_set(err, __VA_ARGS__), (status))
+#define fl_fail_memory(err) fl_fail(err, FL_ERR_NO_MEMORY, "out of memory")
+
+/* A thread-safe strerror(). */
+const char *fl_strerror(int number);

@@ -1,0 +1,64 @@
+/* A definition describes a source, op or stage. A node is one use of it in a job. */
+#pragma once
+
+#include "core/environment.h"
+#include "core/param.h"
+
+typedef struct fl_node fl_node;
+struct fl_binding;
+struct fl_context;
+struct fl_order;
+struct fl_source;
+struct fl_tensor;
+
+typedef enum fl_role {
+    FL_ROLE_OP,
+    FL_ROLE_SOURCE,
+    FL_ROLE_ORDER,
+    FL_ROLE_BATCH,
+    FL_ROLE_CACHE,
+    FL_ROLE_JOB
+} fl_role;
+
+/* As an op's `inputs`. */
+#define FL_EVERY_COLUMN (-1)
+
+typedef struct fl_def {
+    fl_role role;
+    const char *name, *summary;
+    int version; /* In the cache's fingerprint: raise it when the output changes. */
+    size_t params_size;
+    const fl_param *params; /* Ends with { 0 }; NULL for none. `- NAME: VALUE` sets the first. */
+
+    /* An op; see core/op.h. */
+    fl_status (*bind)(const void *params, struct fl_binding *binding, fl_error *err);
+    fl_status (*apply)(const void *state, const struct fl_tensor *in, struct fl_tensor *out,
+                       struct fl_context *context);
+    int inputs;      /* 0 or 1: one, chosen by `column`. More: chosen by `columns`. Or FL_EVERY_COLUMN. */
+    bool random;     /* It draws from the context's random numbers, so no cache may follow it. */
+    bool drops;      /* It may return FL_DROPPED. */
+    bool observes;   /* It changes no row but must see each one, so no cache may follow it. */
+    unsigned amends; /* What it adds to a view. If not 0, its inputs may arrive pending. */
+    const char *(*library_versions)(void); /* Of libraries that shape its output, for the fingerprint. */
+
+    /* A source; see core/source.h. `jobs` are the planned sources of its FL_KIND_JOBS parameter, if any. */
+    fl_status (*open)(const void *params, struct fl_source *const *jobs, fl_environment *environment,
+                      struct fl_source **out, fl_error *err);
+
+    /* An order or a batch; see core/order.h. */
+    const struct fl_order *order;
+} fl_def;
+
+struct fl_node {
+    const fl_def *def;
+    const void *params;
+    fl_texts columns;  /* An op's `column` or `columns`. Empty: it takes the first. */
+    bool with_index;   /* A source's. */
+    const char *where; /* "train.yaml, line 7" */
+};
+
+/* Put "WHERE: NAME: " in front of a message. */
+static inline void fl_node_blame(const fl_node *node, fl_error *err)
+{
+    fl_error_prefix(err, "%s: %s", node->where, node->def->name);
+}

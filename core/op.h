@@ -1,0 +1,29 @@
+/*
+ * An op turns some of a row's tensors into others. Its definition has two functions.
+ *
+ * bind(params, binding, err) runs once. It checks the parameters against each other and against the input
+ * types, which may be partly unknown, and says what comes out. A failure is FL_ERR_JOB.
+ *
+ * apply(state, in, out, context) runs on any worker, for every row. It never writes its inputs, which may be
+ * rows of the shared cache. It sets each output with fl_output(), or to a copy of an input's fl_tensor. It
+ * returns FL_OK, FL_DROPPED, or a failure with the message in context->error: FL_ERR_DATA if the row is at
+ * fault. The caller adds the file, the op's name and its line to every message.
+ */
+#pragma once
+
+#include "core/context.h"
+#include "core/node.h"
+
+typedef struct fl_binding {
+    const fl_node *node;
+    fl_environment *environment;
+    fl_schema in;
+    /*
+     * Starts as a copy of `in`. With as many outputs as inputs the columns keep their places; otherwise the
+     * outputs come first, as in MindSpore.
+     */
+    fl_schema out;
+    const void *state; /* What apply() gets. Starts as the parameters; anything else goes in the arena. */
+    bool drops;        /* Starts as the definition says. */
+    unsigned amends;   /* Likewise. */
+} fl_binding;

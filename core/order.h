@@ -1,0 +1,30 @@
+/* An order is a pure function from a position to an index. No data moves, and resuming is setting a counter.
+ */
+#pragma once
+
+#include "core/environment.h"
+#include "core/source.h"
+
+struct fl_cursor;
+
+/* Each function gets the `state` that bind() chose, which starts as the parameters. */
+typedef struct fl_order {
+    /* Optional: check the parameters, and prepare for this input. `inner` is NULL after a cursor. */
+    fl_status (*bind)(const void **state, fl_source *inner, fl_environment *environment, fl_error *err);
+
+    /* How many inner rows must be counted to tell whether `wanted` positions exist. FL_ENDLESS: all. */
+    int64_t (*needs)(const void *state, int64_t wanted);
+
+    /* How many positions `rows` inner rows give. */
+    int64_t (*length)(const void *state, int64_t rows);
+
+    /* The inner place of a position. `rows` is FL_ENDLESS until needs() has led past the end. */
+    fl_place (*locate)(const void *state, int64_t rows, fl_place position);
+
+    /* The same stage for input that can only be read in sequence. NULL if it cannot be done. */
+    fl_status (*follow)(const void *state, struct fl_cursor *inner, fl_arena *arena, struct fl_cursor **out,
+                        fl_error *err);
+
+    /* It picks rows by count, so gaps in its input must be closed first. */
+    bool counts_rows;
+} fl_order;

@@ -1,0 +1,46 @@
+#include "core/row.h"
+
+#include <string.h>
+
+int fl_schema_slot(const fl_schema *schema, const char *name)
+{
+    for (int i = 0; i < schema->count; i++)
+        if (strcmp(schema->columns[i].name, name) == 0)
+            return i;
+    return -1;
+}
+
+fl_status fl_schema_find(const fl_schema *schema, const char *name, int *slot, fl_error *err)
+{
+    *slot = fl_schema_slot(schema, name);
+    if (*slot >= 0)
+        return FL_OK;
+    fl_suggestion suggestion = { .typed = name };
+    for (int i = 0; i < schema->count; i++)
+        fl_suggestion_offer(&suggestion, schema->columns[i].name);
+    return fl_fail(err, FL_ERR_JOB, "there is no column '%s'; %s", name,
+                   fl_suggestion_text(&suggestion).text);
+}
+
+fl_status fl_schema_add(fl_schema *schema, fl_arena *arena, const char *name, const fl_type *type,
+                        fl_error *err)
+{
+    if (fl_schema_slot(schema, name) >= 0)
+        return fl_fail(err, FL_ERR_JOB, "there is already a column '%s'", name);
+    fl_column *columns = fl_arena_new(arena, (size_t)schema->count + 1, sizeof *columns);
+    if (!columns)
+        return fl_fail_memory(err);
+    for (int i = 0; i < schema->count; i++)
+        columns[i] = schema->columns[i];
+    columns[schema->count++] = (fl_column){ name, *type };
+    schema->columns = columns;
+    return FL_OK;
+}
+
+bool fl_schema_is_known(const fl_schema *schema)
+{
+    for (int i = 0; i < schema->count; i++)
+        if (!fl_type_is_known(&schema->columns[i].type))
+            return false;
+    return true;
+}

@@ -1,0 +1,45 @@
+/* A row is tensors by column slot, and a schema names the slots. A batch is a row with a leading dimension.
+ */
+#pragma once
+
+#include "core/arena.h"
+#include "core/tensor.h"
+
+#define FL_MAX_COLUMNS 4096
+
+typedef struct fl_column {
+    const char *name;
+    fl_type type;
+} fl_column;
+
+typedef struct fl_schema {
+    int count;
+    fl_column *columns;
+} fl_schema;
+
+/* A row's number within an epoch. */
+typedef struct fl_place {
+    int64_t epoch, index;
+} fl_place;
+
+typedef struct fl_row {
+    int count;
+    fl_tensor *columns;
+    const struct fl_source *origin; /* Can say which file and record `index` is. */
+    int64_t index;
+    fl_place key;    /* Keys the row's random numbers. No order, shard or cache changes it. */
+    int64_t samples; /* The rows it stands for: 1 until it is batched. */
+    bool changed;    /* Its file no longer matches the listing, so it must not be cached. */
+} fl_row;
+
+/* The slot of a column, or -1. */
+int fl_schema_slot(const fl_schema *schema, const char *name);
+
+/* As fl_schema_slot(), with FL_ERR_JOB and a suggestion if there is no such column. */
+FL_NODISCARD fl_status fl_schema_find(const fl_schema *schema, const char *name, int *slot, fl_error *err);
+
+/* Add a column at the end, leaving copies of the schema as they were. Refuses a name already taken. */
+FL_NODISCARD fl_status fl_schema_add(fl_schema *schema, fl_arena *arena, const char *name,
+                                     const fl_type *type, fl_error *err);
+
+bool fl_schema_is_known(const fl_schema *schema);

@@ -1,0 +1,66 @@
+#include "core/source.h"
+
+#include <string.h>
+
+fl_status fl_source_reach(fl_source *source, int64_t wanted, int64_t *count, fl_error *err)
+{
+    while (!source->methods->reach)
+        source = source->inner;
+    return source->methods->reach(source, wanted, count, err);
+}
+
+void fl_source_hint(fl_source *source, fl_place place, fl_context *context)
+{
+    while (source->wants_hints && !source->methods->hint)
+        source = source->inner;
+    if (source->wants_hints)
+        source->methods->hint(source, place, context);
+}
+
+fl_blocks fl_source_blocks(const fl_source *source)
+{
+    while (!source->methods->blocks)
+        source = source->inner;
+    return source->methods->blocks(source);
+}
+
+void fl_source_identity(const fl_source *source, fl_identity kind, fl_hash *hash)
+{
+    while (!source->methods->identity)
+        source = source->inner;
+    source->methods->identity(source, kind, hash);
+}
+
+void fl_source_describe(const fl_source *source, int64_t index, char *text, size_t capacity)
+{
+    while (!source->methods->describe)
+        source = source->inner;
+    source->methods->describe(source, index, text, capacity);
+}
+
+fl_status fl_row_begin(const fl_source *source, const fl_request *request, fl_context *context, fl_row *row)
+{
+    size_t size = (size_t)source->schema.count * sizeof(fl_tensor);
+    *row = (fl_row){
+        .count = source->schema.count,
+        .columns = fl_arena_alloc(&context->scratch, size),
+        .origin = source,
+        .index = request->place.index,
+        .key = request->place,
+        .samples = 1,
+    };
+    if (!row->columns)
+        return fl_fail_memory(&context->error);
+    if (request->slots)
+        memcpy(row->columns, request->slots, size);
+    else
+        memset(row->columns, 0, size);
+    return FL_OK;
+}
+
+void fl_row_blame(const fl_row *row, fl_error *err)
+{
+    char place[sizeof err->message];
+    fl_source_describe(row->origin, row->index, place, sizeof place);
+    fl_error_prefix(err, "%s%s", row->samples > 1 ? "the batch that starts with " : "", place);
+}

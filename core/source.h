@@ -1,0 +1,97 @@
+/* A source gives rows by number, to any worker, in any order. Readers, maps, caches and batches are sources.
+ */
+#pragma once
+
+#include "core/context.h"
+#include "core/hash.h"
+#include "core/numbers.h"
+
+typedef struct fl_source fl_source;
+
+typedef struct fl_request {
+    fl_place place;
+    int attempt; /* Above 0 when `on_error: replace` is looking for a substitute. */
+    /* Optional, one per column: where the caller will keep the row. Pass it on only with an unchanged row. */
+    const fl_tensor *slots;
+    const struct fl_item *given; /* After a cursor, the item that the cursor handed over. */
+} fl_request;
+
+/* How a source that is slow at random access wants to be shuffled. */
+typedef struct fl_blocks {
+    int64_t rows;   /* Consecutive rows that are cheap to read together. */
+    int64_t window; /* How many such blocks may be read from at once. */
+} fl_blocks;
+
+typedef enum fl_identity {
+    FL_IDENTITY_LISTING, /* Which rows there are. The same for a copy of the data elsewhere; for saved states.
+                          */
+    FL_IDENTITY_CONTENT  /* Changes whenever any row might: real paths, sizes and times. For the cache. */
+} fl_identity;
+
+/* A source that wraps another leaves out the methods it would only pass on. All are thread-safe. */
+typedef struct fl_source_methods {
+    /*
+     * Fill `row`, with no pending views; its memory lasts until the context's scratch is reset. The index has
+     * been reached. Returns FL_OK, FL_DROPPED, FL_ERR_DATA for a bad row, which `on_error` may handle, or
+     * another failure. The message names the file and record.
+     */
+    fl_status (*get)(fl_source *source, const fl_request *request, fl_context *context, fl_row *row);
+
+    /*
+     * Count rows, but no further than `wanted`: min(wanted, length). This is how a file can be read before
+     * it has been measured. FL_ENDLESS asks for the length. Asking again for no more is instant.
+     */
+    fl_status (*reach)(fl_source *source, int64_t wanted, int64_t *count, fl_error *err);
+
+    /* This row will soon be asked for. Called only if `wants_hints`. */
+    void (*hint)(fl_source *source, fl_place place, fl_context *context);
+
+    /* Called only if `in_blocks`, once the length is known. */
+    fl_blocks (*blocks)(const fl_source *source);
+
+    /* Add what the job's text does not tell: the files, and whatever else shapes rows. */
+    void (*identity)(const fl_source *source, fl_identity kind, fl_hash *hash);
+
+    /* "data/cat/1.jpg", or "train-0, record 17". An index of -1 means the whole source. */
+    void (*describe)(const fl_source *source, int64_t index, char *text, size_t capacity);
+} fl_source_methods;
+
+/* The first member of each source's own struct, which lives in the environment's arena. */
+struct fl_source {
+    const fl_source_methods *methods;
+    fl_source *inner;
+    fl_schema schema;
+    bool counted; /* Asking for the length reads nothing. */
+    bool wants_hints;
+    bool in_blocks;
+    bool has_gaps;          /* get() may return FL_DROPPED. */
+    int64_t most_per_epoch; /* If above 0, a reader's cap on each shard's rows: a schema's numRows. */
+};
+
+/* The start of a source that wraps `inner` and has the same traits. */
+static inline fl_source fl_source_wrapping(fl_source *inner, const fl_source_methods *methods)
+{
+    fl_source source = *inner;
+    source.methods = methods;
+    source.inner = inner;
+    return source;
+}
+
+FL_NODISCARD static inline fl_status fl_source_get(fl_source *source, const fl_request *request,
+                                                   fl_context *context, fl_row *row)
+{
+    return source->methods->get(source, request, context, row);
+}
+
+FL_NODISCARD fl_status fl_source_reach(fl_source *source, int64_t wanted, int64_t *count, fl_error *err);
+void fl_source_hint(fl_source *source, fl_place place, fl_context *context);
+fl_blocks fl_source_blocks(const fl_source *source);
+void fl_source_identity(const fl_source *source, fl_identity kind, fl_hash *hash);
+void fl_source_describe(const fl_source *source, int64_t index, char *text, size_t capacity);
+
+/* Start a row that originates in `source`, with each column ready for fl_output(). */
+FL_NODISCARD fl_status fl_row_begin(const fl_source *source, const fl_request *request, fl_context *context,
+                                    fl_row *row);
+
+/* Put the row's file and record in front of a message. */
+void fl_row_blame(const fl_row *row, fl_error *err);

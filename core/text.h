@@ -1,0 +1,32 @@
+/* Text for messages. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* The bytes in the UTF-8 character at `text`, or 0 if it is malformed. */
+size_t fl_utf8_length(const char *text, size_t available);
+
+/* Copy `text`, writing control characters and bytes that are not UTF-8 as \xNN. Cuts to fit. */
+void fl_escape(char *out, size_t capacity, const char *text);
+
+/* A short string returned by value, for use inside a printf call: fl_size_text(n).text. */
+typedef struct fl_phrase {
+    char text[256];
+} fl_phrase;
+
+/* "1.5 GiB" */
+fl_phrase fl_size_text(uint64_t bytes);
+
+/* Finds the known name nearest to a mistyped one. Start with { .typed = NAME }. */
+typedef struct fl_suggestion {
+    const char *typed;
+    const char *best;
+    size_t distance;
+    fl_phrase known;
+} fl_suggestion;
+
+void fl_suggestion_offer(fl_suggestion *suggestion, const char *name);
+
+/* "did you mean 'x'?" if a name is close, and otherwise "choose from: a, b, c". */
+fl_phrase fl_suggestion_text(const fl_suggestion *suggestion);

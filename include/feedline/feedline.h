@@ -1,0 +1,162 @@
+/**
+ * feedline turns image folders and TFRecord files into training batches.
+ *
+ * Open a job, make an iterator from it and pull batches; see examples/consumer.c.
+ * The library never exits, prints or installs a signal handler.
+ * Every `err` argument may be NULL, and is written only on failure.
+ */
+#ifndef FEEDLINE_FEEDLINE_H
+#define FEEDLINE_FEEDLINE_H
+
+#include <stdint.h>
+
+#include <dlpack/dlpack.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define FL_API __attribute__((visibility("default")))
+#define FL_NODISCARD __attribute__((warn_unused_result))
+
+/** Failures are negative. Later releases may add more. */
+typedef enum fl_status {
+    FL_OK = 0,
+    FL_END = 1,            /**< The epoch is over. */
+    FL_TIMEOUT = 2,        /**< Nothing was ready in time; ask again. */
+    FL_ERR_JOB = -1,       /**< The job is wrong as written. */
+    FL_ERR_DATA = -2,      /**< A file, record or row is bad. */
+    FL_ERR_IO = -3,        /**< The system refused something that the job needs. */
+    FL_ERR_NO_MEMORY = -4, /**< An allocation failed. */
+    FL_ERR_CACHE = -5,     /**< The cache that the job names cannot be used. */
+    FL_ERR_CANCELLED = -6, /**< fl_iterator_cancel() was called. */
+    FL_ERR_USAGE = -7      /**< The call itself is wrong, or was made in a forked child. */
+} fl_status;
+
+/** What went wrong, where, and how to fix it: one line of UTF-8 with no control characters. */
+typedef struct fl_error {
+    char message[2048];
+} fl_error;
+
+typedef struct fl_job fl_job;
+typedef struct fl_iterator fl_iterator;
+typedef struct fl_batch fl_batch;
+
+/** The library's version, as "MAJOR.MINOR.PATCH". */
+FL_API const char *fl_version(void);
+
+/**
+ * Describe every source, op and stage with its parameters.
+ * @param json Receives JSON text, to be released with free().
+ */
+FL_API FL_NODISCARD fl_status fl_describe_ops(char **json, fl_error *err);
+
+/* ---- Jobs. Use a job from one thread at a time. ---- */
+
+/**
+ * Read a job from a YAML or JSON file. Only the syntax is checked here, since
+ * fl_job_set() may still complete the job.
+ * @param out The job, to be released with fl_job_free(); NULL on failure.
+ * @return FL_OK, or FL_ERR_JOB if the file cannot be read or parsed.
+ */
+FL_API FL_NODISCARD fl_status fl_job_open(const char *path, fl_job **out, fl_error *err);
+
+/** As fl_job_open(), from text, which is copied. */
+FL_API FL_NODISCARD fl_status fl_job_parse(const char *text, fl_job **out, fl_error *err);
+
+/**
+ * Change or add one value.
+ * @param key   A dotted path. A stage is picked by its name or by its number from 0:
+ *              "source.image_folder.path", "stages.batch.batch_size", "stages.2.resize.size".
+ * @param value YAML if it is a whole list, mapping or quoted string; otherwise taken as typed.
+ */
+FL_API fl_status fl_job_set(fl_job *job, const char *key, const char *value, fl_error *err);
+
+/** Use this many worker threads, at most 1024. With 0, the default: one per usable CPU. */
+FL_API void fl_job_set_workers(fl_job *job, int workers);
+
+/** Prepare nothing beyond this many epochs. With 0, the default, epochs never run out. */
+FL_API void fl_job_set_epochs(fl_job *job, int64_t epochs);
+
+/** Runs on the caller's thread, inside the call that plans the job or delivers the item concerned. */
+typedef void (*fl_message_callback)(const char *message, void *user);
+
+/** Hear about what deserves attention but stops nothing, such as a full cache. */
+FL_API void fl_job_on_warning(fl_job *job, fl_message_callback callback, void *user);
+
+/** Hear about each row that `on_error` skipped or replaced, in order. */
+FL_API void fl_job_on_bad_row(fl_job *job, fl_message_callback callback, void *user);
+
+/**
+ * Plan the job and describe the plan: columns, order, fusion and the cache's size.
+ * It reads a few rows to estimate that size, and starts no cache server.
+ * @param json Receives JSON text, to be released with free().
+ */
+FL_API FL_NODISCARD fl_status fl_job_describe(const fl_job *job, char **json, fl_error *err);
+
+/** Accepts NULL. Iterators made from the job are not affected. */
+FL_API void fl_job_free(fl_job *job);
+
+/* ---- Iterators. Use an iterator from one thread at a time, except to cancel it. ---- */
+
+/**
+ * Check and plan the job, list its files and start the workers.
+ * @param out The iterator, to be released with fl_iterator_free(); NULL on failure.
+ * @return FL_OK; FL_ERR_JOB for a bad job; FL_ERR_IO or FL_ERR_DATA if the source
+ *         cannot be opened; FL_ERR_CACHE if a named server or session does not exist.
+ */
+FL_API FL_NODISCARD fl_status fl_iterator_create(const fl_job *job, fl_iterator **out, fl_error *err);
+
+/**
+ * Wait for the next batch, or the next row if the job has no batch stage.
+ * @param out On FL_OK the batch, to be released with fl_batch_release(); otherwise NULL.
+ * @return FL_OK; FL_END once at the end of each epoch, and always after the last one;
+ *         or a failure. A failure takes the place of one batch, and the next call goes on after it.
+ */
+FL_API FL_NODISCARD fl_status fl_iterator_next(fl_iterator *iterator, fl_batch **out, fl_error *err);
+
+/** As fl_iterator_next(), but FL_TIMEOUT after @p milliseconds. 0 polls; a negative value waits for ever. */
+FL_API FL_NODISCARD fl_status fl_iterator_next_within(fl_iterator *iterator, int64_t milliseconds,
+                                                      fl_batch **out, fl_error *err);
+
+/** Make the current wait and all later ones return FL_ERR_CANCELLED. Safe from any thread. */
+FL_API void fl_iterator_cancel(fl_iterator *iterator);
+
+/** Counts cover what has been delivered, not what has been prefetched. */
+typedef enum fl_statistic {
+    FL_STAT_SAMPLES = 0,           /**< Rows. */
+    FL_STAT_BATCHES = 1,           /**< Calls that returned a batch. */
+    FL_STAT_ERRORS = 2,            /**< Bad rows skipped or replaced. */
+    FL_STAT_CACHE_MEMORY_HITS = 3, /**< Rows served from the cache's memory. */
+    FL_STAT_CACHE_DISK_HITS = 4,   /**< Rows served from its spill files. */
+    FL_STAT_CACHE_MISSES = 5,      /**< Rows that this iterator computed for the cache. */
+    FL_STAT_BATCHES_PER_EPOCH = 6  /**< -1 if only reading the data would tell, or the epoch is endless. */
+} fl_statistic;
+
+/** A figure since the iterator was made; -1 for one that this release does not know. */
+FL_API int64_t fl_iterator_statistic(const fl_iterator *iterator, fl_statistic statistic);
+
+/** Stop the workers and release the iterator. Accepts NULL. Its batches stay valid. */
+FL_API void fl_iterator_free(fl_iterator *iterator);
+
+/* ---- Batches. A batch is the caller's: keep it, write to it, release it from any thread. ---- */
+
+FL_API int fl_batch_column_count(const fl_batch *batch);
+
+/** The name of a column by its number from 0; NULL if there is no such column. */
+FL_API const char *fl_batch_column_name(const fl_batch *batch, int column);
+
+/**
+ * A dense, row-major tensor whose data is aligned to 64 bytes; NULL if there is no such column.
+ * Text is uint8 with one more dimension, padded with zeros to the longest string.
+ */
+FL_API const DLTensor *fl_batch_column(const fl_batch *batch, const char *name);
+
+/** Accepts NULL. */
+FL_API void fl_batch_release(fl_batch *batch);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
