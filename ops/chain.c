@@ -1,0 +1,222 @@
+#include "ops/chain.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/numbers.h"
+#include "ops/view/view.h"
+
+static bool reads_slot(const fl_link *link, int slot)
+{
+    for (int i = 0; i < link->binding.in.count; i++)
+        if (link->inputs[i] == slot)
+            return true;
+    return false;
+}
+
+static bool keeps_places(const fl_link *link)
+{
+    return link->binding.out.count == link->binding.in.count;
+}
+
+static fl_status choose_inputs(fl_link *link, const fl_schema *schema, const char *default_column,
+                               fl_arena *arena, fl_error *err)
+{
+    const fl_node *node = link->node;
+    bool every = node->def->inputs == FL_EVERY_COLUMN;
+    int count = every ? schema->count : FL_MAX(node->def->inputs, 1);
+    if (count > schema->count)
+        return fl_fail(err, FL_ERR_JOB, "it needs %d columns, and there are only %d", count, schema->count);
+    fl_binding *binding = &link->binding;
+    link->inputs = fl_arena_new(arena, (size_t)count, sizeof *link->inputs);
+    binding->in = (fl_schema){ count, fl_arena_new(arena, (size_t)count, sizeof(fl_column)) };
+    binding->out = (fl_schema){ count, fl_arena_new(arena, (size_t)count, sizeof(fl_column)) };
+    if (arena->failed)
+        return fl_fail_memory(err);
+    for (int i = 0; i < count; i++) {
+        const char *name = i < node->columns.count ? node->columns.values[i]
+                           : count == 1            ? default_column
+                                                   : NULL;
+        int slot = i;
+        fl_status status = name ? fl_schema_find(schema, name, &slot, err) : FL_OK;
+        if (status != FL_OK)
+            return status;
+        link->inputs[i] = every ? i : slot;
+        binding->in.columns[i] = binding->out.columns[i] = schema->columns[link->inputs[i]];
+    }
+    return FL_OK;
+}
+
+/* Turn the `count` entries before the link into those after it: columns at planning, tensors later. */
+static int merge(const fl_link *link, const void *before, int count, const void *outputs, size_t size,
+                 void *after)
+{
+    int total = link->binding.out.count;
+    if (keeps_places(link)) {
+        if (after != before)
+            memcpy(after, before, (size_t)count * size);
+        for (int i = 0; i < total; i++)
+            memcpy((char *)after + (size_t)link->inputs[i] * size, (const char *)outputs + (size_t)i * size,
+                   size);
+        return count;
+    }
+    memcpy(after, outputs, (size_t)total * size);
+    for (int slot = 0; slot < count; slot++)
+        if (!reads_slot(link, slot))
+            memcpy((char *)after + (size_t)total++ * size, (const char *)before + (size_t)slot * size, size);
+    return total;
+}
+
+static fl_status bind_link(fl_link *link, fl_schema *schema, const char *default_column,
+                           fl_environment *environment, fl_error *err)
+{
+    const fl_def *def = link->node->def;
+    fl_arena *arena = &environment->arena;
+    fl_binding *binding = &link->binding;
+    *binding = (fl_binding){ .node = link->node,
+                             .environment = environment,
+                             .state = link->node->params,
+                             .drops = def->drops,
+                             .amends = def->amends };
+    if (def->random)
+        link->random_key = fl_key(environment->seed, (uint64_t)environment->random_ops++);
+    fl_status status = choose_inputs(link, schema, default_column, arena, err);
+    if (status == FL_OK && def->bind)
+        status = def->bind(link->node->params, binding, err);
+    if (status != FL_OK)
+        return status;
+    link->is_final = fl_arena_new(arena, (size_t)binding->out.count, sizeof *link->is_final);
+    fl_column *columns =
+        fl_arena_new(arena, (size_t)schema->count + (size_t)binding->out.count, sizeof *columns);
+    if (arena->failed)
+        return fl_fail_memory(err);
+    schema->count =
+        merge(link, schema->columns, schema->count, binding->out.columns, sizeof *columns, columns);
+    schema->columns = columns;
+    return FL_OK;
+}
+
+static int output_slot(const fl_link *link, int output)
+{
+    return keeps_places(link) ? link->inputs[output] : output;
+}
+
+static void mark_final_outputs(fl_chain *chain)
+{
+    for (fl_link *link = chain->links, *end = link + chain->count; link < end; link++) {
+        for (int i = 0; i < link->binding.out.count; i++) {
+            const fl_link *later = link + 1;
+            while (later < end && keeps_places(later) && !reads_slot(later, output_slot(link, i)))
+                later++;
+            link->is_final[i] = later == end;
+        }
+    }
+}
+
+fl_status fl_chain_bind(fl_chain *chain, fl_nodes ops, const fl_schema *schema, const char *default_column,
+                        fl_environment *environment, fl_error *err)
+{
+    const char *fusion = getenv("FEEDLINE_FUSION");
+    *chain = (fl_chain){
+        .count = ops.count,
+        .links = fl_arena_new(&environment->arena, (size_t)ops.count, sizeof(fl_link)),
+        .schema = *schema,
+        .fuses = !fusion || strcmp(fusion, "none") != 0,
+    };
+    if (!chain->links)
+        return fl_fail_memory(err);
+    for (int i = 0; i < ops.count; i++) {
+        fl_link *link = &chain->links[i];
+        link->node = &ops.nodes[i];
+        fl_status status = bind_link(link, &chain->schema, default_column, environment, err);
+        if (status != FL_OK) {
+            fl_node_blame(link->node, err);
+            return status;
+        }
+        chain->drops |= link->binding.drops;
+        chain->amends |= link->binding.amends;
+    }
+    mark_final_outputs(chain);
+    return FL_OK;
+}
+
+static fl_status render(fl_tensor *tensor, const fl_tensor *slot, fl_context *context)
+{
+    if (!tensor->view)
+        return FL_OK;
+    fl_tensor pending = *tensor;
+    *tensor = slot ? *slot : (fl_tensor){ 0 };
+    return fl_view_render(&pending, tensor, context);
+}
+
+static fl_status render_row(fl_row *row, const fl_tensor *slots, fl_context *context)
+{
+    fl_status status = FL_OK;
+    for (int i = 0; i < row->count && status == FL_OK; i++)
+        status = render(&row->columns[i], slots ? &slots[i] : NULL, context);
+    return status;
+}
+
+static fl_status run_link(const fl_link *link, fl_row *row, const fl_tensor *slots, fl_context *context)
+{
+    const fl_binding *binding = &link->binding;
+    size_t merged_count = keeps_places(link) ? 0 : (size_t)row->count + (size_t)binding->out.count;
+    size_t count = (size_t)binding->in.count + (size_t)binding->out.count + merged_count;
+    fl_tensor *in = fl_arena_alloc(&context->scratch, count * sizeof *in);
+    if (!in)
+        return fl_fail_memory(&context->error);
+    fl_tensor *out = in + binding->in.count;
+    for (int i = 0; i < binding->in.count; i++) {
+        fl_tensor *column = &row->columns[link->inputs[i]];
+        fl_status status = binding->amends ? FL_OK : render(column, NULL, context);
+        if (status != FL_OK)
+            return status;
+        in[i] = *column;
+    }
+    for (int i = 0; i < binding->out.count; i++)
+        out[i] = slots && link->is_final[i] ? slots[output_slot(link, i)] : (fl_tensor){ 0 };
+
+    if (link->node->def->random)
+        context->random.counter = fl_key(link->random_key, context->row_key);
+    fl_status status = link->node->def->apply(binding->state, in, out, context);
+    if (status < 0)
+        fl_error_prefix(&context->error, "%s (%s)", link->node->def->name, link->node->where);
+    if (status != FL_OK)
+        return status;
+    fl_tensor *merged = merged_count ? out + binding->out.count : row->columns;
+    row->count = merge(link, row->columns, row->count, out, sizeof *out, merged);
+    row->columns = merged;
+    return FL_OK;
+}
+
+static fl_status run_links(const fl_chain *chain, fl_row *row, const fl_tensor *slots, fl_context *context)
+{
+    fl_status status = FL_OK;
+    for (int i = 0; i < chain->count && status == FL_OK; i++) {
+        status = run_link(&chain->links[i], row, slots, context);
+        if (status == FL_OK && !chain->fuses)
+            status = render_row(row, NULL, context);
+    }
+    return status;
+}
+
+fl_status fl_chain_run(const fl_chain *chain, fl_row *row, int attempt, const fl_tensor *slots,
+                       fl_context *context)
+{
+    context->row_key = fl_key(fl_key((uint64_t)row->key.epoch, (uint64_t)row->key.index), (uint64_t)attempt);
+    fl_status status = run_links(chain, row, slots, context);
+    return status == FL_OK ? render_row(row, slots, context) : status;
+}
+
+fl_status fl_chain_run_nested(const fl_chain *chain, const fl_tensor *in, int count, fl_tensor *out,
+                              fl_context *context)
+{
+    fl_row row = { .count = count, .columns = fl_arena_alloc(&context->scratch, (size_t)count * sizeof *in) };
+    if (!row.columns)
+        return fl_fail_memory(&context->error);
+    memcpy(row.columns, in, (size_t)count * sizeof *in);
+    fl_status status = run_links(chain, &row, NULL, context);
+    if (status == FL_OK)
+        memcpy(out, row.columns, (size_t)row.count * sizeof *out);
+    return status;
+}

@@ -1,0 +1,36 @@
+/* A list of ops, bound to a schema and run on one row at a time. */
+#pragma once
+
+#include "core/op.h"
+
+typedef struct fl_link {
+    const fl_node *node;
+    fl_binding binding;
+    int *inputs;    /* The slot of each. */
+    bool *is_final; /* For each output: no later op reads or moves it, so it may go straight to the batch. */
+    uint64_t random_key;
+} fl_link;
+
+typedef struct fl_chain {
+    int count;
+    fl_link *links;
+    fl_schema schema; /* Of its output. */
+    bool drops;
+    unsigned amends;
+    bool fuses; /* False under FEEDLINE_FUSION=none, which renders after every op. */
+} fl_chain;
+
+/* An op that names no column takes `default_column`, or the first if that is NULL. */
+FL_NODISCARD fl_status fl_chain_bind(fl_chain *chain, fl_nodes ops, const fl_schema *schema,
+                                     const char *default_column, fl_environment *environment, fl_error *err);
+
+/*
+ * Replace the row's columns by the chain's output, with every view rendered; into `slots`, if given, where
+ * they fit. `attempt` joins the row's key in keying random numbers.
+ */
+FL_NODISCARD fl_status fl_chain_run(const fl_chain *chain, fl_row *row, int attempt, const fl_tensor *slots,
+                                    fl_context *context);
+
+/* For an op that holds a chain: run it on all of that op's inputs, leaving views pending. */
+FL_NODISCARD fl_status fl_chain_run_nested(const fl_chain *chain, const fl_tensor *in, int count,
+                                           fl_tensor *out, fl_context *context);

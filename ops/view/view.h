@@ -1,0 +1,20 @@
+/* A view is a pending image. Ops amend it, and one pass renders it. */
+#pragma once
+
+#include "core/context.h"
+
+/* What an op can add to a view. */
+enum {
+    FL_AMENDS_DECODE = 1 << 0,
+    FL_AMENDS_CROP = 1 << 1,
+    FL_AMENDS_RESAMPLE = 1 << 2,
+    FL_AMENDS_FLIP = 1 << 3,
+    FL_AMENDS_TABLE = 1 << 4,
+    FL_AMENDS_LAYOUT = 1 << 5
+};
+
+/* Whether a view that already holds the amendments `held` must be rendered before it can take `next`. */
+bool fl_view_must_render(unsigned held, unsigned next);
+
+/* Turn a tensor that has a view into pixels. `out` is filled by fl_output(), so it may be a batch's slot. */
+FL_NODISCARD fl_status fl_view_render(const fl_tensor *pending, fl_tensor *out, fl_context *context);

@@ -1,0 +1,21 @@
+/* The cache stage: a source that serves another's rows from the machine's shared cache. */
+#pragma once
+
+#include "core/node.h"
+#include "core/source.h"
+
+extern const fl_def fl_stage_cache;
+
+typedef struct fl_cache_identity {
+    fl_hash fingerprint; /* The files as they are now, and every step before the cache. */
+    fl_hash lineage;     /* The same without the files' stamps: a newer fingerprint outdates an older one. */
+} fl_cache_identity;
+
+/* Connect, starting a server if the job names no session. `inner` lies beneath every order and has no gaps.
+ */
+FL_NODISCARD fl_status fl_cache_stage_open(const void *params, fl_source *inner,
+                                           const fl_cache_identity *identity, fl_environment *environment,
+                                           fl_source **out, fl_error *err);
+
+/* The bytes of memory that this cache could fill, as far as can be told without starting a server. */
+uint64_t fl_cache_stage_capacity(const void *params);
