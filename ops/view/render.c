@@ -1,11 +1,134 @@
-#include "ops/view/view.h"
+/* One pass over a view: each source row is decoded, resampled and written while it is in the CPU's cache. */
+#include <string.h>
 
-bool fl_view_must_render(unsigned held, unsigned next)
+#include "core/numbers.h"
+#include "formats/jpeg.h"
+#include "ops/view/amend.h"
+#include "ops/view/fixed_point.h"
+#include "ops/view/writer.h"
+
+/* The rows of a region of the view's source, from top to bottom. */
+typedef struct row_reader {
+    fl_jpeg *jpeg;
+    const uint8_t *first, *end;
+    size_t stride, length, slack;
+    uint8_t *spare; /* For a row whose slack would lie beyond the source. */
+} row_reader;
+
+static fl_status open_reader(row_reader *reader, const fl_view *view, fl_box region, size_t slack,
+                             fl_context *context)
 {
-    return true;
+    if (view->held & FL_AMENDS_DECODE)
+        return fl_jpeg_open(view->data, view->size, region, slack, &context->scratch, &reader->jpeg,
+                            &context->error);
+    size_t pixel_size = (size_t)view->channels * fl_dtype_size(view->dtype);
+    reader->stride = (size_t)view->full_width * pixel_size;
+    reader->first = view->data + (size_t)region.top * reader->stride + (size_t)region.left * pixel_size;
+    reader->end = view->data + view->size;
+    reader->length = (size_t)region.width * pixel_size;
+    reader->slack = slack;
+    reader->spare = fl_arena_alloc(&context->scratch, reader->length + slack);
+    return reader->spare ? FL_OK : fl_fail_memory(&context->error);
+}
+
+static fl_status read_row(const row_reader *reader, int64_t y, const uint8_t **row)
+{
+    if (reader->jpeg)
+        return fl_jpeg_row(reader->jpeg, y, row);
+    *row = reader->first + (size_t)y * reader->stride;
+    if ((size_t)(reader->end - *row) < reader->length + reader->slack)
+        *row = memcpy(reader->spare, *row, reader->length);
+    return FL_OK;
+}
+
+static fl_status copy_rows(const fl_view *view, row_reader *reader, const fl_writer *writer,
+                           fl_context *context)
+{
+    fl_status status = open_reader(reader, view, view->window, 0, context);
+    for (int64_t y = 0; y < view->window.height && status == FL_OK; y++) {
+        const uint8_t *row;
+        status = read_row(reader, y, &row);
+        if (status == FL_OK)
+            fl_write_pixels(writer, (size_t)y, row);
+    }
+    return status;
+}
+
+static fl_status blend_rows(const fl_fixed_filter *filter, const row_reader *reader, const fl_writer *writer,
+                            fl_context *context)
+{
+    const fl_axis *vertical = &filter->vertical;
+    size_t stride = filter->across.weights.outputs, count = stride * writer->channels;
+    int taps = 2 * filter->down.pairs, ring_rows = 1;
+    while (ring_rows < vertical->taps)
+        ring_rows *= 2;
+    /* The latest source rows, already resampled across. */
+    int16_t *ring = fl_arena_alloc(&context->scratch, (size_t)ring_rows * count * sizeof *ring);
+    const int16_t **rows = fl_arena_alloc(&context->scratch, (size_t)taps * sizeof *rows);
+    uint8_t *planes = fl_arena_alloc(&context->scratch, count);
+    if (!ring || !rows || !planes)
+        return fl_fail_memory(&context->error);
+
+    for (int y = 0, next = 0; y < vertical->count; y++) {
+        int first = vertical->first[y], last = first + vertical->used[y] - 1;
+        for (next = FL_MAX(next, first); next <= last; next++) {
+            const uint8_t *row;
+            fl_status status = read_row(reader, next, &row);
+            if (status != FL_OK)
+                return status;
+            writer->kernels->across(ring + (size_t)(next & (ring_rows - 1)) * count, row, &filter->across);
+        }
+        /* Only the pairs that this row uses; an odd tap out has no weight. */
+        fl_weights weights = filter->down;
+        weights.pairs = (vertical->used[y] + 1) / 2;
+        for (int tap = 0; tap < 2 * weights.pairs; tap++)
+            rows[tap] = ring + (size_t)(FL_MIN(first + tap, last) & (ring_rows - 1)) * count;
+        writer->kernels->down(planes, rows, count, &weights, (size_t)y);
+        fl_write_planes(writer, (size_t)y, planes, stride);
+    }
+    return FL_OK;
+}
+
+static fl_status resample_rows(const fl_view *view, row_reader *reader, const fl_writer *writer,
+                               fl_context *context)
+{
+    fl_fixed_filter filter;
+    if (!fl_fixed_filter_build(&view->resampling, view->window, view->channels, view->flipped[FL_HORIZONTAL],
+                               &context->scratch, &filter))
+        return fl_fail_memory(&context->error);
+    fl_box needed = { view->source_top + filter.vertical.start, view->source_left + filter.horizontal.start,
+                      filter.vertical.length, filter.horizontal.length };
+    /* The last outputs may have fewer taps than the kernel reads. */
+    size_t slack = 2 * (size_t)filter.across.weights.pairs * (size_t)view->channels + FL_ROW_SLACK;
+    fl_status status = open_reader(reader, view, needed, slack, context);
+    return status == FL_OK ? blend_rows(&filter, reader, writer, context) : status;
 }
 
 fl_status fl_view_render(const fl_tensor *pending, fl_tensor *out, fl_context *context)
 {
-    return fl_fail(&context->error, FL_ERR_USAGE, "no op makes a view yet");
+    const fl_view *view = pending->view;
+    const void *slot = out->data;
+    fl_status status = fl_output(context, out, &pending->type);
+    if (status != FL_OK)
+        return status;
+    fl_writer writer;
+    if (!fl_writer_start(&writer, view, out, out->data == slot, &context->scratch))
+        return fl_fail_memory(&context->error);
+    row_reader reader = { 0 };
+    status = view->held & FL_AMENDS_RESAMPLE ? resample_rows(view, &reader, &writer, context)
+                                             : copy_rows(view, &reader, &writer, context);
+    fl_jpeg_close(reader.jpeg);
+    fl_writer_finish(&writer);
+    if (status == FL_ERR_DATA)
+        fl_error_prefix(&context->error, "%s (%s)", view->decoder->def->name, view->decoder->where);
+    return status;
+}
+
+fl_status fl_view_settle(fl_tensor *tensor, fl_context *context)
+{
+    if (!tensor->view)
+        return FL_OK;
+    fl_tensor pending = *tensor;
+    *tensor = (fl_tensor){ 0 };
+    return fl_view_render(&pending, tensor, context);
 }

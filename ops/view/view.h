@@ -18,3 +18,6 @@ bool fl_view_must_render(unsigned held, unsigned next);
 
 /* Turn a tensor that has a view into pixels. `out` is filled by fl_output(), so it may be a batch's slot. */
 FL_NODISCARD fl_status fl_view_render(const fl_tensor *pending, fl_tensor *out, fl_context *context);
+
+/* Replace a tensor by its pixels, in scratch memory, if it is pending. */
+FL_NODISCARD fl_status fl_view_settle(fl_tensor *tensor, fl_context *context);

@@ -1,0 +1,128 @@
+#include "formats/image.h"
+
+#include <inttypes.h>
+#include <pthread.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "core/numbers.h"
+#include "formats/jpeg.h"
+#include "formats/png.h"
+
+typedef struct signature {
+    size_t offset, length;
+    const char *bytes, *name;
+} signature;
+
+#define SIGNATURE(offset, bytes, name)                                                                       \
+    {                                                                                                        \
+        offset, sizeof(bytes) - 1, bytes, name                                                               \
+    }
+
+static const signature decodable[] = {
+    [FL_IMAGE_JPEG] = SIGNATURE(0, "\xff\xd8", "JPEG"),
+    [FL_IMAGE_PNG] = SIGNATURE(0, "\x89PNG", "PNG"),
+};
+
+static const signature other_images[] = {
+    SIGNATURE(0, "GIF8", "GIF"),
+    SIGNATURE(8, "WEBP", "WebP"),
+    SIGNATURE(0, "BM", "BMP"),
+    SIGNATURE(0, "II*\0", "TIFF"),
+    SIGNATURE(0, "MM\0*", "TIFF"),
+    SIGNATURE(0, "II+\0", "TIFF"),
+    SIGNATURE(4, "ftypavi", "AVIF"),
+    SIGNATURE(4, "ftyphei", "HEIF"),
+    SIGNATURE(4, "ftypmif1", "HEIF"),
+    SIGNATURE(4, "jP  ", "JPEG 2000"),
+    SIGNATURE(0, "\xff\x4f\xff\x51", "JPEG 2000"),
+    SIGNATURE(4, "JXL ", "JPEG XL"),
+    SIGNATURE(0, "\xff\x0a", "JPEG XL"),
+    SIGNATURE(0, "8BPS", "Photoshop"),
+    SIGNATURE(128, "DICM", "DICOM"),
+    SIGNATURE(0, "P1", "PBM"),
+    SIGNATURE(0, "P4", "PBM"),
+    SIGNATURE(0, "P2", "PGM"),
+    SIGNATURE(0, "P5", "PGM"),
+    SIGNATURE(0, "P3", "PPM"),
+    SIGNATURE(0, "P6", "PPM"),
+};
+
+/* What a failed download or checkout leaves under an image's name. */
+static const signature impostors[] = {
+    SIGNATURE(0, "<!DOCTYPE", "an HTML page"),
+    SIGNATURE(0, "<!doctype", "an HTML page"),
+    SIGNATURE(0, "<html", "an HTML page"),
+    SIGNATURE(0, "<HTML", "an HTML page"),
+    SIGNATURE(0, "<?xml", "an XML document"),
+    SIGNATURE(0, "version https://git-lfs", "a Git LFS pointer"),
+    SIGNATURE(0, "\0\5\x16\7", "a macOS resource fork"),
+    SIGNATURE(0, "%PDF", "a PDF document"),
+    SIGNATURE(0, "PK\3\4", "a ZIP archive"),
+    SIGNATURE(0, "\x1f\x8b", "GZIP data"),
+};
+
+static const signature *find(const signature *list, size_t count, const uint8_t *bytes, size_t size)
+{
+    for (const signature *known = list; known < list + count; known++)
+        if (size >= known->offset + known->length &&
+            memcmp(bytes + known->offset, known->bytes, known->length) == 0)
+            return known;
+    return NULL;
+}
+
+fl_status fl_image_format_of(const uint8_t *bytes, size_t size, fl_image_format *format, fl_error *err)
+{
+    if (size == 0)
+        return fl_fail(err, FL_ERR_DATA, "the file is empty; fetch it again or remove it");
+    const signature *found = find(decodable, FL_COUNT_OF(decodable), bytes, size);
+    if (found) {
+        *format = (fl_image_format)(found - decodable);
+        return FL_OK;
+    }
+    found = find(other_images, FL_COUNT_OF(other_images), bytes, size);
+    if (found)
+        return fl_fail(err, FL_ERR_DATA, "the image is in %s format; convert it to JPEG or PNG", found->name);
+    size_t blank = 0;
+    while (blank < size && (bytes[blank] == ' ' || bytes[blank] == '\n' || bytes[blank] == '\r'))
+        blank++;
+    found = find(impostors, FL_COUNT_OF(impostors), bytes + blank, size - blank);
+    if (found)
+        return fl_fail(err, FL_ERR_DATA, "this is %s, not an image; fetch it again or remove it",
+                       found->name);
+    char start[3 * 8 + 1] = "";
+    for (size_t i = 0; i < FL_MIN(size, 8); i++)
+        snprintf(start + 3 * i, sizeof start - 3 * i, " %02x", bytes[i]);
+    return fl_fail(err, FL_ERR_DATA,
+                   "this is not a JPEG or PNG image (it starts with the bytes%s); convert or remove it",
+                   start);
+}
+
+fl_status fl_image_check_extent(fl_extent extent, fl_error *err)
+{
+    if (extent.height < 1 || extent.width < 1)
+        return fl_fail(err, FL_ERR_DATA, "an image of height %" PRId64 " and width %" PRId64 " has no pixels",
+                       extent.height, extent.width);
+    if (FL_MAX(extent.height, extent.width) > FL_MAX_IMAGE_SIDE ||
+        extent.height * extent.width > FL_MAX_IMAGE_PIXELS)
+        return fl_fail(err, FL_ERR_DATA,
+                       "an image of height %" PRId64 " and width %" PRId64
+                       " is beyond the limit of %d pixels, or %d a side; make it smaller",
+                       extent.height, extent.width, FL_MAX_IMAGE_PIXELS, FL_MAX_IMAGE_SIDE);
+    return FL_OK;
+}
+
+static char versions[128];
+
+static void write_versions(void)
+{
+    snprintf(versions, sizeof versions, "libjpeg-turbo %s, libpng %s", fl_jpeg_version(), fl_png_version());
+}
+
+const char *fl_image_codec_versions(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, write_versions);
+    return versions;
+}

@@ -1,0 +1,234 @@
+#include "formats/jpeg.h"
+
+#include <setjmp.h>
+#include <stdio.h>
+#include <string.h>
+
+#include <jpeglib.h>
+
+#include <jerror.h>
+
+#include "core/numbers.h"
+
+enum {
+    /* Upsampled chroma depends on its neighbours, which libjpeg lacks at the sides of a region. */
+    CHROMA_MARGIN = 16,
+    STRIP_ROWS = 8
+};
+
+/* libjpeg keeps a file's tables for the next one, so every file gets a new decompressor. */
+struct fl_jpeg {
+    struct jpeg_decompress_struct info; /* First, so that libjpeg's callbacks can find the rest. */
+    struct jpeg_error_mgr errors;
+    struct jpeg_progress_mgr progress;
+    jmp_buf escape;
+    fl_status failure;
+    fl_error *err;
+
+    fl_box region;
+    size_t left_margin;         /* Bytes of RGB before the region, in each row. */
+    JSAMPROW strip[STRIP_ROWS]; /* Ends at info.output_scanline. */
+    int64_t strip_top;
+};
+
+static fl_status fail_truncated(fl_error *err)
+{
+    return fl_fail(err, FL_ERR_DATA,
+                   "the JPEG is truncated: it stops before its end marker; fetch it again or remove it");
+}
+
+static _Noreturn void escape(fl_jpeg *jpeg, fl_status failure)
+{
+    jpeg->failure = failure;
+    longjmp(jpeg->escape, 1);
+}
+
+static void on_error(j_common_ptr info)
+{
+    fl_jpeg *jpeg = (fl_jpeg *)info;
+    if (info->err->msg_code == JERR_OUT_OF_MEMORY)
+        escape(jpeg, fl_fail_memory(jpeg->err));
+    if (info->err->msg_code == JERR_BAD_PRECISION)
+        escape(jpeg, fl_fail(jpeg->err, FL_ERR_DATA, "%d-bit JPEG is not supported; convert it to 8 bits",
+                             jpeg->info.data_precision));
+    char reason[JMSG_LENGTH_MAX];
+    info->err->format_message(info, reason);
+    escape(jpeg,
+           fl_fail(jpeg->err, FL_ERR_DATA, "the JPEG cannot be decoded (%s); replace or remove it", reason));
+}
+
+/* Other warnings come only from the rows that happen to be decoded, so they must not fail the image. */
+static void on_message(j_common_ptr info, int level)
+{
+    fl_jpeg *jpeg = (fl_jpeg *)info;
+    if (info->err->msg_code == JWRN_JPEG_EOF)
+        escape(jpeg, fail_truncated(jpeg->err));
+}
+
+static void on_progress(j_common_ptr info)
+{
+    fl_jpeg *jpeg = (fl_jpeg *)info;
+    if (jpeg->info.input_scan_number > FL_MAX_JPEG_SCANS)
+        escape(jpeg, fl_fail(jpeg->err, FL_ERR_DATA,
+                             "the JPEG has more scans than the limit of %d; encode it again or remove it",
+                             FL_MAX_JPEG_SCANS));
+}
+
+static void read_header(fl_jpeg *jpeg, const uint8_t *bytes, size_t size)
+{
+    jpeg->info.err = jpeg_std_error(&jpeg->errors);
+    jpeg->errors.error_exit = on_error;
+    jpeg->errors.emit_message = on_message;
+    jpeg_create_decompress(&jpeg->info);
+    jpeg->progress.progress_monitor = on_progress;
+    jpeg->info.progress = &jpeg->progress;
+    jpeg_mem_src(&jpeg->info, bytes, size);
+    jpeg_read_header(&jpeg->info, TRUE);
+    /* libjpeg-turbo 3 reads such a header without complaint. */
+    if (jpeg->info.data_precision != 8)
+        ERREXIT1(&jpeg->info, JERR_BAD_PRECISION, jpeg->info.data_precision);
+}
+
+/* The header has been read, so any thumbnail's marker is behind us. Junk may follow the real one. */
+static bool has_end_marker(const struct jpeg_source_mgr *source)
+{
+    static const uint8_t marker[] = { 0xff, JPEG_EOI };
+    const uint8_t *rest = source->next_input_byte;
+    size_t size = source->bytes_in_buffer;
+    return size >= sizeof marker && (memcmp(rest + size - sizeof marker, marker, sizeof marker) == 0 ||
+                                     memmem(rest, size, marker, sizeof marker));
+}
+
+static fl_status measure(fl_jpeg *jpeg, const uint8_t *bytes, size_t size, fl_extent *extent)
+{
+    if (setjmp(jpeg->escape))
+        return jpeg->failure;
+    read_header(jpeg, bytes, size);
+    *extent = (fl_extent){ jpeg->info.image_height, jpeg->info.image_width };
+    return has_end_marker(jpeg->info.src) ? fl_image_check_extent(*extent, jpeg->err)
+                                          : fail_truncated(jpeg->err);
+}
+
+fl_status fl_jpeg_measure(const uint8_t *bytes, size_t size, fl_extent *extent, fl_error *err)
+{
+    fl_jpeg jpeg = { .err = err };
+    fl_status status = measure(&jpeg, bytes, size, extent);
+    fl_jpeg_close(&jpeg);
+    return status;
+}
+
+/* libjpeg estimates the coefficients that a progressive file leaves out from the surrounding blocks. */
+static bool smooths_blocks(const struct jpeg_decompress_struct *info)
+{
+    for (int component = 0; info->coef_bits && component < info->num_components; component++)
+        for (int i = 0; i < DCTSIZE2; i++)
+            if (info->coef_bits[component][i] != 0)
+                return true;
+    return false;
+}
+
+static void narrow_to_region(fl_jpeg *jpeg)
+{
+    struct jpeg_decompress_struct *info = &jpeg->info;
+    fl_box region = jpeg->region;
+    JDIMENSION left = 0;
+    if (!smooths_blocks(info)) {
+        int margin = info->max_h_samp_factor > 1 ? CHROMA_MARGIN : 0;
+        left = (JDIMENSION)FL_MAX(region.left - margin, 0);
+        JDIMENSION width = (JDIMENSION)FL_MIN(region.left + region.width + margin, info->output_width) - left;
+        jpeg_crop_scanline(info, &left, &width);
+        if (region.top > 0)
+            jpeg_skip_scanlines(info, (JDIMENSION)region.top);
+    }
+    jpeg->left_margin = (size_t)(region.left - left) * FL_RGB_CHANNELS;
+}
+
+static fl_status start(fl_jpeg *jpeg, const uint8_t *bytes, size_t size, size_t slack, fl_arena *arena)
+{
+    if (setjmp(jpeg->escape))
+        return jpeg->failure;
+    struct jpeg_decompress_struct *info = &jpeg->info;
+    read_header(jpeg, bytes, size);
+    if (info->out_color_space != JCS_CMYK)
+        info->out_color_space = JCS_RGB;
+    /* A file of several scans is read to its end here. In a single scan, damage is only ever a warning. */
+    jpeg_start_decompress(info);
+    info->progress = NULL;
+    narrow_to_region(jpeg);
+
+    size_t stride = fl_round_up((size_t)info->output_width * (size_t)info->output_components, FL_ALIGNMENT);
+    uint8_t *strip = fl_arena_alloc(arena, STRIP_ROWS * stride + slack);
+    if (!strip)
+        return fl_fail_memory(jpeg->err);
+    for (int i = 0; i < STRIP_ROWS; i++)
+        jpeg->strip[i] = strip + (size_t)i * stride;
+    return FL_OK;
+}
+
+fl_status fl_jpeg_open(const uint8_t *bytes, size_t size, fl_box region, size_t slack, fl_arena *arena,
+                       fl_jpeg **out, fl_error *err)
+{
+    *out = NULL;
+    fl_jpeg *jpeg = fl_arena_new(arena, 1, sizeof *jpeg);
+    if (!jpeg)
+        return fl_fail_memory(err);
+    jpeg->err = err;
+    jpeg->region = region;
+    fl_status status = start(jpeg, bytes, size, slack, arena);
+    if (status == FL_OK)
+        *out = jpeg;
+    else
+        fl_jpeg_close(jpeg);
+    return status;
+}
+
+/* In place. Adobe's files hold inverted inks, so 255 is no ink at all. */
+static void cmyk_to_rgb(uint8_t *row, size_t width)
+{
+    for (size_t x = 0; x < width; x++) {
+        unsigned black = row[4 * x + 3];
+        for (size_t channel = 0; channel < FL_RGB_CHANNELS; channel++)
+            row[FL_RGB_CHANNELS * x + channel] = (uint8_t)((row[4 * x + channel] * black + 127) / 255);
+    }
+}
+
+static fl_status read_strip(fl_jpeg *jpeg)
+{
+    if (setjmp(jpeg->escape))
+        return jpeg->failure;
+    struct jpeg_decompress_struct *info = &jpeg->info;
+    jpeg->strip_top = info->output_scanline;
+    int64_t count = FL_MIN(STRIP_ROWS, jpeg->region.top + jpeg->region.height - jpeg->strip_top);
+    for (int64_t done = 0; done < count;)
+        done += jpeg_read_scanlines(info, jpeg->strip + done, (JDIMENSION)(count - done));
+    for (int64_t i = 0; info->out_color_space == JCS_CMYK && i < count; i++)
+        cmyk_to_rgb(jpeg->strip[i], info->output_width);
+    return FL_OK;
+}
+
+fl_status fl_jpeg_row(fl_jpeg *jpeg, int64_t y, const uint8_t **row)
+{
+    y += jpeg->region.top;
+    while (y >= jpeg->info.output_scanline) {
+        fl_status status = read_strip(jpeg);
+        if (status != FL_OK)
+            return status;
+    }
+    *row = jpeg->strip[y - jpeg->strip_top] + jpeg->left_margin;
+    return FL_OK;
+}
+
+void fl_jpeg_close(fl_jpeg *jpeg)
+{
+    if (jpeg)
+        jpeg_destroy_decompress(&jpeg->info);
+}
+
+#define QUOTED(text) #text
+#define EXPANDED_AND_QUOTED(macro) QUOTED(macro)
+
+/* The library has no call that gives its version, so this is the one built against. */
+const char *fl_jpeg_version(void)
+{
+    return EXPANDED_AND_QUOTED(LIBJPEG_TURBO_VERSION);
+}

@@ -1,0 +1,54 @@
+#include "ops/checks.h"
+#include "ops/view/amend.h"
+
+typedef struct type_cast_params {
+    int data_type;
+} type_cast_params;
+
+static fl_status type_cast_bind(const void *params, fl_binding *binding, fl_error *err)
+{
+    fl_dtype dtype = (fl_dtype)((const type_cast_params *)params)->data_type;
+    if (dtype == FL_STRING)
+        return fl_fail(err, FL_ERR_JOB, "numbers cannot be cast to string; choose a numeric `data_type`");
+    const fl_type *type = &binding->in.columns[0].type;
+    if (type->rank == 0 || type->rank == 1)
+        binding->amends = 0;
+    binding->out.columns[0].type.dtype = dtype;
+    return fl_at_planning(fl_check_numbers(type, err));
+}
+
+static void convert(const fl_value_map *map, int channel, void *out, const void *in, fl_dtype in_type,
+                    size_t count)
+{
+    fl_cast(out, map->dtype, in, in_type, count);
+}
+
+static fl_status type_cast_apply(const void *state, const fl_tensor *in, fl_tensor *out, fl_context *context)
+{
+    const type_cast_params *params = state;
+    fl_value_map map = { .dtype = (fl_dtype)params->data_type, .channels = 1, .convert = convert };
+    if (in->type.dtype == map.dtype) {
+        *out = *in;
+        return FL_OK;
+    }
+    fl_status status = fl_check_numbers(&in->type, &context->error);
+    return status == FL_OK ? fl_view_map(in, &map, out, context) : status;
+}
+
+static const fl_param type_cast_table[] = {
+    FL_PARAM(CHOICE, type_cast_params, data_type, .required = true, .choices = fl_dtype_names,
+             .help = "The new type. Integers wrap, and floats become integers by truncation."),
+    { 0 },
+};
+
+const fl_def fl_op_type_cast = {
+    .role = FL_ROLE_OP,
+    .name = "type_cast",
+    .summary = "Convert numbers to another type, without scaling them.",
+    .version = 1,
+    .params_size = sizeof(type_cast_params),
+    .params = type_cast_table,
+    .bind = type_cast_bind,
+    .apply = type_cast_apply,
+    .amends = FL_AMENDS_TABLE,
+};

@@ -1,0 +1,95 @@
+#include "ops/checks.h"
+
+#include "ops/view/amend.h"
+
+static bool may_be_bytes(const fl_type *type)
+{
+    return type->dtype == FL_U8 || type->dtype == FL_I8 || type->dtype == FL_ANY_DTYPE;
+}
+
+bool fl_type_looks_encoded(const fl_type *type)
+{
+    return type->dtype == FL_U8 && type->rank == 1 && type->shape[0] == FL_ANY_SIZE;
+}
+
+fl_status fl_check_numbers(const fl_type *type, fl_error *err)
+{
+    if (type->dtype == FL_STRING)
+        return fl_fail(err, FL_ERR_DATA,
+                       "expected numbers, got %s; add decode before it, or choose another `column`",
+                       fl_type_text(type).text);
+    return FL_OK;
+}
+
+fl_status fl_check_images(const fl_type *type, fl_error *err)
+{
+    if (type->rank == 0 || type->rank == 1)
+        return fl_fail(err, FL_ERR_DATA, "expected an image, got %s; %s", fl_type_text(type).text,
+                       may_be_bytes(type) || type->dtype == FL_STRING ? "add decode before it"
+                                                                      : "choose the image with `column`");
+    return fl_check_numbers(type, err);
+}
+
+fl_status fl_check_image(const fl_type *type, fl_error *err)
+{
+    fl_status status = fl_check_images(type, err);
+    if (status != FL_OK)
+        return status;
+    if (type->rank > 3)
+        return fl_fail(err, FL_ERR_DATA,
+                       "expected one image, as [H, W] or [H, W, C], got %s; move it before batch",
+                       fl_type_text(type).text);
+    if (!fl_type_is_known(type) || fl_view_can_hold(type))
+        return FL_OK;
+    status = fl_image_check_extent(fl_extent_of(type), err);
+    return status != FL_OK ? status
+                           : fl_fail(err, FL_ERR_DATA, "expected [H, W, C] with 1 to %d channels, got %s",
+                                     FL_MAX_IMAGE_CHANNELS, fl_type_text(type).text);
+}
+
+fl_status fl_check_encoded(const fl_type *type, fl_error *err)
+{
+    bool is_one =
+        type->rank <= 0 || (type->rank == 1 && (type->shape[0] == 1 || type->shape[0] == FL_ANY_SIZE));
+    if (type->dtype == FL_STRING ? is_one : may_be_bytes(type) && type->rank <= 1)
+        return FL_OK;
+    const char *fix = type->rank == 3 ? "the image is already decoded, so decode it only once"
+                      : type->rank == 2 && may_be_bytes(type) ? "move it before batch"
+                                                              : "choose the encoded image with `column`";
+    return fl_fail(err, FL_ERR_DATA, "expected the bytes of an image file, got %s; %s",
+                   fl_type_text(type).text, fix);
+}
+
+/* Taken as [H, W, C], such an array would be changed along the wrong dimensions without any error. */
+static bool looks_channels_first(const fl_type *type)
+{
+    return type->rank == 3 && (type->shape[0] == 1 || type->shape[0] == FL_RGB_CHANNELS) &&
+           (type->shape[2] == FL_ANY_SIZE || type->shape[2] > 4);
+}
+
+fl_status fl_bind_image(fl_binding *binding, fl_extent size, fl_error *err)
+{
+    fl_type *type = &binding->out.columns[0].type;
+    if (looks_channels_first(type))
+        return fl_fail(err, FL_ERR_JOB, "expected [H, W, C], got %s; move it before hwc2chw or to_tensor",
+                       fl_type_text(type).text);
+    fl_status status = fl_check_image(type, err);
+    if (status == FL_OK && size.height != FL_ANY_SIZE && size.width != FL_ANY_SIZE)
+        status = fl_image_check_extent(size, err);
+    if (type->rank >= 2) {
+        type->shape[0] = size.height;
+        type->shape[1] = size.width;
+    }
+    return fl_at_planning(status);
+}
+
+fl_status fl_bind_same_image(const void *params, fl_binding *binding, fl_error *err)
+{
+    return fl_bind_image(binding, fl_bound_extent(binding), err);
+}
+
+fl_extent fl_bound_extent(const fl_binding *binding)
+{
+    const fl_type *type = &binding->in.columns[0].type;
+    return type->rank >= 2 ? fl_extent_of(type) : (fl_extent){ FL_ANY_SIZE, FL_ANY_SIZE };
+}

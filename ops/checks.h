@@ -1,0 +1,36 @@
+/*
+ * Checks on an op's input. They accept whatever a schema leaves unknown, so bind() and apply() share them.
+ * A failure is FL_ERR_DATA, which fl_at_planning() turns into what bind() returns.
+ */
+#pragma once
+
+#include "core/op.h"
+#include "formats/image.h"
+
+static inline fl_status fl_at_planning(fl_status status)
+{
+    return status == FL_ERR_DATA ? FL_ERR_JOB : status;
+}
+
+FL_NODISCARD fl_status fl_check_numbers(const fl_type *type, fl_error *err);
+
+/* Numbers in two or more dimensions: an image, or a batch of them. */
+FL_NODISCARD fl_status fl_check_images(const fl_type *type, fl_error *err);
+
+/* One image, as [H, W] or [H, W, C]. */
+FL_NODISCARD fl_status fl_check_image(const fl_type *type, fl_error *err);
+
+/* The bytes of one file. */
+FL_NODISCARD fl_status fl_check_encoded(const fl_type *type, fl_error *err);
+
+/* Whether a schema's column looks like files that are yet to be decoded. */
+bool fl_type_looks_encoded(const fl_type *type);
+
+/* Bind an op that takes one image and gives one of this size, where FL_ANY_SIZE is allowed. */
+FL_NODISCARD fl_status fl_bind_image(fl_binding *binding, fl_extent size, fl_error *err);
+
+/* The same for an op that keeps the size. It serves as a definition's `bind`. */
+FL_NODISCARD fl_status fl_bind_same_image(const void *params, fl_binding *binding, fl_error *err);
+
+/* The height and width of an op's input, where known. */
+fl_extent fl_bound_extent(const fl_binding *binding);

@@ -1,0 +1,113 @@
+#include "ops/image/border.h"
+
+#include <string.h>
+
+#include "core/numbers.h"
+#include "ops/view/amend.h"
+
+const char *const fl_border_mode_names[] = { "constant", "edge", "reflect", "symmetric", NULL };
+
+#define FILLED (-1)
+
+/* Where each output pixel along one axis comes from. */
+typedef struct sources {
+    int64_t start, length; /* The part of the image that is used. */
+    int64_t *pixels;       /* Counted from `start`, or FILLED. */
+} sources;
+
+static int64_t source_of(int64_t position, int64_t size, fl_border_mode mode)
+{
+    if (position >= 0 && position < size)
+        return position;
+    if (mode == FL_BORDER_CONSTANT)
+        return FILLED;
+    if (mode == FL_BORDER_EDGE || size == 1)
+        return position < 0 ? 0 : size - 1;
+    int64_t repeats_edge = mode == FL_BORDER_SYMMETRIC, period = 2 * (size - 1 + repeats_edge);
+    int64_t phase = (position % period + period) % period;
+    return phase < size ? phase : period - phase - repeats_edge;
+}
+
+static bool find_sources(int64_t first, int64_t count, int64_t size, fl_border_mode mode, fl_arena *arena,
+                         sources *out)
+{
+    int64_t *pixels = fl_arena_alloc(arena, (size_t)count * sizeof *pixels), least = size - 1, most = 0;
+    if (!pixels)
+        return false;
+    for (int64_t i = 0; i < count; i++) {
+        pixels[i] = source_of(first + i, size, mode);
+        if (pixels[i] != FILLED) {
+            least = FL_MIN(least, pixels[i]);
+            most = FL_MAX(most, pixels[i]);
+        }
+    }
+    for (int64_t i = 0; i < count; i++)
+        if (pixels[i] != FILLED)
+            pixels[i] -= least;
+    /* At least one pixel, so that a bad file fails even when the crop holds nothing but fill. */
+    *out = (sources){ least, FL_MAX(most - least + 1, 1), pixels };
+    return true;
+}
+
+static void fill_row(char *row, size_t size, const fl_type *image, fl_ints fill)
+{
+    size_t item_size = fl_dtype_size(image->dtype), channels = (size_t)fl_channels_of(image);
+    for (size_t channel = 0; channel < channels; channel++) {
+        int64_t value = fill.count ? fill.values[fill.count > 1 ? channel : 0] : 0;
+        fl_cast(row + channel * item_size, image->dtype, &value, FL_I64, 1);
+    }
+    for (size_t done = channels * item_size; done < size; done *= 2)
+        memcpy(row + done, row, FL_MIN(done, size - done));
+}
+
+static fl_status assemble(const fl_tensor *part, fl_box box, int64_t image_width, const sources *rows,
+                          const sources *columns, const fl_border *border, char *out, fl_context *context)
+{
+    size_t pixel_size = (size_t)fl_channels_of(&part->type) * fl_dtype_size(part->type.dtype);
+    size_t row_size = (size_t)box.width * pixel_size;
+    char *filled = fl_arena_alloc(&context->scratch, row_size);
+    if (!filled)
+        return fl_fail_memory(&context->error);
+    fill_row(filled, row_size, &part->type, border->fill);
+    for (int64_t y = 0; y < box.height; y++, out += row_size) {
+        if (border->mode == FL_BORDER_CONSTANT)
+            memcpy(out, filled, row_size);
+        if (rows->pixels[y] == FILLED)
+            continue;
+        const char *row = (const char *)part->data + (size_t)(rows->pixels[y] * columns->length) * pixel_size;
+        for (int64_t x = 0, run; x < box.width; x += run) {
+            int64_t position = box.left + x;
+            run = position >= 0 && position < image_width ? FL_MIN(image_width - position, box.width - x) : 1;
+            if (columns->pixels[x] != FILLED)
+                memcpy(out + (size_t)x * pixel_size, row + (size_t)columns->pixels[x] * pixel_size,
+                       (size_t)run * pixel_size);
+        }
+    }
+    return FL_OK;
+}
+
+fl_status fl_crop_with_border(const fl_tensor *in, fl_box box, const fl_border *border, fl_tensor *out,
+                              fl_context *context)
+{
+    fl_extent image = fl_extent_of(&in->type);
+    if (box.top >= 0 && box.left >= 0 && box.top + box.height <= image.height &&
+        box.left + box.width <= image.width)
+        return fl_view_crop(in, box, out, context);
+
+    sources rows, columns;
+    if (!find_sources(box.top, box.height, image.height, border->mode, &context->scratch, &rows) ||
+        !find_sources(box.left, box.width, image.width, border->mode, &context->scratch, &columns))
+        return fl_fail_memory(&context->error);
+    fl_type type = in->type;
+    type.shape[0] = box.height;
+    type.shape[1] = box.width;
+    fl_tensor part;
+    fl_status status =
+        fl_view_crop(in, (fl_box){ rows.start, columns.start, rows.length, columns.length }, &part, context);
+    if (status == FL_OK)
+        status = fl_view_settle(&part, context);
+    if (status == FL_OK)
+        status = fl_output(context, out, &type);
+    return status == FL_OK ? assemble(&part, box, image.width, &rows, &columns, border, out->data, context)
+                           : status;
+}

@@ -1,0 +1,31 @@
+#include "ops/checks.h"
+#include "ops/view/amend.h"
+
+static fl_status hwc2chw_bind(const void *params, fl_binding *binding, fl_error *err)
+{
+    const fl_type *type = &binding->in.columns[0].type;
+    if (type->rank > 2)
+        binding->out.columns[0].type = fl_type_channels_first(type);
+    return fl_at_planning(fl_check_images(type, err));
+}
+
+static fl_status hwc2chw_apply(const void *state, const fl_tensor *in, fl_tensor *out, fl_context *context)
+{
+    fl_status status = fl_check_images(&in->type, &context->error);
+    if (status != FL_OK)
+        return status;
+    if (in->type.rank > 2)
+        return fl_view_channels_first(in, out, context);
+    *out = *in;
+    return FL_OK;
+}
+
+const fl_def fl_op_hwc2chw = {
+    .role = FL_ROLE_OP,
+    .name = "hwc2chw",
+    .summary = "Turn [H, W, C] into [C, H, W], in a batch too. [H, W] is left alone.",
+    .version = 1,
+    .bind = hwc2chw_bind,
+    .apply = hwc2chw_apply,
+    .amends = FL_AMENDS_LAYOUT,
+};

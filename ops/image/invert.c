@@ -1,0 +1,44 @@
+#include "ops/checks.h"
+#include "ops/view/amend.h"
+
+static fl_status check_input(const fl_type *type, fl_error *err)
+{
+    if (fl_type_looks_encoded(type) || type->dtype == FL_STRING)
+        return fl_check_images(type, err);
+    if (type->dtype != FL_U8 && type->dtype != FL_ANY_DTYPE)
+        return fl_fail(
+            err, FL_ERR_DATA,
+            "expected uint8, got %s; move it before the op that changes the type, such as normalize",
+            fl_type_text(type).text);
+    return FL_OK;
+}
+
+static fl_status invert_bind(const void *params, fl_binding *binding, fl_error *err)
+{
+    binding->out.columns[0].type.dtype = FL_U8;
+    return fl_at_planning(check_input(&binding->in.columns[0].type, err));
+}
+
+static void convert(const fl_value_map *map, int channel, void *out, const void *in, fl_dtype in_type,
+                    size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        ((uint8_t *)out)[i] = (uint8_t)(UINT8_MAX - ((const uint8_t *)in)[i]);
+}
+
+static fl_status invert_apply(const void *state, const fl_tensor *in, fl_tensor *out, fl_context *context)
+{
+    static const fl_value_map map = { .dtype = FL_U8, .channels = 1, .convert = convert };
+    fl_status status = check_input(&in->type, &context->error);
+    return status == FL_OK ? fl_view_map(in, &map, out, context) : status;
+}
+
+const fl_def fl_op_invert = {
+    .role = FL_ROLE_OP,
+    .name = "invert",
+    .summary = "255 - x, for uint8.",
+    .version = 1,
+    .bind = invert_bind,
+    .apply = invert_apply,
+    .amends = FL_AMENDS_TABLE,
+};

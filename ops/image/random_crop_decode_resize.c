@@ -1,0 +1,33 @@
+#include "ops/image/decode.h"
+#include "ops/image/parameters.h"
+#include "ops/image/random_resized_crop.h"
+#include "ops/view/view.h"
+
+static fl_status crop_decode_bind(const void *params, fl_binding *binding, fl_error *err)
+{
+    fl_status status =
+        fl_bind_decoding(binding, fl_size_given(((const fl_resized_crop_params *)params)->size), err);
+    return status == FL_OK ? fl_resized_crop_prepare(binding, err) : status;
+}
+
+static fl_status crop_decode_apply(const void *state, const fl_tensor *in, fl_tensor *out,
+                                   fl_context *context)
+{
+    fl_tensor image;
+    fl_status status = fl_apply_decoding(((const fl_resized_crop *)state)->node, in, &image, context);
+    return status == FL_OK ? fl_resized_crop_apply(state, &image, out, context) : status;
+}
+
+const fl_def fl_op_random_crop_decode_resize = {
+    .role = FL_ROLE_OP,
+    .name = "random_crop_decode_resize",
+    .summary = "The same as decode followed by random_resized_crop, in result and in speed.",
+    .version = 1,
+    .params_size = sizeof(fl_resized_crop_params),
+    .params = fl_resized_crop_table,
+    .bind = crop_decode_bind,
+    .apply = crop_decode_apply,
+    .random = true,
+    .amends = FL_AMENDS_DECODE | FL_AMENDS_CROP | FL_AMENDS_RESAMPLE,
+    .library_versions = fl_image_codec_versions,
+};

@@ -1,0 +1,111 @@
+#include "ops/image/random_resized_crop.h"
+
+#include <math.h>
+
+#include "core/numbers.h"
+#include "ops/checks.h"
+#include "ops/elementary.h"
+#include "ops/image/parameters.h"
+#include "ops/view/amend.h"
+
+static fl_status check_range(const char *name, fl_floats range, fl_error *err)
+{
+    if (range.values[0] <= range.values[1] && range.values[1] > 0)
+        return FL_OK;
+    return fl_fail(err, FL_ERR_JOB,
+                   "`%s` is [%g, %g]; give the lower bound first, and an upper bound above 0", name,
+                   range.values[0], range.values[1]);
+}
+
+fl_status fl_resized_crop_prepare(fl_binding *binding, fl_error *err)
+{
+    const fl_resized_crop_params *params = binding->node->params;
+    fl_status status = check_range("scale", params->scale, err);
+    if (status == FL_OK)
+        status = check_range("ratio", params->ratio, err);
+    if (status == FL_OK)
+        status = fl_at_planning(fl_image_check_extent(fl_size_given(params->size), err));
+    if (status != FL_OK)
+        return status;
+    fl_resized_crop *crop = fl_arena_new(&binding->environment->arena, 1, sizeof *crop);
+    if (!crop)
+        return fl_fail_memory(err);
+    *crop = (fl_resized_crop){ binding->node,
+                               { fl_log(params->ratio.values[0]), fl_log(params->ratio.values[1]) } };
+    binding->state = crop;
+    return FL_OK;
+}
+
+/* The largest centred box whose proportions are allowed. */
+static fl_box central_box(fl_extent image, const double ratio[2])
+{
+    int64_t height = FL_MIN(image.height, FL_MAX(llround((double)image.width / ratio[0]), 1));
+    int64_t width = FL_MIN(image.width, FL_MAX(llround((double)image.height * ratio[1]), 1));
+    return (fl_box){ (image.height - height) / 2, (image.width - width) / 2, height, width };
+}
+
+static fl_box draw_box(const fl_resized_crop *crop, fl_extent image, fl_random *random)
+{
+    const fl_resized_crop_params *params = crop->node->params;
+    for (int64_t attempt = 0; attempt < params->max_attempts; attempt++) {
+        double share = fl_random_between(random, params->scale.values[0], params->scale.values[1]);
+        double ratio = fl_exp(fl_random_between(random, crop->log_ratio[0], crop->log_ratio[1]));
+        int64_t width = llround(sqrt((double)(image.height * image.width) * share * ratio));
+        int64_t height = llround((double)width / ratio);
+        if (width < 1 || width > image.width || height < 1 || height > image.height)
+            continue;
+        int64_t top = fl_random_below(random, image.height - height + 1);
+        int64_t left = fl_random_below(random, image.width - width + 1);
+        return (fl_box){ top, left, height, width };
+    }
+    return central_box(image, params->ratio.values);
+}
+
+fl_status fl_resized_crop_apply(const void *state, const fl_tensor *in, fl_tensor *out, fl_context *context)
+{
+    const fl_resized_crop *crop = state;
+    const fl_resized_crop_params *params = crop->node->params;
+    fl_tensor part;
+    fl_status status = fl_check_image(&in->type, &context->error);
+    if (status == FL_OK)
+        status = fl_view_crop(in, draw_box(crop, fl_extent_of(&in->type), &context->random), &part, context);
+    if (status != FL_OK)
+        return status;
+    return fl_view_resample(&part, fl_size_given(params->size),
+                            fl_filter_chosen(params->interpolation, params->antialias), out, context);
+}
+
+static fl_status random_resized_crop_bind(const void *params, fl_binding *binding, fl_error *err)
+{
+    fl_status status =
+        fl_bind_image(binding, fl_size_given(((const fl_resized_crop_params *)params)->size), err);
+    return status == FL_OK ? fl_resized_crop_prepare(binding, err) : status;
+}
+
+const fl_param fl_resized_crop_table[] = {
+    FL_SIZE_PARAM(fl_resized_crop_params, "Of the output: [height, width], or one number for a square."),
+    FL_PARAM(FLOATS, fl_resized_crop_params, scale, .preset = "[0.08, 1.0]", .min = 0, .max = 1e6,
+             .min_count = 2, .max_count = 2,
+             .help = "The range of the crop's share of the image's area, drawn uniformly."),
+    FL_PARAM(FLOATS, fl_resized_crop_params, ratio, .preset = "[0.75, 1.3333333333333333]", .min = 1e-6,
+             .max = 1e6, .min_count = 2, .max_count = 2,
+             .help = "The range of its width over its height, drawn log-uniformly."),
+    FL_INTERPOLATION_PARAM(fl_resized_crop_params),
+    FL_PARAM(INT, fl_resized_crop_params, max_attempts, .preset = "10", .min = 1, .max = 100000,
+             .help = "Draws that may fail to fit the image before a centred crop is taken."),
+    FL_ANTIALIAS_PARAM(fl_resized_crop_params),
+    { 0 },
+};
+
+const fl_def fl_op_random_resized_crop = {
+    .role = FL_ROLE_OP,
+    .name = "random_resized_crop",
+    .summary = "Crop a rectangle of random area, proportions and place, and scale it to one size.",
+    .version = 1,
+    .params_size = sizeof(fl_resized_crop_params),
+    .params = fl_resized_crop_table,
+    .bind = random_resized_crop_bind,
+    .apply = fl_resized_crop_apply,
+    .random = true,
+    .amends = FL_AMENDS_CROP | FL_AMENDS_RESAMPLE,
+};

@@ -1,0 +1,51 @@
+#include <float.h>
+
+#include "ops/checks.h"
+#include "ops/view/amend.h"
+
+typedef struct rescale_params {
+    double rescale, shift;
+} rescale_params;
+
+static fl_status rescale_bind(const void *params, fl_binding *binding, fl_error *err)
+{
+    binding->out.columns[0].type.dtype = FL_F32;
+    return fl_at_planning(fl_check_numbers(&binding->in.columns[0].type, err));
+}
+
+static void convert(const fl_value_map *map, int channel, void *out, const void *in, fl_dtype in_type,
+                    size_t count)
+{
+    const rescale_params *params = map->state;
+    float factor = (float)params->rescale, shift = (float)params->shift, *values = out;
+    fl_cast(values, FL_F32, in, in_type, count);
+    for (size_t i = 0; i < count; i++)
+        values[i] = values[i] * factor + shift;
+}
+
+static fl_status rescale_apply(const void *state, const fl_tensor *in, fl_tensor *out, fl_context *context)
+{
+    fl_value_map map = { .dtype = FL_F32, .channels = 1, .state = state, .convert = convert };
+    fl_status status = fl_check_numbers(&in->type, &context->error);
+    return status == FL_OK ? fl_view_map(in, &map, out, context) : status;
+}
+
+static const fl_param rescale_table[] = {
+    FL_PARAM(FLOAT, rescale_params, rescale, .required = true, .min = -FLT_MAX, .max = FLT_MAX,
+             .help = "What every value is multiplied by."),
+    FL_PARAM(FLOAT, rescale_params, shift, .required = true, .min = -FLT_MAX, .max = FLT_MAX,
+             .help = "What is then added."),
+    { 0 },
+};
+
+const fl_def fl_op_rescale = {
+    .role = FL_ROLE_OP,
+    .name = "rescale",
+    .summary = "x * rescale + shift, as float32.",
+    .version = 1,
+    .params_size = sizeof(rescale_params),
+    .params = rescale_table,
+    .bind = rescale_bind,
+    .apply = rescale_apply,
+    .amends = FL_AMENDS_TABLE,
+};

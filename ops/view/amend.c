@@ -1,0 +1,190 @@
+#include "ops/view/amend.h"
+
+#include "formats/jpeg.h"
+#include "formats/png.h"
+#include "ops/kernels/kernels.h"
+#include "ops/view/pending.h"
+#include "ops/view/resample_wide.h"
+
+bool fl_view_must_render(unsigned held, unsigned next)
+{
+    if (next & FL_AMENDS_DECODE)
+        return held != 0;
+    /* Resampling rounds, so it cannot be moved ahead of a table, a flip or another resampling. */
+    if (next & FL_AMENDS_RESAMPLE)
+        return held & ~(unsigned)(FL_AMENDS_DECODE | FL_AMENDS_CROP);
+    /* After a change of layout, the first two dimensions are no longer the view's rows and columns. */
+    return (held & FL_AMENDS_LAYOUT) && (next & ~(unsigned)FL_AMENDS_TABLE);
+}
+
+bool fl_view_can_hold(const fl_type *type)
+{
+    return (type->rank == 2 || type->rank == 3) && fl_image_check_extent(fl_extent_of(type), NULL) == FL_OK &&
+           fl_channels_of(type) >= 1 && fl_channels_of(type) <= FL_MAX_IMAGE_CHANNELS;
+}
+
+fl_status fl_view_amend(fl_tensor *image, unsigned next, fl_context *context)
+{
+    if (image->view && fl_view_must_render(image->view->held, next)) {
+        fl_status status = fl_view_settle(image, context);
+        if (status != FL_OK)
+            return status;
+    }
+    fl_view *view = fl_arena_alloc(&context->scratch, sizeof *view);
+    if (!view)
+        return fl_fail_memory(&context->error);
+    fl_extent extent = fl_extent_of(&image->type);
+    *view = image->view ? *image->view
+                        : (fl_view){ .data = image->data,
+                                     .size = image->size,
+                                     .dtype = image->type.dtype,
+                                     .channels = (int)fl_channels_of(&image->type),
+                                     .full_width = extent.width,
+                                     .window = { 0, 0, extent.height, extent.width } };
+    view->held |= next;
+    *image = (fl_tensor){ .type = image->type, .view = view };
+    return FL_OK;
+}
+
+static fl_type rgb_type(fl_extent extent)
+{
+    return (fl_type){ FL_U8, 3, { extent.height, extent.width, FL_RGB_CHANNELS } };
+}
+
+/* A PNG is only known to be sound once all of it is inflated, so there is nothing to gain by waiting. */
+static fl_status decode_png(const fl_tensor *file, fl_tensor *out, fl_context *context)
+{
+    fl_extent extent;
+    uint8_t *pixels;
+    fl_status status =
+        fl_png_decode(file->data, file->size, &context->scratch, &extent, &pixels, &context->error);
+    if (status != FL_OK)
+        return status;
+    fl_type type = rgb_type(extent);
+    *out = (fl_tensor){ .type = type, .data = pixels, .size = fl_type_bytes(&type) };
+    return FL_OK;
+}
+
+fl_status fl_view_decode(const fl_tensor *in, const fl_node *decoder, fl_tensor *out, fl_context *context)
+{
+    fl_image_format format;
+    fl_status status = fl_image_format_of(in->data, in->size, &format, &context->error);
+    if (status != FL_OK)
+        return status;
+    if (format == FL_IMAGE_PNG)
+        return decode_png(in, out, context);
+    fl_extent extent;
+    status = fl_jpeg_measure(in->data, in->size, &extent, &context->error);
+    if (status != FL_OK)
+        return status;
+    *out = (fl_tensor){ .type = rgb_type(extent), .data = in->data, .size = in->size };
+    status = fl_view_amend(out, FL_AMENDS_DECODE, context);
+    if (status == FL_OK)
+        out->view->decoder = decoder;
+    return status;
+}
+
+fl_status fl_view_crop(const fl_tensor *in, fl_box box, fl_tensor *out, fl_context *context)
+{
+    *out = *in;
+    fl_status status = fl_view_amend(out, FL_AMENDS_CROP, context);
+    if (status != FL_OK)
+        return status;
+    fl_box *window = &out->view->window;
+    window->top += out->view->flipped[FL_VERTICAL] ? window->height - box.top - box.height : box.top;
+    window->left += out->view->flipped[FL_HORIZONTAL] ? window->width - box.left - box.width : box.left;
+    out->type.shape[0] = window->height = box.height;
+    out->type.shape[1] = window->width = box.width;
+    return FL_OK;
+}
+
+static fl_status resample_now(fl_tensor image, const fl_resampling *resampling, fl_tensor *out,
+                              fl_context *context)
+{
+    fl_type type = image.type;
+    type.shape[0] = resampling->to.height;
+    type.shape[1] = resampling->to.width;
+    fl_status status = fl_view_settle(&image, context);
+    if (status == FL_OK)
+        status = fl_output(context, out, &type);
+    return status == FL_OK ? fl_resample_wide(&image, resampling, out, context) : status;
+}
+
+fl_status fl_view_resample(const fl_tensor *in, fl_extent to, fl_filter filter, fl_tensor *out,
+                           fl_context *context)
+{
+    fl_resampling resampling = { filter, fl_extent_of(&in->type), to };
+    if (to.height == resampling.from.height && to.width == resampling.from.width) {
+        *out = *in;
+        return FL_OK;
+    }
+    fl_status status = fl_image_check_extent(to, &context->error);
+    if (status == FL_OK) /* The image between the two passes. */
+        status = fl_image_check_extent((fl_extent){ resampling.from.height, to.width }, &context->error);
+    if (status != FL_OK)
+        return status;
+    if (in->type.dtype != FL_U8)
+        return resample_now(*in, &resampling, out, context);
+
+    *out = *in;
+    status = fl_view_amend(out, FL_AMENDS_RESAMPLE, context);
+    if (status != FL_OK)
+        return status;
+    fl_view *view = out->view;
+    view->source_top = view->window.top;
+    view->source_left = view->window.left;
+    view->resampling = resampling;
+    view->window = (fl_box){ 0, 0, to.height, to.width };
+    out->type.shape[0] = to.height;
+    out->type.shape[1] = to.width;
+    return FL_OK;
+}
+
+fl_status fl_view_flip(const fl_tensor *in, fl_direction direction, fl_tensor *out, fl_context *context)
+{
+    *out = *in;
+    fl_status status = fl_view_amend(out, FL_AMENDS_FLIP, context);
+    if (status == FL_OK)
+        out->view->flipped[direction] = !out->view->flipped[direction];
+    return status;
+}
+
+fl_type fl_type_channels_first(const fl_type *type)
+{
+    fl_type result = *type;
+    if (type->rank == 2)
+        result.shape[result.rank++] = 1;
+    if (result.rank >= 3) {
+        int64_t *last = result.shape + result.rank - 3, channels = last[2];
+        last[2] = last[1];
+        last[1] = last[0];
+        last[0] = channels;
+    }
+    return result;
+}
+
+static fl_status transpose_now(fl_tensor images, const fl_type *type, fl_tensor *out, fl_context *context)
+{
+    fl_status status = fl_view_settle(&images, context);
+    if (status == FL_OK)
+        status = fl_output(context, out, type);
+    if (status != FL_OK)
+        return status;
+    const int64_t *last = type->shape + type->rank - 3;
+    size_t count = (size_t)last[1] * (size_t)last[2], item_size = fl_dtype_size(type->dtype);
+    fl_pixels pixels = { count, (size_t)last[0], item_size, count * item_size };
+    for (size_t done = 0; done < out->size; done += pixels.channels * pixels.plane_stride)
+        fl_kernels()->split((char *)out->data + done, (const char *)images.data + done, &pixels);
+    return FL_OK;
+}
+
+fl_status fl_view_channels_first(const fl_tensor *in, fl_tensor *out, fl_context *context)
+{
+    fl_type type = fl_type_channels_first(&in->type);
+    if (!fl_view_can_hold(&in->type))
+        return transpose_now(*in, &type, out, context);
+    *out = *in;
+    fl_status status = fl_view_amend(out, FL_AMENDS_LAYOUT, context);
+    out->type = type;
+    return status;
+}

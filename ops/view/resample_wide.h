@@ -1,0 +1,9 @@
+/* Resampling for element types other than uint8, in double precision. */
+#pragma once
+
+#include "core/context.h"
+#include "ops/view/filter.h"
+
+/* `in` holds pixels, and `out` already has its type and memory. Integers are rounded and clamped. */
+FL_NODISCARD fl_status fl_resample_wide(const fl_tensor *in, const fl_resampling *resampling, fl_tensor *out,
+                                        fl_context *context);
