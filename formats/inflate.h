@@ -1,0 +1,58 @@
+/* Reading a GZIP or ZLIB file in sequence, with bookmarks to come back to. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <isa-l/igzip_lib.h>
+
+#include "core/hash.h"
+
+typedef enum fl_compression {
+    FL_UNCOMPRESSED,
+    FL_GZIP,
+    FL_ZLIB
+} fl_compression;
+
+typedef enum fl_inflate_end {
+    FL_INFLATE_RUNNING,
+    FL_INFLATE_FINISHED,
+    FL_INFLATE_TRUNCATED,
+    FL_INFLATE_DAMAGED,
+    FL_INFLATE_BAD_CHECKSUM,
+    FL_INFLATE_BAD_HEADER,
+    FL_INFLATE_UNREADABLE /* See `read_error`. */
+} fl_inflate_end;
+
+/* All that is needed to go on from one place. Only its first fl_bookmark_size() bytes matter. */
+typedef struct fl_bookmark {
+    uint64_t input_offset; /* Of the first byte that has not been read from the file. */
+    fl_inflate_end end;
+    struct inflate_state state;
+} fl_bookmark;
+
+typedef struct fl_inflater {
+    int fd; /* Borrowed. It may be swapped for another of the same file between calls. */
+    uint64_t file_size;
+    int read_error;
+    fl_bookmark now;
+    uint8_t input[256 << 10];
+} fl_inflater;
+
+fl_compression fl_compression_of(const uint8_t *start, size_t size);
+
+void fl_inflater_start(fl_inflater *inflater, fl_compression compression, uint64_t file_size);
+
+/* Gives fewer than `size` bytes only at the end of the last member or at a fault; `now.end` tells which. */
+size_t fl_inflate(fl_inflater *inflater, uint8_t *out, uint32_t size);
+
+/* Why the data ended before it should have; NULL if it did not. */
+const char *fl_inflater_fault(const fl_inflater *inflater);
+
+void fl_inflater_mark(const fl_inflater *inflater, fl_bookmark *bookmark);
+void fl_inflater_resume(fl_inflater *inflater, const fl_bookmark *bookmark, uint64_t file_size);
+size_t fl_bookmark_size(const fl_bookmark *bookmark);
+
+/* A bookmark holds ISA-L's own tables, so a stored one suits only the build of ISA-L that this hashes. */
+void fl_bookmark_hash_format(fl_hash *hash);

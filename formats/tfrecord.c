@@ -1,0 +1,47 @@
+#include "formats/tfrecord.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include <isa-l/crc.h>
+
+bool fl_frame_checksum_follows(const uint8_t *bytes, size_t size)
+{
+    uint32_t stored, crc = ~crc32_iscsi((uint8_t *)bytes, (int)size, UINT32_MAX);
+    memcpy(&stored, bytes + size, sizeof stored);
+    return stored == (crc >> 15 | crc << 17) + 0xa282ead8;
+}
+
+static bool is_header(const uint8_t *start, uint64_t available)
+{
+    return available >= FL_FRAME_HEADER && fl_frame_checksum_follows(start, sizeof(uint64_t));
+}
+
+fl_compression fl_tfrecord_compression(const uint8_t *start, size_t size)
+{
+    /* The checksum comes first, since some lengths look like the start of a compressed stream. */
+    return is_header(start, size) ? FL_UNCOMPRESSED : fl_compression_of(start, size);
+}
+
+fl_phrase fl_frame_fault(const uint8_t *header, uint64_t available, bool is_first)
+{
+    if (!is_header(header, available)) {
+        if (is_first)
+            return (
+                fl_phrase){ "this is not a TFRecord file (plain, GZIP or ZLIB), or its start is damaged" };
+        if (available < FL_FRAME_HEADER)
+            return (fl_phrase){ "the file is truncated: it ends inside the record's header" };
+        return (
+            fl_phrase){ "the record's length fails its checksum, so the rest of the file cannot be read" };
+    }
+    fl_phrase fault;
+    uint64_t size = fl_frame_payload_size(header);
+    if (size > FL_MAX_RECORD_BYTES)
+        snprintf(fault.text, sizeof fault.text, "the record states %" PRIu64 " bytes, and the limit is %.20s",
+                 size, fl_size_text(FL_MAX_RECORD_BYTES).text);
+    else
+        snprintf(fault.text, sizeof fault.text,
+                 "the file is truncated: it ends after %" PRIu64 " of the record's %" PRIu64 " bytes",
+                 available, size + FL_FRAME_OVERHEAD);
+    return fault;
+}

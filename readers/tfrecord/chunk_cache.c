@@ -1,0 +1,151 @@
+#include "readers/tfrecord/chunk_cache.h"
+
+#include <stdlib.h>
+
+#include "core/numbers.h"
+
+/* Two windows, since workers straddle the step from one to the next. An unaligned block takes a chunk more.
+ */
+#define MOST_BYTES ((size_t)2 * FL_WINDOW_BLOCKS * (FL_BLOCK_CHUNKS + 1) * FL_CHUNK_BYTES)
+#define BYTES_PER_ALLOCATION 4096
+
+struct fl_pin {
+    _Alignas(FL_ALIGNMENT) const fl_inflated *_Atomic held;
+    struct fl_pin *next;
+};
+
+void fl_chunk_cache_init(fl_chunk_cache *cache)
+{
+    *cache = (fl_chunk_cache){ .lock = PTHREAD_MUTEX_INITIALIZER, .loaded = PTHREAD_COND_INITIALIZER };
+}
+
+static size_t cost_of(const fl_inflated *inflated)
+{
+    return inflated->starts[inflated->count] + inflated->count * sizeof(uint32_t) + BYTES_PER_ALLOCATION;
+}
+
+static void enqueue(fl_chunk_cache *cache, fl_inflated *inflated)
+{
+    inflated->newer = NULL;
+    *(cache->oldest ? &cache->newest->newer : &cache->oldest) = inflated;
+    cache->newest = inflated;
+    cache->count++;
+    cache->bytes += cost_of(inflated);
+}
+
+static fl_inflated *dequeue(fl_chunk_cache *cache)
+{
+    fl_inflated *inflated = cache->oldest;
+    cache->oldest = inflated->newer;
+    cache->count--;
+    cache->bytes -= cost_of(inflated);
+    return inflated;
+}
+
+void fl_chunk_cache_free(fl_chunk_cache *cache)
+{
+    while (cache->oldest)
+        fl_inflated_free(dequeue(cache));
+}
+
+fl_pin *fl_chunk_cache_add_pin(fl_chunk_cache *cache)
+{
+    fl_pin *pin = aligned_alloc(FL_ALIGNMENT, sizeof *pin);
+    if (!pin)
+        return NULL;
+    pthread_mutex_lock(&cache->lock);
+    *pin = (fl_pin){ .next = cache->pins };
+    cache->pins = pin;
+    pthread_mutex_unlock(&cache->lock);
+    return pin;
+}
+
+void fl_chunk_cache_remove_pin(fl_chunk_cache *cache, fl_pin *pin)
+{
+    pthread_mutex_lock(&cache->lock);
+    fl_pin **link = &cache->pins;
+    while (*link != pin)
+        link = &(*link)->next;
+    *link = pin->next;
+    pthread_mutex_unlock(&cache->lock);
+    free(pin);
+}
+
+/*
+ * A reader sets its pin and then looks at the chunk again, and evict() clears the chunk and then looks at the
+ * pins. These steps are sequentially consistent, so at least one of the two sees the other.
+ */
+const fl_inflated *fl_chunk_cache_pin(fl_pin *pin, const fl_chunk *chunk)
+{
+    fl_inflated *inflated = chunk->inflated;
+    if (inflated != atomic_load_explicit(&pin->held, memory_order_relaxed)) {
+        pin->held = inflated;
+        if (chunk->inflated != inflated) {
+            pin->held = NULL;
+            return NULL;
+        }
+        if (inflated && !atomic_load_explicit(&inflated->was_used, memory_order_relaxed))
+            atomic_store_explicit(&inflated->was_used, true, memory_order_relaxed);
+    }
+    return inflated;
+}
+
+static bool evict(const fl_chunk_cache *cache, fl_inflated *inflated)
+{
+    inflated->chunk->inflated = NULL;
+    for (const fl_pin *pin = cache->pins; pin; pin = pin->next) {
+        if (pin->held == inflated) {
+            inflated->chunk->inflated = inflated;
+            return false;
+        }
+    }
+    fl_inflated_free(inflated);
+    return true;
+}
+
+/* Oldest first, but a chunk that was used since its last turn gets another. */
+static void make_room(fl_chunk_cache *cache, size_t bytes)
+{
+    for (size_t turns = 2 * cache->count; turns > 0 && cache->oldest && cache->bytes + bytes > MOST_BYTES;
+         turns--) {
+        fl_inflated *inflated = dequeue(cache);
+        bool was_used = atomic_exchange_explicit(&inflated->was_used, false, memory_order_relaxed);
+        if ((was_used && turns > cache->count + 1) || !evict(cache, inflated))
+            enqueue(cache, inflated);
+    }
+}
+
+bool fl_chunk_cache_claim(fl_chunk_cache *cache, fl_chunk *chunk)
+{
+    pthread_mutex_lock(&cache->lock);
+    bool is_claimed = !chunk->inflated && !chunk->is_loading;
+    if (is_claimed)
+        chunk->is_loading = true;
+    pthread_mutex_unlock(&cache->lock);
+    return is_claimed;
+}
+
+void fl_chunk_cache_wait(fl_chunk_cache *cache, const fl_chunk *chunk)
+{
+    pthread_mutex_lock(&cache->lock);
+    while (chunk->is_loading)
+        pthread_cond_wait(&cache->loaded, &cache->lock);
+    pthread_mutex_unlock(&cache->lock);
+}
+
+void fl_chunk_cache_put(fl_chunk_cache *cache, fl_chunk *chunk, fl_inflated *inflated, fl_pin *pin)
+{
+    pthread_mutex_lock(&cache->lock);
+    if (pin)
+        pin->held = inflated;
+    if (inflated) {
+        make_room(cache, cost_of(inflated));
+        inflated->chunk = chunk;
+        inflated->was_used = true; /* Or a chunk read ahead would go before the ones already done with. */
+        enqueue(cache, inflated);
+        chunk->inflated = inflated;
+    }
+    chunk->is_loading = false;
+    pthread_cond_broadcast(&cache->loaded);
+    pthread_mutex_unlock(&cache->lock);
+}

@@ -1,0 +1,196 @@
+#include "readers/tfrecord/fill.h"
+
+#include "readers/tfrecord/survey.h"
+
+static fl_status malformed(fl_context *context)
+{
+    return fl_fail(&context->error, FL_ERR_DATA, "%s", fl_not_an_example);
+}
+
+/* The column's type for a list of `count` values. */
+static fl_status fit_shape(const fl_column *column, size_t count, fl_type *type, fl_error *err)
+{
+    if (type->rank == FL_ANY_RANK) {
+        type->rank = count != 1;
+        type->shape[0] = type->rank ? (int64_t)count : 0;
+        return FL_OK;
+    }
+    size_t known = 1;
+    int64_t *unknown = NULL;
+    for (int i = 0; i < type->rank; i++) {
+        if (type->shape[i] == FL_ANY_SIZE)
+            unknown = &type->shape[i];
+        else
+            known *= (size_t)type->shape[i];
+    }
+    if (unknown)
+        *unknown = (int64_t)(known > 1 ? count / known : count);
+    if ((unknown ? (size_t)*unknown * known : known) == count)
+        return FL_OK;
+    return fl_fail(err, FL_ERR_DATA,
+                   "feature '%s' has %zu value%s, but the schema says %s; correct its shape", column->name,
+                   count, count == 1 ? "" : "s", fl_type_text(&column->type).text);
+}
+
+/* Whether the batch's slot is the right place for `count` values, as it is for nearly every row. */
+static inline bool slot_fits(const fl_column *column, const fl_tensor *slot, size_t count)
+{
+    const fl_type *type = &column->type;
+    return slot->data && slot->type.dtype == type->dtype && type->rank == 1 && slot->type.rank == 1 &&
+           slot->type.shape[0] == (int64_t)count &&
+           (type->shape[0] == FL_ANY_SIZE || type->shape[0] == (int64_t)count);
+}
+
+static fl_status place_anywhere(const fl_column *column, fl_list_kind kind, size_t count, fl_context *context,
+                                fl_tensor *out)
+{
+    fl_type type = column->type;
+    if (type.dtype == FL_ANY_DTYPE)
+        type.dtype = kind == FL_LIST_UNSET ? FL_F32 : fl_list_dtype(kind);
+    fl_status status = fit_shape(column, count, &type, &context->error);
+    return status == FL_OK ? fl_output(context, out, &type) : status;
+}
+
+static inline fl_status fill_numbers(const fl_filler *filler, const fl_column *column, fl_list list,
+                                     fl_context *context, fl_tensor *out)
+{
+    size_t size = fl_span_size(list.values);
+    bool is_float = list.kind == FL_LIST_FLOAT;
+    /* A label is one byte, and needs no kernel. */
+    bool is_one_byte = size == 1 && *list.values.next < 0x80;
+    size_t count = is_float                   ? size / sizeof(float)
+                   : size == 0 || is_one_byte ? size
+                                              : filler->varints->count(list.values);
+    fl_status status =
+        slot_fits(column, out, count) ? FL_OK : place_anywhere(column, list.kind, count, context, out);
+    if (status != FL_OK || size == 0)
+        return status;
+    fl_dtype stored = is_float ? FL_F32 : FL_I64;
+    bool is_cast = out->type.dtype != stored;
+    void *values = is_cast ? fl_arena_alloc(&context->scratch, count * fl_dtype_size(stored)) : out->data;
+    if (!values)
+        return fl_fail_memory(&context->error);
+    if (is_float)
+        memcpy(values, list.values.next, size);
+    else if (is_one_byte)
+        *(int64_t *)values = *list.values.next;
+    else if (!filler->varints->decode(list.values, values))
+        return malformed(context);
+    if (is_cast)
+        fl_cast(out->data, out->type.dtype, values, stored, count);
+    return FL_OK;
+}
+
+static fl_status fill_bytes(const fl_column *column, fl_span strings, bool can_stay, fl_context *context,
+                            fl_tensor *out)
+{
+    fl_string_sizes sizes = fl_list_string_sizes(strings);
+    bool is_padded = column->type.dtype == FL_STRING;
+    fl_type type = column->type;
+    type.dtype = is_padded ? FL_STRING : FL_U8;
+    type.item_size = is_padded ? FL_MAX(sizes.longest, 1) : 0;
+    fl_status status = fit_shape(column, is_padded ? sizes.count : sizes.total, &type, &context->error);
+    if (status != FL_OK)
+        return status;
+    if (fl_type_bytes(&type) > FL_MAX_RECORD_BYTES)
+        return fl_fail(&context->error, FL_ERR_DATA,
+                       "feature '%s' would take more than %s once its strings are padded; read it as uint8",
+                       column->name, fl_size_text(FL_MAX_RECORD_BYTES).text);
+    bool has_slot = out->data && fl_type_equal(&out->type, &type);
+    if (can_stay && !has_slot && sizes.count == 1 && sizes.total > 0) {
+        *out = (fl_tensor){ type, (void *)(strings.end - sizes.total), sizes.total };
+        return FL_OK;
+    }
+    status = fl_output(context, out, &type);
+    uint8_t *next = out->data;
+    for (fl_span string; status == FL_OK && fl_take_sized(&strings, &string);) {
+        size_t size = fl_span_size(string), padding = is_padded ? type.item_size - size : 0;
+        next = (uint8_t *)memset(mempcpy(next, string.next, size), 0, padding) + padding;
+    }
+    return status;
+}
+
+static fl_status missing(const fl_column *column, const fl_record *record, fl_context *context)
+{
+    fl_suggestion suggestion = { .typed = column->name };
+    fl_example example = { .record = record->payload };
+    fl_list list;
+    for (fl_feature feature; fl_example_next(&example, &feature);) {
+        if (fl_feature_list(feature.fields, &context->scratch, &list) != FL_OK || list.kind == FL_LIST_UNSET)
+            continue;
+        const char *name =
+            fl_arena_text(&context->scratch, (const char *)feature.name.next, fl_span_size(feature.name));
+        if (name)
+            fl_suggestion_offer(&suggestion, name);
+    }
+    if (!suggestion.best)
+        return fl_fail(&context->error, FL_ERR_DATA,
+                       "feature '%s' is missing; the record is empty or is not a tf.train.Example",
+                       column->name);
+    return fl_fail(&context->error, FL_ERR_DATA, "feature '%s' is missing, and the schema requires it; %s",
+                   column->name, fl_suggestion_text(&suggestion).text);
+}
+
+static bool can_hold(const fl_record_columns *columns, fl_dtype dtype, fl_list_kind kind)
+{
+    if (dtype == FL_ANY_DTYPE)
+        return true;
+    return columns->is_declared && (kind == FL_LIST_BYTES) == (dtype == FL_STRING);
+}
+
+static fl_status wrong_kind(const fl_record_columns *columns, const fl_column *column, fl_list_kind kind,
+                            fl_error *err)
+{
+    const char *dtype = fl_dtype_name(column->type.dtype), *held = fl_list_kind_name(kind);
+    if (!columns->is_declared)
+        return fl_fail(err, FL_ERR_DATA,
+                       "feature '%s' holds %s values here, but was %s in the first records; leave it out of "
+                       "'columns', or have a schema cast it",
+                       column->name, held, dtype);
+    return fl_fail(err, FL_ERR_DATA, "feature '%s' holds %s values, but the schema says %s; make it %s",
+                   column->name, held, dtype, kind == FL_LIST_BYTES ? "uint8 or string" : "a number type");
+}
+
+static inline fl_status fill_column(const fl_filler *filler, int slot, const fl_record *record,
+                                    fl_context *context, fl_tensor *out)
+{
+    const fl_column *column = &filler->columns->schema.columns[slot];
+    fl_list list = { FL_LIST_UNSET };
+    if (filler->features[slot].next) {
+        fl_status status = fl_feature_list(filler->features[slot], &context->scratch, &list);
+        if (status != FL_OK)
+            return status == FL_ERR_DATA ? malformed(context) : fl_fail_memory(&context->error);
+    } else if (filler->columns->is_declared) {
+        return missing(column, record, context);
+    }
+    fl_dtype dtype = column->type.dtype;
+    if (dtype != fl_list_dtype(list.kind) && list.values.next != list.values.end &&
+        !can_hold(filler->columns, dtype, list.kind))
+        return wrong_kind(filler->columns, column, list.kind, &context->error);
+    if (dtype == FL_STRING || (list.kind == FL_LIST_BYTES && list.values.next != list.values.end))
+        return fill_bytes(column, list.values, record->is_in_scratch, context, out);
+    return fill_numbers(filler, column, list, context, out);
+}
+
+fl_status fl_fill_row(fl_filler *filler, const fl_record *record, fl_context *context, fl_tensor *out)
+{
+    int count = filler->columns->schema.count;
+    memset(filler->features, 0, (size_t)count * sizeof *filler->features);
+    filler->stray.next = NULL;
+    fl_example example = { .record = record->payload };
+    for (fl_feature feature; fl_example_next(&example, &feature);) {
+        int slot = fl_names_find(&filler->columns->slots, feature.name);
+        if (slot >= 0)
+            filler->features[slot] = feature.fields;
+        else
+            filler->stray = feature.name;
+    }
+    if (example.is_malformed)
+        return malformed(context);
+    for (int slot = 0; slot < count; slot++) {
+        fl_status status = fill_column(filler, slot, record, context, &out[slot]);
+        if (status != FL_OK)
+            return status;
+    }
+    return FL_OK;
+}

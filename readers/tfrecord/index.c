@@ -1,0 +1,172 @@
+#include "readers/tfrecord/index.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "core/threads.h"
+
+static void free_index(void *argument)
+{
+    fl_record_index *index = argument;
+    fl_scanner_rest(&index->scanner);
+    fl_chunk_cache_free(&index->storage.cache);
+    fl_access_points_free(&index->storage.points);
+    for (int i = 0; i < index->listing.count; i++)
+        fl_chunk_list_clear(&index->lists[i]);
+    fl_arena_free(&index->tables);
+}
+
+fl_status fl_record_index_create(fl_texts patterns, fl_environment *environment, fl_record_index **out,
+                                 fl_error *err)
+{
+    fl_arena *arena = &environment->arena;
+    fl_record_files listing;
+    fl_status status = fl_record_files_list(patterns, environment, &listing, err);
+    if (status != FL_OK)
+        return status;
+    fl_record_index *index = fl_arena_alloc(arena, sizeof *index);
+    fl_chunk_list *lists = fl_arena_new(arena, (size_t)listing.count, sizeof *lists);
+    if (!index || !lists)
+        return fl_fail_memory(err);
+    fl_record_storage *storage = &index->storage;
+    *index = (fl_record_index){
+        .listing = listing,
+        .storage = { .environment = environment, .store = fl_index_store_find(arena) },
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .lists = lists,
+        .scanner = { storage },
+    };
+    for (int i = 0; i < listing.count; i++)
+        lists[i].file = &listing.files[i];
+    fl_access_points_init(&storage->points, &storage->store, listing.compressed_bytes);
+    fl_chunk_cache_init(&storage->cache);
+    *out = index;
+    status = fl_open_files_init(&storage->open_files, listing.count, environment, err);
+    return status == FL_OK ? fl_arena_on_free(arena, free_index, index, err) : status;
+}
+
+static fl_status publish(fl_record_index *index, fl_chunk *chunk, fl_error *err)
+{
+    int64_t count = index->entry_count;
+    if (count == index->capacity) {
+        int64_t capacity = FL_MAX(2 * count, 64);
+        fl_index_entry *entries = fl_arena_alloc(&index->tables, (size_t)capacity * sizeof *entries);
+        if (!entries)
+            return fl_fail_memory(err);
+        if (count > 0)
+            memcpy(entries, index->entries, (size_t)count * sizeof *entries);
+        index->entries = entries;
+        index->capacity = capacity;
+    }
+    chunk->first_row = index->rows;
+    index->entries[count] = (fl_index_entry){ chunk->first_row, chunk };
+    index->entry_count = count + 1;
+    index->rows += chunk->count;
+    index->published = chunk;
+    return FL_OK;
+}
+
+/* Whether half of the compressed data is in chunks that have at least `rows` records to FL_CHUNK_BYTES. */
+static bool is_mostly_as_dense(const fl_record_index *index, uint64_t rows)
+{
+    int64_t balance = 0;
+    for (int64_t i = 0; i < index->entry_count; i++) {
+        const fl_chunk *chunk = index->entries[i].chunk;
+        int64_t weight =
+            chunk->file->compression == FL_UNCOMPRESSED ? 0 : FL_MIN(chunk->size, FL_CHUNK_BYTES);
+        balance += (uint64_t)chunk->count * FL_CHUNK_BYTES >= rows * chunk->size ? weight : -weight;
+    }
+    return balance >= 0;
+}
+
+/* By the median density, which neither a huge record nor a crowd of tiny ones can pull away. */
+static fl_blocks choose_blocks(const fl_record_index *index)
+{
+    uint64_t rows = 0;
+    for (uint64_t step = FL_MOST_CHUNK_RECORDS; step > 0; step /= 2)
+        if (is_mostly_as_dense(index, rows + step))
+            rows += step;
+    return (fl_blocks){ FL_BLOCK_CHUNKS * (int64_t)FL_MAX(rows, 1), FL_WINDOW_BLOCKS };
+}
+
+static fl_status grow(fl_record_index *index, int64_t wanted, fl_error *err)
+{
+    fl_status status = FL_OK;
+    while (status == FL_OK && index->current < index->listing.count) {
+        fl_chunk_list *list = &index->lists[index->current];
+        fl_chunk *next = index->published ? index->published->next : list->first;
+        if (next) {
+            status = publish(index, next, err);
+        } else if (list->is_complete) {
+            index->current++;
+            index->published = NULL;
+        } else if (index->rows < wanted) {
+            status = fl_scan_more(&index->scanner, list, err);
+        } else {
+            return FL_OK;
+        }
+    }
+    if (status == FL_OK && !index->is_complete) {
+        fl_scanner_rest(&index->scanner);
+        if (index->listing.compressed_bytes > 0)
+            index->blocks = choose_blocks(index);
+        index->is_complete = true;
+    }
+    return status;
+}
+
+typedef struct parallel_scan {
+    fl_record_index *index;
+    atomic_int next_file;
+} parallel_scan;
+
+/* After a failure the file is left to grow(), which tries again and reports it. */
+static void scan_files(void *argument, int64_t thread)
+{
+    parallel_scan *scan = argument;
+    fl_record_index *index = scan->index;
+    fl_scanner scanner = { &index->storage };
+    fl_status status = FL_OK;
+    for (int file; status == FL_OK && (file = scan->next_file++) < index->listing.count;)
+        while (status == FL_OK && !index->lists[file].is_complete)
+            status = fl_scan_more(&scanner, &index->lists[file], NULL);
+    fl_scanner_rest(&scanner);
+}
+
+fl_status fl_record_index_reach(fl_record_index *index, int64_t wanted, int64_t *count, fl_error *err)
+{
+    fl_status status = FL_OK;
+    if (!index->is_complete && index->rows < wanted) {
+        pthread_mutex_lock(&index->lock);
+        if (wanted == FL_ENDLESS) {
+            int threads = FL_MIN(index->storage.environment->workers, index->listing.count - index->current);
+            fl_parallel_for(threads, threads, scan_files, &(parallel_scan){ index, index->current });
+        }
+        status = grow(index, wanted, err);
+        pthread_mutex_unlock(&index->lock);
+    }
+    int64_t rows = index->rows;
+    *count = FL_MIN(wanted, rows);
+    return status;
+}
+
+fl_chunk *fl_record_index_find(const fl_record_index *index, int64_t row)
+{
+    int64_t count = index->entry_count;
+    const fl_index_entry *entry = index->entries;
+    /* Without a branch, which a shuffle would mispredict at every step. */
+    for (int64_t half; (half = count / 2) > 0; count -= half)
+        entry += entry[half].first_row <= row ? half : 0;
+    return entry->chunk;
+}
+
+void fl_record_index_describe(const fl_record_index *index, int64_t row, char *text, size_t capacity)
+{
+    if (row < 0 || row >= index->rows) {
+        snprintf(text, capacity, "%s", index->listing.patterns);
+        return;
+    }
+    const fl_chunk *chunk = fl_record_index_find(index, row);
+    snprintf(text, capacity, "%s, record %" PRId64, chunk->file->path,
+             chunk->first_record + row - chunk->first_row);
+}

@@ -1,0 +1,43 @@
+/* Which chunk holds each row. It grows as far as it is asked to, while workers look up what it has. */
+#pragma once
+
+#include "core/source.h"
+#include "readers/tfrecord/scan.h"
+
+typedef struct fl_index_entry {
+    int64_t first_row;
+    fl_chunk *chunk;
+} fl_index_entry;
+
+typedef struct fl_record_index {
+    fl_record_files listing;
+    fl_record_storage storage;
+
+    /* Published in this order, and read without the lock. A full table is copied, and the old one kept. */
+    _Alignas(FL_ALIGNMENT) fl_index_entry *_Atomic entries;
+    _Atomic int64_t entry_count, rows;
+    atomic_bool is_complete;
+    fl_blocks blocks; /* Set once it is complete, if any file is compressed. */
+
+    _Alignas(FL_ALIGNMENT) pthread_mutex_t lock;
+    fl_arena tables;
+    int64_t capacity;
+    fl_chunk_list *lists; /* By file. */
+    int current;          /* The first file that is not wholly published. */
+    fl_chunk *published;  /* Its last chunk that is. */
+    fl_scanner scanner;
+} fl_record_index;
+
+/* Lists the files, and scans none. The index lives in the environment's arena. */
+FL_NODISCARD fl_status fl_record_index_create(fl_texts patterns, fl_environment *environment,
+                                              fl_record_index **out, fl_error *err);
+
+/* As a source's reach(). */
+FL_NODISCARD fl_status fl_record_index_reach(fl_record_index *index, int64_t wanted, int64_t *count,
+                                             fl_error *err);
+
+/* The chunk of a row that has been reached. */
+fl_chunk *fl_record_index_find(const fl_record_index *index, int64_t row);
+
+/* "PATH, record N". A row that has not been reached stands for the whole source. */
+void fl_record_index_describe(const fl_record_index *index, int64_t row, char *text, size_t capacity);

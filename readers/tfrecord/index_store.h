@@ -1,0 +1,30 @@
+/* Indexes kept in the user's cache directory. Any failure here only means that a file is scanned again. */
+#pragma once
+
+#include <limits.h>
+
+#include "readers/tfrecord/chunk.h"
+
+/* Of all that is stored. It is part of the folder's name, so releases do not disturb each other. */
+#define FL_INDEX_VERSION 1
+
+typedef struct fl_index_store {
+    const char *folder; /* NULL if the user has no cache directory. */
+} fl_index_store;
+
+fl_index_store fl_index_store_find(fl_arena *arena);
+
+/* Where something about `file` is kept. A file's new version takes the place of its old one. */
+bool fl_index_store_path(const fl_index_store *store, const fl_record_file *file, const char *extension,
+                         char path[PATH_MAX]);
+
+bool fl_index_store_make_folder(const fl_index_store *store);
+
+/* The seed of every checksum, so that what was stored for another file or version fails it. */
+uint64_t fl_index_store_seed(const fl_record_file *file);
+
+/* Complete an empty list, or leave it empty. */
+void fl_index_store_load(const fl_index_store *store, fl_chunk_list *list);
+
+/* The list is complete and has no fault. */
+void fl_index_store_save(const fl_index_store *store, const fl_chunk_list *list);

@@ -1,0 +1,147 @@
+#include "readers/tfrecord/listing.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "core/numbers.h"
+#include "core/threads.h"
+#include "formats/tfrecord.h"
+#include "readers/tfrecord/pattern.h"
+
+#define NOT_REGULAR (-1)
+
+/* What a thread found out about one file; only the caller's thread may use the arena. */
+typedef struct finding {
+    char *real_path;
+    int error;
+} finding;
+
+typedef struct inspection {
+    fl_record_file *files;
+    finding *findings;
+    const fl_environment *environment;
+} inspection;
+
+static int inspect_file(fl_record_file *file, char **real_path)
+{
+    struct stat status;
+    if (stat(file->path, &status) != 0)
+        return errno;
+    if (!S_ISREG(status.st_mode))
+        return NOT_REGULAR;
+    file->stamp = fl_stamp_of(&status);
+    *real_path = realpath(file->path, NULL);
+    int fd = *real_path ? open(*real_path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
+    if (fd < 0)
+        return errno;
+    uint8_t start[FL_FRAME_HEADER];
+    size_t got;
+    int error = fl_read_at(fd, start, sizeof start, 0, &got);
+    close(fd);
+    file->compression = fl_tfrecord_compression(start, got);
+    return error;
+}
+
+static void inspect(void *argument, int64_t index)
+{
+    inspection *all = argument;
+    finding *found = &all->findings[index];
+    found->error =
+        all->environment->cancelled ? ECANCELED : inspect_file(&all->files[index], &found->real_path);
+}
+
+static fl_status accept_file(fl_record_file *file, const finding *found, fl_arena *arena, fl_error *err)
+{
+    if (found->error == ECANCELED)
+        return fl_fail(err, FL_ERR_CANCELLED, "cancelled");
+    if (found->error == NOT_REGULAR)
+        return fl_fail(err, FL_ERR_IO, "'%s' is a pipe, socket or device; save its records to a file",
+                       file->path);
+    if (found->error != 0 || !found->real_path)
+        return fl_fail(err, FL_ERR_IO, "cannot read '%s': %s", file->path, fl_strerror(found->error));
+    file->real_path = fl_arena_text(arena, found->real_path, strlen(found->real_path));
+    return file->real_path ? FL_OK : fl_fail_memory(err);
+}
+
+static fl_status inspect_all(fl_record_files *list, fl_environment *environment, fl_error *err)
+{
+    inspection all = { list->files, calloc((size_t)list->count, sizeof(finding)), environment };
+    if (!all.findings)
+        return fl_fail_memory(err);
+    fl_parallel_for(environment->workers, list->count, inspect, &all);
+    fl_status status = FL_OK;
+    int64_t newest = 0;
+    for (int i = 0; i < list->count; i++) {
+        fl_record_file *file = &list->files[i];
+        if (status == FL_OK)
+            status = accept_file(file, &all.findings[i], &environment->arena, err);
+        free(all.findings[i].real_path);
+        newest = FL_MAX(newest, file->stamp.changed_ns);
+        if (file->compression != FL_UNCOMPRESSED)
+            list->compressed_bytes += (uint64_t)file->stamp.size;
+    }
+    free(all.findings);
+    fl_stamp_settle(newest);
+    return status;
+}
+
+static const char *join_absolute(fl_texts patterns, fl_arena *arena)
+{
+    /* A message has no room for more. */
+    const size_t longest = sizeof(fl_error);
+    char directory[PATH_MAX];
+    bool has_directory = getcwd(directory, sizeof directory);
+    const char *joined = "";
+    for (int i = 0; joined && i < patterns.count && strlen(joined) < longest; i++) {
+        bool is_relative = has_directory && patterns.values[i][0] != '/';
+        joined = fl_arena_printf(arena, "%s%s%s%s%s", joined, i ? ", " : "", is_relative ? directory : "",
+                                 is_relative ? "/" : "", patterns.values[i]);
+    }
+    return joined;
+}
+
+static int compare_paths(const void *a, const void *b)
+{
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+fl_status fl_record_files_list(fl_texts patterns, fl_environment *environment, fl_record_files *out,
+                               fl_error *err)
+{
+    fl_matches matches = { 0 };
+    fl_status status = FL_OK;
+    for (int i = 0; i < patterns.count && status == FL_OK; i++)
+        status = fl_pattern_expand(patterns.values[i], environment, &matches, err);
+    if (status != FL_OK)
+        goto done;
+    if (matches.count == 0 || matches.count > INT_MAX) {
+        status = fl_fail(err, FL_ERR_JOB, "'files' must name between 1 and %d files", INT_MAX);
+        goto done;
+    }
+    qsort(matches.paths, matches.count, sizeof *matches.paths, compare_paths);
+    *out = (fl_record_files){
+        .count = (int)matches.count,
+        .files = fl_arena_new(&environment->arena, matches.count, sizeof(fl_record_file)),
+        .patterns = join_absolute(patterns, &environment->arena),
+    };
+    if (!out->files || !out->patterns) {
+        status = fl_fail_memory(err);
+        goto done;
+    }
+    for (int i = 0; i < out->count; i++)
+        out->files[i] = (fl_record_file){ .path = matches.paths[i], .number = i };
+    status = inspect_all(out, environment, err);
+done:
+    free(matches.paths);
+    return status;
+}
+
+bool fl_record_file_changed(const fl_record_file *file, int fd)
+{
+    struct stat status;
+    return fstat(fd, &status) != 0 || !fl_stamp_equal(fl_stamp_of(&status), file->stamp);
+}

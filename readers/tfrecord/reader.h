@@ -1,0 +1,36 @@
+/* One thread's way to the checked payload of any row that has been reached. */
+#pragma once
+
+#include "formats/protobuf.h"
+#include "readers/tfrecord/index.h"
+
+typedef struct fl_record {
+    fl_span payload;    /* With FL_EXAMPLE_SLACK after it. */
+    bool is_in_scratch; /* Otherwise it lasts only until the next read. */
+    bool changed;
+} fl_record;
+
+/* Start with { INDEX }. */
+typedef struct fl_record_reader {
+    fl_record_index *index;
+    bool is_watchful; /* Look for a changed file even after a read that gave only one record. */
+    fl_file_user user;
+    fl_chunk *chunk; /* Of the last row. */
+    int64_t last_row;
+    int steps_forward; /* How many rows in a row came shortly after the one before. */
+
+    /* Bytes [buffer_from, buffer_to) of a plain chunk. */
+    uint8_t *buffer;
+    const fl_chunk *buffered;
+    uint32_t buffer_from, buffer_to;
+    bool buffer_changed;
+
+    fl_pin *pin;
+    fl_chunk_stream *stream;
+} fl_record_reader;
+
+/* The message of FL_ERR_DATA gives only the cause. */
+FL_NODISCARD fl_status fl_record_read(fl_record_reader *reader, int64_t row, fl_arena *scratch,
+                                      fl_record *record, fl_error *err);
+
+void fl_record_reader_free(fl_record_reader *reader);

@@ -1,0 +1,221 @@
+#include "readers/tfrecord/survey.h"
+
+#include <inttypes.h>
+
+#include "readers/tfrecord/names.h"
+#include "readers/tfrecord/reader.h"
+
+const char fl_not_an_example[] = "the record is not a tf.train.Example, and only Examples can be read";
+
+typedef struct extent {
+    int64_t records;
+    uint64_t bytes;
+} extent;
+
+/* These decide which columns a job has, so changing one changes jobs' output. */
+static const extent usual_sample = { 1000, 8 << 20 };
+static const extent search_for_a_kind = { 100000, 32 << 20 };
+static const extent search_for_a_name = { 1000000, 512 << 20 };
+
+typedef struct surveyor {
+    fl_survey survey;
+    int wanted;      /* The first features are the wanted ones. Others are noted only for suggestions. */
+    int unseen;      /* Of the wanted ones. */
+    int kindless;    /* Of those that will be columns. */
+    bool overflowed; /* There were more features than a row has columns. */
+    fl_names names;
+    fl_arena *arena, scratch;
+    extent covered;
+    bool has_lists;
+    fl_error first_fault;
+} surveyor;
+
+static bool is_column(const surveyor *s, int number)
+{
+    return s->wanted == 0 || number < s->wanted;
+}
+
+static fl_status add_feature(surveyor *s, const void *name, size_t size)
+{
+    const char *copy = fl_names_add(&s->names, name, size, s->survey.count, s->arena);
+    s->kindless += is_column(s, s->survey.count);
+    s->survey.features[s->survey.count++] = (fl_feature_facts){ .name = copy };
+    return copy ? FL_OK : FL_ERR_NO_MEMORY;
+}
+
+static bool can_name_a_column(fl_span name)
+{
+    for (size_t length, at = 0, size = fl_span_size(name); at < size; at += length) {
+        length = fl_utf8_length((const char *)name.next + at, size - at);
+        if (length == 0 || name.next[at] == '\0')
+            return false;
+    }
+    return name.next < name.end;
+}
+
+static void note_list(surveyor *s, int number, const fl_list *list)
+{
+    fl_feature_facts *facts = &s->survey.features[number];
+    size_t count = fl_span_size(list->values) / sizeof(float), bytes = 0;
+    if (list->kind == FL_LIST_INT64) {
+        count = fl_varint_kernels_for(fl_simd_chosen())->count(list->values);
+    } else if (list->kind == FL_LIST_BYTES) {
+        fl_string_sizes sizes = fl_list_string_sizes(list->values);
+        count = sizes.count;
+        bytes = sizes.total;
+    }
+    s->unseen -= number < s->wanted && !facts->is_seen;
+    s->kindless -= is_column(s, number) && facts->kind == FL_LIST_UNSET && list->kind != FL_LIST_UNSET;
+    s->has_lists |= list->kind != FL_LIST_UNSET;
+    if (facts->kind == FL_LIST_UNSET || (count > 0 && !facts->has_values))
+        facts->kind = list->kind;
+    facts->is_seen = true;
+    facts->has_values |= count > 0;
+    facts->is_ever_not_one_value |= count != 1;
+    facts->is_ever_not_one_byte |= bytes != 1;
+}
+
+typedef struct named_list {
+    struct named_list *earlier;
+    fl_span name;
+    fl_list list;
+} named_list;
+
+/* The last feature comes first. */
+static fl_status parse(fl_span payload, fl_arena *scratch, named_list **last)
+{
+    fl_example example = { .record = payload };
+    for (fl_feature feature; fl_example_next(&example, &feature);) {
+        named_list *item = fl_arena_new(scratch, 1, sizeof *item);
+        if (!item)
+            return FL_ERR_NO_MEMORY;
+        *item = (named_list){ *last, feature.name };
+        *last = item;
+        fl_status status = fl_feature_list(feature.fields, scratch, &item->list);
+        if (status != FL_OK)
+            return status;
+    }
+    return example.is_malformed ? FL_ERR_DATA : FL_OK;
+}
+
+static fl_status note_record(surveyor *s, fl_span payload, fl_error *err)
+{
+    named_list *last = NULL;
+    fl_status status = parse(payload, &s->scratch, &last);
+    bool is_noted[FL_MAX_COLUMNS] = { 0 };
+    for (const named_list *item = last; item && status == FL_OK; item = item->earlier) {
+        int number = fl_names_find(&s->names, item->name);
+        if (number < 0 && can_name_a_column(item->name)) {
+            s->overflowed = s->survey.count == FL_MAX_COLUMNS;
+            if (s->overflowed)
+                continue;
+            number = s->survey.count;
+            status = add_feature(s, item->name.next, fl_span_size(item->name));
+        }
+        if (number >= 0 && !is_noted[number]) {
+            is_noted[number] = true;
+            note_list(s, number, &item->list);
+        }
+    }
+    if (status == FL_ERR_DATA)
+        return fl_fail(err, status, "%s", fl_not_an_example);
+    return status == FL_OK ? FL_OK : fl_fail_memory(err);
+}
+
+static bool is_within(extent covered, extent limit)
+{
+    return covered.records < limit.records && covered.bytes < limit.bytes;
+}
+
+static bool goes_on(const surveyor *s, bool needs_kinds)
+{
+    if (is_within(s->covered, usual_sample))
+        return true;
+    if (needs_kinds && s->has_lists && s->wanted > 0 && s->unseen > 0)
+        return is_within(s->covered, search_for_a_name);
+    return needs_kinds && (s->kindless > 0 || !s->has_lists) && is_within(s->covered, search_for_a_kind);
+}
+
+static fl_status read_records(surveyor *s, fl_record_reader *reader, bool needs_kinds, fl_error *err)
+{
+    for (; goes_on(s, needs_kinds); s->covered.records++) {
+        int64_t row = s->covered.records, reached;
+        if (reader->index->storage.environment->cancelled)
+            return fl_fail(err, FL_ERR_CANCELLED, "cancelled");
+        fl_status status = fl_record_index_reach(reader->index, row + 1, &reached, err);
+        if (status != FL_OK || reached == row)
+            return status;
+        fl_arena_reset(&s->scratch);
+        fl_record record;
+        fl_error fault;
+        status = fl_record_read(reader, row, &s->scratch, &record, &fault);
+        if (status == FL_OK) {
+            s->covered.bytes += fl_span_size(record.payload);
+            status = note_record(s, record.payload, &fault);
+        }
+        if (status != FL_OK && status != FL_ERR_DATA)
+            return fl_fail(err, status, "%s", fault.message);
+        if (status == FL_ERR_DATA && !s->first_fault.message[0]) {
+            char place[sizeof fault.message];
+            fl_record_index_describe(reader->index, row, place, sizeof place);
+            fl_error_prefix(&fault, "%s", place);
+            s->first_fault = fault;
+        }
+    }
+    return FL_OK;
+}
+
+static fl_status check_findings(const surveyor *s, const fl_record_index *index, fl_error *err)
+{
+    if (!s->has_lists && s->first_fault.message[0])
+        return fl_fail(err, FL_ERR_DATA, "%s", s->first_fault.message);
+    if (s->covered.records == 0)
+        return fl_fail(err, FL_ERR_DATA,
+                       "%s: there are no records, so the columns are unknown; check 'files'",
+                       index->listing.patterns);
+    if (!s->has_lists) {
+        char place[sizeof err->message];
+        fl_record_index_describe(index, 0, place, sizeof place);
+        return fl_fail(err, FL_ERR_DATA,
+                       "%s: the record is not a tf.train.Example, or neither it nor those after it hold a "
+                       "feature with a list (of a SequenceExample, only the context is read)",
+                       place);
+    }
+    if (s->overflowed && s->wanted == 0)
+        return fl_fail(err, FL_ERR_JOB, "the records have more than %d features; choose some with 'columns'",
+                       FL_MAX_COLUMNS);
+    for (int i = 0; i < s->wanted; i++) {
+        if (s->survey.features[i].is_seen)
+            continue;
+        fl_suggestion suggestion = { .typed = s->survey.features[i].name };
+        for (int j = 0; j < s->survey.count; j++)
+            if (s->survey.features[j].is_seen)
+                fl_suggestion_offer(&suggestion, s->survey.features[j].name);
+        return fl_fail(err, FL_ERR_JOB,
+                       "columns: there is no feature '%s' in the first %" PRId64 " records; %s",
+                       suggestion.typed, s->covered.records, fl_suggestion_text(&suggestion).text);
+    }
+    return FL_OK;
+}
+
+fl_status fl_survey_take(fl_record_index *index, fl_texts wanted, bool needs_kinds, fl_arena *arena,
+                         fl_survey *out, fl_error *err)
+{
+    surveyor s = {
+        .survey.features = fl_arena_new(arena, FL_MAX_COLUMNS, sizeof(fl_feature_facts)),
+        .wanted = wanted.count,
+        .unseen = wanted.count,
+        .arena = arena,
+    };
+    if (!s.survey.features || !fl_names_init(&s.names, FL_MAX_COLUMNS, arena))
+        return fl_fail_memory(err);
+    for (int i = 0; i < wanted.count; i++)
+        if (add_feature(&s, wanted.values[i], strlen(wanted.values[i])) != FL_OK)
+            return fl_fail_memory(err);
+    fl_record_reader reader = { index };
+    fl_status status = read_records(&s, &reader, needs_kinds, err);
+    fl_record_reader_free(&reader);
+    fl_arena_free(&s.scratch);
+    *out = (fl_survey){ wanted.count > 0 ? wanted.count : s.survey.count, s.survey.features };
+    return status == FL_OK && needs_kinds ? check_findings(&s, index, err) : status;
+}

@@ -1,0 +1,28 @@
+/* What the leading records say about the features. It depends on the data alone. */
+#pragma once
+
+#include "formats/example.h"
+#include "readers/tfrecord/index.h"
+
+typedef struct fl_feature_facts {
+    const char *name;
+    fl_list_kind kind; /* The first that came with values, or else the first that came at all. */
+    bool is_seen, has_values;
+    bool is_ever_not_one_value, is_ever_not_one_byte;
+} fl_feature_facts;
+
+typedef struct fl_survey {
+    int count;
+    fl_feature_facts *features; /* Those asked for, in that order; or else all, as they were met. */
+} fl_survey;
+
+/* For an error about a record that is not an Example. */
+extern const char fl_not_an_example[];
+
+/*
+ * `wanted` has no name twice, and if it is empty, all features are wanted. With `needs_kinds` the survey goes
+ * further while a kind is unknown, and fails if no Example, or no feature of a wanted name, turns up.
+ * Bad records are passed over. The result lives in `arena`.
+ */
+FL_NODISCARD fl_status fl_survey_take(fl_record_index *index, fl_texts wanted, bool needs_kinds,
+                                      fl_arena *arena, fl_survey *out, fl_error *err);
