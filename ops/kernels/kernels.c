@@ -2,6 +2,10 @@
 
 const fl_kernel_set *const fl_kernel_sets[] = {
     &fl_kernels_c,
+#ifdef __x86_64__
+    &fl_kernels_avx2,
+    &fl_kernels_avx512,
+#endif
     NULL,
 };
 
