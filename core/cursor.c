@@ -1,0 +1,67 @@
+#include "core/cursor.h"
+
+#include <stdlib.h>
+
+void fl_item_release(fl_item *item)
+{
+    fl_block_release(item->block);
+    free(item->error);
+    fl_effects_discard(&item->effects);
+    *item = (fl_item){ 0 };
+}
+
+void fl_items_free(fl_item *items, int64_t count)
+{
+    for (int64_t i = 0; items && i < count; i++)
+        fl_item_release(&items[i]);
+    free(items);
+}
+
+static void release(void *item)
+{
+    fl_item_release(item);
+}
+
+fl_status fl_item_release_with(fl_arena *arena, fl_item *item, fl_error *err)
+{
+    return fl_arena_on_free(arena, release, item, err);
+}
+
+void fl_item_absorb(fl_item *item, fl_item *earlier)
+{
+    for (int i = 0; i < FL_COUNTERS; i++)
+        item->counters[i] += earlier->counters[i];
+    fl_effects_move(&earlier->effects, &item->effects);
+    fl_effects_move(&item->effects, &earlier->effects);
+    fl_item_release(earlier);
+}
+
+void fl_item_collect(fl_item *item, fl_context *context)
+{
+    for (int i = 0; i < FL_COUNTERS; i++) {
+        item->counters[i] += context->counters[i];
+        context->counters[i] = 0;
+    }
+    fl_effects_move(&item->effects, &context->effects);
+}
+
+void fl_item_fail(fl_item *item, fl_status status, const fl_error *error)
+{
+    fl_block_release(item->block);
+    item->block = NULL;
+    item->row = (fl_row){ 0 };
+    item->status = status;
+    if (!item->error)
+        item->error = malloc(sizeof *item->error);
+    if (item->error)
+        *item->error = *error;
+}
+
+fl_status fl_item_status(const fl_item *item, fl_error *err)
+{
+    if (item->status < 0 && !item->error)
+        return fl_fail_memory(err);
+    if (item->status < 0 && err)
+        *err = *item->error;
+    return item->status;
+}
