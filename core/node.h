@@ -52,10 +52,19 @@ typedef struct fl_def {
 struct fl_node {
     const fl_def *def;
     const void *params;
-    fl_texts columns;  /* An op's `column` or `columns`. Empty: it takes the first. */
-    bool with_index;   /* A source's. */
-    const char *where; /* "train.yaml, line 7" */
+    const char *column; /* An op's; NULL for the default. */
+    fl_texts columns;   /* The same for an op that takes several. */
+    bool with_index;    /* A source's. */
+    const char *where;  /* "train.yaml, line 7" */
 };
+
+/* The nodes that one of a node's parameters holds; none if it is of another kind. */
+static inline fl_nodes fl_node_children(const fl_node *node, const fl_param *param)
+{
+    if (param->kind < FL_KIND_STAGES)
+        return (fl_nodes){ 0 };
+    return *(const fl_nodes *)((const char *)node->params + param->offset);
+}
 
 /* Put "WHERE: NAME: " in front of a message. */
 static inline void fl_node_blame(const fl_node *node, fl_error *err)

@@ -17,6 +17,7 @@
 typedef struct fl_binding {
     const fl_node *node;
     fl_environment *environment;
+    const char *default_column; /* Set by an op that holds this one. */
     fl_schema in;
     /*
      * Starts as a copy of `in`. With as many outputs as inputs the columns keep their places; otherwise the

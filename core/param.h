@@ -36,8 +36,10 @@ typedef enum fl_param_kind {
     FL_KIND_FLOATS, /* fl_floats */
     FL_KIND_TEXTS,  /* fl_texts */
     FL_KIND_PATHS,  /* fl_texts */
-    FL_KIND_STAGES, /* fl_nodes of ops */
-    FL_KIND_JOBS    /* fl_nodes; each node's params are an fl_job_params */
+    FL_KIND_STAGES, /* fl_nodes of ops. This kind and those below it hold nodes. */
+    FL_KIND_JOBS,   /* fl_nodes; each node's params are an fl_job_params */
+    FL_KIND_SOURCE, /* fl_nodes: one source */
+    FL_KIND_STAGE   /* fl_nodes: the stage that has the parameter's name, or none if it is false */
 } fl_param_kind;
 
 typedef struct fl_param {
@@ -59,13 +61,13 @@ typedef struct fl_param {
     }
 
 /*
- * Check `value` and store it in the struct at `params`. Stages and jobs are the job parser's to read.
+ * Check `value` and store it in the struct at `params`. Nodes are the job parser's to read.
  * The message does not say where the value stands.
  */
 FL_NODISCARD fl_status fl_param_read(const fl_param *param, const fl_value *value, fl_arena *arena,
                                      void *params, fl_error *err);
 
-/* Hash the stored value, so that a default and the same value written out agree. Skips stages and jobs. */
+/* Hash the stored value, so that a default and the same value written out agree. Skips nodes. */
 void fl_param_hash(const fl_param *param, const void *params, fl_hash *hash);
 
 /* "int", "float list" */

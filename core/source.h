@@ -64,7 +64,9 @@ struct fl_source {
     bool counted; /* Asking for the length reads nothing. */
     bool wants_hints;
     bool in_blocks;
-    bool has_gaps;          /* get() may return FL_DROPPED. */
+    bool has_gaps;              /* get() may return FL_DROPPED. */
+    const char *const *classes; /* The name of each label, if the reader knows them. */
+    int class_count;
     int64_t most_per_epoch; /* If above 0, a reader's cap on each shard's rows: a schema's numRows. */
 };
 

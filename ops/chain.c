@@ -34,9 +34,9 @@ static fl_status choose_inputs(fl_link *link, const fl_schema *schema, const cha
     if (arena->failed)
         return fl_fail_memory(err);
     for (int i = 0; i < count; i++) {
-        const char *name = i < node->columns.count ? node->columns.values[i]
-                           : count == 1            ? default_column
-                                                   : NULL;
+        const char *name = i < node->columns.count ? node->columns.values[i] : node->column;
+        if (!name && count == 1)
+            name = default_column;
         int slot = i;
         fl_status status = name ? fl_schema_find(schema, name, &slot, err) : FL_OK;
         if (status != FL_OK)
@@ -75,6 +75,7 @@ static fl_status bind_link(fl_link *link, fl_schema *schema, const char *default
     fl_binding *binding = &link->binding;
     *binding = (fl_binding){ .node = link->node,
                              .environment = environment,
+                             .default_column = default_column,
                              .state = link->node->params,
                              .drops = def->drops,
                              .amends = def->amends };

@@ -1,0 +1,146 @@
+/* Items are written when they are delivered, so files are numbered in order and prefetch leaves none behind.
+ */
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "core/files.h"
+#include "core/numbers.h"
+#include "core/op.h"
+#include "formats/npy.h"
+
+typedef struct dump_params {
+    const char *path;
+    int64_t limit;
+} dump_params;
+
+typedef struct dump {
+    int count;
+    const char **folders; /* For each column; NULL if it is not saved. */
+    int64_t limit;
+    _Atomic int64_t *saved;
+} dump;
+
+typedef struct snapshot {
+    fl_effect effect;
+    const dump *owner;
+    fl_tensor tensors[]; /* Their data follows. */
+} snapshot;
+
+/* A column's name comes from the data, and must not lead out of the dump's folder. */
+static const char *folder_of(const char *path, const char *column, fl_arena *arena)
+{
+    char *folder = fl_arena_printf(arena, "%s/%s", path, *column ? column : "_");
+    bool only_dots = strcmp(column, ".") == 0 || strcmp(column, "..") == 0;
+    for (char *c = folder ? folder + strlen(path) + 1 : NULL; c && *c; c++)
+        if (*c == '/' || only_dots)
+            *c = '_';
+    return folder;
+}
+
+static fl_status dump_bind(const void *params, fl_binding *binding, fl_error *err)
+{
+    const dump_params *p = params;
+    fl_arena *arena = &binding->environment->arena;
+    const fl_column *columns = binding->in.columns;
+    dump *self = fl_arena_new(arena, 1, sizeof *self);
+    const char **folders = fl_arena_new(arena, (size_t)binding->in.count, sizeof *folders);
+    for (int i = 0; folders && i < binding->in.count; i++) {
+        if (!binding->node->column || strcmp(binding->node->column, columns[i].name) == 0)
+            folders[i] = folder_of(p->path, columns[i].name, arena);
+        for (int j = 0; folders[i] && j < i; j++)
+            if (folders[j] && strcmp(folders[i], folders[j]) == 0)
+                return fl_fail(err, FL_ERR_JOB,
+                               "the columns '%s' and '%s' would share the folder '%s'; dump each with "
+                               "its own `column` and `path`",
+                               columns[j].name, columns[i].name, folders[i]);
+    }
+    _Atomic int64_t *saved = fl_arena_new(arena, 1, sizeof *saved);
+    if (arena->failed)
+        return fl_fail_memory(err);
+    *self = (dump){ binding->in.count, folders, p->limit < 0 ? FL_ENDLESS : p->limit, saved };
+    binding->state = self;
+    return FL_OK;
+}
+
+static int write_npy(const char *path, const fl_tensor *tensor)
+{
+    int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+    if (fd < 0)
+        return errno;
+    char header[FL_NPY_HEADER_CAPACITY];
+    size_t header_size = fl_npy_header(&tensor->type, header);
+    int number = fl_write_at(fd, header, header_size, 0);
+    if (number == 0)
+        number = fl_write_at(fd, tensor->data, tensor->size, header_size);
+    return close(fd) != 0 && number == 0 ? errno : number;
+}
+
+static fl_status save(const fl_effect *effect, fl_error *err)
+{
+    const snapshot *item = (const snapshot *)effect;
+    const dump *self = item->owner;
+    int64_t position = (*self->saved)++;
+    for (int i = 0; i < self->count && position < self->limit; i++) {
+        if (!self->folders[i])
+            continue;
+        char path[PATH_MAX];
+        int number = position == 0 ? fl_make_directories(self->folders[i], 0777) : 0;
+        if (snprintf(path, sizeof path, "%s/%06" PRId64 ".npy", self->folders[i], position) >=
+            (int)sizeof path)
+            number = ENAMETOOLONG;
+        if (number == 0)
+            number = write_npy(path, &item->tensors[i]);
+        if (number != 0)
+            return fl_fail(err, FL_ERR_IO, "dump: cannot write '%s': %s", path, fl_strerror(number));
+    }
+    return FL_OK;
+}
+
+static fl_status dump_apply(const void *state, const fl_tensor *in, fl_tensor *out, fl_context *context)
+{
+    const dump *self = state;
+    size_t size = (size_t)self->count * sizeof *in;
+    memcpy(out, in, size);
+    if (*self->saved >= self->limit)
+        return FL_OK;
+    for (int i = 0; i < self->count; i++)
+        size += self->folders[i] ? in[i].size : 0;
+    snapshot *item = malloc(sizeof *item + size);
+    if (!item)
+        return fl_fail_memory(&context->error);
+    *item = (snapshot){ { .run = save }, self };
+    char *data = (char *)(item->tensors + self->count);
+    for (int i = 0; i < self->count; i++) {
+        item->tensors[i] = in[i];
+        item->tensors[i].data = data;
+        if (self->folders[i] && in[i].size > 0)
+            data = mempcpy(data, in[i].data, in[i].size);
+    }
+    fl_effects_add(&context->effects, &item->effect);
+    return FL_OK;
+}
+
+const fl_def fl_op_dump = {
+    .name = "dump",
+    .summary = "Pass items on unchanged, and save every column, or just `column`, as PATH/COLUMN/000000.npy.",
+    .version = 1,
+    .params_size = sizeof(dump_params),
+    .params =
+        (const fl_param[]){
+            FL_PARAM(PATH, dump_params, path, .required = true,
+                     .help = "The folder to write to. It is created if need be."),
+            FL_PARAM(INT, dump_params, limit, .preset = "-1", .min = -1, .max = 1e18,
+                     .help = "How many items to save; -1 for all."),
+            { 0 },
+        },
+    .bind = dump_bind,
+    .apply = dump_apply,
+    .inputs = FL_EVERY_COLUMN,
+    .observes = true,
+};

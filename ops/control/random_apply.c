@@ -1,0 +1,68 @@
+#include <string.h>
+
+#include "ops/chain.h"
+
+typedef struct random_apply_params {
+    fl_nodes stages;
+    double prob;
+} random_apply_params;
+
+typedef struct random_apply {
+    fl_chain chain;
+    double prob;
+} random_apply;
+
+static fl_status random_apply_bind(const void *params, fl_binding *binding, fl_error *err)
+{
+    const random_apply_params *p = params;
+    random_apply *self = fl_arena_new(&binding->environment->arena, 1, sizeof *self);
+    if (!self)
+        return fl_fail_memory(err);
+    self->prob = p->prob;
+    const char *column = binding->node->column ? binding->node->column : binding->default_column;
+    fl_status status =
+        fl_chain_bind(&self->chain, p->stages, &binding->in, column, binding->environment, err);
+    if (status != FL_OK)
+        return status;
+    const fl_schema *applied = &self->chain.schema;
+    for (int i = 0; i < binding->in.count; i++) {
+        if (applied->count != binding->in.count ||
+            strcmp(applied->columns[i].name, binding->in.columns[i].name) != 0)
+            return fl_fail(err, FL_ERR_JOB, "its stages must leave the same columns as they get");
+        binding->out.columns[i].type =
+            fl_type_either(&binding->in.columns[i].type, &applied->columns[i].type);
+    }
+    binding->state = self;
+    binding->drops = self->chain.drops;
+    binding->amends = self->chain.amends;
+    return FL_OK;
+}
+
+static fl_status random_apply_apply(const void *state, const fl_tensor *in, fl_tensor *out,
+                                    fl_context *context)
+{
+    const random_apply *self = state;
+    int count = self->chain.schema.count;
+    if (fl_random_unit(&context->random) < self->prob)
+        return fl_chain_run_nested(&self->chain, in, count, out, context);
+    memcpy(out, in, (size_t)count * sizeof *in);
+    return FL_OK;
+}
+
+const fl_def fl_op_random_apply = {
+    .name = "random_apply",
+    .summary = "Apply all of some ops to a row, or none of them.",
+    .version = 1,
+    .params_size = sizeof(random_apply_params),
+    .params =
+        (const fl_param[]){
+            FL_PARAM(STAGES, random_apply_params, stages, .required = true, .help = "The ops, in order."),
+            FL_PARAM(FLOAT, random_apply_params, prob, .preset = "0.5", .max = 1,
+                     .help = "The chance that they are applied."),
+            { 0 },
+        },
+    .bind = random_apply_bind,
+    .apply = random_apply_apply,
+    .inputs = FL_EVERY_COLUMN,
+    .random = true,
+};

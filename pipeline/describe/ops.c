@@ -1,0 +1,52 @@
+/* The parameter tables as JSON. */
+#include <string.h>
+
+#include "pipeline/job/nodes.h"
+#include "pipeline/registry.h"
+
+static void add_param(fl_arena *arena, fl_value *list, const fl_param *param)
+{
+    fl_value *entry = fl_value_add(arena, list, NULL, FL_VALUE_MAP), *preset;
+    fl_value_add_text(arena, entry, "name", param->name);
+    fl_value_add_text(arena, entry, "type", fl_param_kind_name(param->kind));
+    fl_value_add_bool(arena, entry, "required", param->required);
+    if (!param->preset)
+        fl_value_add(arena, entry, "default", FL_VALUE_NULL);
+    else if (fl_value_parse(arena, param->name, param->preset, strlen(param->preset), &preset, NULL) == FL_OK)
+        fl_value_add_copy(arena, entry, "default", preset);
+    else
+        arena->failed = true;
+    fl_value *choices = param->choices ? fl_value_add(arena, entry, "choices", FL_VALUE_LIST) : NULL;
+    for (const char *const *choice = param->choices; choice && *choice; choice++)
+        fl_value_add_text(arena, choices, NULL, *choice);
+    fl_value_add_text(arena, entry, "help", param->help);
+}
+
+static void add_def(fl_arena *arena, fl_value *list, const fl_def *def)
+{
+    fl_value *entry = fl_value_add(arena, list, NULL, FL_VALUE_MAP);
+    fl_value_add_text(arena, entry, "name", def->name);
+    fl_value_add_text(arena, entry, "kind",
+                      def->role == FL_ROLE_OP       ? "op"
+                      : def->role == FL_ROLE_SOURCE ? "source"
+                                                    : "stage");
+    fl_value_add_text(arena, entry, "summary", def->summary);
+    fl_value_add_bool(arena, entry, "random", def->random);
+    fl_value *params = fl_value_add(arena, entry, "parameters", FL_VALUE_LIST);
+    for (const fl_param *param = def->params; param && param->name; param++)
+        add_param(arena, params, param);
+    if (fl_implicit_param(def))
+        add_param(arena, params, fl_implicit_param(def));
+}
+
+fl_status fl_describe_ops(char **json, fl_error *err)
+{
+    fl_arena arena = { 0 };
+    fl_value *root = fl_value_add(&arena, NULL, NULL, FL_VALUE_MAP);
+    fl_value *list = fl_value_add(&arena, root, "ops", FL_VALUE_LIST);
+    for (const fl_def *const *def = fl_registry; *def; def++)
+        add_def(&arena, list, *def);
+    fl_status status = fl_value_to_json(&arena, root, json, err);
+    fl_arena_free(&arena);
+    return status;
+}

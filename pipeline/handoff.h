@@ -1,0 +1,11 @@
+/* Batches as the caller sees them. */
+#pragma once
+
+#include "core/cursor.h"
+
+/* The columns' names in a block, since a batch outlives its plan. */
+FL_NODISCARD fl_status fl_handoff_names(const fl_schema *schema, fl_pool *pool, fl_block **out,
+                                        fl_error *err);
+
+/* The batch shares the item's block and `names`. */
+FL_NODISCARD fl_status fl_handoff_batch(const fl_item *item, fl_block *names, fl_batch **out, fl_error *err);

@@ -1,0 +1,98 @@
+#include "pipeline/job/job.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/numbers.h"
+#include "pipeline/registry.h"
+
+const char *fl_version(void)
+{
+    return FL_VERSION;
+}
+
+/* Reads the file `name` if there is no text. */
+static fl_status create(const char *name, const char *text, fl_job **out, fl_error *err)
+{
+    *out = NULL;
+    fl_job *job = calloc(1, sizeof *job);
+    if (!job)
+        return fl_fail_memory(err);
+    job->name = fl_arena_text(&job->arena, name, strlen(name));
+    fl_status status;
+    if (!job->name)
+        status = fl_fail_memory(err);
+    else if (text)
+        status = fl_value_parse(&job->arena, name, text, strlen(text), &job->root, err);
+    else
+        status = fl_value_load(&job->arena, name, &job->root, err);
+    if (status == FL_OK && job->root->kind != FL_VALUE_MAP)
+        status = fl_fail(err, FL_ERR_JOB,
+                         "%s, line %d: a job has keys such as 'source' and 'stages', but this is %s", name,
+                         job->root->line, fl_value_summary(job->root).text);
+    if (status == FL_OK)
+        *out = job;
+    else
+        fl_job_free(job);
+    return status;
+}
+
+fl_status fl_job_open(const char *path, fl_job **out, fl_error *err)
+{
+    return create(path, NULL, out, err);
+}
+
+fl_status fl_job_parse(const char *text, fl_job **out, fl_error *err)
+{
+    return create("the job", text, out, err);
+}
+
+void fl_job_set_workers(fl_job *job, int workers)
+{
+    job->workers = FL_MIN(FL_MAX(workers, 0), FL_MAX_WORKERS);
+}
+
+void fl_job_set_epochs(fl_job *job, int64_t epochs)
+{
+    job->epochs = FL_MAX(epochs, 0);
+}
+
+void fl_job_on_warning(fl_job *job, fl_message_callback callback, void *user)
+{
+    job->on_warning = (fl_listener){ callback, user };
+}
+
+void fl_job_on_bad_row(fl_job *job, fl_message_callback callback, void *user)
+{
+    job->on_bad_row = (fl_listener){ callback, user };
+}
+
+fl_status fl_job_define(fl_job *job, const fl_def *def, fl_error *err)
+{
+    if (fl_job_find_def(job, def->name))
+        return fl_fail(err, FL_ERR_USAGE, "the name '%s' is taken; choose another", def->name);
+    fl_own_def *entry = fl_arena_new(&job->arena, 1, sizeof *entry);
+    if (!entry)
+        return fl_fail_memory(err);
+    *entry = (fl_own_def){ job->own_defs, def };
+    job->own_defs = entry;
+    return FL_OK;
+}
+
+const fl_def *fl_job_find_def(const fl_job *job, const char *name)
+{
+    for (const fl_own_def *own = job->own_defs; own; own = own->older)
+        if (strcmp(own->def->name, name) == 0)
+            return own->def;
+    const fl_def *const *def = fl_registry;
+    while (*def && strcmp((*def)->name, name) != 0)
+        def++;
+    return *def;
+}
+
+void fl_job_free(fl_job *job)
+{
+    if (job)
+        fl_arena_free(&job->arena);
+    free(job);
+}

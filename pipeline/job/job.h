@@ -1,0 +1,32 @@
+/* A job as its user wrote it. It is checked when it is planned, since until then it may be edited. */
+#pragma once
+
+#include "core/node.h"
+
+#define FL_MAX_WORKERS 1024
+
+typedef struct fl_listener {
+    fl_message_callback callback;
+    void *user;
+} fl_listener;
+
+typedef struct fl_own_def {
+    const struct fl_own_def *older;
+    const fl_def *def;
+} fl_own_def;
+
+struct fl_job {
+    fl_arena arena;
+    const char *name; /* For messages. */
+    fl_value *root;
+    const fl_own_def *own_defs;
+    int workers;
+    int64_t epochs;
+    fl_listener on_warning, on_bad_row;
+};
+
+/* Make the caller's own source, op or order known to this job alone. `def` outlives the job's iterators. */
+FL_NODISCARD fl_status fl_job_define(fl_job *job, const fl_def *def, fl_error *err);
+
+/* NULL if neither the job nor the registry has that name. */
+const fl_def *fl_job_find_def(const fl_job *job, const char *name);

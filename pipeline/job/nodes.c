@@ -1,0 +1,217 @@
+#include "pipeline/job/nodes.h"
+
+#include <string.h>
+
+#include "pipeline/registry.h"
+
+const fl_def fl_job_def = {
+    .role = FL_ROLE_JOB,
+    .name = "job",
+    .summary = "The keys at the top of a job file.",
+    .params_size = sizeof(fl_job_params),
+    .params =
+        (const fl_param[]){
+            FL_PARAM(SOURCE, fl_job_params, source, .required = true,
+                     .help = "Where rows come from, such as {image_folder: {path: DIR}}."),
+            FL_PARAM(INT, fl_job_params, seed, .preset = "0", .help = "Decides every shuffle and random op."),
+            FL_PARAM(STAGE, fl_job_params, shuffle, .preset = "false",
+                     .help = "Shuffle the source anew in each epoch."),
+            FL_PARAM(STAGE, fl_job_params, shard,
+                     .help = "'auto', or the shard stage's parameters. It follows the shuffle."),
+            FL_PARAM(CHOICE, fl_job_params, on_error, .preset = "raise",
+                     .choices = (const char *const[]){ "raise", "skip", "replace", NULL },
+                     .help = "What becomes of a row that cannot be read or processed."),
+            FL_PARAM(STAGES, fl_job_params, stages, .help = "Ops and stages, in order."),
+            { 0 },
+        },
+};
+
+const fl_param *fl_implicit_param(const fl_def *def)
+{
+    static const fl_param column =
+        FL_PARAM(TEXT, fl_node, column, .help = "The column to work on; by default the first.");
+    static const fl_param columns =
+        FL_PARAM(TEXTS, fl_node, columns, .help = "The columns to work on; by default the first ones.");
+    static const fl_param with_index = FL_PARAM(BOOL, fl_node, with_index, .preset = "false",
+                                                .help = "Add each row's number as the column 'index'.");
+    if (def->role == FL_ROLE_OP)
+        return def->inputs > 1 ? &columns : &column;
+    return def->role == FL_ROLE_SOURCE ? &with_index : NULL;
+}
+
+typedef struct reader {
+    const fl_job *job;
+    fl_arena *arena;
+    fl_error *err;
+} reader;
+
+/* Where a name may stand. */
+typedef enum position {
+    AS_SOURCE,
+    AS_STAGE,
+    AS_OP
+} position;
+
+static const char *place_of(const reader *r, const fl_value *value)
+{
+    const char *place = value->line ? fl_arena_printf(r->arena, "%s, line %d", r->job->name, value->line)
+                                    : fl_arena_printf(r->arena, "%s, as overridden", r->job->name);
+    return place ? place : "the job";
+}
+
+#define REFUSE(r, value, ...)                                                                                \
+    (fl_error_set((r)->err, __VA_ARGS__), fl_error_prefix((r)->err, "%s", place_of(r, value)), FL_ERR_JOB)
+
+static fl_status read_node(const reader *r, const fl_def *def, const fl_value *value, fl_node *node);
+
+static bool fits(const fl_def *def, position where)
+{
+    return where == AS_OP ? def->role == FL_ROLE_OP : (def->role == FL_ROLE_SOURCE) == (where == AS_SOURCE);
+}
+
+static fl_status refuse_name(const reader *r, const fl_value *value, const char *name, position where)
+{
+    static const char *const nouns[] = { "source", "stage", "op" };
+    if (fl_job_find_def(r->job, name))
+        return REFUSE(r, value, "'%s' cannot stand here, where only %ss can; see `feedline ops`", name,
+                      nouns[where]);
+    fl_suggestion suggestion = { .typed = name };
+    for (const fl_def *const *def = fl_registry; *def; def++)
+        if (fits(*def, where))
+            fl_suggestion_offer(&suggestion, (*def)->name);
+    for (const fl_own_def *own = r->job->own_defs; own; own = own->older)
+        if (fits(own->def, where))
+            fl_suggestion_offer(&suggestion, own->def->name);
+    return REFUSE(r, value, "unknown %s '%s'; %s", nouns[where], name, fl_suggestion_text(&suggestion).text);
+}
+
+/* `NAME`, or `NAME: PARAMETERS`. */
+static fl_status read_named(const reader *r, const fl_value *value, position where, fl_node *node)
+{
+    fl_value bare = { .line = value->line, .key = value->text };
+    const fl_value *named = value->kind == FL_VALUE_MAP ? value->first : &bare;
+    if (!named || !named->key)
+        return REFUSE(r, value, "expected a name, or 'name: {parameters}', got %s",
+                      fl_value_summary(value).text);
+    const fl_def *def = fl_job_find_def(r->job, named->key);
+    if (!def || !fits(def, where))
+        return refuse_name(r, named, named->key, where);
+    if (named->next)
+        return REFUSE(r, named->next,
+                      "'%s' stands beside '%s', where one name is expected; if it is a parameter, "
+                      "indent it under '%s'",
+                      named->next->key, named->key, named->key);
+    return read_node(r, def, named, node);
+}
+
+/* `shuffle: true`, `shard: auto` and `shard: {...}` at the top of a job. */
+static fl_status read_switched_stage(const reader *r, const fl_value *value, fl_nodes *out)
+{
+    const fl_def *def = fl_job_find_def(r->job, value->key);
+    bool wanted = true;
+    bool is_switch =
+        fl_value_as_bool(value, &wanted) || (def->params && value->text && strcmp(value->text, "auto") == 0);
+    if (!is_switch && value->kind != FL_VALUE_MAP)
+        return REFUSE(r, value, "%s: expected %s, got %s", value->key,
+                      def->params ? "'auto' or a mapping of its parameters" : "true or false",
+                      fl_value_summary(value).text);
+    out->count = wanted;
+    return wanted ? read_node(r, def, is_switch ? &(fl_value){ .line = value->line } : value, out->nodes)
+                  : FL_OK;
+}
+
+static fl_status read_children(const reader *r, const fl_def *owner, const fl_param *param,
+                               const fl_value *value, fl_nodes *out)
+{
+    bool is_list = param->kind == FL_KIND_STAGES || param->kind == FL_KIND_JOBS;
+    if (is_list && value->kind != FL_VALUE_LIST)
+        return REFUSE(r, value, "%s: expected a list, with '- ' before each item, got %s", param->name,
+                      fl_value_summary(value).text);
+    out->count = is_list ? value->count : 1;
+    out->nodes = fl_arena_new(r->arena, (size_t)out->count, sizeof *out->nodes);
+    if (!out->nodes)
+        return fl_fail_memory(r->err);
+    if (!is_list)
+        return param->kind == FL_KIND_SOURCE ? read_named(r, value, AS_SOURCE, out->nodes)
+                                             : read_switched_stage(r, value, out);
+    fl_node *node = out->nodes;
+    FL_EACH (item, value) {
+        fl_status status = param->kind == FL_KIND_JOBS
+                               ? read_node(r, &fl_job_def, item, node++)
+                               : read_named(r, item, owner == &fl_job_def ? AS_STAGE : AS_OP, node++);
+        if (status != FL_OK)
+            return status;
+    }
+    return FL_OK;
+}
+
+/* `value` is NULL if the job leaves the parameter out of `parent`. */
+static fl_status read_param(const reader *r, const fl_def *def, const fl_param *param, const fl_value *parent,
+                            const fl_value *value, void *params)
+{
+    if (!value || value->kind == FL_VALUE_NULL) {
+        if (param->required)
+            return REFUSE(r, parent, "%s needs '%s': %s", def->name, param->name, param->help);
+        if (!param->preset || param->kind >= FL_KIND_STAGES)
+            return FL_OK;
+        fl_value *preset;
+        fl_status status =
+            fl_value_parse(r->arena, def->name, param->preset, strlen(param->preset), &preset, r->err);
+        if (status != FL_OK)
+            return status;
+        value = preset;
+    }
+    if (param->kind >= FL_KIND_STAGES)
+        return read_children(r, def, param, value, (fl_nodes *)((char *)params + param->offset));
+    fl_status status = fl_param_read(param, value, r->arena, params, r->err);
+    if (status != FL_OK && def == &fl_job_def)
+        fl_error_prefix(r->err, "%s: %s", place_of(r, value), param->name);
+    else if (status != FL_OK)
+        fl_error_prefix(r->err, "%s: %s.%s", place_of(r, value), def->name, param->name);
+    return status;
+}
+
+static fl_status check_key(const reader *r, const fl_def *def, const fl_value *value)
+{
+    fl_suggestion suggestion = { .typed = value->key };
+    for (const fl_param *param = def->params; param && param->name; param++)
+        fl_suggestion_offer(&suggestion, param->name);
+    if (fl_implicit_param(def))
+        fl_suggestion_offer(&suggestion, fl_implicit_param(def)->name);
+    if (suggestion.best && strcmp(suggestion.best, value->key) == 0)
+        return FL_OK;
+    return REFUSE(r, value, "%s has no key '%s'; %s", def->name, value->key,
+                  suggestion.best ? fl_suggestion_text(&suggestion).text : "it takes no parameters");
+}
+
+static fl_status read_node(const reader *r, const fl_def *def, const fl_value *value, fl_node *node)
+{
+    void *params = fl_arena_new(r->arena, 1, def->params_size);
+    if (!params)
+        return fl_fail_memory(r->err);
+    *node = (fl_node){ .def = def, .params = params, .where = place_of(r, value) };
+    bool is_map = value->kind == FL_VALUE_MAP;
+    if (!is_map && value->kind != FL_VALUE_NULL && !def->params)
+        return REFUSE(r, value, "%s takes no value, got %s; write just '- %s'", def->name,
+                      fl_value_summary(value).text, def->name);
+    fl_status status = FL_OK;
+    for (const fl_value *child = is_map ? value->first : NULL; child && status == FL_OK; child = child->next)
+        status = check_key(r, def, child);
+    for (const fl_param *param = def->params; param && param->name && status == FL_OK; param++) {
+        const fl_value *given = !is_map && param == def->params ? value : fl_value_get(value, param->name);
+        status = read_param(r, def, param, value, given, params);
+    }
+    const fl_param *implicit = fl_implicit_param(def);
+    if (status == FL_OK && implicit)
+        status = read_param(r, def, implicit, value, fl_value_get(value, implicit->name), node);
+    if (status == FL_OK && node->columns.count && node->columns.count != def->inputs)
+        return REFUSE(r, value, "%s.columns: expected %d names, got %d", def->name, def->inputs,
+                      node->columns.count);
+    return status;
+}
+
+fl_status fl_job_nodes(const fl_job *job, fl_arena *arena, fl_node *out, fl_error *err)
+{
+    const fl_value *root = fl_value_add_copy(arena, NULL, NULL, job->root);
+    return root ? read_node(&(reader){ job, arena, err }, &fl_job_def, root, out) : fl_fail_memory(err);
+}

@@ -1,0 +1,112 @@
+#include "pipeline/plan/layout.h"
+
+#include "core/order.h"
+#include "pipeline/stages/stages.h"
+
+static const fl_node *find_cache(const fl_job_params *job)
+{
+    for (int i = job->stages.count - 1; i >= 0; i--)
+        if (job->stages.nodes[i].def->role == FL_ROLE_CACHE)
+            return &job->stages.nodes[i];
+    return NULL;
+}
+
+/* Why a cache cannot follow the node itself; NULL if it can. */
+static const char *objection_to(const fl_node *node, bool is_nested)
+{
+    const fl_def *def = node->def;
+    if (def->random)
+        return "is random, so every epoch would repeat the first";
+    if (def->observes)
+        return "would not see the rows that the cache serves";
+    if (def->drops || def->role == FL_ROLE_BATCH || (def->role == FL_ROLE_ORDER && is_nested))
+        return "changes which rows go together";
+    if (def->role == FL_ROLE_CACHE)
+        return "is a cache already";
+    if (def->role == FL_ROLE_JOB)
+        return ((const fl_job_params *)node->params)->on_error == FL_RAISE ? NULL : "has its own on_error";
+    return def->version > 0 ? NULL : "declares no version, so a change to it would go unnoticed";
+}
+
+static fl_status check_before_cache(const fl_node *node, bool is_nested, fl_error *err)
+{
+    const char *objection = objection_to(node, is_nested);
+    if (objection)
+        return fl_fail(err, FL_ERR_JOB, "it cannot follow %s (%s), which %s; %s", node->def->name,
+                       node->where, objection,
+                       node->def->role == FL_ROLE_CACHE ? "keep one of them" : "move the cache before it");
+    fl_status status = FL_OK;
+    for (const fl_param *param = node->def->params; param && param->name; param++) {
+        fl_nodes children = fl_node_children(node, param);
+        for (int i = 0; i < children.count && status == FL_OK; i++)
+            status = check_before_cache(&children.nodes[i], true, err);
+    }
+    return status;
+}
+
+fl_status fl_layout_check(const fl_job_params *job, fl_error *err)
+{
+    const fl_node *cache = find_cache(job), *counter = NULL;
+    if (!cache)
+        return FL_OK;
+    fl_status status = check_before_cache(job->source.nodes, false, err);
+    bool after_op = false;
+    for (const fl_node *node = job->stages.nodes; node < cache && status == FL_OK; node++) {
+        status = check_before_cache(node, false, err);
+        if (status == FL_OK && node->def->role == FL_ROLE_OP && counter)
+            status = fl_fail(err, FL_ERR_JOB,
+                             "with `on_error: skip` it would change which rows %s (%s) counts; move "
+                             "that after the cache",
+                             counter->def->name, counter->where);
+        after_op |= node->def->role == FL_ROLE_OP;
+        if (after_op && job->on_error == FL_SKIP && node->def->order && node->def->order->counts_rows)
+            counter = node;
+    }
+    if (status != FL_OK)
+        fl_node_blame(cache, err);
+    return status;
+}
+
+static void append(fl_layout *layout, fl_node *node, bool follows_op)
+{
+    fl_stage *last = layout->count > 0 ? &layout->stages[layout->count - 1] : NULL;
+    if (node->def->role != FL_ROLE_OP)
+        layout->stages[layout->count++] = (fl_stage){ .node = *node, .follows_op = follows_op };
+    else if (last && !last->node.def)
+        last->ops.count++;
+    else
+        layout->stages[layout->count++] = (fl_stage){ .ops = { 1, node } };
+}
+
+fl_status fl_layout_of(const fl_job_params *job, int64_t most_per_epoch, fl_arena *arena, fl_layout *out,
+                       fl_error *err)
+{
+    size_t written = (size_t)job->stages.count;
+    fl_count_params *cap = fl_arena_new(arena, 1, sizeof *cap);
+    *out = (fl_layout){
+        .cached_ops.nodes = fl_arena_new(arena, written, sizeof(fl_node)),
+        .cache = find_cache(job),
+        .stages = fl_arena_new(arena, written + 3, sizeof(fl_stage)),
+    };
+    if (arena->failed)
+        return fl_fail_memory(err);
+    if (job->shuffle.count)
+        append(out, job->shuffle.nodes, false);
+    if (job->shard.count)
+        append(out, job->shard.nodes, false);
+    cap->count = most_per_epoch;
+    if (most_per_epoch > 0)
+        append(out, &(fl_node){ &fl_stage_take, cap, .where = "the schema's numRows" }, false);
+
+    bool follows_op = false;
+    for (int i = 0; i < job->stages.count; i++) {
+        fl_node *node = &job->stages.nodes[i];
+        bool is_op = node->def->role == FL_ROLE_OP;
+        if (is_op && out->cache && node < out->cache)
+            out->cached_ops.nodes[out->cached_ops.count++] = *node;
+        else if (node != out->cache)
+            append(out, node, follows_op);
+        follows_op |= is_op;
+    }
+    return FL_OK;
+}

@@ -1,0 +1,26 @@
+/* The order in which a job's stages are built. It is the written order, but with the cache beneath every
+ * order. */
+#pragma once
+
+#include "pipeline/job/nodes.h"
+
+/* An order, a batch, or, if `node.def` is NULL, a run of ops. */
+typedef struct fl_stage {
+    fl_node node;
+    fl_nodes ops;
+    bool follows_op; /* As written. */
+} fl_stage;
+
+typedef struct fl_layout {
+    fl_nodes cached_ops;
+    const fl_node *cache;
+    int count;
+    fl_stage *stages; /* Those after the cache. */
+} fl_layout;
+
+/* Refuse a cache whose rows would not be the same in every epoch and for every job. */
+FL_NODISCARD fl_status fl_layout_check(const fl_job_params *job, fl_error *err);
+
+/* A `most_per_epoch` above 0 adds a `take` after the shard. */
+FL_NODISCARD fl_status fl_layout_of(const fl_job_params *job, int64_t most_per_epoch, fl_arena *arena,
+                                    fl_layout *out, fl_error *err);

@@ -1,0 +1,59 @@
+#include "pipeline/plan/plan.h"
+
+#include <stdlib.h>
+
+#include "core/cgroup.h"
+#include "pipeline/plan/planner.h"
+
+enum {
+    LEAST_PREFETCH = 32 << 20,
+    PREFETCH_PER_WORKER = 4 << 20
+};
+
+static fl_status prepare(fl_plan *plan, const fl_job *job, fl_error *err)
+{
+    int workers = job->workers ? job->workers : fl_usable_cpus("");
+    size_t prefetch_bytes = FL_MAX(LEAST_PREFETCH, (size_t)workers * PREFETCH_PER_WORKER);
+    plan->environment.workers = workers;
+    plan->workshop = (fl_workshop){ fl_pool_create(2 * prefetch_bytes), workers, prefetch_bytes };
+    plan->on_warning = job->on_warning;
+    plan->on_bad_row = job->on_bad_row;
+    plan->shards = 1;
+    if (!plan->workshop.pool)
+        return fl_fail_memory(err);
+    fl_status status = fl_job_nodes(job, &plan->environment.arena, &plan->job, err);
+    if (status == FL_OK)
+        plan->environment.seed = (uint64_t)((const fl_job_params *)plan->job.params)->seed;
+    return status;
+}
+
+fl_status fl_plan_create(const fl_job *job, fl_purpose purpose, fl_plan **out, fl_error *err)
+{
+    *out = NULL;
+    fl_plan *plan = calloc(1, sizeof *plan);
+    if (!plan)
+        return fl_fail_memory(err);
+    fl_status status = prepare(plan, job, err);
+    if (status == FL_OK)
+        status = fl_plan_lay_out(plan, purpose, err);
+    fl_plan_deliver_warnings(plan);
+    if (status == FL_OK)
+        *out = plan;
+    else
+        fl_plan_free(plan);
+    return status;
+}
+
+void fl_plan_deliver_warnings(fl_plan *plan)
+{
+    fl_deliver_warnings(&plan->environment, plan->on_warning.callback, plan->on_warning.user);
+}
+
+void fl_plan_free(fl_plan *plan)
+{
+    if (!plan)
+        return;
+    fl_environment_free(&plan->environment);
+    fl_pool_close(plan->workshop.pool);
+    free(plan);
+}

@@ -1,0 +1,259 @@
+#include "pipeline/plan/planner.h"
+
+#include "pipeline/plan/fingerprint.h"
+#include "pipeline/plan/layout.h"
+#include "pipeline/stages/cache.h"
+#include "pipeline/stages/given.h"
+#include "pipeline/stages/map.h"
+#include "pipeline/stages/on_error.h"
+
+typedef struct planner {
+    fl_plan *plan;
+    fl_purpose purpose;
+    fl_arena *arena;
+    fl_error *err;
+    const fl_job_params *job;
+    bool is_nested; /* A job inside a source such as concat, which must stay a source itself. */
+
+    fl_recipe recipe;  /* Of the segment being built. */
+    fl_cursor *input;  /* Of that segment; NULL in the first. */
+    fl_source *bottom; /* Its top while nothing has been added to it. */
+    bool unguarded;    /* A bad row could reach the top without `on_error` having seen it. */
+    bool batched, sharded, leaves_gaps;
+} planner;
+
+static fl_status blame(const planner *p, const fl_node *node, fl_status status)
+{
+    if (status != FL_OK)
+        fl_node_blame(node, p->err);
+    return status;
+}
+
+static fl_status record(planner *p, fl_step step)
+{
+    if (p->is_nested)
+        return FL_OK;
+    fl_step *entry = fl_arena_new(p->arena, 1, sizeof *entry);
+    if (!entry)
+        return fl_fail_memory(p->err);
+    *entry = step;
+    *(p->plan->last_step ? &p->plan->last_step->next : &p->plan->steps) = entry;
+    p->plan->last_step = entry;
+    return FL_OK;
+}
+
+static fl_status add_stages(planner *p);
+
+static fl_status open_nested_jobs(const planner *p, const fl_node *node, fl_source ***out)
+{
+    fl_nodes jobs = { 0 };
+    for (const fl_param *param = node->def->params; param && param->name; param++)
+        if (param->kind == FL_KIND_JOBS)
+            jobs = fl_node_children(node, param);
+    *out = fl_arena_new(p->arena, (size_t)jobs.count, sizeof **out);
+    fl_status status = *out ? FL_OK : fl_fail_memory(p->err);
+    for (int i = 0; i < jobs.count && status == FL_OK; i++) {
+        planner nested = { p->plan, p->purpose, p->arena, p->err, jobs.nodes[i].params, .is_nested = true };
+        status = add_stages(&nested);
+        (*out)[i] = nested.recipe.top;
+    }
+    return status;
+}
+
+static fl_status open_reader(planner *p)
+{
+    const fl_node *node = p->job->source.nodes;
+    fl_source **jobs;
+    fl_status status = open_nested_jobs(p, node, &jobs);
+    if (status != FL_OK)
+        return status;
+    status = node->def->open(node->params, jobs, &p->plan->environment, &p->recipe.top, p->err);
+    if (status == FL_OK && node->with_index)
+        status = fl_with_index_open(p->recipe.top, p->arena, &p->recipe.top, p->err);
+    if (status != FL_OK)
+        return blame(p, node, status);
+    p->plan->reader = p->recipe.top;
+    p->unguarded = true;
+    return record(p, (fl_step){ .node = node, .columns = p->recipe.top->schema });
+}
+
+static fl_status add_ops(planner *p, fl_nodes ops)
+{
+    if (ops.count == 0)
+        return FL_OK;
+    fl_map *map;
+    fl_status status = fl_map_open(ops, p->recipe.top, &p->plan->environment, &map, p->err);
+    if (status != FL_OK)
+        return status;
+    p->recipe.top = &map->source;
+    p->unguarded = !p->batched;
+    for (const fl_link *link = map->chain.links; link < map->chain.links + ops.count && status == FL_OK;
+         link++)
+        status = record(
+            p, (fl_step){
+                   .node = link->node, .columns = link->binding.out, .chain = &map->chain, .link = link });
+    return status;
+}
+
+static fl_status add_cache(planner *p, const fl_layout *layout)
+{
+    fl_plan *plan = p->plan;
+    fl_status status = add_ops(p, layout->cached_ops);
+    if (status != FL_OK)
+        return status;
+    plan->cache = layout->cache;
+    plan->cache_input = p->recipe.top;
+    if (p->purpose == FL_TO_RUN) {
+        fl_cache_identity identity =
+            fl_cache_identity_of(p->job->source.nodes, layout->cached_ops, p->recipe.top);
+        status = fl_cache_stage_open(layout->cache->params, p->recipe.top, &identity, &plan->environment,
+                                     &p->recipe.top, p->err);
+    }
+    return status == FL_OK ? record(p, (fl_step){ .node = layout->cache }) : blame(p, layout->cache, status);
+}
+
+/* Substitutes come from the rows that the job keeps, and from all of them whatever the shard. */
+static fl_status add_substitutes(planner *p)
+{
+    if (p->job->on_error != FL_REPLACE || p->sharded || p->batched)
+        return FL_OK;
+    return fl_substitutes_open(p->recipe.top, &p->plan->environment, &p->recipe.top, p->err);
+}
+
+/* After a cursor no other row can be asked for, so there a bad row can only be skipped. */
+static fl_status add_guard(planner *p)
+{
+    if (p->job->on_error == FL_RAISE || !p->unguarded)
+        return FL_OK;
+    p->unguarded = false;
+    bool replaces = p->job->on_error == FL_REPLACE && !p->input;
+    return fl_guard_open(p->recipe.top, replaces, p->plan->on_bad_row, p->arena, &p->recipe.top, p->err);
+}
+
+/* Ends the segment being built, unless it is empty, and starts one that reads from it in sequence. */
+static fl_status start_segment(planner *p)
+{
+    if (p->is_nested)
+        return fl_fail(
+            p->err, FL_ERR_JOB,
+            "inside another source it cannot follow a filter or skipped rows; move it to the outer job");
+    fl_status status = add_guard(p);
+    if (status != FL_OK || p->recipe.top == p->bottom)
+        return status;
+    fl_plan *plan = p->plan;
+    fl_segment *segment;
+    status = fl_segment_create(&p->recipe, p->input, &plan->workshop, p->arena, &segment, p->err);
+    if (status == FL_OK)
+        status = fl_given_open(&p->recipe.top->schema, p->arena, &p->bottom, p->err);
+    if (status != FL_OK)
+        return status;
+    segment->fills_cache = plan->cache != NULL;
+    segment->upstream = plan->last_segment;
+    plan->last_segment = segment;
+    p->leaves_gaps |= p->recipe.top->has_gaps;
+    p->input = &segment->cursor;
+    p->recipe = (fl_recipe){ p->bottom };
+    return FL_OK;
+}
+
+static fl_status add_cursor(planner *p, const fl_node *node)
+{
+    const fl_order *order = node->def->order;
+    if (!order->follow)
+        return fl_fail(p->err, FL_ERR_JOB,
+                       "it needs to know how many rows there are, which a filter or `on_error: skip` "
+                       "hides here; move it to the start of the stages");
+    const void *state = node->params;
+    fl_status status = order->bind ? order->bind(&state, NULL, &p->plan->environment, p->err) : FL_OK;
+    if (status == FL_OK)
+        status = start_segment(p);
+    if (status == FL_OK)
+        status = order->follow(state, p->input, p->arena, &p->input, p->err);
+    if (status == FL_OK && p->input->depth >= FL_MAX_CURSORS)
+        return fl_fail(p->err, FL_ERR_JOB, "at most %d such stages can follow a filter or skipped rows",
+                       FL_MAX_CURSORS - 1);
+    return status == FL_OK ? record(p, (fl_step){ .node = node, .sequential = true }) : status;
+}
+
+static fl_status add_order(planner *p, const fl_stage *stage)
+{
+    const fl_node *node = &stage->node;
+    const fl_order *order = node->def->order;
+    /* Written before any op, `take` and `skip` count positions, and so stay arithmetic. */
+    fl_status status =
+        order->counts_rows && stage->follows_op && p->job->on_error == FL_SKIP ? add_guard(p) : FL_OK;
+    if (status != FL_OK)
+        return status;
+    if (p->input || (order->counts_rows && p->recipe.top->has_gaps))
+        return add_cursor(p, node);
+    const void *state = node->params;
+    if (order->bind)
+        status = order->bind(&state, p->recipe.top, &p->plan->environment, p->err);
+    if (status == FL_OK)
+        status = fl_ordered_open(order, state, p->recipe.top, p->arena, &p->recipe.top, p->err);
+    if (status == FL_OK && order->counts_rows)
+        status = add_substitutes(p);
+    if (status == FL_OK && node->def == &fl_stage_shard) {
+        p->sharded |= fl_shard_count(state) > 1;
+        p->plan->shards = fl_count_multiply(p->plan->shards, fl_shard_count(state));
+    }
+    return status == FL_OK ? record(p, (fl_step){ .node = node }) : status;
+}
+
+static fl_status add_batch(planner *p, const fl_node *node)
+{
+    fl_status status = add_guard(p);
+    if (status == FL_OK && (p->recipe.top->has_gaps || (p->input && p->recipe.batcher)))
+        status = start_segment(p);
+    fl_batcher *batcher;
+    if (status == FL_OK)
+        status = fl_batcher_open(node, p->recipe.top, p->arena, &batcher, p->err);
+    if (status != FL_OK)
+        return status;
+    p->recipe = (fl_recipe){ &batcher->ordered.source, batcher };
+    p->batched = true;
+    return record(
+        p, (fl_step){ .node = node, .columns = p->recipe.top->schema, .sequential = p->input != NULL });
+}
+
+static fl_status add_stage(planner *p, const fl_stage *stage)
+{
+    if (!stage->node.def)
+        return add_ops(p, stage->ops);
+    return blame(p, &stage->node,
+                 stage->node.def->role == FL_ROLE_BATCH ? add_batch(p, &stage->node) : add_order(p, stage));
+}
+
+static fl_status add_stages(planner *p)
+{
+    fl_layout layout;
+    fl_status status = fl_layout_check(p->job, p->err);
+    if (status == FL_OK)
+        status = open_reader(p);
+    if (status == FL_OK)
+        status = fl_layout_of(p->job, p->recipe.top->most_per_epoch, p->arena, &layout, p->err);
+    if (status == FL_OK && layout.cache)
+        status = add_cache(p, &layout);
+    if (status == FL_OK)
+        status = add_substitutes(p);
+    for (int i = 0; status == FL_OK && i < layout.count; i++)
+        status = add_stage(p, &layout.stages[i]);
+    return status == FL_OK ? add_guard(p) : status;
+}
+
+fl_status fl_plan_lay_out(fl_plan *plan, fl_purpose purpose, fl_error *err)
+{
+    planner p = { plan, purpose, &plan->environment.arena, err, plan->job.params };
+    fl_status status = add_stages(&p);
+    if (status != FL_OK)
+        return status;
+    plan->schema = p.recipe.top->schema;
+    plan->whole = p.input || p.recipe.top->has_gaps ? NULL : p.recipe.top;
+    status = start_segment(&p);
+    plan->output = p.input;
+    if (p.sharded && p.leaves_gaps)
+        fl_warn(&plan->environment,
+                "skipped or filtered rows leave the shards unequal, so ranks that wait for each "
+                "other may hang; use `on_error: replace`");
+    return status;
+}

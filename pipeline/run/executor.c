@@ -1,0 +1,145 @@
+#include "pipeline/run/executor.h"
+
+#include <stdlib.h>
+
+#include "core/clock.h"
+#include "core/threads.h"
+
+struct fl_executor {
+    fl_plan *plan;
+    pthread_mutex_t lock;
+    pthread_cond_t work, results;
+    int started;
+    pthread_t threads[];
+};
+
+/* Later segments come first, since they free the memory that earlier ones wait for. */
+static bool claim(fl_executor *executor, fl_run *run)
+{
+    for (fl_segment *segment = executor->plan->last_segment; segment; segment = segment->upstream)
+        if (fl_segment_claim(segment, run))
+            return true;
+    return false;
+}
+
+static bool was_stirred(fl_executor *executor)
+{
+    bool stirred = executor->plan->workshop.stirred;
+    executor->plan->workshop.stirred = false;
+    return stirred;
+}
+
+static void *work(void *argument)
+{
+    fl_executor *executor = argument;
+    fl_plan *plan = executor->plan;
+    fl_context context = { 0 };
+    fl_keeper keeper = { .pool = plan->workshop.pool };
+    pthread_setname_np(pthread_self(), "feedline");
+    pthread_mutex_lock(&executor->lock);
+    while (!plan->environment.cancelled) {
+        fl_run run;
+        bool claimed = claim(executor, &run), stirred = was_stirred(executor);
+        if (!claimed && stirred)
+            pthread_cond_signal(&executor->results);
+        else if (!claimed)
+            pthread_cond_wait(&executor->work, &executor->lock);
+        if (!claimed)
+            continue;
+        pthread_mutex_unlock(&executor->lock);
+        if (stirred)
+            pthread_cond_signal(&executor->results);
+        /* There may be more to claim, and each worker that finds some wakes the next. */
+        pthread_cond_signal(&executor->work);
+        fl_run_do(&run, &context, &keeper);
+        pthread_mutex_lock(&executor->lock);
+        fl_run_finish(&run, &context);
+    }
+    pthread_mutex_unlock(&executor->lock);
+    fl_keeper_free(&keeper);
+    fl_context_free(&context);
+    return NULL;
+}
+
+fl_status fl_executor_start(fl_plan *plan, const fl_resume *resume, fl_executor **out, fl_error *err)
+{
+    int workers = plan->environment.workers;
+    fl_executor *executor = malloc(sizeof *executor + (size_t)workers * sizeof(pthread_t));
+    *out = NULL;
+    if (!executor)
+        return fl_fail_memory(err);
+    *executor =
+        (fl_executor){ plan, PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, PTHREAD_COND_INITIALIZER };
+    plan->output->restore(plan->output, resume);
+    for (; executor->started < workers; executor->started++) {
+        fl_status status = fl_thread_start(&executor->threads[executor->started], work, executor, err);
+        if (status != FL_OK) {
+            fl_executor_stop(executor);
+            return status;
+        }
+    }
+    *out = executor;
+    return FL_OK;
+}
+
+/* False once the time is up. The clock is read only by a caller that has to wait. */
+static bool wait_for_results(fl_executor *executor, int64_t milliseconds, int64_t *deadline)
+{
+    if (milliseconds < 0)
+        return pthread_cond_wait(&executor->results, &executor->lock) == 0;
+    if (*deadline == 0)
+        *deadline = fl_count_add(fl_now(), fl_count_multiply(milliseconds, FL_MILLISECOND));
+    struct timespec time = fl_timespec(*deadline);
+    return milliseconds > 0 &&
+           pthread_cond_clockwait(&executor->results, &executor->lock, CLOCK_MONOTONIC, &time) == 0;
+}
+
+fl_status fl_executor_next(fl_executor *executor, int64_t milliseconds, fl_item *item, fl_error *err)
+{
+    fl_plan *plan = executor->plan;
+    fl_status status = FL_TIMEOUT;
+    int64_t deadline = 0;
+    pthread_mutex_lock(&executor->lock);
+    do {
+        if (plan->environment.cancelled)
+            status = fl_fail(err, FL_ERR_CANCELLED, "the iterator was cancelled");
+        else if (plan->output->next(plan->output, item))
+            status = FL_OK;
+        else if (plan->workshop.failure != FL_OK)
+            status = fl_fail(err, plan->workshop.failure, "%s", plan->workshop.error.message);
+        if (was_stirred(executor))
+            pthread_cond_signal(&executor->work);
+    } while (status == FL_TIMEOUT && wait_for_results(executor, milliseconds, &deadline));
+    pthread_mutex_unlock(&executor->lock);
+    return status;
+}
+
+void fl_executor_restore(fl_executor *executor, const fl_resume *resume)
+{
+    pthread_mutex_lock(&executor->lock);
+    executor->plan->output->restore(executor->plan->output, resume);
+    pthread_cond_signal(&executor->work);
+    pthread_mutex_unlock(&executor->lock);
+}
+
+void fl_executor_cancel(fl_executor *executor)
+{
+    pthread_mutex_lock(&executor->lock);
+    executor->plan->environment.cancelled = true;
+    pthread_cond_broadcast(&executor->work);
+    pthread_cond_broadcast(&executor->results);
+    pthread_mutex_unlock(&executor->lock);
+}
+
+void fl_executor_stop(fl_executor *executor)
+{
+    if (!executor)
+        return;
+    fl_executor_cancel(executor);
+    for (int i = 0; i < executor->started; i++)
+        pthread_join(executor->threads[i], NULL);
+    pthread_cond_destroy(&executor->work);
+    pthread_cond_destroy(&executor->results);
+    pthread_mutex_destroy(&executor->lock);
+    free(executor);
+}

@@ -1,0 +1,173 @@
+/* How a segment decides on its next task. */
+#include <stdlib.h>
+
+#include "pipeline/run/segment.h"
+
+enum {
+    MOST_LOOSE_ROWS = 512,
+    MOST_LOOSE_BYTES = 4 << 20,
+    ROWS_HINTED_AHEAD = 32
+};
+
+static int64_t rows_per_task(const fl_segment *segment)
+{
+    if (segment->recipe.batcher)
+        return segment->recipe.batcher->params->batch_size;
+    int64_t fitting = (int64_t)(MOST_LOOSE_BYTES / FL_MAX(segment->row_bytes, 1));
+    return FL_MAX(FL_MIN(FL_MIN(segment->run_rows, MOST_LOOSE_ROWS), fitting), 1);
+}
+
+/* In positions of the recipe's top source, where a batch is one. */
+static int64_t outputs_per_task(const fl_segment *segment)
+{
+    return segment->recipe.batcher ? 1 : rows_per_task(segment);
+}
+
+int64_t fl_segment_horizon(const fl_segment *segment)
+{
+    int64_t ahead = segment->recipe.batcher ? fl_divide_up(ROWS_HINTED_AHEAD, rows_per_task(segment))
+                                            : FL_MAX(ROWS_HINTED_AHEAD, rows_per_task(segment));
+    return fl_count_add(segment->next.index, segment->recipe.top->wants_hints ? ahead : 0);
+}
+
+/* Every worker must have something to do; beyond that, prefetch is bounded in bytes. */
+static bool has_room(const fl_segment *segment)
+{
+    const fl_workshop *workshop = segment->workshop;
+    if (segment->queued_tasks >= 64 + 4 * workshop->workers)
+        return false;
+    if (segment->queued_tasks < 2 ||
+        segment->queued_rows < (segment->recipe.batcher ? 4 : 2) * workshop->workers)
+        return true;
+    return segment->row_bytes > 0 &&
+           segment->queued_bytes + (size_t)rows_per_task(segment) * segment->row_bytes <=
+               workshop->prefetch_bytes;
+}
+
+static fl_intake enqueue(fl_segment *segment, fl_task *task)
+{
+    fl_workshop *workshop = segment->workshop;
+    fl_status status = task ? FL_OK : fl_fail_memory(&workshop->error);
+    if (task && task->rows > 0 && segment->recipe.batcher)
+        status =
+            fl_stack_begin(&task->stack, segment->recipe.batcher, task->rows,
+                           segment->row.valid ? segment->row.like : NULL, &segment->keeper, &workshop->error);
+    if (status != FL_OK) {
+        if (task)
+            fl_task_free(task);
+        workshop->failure = status;
+        workshop->stirred = true;
+        return FL_INTAKE_NONE;
+    }
+    task->done = task->rows == 0;
+    task->bytes = (size_t)task->rows * segment->row_bytes;
+    *(segment->last ? &segment->last->next : &segment->first) = task;
+    segment->last = task;
+    segment->queued_tasks++;
+    segment->queued_rows += task->rows;
+    segment->queued_bytes += task->bytes;
+    workshop->stirred |= task->done;
+    return FL_INTAKE_QUEUED;
+}
+
+static fl_intake enqueue_end(fl_segment *segment, fl_item *end)
+{
+    fl_task *task = fl_task_create(0, 1, NULL);
+    if (task) {
+        task->outputs[0].status = FL_END;
+        fl_item_absorb(&task->outputs[0], end);
+    }
+    return enqueue(segment, task);
+}
+
+/* Otherwise the second epoch could be the one to compute a row that the first is about to need. */
+static bool must_wait_for_cold_epoch(const fl_segment *segment)
+{
+    if (!segment->fills_cache || segment->next.epoch != segment->first_epoch + 1 || segment->next.index != 0)
+        return false;
+    const fl_task *task = segment->first;
+    while (task && task->finished == task->rows)
+        task = task->next;
+    return task != NULL;
+}
+
+static fl_intake take_in_positions(fl_segment *segment)
+{
+    if (segment->next.epoch >= segment->end_epoch || must_wait_for_cold_epoch(segment))
+        return FL_INTAKE_NONE;
+    int64_t available = segment->reached - segment->next.index;
+    if (available <= 0 && !segment->reached_end)
+        return FL_INTAKE_UNCOUNTED;
+    if (available <= 0) {
+        segment->next = (fl_place){ segment->next.epoch + 1, 0 };
+        segment->hinted = 0;
+        return enqueue_end(segment, &(fl_item){ 0 });
+    }
+    const fl_recipe *recipe = &segment->recipe;
+    fl_place place = segment->next, first_row = place;
+    int64_t outputs = FL_MIN(outputs_per_task(segment), available), rows = outputs;
+    if (recipe->batcher)
+        rows = fl_batcher_span(recipe->batcher,
+                               fl_ordered_descend(recipe->top, &recipe->batcher->ordered.source, place),
+                               &first_row);
+    fl_task *task = fl_task_create(rows, outputs, NULL);
+    if (task) {
+        task->place = place;
+        task->first_row = first_row;
+        for (int64_t i = 0; i < outputs; i++)
+            task->outputs[i].after.counts[0] = ++segment->next.index;
+    }
+    return enqueue(segment, task);
+}
+
+/* False when memory runs out. */
+static bool gather(fl_segment *segment, int64_t wanted)
+{
+    fl_cursor *input = segment->cursor.inner;
+    while (segment->gathered_count < wanted && segment->ending.status != FL_END) {
+        if (segment->gathered_count == segment->gathered_capacity) {
+            int64_t capacity = FL_MIN(wanted, FL_MAX(2 * segment->gathered_capacity, 1024));
+            fl_item *grown = reallocarray(segment->gathered, (size_t)capacity, sizeof *grown);
+            if (!grown)
+                return false;
+            segment->gathered = grown;
+            segment->gathered_capacity = capacity;
+        }
+        fl_item item;
+        if (!input->next(input, &item))
+            break;
+        *(item.status == FL_END ? &segment->ending : &segment->gathered[segment->gathered_count++]) = item;
+    }
+    return true;
+}
+
+static fl_intake take_in_items(fl_segment *segment)
+{
+    const fl_batcher *batcher = segment->recipe.batcher;
+    int64_t wanted = rows_per_task(segment);
+    if (!gather(segment, wanted))
+        return enqueue(segment, NULL);
+    bool ends = segment->ending.status == FL_END;
+    if (ends && batcher && batcher->params->drop_remainder)
+        while (segment->gathered_count > 0)
+            fl_item_absorb(&segment->ending, &segment->gathered[--segment->gathered_count]);
+    int64_t rows = segment->gathered_count;
+    if (rows == 0)
+        return ends ? enqueue_end(segment, &segment->ending) : FL_INTAKE_NONE;
+    if (batcher && rows < wanted && !ends)
+        return FL_INTAKE_NONE;
+
+    fl_task *task = fl_task_create(rows, batcher ? 1 : rows, segment->gathered);
+    segment->gathered = NULL;
+    segment->gathered_count = segment->gathered_capacity = 0;
+    for (int64_t i = 0; task && i < task->output_count; i++)
+        task->outputs[i].after = task->inputs[batcher ? rows - 1 : i].after;
+    return enqueue(segment, task);
+}
+
+fl_intake fl_segment_take_in(fl_segment *segment)
+{
+    if (segment->workshop->failure != FL_OK || !has_room(segment))
+        return FL_INTAKE_NONE;
+    return segment->cursor.inner ? take_in_items(segment) : take_in_positions(segment);
+}

@@ -1,0 +1,115 @@
+/* A segment's lifetime, and its face as a cursor. */
+#include "pipeline/run/segment.h"
+
+/* Their reports wait for the next good row, and with endless input there may never be one. */
+enum {
+    MOST_BAD_ROWS_IN_A_ROW = 100000
+};
+
+static void remove_first_task(fl_segment *segment)
+{
+    fl_task *task = segment->first;
+    segment->first = task->next;
+    if (!segment->first)
+        segment->last = NULL;
+    segment->queued_tasks--;
+    segment->queued_rows -= task->rows;
+    segment->queued_bytes -= task->bytes;
+    segment->workshop->stirred = true;
+    if (task->running > 0)
+        task->abandoned = true;
+    else
+        fl_task_free(task);
+}
+
+static bool segment_next(fl_cursor *cursor, fl_item *item)
+{
+    fl_segment *segment = (fl_segment *)cursor;
+    fl_error error;
+    while (segment->first && segment->first->done) {
+        fl_task *task = segment->first;
+        *item = task->outputs[task->taken++];
+        if (task->taken == task->output_count)
+            remove_first_task(segment);
+        if (segment->gaps.status == FL_DROPPED)
+            fl_item_absorb(item, &segment->gaps);
+        if (item->status == FL_DROPPED && item->counters[FL_COUNT_ERRORS] >= MOST_BAD_ROWS_IN_A_ROW)
+            fl_item_fail(item,
+                         fl_fail(&error, FL_ERR_DATA,
+                                 "%d rows in a row were bad, which is the limit for "
+                                 "`on_error: skip`; check the job and the data",
+                                 MOST_BAD_ROWS_IN_A_ROW),
+                         &error);
+        if (item->status != FL_DROPPED)
+            return true;
+        segment->gaps = *item;
+    }
+    return false;
+}
+
+static void clear(fl_segment *segment)
+{
+    while (segment->first)
+        remove_first_task(segment);
+    fl_items_free(segment->gathered, segment->gathered_count);
+    segment->gathered = NULL;
+    segment->gathered_count = segment->gathered_capacity = 0;
+    fl_item_release(&segment->ending);
+    fl_item_release(&segment->gaps);
+}
+
+static void segment_restore(fl_cursor *cursor, const fl_resume *resume)
+{
+    fl_segment *segment = (fl_segment *)cursor;
+    clear(segment);
+    segment->workshop->stirred = true;
+    if (cursor->inner) {
+        cursor->inner->restore(cursor->inner, resume);
+        return;
+    }
+    segment->next = (fl_place){ resume->epoch, resume->progress.counts[0] };
+    segment->first_epoch = resume->epoch;
+    segment->end_epoch = resume->end_epoch;
+    segment->hinted = 0;
+}
+
+static void free_segment(void *object)
+{
+    fl_segment *segment = object;
+    clear(segment);
+    fl_keeper_free(&segment->keeper);
+}
+
+static fl_forecast forecast_from(const fl_schema *schema, fl_arena *arena)
+{
+    fl_forecast forecast = { schema->count, fl_arena_new(arena, (size_t)schema->count, sizeof(fl_tensor)) };
+    for (int i = 0; forecast.like && i < schema->count; i++)
+        forecast.like[i].type = schema->columns[i].type;
+    return forecast;
+}
+
+fl_status fl_segment_create(const fl_recipe *recipe, fl_cursor *input, fl_workshop *workshop, fl_arena *arena,
+                            fl_segment **out, fl_error *err)
+{
+    const fl_schema *row_schema =
+        recipe->batcher ? &recipe->batcher->ordered.source.inner->schema : &recipe->top->schema;
+    fl_segment *segment = fl_arena_new(arena, 1, sizeof *segment);
+    if (!segment)
+        return fl_fail_memory(err);
+    *segment = (fl_segment){
+        .cursor = { segment_next, segment_restore, input, input ? input->depth : 0 },
+        .recipe = *recipe,
+        .workshop = workshop,
+        .keeper = { .pool = workshop->pool },
+        .row = forecast_from(row_schema, arena),
+        .result = forecast_from(&recipe->top->schema, arena),
+        .run_rows = 1,
+    };
+    if (arena->failed)
+        return fl_fail_memory(err);
+    segment->row.valid = fl_schema_is_known(row_schema);
+    if (segment->row.valid)
+        segment->row_bytes = fl_kept_bytes(segment->row.like, segment->row.count);
+    *out = segment;
+    return fl_arena_on_free(arena, free_segment, segment, err);
+}

@@ -1,0 +1,151 @@
+#include "pipeline/run/stack.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct fl_stack_entry {
+    const fl_source *origin; /* NULL if the row is not in its slot. */
+    int64_t index, samples;
+    fl_item *aside; /* Only for a row that failed, did not fit or has effects. */
+} fl_stack_entry;
+
+static int column_count(const fl_stack *stack)
+{
+    return stack->batcher->ordered.source.schema.count;
+}
+
+fl_status fl_stack_begin(fl_stack *stack, const fl_batcher *batcher, int64_t count, const fl_tensor *expected,
+                         fl_keeper *keeper, fl_error *err)
+{
+    *stack = (fl_stack){ .batcher = batcher,
+                         .count = count,
+                         .entries = calloc((size_t)count, sizeof *stack->entries) };
+    int columns = column_count(stack);
+    stack->slots = calloc((size_t)columns, sizeof *stack->slots);
+    if (!stack->entries || !stack->slots)
+        return fl_fail_memory(err);
+    if (!expected)
+        return FL_OK;
+    for (int i = 0; i < columns; i++)
+        stack->slots[i].type = fl_stacked_type(&expected[i].type, count);
+    fl_status status = fl_keeper_reserve(keeper, stack->slots, columns, &stack->batch, err);
+    for (int i = 0; i < columns && status == FL_OK; i++) {
+        const fl_tensor *whole = &stack->batch.row.columns[i];
+        stack->slots[i] =
+            (fl_tensor){ .type = expected[i].type, .data = whole->data, .size = whole->size / (size_t)count };
+    }
+    return status;
+}
+
+/* NULL if there is no block, or no scratch memory. */
+static fl_tensor *slots_of(const fl_stack *stack, int64_t number, fl_context *context)
+{
+    int columns = column_count(stack);
+    fl_tensor *slots =
+        stack->batch.block ? fl_arena_alloc(&context->scratch, (size_t)columns * sizeof *slots) : NULL;
+    for (int i = 0; slots && i < columns; i++) {
+        slots[i] = stack->slots[i];
+        slots[i].data = (char *)slots[i].data + (size_t)number * slots[i].size;
+    }
+    return slots;
+}
+
+void fl_stack_fill(fl_stack *stack, int64_t number, fl_request *request, fl_context *context,
+                   fl_keeper *keeper)
+{
+    fl_stack_entry *entry = &stack->entries[number];
+    fl_row row;
+    request->slots = slots_of(stack, number, context);
+    fl_status status = fl_source_get(stack->batcher->ordered.source.inner, request, context, &row);
+    if (status == FL_OK && request->slots && fl_types_match(request->slots, row.columns, row.count)) {
+        fl_fill_slots(request->slots, row.columns, row.count);
+        *entry = (fl_stack_entry){ row.origin, row.index, row.samples };
+        if (number == 0)
+            stack->key = row.key;
+        if (!context->effects.first)
+            return;
+    }
+    entry->aside = calloc(1, sizeof *entry->aside);
+    if (!entry->aside) {
+        entry->origin = NULL;
+        fl_effects_discard(&context->effects);
+        return;
+    }
+    fl_effects_move(&entry->aside->effects, &context->effects);
+    if (status == FL_OK && !entry->origin)
+        status = fl_keeper_keep(keeper, &row, entry->aside, &context->error);
+    if (status != FL_OK)
+        fl_item_fail(entry->aside, status, &context->error);
+}
+
+static fl_row placed_row(const fl_stack *stack, int64_t number, fl_tensor *columns)
+{
+    const fl_stack_entry *entry = &stack->entries[number];
+    return (fl_row){ column_count(stack), columns, entry->origin, entry->index, stack->key, entry->samples };
+}
+
+static fl_status stack_again(fl_stack *stack, fl_context *context, fl_keeper *keeper, fl_item *out)
+{
+    int columns = column_count(stack);
+    fl_row *rows = fl_arena_new(&context->scratch, (size_t)stack->count, sizeof *rows);
+    fl_tensor *types = fl_arena_new(&context->scratch, (size_t)columns, sizeof *types);
+    for (int64_t i = 0; rows && i < stack->count; i++) {
+        const fl_stack_entry *entry = &stack->entries[i];
+        rows[i] = entry->origin ? placed_row(stack, i, slots_of(stack, i, context)) : entry->aside->row;
+    }
+    if (!rows || !types || context->scratch.failed)
+        return fl_fail_memory(&context->error);
+    fl_status status = fl_batcher_measure(stack->batcher, rows, stack->count, types, &context->error);
+    if (status == FL_OK)
+        status = fl_keeper_reserve(keeper, types, columns, out, &context->error);
+    if (status != FL_OK)
+        return status;
+    out->row = fl_stack_rows(rows, stack->count, out->row.columns);
+    for (int i = 0; i < columns; i++) {
+        stack->slots[i].type = rows->columns[i].type;
+        stack->slots[i].type.item_size = types[i].type.item_size;
+    }
+    return FL_OK;
+}
+
+static void release_rows(fl_stack *stack)
+{
+    for (int64_t i = 0; stack->entries && i < stack->count; i++)
+        if (stack->entries[i].aside)
+            fl_items_free(stack->entries[i].aside, 1);
+    free(stack->entries);
+    stack->entries = NULL;
+    fl_item_release(&stack->batch);
+}
+
+void fl_stack_finish(fl_stack *stack, fl_context *context, fl_keeper *keeper, fl_item *out)
+{
+    fl_status status = FL_OK;
+    int64_t samples = 0;
+    bool all_placed = true;
+    for (fl_stack_entry *entry = stack->entries; entry < stack->entries + stack->count; entry++) {
+        if (entry->aside)
+            fl_effects_move(&out->effects, &entry->aside->effects);
+        if (!entry->origin && status == FL_OK)
+            status = entry->aside ? fl_item_status(entry->aside, &context->error)
+                                  : fl_fail_memory(&context->error);
+        all_placed &= entry->origin != NULL;
+        samples += entry->samples;
+    }
+    if (all_placed) {
+        out->block = fl_block_retain(stack->batch.block);
+        out->row = placed_row(stack, 0, stack->batch.row.columns);
+        out->row.samples = samples;
+    } else if (status == FL_OK) {
+        status = stack_again(stack, context, keeper, out);
+    }
+    if (status != FL_OK)
+        fl_item_fail(out, status, &context->error);
+    release_rows(stack);
+}
+
+void fl_stack_free(fl_stack *stack)
+{
+    release_rows(stack);
+    free(stack->slots);
+}

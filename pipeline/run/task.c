@@ -1,0 +1,111 @@
+#include "pipeline/run/task.h"
+
+#include <stdlib.h>
+
+fl_task *fl_task_create(int64_t rows, int64_t output_count, fl_item *inputs)
+{
+    fl_task *task = calloc(1, sizeof *task + (size_t)output_count * sizeof(fl_item));
+    if (!task) {
+        fl_items_free(inputs, rows);
+        return NULL;
+    }
+    task->rows = rows;
+    task->output_count = output_count;
+    task->inputs = inputs;
+    return task;
+}
+
+static fl_request begin_row(const fl_task *task, int64_t number, fl_context *context)
+{
+    fl_arena_reset(&context->scratch);
+    return (fl_request){ .place = { task->first_row.epoch, task->first_row.index + number },
+                         .given = task->inputs ? &task->inputs[number] : NULL };
+}
+
+/* What an input brought with it comes before whatever its row adds. */
+static void pass_on(fl_item *input, fl_context *context)
+{
+    for (int i = 0; i < FL_COUNTERS; i++)
+        context->counters[i] += input->counters[i];
+    fl_effects_move(&context->effects, &input->effects);
+}
+
+void fl_task_fill_batch(fl_task *task, int64_t first, int64_t count, fl_context *context, fl_keeper *keeper)
+{
+    for (int64_t i = first; i < first + count; i++) {
+        fl_request request = begin_row(task, i, context);
+        if (task->inputs)
+            pass_on(&task->inputs[i], context);
+        fl_stack_fill(&task->stack, i, &request, context, keeper);
+        if (task->inputs)
+            fl_item_release(&task->inputs[i]);
+    }
+}
+
+static bool is_same_row(const fl_row *a, const fl_row *b)
+{
+    bool same = a->count == b->count && fl_types_match(a->columns, b->columns, a->count);
+    for (int i = 0; same && i < a->count; i++)
+        same = a->columns[i].data == b->columns[i].data;
+    return same;
+}
+
+/* Makes `out` the answer to a request. If it has a block, that is offered as the row's slots. */
+static void compute(fl_source *source, fl_request *request, fl_context *context, fl_keeper *keeper,
+                    fl_item *out)
+{
+    fl_row row;
+    request->slots = out->block ? out->row.columns : NULL;
+    fl_status status = fl_source_get(source, request, context, &row);
+    if (status == FL_OK && request->given && is_same_row(&row, &request->given->row)) {
+        fl_block_release(out->block);
+        out->block = fl_block_retain(request->given->block);
+        out->row = request->given->row;
+    } else if (status == FL_OK) {
+        status = fl_keeper_keep(keeper, &row, out, &context->error);
+    }
+    out->status = status;
+    if (status < 0)
+        fl_item_fail(out, status, &context->error);
+    fl_item_collect(out, context);
+}
+
+bool fl_task_assemble(fl_task *task, const fl_recipe *recipe, fl_context *context, fl_keeper *keeper)
+{
+    fl_item *out = &task->outputs[0], stacked = { 0 };
+    fl_arena_reset(&context->scratch);
+    fl_stack_finish(&task->stack, context, keeper, &stacked);
+    pass_on(&stacked, context);
+    compute(recipe->top, &(fl_request){ .place = task->place, .given = &stacked }, context, keeper, out);
+    bool changed = out->status == FL_OK && out->row.columns != stacked.row.columns;
+    fl_item_release(&stacked);
+    return changed;
+}
+
+size_t fl_task_fill_rows(fl_task *task, const fl_recipe *recipe, const fl_tensor *known, fl_context *context,
+                         fl_keeper *keeper)
+{
+    size_t bytes = 0;
+    for (int64_t i = 0; i < task->rows; i++) {
+        fl_item *out = &task->outputs[i];
+        fl_request request = begin_row(task, i, context);
+        if (task->inputs)
+            pass_on(&task->inputs[i], context);
+        if (known && fl_keeper_reserve(keeper, known, recipe->top->schema.count, out, NULL) != FL_OK)
+            known = NULL; /* Keeping the row will report it. */
+        compute(recipe->top, &request, context, keeper, out);
+        if (task->inputs)
+            fl_item_release(&task->inputs[i]);
+        bytes += fl_kept_bytes(out->row.columns, out->row.count);
+    }
+    return bytes;
+}
+
+void fl_task_free(fl_task *task)
+{
+    for (int64_t i = task->taken; i < task->output_count; i++)
+        fl_item_release(&task->outputs[i]);
+    fl_items_free(task->inputs, task->rows);
+    fl_stack_free(&task->stack);
+    free(task);
+}

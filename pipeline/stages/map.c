@@ -1,0 +1,63 @@
+#include "pipeline/stages/map.h"
+
+#include <string.h>
+
+static fl_status map_get(fl_source *source, const fl_request *request, fl_context *context, fl_row *row)
+{
+    fl_request inner = *request;
+    inner.slots = NULL;
+    fl_status status = fl_source_get(source->inner, &inner, context, row);
+    if (status != FL_OK)
+        return status;
+    status = fl_chain_run(&((const fl_map *)source)->chain, row, request->attempt, request->slots, context);
+    if (status < 0)
+        fl_row_blame(row, &context->error);
+    return status;
+}
+
+fl_status fl_map_open(fl_nodes ops, fl_source *inner, fl_environment *environment, fl_map **out,
+                      fl_error *err)
+{
+    static const fl_source_methods methods = { .get = map_get };
+    fl_map *self = fl_arena_new(&environment->arena, 1, sizeof *self);
+    if (!self)
+        return fl_fail_memory(err);
+    fl_status status = fl_chain_bind(&self->chain, ops, &inner->schema, NULL, environment, err);
+    self->source = fl_source_wrapping(inner, &methods);
+    self->source.schema = self->chain.schema;
+    self->source.has_gaps |= self->chain.drops;
+    *out = self;
+    return status;
+}
+
+static const fl_type index_type = { .dtype = FL_I64 };
+
+/* The new column is the last, so the inner source can use the request's slots as they are. */
+static fl_status with_index_get(fl_source *source, const fl_request *request, fl_context *context,
+                                fl_row *row)
+{
+    fl_status status = fl_source_get(source->inner, request, context, row);
+    if (status != FL_OK)
+        return status;
+    fl_tensor *columns = fl_arena_alloc(&context->scratch, (size_t)source->schema.count * sizeof *columns);
+    if (!columns)
+        return fl_fail_memory(&context->error);
+    row->columns = memcpy(columns, row->columns, (size_t)row->count * sizeof *columns);
+    fl_tensor *index = &columns[row->count];
+    *index = request->slots ? request->slots[row->count] : (fl_tensor){ 0 };
+    row->count++;
+    status = fl_output(context, index, &index_type);
+    if (status == FL_OK)
+        *(int64_t *)index->data = request->place.index;
+    return status;
+}
+
+fl_status fl_with_index_open(fl_source *inner, fl_arena *arena, fl_source **out, fl_error *err)
+{
+    static const fl_source_methods methods = { .get = with_index_get };
+    *out = fl_arena_new(arena, 1, sizeof **out);
+    if (!*out)
+        return fl_fail_memory(err);
+    **out = fl_source_wrapping(inner, &methods);
+    return fl_schema_add(&(*out)->schema, arena, "index", &index_type, err);
+}

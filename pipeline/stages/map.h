@@ -1,0 +1,16 @@
+/* Sources that change each row of another. */
+#pragma once
+
+#include "core/source.h"
+#include "ops/chain.h"
+
+typedef struct fl_map {
+    fl_source source;
+    fl_chain chain;
+} fl_map;
+
+FL_NODISCARD fl_status fl_map_open(fl_nodes ops, fl_source *inner, fl_environment *environment, fl_map **out,
+                                   fl_error *err);
+
+/* Adds each row's number as the column `index`. */
+FL_NODISCARD fl_status fl_with_index_open(fl_source *inner, fl_arena *arena, fl_source **out, fl_error *err);

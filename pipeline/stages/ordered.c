@@ -1,0 +1,56 @@
+#include "pipeline/stages/ordered.h"
+
+static fl_place locate(const fl_source *source, fl_place position)
+{
+    const fl_ordered *self = (const fl_ordered *)source;
+    return self->order->locate(self->state, self->inner_rows, position);
+}
+
+static fl_status ordered_get(fl_source *source, const fl_request *request, fl_context *context, fl_row *row)
+{
+    fl_request inner = *request;
+    inner.place = locate(source, request->place);
+    return fl_source_get(source->inner, &inner, context, row);
+}
+
+fl_status fl_ordered_reach(fl_source *source, int64_t wanted, int64_t *count, fl_error *err)
+{
+    fl_ordered *self = (fl_ordered *)source;
+    int64_t needed = self->order->needs(self->state, wanted), rows;
+    fl_status status = fl_source_reach(source->inner, needed, &rows, err);
+    if (status != FL_OK)
+        return status;
+    if (rows < needed)
+        self->inner_rows = rows;
+    *count = rows == FL_ENDLESS ? wanted : FL_MIN(wanted, self->order->length(self->state, rows));
+    return FL_OK;
+}
+
+static void ordered_hint(fl_source *source, fl_place place, fl_context *context)
+{
+    fl_source_hint(source->inner, locate(source, place), context);
+}
+
+static const fl_source_methods ordered_methods = { .get = ordered_get,
+                                                   .reach = fl_ordered_reach,
+                                                   .hint = ordered_hint };
+
+fl_status fl_ordered_open(const fl_order *order, const void *state, fl_source *inner, fl_arena *arena,
+                          fl_source **out, fl_error *err)
+{
+    fl_ordered *self = fl_arena_new(arena, 1, sizeof *self);
+    if (!self)
+        return fl_fail_memory(err);
+    *self = (fl_ordered){ fl_source_wrapping(inner, &ordered_methods), order, state, FL_ENDLESS };
+    self->source.counted |= order->needs(state, 1) == FL_ENDLESS;
+    *out = &self->source;
+    return FL_OK;
+}
+
+fl_place fl_ordered_descend(const fl_source *top, const fl_source *bottom, fl_place place)
+{
+    for (; top != bottom; top = top->inner)
+        if (top->methods == &ordered_methods)
+            place = locate(top, place);
+    return place;
+}

@@ -1,0 +1,20 @@
+/* A source seen through an order. */
+#pragma once
+
+#include "core/order.h"
+
+typedef struct fl_ordered {
+    fl_source source;
+    const fl_order *order;
+    const void *state;
+    _Atomic int64_t inner_rows; /* FL_ENDLESS until counting has run into the end. */
+} fl_ordered;
+
+FL_NODISCARD fl_status fl_ordered_open(const fl_order *order, const void *state, fl_source *inner,
+                                       fl_arena *arena, fl_source **out, fl_error *err);
+
+/* The method, for a source that starts with an fl_ordered. */
+FL_NODISCARD fl_status fl_ordered_reach(fl_source *source, int64_t wanted, int64_t *count, fl_error *err);
+
+/* Which place of `bottom` a place of `top` stands for, through all the orders between them. */
+fl_place fl_ordered_descend(const fl_source *top, const fl_source *bottom, fl_place place);

@@ -1,0 +1,109 @@
+/* Each pass is an epoch of its own for the stages before it, so it gets a new shuffle and new augmentation.
+ */
+#include "core/cursor.h"
+#include "core/order.h"
+#include "pipeline/stages/stages.h"
+
+static int64_t passes(const void *state)
+{
+    int64_t count = ((const fl_count_params *)state)->count;
+    return count < 0 ? FL_ENDLESS : count;
+}
+
+static int64_t inner_epoch(const void *state, int64_t epoch, int64_t pass)
+{
+    /* A later `take` can end an endless epoch, and the next must not replay its passes. */
+    int64_t stride = FL_MIN(passes(state), INT64_C(1) << 32);
+    return fl_count_add(fl_count_multiply(epoch, stride), pass);
+}
+
+static fl_status repeat_bind(const void **state, fl_source *inner, fl_environment *environment, fl_error *err)
+{
+    return passes(*state) == 0 ? fl_fail(err, FL_ERR_JOB, "count must be 1 or more, or -1 for no end")
+                               : FL_OK;
+}
+
+static int64_t repeat_needs(const void *state, int64_t wanted)
+{
+    return wanted;
+}
+
+static int64_t repeat_length(const void *state, int64_t rows)
+{
+    return fl_count_multiply(rows, passes(state));
+}
+
+static fl_place repeat_locate(const void *state, int64_t rows, fl_place position)
+{
+    return (fl_place){ inner_epoch(state, position.epoch, position.index / rows), position.index % rows };
+}
+
+typedef struct repeat_cursor {
+    fl_cursor cursor;
+    const void *state;
+    int64_t pass;
+    bool pass_is_empty;
+    fl_item ends; /* What came with the ends of passes. */
+} repeat_cursor;
+
+static bool repeat_next(fl_cursor *cursor, fl_item *item)
+{
+    repeat_cursor *self = (repeat_cursor *)cursor;
+    while (cursor->inner->next(cursor->inner, item)) {
+        fl_item_absorb(item, &self->ends);
+        bool was_empty = self->pass_is_empty;
+        self->pass_is_empty = item->status == FL_END;
+        if (item->status != FL_END) {
+            item->after.counts[cursor->depth] = self->pass;
+            return true;
+        }
+        if (++self->pass == passes(self->state) || (was_empty && passes(self->state) == FL_ENDLESS)) {
+            self->pass = 0;
+            return true;
+        }
+        self->ends = *item;
+    }
+    return false;
+}
+
+static void repeat_restore(fl_cursor *cursor, const fl_resume *resume)
+{
+    repeat_cursor *self = (repeat_cursor *)cursor;
+    fl_item_release(&self->ends);
+    self->pass = resume->progress.counts[cursor->depth];
+    self->pass_is_empty = false;
+    fl_resume inner = *resume;
+    inner.epoch = inner_epoch(self->state, resume->epoch, self->pass);
+    inner.end_epoch = inner_epoch(self->state, resume->end_epoch, 0);
+    cursor->inner->restore(cursor->inner, &inner);
+}
+
+static fl_status repeat_follow(const void *state, fl_cursor *inner, fl_arena *arena, fl_cursor **out,
+                               fl_error *err)
+{
+    repeat_cursor *self = fl_arena_new(arena, 1, sizeof *self);
+    if (!self)
+        return fl_fail_memory(err);
+    *self = (repeat_cursor){ { repeat_next, repeat_restore, inner, inner->depth + 1 }, .state = state };
+    *out = &self->cursor;
+    return fl_item_release_with(arena, &self->ends, err);
+}
+
+const fl_def fl_stage_repeat = {
+    .role = FL_ROLE_ORDER,
+    .name = "repeat",
+    .summary = "Make each epoch several passes over the rows. Before batch, batches span the passes.",
+    .version = 1,
+    .params_size = sizeof(fl_count_params),
+    .params =
+        (const fl_param[]){
+            FL_PARAM(INT, fl_count_params, count, .preset = "-1", .min = -1, .max = INT32_MAX,
+                     .help = "How many passes; -1 for no end."),
+            { 0 },
+        },
+    .order = &(const fl_order){ .bind = repeat_bind,
+                                .needs = repeat_needs,
+                                .length = repeat_length,
+                                .locate = repeat_locate,
+                                .follow = repeat_follow },
+};
