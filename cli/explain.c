@@ -1,0 +1,127 @@
+/* `feedline explain` */
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "cli/cli.h"
+#include "cli/json.h"
+
+enum {
+    CLASSES_SHOWN = 10
+};
+
+static void print_columns(json *owner, int indent)
+{
+    int width = 0;
+    JSON_EACH (column, json_get(owner, "columns")) {
+        printf("%s%*s%s: %s[", width ? "\n" : "", width, "", json_text(column, "name"),
+               json_text(column, "type"));
+        json_print_joined(json_get(column, "shape"), ", ");
+        putchar(']');
+        width = indent;
+    }
+}
+
+static void print_source(json *source)
+{
+    printf("Source   %s\n         %" PRId64 " rows", json_text(source, "path"), json_count(source, "rows"));
+    json *classes = json_get(source, "classes");
+    int count = fy_node_sequence_item_count(classes);
+    if (count > 0)
+        printf(" in %d classes:", count);
+    for (int i = 0; i < count && i < CLASSES_SHOWN; i++)
+        printf(" %d=%s", i, fy_node_get_scalar0(fy_node_sequence_get_by_index(classes, i)));
+    puts(count > CLASSES_SHOWN ? " ... (--json lists all)" : "");
+}
+
+static void print_order(json *plan)
+{
+    const char *before = "Order    ";
+    JSON_EACH (step, json_get(plan, "steps")) {
+        if (json_is_true(step, "order")) {
+            printf("%s%s", before, json_text(step, "name"));
+            before = ", then ";
+        }
+    }
+    printf("%s; seed %s", *before == ',' ? "" : "Order    as stored", json_text(plan, "seed"));
+    if (json_count(plan, "shards") > 1)
+        printf("; one of %" PRId64 " shards", json_count(plan, "shards"));
+    puts(json_is_true(json_get(plan, "source"), "random_access")
+             ? ""
+             : "; compressed, so shuffled and sharded by block");
+}
+
+static void print_steps(json *plan)
+{
+    const char *heading = "Steps";
+    JSON_EACH (step, json_get(plan, "steps")) {
+        bool has_columns = !fy_node_sequence_is_empty(json_get(step, "columns"));
+        char name[64];
+        snprintf(name, sizeof name, "%s%s", json_text(step, "name"),
+                 json_is_true(step, "sequential") ? " (in sequence)" : "");
+        print_columns(step, printf("%-9s%-*s", heading, has_columns ? 28 : 0, name));
+        putchar('\n');
+        heading = "";
+    }
+    heading = "Fused";
+    JSON_EACH (pass, json_get(plan, "fused")) {
+        printf("%-9sone pass for ", heading);
+        json_print_joined(pass, " + ");
+        putchar('\n');
+        heading = "";
+    }
+}
+
+static void print_size(int64_t bytes)
+{
+    double mebibytes = (double)bytes / (1 << 20);
+    printf(mebibytes < 1024 ? "%.1f MiB" : "%.1f GiB", mebibytes < 1024 ? mebibytes : mebibytes / 1024);
+}
+
+static void print_cache(json *cache)
+{
+    if (!fy_node_is_mapping(cache)) {
+        puts("Cache    none");
+        return;
+    }
+    int64_t rows = json_count(cache, "rows"), fitting = json_count(cache, "rows_that_fit");
+    fputs("Cache    about ", stdout);
+    print_size(json_count(cache, "estimated_bytes"));
+    printf("; %" PRId64 "%% of it fits in the ", rows > 0 ? 100 * fitting / rows : 100);
+    print_size(json_count(cache, "available_bytes"));
+    puts(" of memory available");
+}
+
+static int print_plan(json *plan, const void *unused)
+{
+    print_source(json_get(plan, "source"));
+    print_order(plan);
+    print_steps(plan);
+    print_cache(json_get(plan, "cache"));
+    print_columns(plan, printf("Output   "));
+    int64_t batches = json_count(plan, "batches_per_epoch");
+    if (batches >= 0)
+        printf("\n         %" PRId64 " per epoch", batches);
+    else
+        printf("\n         an endless or not yet known number per epoch");
+    printf(", from %s workers\n", json_text(plan, "workers"));
+    return EXIT_SUCCESS;
+}
+
+int explain_command(const options *given)
+{
+    fl_error err;
+    fl_job *job;
+    char *text;
+    fl_status status = open_job(given, &job, &err);
+    if (status == FL_OK)
+        status = fl_job_describe(job, &text, &err);
+    fl_job_free(job);
+    if (status != FL_OK)
+        return report_failure(status, &err);
+    if (!given->json)
+        return json_print_with(text, print_plan, NULL);
+    puts(text);
+    free(text);
+    return EXIT_SUCCESS;
+}

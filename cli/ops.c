@@ -1,0 +1,65 @@
+/* `feedline ops` */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli/cli.h"
+#include "cli/json.h"
+
+static void print_parameter(json *parameter)
+{
+    json *choices = json_get(parameter, "choices"), *preset = json_get(parameter, "default");
+    printf("    %s: ", json_text(parameter, "name"));
+    json_print_joined(choices ? choices : json_get(parameter, "type"), " | ");
+    if (json_is_true(parameter, "required")) {
+        fputs(", required", stdout);
+    } else if (strcmp(json_text(parameter, "default"), "null") != 0) {
+        fputs(fy_node_is_sequence(preset) ? " = [" : " = ", stdout);
+        json_print_joined(preset, ", ");
+        fputs(fy_node_is_sequence(preset) ? "]" : "", stdout);
+    }
+    printf("\n        %s\n", json_text(parameter, "help"));
+}
+
+static void print_entry(json *entry)
+{
+    printf("%s (%s%s)\n  %s\n", json_text(entry, "name"), json_is_true(entry, "random") ? "random " : "",
+           json_text(entry, "kind"), json_text(entry, "summary"));
+    JSON_EACH (parameter, json_get(entry, "parameters"))
+        print_parameter(parameter);
+}
+
+static int print_json(json *value)
+{
+    char *text = fy_emit_node_to_string(value, FYECF_MODE_JSON_ONELINE | FYECF_WIDTH_INF);
+    int status = text && puts(text) >= 0 ? EXIT_SUCCESS : EXIT_FAILED;
+    free(text);
+    return status;
+}
+
+static int print_ops(json *root, const void *argument)
+{
+    const options *given = argument;
+    if (given->json && !given->operand)
+        return print_json(root);
+    int printed = 0;
+    JSON_EACH (entry, json_get(root, "ops")) {
+        if (given->operand && strcmp(given->operand, json_text(entry, "name")) != 0)
+            continue;
+        if (given->json)
+            return print_json(entry);
+        if (printed++ > 0)
+            putchar('\n');
+        print_entry(entry);
+    }
+    return printed > 0 ? EXIT_SUCCESS
+                       : report_bad_usage("`feedline ops` lists nothing named", given->operand);
+}
+
+int ops_command(const options *given)
+{
+    fl_error err;
+    char *text;
+    fl_status status = fl_describe_ops(&text, &err);
+    return status == FL_OK ? json_print_with(text, print_ops, given) : report_failure(status, &err);
+}

@@ -1,0 +1,13 @@
+# ImageNet evaluation: the centre of each photograph, with the same filter as in training.
+# To evaluate often, add `- cache` after center_crop: it takes 150 KB a row and changes no pixel.
+#
+#   feedline run configs/imagenet_eval.yaml --set source.image_folder.path=DIR
+source:
+  image_folder: {path: data/val}
+stages:
+  - decode
+  - resize: {size: 256, antialias: true}
+  - center_crop: {size: 224}
+  - normalize: {mean: [123.675, 116.28, 103.53], std: [58.395, 57.12, 57.375]}
+  - hwc2chw
+  - batch: {batch_size: 64}
