@@ -7,13 +7,25 @@
 #include "ops/view/fixed_point.h"
 #include "ops/view/writer.h"
 
+#define PREFETCH_ROWS 4
+
 /* The rows of a region of the view's source, from top to bottom. */
 typedef struct row_reader {
     fl_jpeg *jpeg;
     const uint8_t *first, *end;
+    int64_t height;
     size_t stride, length, slack;
     uint8_t *spare; /* For a row whose slack would lie beyond the source. */
 } row_reader;
+
+/* A cached image comes from main memory, and the CPU does not foresee the jumps between a crop's rows. */
+static inline __attribute__((always_inline)) void prefetch_row(const row_reader *reader, int64_t y)
+{
+    const uint8_t *row = reader->first + (size_t)y * reader->stride;
+    for (size_t at = 0; at < reader->length; at += FL_ALIGNMENT)
+        __builtin_prefetch(row + at);
+    __builtin_prefetch(row + reader->length - 1);
+}
 
 static fl_status open_reader(row_reader *reader, const fl_view *view, fl_box region, size_t slack,
                              fl_context *context)
@@ -26,7 +38,10 @@ static fl_status open_reader(row_reader *reader, const fl_view *view, fl_box reg
     reader->first = view->data + (size_t)region.top * reader->stride + (size_t)region.left * pixel_size;
     reader->end = view->data + view->size;
     reader->length = (size_t)region.width * pixel_size;
+    reader->height = region.height;
     reader->slack = slack;
+    for (int64_t y = 0; y < FL_MIN(PREFETCH_ROWS, region.height); y++)
+        prefetch_row(reader, y);
     reader->spare = fl_arena_alloc(&context->scratch, reader->length + slack);
     return reader->spare ? FL_OK : fl_fail_memory(&context->error);
 }
@@ -36,6 +51,8 @@ static fl_status read_row(const row_reader *reader, int64_t y, const uint8_t **r
     if (reader->jpeg)
         return fl_jpeg_row(reader->jpeg, y, row);
     *row = reader->first + (size_t)y * reader->stride;
+    if (y + PREFETCH_ROWS < reader->height)
+        prefetch_row(reader, y + PREFETCH_ROWS);
     if ((size_t)(reader->end - *row) < reader->length + reader->slack)
         *row = memcpy(reader->spare, *row, reader->length);
     return FL_OK;
