@@ -1,0 +1,112 @@
+#include "cache/launch.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <link.h>
+#include <poll.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static const char program_name[] = "cache_server";
+
+static bool find_own_file(char path[PATH_MAX])
+{
+    Dl_info info;
+    struct link_map *object = NULL;
+    bool in_library = dladdr1(program_name, &info, (void **)&object, RTLD_DL_LINKMAP) && object->l_name[0];
+    return realpath(in_library ? object->l_name : "/proc/self/exe", path) != NULL;
+}
+
+fl_status fl_find_server_program(char path[PATH_MAX], fl_error *err)
+{
+    char own_file[PATH_MAX];
+    if (!find_own_file(own_file))
+        return fl_fail(err, FL_ERR_CACHE, "cannot tell where feedline is installed: %s", fl_strerror(errno));
+    const char *directory = dirname(own_file);
+    static const char *const places[] = { "", "/../bin" };
+    for (size_t i = 0; i < FL_COUNT_OF(places); i++)
+        if (snprintf(path, PATH_MAX, "%s%s/%s", directory, places[i], program_name) < PATH_MAX &&
+            access(path, X_OK) == 0)
+            return FL_OK;
+    return fl_fail(err, FL_ERR_CACHE, "there is no program '%s'; install feedline again", path);
+}
+
+/* The server closes the descriptors that it inherits, changes directory and detaches by itself. */
+static int spawn(char *const arguments[], int output, pid_t *pid)
+{
+    posix_spawn_file_actions_t actions;
+    posix_spawnattr_t attributes;
+    sigset_t none, all;
+    sigemptyset(&none);
+    sigfillset(&all);
+    posix_spawn_file_actions_init(&actions);
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigmask(&attributes, &none);
+    posix_spawnattr_setsigdefault(&attributes, &all);
+    posix_spawnattr_setflags(&attributes,
+                             POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETSID);
+    int number = posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
+    if (number == 0)
+        number = posix_spawn_file_actions_adddup2(&actions, output, STDERR_FILENO);
+    if (number == 0)
+        number = posix_spawn(pid, arguments[0], &actions, &attributes, arguments, environ);
+    posix_spawnattr_destroy(&attributes);
+    posix_spawn_file_actions_destroy(&actions);
+    return number;
+}
+
+/* One line is enough, and the end of the pipe may never come if another thread has forked meanwhile. */
+static int read_first_line(int fd, fl_deadline deadline, char *line, size_t capacity)
+{
+    for (size_t used = 0; used + 1 < capacity && !strchr(line, '\n');) {
+        int number = fl_await(fd, POLLIN, deadline);
+        if (number != 0)
+            return number;
+        ssize_t count = TEMP_FAILURE_RETRY(read(fd, line + used, capacity - 1 - used));
+        if (count <= 0)
+            break;
+        used += (size_t)count;
+    }
+    line[strcspn(line, "\n")] = '\0';
+    return 0;
+}
+
+fl_status fl_launch_server(int port, int idle_seconds, fl_deadline deadline, bool *started, fl_error *err)
+{
+    char program[PATH_MAX], port_text[16], idle_text[16], said[1024] = "";
+    fl_status status = fl_find_server_program(program, err);
+    if (status != FL_OK)
+        return status;
+    snprintf(port_text, sizeof port_text, "%d", port);
+    snprintf(idle_text, sizeof idle_text, "%d", idle_seconds);
+    char *const arguments[] = { program, "--start", "--port", port_text, "--idle_timeout", idle_text, NULL };
+
+    int output[2];
+    if (pipe2(output, O_CLOEXEC) != 0)
+        return fl_fail(err, FL_ERR_CACHE, "cannot start '%s': %s", program, fl_strerror(errno));
+    pid_t pid = 0;
+    int number = spawn(arguments, output[1], &pid);
+    close(output[1]);
+    if (number == 0) {
+        number = read_first_line(output[0], deadline, said, sizeof said);
+        if (number != 0)
+            kill(pid, SIGKILL);
+        TEMP_FAILURE_RETRY(waitpid(pid, NULL, 0));
+    }
+    close(output[0]);
+
+    if (number == ECANCELED)
+        return fl_fail(err, FL_ERR_CANCELLED, "cancelled");
+    *started = strstr(said, FL_STARTED_TEXT) != NULL;
+    if (*started || strstr(said, FL_ALREADY_RUNNING_TEXT))
+        return FL_OK;
+    const char *cause = number != 0 ? fl_strerror(number) : said[0] ? said : "it ended without a word";
+    return fl_fail(err, FL_ERR_CACHE, "cannot start '%s': %s", program, cause);
+}

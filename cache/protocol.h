@@ -1,0 +1,88 @@
+/*
+ * The messages between the server and its clients. Each is a header and a body; each request gets one
+ * reply. Both ends are on one machine, so numbers are in its byte order. Rows never pass this way.
+ */
+#pragma once
+
+#include "cache/layout.h"
+#include "core/hash.h"
+
+/* Raise it with any change here or to fl_index. The header and FL_REQUEST_STOP never change. */
+#define FL_PROTOCOL_VERSION 1
+#define FL_PROTOCOL_MAGIC 0x6c646566U
+
+#define FL_DEFAULT_PORT 50052
+#define FL_MIN_PORT 1025
+#define FL_MAX_PORT 65535
+#define FL_DEFAULT_SESSION 0
+
+#define FL_MAX_SESSIONS 4096
+#define FL_MAX_CACHES 1024
+#define FL_LABEL_BYTES 256
+#define FL_MAX_REPLY_BYTES (4 << 20)
+#define FL_MAX_DESCRIPTORS (1 + FL_STORES)
+
+typedef struct fl_message_header {
+    uint32_t magic;
+    uint16_t version;
+    uint16_t kind; /* An fl_request_kind or an fl_reply_kind. */
+    uint32_t size; /* Of the body. */
+} fl_message_header;
+
+typedef enum fl_request_kind {
+    FL_REQUEST_STOP,            /* The connection then stays open until the server has ended. */
+    FL_REQUEST_OPEN,            /* fl_open_request -> fl_open_reply, with the index and the stores. */
+    FL_REQUEST_RESERVE,         /* fl_reserve_request */
+    FL_REQUEST_CREATE_SESSION,  /* -> uint32_t */
+    FL_REQUEST_DESTROY_SESSION, /* uint32_t */
+    FL_REQUEST_REPORT,          /* -> fl_report */
+    FL_REQUEST_PRUNE,           /* -> fl_prune_reply */
+    FL_REQUEST_KINDS
+} fl_request_kind;
+
+/* All but the first have a message for the user as their body. */
+typedef enum fl_reply_kind {
+    FL_REPLY_DONE,
+    FL_REPLY_REFUSED, /* The request is wrong. */
+    FL_REPLY_NO_ROOM
+} fl_reply_kind;
+
+typedef struct fl_open_request {
+    fl_hash fingerprint, lineage;
+    int64_t rows;
+    uint64_t memory_limit; /* 0: none of its own. */
+    uint32_t session;
+    uint32_t spilling;
+    char label[FL_LABEL_BYTES];
+} fl_open_request;
+
+typedef struct fl_open_reply {
+    uint32_t owner;      /* Marks this connection's claims. */
+    uint32_t persistent; /* Every stored row must also be written to the spill file. */
+} fl_open_reply;
+
+/* Make room for `size` more bytes in a store. */
+typedef struct fl_reserve_request {
+    uint64_t store, size;
+} fl_reserve_request;
+
+typedef struct fl_prune_reply {
+    uint64_t caches, memory_bytes, disk_bytes;
+} fl_prune_reply;
+
+/* A cache, or a session that has none. */
+typedef struct fl_cache_report {
+    uint32_t session;
+    uint32_t id; /* 0 for a session with no cache. */
+    uint64_t rows, memory_rows, disk_rows, memory_bytes, disk_bytes, row_bytes, clients, hits, misses;
+    char label[FL_LABEL_BYTES];
+} fl_cache_report;
+
+typedef struct fl_report {
+    uint64_t pid, port, workers, log_level, persistent;
+    uint64_t memory_used, memory_reserved, memory_peak, memory_allowed;
+    uint64_t disk_used, disk_allowed; /* An allowance of 0: whatever the disk has. */
+    char spill_directory[4096];
+    uint64_t count;
+    fl_cache_report caches[]; /* By session, then by id. */
+} fl_report;

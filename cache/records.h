@@ -1,0 +1,29 @@
+/* Reading and writing a cache's records. Every call needs a hold, and a failure is only ever a miss. */
+#pragma once
+
+#include "cache/client.h"
+
+typedef struct fl_bytes {
+    const unsigned char *data; /* NULL if there are none. */
+    size_t size;
+} fl_bytes;
+
+/* In the read-only mapping. The size may be more than the record's. No system call, but for a new window. */
+fl_bytes fl_cache_read_memory(fl_cache_client *client, fl_entry entry);
+
+/*
+ * In `scratch`, which is marked as failed if it had no room. Otherwise NULL means that the record is damaged.
+ */
+fl_spill_record *fl_cache_read_disk(fl_cache_client *client, int64_t row, fl_entry entry, fl_arena *scratch);
+
+/* Have the kernel start reading a record that is on disk. */
+void fl_cache_hint_disk(const fl_cache_client *client, fl_entry entry);
+
+/* Whether a record of this size is worth preparing. */
+bool fl_cache_may_fit(const fl_cache_client *client, uint64_t size);
+
+/* Write a record, whose size and bytes are set, and publish it. False if there was no room. */
+bool fl_cache_store(fl_cache_client *client, int64_t row, fl_spill_record *record);
+
+/* Copy a record that came back from a persistent cache's file into memory, if there is room. */
+void fl_cache_promote(fl_cache_client *client, int64_t row, fl_entry entry, const fl_spill_record *record);

@@ -1,0 +1,87 @@
+#include "cache/records.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+
+#include "cache/checksum.h"
+#include "core/files.h"
+#include "core/text.h"
+
+/* Linux cuts each request down to the device's read-ahead size, and this is the smallest in common use. */
+#define LARGEST_HINT ((uint64_t)128 << 10)
+
+/* Cut to what the server has reserved, so that no entry, however wrong, leads outside its store. */
+static fl_extent checked_extent(const fl_cache_client *client, fl_entry entry)
+{
+    fl_extent extent = fl_entry_extent(entry);
+    uint64_t reserved = atomic_load_explicit(&client->index->reserved[extent.store], memory_order_relaxed);
+    reserved = FL_MIN(reserved, FL_MAX_STORE_BYTES);
+    bool plausible = extent.offset < reserved && extent.size <= 2 * FL_MAX_RECORD_BYTES;
+    extent.size = plausible ? FL_MIN(extent.size, reserved - extent.offset) : 0;
+    return extent;
+}
+
+static const unsigned char *map_window(fl_cache_client *client, unsigned segment, int window)
+{
+    if (client->troubles & FL_TROUBLE_MAPPING)
+        return NULL;
+    size_t size = (size_t)1 << (FL_FIRST_WINDOW_BITS + window);
+    void *mapped = mmap(NULL, size, PROT_READ, MAP_SHARED, client->stores[segment], 0);
+    if (mapped == MAP_FAILED) {
+        int number = errno;
+        if (fl_cache_is_news(client, FL_TROUBLE_MAPPING))
+            fl_warn(client->environment,
+                    "cannot map %s of the cache: %s; those rows are computed instead; raise `ulimit -v`",
+                    fl_size_text(size).text, fl_strerror(number));
+        return NULL;
+    }
+    /* A trainer's core dump should not include the whole dataset. */
+    madvise(mapped, size, MADV_DONTDUMP);
+    const unsigned char *earlier = NULL;
+    if (atomic_compare_exchange_strong(&client->windows[segment][window], &earlier, mapped))
+        return mapped;
+    munmap(mapped, size);
+    return earlier;
+}
+
+fl_bytes fl_cache_read_memory(fl_cache_client *client, fl_entry entry)
+{
+    fl_extent extent = checked_extent(client, entry);
+    if (extent.size == 0)
+        return (fl_bytes){ 0 };
+    uint64_t beyond_first = (extent.offset + extent.size - 1) >> FL_FIRST_WINDOW_BITS;
+    int window = beyond_first ? 64 - __builtin_clzll(beyond_first) : 0;
+    const unsigned char *start =
+        atomic_load_explicit(&client->windows[extent.store][window], memory_order_acquire);
+    if (!start)
+        start = map_window(client, extent.store, window);
+    return start ? (fl_bytes){ start + extent.offset, extent.size } : (fl_bytes){ 0 };
+}
+
+fl_spill_record *fl_cache_read_disk(fl_cache_client *client, int64_t row, fl_entry entry, fl_arena *scratch)
+{
+    fl_extent extent = checked_extent(client, entry);
+    fl_spill_record *record = fl_arena_alloc(scratch, FL_MAX(extent.size, sizeof *record));
+    if (!record)
+        return NULL;
+    size_t got;
+    int number = fl_read_at(client->stores[FL_DISK], record, extent.size, extent.offset, &got);
+    if (number == 0 && got >= sizeof *record && record->size <= got - sizeof *record &&
+        record->checksum == fl_spill_checksum(client->request.fingerprint, row, record))
+        return record;
+    if (fl_cache_is_news(client, FL_TROUBLE_DAMAGE))
+        fl_warn(client->environment,
+                "the cache's spill file is damaged (%s); the rows concerned are computed again; check the "
+                "disk, and that nothing else writes in the spill directory",
+                number != 0 ? fl_strerror(number) : "a record is cut short or has a wrong checksum");
+    return NULL;
+}
+
+void fl_cache_hint_disk(const fl_cache_client *client, fl_entry entry)
+{
+    fl_extent extent = checked_extent(client, entry);
+    for (uint64_t done = 0; done < extent.size; done += LARGEST_HINT)
+        posix_fadvise(client->stores[FL_DISK], (off_t)(extent.offset + done),
+                      (off_t)FL_MIN(extent.size - done, LARGEST_HINT), POSIX_FADV_WILLNEED);
+}

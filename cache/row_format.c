@@ -1,0 +1,175 @@
+#include "cache/row_format.h"
+
+#include <string.h>
+
+#include "cache/layout.h"
+
+#define ROW_FORMAT_VERSION 1
+
+void fl_row_format_hash(const fl_schema *schema, fl_hash *hash)
+{
+    fl_hash_number(hash, ROW_FORMAT_VERSION);
+    for (int i = 0; i < schema->count; i++) {
+        const fl_type *type = &schema->columns[i].type;
+        fl_hash_text(hash, fl_type_text(type).text);
+        fl_hash_number(hash, (int64_t)fl_type_item_size(type));
+    }
+}
+
+/* Tensors lie in four groups: elements of 8, 4, 2 and 1 bytes. Strings go with the last. */
+typedef struct placement {
+    size_t group[4]; /* First each group's size, then where its next tensor goes. */
+} placement;
+
+static size_t *group_of(placement *places, fl_dtype dtype)
+{
+    static const unsigned char by_element_size[] = { [0] = 3, [1] = 3, [2] = 2, [4] = 1, [8] = 0 };
+    return &places->group[by_element_size[fl_dtype_size(dtype)]];
+}
+
+/* Turn sizes into offsets, and return where the last group ends. */
+static size_t place_groups(placement *places, size_t header_size)
+{
+    size_t offset = header_size;
+    for (size_t i = 0; i < FL_COUNT_OF(places->group); i++) {
+        size_t size = places->group[i];
+        if (size > 0)
+            offset = fl_round_up(offset, (size_t)FL_RECORD_ALIGNMENT >> i);
+        places->group[i] = offset;
+        offset += size;
+    }
+    return offset;
+}
+
+/* With no `bytes` it only counts. */
+typedef struct writer {
+    unsigned char *bytes;
+    size_t size;
+} writer;
+
+static void put_number(writer *out, uint64_t number)
+{
+    do {
+        if (out->bytes)
+            out->bytes[out->size] = (unsigned char)((number & 0x7f) | (number > 0x7f ? 0x80 : 0));
+        out->size++;
+        number >>= 7;
+    } while (number);
+}
+
+/* Write a field if the schema leaves it open, and otherwise check it. */
+static bool put_field(writer *out, bool unknown, int64_t declared, int64_t actual)
+{
+    if (unknown)
+        put_number(out, (uint64_t)actual);
+    return unknown || declared == actual;
+}
+
+static bool put_type(writer *out, const fl_type *declared, const fl_type *type)
+{
+    bool any_rank = declared->rank == FL_ANY_RANK;
+    bool fits = put_field(out, declared->dtype == FL_ANY_DTYPE, declared->dtype, type->dtype) &&
+                put_field(out, any_rank, declared->rank, type->rank);
+    for (int i = 0; fits && i < type->rank; i++)
+        fits =
+            put_field(out, any_rank || declared->shape[i] == FL_ANY_SIZE, declared->shape[i], type->shape[i]);
+    if (fits && type->dtype == FL_STRING) {
+        int64_t width = (int64_t)fl_type_item_size(declared);
+        fits = put_field(out, width == 0, width, (int64_t)type->item_size);
+    }
+    return fits;
+}
+
+static size_t put_header(const fl_schema *schema, const fl_row *row, writer *out, placement *places)
+{
+    if (row->count != schema->count)
+        return SIZE_MAX;
+    for (int i = 0; i < row->count; i++) {
+        const fl_tensor *tensor = &row->columns[i];
+        if (tensor->size != fl_type_bytes(&tensor->type) ||
+            !put_type(out, &schema->columns[i].type, &tensor->type))
+            return SIZE_MAX;
+        *group_of(places, tensor->type.dtype) += tensor->size;
+    }
+    return fl_round_up(FL_MAX(place_groups(places, out->size), 1), FL_RECORD_ALIGNMENT);
+}
+
+size_t fl_row_encoded_size(const fl_schema *schema, const fl_row *row)
+{
+    return put_header(schema, row, &(writer){ 0 }, &(placement){ 0 });
+}
+
+void fl_row_encode(const fl_schema *schema, const fl_row *row, unsigned char *bytes, size_t size)
+{
+    memset(bytes + size - FL_RECORD_ALIGNMENT, 0, FL_RECORD_ALIGNMENT);
+    writer out = { bytes, 0 };
+    placement places = { 0 };
+    put_header(schema, row, &out, &places);
+    memset(bytes + out.size, 0, fl_round_up(out.size, FL_RECORD_ALIGNMENT) - out.size);
+    for (int i = 0; i < row->count; i++) {
+        const fl_tensor *tensor = &row->columns[i];
+        size_t *offset = group_of(&places, tensor->type.dtype);
+        if (tensor->size > 0)
+            memcpy(bytes + *offset, tensor->data, tensor->size);
+        *offset += tensor->size;
+    }
+}
+
+typedef struct reader {
+    const unsigned char *next, *end;
+    bool failed;
+} reader;
+
+static int64_t take_number(reader *in, int64_t most)
+{
+    uint64_t number = 0;
+    for (int shift = 0; shift < 63 && in->next < in->end; shift += 7) {
+        unsigned char byte = *in->next++;
+        number |= (uint64_t)(byte & 0x7f) << shift;
+        if (byte < 0x80 && number <= (uint64_t)most)
+            return (int64_t)number;
+        if (byte < 0x80)
+            break;
+    }
+    in->failed = true;
+    return 0;
+}
+
+static void take_type(reader *in, const fl_type *declared, fl_type *type)
+{
+    *type = *declared;
+    if (declared->dtype == FL_ANY_DTYPE)
+        type->dtype = (fl_dtype)take_number(in, FL_DTYPE_COUNT - 1);
+    if (declared->rank == FL_ANY_RANK)
+        type->rank = (int)take_number(in, FL_MAX_RANK);
+    for (int i = 0; i < type->rank; i++)
+        if (declared->rank == FL_ANY_RANK || declared->shape[i] == FL_ANY_SIZE)
+            type->shape[i] = take_number(in, INT64_MAX);
+    if (type->dtype == FL_STRING && fl_type_item_size(declared) == 0)
+        type->item_size = (size_t)take_number(in, INT64_MAX);
+}
+
+bool fl_row_decode(const fl_schema *schema, const unsigned char *bytes, size_t size, fl_tensor *columns)
+{
+    reader in = { bytes, bytes + size };
+    placement places = { 0 };
+    for (int i = 0; i < schema->count; i++) {
+        fl_tensor *tensor = &columns[i];
+        take_type(&in, &schema->columns[i].type, &tensor->type);
+        tensor->size = fl_type_bytes(&tensor->type);
+        if (in.failed || tensor->size > size)
+            return false;
+        *group_of(&places, tensor->type.dtype) += tensor->size;
+    }
+    if (place_groups(&places, (size_t)(in.next - bytes)) > size)
+        return false;
+    for (int i = 0; i < schema->count; i++) {
+        fl_tensor *tensor = &columns[i];
+        size_t *offset = group_of(&places, tensor->type.dtype);
+        /* An empty tensor's group was not aligned. */
+        tensor->data = (void *)(tensor->size > 0 ? bytes + *offset : bytes);
+        tensor->view = NULL;
+        *offset += tensor->size;
+    }
+    return true;
+}
