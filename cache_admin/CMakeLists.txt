@@ -1,0 +1,17 @@
+feedline_sources(admin_sources cache_admin)
+add_executable(cache_admin ${admin_sources})
+target_link_libraries(cache_admin PRIVATE feedline_base)
+add_dependencies(cache_admin cache_server)
+install(TARGETS cache_admin DESTINATION bin)
+
+# MindSpore's name for the same command since its release 2.5.
+add_custom_command(TARGET cache_admin POST_BUILD
+  COMMAND ${CMAKE_COMMAND} -E create_symlink cache_admin ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/dataset-cache)
+install(FILES ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/dataset-cache DESTINATION bin)
+
+# The unit names its program by an absolute path, which is known only when installing.
+install(CODE "
+  file(READ \"${PROJECT_SOURCE_DIR}/configs/feedline-cache.service\" unit)
+  string(REPLACE \"/usr/local/bin\" \"\${CMAKE_INSTALL_PREFIX}/bin\" unit \"\${unit}\")
+  file(WRITE \"${CMAKE_CURRENT_BINARY_DIR}/feedline-cache.service\" \"\${unit}\")")
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/feedline-cache.service DESTINATION share/systemd/user)

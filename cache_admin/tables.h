@@ -1,0 +1,16 @@
+/* A server's report as text. Scripts parse the first two, so their layout is MindSpore's to the character. */
+#pragma once
+
+#include "cache/protocol.h"
+
+void print_session_table(const fl_report *report);
+void print_server_table(const fl_report *report);
+
+/* One frame of --top. With the report from `seconds` earlier, rates are of that interval. */
+void print_top_table(const fl_report *report, const fl_report *earlier, double seconds);
+
+/* Whether line `i` is the first of its session. */
+static inline bool starts_session(const fl_report *report, uint64_t i)
+{
+    return i == 0 || report->caches[i].session != report->caches[i - 1].session;
+}

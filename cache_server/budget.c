@@ -1,0 +1,270 @@
+#include "cache_server/budget.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/statvfs.h>
+
+#include "cache/machine_memory.h"
+#include "cache_server/caches.h"
+#include "cache_server/catalogue.h"
+#include "cache_server/log.h"
+#include "cache_server/spill_file.h"
+
+#define MIB (UINT64_C(1) << 20)
+#define LARGEST_STEP (8 * MIB) /* A client waits while it is reserved. */
+#define SMALLEST_STEP (MIB / 16)
+
+typedef enum limit {
+    LIMIT_CACHE_SIZE,
+    LIMIT_MEMORY_BUDGET,
+    LIMIT_MACHINE,
+    LIMIT_DISK_BUDGET,
+    LIMIT_DISK
+} limit;
+
+typedef struct room {
+    uint64_t bytes; /* In whole pages. */
+    limit tightest;
+} room;
+
+uint64_t budget_memory_allowance(const fl_command_line *options)
+{
+    uint64_t total = fl_machine_memory_read("").total;
+    return options->memory ? FL_MIN(options->memory, total)
+                           : (uint64_t)((double)total * options->memory_ratio);
+}
+
+static void tighten(room *space, limit which, uint64_t allowed, uint64_t used)
+{
+    uint64_t left = allowed > used ? allowed - used : 0;
+    left -= left % round_to_pages(1);
+    if (left < space->bytes)
+        *space = (room){ left, which };
+}
+
+/* `freed` is what has just been dropped, and which the kernel may not have taken back yet. */
+static room measure_room(const server *self, const cache *item, fl_tier tier, uint64_t freed)
+{
+    room space = { UINT64_MAX };
+    uint64_t total = total_reserved_bytes(self, tier);
+    if (tier == FL_TIER_MEMORY) {
+        if (item->memory_limit)
+            tighten(&space, LIMIT_CACHE_SIZE, item->memory_limit, cache_reserved_bytes(item, tier));
+        tighten(&space, LIMIT_MEMORY_BUDGET, self->memory_allowed, total);
+        tighten(&space, LIMIT_MACHINE, fl_machine_memory_read("").spare + freed, 0);
+        return space;
+    }
+    if (self->options.disk)
+        tighten(&space, LIMIT_DISK_BUDGET, self->options.disk, total);
+    /* The last of a disk is left for checkpoints and the catalogue. */
+    struct statvfs disk;
+    if (fstatvfs(self->spill_fd, &disk) == 0 && disk.f_blocks > 0)
+        tighten(&space, LIMIT_DISK, disk.f_bavail * disk.f_frsize + freed,
+                FL_MIN(disk.f_blocks * disk.f_frsize / 20, 1024 * MIB));
+    return space;
+}
+
+/* Disk is taken only from outdated caches: the others may be all that is left of hours of work. */
+static bool can_yield(const server *self, const cache *item, fl_tier tier)
+{
+    return item->clients == 0 && cache_reserved_bytes(item, tier) > 0 &&
+           (tier == FL_TIER_MEMORY || cache_is_outdated(self, item));
+}
+
+/* Outdated caches go first, then the longest unused. FL_TIERS asks for any idle cache. */
+static cache *choose_victim(const server *self, fl_tier tier)
+{
+    cache *victim = NULL;
+    uint64_t lowest_worth = UINT64_MAX;
+    for (size_t i = 0; i < self->cache_count; i++) {
+        cache *item = self->caches[i];
+        if (tier == FL_TIERS ? item->clients > 0 : !can_yield(self, item, tier))
+            continue;
+        uint64_t worth = item->last_used + (cache_is_outdated(self, item) ? 0 : self->event_count + 1);
+        if (worth < lowest_worth) {
+            victim = item;
+            lowest_worth = worth;
+        }
+    }
+    return victim;
+}
+
+static void evict(server *self, cache *victim, bool may_rest_on_disk)
+{
+    bool outdated = cache_is_outdated(self, victim);
+    log_write(LOG_INFO, "freeing the %s cache %" PRIu32 " (%s) to make room", outdated ? "outdated" : "idle",
+              cache_id(victim), victim->identity.label);
+    if (may_rest_on_disk && self->options.persist && !outdated) {
+        cache_unload(self, victim, FL_RETIRED_DESTROYED);
+        victim->resting_rows = spill_file_read_entries(self, victim);
+    } else {
+        cache_drop(self, victim, FL_RETIRED_DESTROYED);
+        catalogue_save(self);
+    }
+    budget_reconsider(self);
+}
+
+bool budget_drop_one(server *self)
+{
+    cache *victim = choose_victim(self, FL_TIERS);
+    if (victim)
+        evict(self, victim, false);
+    return victim != NULL;
+}
+
+static bool could_evicting_help(const server *self, const cache *item, fl_tier tier, room space,
+                                uint64_t need)
+{
+    if (tier == FL_TIER_MEMORY && item->memory_limit &&
+        cache_reserved_bytes(item, tier) + need > item->memory_limit)
+        return false;
+    for (size_t i = 0; i < self->cache_count; i++)
+        if (can_yield(self, self->caches[i], tier))
+            space.bytes += cache_reserved_bytes(self->caches[i], tier);
+    return space.bytes >= need;
+}
+
+static room make_room(server *self, const cache *item, fl_tier tier, uint64_t need)
+{
+    uint64_t freed = 0;
+    room space = measure_room(self, item, tier, freed);
+    while (space.bytes < need && could_evicting_help(self, item, tier, space, need)) {
+        cache *victim = choose_victim(self, tier);
+        freed += cache_reserved_bytes(victim, tier);
+        evict(self, victim, true);
+        space = measure_room(self, item, tier, freed);
+    }
+    return space;
+}
+
+static fl_phrase advice(const server *self, const cache *item, limit tightest)
+{
+    static const char *const texts[] = {
+        [LIMIT_CACHE_SIZE] = "its `size` is %.32s: raise that",
+        [LIMIT_MEMORY_BUDGET] = "the server may use %.32s: start it with a larger --memory",
+        [LIMIT_MACHINE] =
+            "the machine or cgroup has %.32s and little is left: free memory or raise its limit",
+        [LIMIT_DISK_BUDGET] = "the server may use %.32s of disk: run `cache_admin --prune`, or raise --disk",
+        [LIMIT_DISK] = "the disk is full with %.32s of spill files: free space, or run `cache_admin --prune`",
+    };
+    uint64_t amounts[] = {
+        [LIMIT_CACHE_SIZE] = item->memory_limit,
+        [LIMIT_MEMORY_BUDGET] = self->memory_allowed,
+        [LIMIT_MACHINE] = fl_machine_memory_read("").total,
+        [LIMIT_DISK_BUDGET] = self->options.disk,
+        [LIMIT_DISK] = total_reserved_bytes(self, FL_TIER_DISK),
+    };
+    fl_phrase phrase;
+    snprintf(phrase.text, sizeof phrase.text, texts[tightest], fl_size_text(amounts[tightest]).text);
+    return phrase;
+}
+
+static void note_peak(server *self)
+{
+    uint64_t reserved = total_reserved_bytes(self, FL_TIER_MEMORY);
+    self->memory_peak = FL_MAX(self->memory_peak, reserved);
+}
+
+bool budget_load(server *self, cache *item, fl_error *refusal)
+{
+    uint64_t need = round_to_pages(fl_index_bytes(item->identity.rows));
+    room space = make_room(self, item, FL_TIER_MEMORY, need);
+    if (space.bytes < need) {
+        fl_error_set(refusal,
+                     "no row fits in the cache: the index of %" PRId64 " rows needs %s, and %s is free; %s",
+                     item->identity.rows, fl_size_text(need).text, fl_size_text(space.bytes).text,
+                     advice(self, item, space.tightest).text);
+        return false;
+    }
+    int number = cache_load(self, item);
+    if (number != 0)
+        fl_error_set(refusal,
+                     "the cache server cannot make a cache: %s; free some with `cache_admin --prune`",
+                     fl_strerror(number));
+    note_peak(self);
+    return number == 0;
+}
+
+static uint64_t rows_stored(const cache *item)
+{
+    return cache_stored_rows(item, FL_TIER_MEMORY) + cache_stored_rows(item, FL_TIER_DISK);
+}
+
+/* Steps grow with the cache and shrink towards its end, so that there are few calls and little is left over.
+ */
+static uint64_t step_ahead(const cache *item, fl_tier tier, uint64_t row_bytes)
+{
+    uint64_t done = tier == FL_TIER_DISK ? rows_stored(item) : cache_stored_rows(item, tier);
+    uint64_t rows_left = (uint64_t)item->identity.rows - FL_MIN(done + 1, (uint64_t)item->identity.rows);
+    uint64_t growth = cache_used_bytes(item, tier) / 4;
+    uint64_t step = FL_MIN(FL_MAX(growth, SMALLEST_STEP), LARGEST_STEP);
+    return FL_MIN(step, FL_MIN(rows_left, FL_SEGMENTS * LARGEST_STEP) * row_bytes / FL_SEGMENTS);
+}
+
+static int grow(cache *item, unsigned store, uint64_t bytes)
+{
+    uint64_t size = item->reserved[store] + bytes;
+    if (size > FL_MAX_STORE_BYTES)
+        return EFBIG;
+    int number = store == FL_DISK
+                     ? spill_file_grow(item, size)
+                     : posix_fallocate(item->stores[store], (off_t)item->reserved[store], (off_t)bytes);
+    if (number == 0)
+        item->index->reserved[store] = item->reserved[store] = size;
+    return number;
+}
+
+static void explain(const server *self, const cache *item, fl_tier tier, uint64_t size, limit tightest,
+                    fl_error *refusal)
+{
+    uint64_t rows = (uint64_t)item->identity.rows, row_bytes = cache_row_bytes(self, item);
+    uint64_t whole = (uint64_t)fl_count_multiply((int64_t)rows, (int64_t)(row_bytes ? row_bytes : size));
+    bool in_memory = tier == FL_TIER_MEMORY;
+    fl_error_set(refusal,
+                 "the cache's %s is full at %s: %" PRIu64 " of %" PRIu64
+                 " rows fit, and all would take about "
+                 "%s; the others are %s; %s%s",
+                 in_memory ? "memory" : "disk space", fl_size_text(cache_reserved_bytes(item, tier)).text,
+                 in_memory ? cache_stored_rows(item, tier) : rows_stored(item), rows,
+                 fl_size_text(whole + fl_index_bytes(item->identity.rows)).text,
+                 in_memory || !self->options.persist ? "computed each time" : "not kept on disk",
+                 advice(self, item, tightest).text, in_memory ? ", or use `spilling: true`" : "");
+}
+
+bool budget_reserve(server *self, cache *item, unsigned store, uint64_t size, fl_error *refusal)
+{
+    fl_tier tier = fl_tier_of_store(store);
+    uint64_t taken = item->index->taken[store], end = FL_MIN(taken, FL_MAX_STORE_BYTES) + size;
+    item->index->reserved[store] = item->reserved[store];
+    if (end <= item->reserved[store])
+        return true;
+    uint64_t need = round_to_pages(end - item->reserved[store]);
+    room space = make_room(self, item, tier, need);
+    if (space.bytes >= need) {
+        uint64_t step = step_ahead(item, tier, size);
+        step = round_to_pages(FL_MIN(step, (space.bytes - need) / 4));
+        int number = grow(item, store, need + step);
+        if (number != 0)
+            number = grow(item, store, need);
+        note_peak(self);
+        if (number == 0)
+            return true;
+        log_write(LOG_WARNING, "cannot reserve %s: %s", fl_size_text(need).text, fl_strerror(number));
+        space.tightest = tier == FL_TIER_DISK ? LIMIT_DISK : LIMIT_MACHINE;
+    }
+    explain(self, item, tier, size, space.tightest, refusal);
+    uint64_t refused = item->index->refused[tier];
+    if (refused == UINT64_MAX)
+        log_write(LOG_INFO, "cache %" PRIu32 ": %s", cache_id(item), refusal->message);
+    item->index->refused[tier] = FL_MIN(refused, size);
+    return false;
+}
+
+void budget_reconsider(server *self)
+{
+    for (size_t i = 0; i < self->cache_count; i++)
+        for (int tier = 0; self->caches[i]->index && tier < FL_TIERS; tier++)
+            self->caches[i]->index->refused[tier] = UINT64_MAX;
+}

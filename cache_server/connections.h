@@ -1,0 +1,43 @@
+/* The socket: accepting the user's own processes, framing their requests, and dropping those that misbehave.
+ */
+#pragma once
+
+#include "cache_server/server.h"
+
+typedef union request_body {
+    fl_open_request open;
+    fl_reserve_request reserve;
+    uint32_t session;
+} request_body;
+
+typedef struct connection {
+    server *owner;
+    struct connection *previous, *next;
+    int fd, pid;
+    struct event *readable, *writable, *overdue;
+
+    fl_message_header header;
+    request_body body;
+    size_t received;
+
+    char *reply; /* While one is waiting to be sent, no request is read. */
+    size_t reply_size, sent;
+    bool close_after_reply;
+
+    cache *attached;
+    bool has_spill_file; /* The reply to its open request carried one. */
+    bool sends_descriptors;
+} connection;
+
+FL_NODISCARD fl_status connections_listen(server *self, fl_error *err);
+
+/* Set the reply to the request being handled. */
+void connection_reply(connection *peer, fl_reply_kind kind, const void *body, size_t size);
+
+/* Close the connections to one cache, telling its clients why. */
+void connections_retire(server *self, cache *item, fl_retirement reason);
+
+void connections_close_all(server *self);
+
+/* A listener's error callback. Out of descriptors, it would otherwise spin. */
+void pause_listener(struct evconnlistener *listener, void *unused);

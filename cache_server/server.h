@@ -1,0 +1,57 @@
+/* The server's state. One thread owns all of it. */
+#pragma once
+
+#include <limits.h>
+
+#include "cache/command_line.h"
+#include "cache/runtime_files.h"
+#include "cache_server/chores.h"
+
+/* What the catalogue keeps of a cache. */
+typedef struct cache_identity {
+    fl_hash fingerprint, lineage;
+    int64_t rows;
+    uint64_t opened; /* When it was last opened, by the server's count of events. */
+    uint64_t session;
+    char label[FL_LABEL_BYTES];
+} cache_identity;
+
+typedef struct cache {
+    cache_identity identity;
+    uint64_t memory_limit; /* The `size` of the last job to open it; 0 for none. */
+    int clients;
+    uint64_t last_used;
+
+    fl_index *index; /* NULL while a persistent cache is only on disk. */
+    int index_fd, stores[FL_STORES];
+    uint64_t reserved[FL_STORES]; /* The server's own copy: clients could overwrite the index's. */
+    uint64_t synced;              /* What had been taken of the spill file when it was last flushed. */
+    uint64_t resting_rows;        /* On disk, while there is no index. */
+    uint64_t earlier_hits, earlier_misses;
+} cache;
+
+typedef struct server {
+    fl_command_line options;
+    fl_runtime_files files;
+    struct event_base *events;
+    struct evconnlistener *listener;
+    struct evhttp *metrics;
+    struct connection *connections;
+    struct event *idle_timer, *sync_timer;
+    int clients; /* Connections that have a cache open. */
+    uint32_t last_owner;
+    uint64_t event_count;
+
+    uint32_t sessions[FL_MAX_SESSIONS]; /* The default session is not among them. */
+    size_t session_count;
+    cache *caches[FL_MAX_CACHES];
+    size_t cache_count;
+
+    uint64_t memory_allowed, memory_peak;
+
+    int spill_fd; /* This server's own directory within --spilldir, or -1. */
+    char spill_path[PATH_MAX];
+    bool catalogue_is_stale; /* The last attempt to save it failed. */
+
+    chores closer, syncer;
+} server;
