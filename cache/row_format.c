@@ -91,7 +91,8 @@ static size_t put_header(const fl_schema *schema, const fl_row *row, writer *out
             return SIZE_MAX;
         *group_of(places, tensor->type.dtype) += tensor->size;
     }
-    return fl_round_up(FL_MAX(place_groups(places, out->size), 1), FL_RECORD_ALIGNMENT);
+    size_t end = place_groups(places, out->size);
+    return fl_round_up(FL_MAX(end, 1), FL_RECORD_ALIGNMENT);
 }
 
 size_t fl_row_encoded_size(const fl_schema *schema, const fl_row *row)
