@@ -1,0 +1,106 @@
+#include <criterion/criterion.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <jpeglib.h>
+
+#include "core/random.h"
+#include "formats/jpeg.h"
+
+enum {
+    HEIGHT = 83,
+    WIDTH = 117,
+    ROW_SIZE = WIDTH * FL_RGB_CHANNELS
+};
+
+typedef enum coding {
+    BASELINE,
+    RESTARTS,
+    PROGRESSIVE,
+    FIRST_SCAN_ONLY, /* libjpeg smooths the blocks of such a file. */
+    CODINGS
+} coding;
+
+static fl_random generator;
+
+static unsigned char *encode_noise(int horizontal, int vertical, coding kind, unsigned long *size)
+{
+    static const jpeg_scan_info averages = { .comps_in_scan = 3, .component_index = { 0, 1, 2 } };
+    struct jpeg_error_mgr errors;
+    struct jpeg_compress_struct info = { .err = jpeg_std_error(&errors) };
+    unsigned char *file = NULL;
+    jpeg_create_compress(&info);
+    jpeg_mem_dest(&info, &file, size);
+    info.image_height = HEIGHT;
+    info.image_width = WIDTH;
+    info.input_components = FL_RGB_CHANNELS;
+    info.in_color_space = JCS_RGB;
+    jpeg_set_defaults(&info);
+    info.comp_info[0].h_samp_factor = horizontal;
+    info.comp_info[0].v_samp_factor = vertical;
+    info.restart_interval = kind == RESTARTS ? 3 : 0;
+    if (kind == PROGRESSIVE)
+        jpeg_simple_progression(&info);
+    if (kind == FIRST_SCAN_ONLY) {
+        info.scan_info = &averages;
+        info.num_scans = 1;
+    }
+    jpeg_start_compress(&info, TRUE);
+    for (int y = 0; y < HEIGHT; y++) {
+        JSAMPLE row[ROW_SIZE];
+        for (int i = 0; i < ROW_SIZE; i++)
+            row[i] = (JSAMPLE)fl_random_bits(&generator);
+        jpeg_write_scanlines(&info, &(JSAMPROW){ row }, 1);
+    }
+    jpeg_finish_compress(&info);
+    jpeg_destroy_compress(&info);
+    return file;
+}
+
+/* Into the region's place in `image`. */
+static void decode_region(const unsigned char *file, size_t size, fl_box region, uint8_t image[][ROW_SIZE])
+{
+    fl_arena arena = { 0 };
+    fl_error err;
+    fl_jpeg *jpeg;
+    fl_status status = fl_jpeg_open(file, size, region, 0, &arena, &jpeg, &err);
+    for (int64_t y = 0; y < region.height && status == FL_OK; y++) {
+        const uint8_t *row;
+        status = fl_jpeg_row(jpeg, y, &row);
+        if (status == FL_OK)
+            memcpy(image[region.top + y] + region.left * FL_RGB_CHANNELS, row,
+                   (size_t)region.width * FL_RGB_CHANNELS);
+    }
+    fl_jpeg_close(jpeg);
+    fl_arena_free(&arena);
+    if (status != FL_OK)
+        cr_assert_fail("%s", err.message);
+}
+
+static void compare_regions(int horizontal, int vertical, coding kind)
+{
+    static uint8_t whole[HEIGHT][ROW_SIZE], patched[HEIGHT][ROW_SIZE];
+    unsigned long size = 0;
+    unsigned char *file = encode_noise(horizontal, vertical, kind, &size);
+    decode_region(file, size, (fl_box){ 0, 0, HEIGHT, WIDTH }, whole);
+    memcpy(patched, whole, sizeof whole);
+    for (int left = 0; left < WIDTH; left++) {
+        fl_box region = { .top = left % HEIGHT, .left = left };
+        region.height = 1 + fl_random_below(&generator, HEIGHT - region.top);
+        region.width = 1 + fl_random_below(&generator, left % 3 ? WIDTH - left : 1);
+        decode_region(file, size, region, patched);
+        if (memcmp(patched, whole, sizeof whole) != 0)
+            cr_assert_fail("sampling %dx%d, coding %d, from column %d", horizontal, vertical, kind, left);
+    }
+    free(file);
+}
+
+Test(jpeg, regions_equal_the_full_decode_for_every_sampling_and_coding)
+{
+    static const int samplings[][2] = { { 1, 1 }, { 2, 1 }, { 1, 2 }, { 2, 2 },
+                                        { 4, 1 }, { 4, 2 }, { 1, 4 }, { 3, 2 } };
+    for (size_t i = 0; i < sizeof samplings / sizeof *samplings; i++)
+        for (coding kind = BASELINE; kind < CODINGS; kind++)
+            compare_regions(samplings[i][0], samplings[i][1], kind);
+}
