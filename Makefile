@@ -1,0 +1,60 @@
+# Each target installs what it needs. CMakeLists.txt does the building.
+
+# Big environments live outside the checkout, so that every clone reuses them.
+TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/feedline-dev
+VENV := $(TOOLS)/venv
+PREFIX ?= /usr/local
+JOBS ?= $(shell nproc)
+
+# A folder's name reaches the scripts as typed, whatever it holds.
+override DATA := $(value DATA)
+export DATA
+
+# $(call build,FOLDER,CMAKE_OPTIONS)
+build = cmake -S . -B $(1) $(2) --log-level=WARNING && cmake --build $(1) --parallel $(JOBS)
+
+# $(call test,FOLDER,CMAKE_OPTIONS,LAUNCHER)
+test = $(call build,$(1),-DFEEDLINE_TESTS=ON $(2)) && $(3) $(1)/bin/feedline_tests --jobs $(JOBS) --timeout 300 && \
+	FEEDLINE_BUILD=$(1) $(3) "$(VENV)/bin/python" -m pytest -q -n $(JOBS)
+
+MAKEFLAGS += --no-print-directory
+.PHONY: all demo test test-asan test-tsan lint format bench install clean test-tools
+
+all:
+	@scripts/install_packages.sh build
+	@$(call build,build)
+
+demo: all
+	@scripts/demo.sh build/bin "$$DATA"
+
+test-tools:
+	@scripts/install_packages.sh build test
+	@scripts/make_venv.sh "$(VENV)" tests/requirements.txt
+
+test: test-tools
+	$(call test,build)
+
+test-asan: test-tools
+	$(call test,build/asan,-DFEEDLINE_WERROR=ON -DFEEDLINE_SANITIZE=address$(comma)undefined,$(FIXED_ADDRESSES))
+
+test-tsan: test-tools
+	$(call test,build/tsan,-DFEEDLINE_WERROR=ON -DFEEDLINE_SANITIZE=thread,$(FIXED_ADDRESSES))
+
+lint format: test-tools
+	@scripts/install_packages.sh lint
+	@cmake -S . -B build -DFEEDLINE_TESTS=ON --log-level=WARNING
+	scripts/lint.sh $@ "$(VENV)/bin"
+
+bench: all
+	@scripts/install_packages.sh bench
+	python3 bench/compare.py "$$DATA" --tools "$(TOOLS)"
+
+install: all
+	cmake --install build --prefix "$(PREFIX)"
+
+clean:
+	rm -rf build
+
+comma := ,
+# The sanitizers of older compilers cannot cope with the wide address randomization of newer kernels.
+FIXED_ADDRESSES = setarch $(shell uname -m) --addr-no-randomize

@@ -1,0 +1,59 @@
+#!/bin/sh
+# install_packages.sh GROUP...: install the system packages that these groups need and that are missing.
+set -eu
+
+# GROUP, the Debian package, and a command that succeeds if its content is there by any means.
+needs() {
+    cat <<'END'
+build gcc             command -v cc
+build libc6-dev       has_header stdio.h
+build cmake           command -v cmake
+build pkg-config      command -v pkg-config
+build libdlpack-dev   has_header dlpack/dlpack.h
+build libevent-dev    pkg-config libevent
+build libfyaml-dev    pkg-config libfyaml
+build libisal-dev     pkg-config libisal
+build libjpeg-dev     pkg-config libjpeg
+build liblmdb-dev     pkg-config lmdb
+build libpng-dev      pkg-config libpng
+build libxxhash-dev   pkg-config libxxhash
+build zlib1g-dev      pkg-config zlib
+test  libcriterion-dev pkg-config criterion
+test  python3-venv    python3 -m ensurepip --version
+test  ca-certificates test -d /etc/ssl/certs
+test  strace          command -v strace
+lint  clang-format    command -v clang-format
+lint  clang-tidy      command -v clang-tidy
+lint  git             command -v git
+bench python3         command -v python3
+END
+}
+
+has_header() {
+    echo "#include <$1>" | cc -E -
+}
+
+missing=$(needs | while read -r group package probe; do
+    case " $* " in
+    *" $group "*) $probe >/dev/null 2>&1 </dev/null || printf ' %s' "$package" ;;
+    esac
+done)
+[ -n "$missing" ] || exit 0
+
+if ! command -v apt-get >/dev/null; then
+    echo "These are missing, by their Debian names:$missing" >&2
+    echo "Install your system's packages for them, and run make again." >&2
+    exit 1
+fi
+as_root=
+if [ "$(id -u)" -ne 0 ]; then
+    as_root=sudo
+    if ! command -v sudo >/dev/null; then
+        echo "Packages are missing, and there is no sudo. As root, run: apt-get install$missing" >&2
+        exit 1
+    fi
+fi
+echo "Installing missing packages${as_root:+ through sudo}:$missing"
+# One unreachable third-party list must not stop the install, which says for itself if it cannot go on.
+$as_root apt-get update -qq || true
+$as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $missing >/dev/null
