@@ -15,6 +15,7 @@ typedef struct fl_column {
 typedef struct fl_schema {
     int count;
     fl_column *columns;
+    int batch_rank; /* How many leading dimensions of each column come from batching. */
 } fl_schema;
 
 /* A row's number within an epoch. */

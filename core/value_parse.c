@@ -26,6 +26,7 @@ typedef struct builder {
     struct fy_parser *parser;
     struct fy_diag *diagnostics;
     struct fy_event *event;
+    const fl_value *open; /* The innermost list or mapping that is being read. */
     anchor *anchors;
     int anchor_count, line;
     int64_t values, alias_bytes;
@@ -51,6 +52,11 @@ static fl_status advance(builder *b)
     if (!problem)
         return REFUSE(b, "this is not valid YAML or JSON");
     b->line = problem->line;
+    /* A missing bracket is noticed only further down. */
+    if (b->open && b->open->line > 1 && b->open->line < b->line)
+        return REFUSE(b, "this is not valid YAML or JSON: %s (column %d), in the %s that starts on line %d",
+                      problem->msg, problem->column, b->open->kind == FL_VALUE_MAP ? "mapping" : "list",
+                      b->open->line);
     return REFUSE(b, "this is not valid YAML or JSON: %s (column %d)", problem->msg, problem->column);
 }
 
@@ -140,6 +146,7 @@ static fl_status build(builder *b, fl_value *parent, const char *key, int depth,
 static fl_status build_children(builder *b, fl_value *parent, int depth)
 {
     for (;;) {
+        b->open = parent;
         fl_status status = advance(b);
         if (status != FL_OK || b->event->type == FYET_MAPPING_END || b->event->type == FYET_SEQUENCE_END)
             return status;

@@ -29,8 +29,10 @@ static fl_status choose_inputs(fl_link *link, const fl_schema *schema, const cha
         return fl_fail(err, FL_ERR_JOB, "it needs %d columns, and there are only %d", count, schema->count);
     fl_binding *binding = &link->binding;
     link->inputs = fl_arena_new(arena, (size_t)count, sizeof *link->inputs);
-    binding->in = (fl_schema){ count, fl_arena_new(arena, (size_t)count, sizeof(fl_column)) };
-    binding->out = (fl_schema){ count, fl_arena_new(arena, (size_t)count, sizeof(fl_column)) };
+    binding->in =
+        (fl_schema){ count, fl_arena_new(arena, (size_t)count, sizeof(fl_column)), schema->batch_rank };
+    binding->out =
+        (fl_schema){ count, fl_arena_new(arena, (size_t)count, sizeof(fl_column)), schema->batch_rank };
     if (arena->failed)
         return fl_fail_memory(err);
     for (int i = 0; i < count; i++) {

@@ -6,6 +6,7 @@
 typedef struct one_hot_params {
     int64_t num_classes;
     double smoothing_rate;
+    int batch_rank; /* Set by bind(). */
 } one_hot_params;
 
 static fl_status output_type(const one_hot_params *p, const fl_type *in, fl_type *out, fl_status refusal,
@@ -18,7 +19,7 @@ static fl_status output_type(const one_hot_params *p, const fl_type *in, fl_type
     if (p->smoothing_rate > 0)
         out->dtype = FL_F64;
     /* A label stored as a list of one, as TFRecord has it, counts as a scalar. */
-    int64_t last = in->rank > 0 ? in->shape[in->rank - 1] : 0;
+    int64_t last = in->rank > p->batch_rank ? in->shape[in->rank - 1] : 0;
     if (in->rank == FL_ANY_RANK || last == FL_ANY_SIZE) {
         out->rank = FL_ANY_RANK;
     } else {
@@ -30,7 +31,13 @@ static fl_status output_type(const one_hot_params *p, const fl_type *in, fl_type
 
 static fl_status one_hot_bind(const void *params, fl_binding *binding, fl_error *err)
 {
-    return output_type(params, &binding->in.columns->type, &binding->out.columns->type, FL_ERR_JOB, err);
+    one_hot_params *state = fl_arena_new(&binding->environment->arena, 1, sizeof *state);
+    if (!state)
+        return fl_fail_memory(err);
+    *state = *(const one_hot_params *)params;
+    state->batch_rank = binding->in.batch_rank;
+    binding->state = state;
+    return output_type(state, &binding->in.columns->type, &binding->out.columns->type, FL_ERR_JOB, err);
 }
 
 static fl_status one_hot_apply(const void *state, const fl_tensor *in, fl_tensor *out, fl_context *context)

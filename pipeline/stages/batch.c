@@ -165,6 +165,7 @@ fl_status fl_batcher_open(const fl_node *node, fl_source *inner, fl_arena *arena
                           node,
                           params };
     self->ordered.source.schema.columns = columns;
+    self->ordered.source.schema.batch_rank++;
     *out = self;
     return FL_OK;
 }
