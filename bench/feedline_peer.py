@@ -1,0 +1,98 @@
+"""feedline as one of the peers: the ready jobs through the C API, timed by the same loop as the others."""
+
+import atexit
+import ctypes
+import os
+import socket
+import subprocess
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+ROOT = Path(__file__).resolve().parents[1]
+BUILD = Path(os.environ.get("FEEDLINE_BUILD", ROOT / "build"))
+FL_END, FL_STAT_SAMPLES = 1, 0
+
+HITS = """\
+source: {image_folder: {}}
+shuffle: true
+stages:
+  - decode
+  - resize: {size: 256, antialias: true}
+  - center_crop: 224
+  - cache
+  - batch: 64
+"""
+RECORDS = """\
+source: {tfrecord: {}}
+stages:
+  - batch: 1024
+"""
+READY_JOBS = {
+    "train": "train",
+    "train_tfrecord": "tfrecord",
+    "eval": "eval",
+    "png": "eval",
+    "cached": "train_cached",
+}
+
+
+def job_text(workload: str) -> str:
+    if workload in READY_JOBS:
+        return (ROOT / "configs" / f"imagenet_{READY_JOBS[workload]}.yaml").read_text()
+    return HITS if workload == "hits" else RECORDS
+
+
+def start_server() -> None:
+    """Holding a TCP port keeps its number, which only names the server, for this process."""
+    holder = socket.create_server(("127.0.0.1", 0))
+    os.environ["MS_CACHE_PORT"] = str(holder.getsockname()[1])
+    admin = str(BUILD / "bin" / "cache_admin")
+    subprocess.run([admin, "--start"], check=True, stdout=subprocess.DEVNULL)
+    atexit.register(holder.close)
+    atexit.register(subprocess.run, [admin, "--stop"], check=True, stdout=subprocess.DEVNULL)
+
+
+def batches(
+    library: ctypes.CDLL, text: str, setting: tuple[str, Path], workers: int, epochs: int
+) -> Iterator[Any]:
+    """Each batch stands in as a range of its length, and is held until the next is asked for."""
+    job, iterator, batch = ctypes.c_void_p(), ctypes.c_void_p(), ctypes.c_void_p()
+    error = ctypes.create_string_buffer(2048)
+
+    def check(status: int) -> int:
+        if status < 0:
+            raise RuntimeError(error.value.decode())
+        return status
+
+    check(library.fl_job_parse(text.encode(), ctypes.byref(job), error))
+    check(library.fl_job_set(job, setting[0].encode(), bytes(setting[1]), error))
+    library.fl_job_set_workers(job, workers)
+    library.fl_job_set_epochs(job, ctypes.c_int64(epochs))
+    check(library.fl_iterator_create(job, ctypes.byref(iterator), error))
+    library.fl_job_free(job)
+    try:
+        delivered = 0
+        while check(library.fl_iterator_next(iterator, ctypes.byref(batch), error)) != FL_END:
+            earlier, delivered = delivered, library.fl_iterator_statistic(iterator, FL_STAT_SAMPLES)
+            yield (range(delivered - earlier),)
+            library.fl_batch_release(batch)
+    finally:
+        library.fl_iterator_free(iterator)
+
+
+def feedline(workload: str, files: list[str], workers: int) -> tuple[str, Iterator[Any]]:
+    library = ctypes.CDLL(str(BUILD / "lib" / "libfeedline.so"))
+    library.fl_version.restype = ctypes.c_char_p
+    library.fl_iterator_statistic.restype = ctypes.c_int64
+    text, folder = job_text(workload), Path(files[0]).parent
+    setting = ("source.image_folder.path", folder.parent)
+    if "record" in workload:
+        setting = ("source.tfrecord.files", folder / "*")
+    if workload in ("cached", "hits"):
+        start_server()
+        for _ in batches(library, text, setting, workers, epochs=1):
+            pass
+    # Like the peers, it runs one endless epoch of full batches.
+    endless = text.replace("  - batch:", "  - repeat\n  - batch:")
+    return f"feedline {library.fl_version().decode()}", batches(library, endless, setting, workers, epochs=1)
