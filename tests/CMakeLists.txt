@@ -1,7 +1,13 @@
 feedline_require(criterion criterion libcriterion-dev)
 
 feedline_sources(test_sources tests)
+list(FILTER test_sources EXCLUDE REGEX "/tests/cache/preload/")
 add_executable(feedline_tests ${test_sources})
 target_link_libraries(feedline_tests PRIVATE feedline_objects feedline_base PkgConfig::criterion)
 # Criterion's Test() macro defines functions that have no prototype.
 target_compile_options(feedline_tests PRIVATE -Wno-missing-prototypes)
+
+# Preloaded ahead of any sanitizer's library, so it must not need one.
+add_library(interrupt MODULE cache/preload/interrupt.c)
+target_compile_options(interrupt PRIVATE -fno-sanitize=all)
+target_link_options(interrupt PRIVATE -fno-sanitize=all)

@@ -1,0 +1,60 @@
+/*
+ * Preloaded into a job, this sends it a signal at a chosen moment in the life of a cached row.
+ * INTERRUPT="POINT N SIGNAL" picks the Nth time that the job reaches one of these points:
+ *   claim    it has claimed a row and starts to read the row's file
+ *   write    it has written half of a record
+ *   publish  it has written a whole record, and has not yet published it
+ */
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define EXPORTED __attribute__((visibility("default")))
+
+static char point[16];
+static atomic_long countdown;
+static long signal_number;
+
+__attribute__((constructor)) static void read_plan(void)
+{
+    const char *plan = getenv("INTERRUPT");
+    char *rest = plan ? strchr(plan, ' ') : NULL;
+    if (!rest)
+        return;
+    snprintf(point, sizeof point, "%.*s", (int)(rest - plan), plan);
+    countdown = strtol(rest, &rest, 10);
+    signal_number = strtol(rest, NULL, 10);
+}
+
+static bool is_due(const char *here)
+{
+    return strcmp(point, here) == 0 && --countdown == 0;
+}
+
+/* Sent to the process, it could let this thread run on for a moment. */
+static void interrupt(void)
+{
+    syscall(SYS_tgkill, getpid(), gettid(), signal_number);
+}
+
+/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): libc's names are reserved ones. */
+EXPORTED ssize_t pread64(int fd, void *buffer, size_t size, off64_t offset)
+{
+    if (is_due("claim"))
+        interrupt();
+    return syscall(SYS_pread64, fd, buffer, size, offset);
+}
+
+EXPORTED ssize_t pwrite64(int fd, const void *bytes, size_t size, off64_t offset)
+{
+    bool in_the_middle = is_due("write");
+    ssize_t count = syscall(SYS_pwrite64, fd, bytes, in_the_middle ? size / 2 : size, offset);
+    if (in_the_middle || is_due("publish"))
+        interrupt();
+    return count;
+}
+/* NOLINTEND(readability-inconsistent-declaration-parameter-name) */

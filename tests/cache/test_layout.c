@@ -1,0 +1,111 @@
+#include <stdlib.h>
+#include <string.h>
+
+#include <criterion/criterion.h>
+
+#include "cache/checksum.h"
+#include "cache/index.h"
+#include "cache/row_format.h"
+#include "core/random.h"
+
+Test(cache_entries, keep_any_extent_and_bound_its_size_closely)
+{
+    fl_random random = { 1 };
+    for (int i = 0; i < 100000; i++) {
+        fl_extent extent = {
+            .store = (unsigned)fl_random_below(&random, FL_STORES),
+            .offset = 8 * (uint64_t)fl_random_below(&random, FL_MAX_STORE_BYTES / 8),
+            .size = 8 + 8 * (uint64_t)fl_random_below(&random, (int64_t)FL_MAX_RECORD_BYTES / 8 >> i % 27),
+        };
+        fl_extent back = fl_entry_extent(fl_entry_of_extent(extent));
+        cr_assert(back.store == extent.store && back.offset == extent.offset && back.size >= extent.size &&
+                  back.size <= extent.size + extent.size / 2048);
+    }
+}
+
+Test(cache_entries, an_old_claim_is_taken_over_only_from_another_owner_and_the_first_copy_stays)
+{
+    fl_index *index = memset(aligned_alloc(FL_ALIGNMENT, 1024), 0, 1024);
+    fl_entry old_claim = fl_claim_new(1) ^ UINT64_C(1) << 30, takeover = fl_claim_new(2);
+    cr_assert(fl_index_replace(index, 0, FL_ENTRY_EMPTY, old_claim));
+    cr_expect(fl_index_await(index, 0, old_claim, 1));
+    cr_expect_not(fl_index_await(index, 0, fl_index_get(index, 0), 2));
+    cr_assert(fl_index_replace(index, 0, fl_index_get(index, 0), takeover));
+    fl_index_release(index, 0, old_claim);
+    cr_expect_eq(fl_index_get(index, 0), takeover);
+
+    fl_entry first = fl_entry_of_extent((fl_extent){ 3, 64, 8 });
+    fl_index_publish(index, 0, first);
+    fl_index_publish(index, 0, fl_entry_of_extent((fl_extent){ FL_DISK, 64, 8 }));
+    cr_expect_eq(fl_index_get(index, 0), first);
+    cr_expect(index->stored_rows[FL_TIER_MEMORY] == 1 && index->stored_rows[FL_TIER_DISK] == 0);
+    free(index);
+}
+
+Test(cache_checksums, fail_for_another_row_or_cache)
+{
+    fl_spill_record record = { 0 };
+    uint64_t own = fl_spill_checksum((fl_hash){ 1, 2 }, 3, &record);
+    cr_expect_neq(own, fl_spill_checksum((fl_hash){ 1, 2 }, 4, &record));
+    cr_expect_neq(own, fl_spill_checksum((fl_hash){ 0, 2 }, 3, &record));
+    cr_expect_neq(own, fl_spill_checksum((fl_hash){ 1, 0 }, 3, &record));
+}
+
+enum {
+    MOST_COLUMNS = 6
+};
+
+/* A tensor of any type, and a declaration that leaves any part of that type unknown. */
+static void make_column(fl_random *random, fl_arena *arena, fl_tensor *tensor, fl_type *declared)
+{
+    fl_type type = { (fl_dtype)fl_random_below(random, FL_DTYPE_COUNT), (int)fl_random_below(random, 4) };
+    for (int i = 0; i < type.rank; i++)
+        type.shape[i] = fl_random_below(random, i == 0 ? 200 : 4);
+    if (type.dtype == FL_STRING)
+        type.item_size = (size_t)fl_random_below(random, 5);
+    size_t size = fl_type_bytes(&type);
+    *tensor = (fl_tensor){ type, fl_arena_alloc(arena, size), size };
+    for (size_t i = 0; i < size; i++)
+        ((unsigned char *)tensor->data)[i] = (unsigned char)fl_random_bits(random);
+
+    uint64_t hidden = fl_random_bits(random);
+    *declared = type;
+    declared->dtype = hidden & 1 ? FL_ANY_DTYPE : type.dtype;
+    declared->rank = hidden & 2 ? FL_ANY_RANK : type.rank;
+    declared->item_size = hidden & 4 ? 0 : type.item_size;
+    for (int i = 0; i < type.rank; i++)
+        declared->shape[i] = hidden & 8U << i ? FL_ANY_SIZE : type.shape[i];
+}
+
+Test(cache_rows, of_any_types_come_back_equal_and_aligned_and_never_from_too_few_bytes)
+{
+    fl_random random = { 2 };
+    fl_arena arena = { 0 };
+    for (int trial = 0; trial < 2000; trial++, fl_arena_reset(&arena)) {
+        fl_column declared[MOST_COLUMNS];
+        fl_tensor columns[MOST_COLUMNS], back[MOST_COLUMNS];
+        fl_schema schema = { 1 + trial % MOST_COLUMNS, declared };
+        for (int i = 0; i < schema.count; i++)
+            make_column(&random, &arena, &columns[i], &declared[i].type);
+        fl_row row = { .count = schema.count, .columns = columns };
+        size_t size = fl_row_encoded_size(&schema, &row);
+        unsigned char *bytes = fl_arena_alloc(&arena, size);
+        fl_row_encode(&schema, &row, bytes, size);
+
+        cr_assert(size == 8 || !fl_row_decode(&schema, bytes, size - 8, back));
+        cr_assert(fl_row_decode(&schema, bytes, size, back));
+        for (int i = 0; i < schema.count; i++) {
+            cr_assert(fl_type_equal(&back[i].type, &columns[i].type) && back[i].size == columns[i].size);
+            cr_assert(memcmp(back[i].data, columns[i].data, back[i].size) == 0);
+            cr_assert((uintptr_t)back[i].data % FL_MAX(fl_dtype_size(back[i].type.dtype), 1) == 0);
+        }
+    }
+    fl_arena_free(&arena);
+}
+
+Test(cache_rows, that_contradict_their_schema_are_not_encoded)
+{
+    fl_schema schema = { 1, &(fl_column){ "x", { FL_U8, 1, { 3 } } } };
+    fl_row row = { .count = 1, .columns = &(fl_tensor){ { FL_U8, 1, { 4 } }, "abcd", 4 } };
+    cr_expect_eq(fl_row_encoded_size(&schema, &row), SIZE_MAX);
+}

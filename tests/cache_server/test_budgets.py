@@ -1,0 +1,100 @@
+"""More data than memory."""
+
+import re
+from pathlib import Path
+
+import pytest
+from support.cache import MIB, ROWS, picture_job, write_picture, write_pictures
+from support.programs import BIN
+from support.tfrecords import write_examples
+
+
+@pytest.mark.parametrize(
+    ("options", "cache", "fix"), [([], {"size": 1}, "`size`"), (["--memory", "1M"], {}, "--memory")]
+)
+def test_four_times_the_limit_keeps_what_fits_and_warns_once(server, uncached, options, cache, fix):
+    server.start(*options)
+    run = server.run(server.job(**cache), epochs=3)
+    kept = server.cache()["memory_rows"]
+    assert run.digests == uncached
+    assert 20 <= kept <= 23
+    assert run.memory_hits == [0, kept, kept] and run.misses == [ROWS, ROWS - kept, ROWS - kept]
+    (warning,) = run.warnings
+    assert (
+        re.search(rf"2\d of {ROWS} rows fit, and all would take about 4.\d MiB", warning) and fix in warning
+    )
+    info = server.info()
+    assert 0 < info["memory_used"] <= info["memory_reserved"] <= info["memory_peak"] <= MIB
+    assert len(server.run(server.job(**cache)).warnings) == 1
+
+
+def test_raising_size_as_the_warning_says_lets_the_cache_grow(server):
+    server.start()
+    server.run(server.job(size=1))
+    run = server.run(server.job(size=5), epochs=2)
+    assert run.memory_hits[0] >= 20 and run.misses[1] == 0 and run.warnings == []
+
+
+def test_the_pages_that_the_server_holds_are_those_it_reports(server):
+    pid = server.start()
+    server.run(server.job())
+    files = [link for link in Path(f"/proc/{pid}/fd").iterdir() if "memfd:" in str(link.resolve())]
+    assert sum(file.stat().st_blocks * 512 for file in files) == server.info()["memory_reserved"]
+
+
+def test_the_index_counts_against_the_budget(server, tmp_path):
+    write_examples(tmp_path / "records", ({"id": i} for i in range(2000)))
+    server.start("--memory", "8K")
+    job = {"source": {"tfrecord": {"files": str(tmp_path / "records")}}, "stages": ["cache"]}
+    run = server.run(job)
+    assert run.digests == server.run({**job, "stages": []}).digests
+    assert len(run.warnings) == 1 and "index of 2000 rows needs 16.0 KiB" in run.warnings[0]
+    assert server.caches() == []
+
+
+def test_outdated_caches_go_first_and_then_the_longest_unused(server, tmp_path):
+    folders = {name: write_pictures(tmp_path / name, 20) for name in ("oldest", "edited", "third", "fourth")}
+
+    def sources():
+        return sorted(Path(cache["source"]).name for cache in server.caches())
+
+    server.start("--memory", "3M")
+    server.run(picture_job(folders["oldest"], {}))
+    server.run(picture_job(folders["edited"], {}))
+    write_picture(folders["edited"] / "class0" / "000.png", 34)
+    server.run(picture_job(folders["edited"], {}))
+    assert sources() == ["edited", "edited", "oldest"]
+    assert server.run(picture_job(folders["third"], {})).warnings == []
+    assert sources() == ["edited", "oldest", "third"]
+    assert server.run(picture_job(folders["edited"], {})).misses == [0]
+    server.run(picture_job(folders["fourth"], {}))
+    assert sources() == ["edited", "fourth", "third"]
+
+
+def test_a_cache_in_use_is_neither_evicted_nor_pruned(server, uncached):
+    server.start("--memory", "5M")
+    busy = server.pause_in_mid_epoch(server.job(), epochs=2, after=80)
+    assert "--memory" in server.run(server.job(before=["invert"])).warnings[0]
+    assert server.ask("--prune")["caches"] == 1
+    assert server.cache()["clients"] == 1
+    run = server.finish(busy)
+    assert (run.digests, run.misses, run.warnings) == (uncached[:2], [ROWS, 0], [])
+    assert "Freed 1 idle cache on port" in server.admin("--prune")
+    assert server.caches() == [] and server.info()["memory_reserved"] == 0
+
+
+def test_the_budget_follows_the_cgroup(server, uncached):
+    """The cgroup is a faked tree in a private mount: 100 MiB, with only the margin and the index left."""
+    fake = """
+        cd /sys/fs/cgroup && mkdir memory
+        echo $0 | tee memory.max > memory/memory.limit_in_bytes
+        echo $1 | tee memory.current > memory/memory.usage_in_bytes
+        exec "$2" --start
+    """
+    command = ["sh", "-c", fake, 100 * MIB, 68 * MIB - 8192, BIN / "cache_admin"]
+    assert server.execute(server.in_own_mounts({"/sys/fs/cgroup": "1m"}, *command)).returncode == 0
+    assert server.info()["memory_allowed"] == 80 * MIB
+    run = server.run(server.job())
+    assert run.digests == uncached[:1]
+    assert len(run.warnings) == 1 and "cgroup has 100.0 MiB and little is left" in run.warnings[0]
+    assert server.cache()["memory_rows"] == 0
