@@ -9,11 +9,14 @@
 #include <jerror.h>
 
 #include "core/numbers.h"
+#include "formats/jpeg_huffman.h"
 
 enum {
     /* Upsampled chroma depends on its neighbours, which libjpeg lacks at the sides of a region. */
     CHROMA_MARGIN = 16,
-    STRIP_ROWS = 8
+    STRIP_ROWS = 8,
+    /* libjpeg-turbo writes aligned rows past the CPU's caches, and we are about to read them. */
+    STRIP_MISALIGNMENT = 8
 };
 
 /* libjpeg keeps a file's tables for the next one, so every file gets a new decompressor. */
@@ -127,7 +130,7 @@ static bool smooths_blocks(const struct jpeg_decompress_struct *info)
     return false;
 }
 
-static void narrow_to_region(fl_jpeg *jpeg)
+static void narrow_to_region(fl_jpeg *jpeg, fl_arena *arena)
 {
     struct jpeg_decompress_struct *info = &jpeg->info;
     fl_box region = jpeg->region;
@@ -137,6 +140,8 @@ static void narrow_to_region(fl_jpeg *jpeg)
         left = (JDIMENSION)FL_MAX(region.left - margin, 0);
         JDIMENSION width = (JDIMENSION)FL_MIN(region.left + region.width + margin, info->output_width) - left;
         jpeg_crop_scanline(info, &left, &width);
+        if (!fl_jpeg_take_over_huffman(info, left, arena))
+            escape(jpeg, fl_fail_memory(jpeg->err));
         if (region.top > 0)
             jpeg_skip_scanlines(info, (JDIMENSION)region.top);
     }
@@ -154,14 +159,14 @@ static fl_status start(fl_jpeg *jpeg, const uint8_t *bytes, size_t size, size_t 
     /* A file of several scans is read to its end here. In a single scan, damage is only ever a warning. */
     jpeg_start_decompress(info);
     info->progress = NULL;
-    narrow_to_region(jpeg);
+    narrow_to_region(jpeg, arena);
 
     size_t stride = fl_round_up((size_t)info->output_width * (size_t)info->output_components, FL_ALIGNMENT);
-    uint8_t *strip = fl_arena_alloc(arena, STRIP_ROWS * stride + slack);
+    uint8_t *strip = fl_arena_alloc(arena, STRIP_MISALIGNMENT + STRIP_ROWS * stride + slack);
     if (!strip)
         return fl_fail_memory(jpeg->err);
     for (int i = 0; i < STRIP_ROWS; i++)
-        jpeg->strip[i] = strip + (size_t)i * stride;
+        jpeg->strip[i] = strip + STRIP_MISALIGNMENT + (size_t)i * stride;
     return FL_OK;
 }
 

@@ -39,6 +39,8 @@ static unsigned char *encode_noise(int horizontal, int vertical, coding kind, un
     jpeg_set_defaults(&info);
     info.comp_info[0].h_samp_factor = horizontal;
     info.comp_info[0].v_samp_factor = vertical;
+    jpeg_set_quality(&info, 60 + (int)fl_random_below(&generator, 41), TRUE);
+    info.optimize_coding = (boolean)fl_random_below(&generator, 2);
     info.restart_interval = kind == RESTARTS ? 3 : 0;
     if (kind == PROGRESSIVE)
         jpeg_simple_progression(&info);
@@ -56,6 +58,24 @@ static unsigned char *encode_noise(int horizontal, int vertical, coding kind, un
     jpeg_finish_compress(&info);
     jpeg_destroy_compress(&info);
     return file;
+}
+
+static void stay_quiet(j_common_ptr info)
+{
+}
+
+static void decode_with_libjpeg_alone(const unsigned char *file, size_t size, uint8_t image[][ROW_SIZE])
+{
+    struct jpeg_error_mgr errors;
+    struct jpeg_decompress_struct info = { .err = jpeg_std_error(&errors) };
+    errors.output_message = stay_quiet;
+    jpeg_create_decompress(&info);
+    jpeg_mem_src(&info, file, size);
+    jpeg_read_header(&info, TRUE);
+    jpeg_start_decompress(&info);
+    for (int y = 0; y < HEIGHT; y++)
+        jpeg_read_scanlines(&info, &(JSAMPROW){ image[y] }, 1);
+    jpeg_destroy_decompress(&info);
 }
 
 /* Into the region's place in `image`. */
@@ -83,7 +103,7 @@ static void compare_regions(int horizontal, int vertical, coding kind)
     static uint8_t whole[HEIGHT][ROW_SIZE], patched[HEIGHT][ROW_SIZE];
     unsigned long size = 0;
     unsigned char *file = encode_noise(horizontal, vertical, kind, &size);
-    decode_region(file, size, (fl_box){ 0, 0, HEIGHT, WIDTH }, whole);
+    decode_with_libjpeg_alone(file, size, whole);
     memcpy(patched, whole, sizeof whole);
     for (int left = 0; left < WIDTH; left++) {
         fl_box region = { .top = left % HEIGHT, .left = left };
@@ -103,4 +123,36 @@ Test(jpeg, regions_equal_the_full_decode_for_every_sampling_and_coding)
     for (size_t i = 0; i < sizeof samplings / sizeof *samplings; i++)
         for (coding kind = BASELINE; kind < CODINGS; kind++)
             compare_regions(samplings[i][0], samplings[i][1], kind);
+}
+
+/* Somewhere past the header: a wrong byte, a restart marker out of turn, an early end, or no valid code. */
+static void damage(unsigned char *file, size_t size, int kind)
+{
+    unsigned char *at = file + size / 4 + fl_random_below(&generator, (int64_t)size * 3 / 4 - 12);
+    while (at[-1] == 0xff)
+        at--;
+    if (kind == 0)
+        at[0] = (unsigned char)fl_random_below(&generator, 0xff);
+    else if (kind == 1)
+        memcpy(at, (unsigned char[]){ 0xff, JPEG_RST0 + fl_random_below(&generator, 8) }, 2);
+    else if (kind == 2)
+        memcpy(at, (unsigned char[]){ 0xff, JPEG_EOI }, 2);
+    else
+        memcpy(at, (unsigned char[]){ 0xff, 0, 0xff, 0, 0xff, 0, 0xff, 0 }, 8);
+}
+
+Test(jpeg, damaged_scans_give_the_pixels_that_libjpeg_gives)
+{
+    static uint8_t want[HEIGHT][ROW_SIZE], got[HEIGHT][ROW_SIZE];
+    for (int trial = 0; trial < 800; trial++) {
+        unsigned long size = 0;
+        int sampling = 1 + trial / 8 % 2;
+        unsigned char *file = encode_noise(sampling, sampling, trial / 4 % 2 ? RESTARTS : BASELINE, &size);
+        damage(file, size, trial % 4);
+        decode_with_libjpeg_alone(file, size, want);
+        decode_region(file, size, (fl_box){ 0, 0, HEIGHT, WIDTH }, got);
+        free(file);
+        if (memcmp(want, got, sizeof want) != 0)
+            cr_assert_fail("trial %d", trial);
+    }
 }
