@@ -88,6 +88,14 @@ fl_status fl_bind_same_image(const void *params, fl_binding *binding, fl_error *
     return fl_bind_image(binding, fl_bound_extent(binding), err);
 }
 
+void fl_bind_elements(fl_binding *binding, fl_dtype dtype)
+{
+    int rank = binding->in.columns[0].type.rank;
+    if (rank != FL_ANY_RANK && rank != 2 && rank != 3)
+        binding->amends = 0;
+    binding->out.columns[0].type.dtype = dtype;
+}
+
 fl_extent fl_bound_extent(const fl_binding *binding)
 {
     const fl_type *type = &binding->in.columns[0].type;

@@ -10,11 +10,8 @@ static fl_status type_cast_bind(const void *params, fl_binding *binding, fl_erro
     fl_dtype dtype = (fl_dtype)((const type_cast_params *)params)->data_type;
     if (dtype == FL_STRING)
         return fl_fail(err, FL_ERR_JOB, "numbers cannot be cast to string; choose a numeric `data_type`");
-    const fl_type *type = &binding->in.columns[0].type;
-    if (type->rank == 0 || type->rank == 1)
-        binding->amends = 0;
-    binding->out.columns[0].type.dtype = dtype;
-    return fl_at_planning(fl_check_numbers(type, err));
+    fl_bind_elements(binding, dtype);
+    return fl_at_planning(fl_check_numbers(&binding->in.columns[0].type, err));
 }
 
 static void convert(const fl_value_map *map, int channel, void *out, const void *in, fl_dtype in_type,

@@ -6,6 +6,7 @@ static fl_status hwc2chw_bind(const void *params, fl_binding *binding, fl_error 
     const fl_type *type = &binding->in.columns[0].type;
     if (type->rank > 2)
         binding->out.columns[0].type = fl_type_channels_first(type);
+    fl_bind_elements(binding, type->dtype);
     return fl_at_planning(fl_check_images(type, err));
 }
 

@@ -15,7 +15,7 @@ static fl_status check_input(const fl_type *type, fl_error *err)
 
 static fl_status invert_bind(const void *params, fl_binding *binding, fl_error *err)
 {
-    binding->out.columns[0].type.dtype = FL_U8;
+    fl_bind_elements(binding, FL_U8);
     return fl_at_planning(check_input(&binding->in.columns[0].type, err));
 }
 

@@ -50,7 +50,7 @@ static fl_status normalize_bind(const void *state, fl_binding *binding, fl_error
         if (!((float)params->std.values[i] > 0))
             return fl_fail(err, FL_ERR_JOB, "`std` holds %g; every value must be above 0",
                            params->std.values[i]);
-    binding->out.columns[0].type.dtype = FL_F32;
+    fl_bind_elements(binding, FL_F32);
     return fl_at_planning(check_input(params, &binding->in.columns[0].type, err));
 }
 

@@ -9,7 +9,7 @@ typedef struct rescale_params {
 
 static fl_status rescale_bind(const void *params, fl_binding *binding, fl_error *err)
 {
-    binding->out.columns[0].type.dtype = FL_F32;
+    fl_bind_elements(binding, FL_F32);
     return fl_at_planning(fl_check_numbers(&binding->in.columns[0].type, err));
 }
 

@@ -16,7 +16,7 @@ static fl_status to_tensor_bind(const void *params, fl_binding *binding, fl_erro
                        fl_dtype_name(dtype));
     const fl_type *type = &binding->in.columns[0].type;
     binding->out.columns[0].type = fl_type_channels_first(type);
-    binding->out.columns[0].type.dtype = dtype;
+    fl_bind_elements(binding, dtype);
     return fl_at_planning(fl_check_images(type, err));
 }
 

@@ -1,7 +1,9 @@
 """What the image ops tell and refuse before any data is read."""
 
+import re
+
 import pytest
-from support.images import encode, files_source, noise
+from support.images import encode, files_source, images, noise
 
 NORMALIZE = {"mean": [1, 2, 3], "std": [1, 2, 3]}
 SQUARE = {"resize": [8, 8]}
@@ -64,3 +66,26 @@ def test_explain_shows_the_inferred_type(feedline, source, stages, image_type):
         "feedline", "explain", feedline.job_file({"source": source, "stages": ["decode", *stages]})
     )
     assert image_type in result.stdout
+
+
+def test_explain_shows_the_training_recipe_as_one_pass(feedline, source):
+    stages = [
+        "decode",
+        {"random_resized_crop": 8},
+        "random_horizontal_flip",
+        {"normalize": NORMALIZE},
+        "hwc2chw",
+    ]
+    result = feedline.call("feedline", "explain", feedline.job_file({"source": source, "stages": stages}))
+    assert re.search(
+        r"decode\W+random_resized_crop\W+random_horizontal_flip\W+normalize\W+hwc2chw", result.stdout
+    )
+
+
+def test_ops_take_a_column_whose_type_only_the_data_tells(feedline, source):
+    either = {"random_apply": {"stages": ["decode", {"type_cast": "float32"}], "prob": 1}}
+    rest = [SQUARE, {"random_crop": 6}, "vertical_flip", {"normalize": NORMALIZE}, "to_tensor", {"batch": 1}]
+    (batch,) = images(feedline, source, [either, *rest])
+    assert (batch.dtype, batch.shape) == ("float32", (1, 3, 6, 6))
+    either["random_apply"]["prob"] = 0
+    assert "add decode before it" in feedline.failure({"source": source, "stages": [either, *rest]})
