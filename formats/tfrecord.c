@@ -5,9 +5,37 @@
 
 #include <isa-l/crc.h>
 
+#ifdef __x86_64__
+#include <immintrin.h>
+
+/* Below this, ISA-L spends longer on setting up and reducing than the instruction takes over the bytes. */
+#define SHORT_INPUT 256
+
+__attribute__((target("sse4.2"))) static uint32_t short_crc32c(const uint8_t *bytes, size_t size)
+{
+    uint64_t crc = UINT32_MAX, word;
+    for (; size >= sizeof word; size -= sizeof word, bytes += sizeof word) {
+        memcpy(&word, bytes, sizeof word);
+        crc = _mm_crc32_u64(crc, word);
+    }
+    for (; size > 0; size--)
+        crc = _mm_crc32_u8((uint32_t)crc, *bytes++);
+    return ~(uint32_t)crc;
+}
+#endif
+
+static uint32_t crc32c(const uint8_t *bytes, size_t size)
+{
+#ifdef __x86_64__
+    if (size < SHORT_INPUT && __builtin_cpu_supports("sse4.2"))
+        return short_crc32c(bytes, size);
+#endif
+    return ~crc32_iscsi((uint8_t *)bytes, (int)size, UINT32_MAX);
+}
+
 bool fl_frame_checksum_follows(const uint8_t *bytes, size_t size)
 {
-    uint32_t stored, crc = ~crc32_iscsi((uint8_t *)bytes, (int)size, UINT32_MAX);
+    uint32_t stored, crc = crc32c(bytes, size);
     memcpy(&stored, bytes + size, sizeof stored);
     return stored == (crc >> 15 | crc << 17) + 0xa282ead8;
 }

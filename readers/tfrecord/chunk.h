@@ -23,6 +23,7 @@ typedef struct fl_chunk {
     /* The chunk cache's. */
     struct fl_inflated *_Atomic inflated;
     bool is_loading;
+    uint64_t evicted_at; /* The cache's `evicted_bytes` just after this chunk last left it; 0 if never. */
 
     /* Only in a plain file: where each record starts, counted from `offset`, and where the last ends. */
     uint32_t starts[];

@@ -7,6 +7,8 @@
 /* Two windows, since workers straddle the step from one to the next. An unaligned block takes a chunk more.
  */
 #define MOST_BYTES ((size_t)2 * FL_WINDOW_BLOCKS * (FL_BLOCK_CHUNKS + 1) * FL_CHUNK_BYTES)
+/* Enough for reading in order, which is faster in memory that is used again than in fresh pages. */
+#define FIRST_LIMIT ((size_t)12 * FL_CHUNK_BYTES)
 #define BYTES_PER_ALLOCATION 4096
 
 struct fl_pin {
@@ -16,7 +18,11 @@ struct fl_pin {
 
 void fl_chunk_cache_init(fl_chunk_cache *cache)
 {
-    *cache = (fl_chunk_cache){ .lock = PTHREAD_MUTEX_INITIALIZER, .loaded = PTHREAD_COND_INITIALIZER };
+    *cache = (fl_chunk_cache){
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .loaded = PTHREAD_COND_INITIALIZER,
+        .limit = FIRST_LIMIT,
+    };
 }
 
 static size_t cost_of(const fl_inflated *inflated)
@@ -90,7 +96,7 @@ const fl_inflated *fl_chunk_cache_pin(fl_pin *pin, const fl_chunk *chunk)
     return inflated;
 }
 
-static bool evict(const fl_chunk_cache *cache, fl_inflated *inflated)
+static bool evict(fl_chunk_cache *cache, fl_inflated *inflated)
 {
     inflated->chunk->inflated = NULL;
     for (const fl_pin *pin = cache->pins; pin; pin = pin->next) {
@@ -99,6 +105,8 @@ static bool evict(const fl_chunk_cache *cache, fl_inflated *inflated)
             return false;
         }
     }
+    cache->evicted_bytes += cost_of(inflated);
+    inflated->chunk->evicted_at = cache->evicted_bytes;
     fl_inflated_free(inflated);
     return true;
 }
@@ -106,7 +114,7 @@ static bool evict(const fl_chunk_cache *cache, fl_inflated *inflated)
 /* Oldest first, but a chunk that was used since its last turn gets another. */
 static void make_room(fl_chunk_cache *cache, size_t bytes)
 {
-    for (size_t turns = 2 * cache->count; turns > 0 && cache->oldest && cache->bytes + bytes > MOST_BYTES;
+    for (size_t turns = 2 * cache->count; turns > 0 && cache->oldest && cache->bytes + bytes > cache->limit;
          turns--) {
         fl_inflated *inflated = dequeue(cache);
         bool was_used = atomic_exchange_explicit(&inflated->was_used, false, memory_order_relaxed);
@@ -139,6 +147,9 @@ void fl_chunk_cache_put(fl_chunk_cache *cache, fl_chunk *chunk, fl_inflated *inf
     if (pin)
         pin->held = inflated;
     if (inflated) {
+        /* The cache grows when a chunk comes back that a larger one would have kept. */
+        if (chunk->evicted_at && cache->evicted_bytes - chunk->evicted_at < MOST_BYTES - cache->limit)
+            cache->limit = FL_MIN(2 * cache->limit, MOST_BYTES);
         make_room(cache, cost_of(inflated));
         inflated->chunk = chunk;
         inflated->was_used = true; /* Or a chunk read ahead would go before the ones already done with. */

@@ -16,7 +16,8 @@ typedef struct fl_chunk_cache {
     pthread_mutex_t lock;
     pthread_cond_t loaded;
     fl_inflated *oldest, *newest;
-    size_t count, bytes;
+    size_t count, bytes, limit;
+    uint64_t evicted_bytes;
     fl_pin *pins;
 } fl_chunk_cache;
 

@@ -13,6 +13,7 @@
 #define STEPS_OF_A_SEQUENCE 2
 #define LONGEST_STEP 1024
 #define MOST_CHUNKS_AHEAD 16
+#define MOST_PREFETCHED 512
 
 void fl_record_reader_free(fl_record_reader *reader)
 {
@@ -40,9 +41,9 @@ static fl_status check_frame(const fl_chunk *chunk, const uint8_t *frame, uint32
     if (fl_frame_payload_size(frame) != payload_size)
         return bad_record(chunk->file, "the record's length is not what the index says", err);
     const uint8_t *payload = frame + FL_FRAME_HEADER;
+    record->payload = (fl_span){ payload, payload + payload_size };
     if (!fl_frame_checksum_follows(payload, payload_size))
         return bad_record(chunk->file, "the record's data fails its checksum", err);
-    record->payload = (fl_span){ payload, payload + payload_size };
     return FL_OK;
 }
 
@@ -152,8 +153,13 @@ static fl_status read_compressed(fl_record_reader *reader, uint32_t number, bool
         return bad_record(chunk->file, inflated->fault.text[0] ? inflated->fault.text : "the record is gone",
                           err);
     record->changed = inflated->changed;
-    uint32_t start = inflated->starts[number];
-    return check_frame(chunk, inflated->bytes + start, inflated->starts[number + 1] - start, record, err);
+    const uint8_t *frame = inflated->bytes + inflated->starts[number];
+    uint32_t size = inflated->starts[number + 1] - inflated->starts[number];
+    /* After a jump, the record's cache lines are fetched together instead of one after another. */
+    for (uint32_t at = FL_ALIGNMENT; !is_in_order && at < FL_MIN(size, MOST_PREFETCHED) + FL_ALIGNMENT;
+         at += FL_ALIGNMENT)
+        __builtin_prefetch(frame + at);
+    return check_frame(chunk, frame, size, record, err);
 }
 
 fl_status fl_record_read(fl_record_reader *reader, int64_t row, fl_arena *scratch, fl_record *record,
