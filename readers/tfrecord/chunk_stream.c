@@ -14,11 +14,13 @@
  */
 #define LONGEST_LEAD (UINT32_C(64) << 10)
 
+#define NOWHERE INT64_MAX
+
 struct fl_chunk_stream {
     fl_access_points *points;
     const fl_environment *environment;
-    const fl_record_file *file; /* NULL if it stands nowhere. */
-    int64_t chunk;
+    const fl_record_file *file;
+    int64_t chunk; /* The one it stands before, or NOWHERE. */
     fl_inflater inflater;
     fl_access_point point;
     uint32_t starts[FL_MOST_CHUNK_RECORDS + 1];
@@ -38,6 +40,7 @@ fl_chunk_stream *fl_chunk_stream_create(fl_access_points *points, const fl_envir
         stream->points = points;
         stream->environment = environment;
         stream->file = NULL;
+        stream->chunk = NOWHERE;
     }
     return stream;
 }
@@ -139,7 +142,7 @@ static fl_status read_next(fl_chunk_stream *stream, bool keeps_point, fl_inflate
     if (inflated->is_last) {
         status = explain_end(stream, &chunk, inflated, err);
         resize(&chunk, end);
-        stream->file = NULL;
+        stream->chunk = NOWHERE;
     } else {
         stream->chunk++;
         if (keeps_point && !inflated->changed)
@@ -207,7 +210,7 @@ fl_status fl_chunk_stream_read(fl_chunk_stream *stream, fl_file_user *user, cons
     if (status != FL_OK) {
         fl_inflated_free(*out);
         *out = NULL;
-        stream->file = NULL;
+        stream->chunk = NOWHERE;
     }
     return status;
 }

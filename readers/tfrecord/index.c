@@ -24,7 +24,7 @@ fl_status fl_record_index_create(fl_texts patterns, fl_environment *environment,
     fl_status status = fl_record_files_list(patterns, environment, &listing, err);
     if (status != FL_OK)
         return status;
-    fl_record_index *index = fl_arena_alloc(arena, sizeof *index);
+    fl_record_index *index = fl_arena_new(arena, 1, sizeof *index);
     fl_chunk_list *lists = fl_arena_new(arena, (size_t)listing.count, sizeof *lists);
     if (!index || !lists)
         return fl_fail_memory(err);

@@ -14,12 +14,12 @@ typedef struct fl_record_index {
     fl_record_storage storage;
 
     /* Published in this order, and read without the lock. A full table is copied, and the old one kept. */
-    _Alignas(FL_ALIGNMENT) fl_index_entry *_Atomic entries;
+    fl_index_entry *_Atomic entries;
     _Atomic int64_t entry_count, rows;
     atomic_bool is_complete;
     fl_blocks blocks; /* Set once it is complete, if any file is compressed. */
 
-    _Alignas(FL_ALIGNMENT) pthread_mutex_t lock;
+    pthread_mutex_t lock;
     fl_arena tables;
     int64_t capacity;
     fl_chunk_list *lists; /* By file. */

@@ -21,6 +21,7 @@ typedef struct surveyor {
     fl_survey survey;
     int wanted;      /* The first features are the wanted ones. Others are noted only for suggestions. */
     int unseen;      /* Of the wanted ones. */
+    int valueless;   /* Of the wanted ones. */
     int kindless;    /* Of those that will be columns. */
     bool overflowed; /* There were more features than a row has columns. */
     fl_names names;
@@ -65,6 +66,7 @@ static void note_list(surveyor *s, int number, const fl_list *list)
         bytes = sizes.total;
     }
     s->unseen -= number < s->wanted && !facts->is_seen;
+    s->valueless -= number < s->wanted && !facts->has_values && count > 0;
     s->kindless -= is_column(s, number) && facts->kind == FL_LIST_UNSET && list->kind != FL_LIST_UNSET;
     s->has_lists |= list->kind != FL_LIST_UNSET;
     if (facts->kind == FL_LIST_UNSET || (count > 0 && !facts->has_values))
@@ -129,6 +131,8 @@ static bool is_within(extent covered, extent limit)
 
 static bool goes_on(const surveyor *s, bool needs_kinds)
 {
+    if (needs_kinds && s->wanted > 0 && s->valueless == 0)
+        return false;
     if (is_within(s->covered, usual_sample))
         return true;
     if (needs_kinds && s->has_lists && s->wanted > 0 && s->unseen > 0)
@@ -205,6 +209,7 @@ fl_status fl_survey_take(fl_record_index *index, fl_texts wanted, bool needs_kin
         .survey.features = fl_arena_new(arena, FL_MAX_COLUMNS, sizeof(fl_feature_facts)),
         .wanted = wanted.count,
         .unseen = wanted.count,
+        .valueless = wanted.count,
         .arena = arena,
     };
     if (!s.survey.features || !fl_names_init(&s.names, FL_MAX_COLUMNS, arena))
