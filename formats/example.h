@@ -66,7 +66,7 @@ static inline bool fl_example_next(fl_example *example, fl_feature *feature)
         if (fl_take_tagged(&record, FL_TAG(1, BYTES), &example->features))
             example->record = record;
     }
-    fl_span features = example->features, entry;
+    fl_span features = example->features, entry = { 0 };
     if (fl_take_tagged(&features, FL_TAG(1, BYTES), &entry) &&
         fl_take_tagged(&entry, FL_TAG(1, BYTES), &feature->name)) {
         feature->fields = entry;
