@@ -77,7 +77,8 @@ def table_row(workload: str, results: Results) -> str:
     memory = [max(figures["peak_rss_mb"] for figures in results[peer]) for peer in ("feedline", rival)]
     return (
         f"| `{workload}` | {ours:,.0f} | `{rival}` | {medians[rival]:,.0f} "
-        f"| **{ours / medians[rival]:.2f}×** | {min(ratios):.2f} to {max(ratios):.2f} | {memory[0]} / {memory[1]} |"
+        f"| **{ours / medians[rival]:.2f}×** | {min(ratios):.2f} to {max(ratios):.2f} "
+        f"| {memory[0]} / {memory[1]} |"
     )
 
 

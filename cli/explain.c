@@ -103,8 +103,8 @@ static int print_plan(json *plan, const void *unused)
     if (batches >= 0)
         printf("\n         %" PRId64 " per epoch", batches);
     else
-        printf("\n         an endless or not yet known number per epoch");
-    printf(", from %s workers\n", json_text(plan, "workers"));
+        printf("\n         no fixed number per epoch");
+    printf("\nWorkers  %s\n", json_text(plan, "workers"));
     return EXIT_SUCCESS;
 }
 

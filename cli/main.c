@@ -69,24 +69,25 @@ static int read_options(const command *chosen, int argc, char **argv, options *g
     };
     /* With the leading '-' words stay in order, so `word` is the one being read. */
     for (int flag, word = optind; (flag = getopt_long(argc, argv, "-:h", known, NULL)) != -1; word = optind) {
+        const char *value = optarg ? optarg : "";
         if (flag == 'h')
             return fputs(chosen->help, stdout) < 0;
         if (flag == ':')
             return report_bad_usage("a value must follow", argv[word]);
         if (flag == 1 && given->operand)
-            return report_bad_usage("unexpected word", optarg);
+            return report_bad_usage("unexpected word", value);
         if (flag != 1 && !strchr(chosen->flags, flag))
             return report_bad_usage("this command has no option", argv[word]);
-        if (flag == 'e' && !read_number(optarg, INT32_MAX, &given->epochs))
-            return report_bad_usage("--epochs takes a whole number from 1, not", optarg);
-        if (flag == 'w' && !read_number(optarg, 1024, &given->workers))
-            return report_bad_usage("--workers takes a whole number from 1 to 1024, not", optarg);
-        if (flag == 's' && !strchr(optarg, '='))
-            return report_bad_usage("--set takes KEY=VALUE, not", optarg);
+        if (flag == 'e' && !read_number(value, INT32_MAX, &given->epochs))
+            return report_bad_usage("--epochs takes a whole number from 1, not", value);
+        if (flag == 'w' && !read_number(value, 1024, &given->workers))
+            return report_bad_usage("--workers takes a whole number from 1 to 1024, not", value);
+        if (flag == 's' && !strchr(value, '='))
+            return report_bad_usage("--set takes KEY=VALUE, not", value);
         if (flag == 's')
             given->settings[given->setting_count++] = optarg;
         if (flag == 1)
-            given->operand = optarg;
+            given->operand = value;
         given->digest |= flag == 'd';
         given->json |= flag == 'j';
     }

@@ -8,7 +8,7 @@ if [ -z "$data" ]; then
     data=$bin/../samples
     "$bin/make_samples" "$data"
 fi
-settings=(--set "source.image_folder.path=$data" --set on_error=skip)
+settings=(--set "source.image_folder.path=$data" --set on_error=replace)
 
 # A port only names a server. Any that is free leaves the user's own server alone.
 for _ in 1 2 3 4 5; do

@@ -88,7 +88,7 @@ fl_status fl_layout_of(const fl_job_params *job, int64_t most_per_epoch, fl_aren
         .cache = find_cache(job),
         .stages = fl_arena_new(arena, written + 3, sizeof(fl_stage)),
     };
-    if (arena->failed)
+    if (!cap || !out->cached_ops.nodes || !out->stages)
         return fl_fail_memory(err);
     if (job->shuffle.count)
         append(out, job->shuffle.nodes, false);

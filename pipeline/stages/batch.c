@@ -95,7 +95,7 @@ fl_row fl_stack_rows(const fl_row *rows, int64_t count, fl_tensor *columns)
             const fl_tensor *tensor = &rows[i].columns[slot];
             size_t stride = columns[slot].size / (size_t)count;
             char *out = (char *)columns[slot].data + (size_t)i * stride;
-            if (tensor->size != stride)
+            if (tensor->size < stride)
                 copy_widened(out, columns[slot].type.item_size, tensor);
             else if (stride > 0)
                 memcpy(out, tensor->data, stride);
