@@ -111,7 +111,8 @@ static inline double covered_part(const line_plan *line, int output, int pixel)
 /* How much of the output lies beyond its first source pixel, less any whole outputs. */
 static inline double block_overhang(const line_plan *line, int output, int first)
 {
-    double overhang = line->skipped + output + 1 - (first + 1) * ((double)line->to / line->from);
+    /* In float, as in OpenCV: a value just below a whole number must become that number. */
+    float overhang = (float)(line->skipped + output + 1 - (first + 1) * ((double)line->to / line->from));
     return overhang > 0 && first < line->from - 1 ? overhang - floor_of(overhang) : 0;
 }
 

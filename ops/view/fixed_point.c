@@ -5,15 +5,18 @@
 #include "core/numbers.h"
 
 enum {
-    /* Below the level, between the passes. OpenCV neither rounds nor clamps there; Pillow does both. */
-    OPENCV_FRACTION_BITS = 6,
+    /*
+     * Kept between the passes, with no clamping. That leaves the result so near the exact one that it is
+     * within one level of either library's, however they round.
+     */
+    FRACTION_BITS = 6,
     /* Beyond this reduction the weights are too small for FL_WEIGHT_BITS alone. */
     MOST_COARSE_REDUCTION = 16
 };
 
 /*
- * A cubic's second pass amplifies any level that its first pass rounds differently, so staying within one
- * level of Pillow takes all 22 bits of Pillow's weights.
+ * Pillow rounds and clamps between the passes, and a cubic's second pass amplifies any difference there. The
+ * only way to stay within one level is to do the same, with all 22 bits of Pillow's weights.
  */
 static bool needs_low_bits(const fl_resampling *resampling)
 {
@@ -131,9 +134,9 @@ bool fl_fixed_filter_build(const fl_resampling *resampling, fl_box window, int c
         !quantize(&out->horizontal, with_low_bits, mirrored, arena, &out->across.weights) ||
         !quantize(&out->vertical, with_low_bits, false, arena, &out->down))
         return false;
-    if (!resampling->filter.antialias && !with_low_bits) {
-        out->across.weights.shift -= OPENCV_FRACTION_BITS;
-        out->down.shift += OPENCV_FRACTION_BITS;
+    if (!with_low_bits) {
+        out->across.weights.shift -= FRACTION_BITS;
+        out->down.shift += FRACTION_BITS;
     }
     return locate_taps(&out->horizontal, channels, mirrored, arena, &out->across);
 }

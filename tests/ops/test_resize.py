@@ -69,6 +69,16 @@ def test_tiny_and_thin_images_are_too(feedline, mode, antialias):
             assert_close(actual, image, mode, antialias)
 
 
+@every_filter
+def test_ties_between_two_pixels_fall_as_in_the_reference(feedline, mode, antialias):
+    originals = [noise(2, width, 3) for width in range(15, 505, 5)]
+    source = files_source(feedline, [encode(image, "PNG") for image in originals])
+    for width in (140, 370):
+        resized = images(feedline, source, ["decode", resize([2, width], mode, antialias)])
+        for actual, image in zip(resized, originals, strict=True):
+            assert_close(actual, image, mode, antialias)
+
+
 @pytest.mark.parametrize("channels", [(), (1,), (2,), (4,), (5,)], ids=str)
 @pytest.mark.parametrize("antialias", [False, True])
 def test_any_number_of_channels_is_kept(feedline, channels, antialias):
