@@ -1,9 +1,15 @@
 feedline_require(criterion criterion libcriterion-dev)
 
 feedline_sources(test_sources tests)
-list(FILTER test_sources EXCLUDE REGEX "/tests/cache/preload/")
+list(FILTER test_sources EXCLUDE REGEX "/tests/(cache/preload|support/tsan)/")
 add_executable(feedline_tests ${test_sources})
-target_link_libraries(feedline_tests PRIVATE feedline_objects feedline_base PkgConfig::criterion)
+target_link_libraries(feedline_tests PRIVATE feedline_objects feedline_base)
+if(FEEDLINE_SANITIZE MATCHES thread)
+  target_sources(feedline_tests PRIVATE support/tsan/runner.c)
+  target_include_directories(feedline_tests PRIVATE support/tsan)
+else()
+  target_link_libraries(feedline_tests PRIVATE PkgConfig::criterion)
+endif()
 # Criterion's Test() macro defines functions that have no prototype.
 target_compile_options(feedline_tests PRIVATE -Wno-missing-prototypes)
 
