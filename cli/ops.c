@@ -6,10 +6,10 @@
 #include "cli/cli.h"
 #include "cli/json.h"
 
-static void print_parameter(json *parameter)
+static void print_parameter(json *parameter, int indent)
 {
     json *choices = json_get(parameter, "choices"), *preset = json_get(parameter, "default");
-    printf("    %s: ", json_text(parameter, "name"));
+    printf("%*s%s: ", indent, "", json_text(parameter, "name"));
     json_print_joined(choices ? choices : json_get(parameter, "type"), " | ");
     if (json_is_true(parameter, "required")) {
         fputs(", required", stdout);
@@ -18,15 +18,19 @@ static void print_parameter(json *parameter)
         json_print_joined(preset, ", ");
         fputs(fy_node_is_sequence(preset) ? "]" : "", stdout);
     }
-    printf("\n        %s\n", json_text(parameter, "help"));
+    printf("\n%*s%s\n", indent + 4, "", json_text(parameter, "help"));
+    JSON_EACH (field, json_get(parameter, "parameters"))
+        print_parameter(field, indent + 4);
 }
 
 static void print_entry(json *entry)
 {
     printf("%s (%s%s)\n  %s\n", json_text(entry, "name"), json_is_true(entry, "random") ? "random " : "",
            json_text(entry, "kind"), json_text(entry, "summary"));
+    if (strcmp(json_text(entry, "matches"), "null") != 0)
+        printf("  Matches: %s\n", json_text(entry, "matches"));
     JSON_EACH (parameter, json_get(entry, "parameters"))
-        print_parameter(parameter);
+        print_parameter(parameter, 4);
 }
 
 static int print_json(json *value)

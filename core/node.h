@@ -17,16 +17,19 @@ typedef enum fl_role {
     FL_ROLE_ORDER,
     FL_ROLE_BATCH,
     FL_ROLE_CACHE,
-    FL_ROLE_JOB
+    FL_ROLE_JOB,
+    FL_ROLE_ENTRY /* Of an FL_KIND_TABLE parameter. */
 } fl_role;
 
 /* As an op's `inputs`. */
 #define FL_EVERY_COLUMN (-1)
+#define FL_SOME_COLUMNS (-2) /* As many as `columns` names. */
 
 typedef struct fl_def {
     fl_role role;
     const char *name, *summary;
-    int version; /* In the cache's fingerprint: raise it when the output changes. */
+    const char *matches; /* The independent reference that a test holds it to, and how closely. */
+    int version;         /* In the cache's fingerprint: raise it when the output changes. */
     size_t params_size;
     const fl_param *params; /* Ends with { 0 }; NULL for none. `- NAME: VALUE` sets the first. */
 
@@ -34,7 +37,7 @@ typedef struct fl_def {
     fl_status (*bind)(const void *params, struct fl_binding *binding, fl_error *err);
     fl_status (*apply)(const void *state, const struct fl_tensor *in, struct fl_tensor *out,
                        struct fl_context *context);
-    int inputs;      /* 0 or 1: one, chosen by `column`. More: chosen by `columns`. Or FL_EVERY_COLUMN. */
+    int inputs;      /* 0 or 1: one, chosen by `column`. More: chosen by `columns`. Or one of the above. */
     bool random;     /* It draws from the context's random numbers, so no cache may follow it. */
     bool drops;      /* It may return FL_DROPPED. */
     bool observes;   /* It changes no row but must see each one, so no cache may follow it. */
@@ -55,6 +58,7 @@ struct fl_node {
     const char *column; /* An op's; NULL for the default. */
     fl_texts columns;   /* The same for an op that takes several. */
     bool with_index;    /* A source's. */
+    const char *key;    /* A table entry's. */
     const char *where;  /* "train.yaml, line 7" */
 };
 

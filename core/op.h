@@ -18,7 +18,9 @@ typedef struct fl_binding {
     const fl_node *node;
     fl_environment *environment;
     const char *default_column; /* Set by an op that holds this one. */
+    const fl_schema *row;       /* All the columns before the op. Valid only during bind(). */
     fl_schema in;
+    int *slots; /* Of each input, in the row. */
     /*
      * Starts as a copy of `in`. With as many outputs as inputs the columns keep their places; otherwise the
      * outputs come first, as in MindSpore.
@@ -28,3 +30,6 @@ typedef struct fl_binding {
     bool drops;        /* Starts as the definition says. */
     unsigned amends;   /* Likewise. */
 } fl_binding;
+
+/* From bind(): take one more column. It goes at the end of both `in` and `out`, which may move. */
+FL_NODISCARD fl_status fl_bind_input(fl_binding *binding, const char *name, fl_error *err);

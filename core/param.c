@@ -8,7 +8,7 @@ const char *fl_param_kind_name(fl_param_kind kind)
 {
     static const char *const names[] = { "bool",   "int",      "float",      "text",      "path",
                                          "choice", "int list", "float list", "text list", "path list",
-                                         "stages", "jobs",     "source",     "stage" };
+                                         "stages", "jobs",     "mapping",    "source",    "stage" };
     return names[kind];
 }
 

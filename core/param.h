@@ -38,6 +38,7 @@ typedef enum fl_param_kind {
     FL_KIND_PATHS,  /* fl_texts */
     FL_KIND_STAGES, /* fl_nodes of ops. This kind and those below it hold nodes. */
     FL_KIND_JOBS,   /* fl_nodes; each node's params are an fl_job_params */
+    FL_KIND_TABLE,  /* fl_nodes: a mapping of the user's keys, each to the parameters of `entry` */
     FL_KIND_SOURCE, /* fl_nodes: one source */
     FL_KIND_STAGE   /* fl_nodes: the stage that has the parameter's name, or none if it is false */
 } fl_param_kind;
@@ -52,6 +53,7 @@ typedef struct fl_param {
     double min, max;          /* Of each number, inclusive. Both 0: any. */
     int min_count, max_count; /* Of a list that is given. A max_count of 0: any. */
     const char *const *choices;
+    const struct fl_def *entry;
 } fl_param;
 
 /* FL_PARAM(INT, crop_params, size, .required = true, .help = "...") */

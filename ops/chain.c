@@ -9,7 +9,7 @@
 static bool reads_slot(const fl_link *link, int slot)
 {
     for (int i = 0; i < link->binding.in.count; i++)
-        if (link->inputs[i] == slot)
+        if (link->binding.slots[i] == slot)
             return true;
     return false;
 }
@@ -19,32 +19,54 @@ static bool keeps_places(const fl_link *link)
     return link->binding.out.count == link->binding.in.count;
 }
 
-static fl_status choose_inputs(fl_link *link, const fl_schema *schema, const char *default_column,
-                               fl_arena *arena, fl_error *err)
+static fl_status take_every_column(fl_binding *binding, fl_error *err)
 {
-    const fl_node *node = link->node;
-    bool every = node->def->inputs == FL_EVERY_COLUMN;
-    int count = every ? schema->count : FL_MAX(node->def->inputs, 1);
-    if (count > schema->count)
-        return fl_fail(err, FL_ERR_JOB, "it needs %d columns, and there are only %d", count, schema->count);
-    fl_binding *binding = &link->binding;
-    link->inputs = fl_arena_new(arena, (size_t)count, sizeof *link->inputs);
-    binding->in =
-        (fl_schema){ count, fl_arena_new(arena, (size_t)count, sizeof(fl_column)), schema->batch_rank };
-    binding->out =
-        (fl_schema){ count, fl_arena_new(arena, (size_t)count, sizeof(fl_column)), schema->batch_rank };
-    if (arena->failed)
+    const fl_schema *row = binding->row;
+    fl_arena *arena = &binding->environment->arena;
+    binding->in = binding->out = *row;
+    binding->out.columns = fl_arena_new(arena, (size_t)row->count, sizeof(fl_column));
+    binding->slots = fl_arena_new(arena, (size_t)row->count, sizeof *binding->slots);
+    if (!binding->out.columns || !binding->slots)
         return fl_fail_memory(err);
-    for (int i = 0; i < count; i++) {
-        const char *name = i < node->columns.count ? node->columns.values[i] : node->column;
-        if (!name && count == 1)
-            name = default_column;
-        int slot = i;
-        fl_status status = name ? fl_schema_find(schema, name, &slot, err) : FL_OK;
-        if (status != FL_OK)
-            return status;
-        link->inputs[i] = every ? i : slot;
-        binding->in.columns[i] = binding->out.columns[i] = schema->columns[link->inputs[i]];
+    for (int slot = 0; slot < row->count; slot++) {
+        binding->slots[slot] = slot;
+        binding->out.columns[slot] = row->columns[slot];
+    }
+    int slot;
+    return binding->node->column ? fl_schema_find(row, binding->node->column, &slot, err) : FL_OK;
+}
+
+static fl_status choose_inputs(fl_binding *binding, fl_error *err)
+{
+    const fl_node *node = binding->node;
+    const fl_schema *row = binding->row;
+    if (node->def->inputs == FL_EVERY_COLUMN)
+        return take_every_column(binding, err);
+    int count = FL_MAX(FL_MAX(node->def->inputs, node->columns.count), 1);
+    if (count > row->count && node->columns.count == 0)
+        return fl_fail(err, FL_ERR_JOB, "it needs %d columns, and there are only %d", count, row->count);
+    binding->in = binding->out = (fl_schema){ .batch_rank = row->batch_rank };
+    const char *only = node->column ? node->column : count == 1 ? binding->default_column : NULL;
+    fl_status status = FL_OK;
+    for (int i = 0; i < count && status == FL_OK; i++)
+        status = fl_bind_input(binding,
+                               node->columns.count ? node->columns.values[i]
+                               : only              ? only
+                                                   : row->columns[i].name,
+                               err);
+    return status;
+}
+
+static fl_status check_names(const fl_link *link, const fl_schema *schema, fl_error *err)
+{
+    if (schema->count > FL_MAX_COLUMNS)
+        return fl_fail(err, FL_ERR_JOB, "there would be more columns than the limit of %d", FL_MAX_COLUMNS);
+    for (int i = 0; i < link->binding.out.count; i++) {
+        const char *name = link->binding.out.columns[i].name;
+        int first = fl_schema_slot(schema, name);
+        if (fl_schema_slot(&(fl_schema){ schema->count - first - 1, schema->columns + first + 1 }, name) >= 0)
+            return fl_fail(err, FL_ERR_JOB, "there would be two columns named '%s'; choose another name",
+                           name);
     }
     return FL_OK;
 }
@@ -58,8 +80,8 @@ static int merge(const fl_link *link, const void *before, int count, const void 
         if (after != before)
             memcpy(after, before, (size_t)count * size);
         for (int i = 0; i < total; i++)
-            memcpy((char *)after + (size_t)link->inputs[i] * size, (const char *)outputs + (size_t)i * size,
-                   size);
+            memcpy((char *)after + (size_t)link->binding.slots[i] * size,
+                   (const char *)outputs + (size_t)i * size, size);
         return count;
     }
     memcpy(after, outputs, (size_t)total * size);
@@ -78,12 +100,13 @@ static fl_status bind_link(fl_link *link, fl_schema *schema, const char *default
     *binding = (fl_binding){ .node = link->node,
                              .environment = environment,
                              .default_column = default_column,
+                             .row = schema,
                              .state = link->node->params,
                              .drops = def->drops,
                              .amends = def->amends };
     if (def->random)
         link->random_key = fl_key(environment->seed, (uint64_t)environment->random_ops++);
-    fl_status status = choose_inputs(link, schema, default_column, arena, err);
+    fl_status status = choose_inputs(binding, err);
     if (status == FL_OK && def->bind)
         status = def->bind(link->node->params, binding, err);
     if (status != FL_OK)
@@ -96,12 +119,12 @@ static fl_status bind_link(fl_link *link, fl_schema *schema, const char *default
     schema->count =
         merge(link, schema->columns, schema->count, binding->out.columns, sizeof *columns, columns);
     schema->columns = columns;
-    return FL_OK;
+    return check_names(link, schema, err);
 }
 
 static int output_slot(const fl_link *link, int output)
 {
-    return keeps_places(link) ? link->inputs[output] : output;
+    return keeps_places(link) ? link->binding.slots[output] : output;
 }
 
 static void mark_final_outputs(fl_chain *chain)
@@ -170,7 +193,7 @@ static fl_status run_link(const fl_link *link, fl_row *row, const fl_tensor *slo
         return fl_fail_memory(&context->error);
     fl_tensor *out = in + binding->in.count;
     for (int i = 0; i < binding->in.count; i++) {
-        fl_tensor *column = &row->columns[link->inputs[i]];
+        fl_tensor *column = &row->columns[link->binding.slots[i]];
         fl_status status = binding->amends ? FL_OK : render(column, NULL, context);
         if (status != FL_OK)
             return status;

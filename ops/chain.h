@@ -6,7 +6,6 @@
 typedef struct fl_link {
     const fl_node *node;
     fl_binding binding;
-    int *inputs;    /* The slot of each. */
     bool *is_final; /* For each output: no later op reads or moves it, so it may go straight to the batch. */
     uint64_t random_key;
 } fl_link;

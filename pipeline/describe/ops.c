@@ -20,6 +20,9 @@ static void add_param(fl_arena *arena, fl_value *list, const fl_param *param)
     for (const char *const *choice = param->choices; choice && *choice; choice++)
         fl_value_add_text(arena, choices, NULL, *choice);
     fl_value_add_text(arena, entry, "help", param->help);
+    fl_value *fields = param->entry ? fl_value_add(arena, entry, "parameters", FL_VALUE_LIST) : NULL;
+    for (const fl_param *field = param->entry ? param->entry->params : NULL; field && field->name; field++)
+        add_param(arena, fields, field);
 }
 
 static void add_def(fl_arena *arena, fl_value *list, const fl_def *def)
@@ -31,6 +34,7 @@ static void add_def(fl_arena *arena, fl_value *list, const fl_def *def)
                       : def->role == FL_ROLE_SOURCE ? "source"
                                                     : "stage");
     fl_value_add_text(arena, entry, "summary", def->summary);
+    fl_value_add_text(arena, entry, "matches", def->matches);
     fl_value_add_bool(arena, entry, "random", def->random);
     fl_value *params = fl_value_add(arena, entry, "parameters", FL_VALUE_LIST);
     for (const fl_param *param = def->params; param && param->name; param++)

@@ -35,7 +35,7 @@ const fl_param *fl_implicit_param(const fl_def *def)
     static const fl_param with_index = FL_PARAM(BOOL, fl_node, with_index, .preset = "false",
                                                 .help = "Add each row's number as the column 'index'.");
     if (def->role == FL_ROLE_OP)
-        return def->inputs > 1 ? &columns : &column;
+        return def->inputs > 1 || def->inputs == FL_SOME_COLUMNS ? &columns : &column;
     return def->role == FL_ROLE_SOURCE ? &with_index : NULL;
 }
 
@@ -120,9 +120,24 @@ static fl_status read_switched_stage(const reader *r, const fl_value *value, fl_
                   : FL_OK;
 }
 
+static fl_status read_table(const reader *r, const fl_param *param, const fl_value *value, fl_nodes *out)
+{
+    if (value->kind != FL_VALUE_MAP)
+        return REFUSE(r, value, "%s: expected a mapping, got %s", param->name, fl_value_summary(value).text);
+    *out = (fl_nodes){ 0, fl_arena_new(r->arena, (size_t)value->count, sizeof *out->nodes) };
+    fl_status status = out->nodes ? FL_OK : fl_fail_memory(r->err);
+    for (const fl_value *entry = value->first; entry && status == FL_OK; entry = entry->next) {
+        status = read_node(r, param->entry, entry, &out->nodes[out->count]);
+        out->nodes[out->count++].key = entry->key;
+    }
+    return status;
+}
+
 static fl_status read_children(const reader *r, const fl_def *owner, const fl_param *param,
                                const fl_value *value, fl_nodes *out)
 {
+    if (param->kind == FL_KIND_TABLE)
+        return read_table(r, param, value, out);
     bool is_list = param->kind == FL_KIND_STAGES || param->kind == FL_KIND_JOBS;
     if (is_list && value->kind != FL_VALUE_LIST)
         return REFUSE(r, value, "%s: expected a list, with '- ' before each item, got %s", param->name,
@@ -190,7 +205,12 @@ static fl_status read_node(const reader *r, const fl_def *def, const fl_value *v
     if (!params)
         return fl_fail_memory(r->err);
     *node = (fl_node){ .def = def, .params = params, .where = place_of(r, value) };
-    bool is_map = value->kind == FL_VALUE_MAP;
+    /* A mapping lists parameters, unless it is the short form of a required table. */
+    const fl_param *first = def->params;
+    bool is_table =
+        first && first->kind == FL_KIND_TABLE && first->required && !fl_value_get(value, first->name);
+    bool is_map = value->kind == FL_VALUE_MAP && !is_table;
+    const fl_value *map = is_map ? value : NULL;
     if (!is_map && value->kind != FL_VALUE_NULL && !def->params)
         return REFUSE(r, value, "%s takes no value, got %s; write just '- %s'", def->name,
                       fl_value_summary(value).text, def->name);
@@ -198,13 +218,13 @@ static fl_status read_node(const reader *r, const fl_def *def, const fl_value *v
     for (const fl_value *child = is_map ? value->first : NULL; child && status == FL_OK; child = child->next)
         status = check_key(r, def, child);
     for (const fl_param *param = def->params; param && param->name && status == FL_OK; param++) {
-        const fl_value *given = !is_map && param == def->params ? value : fl_value_get(value, param->name);
+        const fl_value *given = !is_map && param == first ? value : fl_value_get(map, param->name);
         status = read_param(r, def, param, value, given, params);
     }
     const fl_param *implicit = fl_implicit_param(def);
     if (status == FL_OK && implicit)
-        status = read_param(r, def, implicit, value, fl_value_get(value, implicit->name), node);
-    if (status == FL_OK && node->columns.count && node->columns.count != def->inputs)
+        status = read_param(r, def, implicit, value, fl_value_get(map, implicit->name), node);
+    if (status == FL_OK && def->inputs > 1 && node->columns.count && node->columns.count != def->inputs)
         return REFUSE(r, value, "%s.columns: expected %d names, got %d", def->name, def->inputs,
                       node->columns.count);
     return status;

@@ -14,6 +14,7 @@ static void hash_node(const fl_node *node, fl_identity kind, fl_hash *hash)
         fl_hash_text(hash, def->library_versions ? def->library_versions() : NULL);
     }
     fl_hash_number(hash, node->with_index);
+    fl_hash_text(hash, node->key);
     fl_hash_text(hash, node->column);
     for (int i = 0; i < node->columns.count; i++)
         fl_hash_text(hash, node->columns.values[i]);

@@ -25,7 +25,9 @@ static const char *objection_to(const fl_node *node, bool is_nested)
         return "is a cache already";
     if (def->role == FL_ROLE_JOB)
         return ((const fl_job_params *)node->params)->on_error == FL_RAISE ? NULL : "has its own on_error";
-    return def->version > 0 ? NULL : "declares no version, so a change to it would go unnoticed";
+    return def->version > 0 || def->role == FL_ROLE_ENTRY
+               ? NULL
+               : "declares no version, so a change to it would go unnoticed";
 }
 
 static fl_status check_before_cache(const fl_node *node, bool is_nested, fl_error *err)
