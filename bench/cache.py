@@ -1,0 +1,192 @@
+#!/usr/bin/env python3
+"""Measure the cache against its targets, and print a Markdown table.
+
+CORPUS_DIR/jpeg/CLASS/ holds photographs. Spill files go under TMPDIR, so put that on the disk to be measured.
+"""
+
+import argparse
+import contextlib
+import itertools
+import json
+import os
+import re
+import statistics
+import struct
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+BIN = Path(os.environ.get("FEEDLINE_BUILD", Path(__file__).resolve().parents[1] / "build")).resolve() / "bin"
+REPEATS = 5
+
+TO_256 = ["decode", {"resize": {"size": 256, "antialias": True}}]
+TO_224 = [*TO_256, {"center_crop": {"size": 224}}]
+BATCH = {"batch": {"batch_size": 64}}
+TRAINING = [
+    {"random_resized_crop": {"size": 224, "antialias": True}},
+    "random_horizontal_flip",
+    {"normalize": {"mean": [123.675, 116.28, 103.53], "std": [58.395, 57.12, 57.375]}},
+    "hwc2chw",
+    BATCH,
+]
+# A limit that leaves room for the index and next to nothing else.
+SPILLED = [*TO_224, {"cache": {"size": 1, "spilling": True}}, BATCH]
+
+Line = tuple[str, str, str]  # What is measured, its target, and the result.
+
+
+class Bench:
+    """A dataset of `rows` links to the corpus, and a server of its own."""
+
+    def __init__(self, folder: Path, runtime: str, corpus: Path, rows: int) -> None:
+        self.folder = folder
+        self.rows = rows
+        self.env = {**os.environ, "FEEDLINE_RUNTIME_DIR": runtime}
+        photographs = sorted(path for path in corpus.glob("jpeg/*/*") if path.is_file())
+        if not photographs:
+            raise SystemExit(f"there are no photographs in {corpus}/jpeg/CLASS/")
+        (folder / "data" / "all").mkdir(parents=True)
+        for number, photograph in zip(range(rows), itertools.cycle(photographs)):
+            (folder / "data" / "all" / f"{number}.jpg").symlink_to(photograph.resolve())
+
+    def admin(self, *arguments: str) -> Any:
+        return json.loads(subprocess.check_output([BIN / "cache_admin", "--json", *arguments], env=self.env))
+
+    def cache(self) -> Any:
+        return self.admin("--list_sessions")["sessions"][0]["caches"][0]
+
+    @contextlib.contextmanager
+    def server(self) -> Iterator[int]:
+        pid = self.admin("--start", "--spilldir", str(self.folder))["pid"]
+        try:
+            yield pid
+        finally:
+            self.admin("--stop")
+
+    def start(self, stages: list[Any], epochs: int = 1) -> "subprocess.Popen[bytes]":
+        job = {"source": {"image_folder": {"path": "data"}}, "shuffle": True, "stages": stages}
+        descriptor, file = tempfile.mkstemp(".yaml", dir=self.folder)
+        with os.fdopen(descriptor, "w") as stream:
+            json.dump(job, stream)
+        command = [str(BIN / "feedline"), "run", file, "--json", "--epochs", str(epochs)]
+        return subprocess.Popen(command, cwd=self.folder, env=self.env, stdout=subprocess.PIPE)
+
+    def finish(self, process: "subprocess.Popen[bytes]") -> Any:
+        output = process.communicate()[0]
+        if process.returncode != 0:
+            raise SystemExit("feedline run failed")
+        return json.loads(output)["epochs"]
+
+    def seconds(self, stages: list[Any], epochs: int = 1) -> list[float]:
+        return [epoch["seconds"] for epoch in self.finish(self.start(stages, epochs))]
+
+
+def first_epoch(bench: Bench) -> Iterator[Line]:
+    # With no cache, the training job decodes only what its random crop keeps, while a cache must be given
+    # whole pictures. The second job does the same work either way, and so shows the cost of storing alone.
+    jobs: dict[str, tuple[list[Any], list[Any]]] = {
+        "256-pixel training job": (TO_256, TRAINING),
+        "cropped before the cache": (TO_224, [BATCH]),
+    }
+    for name, (before, after) in jobs.items():
+        ratios = []
+        for _ in range(REPEATS):
+            (plain,) = bench.seconds([*before, *after])
+            with bench.server():
+                (filling,) = bench.seconds([*before, "cache", *after])
+            ratios.append(filling / plain)
+        yield f"First epoch, {name}", "at most 1.15× no cache", f"{statistics.median(ratios):.2f}×"
+
+
+def four_processes(bench: Bench) -> Iterator[Line]:
+    stages = [*TO_224, "cache", BATCH]
+    with bench.server():
+        processes = [bench.start(stages) for _ in range(4)]
+        decodes = sum(bench.finish(process)[0]["cache"]["misses"] for process in processes)
+        used, reserved = bench.cache()["memory_bytes"], bench.admin("--server_info")["memory_reserved"]
+    payload = bench.rows * (224 * 224 * 3 + struct.calcsize("i"))
+    yield (
+        "Four processes on one cold cache",
+        "at most 1.1 decodes a row, one copy",
+        f"{decodes / bench.rows:.3f} decodes, {reserved / payload:.3f} copies",
+    )
+    yield "Index and padding", "at most 32 bytes a row", f"{(used - payload) / bench.rows:.1f} bytes"
+
+
+def evict(file: Path) -> None:
+    with file.open("rb") as stream:
+        os.fdatasync(stream.fileno())
+        os.posix_fadvise(stream.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
+def seconds_to_read(file: Path) -> float:
+    buffer = bytearray(1 << 20)
+    start = time.perf_counter()
+    with file.open("rb", buffering=0) as stream:
+        while stream.readinto(buffer):
+            pass
+    return time.perf_counter() - start
+
+
+def spill(bench: Bench) -> Iterator[Line]:
+    with bench.server():
+        memory = statistics.median(bench.seconds([*TO_224, "cache", BATCH], 22)[2:])
+    with bench.server():
+        bench.seconds(SPILLED)
+        (file,) = bench.folder.rglob("*.rows")
+        gigabytes = file.stat().st_size / 1e9
+        warm = statistics.median(bench.seconds(SPILLED, 21)[1:])
+        sequential_times, cold_times = [], []
+        for _ in range(REPEATS):
+            evict(file)
+            sequential_times.append(seconds_to_read(file))
+            evict(file)
+            cold_times += bench.seconds(SPILLED)
+    sequential, cold = statistics.median(sequential_times), statistics.median(cold_times)
+    yield (
+        "Spill, in the page cache",
+        "at least 50% of memory hits",
+        f"{memory / warm:.0%} ({bench.rows / warm:,.0f} against {bench.rows / memory:,.0f} rows/s)",
+    )
+    yield (
+        "Spill, not in the page cache",
+        "at least 70% of sequential reading",
+        f"{sequential / cold:.0%} ({gigabytes / cold:.2f} against {gigabytes / sequential:.2f} GB/s)",
+    )
+
+
+def status_field(status: Path, name: str) -> int:
+    return sum(map(int, re.findall(rf"{name}:\s+(\d+)", status.read_text())))
+
+
+def idle_server(bench: Bench) -> Iterator[Line]:
+    def wake_ups(pid: int) -> int:
+        return sum(status_field(file, "ctxt_switches") for file in Path(f"/proc/{pid}").glob("task/*/status"))
+
+    with bench.server() as pid:
+        time.sleep(0.5)
+        before = wake_ups(pid)
+        time.sleep(3)
+        woken, resident = wake_ups(pid) - before, status_field(Path(f"/proc/{pid}/status"), "VmRSS")
+    yield "Idle server", "under 10 MB, no CPU", f"{resident * 1024 / 1e6:.1f} MB, {woken} wake-ups in 3 s"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("corpus", type=Path, metavar="CORPUS_DIR")
+    parser.add_argument("--rows", type=int, default=2500, help="the corpus is repeated to this size")
+    options = parser.parse_args()
+    # A socket's path must be short, which TMPDIR may not be.
+    with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryDirectory(dir="/tmp") as runtime:
+        bench = Bench(Path(folder), runtime, options.corpus, options.rows)
+        print("| Measure | Target | Measured |\n|---|---|---|")
+        for measure in (first_epoch, four_processes, spill, idle_server):
+            for line in measure(bench):
+                print("|", " | ".join(line), "|", flush=True)
+
+
+if __name__ == "__main__":
+    main()
