@@ -55,7 +55,7 @@ FL_NODISCARD fl_status fl_cache_open(int port, const fl_open_request *request, f
  * release unmaps it, so that its memory is freed while the job goes on.
  */
 bool fl_cache_hold(fl_cache_client *client);
-void fl_cache_release(void *client);
+void fl_cache_release(void *object); /* The client; it serves as an arena's cleanup. */
 
 /* Warn that the cache is gone, and stop using it. `number` is an errno value. Needs a hold. */
 void fl_cache_lose(fl_cache_client *client, int number);

@@ -237,7 +237,8 @@ void connections_close_all(server *self)
         evconnlistener_free(self->listener);
     }
     for (size_t i = 0; i < self->cache_count; i++)
-        connections_retire(self, self->caches[i], FL_RETIRED_STOPPED);
+        if (self->caches[i]->index)
+            self->caches[i]->index->retirement = FL_RETIRED_STOPPED;
     for (connection *peer = self->connections, *next; peer; peer = next) {
         next = peer->next;
         close_connection(peer);

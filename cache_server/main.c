@@ -84,7 +84,7 @@ static fl_status serve(server *self, int starter, fl_error *err)
     self->events = event_base_new();
     if (!self->events)
         return fl_fail(err, FL_ERR_IO, "cannot make an event loop; check `ulimit -n`");
-    static const int stop_signals[] = { SIGTERM, SIGINT, SIGHUP };
+    static const int stop_signals[] = { SIGTERM, SIGINT };
     struct event *handlers[FL_COUNT_OF(stop_signals)];
     fl_status status = FL_OK;
     for (size_t i = 0; i < FL_COUNT_OF(handlers); i++) {

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include <event2/event.h>
 
@@ -106,10 +107,17 @@ static void prune(connection *peer)
     connection_reply(peer, FL_REPLY_DONE, &freed, sizeof freed);
 }
 
+/* Half of the descriptors are kept for connections, so that the server can always be reached. */
+static size_t most_caches(void)
+{
+    size_t affordable = (size_t)sysconf(_SC_OPEN_MAX) / 2 / FL_MAX_DESCRIPTORS;
+    return FL_MIN(affordable, FL_MAX_CACHES);
+}
+
 static cache *create_cache(server *self, const fl_open_request *request)
 {
-    if (self->cache_count == FL_MAX_CACHES)
-        budget_drop_one(self);
+    if (self->cache_count >= most_caches() && !budget_drop_one(self))
+        return NULL;
     cache_identity identity = { request->fingerprint, request->lineage, request->rows, 0, request->session };
     memcpy(identity.label, request->label, sizeof identity.label);
     return cache_add(self, &identity);
@@ -139,7 +147,9 @@ static void find_and_attach(connection *peer, const fl_open_request *request)
     cache *item = cache_find(self, request->session, request->fingerprint);
     bool is_new = !item;
     if (is_new && !(item = create_cache(self, request))) {
-        refuse(peer, FL_REPLY_NO_ROOM, "the cache server has its limit of %d caches in use", FL_MAX_CACHES);
+        refuse(peer, FL_REPLY_NO_ROOM,
+               "the cache server has its limit of %zu caches in use; end some jobs, or use another port",
+               most_caches());
         return;
     }
     if (item->identity.rows != request->rows)

@@ -98,3 +98,10 @@ def test_the_budget_follows_the_cgroup(server, uncached):
     assert run.digests == uncached[:1]
     assert len(run.warnings) == 1 and "cgroup has 100.0 MiB and little is left" in run.warnings[0]
     assert server.cache()["memory_rows"] == 0
+
+
+def test_idle_caches_make_way_before_descriptors_run_out(server):
+    assert server.execute(["prlimit", "--nofile=60", BIN / "cache_admin", "--start"]).returncode == 0
+    for size in range(104, 112):
+        assert server.run(server.job(before=[{"center_crop": {"size": size}}])).warnings == []
+    assert len(server.caches()) == 3
