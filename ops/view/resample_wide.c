@@ -42,6 +42,13 @@ static void round_into_range(double *values, size_t count, fl_dtype dtype)
         values[i] = rint(FL_MIN(FL_MAX(values[i], least), most));
 }
 
+void fl_store_rounded(void *out, fl_dtype dtype, double *values, size_t count)
+{
+    if (!fl_dtype_is_float(dtype))
+        round_into_range(values, count, dtype);
+    fl_cast(out, dtype, values, FL_F64, count);
+}
+
 fl_status fl_resample_wide(const fl_tensor *in, const fl_resampling *resampling, fl_tensor *out,
                            fl_context *context)
 {
@@ -73,9 +80,7 @@ fl_status fl_resample_wide(const fl_tensor *in, const fl_resampling *resampling,
         for (int tap = 0; tap < vertical.used[y]; tap++)
             accumulate(row, ring + (size_t)((first + tap) % vertical.taps) * out_count, out_count,
                        vertical.weights[(size_t)tap * vertical.count + y]);
-        if (!fl_dtype_is_float(dtype))
-            round_into_range(row, out_count, dtype);
-        fl_cast((char *)out->data + (size_t)y * out_count * item_size, dtype, row, FL_F64, out_count);
+        fl_store_rounded((char *)out->data + (size_t)y * out_count * item_size, dtype, row, out_count);
     }
     return FL_OK;
 }

@@ -1,0 +1,16 @@
+/* The colour of the places that an op finds no pixel for: no value for 0, one for all channels, or one each.
+ */
+#pragma once
+
+#include "core/param.h"
+#include "core/tensor.h"
+
+/* An fl_ints field named `fill_value`. */
+#define FL_FILL_PARAM(type, text)                                                                            \
+    FL_PARAM(INTS, type, fill_value, .preset = "0", .min = 0, .max = 255, .min_count = 1, .help = (text))
+
+/* As the checks in ops/checks.h: whether `fill` has as many values as the image needs. */
+FL_NODISCARD fl_status fl_check_fill(fl_ints fill, const fl_type *image, fl_error *err);
+
+/* One row of such an image, all of that colour. NULL when memory runs out. */
+void *fl_filled_row(fl_ints fill, const fl_type *image, fl_arena *arena);
