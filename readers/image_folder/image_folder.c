@@ -1,85 +1,41 @@
-#include <errno.h>
-#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "core/node.h"
 #include "core/source.h"
 #include "readers/image_folder/listing.h"
 
-enum {
-    LARGEST_FILE = 1 << 30
-};
-
 typedef struct folder_params {
     const char *path;
+    fl_texts extensions;
+    fl_nodes class_indexing;
     bool with_path;
 } folder_params;
 
 typedef struct image_folder {
     fl_source source;
     const folder_params *params;
-    const char *prefix; /* The path as given, ending in one slash. */
     fl_listing listing;
 } image_folder;
-
-static int read_bytes(int fd, int64_t size, fl_context *context, fl_tensor *out)
-{
-    if (size > LARGEST_FILE)
-        return EFBIG;
-    if (fl_output(context, out, &(fl_type){ FL_U8, 1, { size } }) != FL_OK)
-        return ENOMEM;
-    size_t got;
-    int number = fl_read_at(fd, out->data, out->size, 0, &got);
-    return number != 0 || got == out->size ? number : ENODATA;
-}
-
-/* The stamp is checked after the read, which is what proves that these bytes are the listed file's. */
-static int read_listed(int fd, const fl_listed_file *file, fl_context *context, fl_row *row)
-{
-    int number = read_bytes(fd, file->stamp.size, context, row->columns);
-    struct stat status;
-    if (fstat(fd, &status) != 0)
-        return errno;
-    row->changed = !fl_stamp_equal(fl_stamp_of(&status), file->stamp);
-    return row->changed ? read_bytes(fd, status.st_size, context, row->columns) : number;
-}
-
-static fl_status read_file(const image_folder *self, const fl_listed_file *file, fl_context *context,
-                           fl_row *row)
-{
-    /* Without O_NONBLOCK, a pipe with an image's name would hang the worker. */
-    int fd = openat(self->listing.root, file->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    int number = fd < 0 ? errno : read_listed(fd, file, context, row);
-    if (fd >= 0)
-        close(fd);
-    if (number == 0)
-        return FL_OK;
-    const char *cause = number == EFBIG     ? "it is larger than the limit of 1 GiB"
-                        : number == ENODATA ? "it shrank while it was being read"
-                                            : fl_strerror(number);
-    return fl_fail(&context->error, fl_status_of_read_error(number), "%s%s: cannot read the file: %s",
-                   self->prefix, file->path, cause);
-}
 
 static fl_status folder_get(fl_source *source, const fl_request *request, fl_context *context, fl_row *row)
 {
     const image_folder *self = (const image_folder *)source;
-    const fl_listed_file *file = &self->listing.files[request->place.index];
+    const fl_listed_image *image = &self->listing.images[request->place.index];
     fl_status status = fl_row_begin(source, request, context, row);
     if (status == FL_OK)
-        status = read_file(self, file, context, row);
+        status = fl_listed_file_read(&self->listing.root, &image->file, context, row, 0);
     for (int slot = 1; slot < row->count && status == FL_OK; slot++)
         status = fl_output(context, &row->columns[slot], &source->schema.columns[slot].type);
     if (status != FL_OK)
         return status;
     if (source->class_count > 0)
-        *(int32_t *)row->columns[1].data = file->label;
+        *(int32_t *)row->columns[1].data = image->label;
     if (self->params->with_path) {
         const fl_tensor *path = &row->columns[row->count - 1];
+        const char *prefix = self->listing.root.prefix;
         memset(path->data, 0, path->size);
-        memcpy(mempcpy(path->data, self->prefix, strlen(self->prefix)), file->path, strlen(file->path));
+        memcpy(mempcpy(path->data, prefix, strlen(prefix)), image->file.path, strlen(image->file.path));
     }
     return FL_OK;
 }
@@ -94,14 +50,12 @@ static void folder_identity(const fl_source *source, fl_identity kind, fl_hash *
 {
     const image_folder *self = (const image_folder *)source;
     if (kind == FL_IDENTITY_CONTENT) {
-        fl_hash_text(hash, self->listing.real_root);
-        fl_hash_text(hash, self->params->with_path ? self->prefix : NULL);
+        fl_hash_text(hash, self->listing.root.real);
+        fl_hash_text(hash, self->params->with_path ? self->listing.root.prefix : NULL);
     }
     for (int64_t i = 0; i < self->listing.count; i++) {
-        const fl_listed_file *file = &self->listing.files[i];
-        int64_t facts[] = { file->label, file->stamp.size, file->stamp.modified_ns, file->stamp.changed_ns };
-        fl_hash_text(hash, file->path);
-        fl_hash_bytes(hash, facts, kind == FL_IDENTITY_CONTENT ? sizeof facts : 2 * sizeof *facts);
+        fl_listed_file_hash(&self->listing.images[i].file, kind, hash);
+        fl_hash_number(hash, self->listing.images[i].label);
     }
 }
 
@@ -109,9 +63,9 @@ static void folder_describe(const fl_source *source, int64_t index, char *text, 
 {
     const image_folder *self = (const image_folder *)source;
     if (index < 0)
-        snprintf(text, capacity, "%s", self->listing.real_root);
+        snprintf(text, capacity, "%s", self->listing.root.real);
     else
-        snprintf(text, capacity, "%s%s", self->prefix, self->listing.files[index].path);
+        snprintf(text, capacity, "%s%s", self->listing.root.prefix, self->listing.images[index].file.path);
 }
 
 static fl_status add_columns(image_folder *self, size_t longest_path, fl_arena *arena, fl_error *err)
@@ -122,9 +76,9 @@ static fl_status add_columns(image_folder *self, size_t longest_path, fl_arena *
         status = fl_schema_add(schema, arena, "label", &(fl_type){ FL_I32 }, err);
     /* One width for all rows lets them go straight into a batch. */
     if (status == FL_OK && self->params->with_path)
-        status =
-            fl_schema_add(schema, arena, "path",
-                          &(fl_type){ FL_STRING, .item_size = strlen(self->prefix) + longest_path }, err);
+        status = fl_schema_add(
+            schema, arena, "path",
+            &(fl_type){ FL_STRING, .item_size = strlen(self->listing.root.prefix) + longest_path }, err);
     return status;
 }
 
@@ -134,23 +88,22 @@ static fl_status folder_open(const void *params, fl_source *const *jobs, fl_envi
     static const fl_source_methods methods = {
         .get = folder_get, .reach = folder_reach, .identity = folder_identity, .describe = folder_describe
     };
-    const char *path = ((const folder_params *)params)->path;
+    const folder_params *p = params;
+    const fl_listing_request request = { p->path, p->extensions, p->class_indexing };
     image_folder *self = fl_arena_new(&environment->arena, 1, sizeof *self);
-    const char *prefix =
-        fl_arena_printf(&environment->arena, "%s%s", path, path[strlen(path) - 1] == '/' ? "" : "/");
     fl_status status =
-        self && prefix ? fl_listing_scan(&self->listing, path, environment, err) : fl_fail_memory(err);
+        self ? fl_listing_scan(&self->listing, &request, environment, err) : fl_fail_memory(err);
     if (status != FL_OK)
         return status;
     const fl_listing *listing = &self->listing;
     self->source = (fl_source){ &methods, .counted = true, .classes = listing->classes,
                                 .class_count = listing->class_count };
     self->params = params;
-    self->prefix = prefix;
 
     size_t longest_path = 0;
     int64_t newest_change = 0;
-    for (const fl_listed_file *file = listing->files; file < listing->files + listing->count; file++) {
+    for (int64_t i = 0; i < listing->count; i++) {
+        const fl_listed_file *file = &listing->images[i].file;
         longest_path = FL_MAX(longest_path, strlen(file->path));
         newest_change = FL_MAX(newest_change, file->stamp.changed_ns);
     }
@@ -158,6 +111,18 @@ static fl_status folder_open(const void *params, fl_source *const *jobs, fl_envi
     *out = &self->source;
     return add_columns(self, longest_path, &environment->arena, err);
 }
+
+static const fl_def class_entry = {
+    .role = FL_ROLE_ENTRY,
+    .name = "class",
+    .params_size = sizeof(fl_class_params),
+    .params =
+        (const fl_param[]){
+            FL_PARAM(INT, fl_class_params, label, .required = true, .max = FL_MAX_LABEL,
+                     .help = "The label of the folder's images."),
+            { 0 },
+        },
+};
 
 const fl_def fl_source_image_folder = {
     .role = FL_ROLE_SOURCE,
@@ -170,6 +135,12 @@ const fl_def fl_source_image_folder = {
         (const fl_param[]){
             FL_PARAM(PATH, folder_params, path, .required = true,
                      .help = "The folder that holds one folder for each class."),
+            FL_PARAM(TEXTS, folder_params, extensions,
+                     .help = "List only files that end in these, in any case, with or without the dot. By "
+                             "default those of all common image formats."),
+            FL_PARAM(TABLE, folder_params, class_indexing, .entry = &class_entry,
+                     .help =
+                         "The label of each class folder, as {cat: 0, dog: 1}. Other folders are skipped."),
             FL_PARAM(BOOL, folder_params, with_path, .preset = "false",
                      .help = "Add each file's path as the column 'path'."),
             { 0 },

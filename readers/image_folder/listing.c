@@ -4,7 +4,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -20,7 +19,7 @@ typedef struct file_list {
 
 /* The scan of one class, or of the root's own entries. */
 typedef struct scan {
-    const char *root_path;
+    const fl_listing_request *request;
     int root;
     fl_arena names;
     file_list images, classes;
@@ -36,17 +35,16 @@ typedef struct ancestor {
     ino_t inode;
 } ancestor;
 
-/* Formats that cannot be decoded are listed too, so that such a file is an error and not a silent gap. */
-static bool has_image_extension(const char *name)
+static bool is_wanted(const char *name, fl_texts extensions)
 {
-    static const char *const extensions[] = { ".jpg",  ".jpeg", ".png",  ".jpe", ".jfif", ".mpo",
-                                              ".webp", ".bmp",  ".gif",  ".tif", ".tiff", ".ppm",
-                                              ".pgm",  ".pbm",  ".heic", ".avif" };
-    const char *dot = strrchr(name, '.');
-    for (size_t i = 0; dot && i < FL_COUNT_OF(extensions); i++)
-        if (strcasecmp(dot, extensions[i]) == 0)
+    size_t length = strlen(name);
+    for (int i = 0; i < extensions.count; i++) {
+        const char *wanted = extensions.values[i] + strspn(extensions.values[i], "*.");
+        size_t size = strlen(wanted);
+        if (length > size && name[length - size - 1] == '.' && strcasecmp(name + length - size, wanted) == 0)
             return true;
-    return false;
+    }
+    return extensions.count == 0 && fl_has_image_extension(name);
 }
 
 static int append(file_list *list, const char *path, fl_stamp stamp)
@@ -69,7 +67,7 @@ static void fail_at(scan *self, const char *path, int number)
         return;
     self->status = number == ENOMEM ? FL_ERR_NO_MEMORY : FL_ERR_IO;
     self->error = fl_arena_new(&self->names, 1, sizeof *self->error);
-    fl_error_set(self->error, "cannot list '%s/%s': %s", self->root_path, path,
+    fl_error_set(self->error, "cannot list '%s/%s': %s", self->request->path, path,
                  number == ELOOP ? "it is a link to a folder above it; remove the link"
                                  : fl_strerror(number));
 }
@@ -79,7 +77,7 @@ static void walk(scan *self, const char *folder, const ancestor *parent);
 static void visit(scan *self, DIR *directory, const struct dirent *entry, const char *folder,
                   const ancestor *here)
 {
-    bool is_image = has_image_extension(entry->d_name), is_folder = entry->d_type == DT_DIR;
+    bool is_image = is_wanted(entry->d_name, self->request->extensions), is_folder = entry->d_type == DT_DIR;
     struct stat status = { 0 };
     /* An image that cannot be examined stays listed: it is a bad row, and `on_error` decides. */
     if (!is_folder && (is_image || entry->d_type != DT_REG) &&
@@ -148,6 +146,7 @@ static void sort(file_list *list)
 
 typedef struct survey {
     scan top, *classes;
+    int32_t *labels; /* Of each class folder. */
     ancestor root;
 } survey;
 
@@ -155,7 +154,7 @@ static void scan_class(void *argument, int64_t index)
 {
     survey *all = argument;
     scan *self = &all->classes[index];
-    *self = (scan){ .root_path = all->top.root_path, .root = all->top.root };
+    *self = (scan){ .request = all->top.request, .root = all->top.root };
     walk(self, all->top.classes.files[index].path, &all->root);
     sort(&self->images);
 }
@@ -172,7 +171,6 @@ static void free_survey(void *object)
     survey *all = object;
     for (size_t i = 0; all->classes && i < all->top.classes.count; i++)
         free_scan(&all->classes[i]);
-    close(all->top.root);
     free_scan(&all->top);
 }
 
@@ -185,17 +183,73 @@ static fl_status status_of(const scan *self, fl_error *err)
 
 static void move_images(fl_listing *listing, scan *self, int32_t label)
 {
-    for (size_t i = 0; i < self->images.count; i++) {
-        listing->files[listing->count] = self->images.files[i];
-        listing->files[listing->count++].label = label;
-    }
+    for (size_t i = 0; i < self->images.count; i++)
+        listing->images[listing->count++] = (fl_listed_image){ self->images.files[i], label };
     free(self->images.files);
     self->images = (file_list){ 0 };
+}
+
+/* Folders that share a label share its name. */
+static fl_status name_classes(fl_listing *listing, const survey *all, fl_arena *arena, fl_error *err)
+{
+    const file_list *folders = &all->top.classes;
+    for (size_t i = 0; i < folders->count; i++)
+        listing->class_count = FL_MAX(listing->class_count, all->labels[i] + 1);
+    listing->classes = fl_arena_new(arena, (size_t)listing->class_count, sizeof *listing->classes);
+    for (size_t i = 0; listing->classes && i < folders->count; i++) {
+        const char **name = &listing->classes[all->labels[i]], *folder = folders->files[i].path;
+        *name = *name ? fl_arena_printf(arena, "%s, %s", *name, folder) : folder;
+    }
+    return arena->failed ? fl_fail_memory(err) : FL_OK;
+}
+
+static bool names_a_split(const char *folder)
+{
+    static const char *const splits[] = { "train", "training", "val",  "valid",  "validation",
+                                          "dev",   "eval",     "test", "testing" };
+    for (size_t i = 0; i < FL_COUNT_OF(splits); i++)
+        if (strcasecmp(folder, splits[i]) == 0)
+            return true;
+    return false;
+}
+
+/* One such name among other classes is no sign: a train is also a vehicle. */
+static void warn_of_splits(const scan *top, const char *prefix, fl_environment *environment)
+{
+    const char *first = NULL, *last = NULL;
+    for (size_t i = 0; i < top->classes.count; i++) {
+        if (names_a_split(top->classes.files[i].path)) {
+            last = top->classes.files[i].path;
+            first = first ? first : last;
+        }
+    }
+    if (first != last)
+        fl_warn(environment,
+                "%s: the classes '%s' and '%s' look like the parts of a dataset; `path` probably should be "
+                "one of them, such as '%s%s'",
+                top->request->path, first, last, prefix, first);
+    else if (first && top->classes.count == 1)
+        fl_warn(environment,
+                "%s: the only class, '%s', looks like a part of a dataset; `path` probably should be '%s%s'",
+                top->request->path, first, prefix, first);
+}
+
+static fl_status refuse_empty(const scan *top, fl_error *err)
+{
+    const fl_listing_request *request = top->request;
+    if (top->ignored > 0 && request->extensions.count > 0)
+        return fl_fail(err, FL_ERR_IO,
+                       "'%s' holds no files with one of the `extensions`, only others such as '%s'",
+                       request->path, top->first_ignored);
+    return fl_fail(err, FL_ERR_IO, "'%s' holds no images%s%s; the layout is FOLDER/CLASS/NAME.jpg or .png",
+                   request->path, request->class_indexing.count ? " in the folders of `class_indexing`" : "",
+                   top->ignored ? ", only files without an image extension" : "");
 }
 
 static fl_status collect(fl_listing *listing, survey *all, fl_environment *environment, fl_error *err)
 {
     scan *top = &all->top;
+    const fl_listing_request *request = top->request;
     size_t in_classes = 0;
     for (size_t i = 0; i < top->classes.count; i++) {
         const scan *one = &all->classes[i];
@@ -205,70 +259,93 @@ static fl_status collect(fl_listing *listing, survey *all, fl_environment *envir
         top->ignored += one->ignored;
         top->first_ignored = top->first_ignored ? top->first_ignored : one->first_ignored;
     }
-    if (in_classes + top->images.count == 0)
-        return fl_fail(err, FL_ERR_IO, "'%s' holds no images%s; the layout is FOLDER/CLASS/NAME.jpg or .png",
-                       top->root_path, top->ignored ? ", only files without an image extension" : "");
-    if (top->ignored > 0)
+    bool is_flat = in_classes == 0 && request->class_indexing.count == 0;
+    size_t count = is_flat ? top->images.count : in_classes;
+    if (count == 0)
+        return refuse_empty(top, err);
+    if (top->ignored > 0 && request->extensions.count == 0)
         fl_warn(environment, "%s: ignored %" PRId64 " file(s) without an image extension, such as '%s'",
-                top->root_path, top->ignored, top->first_ignored);
-    if (in_classes > 0 && top->images.count > 0)
+                request->path, top->ignored, top->first_ignored);
+    if (!is_flat && top->images.count > 0)
         fl_warn(environment, "%s: ignored %zu image(s) outside the class folders, such as '%s'",
-                top->root_path, top->images.count, top->images.files[0].path);
+                request->path, top->images.count, top->images.files[0].path);
+    if (!is_flat && request->class_indexing.count == 0)
+        warn_of_splits(top, listing->root.prefix, environment);
 
-    listing->class_count = in_classes > 0 ? (int)top->classes.count : 0;
-    listing->classes =
-        fl_arena_new(&environment->arena, (size_t)listing->class_count, sizeof *listing->classes);
-    listing->files = fl_arena_new(&environment->arena, in_classes > 0 ? in_classes : top->images.count,
-                                  sizeof *listing->files);
-    if (!listing->classes || !listing->files)
+    listing->images = fl_arena_new(&environment->arena, count, sizeof *listing->images);
+    if (!listing->images)
         return fl_fail_memory(err);
-    for (int32_t label = 0; label < listing->class_count; label++) {
-        listing->classes[label] = top->classes.files[label].path;
-        move_images(listing, &all->classes[label], label);
-    }
-    if (in_classes == 0)
+    if (is_flat) {
         move_images(listing, top, 0);
-    return FL_OK;
-}
-
-static fl_status open_root(fl_listing *listing, const char *path, fl_arena *arena, ancestor *identity,
-                           fl_error *err)
-{
-    char real[PATH_MAX];
-    struct stat status;
-    listing->root = -1;
-    if (realpath(path, real) && stat(real, &status) == 0) {
-        listing->real_root = fl_arena_text(arena, real, strlen(real));
-        if (!listing->real_root)
-            return fl_fail_memory(err);
-        listing->root = open(real, O_PATH | O_DIRECTORY | O_CLOEXEC);
-        *identity = (ancestor){ NULL, status.st_dev, status.st_ino };
+        return FL_OK;
     }
-    if (listing->root < 0)
-        return fl_fail(err, FL_ERR_IO, "cannot open the folder '%s': %s; check `path`%s", path,
-                       fl_strerror(errno), path[0] == '/' ? "" : ", which starts at the current directory");
+    for (size_t i = 0; i < top->classes.count; i++)
+        move_images(listing, &all->classes[i], all->labels[i]);
+    return name_classes(listing, all, &environment->arena, err);
+}
+
+static fl_status refuse_class(const scan *top, const fl_node *entry, fl_error *err)
+{
+    fl_suggestion suggestion = { .typed = entry->key };
+    for (size_t i = 0; i < top->classes.count; i++)
+        fl_suggestion_offer(&suggestion, top->classes.files[i].path);
+    return fl_fail(err, FL_ERR_JOB, "class_indexing: '%s' has no folder '%s'; %s", top->request->path,
+                   entry->key,
+                   suggestion.best ? fl_suggestion_text(&suggestion).text : "it has no folders at all");
+}
+
+/* Give each of the sorted class folders its label, and drop those that get none. */
+static fl_status label_classes(survey *all, fl_error *err)
+{
+    file_list *folders = &all->top.classes;
+    fl_nodes entries = all->top.request->class_indexing;
+    for (size_t i = 0; i < folders->count; i++)
+        all->labels[i] = entries.count > 0 ? -1 : (int32_t)i;
+    for (int i = 0; i < entries.count; i++) {
+        const fl_node *entry = &entries.nodes[i];
+        const fl_listed_file *folder = folders->count == 0
+                                           ? NULL
+                                           : bsearch(&(fl_listed_file){ entry->key }, folders->files,
+                                                     folders->count, sizeof *folder, by_path);
+        if (!folder)
+            return refuse_class(&all->top, entry, err);
+        all->labels[folder - folders->files] = (int32_t)((const fl_class_params *)entry->params)->label;
+    }
+    size_t kept = 0;
+    for (size_t i = 0; i < folders->count; i++) {
+        folders->files[kept] = folders->files[i];
+        all->labels[kept] = all->labels[i];
+        kept += all->labels[i] >= 0;
+    }
+    folders->count = kept;
     return FL_OK;
 }
 
-fl_status fl_listing_scan(fl_listing *listing, const char *path, fl_environment *environment, fl_error *err)
+fl_status fl_listing_scan(fl_listing *listing, const fl_listing_request *request, fl_environment *environment,
+                          fl_error *err)
 {
     fl_arena *arena = &environment->arena;
     survey *all = fl_arena_new(arena, 1, sizeof *all);
-    fl_status status = all ? open_root(listing, path, arena, &all->root, err) : fl_fail_memory(err);
+    fl_status status =
+        all ? fl_root_open(&listing->root, request->path, "path", arena, err) : fl_fail_memory(err);
+    if (status == FL_OK)
+        status = fl_arena_on_free(arena, free_survey, all, err);
     if (status != FL_OK)
         return status;
-    all->top = (scan){ .root_path = path, .root = listing->root };
-    status = fl_arena_on_free(arena, free_survey, all, err);
-    if (status != FL_OK)
-        return status;
+    all->top = (scan){ .request = request, .root = listing->root.fd };
+    struct stat root;
+    if (fstat(listing->root.fd, &root) == 0)
+        all->root = (ancestor){ NULL, root.st_dev, root.st_ino };
     walk(&all->top, "", NULL);
     if (all->top.status != FL_OK)
         return status_of(&all->top, err);
     sort(&all->top.images);
     sort(&all->top.classes);
     all->classes = fl_arena_new(arena, all->top.classes.count, sizeof *all->classes);
-    if (!all->classes)
-        return fl_fail_memory(err);
+    all->labels = fl_arena_new(arena, all->top.classes.count, sizeof *all->labels);
+    status = all->classes && all->labels ? label_classes(all, err) : fl_fail_memory(err);
+    if (status != FL_OK)
+        return status;
     fl_parallel_for(environment->workers, (int64_t)all->top.classes.count, scan_class, all);
     return collect(listing, all, environment, err);
 }

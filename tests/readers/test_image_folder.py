@@ -102,3 +102,36 @@ def test_a_copy_of_the_folder_gives_the_same_bytes(feedline, tmp_path):
     shutil.copytree(tmp_path / "a", tmp_path / "b")
     jobs = [{**job_for(name, with_path=False), "shuffle": True} for name in ("a", "~/b/")]
     assert feedline.digests(jobs[0]) == feedline.digests(jobs[1], env={"HOME": str(tmp_path)})
+
+
+def test_extensions_match_in_any_case_with_or_without_the_dot(feedline, tmp_path):
+    for name in ("a/1.JPEG", "a/2.png", "a/3.nii.gz", "b/4.Npy", "b/5npy", "b/6.gz"):
+        put_image(tmp_path / "data" / name)
+    job = job_for("data", extensions=[".jpeg", "NPY", "nii.gz"])
+    paths = [path.item() for path in feedline.items(job)["path"]]
+    assert paths == [b"data/a/1.JPEG", b"data/a/3.nii.gz", b"data/b/4.Npy"]
+    assert "no files with one of the `extensions`" in feedline.failure(job_for("data", extensions="tif"))
+
+
+def test_class_indexing_chooses_folders_and_their_labels(feedline, tmp_path):
+    for name in ("ant", "cat", "dog", "kitten"):
+        put_image(tmp_path / "data" / name / "1.png")
+    job = job_for("data", class_indexing={"kitten": 2, "dog": 0, "cat": 2})
+    items = feedline.items(job)
+    assert [path.item().split(b"/")[1] for path in items["path"]] == [b"cat", b"dog", b"kitten"]
+    assert items["label"] == [2, 0, 2]
+    plan = feedline.call("feedline", "explain", feedline.job_file(job), "--json")
+    assert json.loads(plan.stdout)["source"]["classes"] == ["dog", None, "cat, kitten"]
+    message = feedline.failure(job_for("data", class_indexing={"kiten": 0}), status=2)
+    assert "'data' has no folder 'kiten'; did you mean 'kitten'?" in message
+
+
+@pytest.mark.parametrize(
+    ("classes", "warns"), [(["Train", "val", "meta"], True), (["train"], True), (["bus", "train"], False)]
+)
+def test_classes_that_look_like_splits_draw_a_warning(feedline, tmp_path, classes, warns):
+    for name in classes:
+        put_image(tmp_path / "data" / name / "cat" / "1.png")
+    result = feedline.attempt(job_for("data"))
+    assert result.returncode == 0
+    assert ("`path` probably should be" in result.stderr) == warns

@@ -1,0 +1,94 @@
+#include "readers/listed_files.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+#include <unistd.h>
+
+enum {
+    LARGEST_FILE = 1 << 30
+};
+
+static void close_root(void *root)
+{
+    close(((fl_root *)root)->fd);
+}
+
+fl_status fl_root_open(fl_root *root, const char *path, const char *key, fl_arena *arena, fl_error *err)
+{
+    char real[PATH_MAX];
+    root->fd = realpath(path, real) ? open(real, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
+    if (root->fd < 0)
+        return fl_fail(err, FL_ERR_IO, "cannot open the folder '%s': %s; check `%s`%s", path,
+                       fl_strerror(errno), key,
+                       path[0] == '/' ? "" : ", which starts at the current directory");
+    root->real = fl_arena_text(arena, real, strlen(real));
+    root->prefix = fl_arena_printf(arena, "%s%s", path, path[strlen(path) - 1] == '/' ? "" : "/");
+    fl_status status = fl_arena_on_free(arena, close_root, root, err);
+    return root->real && root->prefix ? status : fl_fail_memory(err);
+}
+
+static int read_bytes(int fd, int64_t size, fl_context *context, fl_tensor *out)
+{
+    if (size > LARGEST_FILE)
+        return EFBIG;
+    if (fl_output(context, out, &(fl_type){ FL_U8, 1, { size } }) != FL_OK)
+        return ENOMEM;
+    size_t got;
+    int number = fl_read_at(fd, out->data, out->size, 0, &got);
+    return number != 0 || got == out->size ? number : ENODATA;
+}
+
+/* The stamp is checked after the read, which is what proves that these bytes are the listed file's. */
+static int read_listed(int fd, const fl_listed_file *file, fl_context *context, fl_row *row, int slot)
+{
+    int number = read_bytes(fd, file->stamp.size, context, &row->columns[slot]);
+    struct stat status;
+    if (fstat(fd, &status) != 0)
+        return errno;
+    if (fl_stamp_equal(fl_stamp_of(&status), file->stamp))
+        return number;
+    row->changed = true;
+    return read_bytes(fd, status.st_size, context, &row->columns[slot]);
+}
+
+fl_status fl_listed_file_read(const fl_root *root, const fl_listed_file *file, fl_context *context,
+                              fl_row *row, int slot)
+{
+    /* Without O_NONBLOCK, a pipe with an image's name would hang the worker. */
+    int fd = openat(root->fd, file->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    int number = fd < 0 ? errno : read_listed(fd, file, context, row, slot);
+    if (fd >= 0)
+        close(fd);
+    if (number == 0)
+        return FL_OK;
+    const char *cause = number == EFBIG     ? "it is larger than the limit of 1 GiB"
+                        : number == ENODATA ? "it shrank while it was being read"
+                                            : fl_strerror(number);
+    return fl_fail(&context->error, fl_status_of_read_error(number), "%s%s: cannot read the file: %s",
+                   fl_root_prefix(root, file), file->path, cause);
+}
+
+void fl_listed_file_hash(const fl_listed_file *file, fl_identity kind, fl_hash *hash)
+{
+    fl_hash_text(hash, file->path);
+    if (kind == FL_IDENTITY_CONTENT)
+        fl_hash_bytes(hash, &file->stamp, sizeof file->stamp);
+    else
+        fl_hash_number(hash, file->stamp.size);
+}
+
+bool fl_has_image_extension(const char *name)
+{
+    static const char *const extensions[] = { ".jpg",  ".jpeg", ".png",  ".jpe", ".jfif", ".mpo",
+                                              ".webp", ".bmp",  ".gif",  ".tif", ".tiff", ".ppm",
+                                              ".pgm",  ".pbm",  ".heic", ".avif" };
+    const char *dot = strrchr(name, '.');
+    for (size_t i = 0; dot && i < FL_COUNT_OF(extensions); i++)
+        if (strcasecmp(dot, extensions[i]) == 0)
+            return true;
+    return false;
+}

@@ -1,0 +1,37 @@
+/* Files that are listed at planning and read whole, one for each row, by any worker. */
+#pragma once
+
+#include "core/environment.h"
+#include "core/files.h"
+#include "core/source.h"
+
+/* The folder where listed paths start. */
+typedef struct fl_root {
+    int fd;             /* Open, so that a later chdir() changes nothing. */
+    const char *real;   /* Absolute, with no links. */
+    const char *prefix; /* As the job gave it, ending in one slash. */
+} fl_root;
+
+typedef struct fl_listed_file {
+    const char *path; /* From the root, or absolute. */
+    fl_stamp stamp;   /* Zero if the file could not be examined. */
+} fl_listed_file;
+
+/* `key` is the parameter that gave `path`. The folder stays open as long as `arena` lasts. */
+FL_NODISCARD fl_status fl_root_open(fl_root *root, const char *path, const char *key, fl_arena *arena,
+                                    fl_error *err);
+
+/* What goes before the file's path in a message. */
+static inline const char *fl_root_prefix(const fl_root *root, const fl_listed_file *file)
+{
+    return file->path[0] == '/' ? "" : root->prefix;
+}
+
+/* Read the file as uint8[-1] into one of the row's columns, and mark the row if it is not as listed. */
+FL_NODISCARD fl_status fl_listed_file_read(const fl_root *root, const fl_listed_file *file,
+                                           fl_context *context, fl_row *row, int slot);
+
+void fl_listed_file_hash(const fl_listed_file *file, fl_identity kind, fl_hash *hash);
+
+/* Formats that cannot be decoded count too, so that such a file is an error and not a silent gap. */
+bool fl_has_image_extension(const char *name);
