@@ -9,6 +9,12 @@ typedef struct normalize_params {
     bool is_hwc;
 } normalize_params;
 
+typedef struct normalizing {
+    const fl_node *node;
+    fl_environment *environment;
+    atomic_bool *may_warn;
+} normalizing;
+
 static int channel_count(const normalize_params *params)
 {
     return FL_MAX(params->mean.count, params->std.count);
@@ -39,6 +45,32 @@ static fl_status check_input(const normalize_params *params, const fl_type *type
                                     : "set `is_hwc: true`");
 }
 
+/* Called at planning and again for each row, since only the data may tell the type. */
+static void warn_of_pixels(const normalizing *op, const fl_type *type)
+{
+    if (type->dtype == FL_U8 && atomic_load(op->may_warn) && atomic_exchange(op->may_warn, false))
+        fl_warn(op->environment,
+                "%s: normalize: every `mean` is below 1, but the pixels are uint8, from 0 to 255; multiply "
+                "`mean` and `std` by 255, or put to_tensor first and set `is_hwc: false`",
+                op->node->where);
+}
+
+static fl_status prepare(const normalize_params *params, fl_binding *binding, fl_error *err)
+{
+    normalizing *op = fl_arena_new(&binding->environment->arena, 1, sizeof *op);
+    atomic_bool *may_warn = fl_arena_new(&binding->environment->arena, 1, sizeof *may_warn);
+    if (!op || !may_warn)
+        return fl_fail_memory(err);
+    bool has_small_means = true;
+    for (int i = 0; i < params->mean.count; i++)
+        has_small_means &= params->mean.values[i] < 1;
+    atomic_init(may_warn, has_small_means);
+    *op = (normalizing){ binding->node, binding->environment, may_warn };
+    binding->state = op;
+    warn_of_pixels(op, &binding->in.columns[0].type);
+    return FL_OK;
+}
+
 static fl_status normalize_bind(const void *state, fl_binding *binding, fl_error *err)
 {
     const normalize_params *params = state;
@@ -51,7 +83,8 @@ static fl_status normalize_bind(const void *state, fl_binding *binding, fl_error
             return fl_fail(err, FL_ERR_JOB, "`std` holds %g; every value must be above 0",
                            params->std.values[i]);
     fl_bind_elements(binding, FL_F32);
-    return fl_at_planning(check_input(params, &binding->in.columns[0].type, err));
+    fl_status status = fl_at_planning(check_input(params, &binding->in.columns[0].type, err));
+    return status == FL_OK ? prepare(params, binding, err) : status;
 }
 
 static float for_channel(fl_floats list, int channel)
@@ -71,8 +104,10 @@ static void convert(const fl_value_map *map, int channel, void *out, const void 
 
 static fl_status normalize_apply(const void *state, const fl_tensor *in, fl_tensor *out, fl_context *context)
 {
-    fl_value_map map = { FL_F32, channel_count(state), channel_axis(state, &in->type), state, convert };
-    fl_status status = check_input(state, &in->type, &context->error);
+    const normalize_params *params = ((const normalizing *)state)->node->params;
+    warn_of_pixels(state, &in->type);
+    fl_value_map map = { FL_F32, channel_count(params), channel_axis(params, &in->type), params, convert };
+    fl_status status = check_input(params, &in->type, &context->error);
     return status == FL_OK ? fl_view_map(in, &map, out, context) : status;
 }
 
