@@ -21,6 +21,16 @@ fl_status fl_check_numbers(const fl_type *type, fl_error *err)
     return FL_OK;
 }
 
+fl_status fl_check_uint8(const fl_type *type, fl_error *err)
+{
+    if (type->dtype != FL_U8 && type->dtype != FL_ANY_DTYPE)
+        return fl_fail(
+            err, FL_ERR_DATA,
+            "expected uint8, got %s; move it before the op that changes the type, such as normalize",
+            fl_type_text(type).text);
+    return FL_OK;
+}
+
 fl_status fl_check_images(const fl_type *type, fl_error *err)
 {
     if (type->rank == 0 || type->rank == 1)

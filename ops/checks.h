@@ -13,6 +13,7 @@ static inline fl_status fl_at_planning(fl_status status)
 }
 
 FL_NODISCARD fl_status fl_check_numbers(const fl_type *type, fl_error *err);
+FL_NODISCARD fl_status fl_check_uint8(const fl_type *type, fl_error *err);
 
 /* Numbers in two or more dimensions: an image, or a batch of them. */
 FL_NODISCARD fl_status fl_check_images(const fl_type *type, fl_error *err);

@@ -5,12 +5,7 @@ static fl_status check_input(const fl_type *type, fl_error *err)
 {
     if (fl_type_looks_encoded(type) || type->dtype == FL_STRING)
         return fl_check_images(type, err);
-    if (type->dtype != FL_U8 && type->dtype != FL_ANY_DTYPE)
-        return fl_fail(
-            err, FL_ERR_DATA,
-            "expected uint8, got %s; move it before the op that changes the type, such as normalize",
-            fl_type_text(type).text);
-    return FL_OK;
+    return fl_check_uint8(type, err);
 }
 
 static fl_status invert_bind(const void *params, fl_binding *binding, fl_error *err)

@@ -1,0 +1,18 @@
+#include "ops/colour/adjust.h"
+#include "ops/colour/inputs.h"
+
+static fl_status equalize_apply(const void *state, const fl_tensor *in, fl_tensor *out, fl_context *context)
+{
+    fl_status status = fl_check_colour_image(&in->type, &context->error);
+    return status == FL_OK ? fl_equalize(in, out, context) : status;
+}
+
+const fl_def fl_op_equalize = {
+    .role = FL_ROLE_OP,
+    .name = "equalize",
+    .summary = "Flatten the histogram of each channel of a uint8 image.",
+    .matches = "Pillow's ImageOps.equalize, exactly",
+    .version = 1,
+    .bind = fl_bind_colour_image,
+    .apply = equalize_apply,
+};

@@ -1,0 +1,42 @@
+#include "ops/colour/inputs.h"
+
+#include "ops/view/amend.h"
+
+fl_status fl_check_colour_image(const fl_type *type, fl_error *err)
+{
+    fl_status status = fl_check_image(type, err);
+    if (status == FL_OK)
+        status = fl_check_uint8(type, err);
+    int64_t channels = fl_channels_of(type);
+    if (status != FL_OK || channels == 1 || channels == FL_RGB_CHANNELS || channels == FL_ANY_SIZE)
+        return status;
+    return fl_fail(err, FL_ERR_DATA,
+                   "expected [H, W, C] with 1 or 3 channels, got %s; decode it as RGB or grey",
+                   fl_type_text(type).text);
+}
+
+fl_status fl_check_unbatched(const fl_binding *binding, fl_error *err)
+{
+    if (binding->in.batch_rank == 0)
+        return FL_OK;
+    return fl_fail(err, FL_ERR_JOB, "expected one image, got the batch %s; move it before batch",
+                   fl_type_text(&binding->in.columns[0].type).text);
+}
+
+fl_status fl_bind_colour_image(const void *params, fl_binding *binding, fl_error *err)
+{
+    fl_status status = fl_check_unbatched(binding, err);
+    if (status == FL_OK)
+        status = fl_bind_same_image(params, binding, err);
+    if (status == FL_OK)
+        status = fl_at_planning(fl_check_colour_image(&binding->in.columns[0].type, err));
+    binding->out.columns[0].type.dtype = FL_U8;
+    return status;
+}
+
+fl_status fl_check_bounds(const char *name, double low, double high, fl_error *err)
+{
+    if (low <= high)
+        return FL_OK;
+    return fl_fail(err, FL_ERR_JOB, "`%s` is [%g, %g]; give the lower bound first", name, low, high);
+}

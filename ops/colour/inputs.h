@@ -1,0 +1,24 @@
+/* What the colour ops ask of their images and parameters. */
+#pragma once
+
+#include "ops/checks.h"
+
+/* One uint8 image, grey or RGB. */
+FL_NODISCARD fl_status fl_check_colour_image(const fl_type *type, fl_error *err);
+
+/* Bind an op that takes such an image and gives one like it. It serves as a definition's `bind`. */
+FL_NODISCARD fl_status fl_bind_colour_image(const void *params, fl_binding *binding, fl_error *err);
+
+/* Refuse a batch, which its shape alone may not give away. */
+FL_NODISCARD fl_status fl_check_unbatched(const fl_binding *binding, fl_error *err);
+
+/* The parameter `name` holds a range. */
+FL_NODISCARD fl_status fl_check_bounds(const char *name, double low, double high, fl_error *err);
+
+/* A list of one or two numbers, as the two ends of a range. */
+#define FL_ENDS(list) (list).values[0], (list).values[(list).count - 1]
+
+static inline int64_t fl_draw_inclusive(fl_random *random, int64_t low, int64_t high)
+{
+    return low + fl_random_below(random, high - low + 1);
+}
