@@ -1,0 +1,104 @@
+#include "readers/arrays/array_source.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+/* `index` becomes the row's number within the part. */
+static const fl_array_part *find_part(const fl_source *source, int64_t *index)
+{
+    const fl_array_part *part = ((const fl_array_source *)source)->first;
+    for (; *index >= part->rows; part = part->next)
+        *index -= part->rows;
+    return part;
+}
+
+static fl_status read_field(const fl_array_field *field, int64_t index, fl_context *context, fl_row *row,
+                            fl_tensor *out)
+{
+    size_t size = field->convert ? field->stored_size : out->size;
+    void *stored = field->convert ? fl_arena_alloc(&context->scratch, size) : out->data;
+    if (!stored)
+        return fl_fail_memory(&context->error);
+    fl_status status = fl_data_file_read(field->file, field->offset + (uint64_t)index * field->stride, size,
+                                         stored, &row->changed, &context->error);
+    if (status == FL_OK && field->convert)
+        field->convert(stored, out);
+    return status;
+}
+
+static fl_status array_get(fl_source *source, const fl_request *request, fl_context *context, fl_row *row)
+{
+    int64_t index = request->place.index;
+    const fl_array_part *part = find_part(source, &index);
+    fl_status status = fl_row_begin(source, request, context, row);
+    for (int slot = 0; slot < source->schema.count && status == FL_OK; slot++) {
+        status = fl_output(context, &row->columns[slot], &source->schema.columns[slot].type);
+        if (status == FL_OK)
+            status = read_field(&part->fields[slot], index, context, row, &row->columns[slot]);
+    }
+    return status;
+}
+
+static fl_status array_reach(fl_source *source, int64_t wanted, int64_t *count, fl_error *err)
+{
+    *count = FL_MIN(wanted, ((const fl_array_source *)source)->rows);
+    return FL_OK;
+}
+
+static void array_identity(const fl_source *source, fl_identity kind, fl_hash *hash)
+{
+    for (const fl_array_part *part = ((const fl_array_source *)source)->first; part; part = part->next) {
+        fl_hash_number(hash, part->rows);
+        for (int slot = 0; slot < source->schema.count; slot++)
+            fl_data_file_hash(part->fields[slot].file, kind, hash);
+    }
+}
+
+static void array_describe(const fl_source *source, int64_t index, char *text, size_t capacity)
+{
+    if (index < 0) {
+        snprintf(text, capacity, "%s", ((const fl_array_source *)source)->first->fields[0].file->real_path);
+        return;
+    }
+    const fl_array_part *part = find_part(source, &index);
+    snprintf(text, capacity, "%s, row %" PRId64, part->fields[0].file->path, index);
+}
+
+fl_array_source *fl_array_source_create(fl_column *columns, int count, fl_arena *arena)
+{
+    static const fl_source_methods methods = {
+        .get = array_get, .reach = array_reach, .identity = array_identity, .describe = array_describe
+    };
+    fl_array_source *self = columns ? fl_arena_new(arena, 1, sizeof *self) : NULL;
+    if (self)
+        self->source = (fl_source){ &methods, .schema = { count, columns }, .counted = true };
+    return self;
+}
+
+fl_status fl_array_source_add(fl_array_source *self, int64_t rows, const fl_array_field *fields,
+                              fl_arena *arena, fl_error *err)
+{
+    if (rows == 0)
+        return fl_fail(err, FL_ERR_DATA, "%s: it holds no rows", fields[0].file->path);
+    size_t size = (size_t)self->source.schema.count * sizeof *fields;
+    fl_array_part *part = fl_arena_new(arena, 1, sizeof *part + size);
+    if (!part)
+        return fl_fail_memory(err);
+    part->rows = rows;
+    memcpy(part->fields, fields, size);
+    *(self->last ? &self->last->next : &self->first) = part;
+    self->last = part;
+    self->rows += rows;
+    return FL_OK;
+}
+
+static void widen_byte(const void *stored, fl_tensor *out)
+{
+    fl_cast(out->data, out->type.dtype, stored, FL_U8, 1);
+}
+
+fl_array_field fl_array_label_field(const fl_data_file *file, uint64_t offset, uint64_t stride)
+{
+    return (fl_array_field){ file, offset, stride, widen_byte, 1 };
+}

@@ -1,0 +1,200 @@
+/* The binary versions of CIFAR-10 and CIFAR-100: records of one or two label bytes and three colour planes.
+ */
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/node.h"
+#include "readers/arrays/array_source.h"
+#include "readers/arrays/download.h"
+
+enum {
+    SIDE = 32,
+    PIXELS = SIDE * SIDE,
+    CHANNELS = 3,
+    IMAGE_BYTES = PIXELS * CHANNELS,
+    MOST_LABELS = 2,
+    MOST_FILES = 6,
+    MOST_NAME_BYTES = 1 << 16
+};
+
+typedef struct edition {
+    const char *archive, *folders[3];
+    const char *pickle_folders[3], *pickles[2]; /* Of the Python version. */
+    const char *files[MOST_FILES];
+    int training_files[2]; /* The first, and the one after the last. */
+    const char *labels[MOST_LABELS];
+    int label_count;
+    const char *names_file; /* Of the last label. */
+    int class_count;
+} edition;
+
+static const edition cifar10 = {
+    .archive = "cifar-10-binary.tar.gz",
+    .folders = { "", "cifar-10-batches-bin/" },
+    .pickle_folders = { "", "cifar-10-batches-py/" },
+    .pickles = { "data_batch_1", "test_batch" },
+    .files = { "data_batch_1.bin", "data_batch_2.bin", "data_batch_3.bin", "data_batch_4.bin",
+               "data_batch_5.bin", "test_batch.bin" },
+    .training_files = { 0, 5 },
+    .labels = { "label" },
+    .label_count = 1,
+    .names_file = "batches.meta.txt",
+    .class_count = 10,
+};
+
+static const edition cifar100 = {
+    .archive = "cifar-100-binary.tar.gz",
+    .folders = { "", "cifar-100-binary/" },
+    .pickle_folders = { "", "cifar-100-python/" },
+    .pickles = { "train", "test" },
+    .files = { "test.bin", "train.bin" },
+    .training_files = { 1, 2 },
+    .labels = { "coarse_label", "fine_label" },
+    .label_count = 2,
+    .names_file = "fine_label_names.txt",
+    .class_count = 100,
+};
+
+static void interleave(const void *stored, fl_tensor *out)
+{
+    const uint8_t *restrict planes = stored;
+    uint8_t *restrict pixels = out->data;
+    for (size_t i = 0; i < PIXELS; i++)
+        for (size_t channel = 0; channel < CHANNELS; channel++)
+            pixels[i * CHANNELS + channel] = planes[channel * PIXELS + i];
+}
+
+static fl_status add_file(fl_array_source *self, const edition *kind, const char *path, fl_arena *arena,
+                          fl_error *err)
+{
+    const fl_data_file *file;
+    fl_status status = fl_data_file_open(path, arena, &file, err);
+    if (status != FL_OK)
+        return status;
+    uint64_t labels = (uint64_t)kind->label_count, stride = labels + IMAGE_BYTES;
+    if (file->size % stride != 0)
+        return fl_fail(err, FL_ERR_DATA,
+                       "%s: its size is not a whole number of records of %d bytes; unpack it again from %s",
+                       path, (int)stride, kind->archive);
+    const fl_array_field fields[1 + MOST_LABELS] = { { file, labels, stride, interleave, IMAGE_BYTES },
+                                                     fl_array_label_field(file, 0, stride),
+                                                     fl_array_label_field(file, 1, stride) };
+    return fl_array_source_add(self, (int64_t)(file->size / stride), fields, arena, err);
+}
+
+static fl_status refuse_folder(const edition *kind, const fl_download *download, const char *path,
+                               const char *missing, fl_error *err)
+{
+    fl_download python = *download;
+    python.folders = kind->pickle_folders;
+    for (size_t i = 0; i < FL_COUNT_OF(kind->pickles); i++) {
+        const char *pickle = fl_download_find(&python, kind->pickles[i]);
+        if (pickle)
+            return fl_fail(
+                err, FL_ERR_IO,
+                "'%s' belongs to the Python version, whose pickles cannot be read; download and unpack %s",
+                pickle, kind->archive);
+    }
+    return fl_fail(err, FL_ERR_IO, "'%s' has no file '%s'; unpack %s there, or check `path` and `usage`",
+                   path, missing, kind->archive);
+}
+
+static fl_status add_files(fl_array_source *self, const edition *kind, const fl_download_params *p,
+                           const fl_download *download, fl_environment *environment, fl_error *err)
+{
+    const char *missing = NULL, *missing_training = NULL;
+    bool has_training = false;
+    for (int i = 0; i < MOST_FILES && kind->files[i]; i++) {
+        bool is_training = i >= kind->training_files[0] && i < kind->training_files[1];
+        if (!fl_usage_includes(p->usage, is_training ? FL_USAGE_TRAIN : FL_USAGE_TEST))
+            continue;
+        const char *path = fl_download_find(download, kind->files[i]);
+        fl_status status = path ? add_file(self, kind, path, download->arena, err) : FL_OK;
+        if (status != FL_OK)
+            return status;
+        has_training |= path && is_training;
+        if (!path && !missing)
+            missing = kind->files[i];
+        if (!path && is_training)
+            missing_training = kind->files[i];
+    }
+    if (!self->first)
+        return refuse_folder(kind, download, p->path, missing, err);
+    if (has_training && missing_training)
+        fl_warn(environment, "%s: '%s' is missing, so only a part of the training set is read", p->path,
+                missing_training);
+    return FL_OK;
+}
+
+/* The names are a courtesy: without a file that lists them all, there are none. */
+static void name_classes(fl_source *source, const edition *kind, const fl_download *download)
+{
+    const char *path = fl_download_find(download, kind->names_file);
+    const char **names = fl_arena_new(download->arena, (size_t)kind->class_count, sizeof *names);
+    char *text, *rest;
+    size_t length;
+    if (!path || !names || fl_read_file(path, MOST_NAME_BYTES, &text, &length) != 0)
+        return;
+    int count = 0;
+    const char *name = strtok_r(text, "\r\n", &rest);
+    for (; name && count < kind->class_count; name = strtok_r(NULL, "\r\n", &rest))
+        names[count++] = fl_arena_text(download->arena, name, strlen(name));
+    if (!name && count == kind->class_count) {
+        source->classes = names;
+        source->class_count = count;
+    }
+    free(text);
+}
+
+static fl_status open_edition(const edition *kind, const fl_download_params *p, fl_environment *environment,
+                              fl_source **out, fl_error *err)
+{
+    fl_column *columns = fl_arena_new(&environment->arena, 1 + MOST_LABELS, sizeof *columns);
+    fl_array_source *self = fl_array_source_create(columns, 1 + kind->label_count, &environment->arena);
+    if (!self)
+        return fl_fail_memory(err);
+    columns[0] = (fl_column){ "image", { FL_U8, 3, { SIDE, SIDE, CHANNELS } } };
+    for (int i = 0; i < kind->label_count; i++)
+        columns[1 + i] = (fl_column){ kind->labels[i], { FL_U32 } };
+    *out = &self->source;
+    fl_download *download;
+    fl_status status = fl_download_open(p->path, kind->folders, &environment->arena, &download, err);
+    if (status == FL_OK)
+        status = add_files(self, kind, p, download, environment, err);
+    if (status == FL_OK)
+        name_classes(&self->source, kind, download);
+    return environment->arena.failed ? fl_fail_memory(err) : status;
+}
+
+static fl_status cifar10_open(const void *params, fl_source *const *jobs, fl_environment *environment,
+                              fl_source **out, fl_error *err)
+{
+    return open_edition(&cifar10, params, environment, out, err);
+}
+
+static fl_status cifar100_open(const void *params, fl_source *const *jobs, fl_environment *environment,
+                               fl_source **out, fl_error *err)
+{
+    return open_edition(&cifar100, params, environment, out, err);
+}
+
+const fl_def fl_source_cifar10 = {
+    .role = FL_ROLE_SOURCE,
+    .name = "cifar10",
+    .summary = "Read the binary version of CIFAR-10 as 'image', uint8[32, 32, 3], and 'label', a uint32.",
+    .version = 1,
+    .params_size = sizeof(fl_download_params),
+    .params = fl_download_param_table,
+    .open = cifar10_open,
+};
+
+const fl_def fl_source_cifar100 = {
+    .role = FL_ROLE_SOURCE,
+    .name = "cifar100",
+    .summary = "Read the binary version of CIFAR-100 as 'image', uint8[32, 32, 3], and the uint32 columns "
+               "'coarse_label' and 'fine_label'.",
+    .version = 1,
+    .params_size = sizeof(fl_download_params),
+    .params = fl_download_param_table,
+    .open = cifar100_open,
+};

@@ -1,0 +1,35 @@
+/* The folder of a public dataset that comes as a few files with fixed names. */
+#pragma once
+
+#include "core/param.h"
+#include "readers/listed_files.h"
+
+typedef enum fl_usage {
+    FL_USAGE_ALL,
+    FL_USAGE_TRAIN,
+    FL_USAGE_TEST
+} fl_usage;
+
+typedef struct fl_download_params {
+    const char *path;
+    int usage;
+} fl_download_params;
+
+extern const fl_param fl_download_param_table[];
+
+static inline bool fl_usage_includes(int usage, fl_usage part)
+{
+    return usage == FL_USAGE_ALL || usage == (int)part;
+}
+
+typedef struct fl_download {
+    fl_root root;
+    const char *const *folders; /* Where in the root a file may lie, such as "" and "raw/". Ends with NULL. */
+    fl_arena *arena;
+} fl_download;
+
+FL_NODISCARD fl_status fl_download_open(const char *path, const char *const *folders, fl_arena *arena,
+                                        fl_download **out, fl_error *err);
+
+/* The path of the first file with this name, or with ".gz" after it. NULL if there is none. */
+const char *fl_download_find(const fl_download *download, const char *name);
