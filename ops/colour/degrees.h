@@ -9,7 +9,7 @@ typedef struct fl_degrees_params {
     fl_floats degrees;
 } fl_degrees_params;
 
-#define FL_DEGREES_PARAM(text)                                                                               \
+#define FL_FACTOR_RANGE_PARAM(text)                                                                          \
     FL_PARAM(FLOATS, fl_degrees_params, degrees, .preset = "[0.1, 1.9]", .min = 0,                           \
              .max = FL_MAX_BLEND_FACTOR, .min_count = 2, .max_count = 2, .help = (text))
 

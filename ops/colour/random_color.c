@@ -7,7 +7,7 @@ static fl_status random_color_apply(const void *state, const fl_tensor *in, fl_t
 }
 
 static const fl_param random_color_table[] = {
-    FL_DEGREES_PARAM("The range of the factor, drawn uniformly. 0 gives grey, and 1 changes nothing."),
+    FL_FACTOR_RANGE_PARAM("The range of the factor, drawn uniformly. 0 gives grey, and 1 changes nothing."),
     { 0 },
 };
 

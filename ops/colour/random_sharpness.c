@@ -7,7 +7,7 @@ static fl_status random_sharpness_apply(const void *state, const fl_tensor *in, 
 }
 
 static const fl_param random_sharpness_table[] = {
-    FL_DEGREES_PARAM("The range of the factor, drawn uniformly. 0 smooths, and 1 changes nothing."),
+    FL_FACTOR_RANGE_PARAM("The range of the factor, drawn uniformly. 0 smooths, and 1 changes nothing."),
     { 0 },
 };
 

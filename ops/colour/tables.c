@@ -29,7 +29,7 @@ static fl_status blend_with_level(const fl_tensor *in, int level, double factor,
 {
     uint8_t table[LEVELS];
     for (int value = 0; value < LEVELS; value++)
-        table[value] = fl_blend(level, value, (float)factor);
+        table[value] = fl_blend_levels(level, value, (float)factor);
     return apply_tables(in, table, 1, out, context);
 }
 

@@ -33,7 +33,7 @@ FL_TEMPLATE void saturate(uint8_t *restrict out, const uint8_t *restrict in, siz
     for (size_t i = 0; i < count; i++) {
         int base = grey_of(in + 3 * i);
         for (size_t channel = 0; channel < 3; channel++)
-            out[3 * i + channel] = fl_blend(base, in[3 * i + channel], factor);
+            out[3 * i + channel] = fl_blend_levels(base, in[3 * i + channel], factor);
     }
 }
 
@@ -85,7 +85,7 @@ FL_TEMPLATE void sharpen(uint8_t *restrict out, const uint8_t *restrict in, size
         uint16_t sum = 4 * in[i] + 6;
         for (size_t x = 0; x < 3; x++)
             sum += above[i + x * step] + level[i + x * step] + below[i + x * step];
-        out[i] = fl_blend((uint16_t)(sum / 13), in[i], factor);
+        out[i] = fl_blend_levels((uint16_t)(sum / 13), in[i], factor);
     }
 }
 

@@ -38,7 +38,7 @@ extern const fl_colour_kernels *const fl_colour_kernel_sets[];
 const fl_colour_kernels *fl_colour_kernels_chosen(void);
 
 /* `base` at a factor of 0 and `value` at 1. It truncates in single precision, as Pillow's blend does. */
-static inline uint8_t fl_blend(int base, int value, float factor)
+static inline uint8_t fl_blend_levels(int base, int value, float factor)
 {
     int blend = (int)((float)base + factor * (float)(value - base));
     blend = blend < 0 ? 0 : blend;
