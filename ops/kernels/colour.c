@@ -89,20 +89,29 @@ FL_TEMPLATE void sharpen(uint8_t *restrict out, const uint8_t *restrict in, size
     }
 }
 
+/* With plain floats, GCC keeps a block's sums in memory. */
+typedef float __attribute__((vector_size(32), aligned(4), may_alias)) eight_floats;
+
 FL_TEMPLATE void fold(float *restrict out, const float *const *middle, size_t count, const float *weights,
                       int radius)
 {
+    enum {
+        VECTORS = FL_FOLD_BLOCK * sizeof(float) / sizeof(eight_floats)
+    };
     for (size_t start = 0; start < count; start += FL_FOLD_BLOCK) {
-        float sums[FL_FOLD_BLOCK];
-        for (size_t i = 0; i < FL_FOLD_BLOCK; i++)
-            sums[i] = weights[0] * middle[0][start + i];
+        eight_floats sums[VECTORS], *results = (void *)(out + start);
+        const eight_floats *own = (const void *)(middle[0] + start);
+        for (size_t i = 0; i < VECTORS; i++)
+            sums[i] = weights[0] * own[i];
         for (int tap = 1; tap <= radius; tap++) {
-            const float *before = middle[-tap] + start, *after = middle[tap] + start;
-            for (size_t i = 0; i < FL_FOLD_BLOCK; i++)
+            const eight_floats *before = (const void *)(middle[-tap] + start),
+                               *after = (const void *)(middle[tap] + start);
+            for (size_t i = 0; i < VECTORS; i++)
                 sums[i] += weights[tap] * (before[i] + after[i]);
         }
-        for (size_t i = 0; i < FL_FOLD_BLOCK; i++)
-            out[start + i] = sums[i];
+#pragma GCC unroll 8
+        for (size_t i = 0; i < VECTORS; i++)
+            results[i] = sums[i];
     }
 }
 
