@@ -48,7 +48,7 @@ target_link_libraries(feedline_base PUBLIC PkgConfig::fyaml PkgConfig::xxhash Th
 # The rest of the library. The C tests link these objects, to reach what is not exported.
 feedline_sources(library_sources formats readers ops pipeline)
 add_library(feedline_objects OBJECT ${library_sources})
-target_link_libraries(feedline_objects PUBLIC feedline_base PkgConfig::jpeg PkgConfig::png PkgConfig::zlib PkgConfig::isal)
+target_link_libraries(feedline_objects PUBLIC feedline_base ${CSV_LIBRARY} PkgConfig::jpeg PkgConfig::png PkgConfig::zlib PkgConfig::isal)
 
 add_library(feedline SHARED)
 target_link_libraries(feedline PRIVATE feedline_objects)

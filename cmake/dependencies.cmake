@@ -17,6 +17,13 @@ feedline_require(png libpng libpng-dev)
 feedline_require(xxhash libxxhash libxxhash-dev)
 feedline_require(zlib zlib zlib1g-dev)
 
+find_path(CSV_INCLUDE_DIR csv.h)
+find_library(CSV_LIBRARY csv)
+if(NOT CSV_INCLUDE_DIR OR NOT CSV_LIBRARY)
+  message(FATAL_ERROR "libcsv is missing. On Debian and Ubuntu its package is libcsv-dev.")
+endif()
+include_directories(SYSTEM ${CSV_INCLUDE_DIR})
+
 find_path(DLPACK_INCLUDE_DIR dlpack/dlpack.h)
 if(NOT DLPACK_INCLUDE_DIR)
   message(FATAL_ERROR "dlpack/dlpack.h is missing. On Debian and Ubuntu its package is libdlpack-dev.")

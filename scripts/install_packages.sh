@@ -9,6 +9,7 @@ build gcc             command -v cc
 build libc6-dev       has_header stdio.h
 build cmake           command -v cmake
 build pkg-config      command -v pkg-config
+build libcsv-dev      has_header csv.h
 build libdlpack-dev   has_header dlpack/dlpack.h
 build libevent-dev    pkg-config libevent
 build libfyaml-dev    pkg-config libfyaml

@@ -1,0 +1,299 @@
+#include "readers/file_list/column.h"
+
+#include <float.h>
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#define DIGITS "0123456789"
+
+typedef struct reader {
+    const fl_sheet *sheet;
+    const fl_sheet_column *text;
+    const fl_root *root;
+    fl_environment *environment;
+    fl_arena *temporary;
+    fl_list_column *out;
+    fl_error *err;
+} reader;
+
+static fl_status refuse(const reader *r, int64_t row, const char *fault, const char *fix)
+{
+    return fl_fail(r->err, FL_ERR_DATA, "%s: '%.200s' in column '%s' %s; %s",
+                   fl_sheet_place(&r->sheet->origin, row).message, r->text->cells[row], r->text->name, fault,
+                   fix);
+}
+
+static fl_status check_filled(const reader *r)
+{
+    static const char *const failed_formulas[] = { "#N/A",    "#REF!", "#VALUE!", "#NAME?",
+                                                   "#DIV/0!", "#NUM!", "#NULL!" };
+    for (int64_t row = 0; row < r->sheet->rows; row++) {
+        const char *cell = r->text->cells[row];
+        if (!*cell)
+            return fl_fail(r->err, FL_ERR_DATA,
+                           "%s: column '%s' is empty; fill it in, remove the row, or choose other `columns`",
+                           fl_sheet_place(&r->sheet->origin, row).message, r->text->name);
+        for (size_t i = 0; *cell == '#' && i < FL_COUNT_OF(failed_formulas); i++)
+            if (strcmp(cell, failed_formulas[i]) == 0)
+                return refuse(r, row, "is a spreadsheet's error value", "correct the formula");
+    }
+    return FL_OK;
+}
+
+static bool as_integer(const char *cell, int64_t *out)
+{
+    return fl_value_as_int(&(fl_value){ FL_VALUE_PLAIN, .text = cell }, out);
+}
+
+static bool as_float(const char *cell, bool has_decimal_comma, double *out)
+{
+    char copy[128];
+    const char *comma = has_decimal_comma ? strchr(cell, ',') : NULL;
+    if (has_decimal_comma && (strchr(cell, '.') || strlen(cell) >= sizeof copy))
+        return false;
+    if (comma) {
+        memcpy(copy, cell, strlen(cell) + 1);
+        copy[comma - cell] = '.';
+    }
+    return fl_value_as_float(&(fl_value){ FL_VALUE_PLAIN, .text = comma ? copy : cell }, out);
+}
+
+/* "0,500" and "1,25" prove a decimal comma. "1,250" may be in thousands. */
+static bool proves_decimal_comma(const char *cell)
+{
+    double number;
+    const char *comma = strchr(cell, ',');
+    return comma && as_float(cell, true, &number) && (strspn(comma + 1, DIGITS) != 3 || fabs(number) < 1);
+}
+
+/* Such a cell is an error if it is no number after all, and does not quietly make its column one of classes.
+ */
+static bool looks_numeric(const char *cell)
+{
+    static const char adornments[] = DIGITS ".,+-eE'%$()=\" \u00a0\u202f\u2212\u20ac\u00a3";
+    return strpbrk(cell, DIGITS) && cell[strspn(cell, adornments)] == '\0' && *cell != 'e' && *cell != 'E';
+}
+
+static fl_cell_type infer_type(const reader *r)
+{
+    const fl_sheet_column *text = r->text;
+    if (text->params->classes.count > 0)
+        return FL_CELL_CLASS;
+    if (text->params->pattern)
+        return FL_CELL_FILE;
+    bool has_numbers = false, is_whole = true, is_narrow = true;
+    for (int64_t row = 0, number; row < r->sheet->rows; row++) {
+        has_numbers = has_numbers || looks_numeric(text->cells[row]);
+        is_whole = is_whole && as_integer(text->cells[row], &number);
+        is_narrow = is_narrow && is_whole && number == (int32_t)number;
+    }
+    if (has_numbers)
+        return is_narrow ? FL_CELL_INT32 : is_whole ? FL_CELL_INT64 : FL_CELL_FLOAT32;
+    return fl_cell_names_a_file(text->cells[0], r->root, (fl_nodes){ 0 }, r->temporary) ? FL_CELL_FILE
+                                                                                        : FL_CELL_CLASS;
+}
+
+static fl_status read_number(const reader *r, int64_t row, bool has_decimal_comma, void *out)
+{
+    const char *cell = r->text->cells[row];
+    fl_dtype dtype = r->out->type.dtype;
+    int64_t whole;
+    double number;
+    if (fl_dtype_is_float(dtype) || !as_integer(cell, &whole)) {
+        if (!as_float(cell, has_decimal_comma, &number))
+            return refuse(r, row, "is not a plain number",
+                          "write it as 1234 or 12.5, or give the column the type class or string");
+        if (dtype == FL_F32 && fabs(number) > FLT_MAX)
+            return refuse(r, row, "is too large for float32", "give the column the type float64");
+        if (fl_dtype_is_float(dtype)) {
+            fl_cast(out, dtype, &number, FL_F64, 1);
+            return FL_OK;
+        }
+        /* pandas writes 3.0 for an integer in a column that once had a gap. */
+        if (fabs(number) >= 0x1p53 || number != (double)(int64_t)number)
+            return refuse(r, row, "is not a whole number of up to 64 bits",
+                          "give the column the type float64");
+        whole = (int64_t)number;
+    }
+    if (dtype == FL_I32 && whole != (int32_t)whole)
+        return refuse(r, row, "is too large for int32", "give the column the type int64");
+    fl_cast(out, dtype, &whole, FL_I64, 1);
+    return FL_OK;
+}
+
+static fl_status make_numbers(const reader *r, fl_dtype dtype)
+{
+    r->out->type = (fl_type){ dtype };
+    r->out->numbers = fl_arena_new(&r->environment->arena, (size_t)r->sheet->rows, fl_dtype_size(dtype));
+    return r->out->numbers ? FL_OK : fl_fail_memory(r->err);
+}
+
+static fl_status read_numbers(const reader *r, fl_dtype dtype)
+{
+    bool has_decimal_comma = false;
+    for (int64_t row = 0; row < r->sheet->rows && !has_decimal_comma; row++)
+        has_decimal_comma = proves_decimal_comma(r->text->cells[row]);
+    fl_status status = make_numbers(r, dtype);
+    for (int64_t row = 0; row < r->sheet->rows && status == FL_OK; row++)
+        status = read_number(r, row, has_decimal_comma,
+                             (char *)r->out->numbers + (size_t)row * fl_dtype_size(dtype));
+    return status;
+}
+
+typedef struct named_class {
+    const char *name;
+    int32_t number;
+} named_class;
+
+static int by_name(const void *a, const void *b)
+{
+    return strcmp(((const named_class *)a)->name, ((const named_class *)b)->name);
+}
+
+static int by_name_in_any_case(const void *a, const void *b)
+{
+    return strcasecmp(((const named_class *)a)->name, ((const named_class *)b)->name);
+}
+
+/* The distinct names in sorted order, numbered by their place in `names`. NULL when memory runs out. */
+static named_class *sort_classes(const char *const *names, int64_t count, fl_arena *arena, int *distinct)
+{
+    named_class *classes = fl_arena_new(arena, (size_t)count, sizeof *classes);
+    if (!classes)
+        return NULL;
+    for (int64_t i = 0; i < count; i++)
+        classes[i] = (named_class){ names[i], (int32_t)i };
+    qsort(classes, (size_t)count, sizeof *classes, by_name);
+    *distinct = 0;
+    for (int64_t i = 0; i < count; i++)
+        if (i == 0 || by_name(&classes[i], &classes[*distinct - 1]) != 0)
+            classes[(*distinct)++] = classes[i];
+    return classes;
+}
+
+static fl_status number_classes(const reader *r, named_class *classes)
+{
+    fl_arena *arena = &r->environment->arena;
+    const char **names = fl_arena_new(arena, (size_t)r->out->class_count, sizeof *names);
+    for (int i = 0; names && i < r->out->class_count; i++) {
+        names[i] = fl_arena_text(arena, classes[i].name, strlen(classes[i].name));
+        classes[i].number = i;
+    }
+    r->out->classes = names;
+    return arena->failed ? fl_fail_memory(r->err) : FL_OK;
+}
+
+static void warn_of_twins(const reader *r, named_class *classes)
+{
+    qsort(classes, (size_t)r->out->class_count, sizeof *classes, by_name_in_any_case);
+    for (int i = 1; i < r->out->class_count; i++) {
+        if (by_name_in_any_case(&classes[i - 1], &classes[i]) == 0) {
+            fl_warn(r->environment,
+                    "column '%s' has both '%s' and '%s', which are two classes; if they are one, spell them "
+                    "alike",
+                    r->text->name, classes[i - 1].name, classes[i].name);
+            return;
+        }
+    }
+}
+
+static fl_status read_classes(const reader *r)
+{
+    fl_texts given = r->text->params->classes;
+    named_class *classes =
+        sort_classes(given.count > 0 ? given.values : r->text->cells,
+                     given.count > 0 ? given.count : r->sheet->rows, r->temporary, &r->out->class_count);
+    if (!classes)
+        return fl_fail_memory(r->err);
+    if (r->out->class_count < given.count)
+        return fl_fail(r->err, FL_ERR_JOB, "column '%s' has a name twice in `classes`", r->text->name);
+    r->out->classes = given.values;
+    fl_status status = given.count > 0 ? FL_OK : number_classes(r, classes);
+    if (status == FL_OK)
+        status = make_numbers(r, FL_I32);
+    for (int64_t row = 0; row < r->sheet->rows && status == FL_OK; row++) {
+        const named_class *found = bsearch(&(named_class){ r->text->cells[row] }, classes,
+                                           (size_t)r->out->class_count, sizeof *classes, by_name);
+        if (!found)
+            return refuse(r, row, "is not one of its `classes`", "correct it, or add it to them");
+        ((int32_t *)r->out->numbers)[row] = found->number;
+    }
+    if (status == FL_OK && given.count == 0)
+        warn_of_twins(r, classes);
+    return status;
+}
+
+/* One width for all rows lets them go straight into a batch. */
+static fl_status read_strings(const reader *r)
+{
+    fl_arena *arena = &r->environment->arena;
+    r->out->type = (fl_type){ FL_STRING, .item_size = 1 };
+    r->out->strings = fl_arena_new(arena, (size_t)r->sheet->rows, sizeof *r->out->strings);
+    for (int64_t row = 0; row < r->sheet->rows && r->out->strings; row++) {
+        size_t length = strlen(r->text->cells[row]);
+        r->out->strings[row] = fl_arena_text(arena, r->text->cells[row], length);
+        r->out->type.item_size = FL_MAX(r->out->type.item_size, length);
+    }
+    return arena->failed ? fl_fail_memory(r->err) : FL_OK;
+}
+
+/* A few missing files are bad rows, for `on_error` to decide. All of them missing is a wrong root. */
+static fl_status report_missing(const reader *r, int64_t missing)
+{
+    int64_t row = 0;
+    while (!fl_stamp_equal(r->out->files[row].stamp, (fl_stamp){ 0 }))
+        row++;
+    const fl_listed_file *file = &r->out->files[row];
+    fl_error place = fl_sheet_place(&r->sheet->origin, row);
+    if (missing == r->sheet->rows)
+        return fl_fail(r->err, FL_ERR_IO,
+                       "%s: there is no file '%s%s', nor any other of column '%s'; set `root` to the folder "
+                       "where their paths start",
+                       place.message, fl_root_prefix(r->root, file), file->path, r->text->name);
+    fl_warn(r->environment,
+            "%s: there is no file '%s%s'; %" PRId64 " of the %" PRId64
+            " in column '%s' are missing, and are bad rows",
+            place.message, fl_root_prefix(r->root, file), file->path, missing, r->sheet->rows, r->text->name);
+    return FL_OK;
+}
+
+static fl_status read_files(const reader *r)
+{
+    fl_arena *arena = &r->environment->arena;
+    r->out->type = (fl_type){ FL_U8, 1, { FL_ANY_SIZE } };
+    r->out->files = fl_arena_new(arena, (size_t)r->sheet->rows, sizeof *r->out->files);
+    for (int64_t row = 0; row < r->sheet->rows && r->out->files; row++)
+        r->out->files[row].path = fl_cell_path(r->text->cells[row], r->text->params->pattern, arena);
+    if (!r->out->files || arena->failed)
+        return fl_fail_memory(r->err);
+    int64_t missing = fl_files_stamp(r->out->files, r->sheet->rows, r->root, r->environment);
+    if (r->environment->cancelled)
+        return fl_fail(r->err, FL_ERR_CANCELLED, "cancelled");
+    return missing > 0 ? report_missing(r, missing) : FL_OK;
+}
+
+fl_status fl_list_column_read(const fl_sheet *sheet, int slot, const fl_root *root,
+                              fl_environment *environment, fl_arena *temporary, fl_list_column *out,
+                              fl_error *err)
+{
+    static const fl_dtype dtypes[] = { [FL_CELL_INT32] = FL_I32,
+                                       [FL_CELL_INT64] = FL_I64,
+                                       [FL_CELL_FLOAT32] = FL_F32,
+                                       [FL_CELL_FLOAT64] = FL_F64 };
+    const reader r = { sheet, &sheet->columns[slot], root, environment, temporary, out, err };
+    *out = (fl_list_column){ 0 };
+    fl_cell_type type = r.text->params->type;
+    if (type == FL_CELL_STRING)
+        return read_strings(&r);
+    fl_status status = check_filled(&r);
+    if (status != FL_OK)
+        return status;
+    if (type == FL_CELL_AUTO)
+        type = infer_type(&r);
+    return type == FL_CELL_FILE    ? read_files(&r)
+           : type == FL_CELL_CLASS ? read_classes(&r)
+                                   : read_numbers(&r, dtypes[type]);
+}

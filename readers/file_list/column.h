@@ -1,0 +1,19 @@
+/* From a column's text to its values. */
+#pragma once
+
+#include "readers/file_list/sheet.h"
+
+typedef struct fl_list_column {
+    fl_type type;
+    /* One of these three has an entry for each row. */
+    fl_listed_file *files;
+    const char **strings;
+    void *numbers;
+    const char *const *classes; /* By number, if the numbers stand for names. */
+    int class_count;
+} fl_list_column;
+
+/* The result lives as long as the environment. */
+FL_NODISCARD fl_status fl_list_column_read(const fl_sheet *sheet, int slot, const fl_root *root,
+                                           fl_environment *environment, fl_arena *temporary,
+                                           fl_list_column *out, fl_error *err);

@@ -1,0 +1,198 @@
+/* The source: rows of files and labels, from a CSV or TSV file or from lists in the job. */
+#include <stdio.h>
+#include <string.h>
+
+#include "readers/file_list/column.h"
+
+typedef struct file_list {
+    fl_source source;
+    fl_root root;
+    fl_sheet_origin origin;
+    fl_list_column *columns;
+    int64_t rows;
+} file_list;
+
+static fl_status fill_value(const fl_list_column *column, int64_t index, fl_context *context, fl_tensor *out)
+{
+    fl_status status = fl_output(context, out, &column->type);
+    if (status == FL_OK && column->strings)
+        strncpy(out->data, column->strings[index], out->size);
+    else if (status == FL_OK)
+        memcpy(out->data, (const char *)column->numbers + (size_t)index * out->size, out->size);
+    return status;
+}
+
+static fl_status list_get(fl_source *source, const fl_request *request, fl_context *context, fl_row *row)
+{
+    const file_list *self = (const file_list *)source;
+    int64_t index = request->place.index;
+    fl_status status = fl_row_begin(source, request, context, row);
+    for (int slot = 0; slot < source->schema.count && status == FL_OK; slot++) {
+        const fl_list_column *column = &self->columns[slot];
+        status = column->files ? fl_listed_file_read(&self->root, &column->files[index], context, row, slot)
+                               : fill_value(column, index, context, &row->columns[slot]);
+    }
+    if (status == FL_ERR_DATA)
+        fl_error_prefix(&context->error, "%s", fl_sheet_place(&self->origin, index).message);
+    return status;
+}
+
+static fl_status list_reach(fl_source *source, int64_t wanted, int64_t *count, fl_error *err)
+{
+    *count = FL_MIN(wanted, ((const file_list *)source)->rows);
+    return FL_OK;
+}
+
+/* The list counts by what it says, so saving it again outdates no cache. */
+static void list_identity(const fl_source *source, fl_identity kind, fl_hash *hash)
+{
+    const file_list *self = (const file_list *)source;
+    if (kind == FL_IDENTITY_CONTENT)
+        fl_hash_text(hash, self->root.real);
+    for (int slot = 0; slot < source->schema.count; slot++) {
+        const fl_list_column *column = &self->columns[slot];
+        fl_hash_text(hash, source->schema.columns[slot].name);
+        fl_hash_text(hash, fl_type_text(&column->type).text);
+        if (column->numbers)
+            fl_hash_bytes(hash, column->numbers, (size_t)self->rows * fl_type_bytes(&column->type));
+        for (int64_t row = 0; column->files && row < self->rows; row++)
+            fl_listed_file_hash(&column->files[row], kind, hash);
+        for (int64_t row = 0; column->strings && row < self->rows; row++)
+            fl_hash_text(hash, column->strings[row]);
+    }
+}
+
+/* "pairs.csv, line 7: data/7.jpg and data/7.png" */
+static void list_describe(const fl_source *source, int64_t index, char *text, size_t capacity)
+{
+    const file_list *self = (const file_list *)source;
+    if (index < 0) {
+        snprintf(text, capacity, "%s", self->origin.real_path ? self->origin.real_path : self->root.real);
+        return;
+    }
+    size_t length = (size_t)snprintf(text, capacity, "%s", fl_sheet_place(&self->origin, index).message);
+    const char *before = ": ";
+    for (int slot = 0; slot < source->schema.count && length < capacity; slot++) {
+        if (!self->columns[slot].files)
+            continue;
+        const fl_listed_file *file = &self->columns[slot].files[index];
+        length += (size_t)snprintf(text + length, capacity - length, "%s%s%s", before,
+                                   fl_root_prefix(&self->root, file), file->path);
+        before = " and ";
+    }
+}
+
+static fl_status open_root(fl_root *root, const fl_list_params *params, fl_arena *arena, fl_error *err)
+{
+    if (params->root)
+        return fl_root_open(root, params->root, "root", arena, err);
+    const char *slash = params->path ? strrchr(params->path, '/') : NULL;
+    const char *folder = slash ? fl_arena_text(arena, params->path, (size_t)(slash + 1 - params->path)) : ".";
+    return folder ? fl_root_open(root, folder, "path", arena, err) : fl_fail_memory(err);
+}
+
+static fl_status read_columns(file_list *self, const fl_sheet *sheet, fl_environment *environment,
+                              fl_arena *temporary, fl_error *err)
+{
+    fl_source *source = &self->source;
+    self->origin = sheet->origin;
+    self->rows = sheet->rows;
+    self->columns = fl_arena_new(&environment->arena, (size_t)sheet->count, sizeof *self->columns);
+    source->schema.columns = fl_arena_new(&environment->arena, (size_t)sheet->count, sizeof(fl_column));
+    if (!self->columns || !source->schema.columns)
+        return fl_fail_memory(err);
+    for (int slot = 0; slot < sheet->count; slot++) {
+        const char *name = sheet->columns[slot].name;
+        fl_list_column *column = &self->columns[slot];
+        if (fl_schema_slot(&source->schema, name) >= 0)
+            return fl_fail(err, FL_ERR_DATA,
+                           "%s: the header has '%s' more than once; rename one, or choose `columns`",
+                           sheet->origin.path, name);
+        fl_status status = fl_list_column_read(sheet, slot, &self->root, environment, temporary, column, err);
+        if (status != FL_OK)
+            return status;
+        source->schema.columns[source->schema.count++] = (fl_column){ name, column->type };
+        if (strcmp(name, "label") == 0 ||
+            (!source->classes && fl_schema_slot(&source->schema, "label") < 0)) {
+            source->classes = column->classes;
+            source->class_count = column->class_count;
+        }
+    }
+    return FL_OK;
+}
+
+static fl_status list_open(const void *params, fl_source *const *jobs, fl_environment *environment,
+                           fl_source **out, fl_error *err)
+{
+    static const fl_source_methods methods = {
+        .get = list_get, .reach = list_reach, .identity = list_identity, .describe = list_describe
+    };
+    file_list *self = fl_arena_new(&environment->arena, 1, sizeof *self);
+    if (!self)
+        return fl_fail_memory(err);
+    self->source = (fl_source){ &methods, .counted = true };
+    *out = &self->source;
+    fl_arena temporary = { 0 };
+    fl_sheet sheet;
+    fl_status status = open_root(&self->root, params, &environment->arena, err);
+    if (status == FL_OK)
+        status = fl_sheet_read(params, &self->root, environment, &temporary, &sheet, err);
+    if (status == FL_OK)
+        status = read_columns(self, &sheet, environment, &temporary, err);
+    fl_arena_free(&temporary);
+    return status;
+}
+
+static const fl_def column_entry = {
+    .role = FL_ROLE_ENTRY,
+    .name = "column",
+    .params_size = sizeof(fl_list_column_params),
+    .params =
+        (const fl_param[]){
+            FL_PARAM(CHOICE, fl_list_column_params, type, .preset = "auto",
+                     .choices = (const char *const[]){ "auto", "file", "class", "int32", "int64", "float32",
+                                                       "float64", "string", NULL },
+                     .help = "A file gives its bytes, and a class its number, as an int32."),
+            FL_PARAM(TEXT, fl_list_column_params, from,
+                     .help = "The field's name in the header, or its number from 1. By default the column's "
+                             "own name, or without a header its own position."),
+            FL_PARAM(TEXT, fl_list_column_params, pattern,
+                     .help = "A file's path with {} for the cell, such as \"masks/{}.png\"."),
+            FL_PARAM(
+                TEXTS, fl_list_column_params, classes,
+                .help =
+                    "The class names in the order of their numbers. By default those in the list, sorted."),
+            FL_PARAM(TEXTS, fl_list_column_params, values,
+                     .help = "The cells themselves, if there is no `path`."),
+            { 0 },
+        },
+};
+
+const fl_def fl_source_file_list = {
+    .role = FL_ROLE_SOURCE,
+    .name = "file_list",
+    .summary = "Read files and labels that a CSV or TSV file, or the job itself, lists.",
+    .version = 1,
+    .params_size = sizeof(fl_list_params),
+    .params =
+        (const fl_param[]){
+            FL_PARAM(PATH, fl_list_params, path, .help = "The list: UTF-8 text with one row on each line."),
+            FL_PARAM(PATH, fl_list_params, root,
+                     .help = "The folder where the listed paths start. By default the list's own, or without "
+                             "`path` the current one."),
+            FL_PARAM(TABLE, fl_list_params, columns, .entry = &column_entry,
+                     .help = "Each column's name and type, as {image: file, label: class}. By default every "
+                             "field, files first."),
+            FL_PARAM(
+                CHOICE, fl_list_params, header, .preset = "auto",
+                .choices = (const char *const[]){ "auto", "true", "false", NULL },
+                .help =
+                    "Whether a line names the fields. With 'auto', one does if it comes before any file."),
+            FL_PARAM(CHOICE, fl_list_params, delimiter, .preset = "auto",
+                     .choices =
+                         (const char *const[]){ "auto", "tab", "semicolon", "comma", "pipe", "space", NULL },
+                     .help = "What stands between the cells."),
+            { 0 },
+        },
+    .open = list_open,
+};

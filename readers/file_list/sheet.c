@@ -1,0 +1,205 @@
+#include "readers/file_list/sheet.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <strings.h>
+
+#include "readers/file_list/table.h"
+
+fl_error fl_sheet_place(const fl_sheet_origin *origin, int64_t row)
+{
+    fl_error place;
+    if (origin->path)
+        fl_error_set(&place, "%s, line %" PRId64, origin->path, origin->lines[row]);
+    else
+        fl_error_set(&place, "item %" PRId64 " of the lists", row + 1);
+    return place;
+}
+
+static fl_status check_entry(const fl_list_params *params, const fl_node *entry, fl_error *err)
+{
+    const fl_list_column_params *column = entry->params;
+    bool is_auto = column->type == FL_CELL_AUTO;
+    const char *fault = NULL;
+    if (params->path && column->values.count > 0)
+        fault = "has `values`, but the rows come from `path`; give only one of the two";
+    else if (!params->path && (column->values.count == 0 || column->from))
+        fault = "needs `values`, and no `from`, unless `path` names a CSV or TSV file";
+    else if (column->pattern &&
+             (!strstr(column->pattern, FL_PATTERN_HOLE) || !(is_auto || column->type == FL_CELL_FILE)))
+        fault =
+            "can have a `pattern` only if it is a file, with {} where the cell goes, as in \"images/{}.jpg\"";
+    else if (column->classes.count > 0 && (column->pattern || !(is_auto || column->type == FL_CELL_CLASS)))
+        fault = "can have `classes` only if its type is class";
+    return fault ? fl_fail(err, FL_ERR_JOB, "column '%s' %s", entry->key, fault) : FL_OK;
+}
+
+static fl_status take_values(fl_nodes entries, fl_sheet *sheet, fl_error *err)
+{
+    for (int i = 0; i < entries.count; i++) {
+        const fl_list_column_params *column = entries.nodes[i].params;
+        if (i > 0 && column->values.count != sheet->rows)
+            return fl_fail(err, FL_ERR_JOB,
+                           "column '%s' has %d values, but '%s' has %" PRId64 "; make the lists equally long",
+                           entries.nodes[i].key, column->values.count, entries.nodes[0].key, sheet->rows);
+        sheet->rows = column->values.count;
+        sheet->columns[sheet->count++] =
+            (fl_sheet_column){ entries.nodes[i].key, column, column->values.values };
+    }
+    return FL_OK;
+}
+
+/* NULL when memory runs out. */
+static const char **cells_of(const fl_table *table, int field, fl_arena *arena)
+{
+    const char **cells = fl_arena_new(arena, (size_t)table->rows, sizeof *cells), **next = cells;
+    for (const fl_csv_row *row = table->first; row && cells; row = row->next)
+        *next++ = fl_csv_cell(row, field);
+    return cells;
+}
+
+static int count_matches(const fl_csv_row *header, const char *name,
+                         int (*compare)(const char *, const char *), int *field)
+{
+    int matches = 0;
+    for (int i = 0; header && i < header->width; i++) {
+        if (compare(header->cells[i], name) == 0) {
+            *field = i;
+            matches++;
+        }
+    }
+    return matches;
+}
+
+/* By name if there is a header, and otherwise by the column's own position. */
+static fl_status find_field(const char *path, const fl_table *table, const fl_node *entry, int position,
+                            int *field, fl_error *err)
+{
+    const char *from = ((const fl_list_column_params *)entry->params)->from, *name = from ? from : entry->key;
+    const fl_csv_row *header = table->header;
+    int matches = count_matches(header, name, strcmp, field);
+    matches = matches > 0 ? matches : count_matches(header, name, strcasecmp, field);
+    if (matches > 1)
+        return fl_fail(err, FL_ERR_DATA,
+                       "%s, line %" PRId64
+                       ": the header has '%s' more than once; choose one by its number, with `from`",
+                       path, header->line, name);
+    if (matches == 1)
+        return FL_OK;
+    int64_t number = position + 1;
+    if (from ? fl_value_as_int(&(fl_value){ FL_VALUE_PLAIN, .text = from }, &number) : !header) {
+        if (number < 1 || number > table->width)
+            return fl_fail(err, FL_ERR_JOB,
+                           "column '%s' is field %" PRId64
+                           ", but those of '%s' are 1 to %d; set its `from`, or `delimiter`",
+                           entry->key, number, path, table->width);
+        *field = (int)number - 1;
+        return FL_OK;
+    }
+    if (!header)
+        return fl_fail(err, FL_ERR_JOB, "column '%s': '%s' has no header, so `from` must be a number from 1",
+                       entry->key, path);
+    fl_suggestion suggestion = { .typed = name };
+    for (int i = 0; i < header->width; i++)
+        fl_suggestion_offer(&suggestion, header->cells[i]);
+    return fl_fail(err, FL_ERR_JOB,
+                   "%s, line %" PRId64 ": the header has no '%s'; %s (`from` names a column's field, and "
+                   "`header: false` makes this line a row)",
+                   path, header->line, name, fl_suggestion_text(&suggestion).text);
+}
+
+static fl_status take_chosen(const fl_list_params *params, const fl_table *table, fl_arena *temporary,
+                             fl_sheet *sheet, fl_error *err)
+{
+    for (int i = 0, field; i < params->columns.count; i++) {
+        const fl_node *entry = &params->columns.nodes[i];
+        fl_status status = find_field(params->path, table, entry, i, &field, err);
+        if (status != FL_OK)
+            return status;
+        sheet->columns[sheet->count++] =
+            (fl_sheet_column){ entry->key, entry->params, cells_of(table, field, temporary) };
+    }
+    return FL_OK;
+}
+
+/* An unnamed field is the row numbers that pandas writes, or a margin. */
+static bool is_used(const fl_table *table, int field)
+{
+    if (table->header && !*table->header->cells[field])
+        return false;
+    for (const fl_csv_row *row = table->first; row; row = row->next)
+        if (*fl_csv_cell(row, field))
+            return true;
+    return table->header;
+}
+
+/* Files come first, because an op works on the first column. */
+static fl_status take_all(const char *path, const fl_table *table, const fl_root *root, fl_arena *arena,
+                          fl_arena *temporary, fl_sheet *sheet, fl_error *err)
+{
+    static const fl_list_column_params file = { FL_CELL_FILE }, other = { FL_CELL_AUTO };
+    int files = 0;
+    for (int field = 0; field < table->width; field++) {
+        if (!is_used(table, field))
+            continue;
+        bool is_file =
+            fl_cell_names_a_file(fl_csv_cell(table->first, field), root, (fl_nodes){ 0 }, temporary);
+        const char *name = table->header ? table->header->cells[field]
+                           : !is_file    ? "label"
+                           : files       ? "mask"
+                                         : "image";
+        int at = is_file ? files++ : sheet->count;
+        memmove(sheet->columns + at + 1, sheet->columns + at,
+                (size_t)(sheet->count++ - at) * sizeof *sheet->columns);
+        sheet->columns[at] = (fl_sheet_column){ fl_arena_text(arena, name, strlen(name)),
+                                                is_file ? &file : &other, cells_of(table, field, temporary) };
+    }
+    if (files == 0)
+        return fl_fail(err, FL_ERR_DATA,
+                       "%s, line %" PRId64
+                       ": no cell names an image or a file in '%s'; set `root`, or describe the `columns`",
+                       path, table->first->line, root->prefix);
+    if (!table->header && (files > 2 || sheet->count - files > 1))
+        return fl_fail(err, FL_ERR_JOB,
+                       "%s, line %" PRId64 ": it has %d cells and there is no header; name them in `columns`",
+                       path, table->first->line, sheet->count);
+    return FL_OK;
+}
+
+static fl_status take_file(const fl_list_params *params, const fl_root *root, fl_arena *arena,
+                           fl_arena *temporary, fl_sheet *sheet, fl_error *err)
+{
+    fl_table table;
+    fl_status status = fl_table_load(params, root, temporary, &table, err);
+    if (status != FL_OK)
+        return status;
+    int64_t *lines = fl_arena_new(arena, (size_t)table.rows, sizeof *lines);
+    if (!lines)
+        return fl_fail_memory(err);
+    sheet->origin =
+        (fl_sheet_origin){ params->path, fl_arena_text(arena, table.real_path, strlen(table.real_path)),
+                           lines };
+    for (const fl_csv_row *row = table.first; row; row = row->next)
+        lines[sheet->rows++] = row->line;
+    status = params->columns.count > 0 ? take_chosen(params, &table, temporary, sheet, err)
+                                       : take_all(params->path, &table, root, arena, temporary, sheet, err);
+    return arena->failed || temporary->failed ? fl_fail_memory(err) : status;
+}
+
+fl_status fl_sheet_read(const fl_list_params *params, const fl_root *root, fl_environment *environment,
+                        fl_arena *temporary, fl_sheet *sheet, fl_error *err)
+{
+    if (!params->path && params->columns.count == 0)
+        return fl_fail(err, FL_ERR_JOB,
+                       "it needs `path`, a CSV or TSV file, or `columns` that have `values`");
+    if (params->columns.count > FL_MAX_COLUMNS)
+        return fl_fail(err, FL_ERR_JOB, "there are more columns than the limit of %d", FL_MAX_COLUMNS);
+    *sheet = (fl_sheet){ .columns = fl_arena_new(temporary, FL_MAX_COLUMNS, sizeof *sheet->columns) };
+    fl_status status = sheet->columns ? FL_OK : fl_fail_memory(err);
+    for (int i = 0; i < params->columns.count && status == FL_OK; i++)
+        status = check_entry(params, &params->columns.nodes[i], err);
+    if (status != FL_OK)
+        return status;
+    return params->path ? take_file(params, root, &environment->arena, temporary, sheet, err)
+                        : take_values(params->columns, sheet, err);
+}
