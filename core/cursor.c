@@ -65,3 +65,36 @@ fl_status fl_item_status(const fl_item *item, fl_error *err)
         *err = *item->error;
     return item->status;
 }
+
+bool fl_queue_push(fl_queue *queue, fl_item *item)
+{
+    if (queue->count == queue->capacity) {
+        int64_t capacity = FL_MAX(2 * queue->capacity, 64);
+        fl_item *grown = reallocarray(queue->items, (size_t)capacity, sizeof *grown);
+        if (!grown) {
+            fl_item_fail(item, FL_ERR_NO_MEMORY, &(fl_error){ "out of memory" });
+            return false;
+        }
+        queue->items = grown;
+        queue->capacity = capacity;
+    }
+    queue->items[queue->count++] = *item;
+    return true;
+}
+
+bool fl_queue_pop(fl_queue *queue, fl_item *item)
+{
+    if (queue->taken == queue->count)
+        return false;
+    *item = queue->items[queue->taken];
+    queue->items[queue->taken++] = (fl_item){ 0 };
+    if (queue->taken == queue->count)
+        queue->taken = queue->count = 0;
+    return true;
+}
+
+void fl_queue_free(fl_queue *queue)
+{
+    fl_items_free(queue->items, queue->count);
+    *queue = (fl_queue){ 0 };
+}

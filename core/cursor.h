@@ -14,6 +14,7 @@ typedef struct fl_progress {
 /* A row that has left its worker, an epoch's end, or a failure. It owns what it points to. */
 typedef struct fl_item {
     fl_status status;
+    bool closes_batch; /* Set by buckets, for the batch stage that reads from them. */
     fl_row row;
     fl_block *block; /* Holds the row's tensors and their data. */
     fl_error *error; /* Of a failure; NULL if there was no memory for it. */
@@ -58,3 +59,23 @@ void fl_item_fail(fl_item *item, fl_status status, const fl_error *error);
 
 /* The item's status, with its message if it is a failure. */
 fl_status fl_item_status(const fl_item *item, fl_error *err);
+
+/* Items that a cursor holds back, first in and first out. A zeroed queue is empty. */
+typedef struct fl_queue {
+    fl_item *items;
+    int64_t taken, count, capacity;
+} fl_queue;
+
+static inline int64_t fl_queue_length(const fl_queue *queue)
+{
+    return queue->count - queue->taken;
+}
+
+/* When memory runs out it returns false, and makes the item a failure that says so. */
+bool fl_queue_push(fl_queue *queue, fl_item *item);
+
+/* False if it is empty. */
+bool fl_queue_pop(fl_queue *queue, fl_item *item);
+
+/* Release what it holds, and leave it empty. */
+void fl_queue_free(fl_queue *queue);

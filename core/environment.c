@@ -1,6 +1,19 @@
 #include "core/environment.h"
 
 #include <stdlib.h>
+#include <string.h>
+
+fl_status fl_function_add(const fl_function **list, const fl_function *function, fl_arena *arena,
+                          fl_error *err)
+{
+    fl_function *copy = fl_arena_new(arena, 1, sizeof *copy);
+    const char *name = fl_arena_text(arena, function->name, strlen(function->name));
+    if (!copy || !name)
+        return fl_fail_memory(err);
+    *copy = (fl_function){ *list, name, function->predicate, function->user };
+    *list = copy;
+    return FL_OK;
+}
 
 typedef struct fl_warning {
     struct fl_warning *older;

@@ -6,11 +6,25 @@
 
 #include "core/arena.h"
 
+/* A function that the caller has added to the job. */
+typedef struct fl_function {
+    const struct fl_function *older;
+    const char *name;
+    fl_predicate predicate;
+    void *user;
+} fl_function;
+
+/* Put a copy of `function`, and of its name, at the head of a list. */
+FL_NODISCARD fl_status fl_function_add(const fl_function **list, const fl_function *function, fl_arena *arena,
+                                       fl_error *err);
+
 typedef struct fl_environment {
     fl_arena arena; /* Lives as long as the plan. Use it only while planning. */
     uint64_t seed;
     int workers;
-    int random_ops;        /* Bound so far: the next one's rank. */
+    int random_ops; /* Bound so far: the next one's rank. */
+    int samplers;   /* Likewise. */
+    const fl_function *functions;
     atomic_bool cancelled; /* Long scans and waits check it, and return FL_ERR_CANCELLED. */
     struct fl_warning *_Atomic warnings;
 } fl_environment;

@@ -5,6 +5,7 @@
 #include "core/param.h"
 
 typedef struct fl_node fl_node;
+struct fl_batcher;
 struct fl_binding;
 struct fl_context;
 struct fl_order;
@@ -23,6 +24,7 @@ typedef enum fl_role {
 
 /* As an op's `inputs`. */
 #define FL_EVERY_COLUMN (-1)
+#define FL_OWN_COLUMNS (-3)  /* Every column, for its own parameters to choose from: it has no `column`. */
 #define FL_SOME_COLUMNS (-2) /* As many as `columns` names. */
 
 typedef struct fl_def {
@@ -41,6 +43,7 @@ typedef struct fl_def {
     bool random;     /* It draws from the context's random numbers, so no cache may follow it. */
     bool drops;      /* It may return FL_DROPPED. */
     bool observes;   /* It changes no row but must see each one, so no cache may follow it. */
+    bool moves_only; /* It only reorders or drops columns, so its inputs may stay pending. */
     unsigned amends; /* What it adds to a view. If not 0, its inputs may arrive pending. */
     const char *(*library_versions)(void); /* Of libraries that shape its output, for the fingerprint. */
 
@@ -48,8 +51,13 @@ typedef struct fl_def {
     fl_status (*open)(const void *params, struct fl_source *const *jobs, fl_environment *environment,
                       struct fl_source **out, fl_error *err);
 
-    /* An order or a batch; see core/order.h. */
+    bool regroups; /* A row is no function of one number, so no cache may follow it. */
+
+    /* An order; see core/order.h. */
     const struct fl_order *order;
+
+    /* A batch stage; see pipeline/batching/batcher.h. */
+    fl_status (*batch)(const void *params, struct fl_batcher *batcher, fl_arena *arena, fl_error *err);
 } fl_def;
 
 struct fl_node {

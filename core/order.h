@@ -7,6 +7,13 @@
 
 struct fl_cursor;
 
+/* Where a stage goes, among the job's own `shuffle` and `shard`, if only ops are written before it. */
+typedef enum fl_placement {
+    FL_AS_WRITTEN,
+    FL_BEFORE_SHUFFLE,
+    FL_BEFORE_SHARD
+} fl_placement;
+
 /* Each function gets the `state` that bind() chose, which starts as the parameters. */
 typedef struct fl_order {
     /* Optional: check the parameters, and prepare for this input. `inner` is NULL after a cursor. */
@@ -25,6 +32,12 @@ typedef struct fl_order {
     fl_status (*follow)(const void *state, struct fl_cursor *inner, fl_arena *arena, struct fl_cursor **out,
                         fl_error *err);
 
-    /* It picks rows by count, so gaps in its input must be closed first. */
-    bool counts_rows;
+    /* Only for an order that keeps one rank's part: of how many. */
+    int64_t (*shards)(const void *state);
+
+    fl_placement placement;
+    bool counts_rows;  /* It picks rows by count, so gaps in its input must be closed first. */
+    bool varies;       /* With the epoch. */
+    bool scatters;     /* It reads at random, whatever blocks its input has. */
+    bool repeats_rows; /* Within an epoch, so positions must join in keying the random numbers. */
 } fl_order;

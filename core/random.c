@@ -32,3 +32,9 @@ int64_t fl_permute(uint64_t key, int64_t count, int64_t index)
     } while (value >= (uint64_t)count);
     return (int64_t)value;
 }
+
+int64_t fl_permute_in_windows(uint64_t key, int64_t window, int64_t count, int64_t index)
+{
+    int64_t start = index - index % window;
+    return start + fl_permute(fl_key(key, (uint64_t)start), FL_MIN(window, count - start), index - start);
+}

@@ -48,3 +48,6 @@ static inline int64_t fl_random_below(fl_random *random, int64_t count)
 
 /* Where `index` goes under the permutation of [0, count) that `key` picks. It needs no table. */
 int64_t fl_permute(uint64_t key, int64_t count, int64_t index);
+
+/* The same, but each run of `window` indices is permuted by itself. `count` may be FL_ENDLESS. */
+int64_t fl_permute_in_windows(uint64_t key, int64_t window, int64_t count, int64_t index);

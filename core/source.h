@@ -49,6 +49,9 @@ typedef struct fl_source_methods {
     /* Called only if `in_blocks`, once the length is known. */
     fl_blocks (*blocks)(const fl_source *source);
 
+    /* Optional, for a reader: a whole-number column's value, if it is known without reading the row. */
+    bool (*label)(const fl_source *source, int64_t index, int slot, int64_t *out);
+
     /* Add what the job's text does not tell: the files, and whatever else shapes rows. */
     void (*identity)(const fl_source *source, fl_identity kind, fl_hash *hash);
 
@@ -64,6 +67,7 @@ struct fl_source {
     bool counted; /* Asking for the length reads nothing. */
     bool wants_hints;
     bool in_blocks;
+    bool varies;                /* The row that an index stands for changes with the epoch. */
     bool has_gaps;              /* get() may return FL_DROPPED. */
     const char *const *classes; /* The name of each label, if the reader knows them. */
     int class_count;

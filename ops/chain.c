@@ -40,7 +40,7 @@ static fl_status choose_inputs(fl_binding *binding, fl_error *err)
 {
     const fl_node *node = binding->node;
     const fl_schema *row = binding->row;
-    if (node->def->inputs == FL_EVERY_COLUMN)
+    if (node->def->inputs == FL_EVERY_COLUMN || node->def->inputs == FL_OWN_COLUMNS)
         return take_every_column(binding, err);
     int count = FL_MAX(FL_MAX(node->def->inputs, node->columns.count), 1);
     if (count > row->count && node->columns.count == 0)
@@ -194,7 +194,8 @@ static fl_status run_link(const fl_link *link, fl_row *row, const fl_tensor *slo
     fl_tensor *out = in + binding->in.count;
     for (int i = 0; i < binding->in.count; i++) {
         fl_tensor *column = &row->columns[link->binding.slots[i]];
-        fl_status status = binding->amends ? FL_OK : render(column, NULL, context);
+        fl_status status =
+            binding->amends || link->node->def->moves_only ? FL_OK : render(column, NULL, context);
         if (status != FL_OK)
             return status;
         in[i] = *column;

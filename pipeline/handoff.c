@@ -13,7 +13,8 @@ typedef struct handed_column {
 } handed_column;
 
 struct fl_batch {
-    fl_block *data, *names;
+    fl_block *data, *name_block;
+    const char *const *names;
     int count;
     handed_column columns[];
 };
@@ -63,11 +64,23 @@ fl_status fl_handoff_batch(const fl_item *item, fl_block *names, fl_batch **out,
     fl_batch *batch = malloc(sizeof *batch + (size_t)item->row.count * sizeof(handed_column));
     if (!batch)
         return fl_fail_memory(err);
-    *batch = (fl_batch){ fl_block_retain(item->block), fl_block_retain(names), item->row.count };
+    *batch = (fl_batch){ fl_block_retain(item->block), fl_block_retain(names),
+                         (const char *const *)names->bytes, item->row.count };
     for (int i = 0; i < batch->count; i++)
         describe(&item->row.columns[i], &batch->columns[i]);
     *out = batch;
     return FL_OK;
+}
+
+const fl_batch *fl_handoff_loan(const fl_tensor *tensors, const char *const *names, int count,
+                                fl_arena *scratch)
+{
+    fl_batch *batch = fl_arena_alloc(scratch, sizeof *batch + (size_t)count * sizeof(handed_column));
+    if (batch)
+        *batch = (fl_batch){ .names = names, .count = count };
+    for (int i = 0; batch && i < count; i++)
+        describe(&tensors[i], &batch->columns[i]);
+    return batch;
 }
 
 int fl_batch_column_count(const fl_batch *batch)
@@ -77,7 +90,7 @@ int fl_batch_column_count(const fl_batch *batch)
 
 const char *fl_batch_column_name(const fl_batch *batch, int column)
 {
-    return column >= 0 && column < batch->count ? ((char **)batch->names->bytes)[column] : NULL;
+    return column >= 0 && column < batch->count ? batch->names[column] : NULL;
 }
 
 const DLTensor *fl_batch_column(const fl_batch *batch, const char *name)
@@ -93,6 +106,6 @@ void fl_batch_release(fl_batch *batch)
     if (!batch)
         return;
     fl_block_release(batch->data);
-    fl_block_release(batch->names);
+    fl_block_release(batch->name_block);
     free(batch);
 }

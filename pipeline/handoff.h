@@ -9,3 +9,7 @@ FL_NODISCARD fl_status fl_handoff_names(const fl_schema *schema, fl_pool *pool, 
 
 /* The batch shares the item's block and `names`. */
 FL_NODISCARD fl_status fl_handoff_batch(const fl_item *item, fl_block *names, fl_batch **out, fl_error *err);
+
+/* A batch that owns nothing, for a caller's function to look at. NULL when memory runs out. */
+const fl_batch *fl_handoff_loan(const fl_tensor *tensors, const char *const *names, int count,
+                                fl_arena *scratch);

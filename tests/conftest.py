@@ -1,5 +1,6 @@
 import os
 import socket
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -17,6 +18,16 @@ def port():
 @pytest.fixture
 def feedline(tmp_path, port):
     return Feedline(tmp_path, port)
+
+
+@pytest.fixture
+def running_server(feedline):
+    """A socket's path must be short, so its directory is not the test's."""
+    with tempfile.TemporaryDirectory(prefix="feedline-test-", dir="/tmp") as runtime:
+        feedline.env["FEEDLINE_RUNTIME_DIR"] = runtime
+        assert feedline.call("cache_admin", "--start").returncode == 0
+        yield
+        assert feedline.call("cache_admin", "--stop").returncode == 0
 
 
 @pytest.fixture(scope="session")

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image
+from support.cache import is_sanitized
 from support.programs import BIN, ROOT, load_dump
 from support.tfrecords import write_examples
 
@@ -31,13 +32,6 @@ def photos(data, tmp_path):
     return copies
 
 
-@pytest.fixture
-def server(feedline):
-    assert feedline.call("cache_admin", "--start").returncode == 0
-    yield
-    assert feedline.call("cache_admin", "--stop").returncode == 0
-
-
 def edited(job, old, new):
     text = job.read_text()
     assert old in text
@@ -54,7 +48,7 @@ def test_one_digest_for_any_workers_kernels_and_fusion(feedline, photos, job):
         assert feedline.digests(job, *SMALL_BATCHES, env=env) == expected
 
 
-def test_one_digest_with_no_cache_a_cold_one_and_another_processs_warm_one(feedline, photos, server):
+def test_one_digest_with_no_cache_a_cold_one_and_another_processs_warm_one(feedline, photos, running_server):
     uncached = feedline.digests(edited(CACHED, "  - cache\n", ""), *SMALL_BATCHES)
     first, second = (feedline.run(CACHED, *SMALL_BATCHES, "--workers", workers) for workers in (7, 1))
     assert [epoch["digest"] for epoch in first + second] == uncached * 2
@@ -62,7 +56,7 @@ def test_one_digest_with_no_cache_a_cold_one_and_another_processs_warm_one(feedl
     assert [epoch["cache"]["memory_hits"] for epoch in first + second] == [0, PHOTOS, PHOTOS, PHOTOS]
 
 
-def test_seed_shard_and_order_share_a_cache_and_an_earlier_op_does_not(feedline, photos, server):
+def test_seed_shard_and_order_share_a_cache_and_an_earlier_op_does_not(feedline, photos, running_server):
     feedline.run(CACHED)
     for setting in (
         "seed=5",
@@ -77,7 +71,7 @@ def test_seed_shard_and_order_share_a_cache_and_an_earlier_op_does_not(feedline,
 
 
 @pytest.mark.parametrize("mode", ["skip", "replace"])
-def test_a_cache_changes_nothing_about_bad_rows(feedline, photos, server, mode):
+def test_a_cache_changes_nothing_about_bad_rows(feedline, photos, running_server, mode):
     photos[3].write_bytes(photos[3].read_bytes()[:5000])
     arguments = (*SMALL_BATCHES, "--set", f"on_error={mode}")
     uncached = feedline.run(edited(CACHED, "  - cache\n", ""), *arguments)
@@ -109,16 +103,12 @@ def test_tfrecord_shards_give_the_same_images_as_the_folder(feedline, photos, tm
     assert records["image_class_label"][0].tolist() == [[1]] * PHOTOS
 
 
-def test_the_c_example_trains_through_the_cache(feedline, photos, server):
+def test_the_c_example_trains_through_the_cache(feedline, photos, running_server):
     result = feedline.call("consumer", CACHED, "data/val")
     assert result.returncode == 0, result.stderr
     assert result.stdout.count(f"32-bit batch of shape {PHOTOS} 3 224 224") == 2
     (session,) = json.loads(feedline.call("cache_admin", "--list_sessions", "--json").stdout)["sessions"]
     assert session["caches"][0]["memory_rows"] == PHOTOS
-
-
-def is_sanitized():
-    return b"san.so" in subprocess.run(["ldd", BIN / "feedline"], capture_output=True, check=True).stdout
 
 
 @pytest.mark.skipif(is_sanitized(), reason="a sanitizer's own memory would be counted")

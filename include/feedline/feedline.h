@@ -88,6 +88,21 @@ FL_API void fl_job_on_warning(fl_job *job, fl_message_callback callback, void *u
 FL_API void fl_job_on_bad_row(fl_job *job, fl_message_callback callback, void *user);
 
 /**
+ * Decides whether a row is kept (above 0), dropped (0) or bad (below 0). It runs on several workers at once.
+ * The row is lent for the call: do not write to it, keep it or release it. Its data is aligned only for its
+ * type.
+ */
+typedef int (*fl_predicate)(const fl_batch *row, void *user);
+
+/**
+ * Let the job's stages use `filter: {function: NAME}`.
+ * @param user Passed to the predicate for as long as any of the job's iterators lives.
+ * @return FL_OK, or FL_ERR_USAGE if the name is taken.
+ */
+FL_API FL_NODISCARD fl_status fl_job_add_predicate(fl_job *job, const char *name, fl_predicate predicate,
+                                                   void *user, fl_error *err);
+
+/**
  * Plan the job and describe the plan: columns, order, fusion and the cache's size.
  * It reads a few rows to estimate that size, and starts no cache server.
  * @param json Receives JSON text, to be released with free().

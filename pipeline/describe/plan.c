@@ -79,7 +79,7 @@ static void add_pass(fl_arena *arena, fl_value *passes, const fl_link *first, co
     unsigned held = 0;
     for (const fl_link *link = first; link < end; link++) {
         unsigned amends = link->binding.amends;
-        if (!reads_column(link, column))
+        if (!reads_column(link, column) || link->node->def->moves_only)
             continue;
         if (!amends || (held && fl_view_must_render(held, amends)))
             break;
@@ -100,7 +100,7 @@ static void add_fused(fl_arena *arena, fl_value *root, const fl_plan *plan)
             continue;
         bool *listed = fl_arena_new(arena, (size_t)chain->count, sizeof *listed);
         for (int i = 0; listed && i < chain->count; i++)
-            if (!listed[i])
+            if (!listed[i] && chain->links[i].binding.amends)
                 add_pass(arena, passes, &chain->links[i], chain->links + chain->count, &listed[i]);
     }
 }

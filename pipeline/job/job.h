@@ -20,6 +20,7 @@ struct fl_job {
     const char *name; /* For messages. */
     fl_value *root;
     const fl_own_def *own_defs;
+    const fl_function *functions;
     int workers;
     int64_t epochs;
     fl_listener on_warning, on_bad_row;

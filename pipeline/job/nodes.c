@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "pipeline/registry.h"
+#include "pipeline/stages/stages.h"
 
 const fl_def fl_job_def = {
     .role = FL_ROLE_JOB,
@@ -34,7 +35,7 @@ const fl_param *fl_implicit_param(const fl_def *def)
         FL_PARAM(TEXTS, fl_node, columns, .help = "The columns to work on; by default the first ones.");
     static const fl_param with_index = FL_PARAM(BOOL, fl_node, with_index, .preset = "false",
                                                 .help = "Add each row's number as the column 'index'.");
-    if (def->role == FL_ROLE_OP)
+    if (def->role == FL_ROLE_OP && def->inputs != FL_OWN_COLUMNS)
         return def->inputs > 1 || def->inputs == FL_SOME_COLUMNS ? &columns : &column;
     return def->role == FL_ROLE_SOURCE ? &with_index : NULL;
 }
@@ -108,12 +109,13 @@ static fl_status read_named(const reader *r, const fl_value *value, position whe
 static fl_status read_switched_stage(const reader *r, const fl_value *value, fl_nodes *out)
 {
     const fl_def *def = fl_job_find_def(r->job, value->key);
-    bool wanted = true;
+    bool wanted = true, is_shard = def == &fl_stage_shard;
     bool is_switch =
-        fl_value_as_bool(value, &wanted) || (def->params && value->text && strcmp(value->text, "auto") == 0);
+        fl_value_as_bool(value, &wanted) || (is_shard && value->text && strcmp(value->text, "auto") == 0);
     if (!is_switch && value->kind != FL_VALUE_MAP)
         return REFUSE(r, value, "%s: expected %s, got %s", value->key,
-                      def->params ? "'auto' or a mapping of its parameters" : "true or false",
+                      is_shard ? "'auto' or a mapping of its parameters"
+                               : "true or false, or {buffer_size: N}",
                       fl_value_summary(value).text);
     out->count = wanted;
     return wanted ? read_node(r, def, is_switch ? &(fl_value){ .line = value->line } : value, out->nodes)

@@ -19,6 +19,8 @@ static const char *objection_to(const fl_node *node, bool is_nested)
         return "is random, so every epoch would repeat the first";
     if (def->observes)
         return "would not see the rows that the cache serves";
+    if (def->regroups)
+        return "makes its rows from several";
     if (def->drops || def->role == FL_ROLE_BATCH || (def->role == FL_ROLE_ORDER && is_nested))
         return "changes which rows go together";
     if (def->role == FL_ROLE_CACHE)
@@ -36,7 +38,9 @@ static fl_status check_before_cache(const fl_node *node, bool is_nested, fl_erro
     if (objection)
         return fl_fail(err, FL_ERR_JOB, "it cannot follow %s (%s), which %s; %s", node->def->name,
                        node->where, objection,
-                       node->def->role == FL_ROLE_CACHE ? "keep one of them" : "move the cache before it");
+                       node->def->role == FL_ROLE_CACHE ? "keep one of them"
+                       : node->def->regroups            ? "put a cache in each of its jobs"
+                                                        : "move the cache before it");
     fl_status status = FL_OK;
     for (const fl_param *param = node->def->params; param && param->name; param++) {
         fl_nodes children = fl_node_children(node, param);
@@ -61,7 +65,8 @@ fl_status fl_layout_check(const fl_job_params *job, fl_error *err)
                              "that after the cache",
                              counter->def->name, counter->where);
         after_op |= node->def->role == FL_ROLE_OP;
-        if (after_op && job->on_error == FL_SKIP && node->def->order && node->def->order->counts_rows)
+        if (after_op && job->on_error == FL_SKIP && node->def->order && node->def->order->counts_rows &&
+            !node->def->order->placement)
             counter = node;
     }
     if (status != FL_OK)
@@ -80,6 +85,25 @@ static void append(fl_layout *layout, fl_node *node, bool follows_op)
         layout->stages[layout->count++] = (fl_stage){ .ops = { 1, node } };
 }
 
+/* The stages that pick the source's rows go around the job's shuffle, unless another order comes first. */
+static fl_placement placement_of(const fl_job_params *job, const fl_node *node)
+{
+    for (const fl_node *earlier = job->stages.nodes; node->def->order && earlier < node; earlier++)
+        if (earlier->def->role == FL_ROLE_BATCH || (earlier->def->order && !earlier->def->order->placement))
+            return FL_AS_WRITTEN;
+    return node->def->order ? node->def->order->placement : FL_AS_WRITTEN;
+}
+
+static void append_placed(fl_layout *layout, const fl_job_params *job, fl_placement placement,
+                          fl_nodes followed_by)
+{
+    for (int i = 0; i < job->stages.count; i++)
+        if (placement_of(job, &job->stages.nodes[i]) == placement)
+            append(layout, &job->stages.nodes[i], false);
+    if (followed_by.count > 0)
+        append(layout, followed_by.nodes, false);
+}
+
 fl_status fl_layout_of(const fl_job_params *job, int64_t most_per_epoch, fl_arena *arena, fl_layout *out,
                        fl_error *err)
 {
@@ -92,23 +116,24 @@ fl_status fl_layout_of(const fl_job_params *job, int64_t most_per_epoch, fl_aren
     };
     if (!cap || !out->cached_ops.nodes || !out->stages)
         return fl_fail_memory(err);
-    if (job->shuffle.count)
-        append(out, job->shuffle.nodes, false);
-    if (job->shard.count)
-        append(out, job->shard.nodes, false);
+    append_placed(out, job, FL_BEFORE_SHUFFLE, job->shuffle);
+    append_placed(out, job, FL_BEFORE_SHARD, job->shard);
     cap->count = most_per_epoch;
     if (most_per_epoch > 0)
         append(out, &(fl_node){ &fl_stage_take, cap, .where = "the schema's numRows" }, false);
 
-    bool follows_op = false;
+    /* Ops are copied side by side, so those around a stage that has moved still make one run. */
+    fl_node *ops = out->cached_ops.nodes;
+    int op_count = 0;
     for (int i = 0; i < job->stages.count; i++) {
         fl_node *node = &job->stages.nodes[i];
         bool is_op = node->def->role == FL_ROLE_OP;
+        if (is_op)
+            ops[op_count++] = *node;
         if (is_op && out->cache && node < out->cache)
-            out->cached_ops.nodes[out->cached_ops.count++] = *node;
-        else if (node != out->cache)
-            append(out, node, follows_op);
-        follows_op |= is_op;
+            out->cached_ops.count++;
+        else if (node != out->cache && placement_of(job, node) == FL_AS_WRITTEN)
+            append(out, is_op ? &ops[op_count - 1] : node, op_count > 0);
     }
     return FL_OK;
 }

@@ -22,6 +22,9 @@ static fl_status prepare(fl_plan *plan, const fl_job *job, fl_error *err)
     if (!plan->workshop.pool)
         return fl_fail_memory(err);
     fl_status status = fl_job_nodes(job, &plan->environment.arena, &plan->job, err);
+    for (const fl_function *function = job->functions; function && status == FL_OK;
+         function = function->older)
+        status = fl_function_add(&plan->environment.functions, function, &plan->environment.arena, err);
     if (status == FL_OK)
         plan->environment.seed = (uint64_t)((const fl_job_params *)plan->job.params)->seed;
     return status;

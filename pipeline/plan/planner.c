@@ -1,5 +1,6 @@
 #include "pipeline/plan/planner.h"
 
+#include "pipeline/batching/buckets.h"
 #include "pipeline/plan/fingerprint.h"
 #include "pipeline/plan/layout.h"
 #include "pipeline/stages/cache.h"
@@ -19,7 +20,8 @@ typedef struct planner {
     fl_cursor *input;  /* Of that segment; NULL in the first. */
     fl_source *bottom; /* Its top while nothing has been added to it. */
     bool unguarded;    /* A bad row could reach the top without `on_error` having seen it. */
-    bool batched, sharded, leaves_gaps;
+    bool batched, leaves_gaps;
+    int64_t shards; /* 0 until there is a shard stage, which may turn out to be the only shard. */
 } planner;
 
 static fl_status blame(const planner *p, const fl_node *node, fl_status status)
@@ -54,6 +56,9 @@ static fl_status open_nested_jobs(const planner *p, const fl_node *node, fl_sour
     fl_status status = *out ? FL_OK : fl_fail_memory(p->err);
     for (int i = 0; i < jobs.count && status == FL_OK; i++) {
         planner nested = { p->plan, p->purpose, p->arena, p->err, jobs.nodes[i].params, .is_nested = true };
+        if (nested.job->seed != 0)
+            return fl_fail(p->err, FL_ERR_JOB, "%s: only the outermost job has a seed; remove this one",
+                           jobs.nodes[i].where);
         status = add_stages(&nested);
         (*out)[i] = nested.recipe.top;
     }
@@ -115,7 +120,7 @@ static fl_status add_cache(planner *p, const fl_layout *layout)
 /* Substitutes come from the rows that the job keeps, and from all of them whatever the shard. */
 static fl_status add_substitutes(planner *p)
 {
-    if (p->job->on_error != FL_REPLACE || p->sharded || p->batched)
+    if (p->job->on_error != FL_REPLACE || p->shards > 0 || p->batched)
         return FL_OK;
     return fl_substitutes_open(p->recipe.top, &p->plan->environment, &p->recipe.top, p->err);
 }
@@ -134,9 +139,9 @@ static fl_status add_guard(planner *p)
 static fl_status start_segment(planner *p)
 {
     if (p->is_nested)
-        return fl_fail(
-            p->err, FL_ERR_JOB,
-            "inside another source it cannot follow a filter or skipped rows; move it to the outer job");
+        return fl_fail(p->err, FL_ERR_JOB,
+                       "here it must read its input in sequence, which it cannot do inside another source; "
+                       "move it to the outer job");
     fl_status status = add_guard(p);
     if (status != FL_OK || p->recipe.top == p->bottom)
         return status;
@@ -156,62 +161,86 @@ static fl_status start_segment(planner *p)
     return FL_OK;
 }
 
+static fl_status check_depth(const planner *p, fl_status status)
+{
+    if (status == FL_OK && p->input->depth >= FL_MAX_CURSORS)
+        return fl_fail(p->err, FL_ERR_JOB,
+                       "at most %d such stages can follow a filter, buckets or skipped rows",
+                       FL_MAX_CURSORS - 1);
+    return status;
+}
+
 static fl_status add_cursor(planner *p, const fl_node *node)
 {
     const fl_order *order = node->def->order;
     if (!order->follow)
-        return fl_fail(p->err, FL_ERR_JOB,
-                       "it needs to know how many rows there are, which a filter or `on_error: skip` "
-                       "hides here; move it to the start of the stages");
+        return fl_fail(
+            p->err, FL_ERR_JOB,
+            "it needs to know how many items there are, which a filter, buckets or `on_error: skip` "
+            "hide here; move it to the start of the stages");
     const void *state = node->params;
     fl_status status = order->bind ? order->bind(&state, NULL, &p->plan->environment, p->err) : FL_OK;
     if (status == FL_OK)
         status = start_segment(p);
     if (status == FL_OK)
-        status = order->follow(state, p->input, p->arena, &p->input, p->err);
-    if (status == FL_OK && p->input->depth >= FL_MAX_CURSORS)
-        return fl_fail(p->err, FL_ERR_JOB, "at most %d such stages can follow a filter or skipped rows",
-                       FL_MAX_CURSORS - 1);
+        status = check_depth(p, order->follow(state, p->input, p->arena, &p->input, p->err));
     return status == FL_OK ? record(p, (fl_step){ .node = node, .sequential = true }) : status;
+}
+
+static fl_status add_arithmetic(planner *p, const fl_node *node)
+{
+    const fl_order *order = node->def->order;
+    if (order->placement == FL_BEFORE_SHUFFLE && p->shards > 0)
+        return fl_fail(p->err, FL_ERR_JOB,
+                       "it would pick from one shard's rows; move it to the start of the stages, where it "
+                       "goes before the shard");
+    const void *state = node->params;
+    fl_status status =
+        order->bind ? order->bind(&state, p->recipe.top, &p->plan->environment, p->err) : FL_OK;
+    if (status != FL_OK)
+        return status;
+    if (order->scatters && p->recipe.top->in_blocks && !p->plan->cache)
+        fl_warn(&p->plan->environment,
+                "%s: %s may read compressed files at random, which is slow; decompress them, or add a cache",
+                node->where, node->def->name);
+    if (order->shards) {
+        p->shards = fl_count_multiply(FL_MAX(p->shards, 1), order->shards(state));
+        p->plan->shards = FL_MAX(p->plan->shards, p->shards);
+    }
+    status = fl_ordered_open(order, state, p->recipe.top, p->arena, &p->recipe.top, p->err);
+    if (status == FL_OK && order->counts_rows)
+        status = add_substitutes(p);
+    return status == FL_OK ? record(p, (fl_step){ .node = node }) : status;
 }
 
 static fl_status add_order(planner *p, const fl_stage *stage)
 {
-    const fl_node *node = &stage->node;
-    const fl_order *order = node->def->order;
+    const fl_order *order = stage->node.def->order;
     /* Written before any op, `take` and `skip` count positions, and so stay arithmetic. */
     fl_status status =
         order->counts_rows && stage->follows_op && p->job->on_error == FL_SKIP ? add_guard(p) : FL_OK;
     if (status != FL_OK)
         return status;
-    if (p->input || (order->counts_rows && p->recipe.top->has_gaps))
-        return add_cursor(p, node);
-    const void *state = node->params;
-    if (order->bind)
-        status = order->bind(&state, p->recipe.top, &p->plan->environment, p->err);
-    if (status == FL_OK)
-        status = fl_ordered_open(order, state, p->recipe.top, p->arena, &p->recipe.top, p->err);
-    if (status == FL_OK && order->counts_rows)
-        status = add_substitutes(p);
-    if (status == FL_OK && node->def == &fl_stage_shard) {
-        p->sharded |= fl_shard_count(state) > 1;
-        p->plan->shards = fl_count_multiply(p->plan->shards, fl_shard_count(state));
-    }
-    return status == FL_OK ? record(p, (fl_step){ .node = node }) : status;
+    bool is_sequential = p->input || (order->counts_rows && p->recipe.top->has_gaps);
+    return is_sequential ? add_cursor(p, &stage->node) : add_arithmetic(p, &stage->node);
 }
 
 static fl_status add_batch(planner *p, const fl_node *node)
 {
-    fl_status status = add_guard(p);
-    if (status == FL_OK && (p->recipe.top->has_gaps || (p->input && p->recipe.batcher)))
-        status = start_segment(p);
     fl_batcher *batcher;
+    fl_status status = fl_batcher_create(node, &p->recipe.top->schema, p->arena, &batcher, p->err);
     if (status == FL_OK)
-        status = fl_batcher_open(node, p->recipe.top, p->arena, &batcher, p->err);
+        status = add_guard(p);
+    if (status == FL_OK && (batcher->buckets || p->recipe.top->has_gaps || (p->input && p->recipe.batcher)))
+        status = start_segment(p);
+    if (status == FL_OK && batcher->buckets)
+        status =
+            check_depth(p, fl_bucket_cursor_create(batcher->buckets, p->input, p->arena, &p->input, p->err));
     if (status != FL_OK)
         return status;
-    p->recipe = (fl_recipe){ &batcher->ordered.source, batcher };
+    p->recipe = (fl_recipe){ fl_batcher_attach(batcher, p->recipe.top), batcher };
     p->batched = true;
+    p->leaves_gaps |= batcher->buckets != NULL;
     return record(
         p, (fl_step){ .node = node, .columns = p->recipe.top->schema, .sequential = p->input != NULL });
 }
@@ -251,9 +280,10 @@ fl_status fl_plan_lay_out(fl_plan *plan, fl_purpose purpose, fl_error *err)
     plan->whole = p.input || p.recipe.top->has_gaps ? NULL : p.recipe.top;
     status = start_segment(&p);
     plan->output = p.input;
-    if (p.sharded && p.leaves_gaps)
+    if (plan->shards > 1 && p.leaves_gaps)
         fl_warn(&plan->environment,
-                "skipped or filtered rows leave the shards unequal, so ranks that wait for each "
-                "other may hang; use `on_error: replace`");
+                "skipped rows, a filter or buckets leave the shards unequal, so ranks that wait for each "
+                "other may hang; "
+                "use `on_error: replace` for bad rows, or end the stages with repeat and take");
     return status;
 }

@@ -1,6 +1,4 @@
 /* How a segment decides on its next task. */
-#include <stdlib.h>
-
 #include "pipeline/run/segment.h"
 
 enum {
@@ -12,7 +10,7 @@ enum {
 static int64_t rows_per_task(const fl_segment *segment)
 {
     if (segment->recipe.batcher)
-        return segment->recipe.batcher->params->batch_size;
+        return segment->recipe.batcher->size;
     int64_t fitting = (int64_t)(MOST_LOOSE_BYTES / FL_MAX(segment->row_bytes, 1));
     return FL_MAX(FL_MIN(FL_MIN(segment->run_rows, MOST_LOOSE_ROWS), fitting), 1);
 }
@@ -120,46 +118,37 @@ static fl_intake take_in_positions(fl_segment *segment)
     return enqueue(segment, task);
 }
 
-/* False when memory runs out. */
-static bool gather(fl_segment *segment, int64_t wanted)
+static bool has_gathered_enough(const fl_segment *segment)
 {
-    fl_cursor *input = segment->cursor.inner;
-    while (segment->gathered_count < wanted && segment->ending.status != FL_END) {
-        if (segment->gathered_count == segment->gathered_capacity) {
-            int64_t capacity = FL_MIN(wanted, FL_MAX(2 * segment->gathered_capacity, 1024));
-            fl_item *grown = reallocarray(segment->gathered, (size_t)capacity, sizeof *grown);
-            if (!grown)
-                return false;
-            segment->gathered = grown;
-            segment->gathered_capacity = capacity;
-        }
-        fl_item item;
-        if (!input->next(input, &item))
-            break;
-        *(item.status == FL_END ? &segment->ending : &segment->gathered[segment->gathered_count++]) = item;
-    }
-    return true;
+    const fl_queue *gathered = &segment->gathered;
+    return segment->ending.status == FL_END || gathered->count >= rows_per_task(segment) ||
+           (gathered->count > 0 && gathered->items[gathered->count - 1].closes_batch);
 }
 
 static fl_intake take_in_items(fl_segment *segment)
 {
     const fl_batcher *batcher = segment->recipe.batcher;
-    int64_t wanted = rows_per_task(segment);
-    if (!gather(segment, wanted))
-        return enqueue(segment, NULL);
+    fl_queue *gathered = &segment->gathered;
+    fl_item item;
+    while (!has_gathered_enough(segment) && segment->cursor.inner->next(segment->cursor.inner, &item)) {
+        if (item.status == FL_END) {
+            segment->ending = item;
+        } else if (!fl_queue_push(gathered, &item)) {
+            fl_item_release(&item);
+            return enqueue(segment, NULL);
+        }
+    }
     bool ends = segment->ending.status == FL_END;
-    if (ends && batcher && batcher->params->drop_remainder)
-        while (segment->gathered_count > 0)
-            fl_item_absorb(&segment->ending, &segment->gathered[--segment->gathered_count]);
-    int64_t rows = segment->gathered_count;
+    while (ends && batcher && batcher->drop_remainder && gathered->count > 0)
+        fl_item_absorb(&segment->ending, &gathered->items[--gathered->count]);
+    int64_t rows = gathered->count;
     if (rows == 0)
         return ends ? enqueue_end(segment, &segment->ending) : FL_INTAKE_NONE;
-    if (batcher && rows < wanted && !ends)
+    if (batcher && !has_gathered_enough(segment))
         return FL_INTAKE_NONE;
 
-    fl_task *task = fl_task_create(rows, batcher ? 1 : rows, segment->gathered);
-    segment->gathered = NULL;
-    segment->gathered_count = segment->gathered_capacity = 0;
+    fl_task *task = fl_task_create(rows, batcher ? 1 : rows, gathered->items);
+    *gathered = (fl_queue){ 0 };
     for (int64_t i = 0; task && i < task->output_count; i++)
         task->outputs[i].after = task->inputs[batcher ? rows - 1 : i].after;
     return enqueue(segment, task);

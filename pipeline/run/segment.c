@@ -51,9 +51,7 @@ static void clear(fl_segment *segment)
 {
     while (segment->first)
         remove_first_task(segment);
-    fl_items_free(segment->gathered, segment->gathered_count);
-    segment->gathered = NULL;
-    segment->gathered_count = segment->gathered_capacity = 0;
+    fl_queue_free(&segment->gathered);
     fl_item_release(&segment->ending);
     fl_item_release(&segment->gaps);
 }
@@ -91,8 +89,7 @@ static fl_forecast forecast_from(const fl_schema *schema, fl_arena *arena)
 fl_status fl_segment_create(const fl_recipe *recipe, fl_cursor *input, fl_workshop *workshop, fl_arena *arena,
                             fl_segment **out, fl_error *err)
 {
-    const fl_schema *row_schema =
-        recipe->batcher ? &recipe->batcher->ordered.source.inner->schema : &recipe->top->schema;
+    const fl_schema *row_schema = recipe->batcher ? &recipe->batcher->row : &recipe->top->schema;
     fl_segment *segment = fl_arena_new(arena, 1, sizeof *segment);
     if (!segment)
         return fl_fail_memory(err);

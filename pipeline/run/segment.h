@@ -48,8 +48,8 @@ typedef struct fl_segment {
     bool reached_end, counting;
 
     /* In a later one. */
-    fl_item *gathered, ending;
-    int64_t gathered_count, gathered_capacity;
+    fl_queue gathered;
+    fl_item ending;
 } fl_segment;
 
 typedef enum fl_run_kind {

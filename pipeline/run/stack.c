@@ -1,7 +1,8 @@
 #include "pipeline/run/stack.h"
 
 #include <stdlib.h>
-#include <string.h>
+
+#include "pipeline/batching/stacking.h"
 
 typedef struct fl_stack_entry {
     const fl_source *origin; /* NULL if the row is not in its slot. */
@@ -11,7 +12,7 @@ typedef struct fl_stack_entry {
 
 static int column_count(const fl_stack *stack)
 {
-    return stack->batcher->ordered.source.schema.count;
+    return stack->batcher->row.count;
 }
 
 fl_status fl_stack_begin(fl_stack *stack, const fl_batcher *batcher, int64_t count, const fl_tensor *expected,
@@ -24,7 +25,7 @@ fl_status fl_stack_begin(fl_stack *stack, const fl_batcher *batcher, int64_t cou
     stack->slots = calloc((size_t)columns, sizeof *stack->slots);
     if (!stack->entries || !stack->slots)
         return fl_fail_memory(err);
-    if (!expected)
+    if (!expected || batcher->reshapes)
         return FL_OK;
     for (int i = 0; i < columns; i++)
         stack->slots[i].type = fl_stacked_type(&expected[i].type, count);
@@ -86,7 +87,7 @@ static fl_row placed_row(const fl_stack *stack, int64_t number, fl_tensor *colum
 
 static fl_status stack_again(fl_stack *stack, fl_context *context, fl_keeper *keeper, fl_item *out)
 {
-    int columns = column_count(stack);
+    int columns = stack->batcher->ordered.source.schema.count;
     fl_row *rows = fl_arena_new(&context->scratch, (size_t)stack->count, sizeof *rows);
     fl_tensor *types = fl_arena_new(&context->scratch, (size_t)columns, sizeof *types);
     for (int64_t i = 0; rows && i < stack->count; i++) {
@@ -95,13 +96,13 @@ static fl_status stack_again(fl_stack *stack, fl_context *context, fl_keeper *ke
     }
     if (!rows || !types || context->scratch.failed)
         return fl_fail_memory(&context->error);
-    fl_status status = fl_batcher_measure(stack->batcher, rows, stack->count, types, &context->error);
+    fl_status status = fl_measure_rows(stack->batcher, rows, stack->count, types, &context->error);
     if (status == FL_OK)
         status = fl_keeper_reserve(keeper, types, columns, out, &context->error);
     if (status != FL_OK)
         return status;
-    out->row = fl_stack_rows(rows, stack->count, out->row.columns);
-    for (int i = 0; i < columns; i++) {
+    out->row = fl_stack_rows(stack->batcher, rows, stack->count, out->row.columns);
+    for (int i = 0; i < column_count(stack); i++) {
         stack->slots[i].type = rows->columns[i].type;
         stack->slots[i].type.item_size = types[i].type.item_size;
     }

@@ -5,8 +5,8 @@
  */
 #pragma once
 
+#include "pipeline/batching/batcher.h"
 #include "pipeline/run/keeper.h"
-#include "pipeline/stages/batch.h"
 
 typedef struct fl_stack {
     const fl_batcher *batcher;

@@ -10,7 +10,10 @@ static fl_status ordered_get(fl_source *source, const fl_request *request, fl_co
 {
     fl_request inner = *request;
     inner.place = locate(source, request->place);
-    return fl_source_get(source->inner, &inner, context, row);
+    fl_status status = fl_source_get(source->inner, &inner, context, row);
+    if (status == FL_OK && ((const fl_ordered *)source)->order->repeats_rows)
+        row->key.index = (int64_t)fl_key((uint64_t)row->key.index, (uint64_t)request->place.index);
+    return status;
 }
 
 fl_status fl_ordered_reach(fl_source *source, int64_t wanted, int64_t *count, fl_error *err)
@@ -43,6 +46,8 @@ fl_status fl_ordered_open(const fl_order *order, const void *state, fl_source *i
         return fl_fail_memory(err);
     *self = (fl_ordered){ fl_source_wrapping(inner, &ordered_methods), order, state, FL_ENDLESS };
     self->source.counted |= order->needs(state, 1) == FL_ENDLESS;
+    self->source.varies |= order->varies;
+    self->source.in_blocks &= !order->scatters;
     *out = &self->source;
     return FL_OK;
 }

@@ -111,7 +111,7 @@ static fl_place shard_locate(const void *state, int64_t rows, fl_place position)
     return position;
 }
 
-int64_t fl_shard_count(const void *state)
+static int64_t shard_count(const void *state)
 {
     return ((const shard *)state)->num_shards;
 }
@@ -134,7 +134,9 @@ const fl_def fl_stage_shard = {
                              "shards differ."),
             { 0 },
         },
-    .order =
-        &(const fl_order){
-            .bind = shard_bind, .needs = shard_needs, .length = shard_length, .locate = shard_locate },
+    .order = &(const fl_order){ .bind = shard_bind,
+                                .needs = shard_needs,
+                                .length = shard_length,
+                                .locate = shard_locate,
+                                .shards = shard_count },
 };

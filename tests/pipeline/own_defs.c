@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "core/op.h"
+#include "pipeline/stages/stages.h"
 
 static const fl_type scalar = { .dtype = FL_I64 };
 
@@ -76,56 +77,6 @@ static fl_status numbers_open(const void *params, fl_source *const *jobs, fl_env
     return FL_OK;
 }
 
-typedef struct concat_params {
-    fl_nodes jobs;
-} concat_params;
-
-typedef struct concat {
-    fl_source source;
-    fl_source *const *parts;
-    int64_t *lengths, total;
-} concat;
-
-static fl_status concat_get(fl_source *source, const fl_request *request, fl_context *context, fl_row *row)
-{
-    const concat *self = (concat *)source;
-    fl_request inner = *request;
-    int part = 0;
-    for (; inner.place.index >= self->lengths[part]; part++)
-        inner.place.index -= self->lengths[part];
-    fl_status status = fl_source_get(self->parts[part], &inner, context, row);
-    if (status == FL_OK)
-        row->key.index = (int64_t)fl_key((uint64_t)part, (uint64_t)row->key.index);
-    return status;
-}
-
-static fl_status concat_reach(fl_source *source, int64_t wanted, int64_t *count, fl_error *err)
-{
-    *count = FL_MIN(wanted, ((concat *)source)->total);
-    return FL_OK;
-}
-
-static fl_status concat_open(const void *params, fl_source *const *jobs, fl_environment *environment,
-                             fl_source **out, fl_error *err)
-{
-    static const fl_source_methods methods = {
-        .get = concat_get, .reach = concat_reach, .identity = no_identity, .describe = describe_number
-    };
-    int count = ((const concat_params *)params)->jobs.count;
-    concat *self = fl_arena_new(&environment->arena, 1, sizeof *self);
-    *self = (concat){ { &methods, .schema = jobs[0]->schema, .counted = true },
-                      jobs,
-                      fl_arena_new(&environment->arena, (size_t)count, sizeof(int64_t)) };
-    *out = &self->source;
-    fl_status status = FL_OK;
-    for (int i = 0; i < count && status == FL_OK; i++) {
-        status = fl_source_reach(jobs[i], FL_ENDLESS, &self->lengths[i], err);
-        self->total += self->lengths[i];
-        self->source.has_gaps |= jobs[i]->has_gaps;
-    }
-    return status;
-}
-
 static fl_status drop_multiples(const void *state, const fl_tensor *in, fl_tensor *out, fl_context *context)
 {
     *out = *in;
@@ -184,8 +135,6 @@ static const fl_def own_defs[] = {
                                     FL_PARAM(INT, numbers_params, first, .preset = "0"),
                                     FL_PARAM(INT, numbers_params, bad_every, .preset = "0"),
                                     { 0 } } },
-    { FL_ROLE_SOURCE, "concat", .version = 1, .params_size = sizeof(concat_params), .open = concat_open,
-      .params = (const fl_param[]){ FL_PARAM(JOBS, concat_params, jobs, .required = true), { 0 } } },
     { .name = "drop_multiples",
       .version = 1,
       .params_size = sizeof(fl_count_params),

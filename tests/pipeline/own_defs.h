@@ -6,7 +6,6 @@
 /*
  * The job knows these beyond the registry:
  *   numbers: {count, first, bad_every}  int64 `x` counts up from `first`, and `y` is 1000 times that.
- *   concat: {jobs}                      one job's rows after another's.
  *   drop_multiples: N                   a filter.
  *   add_reversed                        after batch: adds each of two columns to itself reversed, as mixup
  * does. count_up                            x becomes [0, ..., x - 1], a shape that planning cannot know.

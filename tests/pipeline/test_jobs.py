@@ -17,7 +17,7 @@ def folder(tmp_path):
     ("text", "line", "expected"),
     [
         ("shufle: true", 3, "no key 'shufle'; did you mean 'shuffle'?"),
-        ("shuffle: 100", 3, "shuffle: expected true or false"),
+        ("shuffle: 100", 3, "shuffle: expected true or false, or {buffer_size: N}"),
         ("seed: abc", 3, "seed: expected a whole number, got 'abc'"),
         ("on_error: skipp", 3, "on_error: 'skipp' is not one of its values; did you mean 'skip'?"),
         ("shard: {num_shards: 2}", 3, "give both num_shards and shard_id"),

@@ -1,4 +1,4 @@
-/* The model carries stages that no built-in definition needs yet. */
+/* The model carries sources, cursors and a caller's own ops in any combination. */
 #include <criterion/criterion.h>
 #include <stdlib.h>
 #include <string.h>

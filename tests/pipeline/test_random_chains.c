@@ -17,6 +17,7 @@ typedef struct model {
     int count;
     char items[MOST_ITEMS][LONGEST_ITEM];
     bool batched, has_gaps;
+    bool may_shuffle; /* Then the items are not predicted. */
 } model;
 
 #define APPEND(text, ...) snprintf((text) + strlen(text), sizeof(text) - strlen(text), __VA_ARGS__)
@@ -66,10 +67,29 @@ static void shard(model *m, int shards, int id, int remainder)
         memcpy(m->items[m->count++], all[position % total], LONGEST_ITEM);
 }
 
+/* Here a row's length is its value. */
+static void bucket(model *m, int boundary, int small_size, int large_size)
+{
+    char open[2][LONGEST_ITEM] = { "", "" };
+    int sizes[] = { small_size, large_size }, held[2] = { 0 }, closed = 0;
+    for (int i = 0; i < m->count + 2; i++) {
+        int b = i < m->count ? strtol(m->items[i], NULL, 10) >= boundary : i - m->count;
+        if (i < m->count)
+            APPEND(open[b], "%s%.20s", held[b]++ ? " " : "[", m->items[i]);
+        if (held[b] == sizes[b] || (i >= m->count && held[b] > 0)) {
+            snprintf(m->items[closed++], LONGEST_ITEM, "%.60s]", open[b]);
+            open[b][0] = '\0';
+            held[b] = 0;
+        }
+    }
+    m->count = closed;
+    m->batched = m->has_gaps = true;
+}
+
 static void add_random_stage(model *m, fl_random *random)
 {
     static const char *const remainders[] = { "pad", "drop", "exact" };
-    int kind = draw(random, 0, 5), small = draw(random, 2, 4), large = draw(random, 1, 30),
+    int kind = draw(random, 0, 7), small = draw(random, 2, 4), large = draw(random, 1, 30),
         three = draw(random, 0, 2);
     if (kind == 0) {
         APPEND(m->job, "take: %d, ", large);
@@ -92,13 +112,22 @@ static void add_random_stage(model *m, fl_random *random)
         APPEND(m->job, "shard: {num_shards: %d, shard_id: %d, remainder: %s}, ", small, large % small,
                remainders[three]);
         shard(m, small, large % small, three);
+    } else if (kind == 6 && !m->batched) {
+        APPEND(m->job,
+               "bucket_batch_by_length: {column_names: y, bucket_boundaries: %d, bucket_batch_sizes: [%d, "
+               "%d]}, ",
+               1000 * large, small, three + 1);
+        bucket(m, large, small, three + 1);
+    } else if (kind == 7 && m->may_shuffle) {
+        APPEND(m->job, "shuffle: %d, ", large + 1);
     }
 }
 
-static void make_random_chain(model *m, fl_random *random, const char *first_stages)
+static void make_random_chain(model *m, fl_random *random, bool may_shuffle)
 {
-    *m = (model){ .count = draw(random, 0, 40) };
-    APPEND(m->job, "{source: {numbers: %d}, stages: [%s", m->count, first_stages);
+    *m = (model){ .count = draw(random, 0, 40), .may_shuffle = may_shuffle };
+    APPEND(m->job, "{source: {numbers: %d}, stages: [%s", m->count,
+           may_shuffle ? "shuffle, add_noise, " : "");
     for (int i = 0; i < m->count; i++)
         APPEND(m->items[i], "%d", i);
     for (int stages = draw(random, 0, 6); stages > 0; stages--)
@@ -111,7 +140,7 @@ Test(random_chains, each_epoch_holds_what_the_model_predicts)
     static model m;
     fl_random random = { 1 };
     for (int chain = 0; chain < CHAINS; chain++) {
-        make_random_chain(&m, &random, "");
+        make_random_chain(&m, &random, false);
         fl_iterator *iterator = start(m.job, draw(&random, 1, 4));
         for (int epoch = 0; epoch < 3; epoch++) {
             for (int i = 0; i <= m.count; i++) {
@@ -129,7 +158,7 @@ Test(random_chains, a_restored_state_gives_the_same_remainder_with_other_workers
     static model m;
     fl_random random = { 2 };
     for (int chain = 0; chain < CHAINS; chain++) {
-        make_random_chain(&m, &random, "shuffle, add_noise, ");
+        make_random_chain(&m, &random, true);
         fl_iterator *original = start(m.job, 1), *restored = start(m.job, 3);
         for (int delivered = draw(&random, 0, 2 * m.count + 2); delivered > 0; delivered--)
             next_text(original);

@@ -1,0 +1,52 @@
+#include <string.h>
+
+#include "core/op.h"
+
+typedef struct rename_params {
+    fl_texts input_columns, output_columns;
+} rename_params;
+
+static fl_status rename_bind(const void *params, fl_binding *binding, fl_error *err)
+{
+    const rename_params *p = params;
+    if (p->input_columns.count != p->output_columns.count)
+        return fl_fail(err, FL_ERR_JOB,
+                       "there are %d input_columns and %d output_columns; give one new name for each",
+                       p->input_columns.count, p->output_columns.count);
+    for (int i = 0, slot; i < p->input_columns.count; i++) {
+        fl_status status = fl_schema_find(&binding->in, p->input_columns.values[i], &slot, err);
+        if (status != FL_OK)
+            return status;
+        if (binding->out.columns[slot].name != binding->in.columns[slot].name)
+            return fl_fail(err, FL_ERR_JOB, "the column '%s' is named twice; use duplicate to copy it",
+                           p->input_columns.values[i]);
+        binding->out.columns[slot].name = p->output_columns.values[i];
+    }
+    binding->state = &binding->in;
+    return FL_OK;
+}
+
+static fl_status rename_apply(const void *state, const fl_tensor *in, fl_tensor *out, fl_context *context)
+{
+    memcpy(out, in, (size_t)((const fl_schema *)state)->count * sizeof *in);
+    return FL_OK;
+}
+
+const fl_def fl_op_rename = {
+    .name = "rename",
+    .summary = "Give columns other names. They keep their places.",
+    .version = 1,
+    .params_size = sizeof(rename_params),
+    .params =
+        (const fl_param[]){
+            FL_PARAM(TEXTS, rename_params, input_columns, .required = true, .min_count = 1,
+                     .help = "The present names."),
+            FL_PARAM(TEXTS, rename_params, output_columns, .required = true, .min_count = 1,
+                     .help = "The new ones."),
+            { 0 },
+        },
+    .bind = rename_bind,
+    .apply = rename_apply,
+    .inputs = FL_OWN_COLUMNS,
+    .moves_only = true,
+};

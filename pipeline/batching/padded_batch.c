@@ -1,0 +1,36 @@
+#include "pipeline/batching/options.h"
+
+typedef struct padded_params {
+    int64_t batch_size, pad_to_multiple_of;
+    bool drop_remainder;
+    fl_nodes pad_info;
+    fl_texts ragged;
+} padded_params;
+
+static fl_status padded_batch(const void *params, fl_batcher *batcher, fl_arena *arena, fl_error *err)
+{
+    const padded_params *p = params;
+    batcher->size = p->batch_size;
+    batcher->drop_remainder = p->drop_remainder;
+    batcher->multiple = p->pad_to_multiple_of;
+    fl_status status = fl_batcher_set_ragged(batcher, p->ragged, err);
+    return status == FL_OK ? fl_batcher_set_padding(batcher, p->pad_info, err) : status;
+}
+
+const fl_def fl_stage_padded_batch = {
+    .role = FL_ROLE_BATCH,
+    .name = "padded_batch",
+    .summary = "Pad rows at the end of each dimension until they agree, and stack them.",
+    .version = 1,
+    .params_size = sizeof(padded_params),
+    .params =
+        (const fl_param[]){
+            FL_PARAM_BATCH_SIZE(padded_params),
+            FL_PARAM_DROP_REMAINDER(padded_params),
+            FL_PARAM_PAD_INFO(padded_params),
+            FL_PARAM_PAD_MULTIPLE(padded_params),
+            FL_PARAM_RAGGED(padded_params),
+            { 0 },
+        },
+    .batch = padded_batch,
+};

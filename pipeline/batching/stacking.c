@@ -1,0 +1,79 @@
+/* Copying measured rows into a batch. */
+#include "pipeline/batching/stacking.h"
+
+#include <string.h>
+
+/* Text is padded with zeros, whatever the value. */
+static void fill(char *out, size_t size, fl_dtype dtype, double value)
+{
+    memset(out, 0, size);
+    size_t done = fl_dtype_size(dtype);
+    if (value == 0 || done == 0 || size == 0)
+        return;
+    fl_cast(out, dtype, &value, FL_F64, 1);
+    for (; done < size; done *= 2)
+        memcpy(out + done, out, FL_MIN(done, size - done));
+}
+
+/* Copies an array into the corner of one that is at least as large. */
+static void copy_into(char *out, size_t out_size, const int64_t *out_shape, const char *in, size_t in_size,
+                      const int64_t *in_shape, int rank)
+{
+    if (in_size == 0)
+        return;
+    size_t in_step = rank > 0 ? in_size / (size_t)*in_shape : 0,
+           out_step = rank > 0 ? out_size / (size_t)*out_shape : 0;
+    if (in_step == out_step) {
+        memcpy(out, in, in_size);
+        return;
+    }
+    for (int64_t i = 0; i < *in_shape; i++)
+        copy_into(out + (size_t)i * out_step, out_step, out_shape + 1, in + (size_t)i * in_step, in_step,
+                  in_shape + 1, rank - 1);
+}
+
+static void place(const fl_tensor *row, char *out, size_t size, const int64_t *shape, double pad_value)
+{
+    if (row->size < size)
+        fill(out, size, row->type.dtype, pad_value);
+    copy_into(out, size, shape, row->data, row->size, row->type.shape, row->type.rank);
+}
+
+static void stack_column(const fl_row *rows, int64_t count, int slot, double pad_value,
+                         const fl_tensor *column)
+{
+    size_t stride = column->size / (size_t)count;
+    for (int64_t i = 0; i < count; i++)
+        place(&rows[i].columns[slot], (char *)column->data + (size_t)i * stride, stride,
+              column->type.shape + 1, pad_value);
+}
+
+static void join_column(const fl_row *rows, int64_t count, int slot, const fl_tensor *column,
+                        int64_t *offsets)
+{
+    size_t stride = column->size / (size_t)FL_MAX(column->type.shape[0], 1);
+    offsets[0] = 0;
+    for (int64_t i = 0; i < count; i++) {
+        const fl_tensor *row = &rows[i].columns[slot];
+        offsets[i + 1] = offsets[i] + row->type.shape[0];
+        place(row, (char *)column->data + (size_t)offsets[i] * stride, (size_t)row->type.shape[0] * stride,
+              row->type.shape, 0);
+    }
+}
+
+fl_row fl_stack_rows(const fl_batcher *batcher, const fl_row *rows, int64_t count, fl_tensor *columns)
+{
+    for (int slot = 0; slot < batcher->row.count; slot++) {
+        const fl_stacking *stacking = &batcher->stacking[slot];
+        if (stacking->kind == FL_STACK_RAGGED)
+            join_column(rows, count, slot, &columns[slot], columns[stacking->offsets].data);
+        else
+            stack_column(rows, count, slot, stacking->value, &columns[slot]);
+    }
+    fl_row batch = rows[0];
+    batch.count = batcher->ordered.source.schema.count;
+    batch.columns = columns;
+    for (int64_t i = 1; i < count; i++)
+        batch.samples += rows[i].samples;
+    return batch;
+}

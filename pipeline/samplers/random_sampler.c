@@ -1,0 +1,43 @@
+#include "pipeline/samplers/sampler.h"
+
+typedef struct random_params {
+    bool replacement;
+    int64_t num_samples;
+} random_params;
+
+static fl_status random_bind(const void **state, fl_source *inner, fl_environment *environment, fl_error *err)
+{
+    const random_params *p = *state;
+    fl_status status;
+    fl_sampler *self = fl_sampler_begin(state, sizeof *self, inner, environment, &status, err);
+    if (self)
+        fl_sampler_limit(self, self->rows, p->num_samples);
+    return status;
+}
+
+static fl_place random_locate(const void *state, int64_t rows, fl_place position)
+{
+    const fl_sampler *self = state;
+    fl_random random = fl_sampler_random(self, position);
+    position.index = ((const random_params *)self->params)->replacement
+                         ? fl_random_below(&random, rows)
+                         : fl_permute(fl_sampler_epoch_key(self, position), rows, position.index);
+    return position;
+}
+
+const fl_def fl_stage_random_sampler = {
+    .role = FL_ROLE_ORDER,
+    .name = "random_sampler",
+    .summary = "Draw the source's rows at random, anew in each epoch, and never more than it has.",
+    .version = 1,
+    .params_size = sizeof(random_params),
+    .params =
+        (const fl_param[]){
+            FL_PARAM(BOOL, random_params, replacement, .preset = "false",
+                     .help = "Let a row be drawn more than once."),
+            FL_PARAM_NUM_SAMPLES(random_params),
+            { 0 },
+        },
+    .order = &(const fl_order){ FL_SAMPLER_ORDER, .bind = random_bind, .locate = random_locate,
+                                .varies = true, .scatters = true, .repeats_rows = true },
+};

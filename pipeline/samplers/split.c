@@ -1,0 +1,108 @@
+#include <inttypes.h>
+#include <math.h>
+
+#include "pipeline/samplers/sampler.h"
+
+typedef struct split_params {
+    fl_floats sizes;
+    int64_t part, seed;
+    bool randomize;
+} split_params;
+
+typedef struct split {
+    fl_sampler sampler;
+    int64_t start;
+} split;
+
+/* As in MindSpore, rows that rounding leaves over go to the first part, and rows it lacks come from the first
+ * that can spare them. */
+static fl_status count_parts(fl_floats sizes, int64_t rows, int64_t *counts, fl_error *err)
+{
+    double sum = 0;
+    bool all_whole = true;
+    for (int i = 0; i < sizes.count; i++) {
+        sum += sizes.values[i];
+        all_whole &= sizes.values[i] == floor(sizes.values[i]);
+    }
+    bool are_counts = all_whole && sum == (double)rows;
+    if (!are_counts && fabs(sum - 1) > 1e-5)
+        return fl_fail(err, FL_ERR_JOB,
+                       "sizes sum to %.16g; give fractions that sum to 1, or counts that sum to the %" PRId64
+                       " rows",
+                       sum, rows);
+    int64_t left_over = rows;
+    for (int i = 0; i < sizes.count; i++) {
+        counts[i] = (int64_t)nearbyint(sizes.values[i] * (are_counts ? 1 : (double)rows));
+        left_over -= counts[i];
+        if (counts[i] == 0)
+            return fl_fail(err, FL_ERR_JOB, "part %d of %" PRId64 " rows would be empty; raise its size", i,
+                           rows);
+    }
+    for (int i = 0; i < sizes.count && left_over != 0; i++) {
+        if (counts[i] + left_over > 0) {
+            counts[i] += left_over;
+            left_over = 0;
+        }
+    }
+    return left_over == 0 ? FL_OK
+                          : fl_fail(err, FL_ERR_JOB, "%" PRId64 " rows are too few for these sizes", rows);
+}
+
+static fl_status split_bind(const void **state, fl_source *inner, fl_environment *environment, fl_error *err)
+{
+    const split_params *p = *state;
+    if (p->part >= p->sizes.count)
+        return fl_fail(err, FL_ERR_JOB, "part counts from 0 and must be below %d, got %" PRId64,
+                       p->sizes.count, p->part);
+    if (inner->varies)
+        return fl_fail(err, FL_ERR_JOB,
+                       "its input changes with the epoch, so the parts would leak into each other; move it "
+                       "to the start of the stages");
+    fl_status status;
+    split *self = fl_sampler_begin(state, sizeof *self, inner, environment, &status, err);
+    if (!self)
+        return status;
+    int64_t *counts = fl_arena_new(&environment->arena, (size_t)p->sizes.count, sizeof *counts);
+    status = counts ? count_parts(p->sizes, self->sampler.rows, counts, err) : fl_fail_memory(err);
+    if (status != FL_OK)
+        return status;
+    for (int i = 0; i < p->part; i++)
+        self->start += counts[i];
+    self->sampler.count = counts[p->part];
+    return FL_OK;
+}
+
+static fl_place split_locate(const void *state, int64_t rows, fl_place position)
+{
+    const split *self = state;
+    const split_params *p = self->sampler.params;
+    position.index += self->start;
+    if (p->randomize)
+        position.index = fl_permute(fl_key((uint64_t)p->seed, 0), rows, position.index);
+    return position;
+}
+
+const fl_def fl_stage_split = {
+    .role = FL_ROLE_ORDER,
+    .name = "split",
+    .summary = "Divide the source's rows into parts, such as training and validation, and keep one. The "
+               "parts are the same in every epoch.",
+    .version = 1,
+    .params_size = sizeof(split_params),
+    .params =
+        (const fl_param[]){
+            FL_PARAM(FLOATS, split_params, sizes, .required = true, .max = 1e18, .min_count = 1,
+                     .help = "Fractions that sum to 1, or counts that sum to the rows."),
+            FL_PARAM(INT, split_params, part, .required = true, .max = INT32_MAX,
+                     .help = "The one to keep, from 0."),
+            FL_PARAM(BOOL, split_params, randomize, .preset = "true",
+                     .help = "Deal the rows out at random, and not in runs."),
+            FL_PARAM(
+                INT, split_params, seed, .preset = "0",
+                .help =
+                    "Decides the parts. It is not the job's seed, so jobs with different seeds still agree."),
+            { 0 },
+        },
+    .order =
+        &(const fl_order){ FL_SAMPLER_ORDER, .bind = split_bind, .locate = split_locate, .scatters = true },
+};

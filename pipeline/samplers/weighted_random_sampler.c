@@ -1,0 +1,151 @@
+#include <inttypes.h>
+#include <math.h>
+#include <pthread.h>
+#include <stdlib.h>
+
+#include "ops/elementary.h"
+#include "pipeline/samplers/sampler.h"
+
+/* Prefetch and `repeat` keep neighbouring epochs in use at once. */
+enum {
+    EPOCHS_KEPT = 3
+};
+
+typedef struct weighted_params {
+    fl_floats weights;
+    int64_t num_samples;
+    bool replacement;
+} weighted_params;
+
+typedef struct runner {
+    double time;
+    int64_t row;
+} runner;
+
+/* Without replacement an epoch's order is a race, in which each row's time is exponential with its weight as
+ * the rate. */
+typedef struct races {
+    pthread_mutex_t lock;
+    int64_t epochs[EPOCHS_KEPT];
+    runner *runners[EPOCHS_KEPT];
+} races;
+
+typedef struct weighted {
+    fl_sampler sampler;
+    double *totals; /* Of the weights up to and including each. */
+    int last;       /* The last row with any weight. */
+    races *races;
+} weighted;
+
+static fl_status prepare_races(weighted *self, fl_arena *arena, fl_error *err)
+{
+    self->races = fl_arena_new(arena, 1, sizeof *self->races);
+    for (int i = 0; self->races && i < EPOCHS_KEPT; i++) {
+        self->races->epochs[i] = -1;
+        self->races->runners[i] = fl_arena_new(arena, (size_t)self->last + 1, sizeof(runner));
+    }
+    if (!self->races || arena->failed)
+        return fl_fail_memory(err);
+    self->races->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    return FL_OK;
+}
+
+static fl_status weighted_bind(const void **state, fl_source *inner, fl_environment *environment,
+                               fl_error *err)
+{
+    const weighted_params *p = *state;
+    fl_status status;
+    weighted *self = fl_sampler_begin(state, sizeof *self, inner, environment, &status, err);
+    if (!self)
+        return status;
+    if (p->weights.count > self->sampler.rows)
+        return fl_fail(err, FL_ERR_JOB, "there are %d weights for %" PRId64 " rows; give one for each row",
+                       p->weights.count, self->sampler.rows);
+    if (p->weights.count < self->sampler.rows)
+        fl_warn(environment,
+                "weighted_random_sampler has %d weights for %" PRId64 " rows, so the rest are never drawn; "
+                "it takes one weight for each row, not for each class",
+                p->weights.count, self->sampler.rows);
+    self->totals = fl_arena_new(&environment->arena, (size_t)p->weights.count, sizeof *self->totals);
+    if (!self->totals)
+        return fl_fail_memory(err);
+    int64_t drawable = 0;
+    for (int i = 0; i < p->weights.count; i++) {
+        self->totals[i] = (i > 0 ? self->totals[i - 1] : 0) + p->weights.values[i];
+        drawable += p->weights.values[i] > 0;
+        self->last = p->weights.values[i] > 0 ? i : self->last;
+    }
+    if (drawable == 0)
+        return fl_fail(err, FL_ERR_JOB, "every weight is 0, so nothing can be drawn");
+    fl_sampler_limit(&self->sampler, p->replacement ? self->sampler.rows : drawable, p->num_samples);
+    return p->replacement ? FL_OK : prepare_races(self, &environment->arena, err);
+}
+
+static int64_t draw(const weighted *self, fl_place position)
+{
+    fl_random random = fl_sampler_random(&self->sampler, position);
+    double point = fl_random_unit(&random) * self->totals[self->last];
+    int low = 0, high = self->last;
+    while (low < high) {
+        int middle = low + (high - low) / 2;
+        if (self->totals[middle] > point)
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    return low;
+}
+
+static int by_time(const void *first, const void *second)
+{
+    const runner *a = first, *b = second;
+    return a->time != b->time ? (a->time > b->time) - (a->time < b->time)
+                              : (a->row > b->row) - (a->row < b->row);
+}
+
+/* Times are kept as logarithms, which no weight can overflow. */
+static void run_race(const weighted *self, int64_t epoch, runner *runners)
+{
+    const double *weights = ((const weighted_params *)self->sampler.params)->weights.values;
+    for (int64_t row = 0; row <= self->last; row++) {
+        fl_random random = fl_sampler_random(&self->sampler, (fl_place){ epoch, row });
+        double wait = -fl_log(FL_MAX(fl_random_unit(&random), 0x1p-54));
+        runners[row] = (runner){ weights[row] > 0 ? fl_log(wait) - fl_log(weights[row]) : INFINITY, row };
+    }
+    qsort(runners, (size_t)self->last + 1, sizeof *runners, by_time);
+}
+
+static fl_place weighted_locate(const void *state, int64_t rows, fl_place position)
+{
+    const weighted *self = state;
+    races *kept = self->races;
+    if (!kept)
+        return (fl_place){ position.epoch, draw(self, position) };
+    int64_t slot = position.epoch % EPOCHS_KEPT;
+    pthread_mutex_lock(&kept->lock);
+    if (kept->epochs[slot] != position.epoch)
+        run_race(self, position.epoch, kept->runners[slot]);
+    kept->epochs[slot] = position.epoch;
+    position.index = kept->runners[slot][position.index].row;
+    pthread_mutex_unlock(&kept->lock);
+    return position;
+}
+
+const fl_def fl_stage_weighted_random_sampler = {
+    .role = FL_ROLE_ORDER,
+    .name = "weighted_random_sampler",
+    .summary = "Draw rows with chances in proportion to their weights, and never more than the source has.",
+    .version = 1,
+    .params_size = sizeof(weighted_params),
+    .params =
+        (const fl_param[]){
+            FL_PARAM(FLOATS, weighted_params, weights, .required = true, .max = 1e300, .min_count = 1,
+                     .help = "One for each row. They need not sum to 1."),
+            FL_PARAM_NUM_SAMPLES(weighted_params),
+            FL_PARAM(BOOL, weighted_params, replacement, .preset = "true",
+                     .help = "Let a row be drawn more than once."),
+            { 0 },
+        },
+    .order = &(const fl_order){ FL_SAMPLER_ORDER, .bind = weighted_bind, .locate = weighted_locate,
+                                .varies = true, .scatters = true, .repeats_rows = true },
+};

@@ -1,0 +1,119 @@
+#include "readers/combined/parts.h"
+
+#include <stdio.h>
+#include <string.h>
+
+fl_status fl_parts_begin(fl_parts *self, const fl_source_methods *methods, fl_source *const *parts, int count,
+                         fl_arena *arena, fl_error *err)
+{
+    if (count == 0)
+        return fl_fail(err, FL_ERR_JOB, "it needs at least one job");
+    *self = (fl_parts){
+        { methods, .counted = true }, count, parts, fl_arena_new(arena, (size_t)count, sizeof(int64_t))
+    };
+    fl_status status = self->lengths ? FL_OK : fl_fail_memory(err);
+    for (int i = 0; i < count && status == FL_OK; i++) {
+        status = fl_source_reach(parts[i], FL_ENDLESS, &self->lengths[i], err);
+        self->source.wants_hints |= parts[i]->wants_hints;
+        self->source.in_blocks |= parts[i]->in_blocks;
+        self->source.has_gaps |= parts[i]->has_gaps;
+        self->source.varies |= parts[i]->varies;
+    }
+    return status;
+}
+
+static bool can_agree(const fl_type *a, const fl_type *b)
+{
+    return (a->dtype == b->dtype || a->dtype == FL_ANY_DTYPE || b->dtype == FL_ANY_DTYPE) &&
+           (a->rank == b->rank || a->rank == FL_ANY_RANK || b->rank == FL_ANY_RANK);
+}
+
+static fl_status unite(fl_schema *schema, const fl_schema *other, int job, fl_error *err)
+{
+    if (other->count != schema->count)
+        return fl_fail(err, FL_ERR_JOB,
+                       "job 0 has %d columns and job %d has %d; make them agree with project", schema->count,
+                       job, other->count);
+    for (int slot = 0; slot < schema->count; slot++) {
+        fl_column *a = &schema->columns[slot];
+        const fl_column *b = &other->columns[slot];
+        if (strcmp(a->name, b->name) != 0)
+            return fl_fail(
+                err, FL_ERR_JOB,
+                "column %d is '%s' in job 0 but '%s' in job %d; make them agree with rename or project", slot,
+                a->name, b->name, job);
+        if (!can_agree(&a->type, &b->type))
+            return fl_fail(
+                err, FL_ERR_JOB,
+                "column '%s' is %s in job 0 but %s in job %d; make them agree with type_cast or reshape",
+                a->name, fl_type_text(&a->type).text, fl_type_text(&b->type).text, job);
+        a->type = fl_type_either(&a->type, &b->type);
+    }
+    return FL_OK;
+}
+
+static bool have_same_classes(const fl_source *a, const fl_source *b)
+{
+    bool same = a->class_count == b->class_count;
+    for (int i = 0; same && i < a->class_count; i++)
+        same = strcmp(a->classes[i], b->classes[i]) == 0;
+    return same;
+}
+
+fl_status fl_parts_unite_schemas(fl_parts *self, fl_environment *environment, fl_error *err)
+{
+    const fl_source *first = self->parts[0];
+    fl_schema *schema = &self->source.schema;
+    *schema = first->schema;
+    schema->columns = fl_arena_new(&environment->arena, (size_t)schema->count, sizeof(fl_column));
+    if (!schema->columns)
+        return fl_fail_memory(err);
+    memcpy(schema->columns, first->schema.columns, (size_t)schema->count * sizeof(fl_column));
+    self->source.classes = first->classes;
+    self->source.class_count = first->class_count;
+    fl_status status = FL_OK;
+    for (int i = 1; i < self->count && status == FL_OK; i++) {
+        status = unite(schema, &self->parts[i]->schema, i, err);
+        if (self->source.class_count > 0 && self->parts[i]->class_count > 0 &&
+            !have_same_classes(first, self->parts[i])) {
+            fl_warn(environment,
+                    "jobs 0 and %d have different classes, so one label means two things; give them "
+                    "class_indexing",
+                    i);
+            self->source.class_count = 0;
+        }
+    }
+    return status;
+}
+
+void fl_parts_describe(const fl_source *source, int64_t index, char *text, size_t capacity)
+{
+    const fl_parts *self = (const fl_parts *)source;
+    fl_source_describe(self->parts[0], -1, text, capacity);
+    size_t used = strlen(text);
+    if (self->count > 1)
+        snprintf(text + used, capacity - used, " and %d more", self->count - 1);
+}
+
+fl_status fl_parts_reach(fl_source *source, int64_t wanted, int64_t *count, fl_error *err)
+{
+    *count = FL_MIN(wanted, ((const fl_parts *)source)->rows);
+    return FL_OK;
+}
+
+fl_blocks fl_parts_blocks(const fl_source *source)
+{
+    fl_source *const *part = ((const fl_parts *)source)->parts;
+    while (!(*part)->in_blocks)
+        part++;
+    return fl_source_blocks(*part);
+}
+
+void fl_parts_identity(const fl_source *source, fl_identity kind, fl_hash *hash)
+{
+    const fl_parts *self = (const fl_parts *)source;
+    for (int i = 0; i < self->count; i++) {
+        fl_hash_number(hash, self->lengths[i]);
+        fl_source_identity(self->parts[i], kind, hash);
+    }
+}

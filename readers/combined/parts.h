@@ -1,0 +1,35 @@
+/* What the sources made of other jobs share. */
+#pragma once
+
+#include "core/node.h"
+#include "core/source.h"
+
+/* The start of each one's struct. */
+typedef struct fl_parts {
+    fl_source source;
+    int count;
+    fl_source *const *parts;
+    int64_t *lengths;
+    int64_t rows; /* Of the whole. */
+} fl_parts;
+
+#define FL_PARAM_JOBS(type)                                                                                  \
+    FL_PARAM(JOBS, type, jobs, .required = true,                                                             \
+             .help = "Jobs, each with its own `source` and, if wanted, `shuffle` and `stages`.")
+
+/* The methods that are the same for all of them. */
+#define FL_PARTS_METHODS .reach = fl_parts_reach, .blocks = fl_parts_blocks, .identity = fl_parts_identity
+
+/* Measure the parts, and take on their traits. */
+FL_NODISCARD fl_status fl_parts_begin(fl_parts *self, const fl_source_methods *methods,
+                                      fl_source *const *parts, int count, fl_arena *arena, fl_error *err);
+
+/* For rows that come from any one part: the schema that fits them all. */
+FL_NODISCARD fl_status fl_parts_unite_schemas(fl_parts *self, fl_environment *environment, fl_error *err);
+
+/* Names the whole by its first part. A row names itself, since it keeps its origin. */
+void fl_parts_describe(const fl_source *source, int64_t index, char *text, size_t capacity);
+
+FL_NODISCARD fl_status fl_parts_reach(fl_source *source, int64_t wanted, int64_t *count, fl_error *err);
+fl_blocks fl_parts_blocks(const fl_source *source);
+void fl_parts_identity(const fl_source *source, fl_identity kind, fl_hash *hash);

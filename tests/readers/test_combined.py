@@ -1,0 +1,71 @@
+"""concat, zip and mix."""
+
+from collections import Counter
+
+import pytest
+from support.folders import put_image
+from support.tables import numbers, values
+
+
+@pytest.fixture
+def low(feedline):
+    return {"source": numbers(feedline, range(4), "low")}
+
+
+@pytest.fixture
+def high(feedline):
+    return {"source": numbers(feedline, range(100, 110), "high")}
+
+
+def renamed(job):
+    return {**job, "stages": [{"rename": {"input_columns": "x", "output_columns": "y"}}]}
+
+
+def test_concat_joins_jobs_and_a_shuffle_crosses_them(feedline, low, high):
+    source = {"concat": [low, {**high, "stages": [{"take": 3}]}, low]}
+    assert values(feedline, {"source": source}) == [[0, 1, 2, 3, 100, 101, 102, 0, 1, 2, 3]]
+    epochs = values(feedline, {"source": source, "shuffle": True}, epochs=20)
+    assert {tuple(sorted(epoch)) for epoch in epochs} == {(0, 0, 1, 1, 2, 2, 3, 3, 100, 101, 102)}
+    assert any(epoch[0] >= 100 for epoch in epochs)
+
+
+def test_zip_pairs_rows_until_the_shortest_ends_even_when_shuffled(feedline, low, high):
+    job = {"source": {"zip": [low, renamed(high)]}, "shuffle": True}
+    (xs,), (ys,) = (values(feedline, job, column=name) for name in "xy")
+    assert sorted(zip(xs, ys, strict=True)) == [(0, 100), (1, 101), (2, 102), (3, 103)]
+
+
+def test_mix_keeps_exact_proportions_and_carries_on_across_epochs(feedline, low, high):
+    job = {"source": {"mix": {"jobs": [low, high], "weights": [1, 3], "num_samples": 8}}}
+    assert values(feedline, job, epochs=3) == [
+        [100, 0, 101, 102, 103, 1, 104, 105],
+        [106, 2, 107, 108, 109, 3, 100, 101],
+        [102, 0, 103, 104, 105, 1, 106, 107],
+    ]
+    (epoch,) = values(feedline, {"source": {"mix": [{**low, "shuffle": True}, high]}})
+    assert Counter(x >= 100 for x in epoch) == {False: 7, True: 7}
+    assert sorted(x for x in epoch[:8] if x < 100) == [0, 1, 2, 3]
+
+
+def test_folders_with_different_classes_draw_a_warning(feedline, tmp_path):
+    for name in ("a/cat", "a/dog", "b/dog"):
+        put_image(tmp_path / name / "1.png")
+    job = {"source": {"concat": [{"source": {"image_folder": name}} for name in "ab"]}}
+    assert "different classes" in feedline.attempt(job).stderr
+
+
+def test_what_cannot_be_combined_is_refused_at_planning(feedline, low, high):
+    filtered = {**low, "stages": [{"filter": {"at_least": 1}}]}
+    cases = [
+        ({"concat": [low, renamed(high)]}, [], "'x' in job 0 but 'y' in job 1"),
+        ({"concat": [low, {**high, "stages": [{"type_cast": "int8"}]}]}, [], "int8[-1] in job 1"),
+        ({"concat": [{**low, "stages": ["repeat"]}, high]}, [], "job 0 never ends"),
+        ({"concat": [{**low, "seed": 3}]}, [], "only the outermost job has a seed"),
+        ({"concat": []}, [], "at least one job"),
+        ({"zip": [low, high]}, [], "repeats the column 'x'"),
+        ({"zip": [filtered, renamed(high)]}, [], "would pair the wrong ones"),
+        ({"zip": [low, renamed(high)]}, ["cache"], "put a cache in each of its jobs"),
+        ({"mix": {"jobs": [low, high], "weights": [1]}}, [], "1 weights for 2 jobs"),
+    ]
+    for source, stages, expected in cases:
+        assert expected in feedline.failure({"source": source, "stages": stages}, status=2)
