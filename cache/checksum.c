@@ -9,9 +9,30 @@
 
 #include "core/random.h"
 
+static uint64_t seed_of(fl_hash fingerprint, int64_t row)
+{
+    return fl_key(fl_key(fl_key(FL_SPILL_VERSION, fingerprint.low), fingerprint.high), (uint64_t)row);
+}
+
 uint64_t fl_spill_checksum(fl_hash fingerprint, int64_t row, const fl_spill_record *record)
 {
-    uint64_t seed =
-        fl_key(fl_key(fl_key(FL_SPILL_VERSION, fingerprint.low), fingerprint.high), (uint64_t)row);
-    return XXH3_64bits_withSeed(&record->size, sizeof record->size + record->size, seed);
+    return XXH3_64bits_withSeed(&record->size, sizeof record->size + record->size, seed_of(fingerprint, row));
+}
+
+bool fl_spill_parts_are_sound(fl_checksummer *checksummer, fl_hash fingerprint, int64_t row,
+                              const struct iovec *parts, int count)
+{
+    if (!checksummer->state && !(checksummer->state = XXH3_createState()))
+        return false;
+    const fl_spill_record *record = parts[0].iov_base;
+    XXH3_64bits_reset_withSeed(checksummer->state, seed_of(fingerprint, row));
+    XXH3_64bits_update(checksummer->state, &record->size, parts[0].iov_len - sizeof record->checksum);
+    for (int i = 1; i < count; i++)
+        XXH3_64bits_update(checksummer->state, parts[i].iov_base, parts[i].iov_len);
+    return XXH3_64bits_digest(checksummer->state) == record->checksum;
+}
+
+void fl_checksummer_free(fl_checksummer *checksummer)
+{
+    XXH3_freeState(checksummer->state);
 }

@@ -1,7 +1,20 @@
 /* The checksum of a record in a spill file. It fails for another cache's record, and for another row's. */
 #pragma once
 
+#include <sys/uio.h>
+
 #include "cache/layout.h"
 #include "core/hash.h"
 
 uint64_t fl_spill_checksum(fl_hash fingerprint, int64_t row, const fl_spill_record *record);
+
+/* One thread's working memory for the function below. A zeroed one is ready for use. */
+typedef struct fl_checksummer {
+    struct XXH3_state_s *state;
+} fl_checksummer;
+
+/* Check a record that lies in parts, of which the first holds its header. False also if memory ran out. */
+bool fl_spill_parts_are_sound(fl_checksummer *checksummer, fl_hash fingerprint, int64_t row,
+                              const struct iovec *parts, int count);
+
+void fl_checksummer_free(fl_checksummer *checksummer);

@@ -1,7 +1,9 @@
 /* Reading and writing a cache's records. Every call needs a hold, and a failure is only ever a miss. */
 #pragma once
 
+#include "cache/checksum.h"
 #include "cache/client.h"
+#include "core/row.h"
 
 typedef struct fl_bytes {
     const unsigned char *data; /* NULL if there are none. */
@@ -16,6 +18,13 @@ fl_bytes fl_cache_read_memory(fl_cache_client *client, fl_entry entry);
  */
 fl_spill_record *fl_cache_read_disk(fl_cache_client *client, int64_t row, fl_entry entry, fl_arena *scratch);
 
+/*
+ * The same with one copy fewer, for a row whose columns arrive as its slots in a batch: the largest column is
+ * read straight into its slot. False, with `row` as it was, if the record turns out to be anything else.
+ */
+bool fl_cache_read_disk_in_place(const fl_cache_client *client, fl_entry entry, const fl_schema *schema,
+                                 fl_row *row, fl_checksummer *checksummer, fl_arena *scratch);
+
 /* Have the kernel start reading a record that is on disk. */
 void fl_cache_hint_disk(const fl_cache_client *client, fl_entry entry);
 
@@ -25,5 +34,9 @@ bool fl_cache_may_fit(const fl_cache_client *client, uint64_t size);
 /* Write a record, whose size and bytes are set, and publish it. False if there was no room. */
 bool fl_cache_store(fl_cache_client *client, int64_t row, fl_spill_record *record);
 
-/* Copy a record that came back from a persistent cache's file into memory, if there is room. */
+/* Whether a record on disk belongs in memory: it came back from a persistent cache's file, and there is room.
+ */
+bool fl_cache_may_promote(const fl_cache_client *client, fl_entry entry);
+
+/* Copy such a record into memory. */
 void fl_cache_promote(fl_cache_client *client, int64_t row, fl_entry entry, const fl_spill_record *record);

@@ -2,14 +2,18 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <string.h>
 #include <sys/mman.h>
 
-#include "cache/checksum.h"
+#include "cache/row_format.h"
 #include "core/files.h"
 #include "core/text.h"
 
 /* Linux cuts each request down to the device's read-ahead size, and this is the smallest in common use. */
 #define LARGEST_HINT ((uint64_t)128 << 10)
+
+/* Below this, a copy costs less than reading in parts. */
+#define SMALLEST_IN_PLACE 8192
 
 /* Cut to what the server has reserved, so that no entry, however wrong, leads outside its store. */
 static fl_extent checked_extent(const fl_cache_client *client, fl_entry entry)
@@ -76,6 +80,41 @@ fl_spill_record *fl_cache_read_disk(fl_cache_client *client, int64_t row, fl_ent
                 "disk, and that nothing else writes in the spill directory",
                 number != 0 ? fl_strerror(number) : "a record is cut short or has a wrong checksum");
     return NULL;
+}
+
+bool fl_cache_read_disk_in_place(const fl_cache_client *client, fl_entry entry, const fl_schema *schema,
+                                 fl_row *row, fl_checksummer *checksummer, fl_arena *scratch)
+{
+    int largest = 0;
+    for (int i = 1; i < row->count; i++)
+        largest = row->columns[i].size > row->columns[largest].size ? i : largest;
+    const fl_tensor *slot = &row->columns[largest];
+    size_t size = slot->data && slot->size >= SMALLEST_IN_PLACE ? fl_row_encoded_size(schema, row) : SIZE_MAX;
+    fl_extent expected = { FL_DISK, fl_entry_extent(entry).offset, sizeof(fl_spill_record) + size };
+    if (size > FL_MAX_RECORD_BYTES || fl_entry_of_extent(expected) != entry)
+        return false;
+
+    /* The record's own copy of that column is a hole that nothing touches. */
+    fl_spill_record *record = fl_arena_alloc(scratch, expected.size);
+    fl_tensor *found = fl_arena_alloc(scratch, (size_t)row->count * sizeof *found);
+    if (!record || !found)
+        return false;
+    size_t start = fl_row_column_offset(schema, row, largest), end = start + slot->size;
+    struct iovec parts[] = { { record, sizeof *record + start },
+                             { slot->data, slot->size },
+                             { record->bytes + end, size - end } };
+    int count = FL_COUNT_OF(parts);
+    bool sound =
+        preadv(client->stores[FL_DISK], parts, count, (off_t)expected.offset) == (ssize_t)expected.size &&
+        fl_spill_parts_are_sound(checksummer, client->request.fingerprint, row->index, parts, count) &&
+        fl_row_decode(schema, record->bytes, size, found);
+    for (int i = 0; sound && i < row->count; i++)
+        sound = fl_type_equal(&found[i].type, &row->columns[i].type);
+    if (!sound)
+        return false;
+    found[largest].data = slot->data;
+    memcpy(row->columns, found, (size_t)row->count * sizeof *found);
+    return true;
 }
 
 void fl_cache_hint_disk(const fl_cache_client *client, fl_entry entry)

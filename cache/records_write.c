@@ -4,7 +4,6 @@
 #include <inttypes.h>
 #include <sched.h>
 
-#include "cache/checksum.h"
 #include "cache/connection.h"
 #include "cache/index.h"
 #include "core/files.h"
@@ -156,11 +155,15 @@ bool fl_cache_store(fl_cache_client *client, int64_t row, fl_spill_record *recor
     return entry != FL_ENTRY_EMPTY;
 }
 
+bool fl_cache_may_promote(const fl_cache_client *client, fl_entry entry)
+{
+    return client->grant.persistent && tier_may_fit(client, FL_TIER_MEMORY, fl_entry_extent(entry).size);
+}
+
 void fl_cache_promote(fl_cache_client *client, int64_t row, fl_entry entry, const fl_spill_record *record)
 {
     /* The claim keeps processes that read the row together from each making a copy. */
-    if (!tier_may_fit(client, FL_TIER_MEMORY, record->size) ||
-        !fl_index_replace(client->index, row, entry, fl_claim_new(client->grant.owner)))
+    if (!fl_index_replace(client->index, row, entry, fl_claim_new(client->grant.owner)))
         return;
     fl_entry copy = write_to_memory(client, record, false);
     fl_index_publish(client->index, row, copy != FL_ENTRY_EMPTY ? copy : entry);

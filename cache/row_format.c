@@ -100,6 +100,15 @@ size_t fl_row_encoded_size(const fl_schema *schema, const fl_row *row)
     return put_header(schema, row, &(writer){ 0 }, &(placement){ 0 });
 }
 
+size_t fl_row_column_offset(const fl_schema *schema, const fl_row *row, int slot)
+{
+    placement places = { 0 };
+    put_header(schema, row, &(writer){ 0 }, &places);
+    for (int i = 0; i < slot; i++)
+        *group_of(&places, row->columns[i].type.dtype) += row->columns[i].size;
+    return *group_of(&places, row->columns[slot].type.dtype);
+}
+
 void fl_row_encode(const fl_schema *schema, const fl_row *row, unsigned char *bytes, size_t size)
 {
     memset(bytes + size - FL_RECORD_ALIGNMENT, 0, FL_RECORD_ALIGNMENT);

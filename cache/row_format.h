@@ -13,6 +13,9 @@ void fl_row_format_hash(const fl_schema *schema, fl_hash *hash);
 /* A multiple of 8, or SIZE_MAX if the row does not fit the schema. */
 size_t fl_row_encoded_size(const fl_schema *schema, const fl_row *row);
 
+/* Where one column's data will lie, in a row that fits the schema. */
+size_t fl_row_column_offset(const fl_schema *schema, const fl_row *row, int slot);
+
 /* `bytes` has the size above, and is aligned to 8. */
 void fl_row_encode(const fl_schema *schema, const fl_row *row, unsigned char *bytes, size_t size);
 

@@ -27,6 +27,7 @@ typedef struct cache_source {
 typedef struct cache_worker {
     fl_cache_client *client; /* Set while this worker has a hold. */
     uint64_t unreported_hits;
+    fl_checksummer checksummer;
     bool found_no_room; /* For its last row. A claim would then only keep others waiting for nothing. */
 } cache_worker;
 
@@ -39,6 +40,7 @@ static void report_hits(cache_worker *worker)
 static void finish_worker(void *local)
 {
     cache_worker *worker = local;
+    fl_checksummer_free(&worker->checksummer);
     if (worker->client) {
         report_hits(worker);
         fl_cache_release(worker->client);
@@ -72,28 +74,39 @@ typedef enum lookup {
     UNAVAILABLE /* Only to this process. */
 } lookup;
 
+static lookup read_memory(const fl_schema *schema, fl_cache_client *client, fl_entry entry, fl_row *row)
+{
+    fl_bytes bytes = fl_cache_read_memory(client, entry);
+    if (!bytes.data)
+        return client->troubles & FL_TROUBLE_MAPPING ? UNAVAILABLE : DAMAGED;
+    return fl_row_decode(schema, bytes.data, bytes.size, row->columns) ? HIT : DAMAGED;
+}
+
+static lookup read_disk(const fl_schema *schema, cache_worker *worker, fl_entry entry, fl_arena *scratch,
+                        fl_row *row)
+{
+    fl_cache_client *client = worker->client;
+    if (client->stores[FL_DISK] < 0)
+        return UNAVAILABLE;
+    bool promotes = fl_cache_may_promote(client, entry);
+    if (!promotes && fl_cache_read_disk_in_place(client, entry, schema, row, &worker->checksummer, scratch))
+        return HIT;
+    const fl_spill_record *record = fl_cache_read_disk(client, row->index, entry, scratch);
+    if (!record)
+        return scratch->failed ? UNAVAILABLE : DAMAGED;
+    if (promotes)
+        fl_cache_promote(client, row->index, entry, record);
+    return fl_row_decode(schema, record->bytes, record->size, row->columns) ? HIT : DAMAGED;
+}
+
 static lookup read_row(fl_source *source, cache_worker *worker, fl_entry entry, fl_context *context,
                        fl_row *row)
 {
-    fl_cache_client *client = worker->client;
     bool in_memory = fl_entry_state_of(entry) == FL_ENTRY_IN_MEMORY;
-    fl_bytes bytes;
-    if (in_memory) {
-        bytes = fl_cache_read_memory(client, entry);
-        if (!bytes.data)
-            return client->troubles & FL_TROUBLE_MAPPING ? UNAVAILABLE : DAMAGED;
-    } else {
-        if (client->stores[FL_DISK] < 0)
-            return UNAVAILABLE;
-        const fl_spill_record *record = fl_cache_read_disk(client, row->index, entry, &context->scratch);
-        if (!record)
-            return context->scratch.failed ? UNAVAILABLE : DAMAGED;
-        if (client->grant.persistent)
-            fl_cache_promote(client, row->index, entry, record);
-        bytes = (fl_bytes){ record->bytes, record->size };
-    }
-    if (!fl_row_decode(&source->schema, bytes.data, bytes.size, row->columns))
-        return DAMAGED;
+    lookup result = in_memory ? read_memory(&source->schema, worker->client, entry, row)
+                              : read_disk(&source->schema, worker, entry, &context->scratch, row);
+    if (result != HIT)
+        return result;
     row->origin = ((cache_source *)source)->reader;
     context->counters[in_memory ? FL_COUNT_MEMORY_HITS : FL_COUNT_DISK_HITS]++;
     if (++worker->unreported_hits == HITS_PER_REPORT)

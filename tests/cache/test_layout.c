@@ -51,6 +51,20 @@ Test(cache_checksums, fail_for_another_row_or_cache)
     cr_expect_neq(own, fl_spill_checksum((fl_hash){ 1, 0 }, 3, &record));
 }
 
+Test(cache_checksums, are_the_same_in_parts)
+{
+    _Alignas(fl_spill_record) static char bytes[20016];
+    fl_spill_record *record = memset(bytes, 7, sizeof bytes);
+    record->size = sizeof bytes - sizeof *record;
+    record->checksum = fl_spill_checksum((fl_hash){ 1, 2 }, 3, record);
+    struct iovec parts[] = { { bytes, 20 }, { bytes + 20, 19991 }, { bytes + 20011, 5 } };
+    fl_checksummer checksummer = { 0 };
+    cr_expect(fl_spill_parts_are_sound(&checksummer, (fl_hash){ 1, 2 }, 3, parts, 3));
+    bytes[20015]++;
+    cr_expect_not(fl_spill_parts_are_sound(&checksummer, (fl_hash){ 1, 2 }, 3, parts, 3));
+    fl_checksummer_free(&checksummer);
+}
+
 enum {
     MOST_COLUMNS = 6
 };
@@ -97,6 +111,7 @@ Test(cache_rows, of_any_types_come_back_equal_and_aligned_and_never_from_too_few
         for (int i = 0; i < schema.count; i++) {
             cr_assert(fl_type_equal(&back[i].type, &columns[i].type) && back[i].size == columns[i].size);
             cr_assert(memcmp(back[i].data, columns[i].data, back[i].size) == 0);
+            cr_assert(back[i].size == 0 || back[i].data == bytes + fl_row_column_offset(&schema, &row, i));
             cr_assert((uintptr_t)back[i].data % FL_MAX(fl_dtype_size(back[i].type.dtype), 1) == 0);
         }
     }

@@ -123,6 +123,25 @@ def test_a_damaged_spill_file_gives_misses_and_heals(server, uncached, damage):
     assert len(run.warnings) == 1 and "damaged" in run.warnings[0]
 
 
+@pytest.mark.parametrize("damage", [None, truncate, flip_one_bit])
+def test_spilled_rows_that_are_read_straight_into_a_batch_are_checked_too(server, damage):
+    server.start("--spilldir", server.spill)
+    stages = [
+        "decode",
+        {"resize": {"size": [101, 103]}},
+        {"cache": {"size": 1, "spilling": True}},
+        {"batch": 8},
+    ]
+    job = {**server.job(), "stages": stages}
+    server.run(job)
+    if damage:
+        damage(spill_file(server))
+    run = server.run(job, epochs=2)
+    assert run.digests == server.run({**job, "stages": [*stages[:2], stages[3]]}, epochs=2).digests
+    assert run.disk_hits[1] > 60 and run.misses[1] == 0
+    assert len(run.warnings) == bool(run.misses[0]) == bool(damage)
+
+
 def start_persistent(server, *options):
     return server.ask("--start", "--spilldir", server.spill, "--persist", *options)
 
