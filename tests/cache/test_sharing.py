@@ -156,9 +156,12 @@ def test_memory_hits_make_no_system_calls(server, tmp_path, spilling):
     server.run(job)
     trace = tmp_path / "trace"
     command = [BIN / "feedline", "run", server.feedline.job_file(job), "--json", "--digest", "--epochs", "5"]
-    run = Outcome(server.execute(["strace", "-f", "-o", trace, *command, "--workers", "2"]))
+    # With one worker, the count does not depend on how often workers meet at the executor's lock.
+    run = Outcome(server.execute(["strace", "-f", "-o", trace, *command, "--workers", "1"]))
     assert run.memory_hits == [rows] * 5
-    assert len(trace.read_text().splitlines()) < 5 * rows / 50
+    # A call that another thread's call interrupts takes a second line.
+    calls = [line for line in trace.read_text().splitlines() if " resumed>" not in line]
+    assert len(calls) < 5 * rows / 50
 
 
 def test_a_server_started_on_demand_inherits_nothing(server, tmp_path):
