@@ -242,7 +242,7 @@ fl_status fl_chain_run_nested(const fl_chain *chain, const fl_tensor *in, int co
     if (!row.columns)
         return fl_fail_memory(&context->error);
     memcpy(row.columns, in, (size_t)count * sizeof *in);
-    fl_status status = run_links(chain, &row, NULL, context);
+    fl_status status = run_links(chain, &row, out, context);
     if (status == FL_OK)
         memcpy(out, row.columns, (size_t)row.count * sizeof *out);
     return status;

@@ -30,6 +30,9 @@ FL_NODISCARD fl_status fl_chain_bind(fl_chain *chain, fl_nodes ops, const fl_sch
 FL_NODISCARD fl_status fl_chain_run(const fl_chain *chain, fl_row *row, int attempt, const fl_tensor *slots,
                                     fl_context *context);
 
-/* For an op that holds a chain: run it on all of that op's inputs, leaving views pending. */
+/*
+ * For an op that holds a chain: run it on all of that op's inputs, leaving views pending. As in apply(), each
+ * of `out` arrives zeroed or pointing at its slot.
+ */
 FL_NODISCARD fl_status fl_chain_run_nested(const fl_chain *chain, const fl_tensor *in, int count,
                                            fl_tensor *out, fl_context *context);

@@ -1,6 +1,6 @@
 #include <string.h>
 
-#include "ops/chain.h"
+#include "ops/control/nested.h"
 
 typedef struct random_apply_params {
     fl_nodes stages;
@@ -19,23 +19,11 @@ static fl_status random_apply_bind(const void *params, fl_binding *binding, fl_e
     if (!self)
         return fl_fail_memory(err);
     self->prob = p->prob;
-    const char *column = binding->node->column ? binding->node->column : binding->default_column;
-    fl_status status =
-        fl_chain_bind(&self->chain, p->stages, &binding->in, column, binding->environment, err);
-    if (status != FL_OK)
-        return status;
-    const fl_schema *applied = &self->chain.schema;
-    for (int i = 0; i < binding->in.count; i++) {
-        if (applied->count != binding->in.count ||
-            strcmp(applied->columns[i].name, binding->in.columns[i].name) != 0)
-            return fl_fail(err, FL_ERR_JOB, "its stages must leave the same columns as they get");
-        binding->out.columns[i].type =
-            fl_type_either(&binding->in.columns[i].type, &applied->columns[i].type);
-    }
     binding->state = self;
-    binding->drops = self->chain.drops;
-    binding->amends = self->chain.amends;
-    return FL_OK;
+    fl_status status = fl_nested_bind(&self->chain, p->stages, &binding->in, binding, err);
+    if (status == FL_OK && !fl_nested_widen_outputs(binding, &self->chain.schema))
+        return fl_fail(err, FL_ERR_JOB, "its stages must leave the same columns as they get");
+    return status;
 }
 
 static fl_status random_apply_apply(const void *state, const fl_tensor *in, fl_tensor *out,

@@ -1,0 +1,44 @@
+#include "ops/control/nested.h"
+
+typedef struct compose_params {
+    fl_nodes stages;
+} compose_params;
+
+typedef struct compose {
+    fl_chain chain;
+    int inputs;
+} compose;
+
+static fl_status compose_bind(const void *params, fl_binding *binding, fl_error *err)
+{
+    const compose_params *p = params;
+    compose *self = fl_arena_new(&binding->environment->arena, 1, sizeof *self);
+    if (!self)
+        return fl_fail_memory(err);
+    self->inputs = binding->in.count;
+    binding->state = self;
+    fl_status status = fl_nested_bind(&self->chain, p->stages, &binding->in, binding, err);
+    return status == FL_OK ? fl_nested_set_outputs(binding, &self->chain.schema, err) : status;
+}
+
+static fl_status compose_apply(const void *state, const fl_tensor *in, fl_tensor *out, fl_context *context)
+{
+    const compose *self = state;
+    return fl_chain_run_nested(&self->chain, in, self->inputs, out, context);
+}
+
+const fl_def fl_op_compose = {
+    .name = "compose",
+    .summary = "Apply some ops in order, as one op: to give them all one `column`, or to make them one "
+               "choice of random_choice.",
+    .version = 1,
+    .params_size = sizeof(compose_params),
+    .params =
+        (const fl_param[]){
+            FL_PARAM(STAGES, compose_params, stages, .required = true, .help = "The ops, in order."),
+            { 0 },
+        },
+    .bind = compose_bind,
+    .apply = compose_apply,
+    .inputs = FL_EVERY_COLUMN,
+};
