@@ -225,7 +225,8 @@ static const code_table *table_for(const JHUFF_TBL *definition, const code_table
 
 bool fl_jpeg_take_over_huffman(struct jpeg_decompress_struct *info, JDIMENSION left, fl_arena *arena)
 {
-    if (info->arith_code || jpeg_has_multiple_scans(info))
+    /* libjpeg-turbo 3 also reads lossless files, whose scans hold no blocks. */
+    if (info->arith_code || info->Se != LAST_COEFFICIENT || jpeg_has_multiple_scans(info))
         return true;
     scan *state = fl_arena_alloc(arena, sizeof *state);
     uint8_t *unstuffed = fl_arena_alloc(arena, info->src->bytes_in_buffer + PADDING);
