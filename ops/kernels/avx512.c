@@ -241,7 +241,35 @@ FL_AVX512 static void look_up(void *out, const uint8_t *in, size_t count, const 
         fl_kernels_c.look_up(out, in, count, lookup, stream);
 }
 
+/* As fl_mirror_avx2(), four times as far at each step. */
+FL_AVX512 FL_TEMPLATE void mirror_pixels(char *out, const char *in, size_t count, size_t pixel_size)
+{
+    uint8_t order[VECTOR];
+#pragma GCC unroll 64
+    for (size_t i = 0; i < VECTOR; i++)
+        order[i] = (uint8_t)(VECTOR - pixel_size - i + 2 * (i % pixel_size));
+    __m512i picks = load(order);
+    for (size_t step = VECTOR / pixel_size; count * pixel_size >= VECTOR;
+         count -= step, out += step * pixel_size)
+        store(out, _mm512_permutexvar_epi8(picks, load(in + count * pixel_size - VECTOR)), false);
+    /* The order wraps round at 64, so adding the rest's length makes it start from the rest's end. */
+    size_t rest = count * pixel_size;
+    if (rest > 0) {
+        __m512i last = _mm512_maskz_loadu_epi8(first_bytes(rest), in);
+        picks = _mm512_add_epi8(picks, _mm512_set1_epi8((char)rest));
+        _mm512_mask_storeu_epi8(out, first_bytes(rest), _mm512_permutexvar_epi8(picks, last));
+    }
+}
+
+FL_AVX512 static void mirror(void *out, const void *in, size_t count, size_t pixel_size)
+{
+    if (pixel_size == 3)
+        mirror_pixels(out, in, count, 3);
+    else
+        fl_mirror_avx2(out, in, count, pixel_size);
+}
+
 const fl_kernel_set fl_kernels_avx512 = {
-    "avx512", FL_SIMD_AVX512, across, down, look_up, fl_split_avx2, fl_interleave_avx2, fl_mirror_avx2,
+    "avx512", FL_SIMD_AVX512, across, down, look_up, fl_split_avx2, fl_interleave_avx2, mirror,
 };
 #endif

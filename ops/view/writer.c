@@ -82,13 +82,15 @@ void fl_write_pixels(const fl_writer *writer, size_t y, const void *pixels)
 {
     const fl_kernel_set *kernels = writer->kernels;
     size_t width = writer->width, channels = writer->channels, item_size = writer->source_item_size;
+    char *out = output_row(writer, y);
+    bool keeps_order = !writer->channels_first || channels == 1, copies = keeps_order && !writer->lookups;
     if (writer->view->flipped[FL_HORIZONTAL]) {
-        kernels->mirror(writer->mirrored, pixels, width, channels * item_size);
+        kernels->mirror(copies ? out : writer->mirrored, pixels, width, channels * item_size);
+        if (copies)
+            return;
         pixels = writer->mirrored;
     }
-    char *out = output_row(writer, y);
-    bool keeps_order = !writer->channels_first || channels == 1;
-    if (keeps_order && !writer->lookups) {
+    if (copies) {
         memcpy(out, pixels, width * channels * item_size);
     } else if (keeps_order && writer->view->table_channels == 1) {
         kernels->look_up(out, pixels, width * channels, writer->lookups, writer->streams);
