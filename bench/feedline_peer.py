@@ -29,17 +29,19 @@ stages:
   - batch: 1024
 """
 READY_JOBS = {
-    "train": "train",
-    "train_tfrecord": "tfrecord",
-    "eval": "eval",
-    "png": "eval",
-    "cached": "train_cached",
+    "train": "imagenet_train",
+    "train_tfrecord": "imagenet_tfrecord",
+    "eval": "imagenet_eval",
+    "png": "imagenet_eval",
+    "cached": "imagenet_train_cached",
+    "recipe": "imagenet_trivial_augment",
+    "dino": "dino_multi_crop",
 }
 
 
 def job_text(workload: str) -> str:
     if workload in READY_JOBS:
-        return (ROOT / "configs" / f"imagenet_{READY_JOBS[workload]}.yaml").read_text()
+        return (ROOT / "configs" / f"{READY_JOBS[workload]}.yaml").read_text()
     return HITS if workload == "hits" else RECORDS
 
 
