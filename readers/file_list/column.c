@@ -17,6 +17,7 @@ typedef struct reader {
     fl_arena *temporary;
     fl_list_column *out;
     fl_error *err;
+    bool has_decimal_comma;
 } reader;
 
 static fl_status refuse(const reader *r, int64_t row, const char *fault, const char *fix)
@@ -43,11 +44,6 @@ static fl_status check_filled(const reader *r)
     return FL_OK;
 }
 
-static bool as_integer(const char *cell, int64_t *out)
-{
-    return fl_value_as_int(&(fl_value){ FL_VALUE_PLAIN, .text = cell }, out);
-}
-
 static bool as_float(const char *cell, bool has_decimal_comma, double *out)
 {
     char copy[128];
@@ -59,6 +55,18 @@ static bool as_float(const char *cell, bool has_decimal_comma, double *out)
         copy[comma - cell] = '.';
     }
     return fl_value_as_float(&(fl_value){ FL_VALUE_PLAIN, .text = comma ? copy : cell }, out);
+}
+
+/* pandas writes 3.0 for an integer in a column that once had a gap. */
+static bool as_whole(const char *cell, bool has_decimal_comma, int64_t *out)
+{
+    double number;
+    if (fl_value_as_int(&(fl_value){ FL_VALUE_PLAIN, .text = cell }, out))
+        return true;
+    if (!as_float(cell, has_decimal_comma, &number) || fabs(number) >= 0x1p53)
+        return false;
+    *out = (int64_t)number;
+    return number == (double)*out;
 }
 
 /* "0,500" and "1,25" prove a decimal comma. "1,250" may be in thousands. */
@@ -87,7 +95,7 @@ static fl_cell_type infer_type(const reader *r)
     bool has_numbers = false, is_whole = true, is_narrow = true;
     for (int64_t row = 0, number; row < r->sheet->rows; row++) {
         has_numbers = has_numbers || looks_numeric(text->cells[row]);
-        is_whole = is_whole && as_integer(text->cells[row], &number);
+        is_whole = is_whole && as_whole(text->cells[row], r->has_decimal_comma, &number);
         is_narrow = is_narrow && is_whole && number == (int32_t)number;
     }
     if (has_numbers)
@@ -96,31 +104,26 @@ static fl_cell_type infer_type(const reader *r)
                                                                                         : FL_CELL_CLASS;
 }
 
-static fl_status read_number(const reader *r, int64_t row, bool has_decimal_comma, void *out)
+static fl_status read_number(const reader *r, int64_t row, void *out)
 {
     const char *cell = r->text->cells[row];
     fl_dtype dtype = r->out->type.dtype;
     int64_t whole;
     double number;
-    if (fl_dtype_is_float(dtype) || !as_integer(cell, &whole)) {
-        if (!as_float(cell, has_decimal_comma, &number))
-            return refuse(r, row, "is not a plain number",
-                          "write it as 1234 or 12.5, or give the column the type class or string");
-        if (dtype == FL_F32 && fabs(number) > FLT_MAX)
-            return refuse(r, row, "is too large for float32", "give the column the type float64");
-        if (fl_dtype_is_float(dtype)) {
-            fl_cast(out, dtype, &number, FL_F64, 1);
-            return FL_OK;
-        }
-        /* pandas writes 3.0 for an integer in a column that once had a gap. */
-        if (fabs(number) >= 0x1p53 || number != (double)(int64_t)number)
-            return refuse(r, row, "is not a whole number of up to 64 bits",
-                          "give the column the type float64");
-        whole = (int64_t)number;
+    if (fl_dtype_is_integer(dtype) && as_whole(cell, r->has_decimal_comma, &whole)) {
+        fl_cast(out, dtype, &whole, FL_I64, 1);
+        return dtype == FL_I64 || whole == (int32_t)whole
+                   ? FL_OK
+                   : refuse(r, row, "is too large for int32", "give the column the type int64");
     }
-    if (dtype == FL_I32 && whole != (int32_t)whole)
-        return refuse(r, row, "is too large for int32", "give the column the type int64");
-    fl_cast(out, dtype, &whole, FL_I64, 1);
+    if (!as_float(cell, r->has_decimal_comma, &number))
+        return refuse(r, row, "is not a plain number",
+                      "write it as 1234 or 12.5, or give the column the type class or string");
+    if (fl_dtype_is_integer(dtype))
+        return refuse(r, row, "is not a whole number of up to 64 bits", "give the column the type float64");
+    if (dtype == FL_F32 && fabs(number) > FLT_MAX)
+        return refuse(r, row, "is too large for float32", "give the column the type float64");
+    fl_cast(out, dtype, &number, FL_F64, 1);
     return FL_OK;
 }
 
@@ -133,13 +136,9 @@ static fl_status make_numbers(const reader *r, fl_dtype dtype)
 
 static fl_status read_numbers(const reader *r, fl_dtype dtype)
 {
-    bool has_decimal_comma = false;
-    for (int64_t row = 0; row < r->sheet->rows && !has_decimal_comma; row++)
-        has_decimal_comma = proves_decimal_comma(r->text->cells[row]);
     fl_status status = make_numbers(r, dtype);
     for (int64_t row = 0; row < r->sheet->rows && status == FL_OK; row++)
-        status = read_number(r, row, has_decimal_comma,
-                             (char *)r->out->numbers + (size_t)row * fl_dtype_size(dtype));
+        status = read_number(r, row, (char *)r->out->numbers + (size_t)row * fl_dtype_size(dtype));
     return status;
 }
 
@@ -153,9 +152,13 @@ static int by_name(const void *a, const void *b)
     return strcmp(((const named_class *)a)->name, ((const named_class *)b)->name);
 }
 
-static int by_name_in_any_case(const void *a, const void *b)
+/* Without regard to case or to a full stop at the end. */
+static int by_rough_name(const void *a, const void *b)
 {
-    return strcasecmp(((const named_class *)a)->name, ((const named_class *)b)->name);
+    const char *x = ((const named_class *)a)->name, *y = ((const named_class *)b)->name;
+    size_t x_length = strlen(x) - (x[strlen(x) - 1] == '.'), y_length = strlen(y) - (y[strlen(y) - 1] == '.');
+    int order = strncasecmp(x, y, FL_MIN(x_length, y_length));
+    return order != 0 ? order : (x_length > y_length) - (x_length < y_length);
 }
 
 /* The distinct names in sorted order, numbered by their place in `names`. NULL when memory runs out. */
@@ -188,9 +191,9 @@ static fl_status number_classes(const reader *r, named_class *classes)
 
 static void warn_of_twins(const reader *r, named_class *classes)
 {
-    qsort(classes, (size_t)r->out->class_count, sizeof *classes, by_name_in_any_case);
+    qsort(classes, (size_t)r->out->class_count, sizeof *classes, by_rough_name);
     for (int i = 1; i < r->out->class_count; i++) {
-        if (by_name_in_any_case(&classes[i - 1], &classes[i]) == 0) {
+        if (by_rough_name(&classes[i - 1], &classes[i]) == 0) {
             fl_warn(r->environment,
                     "column '%s' has both '%s' and '%s', which are two classes; if they are one, spell them "
                     "alike",
@@ -198,6 +201,22 @@ static void warn_of_twins(const reader *r, named_class *classes)
             return;
         }
     }
+}
+
+/* An accent can be part of its letter or, as macOS writes it, a character after it. The two look alike. */
+static void warn_of_mixed_accents(const reader *r)
+{
+    const char *joined = NULL, *apart = NULL;
+    for (int i = 0; i < r->out->class_count; i++) {
+        const char *name = r->out->classes[i];
+        joined = strpbrk(name, "\xc3\xc4\xc5") ? name : joined;
+        apart = strchr(name, '\xcc') ? name : apart;
+    }
+    if (joined && apart)
+        fl_warn(r->environment,
+                "column '%s' encodes accents in two ways, as in '%s' and '%s', which can split a class in "
+                "two; normalise the list to NFC",
+                r->text->name, joined, apart);
 }
 
 static fl_status read_classes(const reader *r)
@@ -221,8 +240,10 @@ static fl_status read_classes(const reader *r)
             return refuse(r, row, "is not one of its `classes`", "correct it, or add it to them");
         ((int32_t *)r->out->numbers)[row] = found->number;
     }
-    if (status == FL_OK && given.count == 0)
+    if (status == FL_OK && given.count == 0) {
         warn_of_twins(r, classes);
+        warn_of_mixed_accents(r);
+    }
     return status;
 }
 
@@ -283,7 +304,7 @@ fl_status fl_list_column_read(const fl_sheet *sheet, int slot, const fl_root *ro
                                        [FL_CELL_INT64] = FL_I64,
                                        [FL_CELL_FLOAT32] = FL_F32,
                                        [FL_CELL_FLOAT64] = FL_F64 };
-    const reader r = { sheet, &sheet->columns[slot], root, environment, temporary, out, err };
+    reader r = { sheet, &sheet->columns[slot], root, environment, temporary, out, err };
     *out = (fl_list_column){ 0 };
     fl_cell_type type = r.text->params->type;
     if (type == FL_CELL_STRING)
@@ -291,6 +312,8 @@ fl_status fl_list_column_read(const fl_sheet *sheet, int slot, const fl_root *ro
     fl_status status = check_filled(&r);
     if (status != FL_OK)
         return status;
+    for (int64_t row = 0; row < sheet->rows && !r.has_decimal_comma; row++)
+        r.has_decimal_comma = proves_decimal_comma(r.text->cells[row]);
     if (type == FL_CELL_AUTO)
         type = infer_type(&r);
     return type == FL_CELL_FILE    ? read_files(&r)

@@ -109,6 +109,18 @@ static const fl_csv_row *find_header(const loader *self, const fl_csv_row *first
     return !header && self->params->header == FL_HEADER_PRESENT ? first : header;
 }
 
+/* Single cells above a table of several are the title of a list that has no header. */
+static void skip_lone_title(const loader *self, const fl_csv_row **header, fl_csv_row **first)
+{
+    fl_csv_row *row = (*header)->width == 1 ? *first : NULL;
+    while (row && row->width == 1 && !has_a_file(self, row))
+        row = row->next;
+    if (row && row->width > 1) {
+        *header = NULL;
+        *first = row;
+    }
+}
+
 static bool repeats(const fl_csv_row *row, const fl_csv_row *header)
 {
     bool is_same = header && row->width == header->width;
@@ -153,6 +165,8 @@ fl_status fl_table_load(const fl_list_params *params, const fl_root *root, fl_ar
     table->header = find_header(&self, first);
     if (table->header)
         first = table->header->next;
+    if (table->header && params->header == FL_HEADER_AUTO)
+        skip_lone_title(&self, &table->header, &first);
     if (!first)
         return fl_fail(err, FL_ERR_DATA, "%s: the list has no rows%s", params->path,
                        table->header ? " after its header; if it has no header, set `header: false`" : "");
