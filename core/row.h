@@ -10,6 +10,7 @@
 typedef struct fl_column {
     const char *name;
     fl_type type;
+    bool holds_images; /* The reader has seen image files in it. Only for messages. */
 } fl_column;
 
 typedef struct fl_schema {

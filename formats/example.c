@@ -10,28 +10,14 @@ const char *fl_list_kind_name(fl_list_kind kind)
     return names[kind];
 }
 
-/* The next field with this tag; others are unknown, and skipped. */
-static bool find_field(fl_span *message, uint32_t tag, fl_span *value, bool *is_malformed)
-{
-    while (message->next < message->end && !*is_malformed) {
-        fl_field field;
-        *is_malformed = !fl_take_field(message, &field);
-        if (!*is_malformed && field.tag == tag) {
-            *value = field.value;
-            return true;
-        }
-    }
-    return false;
-}
-
 bool fl_example_next_in_any_layout(fl_example *example, fl_feature *feature)
 {
     fl_span entry;
-    while (!find_field(&example->features, FL_TAG(1, BYTES), &entry, &example->is_malformed))
-        if (!find_field(&example->record, FL_TAG(1, BYTES), &example->features, &example->is_malformed))
+    while (!fl_find_field(&example->features, FL_TAG(1, BYTES), &entry, &example->is_malformed))
+        if (!fl_find_field(&example->record, FL_TAG(1, BYTES), &example->features, &example->is_malformed))
             return false;
     *feature = (fl_feature){ .name = { entry.next, entry.next }, .fields = entry };
-    while (find_field(&entry, FL_TAG(1, BYTES), &feature->name, &example->is_malformed))
+    while (fl_find_field(&entry, FL_TAG(1, BYTES), &feature->name, &example->is_malformed))
         continue;
     return !example->is_malformed;
 }
@@ -47,13 +33,6 @@ static void append(packer *packed, fl_span bytes)
     packed->next = mempcpy(packed->next, bytes.next, fl_span_size(bytes));
 }
 
-static void append_varint(packer *packed, size_t number)
-{
-    for (; number >= 0x80; number >>= 7)
-        *packed->next++ = (uint8_t)(number | 0x80);
-    *packed->next++ = (uint8_t)number;
-}
-
 static bool pack_field(packer *packed, const fl_field *field)
 {
     size_t size = fl_span_size(field->value);
@@ -62,7 +41,7 @@ static bool pack_field(packer *packed, const fl_field *field)
     case FL_LIST_BYTES:
         if (!is_sized)
             return true;
-        append_varint(packed, size);
+        packed->next = fl_put_varint(packed->next, size);
         append(packed, field->value);
         return true;
     case FL_LIST_FLOAT:
@@ -100,10 +79,31 @@ fl_status fl_feature_list_in_any_layout(fl_span fields, fl_arena *scratch, fl_li
         return FL_ERR_NO_MEMORY;
     packer packed = { FL_LIST_UNSET, memory, memory };
     bool is_malformed = false;
-    for (fl_span feature; find_field(&fields, FL_TAG(2, BYTES), &feature, &is_malformed);)
+    for (fl_span feature; fl_find_field(&fields, FL_TAG(2, BYTES), &feature, &is_malformed);)
         is_malformed = !pack_feature(&packed, feature);
     *list = (fl_list){ packed.kind, { packed.start, packed.next } };
     return is_malformed ? FL_ERR_DATA : FL_OK;
+}
+
+bool fl_feature_pack(fl_span feature, uint8_t *out, fl_list *list)
+{
+    packer packed = { FL_LIST_UNSET };
+    packed.start = packed.next = out;
+    bool is_sound = pack_feature(&packed, feature);
+    *list = (fl_list){ packed.kind, { packed.start, packed.next } };
+    return is_sound;
+}
+
+size_t fl_list_count(const fl_list *list)
+{
+    if (list->kind == FL_LIST_BYTES)
+        return fl_list_string_sizes(list->values).count;
+    if (list->kind != FL_LIST_INT64)
+        return fl_span_size(list->values) / sizeof(float);
+    size_t count = 0;
+    for (const uint8_t *byte = list->values.next; byte < list->values.end; byte++)
+        count += *byte < 0x80;
+    return count;
 }
 
 fl_string_sizes fl_list_string_sizes(fl_span values)

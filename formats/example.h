@@ -107,6 +107,11 @@ FL_NODISCARD static inline fl_status fl_feature_list(fl_span fields, fl_arena *s
     return status;
 }
 
+/* Pack a Feature message at `out`, which has room for as many bytes. False if it is malformed. */
+bool fl_feature_pack(fl_span feature, uint8_t *out, fl_list *list);
+
+size_t fl_list_count(const fl_list *list);
+
 typedef struct fl_string_sizes {
     size_t count, total, longest;
 } fl_string_sizes;

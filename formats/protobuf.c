@@ -36,3 +36,24 @@ bool fl_take_field(fl_span *span, fl_field *field)
 {
     return take_field(span, field, 0);
 }
+
+bool fl_find_field(fl_span *message, uint32_t tag, fl_span *value, bool *is_malformed)
+{
+    while (message->next < message->end && !*is_malformed) {
+        fl_field field;
+        *is_malformed = !fl_take_field(message, &field);
+        if (!*is_malformed && field.tag == tag) {
+            *value = field.value;
+            return true;
+        }
+    }
+    return false;
+}
+
+uint8_t *fl_put_varint(uint8_t *out, uint64_t value)
+{
+    for (; value >= 0x80; value >>= 7)
+        *out++ = (uint8_t)(value | 0x80);
+    *out++ = (uint8_t)value;
+    return out;
+}

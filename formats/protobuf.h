@@ -65,3 +65,9 @@ static inline bool fl_take_sized(fl_span *span, fl_span *bytes)
 }
 
 bool fl_take_field(fl_span *span, fl_field *field);
+
+/* The next field with this tag; others are unknown, and skipped. False at the end, or if `is_malformed`. */
+bool fl_find_field(fl_span *message, uint32_t tag, fl_span *value, bool *is_malformed);
+
+/* Returns the byte after it. */
+uint8_t *fl_put_varint(uint8_t *out, uint64_t value);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "core/numbers.h"
+#include "ops/image/advice.h"
 #include "ops/view/view.h"
 
 static bool reads_slot(const fl_link *link, int slot)
@@ -91,6 +92,12 @@ static int merge(const fl_link *link, const void *before, int count, const void 
     return total;
 }
 
+static void add_advice(const fl_link *link, fl_error *err)
+{
+    if (link->advice)
+        fl_error_prefix(err, "%s", link->advice);
+}
+
 static fl_status bind_link(fl_link *link, fl_schema *schema, const char *default_column,
                            fl_environment *environment, fl_error *err)
 {
@@ -107,6 +114,8 @@ static fl_status bind_link(fl_link *link, fl_schema *schema, const char *default
     if (def->random)
         link->random_key = fl_key(environment->seed, (uint64_t)environment->random_ops++);
     fl_status status = choose_inputs(binding, err);
+    if (status == FL_OK && def->amends & FL_AMENDS_DECODE)
+        link->advice = fl_advise_on_images(schema, binding->slots[0], arena);
     if (status == FL_OK && def->bind)
         status = def->bind(link->node->params, binding, err);
     if (status != FL_OK)
@@ -156,6 +165,7 @@ fl_status fl_chain_bind(fl_chain *chain, fl_nodes ops, const fl_schema *schema, 
         link->node = &ops.nodes[i];
         fl_status status = bind_link(link, &chain->schema, default_column, environment, err);
         if (status != FL_OK) {
+            add_advice(link, err);
             fl_node_blame(link->node, err);
             return status;
         }
@@ -206,8 +216,10 @@ static fl_status run_link(const fl_link *link, fl_row *row, const fl_tensor *slo
     if (link->node->def->random)
         context->random.counter = fl_key(link->random_key, context->row_key);
     fl_status status = link->node->def->apply(binding->state, in, out, context);
-    if (status < 0)
+    if (status < 0) {
+        add_advice(link, &context->error);
         fl_error_prefix(&context->error, "%s (%s)", link->node->def->name, link->node->where);
+    }
     if (status != FL_OK)
         return status;
     fl_tensor *merged = merged_count ? out + binding->out.count : row->columns;

@@ -8,6 +8,7 @@ typedef struct fl_link {
     fl_binding binding;
     bool *is_final; /* For each output: no later op reads or moves it, so it may go straight to the batch. */
     uint64_t random_key;
+    const char *advice; /* Optional: the likely cause of any failure. */
 } fl_link;
 
 typedef struct fl_chain {

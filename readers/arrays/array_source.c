@@ -13,17 +13,16 @@ static const fl_array_part *find_part(const fl_source *source, int64_t *index)
     return part;
 }
 
-static fl_status read_field(const fl_array_field *field, int64_t index, fl_context *context, fl_row *row,
-                            fl_tensor *out)
+/* `room` is for the stored bytes of a field that is converted. */
+static fl_status read_field(const fl_array_field *field, int64_t index, void *room, fl_tensor *out,
+                            bool *changed, fl_error *err)
 {
-    size_t size = field->convert ? field->stored_size : out->size;
-    void *stored = field->convert ? fl_arena_alloc(&context->scratch, size) : out->data;
-    if (!stored)
-        return fl_fail_memory(&context->error);
-    fl_status status = fl_data_file_read(field->file, field->offset + (uint64_t)index * field->stride, size,
-                                         stored, &row->changed, &context->error);
-    if (status == FL_OK && field->convert)
-        field->convert(stored, out);
+    uint64_t offset = field->offset + (uint64_t)index * field->stride;
+    if (!field->convert)
+        return fl_data_file_read(field->file, offset, out->size, out->data, changed, err);
+    fl_status status = fl_data_file_read(field->file, offset, field->stored_size, room, changed, err);
+    if (status == FL_OK)
+        field->convert(room, out);
     return status;
 }
 
@@ -33,11 +32,30 @@ static fl_status array_get(fl_source *source, const fl_request *request, fl_cont
     const fl_array_part *part = find_part(source, &index);
     fl_status status = fl_row_begin(source, request, context, row);
     for (int slot = 0; slot < source->schema.count && status == FL_OK; slot++) {
+        const fl_array_field *field = &part->fields[slot];
+        void *room = field->convert ? fl_arena_alloc(&context->scratch, field->stored_size) : NULL;
+        if (field->convert && !room)
+            return fl_fail_memory(&context->error);
         status = fl_output(context, &row->columns[slot], &source->schema.columns[slot].type);
         if (status == FL_OK)
-            status = read_field(&part->fields[slot], index, context, row, &row->columns[slot]);
+            status = read_field(field, index, room, &row->columns[slot], &row->changed, &context->error);
     }
     return status;
+}
+
+/* At most one small read, where the row would take its image too. */
+static bool array_label(const fl_source *source, int64_t index, int slot, int64_t *out)
+{
+    const fl_type *type = slot < source->schema.count ? &source->schema.columns[slot].type : NULL;
+    if (!type || !fl_dtype_is_integer(type->dtype) || fl_type_elements(type) != 1)
+        return false;
+    const fl_array_field *field = &find_part(source, &index)->fields[slot];
+    uint64_t stored, value;
+    fl_tensor tensor = { *type, &value, fl_type_bytes(type) };
+    if (read_field(field, index, &stored, &tensor, NULL, NULL) != FL_OK)
+        return false;
+    fl_cast(out, FL_I64, &value, type->dtype, 1);
+    return true;
 }
 
 static fl_status array_reach(fl_source *source, int64_t wanted, int64_t *count, fl_error *err)
@@ -67,9 +85,11 @@ static void array_describe(const fl_source *source, int64_t index, char *text, s
 
 fl_array_source *fl_array_source_create(fl_column *columns, int count, fl_arena *arena)
 {
-    static const fl_source_methods methods = {
-        .get = array_get, .reach = array_reach, .identity = array_identity, .describe = array_describe
-    };
+    static const fl_source_methods methods = { .get = array_get,
+                                               .reach = array_reach,
+                                               .label = array_label,
+                                               .identity = array_identity,
+                                               .describe = array_describe };
     fl_array_source *self = columns ? fl_arena_new(arena, 1, sizeof *self) : NULL;
     if (self)
         self->source = (fl_source){ &methods, .schema = { count, columns }, .counted = true };

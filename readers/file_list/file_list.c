@@ -37,6 +37,17 @@ static fl_status list_get(fl_source *source, const fl_request *request, fl_conte
     return status;
 }
 
+static bool list_label(const fl_source *source, int64_t index, int slot, int64_t *out)
+{
+    const fl_list_column *column =
+        slot < source->schema.count ? &((const file_list *)source)->columns[slot] : NULL;
+    if (!column || !column->numbers || !fl_dtype_is_integer(column->type.dtype))
+        return false;
+    fl_dtype dtype = column->type.dtype;
+    fl_cast(out, FL_I64, (const char *)column->numbers + (size_t)index * fl_dtype_size(dtype), dtype, 1);
+    return true;
+}
+
 static fl_status list_reach(fl_source *source, int64_t wanted, int64_t *count, fl_error *err)
 {
     *count = FL_MIN(wanted, ((const file_list *)source)->rows);
@@ -111,7 +122,9 @@ static fl_status read_columns(file_list *self, const fl_sheet *sheet, fl_environ
         fl_status status = fl_list_column_read(sheet, slot, &self->root, environment, temporary, column, err);
         if (status != FL_OK)
             return status;
-        source->schema.columns[source->schema.count++] = (fl_column){ name, column->type };
+        source->schema.columns[source->schema.count++] =
+            (fl_column){ name, column->type,
+                         .holds_images = column->files && fl_has_image_extension(column->files[0].path) };
         if (strcmp(name, "label") == 0 ||
             (!source->classes && fl_schema_slot(&source->schema, "label") < 0)) {
             source->classes = column->classes;
@@ -124,9 +137,11 @@ static fl_status read_columns(file_list *self, const fl_sheet *sheet, fl_environ
 static fl_status list_open(const void *params, fl_source *const *jobs, fl_environment *environment,
                            fl_source **out, fl_error *err)
 {
-    static const fl_source_methods methods = {
-        .get = list_get, .reach = list_reach, .identity = list_identity, .describe = list_describe
-    };
+    static const fl_source_methods methods = { .get = list_get,
+                                               .reach = list_reach,
+                                               .label = list_label,
+                                               .identity = list_identity,
+                                               .describe = list_describe };
     file_list *self = fl_arena_new(&environment->arena, 1, sizeof *self);
     if (!self)
         return fl_fail_memory(err);

@@ -72,6 +72,8 @@ static fl_status add_columns(image_folder *self, size_t longest_path, fl_arena *
 {
     fl_schema *schema = &self->source.schema;
     fl_status status = fl_schema_add(schema, arena, "image", &(fl_type){ FL_U8, 1, { FL_ANY_SIZE } }, err);
+    if (status == FL_OK)
+        schema->columns[0].holds_images = true;
     if (status == FL_OK && self->listing.class_count > 0)
         status = fl_schema_add(schema, arena, "label", &(fl_type){ FL_I32 }, err);
     /* One width for all rows lets them go straight into a batch. */

@@ -1,5 +1,6 @@
 #include "readers/tfrecord/columns.h"
 
+#include "formats/image.h"
 #include "readers/tfrecord/fill.h"
 #include "readers/tfrecord/schema_file.h"
 #include "readers/tfrecord/survey.h"
@@ -35,7 +36,8 @@ static fl_status settle_scalars(fl_record_index *index, fl_schema *schema, fl_ar
     if (count == 0)
         return FL_OK;
     fl_survey survey;
-    fl_status status = fl_survey_take(index, (fl_texts){ count, names }, false, temporary, &survey, err);
+    fl_status status =
+        fl_survey_take(index, (fl_texts){ count, names }, (fl_nodes){ 0 }, false, temporary, &survey, err);
     for (int i = 0; i < count && status == FL_OK; i++) {
         const fl_feature_facts *facts = &survey.features[i];
         fl_type *type = &schema->columns[fl_schema_slot(schema, names[i])].type;
@@ -56,11 +58,20 @@ static fl_status declare(fl_record_index *index, fl_texts chosen, const char *pa
     return status == FL_OK ? settle_scalars(index, &out->schema, temporary, err) : status;
 }
 
-static fl_status discover(fl_record_index *index, fl_texts chosen, fl_arena *temporary, fl_schema *schema,
-                          fl_error *err)
+/* The strings of a feature list stay apart, or its steps could not. */
+static fl_type type_of(const fl_feature_facts *facts)
+{
+    fl_dtype dtype = fl_list_dtype(facts->kind);
+    if (!facts->has_steps)
+        return (fl_type){ dtype, 1, { FL_ANY_SIZE } };
+    return (fl_type){ facts->kind == FL_LIST_BYTES ? FL_STRING : dtype, 2, { FL_ANY_SIZE, FL_ANY_SIZE } };
+}
+
+static fl_status discover(fl_record_index *index, fl_texts chosen, fl_nodes defaults, fl_arena *temporary,
+                          fl_schema *schema, fl_error *err)
 {
     fl_survey survey;
-    fl_status status = fl_survey_take(index, chosen, true, temporary, &survey, err);
+    fl_status status = fl_survey_take(index, chosen, defaults, true, temporary, &survey, err);
     if (status != FL_OK)
         return status;
     fl_arena *arena = &index->storage.environment->arena;
@@ -69,7 +80,7 @@ static fl_status discover(fl_record_index *index, fl_texts chosen, fl_arena *tem
         return fl_fail_memory(err);
     for (int i = 0; i < survey.count; i++) {
         const fl_feature_facts *facts = &survey.features[i];
-        schema->columns[i] = (fl_column){ facts->name, { fl_list_dtype(facts->kind), 1, { FL_ANY_SIZE } } };
+        schema->columns[i] = (fl_column){ facts->name, type_of(facts) };
     }
     if (chosen.count == 0)
         fl_schema_sort_by_name(schema);
@@ -90,9 +101,54 @@ static fl_status index_names(fl_record_columns *columns, fl_arena *arena, fl_err
     return FL_OK;
 }
 
-fl_status fl_record_columns_resolve(fl_record_index *index, fl_texts chosen, const char *schema_path,
+static fl_status read_defaults(fl_record_columns *columns, fl_nodes entries, fl_arena *arena, fl_error *err)
+{
+    columns->defaults = fl_arena_new(arena, (size_t)columns->schema.count, sizeof *columns->defaults);
+    fl_status status = columns->defaults ? FL_OK : fl_fail_memory(err);
+    for (int i = 0, slot; i < entries.count && status == FL_OK; i++) {
+        status = fl_schema_find(&columns->schema, entries.nodes[i].key, &slot, err);
+        if (status == FL_OK)
+            status = fl_default_read(&entries.nodes[i], &columns->schema.columns[slot], arena,
+                                     &columns->defaults[slot], err);
+        else
+            fl_error_prefix(err, "defaults");
+    }
+    return status;
+}
+
+static bool is_an_image(fl_span fields, fl_arena *scratch)
+{
+    fl_list list;
+    fl_span first;
+    return fl_feature_list(fields, scratch, &list) == FL_OK && list.kind == FL_LIST_BYTES &&
+           fl_take_sized(&list.values, &first) &&
+           fl_image_format_of(first.next, fl_span_size(first), &(fl_image_format){ 0 }, NULL) == FL_OK;
+}
+
+/* The marks only serve messages, so one record is enough, and its faults are left for the job to meet. */
+static void mark_images(fl_record_index *index, fl_record_columns *columns, fl_arena *scratch)
+{
+    fl_record_reader reader = { index };
+    fl_record record;
+    fl_error fault;
+    int64_t rows;
+    if (fl_record_index_reach(index, 1, &rows, &fault) == FL_OK && rows > 0 &&
+        fl_record_read(&reader, 0, scratch, &record, &fault) == FL_OK) {
+        fl_example example = { .record = record.payload };
+        for (fl_feature feature; fl_example_next(&example, &feature);) {
+            int slot = fl_names_find(&columns->slots, feature.name);
+            if (slot >= 0)
+                columns->schema.columns[slot].holds_images = is_an_image(feature.fields, scratch);
+        }
+    }
+    fl_record_reader_free(&reader);
+}
+
+fl_status fl_record_columns_resolve(fl_record_index *index, const fl_column_choice *choice,
                                     fl_record_columns *out, fl_error *err)
 {
+    fl_texts chosen = choice->names;
+    const char *schema_path = choice->schema_path;
     for (int i = 0; i < chosen.count; i++)
         for (int j = 0; j < i; j++)
             if (strcmp(chosen.values[i], chosen.values[j]) == 0)
@@ -103,9 +159,13 @@ fl_status fl_record_columns_resolve(fl_record_index *index, fl_texts chosen, con
     };
     fl_arena temporary = { 0 };
     fl_status status = schema_path ? declare(index, chosen, schema_path, &temporary, out, err)
-                                   : discover(index, chosen, &temporary, &out->schema, err);
+                                   : discover(index, chosen, choice->defaults, &temporary, &out->schema, err);
     if (status == FL_OK)
         status = index_names(out, &index->storage.environment->arena, err);
+    if (status == FL_OK)
+        status = read_defaults(out, choice->defaults, &index->storage.environment->arena, err);
+    if (status == FL_OK)
+        mark_images(index, out, &temporary);
     fl_arena_free(&temporary);
     return status;
 }

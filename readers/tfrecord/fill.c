@@ -1,5 +1,6 @@
 #include "readers/tfrecord/fill.h"
 
+#include "readers/tfrecord/feature_lists.h"
 #include "readers/tfrecord/survey.h"
 
 static fl_status malformed(fl_context *context)
@@ -127,13 +128,14 @@ static fl_status missing(const fl_column *column, const fl_record *record, fl_co
         return fl_fail(&context->error, FL_ERR_DATA,
                        "feature '%s' is missing; the record is empty or is not a tf.train.Example",
                        column->name);
-    return fl_fail(&context->error, FL_ERR_DATA, "feature '%s' is missing, and the schema requires it; %s",
+    return fl_fail(&context->error, FL_ERR_DATA,
+                   "feature '%s' is missing, and the schema requires it; %s (`defaults` can stand in for it)",
                    column->name, fl_suggestion_text(&suggestion).text);
 }
 
 static bool can_hold(const fl_record_columns *columns, fl_dtype dtype, fl_list_kind kind)
 {
-    if (dtype == FL_ANY_DTYPE)
+    if (dtype == FL_ANY_DTYPE || (dtype == FL_STRING && kind == FL_LIST_BYTES))
         return true;
     return columns->is_declared && (kind == FL_LIST_BYTES) == (dtype == FL_STRING);
 }
@@ -151,6 +153,46 @@ static fl_status wrong_kind(const fl_record_columns *columns, const fl_column *c
                    column->name, held, dtype, kind == FL_LIST_BYTES ? "uint8 or string" : "a number type");
 }
 
+static inline __attribute__((always_inline)) fl_status fill_list(const fl_filler *filler,
+                                                                 const fl_column *column, fl_list list,
+                                                                 bool can_stay, fl_context *context,
+                                                                 fl_tensor *out)
+{
+    fl_dtype dtype = column->type.dtype;
+    if (dtype != fl_list_dtype(list.kind) && list.values.next != list.values.end &&
+        !can_hold(filler->columns, dtype, list.kind))
+        return wrong_kind(filler->columns, column, list.kind, &context->error);
+    if (dtype == FL_STRING || (list.kind == FL_LIST_BYTES && list.values.next != list.values.end))
+        return fill_bytes(column, list.values, can_stay, context, out);
+    return fill_numbers(filler, column, list, context, out);
+}
+
+/* For all but a plain feature with a list. Kept out of line, so that the usual path stays short. */
+static __attribute__((noinline)) fl_status fill_otherwise(const fl_filler *filler, int slot,
+                                                          const fl_record *record, fl_context *context,
+                                                          fl_tensor *out)
+{
+    const fl_record_columns *columns = filler->columns;
+    const fl_default *fallback = &columns->defaults[slot];
+    fl_column column = columns->schema.columns[slot];
+    fl_list list = fallback->list;
+    bool is_in_context = filler->features[slot].next, is_found = false;
+    bool has_steps = !columns->is_declared && column.type.rank == 2;
+    if (has_steps || (columns->is_declared && !is_in_context)) {
+        fl_status status = fl_feature_list_find(record->payload, fallback, &context->scratch, &column, &list,
+                                                &is_found, &context->error);
+        if (status != FL_OK)
+            return status;
+    }
+    if (has_steps && !is_found) {
+        column.type.shape[0] = column.type.shape[1] = 0;
+        list = (fl_list){ FL_LIST_UNSET };
+    }
+    if (columns->is_declared && !is_in_context && !is_found && !fallback->is_given)
+        return missing(&column, record, context);
+    return fill_list(filler, &column, list, is_found, context, out);
+}
+
 static inline fl_status fill_column(const fl_filler *filler, int slot, const fl_record *record,
                                     fl_context *context, fl_tensor *out)
 {
@@ -160,16 +202,10 @@ static inline fl_status fill_column(const fl_filler *filler, int slot, const fl_
         fl_status status = fl_feature_list(filler->features[slot], &context->scratch, &list);
         if (status != FL_OK)
             return status == FL_ERR_DATA ? malformed(context) : fl_fail_memory(&context->error);
-    } else if (filler->columns->is_declared) {
-        return missing(column, record, context);
     }
-    fl_dtype dtype = column->type.dtype;
-    if (dtype != fl_list_dtype(list.kind) && list.values.next != list.values.end &&
-        !can_hold(filler->columns, dtype, list.kind))
-        return wrong_kind(filler->columns, column, list.kind, &context->error);
-    if (dtype == FL_STRING || (list.kind == FL_LIST_BYTES && list.values.next != list.values.end))
-        return fill_bytes(column, list.values, record->is_in_scratch, context, out);
-    return fill_numbers(filler, column, list, context, out);
+    if (list.kind == FL_LIST_UNSET || (column->type.rank == 2 && !filler->columns->is_declared))
+        return fill_otherwise(filler, slot, record, context, out);
+    return fill_list(filler, column, list, record->is_in_scratch, context, out);
 }
 
 fl_status fl_fill_row(fl_filler *filler, const fl_record *record, fl_context *context, fl_tensor *out)

@@ -2,10 +2,12 @@
 
 #include <inttypes.h>
 
+#include "readers/tfrecord/feature_lists.h"
 #include "readers/tfrecord/names.h"
 #include "readers/tfrecord/reader.h"
 
-const char fl_not_an_example[] = "the record is not a tf.train.Example, and only Examples can be read";
+const char fl_not_an_example[] =
+    "the record is not a tf.train.Example or SequenceExample; `raw: true` reads its bytes";
 
 typedef struct extent {
     int64_t records;
@@ -57,14 +59,8 @@ static bool can_name_a_column(fl_span name)
 static void note_list(surveyor *s, int number, const fl_list *list)
 {
     fl_feature_facts *facts = &s->survey.features[number];
-    size_t count = fl_span_size(list->values) / sizeof(float), bytes = 0;
-    if (list->kind == FL_LIST_INT64) {
-        count = fl_varint_kernels_for(fl_simd_chosen())->count(list->values);
-    } else if (list->kind == FL_LIST_BYTES) {
-        fl_string_sizes sizes = fl_list_string_sizes(list->values);
-        count = sizes.count;
-        bytes = sizes.total;
-    }
+    size_t count = fl_list_count(list);
+    size_t bytes = list->kind == FL_LIST_BYTES ? fl_list_string_sizes(list->values).total : 0;
     s->unseen -= number < s->wanted && !facts->is_seen;
     s->valueless -= number < s->wanted && !facts->has_values && count > 0;
     s->kindless -= is_column(s, number) && facts->kind == FL_LIST_UNSET && list->kind != FL_LIST_UNSET;
@@ -100,25 +96,78 @@ static fl_status parse(fl_span payload, fl_arena *scratch, named_list **last)
     return example.is_malformed ? FL_ERR_DATA : FL_OK;
 }
 
-static fl_status note_record(surveyor *s, fl_span payload, fl_error *err)
+/* Faulty feature lists are passed over: to an Example they are an unknown field, which may hold anything. */
+static fl_status parse_feature_lists(fl_span payload, fl_arena *scratch, named_list **last)
 {
-    named_list *last = NULL;
-    fl_status status = parse(payload, &s->scratch, &last);
+    fl_example example = { .record = payload };
+    for (fl_feature feature; fl_feature_lists_next(&example, &feature);) {
+        fl_steps steps;
+        fl_status status = fl_steps_read(feature.fields, scratch, &steps);
+        named_list *item = fl_arena_new(scratch, 1, sizeof *item);
+        if (status == FL_ERR_NO_MEMORY || !item)
+            return FL_ERR_NO_MEMORY;
+        if (status == FL_OK && steps.count > 0) {
+            *item = (named_list){ *last, feature.name, steps.joined };
+            *last = item;
+        }
+    }
+    return FL_OK;
+}
+
+/* A feature list takes the prefix if the context has its name, or if that is how the job asks for it. */
+static fl_status name_feature_list(surveyor *s, fl_span *name)
+{
+    size_t size = strlen(FL_FEATURE_LIST_PREFIX) + fl_span_size(*name);
+    uint8_t *text = fl_arena_new(&s->scratch, size + FL_EXAMPLE_SLACK, 1);
+    if (!text)
+        return FL_ERR_NO_MEMORY;
+    memcpy(stpcpy((char *)text, FL_FEATURE_LIST_PREFIX), name->next, fl_span_size(*name));
+    const fl_span prefixed = { text, text + size };
+    int bare = fl_names_find(&s->names, *name);
+    const fl_feature_facts *facts = bare >= 0 ? &s->survey.features[bare] : NULL;
+    if ((facts && facts->is_seen && !facts->has_steps) || fl_names_find(&s->names, prefixed) >= 0)
+        *name = prefixed;
+    return FL_OK;
+}
+
+static fl_status note_lists(surveyor *s, const named_list *last, bool have_steps)
+{
     bool is_noted[FL_MAX_COLUMNS] = { 0 };
+    fl_status status = FL_OK;
     for (const named_list *item = last; item && status == FL_OK; item = item->earlier) {
-        int number = fl_names_find(&s->names, item->name);
-        if (number < 0 && can_name_a_column(item->name)) {
+        fl_span name = item->name;
+        if (have_steps && name_feature_list(s, &name) != FL_OK)
+            return FL_ERR_NO_MEMORY;
+        int number = fl_names_find(&s->names, name);
+        if (number < 0 && can_name_a_column(name)) {
             s->overflowed = s->survey.count == FL_MAX_COLUMNS;
             if (s->overflowed)
                 continue;
             number = s->survey.count;
-            status = add_feature(s, item->name.next, fl_span_size(item->name));
+            status = add_feature(s, name.next, fl_span_size(name));
         }
-        if (number >= 0 && !is_noted[number]) {
-            is_noted[number] = true;
+        if (number < 0 || is_noted[number])
+            continue;
+        fl_feature_facts *facts = &s->survey.features[number];
+        is_noted[number] = true;
+        if (!facts->is_seen)
+            facts->has_steps = have_steps;
+        if (facts->has_steps == have_steps)
             note_list(s, number, &item->list);
-        }
     }
+    return status;
+}
+
+static fl_status note_record(surveyor *s, fl_span payload, fl_error *err)
+{
+    named_list *features = NULL, *feature_lists = NULL;
+    fl_status status = parse(payload, &s->scratch, &features);
+    if (status == FL_OK)
+        status = parse_feature_lists(payload, &s->scratch, &feature_lists);
+    if (status == FL_OK)
+        status = note_lists(s, features, false);
+    if (status == FL_OK && feature_lists)
+        status = note_lists(s, feature_lists, true);
     if (status == FL_ERR_DATA)
         return fl_fail(err, status, "%s", fl_not_an_example);
     return status == FL_OK ? FL_OK : fl_fail_memory(err);
@@ -169,7 +218,8 @@ static fl_status read_records(surveyor *s, fl_record_reader *reader, bool needs_
     return FL_OK;
 }
 
-static fl_status check_findings(const surveyor *s, const fl_record_index *index, fl_error *err)
+static fl_status check_findings(const surveyor *s, const fl_record_index *index, fl_nodes defaults,
+                                fl_error *err)
 {
     if (!s->has_lists && s->first_fault.message[0])
         return fl_fail(err, FL_ERR_DATA, "%s", s->first_fault.message);
@@ -182,14 +232,14 @@ static fl_status check_findings(const surveyor *s, const fl_record_index *index,
         fl_record_index_describe(index, 0, place, sizeof place);
         return fl_fail(err, FL_ERR_DATA,
                        "%s: the record is not a tf.train.Example, or neither it nor those after it hold a "
-                       "feature with a list (of a SequenceExample, only the context is read)",
+                       "feature with a list; `raw: true` reads its bytes",
                        place);
     }
     if (s->overflowed && s->wanted == 0)
         return fl_fail(err, FL_ERR_JOB, "the records have more than %d features; choose some with 'columns'",
                        FL_MAX_COLUMNS);
     for (int i = 0; i < s->wanted; i++) {
-        if (s->survey.features[i].is_seen)
+        if (s->survey.features[i].is_seen || fl_default_entry(defaults, s->survey.features[i].name))
             continue;
         fl_suggestion suggestion = { .typed = s->survey.features[i].name };
         for (int j = 0; j < s->survey.count; j++)
@@ -202,8 +252,8 @@ static fl_status check_findings(const surveyor *s, const fl_record_index *index,
     return FL_OK;
 }
 
-fl_status fl_survey_take(fl_record_index *index, fl_texts wanted, bool needs_kinds, fl_arena *arena,
-                         fl_survey *out, fl_error *err)
+fl_status fl_survey_take(fl_record_index *index, fl_texts wanted, fl_nodes defaults, bool needs_kinds,
+                         fl_arena *arena, fl_survey *out, fl_error *err)
 {
     surveyor s = {
         .survey.features = fl_arena_new(arena, FL_MAX_COLUMNS, sizeof(fl_feature_facts)),
@@ -222,5 +272,5 @@ fl_status fl_survey_take(fl_record_index *index, fl_texts wanted, bool needs_kin
     fl_record_reader_free(&reader);
     fl_arena_free(&s.scratch);
     *out = (fl_survey){ wanted.count > 0 ? wanted.count : s.survey.count, s.survey.features };
-    return status == FL_OK && needs_kinds ? check_findings(&s, index, err) : status;
+    return status == FL_OK && needs_kinds ? check_findings(&s, index, defaults, err) : status;
 }

@@ -1,13 +1,14 @@
 /* What the leading records say about the features. It depends on the data alone. */
 #pragma once
 
-#include "formats/example.h"
+#include "readers/tfrecord/defaults.h"
 #include "readers/tfrecord/index.h"
 
 typedef struct fl_feature_facts {
     const char *name;
     fl_list_kind kind; /* The first that came with values, or else the first that came at all. */
     bool is_seen, has_values;
+    bool has_steps; /* It is a feature list of a SequenceExample. */
     bool is_ever_not_one_value, is_ever_not_one_byte;
 } fl_feature_facts;
 
@@ -21,8 +22,8 @@ extern const char fl_not_an_example[];
 
 /*
  * `wanted` has no name twice, and if it is empty, all features are wanted. With `needs_kinds` the survey goes
- * further while a kind is unknown, and fails if no Example, or no feature of a wanted name, turns up.
- * Bad records are passed over. The result lives in `arena`.
+ * further while a kind is unknown, and fails if no Example, or no feature of a wanted name, turns up;
+ * one in `defaults` need not. Bad records are passed over. The result lives in `arena`.
  */
-FL_NODISCARD fl_status fl_survey_take(fl_record_index *index, fl_texts wanted, bool needs_kinds,
-                                      fl_arena *arena, fl_survey *out, fl_error *err);
+FL_NODISCARD fl_status fl_survey_take(fl_record_index *index, fl_texts wanted, fl_nodes defaults,
+                                      bool needs_kinds, fl_arena *arena, fl_survey *out, fl_error *err);

@@ -1,16 +1,19 @@
-/* The source: rows from files of tf.train.Example records. */
+/* The source: rows from TFRecord files. */
 #include "core/node.h"
 #include "readers/tfrecord/fill.h"
 
 typedef struct tfrecord_params {
     fl_texts files, columns;
     const char *schema;
+    fl_nodes defaults;
+    bool raw;
 } tfrecord_params;
 
 typedef struct tfrecord_source {
     fl_source source;
     fl_record_index *index;
     fl_record_columns columns;
+    bool is_raw;
     atomic_bool has_warned;
     /*
      * Looking for a changed file after every shuffled row would double the system calls. Only a cache needs
@@ -54,6 +57,20 @@ static void warn_of_stray(tfrecord_source *self, int64_t row, fl_span name)
             place, (int)FL_MIN(fl_span_size(name), 200), (const char *)name.next);
 }
 
+static fl_status fill_raw(const fl_record *record, fl_context *context, fl_tensor *out)
+{
+    size_t size = fl_span_size(record->payload);
+    const fl_type type = { FL_U8, 1, { (int64_t)size } };
+    if (record->is_in_scratch && !out->data) {
+        *out = (fl_tensor){ type, (void *)record->payload.next, size };
+        return FL_OK;
+    }
+    fl_status status = fl_output(context, out, &type);
+    if (status == FL_OK)
+        memcpy(out->data, record->payload.next, size);
+    return status;
+}
+
 static fl_status tfrecord_get(fl_source *source, const fl_request *request, fl_context *context, fl_row *row)
 {
     tfrecord_source *self = (tfrecord_source *)source;
@@ -67,7 +84,8 @@ static fl_status tfrecord_get(fl_source *source, const fl_request *request, fl_c
     fl_record record;
     status = fl_record_read(&state->reader, row->index, &context->scratch, &record, &context->error);
     if (status == FL_OK)
-        status = fl_fill_row(&state->filler, &record, context, row->columns);
+        status = self->is_raw ? fill_raw(&record, context, row->columns)
+                              : fl_fill_row(&state->filler, &record, context, row->columns);
     if (status == FL_ERR_DATA)
         fl_row_blame(row, &context->error);
     if (status == FL_OK && state->filler.stray.next && self->columns.is_everything)
@@ -123,14 +141,22 @@ static fl_status tfrecord_open(const void *params, fl_source *const *jobs, fl_en
         .describe = tfrecord_describe,
     };
     const tfrecord_params *p = params;
+    if (p->raw && (p->columns.count > 0 || p->schema || p->defaults.count > 0))
+        return fl_fail(err, FL_ERR_JOB,
+                       "`raw` gives only the column 'record'; remove `columns`, `schema` and `defaults`");
     tfrecord_source *self = fl_arena_new(&environment->arena, 1, sizeof *self);
     if (!self || !(self->is_cached = fl_arena_new(&environment->arena, 1, sizeof *self->is_cached)))
         return fl_fail_memory(err);
     fl_status status = fl_record_index_create(p->files, environment, &self->index, err);
-    if (status == FL_OK)
-        status = fl_record_columns_resolve(self->index, p->columns, p->schema, &self->columns, err);
+    if (status == FL_OK && p->raw)
+        status = fl_schema_add(&self->columns.schema, &environment->arena, "record",
+                               &(fl_type){ FL_U8, 1, { FL_ANY_SIZE } }, err);
+    else if (status == FL_OK)
+        status = fl_record_columns_resolve(
+            self->index, &(fl_column_choice){ p->columns, p->schema, p->defaults }, &self->columns, err);
     if (status != FL_OK)
         return status;
+    self->is_raw = p->raw;
     self->source = (fl_source){
         .methods = &methods,
         .schema = self->columns.schema,
@@ -141,10 +167,22 @@ static fl_status tfrecord_open(const void *params, fl_source *const *jobs, fl_en
     return FL_OK;
 }
 
+static const fl_def default_entry = {
+    .role = FL_ROLE_ENTRY,
+    .name = "default",
+    .params_size = sizeof(fl_default_params),
+    .params =
+        (const fl_param[]){
+            FL_PARAM(TEXTS, fl_default_params, values, .required = true,
+                     .help = "A number or a text, or a list of them, which may be empty."),
+            { 0 },
+        },
+};
+
 const fl_def fl_source_tfrecord = {
     .role = FL_ROLE_SOURCE,
     .name = "tfrecord",
-    .summary = "Read tf.train.Example records from TFRecord files: plain, GZIP or ZLIB.",
+    .summary = "Read Example, SequenceExample or raw records from TFRecord files: plain, GZIP or ZLIB.",
     .version = 1,
     .params_size = sizeof(tfrecord_params),
     .params =
@@ -156,6 +194,11 @@ const fl_def fl_source_tfrecord = {
                      .help = "The features to read, in this order. By default all, sorted by name."),
             FL_PARAM(PATH, tfrecord_params, schema,
                      .help = "A MindSpore JSON schema, which gives the columns their types and shapes."),
+            FL_PARAM(TABLE, tfrecord_params, defaults, .entry = &default_entry,
+                     .help =
+                         "What a column holds when a record lacks its feature, as {label: -1, boxes: []}."),
+            FL_PARAM(BOOL, tfrecord_params, raw, .preset = "false",
+                     .help = "Parse nothing, and give each record's bytes as the column 'record'."),
             { 0 },
         },
     .open = tfrecord_open,

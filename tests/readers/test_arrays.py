@@ -192,3 +192,9 @@ def test_a_file_that_shrinks_during_the_job_is_an_error(feedline, tmp_path):
         "stages": [{"repeat": 1000}, {"dump": {"path": "out", "limit": 1}}],
     }
     assert "x.npy: the file has changed since the job started" in feedline.failure(job)
+
+
+def test_pk_sampler_finds_the_labels_of_arrays(feedline, tmp_path):
+    np.save(tmp_path / "y.npy", np.array([300, -2, 300, 300, 7], ">i2"))
+    items = feedline.items({"source": {"npy": {"label": "y.npy"}}, "stages": [{"pk_sampler": 1}]})
+    assert items["label"] == [-2, 7, 300]

@@ -56,6 +56,7 @@ SAVED_AS = {
     "margins": text_of([["", *row, "", ""] for row in ROWS]),
     "title": "Pets of the year,,,\n\n" + CLEAN,
     "pandas' index": text_of([[str(n - 1) if n else "", *row] for n, row in enumerate(ROWS)]),
+    "whole numbers as floats": CLEAN.replace(",3,", ",3.0,").replace("20", "2E+01"),
     "backslashes": CLEAN.replace("/", "\\"),
     "joined": text_of(ROWS[:2]) + "\ufeff" + text_of([ROWS[0], *ROWS[2:]]),
     "compressed": gzip.compress(CLEAN.encode()),
@@ -100,7 +101,7 @@ def test_a_list_that_cannot_be_trusted_names_the_line_and_cause(feedline, job, c
 
 
 def test_a_headerless_list_is_images_and_labels(feedline, job, files):
-    items = feedline.items(job('a.jpg 65\n"b c.png"   970\né.JPEG 230\n', root="data/pics"))
+    items = feedline.items(job('Validation\na.jpg 65\n"b c.png"   970\né.JPEG 230\n', root="data/pics"))
     assert contents(items["image"]) == files
     assert items["label"] == [65, 970, 230]
     assert contents(feedline.items(job("pics/b c.png\n" * 2))["image"]) == [files[1]] * 2
@@ -169,7 +170,9 @@ def test_lists_may_be_written_in_the_job(feedline, files):
     assert contents(items["image"]) == files
     assert items["label"] == [2, 1, 0]
     assert classes_of(feedline, job) == ["B", "a", "b"]
-    assert "which are two classes" in feedline.attempt(job).stderr
+    for twin, warning in {"É.": "which are two classes", "E\u0301": "accents in two ways"}.items():
+        columns["label"]["values"] = ["É", "a", twin]
+        assert warning in feedline.attempt(job).stderr
     columns["label"]["values"].pop()
     assert "'label' has 2 values, but 'image' has 3" in feedline.failure(job, status=2)
 
@@ -181,3 +184,8 @@ def test_a_missing_or_broken_file_is_a_bad_row_with_its_line(feedline, job, tmp_
     assert json.loads(result.stdout)["epochs"][0]["samples"] == 1
     assert "data/list.csv, line 2: data/pics/a.jpg: cannot read the file" in result.stderr
     assert "data/list.csv, line 4: data/pics/é.JPEG: decode" in result.stderr
+
+
+def test_pk_sampler_needs_no_file_to_know_its_label(feedline, job):
+    rows = job("pics/a.jpg,9\ngone.jpg,4\npics/b c.png,5\n")
+    assert feedline.items({**rows, "stages": [{"pk_sampler": 1}, {"skip": 1}]})["label"] == [5, 9]

@@ -1,5 +1,6 @@
 """Other projects' files, against what TensorFlow reads from them."""
 
+import hashlib
 import json
 
 import numpy as np
@@ -33,6 +34,27 @@ def check_feature(rows, facts, records, where):
         assert values.sum(dtype=np.float64) == pytest.approx(facts["float_sum"], rel=1e-9, abs=1e-9), where
 
 
+def check_feature_list(rows, facts, where):
+    assert len(rows) == facts["present"], where
+    assert (min(map(len, rows)), max(map(len, rows))) == (facts["min_steps"], facts["max_steps"]), where
+    steps = [step for row in rows for step in row]
+    if facts["kind"] == "bytes":
+        assert {len(step) for step in steps} == {facts["min_len"], facts["max_len"]}, where
+        assert sum(len(string) for step in steps for string in step) == facts["bytes_total"], where
+    else:
+        check_feature(steps, {**facts, "present": len(steps)}, len(steps), where)
+
+
+def test_raw_records_are_the_payloads(feedline, data, expected):
+    for name, facts in expected.items():
+        if facts["record_kind"] == "other" or name.endswith(("sequence_example.tfrecord", "0001.data")):
+            rows = feedline.items({"source": {"tfrecord": {"files": data / "tfrecord" / name, "raw": True}}})[
+                "record"
+            ]
+            assert len(rows) == facts["record_count"], name
+            assert hashlib.sha256(np.concatenate(rows)).hexdigest() == facts["payload_sha256"], name
+
+
 def test_every_example_file_reads_as_in_tensorflow(feedline, data, expected):
     examples = {name: facts for name, facts in expected.items() if facts["record_kind"] != "other"}
     assert len(examples) > 30
@@ -45,7 +67,12 @@ def test_every_example_file_reads_as_in_tensorflow(feedline, data, expected):
         items = feedline.items(
             {"source": {"tfrecord": {"files": data / "tfrecord" / name}}, "stages": stages}
         )
-        assert sorted(items) == sorted(feature.replace("/", "_") for feature in facts["features"]), name
+        lists = facts.get("feature_lists", {})
+        assert sorted(items) == sorted(
+            feature.replace("/", "_") for feature in [*facts["features"], *lists]
+        ), name
+        for feature, list_facts in lists.items():
+            check_feature_list(items[feature], list_facts, (name, feature))
         for feature, feature_facts in facts["features"].items():
             rows = items[feature.replace("/", "_")]
             check_feature(

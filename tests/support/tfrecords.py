@@ -90,3 +90,12 @@ def write_records(path, payloads, compression=None):
 def write_examples(path, examples, compression=None):
     """`examples` are dicts of what feature() takes; `compression` is None, "GZIP" or "ZLIB"."""
     return write_records(path, map(example, examples), compression)
+
+
+def sequence_example(context, feature_lists):
+    """`feature_lists` gives each name its steps, each of which is what feature() takes."""
+    entries = (
+        entry(name, b"".join(field(1, feature(step)) for step in steps))
+        for name, steps in feature_lists.items()
+    )
+    return example(context) + field(2, b"".join(entries))

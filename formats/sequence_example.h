@@ -1,0 +1,22 @@
+/* The feature lists of a tf.train.SequenceExample: a map from names to steps, each of which is a Feature. */
+#pragma once
+
+#include "formats/example.h"
+
+/* As fl_example_next(), for the feature lists. */
+bool fl_feature_lists_next(fl_example *example, fl_feature *feature);
+
+typedef struct fl_steps {
+    fl_list joined; /* The values of all steps. */
+    size_t count;
+    size_t fewest, most; /* Values in one step. */
+} fl_steps;
+
+/*
+ * `fields` are a feature list's. FL_OK, FL_ERR_DATA if it is malformed or its steps hold values of different
+ * kinds, or FL_ERR_NO_MEMORY. The values are in `scratch`.
+ */
+FL_NODISCARD fl_status fl_steps_read(fl_span fields, fl_arena *scratch, fl_steps *steps);
+
+/* Bring all of the steps just read to `most` values. `filling` is one packed value of their kind. */
+FL_NODISCARD fl_status fl_steps_pad(fl_span fields, fl_span filling, fl_arena *scratch, fl_steps *steps);

@@ -1,0 +1,23 @@
+/* What a column holds when a record lacks its feature. */
+#pragma once
+
+#include "core/node.h"
+#include "core/row.h"
+#include "formats/example.h"
+
+typedef struct fl_default_params {
+    fl_texts values;
+} fl_default_params;
+
+typedef struct fl_default {
+    bool is_given;
+    fl_list list;  /* As a record would hold it. One value is repeated to fill a known shape. */
+    fl_span first; /* The first value alone, which pads the short steps of a feature list. */
+} fl_default;
+
+/* The entry for this feature among `entries`, which hold fl_default_params; NULL if there is none. */
+const fl_node *fl_default_entry(fl_nodes entries, const char *name);
+
+/* A column whose type is unknown gets that of its default. */
+FL_NODISCARD fl_status fl_default_read(const fl_node *entry, fl_column *column, fl_arena *arena,
+                                       fl_default *out, fl_error *err);

@@ -1,0 +1,81 @@
+#include "readers/tfrecord/feature_lists.h"
+
+#include <string.h>
+
+#include "formats/tfrecord.h"
+
+static bool is_named(fl_span name, const char *text)
+{
+    return fl_span_size(name) == strlen(text) && memcmp(name.next, text, strlen(text)) == 0;
+}
+
+static fl_status find_fields(fl_span payload, const char *name, fl_span *fields)
+{
+    size_t prefix = strlen(FL_FEATURE_LIST_PREFIX);
+    const char *bare = strncmp(name, FL_FEATURE_LIST_PREFIX, prefix) == 0 ? name + prefix : name;
+    fl_example example = { .record = payload };
+    for (fl_feature feature; fl_feature_lists_next(&example, &feature);)
+        if (is_named(feature.name, name) || is_named(feature.name, bare))
+            *fields = feature.fields;
+    return example.is_malformed ? FL_ERR_DATA : FL_OK;
+}
+
+static fl_status even_out(fl_span fields, const fl_default *fallback, const char *name, fl_arena *scratch,
+                          fl_steps *steps, fl_error *err)
+{
+    size_t filling = fl_span_size(fallback->first);
+    if (filling == 0 || fallback->list.kind != steps->joined.kind)
+        return fl_fail(err, FL_ERR_DATA,
+                       "the steps of feature list '%s' have from %zu to %zu values; give it a %s value in "
+                       "`defaults` to pad them with",
+                       name, steps->fewest, steps->most, fl_list_kind_name(steps->joined.kind));
+    if (steps->count * steps->most > FL_MAX_RECORD_BYTES / (filling + sizeof(int64_t)))
+        return fl_fail(
+            err, FL_ERR_DATA,
+            "feature list '%s' would take more than %s once its steps are padded; give it rank 1 in a schema",
+            name, fl_size_text(FL_MAX_RECORD_BYTES).text);
+    return fl_steps_pad(fields, fallback->first, scratch, steps) == FL_OK ? FL_OK : fl_fail_memory(err);
+}
+
+/* A schema's later dimensions are one step's, and its first is the steps. */
+static fl_status shape_steps(const fl_steps *steps, fl_column *column, fl_error *err)
+{
+    fl_type *type = &column->type;
+    if (type->rank == 2 && type->shape[0] == FL_ANY_SIZE && type->shape[1] == FL_ANY_SIZE) {
+        type->shape[0] = (int64_t)steps->count;
+        type->shape[1] = (int64_t)steps->most;
+        if (type->dtype == FL_ANY_DTYPE && steps->joined.kind == FL_LIST_BYTES)
+            type->dtype = FL_STRING;
+        return FL_OK;
+    }
+    if (type->shape[0] != FL_ANY_SIZE && type->shape[0] != (int64_t)steps->count)
+        return fl_fail(err, FL_ERR_DATA,
+                       "feature list '%s' has %zu steps, but the schema says %s; correct its shape",
+                       column->name, steps->count, fl_type_text(type).text);
+    type->shape[0] = (int64_t)steps->count;
+    return FL_OK;
+}
+
+fl_status fl_feature_list_find(fl_span payload, const fl_default *fallback, fl_arena *scratch,
+                               fl_column *column, fl_list *list, bool *is_found, fl_error *err)
+{
+    fl_span fields = { 0 };
+    fl_steps steps;
+    fl_status status = find_fields(payload, column->name, &fields);
+    *is_found = fields.next != NULL;
+    if (status == FL_OK && !*is_found)
+        return FL_OK;
+    if (status == FL_OK)
+        status = fl_steps_read(fields, scratch, &steps);
+    if (status == FL_ERR_DATA)
+        return fl_fail(err, status,
+                       "feature list '%s' is malformed, or its steps hold values of different kinds",
+                       column->name);
+    if (status != FL_OK)
+        return fl_fail_memory(err);
+    bool keeps_steps = column->type.rank >= 2;
+    if (keeps_steps && steps.fewest != steps.most)
+        status = even_out(fields, fallback, column->name, scratch, &steps, err);
+    *list = steps.joined;
+    return status == FL_OK && keeps_steps ? shape_steps(&steps, column, err) : status;
+}
