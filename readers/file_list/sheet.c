@@ -52,9 +52,10 @@ static fl_status take_values(fl_nodes entries, fl_sheet *sheet, fl_error *err)
 /* NULL when memory runs out. */
 static const char **cells_of(const fl_table *table, int field, fl_arena *arena)
 {
-    const char **cells = fl_arena_new(arena, (size_t)table->rows, sizeof *cells), **next = cells;
-    for (const fl_csv_row *row = table->first; row && cells; row = row->next)
-        *next++ = fl_csv_cell(row, field);
+    const char **cells = fl_arena_new(arena, (size_t)table->rows, sizeof *cells);
+    const fl_csv_row *row = table->first;
+    for (int64_t i = 0; cells && i < table->rows; i++, row = row->next)
+        cells[i] = fl_csv_cell(row, field);
     return cells;
 }
 
@@ -127,7 +128,8 @@ static bool is_used(const fl_table *table, int field)
 {
     if (table->header && !*table->header->cells[field])
         return false;
-    for (const fl_csv_row *row = table->first; row; row = row->next)
+    const fl_csv_row *row = table->first;
+    for (int64_t i = 0; i < table->rows; i++, row = row->next)
         if (*fl_csv_cell(row, field))
             return true;
     return table->header;
@@ -179,7 +181,7 @@ static fl_status take_file(const fl_list_params *params, const fl_root *root, fl
     sheet->origin =
         (fl_sheet_origin){ params->path, fl_arena_text(arena, table.real_path, strlen(table.real_path)),
                            lines };
-    for (const fl_csv_row *row = table.first; row; row = row->next)
+    for (const fl_csv_row *row = table.first; sheet->rows < table.rows; row = row->next)
         lines[sheet->rows++] = row->line;
     status = params->columns.count > 0 ? take_chosen(params, &table, temporary, sheet, err)
                                        : take_all(params->path, &table, root, arena, temporary, sheet, err);

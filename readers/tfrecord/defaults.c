@@ -44,6 +44,18 @@ static bool pack(const char *text, fl_list_kind kind, uint8_t **next)
     return true;
 }
 
+static fl_status pack_first(const char *text, fl_arena *arena, fl_default *out, fl_error *err)
+{
+    for (fl_list_kind kind = FL_LIST_BYTES; kind <= FL_LIST_INT64; kind++) {
+        uint8_t *start = fl_arena_new(arena, strlen(text) + FL_LONGEST_VARINT, 1), *next = start;
+        if (!start)
+            return fl_fail_memory(err);
+        if (pack(text, kind, &next))
+            out->first[kind] = (fl_span){ start, next };
+    }
+    return FL_OK;
+}
+
 static fl_dtype infer_dtype(fl_texts values)
 {
     bool are_integers = true, are_floats = true;
@@ -102,17 +114,15 @@ fl_status fl_default_read(const fl_node *entry, fl_column *column, fl_arena *are
     uint8_t *start = fl_arena_new(arena, room * copies + FL_EXAMPLE_SLACK, 1), *next = start;
     if (!start)
         return fl_fail_memory(err);
-    *out = (fl_default){ true, .first = { start, start } };
+    *out = (fl_default){ true };
     for (int i = 0; i < values.count; i++) {
         if (!pack(values.values[i], kind, &next))
             return fl_fail(err, FL_ERR_JOB,
                            "defaults: '%s' is %s, so its default must be a %snumber, not '%s'", column->name,
                            fl_type_text(type).text, kind == FL_LIST_INT64 ? "whole " : "", values.values[i]);
-        if (i == 0)
-            out->first.end = next;
     }
     for (size_t size = (size_t)(next - start); copies > 1; copies--)
         next = mempcpy(next, start, size);
     out->list = (fl_list){ values.count > 0 ? kind : FL_LIST_UNSET, { start, next } };
-    return FL_OK;
+    return values.count > 0 ? pack_first(values.values[0], arena, out, err) : FL_OK;
 }

@@ -11,8 +11,10 @@ typedef struct fl_default_params {
 
 typedef struct fl_default {
     bool is_given;
-    fl_list list;  /* As a record would hold it. One value is repeated to fill a known shape. */
-    fl_span first; /* The first value alone, which pads the short steps of a feature list. */
+    fl_list list; /* As a record would hold it. One value is repeated to fill a known shape. */
+    /* The first value in each kind that can hold it, since a schema may cast. It pads a feature list's steps.
+     */
+    fl_span first[FL_LIST_INT64 + 1];
 } fl_default;
 
 /* The entry for this feature among `entries`, which hold fl_default_params; NULL if there is none. */

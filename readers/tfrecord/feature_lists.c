@@ -23,10 +23,10 @@ static fl_status find_fields(fl_span payload, const char *name, fl_span *fields)
 static fl_status even_out(fl_span fields, const fl_default *fallback, const char *name, fl_arena *scratch,
                           fl_steps *steps, fl_error *err)
 {
-    size_t filling = fl_span_size(fallback->first);
-    if (filling == 0 || fallback->list.kind != steps->joined.kind)
+    size_t filling = fl_span_size(fallback->first[steps->joined.kind]);
+    if (filling == 0)
         return fl_fail(err, FL_ERR_DATA,
-                       "the steps of feature list '%s' have from %zu to %zu values; give it a %s value in "
+                       "the steps of feature list '%s' have from %zu to %zu values; give it one %s value in "
                        "`defaults` to pad them with",
                        name, steps->fewest, steps->most, fl_list_kind_name(steps->joined.kind));
     if (steps->count * steps->most > FL_MAX_RECORD_BYTES / (filling + sizeof(int64_t)))
@@ -34,7 +34,9 @@ static fl_status even_out(fl_span fields, const fl_default *fallback, const char
             err, FL_ERR_DATA,
             "feature list '%s' would take more than %s once its steps are padded; give it rank 1 in a schema",
             name, fl_size_text(FL_MAX_RECORD_BYTES).text);
-    return fl_steps_pad(fields, fallback->first, scratch, steps) == FL_OK ? FL_OK : fl_fail_memory(err);
+    return fl_steps_pad(fields, fallback->first[steps->joined.kind], scratch, steps) == FL_OK
+               ? FL_OK
+               : fl_fail_memory(err);
 }
 
 /* A schema's later dimensions are one step's, and its first is the steps. */

@@ -52,18 +52,18 @@ static fl_status place_anywhere(const fl_column *column, fl_list_kind kind, size
     return status == FL_OK ? fl_output(context, out, &type) : status;
 }
 
-static inline fl_status fill_numbers(const fl_filler *filler, const fl_column *column, fl_list list,
+static inline fl_status fill_numbers(const fl_filler *filler, const fl_column *column, const fl_list *list,
                                      fl_context *context, fl_tensor *out)
 {
-    size_t size = fl_span_size(list.values);
-    bool is_float = list.kind == FL_LIST_FLOAT;
+    size_t size = fl_span_size(list->values);
+    bool is_float = list->kind == FL_LIST_FLOAT;
     /* A label is one byte, and needs no kernel. */
-    bool is_one_byte = size == 1 && *list.values.next < 0x80;
+    bool is_one_byte = size == 1 && *list->values.next < 0x80;
     size_t count = is_float                   ? size / sizeof(float)
                    : size == 0 || is_one_byte ? size
-                                              : filler->varints->count(list.values);
+                                              : filler->varints->count(list->values);
     fl_status status =
-        slot_fits(column, out, count) ? FL_OK : place_anywhere(column, list.kind, count, context, out);
+        slot_fits(column, out, count) ? FL_OK : place_anywhere(column, list->kind, count, context, out);
     if (status != FL_OK || size == 0)
         return status;
     fl_dtype stored = is_float ? FL_F32 : FL_I64;
@@ -72,10 +72,10 @@ static inline fl_status fill_numbers(const fl_filler *filler, const fl_column *c
     if (!values)
         return fl_fail_memory(&context->error);
     if (is_float)
-        memcpy(values, list.values.next, size);
+        memcpy(values, list->values.next, size);
     else if (is_one_byte)
-        *(int64_t *)values = *list.values.next;
-    else if (!filler->varints->decode(list.values, values))
+        *(int64_t *)values = *list->values.next;
+    else if (!filler->varints->decode(list->values, values))
         return malformed(context);
     if (is_cast)
         fl_cast(out->data, out->type.dtype, values, stored, count);
@@ -153,17 +153,18 @@ static fl_status wrong_kind(const fl_record_columns *columns, const fl_column *c
                    column->name, held, dtype, kind == FL_LIST_BYTES ? "uint8 or string" : "a number type");
 }
 
+/* Copying the list, whose fields were just stored one by one, would stall the CPU for each feature. */
 static inline __attribute__((always_inline)) fl_status fill_list(const fl_filler *filler,
-                                                                 const fl_column *column, fl_list list,
+                                                                 const fl_column *column, const fl_list *list,
                                                                  bool can_stay, fl_context *context,
                                                                  fl_tensor *out)
 {
     fl_dtype dtype = column->type.dtype;
-    if (dtype != fl_list_dtype(list.kind) && list.values.next != list.values.end &&
-        !can_hold(filler->columns, dtype, list.kind))
-        return wrong_kind(filler->columns, column, list.kind, &context->error);
-    if (dtype == FL_STRING || (list.kind == FL_LIST_BYTES && list.values.next != list.values.end))
-        return fill_bytes(column, list.values, can_stay, context, out);
+    if (dtype != fl_list_dtype(list->kind) && list->values.next != list->values.end &&
+        !can_hold(filler->columns, dtype, list->kind))
+        return wrong_kind(filler->columns, column, list->kind, &context->error);
+    if (dtype == FL_STRING || (list->kind == FL_LIST_BYTES && list->values.next != list->values.end))
+        return fill_bytes(column, list->values, can_stay, context, out);
     return fill_numbers(filler, column, list, context, out);
 }
 
@@ -190,7 +191,7 @@ static __attribute__((noinline)) fl_status fill_otherwise(const fl_filler *fille
     }
     if (columns->is_declared && !is_in_context && !is_found && !fallback->is_given)
         return missing(&column, record, context);
-    return fill_list(filler, &column, list, is_found, context, out);
+    return fill_list(filler, &column, &list, is_found, context, out);
 }
 
 static inline fl_status fill_column(const fl_filler *filler, int slot, const fl_record *record,
@@ -205,7 +206,7 @@ static inline fl_status fill_column(const fl_filler *filler, int slot, const fl_
     }
     if (list.kind == FL_LIST_UNSET || (column->type.rank == 2 && !filler->columns->is_declared))
         return fill_otherwise(filler, slot, record, context, out);
-    return fill_list(filler, column, list, record->is_in_scratch, context, out);
+    return fill_list(filler, column, &list, record->is_in_scratch, context, out);
 }
 
 fl_status fl_fill_row(fl_filler *filler, const fl_record *record, fl_context *context, fl_tensor *out)

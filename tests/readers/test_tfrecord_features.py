@@ -95,6 +95,8 @@ def test_uneven_steps_are_padded_or_flattened_on_request(feedline, tmp_path, job
     assert lists(items["n"]) == [[[1, -1, -1], [-1, -1, -1], [2, 3, 4]]]
     assert lists(items["s"]) == [[[b"a", b"b"], [b"c", b""]]]
     assert_array_equal(feedline.items(job({"n": ("int8", [-1])}))["n"][0], np.int8([1, 2, 3, 4]), strict=True)
+    cast = feedline.items(job({"n": ("float32", [-1, 3])}, defaults={"n": -1}))
+    assert_array_equal(cast["n"][0], np.float32(items["n"][0]), strict=True)
 
 
 def test_a_schema_shapes_the_steps(feedline, tmp_path, job):
