@@ -18,7 +18,7 @@ test = $(call build,$(1),-DFEEDLINE_TESTS=ON $(2)) && $(3) $(1)/bin/feedline_tes
 	FEEDLINE_BUILD=$(1) $(3) "$(VENV)/bin/python" -m pytest -q -n $(JOBS)
 
 MAKEFLAGS += --no-print-directory
-.PHONY: all demo test test-asan test-tsan lint format bench install clean test-tools
+.PHONY: all demo test test-asan test-tsan lint format bench install clean test-tools ops-page
 
 all:
 	@scripts/install_packages.sh build
@@ -39,6 +39,11 @@ test-asan: test-tools
 
 test-tsan: test-tools
 	$(call test,build/tsan,-DFEEDLINE_WERROR=ON -DFEEDLINE_SANITIZE=thread,$(FIXED_ADDRESSES))
+
+format: ops-page
+
+ops-page: all
+	python3 scripts/make_ops_page.py build/bin/feedline > build/ops.md && mv build/ops.md docs/ops.md
 
 lint format: test-tools
 	@scripts/install_packages.sh lint

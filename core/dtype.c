@@ -4,6 +4,7 @@
 #include <stdint.h>
 #include <string.h>
 
+#include "core/half.h"
 #include "core/numbers.h"
 
 const char *const fl_dtype_names[] = { "bool",    "int8",    "int16",    "int32",  "int64",
@@ -59,6 +60,26 @@ static inline uint64_t truncated(double value)
     return isnan(value) ? 0 : (uint64_t)INT64_MIN;
 }
 
+/*
+ * A double that rounds to 16 bits as the integer itself would. Where low bits must go, one is left set in
+ * their place, or a value just above a tie would be rounded twice.
+ */
+static inline double unrounded_magnitude(uint64_t x)
+{
+    return (double)(x >> 53 && x & 0x7ff ? (x & ~0x7ffULL) | 0x800 : x);
+}
+
+static inline double unrounded_signed(int64_t x)
+{
+    return x < 0 ? -unrounded_magnitude(-(uint64_t)x) : unrounded_magnitude((uint64_t)x);
+}
+
+#define UNROUNDED(x)                                                                                         \
+    _Generic(x, int64_t                                                                                      \
+             : unrounded_signed((int64_t)(x)), uint64_t                                                      \
+             : unrounded_magnitude((uint64_t)(x)), default                                                   \
+             : (double)(x))
+
 #define CONVERT(Out, In, expression)                                                                         \
     for (size_t i = 0; i < count; i++) {                                                                     \
         In x = ((const In *)in)[i];                                                                          \
@@ -75,7 +96,7 @@ static inline uint64_t truncated(double value)
         } else if (out_type == FL_F16) {                                                                     \
             CONVERT(uint16_t, In, to_half((double)(number), FLOAT16_FRACTION_BITS));                         \
         } else if (out_type == FL_BF16) {                                                                    \
-            CONVERT(uint16_t, In, to_half((double)(number), BFLOAT16_FRACTION_BITS));                        \
+            CONVERT(uint16_t, In, to_half(UNROUNDED(number), BFLOAT16_FRACTION_BITS));                       \
         } else if (out_type == FL_F32) {                                                                     \
             CONVERT(float, In, number);                                                                      \
         } else if (out_type == FL_F64) {                                                                     \
@@ -113,7 +134,11 @@ void fl_cast(void *out, fl_dtype out_type, const void *in, fl_dtype in_type, siz
         [FL_U64] = from_u64,   [FL_F16] = from_f16, [FL_F32] = from_f32, [FL_F64] = from_f64,
         [FL_BF16] = from_bf16,
     };
-    if (in_type != out_type)
+    if (in_type == FL_F32 && (out_type == FL_F16 || out_type == FL_BF16))
+        fl_halves_from_floats(out, out_type, in, count, fl_simd_chosen());
+    else if (out_type == FL_F32 && (in_type == FL_F16 || in_type == FL_BF16))
+        fl_floats_from_halves(out, in, in_type, count);
+    else if (in_type != out_type)
         casts[in_type](out, out_type, in, count);
     else if (count > 0)
         memcpy(out, in, count * fl_dtype_size(in_type));

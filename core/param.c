@@ -111,10 +111,27 @@ static fl_status read_list(const fl_param *param, const fl_value *value, fl_aren
     return FL_OK;
 }
 
+/* [[a, b], [c, d]] as [a, b, c, d]. Anything else is left for read_list() to judge. */
+static const fl_value *unpair(const fl_value *value, fl_arena *arena)
+{
+    if (value->kind != FL_VALUE_LIST)
+        return value;
+    fl_value *flat = fl_value_add(arena, NULL, NULL, FL_VALUE_LIST);
+    FL_EACH (pair, value) {
+        if (pair->kind != FL_VALUE_LIST || pair->count != 2)
+            return value;
+        fl_value_add_copy(arena, flat, NULL, pair->first);
+        fl_value_add_copy(arena, flat, NULL, pair->last);
+    }
+    return arena->failed ? NULL : flat;
+}
+
 fl_status fl_param_read(const fl_param *param, const fl_value *value, fl_arena *arena, void *params,
                         fl_error *err)
 {
     void *field = (char *)params + param->offset;
+    if (param->in_pairs && !(value = unpair(value, arena)))
+        return fl_fail_memory(err);
     return param->kind >= FL_KIND_INTS ? read_list(param, value, arena, field, err)
                                        : read_one(param, value, arena, field, err);
 }

@@ -52,6 +52,7 @@ typedef struct fl_param {
     bool required;
     double min, max;          /* Of each number, inclusive. Both 0: any. */
     int min_count, max_count; /* Of a list that is given. A max_count of 0: any. */
+    bool in_pairs;            /* The list may also be written as [[a, b], [c, d]]. */
     const char *const *choices;
     const struct fl_def *entry;
 } fl_param;

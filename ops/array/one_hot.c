@@ -76,6 +76,7 @@ const fl_def fl_op_one_hot = {
     .name = "one_hot",
     .summary = "Turn each label into a vector with a 1 at its class. It keeps the label's type; with "
                "smoothing it is float64.",
+    .matches = "Rows of np.eye, exactly; with smoothing, to within rounding",
     .version = 1,
     .params_size = sizeof(one_hot_params),
     .params =

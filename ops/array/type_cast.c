@@ -42,6 +42,21 @@ const fl_def fl_op_type_cast = {
     .role = FL_ROLE_OP,
     .name = "type_cast",
     .summary = "Convert numbers to another type, without scaling them.",
+    .matches = "NumPy's astype, exactly, for values that the new type can hold. Floats, float16 and bfloat16 "
+               "included, round to nearest even.",
+    .version = 2,
+    .params_size = sizeof(type_cast_params),
+    .params = type_cast_table,
+    .bind = type_cast_bind,
+    .apply = type_cast_apply,
+    .amends = FL_AMENDS_TABLE,
+};
+
+const fl_def fl_op_to_type = {
+    .role = FL_ROLE_OP,
+    .name = "to_type",
+    .summary = "MindSpore's other name for type_cast.",
+    .matches = "type_cast, exactly",
     .version = 1,
     .params_size = sizeof(type_cast_params),
     .params = type_cast_table,

@@ -1,0 +1,48 @@
+#include "core/numbers.h"
+#include "ops/array/shapes.h"
+
+typedef struct expand_dims_params {
+    fl_ints axis;
+} expand_dims_params;
+
+static fl_status expand_dims_type(const void *state, const fl_type *in, fl_type *out, fl_error *err)
+{
+    fl_ints axes = ((const expand_dims_params *)state)->axis;
+    if (in->rank == FL_ANY_RANK)
+        return FL_OK;
+    int resolved[FL_MAX_RANK];
+    unsigned added = 0;
+    fl_status status = fl_set_rank(out, in->rank + axes.count, err);
+    if (status == FL_OK)
+        status = fl_resolve_axes(axes, out->rank, resolved, &added, err);
+    for (int i = 0, next = 0; i < out->rank && status == FL_OK; i++)
+        out->shape[i] = added >> i & 1 ? 1 : in->shape[next++];
+    return status;
+}
+
+static fl_status expand_dims_bind(const void *params, fl_binding *binding, fl_error *err)
+{
+    return fl_bind_by_rule(expand_dims_type, binding, err);
+}
+
+static fl_status expand_dims_apply(const void *state, const fl_tensor *in, fl_tensor *out,
+                                   fl_context *context)
+{
+    return fl_relabel_by_rule(expand_dims_type, state, in, out, context);
+}
+
+const fl_def fl_op_expand_dims = {
+    .name = "expand_dims",
+    .summary = "Add dimensions of size 1.",
+    .matches = "np.expand_dims, exactly",
+    .version = 1,
+    .params_size = sizeof(expand_dims_params),
+    .params =
+        (const fl_param[]){
+            FL_PARAM_AXES(expand_dims_params, axis, .required = true,
+                          .help = "Where they stand in the result. Negative axes count from the end."),
+            { 0 },
+        },
+    .bind = expand_dims_bind,
+    .apply = expand_dims_apply,
+};

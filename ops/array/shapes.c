@@ -1,0 +1,111 @@
+#include "ops/array/shapes.h"
+
+#include "core/numbers.h"
+
+/* Empty and unknown dimensions count as 1, so that this also bounds every stride and loop. */
+static int64_t reach_of(const fl_type *type)
+{
+    int64_t bytes = (int64_t)FL_MAX(fl_type_item_size(type), 1);
+    for (int i = 0; i < type->rank; i++)
+        bytes = fl_count_multiply(bytes, FL_MAX(type->shape[i], 1));
+    return bytes;
+}
+
+fl_status fl_check_growth(const fl_type *in, const fl_type *out, fl_error *err)
+{
+    int64_t bytes = reach_of(out);
+    if (bytes <= FL_MAX_ARRAY_BYTES || (bytes < FL_ENDLESS && bytes <= reach_of(in)))
+        return FL_OK;
+    return fl_fail(err, FL_ERR_DATA, "%s is beyond the limit of %s for an array; ask for a smaller shape",
+                   fl_type_text(out).text, fl_size_text(FL_MAX_ARRAY_BYTES).text);
+}
+
+static fl_status follow(fl_type_rule *rule, const void *state, const fl_type *in, fl_type *out, fl_error *err)
+{
+    *out = *in;
+    fl_status status = rule(state, in, out, err);
+    return status == FL_OK ? fl_check_growth(in, out, err) : status;
+}
+
+fl_status fl_bind_by_rule(fl_type_rule *rule, fl_binding *binding, fl_error *err)
+{
+    const fl_type *in = &binding->in.columns->type;
+    fl_type *out = &binding->out.columns->type;
+    fl_status status = follow(rule, binding->state, in, out, err);
+    if (in->item_size == 0) /* Strings of any width stay so, whatever joins them. */
+        out->item_size = 0;
+    return fl_at_planning(status);
+}
+
+fl_status fl_output_by_rule(fl_type_rule *rule, const void *state, const fl_tensor *in, fl_tensor *out,
+                            fl_context *context)
+{
+    fl_type type;
+    fl_status status = follow(rule, state, &in->type, &type, &context->error);
+    return status == FL_OK ? fl_output(context, out, &type) : status;
+}
+
+fl_status fl_relabel_by_rule(fl_type_rule *rule, const void *state, const fl_tensor *in, fl_tensor *out,
+                             fl_context *context)
+{
+    *out = *in;
+    return follow(rule, state, &in->type, &out->type, &context->error);
+}
+
+fl_status fl_set_rank(fl_type *type, int rank, fl_error *err)
+{
+    if (rank > FL_MAX_RANK)
+        return fl_fail(err, FL_ERR_DATA, "%d dimensions would pass the limit of %d; ask for fewer", rank,
+                       FL_MAX_RANK);
+    type->rank = rank;
+    return FL_OK;
+}
+
+fl_status fl_resolve_axes(fl_ints axes, int rank, int resolved[FL_MAX_RANK], unsigned *mask, fl_error *err)
+{
+    *mask = 0;
+    for (int i = 0; i < axes.count; i++) {
+        int axis = (int)axes.values[i];
+        if (rank == 0)
+            return fl_fail(err, FL_ERR_DATA, "a scalar has no axis %d; add expand_dims before it", axis);
+        if (axis < -rank || axis >= rank)
+            return fl_fail(err, FL_ERR_DATA, "there is no axis %d in %d dimensions; choose from %d to %d",
+                           axis, rank, -rank, rank - 1);
+        resolved[i] = axis < 0 ? axis + rank : axis;
+        if (*mask >> resolved[i] & 1)
+            return fl_fail(err, FL_ERR_DATA, "axis %d is named twice; name it once", resolved[i]);
+        *mask |= 1U << resolved[i];
+    }
+    return FL_OK;
+}
+
+fl_status fl_reshape_type(fl_type *type, fl_ints shape, fl_error *err)
+{
+    const fl_type in = *type;
+    int64_t have = 1, wanted = 1;
+    bool is_known = in.rank != FL_ANY_RANK;
+    for (int i = 0; i < in.rank; i++) {
+        is_known &= in.shape[i] != FL_ANY_SIZE;
+        have = fl_count_multiply(have, in.shape[i] == FL_ANY_SIZE ? 1 : in.shape[i]);
+    }
+    int open = -1;
+    type->rank = shape.count;
+    for (int i = 0; i < shape.count; i++) {
+        type->shape[i] = shape.values[i];
+        if (shape.values[i] != FL_ANY_SIZE)
+            wanted = fl_count_multiply(wanted, shape.values[i]);
+        else if (open >= 0)
+            return fl_fail(err, FL_ERR_DATA, "only one size in `shape` may be -1; give the others");
+        else
+            open = i;
+    }
+    bool fits = open >= 0           ? wanted > 0 && (!is_known || have % wanted == 0)
+                : is_known || !have ? have == wanted
+                                    : wanted % have == 0;
+    if (!fits)
+        return fl_fail(err, FL_ERR_DATA, "%s cannot become %s; give a `shape` with as many elements",
+                       fl_type_text(&in).text, fl_type_text(type).text);
+    if (open >= 0 && is_known)
+        type->shape[open] = have / wanted;
+    return FL_OK;
+}

@@ -1,0 +1,44 @@
+/* Working out an array op's output type. These accept whatever a schema leaves unknown. */
+#pragma once
+
+#include "ops/checks.h"
+
+/* No op makes an array larger than this, unless its input already is. */
+#define FL_MAX_ARRAY_BYTES ((int64_t)1 << 32)
+
+/* `out` starts as a copy of `in`. One rule serves both bind() and apply(). A refusal is FL_ERR_DATA. */
+typedef fl_status fl_type_rule(const void *state, const fl_type *in, fl_type *out, fl_error *err);
+
+/* Type the first output by the rule, which is given binding->state. */
+FL_NODISCARD fl_status fl_bind_by_rule(fl_type_rule *rule, fl_binding *binding, fl_error *err);
+
+/* Give `out` memory, of the type that the rule gives. */
+FL_NODISCARD fl_status fl_output_by_rule(fl_type_rule *rule, const void *state, const fl_tensor *in,
+                                         fl_tensor *out, fl_context *context);
+
+/* Make `out` the bytes of `in` under the type that the rule gives, with no copy. */
+FL_NODISCARD fl_status fl_relabel_by_rule(fl_type_rule *rule, const void *state, const fl_tensor *in,
+                                          fl_tensor *out, fl_context *context);
+
+FL_NODISCARD fl_status fl_check_growth(const fl_type *in, const fl_type *out, fl_error *err);
+
+/* Refuses more than FL_MAX_RANK. */
+FL_NODISCARD fl_status fl_set_rank(fl_type *type, int rank, fl_error *err);
+
+/* Resolve negative axes into `resolved`, and mark them all in `mask`. Refuses strays and repeats. */
+FL_NODISCARD fl_status fl_resolve_axes(fl_ints axes, int rank, int resolved[FL_MAX_RANK], unsigned *mask,
+                                       fl_error *err);
+
+/* As np.reshape: one size may be -1. */
+FL_NODISCARD fl_status fl_reshape_type(fl_type *type, fl_ints shape, fl_error *err);
+
+static inline int64_t fl_size_add(int64_t a, int64_t b)
+{
+    return a == FL_ANY_SIZE || b == FL_ANY_SIZE ? FL_ANY_SIZE : a + b;
+}
+
+#define FL_PARAM_SHAPE(type, field, ...)                                                                     \
+    FL_PARAM(INTS, type, field, .max = FL_MAX_ARRAY_BYTES, .max_count = FL_MAX_RANK, __VA_ARGS__)
+#define FL_PARAM_AXES(type, field, ...)                                                                      \
+    FL_PARAM(INTS, type, field, .min = -FL_MAX_RANK, .max = FL_MAX_RANK - 1, .max_count = FL_MAX_RANK,       \
+             __VA_ARGS__)
