@@ -43,7 +43,7 @@ typedef struct fl_def {
     bool random;     /* It draws from the context's random numbers, so no cache may follow it. */
     bool drops;      /* It may return FL_DROPPED. */
     bool observes;   /* It changes no row but must see each one, so no cache may follow it. */
-    bool moves_only; /* It only moves columns, or hands them to other ops, so its inputs may stay pending. */
+    bool moves_only; /* It only reorders or drops columns, so its inputs may stay pending. */
     unsigned amends; /* What it adds to a view. If not 0, its inputs may arrive pending. */
     const char *(*library_versions)(void); /* Of libraries that shape its output, for the fingerprint. */
 

@@ -26,9 +26,10 @@ typedef struct fl_binding {
      * outputs come first, as in MindSpore.
      */
     fl_schema out;
-    const void *state; /* What apply() gets. Starts as the parameters; anything else goes in the arena. */
-    bool drops;        /* Starts as the definition says. */
-    unsigned amends;   /* Likewise. */
+    const void *state;  /* What apply() gets. Starts as the parameters; anything else goes in the arena. */
+    bool drops;         /* Starts as the definition says. */
+    unsigned amends;    /* Likewise. */
+    bool takes_pending; /* Whatever it amends: it reads no pixels itself. Starts as `moves_only`. */
 } fl_binding;
 
 /* From bind(): take one more column. It goes at the end of both `in` and `out`, which may move. */

@@ -110,7 +110,8 @@ static fl_status bind_link(fl_link *link, fl_schema *schema, const char *default
                              .row = schema,
                              .state = link->node->params,
                              .drops = def->drops,
-                             .amends = def->amends };
+                             .amends = def->amends,
+                             .takes_pending = def->moves_only };
     if (def->random)
         link->random_key = fl_key(environment->seed, (uint64_t)environment->random_ops++);
     fl_status status = choose_inputs(binding, err);
@@ -204,8 +205,7 @@ static fl_status run_link(const fl_link *link, fl_row *row, const fl_tensor *slo
     fl_tensor *out = in + binding->in.count;
     for (int i = 0; i < binding->in.count; i++) {
         fl_tensor *column = &row->columns[link->binding.slots[i]];
-        fl_status status =
-            binding->amends || link->node->def->moves_only ? FL_OK : render(column, NULL, context);
+        fl_status status = binding->amends || binding->takes_pending ? FL_OK : render(column, NULL, context);
         if (status != FL_OK)
             return status;
         in[i] = *column;

@@ -41,5 +41,4 @@ const fl_def fl_op_compose = {
     .bind = compose_bind,
     .apply = compose_apply,
     .inputs = FL_EVERY_COLUMN,
-    .moves_only = true,
 };

@@ -9,6 +9,7 @@ fl_status fl_nested_bind(fl_chain *chain, fl_nodes stages, const fl_schema *sche
     fl_status status = fl_chain_bind(chain, stages, schema, column, binding->environment, err);
     binding->drops |= chain->drops;
     binding->amends |= chain->amends;
+    binding->takes_pending = true;
     return status;
 }
 

@@ -52,6 +52,5 @@ const fl_def fl_op_random_apply = {
     .bind = random_apply_bind,
     .apply = random_apply_apply,
     .inputs = FL_EVERY_COLUMN,
-    .moves_only = true,
     .random = true,
 };

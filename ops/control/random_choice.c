@@ -83,6 +83,5 @@ const fl_def fl_op_random_choice = {
     .bind = random_choice_bind,
     .apply = random_choice_apply,
     .inputs = FL_EVERY_COLUMN,
-    .moves_only = true,
     .random = true,
 };

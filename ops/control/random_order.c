@@ -124,6 +124,5 @@ const fl_def fl_op_random_order = {
     .bind = random_order_bind,
     .apply = random_order_apply,
     .inputs = FL_EVERY_COLUMN,
-    .moves_only = true,
     .random = true,
 };

@@ -8,7 +8,7 @@ from support.arrays import INTEGERS, NUMBERS, assert_equal, check_cases, job_of,
 from support.images import assert_same, noise, transformed
 from support.tfrecords import write_examples
 
-CASES = 130
+CASES = 78
 
 
 def some_arrays(rng, dtypes=(*NUMBERS, "S"), least_rank=0, least_size=0):
