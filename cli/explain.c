@@ -29,8 +29,10 @@ static void print_source(json *source)
     int count = fy_node_sequence_item_count(classes);
     if (count > 0)
         printf(" in %d classes:", count);
-    for (int i = 0; i < count && i < CLASSES_SHOWN; i++)
-        printf(" %d=%s", i, fy_node_get_scalar0(fy_node_sequence_get_by_index(classes, i)));
+    for (int i = 0; i < count && i < CLASSES_SHOWN; i++) {
+        json *name = fy_node_sequence_get_by_index(classes, i);
+        printf(" %d=%s", i, fy_node_get_style(name) == FYNS_PLAIN ? "(unused)" : fy_node_get_scalar0(name));
+    }
     puts(count > CLASSES_SHOWN ? " ... (--json lists all)" : "");
 }
 

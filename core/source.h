@@ -69,7 +69,7 @@ struct fl_source {
     bool in_blocks;
     bool varies;                /* The row that an index stands for changes with the epoch. */
     bool has_gaps;              /* get() may return FL_DROPPED. */
-    const char *const *classes; /* The name of each label, if the reader knows them. */
+    const char *const *classes; /* The name of each label, if the reader knows them; NULL if unused. */
     int class_count;
     int64_t most_per_epoch; /* If above 0, a reader's cap on each shard's rows: a schema's numRows. */
 };

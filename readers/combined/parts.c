@@ -52,12 +52,12 @@ static fl_status unite(fl_schema *schema, const fl_schema *other, int job, fl_er
     return FL_OK;
 }
 
-static bool have_same_classes(const fl_source *a, const fl_source *b)
+static bool have_clashing_classes(const fl_source *a, const fl_source *b)
 {
-    bool same = a->class_count == b->class_count;
-    for (int i = 0; same && i < a->class_count; i++)
-        same = strcmp(a->classes[i], b->classes[i]) == 0;
-    return same;
+    for (int i = 0; i < FL_MIN(a->class_count, b->class_count); i++)
+        if (a->classes[i] && b->classes[i] && strcmp(a->classes[i], b->classes[i]) != 0)
+            return true;
+    return false;
 }
 
 fl_status fl_parts_unite_schemas(fl_parts *self, fl_environment *environment, fl_error *err)
@@ -74,8 +74,7 @@ fl_status fl_parts_unite_schemas(fl_parts *self, fl_environment *environment, fl
     fl_status status = FL_OK;
     for (int i = 1; i < self->count && status == FL_OK; i++) {
         status = unite(schema, &self->parts[i]->schema, i, err);
-        if (self->source.class_count > 0 && self->parts[i]->class_count > 0 &&
-            !have_same_classes(first, self->parts[i])) {
+        if (have_clashing_classes(&self->source, self->parts[i])) {
             fl_warn(environment,
                     "jobs 0 and %d have different classes, so one label means two things; give them "
                     "class_indexing",

@@ -46,6 +46,12 @@ static fl_status folder_reach(fl_source *source, int64_t wanted, int64_t *count,
     return FL_OK;
 }
 
+static bool folder_label(const fl_source *source, int64_t index, int slot, int64_t *out)
+{
+    *out = ((const image_folder *)source)->listing.images[index].label;
+    return slot == 1 && source->class_count > 0;
+}
+
 static void folder_identity(const fl_source *source, fl_identity kind, fl_hash *hash)
 {
     const image_folder *self = (const image_folder *)source;
@@ -87,9 +93,11 @@ static fl_status add_columns(image_folder *self, size_t longest_path, fl_arena *
 static fl_status folder_open(const void *params, fl_source *const *jobs, fl_environment *environment,
                              fl_source **out, fl_error *err)
 {
-    static const fl_source_methods methods = {
-        .get = folder_get, .reach = folder_reach, .identity = folder_identity, .describe = folder_describe
-    };
+    static const fl_source_methods methods = { .get = folder_get,
+                                               .reach = folder_reach,
+                                               .label = folder_label,
+                                               .identity = folder_identity,
+                                               .describe = folder_describe };
     const folder_params *p = params;
     const fl_listing_request request = { p->path, p->extensions, p->class_indexing };
     image_folder *self = fl_arena_new(&environment->arena, 1, sizeof *self);

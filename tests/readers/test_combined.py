@@ -52,6 +52,9 @@ def test_folders_with_different_classes_draw_a_warning(feedline, tmp_path):
         put_image(tmp_path / name / "1.png")
     job = {"source": {"concat": [{"source": {"image_folder": name}} for name in "ab"]}}
     assert "different classes" in feedline.attempt(job).stderr
+    job["source"]["concat"][1]["source"]["image_folder"] = {"path": "b", "class_indexing": {"dog": 1}}
+    result = feedline.attempt(job)
+    assert (result.returncode, result.stderr) == (0, "")
 
 
 def test_what_cannot_be_combined_is_refused_at_planning(feedline, low, high):
