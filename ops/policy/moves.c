@@ -27,7 +27,7 @@ fl_status fl_bind_policy(const void *params, fl_binding *binding, fl_error *err)
                            : status;
 }
 
-/* Whole pixels, towards 0. Single precision, as in torchvision, keeps a whole number from falling short. */
+/* Whole pixels, towards 0. Rounding to a float first keeps a whole number from falling just short. */
 static double shift_of(const fl_reach *reach, double share, int64_t side)
 {
     return truncf((float)(share * (reach->translate_pixels + reach->translate_share * (double)side)));
