@@ -57,3 +57,12 @@ fl_affine fl_affine_invert(const fl_affine *map)
     inverse.y0 = origin.y;
     return inverse;
 }
+
+fl_affine fl_affine_then(const fl_affine *first, const fl_affine *second)
+{
+    fl_affine linear = { second->xx, second->xy, 0, second->yx, second->yy, 0 };
+    fl_point across = fl_affine_apply(&linear, (fl_point){ first->xx, first->yx });
+    fl_point down = fl_affine_apply(&linear, (fl_point){ first->xy, first->yy });
+    fl_point origin = fl_affine_apply(second, (fl_point){ first->x0, first->y0 });
+    return (fl_affine){ across.x, down.x, origin.x, across.y, down.y, origin.y };
+}

@@ -24,6 +24,9 @@ fl_affine fl_motion_inverse(const fl_motion *motion);
 
 fl_affine fl_affine_invert(const fl_affine *map);
 
+/* One map after the other. */
+fl_affine fl_affine_then(const fl_affine *first, const fl_affine *second);
+
 static inline fl_point fl_affine_apply(const fl_affine *map, fl_point point)
 {
     return (fl_point){ map->xx * point.x + map->xy * point.y + map->x0,

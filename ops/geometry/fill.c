@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "core/numbers.h"
+#include "ops/checks.h"
 #include "ops/view/amend.h"
 
 fl_status fl_check_fill(fl_ints fill, const fl_type *image, fl_error *err)
@@ -13,6 +14,11 @@ fl_status fl_check_fill(fl_ints fill, const fl_type *image, fl_error *err)
                        "`fill_value` has %d values, but the image is %s; give one, or one for each channel",
                        fill.count, fl_type_text(image).text);
     return FL_OK;
+}
+
+fl_status fl_bind_fill(const fl_binding *binding, fl_ints fill, fl_error *err)
+{
+    return fl_at_planning(fl_check_fill(fill, &binding->in.columns[0].type, err));
 }
 
 void *fl_filled_row(fl_ints fill, const fl_type *image, fl_arena *arena)

@@ -2,8 +2,7 @@
  */
 #pragma once
 
-#include "core/param.h"
-#include "core/tensor.h"
+#include "core/op.h"
 
 /* An fl_ints field named `fill_value`. */
 #define FL_FILL_PARAM(type, text)                                                                            \
@@ -11,6 +10,9 @@
 
 /* As the checks in ops/checks.h: whether `fill` has as many values as the image needs. */
 FL_NODISCARD fl_status fl_check_fill(fl_ints fill, const fl_type *image, fl_error *err);
+
+/* The same from bind(), for the op's first input. */
+FL_NODISCARD fl_status fl_bind_fill(const fl_binding *binding, fl_ints fill, fl_error *err);
 
 /* One row of such an image, all of that colour. NULL when memory runs out. */
 void *fl_filled_row(fl_ints fill, const fl_type *image, fl_arena *arena);

@@ -19,3 +19,8 @@ typedef struct fl_warping {
  */
 FL_NODISCARD fl_status fl_warp(const fl_tensor *in, const fl_warping *warping, fl_tensor *out,
                                fl_context *context);
+
+static inline fl_point fl_middle_of(fl_extent image)
+{
+    return (fl_point){ (double)image.width / 2, (double)image.height / 2 };
+}

@@ -1,11 +1,11 @@
 #include <inttypes.h>
 
-#include "ops/checks.h"
+#include "ops/geometry/change.h"
 #include "ops/image/parameters.h"
-#include "ops/view/amend.h"
 
 typedef struct crop_params {
     fl_ints coordinates, size;
+    fl_targets targets;
 } crop_params;
 
 static fl_box box_of(const crop_params *params)
@@ -26,25 +26,30 @@ static fl_status check_fit(fl_box box, const fl_type *image, fl_error *err)
     return FL_OK;
 }
 
-static fl_status crop_bind(const void *params, fl_binding *binding, fl_error *err)
+static fl_status crop_bind(const void *state, fl_binding *binding, fl_error *err)
 {
+    const crop_params *params = state;
     fl_box box = box_of(params);
-    fl_status status = fl_bind_image(binding, (fl_extent){ box.height, box.width }, err);
+    fl_status status = fl_bind_change(binding, &params->targets, (fl_extent){ box.height, box.width }, err);
     return status == FL_OK ? fl_at_planning(check_fit(box, &binding->in.columns[0].type, err)) : status;
 }
 
 static fl_status crop_apply(const void *state, const fl_tensor *in, fl_tensor *out, fl_context *context)
 {
+    const crop_params *params = state;
+    fl_box box = box_of(params);
     fl_status status = fl_check_image(&in->type, &context->error);
     if (status == FL_OK)
-        status = check_fit(box_of(state), &in->type, &context->error);
-    return status == FL_OK ? fl_view_crop(in, box_of(state), out, context) : status;
+        status = check_fit(box, &in->type, &context->error);
+    return status == FL_OK ? fl_apply_change(&(fl_change){ .crop = &box }, &params->targets, in, out, context)
+                           : status;
 }
 
 static const fl_param crop_table[] = {
     FL_PARAM(INTS, crop_params, coordinates, .required = true, .min = 0, .max = FL_MAX_IMAGE_SIDE,
              .min_count = 2, .max_count = 2, .help = "[y, x] of the top left corner."),
     FL_SIZE_PARAM(crop_params, "[height, width], or one number for a square."),
+    FL_TARGET_PARAMS(crop_params),
     { 0 },
 };
 
@@ -52,6 +57,7 @@ const fl_def fl_op_crop = {
     .role = FL_ROLE_OP,
     .name = "crop",
     .summary = "Keep a given rectangle of an image.",
+    .matches = "NumPy's slicing, exactly",
     .version = 1,
     .params_size = sizeof(crop_params),
     .params = crop_table,

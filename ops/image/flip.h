@@ -1,15 +1,19 @@
 /* What the four flips share. */
 #pragma once
 
-#include "ops/checks.h"
-#include "ops/view/amend.h"
+#include "ops/geometry/change.h"
 
-typedef struct fl_random_flip_params {
-    double prob;
-} fl_random_flip_params;
+typedef struct fl_flip_params {
+    double prob; /* Only the random ones have it. */
+    fl_targets targets;
+} fl_flip_params;
 
-extern const fl_param fl_random_flip_table[];
+extern const fl_param fl_flip_table[], fl_random_flip_table[];
 
-/* `chance` is NULL for a flip that always happens. */
-FL_NODISCARD fl_status fl_flip(const fl_random_flip_params *chance, fl_direction direction,
-                               const fl_tensor *in, fl_tensor *out, fl_context *context);
+FL_NODISCARD fl_status fl_flip_bind(const void *params, fl_binding *binding, fl_error *err);
+
+FL_NODISCARD fl_status fl_flip(const fl_flip_params *params, fl_direction direction, const fl_tensor *in,
+                               fl_tensor *out, fl_context *context);
+
+FL_NODISCARD fl_status fl_flip_by_chance(const fl_flip_params *params, fl_direction direction,
+                                         const fl_tensor *in, fl_tensor *out, fl_context *context);

@@ -30,3 +30,6 @@ static inline fl_extent fl_size_given(fl_ints size)
 {
     return (fl_extent){ size.values[0], size.values[size.count - 1] };
 }
+
+/* The same, but one number is the shorter side of an image that keeps the proportions of `from`. */
+fl_extent fl_size_resized(fl_ints given, fl_extent from);

@@ -1,3 +1,5 @@
+#include <string.h>
+
 #include "ops/image/decode.h"
 #include "ops/image/parameters.h"
 #include "ops/image/random_resized_crop.h"
@@ -13,9 +15,15 @@ static fl_status crop_decode_bind(const void *params, fl_binding *binding, fl_er
 static fl_status crop_decode_apply(const void *state, const fl_tensor *in, fl_tensor *out,
                                    fl_context *context)
 {
-    fl_tensor image;
-    fl_status status = fl_apply_decoding(((const fl_resized_crop *)state)->node, in, &image, context);
-    return status == FL_OK ? fl_resized_crop_apply(state, &image, out, context) : status;
+    const fl_resized_crop *crop = state;
+    size_t size = (size_t)crop->inputs * sizeof *in;
+    fl_tensor *decoded = fl_arena_alloc(&context->scratch, size);
+    if (!decoded)
+        return fl_fail_memory(&context->error);
+    memcpy(decoded, in, size);
+    *decoded = (fl_tensor){ 0 };
+    fl_status status = fl_apply_decoding(crop->node, in, decoded, context);
+    return status == FL_OK ? fl_resized_crop_apply(state, decoded, out, context) : status;
 }
 
 const fl_def fl_op_random_crop_decode_resize = {

@@ -3,7 +3,7 @@
 static fl_status random_horizontal_flip_apply(const void *state, const fl_tensor *in, fl_tensor *out,
                                               fl_context *context)
 {
-    return fl_flip(state, FL_HORIZONTAL, in, out, context);
+    return fl_flip_by_chance(state, FL_HORIZONTAL, in, out, context);
 }
 
 const fl_def fl_op_random_horizontal_flip = {
@@ -11,9 +11,9 @@ const fl_def fl_op_random_horizontal_flip = {
     .name = "random_horizontal_flip",
     .summary = "Mirror an image left to right, by chance.",
     .version = 1,
-    .params_size = sizeof(fl_random_flip_params),
+    .params_size = sizeof(fl_flip_params),
     .params = fl_random_flip_table,
-    .bind = fl_bind_same_image,
+    .bind = fl_flip_bind,
     .apply = random_horizontal_flip_apply,
     .random = true,
     .amends = FL_AMENDS_FLIP,

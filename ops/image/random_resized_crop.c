@@ -3,10 +3,8 @@
 #include <math.h>
 
 #include "core/numbers.h"
-#include "ops/checks.h"
 #include "ops/elementary.h"
 #include "ops/image/parameters.h"
-#include "ops/view/amend.h"
 
 static fl_status check_range(const char *name, fl_floats range, fl_error *err)
 {
@@ -25,12 +23,15 @@ fl_status fl_resized_crop_prepare(fl_binding *binding, fl_error *err)
         status = check_range("ratio", params->ratio, err);
     if (status == FL_OK)
         status = fl_at_planning(fl_image_check_extent(fl_size_given(params->size), err));
+    if (status == FL_OK)
+        status = fl_bind_targets(binding, &params->targets, fl_size_given(params->size), err);
     if (status != FL_OK)
         return status;
     fl_resized_crop *crop = fl_arena_new(&binding->environment->arena, 1, sizeof *crop);
     if (!crop)
         return fl_fail_memory(err);
     *crop = (fl_resized_crop){ binding->node,
+                               binding->in.count,
                                { fl_log(params->ratio.values[0]), fl_log(params->ratio.values[1]) } };
     binding->state = crop;
     return FL_OK;
@@ -65,14 +66,15 @@ fl_status fl_resized_crop_apply(const void *state, const fl_tensor *in, fl_tenso
 {
     const fl_resized_crop *crop = state;
     const fl_resized_crop_params *params = crop->node->params;
-    fl_tensor part;
     fl_status status = fl_check_image(&in->type, &context->error);
-    if (status == FL_OK)
-        status = fl_view_crop(in, draw_box(crop, fl_extent_of(&in->type), &context->random), &part, context);
     if (status != FL_OK)
         return status;
-    return fl_view_resample(&part, fl_size_given(params->size),
-                            fl_filter_chosen(params->interpolation, params->antialias), out, context);
+    fl_box box = draw_box(crop, fl_extent_of(&in->type), &context->random);
+    fl_extent size = fl_size_given(params->size);
+    fl_change change = { .crop = &box,
+                         .resize = &size,
+                         .filter = fl_filter_chosen(params->interpolation, params->antialias) };
+    return fl_apply_change(&change, &params->targets, in, out, context);
 }
 
 static fl_status random_resized_crop_bind(const void *params, fl_binding *binding, fl_error *err)
@@ -94,6 +96,7 @@ const fl_param fl_resized_crop_table[] = {
     FL_PARAM(INT, fl_resized_crop_params, max_attempts, .preset = "10", .min = 1, .max = 100000,
              .help = "Draws that may fail to fit the image before a centred crop is taken."),
     FL_ANTIALIAS_PARAM(fl_resized_crop_params),
+    FL_TARGET_PARAMS(fl_resized_crop_params),
     { 0 },
 };
 

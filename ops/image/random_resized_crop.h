@@ -1,7 +1,7 @@
 /* The parts of `random_resized_crop`, which `random_crop_decode_resize` shares. */
 #pragma once
 
-#include "core/op.h"
+#include "ops/geometry/change.h"
 
 typedef struct fl_resized_crop_params {
     fl_ints size;
@@ -9,6 +9,7 @@ typedef struct fl_resized_crop_params {
     int interpolation;
     int64_t max_attempts;
     bool antialias;
+    fl_targets targets;
 } fl_resized_crop_params;
 
 extern const fl_param fl_resized_crop_table[];
@@ -16,10 +17,11 @@ extern const fl_param fl_resized_crop_table[];
 /* The state of either op. */
 typedef struct fl_resized_crop {
     const fl_node *node;
+    int inputs;
     double log_ratio[2];
 } fl_resized_crop;
 
-/* Check the parameters and set the binding's state, leaving the types to the caller. */
+/* Check the parameters, bind the targets and set the state. The image's type is left to the caller. */
 FL_NODISCARD fl_status fl_resized_crop_prepare(fl_binding *binding, fl_error *err);
 
 FL_NODISCARD fl_status fl_resized_crop_apply(const void *state, const fl_tensor *in, fl_tensor *out,

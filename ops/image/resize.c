@@ -1,33 +1,18 @@
-#include "ops/checks.h"
+#include "ops/geometry/change.h"
 #include "ops/image/parameters.h"
-#include "ops/view/amend.h"
 
 typedef struct resize_params {
     fl_ints size;
     int interpolation;
     bool antialias;
+    fl_targets targets;
 } resize_params;
 
-/* In float32 and in this order, as MindSpore does it: exact arithmetic would sometimes give one more. */
-static int64_t longer_side(int64_t longer, int64_t shorter, int64_t size)
+static fl_status resize_bind(const void *state, fl_binding *binding, fl_error *err)
 {
-    return (int64_t)((float)longer / (float)shorter * (float)size);
-}
-
-static fl_extent resized(const resize_params *params, fl_extent from)
-{
-    if (params->size.count == 2)
-        return fl_size_given(params->size);
-    if (from.height < 1 || from.width < 1)
-        return (fl_extent){ FL_ANY_SIZE, FL_ANY_SIZE };
-    int64_t size = params->size.values[0];
-    return from.height < from.width ? (fl_extent){ size, longer_side(from.width, from.height, size) }
-                                    : (fl_extent){ longer_side(from.height, from.width, size), size };
-}
-
-static fl_status resize_bind(const void *params, fl_binding *binding, fl_error *err)
-{
-    return fl_bind_image(binding, resized(params, fl_bound_extent(binding)), err);
+    const resize_params *params = state;
+    return fl_bind_change(binding, &params->targets, fl_size_resized(params->size, fl_bound_extent(binding)),
+                          err);
 }
 
 static fl_status resize_apply(const void *state, const fl_tensor *in, fl_tensor *out, fl_context *context)
@@ -36,8 +21,10 @@ static fl_status resize_apply(const void *state, const fl_tensor *in, fl_tensor 
     fl_status status = fl_check_image(&in->type, &context->error);
     if (status != FL_OK)
         return status;
-    return fl_view_resample(in, resized(params, fl_extent_of(&in->type)),
-                            fl_filter_chosen(params->interpolation, params->antialias), out, context);
+    fl_extent size = fl_size_resized(params->size, fl_extent_of(&in->type));
+    fl_change change = { .resize = &size,
+                         .filter = fl_filter_chosen(params->interpolation, params->antialias) };
+    return fl_apply_change(&change, &params->targets, in, out, context);
 }
 
 static const fl_param resize_table[] = {
@@ -45,6 +32,7 @@ static const fl_param resize_table[] = {
                   "[height, width], or one number for the shorter side, keeping the proportions."),
     FL_INTERPOLATION_PARAM(resize_params),
     FL_ANTIALIAS_PARAM(resize_params),
+    FL_TARGET_PARAMS(resize_params),
     { 0 },
 };
 
@@ -52,6 +40,7 @@ const fl_def fl_op_resize = {
     .role = FL_ROLE_OP,
     .name = "resize",
     .summary = "Scale an image.",
+    .matches = "cv2.resize, or with antialias Pillow's Image.resize, within 1 level",
     .version = 1,
     .params_size = sizeof(resize_params),
     .params = resize_table,

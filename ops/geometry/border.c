@@ -1,4 +1,4 @@
-#include "ops/image/border.h"
+#include "ops/geometry/border.h"
 
 #include <string.h>
 
@@ -6,6 +6,23 @@
 #include "ops/view/amend.h"
 
 const char *const fl_border_mode_names[] = { "constant", "edge", "reflect", "symmetric", NULL };
+
+fl_status fl_check_padding(fl_ints padding, fl_error *err)
+{
+    if (padding.count == 3)
+        return fl_fail(err, FL_ERR_JOB,
+                       "`padding` has 3 values; give one, [left and right, top and bottom], "
+                       "or [left, top, right, bottom]");
+    return FL_OK;
+}
+
+fl_margins fl_margins_given(fl_ints padding)
+{
+    int count = padding.count;
+    const int64_t *values = padding.values;
+    return count ? (fl_margins){ values[0], values[1 % count], values[2 % count], values[3 % count] }
+                 : (fl_margins){ 0 };
+}
 
 #define FILLED (-1)
 
@@ -49,26 +66,16 @@ static bool find_sources(int64_t first, int64_t count, int64_t size, fl_border_m
     return true;
 }
 
-static void fill_row(char *row, size_t size, const fl_type *image, fl_ints fill)
-{
-    size_t item_size = fl_dtype_size(image->dtype), channels = (size_t)fl_channels_of(image);
-    for (size_t channel = 0; channel < channels; channel++) {
-        int64_t value = fill.count ? fill.values[fill.count > 1 ? channel : 0] : 0;
-        fl_cast(row + channel * item_size, image->dtype, &value, FL_I64, 1);
-    }
-    for (size_t done = channels * item_size; done < size; done *= 2)
-        memcpy(row + done, row, FL_MIN(done, size - done));
-}
-
 static fl_status assemble(const fl_tensor *part, fl_box box, int64_t image_width, const sources *rows,
                           const sources *columns, const fl_border *border, char *out, fl_context *context)
 {
     size_t pixel_size = (size_t)fl_channels_of(&part->type) * fl_dtype_size(part->type.dtype);
     size_t row_size = (size_t)box.width * pixel_size;
-    char *filled = fl_arena_alloc(&context->scratch, row_size);
+    fl_type row_type = part->type;
+    row_type.shape[1] = box.width;
+    const char *filled = fl_filled_row(border->fill, &row_type, &context->scratch);
     if (!filled)
         return fl_fail_memory(&context->error);
-    fill_row(filled, row_size, &part->type, border->fill);
     for (int64_t y = 0; y < box.height; y++, out += row_size) {
         if (border->mode == FL_BORDER_CONSTANT)
             memcpy(out, filled, row_size);
@@ -90,6 +97,11 @@ fl_status fl_crop_with_border(const fl_tensor *in, fl_box box, const fl_border *
                               fl_context *context)
 {
     fl_extent image = fl_extent_of(&in->type);
+    fl_status status = fl_check_fill(border->fill, &in->type, &context->error);
+    if (status == FL_OK)
+        status = fl_image_check_extent((fl_extent){ box.height, box.width }, &context->error);
+    if (status != FL_OK)
+        return status;
     if (box.top >= 0 && box.left >= 0 && box.top + box.height <= image.height &&
         box.left + box.width <= image.width)
         return fl_view_crop(in, box, out, context);
@@ -102,7 +114,7 @@ fl_status fl_crop_with_border(const fl_tensor *in, fl_box box, const fl_border *
     type.shape[0] = box.height;
     type.shape[1] = box.width;
     fl_tensor part;
-    fl_status status =
+    status =
         fl_view_crop(in, (fl_box){ rows.start, columns.start, rows.length, columns.length }, &part, context);
     if (status == FL_OK)
         status = fl_view_settle(&part, context);

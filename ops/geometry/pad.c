@@ -1,0 +1,57 @@
+#include "ops/geometry/change.h"
+
+typedef struct pad_params {
+    fl_ints padding, fill_value;
+    int padding_mode;
+    fl_targets targets;
+} pad_params;
+
+static fl_extent padded(fl_extent image, fl_margins margins)
+{
+    return (fl_extent){
+        image.height == FL_ANY_SIZE ? FL_ANY_SIZE : margins.top + image.height + margins.bottom,
+        image.width == FL_ANY_SIZE ? FL_ANY_SIZE : margins.left + image.width + margins.right,
+    };
+}
+
+static fl_status pad_bind(const void *state, fl_binding *binding, fl_error *err)
+{
+    const pad_params *params = state;
+    fl_status status = fl_check_padding(params->padding, err);
+    if (status == FL_OK)
+        status = fl_bind_change(binding, &params->targets,
+                                padded(fl_bound_extent(binding), fl_margins_given(params->padding)), err);
+    return status == FL_OK ? fl_bind_fill(binding, params->fill_value, err) : status;
+}
+
+static fl_status pad_apply(const void *state, const fl_tensor *in, fl_tensor *out, fl_context *context)
+{
+    const pad_params *params = state;
+    fl_status status = fl_check_image(&in->type, &context->error);
+    if (status != FL_OK)
+        return status;
+    fl_margins margins = fl_margins_given(params->padding);
+    fl_extent size = padded(fl_extent_of(&in->type), margins);
+    fl_change change = { .crop = &(fl_box){ -margins.top, -margins.left, size.height, size.width },
+                         .border = { (fl_border_mode)params->padding_mode, params->fill_value } };
+    return fl_apply_change(&change, &params->targets, in, out, context);
+}
+
+static const fl_param pad_table[] = {
+    FL_PADDING_PARAM(pad_params, true),
+    FL_BORDER_PARAMS(pad_params),
+    FL_TARGET_PARAMS(pad_params),
+    { 0 },
+};
+
+const fl_def fl_op_pad = {
+    .role = FL_ROLE_OP,
+    .name = "pad",
+    .summary = "Add a border to an image.",
+    .matches = "numpy.pad, exactly",
+    .version = 1,
+    .params_size = sizeof(pad_params),
+    .params = pad_table,
+    .bind = pad_bind,
+    .apply = pad_apply,
+};
