@@ -49,6 +49,7 @@ target_link_libraries(feedline_base PUBLIC PkgConfig::fyaml PkgConfig::xxhash Th
 feedline_sources(library_sources formats readers ops pipeline)
 add_library(feedline_objects OBJECT ${library_sources})
 target_link_libraries(feedline_objects PUBLIC feedline_base ${CSV_LIBRARY} PkgConfig::jpeg PkgConfig::png PkgConfig::zlib PkgConfig::isal)
+target_link_libraries(feedline_objects PUBLIC PkgConfig::webp PkgConfig::webpdemux)
 
 add_library(feedline SHARED)
 target_link_libraries(feedline PRIVATE feedline_objects)

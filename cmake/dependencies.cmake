@@ -14,6 +14,8 @@ feedline_require(isal libisal libisal-dev)
 feedline_require(jpeg libjpeg libjpeg-dev)
 feedline_require(lmdb lmdb liblmdb-dev)
 feedline_require(png libpng libpng-dev)
+feedline_require(webp libwebp libwebp-dev)
+feedline_require(webpdemux libwebpdemux libwebp-dev)
 feedline_require(xxhash libxxhash libxxhash-dev)
 feedline_require(zlib zlib zlib1g-dev)
 

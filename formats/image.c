@@ -9,6 +9,7 @@
 #include "core/numbers.h"
 #include "formats/jpeg.h"
 #include "formats/png.h"
+#include "formats/webp.h"
 
 typedef struct signature {
     size_t offset, length;
@@ -23,29 +24,22 @@ typedef struct signature {
 static const signature decodable[] = {
     [FL_IMAGE_JPEG] = SIGNATURE(0, "\xff\xd8", "JPEG"),
     [FL_IMAGE_PNG] = SIGNATURE(0, "\x89PNG", "PNG"),
+    [FL_IMAGE_WEBP] = SIGNATURE(8, "WEBP", "WebP"),
 };
 
 static const signature other_images[] = {
-    SIGNATURE(0, "GIF8", "GIF"),
-    SIGNATURE(8, "WEBP", "WebP"),
-    SIGNATURE(0, "BM", "BMP"),
-    SIGNATURE(0, "II*\0", "TIFF"),
-    SIGNATURE(0, "MM\0*", "TIFF"),
-    SIGNATURE(0, "II+\0", "TIFF"),
-    SIGNATURE(4, "ftypavi", "AVIF"),
-    SIGNATURE(4, "ftyphei", "HEIF"),
-    SIGNATURE(4, "ftypmif1", "HEIF"),
-    SIGNATURE(4, "jP  ", "JPEG 2000"),
-    SIGNATURE(0, "\xff\x4f\xff\x51", "JPEG 2000"),
-    SIGNATURE(4, "JXL ", "JPEG XL"),
-    SIGNATURE(0, "\xff\x0a", "JPEG XL"),
-    SIGNATURE(0, "8BPS", "Photoshop"),
-    SIGNATURE(128, "DICM", "DICOM"),
-    SIGNATURE(0, "P1", "PBM"),
-    SIGNATURE(0, "P4", "PBM"),
-    SIGNATURE(0, "P2", "PGM"),
-    SIGNATURE(0, "P5", "PGM"),
-    SIGNATURE(0, "P3", "PPM"),
+    SIGNATURE(0, "GIF8", "GIF"),       SIGNATURE(0, "BM", "BMP"),
+    SIGNATURE(0, "II*\0", "TIFF"),     SIGNATURE(0, "MM\0*", "TIFF"),
+    SIGNATURE(0, "II+\0", "TIFF"),     SIGNATURE(4, "ftypavi", "AVIF"),
+    SIGNATURE(4, "ftyphei", "HEIF"),   SIGNATURE(4, "ftypmif1", "HEIF"),
+    SIGNATURE(4, "jP  ", "JPEG 2000"), SIGNATURE(0, "\xff\x4f\xff\x51", "JPEG 2000"),
+    SIGNATURE(4, "JXL ", "JPEG XL"),   SIGNATURE(0, "\xff\x0a", "JPEG XL"),
+    SIGNATURE(0, "8BPS", "Photoshop"), SIGNATURE(128, "DICM", "DICOM"),
+    SIGNATURE(0, "v/1\1", "OpenEXR"),  SIGNATURE(0, "#?RADIANCE", "Radiance HDR"),
+    SIGNATURE(0, "qoif", "QOI"),       SIGNATURE(0, "\0\0\1\0", "ICO"),
+    SIGNATURE(0, "<svg", "SVG"),       SIGNATURE(0, "P1", "PBM"),
+    SIGNATURE(0, "P4", "PBM"),         SIGNATURE(0, "P2", "PGM"),
+    SIGNATURE(0, "P5", "PGM"),         SIGNATURE(0, "P3", "PPM"),
     SIGNATURE(0, "P6", "PPM"),
 };
 
@@ -83,7 +77,8 @@ fl_status fl_image_format_of(const uint8_t *bytes, size_t size, fl_image_format 
     }
     found = find(other_images, FL_COUNT_OF(other_images), bytes, size);
     if (found)
-        return fl_fail(err, FL_ERR_DATA, "the image is in %s format; convert it to JPEG or PNG", found->name);
+        return fl_fail(err, FL_ERR_DATA, "the image is in %s format; convert it to JPEG, PNG or WebP",
+                       found->name);
     size_t blank = 0;
     while (blank < size && (bytes[blank] == ' ' || bytes[blank] == '\n' || bytes[blank] == '\r'))
         blank++;
@@ -95,7 +90,7 @@ fl_status fl_image_format_of(const uint8_t *bytes, size_t size, fl_image_format 
     for (size_t i = 0; i < FL_MIN(size, 8); i++)
         snprintf(start + 3 * i, sizeof start - 3 * i, " %02x", bytes[i]);
     return fl_fail(err, FL_ERR_DATA,
-                   "this is not a JPEG or PNG image (it starts with the bytes%s); convert or remove it",
+                   "this is not a JPEG, PNG or WebP image (it starts with the bytes%s); convert or remove it",
                    start);
 }
 
@@ -113,11 +108,26 @@ fl_status fl_image_check_extent(fl_extent extent, fl_error *err)
     return FL_OK;
 }
 
+void fl_rgb_to_gray(uint8_t *pixels, size_t count)
+{
+    const uint8_t *rgb = pixels;
+    for (size_t i = 0; i < count; i++, rgb += FL_RGB_CHANNELS)
+        pixels[i] = (uint8_t)((rgb[0] * 19595 + rgb[1] * 38470 + rgb[2] * 7471 + 0x8000) >> 16);
+}
+
+void fl_picture_to_gray(fl_picture *rgb)
+{
+    fl_rgb_to_gray(rgb->pixels, (size_t)(rgb->extent.height * rgb->extent.width));
+    rgb->channels = 1;
+}
+
 static char versions[128];
 
 static void write_versions(void)
 {
-    snprintf(versions, sizeof versions, "libjpeg-turbo %s, libpng %s", fl_jpeg_version(), fl_png_version());
+    int webp = fl_webp_version();
+    snprintf(versions, sizeof versions, "libjpeg-turbo %s, libpng %s, libwebp %d.%d.%d", fl_jpeg_version(),
+             fl_png_version(), webp >> 16, webp >> 8 & 0xff, webp & 0xff);
 }
 
 const char *fl_image_codec_versions(void)

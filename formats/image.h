@@ -5,11 +5,11 @@
 #include <stdint.h>
 
 #include "core/error.h"
+#include "formats/exif.h"
 
 #define FL_MAX_IMAGE_SIDE 1000000
 #define FL_MAX_IMAGE_PIXELS (1 << 28)
 
-/* Decoders give 8-bit RGB. */
 #define FL_RGB_CHANNELS 3
 
 typedef struct fl_extent {
@@ -22,8 +22,34 @@ typedef struct fl_box {
 
 typedef enum fl_image_format {
     FL_IMAGE_JPEG,
-    FL_IMAGE_PNG
+    FL_IMAGE_PNG,
+    FL_IMAGE_WEBP
 } fl_image_format;
+
+typedef enum fl_pixel_mode {
+    FL_MODE_RGB,
+    FL_MODE_GRAY,
+    FL_MODE_UNCHANGED /* The file's own channels and depth; a palette's indices. */
+} fl_pixel_mode;
+
+/* What a decoder is asked for. Zeroed: 8-bit RGB, as stored. */
+typedef struct fl_decoding {
+    fl_pixel_mode mode;
+    bool apply_exif;
+} fl_decoding;
+
+/* What it gives. Setting the image upright is left to the caller. */
+typedef struct fl_picture {
+    fl_extent extent; /* As stored. */
+    int channels;
+    bool is_16_bit;             /* In the CPU's byte order. */
+    fl_orientation orientation; /* Upright unless apply_exif was asked for. */
+    uint8_t *pixels;
+} fl_picture;
+
+/* In place, with the weights and rounding of Pillow's convert("L"). */
+void fl_rgb_to_gray(uint8_t *pixels, size_t count);
+void fl_picture_to_gray(fl_picture *rgb);
 
 /* By content. Anything that cannot be decoded is FL_ERR_DATA, with a message that says what it is instead. */
 FL_NODISCARD fl_status fl_image_format_of(const uint8_t *bytes, size_t size, fl_image_format *format,

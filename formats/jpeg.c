@@ -14,6 +14,7 @@
 enum {
     /* Upsampled chroma depends on its neighbours, which libjpeg lacks at the sides of a region. */
     CHROMA_MARGIN = 16,
+    CMYK_CHANNELS = 4,
     STRIP_ROWS = 8,
     /* libjpeg-turbo writes aligned rows past the CPU's caches, and we are about to read them. */
     STRIP_MISALIGNMENT = 8
@@ -29,7 +30,8 @@ struct fl_jpeg {
     fl_error *err;
 
     fl_box region;
-    size_t left_margin;         /* Bytes of RGB before the region, in each row. */
+    int channels;
+    size_t left_margin;         /* Bytes before the region, in each row. */
     JSAMPROW strip[STRIP_ROWS]; /* Ends at info.output_scanline. */
     int64_t strip_top;
 };
@@ -77,7 +79,7 @@ static void on_progress(j_common_ptr info)
                              FL_MAX_JPEG_SCANS));
 }
 
-static void read_header(fl_jpeg *jpeg, const uint8_t *bytes, size_t size)
+static void read_header(fl_jpeg *jpeg, const uint8_t *bytes, size_t size, bool keeps_exif)
 {
     jpeg->info.err = jpeg_std_error(&jpeg->errors);
     jpeg->errors.error_exit = on_error;
@@ -86,6 +88,8 @@ static void read_header(fl_jpeg *jpeg, const uint8_t *bytes, size_t size)
     jpeg->progress.progress_monitor = on_progress;
     jpeg->info.progress = &jpeg->progress;
     jpeg_mem_src(&jpeg->info, bytes, size);
+    if (keeps_exif)
+        jpeg_save_markers(&jpeg->info, JPEG_APP0 + 1, UINT16_MAX);
     jpeg_read_header(&jpeg->info, TRUE);
     /* libjpeg-turbo 3 reads such a header without complaint. */
     if (jpeg->info.data_precision != 8)
@@ -102,20 +106,39 @@ static bool has_end_marker(const struct jpeg_source_mgr *source)
                                      memmem(rest, size, marker, sizeof marker));
 }
 
-static fl_status measure(fl_jpeg *jpeg, const uint8_t *bytes, size_t size, fl_extent *extent)
+/* XMP has the same marker, and may come first. */
+static fl_orientation orientation_in(jpeg_saved_marker_ptr marker)
+{
+    while (marker && !fl_exif_has_prefix(marker->data, marker->data_length))
+        marker = marker->next;
+    return marker ? fl_exif_orientation(marker->data, marker->data_length) : (fl_orientation){ 0 };
+}
+
+static int channels_for(fl_pixel_mode mode, J_COLOR_SPACE own)
+{
+    if (mode == FL_MODE_GRAY || (mode == FL_MODE_UNCHANGED && own == JCS_GRAYSCALE))
+        return 1;
+    return mode == FL_MODE_UNCHANGED && own == JCS_CMYK ? CMYK_CHANNELS : FL_RGB_CHANNELS;
+}
+
+static fl_status measure(fl_jpeg *jpeg, const uint8_t *bytes, size_t size, fl_decoding decoding,
+                         fl_picture *picture)
 {
     if (setjmp(jpeg->escape))
         return jpeg->failure;
-    read_header(jpeg, bytes, size);
-    *extent = (fl_extent){ jpeg->info.image_height, jpeg->info.image_width };
-    return has_end_marker(jpeg->info.src) ? fl_image_check_extent(*extent, jpeg->err)
+    read_header(jpeg, bytes, size, decoding.apply_exif);
+    *picture = (fl_picture){ .extent = { jpeg->info.image_height, jpeg->info.image_width },
+                             .channels = channels_for(decoding.mode, jpeg->info.out_color_space),
+                             .orientation = orientation_in(jpeg->info.marker_list) };
+    return has_end_marker(jpeg->info.src) ? fl_image_check_extent(picture->extent, jpeg->err)
                                           : fail_truncated(jpeg->err);
 }
 
-fl_status fl_jpeg_measure(const uint8_t *bytes, size_t size, fl_extent *extent, fl_error *err)
+fl_status fl_jpeg_measure(const uint8_t *bytes, size_t size, fl_decoding decoding, fl_picture *picture,
+                          fl_error *err)
 {
     fl_jpeg jpeg = { .err = err };
-    fl_status status = measure(&jpeg, bytes, size, extent);
+    fl_status status = measure(&jpeg, bytes, size, decoding, picture);
     fl_jpeg_close(&jpeg);
     return status;
 }
@@ -145,7 +168,7 @@ static void narrow_to_region(fl_jpeg *jpeg, fl_arena *arena)
         if (region.top > 0)
             jpeg_skip_scanlines(info, (JDIMENSION)region.top);
     }
-    jpeg->left_margin = (size_t)(region.left - left) * FL_RGB_CHANNELS;
+    jpeg->left_margin = (size_t)(region.left - left) * (size_t)jpeg->channels;
 }
 
 static fl_status start(fl_jpeg *jpeg, const uint8_t *bytes, size_t size, size_t slack, fl_arena *arena)
@@ -153,8 +176,9 @@ static fl_status start(fl_jpeg *jpeg, const uint8_t *bytes, size_t size, size_t 
     if (setjmp(jpeg->escape))
         return jpeg->failure;
     struct jpeg_decompress_struct *info = &jpeg->info;
-    read_header(jpeg, bytes, size);
-    if (info->out_color_space != JCS_CMYK)
+    read_header(jpeg, bytes, size, false);
+    bool stays_gray = info->out_color_space == JCS_GRAYSCALE && jpeg->channels == 1;
+    if (info->out_color_space != JCS_CMYK && !stays_gray)
         info->out_color_space = JCS_RGB;
     /* A file of several scans is read to its end here. In a single scan, damage is only ever a warning. */
     jpeg_start_decompress(info);
@@ -170,8 +194,8 @@ static fl_status start(fl_jpeg *jpeg, const uint8_t *bytes, size_t size, size_t 
     return FL_OK;
 }
 
-fl_status fl_jpeg_open(const uint8_t *bytes, size_t size, fl_box region, size_t slack, fl_arena *arena,
-                       fl_jpeg **out, fl_error *err)
+fl_status fl_jpeg_open(const uint8_t *bytes, size_t size, fl_box region, int channels, size_t slack,
+                       fl_arena *arena, fl_jpeg **out, fl_error *err)
 {
     *out = NULL;
     fl_jpeg *jpeg = fl_arena_new(arena, 1, sizeof *jpeg);
@@ -179,6 +203,7 @@ fl_status fl_jpeg_open(const uint8_t *bytes, size_t size, fl_box region, size_t 
         return fl_fail_memory(err);
     jpeg->err = err;
     jpeg->region = region;
+    jpeg->channels = channels;
     fl_status status = start(jpeg, bytes, size, slack, arena);
     if (status == FL_OK)
         *out = jpeg;
@@ -197,6 +222,17 @@ static void cmyk_to_rgb(uint8_t *row, size_t width)
     }
 }
 
+/* In place, from what libjpeg gives to the channels asked for. */
+static void convert_row(uint8_t *row, size_t width, int from, int to)
+{
+    for (size_t i = 0; to == CMYK_CHANNELS && i < width * CMYK_CHANNELS; i++)
+        row[i] = (uint8_t)~row[i];
+    if (from == CMYK_CHANNELS && to < from)
+        cmyk_to_rgb(row, width);
+    if (to == 1 && to < from)
+        fl_rgb_to_gray(row, width);
+}
+
 static fl_status read_strip(fl_jpeg *jpeg)
 {
     if (setjmp(jpeg->escape))
@@ -206,8 +242,8 @@ static fl_status read_strip(fl_jpeg *jpeg)
     int64_t count = FL_MIN(STRIP_ROWS, jpeg->region.top + jpeg->region.height - jpeg->strip_top);
     for (int64_t done = 0; done < count;)
         done += jpeg_read_scanlines(info, jpeg->strip + done, (JDIMENSION)(count - done));
-    for (int64_t i = 0; info->out_color_space == JCS_CMYK && i < count; i++)
-        cmyk_to_rgb(jpeg->strip[i], info->output_width);
+    for (int64_t i = 0; i < count; i++)
+        convert_row(jpeg->strip[i], info->output_width, info->output_components, jpeg->channels);
     return FL_OK;
 }
 

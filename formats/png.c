@@ -33,25 +33,42 @@ static void on_read(png_structp png, png_bytep out, size_t size)
     in->remaining -= size;
 }
 
-static void read_pixels(png_structp png, png_infop info, fl_extent extent, uint8_t *pixels)
+static void choose_conversions(png_structp png, fl_pixel_mode mode)
 {
+    if (mode == FL_MODE_UNCHANGED) {
+        png_set_packing(png);
+        if (__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__)
+            png_set_swap(png);
+        return;
+    }
     png_set_expand(png);
     png_set_strip_16(png);
     png_set_strip_alpha(png);
-    png_set_gray_to_rgb(png);
-    int passes = png_set_interlace_handling(png);
-    png_read_update_info(png, info);
-    size_t stride = (size_t)extent.width * FL_RGB_CHANNELS;
-    if (png_get_rowbytes(png, info) != stride)
-        png_error(png, "it does not convert to RGB");
-    for (int pass = 0; pass < passes; pass++)
-        for (int64_t y = 0; y < extent.height; y++)
-            png_read_row(png, pixels + (size_t)y * stride, NULL);
-    png_read_end(png, NULL);
+    if (mode == FL_MODE_RGB)
+        png_set_gray_to_rgb(png);
 }
 
-static fl_status decode(png_structp png, png_infop info, fl_arena *arena, fl_extent *extent, uint8_t **pixels,
-                        fl_error *err)
+static fl_status read_pixels(png_structp png, png_infop info, fl_arena *arena, fl_picture *picture,
+                             fl_error *err)
+{
+    int passes = png_set_interlace_handling(png);
+    png_read_update_info(png, info);
+    picture->channels = png_get_channels(png, info);
+    picture->is_16_bit = png_get_bit_depth(png, info) == 16;
+    size_t stride = (size_t)picture->extent.width * (size_t)picture->channels << picture->is_16_bit;
+    if (png_get_rowbytes(png, info) != stride)
+        png_error(png, "it does not convert to whole bytes");
+    picture->pixels = fl_arena_alloc(arena, (size_t)picture->extent.height * stride);
+    if (!picture->pixels)
+        return fl_fail_memory(err);
+    for (int pass = 0; pass < passes; pass++)
+        for (int64_t y = 0; y < picture->extent.height; y++)
+            png_read_row(png, picture->pixels + (size_t)y * stride, NULL);
+    return FL_OK;
+}
+
+static fl_status decode(png_structp png, png_infop info, fl_decoding decoding, fl_arena *arena,
+                        fl_picture *picture, fl_error *err)
 {
     if (setjmp(png_jmpbuf(png)))
         return FL_ERR_DATA;
@@ -59,26 +76,35 @@ static fl_status decode(png_structp png, png_infop info, fl_arena *arena, fl_ext
     png_set_user_limits(png, PNG_UINT_31_MAX, PNG_UINT_31_MAX);
     /* Text and colour profiles do not shape the pixels, and can inflate to any size. */
     png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_NEVER, NULL, -1);
+    if (decoding.apply_exif)
+        png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_AS_DEFAULT, (png_const_bytep) "eXIf", 1);
     png_read_info(png, info);
-    *extent = (fl_extent){ png_get_image_height(png, info), png_get_image_width(png, info) };
-    fl_status status = fl_image_check_extent(*extent, err);
+    *picture = (fl_picture){ .extent = { png_get_image_height(png, info), png_get_image_width(png, info) } };
+    choose_conversions(png, decoding.mode);
+    fl_status status = fl_image_check_extent(picture->extent, err);
+    if (status == FL_OK)
+        status = read_pixels(png, info, arena, picture, err);
     if (status != FL_OK)
         return status;
-    *pixels = fl_arena_alloc(arena, (size_t)(extent->height * extent->width) * FL_RGB_CHANNELS);
-    if (!*pixels)
-        return fl_fail_memory(err);
-    read_pixels(png, info, *extent, *pixels);
+    /* EXIF may follow the pixels. */
+    png_read_end(png, decoding.apply_exif ? info : NULL);
+    png_bytep exif;
+    png_uint_32 size;
+    if (png_get_eXIf_1(png, info, &size, &exif))
+        picture->orientation = fl_exif_orientation(exif, size);
+    if (decoding.mode == FL_MODE_GRAY && picture->channels == FL_RGB_CHANNELS)
+        fl_picture_to_gray(picture);
     return FL_OK;
 }
 
-fl_status fl_png_decode(const uint8_t *bytes, size_t size, fl_arena *arena, fl_extent *extent,
-                        uint8_t **pixels, fl_error *err)
+fl_status fl_png_decode(const uint8_t *bytes, size_t size, fl_decoding decoding, fl_arena *arena,
+                        fl_picture *picture, fl_error *err)
 {
     input in = { bytes, size, err };
     png_structp png = png_create_read_struct(PNG_LIBPNG_VER_STRING, &in, on_error, on_warning);
     png_infop info = png_create_info_struct(png);
     png_set_read_fn(png, &in, on_read);
-    fl_status status = info ? decode(png, info, arena, extent, pixels, err) : fl_fail_memory(err);
+    fl_status status = info ? decode(png, info, decoding, arena, picture, err) : fl_fail_memory(err);
     png_destroy_read_struct(&png, &info, NULL);
     return status;
 }

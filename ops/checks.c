@@ -74,7 +74,7 @@ fl_status fl_check_encoded(const fl_type *type, fl_error *err)
 static bool looks_channels_first(const fl_type *type)
 {
     return type->rank == 3 && (type->shape[0] == 1 || type->shape[0] == FL_RGB_CHANNELS) &&
-           (type->shape[2] == FL_ANY_SIZE || type->shape[2] > 4);
+           ((type->shape[1] == FL_ANY_SIZE && type->shape[2] == FL_ANY_SIZE) || type->shape[2] > 4);
 }
 
 fl_status fl_bind_image(fl_binding *binding, fl_extent size, fl_error *err)

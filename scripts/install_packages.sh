@@ -17,6 +17,7 @@ build libisal-dev     pkg-config libisal
 build libjpeg-dev     pkg-config libjpeg
 build liblmdb-dev     pkg-config lmdb
 build libpng-dev      pkg-config libpng
+build libwebp-dev     pkg-config libwebpdemux
 build libxxhash-dev   pkg-config libxxhash
 build zlib1g-dev      pkg-config zlib
 test  libcriterion-dev pkg-config criterion

@@ -7,6 +7,5 @@
 /* `size` is that of the op's output. */
 FL_NODISCARD fl_status fl_bind_decoding(fl_binding *binding, fl_extent size, fl_error *err);
 
-/* `node` is the op's fl_node. */
-FL_NODISCARD fl_status fl_apply_decoding(const void *node, const fl_tensor *in, fl_tensor *out,
-                                         fl_context *context);
+FL_NODISCARD fl_status fl_apply_decoding(const fl_node *node, fl_decoding decoding, const fl_tensor *in,
+                                         fl_tensor *out, fl_context *context);

@@ -25,6 +25,7 @@ const fl_def fl_op_hwc2chw = {
     .role = FL_ROLE_OP,
     .name = "hwc2chw",
     .summary = "Turn [H, W, C] into [C, H, W], in a batch too. [H, W] is left alone.",
+    .matches = "numpy.transpose, exactly",
     .version = 1,
     .bind = hwc2chw_bind,
     .apply = hwc2chw_apply,

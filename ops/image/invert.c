@@ -32,6 +32,7 @@ const fl_def fl_op_invert = {
     .role = FL_ROLE_OP,
     .name = "invert",
     .summary = "255 - x, for uint8.",
+    .matches = "255 - x in NumPy, exactly",
     .version = 1,
     .bind = invert_bind,
     .apply = invert_apply,

@@ -22,7 +22,7 @@ static fl_status crop_decode_apply(const void *state, const fl_tensor *in, fl_te
         return fl_fail_memory(&context->error);
     memcpy(decoded, in, size);
     *decoded = (fl_tensor){ 0 };
-    fl_status status = fl_apply_decoding(crop->node, in, decoded, context);
+    fl_status status = fl_apply_decoding(crop->node, (fl_decoding){ FL_MODE_RGB }, in, decoded, context);
     return status == FL_OK ? fl_resized_crop_apply(state, decoded, out, context) : status;
 }
 

@@ -42,6 +42,7 @@ const fl_def fl_op_rescale = {
     .role = FL_ROLE_OP,
     .name = "rescale",
     .summary = "x * rescale + shift, as float32.",
+    .matches = "The same float32 arithmetic in NumPy, exactly",
     .version = 1,
     .params_size = sizeof(rescale_params),
     .params = rescale_table,

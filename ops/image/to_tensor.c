@@ -56,6 +56,7 @@ const fl_def fl_op_to_tensor = {
     .role = FL_ROLE_OP,
     .name = "to_tensor",
     .summary = "Divide by 255 and turn [H, W, C] into [C, H, W]. A normalize after it needs is_hwc: false.",
+    .matches = "NumPy's division and transpose, exactly",
     .version = 1,
     .params_size = sizeof(to_tensor_params),
     .params = to_tensor_table,

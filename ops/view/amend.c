@@ -2,7 +2,9 @@
 
 #include "formats/jpeg.h"
 #include "formats/png.h"
+#include "formats/webp.h"
 #include "ops/kernels/kernels.h"
+#include "ops/view/orient.h"
 #include "ops/view/pending.h"
 #include "ops/view/resample_wide.h"
 
@@ -46,41 +48,51 @@ fl_status fl_view_amend(fl_tensor *image, unsigned next, fl_context *context)
     return FL_OK;
 }
 
-static fl_type rgb_type(fl_extent extent)
+static fl_status set_upright(const fl_picture *picture, const fl_type *type, fl_tensor *out,
+                             fl_context *context)
 {
-    return (fl_type){ FL_U8, 3, { extent.height, extent.width, FL_RGB_CHANNELS } };
+    if (fl_is_upright(picture->orientation)) {
+        *out = (fl_tensor){ .type = *type, .data = picture->pixels, .size = fl_type_bytes(type) };
+        return FL_OK;
+    }
+    fl_status status = fl_output(context, out, type);
+    if (status == FL_OK)
+        fl_orient(out->data, picture->pixels, picture->extent,
+                  (size_t)picture->channels * fl_dtype_size(type->dtype), picture->orientation);
+    return status;
 }
 
-/* A PNG is only known to be sound once all of it is inflated, so there is nothing to gain by waiting. */
-static fl_status decode_png(const fl_tensor *file, fl_tensor *out, fl_context *context)
-{
-    fl_extent extent;
-    uint8_t *pixels;
-    fl_status status =
-        fl_png_decode(file->data, file->size, &context->scratch, &extent, &pixels, &context->error);
-    if (status != FL_OK)
-        return status;
-    fl_type type = rgb_type(extent);
-    *out = (fl_tensor){ .type = type, .data = pixels, .size = fl_type_bytes(&type) };
-    return FL_OK;
-}
-
-fl_status fl_view_decode(const fl_tensor *in, const fl_node *decoder, fl_tensor *out, fl_context *context)
+fl_status fl_view_decode(const fl_tensor *in, fl_decoding decoding, const fl_node *decoder, fl_tensor *out,
+                         fl_context *context)
 {
     fl_image_format format;
     fl_status status = fl_image_format_of(in->data, in->size, &format, &context->error);
     if (status != FL_OK)
         return status;
-    if (format == FL_IMAGE_PNG)
-        return decode_png(in, out, context);
-    fl_extent extent;
-    status = fl_jpeg_measure(in->data, in->size, &extent, &context->error);
+    /* Only a JPEG waits: the others are not known to be sound until all of the file is decoded. */
+    fl_picture picture;
+    if (format == FL_IMAGE_JPEG)
+        status = fl_jpeg_measure(in->data, in->size, decoding, &picture, &context->error);
+    else if (format == FL_IMAGE_PNG)
+        status = fl_png_decode(in->data, in->size, decoding, &context->scratch, &picture, &context->error);
+    else
+        status = fl_webp_decode(in->data, in->size, decoding, &context->scratch, &picture, &context->error);
     if (status != FL_OK)
         return status;
-    *out = (fl_tensor){ .type = rgb_type(extent), .data = in->data, .size = in->size };
+    fl_extent extent = fl_oriented_extent(picture.extent, picture.orientation);
+    fl_type type = { picture.is_16_bit ? FL_U16 : FL_U8,
+                     3,
+                     { extent.height, extent.width, picture.channels } };
+    if (format != FL_IMAGE_JPEG)
+        return set_upright(&picture, &type, out, context);
+
+    *out = (fl_tensor){ .type = type, .data = in->data, .size = in->size };
     status = fl_view_amend(out, FL_AMENDS_DECODE, context);
-    if (status == FL_OK)
+    if (status == FL_OK) {
         out->view->decoder = decoder;
+        out->view->stored = picture.extent;
+        out->view->orientation = picture.orientation;
+    }
     return status;
 }
 

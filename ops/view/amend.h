@@ -26,8 +26,8 @@ typedef struct fl_value_map {
 } fl_value_map;
 
 /* `in` holds the bytes of a file. `decoder` is blamed for damage that only rendering finds. */
-FL_NODISCARD fl_status fl_view_decode(const fl_tensor *in, const fl_node *decoder, fl_tensor *out,
-                                      fl_context *context);
+FL_NODISCARD fl_status fl_view_decode(const fl_tensor *in, fl_decoding decoding, const fl_node *decoder,
+                                      fl_tensor *out, fl_context *context);
 
 /* `box` lies within the image. */
 FL_NODISCARD fl_status fl_view_crop(const fl_tensor *in, fl_box box, fl_tensor *out, fl_context *context);

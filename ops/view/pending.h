@@ -13,6 +13,8 @@ typedef struct fl_view {
     const uint8_t *data;
     size_t size;
     const fl_node *decoder; /* To blame for a bad file. */
+    fl_extent stored;       /* The file's size, before `orientation` makes it the source. */
+    fl_orientation orientation;
     fl_dtype dtype;
     int channels;
     int64_t full_width;

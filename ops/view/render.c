@@ -5,6 +5,7 @@
 #include "formats/jpeg.h"
 #include "ops/view/amend.h"
 #include "ops/view/fixed_point.h"
+#include "ops/view/orient.h"
 #include "ops/view/writer.h"
 
 #define PREFETCH_ROWS 4
@@ -27,12 +28,47 @@ static inline __attribute__((always_inline)) void prefetch_row(const row_reader 
     __builtin_prefetch(row + reader->length - 1);
 }
 
+/* A turned file's rows come in the wrong order, so all of the region is decoded first. */
+static fl_status open_turned(row_reader *reader, const fl_view *view, fl_box region, size_t slack,
+                             fl_context *context)
+{
+    fl_box part = fl_stored_region(region, view->stored, view->orientation);
+    size_t channels = (size_t)view->channels, stride = (size_t)part.width * channels,
+           size = (size_t)part.height * stride;
+    uint8_t *stored = fl_arena_alloc(&context->scratch, size),
+            *upright = fl_arena_alloc(&context->scratch, size + slack);
+    if (!stored || !upright)
+        return fl_fail_memory(&context->error);
+    fl_jpeg *jpeg;
+    fl_status status = fl_jpeg_open(view->data, view->size, part, view->channels, 0, &context->scratch, &jpeg,
+                                    &context->error);
+    for (int64_t y = 0; y < part.height && status == FL_OK; y++) {
+        const uint8_t *row;
+        status = fl_jpeg_row(jpeg, y, &row);
+        if (status == FL_OK)
+            memcpy(stored + (size_t)y * stride, row, stride);
+    }
+    fl_jpeg_close(jpeg);
+    if (status == FL_OK)
+        fl_orient(upright, stored, (fl_extent){ part.height, part.width }, channels, view->orientation);
+    size_t length = (size_t)region.width * channels;
+    *reader = (row_reader){ .first = upright,
+                            .end = upright + size + slack,
+                            .height = region.height,
+                            .stride = length,
+                            .length = length,
+                            .slack = slack };
+    return status;
+}
+
 static fl_status open_reader(row_reader *reader, const fl_view *view, fl_box region, size_t slack,
                              fl_context *context)
 {
+    if (!fl_is_upright(view->orientation))
+        return open_turned(reader, view, region, slack, context);
     if (view->held & FL_AMENDS_DECODE)
-        return fl_jpeg_open(view->data, view->size, region, slack, &context->scratch, &reader->jpeg,
-                            &context->error);
+        return fl_jpeg_open(view->data, view->size, region, view->channels, slack, &context->scratch,
+                            &reader->jpeg, &context->error);
     size_t pixel_size = (size_t)view->channels * fl_dtype_size(view->dtype);
     reader->stride = (size_t)view->full_width * pixel_size;
     reader->first = view->data + (size_t)region.top * reader->stride + (size_t)region.left * pixel_size;

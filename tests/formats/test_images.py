@@ -1,4 +1,4 @@
-"""Decoding JPEG and PNG, and refusing everything else."""
+"""Decoding JPEG, PNG and WebP, and refusing everything else."""
 
 import hashlib
 import io
@@ -85,7 +85,7 @@ def test_twelve_bit_jpeg_is_refused_by_name(feedline, data):
     assert "12-bit JPEG is not supported" in refusal(feedline, data / "jpeg" / "turbo_monkey12.jpg")
 
 
-@pytest.mark.parametrize("name", ["GIF", "WebP", "BMP", "TIFF", "PPM"])
+@pytest.mark.parametrize("name", ["GIF", "ICO", "BMP", "TIFF", "PPM"])
 def test_other_formats_are_named(feedline, name):
     assert f"in {name} format; convert it" in refusal(feedline, encode(noise(8, 8, 3), name))
 
@@ -96,7 +96,7 @@ def test_other_formats_are_named(feedline, name):
         (b"", "empty"),
         (b"\n<!DOCTYPE html><title>404</title>", "an HTML page"),
         (b"version https://git-lfs.github.com/spec/v1", "Git LFS"),
-        (b"abc", "not a JPEG or PNG image (it starts with the bytes 61 62 63)"),
+        (b"abc", "not a JPEG, PNG or WebP image (it starts with the bytes 61 62 63)"),
     ],
 )
 def test_files_that_are_no_image_say_what_they_are(feedline, content, words):

@@ -84,7 +84,7 @@ static void decode_region(const unsigned char *file, size_t size, fl_box region,
     fl_arena arena = { 0 };
     fl_error err;
     fl_jpeg *jpeg;
-    fl_status status = fl_jpeg_open(file, size, region, 0, &arena, &jpeg, &err);
+    fl_status status = fl_jpeg_open(file, size, region, FL_RGB_CHANNELS, 0, &arena, &jpeg, &err);
     for (int64_t y = 0; y < region.height && status == FL_OK; y++) {
         const uint8_t *row;
         status = fl_jpeg_row(jpeg, y, &row);

@@ -1,0 +1,63 @@
+#include "formats/exif.h"
+
+#include <string.h>
+
+enum {
+    HEADER_SIZE = 8,
+    ENTRY_SIZE = 12,
+    ORIENTATION_TAG = 0x0112,
+    TYPE_SHORT = 3,
+    TYPE_LONG = 4
+};
+
+static const char prefix[] = "Exif\0";
+
+typedef struct tiff {
+    const uint8_t *bytes;
+    size_t size;
+    bool big_endian;
+} tiff;
+
+/* 0 if it lies beyond the end. */
+static size_t number_at(const tiff *block, size_t offset, size_t length)
+{
+    size_t number = 0;
+    for (size_t i = 0; i < length && offset < block->size && length <= block->size - offset; i++)
+        number = number << 8 | block->bytes[offset + (block->big_endian ? i : length - 1 - i)];
+    return number;
+}
+
+static size_t orientation_tag(const uint8_t *bytes, size_t size)
+{
+    if (size < HEADER_SIZE || (memcmp(bytes, "II*\0", 4) != 0 && memcmp(bytes, "MM\0*", 4) != 0))
+        return 0;
+    tiff block = { bytes, size, bytes[0] == 'M' };
+    size_t directory = number_at(&block, 4, 4), count = number_at(&block, directory, 2);
+    for (size_t entry = directory + 2; count > 0 && entry < size; count--, entry += ENTRY_SIZE) {
+        size_t type = number_at(&block, entry + 2, 2);
+        if (number_at(&block, entry, 2) == ORIENTATION_TAG && (type == TYPE_SHORT || type == TYPE_LONG))
+            return number_at(&block, entry + 8, type == TYPE_SHORT ? 2 : 4);
+    }
+    return 0;
+}
+
+bool fl_exif_has_prefix(const uint8_t *bytes, size_t size)
+{
+    return size >= sizeof prefix && memcmp(bytes, prefix, sizeof prefix) == 0;
+}
+
+fl_orientation fl_exif_orientation(const uint8_t *bytes, size_t size)
+{
+    static const fl_orientation by_tag[] = {
+        [2] = { .right_to_left = true },
+        [3] = { .bottom_up = true, .right_to_left = true },
+        [4] = { .bottom_up = true },
+        [5] = { .transposed = true },
+        [6] = { .bottom_up = true, .transposed = true },
+        [7] = { .bottom_up = true, .right_to_left = true, .transposed = true },
+        [8] = { .right_to_left = true, .transposed = true },
+    };
+    size_t skipped = fl_exif_has_prefix(bytes, size) ? sizeof prefix : 0;
+    size_t tag = orientation_tag(bytes + skipped, size - skipped);
+    return by_tag[tag < sizeof by_tag / sizeof *by_tag ? tag : 0];
+}
