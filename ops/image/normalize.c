@@ -126,6 +126,7 @@ const fl_def fl_op_normalize = {
     .role = FL_ROLE_OP,
     .name = "normalize",
     .summary = "(x - mean) / std for each channel, as float32. It does not divide by 255.",
+    .matches = "(x - mean) / std in NumPy's float32, exactly",
     .version = 1,
     .params_size = sizeof(normalize_params),
     .params = normalize_table,

@@ -1,0 +1,112 @@
+"""decode's modes, EXIF orientation, and WebP."""
+
+import hashlib
+import io
+import json
+
+import cv2
+import numpy as np
+from PIL import Image, ImageOps
+from support.images import assert_same, encode, files_source, images, noise
+
+UPRIGHT = {"decode": {"apply_exif": True}}
+
+
+def answers_in(data, *patterns):
+    paths = sorted(path for pattern in patterns for path in data.glob(pattern))
+    folders = {
+        folder: json.loads((folder / "expected.json").read_text())
+        for folder in {path.parent for path in paths}
+    }
+    return {
+        path: answer for path in paths if "rgb_sha256" in (answer := folders[path.parent].get(path.name, {}))
+    }
+
+
+def assert_answers(decoded, answers):
+    for image, answer in zip(decoded, answers, strict=True):
+        assert image.shape == (answer["height"], answer["width"], 3)
+        assert hashlib.sha256(image.tobytes()).hexdigest() == answer["rgb_sha256"]
+
+
+def turned_files():
+    files = []
+    for orientation in range(10):
+        exif = Image.Exif()
+        exif.endian = "<>"[orientation % 2]
+        exif[0x0112] = orientation
+        files += [encode(noise(150, 41, 3), name, exif=exif.tobytes()) for name in ("JPEG", "PNG", "WebP")]
+    return files
+
+
+def test_public_webp_files_give_their_expected_pixels(feedline, data):
+    answers = answers_in(data, "other/*.webp")
+    assert len(answers) == 5
+    assert_answers(images(feedline, files_source(feedline, answers), ["decode"]), answers.values())
+
+
+def test_a_webp_cut_anywhere_is_an_error(feedline):
+    file = encode(noise(30, 40, 4), "WebP")
+    cut = [file[:length] for length in (*range(12, len(file), 53), len(file) - 1)]
+    job = {"source": files_source(feedline, [*cut[::-1], file]), "stages": ["decode"]}
+    assert "the WebP is truncated" in feedline.failure(job)
+    (epoch,) = feedline.run({**job, "on_error": "skip"})
+    assert (epoch["samples"], epoch["errors"]) == (1, len(cut))
+
+
+def test_public_files_are_set_upright(feedline, data):
+    answers = {
+        path: answer["after_exif"]
+        for path, answer in answers_in(data, "jpeg/*", "other/*.webp").items()
+        if "after_exif" in answer
+    }
+    assert len(answers) > 8
+    assert_answers(images(feedline, files_source(feedline, answers), [UPRIGHT]), answers.values())
+
+
+def test_every_orientation_in_every_format_comes_before_crops_and_resizing(feedline):
+    files = turned_files()
+    source = files_source(feedline, files)
+    crop = {"crop": {"coordinates": [3, 17], "size": [30, 21]}}
+    whole, cropped = images(feedline, source, [UPRIGHT]), images(feedline, source, [UPRIGHT, crop])
+    for file, image, part in zip(files, whole, cropped, strict=True):
+        assert_same(image, np.asarray(ImageOps.exif_transpose(Image.open(io.BytesIO(file)))))
+        assert_same(part, image[3:33, 17:38])
+    for mode in ("rgb", "gray"):
+        stages = [
+            {"decode": {"mode": mode, "apply_exif": True}},
+            {"random_resized_crop": 20},
+            "vertical_flip",
+        ]
+        job = {"source": source, "stages": stages}
+        assert feedline.digests(job) == feedline.digests(job, env={"FEEDLINE_FUSION": "none"})
+
+
+def test_damaged_exif_leaves_the_image_as_stored(feedline):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    block = exif.tobytes()
+    blocks = [block[:length] for length in range(6, 26)] + [block[:10] + b"\xff" * 4 + block[14:]]
+    source = files_source(feedline, [encode(noise(8, 16, 3), "JPEG", exif=each) for each in blocks])
+    assert {image.shape for image in images(feedline, source, [UPRIGHT])} == {(8, 16, 3)}
+
+
+def test_gray_is_pillows_conversion_of_the_rgb_pixels(feedline, data):
+    source = files_source(feedline, answers_in(data, "png/basn*", "jpeg/pillow_*", "other/*.webp"))
+    for rgb, gray in zip(
+        *(images(feedline, source, [{"decode": mode}]) for mode in ("rgb", "gray")), strict=True
+    ):
+        assert_same(gray, np.asarray(Image.fromarray(rgb).convert("L"))[..., None])
+
+
+def test_unchanged_keeps_channels_indices_and_depth(feedline, data):
+    paths = list(answers_in(data, "png/bas*", "jpeg/pillow_*", "other/*.webp"))
+    decoded = images(feedline, files_source(feedline, paths), [{"decode": "unchanged"}])
+    for path, image in zip(paths, decoded, strict=True):
+        expected = np.atleast_3d(Image.open(path))
+        if path.match("png/*16.png"):
+            order = {"0g": [0], "2c": [2, 1, 0], "4a": [0, 3], "6a": [2, 1, 0, 3]}[path.name[4:6]]
+            expected = np.atleast_3d(cv2.imread(str(path), cv2.IMREAD_UNCHANGED))[..., order]
+        elif path.match("png/*0g0[124].png"):
+            expected = np.atleast_3d(Image.open(path).convert("L")) // (255 // (2 ** int(path.stem[-1]) - 1))
+        assert_same(image, expected)
