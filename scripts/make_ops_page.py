@@ -20,7 +20,7 @@ INTRODUCTION = """\
 - `- NAME: VALUE` sets the first parameter, and a list also takes a single value.
 - An op works on the first column unless it has `column: NAME`. Those that take several columns list a
   parameter for them.
-- Array ops see a column as it is, so after `batch` its axis 0 is the batch. They make no array above 4 GiB.
+- Array ops see a column as it is, so after `batch` its axis 0 is the batch. None grows one past 4 GiB.
 - A *random* op draws from the seed, the epoch and the row, and no `cache` may follow it.
 - *Matches* names the reference that the tests hold an op to, and how closely.
 """

@@ -159,8 +159,8 @@ static fl_status pad_array_apply(const void *state, const fl_tensor *in, fl_tens
 const fl_def fl_op_pad_array = {
     .name = "pad_array",
     .summary = "Pad any dimensions of an array, on either side.",
-    .matches = "np.pad, exactly. For floats, mean and linear_ramp work in float64 and so differ by NumPy's "
-               "own rounding.",
+    .matches = "np.pad, exactly. The modes that compute work in float64, so with floats, and with integers "
+               "beyond 53 bits, they may differ by rounding.",
     .version = 1,
     .params_size = sizeof(pad_array_params),
     .params =

@@ -250,3 +250,24 @@ def test_a_wrong_argument_is_refused_at_planning_with_the_fix(feedline):
         ({"decode_raw": "int16"}, "check `data_type`"),
     ]:
         assert words in feedline.failure(job_of(feedline.folder, arrays, [stage]), status=2)
+
+
+def test_ops_work_where_planning_knows_neither_type_nor_rank(feedline):
+    rng = np.random.default_rng(5)
+    obscure = {"random_apply": {"prob": 0, "stages": [{"expand_dims": 0}, {"type_cast": "bfloat16"}]}}
+    makers = [reshape, squeeze, expand_dims, transpose, broadcast_to, slicing, fill, pad_end, concatenate]
+    arrays = [random_array(rng, (3, 1, 4), "int16") for _ in range(len(makers) + 3)]
+    cases = [make(rng, array) for make, array in zip(makers, arrays, strict=False)]
+    cases.append(({"pad_array": [[0, 1], [2, 0], [1, 1]]}, np.pad(arrays[-3], [[0, 1], [2, 0], [1, 1]])))
+    cases.append(({"clip": {"min": 0}}, arrays[-2].clip(0)))
+    cases.append(
+        ({"compose": [{"type_cast": "uint8"}, {"decode_raw": "int32"}]}, arrays[-1].astype("u1").view("<i4"))
+    )
+    stages = [
+        {"compose": {"column": f"c{n}", "stages": [obscure, stage]}} for n, (stage, _) in enumerate(cases)
+    ]
+    items = feedline.items(job_of(feedline.folder, arrays, stages))
+    for number, (_, expected) in enumerate(cases):
+        assert_equal(items[f"c{number}"][0], expected)
+    wrong = job_of(feedline.folder, arrays[:1], [obscure, {"transpose": [1, 0]}])
+    assert "list each dimension once" in feedline.failure(wrong)
