@@ -28,7 +28,9 @@ static void store_bound(void *out, fl_dtype dtype, const fl_constant *bound)
         return;
     }
     bool is_signed = dtype >= FL_I8 && dtype <= FL_I64;
-    uint64_t most = UINT64_MAX >> (64 - 8 * fl_dtype_size(dtype) + is_signed);
+    uint64_t most = 0;
+    for (size_t bit = is_signed; bit < 8 * fl_dtype_size(dtype); bit++)
+        most = most << 1 | 1;
     uint64_t end = real_of(bound) > 0 ? most : is_signed ? ~most : 0;
     fl_cast(out, dtype, &end, FL_U64, 1);
 }

@@ -14,14 +14,14 @@ static fl_status decode_raw_type(const void *state, const fl_type *in, fl_type *
     const decode_raw_params *p = state;
     fl_dtype dtype = (fl_dtype)p->data_type;
     bool is_string = in->dtype == FL_STRING;
-    if (dtype == FL_STRING)
+    int64_t size = (int64_t)fl_dtype_size(dtype), bytes = FL_ANY_SIZE;
+    if (size == 0)
         return fl_fail(err, FL_ERR_DATA, "it gives numbers; choose a numeric `data_type`");
     if (!is_string &&
         (in->rank == 0 || (in->dtype != FL_U8 && in->dtype != FL_I8 && in->dtype != FL_ANY_DTYPE)))
         return fl_fail(err, FL_ERR_DATA, "expected bytes, got %s; choose them with `column`",
                        fl_type_text(in).text);
     bool is_vague = in->rank == FL_ANY_RANK || in->dtype == FL_ANY_DTYPE;
-    int64_t size = (int64_t)fl_dtype_size(dtype), bytes = FL_ANY_SIZE;
     if (!is_vague && !is_string)
         bytes = in->shape[in->rank - 1];
     else if (is_string && in->item_size > 0)

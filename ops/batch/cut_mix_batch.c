@@ -102,7 +102,7 @@ static fl_status cut_mix_batch_apply(const void *state, const fl_tensor *in, fl_
         return status;
     layout image = layout_of(p->image_batch_format, &in->type);
     const char *images = in->data;
-    size_t size = mixing.image_size;
+    size_t size = mixing.image_length * fl_dtype_size(in->type.dtype);
     double area = FL_MAX((double)image.extent.height * (double)image.extent.width, 1);
     for (int64_t i = 0; i < mixing.count; i++) {
         fl_pair pair = fl_mixing_pair(&mixing, i);

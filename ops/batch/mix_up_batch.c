@@ -30,11 +30,11 @@ static fl_status mix_up_batch_apply(const void *state, const fl_tensor *in, fl_t
         return status;
     double share = mixing.count > 1 ? fl_random_beta(&context->random, p->alpha) : 1;
     const char *images = in->data;
-    size_t size = mixing.image_size;
+    size_t elements = mixing.image_length, size = elements * fl_dtype_size(in->type.dtype);
     for (int64_t i = 0; i < mixing.count; i++) {
         fl_pair pair = fl_mixing_pair(&mixing, i);
         fl_blend((char *)out->data + pair.own * size, images + pair.own * size, images + pair.partner * size,
-                 share, in->type.dtype, size / fl_dtype_size(in->type.dtype));
+                 share, in->type.dtype, elements);
         fl_mix_labels(&mixing, pair, share);
     }
     return FL_OK;

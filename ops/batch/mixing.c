@@ -55,7 +55,7 @@ fl_status fl_mixing_start(fl_mixing *mixing, const fl_tensor *in, fl_tensor *out
     size_t elements = fl_type_elements(&label_type), rows = (size_t)FL_MAX(label_type.shape[0], 1);
     fl_cast(labels.data, FL_F32, in[1].data, in[1].type.dtype, elements);
     *mixing = (fl_mixing){ .count = label_type.shape[0],
-                           .image_size = out[0].size / rows,
+                           .image_length = fl_type_elements(&in[0].type) / rows,
                            .label_length = elements / rows,
                            .ring_key = fl_random_bits(&context->random),
                            .labels = labels.data,

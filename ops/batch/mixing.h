@@ -8,7 +8,7 @@ FL_NODISCARD fl_status fl_mixing_bind(fl_binding *binding, fl_error *err);
 
 typedef struct fl_mixing {
     int64_t count;
-    size_t image_size, label_length;
+    size_t image_length, label_length; /* Elements in one row. */
     uint64_t ring_key;
     const float *labels;
     float *mixed_labels;
