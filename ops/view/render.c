@@ -28,6 +28,22 @@ static inline __attribute__((always_inline)) void prefetch_row(const row_reader 
     __builtin_prefetch(row + reader->length - 1);
 }
 
+static fl_status open_pixels(row_reader *reader, const fl_view *view, fl_box region, size_t slack,
+                             fl_context *context)
+{
+    size_t pixel_size = (size_t)view->channels * fl_dtype_size(view->dtype);
+    reader->stride = (size_t)view->full_width * pixel_size;
+    reader->first = view->data + (size_t)region.top * reader->stride + (size_t)region.left * pixel_size;
+    reader->end = view->data + view->size;
+    reader->length = (size_t)region.width * pixel_size;
+    reader->height = region.height;
+    reader->slack = slack;
+    for (int64_t y = 0; y < FL_MIN(PREFETCH_ROWS, region.height); y++)
+        prefetch_row(reader, y);
+    reader->spare = fl_arena_alloc(&context->scratch, reader->length + slack);
+    return reader->spare ? FL_OK : fl_fail_memory(&context->error);
+}
+
 /* A turned file's rows come in the wrong order, so all of the region is decoded first. */
 static fl_status open_turned(row_reader *reader, const fl_view *view, fl_box region, size_t slack,
                              fl_context *context)
@@ -36,7 +52,7 @@ static fl_status open_turned(row_reader *reader, const fl_view *view, fl_box reg
     size_t channels = (size_t)view->channels, stride = (size_t)part.width * channels,
            size = (size_t)part.height * stride;
     uint8_t *stored = fl_arena_alloc(&context->scratch, size),
-            *upright = fl_arena_alloc(&context->scratch, size + slack);
+            *upright = fl_arena_alloc(&context->scratch, size);
     if (!stored || !upright)
         return fl_fail_memory(&context->error);
     fl_jpeg *jpeg;
@@ -49,16 +65,13 @@ static fl_status open_turned(row_reader *reader, const fl_view *view, fl_box reg
             memcpy(stored + (size_t)y * stride, row, stride);
     }
     fl_jpeg_close(jpeg);
-    if (status == FL_OK)
-        fl_orient(upright, stored, (fl_extent){ part.height, part.width }, channels, view->orientation);
-    size_t length = (size_t)region.width * channels;
-    *reader = (row_reader){ .first = upright,
-                            .end = upright + size + slack,
-                            .height = region.height,
-                            .stride = length,
-                            .length = length,
-                            .slack = slack };
-    return status;
+    if (status != FL_OK)
+        return status;
+    fl_orient(upright, stored, (fl_extent){ part.height, part.width }, channels, view->orientation);
+    fl_view pixels = {
+        .data = upright, .size = size, .dtype = FL_U8, .channels = view->channels, .full_width = region.width
+    };
+    return open_pixels(reader, &pixels, (fl_box){ 0, 0, region.height, region.width }, slack, context);
 }
 
 static fl_status open_reader(row_reader *reader, const fl_view *view, fl_box region, size_t slack,
@@ -69,17 +82,7 @@ static fl_status open_reader(row_reader *reader, const fl_view *view, fl_box reg
     if (view->held & FL_AMENDS_DECODE)
         return fl_jpeg_open(view->data, view->size, region, view->channels, slack, &context->scratch,
                             &reader->jpeg, &context->error);
-    size_t pixel_size = (size_t)view->channels * fl_dtype_size(view->dtype);
-    reader->stride = (size_t)view->full_width * pixel_size;
-    reader->first = view->data + (size_t)region.top * reader->stride + (size_t)region.left * pixel_size;
-    reader->end = view->data + view->size;
-    reader->length = (size_t)region.width * pixel_size;
-    reader->height = region.height;
-    reader->slack = slack;
-    for (int64_t y = 0; y < FL_MIN(PREFETCH_ROWS, region.height); y++)
-        prefetch_row(reader, y);
-    reader->spare = fl_arena_alloc(&context->scratch, reader->length + slack);
-    return reader->spare ? FL_OK : fl_fail_memory(&context->error);
+    return open_pixels(reader, view, region, slack, context);
 }
 
 static fl_status read_row(const row_reader *reader, int64_t y, const uint8_t **row)
