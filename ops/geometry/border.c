@@ -76,18 +76,21 @@ static fl_status assemble(const fl_tensor *part, fl_box box, int64_t image_width
     const char *filled = fl_filled_row(border->fill, &row_type, &context->scratch);
     if (!filled)
         return fl_fail_memory(&context->error);
+    /* The output columns from `begin` up to `end` lie within the image. */
+    int64_t begin = FL_MIN(FL_MAX(-box.left, 0), box.width),
+            end = FL_MAX(FL_MIN(image_width - box.left, box.width), begin);
     for (int64_t y = 0; y < box.height; y++, out += row_size) {
-        if (border->mode == FL_BORDER_CONSTANT)
+        if (rows->pixels[y] == FILLED) {
             memcpy(out, filled, row_size);
-        if (rows->pixels[y] == FILLED)
             continue;
+        }
         const char *row = (const char *)part->data + (size_t)(rows->pixels[y] * columns->length) * pixel_size;
         for (int64_t x = 0, run; x < box.width; x += run) {
-            int64_t position = box.left + x;
-            run = position >= 0 && position < image_width ? FL_MIN(image_width - position, box.width - x) : 1;
-            if (columns->pixels[x] != FILLED)
-                memcpy(out + (size_t)x * pixel_size, row + (size_t)columns->pixels[x] * pixel_size,
-                       (size_t)run * pixel_size);
+            bool is_filled = columns->pixels[x] == FILLED;
+            run = x >= begin && x < end ? end - x : is_filled ? (x < begin ? begin : box.width) - x : 1;
+            memcpy(out + (size_t)x * pixel_size,
+                   is_filled ? filled : row + (size_t)columns->pixels[x] * pixel_size,
+                   (size_t)run * pixel_size);
         }
     }
     return FL_OK;
