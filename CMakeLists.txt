@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.18)
 project(feedline VERSION 0.1.0 LANGUAGES C)
 
-option(FEEDLINE_TESTS "Build the C tests" ON)
+option(FEEDLINE_TESTS "Build the C tests" OFF)
 option(FEEDLINE_WERROR "Treat warnings as errors" OFF)
 set(FEEDLINE_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined or thread")
 
