@@ -19,8 +19,8 @@ uint64_t fl_spill_checksum(fl_hash fingerprint, int64_t row, const fl_spill_reco
     return XXH3_64bits_withSeed(&record->size, sizeof record->size + record->size, seed_of(fingerprint, row));
 }
 
-bool fl_spill_parts_are_sound(fl_checksummer *checksummer, fl_hash fingerprint, int64_t row,
-                              const struct iovec *parts, int count)
+bool fl_spill_checksum_parts(fl_checksummer *checksummer, fl_hash fingerprint, int64_t row,
+                             const struct iovec *parts, int count, uint64_t *checksum)
 {
     if (!checksummer->state && !(checksummer->state = XXH3_createState()))
         return false;
@@ -29,7 +29,8 @@ bool fl_spill_parts_are_sound(fl_checksummer *checksummer, fl_hash fingerprint, 
     XXH3_64bits_update(checksummer->state, &record->size, parts[0].iov_len - sizeof record->checksum);
     for (int i = 1; i < count; i++)
         XXH3_64bits_update(checksummer->state, parts[i].iov_base, parts[i].iov_len);
-    return XXH3_64bits_digest(checksummer->state) == record->checksum;
+    *checksum = XXH3_64bits_digest(checksummer->state);
+    return true;
 }
 
 void fl_checksummer_free(fl_checksummer *checksummer)

@@ -13,8 +13,8 @@ typedef struct fl_checksummer {
     struct XXH3_state_s *state;
 } fl_checksummer;
 
-/* Check a record that lies in parts, of which the first holds its header. False also if memory ran out. */
-bool fl_spill_parts_are_sound(fl_checksummer *checksummer, fl_hash fingerprint, int64_t row,
-                              const struct iovec *parts, int count);
+/* The same for a record that lies in parts, of which the first holds its header. False if memory ran out. */
+bool fl_spill_checksum_parts(fl_checksummer *checksummer, fl_hash fingerprint, int64_t row,
+                             const struct iovec *parts, int count, uint64_t *checksum);
 
 void fl_checksummer_free(fl_checksummer *checksummer);

@@ -85,34 +85,32 @@ fl_spill_record *fl_cache_read_disk(fl_cache_client *client, int64_t row, fl_ent
 bool fl_cache_read_disk_in_place(const fl_cache_client *client, fl_entry entry, const fl_schema *schema,
                                  fl_row *row, fl_checksummer *checksummer, fl_arena *scratch)
 {
-    int largest = 0;
-    for (int i = 1; i < row->count; i++)
-        largest = row->columns[i].size > row->columns[largest].size ? i : largest;
-    const fl_tensor *slot = &row->columns[largest];
-    size_t size = slot->data && slot->size >= SMALLEST_IN_PLACE ? fl_row_encoded_size(schema, row) : SIZE_MAX;
+    bool has_slots = true;
+    for (int i = 0; i < row->count; i++)
+        has_slots &= row->columns[i].data || row->columns[i].size == 0;
+    if (!has_slots || fl_entry_extent(entry).size < SMALLEST_IN_PLACE)
+        return false;
+    size_t size = fl_row_encoded_size(schema, row);
     fl_extent expected = { FL_DISK, fl_entry_extent(entry).offset, sizeof(fl_spill_record) + size };
     if (size > FL_MAX_RECORD_BYTES || fl_entry_of_extent(expected) != entry)
         return false;
 
-    /* The record's own copy of that column is a hole that nothing touches. */
-    fl_spill_record *record = fl_arena_alloc(scratch, expected.size);
+    fl_split_record split;
     fl_tensor *found = fl_arena_alloc(scratch, (size_t)row->count * sizeof *found);
-    if (!record || !found)
+    if (!found || !fl_record_split(schema, row, size, scratch, &split) || split.largest < 0)
         return false;
-    size_t start = fl_row_column_offset(schema, row, largest), end = start + slot->size;
-    struct iovec parts[] = { { record, sizeof *record + start },
-                             { slot->data, slot->size },
-                             { record->bytes + end, size - end } };
-    int count = FL_COUNT_OF(parts);
-    bool sound =
-        preadv(client->stores[FL_DISK], parts, count, (off_t)expected.offset) == (ssize_t)expected.size &&
-        fl_spill_parts_are_sound(checksummer, client->request.fingerprint, row->index, parts, count) &&
-        fl_row_decode(schema, record->bytes, size, found);
+    uint64_t checksum;
+    bool sound = preadv(client->stores[FL_DISK], split.parts, FL_RECORD_PARTS, (off_t)expected.offset) ==
+                     (ssize_t)expected.size &&
+                 fl_spill_checksum_parts(checksummer, client->request.fingerprint, row->index, split.parts,
+                                         FL_RECORD_PARTS, &checksum) &&
+                 checksum == split.record->checksum &&
+                 fl_row_decode(schema, split.record->bytes, size, found);
     for (int i = 0; sound && i < row->count; i++)
         sound = fl_type_equal(&found[i].type, &row->columns[i].type);
     if (!sound)
         return false;
-    found[largest].data = slot->data;
+    found[split.largest].data = split.parts[1].iov_base;
     memcpy(row->columns, found, (size_t)row->count * sizeof *found);
     return true;
 }

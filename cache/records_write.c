@@ -6,6 +6,7 @@
 
 #include "cache/connection.h"
 #include "cache/index.h"
+#include "cache/row_format.h"
 #include "core/files.h"
 
 static bool has_room(const fl_index *index, unsigned store, uint64_t size)
@@ -39,7 +40,7 @@ static bool tier_may_fit(const fl_cache_client *client, fl_tier tier, uint64_t s
     return fits;
 }
 
-bool fl_cache_may_fit(const fl_cache_client *client, uint64_t size)
+static bool may_fit(const fl_cache_client *client, uint64_t size)
 {
     return size <= FL_MAX_RECORD_BYTES &&
            (tier_may_fit(client, FL_TIER_MEMORY, size) ||
@@ -101,12 +102,27 @@ static bool allocate(fl_cache_client *client, fl_tier tier, uint64_t size, bool 
     return false;
 }
 
+static int write_parts(int fd, const struct iovec *parts, int count, uint64_t offset)
+{
+    ssize_t written = pwritev(fd, parts, count, (off_t)offset);
+    /* Whatever that left is written part by part, which also finds out why. */
+    size_t done = (size_t)FL_MAX(written, 0);
+    int number = 0;
+    for (int i = 0; number == 0 && i < count; i++) {
+        size_t size = parts[i].iov_len, skipped = FL_MIN(done, size);
+        number = fl_write_at(fd, (const char *)parts[i].iov_base + skipped, size - skipped, offset + skipped);
+        done -= skipped;
+        offset += size;
+    }
+    return number;
+}
+
 /* Writing through the descriptor is twice as fast as through a mapping, which can then stay read-only. */
-static bool write_extent(fl_cache_client *client, fl_extent extent, const void *bytes)
+static bool write_extent(fl_cache_client *client, fl_extent extent, const struct iovec *parts, int count)
 {
     int number = extent.offset + extent.size > client->largest_file
                      ? EFBIG
-                     : fl_write_at(client->stores[extent.store], bytes, extent.size, extent.offset);
+                     : write_parts(client->stores[extent.store], parts, count, extent.offset);
     if (number == 0)
         return true;
     fl_tier tier = fl_tier_of_store(extent.store);
@@ -120,38 +136,50 @@ static bool write_extent(fl_cache_client *client, fl_extent extent, const void *
     return false;
 }
 
-static fl_entry write_to_disk(fl_cache_client *client, int64_t row, fl_spill_record *record)
+static fl_entry write_to_disk(fl_cache_client *client, int64_t row, const fl_split_record *split,
+                              fl_checksummer *checksummer)
 {
     fl_extent extent;
-    if (!allocate(client, FL_TIER_DISK, sizeof *record + record->size, true, &extent))
-        return FL_ENTRY_EMPTY;
-    record->checksum = fl_spill_checksum(client->request.fingerprint, row, record);
-    if (!write_extent(client, extent, record))
+    if (!allocate(client, FL_TIER_DISK, sizeof *split->record + split->record->size, true, &extent) ||
+        !fl_spill_checksum_parts(checksummer, client->request.fingerprint, row, split->parts, FL_RECORD_PARTS,
+                                 &split->record->checksum) ||
+        !write_extent(client, extent, split->parts, FL_RECORD_PARTS))
         return FL_ENTRY_EMPTY;
     fl_entry entry = fl_entry_of_extent(extent);
     if (client->grant.persistent)
-        write_extent(client, (fl_extent){ FL_DISK, fl_spill_entry_offset(row), sizeof entry }, &entry);
+        write_extent(client, (fl_extent){ FL_DISK, fl_spill_entry_offset(row), sizeof entry },
+                     &(struct iovec){ &entry, sizeof entry }, 1);
     return entry;
 }
 
-static fl_entry write_to_memory(fl_cache_client *client, const fl_spill_record *record, bool matters)
+static fl_entry write_to_memory(fl_cache_client *client, uint64_t size, const struct iovec *parts, int count,
+                                bool matters)
 {
     fl_extent extent;
-    bool written = allocate(client, FL_TIER_MEMORY, record->size, matters, &extent) &&
-                   write_extent(client, extent, record->bytes);
+    bool written = allocate(client, FL_TIER_MEMORY, size, matters, &extent) &&
+                   write_extent(client, extent, parts, count);
     return written ? fl_entry_of_extent(extent) : FL_ENTRY_EMPTY;
 }
 
-bool fl_cache_store(fl_cache_client *client, int64_t row, fl_spill_record *record)
+bool fl_cache_store(fl_cache_client *client, int64_t number, const fl_schema *schema, const fl_row *row,
+                    fl_checksummer *checksummer, fl_arena *scratch)
 {
+    size_t size = fl_row_encoded_size(schema, row);
+    fl_split_record split;
+    if (!may_fit(client, size) || !fl_record_split(schema, row, size, scratch, &split))
+        return false;
+    fl_row_encode(schema, row, split.largest, split.record->bytes, size);
+    struct iovec without_header[FL_RECORD_PARTS] = {
+        { split.record->bytes, split.parts[0].iov_len - sizeof *split.record }, split.parts[1], split.parts[2]
+    };
     bool spilling = client->request.spilling;
-    fl_entry entry = write_to_memory(client, record, !spilling);
+    fl_entry entry = write_to_memory(client, size, without_header, FL_RECORD_PARTS, !spilling);
     if (entry == FL_ENTRY_EMPTY && spilling)
-        entry = write_to_disk(client, row, record);
+        entry = write_to_disk(client, number, &split, checksummer);
     else if (entry != FL_ENTRY_EMPTY && client->grant.persistent)
-        write_to_disk(client, row, record);
+        write_to_disk(client, number, &split, checksummer);
     if (entry != FL_ENTRY_EMPTY)
-        fl_index_publish(client->index, row, entry);
+        fl_index_publish(client->index, number, entry);
     return entry != FL_ENTRY_EMPTY;
 }
 
@@ -165,6 +193,7 @@ void fl_cache_promote(fl_cache_client *client, int64_t row, fl_entry entry, cons
     /* The claim keeps processes that read the row together from each making a copy. */
     if (!fl_index_replace(client->index, row, entry, fl_claim_new(client->grant.owner)))
         return;
-    fl_entry copy = write_to_memory(client, record, false);
+    struct iovec whole = { (void *)record->bytes, record->size };
+    fl_entry copy = write_to_memory(client, record->size, &whole, 1, false);
     fl_index_publish(client->index, row, copy != FL_ENTRY_EMPTY ? copy : entry);
 }

@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-#include "cache/layout.h"
-
 #define ROW_FORMAT_VERSION 1
 
 void fl_row_format_hash(const fl_schema *schema, fl_hash *hash)
@@ -109,7 +107,8 @@ size_t fl_row_column_offset(const fl_schema *schema, const fl_row *row, int slot
     return *group_of(&places, row->columns[slot].type.dtype);
 }
 
-void fl_row_encode(const fl_schema *schema, const fl_row *row, unsigned char *bytes, size_t size)
+void fl_row_encode(const fl_schema *schema, const fl_row *row, int left_out, unsigned char *bytes,
+                   size_t size)
 {
     memset(bytes + size - FL_RECORD_ALIGNMENT, 0, FL_RECORD_ALIGNMENT);
     writer out = { bytes, 0 };
@@ -119,10 +118,33 @@ void fl_row_encode(const fl_schema *schema, const fl_row *row, unsigned char *by
     for (int i = 0; i < row->count; i++) {
         const fl_tensor *tensor = &row->columns[i];
         size_t *offset = group_of(&places, tensor->type.dtype);
-        if (tensor->size > 0)
+        if (tensor->size > 0 && i != left_out)
             memcpy(bytes + *offset, tensor->data, tensor->size);
         *offset += tensor->size;
     }
+}
+
+bool fl_record_split(const fl_schema *schema, const fl_row *row, size_t size, fl_arena *scratch,
+                     fl_split_record *out)
+{
+    fl_spill_record *record = fl_arena_alloc(scratch, sizeof *record + size);
+    if (!record)
+        return false;
+    record->size = size;
+    *out =
+        (fl_split_record){ record, -1, { { record, sizeof *record + size }, { record, 0 }, { record, 0 } } };
+    for (int i = 0; i < row->count; i++) {
+        if (row->columns[i].size > out->parts[1].iov_len) {
+            out->largest = i;
+            out->parts[1] = (struct iovec){ row->columns[i].data, row->columns[i].size };
+        }
+    }
+    if (out->largest >= 0) {
+        size_t start = fl_row_column_offset(schema, row, out->largest), end = start + out->parts[1].iov_len;
+        out->parts[0].iov_len = sizeof *record + start;
+        out->parts[2] = (struct iovec){ record->bytes + end, size - end };
+    }
+    return true;
 }
 
 typedef struct reader {

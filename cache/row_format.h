@@ -4,6 +4,9 @@
  */
 #pragma once
 
+#include <sys/uio.h>
+
+#include "cache/layout.h"
 #include "core/hash.h"
 #include "core/row.h"
 
@@ -16,8 +19,23 @@ size_t fl_row_encoded_size(const fl_schema *schema, const fl_row *row);
 /* Where one column's data will lie, in a row that fits the schema. */
 size_t fl_row_column_offset(const fl_schema *schema, const fl_row *row, int slot);
 
-/* `bytes` has the size above, and is aligned to 8. */
-void fl_row_encode(const fl_schema *schema, const fl_row *row, unsigned char *bytes, size_t size);
+/* `bytes` has the size above, and is aligned to 8. The data of the column `left_out`, if any, is not copied.
+ */
+void fl_row_encode(const fl_schema *schema, const fl_row *row, int left_out, unsigned char *bytes,
+                   size_t size);
+
+#define FL_RECORD_PARTS 3
+
+/* A record whose largest column stays where the row has it, so that moving it takes one copy and not two. */
+typedef struct fl_split_record {
+    fl_spill_record *record; /* That column's place in it is a hole that nothing touches. */
+    int largest;
+    struct iovec parts[FL_RECORD_PARTS]; /* What comes before the column, the column, and the rest. */
+} fl_split_record;
+
+/* Lay one out in `scratch` for a row of this encoded size. False if there is no room. */
+bool fl_record_split(const fl_schema *schema, const fl_row *row, size_t size, fl_arena *scratch,
+                     fl_split_record *out);
 
 /* Point `columns` into `bytes`, which may go on past the row. False if they are not such a row. */
 bool fl_row_decode(const fl_schema *schema, const unsigned char *bytes, size_t size, fl_tensor *columns);

@@ -114,22 +114,6 @@ static lookup read_row(fl_source *source, cache_worker *worker, fl_entry entry, 
     return HIT;
 }
 
-static void store_row(fl_source *source, cache_worker *worker, int64_t index, const fl_row *row,
-                      fl_context *context)
-{
-    fl_cache_client *client = worker->client;
-    size_t size = fl_row_encoded_size(&source->schema, row);
-    if (size == SIZE_MAX || fl_entry_is_stored(fl_index_get(client->index, index)))
-        return;
-    fl_spill_record *record =
-        fl_cache_may_fit(client, size) ? fl_arena_alloc(&context->scratch, sizeof *record + size) : NULL;
-    if (record) {
-        record->size = size;
-        fl_row_encode(&source->schema, row, record->bytes, size);
-    }
-    worker->found_no_room = !record || !fl_cache_store(client, index, record);
-}
-
 /* `worker` may be NULL, and `claim` empty. */
 static fl_status compute_row(fl_source *source, cache_worker *worker, fl_entry claim,
                              const fl_request *request, fl_context *context, fl_row *row)
@@ -139,13 +123,15 @@ static fl_status compute_row(fl_source *source, cache_worker *worker, fl_entry c
     if (!worker)
         return status;
     fl_index *index = worker->client->index;
+    int64_t number = request->place.index;
     if (status == FL_OK) {
         atomic_fetch_add_explicit(&index->misses, 1, memory_order_relaxed);
-        if (!row->changed)
-            store_row(source, worker, request->place.index, row, context);
+        if (!row->changed && !fl_entry_is_stored(fl_index_get(index, number)))
+            worker->found_no_room = !fl_cache_store(worker->client, number, &source->schema, row,
+                                                    &worker->checksummer, &context->scratch);
     }
     if (claim != FL_ENTRY_EMPTY)
-        fl_index_release(index, request->place.index, claim);
+        fl_index_release(index, number, claim);
     return status;
 }
 

@@ -59,9 +59,12 @@ Test(cache_checksums, are_the_same_in_parts)
     record->checksum = fl_spill_checksum((fl_hash){ 1, 2 }, 3, record);
     struct iovec parts[] = { { bytes, 20 }, { bytes + 20, 19991 }, { bytes + 20011, 5 } };
     fl_checksummer checksummer = { 0 };
-    cr_expect(fl_spill_parts_are_sound(&checksummer, (fl_hash){ 1, 2 }, 3, parts, 3));
+    uint64_t checksum;
+    cr_assert(fl_spill_checksum_parts(&checksummer, (fl_hash){ 1, 2 }, 3, parts, 3, &checksum));
+    cr_expect_eq(checksum, record->checksum);
     bytes[20015]++;
-    cr_expect_not(fl_spill_parts_are_sound(&checksummer, (fl_hash){ 1, 2 }, 3, parts, 3));
+    cr_assert(fl_spill_checksum_parts(&checksummer, (fl_hash){ 1, 2 }, 3, parts, 3, &checksum));
+    cr_expect_neq(checksum, record->checksum);
     fl_checksummer_free(&checksummer);
 }
 
@@ -104,7 +107,15 @@ Test(cache_rows, of_any_types_come_back_equal_and_aligned_and_never_from_too_few
         fl_row row = { .count = schema.count, .columns = columns };
         size_t size = fl_row_encoded_size(&schema, &row);
         unsigned char *bytes = fl_arena_alloc(&arena, size);
-        fl_row_encode(&schema, &row, bytes, size);
+        fl_row_encode(&schema, &row, -1, bytes, size);
+
+        fl_split_record split;
+        cr_assert(fl_record_split(&schema, &row, size, &arena, &split));
+        fl_row_encode(&schema, &row, split.largest, split.record->bytes, size);
+        unsigned char *joined = fl_arena_alloc(&arena, sizeof *split.record + size), *end = joined;
+        for (int i = 0; i < FL_RECORD_PARTS; i++)
+            end = mempcpy(end, split.parts[i].iov_base, split.parts[i].iov_len);
+        cr_assert(end == joined + sizeof *split.record + size && memcmp(end - size, bytes, size) == 0);
 
         cr_assert(size == 8 || !fl_row_decode(&schema, bytes, size - 8, back));
         cr_assert(fl_row_decode(&schema, bytes, size, back));

@@ -11,6 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #define EXPORTED __attribute__((visibility("default")))
@@ -49,10 +50,13 @@ EXPORTED ssize_t pread64(int fd, void *buffer, size_t size, off64_t offset)
     return syscall(SYS_pread64, fd, buffer, size, offset);
 }
 
-EXPORTED ssize_t pwrite64(int fd, const void *bytes, size_t size, off64_t offset)
+EXPORTED ssize_t pwritev64(int fd, const struct iovec *parts, int part_count, off64_t offset)
 {
     bool in_the_middle = is_due("write");
-    ssize_t count = syscall(SYS_pwrite64, fd, bytes, in_the_middle ? size / 2 : size, offset);
+    struct iovec some[] = { parts[0], parts[part_count > 1] };
+    some[part_count > 1].iov_len /= 2;
+    ssize_t count = in_the_middle ? syscall(SYS_pwritev, fd, some, part_count > 1 ? 2 : 1, offset, 0)
+                                  : syscall(SYS_pwritev, fd, parts, part_count, offset, 0);
     if (in_the_middle || is_due("publish"))
         interrupt();
     return count;
