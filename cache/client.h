@@ -16,7 +16,8 @@ typedef enum fl_trouble {
     FL_TROUBLE_DISK_FULL = 2,
     FL_TROUBLE_DAMAGE = 4,
     FL_TROUBLE_MAPPING = 8,
-    FL_TROUBLE_LOST = 16
+    FL_TROUBLE_LOST = 16,
+    FL_TROUBLE_STALL = 32
 } fl_trouble;
 
 typedef struct fl_cache_client {
@@ -38,6 +39,7 @@ typedef struct fl_cache_client {
 
     int socket;
     pthread_mutex_t call_lock;
+    bool reply_is_due, server_is_stalled; /* Under the call lock. */
     pthread_t watcher;
     atomic_bool closing;
     unsigned fork_generation;

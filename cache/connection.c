@@ -65,7 +65,7 @@ int fl_connect(const fl_runtime_files *files, fl_deadline deadline, int *fd)
 }
 
 /* Requests are small and go one at a time, so the socket always takes one whole. */
-static int send_request(int fd, fl_request_kind kind, const void *body, size_t size)
+int fl_send(int fd, fl_request_kind kind, const void *body, size_t size)
 {
     fl_message_header header = { FL_PROTOCOL_MAGIC, FL_PROTOCOL_VERSION, kind, (uint32_t)size };
     struct iovec parts[] = { { &header, sizeof header }, { (void *)body, size } };
@@ -113,14 +113,11 @@ static int receive(int fd, void *buffer, size_t size, fl_deadline deadline, fl_r
     return 0;
 }
 
-int fl_call(int fd, fl_request_kind kind, const void *body, size_t size, fl_deadline deadline,
-            fl_reply *reply)
+int fl_receive(int fd, fl_deadline deadline, fl_reply *reply)
 {
     *reply = (fl_reply){ 0 };
     fl_message_header header = { 0 };
-    int number = send_request(fd, kind, body, size);
-    if (number == 0)
-        number = receive(fd, &header, sizeof header, deadline, reply);
+    int number = receive(fd, &header, sizeof header, deadline, reply);
     if (number != 0)
         return number;
     if (header.magic != FL_PROTOCOL_MAGIC || header.size > FL_MAX_REPLY_BYTES)
@@ -129,6 +126,14 @@ int fl_call(int fd, fl_request_kind kind, const void *body, size_t size, fl_dead
     reply->size = header.size;
     reply->body = calloc(1, reply->size + 1);
     return reply->body ? receive(fd, reply->body, reply->size, deadline, reply) : ENOMEM;
+}
+
+int fl_call(int fd, fl_request_kind kind, const void *body, size_t size, fl_deadline deadline,
+            fl_reply *reply)
+{
+    *reply = (fl_reply){ 0 };
+    int number = fl_send(fd, kind, body, size);
+    return number != 0 ? number : fl_receive(fd, deadline, reply);
 }
 
 void fl_reply_free(fl_reply *reply)

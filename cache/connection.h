@@ -38,6 +38,10 @@ typedef struct fl_reply {
 int fl_call(int fd, fl_request_kind kind, const void *body, size_t size, fl_deadline deadline,
             fl_reply *reply);
 
+/* The two halves of a call, for a caller that has other work meanwhile. */
+int fl_send(int fd, fl_request_kind kind, const void *body, size_t size);
+int fl_receive(int fd, fl_deadline deadline, fl_reply *reply);
+
 /* Closes the descriptors that it still counts. */
 void fl_reply_free(fl_reply *reply);
 

@@ -2,104 +2,18 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <sched.h>
 
-#include "cache/connection.h"
 #include "cache/index.h"
+#include "cache/room.h"
 #include "cache/row_format.h"
 #include "core/files.h"
-
-static bool has_room(const fl_index *index, unsigned store, uint64_t size)
-{
-    return index->taken[store] + size <= index->reserved[store];
-}
-
-static bool take(fl_index *index, fl_extent *extent)
-{
-    extent->offset = index->taken[extent->store];
-    while (extent->offset + extent->size <= index->reserved[extent->store])
-        if (atomic_compare_exchange_weak(&index->taken[extent->store], &extent->offset,
-                                         extent->offset + extent->size))
-            return true;
-    return false;
-}
-
-/* Each job asks at least once, since the refusal carries its warning. */
-static bool is_worth_asking(const fl_cache_client *client, fl_tier tier, uint64_t size)
-{
-    return !fl_cache_is_lost(client) && (!client->was_refused[tier] || size < client->index->refused[tier]);
-}
-
-static bool tier_may_fit(const fl_cache_client *client, fl_tier tier, uint64_t size)
-{
-    if (client->cannot_write[tier])
-        return false;
-    bool fits = is_worth_asking(client, tier, size);
-    for (unsigned store = 0; !fits && store < FL_STORES; store++)
-        fits = fl_tier_of_store(store) == tier && has_room(client->index, store, size);
-    return fits;
-}
 
 static bool may_fit(const fl_cache_client *client, uint64_t size)
 {
     return size <= FL_MAX_RECORD_BYTES &&
-           (tier_may_fit(client, FL_TIER_MEMORY, size) ||
-            (client->request.spilling && tier_may_fit(client, FL_TIER_DISK, sizeof(fl_spill_record) + size)));
-}
-
-static fl_trouble trouble_of(fl_tier tier)
-{
-    return tier == FL_TIER_DISK ? FL_TROUBLE_DISK_FULL : FL_TROUBLE_MEMORY_FULL;
-}
-
-static bool call_for_room(fl_cache_client *client, unsigned store, uint64_t size, bool matters)
-{
-    fl_tier tier = fl_tier_of_store(store);
-    fl_reserve_request request = { store, size };
-    fl_reply reply;
-    int number = fl_call(client->socket, FL_REQUEST_RESERVE, &request, sizeof request,
-                         fl_deadline_in(FL_CALL_TIMEOUT, &client->environment->cancelled), &reply);
-    bool granted = number == 0 && reply.kind == FL_REPLY_DONE;
-    if (number != 0) {
-        fl_cache_lose(client, number);
-    } else if (!granted) {
-        client->was_refused[tier] = true;
-        if (matters && fl_cache_is_news(client, trouble_of(tier)))
-            fl_warn(client->environment, "%s", (const char *)reply.body);
-    }
-    fl_reply_free(&reply);
-    return granted;
-}
-
-static bool ask_for_room(fl_cache_client *client, unsigned store, uint64_t size, bool matters)
-{
-    fl_tier tier = fl_tier_of_store(store);
-    if (!is_worth_asking(client, tier, size))
-        return false;
-    pthread_mutex_lock(&client->call_lock);
-    bool granted = has_room(client->index, store, size) ||
-                   (is_worth_asking(client, tier, size) && call_for_room(client, store, size, matters));
-    pthread_mutex_unlock(&client->call_lock);
-    return granted;
-}
-
-/* `matters`: without room the row is lost, which is worth a warning. */
-static bool allocate(fl_cache_client *client, fl_tier tier, uint64_t size, bool matters, fl_extent *extent)
-{
-    if (client->cannot_write[tier])
-        return false;
-    unsigned store = tier == FL_TIER_DISK ? FL_DISK : (unsigned)sched_getcpu() % FL_SEGMENTS;
-    *extent = (fl_extent){ .store = store, .size = size };
-    do {
-        if (take(client->index, extent))
-            return true;
-    } while (ask_for_room(client, store, size, matters));
-    for (unsigned other = 0; tier == FL_TIER_MEMORY && other < FL_SEGMENTS; other++) {
-        extent->store = other;
-        if (take(client->index, extent))
-            return true;
-    }
-    return false;
+           (fl_cache_may_fit(client, FL_TIER_MEMORY, size) ||
+            (client->request.spilling &&
+             fl_cache_may_fit(client, FL_TIER_DISK, sizeof(fl_spill_record) + size)));
 }
 
 static int write_parts(int fd, const struct iovec *parts, int count, uint64_t offset)
@@ -127,7 +41,7 @@ static bool write_extent(fl_cache_client *client, fl_extent extent, const struct
         return true;
     fl_tier tier = fl_tier_of_store(extent.store);
     client->cannot_write[tier] = true;
-    if (fl_cache_is_news(client, trouble_of(tier)))
+    if (fl_cache_is_news(client, fl_trouble_of_tier(tier)))
         fl_warn(client->environment,
                 "cannot write to the cache's %s: %s; %" PRId64 " of %" PRId64 " rows are stored; %s",
                 tier == FL_TIER_DISK ? "spill file" : "memory", fl_strerror(number),
@@ -140,7 +54,8 @@ static fl_entry write_to_disk(fl_cache_client *client, int64_t row, const fl_spl
                               fl_checksummer *checksummer)
 {
     fl_extent extent;
-    if (!allocate(client, FL_TIER_DISK, sizeof *split->record + split->record->size, true, &extent) ||
+    if (!fl_cache_allocate(client, FL_TIER_DISK, sizeof *split->record + split->record->size, true,
+                           &extent) ||
         !fl_spill_checksum_parts(checksummer, client->request.fingerprint, row, split->parts, FL_RECORD_PARTS,
                                  &split->record->checksum) ||
         !write_extent(client, extent, split->parts, FL_RECORD_PARTS))
@@ -156,7 +71,7 @@ static fl_entry write_to_memory(fl_cache_client *client, uint64_t size, const st
                                 bool matters)
 {
     fl_extent extent;
-    bool written = allocate(client, FL_TIER_MEMORY, size, matters, &extent) &&
+    bool written = fl_cache_allocate(client, FL_TIER_MEMORY, size, matters, &extent) &&
                    write_extent(client, extent, parts, count);
     return written ? fl_entry_of_extent(extent) : FL_ENTRY_EMPTY;
 }
@@ -185,7 +100,7 @@ bool fl_cache_store(fl_cache_client *client, int64_t number, const fl_schema *sc
 
 bool fl_cache_may_promote(const fl_cache_client *client, fl_entry entry)
 {
-    return client->grant.persistent && tier_may_fit(client, FL_TIER_MEMORY, fl_entry_extent(entry).size);
+    return client->grant.persistent && fl_cache_may_fit(client, FL_TIER_MEMORY, fl_entry_extent(entry).size);
 }
 
 void fl_cache_promote(fl_cache_client *client, int64_t row, fl_entry entry, const fl_spill_record *record)

@@ -11,10 +11,12 @@
 #include "cache_server/catalogue.h"
 #include "cache_server/log.h"
 #include "cache_server/spill_file.h"
+#include "core/clock.h"
 
 #define MIB (UINT64_C(1) << 20)
 #define LARGEST_STEP (8 * MIB) /* A client waits while it is reserved. */
 #define SMALLEST_STEP (MIB / 16)
+#define CREDIT_LIFETIME (10 * FL_SECOND) /* A file system may free blocks only at its next commit. */
 
 typedef enum limit {
     LIMIT_CACHE_SIZE,
@@ -44,8 +46,46 @@ static void tighten(room *space, limit which, uint64_t allowed, uint64_t used)
         *space = (room){ left, which };
 }
 
-/* `freed` is what has just been dropped, and which the kernel may not have taken back yet. */
-static room measure_room(const server *self, const cache *item, fl_tier tier, uint64_t freed)
+/* The last of a disk is left for checkpoints and the catalogue. */
+static uint64_t spare_disk(const server *self)
+{
+    struct statvfs disk;
+    if (fstatvfs(self->spill_fd, &disk) != 0 || disk.f_blocks == 0)
+        return FL_MAX_STORE_BYTES;
+    uint64_t available = disk.f_bavail * disk.f_frsize;
+    uint64_t margin = FL_MIN(disk.f_blocks * disk.f_frsize / 20, 1024 * MIB);
+    return available - FL_MIN(margin, available);
+}
+
+/* The larger and not the sum, so that nothing counts twice once the kernel has caught up. */
+static uint64_t spare_bytes(const server *self, fl_tier tier)
+{
+    uint64_t shown = tier == FL_TIER_MEMORY ? fl_machine_memory_read("").spare : spare_disk(self);
+    return fl_now() < self->credits[tier].expiry ? FL_MAX(shown, self->credits[tier].bytes) : shown;
+}
+
+static void credit_room(server *self, const cache *item, fl_tier tier)
+{
+    uint64_t freed = cache_reserved_bytes(item, tier);
+    if (freed > 0)
+        self->credits[tier] = (credit){ spare_bytes(self, tier) + freed, fl_now() + CREDIT_LIFETIME };
+}
+
+static void note_reserved(server *self, fl_tier tier, uint64_t bytes)
+{
+    self->credits[tier].bytes -= FL_MIN(bytes, self->credits[tier].bytes);
+    uint64_t reserved = total_reserved_bytes(self, FL_TIER_MEMORY);
+    self->memory_peak = FL_MAX(self->memory_peak, reserved);
+}
+
+void budget_drop(server *self, cache *item)
+{
+    credit_room(self, item, FL_TIER_MEMORY);
+    credit_room(self, item, FL_TIER_DISK);
+    cache_drop(self, item, FL_RETIRED_DESTROYED);
+}
+
+static room measure_room(const server *self, const cache *item, fl_tier tier)
 {
     room space = { UINT64_MAX };
     uint64_t total = total_reserved_bytes(self, tier);
@@ -53,16 +93,10 @@ static room measure_room(const server *self, const cache *item, fl_tier tier, ui
         if (item->memory_limit)
             tighten(&space, LIMIT_CACHE_SIZE, item->memory_limit, cache_reserved_bytes(item, tier));
         tighten(&space, LIMIT_MEMORY_BUDGET, self->memory_allowed, total);
-        tighten(&space, LIMIT_MACHINE, fl_machine_memory_read("").spare + freed, 0);
-        return space;
-    }
-    if (self->options.disk)
+    } else if (self->options.disk) {
         tighten(&space, LIMIT_DISK_BUDGET, self->options.disk, total);
-    /* The last of a disk is left for checkpoints and the catalogue. */
-    struct statvfs disk;
-    if (fstatvfs(self->spill_fd, &disk) == 0 && disk.f_blocks > 0)
-        tighten(&space, LIMIT_DISK, disk.f_bavail * disk.f_frsize + freed,
-                FL_MIN(disk.f_blocks * disk.f_frsize / 20, 1024 * MIB));
+    }
+    tighten(&space, tier == FL_TIER_MEMORY ? LIMIT_MACHINE : LIMIT_DISK, spare_bytes(self, tier), 0);
     return space;
 }
 
@@ -97,10 +131,11 @@ static void evict(server *self, cache *victim, bool may_rest_on_disk)
     log_write(LOG_INFO, "freeing the %s cache %" PRIu32 " (%s) to make room", outdated ? "outdated" : "idle",
               cache_id(victim), victim->identity.label);
     if (may_rest_on_disk && self->options.persist && !outdated) {
+        credit_room(self, victim, FL_TIER_MEMORY);
         cache_unload(self, victim, FL_RETIRED_DESTROYED);
         victim->resting_rows = spill_file_read_entries(self, victim);
     } else {
-        cache_drop(self, victim, FL_RETIRED_DESTROYED);
+        budget_drop(self, victim);
         catalogue_save(self);
     }
     budget_reconsider(self);
@@ -128,13 +163,10 @@ static bool could_evicting_help(const server *self, const cache *item, fl_tier t
 
 static room make_room(server *self, const cache *item, fl_tier tier, uint64_t need)
 {
-    uint64_t freed = 0;
-    room space = measure_room(self, item, tier, freed);
+    room space = measure_room(self, item, tier);
     while (space.bytes < need && could_evicting_help(self, item, tier, space, need)) {
-        cache *victim = choose_victim(self, tier);
-        freed += cache_reserved_bytes(victim, tier);
-        evict(self, victim, true);
-        space = measure_room(self, item, tier, freed);
+        evict(self, choose_victim(self, tier), true);
+        space = measure_room(self, item, tier);
     }
     return space;
 }
@@ -161,12 +193,6 @@ static fl_phrase advice(const server *self, const cache *item, limit tightest)
     return phrase;
 }
 
-static void note_peak(server *self)
-{
-    uint64_t reserved = total_reserved_bytes(self, FL_TIER_MEMORY);
-    self->memory_peak = FL_MAX(self->memory_peak, reserved);
-}
-
 bool budget_load(server *self, cache *item, fl_error *refusal)
 {
     uint64_t need = round_to_pages(fl_index_bytes(item->identity.rows));
@@ -183,7 +209,8 @@ bool budget_load(server *self, cache *item, fl_error *refusal)
         fl_error_set(refusal,
                      "the cache server cannot make a cache: %s; free some with `cache_admin --prune`",
                      fl_strerror(number));
-    note_peak(self);
+    else
+        note_reserved(self, FL_TIER_MEMORY, need);
     return number == 0;
 }
 
@@ -203,7 +230,7 @@ static uint64_t step_ahead(const cache *item, fl_tier tier, uint64_t row_bytes)
     return FL_MIN(step, FL_MIN(rows_left, FL_SEGMENTS * LARGEST_STEP) * row_bytes / FL_SEGMENTS);
 }
 
-static int grow(cache *item, unsigned store, uint64_t bytes)
+static int grow(server *self, cache *item, unsigned store, uint64_t bytes)
 {
     uint64_t size = item->reserved[store] + bytes;
     if (size > FL_MAX_STORE_BYTES)
@@ -211,9 +238,11 @@ static int grow(cache *item, unsigned store, uint64_t bytes)
     int number = store == FL_DISK
                      ? spill_file_grow(item, size)
                      : posix_fallocate(item->stores[store], (off_t)item->reserved[store], (off_t)bytes);
-    if (number == 0)
-        item->index->reserved[store] = item->reserved[store] = size;
-    return number;
+    if (number != 0)
+        return number;
+    item->index->reserved[store] = item->reserved[store] = size;
+    note_reserved(self, fl_tier_of_store(store), bytes);
+    return 0;
 }
 
 static void explain(const server *self, const cache *item, fl_tier tier, uint64_t size, limit tightest,
@@ -245,10 +274,9 @@ bool budget_reserve(server *self, cache *item, unsigned store, uint64_t size, fl
     if (space.bytes >= need) {
         uint64_t step = step_ahead(item, tier, size);
         step = round_to_pages(FL_MIN(step, (space.bytes - need) / 4));
-        int number = grow(item, store, need + step);
+        int number = grow(self, item, store, need + step);
         if (number != 0)
-            number = grow(item, store, need);
-        note_peak(self);
+            number = grow(self, item, store, need);
         if (number == 0)
             return true;
         log_write(LOG_WARNING, "cannot reserve %s: %s", fl_size_text(need).text, fl_strerror(number));

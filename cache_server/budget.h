@@ -15,5 +15,8 @@ bool budget_reserve(server *self, cache *item, unsigned store, uint64_t size, fl
 /* Let clients that were refused ask again. */
 void budget_reconsider(server *self);
 
+/* Drop a cache that has no clients, and count its room as free from now on. */
+void budget_drop(server *self, cache *item);
+
 /* Drop the idle cache that is least worth keeping. False if none is idle. */
 bool budget_drop_one(server *self);

@@ -75,7 +75,7 @@ static void destroy_session(connection *peer)
             continue;
         found = true;
         connections_retire(self, item, FL_RETIRED_DESTROYED);
-        cache_drop(self, item, FL_RETIRED_DESTROYED);
+        budget_drop(self, item);
     }
     if (!found) {
         refuse_session(peer, id);
@@ -99,7 +99,7 @@ static void prune(connection *peer)
         freed.caches++;
         freed.memory_bytes += cache_reserved_bytes(item, FL_TIER_MEMORY);
         freed.disk_bytes += cache_reserved_bytes(item, FL_TIER_DISK);
-        cache_drop(self, item, FL_RETIRED_DESTROYED);
+        budget_drop(self, item);
     }
     catalogue_save(self);
     budget_reconsider(self);

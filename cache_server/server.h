@@ -30,6 +30,12 @@ typedef struct cache {
     uint64_t earlier_hits, earlier_misses;
 } cache;
 
+/* Room that dropping a cache has made, and which the kernel may not show yet. */
+typedef struct credit {
+    uint64_t bytes;
+    int64_t expiry;
+} credit;
+
 typedef struct server {
     fl_command_line options;
     fl_runtime_files files;
@@ -48,6 +54,7 @@ typedef struct server {
     size_t cache_count;
 
     uint64_t memory_allowed, memory_peak;
+    credit credits[FL_TIERS];
 
     int spill_fd; /* This server's own directory within --spilldir, or -1. */
     char spill_path[PATH_MAX];

@@ -78,16 +78,20 @@ def test_a_job_that_only_hits_notices_too_and_frees_the_memory_while_it_runs(ser
     assert process.poll() is None
 
 
-def test_a_stalled_server_costs_one_warning(server, uncached):
+def test_a_stalled_server_costs_one_warning_and_is_used_again_when_it_wakes(server, uncached):
     pid = server.start()
-    process = server.pause_in_mid_epoch(server.job())
+    brief = server.pause_in_mid_epoch(server.job(), epochs=2)
+    lasting = server.pause_in_mid_epoch(server.job(), epochs=10**9)
     os.kill(pid, signal.SIGSTOP)
     try:
-        run = server.finish(process)
+        lasting.send_signal(signal.SIGCONT)
+        run = server.finish(brief)
+        assert "does not answer" in lasting.stderr.readline()
     finally:
         os.kill(pid, signal.SIGCONT)
-    assert run.digests == uncached[:1]
+    assert run.digests == uncached[:2] and run.memory_hits[1] >= 19
     assert len(run.warnings) == 1 and "does not answer" in run.warnings[0]
+    wait_until(lambda: server.cache()["memory_rows"] == ROWS)
     assert server.run(server.job()).digests == uncached[:1]
 
 

@@ -83,16 +83,34 @@ def test_a_cache_in_use_is_neither_evicted_nor_pruned(server, uncached):
     assert server.caches() == [] and server.info()["memory_reserved"] == 0
 
 
-def test_the_budget_follows_the_cgroup(server, uncached):
-    """The cgroup is a faked tree in a private mount: 100 MiB, with only the margin and the index left."""
+def start_in_faked_cgroup(server, spare):
+    """A tree in a private mount: 100 MiB, of which `spare` is left beyond the margin, whatever is stored."""
     fake = """
         cd /sys/fs/cgroup && mkdir memory
         echo $0 | tee memory.max > memory/memory.limit_in_bytes
         echo $1 | tee memory.current > memory/memory.usage_in_bytes
         exec "$2" --start
     """
-    command = ["sh", "-c", fake, 100 * MIB, 68 * MIB - 8192, BIN / "cache_admin"]
+    command = ["sh", "-c", fake, 100 * MIB, 68 * MIB - spare, BIN / "cache_admin"]
     assert server.execute(server.in_own_mounts({"/sys/fs/cgroup": "1m"}, *command)).returncode == 0
+
+
+@pytest.mark.parametrize("pruned", [False, True])
+def test_the_room_of_a_dropped_cache_is_given_out_once_before_the_kernel_shows_it(server, pruned):
+    start_in_faked_cgroup(server, 20 * MIB)
+    server.run(server.job())
+    freed = server.info()["memory_reserved"]
+    cgroup = Path(f"/proc/{server.info()['pid']}/root/sys/fs/cgroup")
+    for name in ("memory.current", "memory/memory.usage_in_bytes"):
+        (cgroup / name).write_text(str(68 * MIB))
+    if pruned:
+        server.admin("--prune")
+    server.run(server.job(before=[{"resize": {"size": 160}}]))
+    assert 0.9 * freed < server.cache()["memory_bytes"] <= freed
+
+
+def test_the_budget_follows_the_cgroup(server, uncached):
+    start_in_faked_cgroup(server, 8192)
     assert server.info()["memory_allowed"] == 80 * MIB
     run = server.run(server.job())
     assert run.digests == uncached[:1]

@@ -1,0 +1,142 @@
+#include "cache/room.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <sched.h>
+
+#include "cache/connection.h"
+
+static bool has_room(const fl_index *index, unsigned store, uint64_t size)
+{
+    return index->taken[store] + size <= index->reserved[store];
+}
+
+static bool tier_has_room(const fl_index *index, fl_tier tier, uint64_t size)
+{
+    for (unsigned store = 0; store < FL_STORES; store++)
+        if (fl_tier_of_store(store) == tier && has_room(index, store, size))
+            return true;
+    return false;
+}
+
+static bool take(fl_index *index, unsigned store, fl_extent *extent)
+{
+    extent->store = store;
+    extent->offset = index->taken[store];
+    while (extent->offset + extent->size <= index->reserved[store])
+        if (atomic_compare_exchange_weak(&index->taken[store], &extent->offset,
+                                         extent->offset + extent->size))
+            return true;
+    return false;
+}
+
+/* Each job asks at least once, since the refusal carries its warning. */
+static bool is_worth_asking(const fl_cache_client *client, fl_tier tier, uint64_t size)
+{
+    return !fl_cache_is_lost(client) && (!client->was_refused[tier] || size < client->index->refused[tier]);
+}
+
+bool fl_cache_may_fit(const fl_cache_client *client, fl_tier tier, uint64_t size)
+{
+    return !client->cannot_write[tier] &&
+           (is_worth_asking(client, tier, size) || tier_has_room(client->index, tier, size));
+}
+
+/* This and the next need the call lock. */
+static bool send_request(fl_cache_client *client, unsigned store, uint64_t size)
+{
+    fl_reserve_request request = { store, size };
+    int number = fl_send(client->socket, FL_REQUEST_RESERVE, &request, sizeof request);
+    if (number != 0)
+        fl_cache_lose(client, number);
+    client->reply_is_due = number == 0;
+    return number == 0;
+}
+
+/*
+ * False if the reply has not come. A server that is held up, say by a busy disk, is waited for only once,
+ * and is not given up: hits do not need it, and a job may have days to run.
+ */
+static bool collect_reply(fl_cache_client *client, bool may_wait, fl_reply *reply)
+{
+    fl_deadline deadline = fl_deadline_in(FL_CALL_TIMEOUT, &client->environment->cancelled);
+    bool waits = may_wait && !client->server_is_stalled;
+    int number = fl_await(client->socket, POLLIN, waits ? deadline : (fl_deadline){ 0 });
+    if (number == ETIMEDOUT) {
+        client->server_is_stalled |= waits;
+        if (waits && fl_cache_is_news(client, FL_TROUBLE_STALL))
+            fl_warn(client->environment,
+                    "the cache server on port %d does not answer; no more rows are stored until it does",
+                    client->port);
+        return false;
+    }
+    client->reply_is_due = client->server_is_stalled = false;
+    if (number == 0)
+        number = fl_receive(client->socket, deadline, reply);
+    if (number != 0)
+        fl_cache_lose(client, number);
+    return number == 0;
+}
+
+/* Have the server grow a segment while the workers go on. A refusal shows in the index. */
+static void ask_ahead(fl_cache_client *client, unsigned segment, uint64_t size)
+{
+    if (size >= client->index->refused[FL_TIER_MEMORY] || pthread_mutex_trylock(&client->call_lock) != 0)
+        return;
+    fl_reply reply = { 0 };
+    if ((!client->reply_is_due || collect_reply(client, false, &reply)) &&
+        !has_room(client->index, segment, size))
+        send_request(client, segment, size);
+    pthread_mutex_unlock(&client->call_lock);
+    fl_reply_free(&reply);
+}
+
+static bool ask_and_wait(fl_cache_client *client, unsigned store, uint64_t size, bool matters,
+                         fl_reply *reply)
+{
+    fl_tier tier = fl_tier_of_store(store);
+    if (tier_has_room(client->index, tier, size))
+        return true;
+    if (!is_worth_asking(client, tier, size))
+        return false;
+    if (client->reply_is_due)
+        return collect_reply(client, true, reply);
+    if (!send_request(client, store, size) || !collect_reply(client, true, reply))
+        return false;
+    if (reply->kind == FL_REPLY_DONE)
+        return true;
+    client->was_refused[tier] = true;
+    if (matters && fl_cache_is_news(client, fl_trouble_of_tier(tier)))
+        fl_warn(client->environment, "%s", (const char *)reply->body);
+    return false;
+}
+
+/* True if it is worth looking again. */
+static bool await_room(fl_cache_client *client, unsigned store, uint64_t size, bool matters)
+{
+    fl_reply reply = { 0 };
+    pthread_mutex_lock(&client->call_lock);
+    bool look_again = ask_and_wait(client, store, size, matters, &reply);
+    pthread_mutex_unlock(&client->call_lock);
+    fl_reply_free(&reply);
+    return look_again;
+}
+
+bool fl_cache_allocate(fl_cache_client *client, fl_tier tier, uint64_t size, bool matters, fl_extent *extent)
+{
+    if (!fl_cache_may_fit(client, tier, size))
+        return false;
+    unsigned own = tier == FL_TIER_DISK ? FL_DISK : (unsigned)sched_getcpu() % FL_SEGMENTS;
+    extent->size = size;
+    do {
+        if (take(client->index, own, extent))
+            return true;
+        for (unsigned step = 1; tier == FL_TIER_MEMORY && step < FL_SEGMENTS; step++) {
+            if (take(client->index, (own + step) % FL_SEGMENTS, extent)) {
+                ask_ahead(client, own, size);
+                return true;
+            }
+        }
+    } while (await_room(client, own, size, matters));
+    return false;
+}
