@@ -16,7 +16,6 @@
 #define MIB (UINT64_C(1) << 20)
 #define LARGEST_STEP (8 * MIB) /* A client waits while it is reserved. */
 #define SMALLEST_STEP (MIB / 16)
-#define CREDIT_LIFETIME (10 * FL_SECOND) /* A file system may free blocks only at its next commit. */
 
 typedef enum limit {
     LIMIT_CACHE_SIZE,
@@ -57,18 +56,28 @@ static uint64_t spare_disk(const server *self)
     return available - FL_MIN(margin, available);
 }
 
+/*
+ * Memory is back once its descriptors are closed, and soon others may have taken it. A file system may free
+ * blocks only at its next commit.
+ */
+static bool has_credit(const server *self, fl_tier tier)
+{
+    int64_t age = fl_now() - self->credits[tier].time;
+    return tier == FL_TIER_DISK ? age < 10 * FL_SECOND : self->closer.pending > 0 || age < FL_SECOND / 10;
+}
+
 /* The larger and not the sum, so that nothing counts twice once the kernel has caught up. */
 static uint64_t spare_bytes(const server *self, fl_tier tier)
 {
     uint64_t shown = tier == FL_TIER_MEMORY ? fl_machine_memory_read("").spare : spare_disk(self);
-    return fl_now() < self->credits[tier].expiry ? FL_MAX(shown, self->credits[tier].bytes) : shown;
+    return has_credit(self, tier) ? FL_MAX(shown, self->credits[tier].bytes) : shown;
 }
 
 static void credit_room(server *self, const cache *item, fl_tier tier)
 {
     uint64_t freed = cache_reserved_bytes(item, tier);
-    if (freed > 0)
-        self->credits[tier] = (credit){ spare_bytes(self, tier) + freed, fl_now() + CREDIT_LIFETIME };
+    if (freed > 0 || tier == FL_TIER_MEMORY)
+        self->credits[tier] = (credit){ spare_bytes(self, tier) + freed, fl_now() };
 }
 
 static void note_reserved(server *self, fl_tier tier, uint64_t bytes)

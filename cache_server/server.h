@@ -33,7 +33,7 @@ typedef struct cache {
 /* Room that dropping a cache has made, and which the kernel may not show yet. */
 typedef struct credit {
     uint64_t bytes;
-    int64_t expiry;
+    int64_t time;
 } credit;
 
 typedef struct server {

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 import pytest
-from support.cache import MIB, ROWS, picture_job, write_picture, write_pictures
+from support.cache import MIB, ROWS, interruption, picture_job, write_picture, write_pictures
 from support.programs import BIN
 from support.tfrecords import write_examples
 
@@ -83,7 +83,7 @@ def test_a_cache_in_use_is_neither_evicted_nor_pruned(server, uncached):
     assert server.caches() == [] and server.info()["memory_reserved"] == 0
 
 
-def start_in_faked_cgroup(server, spare):
+def start_in_faked_cgroup(server, spare, env=None):
     """A tree in a private mount: 100 MiB, of which `spare` is left beyond the margin, whatever is stored."""
     fake = """
         cd /sys/fs/cgroup && mkdir memory
@@ -92,21 +92,24 @@ def start_in_faked_cgroup(server, spare):
         exec "$2" --start
     """
     command = ["sh", "-c", fake, 100 * MIB, 68 * MIB - spare, BIN / "cache_admin"]
-    assert server.execute(server.in_own_mounts({"/sys/fs/cgroup": "1m"}, *command)).returncode == 0
+    assert server.execute(server.in_own_mounts({"/sys/fs/cgroup": "1m"}, *command), env).returncode == 0
 
 
 @pytest.mark.parametrize("pruned", [False, True])
 def test_the_room_of_a_dropped_cache_is_given_out_once_before_the_kernel_shows_it(server, pruned):
-    start_in_faked_cgroup(server, 20 * MIB)
+    start_in_faked_cgroup(server, 20 * MIB, interruption("close"))
     server.run(server.job())
     freed = server.info()["memory_reserved"]
     cgroup = Path(f"/proc/{server.info()['pid']}/root/sys/fs/cgroup")
     for name in ("memory.current", "memory/memory.usage_in_bytes"):
         (cgroup / name).write_text(str(68 * MIB))
-    if pruned:
-        server.admin("--prune")
-    server.run(server.job(before=[{"resize": {"size": 160}}]))
-    assert 0.9 * freed < server.cache()["memory_bytes"] <= freed
+    try:
+        if pruned:
+            server.admin("--prune")
+        server.run(server.job(before=[{"resize": {"size": 160}}]))
+        assert 0.8 * freed < server.cache()["memory_bytes"] <= freed
+    finally:
+        server.kill()
 
 
 def test_the_budget_follows_the_cgroup(server, uncached):

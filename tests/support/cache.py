@@ -85,6 +85,15 @@ def picture_job(folder, cache=None, before=()):
     }
 
 
+def interruption(point, after=0, signal_number=0):
+    """The environment for preload/interrupt.c."""
+    return {
+        "LD_PRELOAD": str(BIN.parent / "lib" / "libinterrupt.so"),
+        "INTERRUPT": f"{point} {after} {signal_number:d}",
+        "ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0",
+    }
+
+
 class Outcome:
     """A run that succeeded."""
 
@@ -185,11 +194,7 @@ class Server:
 
     def launch_interrupted(self, job, point, signal_number, *arguments, epochs=1, after=20):
         """Start a run, and return once it has been stopped or killed at a point of preload/interrupt.c."""
-        env = {
-            "LD_PRELOAD": str(BIN.parent / "lib" / "libinterrupt.so"),
-            "INTERRUPT": f"{point} {after} {signal_number:d}",
-            "ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0",
-        }
+        env = interruption(point, after, signal_number)
         process = self.launch(job, *arguments, epochs=epochs, env=env)
         event = os.waitid(os.P_PID, process.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
         assert event.si_status == signal_number, process.communicate()

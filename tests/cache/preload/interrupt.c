@@ -4,6 +4,7 @@
  *   claim    it has claimed a row and starts to read the row's file
  *   write    it has written half of a record
  *   publish  it has written a whole record, and has not yet published it
+ * Preloaded into a server, INTERRUPT="close 0 0" makes closing a file in the background take for ever.
  */
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -60,5 +61,12 @@ EXPORTED ssize_t pwritev64(int fd, const struct iovec *parts, int part_count, of
     if (in_the_middle || is_due("publish"))
         interrupt();
     return count;
+}
+
+EXPORTED int close(int fd)
+{
+    while (strcmp(point, "close") == 0 && gettid() != getpid())
+        pause();
+    return (int)syscall(SYS_close, fd);
 }
 /* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
