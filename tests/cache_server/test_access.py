@@ -60,7 +60,11 @@ def test_a_malformed_message_costs_only_its_connection(server, uncached):
 
 def test_clients_that_stop_reading_or_writing_are_dropped_and_delay_nobody(server, uncached):
     pid = server.start()
-    descriptors = len(open_files(pid))
+    # Only once it answers is the server sure to have closed its pipe to the starter.
+    with server.connect() as probe:
+        probe.sendall(message(REPORT))
+        assert probe.recv(1)
+        descriptors = len(open_files(pid)) - 1
     with server.connect() as deaf, server.connect() as halting, server.connect() as silent:
         deaf.sendall(message(REPORT) * 2000)
         halting.sendall(open_request(1)[:40])
