@@ -57,6 +57,14 @@ void fl_item_fail(fl_item *item, fl_status status, const fl_error *error)
         *item->error = *error;
 }
 
+void fl_item_fail_barren(fl_item *item)
+{
+    static const fl_error barren = { "an endless repeat yields nothing, since every row is bad or filtered "
+                                     "out; check the filter and the data" };
+    fl_item_fail(item, FL_ERR_DATA, &barren);
+    item->closes_batch = true;
+}
+
 fl_status fl_item_status(const fl_item *item, fl_error *err)
 {
     if (item->status < 0 && !item->error)

@@ -14,7 +14,7 @@ typedef struct fl_progress {
 /* A row that has left its worker, an epoch's end, or a failure. It owns what it points to. */
 typedef struct fl_item {
     fl_status status;
-    bool closes_batch; /* Set by buckets, for the batch stage that reads from them. */
+    bool closes_batch; /* A batch stage that reads it must not wait for more rows. */
     fl_row row;
     fl_block *block; /* Holds the row's tensors and their data. */
     fl_error *error; /* Of a failure; NULL if there was no memory for it. */
@@ -56,6 +56,9 @@ void fl_item_collect(fl_item *item, fl_context *context);
 
 /* Give up the item's row and make it a failure. */
 void fl_item_fail(fl_item *item, fl_status status, const fl_error *error);
+
+/* Make it the failure of an endless repeat that pass after pass yields nothing. */
+void fl_item_fail_barren(fl_item *item);
 
 /* The item's status, with its message if it is a failure. */
 fl_status fl_item_status(const fl_item *item, fl_error *err);

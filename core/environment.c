@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/random.h"
+
 fl_status fl_function_add(const fl_function **list, const fl_function *function, fl_arena *arena,
                           fl_error *err)
 {
@@ -13,6 +15,12 @@ fl_status fl_function_add(const fl_function **list, const fl_function *function,
     *copy = (fl_function){ *list, name, function->predicate, function->user };
     *list = copy;
     return FL_OK;
+}
+
+/* The ops' ranks count up from 0. */
+uint64_t fl_next_order_key(fl_environment *environment)
+{
+    return fl_key(environment->seed, UINT64_MAX - (uint64_t)environment->random_orders++);
 }
 
 typedef struct fl_warning {

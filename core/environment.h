@@ -22,12 +22,15 @@ typedef struct fl_environment {
     fl_arena arena; /* Lives as long as the plan. Use it only while planning. */
     uint64_t seed;
     int workers;
-    int random_ops; /* Bound so far: the next one's rank. */
-    int samplers;   /* Likewise. */
+    int random_ops;    /* Bound so far: the next one's rank. */
+    int random_orders; /* Likewise. */
     const fl_function *functions;
     atomic_bool cancelled; /* Long scans and waits check it, and return FL_ERR_CANCELLED. */
     struct fl_warning *_Atomic warnings;
 } fl_environment;
+
+/* A key for one more shuffle or sampler, unrelated to any other order's or op's. */
+uint64_t fl_next_order_key(fl_environment *environment);
 
 /* Queue a warning, from any thread. Saying it only once is the caller's job. */
 void fl_warn(fl_environment *environment, const char *format, ...) FL_PRINTF(2);

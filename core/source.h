@@ -10,7 +10,8 @@ typedef struct fl_source fl_source;
 
 typedef struct fl_request {
     fl_place place;
-    int attempt; /* Above 0 when `on_error: replace` is looking for a substitute. */
+    uint64_t copy; /* Not 0 beneath an order that repeats rows: it tells the copies' random numbers apart. */
+    int attempt;   /* Above 0 when `on_error: replace` is looking for a substitute. */
     /* Optional, one per column: where the caller will keep the row. Pass it on only with an unchanged row. */
     const fl_tensor *slots;
     const struct fl_item *given; /* After a cursor, the item that the cursor handed over. */

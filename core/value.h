@@ -8,7 +8,7 @@
 
 #define FL_MAX_DOCUMENT_BYTES (16 << 20)
 #define FL_MAX_DOCUMENT_DEPTH 64
-#define FL_MAX_DOCUMENT_VALUES 1000000 /* With aliases expanded. */
+#define FL_MAX_DOCUMENT_VALUES 4000000 /* With aliases expanded. */
 
 typedef enum fl_value_kind {
     FL_VALUE_NULL,

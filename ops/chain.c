@@ -239,10 +239,10 @@ static fl_status run_links(const fl_chain *chain, fl_row *row, const fl_tensor *
     return status;
 }
 
-fl_status fl_chain_run(const fl_chain *chain, fl_row *row, int attempt, const fl_tensor *slots,
+fl_status fl_chain_run(const fl_chain *chain, fl_row *row, uint64_t variation, const fl_tensor *slots,
                        fl_context *context)
 {
-    context->row_key = fl_key(fl_key((uint64_t)row->key.epoch, (uint64_t)row->key.index), (uint64_t)attempt);
+    context->row_key = fl_key(fl_key((uint64_t)row->key.epoch, (uint64_t)row->key.index), variation);
     fl_status status = run_links(chain, row, slots, context);
     return status == FL_OK ? render_row(row, slots, context) : status;
 }

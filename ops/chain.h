@@ -26,10 +26,10 @@ FL_NODISCARD fl_status fl_chain_bind(fl_chain *chain, fl_nodes ops, const fl_sch
 
 /*
  * Replace the row's columns by the chain's output, with every view rendered; into `slots`, if given, where
- * they fit. `attempt` joins the row's key in keying random numbers.
+ * they fit. `variation` joins the row's key in keying random numbers.
  */
-FL_NODISCARD fl_status fl_chain_run(const fl_chain *chain, fl_row *row, int attempt, const fl_tensor *slots,
-                                    fl_context *context);
+FL_NODISCARD fl_status fl_chain_run(const fl_chain *chain, fl_row *row, uint64_t variation,
+                                    const fl_tensor *slots, fl_context *context);
 
 /*
  * For an op that holds a chain: run it on all of that op's inputs, leaving views pending. As in apply(), each

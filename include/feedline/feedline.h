@@ -126,7 +126,8 @@ FL_API FL_NODISCARD fl_status fl_iterator_create(const fl_job *job, fl_iterator 
  * Wait for the next batch, or the next row if the job has no batch stage.
  * @param out On FL_OK the batch, to be released with fl_batch_release(); otherwise NULL.
  * @return FL_OK; FL_END once at the end of each epoch, and always after the last one;
- *         or a failure. A failure takes the place of one batch, and the next call goes on after it.
+ *         or a failure. FL_ERR_DATA takes the place of one batch, and the next call goes on after it.
+ *         Other failures may be final, and then every later call returns them.
  */
 FL_API FL_NODISCARD fl_status fl_iterator_next(fl_iterator *iterator, fl_batch **out, fl_error *err);
 

@@ -18,6 +18,14 @@ static const char *stage_name(const fl_value *stage)
     return stage->kind == FL_VALUE_MAP && stage->count == 1 ? stage->first->key : stage->text;
 }
 
+/* `shard: auto` and `shuffle: true` set no parameter. */
+static bool is_switch(const fl_def *def, const fl_value *value)
+{
+    bool truth;
+    return def->params->kind == FL_KIND_INT && value->text &&
+           (fl_value_as_bool(value, &truth) || strcmp(value->text, "auto") == 0);
+}
+
 /* Spells out the short forms `- decode` and `resize: 256`, so that a key can be added beside what they say.
  */
 static void expand_to_map(fl_job *job, fl_value *value)
@@ -30,7 +38,7 @@ static void expand_to_map(fl_job *job, fl_value *value)
         fl_value *name = fl_value_add(&job->arena, &map, value->text, FL_VALUE_NULL);
         if (name)
             name->line = value->line;
-    } else if (def && def->params && value->kind != FL_VALUE_NULL) {
+    } else if (def && def->params && value->kind != FL_VALUE_NULL && !is_switch(def, value)) {
         fl_value_add_copy(&job->arena, &map, def->params[0].name, value);
     }
     replace(value, &map);

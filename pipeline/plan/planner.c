@@ -7,6 +7,7 @@
 #include "pipeline/stages/given.h"
 #include "pipeline/stages/map.h"
 #include "pipeline/stages/on_error.h"
+#include "pipeline/stages/stages.h"
 
 typedef struct planner {
     fl_plan *plan;
@@ -20,8 +21,9 @@ typedef struct planner {
     fl_cursor *input;  /* Of that segment; NULL in the first. */
     fl_source *bottom; /* Its top while nothing has been added to it. */
     bool unguarded;    /* A bad row could reach the top without `on_error` having seen it. */
-    bool batched, leaves_gaps;
-    int64_t shards; /* 0 until there is a shard stage, which may turn out to be the only shard. */
+    bool batched, leaves_gaps, has_endless_repeat;
+    const fl_ordered *cycle; /* That repeat, if it is in the first segment. */
+    int64_t shards;          /* 0 until there is a shard stage, which may turn out to be the only shard. */
 } planner;
 
 static fl_status blame(const planner *p, const fl_node *node, fl_status status)
@@ -117,10 +119,10 @@ static fl_status add_cache(planner *p, const fl_layout *layout)
     return status == FL_OK ? record(p, (fl_step){ .node = layout->cache }) : blame(p, layout->cache, status);
 }
 
-/* Substitutes come from the rows that the job keeps, and from all of them whatever the shard. */
+/* Substitutes come from the rows that the job keeps. A shard alone does not narrow them, so ranks agree. */
 static fl_status add_substitutes(planner *p)
 {
-    if (p->job->on_error != FL_REPLACE || p->shards > 0 || p->batched)
+    if (p->job->on_error != FL_REPLACE || p->batched)
         return FL_OK;
     return fl_substitutes_open(p->recipe.top, &p->plan->environment, &p->recipe.top, p->err);
 }
@@ -132,6 +134,9 @@ static fl_status add_guard(planner *p)
         return FL_OK;
     p->unguarded = false;
     bool replaces = p->job->on_error == FL_REPLACE && !p->input;
+    if (p->job->on_error == FL_REPLACE && !replaces)
+        fl_warn(&p->plan->environment, "after a stage that counts filtered rows, bad rows are skipped and "
+                                       "not replaced; move the ops before that stage");
     return fl_guard_open(p->recipe.top, replaces, p->plan->on_bad_row, p->arena, &p->recipe.top, p->err);
 }
 
@@ -152,6 +157,7 @@ static fl_status start_segment(planner *p)
         status = fl_given_open(&p->recipe.top->schema, p->arena, &p->bottom, p->err);
     if (status != FL_OK)
         return status;
+    segment->cycle = p->input ? NULL : p->cycle;
     segment->fills_cache = plan->cache != NULL;
     segment->upstream = plan->last_segment;
     plan->last_segment = segment;
@@ -159,6 +165,11 @@ static fl_status start_segment(planner *p)
     p->input = &segment->cursor;
     p->recipe = (fl_recipe){ p->bottom };
     return FL_OK;
+}
+
+static bool is_endless(const fl_node *node)
+{
+    return node->def == &fl_stage_repeat && ((const fl_count_params *)node->params)->count < 0;
 }
 
 static fl_status check_depth(const planner *p, fl_status status)
@@ -177,7 +188,7 @@ static fl_status add_cursor(planner *p, const fl_node *node)
         return fl_fail(
             p->err, FL_ERR_JOB,
             "it needs to know how many items there are, which a filter, buckets or `on_error: skip` "
-            "hide here; move it to the start of the stages");
+            "hide here; move it before them");
     const void *state = node->params;
     fl_status status = order->bind ? order->bind(&state, NULL, &p->plan->environment, p->err) : FL_OK;
     if (status == FL_OK)
@@ -203,19 +214,28 @@ static fl_status add_arithmetic(planner *p, const fl_node *node)
         fl_warn(&p->plan->environment,
                 "%s: %s may read compressed files at random, which is slow; decompress them, or add a cache",
                 node->where, node->def->name);
+    if (order->shards && p->shards > 1 && order->shards(state) > 1)
+        fl_warn(&p->plan->environment,
+                "%s: %s divides rows that are one shard's already, so the ranks may leave most of them out",
+                node->where, node->def->name);
     if (order->shards) {
         p->shards = fl_count_multiply(FL_MAX(p->shards, 1), order->shards(state));
         p->plan->shards = FL_MAX(p->plan->shards, p->shards);
     }
     status = fl_ordered_open(order, state, p->recipe.top, p->arena, &p->recipe.top, p->err);
-    if (status == FL_OK && order->counts_rows)
+    if (status == FL_OK && order->counts_rows && !order->shards)
         status = add_substitutes(p);
+    if (status == FL_OK && is_endless(node))
+        p->cycle = (const fl_ordered *)p->recipe.top;
     return status == FL_OK ? record(p, (fl_step){ .node = node }) : status;
 }
 
 static fl_status add_order(planner *p, const fl_stage *stage)
 {
     const fl_order *order = stage->node.def->order;
+    if (p->has_endless_repeat && is_endless(&stage->node))
+        return fl_fail(p->err, FL_ERR_JOB, "only one repeat can be endless; give this one a count");
+    p->has_endless_repeat |= is_endless(&stage->node);
     /* Written before any op, `take` and `skip` count positions, and so stay arithmetic. */
     fl_status status =
         order->counts_rows && stage->follows_op && p->job->on_error == FL_SKIP ? add_guard(p) : FL_OK;
@@ -278,7 +298,14 @@ fl_status fl_plan_lay_out(fl_plan *plan, fl_purpose purpose, fl_error *err)
         return status;
     plan->schema = p.recipe.top->schema;
     plan->whole = p.input || p.recipe.top->has_gaps ? NULL : p.recipe.top;
-    status = start_segment(&p);
+    int64_t items = 1;
+    if (plan->whole)
+        status = fl_source_reach(plan->whole, 1, &items, err);
+    if (items == 0)
+        fl_warn(&plan->environment,
+                "an epoch of this job is empty; check its source, and any shard, skip or drop_remainder");
+    if (status == FL_OK)
+        status = start_segment(&p);
     plan->output = p.input;
     if (plan->shards > 1 && p.leaves_gaps)
         fl_warn(&plan->environment,

@@ -82,6 +82,15 @@ fl_status fl_executor_start(fl_plan *plan, const fl_resume *resume, fl_executor 
     return FL_OK;
 }
 
+static bool has_unfinished_tasks(const fl_plan *plan)
+{
+    for (const fl_segment *segment = plan->last_segment; segment; segment = segment->upstream)
+        for (const fl_task *task = segment->first; task; task = task->next)
+            if (!task->done)
+                return true;
+    return false;
+}
+
 /* False once the time is up. The clock is read only by a caller that has to wait. */
 static bool wait_for_results(fl_executor *executor, int64_t milliseconds, int64_t *deadline)
 {
@@ -105,7 +114,7 @@ fl_status fl_executor_next(fl_executor *executor, int64_t milliseconds, fl_item 
             status = fl_fail(err, FL_ERR_CANCELLED, "the iterator was cancelled");
         else if (plan->output->next(plan->output, item))
             status = FL_OK;
-        else if (plan->workshop.failure != FL_OK)
+        else if (plan->workshop.failure != FL_OK && !has_unfinished_tasks(plan))
             status = fl_fail(err, plan->workshop.failure, "%s", plan->workshop.error.message);
         if (was_stirred(executor))
             pthread_cond_signal(&executor->work);

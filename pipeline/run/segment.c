@@ -1,10 +1,16 @@
 /* A segment's lifetime, and its face as a cursor. */
 #include "pipeline/run/segment.h"
 
-/* Their reports wait for the next good row, and with endless input there may never be one. */
 enum {
-    MOST_BAD_ROWS_IN_A_ROW = 100000
+    SHORTEST_HOPELESS_GAP = 10000
 };
+
+/* Otherwise an endless repeat of rows that are all bad, or all filtered out, would hang in silence. */
+static bool gap_is_hopeless(const fl_segment *segment)
+{
+    return segment->cycle && segment->gap_length >= FL_MAX(fl_count_multiply(2, segment->cycle->inner_rows),
+                                                           SHORTEST_HOPELESS_GAP);
+}
 
 static void remove_first_task(fl_segment *segment)
 {
@@ -25,7 +31,6 @@ static void remove_first_task(fl_segment *segment)
 static bool segment_next(fl_cursor *cursor, fl_item *item)
 {
     fl_segment *segment = (fl_segment *)cursor;
-    fl_error error;
     while (segment->first && segment->first->done) {
         fl_task *task = segment->first;
         *item = task->outputs[task->taken++];
@@ -33,13 +38,11 @@ static bool segment_next(fl_cursor *cursor, fl_item *item)
             remove_first_task(segment);
         if (segment->gaps.status == FL_DROPPED)
             fl_item_absorb(item, &segment->gaps);
-        if (item->status == FL_DROPPED && item->counters[FL_COUNT_ERRORS] >= MOST_BAD_ROWS_IN_A_ROW)
-            fl_item_fail(item,
-                         fl_fail(&error, FL_ERR_DATA,
-                                 "%d rows in a row were bad, which is the limit for "
-                                 "`on_error: skip`; check the job and the data",
-                                 MOST_BAD_ROWS_IN_A_ROW),
-                         &error);
+        segment->gap_length = item->status == FL_DROPPED ? segment->gap_length + 1 : 0;
+        if (gap_is_hopeless(segment)) {
+            fl_item_fail_barren(item);
+            segment->gap_length = 0;
+        }
         if (item->status != FL_DROPPED)
             return true;
         segment->gaps = *item;
@@ -54,6 +57,7 @@ static void clear(fl_segment *segment)
     fl_queue_free(&segment->gathered);
     fl_item_release(&segment->ending);
     fl_item_release(&segment->gaps);
+    segment->gap_length = 0;
 }
 
 static void segment_restore(fl_cursor *cursor, const fl_resume *resume)

@@ -30,10 +30,12 @@ typedef struct fl_segment {
     fl_recipe recipe;
     fl_workshop *workshop;
     bool fills_cache;
+    const fl_ordered *cycle; /* An endless repeat among its sources. */
 
     fl_task *first, *last;
     int64_t queued_tasks, queued_rows;
     size_t queued_bytes;
+    int64_t gap_length;
     fl_item gaps; /* What came with the rows dropped since the last item left. */
 
     fl_keeper keeper;

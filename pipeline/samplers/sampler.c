@@ -12,8 +12,7 @@ void *fl_sampler_begin(const void **state, size_t size, fl_source *inner, fl_env
     if (*status != FL_OK)
         return NULL;
     sampler->params = *state;
-    /* The shuffle's key comes from UINT64_MAX, and the ops' from 0 upwards. */
-    sampler->key = fl_key(environment->seed, UINT64_MAX - (uint64_t)++environment->samplers);
+    sampler->key = fl_next_order_key(environment);
     sampler->count = sampler->rows;
     *state = sampler;
     return sampler;

@@ -9,7 +9,8 @@ static fl_status map_get(fl_source *source, const fl_request *request, fl_contex
     fl_status status = fl_source_get(source->inner, &inner, context, row);
     if (status != FL_OK)
         return status;
-    status = fl_chain_run(&((const fl_map *)source)->chain, row, request->attempt, request->slots, context);
+    status = fl_chain_run(&((const fl_map *)source)->chain, row, request->copy + (uint64_t)request->attempt,
+                          request->slots, context);
     if (status < 0)
         fl_row_blame(row, &context->error);
     return status;

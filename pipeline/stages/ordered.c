@@ -10,8 +10,11 @@ static fl_status ordered_get(fl_source *source, const fl_request *request, fl_co
 {
     fl_request inner = *request;
     inner.place = locate(source, request->place);
+    bool repeats_rows = ((const fl_ordered *)source)->order->repeats_rows;
+    if (repeats_rows)
+        inner.copy = fl_key(request->copy, (uint64_t)request->place.index);
     fl_status status = fl_source_get(source->inner, &inner, context, row);
-    if (status == FL_OK && ((const fl_ordered *)source)->order->repeats_rows)
+    if (status == FL_OK && repeats_rows)
         row->key.index = (int64_t)fl_key((uint64_t)row->key.index, (uint64_t)request->place.index);
     return status;
 }

@@ -38,11 +38,15 @@ static fl_place repeat_locate(const void *state, int64_t rows, fl_place position
     return (fl_place){ inner_epoch(state, position.epoch, position.index / rows), position.index % rows };
 }
 
+enum {
+    MOST_EMPTY_PASSES = 100
+};
+
 typedef struct repeat_cursor {
     fl_cursor cursor;
     const void *state;
     int64_t pass;
-    bool pass_is_empty;
+    int64_t ends_in_a_row;
     fl_item ends; /* What came with the ends of passes. */
 } repeat_cursor;
 
@@ -51,14 +55,19 @@ static bool repeat_next(fl_cursor *cursor, fl_item *item)
     repeat_cursor *self = (repeat_cursor *)cursor;
     while (cursor->inner->next(cursor->inner, item)) {
         fl_item_absorb(item, &self->ends);
-        bool was_empty = self->pass_is_empty;
-        self->pass_is_empty = item->status == FL_END;
+        self->ends_in_a_row = item->status == FL_END ? self->ends_in_a_row + 1 : 0;
         if (item->status != FL_END) {
             item->after.counts[cursor->depth] = self->pass;
             return true;
         }
-        if (++self->pass == passes(self->state) || (was_empty && passes(self->state) == FL_ENDLESS)) {
-            self->pass = 0;
+        if (++self->pass == passes(self->state)) {
+            self->pass = self->ends_in_a_row = 0;
+            return true;
+        }
+        if (passes(self->state) == FL_ENDLESS && self->ends_in_a_row > MOST_EMPTY_PASSES) {
+            fl_item_fail_barren(item);
+            item->after.counts[cursor->depth] = self->pass;
+            self->ends_in_a_row = 0;
             return true;
         }
         self->ends = *item;
@@ -71,7 +80,7 @@ static void repeat_restore(fl_cursor *cursor, const fl_resume *resume)
     repeat_cursor *self = (repeat_cursor *)cursor;
     fl_item_release(&self->ends);
     self->pass = resume->progress.counts[cursor->depth];
-    self->pass_is_empty = false;
+    self->ends_in_a_row = 0;
     fl_resume inner = *resume;
     inner.epoch = inner_epoch(self->state, resume->epoch, self->pass);
     inner.end_epoch = inner_epoch(self->state, resume->end_epoch, 0);

@@ -14,8 +14,7 @@ static fl_status shuffle_bind(const void **state, fl_source *inner, fl_environme
     shuffle *self = fl_arena_new(&environment->arena, 1, sizeof *self);
     if (!self)
         return fl_fail_memory(err);
-    /* The ops' keys are derived from their ranks, which count up from 0. */
-    *self = (shuffle){ ((const shuffle *)*state)->buffer_size, fl_key(environment->seed, UINT64_MAX) };
+    *self = (shuffle){ ((const shuffle *)*state)->buffer_size, fl_next_order_key(environment) };
     *state = self;
     if (self->buffer_size > 0)
         return FL_OK;

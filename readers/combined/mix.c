@@ -2,6 +2,10 @@
 
 #include "readers/combined/parts.h"
 
+enum {
+    WINDOW = 256
+};
+
 typedef struct mix_params {
     fl_nodes jobs;
     fl_floats weights;
@@ -10,6 +14,7 @@ typedef struct mix_params {
 
 typedef struct mix {
     fl_parts parts;
+    uint64_t key;
     int64_t *quotas; /* Each part's rows in an epoch. */
 } mix;
 
@@ -23,7 +28,10 @@ __extension__ typedef unsigned __int128 wide;
 /* Each part's quota is spread evenly over the positions that the parts before it leave. */
 static pick pick_at(const mix *self, fl_place place)
 {
-    int64_t position = place.index, left = self->parts.rows;
+    /* A regular pattern would fall in step with a shard's stride, and give a rank only one of the parts. */
+    int64_t left = self->parts.rows;
+    int64_t position =
+        fl_permute_in_windows(fl_key(self->key, (uint64_t)place.epoch), WINDOW, left, place.index);
     for (int part = 0;; part++) {
         int64_t quota = self->quotas[part];
         int64_t before = (int64_t)(((wide)position * (wide)quota + (wide)left / 2) / (wide)left);
@@ -111,6 +119,7 @@ static fl_status mix_open(const void *params, fl_source *const *jobs, fl_environ
     *out = &self->parts.source;
     fl_status status = fl_parts_begin(&self->parts, &methods, jobs, p->jobs.count, &environment->arena, err);
     self->parts.source.varies = true;
+    self->key = fl_next_order_key(environment);
     if (status == FL_OK)
         status = count_rows(&self->parts, p, err);
     if (status == FL_OK)
@@ -121,8 +130,9 @@ static fl_status mix_open(const void *params, fl_source *const *jobs, fl_environ
 const fl_def fl_source_mix = {
     .role = FL_ROLE_SOURCE,
     .name = "mix",
-    .summary = "Interleave several jobs' rows evenly, in exact proportion to their weights. A job that runs "
-               "out starts again.",
+    .summary =
+        "Interleave several jobs' rows at random, in exact proportion to their weights. A job that runs "
+        "out starts again.",
     .version = 1,
     .params_size = sizeof(mix_params),
     .params =

@@ -87,17 +87,6 @@ Test(iterator, bad_rows_are_reported_in_order_and_only_once_delivered)
     cr_expect_str_eq(text, "number 0 is bad; number 3 is bad; ");
 }
 
-Test(iterator, endless_bad_rows_are_an_error_and_not_a_hang)
-{
-    fl_iterator *iterator =
-        start("{source: {numbers: {count: 9, bad_every: 1}}, on_error: skip, stages: [repeat, batch: 4]}", 2);
-    fl_batch *batch;
-    fl_error err;
-    cr_expect_eq(fl_iterator_next(iterator, &batch, &err), FL_ERR_DATA);
-    cr_expect(strstr(err.message, "rows in a row were bad"), "%s", err.message);
-    fl_iterator_free(iterator);
-}
-
 Test(iterator, every_call_after_the_last_epoch_is_an_end)
 {
     fl_job *job = job_with_own_defs("{source: {numbers: 2}}");

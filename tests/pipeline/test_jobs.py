@@ -33,7 +33,7 @@ def folder(tmp_path):
         ("stages:\n  - decode\n  - resize", 5, "resize needs 'size'"),
         ("stages:\n  - decode\n  - resize: [1, 2, 3]", 5, "resize.size: expected a list of at most 2"),
         ("stages:\n  - decode: {column: imag}", 4, "there is no column 'imag'; did you mean 'image'?"),
-        ("stages:\n  - decode: rgb", 4, "decode takes no value"),
+        ("stages:\n  - invert: 1", 4, "invert takes no value"),
         ("stages:\n  - resize: 4", 4, "decode"),
         ("stages:\n  - batch: {batch_size: 0}", 4, "batch.batch_size: must be at least 1"),
         ("stages:\n  - batch: {size: 2}", 4, "did you mean 'batch_size'?"),
@@ -111,3 +111,20 @@ def test_a_path_given_to_set_stays_text(feedline, tmp_path, name):
 def test_a_mistyped_key_in_set_is_refused(feedline):
     message = feedline.failure(HEAD, "--set", "source.image_folder.pth=x", status=2)
     assert "as overridden" in message and "did you mean 'path'?" in message
+
+
+def test_set_can_add_a_parameter_to_an_automatic_shard(feedline):
+    launcher = {"RANK": "3", "WORLD_SIZE": "4"}
+    (epoch,) = feedline.run(HEAD + "shard: auto", "--set", "shard.remainder=exact", env=launcher)
+    assert epoch["samples"] == 1
+
+
+@pytest.mark.parametrize(
+    ("text", "warning"),
+    [
+        ("stages: [batch: {batch_size: 7, drop_remainder: true}]", "an epoch of this job is empty"),
+        ("shard: &half {num_shards: 2, shard_id: 0}\nstages: [shard: *half]", "one shard's already"),
+    ],
+)
+def test_a_job_that_is_unlikely_to_be_meant_draws_a_warning(feedline, text, warning):
+    assert warning in feedline.attempt(HEAD + text).stderr

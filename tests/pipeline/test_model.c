@@ -57,7 +57,33 @@ Test(model, batches_after_a_filter_are_full)
 
 Test(model, a_filter_that_drops_everything_gives_empty_epochs)
 {
-    expect_every_epoch("{source: {numbers: 50}, stages: [drop_multiples: 1, batch: 3, repeat]}", "");
+    expect_every_epoch("{source: {numbers: 50}, stages: [drop_multiples: 1, batch: 3, repeat: 2]}", "");
+}
+
+Test(model, an_endless_repeat_that_yields_nothing_is_an_error)
+{
+    const char *jobs[] = {
+        "{source: {numbers: 50}, stages: [drop_multiples: 1, batch: 3, repeat]}",
+        "{source: {numbers: 50}, stages: [drop_multiples: 1, repeat, take: 5]}",
+        "{source: {numbers: {count: 9, bad_every: 1}}, on_error: skip, stages: [repeat, batch: 4]}"
+    };
+    for (size_t i = 0; i < FL_COUNT_OF(jobs); i++) {
+        fl_iterator *iterator = start(jobs[i], 2);
+        fl_batch *batch;
+        fl_error err;
+        cr_expect_eq(fl_iterator_next(iterator, &batch, &err), FL_ERR_DATA);
+        cr_expect(strstr(err.message, "an endless repeat yields nothing"), "%s", err.message);
+        fl_iterator_free(iterator);
+    }
+    expect_refusal("{source: {numbers: 4}, stages: [repeat, take: 5, repeat]}",
+                   "only one repeat can be endless");
+}
+
+Test(model, an_endless_repeat_outlasts_an_empty_pass)
+{
+    expect_every_epoch("{source: {numbers: 2}, shuffle: true, stages: [take: 1, drop_multiples: 2, batch: 1, "
+                       "repeat, take: 5]}",
+                       "[1] [1] [1] [1] [1]");
 }
 
 Test(model, take_after_a_filter_ends_an_endless_input)

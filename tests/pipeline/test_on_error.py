@@ -58,7 +58,16 @@ def test_substitutes_do_not_depend_on_the_number_of_ranks(feedline, job):
 
 def test_substitutes_come_only_from_the_rows_that_the_job_keeps(feedline, job):
     job = {**job, "on_error": "replace", "stages": [{"take": 4}, "decode"]}
-    assert set(indices(feedline, job, "--epochs", 10)) == {0, 1}
+    for shard in (False, "auto"):
+        assert set(indices(feedline, {**job, "shard": shard}, "--epochs", 10)) == {0, 1}
+
+
+def test_a_job_warns_where_rows_cannot_be_replaced(feedline, job):
+    stages = [{"filter": {"column": "label", "equal": 0}}, {"take": 8}, "decode"]
+    assert (
+        "skipped and not replaced"
+        in feedline.attempt({**job, "on_error": "replace", "stages": stages}).stderr
+    )
 
 
 def test_replace_gives_up_when_every_row_is_bad(feedline, tmp_path):

@@ -129,13 +129,15 @@ def test_a_split_in_runs_keeps_the_order_and_its_own_seed_deals_anew(sample):
     assert set(first) != set(second)
 
 
-def test_repeated_rows_each_get_their_own_augmentation(feedline):
+@pytest.mark.parametrize("first", [[], [{"take": 2}]], ids=["ops after it", "ops beneath it"])
+def test_repeated_rows_each_get_their_own_augmentation(feedline, first):
     negate = {"random_apply": [{"rescale": {"rescale": -1, "shift": 0}}]}
-    job = {"source": numbers(feedline, [1.0, 2.0]), "stages": [negate, {"repeat_each": 200}]}
+    job = {"source": numbers(feedline, [1.0, 2.0]), "stages": [*first, negate, {"repeat_each": 200}]}
     (epoch,) = values(feedline, job)
     assert np.abs(epoch).tolist() == [1] * 200 + [2] * 200
     assert all(70 < count < 130 for count in Counter(epoch).values())
-    assert values(feedline, {**job, "shard": {"num_shards": 2, "shard_id": 1}}) == [epoch[1::2]]
+    job["stages"].append({"shard": {"num_shards": 2, "shard_id": 1}})
+    assert values(feedline, job) == [epoch[1::2]]
 
 
 @pytest.mark.parametrize(

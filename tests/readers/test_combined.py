@@ -37,14 +37,29 @@ def test_zip_pairs_rows_until_the_shortest_ends_even_when_shuffled(feedline, low
 
 def test_mix_keeps_exact_proportions_and_carries_on_across_epochs(feedline, low, high):
     job = {"source": {"mix": {"jobs": [low, high], "weights": [1, 3], "num_samples": 8}}}
-    assert values(feedline, job, epochs=3) == [
-        [100, 0, 101, 102, 103, 1, 104, 105],
-        [106, 2, 107, 108, 109, 3, 100, 101],
-        [102, 0, 103, 104, 105, 1, 106, 107],
+    assert [sorted(epoch) for epoch in values(feedline, job, epochs=3)] == [
+        [0, 1, 100, 101, 102, 103, 104, 105],
+        [2, 3, 100, 101, 106, 107, 108, 109],
+        [0, 1, 102, 103, 104, 105, 106, 107],
     ]
     (epoch,) = values(feedline, {"source": {"mix": [{**low, "shuffle": True}, high]}})
     assert Counter(x >= 100 for x in epoch) == {False: 7, True: 7}
-    assert sorted(x for x in epoch[:8] if x < 100) == [0, 1, 2, 3]
+    assert {x for x in epoch if x < 100} == {0, 1, 2, 3}
+
+
+def test_every_rank_gets_its_share_of_each_mixed_job(feedline, low, high):
+    job = {
+        "source": {"mix": {"jobs": [low, high], "num_samples": 2000}},
+        "shard": {"num_shards": 2, "shard_id": 0},
+    }
+    (epoch,) = values(feedline, job)
+    assert 450 < sum(x < 100 for x in epoch) < 550
+
+
+def test_shuffles_inside_a_zip_pair_rows_anew(feedline, high):
+    job = {"source": {"zip": [{**high, "shuffle": True}, {**renamed(high), "shuffle": True}]}}
+    xs, ys = (values(feedline, job, epochs=5, column=name) for name in "xy")
+    assert len(set(zip(sum(xs, []), sum(ys, []), strict=True))) > 25
 
 
 def test_folders_with_different_classes_draw_a_warning(feedline, tmp_path):
