@@ -92,8 +92,13 @@ def test_another_version_is_told_so_but_can_stop_the_server(server):
 def test_the_socket_is_private_and_no_tcp_port_is_open(server):
     pid = server.start()
     assert stat.S_IMODE(server.socket.stat().st_mode) == 0o600
-    inodes = {name[len("socket:[") : -1] for name in open_files(pid) if name.startswith("socket:")}
-    assert inodes <= {line.split()[6] for line in Path("/proc/net/unix").read_text().splitlines()}
+
+    def has_only_unix_sockets():
+        inodes = {name[len("socket:[") : -1] for name in open_files(pid) if name.startswith("socket:")}
+        return inodes <= {line.split()[6] for line in Path("/proc/net/unix").read_text().splitlines()}
+
+    # The connection that saw it start may close between the two looks.
+    wait_until(has_only_unix_sockets)
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root can act as another user")
