@@ -135,7 +135,7 @@ static void mark_images(fl_record_index *index, fl_record_columns *columns, fl_a
     if (fl_record_index_reach(index, 1, &rows, &fault) == FL_OK && rows > 0 &&
         fl_record_read(&reader, 0, scratch, &record, &fault) == FL_OK) {
         fl_example example = { .record = record.payload };
-        for (fl_feature feature; fl_example_next(&example, &feature);) {
+        for (fl_feature feature = { 0 }; fl_example_next(&example, &feature);) {
             int slot = fl_names_find(&columns->slots, feature.name);
             if (slot >= 0)
                 columns->schema.columns[slot].holds_images = is_an_image(feature.fields, scratch);
