@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "cli/progress.h"
@@ -12,21 +13,37 @@ static void print_message(const char *message, void *label)
     fprintf(stderr, "feedline: %s: %s\n", (const char *)label, message);
 }
 
+static fl_status apply_setting(fl_job *job, const char *setting, fl_error *err)
+{
+    size_t length = strcspn(setting, "=");
+    char *key = strndup(setting, length);
+    if (!key) {
+        *err = (fl_error){ "out of memory" };
+        return FL_ERR_NO_MEMORY;
+    }
+    fl_status status = fl_job_set(job, key, setting + length + 1, err);
+    free(key);
+    return status;
+}
+
+fl_status adjust_job(const options *given, fl_job *job, fl_error *err)
+{
+    fl_status status = FL_OK;
+    for (int i = 0; i < given->flag_count && status == FL_OK; i++) {
+        if (strcmp(given->flags[i].flag->name, "set") == 0)
+            status = apply_setting(job, given->flags[i].value, err);
+    }
+    fl_job_set_workers(job, (int)flag_number(given, "workers", 0));
+    fl_job_set_epochs(job, flag_number(given, "epochs", 1));
+    fl_job_on_warning(job, print_message, "warning");
+    fl_job_on_bad_row(job, print_message, "bad row");
+    return status;
+}
+
 fl_status open_job(const options *given, fl_job **job, fl_error *err)
 {
-    fl_status status = fl_job_open(given->operand, job, err);
-    for (int i = 0; i < given->setting_count && status == FL_OK; i++) {
-        char *value = given->settings[i];
-        const char *key = strsep(&value, "=");
-        status = fl_job_set(*job, key, value, err);
-    }
-    if (status != FL_OK)
-        return status;
-    fl_job_set_workers(*job, (int)given->workers);
-    fl_job_set_epochs(*job, given->epochs);
-    fl_job_on_warning(*job, print_message, "warning");
-    fl_job_on_bad_row(*job, print_message, "bad row");
-    return FL_OK;
+    fl_status status = fl_job_open(given->operands[0], job, err);
+    return status == FL_OK ? adjust_job(given, *job, err) : status;
 }
 
 int report_failure(fl_status status, const fl_error *err)

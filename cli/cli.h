@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 
+#include "cli/command.h"
 #include "feedline/feedline.h"
 
 enum {
@@ -10,19 +11,25 @@ enum {
     EXIT_USAGE = 2
 };
 
-typedef struct options {
-    const char *operand;
-    int64_t epochs, workers;
-    char **settings; /* Each is KEY=VALUE. */
-    int setting_count;
-    bool digest, json;
-} options;
+#define JOB_OPERAND                                                                                          \
+    {                                                                                                        \
+        "JOB", "a job file"                                                                                  \
+    }
+#define WORKERS_FLAG                                                                                         \
+    {                                                                                                        \
+        "workers", "N", "Threads to use (default: one for each usable CPU)", 1, 1024                         \
+    }
+#define SET_FLAG                                                                                             \
+    {                                                                                                        \
+        "set", "KEY=VALUE",                                                                                  \
+            "Change one value of the job. KEY is a dotted path, such as\n"                                   \
+            "source.image_folder.path or stages.batch.batch_size"                                            \
+    }
 
-int run_command(const options *given);
-int explain_command(const options *given);
-int ops_command(const options *given);
+/* Apply --set, --workers and --epochs, which is 1 by default, and send the job's warnings to stderr. */
+fl_status adjust_job(const options *given, fl_job *job, fl_error *err);
 
-/* Open the job that the options name and change it as they say. Warnings go to stderr. */
+/* Open the job that the first operand names, and adjust it. */
 fl_status open_job(const options *given, fl_job **job, fl_error *err);
 
 /* Print the message, and return the exit status that goes with it. */

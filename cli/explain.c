@@ -110,7 +110,7 @@ static int print_plan(json *plan, const void *unused)
     return EXIT_SUCCESS;
 }
 
-int explain_command(const options *given)
+static int explain(const options *given)
 {
     fl_error err;
     fl_job *job;
@@ -121,9 +121,26 @@ int explain_command(const options *given)
     fl_job_free(job);
     if (status != FL_OK)
         return report_failure(status, &err);
-    if (!given->json)
+    if (!has_flag(given, "json"))
         return json_print_with(text, print_plan, NULL);
     puts(text);
     free(text);
     return EXIT_SUCCESS;
 }
+
+static const flag flags[] = {
+    SET_FLAG,
+    WORKERS_FLAG,
+    { "json", NULL, "Print the plan as one JSON object" },
+    { 0 },
+};
+
+const command explain_command = {
+    .name = "explain",
+    .operands = { JOB_OPERAND },
+    .summary = "Show a job's plan without running it",
+    .details = "The plan has columns, types, shapes, order, fusion and the cache's size.",
+    .example = "train.yaml",
+    .flags = flags,
+    .run = explain,
+};

@@ -44,26 +44,40 @@ static int print_json(json *value)
 static int print_ops(json *root, const void *argument)
 {
     const options *given = argument;
-    if (given->json && !given->operand)
+    if (has_flag(given, "json") && !given->operands[0])
         return print_json(root);
     int printed = 0;
     JSON_EACH (entry, json_get(root, "ops")) {
-        if (given->operand && strcmp(given->operand, json_text(entry, "name")) != 0)
+        if (given->operands[0] && strcmp(given->operands[0], json_text(entry, "name")) != 0)
             continue;
-        if (given->json)
+        if (has_flag(given, "json"))
             return print_json(entry);
         if (printed++ > 0)
             putchar('\n');
         print_entry(entry);
     }
     return printed > 0 ? EXIT_SUCCESS
-                       : report_bad_usage("`feedline ops` lists nothing named", given->operand);
+                       : report_bad_usage("`feedline ops` lists nothing named", given->operands[0]);
 }
 
-int ops_command(const options *given)
+static int ops(const options *given)
 {
     fl_error err;
     char *text;
     fl_status status = fl_describe_ops(&text, &err);
     return status == FL_OK ? json_print_with(text, print_ops, given) : report_failure(status, &err);
 }
+
+static const flag flags[] = {
+    { "json", NULL, "Print the list as one JSON object" },
+    { 0 },
+};
+
+const command ops_command = {
+    .name = "ops",
+    .operands = { { "NAME" } },
+    .summary = "List sources, stages and ops with their parameters, or the one named",
+    .example = "resize",
+    .flags = flags,
+    .run = ops,
+};

@@ -122,7 +122,7 @@ static void print_line(const runner *self, double seconds, const char *digest)
 static fl_status run_epochs(runner *self, FILE *json, fl_error *err)
 {
     self->progress =
-        (progress){ .epochs = self->given->epochs,
+        (progress){ .epochs = flag_number(self->given, "epochs", 1),
                     .expected_batches = fl_iterator_statistic(self->iterator, FL_STAT_BATCHES_PER_EPOCH) };
     self->epoch_start = now();
     while (++self->progress.epoch <= self->progress.epochs) {
@@ -137,7 +137,7 @@ static fl_status run_epochs(runner *self, FILE *json, fl_error *err)
             XXH128_hash_t hash = XXH3_128bits_digest(self->digest);
             snprintf(digest, sizeof digest, "%016" PRIx64 "%016" PRIx64, hash.high64, hash.low64);
         }
-        if (self->given->json)
+        if (has_flag(self->given, "json"))
             print_json(json, self, seconds, digest);
         else
             print_line(self, seconds, digest);
@@ -145,9 +145,9 @@ static fl_status run_epochs(runner *self, FILE *json, fl_error *err)
     return FL_OK;
 }
 
-int run_command(const options *given)
+static int run(const options *given)
 {
-    runner self = { given, .digest = given->digest ? XXH3_createState() : NULL,
+    runner self = { given, .digest = has_flag(given, "digest") ? XXH3_createState() : NULL,
                     .shows_progress = isatty(STDERR_FILENO) };
     fl_error err = { "out of memory" };
     fl_job *job = NULL;
@@ -156,7 +156,7 @@ int run_command(const options *given)
     size_t size;
     FILE *json = open_memstream(&epochs, &size);
     fl_status status =
-        json && (self.digest || !given->digest) ? open_job(given, &job, &err) : FL_ERR_NO_MEMORY;
+        json && (self.digest || !has_flag(given, "digest")) ? open_job(given, &job, &err) : FL_ERR_NO_MEMORY;
     if (status == FL_OK)
         status = fl_iterator_create(job, &self.iterator, &err);
     if (status == FL_OK)
@@ -164,10 +164,28 @@ int run_command(const options *given)
     fl_iterator_free(self.iterator);
     if (json && fclose(json) != 0 && status == FL_OK)
         status = FL_ERR_NO_MEMORY;
-    if (status == FL_OK && given->json)
+    if (status == FL_OK && has_flag(given, "json"))
         printf("{\"epochs\": [%s]}\n", epochs);
     free(epochs);
     XXH3_freeState(self.digest);
     fl_job_free(job);
     return status == FL_OK ? EXIT_SUCCESS : report_failure(status, &err);
 }
+
+static const flag flags[] = {
+    { "epochs", "N", "Epochs to run (default: 1)", 1, INT32_MAX },
+    SET_FLAG,
+    WORKERS_FLAG,
+    { "digest", NULL, "Hash every column's type, shape and bytes, in order" },
+    { "json", NULL, "Print the report as one JSON object" },
+    { 0 },
+};
+
+const command run_command = {
+    .name = "run",
+    .operands = { JOB_OPERAND },
+    .summary = "Run a job and report each epoch",
+    .example = "train.yaml --epochs 2 --set source.image_folder.path=photos",
+    .flags = flags,
+    .run = run,
+};

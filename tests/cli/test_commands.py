@@ -1,6 +1,7 @@
 import json
 import os
 import pty
+import re
 import select
 import signal
 
@@ -55,11 +56,13 @@ def test_bad_usage_exits_with_2(feedline, arguments, expected):
     assert expected in result.stderr
 
 
-@pytest.mark.parametrize("command", ["run", "explain", "ops"])
-def test_each_command_has_help_with_an_example(feedline, command):
-    result = feedline.call("feedline", command, "--help")
-    assert result.returncode == 0
-    assert f"Example: feedline {command}" in result.stdout
+def test_each_command_has_help_with_an_example(feedline):
+    commands = re.findall(r"^  (\w+)", feedline.call("feedline", "--help").stdout, re.MULTILINE)
+    assert {"run", "explain", "ops"} <= set(commands)
+    for command in commands:
+        result = feedline.call("feedline", command, "--help")
+        assert result.returncode == 0
+        assert re.search(rf"^Example: feedline {command} \S", result.stdout, re.MULTILINE)
 
 
 def test_a_terminal_shows_progress_and_ctrl_c_ends_an_endless_run(feedline, tmp_path):

@@ -1,0 +1,181 @@
+#include "cli/command.h"
+
+#include <errno.h>
+#include <getopt.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli/cli.h"
+
+enum {
+    GO_ON = -1,
+    MOST_FLAGS = 32,
+    FIRST_FLAG_CODE = 256, /* For getopt: past every letter. */
+    HELP_COLUMN = 22
+};
+
+const char *flag_text(const options *given, const char *name)
+{
+    for (int i = given->flag_count - 1; i >= 0; i--) {
+        if (strcmp(given->flags[i].flag->name, name) == 0)
+            return given->flags[i].value;
+    }
+    return NULL;
+}
+
+bool has_flag(const options *given, const char *name)
+{
+    return flag_text(given, name) != NULL;
+}
+
+int64_t flag_number(const options *given, const char *name, int64_t otherwise)
+{
+    const char *text = flag_text(given, name);
+    return text ? strtoll(text, NULL, 10) : otherwise;
+}
+
+int print_synopsis(FILE *out, const command *chosen)
+{
+    int width = fprintf(out, "%s", chosen->name);
+    for (int i = 0; i < MOST_OPERANDS && chosen->operands[i].name; i++)
+        width += fprintf(out, chosen->operands[i].needs ? " %s" : " [%s]", chosen->operands[i].name);
+    return width;
+}
+
+static void print_flag(const flag *one)
+{
+    int width = printf("  ");
+    if (one->letter)
+        width += printf("-%c, ", one->letter);
+    width += printf("--%s%s%s  ", one->name, one->value ? " " : "", one->value ? one->value : "");
+    for (const char *line = one->help; *line; line += *line == '\n', width = 0) {
+        int length = (int)strcspn(line, "\n");
+        printf("%*s%.*s\n", width < HELP_COLUMN ? HELP_COLUMN - width : 0, "", length, line);
+        line += length;
+    }
+}
+
+static int print_help(const command *chosen)
+{
+    fputs("Usage: feedline ", stdout);
+    print_synopsis(stdout, chosen);
+    for (const flag *one = chosen->flags; one->name; one++) {
+        if (one->required)
+            printf(" --%s %s", one->name, one->value);
+    }
+    printf(" [OPTIONS]\n\n%s.\n", chosen->summary);
+    if (chosen->details)
+        puts(chosen->details);
+    putchar('\n');
+    for (const flag *one = chosen->flags; one->name; one++)
+        print_flag(one);
+    printf("\nExample: feedline %s %s\n", chosen->name, chosen->example);
+    return EXIT_SUCCESS;
+}
+
+static bool is_in_range(const flag *one, const char *text)
+{
+    char *end;
+    errno = 0;
+    int64_t number = strtoll(text, &end, 10);
+    return errno == 0 && end != text && *end == '\0' && number >= one->least && number <= one->most;
+}
+
+static int add_flag(options *given, const flag *one, const char *value)
+{
+    char problem[128];
+    if (one->most && !is_in_range(one, value)) {
+        snprintf(problem, sizeof problem, "--%s takes a whole number from %" PRId64 " to %" PRId64 ", not",
+                 one->name, one->least, one->most);
+        return report_bad_usage(problem, value);
+    }
+    if (one->value && strchr(one->value, '=') && !strchr(value, '=')) {
+        snprintf(problem, sizeof problem, "--%s takes %s, not", one->name, one->value);
+        return report_bad_usage(problem, value);
+    }
+    given->flags[given->flag_count++] = (given_flag){ one, value };
+    return GO_ON;
+}
+
+static int add_operand(options *given, const command *chosen, const char *word)
+{
+    for (int i = 0; i < MOST_OPERANDS && chosen->operands[i].name; i++) {
+        if (!given->operands[i]) {
+            given->operands[i] = word;
+            return GO_ON;
+        }
+    }
+    return report_bad_usage("unexpected word", word);
+}
+
+static int check_complete(const options *given, const command *chosen)
+{
+    char problem[128];
+    for (int i = 0; i < MOST_OPERANDS; i++) {
+        if (chosen->operands[i].needs && !given->operands[i]) {
+            snprintf(problem, sizeof problem, "%s must follow", chosen->operands[i].needs);
+            return report_bad_usage(problem, chosen->name);
+        }
+    }
+    for (const flag *one = chosen->flags; one->name; one++) {
+        if (one->required && !has_flag(given, one->name)) {
+            snprintf(problem, sizeof problem, "--%s %s must follow", one->name, one->value);
+            return report_bad_usage(problem, chosen->name);
+        }
+    }
+    return GO_ON;
+}
+
+static const flag *flag_with_code(const command *chosen, int code)
+{
+    for (const flag *one = chosen->flags; one->name; one++) {
+        if (code == one->letter || code == FIRST_FLAG_CODE + (one - chosen->flags))
+            return one;
+    }
+    return NULL;
+}
+
+static int read_words(const command *chosen, int argc, char **argv, options *given)
+{
+    struct option known[MOST_FLAGS + 2] = { { "help", no_argument, NULL, 'h' } };
+    /* With the leading '-' words stay in order, so `word` is the one being read. */
+    char letters[2 * MOST_FLAGS + 4] = "-:h", *end = letters + strlen(letters);
+    for (int i = 0; i < MOST_FLAGS && chosen->flags[i].name; i++) {
+        const flag *one = &chosen->flags[i];
+        known[i + 1] = (struct option){ one->name, one->value ? required_argument : no_argument, NULL,
+                                        FIRST_FLAG_CODE + i };
+        if (one->letter)
+            end += sprintf(end, "%c%s", one->letter, one->value ? ":" : "");
+    }
+    int status = GO_ON;
+    for (int code, word = optind;
+         status == GO_ON && (code = getopt_long(argc, argv, letters, known, NULL)) != -1; word = optind) {
+        const flag *one = flag_with_code(chosen, code);
+        if (code == 'h')
+            status = print_help(chosen);
+        else if (code == 1)
+            status = add_operand(given, chosen, optarg);
+        else if (one)
+            status = add_flag(given, one, optarg ? optarg : "");
+        else
+            status = report_bad_usage(code == ':' ? "a value must follow" : "this command has no option",
+                                      argv[word]);
+    }
+    while (status == GO_ON && optind < argc)
+        status = add_operand(given, chosen, argv[optind++]);
+    return status == GO_ON ? check_complete(given, chosen) : status;
+}
+
+int call_command(const command *chosen, int argc, char **argv)
+{
+    size_t most_flags = 1; /* One word may hold several letters. */
+    for (int i = 0; i < argc; i++)
+        most_flags += strlen(argv[i]);
+    options given = { .flags = calloc(most_flags, sizeof(given_flag)) };
+    int status = given.flags ? read_words(chosen, argc, argv, &given) : EXIT_FAILED;
+    if (status == GO_ON)
+        status = chosen->run(&given);
+    free(given.flags);
+    return status;
+}
