@@ -3,6 +3,7 @@
 # Big environments live outside the checkout, so that every clone reuses them.
 TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/feedline-dev
 VENV := $(TOOLS)/venv
+ENGINES := $(TOOLS)/engines
 PREFIX ?= /usr/local
 JOBS ?= $(shell nproc)
 
@@ -18,7 +19,7 @@ test = $(call build,$(1),-DFEEDLINE_TESTS=ON $(2)) && $(3) $(1)/bin/feedline_tes
 	FEEDLINE_BUILD=$(1) $(3) "$(VENV)/bin/python" -m pytest -q -n $(JOBS)
 
 MAKEFLAGS += --no-print-directory
-.PHONY: all demo test test-asan test-tsan lint format bench install clean test-tools ops-page
+.PHONY: all demo test test-asan test-tsan test-engines lint format bench install clean test-tools ops-page
 
 all:
 	@scripts/install_packages.sh build
@@ -39,6 +40,12 @@ test-asan: test-tools
 
 test-tsan: test-tools
 	$(call test,build/tsan,-DFEEDLINE_WERROR=ON -DFEEDLINE_SANITIZE=thread,$(FIXED_ADDRESSES))
+
+test-engines:
+	@scripts/install_packages.sh build test engines
+	@scripts/make_venv.sh "$(ENGINES)" tests/engines/requirements.txt
+	$(call build,build)
+	"$(ENGINES)/bin/python" -m pytest -q -n $(JOBS) tests/engines
 
 format: ops-page
 

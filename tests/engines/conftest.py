@@ -1,0 +1,42 @@
+"""These tests run under the engines' Python, with the built package importable, in child processes too."""
+
+import fcntl
+import hashlib
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from support.programs import BIN, ROOT
+
+PACKAGE_PARENT = str(BIN.parent / "python")
+sys.path.insert(0, PACKAGE_PARENT)
+os.environ.update(
+    PYTHONPATH=PACKAGE_PARENT,
+    JAX_PLATFORMS="cpu",
+    NO_ALBUMENTATIONS_UPDATE="1",
+    TF_CPP_MIN_LOG_LEVEL="2",
+)
+
+
+@pytest.fixture(scope="session")
+def tensorflow_python():
+    """Run TensorFlow in a child process with this. Its libraries clash with the other engines' in one."""
+    return Path(sys.executable)
+
+
+@pytest.fixture(scope="session")
+def fashion_mnist():
+    """The folder that examples/make_fashion_mnist.py writes. It is kept between runs: do not change it."""
+    script = ROOT / "examples" / "make_fashion_mnist.py"
+    folder = Path(sys.prefix) / f"fashion-mnist-{hashlib.sha256(script.read_bytes()).hexdigest()[:8]}"
+    with open(folder.with_suffix(".lock"), "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not folder.exists():
+            partial = folder.with_suffix(".partial")
+            shutil.rmtree(partial, ignore_errors=True)
+            subprocess.run([sys.executable, script, partial], check=True)
+            partial.rename(folder)
+    return folder
