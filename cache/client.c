@@ -111,8 +111,8 @@ static int ask_to_open(fl_cache_client *client, const fl_runtime_files *files, f
     int number = fl_connect(files, deadline, &client->socket);
     if (number != 0)
         return number;
-    number =
-        fl_call(client->socket, FL_REQUEST_OPEN, &client->request, sizeof client->request, deadline, reply);
+    number = fl_call_server(client->socket, FL_REQUEST_OPEN, &client->request, sizeof client->request,
+                            deadline, reply);
     if (number != 0) {
         fl_reply_free(reply);
         close(client->socket);

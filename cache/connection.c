@@ -128,8 +128,8 @@ int fl_receive(int fd, fl_deadline deadline, fl_reply *reply)
     return reply->body ? receive(fd, reply->body, reply->size, deadline, reply) : ENOMEM;
 }
 
-int fl_call(int fd, fl_request_kind kind, const void *body, size_t size, fl_deadline deadline,
-            fl_reply *reply)
+int fl_call_server(int fd, fl_request_kind kind, const void *body, size_t size, fl_deadline deadline,
+                   fl_reply *reply)
 {
     *reply = (fl_reply){ 0 };
     int number = fl_send(fd, kind, body, size);

@@ -35,8 +35,8 @@ typedef struct fl_reply {
 } fl_reply;
 
 /* Free the reply whatever the result. After a failure the connection is of no further use. */
-int fl_call(int fd, fl_request_kind kind, const void *body, size_t size, fl_deadline deadline,
-            fl_reply *reply);
+int fl_call_server(int fd, fl_request_kind kind, const void *body, size_t size, fl_deadline deadline,
+                   fl_reply *reply);
 
 /* The two halves of a call, for a caller that has other work meanwhile. */
 int fl_send(int fd, fl_request_kind kind, const void *body, size_t size);

@@ -46,7 +46,7 @@ static fl_status call(admin *self, fl_request_kind kind, const void *body, size_
     fl_deadline deadline = fl_deadline_in(FL_CALL_TIMEOUT, NULL);
     int number = fl_connect(&self->files, deadline, &self->socket);
     if (number == 0)
-        number = fl_call(self->socket, kind, body, size, deadline, &self->reply);
+        number = fl_call_server(self->socket, kind, body, size, deadline, &self->reply);
     if (number != 0)
         return unreachable(self, number);
     if (self->reply.kind != FL_REPLY_DONE)

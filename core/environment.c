@@ -12,7 +12,7 @@ fl_status fl_function_add(const fl_function **list, const fl_function *function,
     const char *name = fl_arena_text(arena, function->name, strlen(function->name));
     if (!copy || !name)
         return fl_fail_memory(err);
-    *copy = (fl_function){ *list, name, function->predicate, function->user };
+    *copy = (fl_function){ *list, name, function->callback, function->user };
     *list = copy;
     return FL_OK;
 }

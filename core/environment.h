@@ -10,7 +10,7 @@
 typedef struct fl_function {
     const struct fl_function *older;
     const char *name;
-    fl_predicate predicate;
+    fl_callback callback;
     void *user;
 } fl_function;
 
@@ -24,6 +24,7 @@ typedef struct fl_environment {
     int workers;
     int random_ops;    /* Bound so far: the next one's rank. */
     int random_orders; /* Likewise. */
+    int calls;         /* Likewise, for the uses of these functions. */
     const fl_function *functions;
     atomic_bool cancelled; /* Long scans and waits check it, and return FL_ERR_CANCELLED. */
     struct fl_warning *_Atomic warnings;

@@ -47,6 +47,8 @@ typedef struct fl_def {
     unsigned amends; /* What it adds to a view. If not 0, its inputs may arrive pending. */
     const char *(*library_versions)(void); /* Of libraries that shape its output, for the fingerprint. */
 
+    const char *(*declared_version)(const void *params); /* Of a caller's function; NULL if it has none. */
+
     /* A source; see core/source.h. `jobs` are the planned sources of its FL_KIND_JOBS parameter, if any. */
     fl_status (*open)(const void *params, struct fl_source *const *jobs, fl_environment *environment,
                       struct fl_source **out, fl_error *err);
@@ -68,6 +70,7 @@ struct fl_node {
     bool with_index;    /* A source's. */
     const char *key;    /* A table entry's. */
     const char *where;  /* "train.yaml, line 7" */
+    uint64_t written;   /* A bit for each parameter that the job gives. */
 };
 
 /* The nodes that one of a node's parameters holds; none if it is of another kind. */

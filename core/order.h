@@ -28,6 +28,9 @@ typedef struct fl_order {
     /* The inner place of a position. `rows` is FL_ENDLESS until needs() has led past the end. */
     fl_place (*locate)(const void *state, int64_t rows, fl_place position);
 
+    /* Instead of locate(), for an order of rows that may fail. The message goes in the context. */
+    fl_status (*pick)(const void *state, fl_place *place, fl_context *context);
+
     /* The same stage for input that can only be read in sequence. NULL if it cannot be done. */
     fl_status (*follow)(const void *state, struct fl_cursor *inner, fl_arena *arena, struct fl_cursor **out,
                         fl_error *err);

@@ -68,6 +68,11 @@ struct fl_source {
     bool counted; /* Asking for the length reads nothing. */
     bool wants_hints;
     bool in_blocks;
+    /*
+     * A reader whose get() is called from one thread of its own, for consecutive places unless the iterator
+     * is moved. It may block, and returns FL_END after each epoch's last row.
+     */
+    bool sequential;
     bool varies;                /* The row that an index stands for changes with the epoch. */
     bool has_gaps;              /* get() may return FL_DROPPED. */
     const char *const *classes; /* The name of each label, if the reader knows them; NULL if unused. */

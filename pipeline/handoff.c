@@ -10,6 +10,7 @@ enum {
 typedef struct handed_column {
     DLTensor tensor;
     int64_t shape[FL_MAX_RANK + 1];
+    bool is_text;
 } handed_column;
 
 struct fl_batch {
@@ -44,17 +45,30 @@ static uint8_t type_code(fl_dtype dtype)
     return dtype <= FL_I64 ? kDLInt : kDLUInt;
 }
 
+static DLDataType number_type(fl_dtype dtype)
+{
+    return (DLDataType){ type_code(dtype), (uint8_t)(8 * fl_dtype_size(dtype)), 1 };
+}
+
+fl_dtype fl_handoff_dtype(DLDataType type)
+{
+    for (fl_dtype dtype = FL_BOOL; dtype < FL_STRING; dtype++)
+        if (type.code == number_type(dtype).code && type.bits == number_type(dtype).bits && type.lanes == 1)
+            return dtype;
+    return FL_ANY_DTYPE;
+}
+
 static void describe(const fl_tensor *tensor, handed_column *column)
 {
     const fl_type *type = &tensor->type;
-    bool is_text = type->dtype == FL_STRING;
+    bool is_text = column->is_text = type->dtype == FL_STRING;
     memcpy(column->shape, type->shape, sizeof type->shape);
     column->shape[type->rank] = (int64_t)type->item_size;
     column->tensor = (DLTensor){
         .data = tensor->data,
         .device = { kDLCPU, 0 },
         .ndim = type->rank + is_text,
-        .dtype = { type_code(type->dtype), is_text ? 8 : (uint8_t)(8 * fl_dtype_size(type->dtype)), 1 },
+        .dtype = number_type(is_text ? FL_U8 : type->dtype),
         .shape = column->shape,
     };
 }
@@ -99,6 +113,12 @@ const DLTensor *fl_batch_column(const fl_batch *batch, const char *name)
         if (strcmp(fl_batch_column_name(batch, i), name) == 0)
             return &batch->columns[i].tensor;
     return NULL;
+}
+
+int fl_batch_column_is_text(const fl_batch *batch, const char *name)
+{
+    const handed_column *column = (const handed_column *)fl_batch_column(batch, name);
+    return column && column->is_text;
 }
 
 void fl_batch_release(fl_batch *batch)

@@ -13,3 +13,6 @@ FL_NODISCARD fl_status fl_handoff_batch(const fl_item *item, fl_block *names, fl
 /* A batch that owns nothing, for a caller's function to look at. NULL when memory runs out. */
 const fl_batch *fl_handoff_loan(const fl_tensor *tensors, const char *const *names, int count,
                                 fl_arena *scratch);
+
+/* FL_ANY_DTYPE for a type that no column can have. */
+fl_dtype fl_handoff_dtype(DLDataType type);

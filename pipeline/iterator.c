@@ -21,7 +21,7 @@ fl_status fl_iterator_create(const fl_job *job, fl_iterator **out, fl_error *err
     if (!iterator)
         return fl_fail_memory(err);
     iterator->fork_generation = fl_fork_generation();
-    iterator->position.end_epoch = job->epochs ? job->epochs : FL_ENDLESS;
+    iterator->position.end_epoch = iterator->epochs = job->epochs ? job->epochs : FL_ENDLESS;
     fl_status status = fl_plan_create(job, FL_TO_RUN, &iterator->plan, err);
     if (status == FL_OK)
         status =

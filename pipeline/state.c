@@ -67,7 +67,7 @@ static fl_status read_position(const fl_plan *plan, const fl_value *root, fl_res
 
 static void move_to(fl_iterator *iterator, fl_resume position)
 {
-    position.end_epoch = iterator->position.end_epoch;
+    position.end_epoch = fl_count_add(position.epoch, iterator->epochs);
     iterator->position = position;
     fl_executor_restore(iterator->executor, &position);
 }
@@ -88,12 +88,13 @@ fl_status fl_iterator_restore(fl_iterator *iterator, const char *state, fl_error
 
 fl_status fl_iterator_seek(fl_iterator *iterator, int64_t epoch, int64_t batch, fl_error *err)
 {
-    if (epoch < 0 || batch < 0)
-        return fl_fail(err, FL_ERR_USAGE, "epochs and batches count from 0");
+    if (epoch < 0 || batch < 0 || FL_MAX(epoch, batch) >= FL_ENDLESS / 2)
+        return fl_fail(err, FL_ERR_USAGE, "epochs and batches count from 0, and stay below 2^62");
     if (batch > 0 && !iterator->plan->whole)
-        return fl_fail(err, FL_ERR_USAGE,
-                       "with a filter or skipped rows, only the start of an epoch can be sought; "
-                       "restore a saved state instead");
+        return fl_fail(
+            err, FL_ERR_USAGE,
+            "with a filter, skipped rows or a generator, only the start of an epoch can be sought; "
+            "restore a saved state instead");
     move_to(iterator, (fl_resume){ .epoch = epoch, .progress.counts[0] = batch });
     return FL_OK;
 }

@@ -8,6 +8,7 @@
 #ifndef FEEDLINE_FEEDLINE_H
 #define FEEDLINE_FEEDLINE_H
 
+#include <stddef.h>
 #include <stdint.h>
 
 #include <dlpack/dlpack.h>
@@ -41,6 +42,7 @@ typedef struct fl_error {
 typedef struct fl_job fl_job;
 typedef struct fl_iterator fl_iterator;
 typedef struct fl_batch fl_batch;
+typedef struct fl_call fl_call;
 
 /** The library's version, as "MAJOR.MINOR.PATCH". */
 FL_API const char *fl_version(void);
@@ -75,7 +77,10 @@ FL_API fl_status fl_job_set(fl_job *job, const char *key, const char *value, fl_
 /** Use this many worker threads, at most 1024. With 0, the default: one per usable CPU. */
 FL_API void fl_job_set_workers(fl_job *job, int workers);
 
-/** Prepare nothing beyond this many epochs. With 0, the default, epochs never run out. */
+/**
+ * Prepare nothing beyond this many epochs, counted from the start or from the latest seek or restore.
+ * With 0, the default, epochs never run out.
+ */
 FL_API void fl_job_set_epochs(fl_job *job, int64_t epochs);
 
 /** Runs on the caller's thread, inside the call that plans the job or delivers the item concerned. */
@@ -88,19 +93,10 @@ FL_API void fl_job_on_warning(fl_job *job, fl_message_callback callback, void *u
 FL_API void fl_job_on_bad_row(fl_job *job, fl_message_callback callback, void *user);
 
 /**
- * Decides whether a row is kept (above 0), dropped (0) or bad (below 0). It runs on several workers at once.
- * The row is lent for the call: do not write to it, keep it or release it. Its data is aligned only for its
- * type.
+ * Check the job's keys and values, without touching its data, and write it without short forms.
+ * @param json Receives JSON text, to be released with free().
  */
-typedef int (*fl_predicate)(const fl_batch *row, void *user);
-
-/**
- * Let the job's stages use `filter: {function: NAME}`.
- * @param user Passed to the predicate for as long as any of the job's iterators lives.
- * @return FL_OK, or FL_ERR_USAGE if the name is taken.
- */
-FL_API FL_NODISCARD fl_status fl_job_add_predicate(fl_job *job, const char *name, fl_predicate predicate,
-                                                   void *user, fl_error *err);
+FL_API FL_NODISCARD fl_status fl_job_to_json(const fl_job *job, char **json, fl_error *err);
 
 /**
  * Plan the job and describe the plan: columns, order, fusion and the cache's size.
@@ -138,6 +134,25 @@ FL_API FL_NODISCARD fl_status fl_iterator_next_within(fl_iterator *iterator, int
 /** Make the current wait and all later ones return FL_ERR_CANCELLED. Safe from any thread. */
 FL_API void fl_iterator_cancel(fl_iterator *iterator);
 
+/**
+ * Where the iterator stands: after the last batch delivered, whatever has been prefetched.
+ * @param state Receives a short JSON object, to be released with free(). Later releases can restore it.
+ */
+FL_API FL_NODISCARD fl_status fl_iterator_save(const fl_iterator *iterator, char **state, fl_error *err);
+
+/**
+ * Go on from a saved state.
+ * @return FL_OK, or FL_ERR_JOB if the state is damaged, or is of another job or other files.
+ */
+FL_API FL_NODISCARD fl_status fl_iterator_restore(fl_iterator *iterator, const char *state, fl_error *err);
+
+/**
+ * Go to a batch of an epoch, both counted from 0.
+ * @return FL_OK, or FL_ERR_USAGE for a batch other than 0 where only reading the rows before would find it.
+ */
+FL_API FL_NODISCARD fl_status fl_iterator_seek(fl_iterator *iterator, int64_t epoch, int64_t batch,
+                                               fl_error *err);
+
 /** Counts cover what has been delivered, not what has been prefetched. */
 typedef enum fl_statistic {
     FL_STAT_SAMPLES = 0,           /**< Rows. */
@@ -168,8 +183,63 @@ FL_API const char *fl_batch_column_name(const fl_batch *batch, int column);
  */
 FL_API const DLTensor *fl_batch_column(const fl_batch *batch, const char *name);
 
+/** 1 if the column is text, and 0 if it is numbers or there is no such column. */
+FL_API int fl_batch_column_is_text(const fl_batch *batch, const char *name);
+
 /** Accepts NULL. */
 FL_API void fl_batch_release(fl_batch *batch);
+
+/* ---- The caller's own ops, filters, sources and orders. See docs/c-api.md. ---- */
+
+/**
+ * Makes the outputs of one call. It runs on several workers at once, except as a `generator`.
+ * @return FL_OK; FL_END from a generator at an epoch's end; or a failure, best from fl_call_fail().
+ */
+typedef fl_status (*fl_callback)(fl_call *call, void *user);
+
+/**
+ * Let this job name a function in `call`, `filter`, `function_source`, `generator` and `function_sampler`.
+ * Its iterators then start work only at the first wait, seek or restore.
+ * @param user Passed to the callback for as long as any of the job's iterators lives.
+ * @return FL_OK, or FL_ERR_USAGE if the name is taken.
+ */
+FL_API FL_NODISCARD fl_status fl_job_add_function(fl_job *job, const char *name, fl_callback callback,
+                                                  void *user, fl_error *err);
+
+/** Lent for the call: do not write to it, keep it or release it. Its data is aligned only for its type. */
+FL_API const fl_batch *fl_call_inputs(const fl_call *call);
+
+/** The epoch and the row that a source or sampler is asked for; -1 in an op or a filter. */
+FL_API int64_t fl_call_epoch(const fl_call *call);
+FL_API int64_t fl_call_index(const fl_call *call);
+
+/** For random numbers. It depends only on the job's seed, the epoch, the row and the stage. */
+FL_API uint64_t fl_call_seed(const fl_call *call);
+
+/**
+ * Add the next output, a dense and row-major tensor.
+ * @param data Receives the memory to fill, which is often the row's place in its batch.
+ * @return FL_OK, or a failure for the callback to return.
+ */
+FL_API FL_NODISCARD fl_status fl_call_output(fl_call *call, DLDataType type, int ndim, const int64_t *shape,
+                                             void **data);
+
+/** The same for text, whose last dimension is the bytes of each string, padded with zeros. */
+FL_API FL_NODISCARD fl_status fl_call_output_text(fl_call *call, int ndim, const int64_t *shape, void **data);
+
+/**
+ * Say why the call fails. The row's file and the stage are added.
+ * @param status FL_ERR_DATA if the row is at fault, so that `on_error` applies. It is returned.
+ */
+FL_API fl_status fl_call_fail(fl_call *call, fl_status status, const char *message);
+
+/**
+ * Memory of this thread's own for this function, zeroed at first and kept from call to call.
+ * @param size    The same in every call.
+ * @param cleanup Optional. Runs on that thread when it has made its last call.
+ * @return NULL when memory runs out.
+ */
+FL_API void *fl_call_local(fl_call *call, size_t size, void (*cleanup)(void *local));
 
 #ifdef __cplusplus
 }

@@ -67,14 +67,13 @@ void fl_job_on_bad_row(fl_job *job, fl_message_callback callback, void *user)
     job->on_bad_row = (fl_listener){ callback, user };
 }
 
-fl_status fl_job_add_predicate(fl_job *job, const char *name, fl_predicate predicate, void *user,
-                               fl_error *err)
+fl_status fl_job_add_function(fl_job *job, const char *name, fl_callback callback, void *user, fl_error *err)
 {
     for (const fl_function *function = job->functions; function; function = function->older)
         if (strcmp(function->name, name) == 0)
             return fl_fail(err, FL_ERR_USAGE, "the job already has a function '%s'; choose another name",
                            name);
-    return fl_function_add(&job->functions, &(fl_function){ NULL, name, predicate, user }, &job->arena, err);
+    return fl_function_add(&job->functions, &(fl_function){ NULL, name, callback, user }, &job->arena, err);
 }
 
 fl_status fl_job_define(fl_job *job, const fl_def *def, fl_error *err)

@@ -222,6 +222,7 @@ static fl_status read_node(const reader *r, const fl_def *def, const fl_value *v
     for (const fl_param *param = def->params; param && param->name && status == FL_OK; param++) {
         const fl_value *given = !is_map && param == first ? value : fl_value_get(map, param->name);
         status = read_param(r, def, param, value, given, params);
+        node->written |= (uint64_t)(given && given->kind != FL_VALUE_NULL) << (param - first);
     }
     const fl_param *implicit = fl_implicit_param(def);
     if (status == FL_OK && implicit)

@@ -27,7 +27,8 @@ static const char *objection_to(const fl_node *node, bool is_nested)
         return "is a cache already";
     if (def->role == FL_ROLE_JOB)
         return ((const fl_job_params *)node->params)->on_error == FL_RAISE ? NULL : "has its own on_error";
-    return def->version > 0 || def->role == FL_ROLE_ENTRY
+    bool has_version = def->declared_version ? def->declared_version(node->params) != NULL : def->version > 0;
+    return has_version || def->role == FL_ROLE_ENTRY
                ? NULL
                : "declares no version, so a change to it would go unnoticed";
 }

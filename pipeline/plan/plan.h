@@ -3,7 +3,7 @@
 
 #include "ops/chain.h"
 #include "pipeline/job/nodes.h"
-#include "pipeline/run/segment.h"
+#include "pipeline/run/feed.h"
 
 /* One node of the job, where the planner put it. */
 typedef struct fl_step {
@@ -27,6 +27,7 @@ typedef struct fl_plan {
     fl_source *cache_input;
     int64_t shards;
 
+    fl_feed *feed; /* NULL unless the reader is sequential. */
     fl_segment *last_segment;
     fl_cursor *output;
     fl_schema schema;

@@ -67,6 +67,22 @@ static fl_status open_nested_jobs(const planner *p, const fl_node *node, fl_sour
     return status;
 }
 
+static fl_status add_feed(planner *p)
+{
+    if (p->is_nested)
+        return fl_fail(p->err, FL_ERR_JOB,
+                       "it can only be read in sequence, so it cannot be inside another source");
+    fl_plan *plan = p->plan;
+    fl_status status = fl_feed_create(p->recipe.top, &plan->workshop, p->arena, &plan->feed, p->err);
+    if (status == FL_OK)
+        status = fl_given_open(&p->recipe.top->schema, p->arena, &p->bottom, p->err);
+    if (status == FL_OK) {
+        p->input = &plan->feed->cursor;
+        p->recipe.top = p->bottom;
+    }
+    return status;
+}
+
 static fl_status open_reader(planner *p)
 {
     const fl_node *node = p->job->source.nodes;
@@ -77,9 +93,11 @@ static fl_status open_reader(planner *p)
     status = node->def->open(node->params, jobs, &p->plan->environment, &p->recipe.top, p->err);
     if (status == FL_OK && node->with_index)
         status = fl_with_index_open(p->recipe.top, p->arena, &p->recipe.top, p->err);
+    p->plan->reader = p->recipe.top;
+    if (status == FL_OK && p->recipe.top->sequential)
+        status = add_feed(p);
     if (status != FL_OK)
         return blame(p, node, status);
-    p->plan->reader = p->recipe.top;
     p->unguarded = true;
     return record(p, (fl_step){ .node = node, .columns = p->recipe.top->schema });
 }
@@ -105,6 +123,11 @@ static fl_status add_ops(planner *p, fl_nodes ops)
 static fl_status add_cache(planner *p, const fl_layout *layout)
 {
     fl_plan *plan = p->plan;
+    if (p->input)
+        return blame(p, layout->cache,
+                     fl_fail(p->err, FL_ERR_JOB,
+                             "the rows of %s have no fixed numbers to be kept under; remove the cache",
+                             p->job->source.nodes->def->name));
     fl_status status = add_ops(p, layout->cached_ops);
     if (status != FL_OK)
         return status;
@@ -122,7 +145,7 @@ static fl_status add_cache(planner *p, const fl_layout *layout)
 /* Substitutes come from the rows that the job keeps. A shard alone does not narrow them, so ranks agree. */
 static fl_status add_substitutes(planner *p)
 {
-    if (p->job->on_error != FL_REPLACE || p->batched)
+    if (p->job->on_error != FL_REPLACE || p->batched || p->input)
         return FL_OK;
     return fl_substitutes_open(p->recipe.top, &p->plan->environment, &p->recipe.top, p->err);
 }
@@ -135,8 +158,10 @@ static fl_status add_guard(planner *p)
     p->unguarded = false;
     bool replaces = p->job->on_error == FL_REPLACE && !p->input;
     if (p->job->on_error == FL_REPLACE && !replaces)
-        fl_warn(&p->plan->environment, "after a stage that counts filtered rows, bad rows are skipped and "
-                                       "not replaced; move the ops before that stage");
+        fl_warn(&p->plan->environment, "%s",
+                p->plan->feed ? "the source is read in sequence, so bad rows are skipped and not replaced"
+                              : "after a stage that counts filtered rows, bad rows are skipped and "
+                                "not replaced; move the ops before that stage");
     return fl_guard_open(p->recipe.top, replaces, p->plan->on_bad_row, p->arena, &p->recipe.top, p->err);
 }
 
@@ -184,6 +209,9 @@ static fl_status check_depth(const planner *p, fl_status status)
 static fl_status add_cursor(planner *p, const fl_node *node)
 {
     const fl_order *order = node->def->order;
+    if (!order->follow && p->plan->feed)
+        return fl_fail(p->err, FL_ERR_JOB, "it needs rows by number, and %s can only be read in sequence",
+                       p->job->source.nodes->def->name);
     if (!order->follow)
         return fl_fail(
             p->err, FL_ERR_JOB,

@@ -9,6 +9,7 @@ struct fl_executor {
     fl_plan *plan;
     pthread_mutex_t lock;
     pthread_cond_t work, results;
+    bool held; /* A caller's function must not be asked for rows that a seek is about to discard. */
     int started;
     pthread_t threads[];
 };
@@ -16,6 +17,8 @@ struct fl_executor {
 /* Later segments come first, since they free the memory that earlier ones wait for. */
 static bool claim(fl_executor *executor, fl_run *run)
 {
+    if (executor->held)
+        return false;
     for (fl_segment *segment = executor->plan->last_segment; segment; segment = segment->upstream)
         if (fl_segment_claim(segment, run))
             return true;
@@ -61,18 +64,47 @@ static void *work(void *argument)
     return NULL;
 }
 
+static void *read_feed(void *argument)
+{
+    fl_executor *executor = argument;
+    fl_plan *plan = executor->plan;
+    fl_context context = { 0 };
+    pthread_setname_np(pthread_self(), "feedline-feed");
+    pthread_mutex_lock(&executor->lock);
+    while (!plan->environment.cancelled) {
+        if (executor->held || !fl_feed_read(plan->feed, &executor->lock, &context)) {
+            pthread_cond_wait(&plan->feed->room, &executor->lock);
+            continue;
+        }
+        pthread_cond_signal(plan->last_segment ? &executor->work : &executor->results);
+    }
+    pthread_mutex_unlock(&executor->lock);
+    fl_context_free(&context);
+    return NULL;
+}
+
+/* Under the lock. */
+static void wake_all(fl_executor *executor)
+{
+    executor->held = false;
+    pthread_cond_broadcast(&executor->work);
+    if (executor->plan->feed)
+        pthread_cond_signal(&executor->plan->feed->room);
+}
+
 fl_status fl_executor_start(fl_plan *plan, const fl_resume *resume, fl_executor **out, fl_error *err)
 {
-    int workers = plan->environment.workers;
-    fl_executor *executor = malloc(sizeof *executor + (size_t)workers * sizeof(pthread_t));
+    int workers = plan->environment.workers, threads = workers + (plan->feed != NULL);
+    fl_executor *executor = malloc(sizeof *executor + (size_t)threads * sizeof(pthread_t));
     *out = NULL;
     if (!executor)
         return fl_fail_memory(err);
-    *executor =
-        (fl_executor){ plan, PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, PTHREAD_COND_INITIALIZER };
+    *executor = (fl_executor){ plan, PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER,
+                               PTHREAD_COND_INITIALIZER, .held = plan->environment.functions != NULL };
     plan->output->restore(plan->output, resume);
-    for (; executor->started < workers; executor->started++) {
-        fl_status status = fl_thread_start(&executor->threads[executor->started], work, executor, err);
+    for (; executor->started < threads; executor->started++) {
+        fl_status status = fl_thread_start(&executor->threads[executor->started],
+                                           executor->started < workers ? work : read_feed, executor, err);
         if (status != FL_OK) {
             fl_executor_stop(executor);
             return status;
@@ -109,6 +141,8 @@ fl_status fl_executor_next(fl_executor *executor, int64_t milliseconds, fl_item 
     fl_status status = FL_TIMEOUT;
     int64_t deadline = 0;
     pthread_mutex_lock(&executor->lock);
+    if (executor->held)
+        wake_all(executor);
     do {
         if (plan->environment.cancelled)
             status = fl_fail(err, FL_ERR_CANCELLED, "the iterator was cancelled");
@@ -127,7 +161,7 @@ void fl_executor_restore(fl_executor *executor, const fl_resume *resume)
 {
     pthread_mutex_lock(&executor->lock);
     executor->plan->output->restore(executor->plan->output, resume);
-    pthread_cond_signal(&executor->work);
+    wake_all(executor);
     pthread_mutex_unlock(&executor->lock);
 }
 
@@ -135,7 +169,7 @@ void fl_executor_cancel(fl_executor *executor)
 {
     pthread_mutex_lock(&executor->lock);
     executor->plan->environment.cancelled = true;
-    pthread_cond_broadcast(&executor->work);
+    wake_all(executor);
     pthread_cond_broadcast(&executor->results);
     pthread_mutex_unlock(&executor->lock);
 }

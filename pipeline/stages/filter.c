@@ -1,7 +1,7 @@
 #include <string.h>
 
 #include "core/op.h"
-#include "pipeline/handoff.h"
+#include "pipeline/functions/call.h"
 
 enum {
     EQUAL,
@@ -23,8 +23,7 @@ typedef struct filter {
     fl_texts texts[COMPARISONS];
     long double *numbers[COMPARISONS]; /* Holds any int64, uint64 or double exactly. */
     bool of_length, of_text;
-    const fl_function *function;
-    const char **names;
+    fl_callee callee; /* Zeroed if it compares. */
     int count;
 } filter;
 
@@ -106,21 +105,13 @@ static fl_status bind_comparisons(filter *self, const fl_type *type, fl_arena *a
 
 static fl_status bind_function(filter *self, const char *name, fl_binding *binding, fl_error *err)
 {
-    self->function = binding->environment->functions;
-    while (self->function && strcmp(self->function->name, name) != 0)
-        self->function = self->function->older;
-    if (!self->function)
-        return fl_fail(err, FL_ERR_JOB, "the program has added no function '%s'; see fl_job_add_predicate()",
-                       name);
     fl_status status = FL_OK;
     for (int slot = 0; slot < binding->row->count && !binding->node->column && status == FL_OK; slot++)
         if (slot != binding->slots[0])
             status = fl_bind_input(binding, binding->row->columns[slot].name, err);
     self->count = binding->in.count;
-    self->names = fl_arena_new(&binding->environment->arena, (size_t)self->count, sizeof *self->names);
-    for (int i = 0; self->names && i < self->count; i++)
-        self->names[i] = binding->in.columns[i].name;
-    return status == FL_OK && !self->names ? fl_fail_memory(err) : status;
+    return status == FL_OK ? fl_callee_bind(&self->callee, name, &binding->in, 1, binding->environment, err)
+                           : status;
 }
 
 static fl_status filter_bind(const void *params, fl_binding *binding, fl_error *err)
@@ -176,16 +167,17 @@ static fl_status filter_apply(const void *state, const fl_tensor *in, fl_tensor 
 {
     const filter *self = state;
     memcpy(out, in, (size_t)self->count * sizeof *in);
-    if (!self->function)
+    if (!self->callee.function)
         return compare(self, in, context);
-    const fl_batch *row = fl_handoff_loan(in, self->names, self->count, &context->scratch);
-    if (!row)
-        return fl_fail_memory(&context->error);
-    int verdict = self->function->predicate(row, self->function->user);
-    if (verdict < 0)
-        return fl_fail(&context->error, FL_ERR_DATA, "the function '%s' returned %d", self->function->name,
-                       verdict);
-    return verdict > 0 ? FL_OK : FL_DROPPED;
+    fl_tensor verdict = { 0 };
+    fl_status status = fl_callee_apply(&self->callee, in, &verdict, context);
+    if (status != FL_OK)
+        return status;
+    if (verdict.type.dtype == FL_STRING || fl_type_elements(&verdict.type) != 1)
+        return fl_fail(&context->error, FL_ERR_JOB,
+                       "the function '%s' must give one truth value, and gave %s",
+                       self->callee.function->name, fl_type_text(&verdict.type).text);
+    return number_at(verdict.data, verdict.type.dtype) != 0 ? FL_OK : FL_DROPPED;
 }
 
 #define BOUND(name, text) FL_PARAM(TEXTS, filter_params, name, .min_count = 1, .max_count = 1, .help = (text))
@@ -213,8 +205,8 @@ const fl_def fl_op_filter = {
               .choices = (const char *const[]){ "value", "length", NULL },
               .help = "What is compared: the column's one value, or its first dimension." },
             FL_PARAM(TEXT, filter_params, function,
-                     .help =
-                         "A name given to fl_job_add_predicate(). It gets `column`, or else every column."),
+                     .help = "A name given to fl_job_add_function(). It gets `column`, or else every column, "
+                             "and gives a bool."),
             { 0 },
         },
     .bind = filter_bind,

@@ -9,11 +9,18 @@ static fl_place locate(const fl_source *source, fl_place position)
 static fl_status ordered_get(fl_source *source, const fl_request *request, fl_context *context, fl_row *row)
 {
     fl_request inner = *request;
-    inner.place = locate(source, request->place);
-    bool repeats_rows = ((const fl_ordered *)source)->order->repeats_rows;
+    const fl_ordered *self = (const fl_ordered *)source;
+    fl_status status = FL_OK;
+    if (self->order->pick)
+        status = self->order->pick(self->state, &inner.place, context);
+    else
+        inner.place = locate(source, request->place);
+    if (status != FL_OK)
+        return status;
+    bool repeats_rows = self->order->repeats_rows;
     if (repeats_rows)
         inner.copy = fl_key(request->copy, (uint64_t)request->place.index);
-    fl_status status = fl_source_get(source->inner, &inner, context, row);
+    status = fl_source_get(source->inner, &inner, context, row);
     if (status == FL_OK && repeats_rows)
         row->key.index = (int64_t)fl_key((uint64_t)row->key.index, (uint64_t)request->place.index);
     return status;
@@ -50,6 +57,7 @@ fl_status fl_ordered_open(const fl_order *order, const void *state, fl_source *i
     *self = (fl_ordered){ fl_source_wrapping(inner, &ordered_methods), order, state, FL_ENDLESS };
     self->source.counted |= order->needs(state, 1) == FL_ENDLESS;
     self->source.varies |= order->varies;
+    self->source.wants_hints &= !order->pick;
     self->source.in_blocks &= !order->scatters;
     *out = &self->source;
     return FL_OK;

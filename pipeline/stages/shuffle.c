@@ -21,8 +21,8 @@ static fl_status shuffle_bind(const void **state, fl_source *inner, fl_environme
     if (!inner)
         return fl_fail(
             err, FL_ERR_JOB,
-            "it needs to know how many items there are, which a filter, buckets or `on_error: skip` "
-            "hide here; give it a buffer_size, or move it to the start of the stages");
+            "it needs to know how many items there are, which a generator, a filter, buckets or "
+            "`on_error: skip` hide here; give it a buffer_size, or move it to the start of the stages");
     int64_t rows;
     fl_status status = fl_source_reach(inner, FL_ENDLESS, &rows, err);
     if (status == FL_OK && rows == FL_ENDLESS)

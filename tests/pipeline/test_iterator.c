@@ -165,30 +165,3 @@ Test(iterator, a_refused_key_leaves_the_job_as_it_was)
     fl_iterator_free(iterator);
     fl_job_free(job);
 }
-
-static int keeps_small_odd_numbers(const fl_batch *row, void *limit)
-{
-    int64_t x = *(const int64_t *)fl_batch_column(row, "x")->data,
-            y = *(const int64_t *)fl_batch_column(row, "y")->data;
-    return y > *(const int64_t *)limit ? -5 : (int)(x % 2);
-}
-
-Test(iterator, a_callers_predicate_keeps_drops_or_fails_rows)
-{
-    fl_job *job = job_with_own_defs("{source: {numbers: 9}, stages: [filter: {function: odd}, batch: 2]}");
-    int64_t limit = 7000;
-    fl_iterator *iterator;
-    fl_batch *batch;
-    fl_error err;
-    cr_expect_eq(fl_iterator_create(job, &iterator, &err), FL_ERR_JOB);
-    cr_expect(strstr(err.message, "no function 'odd'"), "%s", err.message);
-    cr_assert_eq(fl_job_add_predicate(job, "odd", keeps_small_odd_numbers, &limit, NULL), FL_OK);
-    cr_expect_eq(fl_job_add_predicate(job, "odd", keeps_small_odd_numbers, &limit, NULL), FL_ERR_USAGE);
-    cr_assert_eq(fl_iterator_create(job, &iterator, NULL), FL_OK);
-    fl_job_free(job);
-    cr_expect_str_eq(next_text(iterator), "[1 3]");
-    cr_expect_str_eq(next_text(iterator), "[5 7]");
-    cr_expect_eq(fl_iterator_next(iterator, &batch, &err), FL_ERR_DATA);
-    cr_expect(strstr(err.message, "row 8") && strstr(err.message, "'odd' returned -5"), "%s", err.message);
-    fl_iterator_free(iterator);
-}

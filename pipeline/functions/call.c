@@ -1,0 +1,154 @@
+#include "pipeline/functions/call.h"
+
+#include <string.h>
+
+#include "pipeline/handoff.h"
+
+struct fl_call {
+    const fl_callee *callee;
+    fl_context *context;
+    fl_tensor *out;
+    fl_place place;
+    uint64_t row_key;
+    const fl_batch *inputs;
+    int given;
+};
+
+fl_status fl_callee_bind(fl_callee *callee, const char *name, const fl_schema *inputs, int outputs,
+                         fl_environment *environment, fl_error *err)
+{
+    const fl_function *function = environment->functions;
+    while (function && strcmp(function->name, name) != 0)
+        function = function->older;
+    if (!function)
+        return fl_fail(err, FL_ERR_JOB, "the program has added no function '%s'; see fl_job_add_function()",
+                       name);
+    /* Functions are ranked apart from the random ops, so adding one changes no augmentation. */
+    uint64_t key = fl_key(fl_key(environment->seed, INT64_MAX), (uint64_t)environment->calls++);
+    const char **names = fl_arena_new(&environment->arena, (size_t)inputs->count, sizeof *names);
+    if (!names)
+        return fl_fail_memory(err);
+    for (int i = 0; i < inputs->count; i++)
+        names[i] = inputs->columns[i].name;
+    *callee = (fl_callee){ function, key, names, inputs->count, outputs };
+    return FL_OK;
+}
+
+static fl_status refuse_count(const fl_call *call, const char *given)
+{
+    return fl_fail(&call->context->error, FL_ERR_JOB,
+                   "the function '%s' gave %s outputs than the %d expected; name a column for each",
+                   call->callee->function->name, given, call->callee->outputs);
+}
+
+static fl_status run(fl_call *call, const fl_tensor *in, bool may_end)
+{
+    const fl_callee *callee = call->callee;
+    fl_error *err = &call->context->error;
+    call->inputs = fl_handoff_loan(in, callee->input_names, callee->inputs, &call->context->scratch);
+    if (!call->inputs)
+        return fl_fail_memory(err);
+    err->message[0] = '\0';
+    fl_status status = callee->function->callback(call, callee->function->user);
+    if (status == FL_OK)
+        return call->given == callee->outputs ? FL_OK : refuse_count(call, "fewer");
+    if (status == FL_END && may_end)
+        return FL_END;
+    if (status > 0 || !err->message[0])
+        fl_error_set(err, "the function '%s' returned %d", callee->function->name, status);
+    return status > 0 ? FL_ERR_USAGE : status;
+}
+
+fl_status fl_callee_apply(const fl_callee *callee, const fl_tensor *in, fl_tensor *out, fl_context *context)
+{
+    return run(&(fl_call){ callee, context, out, { -1, -1 }, context->row_key }, in, false);
+}
+
+fl_status fl_callee_ask(const fl_callee *callee, const fl_request *request, bool may_end, fl_tensor *out,
+                        fl_context *context)
+{
+    fl_place place = request->place;
+    uint64_t row_key = fl_key(fl_key((uint64_t)place.epoch, (uint64_t)place.index), request->copy);
+    return run(&(fl_call){ callee, context, out, place, row_key }, NULL, may_end);
+}
+
+fl_status fl_schema_of_names(fl_texts names, fl_arena *arena, fl_schema *out, fl_error *err)
+{
+    fl_status status = FL_OK;
+    out->count = 0;
+    for (int i = 0; i < names.count && status == FL_OK; i++)
+        status = fl_schema_add(out, arena, names.values[i], &(fl_type){ FL_ANY_DTYPE, FL_ANY_RANK }, err);
+    return status;
+}
+
+const fl_batch *fl_call_inputs(const fl_call *call)
+{
+    return call->inputs;
+}
+
+int64_t fl_call_epoch(const fl_call *call)
+{
+    return call->place.epoch;
+}
+
+int64_t fl_call_index(const fl_call *call)
+{
+    return call->place.index;
+}
+
+uint64_t fl_call_seed(const fl_call *call)
+{
+    return fl_key(call->callee->key, call->row_key);
+}
+
+static fl_status add_output(fl_call *call, fl_type type, const int64_t *shape, void **data)
+{
+    fl_error *err = &call->context->error;
+    *data = NULL;
+    if (call->given == call->callee->outputs)
+        return refuse_count(call, "more");
+    if (type.rank < 0 || type.rank > FL_MAX_RANK)
+        return fl_fail(err, FL_ERR_DATA, "an output has %d dimensions, and the limit is %d", type.rank,
+                       FL_MAX_RANK);
+    for (int axis = 0; axis < type.rank; axis++)
+        if ((type.shape[axis] = shape[axis]) < 0)
+            return fl_fail(err, FL_ERR_USAGE, "an output has a negative size");
+    fl_tensor *out = &call->out[call->given];
+    fl_status status = fl_output(call->context, out, &type);
+    if (status == FL_OK) {
+        *data = out->data;
+        call->given++;
+    }
+    return status;
+}
+
+fl_status fl_call_output(fl_call *call, DLDataType type, int ndim, const int64_t *shape, void **data)
+{
+    fl_dtype dtype = fl_handoff_dtype(type);
+    *data = NULL;
+    if (dtype == FL_ANY_DTYPE)
+        return fl_fail(&call->context->error, FL_ERR_USAGE,
+                       "no column can have DLPack's type %d with %d bits and %d lanes", type.code, type.bits,
+                       type.lanes);
+    return add_output(call, (fl_type){ dtype, ndim }, shape, data);
+}
+
+fl_status fl_call_output_text(fl_call *call, int ndim, const int64_t *shape, void **data)
+{
+    *data = NULL;
+    if (ndim < 1 || shape[ndim - 1] < 0)
+        return fl_fail(&call->context->error, FL_ERR_USAGE,
+                       "text needs a last dimension, for the bytes of each string");
+    return add_output(call, (fl_type){ FL_STRING, ndim - 1, .item_size = (size_t)shape[ndim - 1] }, shape,
+                      data);
+}
+
+fl_status fl_call_fail(fl_call *call, fl_status status, const char *message)
+{
+    return fl_fail(&call->context->error, status, "%s", message);
+}
+
+void *fl_call_local(fl_call *call, size_t size, void (*cleanup)(void *local))
+{
+    return fl_context_local(call->context, call->callee->function, size, cleanup);
+}

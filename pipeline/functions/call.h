@@ -1,0 +1,35 @@
+/* Calling a function that the program has added to its job. */
+#pragma once
+
+#include "core/node.h"
+#include "core/source.h"
+
+/* One use of such a function. */
+typedef struct fl_callee {
+    const fl_function *function;
+    uint64_t key;
+    const char **input_names;
+    int inputs, outputs;
+} fl_callee;
+
+#define FL_PARAM_FUNCTION(type)                                                                              \
+    FL_PARAM(TEXT, type, function, .required = true, .help = "A name given to fl_job_add_function().")
+
+#define FL_PARAM_VERSION(type)                                                                               \
+    FL_PARAM(TEXT, type, version,                                                                            \
+             .help = "Lets a cache follow. It promises that the function is not random, and that the "       \
+                     "version changes whenever its results do.")
+
+FL_NODISCARD fl_status fl_callee_bind(fl_callee *callee, const char *name, const fl_schema *inputs,
+                                      int outputs, fl_environment *environment, fl_error *err);
+
+/* As an op's apply(). */
+FL_NODISCARD fl_status fl_callee_apply(const fl_callee *callee, const fl_tensor *in, fl_tensor *out,
+                                       fl_context *context);
+
+/* For a source or an order. It passes FL_END on only if the function `may_end`. */
+FL_NODISCARD fl_status fl_callee_ask(const fl_callee *callee, const fl_request *request, bool may_end,
+                                     fl_tensor *out, fl_context *context);
+
+/* Columns of which only the names are known. */
+FL_NODISCARD fl_status fl_schema_of_names(fl_texts names, fl_arena *arena, fl_schema *out, fl_error *err);

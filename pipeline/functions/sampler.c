@@ -1,0 +1,68 @@
+#include <inttypes.h>
+
+#include "pipeline/functions/call.h"
+#include "pipeline/samplers/sampler.h"
+
+typedef struct sampler_params {
+    const char *function;
+    int64_t num_samples;
+} sampler_params;
+
+typedef struct function_sampler {
+    fl_sampler sampler;
+    fl_callee callee;
+} function_sampler;
+
+static fl_status sampler_bind(const void **state, fl_source *inner, fl_environment *environment,
+                              fl_error *err)
+{
+    const sampler_params *p = *state;
+    if (inner->schema.batch_rank > 0)
+        return fl_fail(err, FL_ERR_JOB, "it picks rows, and not batches; move it before the batch");
+    fl_status status;
+    function_sampler *self = fl_sampler_begin(state, sizeof *self, inner, environment, &status, err);
+    if (!self)
+        return status;
+    self->sampler.count = p->num_samples;
+    return fl_callee_bind(&self->callee, p->function, &(fl_schema){ 0 }, 1, environment, err);
+}
+
+/* No failure is FL_ERR_DATA, since no row is at fault. */
+static fl_status sampler_pick(const void *state, fl_place *place, fl_context *context)
+{
+    const function_sampler *self = state;
+    const char *name = self->callee.function->name;
+    fl_tensor picked = { 0 };
+    fl_status status =
+        fl_callee_ask(&self->callee, &(fl_request){ .place = *place }, false, &picked, context);
+    if (status != FL_OK)
+        return status == FL_ERR_DATA ? FL_ERR_USAGE : status;
+    if (!fl_dtype_is_integer(picked.type.dtype) || fl_type_elements(&picked.type) != 1)
+        return fl_fail(&context->error, FL_ERR_USAGE,
+                       "the sampler '%s' must give one whole number, and gave %s", name,
+                       fl_type_text(&picked.type).text);
+    fl_cast(&place->index, FL_I64, picked.data, picked.type.dtype, 1);
+    if (place->index < 0 || place->index >= self->sampler.rows)
+        return fl_fail(&context->error, FL_ERR_USAGE,
+                       "the sampler '%s' picked row %" PRId64 ", and there are %" PRId64
+                       " rows, counted from 0",
+                       name, place->index, self->sampler.rows);
+    return FL_OK;
+}
+
+const fl_def fl_stage_function_sampler = {
+    .role = FL_ROLE_ORDER,
+    .name = "function_sampler",
+    .summary = "Pick the row that a program's function names for each epoch and position.",
+    .version = 1,
+    .params_size = sizeof(sampler_params),
+    .params =
+        (const fl_param[]){
+            FL_PARAM_FUNCTION(sampler_params),
+            FL_PARAM(INT, sampler_params, num_samples, .required = true, .max = 1e18,
+                     .help = "Rows in an epoch."),
+            { 0 },
+        },
+    .order = &(const fl_order){ FL_SAMPLER_ORDER, .bind = sampler_bind, .pick = sampler_pick, .varies = true,
+                                .scatters = true, .repeats_rows = true },
+};
