@@ -230,7 +230,7 @@ static fl_report *running_server(const cache_params *params)
     if (choose_port(params, &port, NULL) == FL_OK && fl_runtime_files_find(port, &files, NULL) == FL_OK &&
         fl_connect(&files, deadline, &fd) == 0) {
         fl_reply reply;
-        if (fl_call(fd, FL_REQUEST_REPORT, NULL, 0, deadline, &reply) == 0)
+        if (fl_call_server(fd, FL_REQUEST_REPORT, NULL, 0, deadline, &reply) == 0)
             report = fl_reply_take_report(&reply);
         fl_reply_free(&reply);
         close(fd);
