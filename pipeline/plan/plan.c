@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "core/cgroup.h"
+#include "core/launcher.h"
 #include "pipeline/plan/planner.h"
 
 enum {
@@ -12,7 +12,7 @@ enum {
 
 static fl_status prepare(fl_plan *plan, const fl_job *job, fl_error *err)
 {
-    int workers = job->workers ? job->workers : fl_usable_cpus("");
+    int workers = job->workers ? job->workers : fl_launcher_cpus();
     size_t prefetch_bytes = FL_MAX(LEAST_PREFETCH, (size_t)workers * PREFETCH_PER_WORKER);
     plan->environment.workers = workers;
     plan->workshop = (fl_workshop){ fl_pool_create(2 * prefetch_bytes), workers, prefetch_bytes };

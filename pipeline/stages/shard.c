@@ -1,6 +1,6 @@
 #include <inttypes.h>
-#include <stdlib.h>
 
+#include "core/launcher.h"
 #include "core/order.h"
 #include "pipeline/stages/stages.h"
 
@@ -16,31 +16,13 @@ typedef struct shard {
     bool contiguous; /* A source in blocks is dealt in runs, so that each block is read by one rank. */
 } shard;
 
-/* Leaves a process that no launcher started as the only shard. */
 static fl_status find_rank(shard *self, fl_error *err)
 {
-    /* torchrun first: it is often started by the others. A batch script's own shell has no Slurm step. */
-    static const char *const launchers[][2] = {
-        { "RANK", "WORLD_SIZE" },
-        { "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE" },
-        { "SLURM_PROCID", "SLURM_STEP_NUM_TASKS" },
-    };
-    self->num_shards = 1;
-    self->shard_id = 0;
-    for (size_t i = 0; i < FL_COUNT_OF(launchers); i++) {
-        fl_value rank = { FL_VALUE_PLAIN, .text = getenv(launchers[i][0]) };
-        fl_value size = { FL_VALUE_PLAIN, .text = getenv(launchers[i][1]) };
-        if (!rank.text || !size.text)
-            continue;
-        if (fl_value_as_int(&rank, &self->shard_id) && fl_value_as_int(&size, &self->num_shards) &&
-            self->shard_id >= 0 && self->shard_id < self->num_shards)
-            return FL_OK;
-        return fl_fail(err, FL_ERR_JOB,
-                       "%s='%s' and %s='%s' are not a rank and a count of ranks; correct them, or "
-                       "give num_shards and shard_id",
-                       launchers[i][0], rank.text, launchers[i][1], size.text);
-    }
-    return FL_OK;
+    fl_ranks ranks;
+    fl_status status = fl_launcher_ranks(&ranks, err);
+    self->num_shards = ranks.count;
+    self->shard_id = ranks.rank;
+    return status;
 }
 
 static fl_status check_rank(shard *self, fl_error *err)

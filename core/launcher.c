@@ -1,0 +1,123 @@
+#include "core/launcher.h"
+
+#include <sched.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/cgroup.h"
+#include "core/numbers.h"
+#include "core/threads.h"
+#include "core/value.h"
+
+/* The names of its variables. */
+typedef struct launcher {
+    const char *name;
+    const char *rank, *count, *local_rank, *local_count, *machines;
+    const char *unless;
+    int64_t (*count_locally)(const fl_ranks *ranks); /* Instead of `local_count`. */
+    bool may_bind;
+} launcher;
+
+/* -1 if the variable is unset, or holds no count. */
+static int64_t number_in(const char *variable)
+{
+    fl_value value = { FL_VALUE_PLAIN, .text = variable ? getenv(variable) : NULL };
+    int64_t number;
+    return value.text && fl_value_as_int(&value, &number) && number >= 0 && number <= INT32_MAX ? number : -1;
+}
+
+/* msrun does not pass its --local_worker_num on, but only this machine can reach a scheduler on loopback. */
+static int64_t count_msrun_workers(const fl_ranks *ranks)
+{
+    const char *host = getenv("MS_SCHED_HOST");
+    return host && (strncmp(host, "127.", 4) == 0 || strcmp(host, "localhost") == 0) ? ranks->count : 0;
+}
+
+/* "2(x3),1" is two tasks on each of three machines, and one on the fourth. */
+static int64_t count_slurm_tasks(const fl_ranks *ranks)
+{
+    char *text = getenv("SLURM_STEP_TASKS_PER_NODE");
+    if (!text)
+        text = getenv("SLURM_TASKS_PER_NODE");
+    for (int64_t machine = FL_MAX(number_in("SLURM_NODEID"), 0); text;) {
+        int64_t tasks = strtoll(text, &text, 10);
+        int64_t machines = strncmp(text, "(x", 2) == 0 ? strtoll(text + 2, &text, 10) : 1;
+        if (machine < machines)
+            return tasks;
+        machine -= FL_MAX(machines, 0);
+        text = strchr(text, ',');
+        text = text ? text + 1 : NULL;
+    }
+    return 0;
+}
+
+/* Those that the others often start come first. */
+static const launcher launchers[] = {
+    { "msrun", "RANK_ID", "MS_WORKER_NUM", "DEVICE_ID", .count_locally = count_msrun_workers,
+      .may_bind = true },
+    { "msrun", "MS_NODE_ID", "MS_WORKER_NUM", "DEVICE_ID", .count_locally = count_msrun_workers,
+      .may_bind = true },
+    { "torchrun", "RANK", "WORLD_SIZE", "LOCAL_RANK", "LOCAL_WORLD_SIZE", "GROUP_WORLD_SIZE" },
+    { "Open MPI", "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_RANK",
+      "OMPI_COMM_WORLD_LOCAL_SIZE", "OMPI_MCA_orte_num_nodes", .may_bind = true },
+    { "MindSpore's launch script", "RANK_ID", "RANK_SIZE", .may_bind = true },
+    { "Slurm", "SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_LOCALID", NULL, "SLURM_STEP_NUM_NODES",
+      .count_locally = count_slurm_tasks, .may_bind = true },
+    /* A container may be handed only these. A batch script's own shell has them too, and is no rank. */
+    { "Slurm", "SLURM_PROCID", "SLURM_NTASKS", "SLURM_LOCALID", NULL, "SLURM_NNODES",
+      .unless = "SLURM_JOB_ID", .count_locally = count_slurm_tasks, .may_bind = true },
+};
+
+static fl_status read_ranks(const launcher *from, fl_ranks *out, fl_error *err)
+{
+    fl_ranks ranks = { from->name, number_in(from->rank), number_in(from->count),
+                       number_in(from->local_rank) };
+    if (ranks.rank < 0 || ranks.rank >= ranks.count)
+        return fl_fail(err, FL_ERR_JOB,
+                       "%s='%s' and %s='%s' are not a rank and a count of ranks; correct them, or "
+                       "give num_shards and shard_id",
+                       from->rank, getenv(from->rank), from->count, getenv(from->count));
+    int64_t local_count = from->count_locally ? from->count_locally(&ranks) : number_in(from->local_count);
+    ranks.local_count = FL_MIN(FL_MAX(local_count, 0), ranks.count);
+    ranks.machines = FL_MAX(number_in(from->machines), 0);
+    ranks.may_bind = from->may_bind;
+    *out = ranks;
+    return FL_OK;
+}
+
+fl_status fl_launcher_ranks(fl_ranks *out, fl_error *err)
+{
+    *out = (fl_ranks){ .count = 1, .local_count = 1, .machines = 1 };
+    /* The launcher that started msrun would give all of a machine's workers one rank. */
+    if (number_in("MS_WORKER_NUM") > 1 && !getenv("RANK_ID") && !getenv("MS_NODE_ID"))
+        return fl_fail(err, FL_ERR_JOB,
+                       "msrun has not given this worker a rank yet; pass it --node_rank, or call "
+                       "mindspore.communication.init() first");
+    for (const launcher *each = launchers; each < launchers + FL_COUNT_OF(launchers); each++)
+        if (getenv(each->rank) && getenv(each->count) && !(each->unless && getenv(each->unless)))
+            return read_ranks(each, out, err);
+    return FL_OK;
+}
+
+/* On a thread of its own, whose mask the kernel cuts down to the cpuset. */
+static void *count_unbound_cpus(void *cpus)
+{
+    cpu_set_t all[8];
+    memset(all, 0xff, sizeof all);
+    sched_setaffinity(0, sizeof all, all);
+    *(int *)cpus = fl_usable_cpus("");
+    return NULL;
+}
+
+int fl_launcher_cpus(void)
+{
+    int own = fl_usable_cpus(""), shared = own;
+    fl_ranks ranks;
+    if (fl_launcher_ranks(&ranks, NULL) != FL_OK || ranks.local_count < 2)
+        return own;
+    /* A mask that is this rank's alone must not be divided again. */
+    pthread_t thread;
+    if (ranks.may_bind && fl_thread_start(&thread, count_unbound_cpus, &shared, NULL) == FL_OK)
+        pthread_join(thread, NULL);
+    return (int)FL_MIN(own, fl_divide_up(shared, ranks.local_count));
+}
