@@ -4,6 +4,7 @@
 TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/feedline-dev
 VENV := $(TOOLS)/venv
 ENGINES := $(TOOLS)/engines
+GGML := $(TOOLS)/ggml
 PREFIX ?= /usr/local
 JOBS ?= $(shell nproc)
 
@@ -19,7 +20,7 @@ test = $(call build,$(1),-DFEEDLINE_TESTS=ON $(2)) && $(3) $(1)/bin/feedline_tes
 	FEEDLINE_BUILD=$(1) $(3) "$(VENV)/bin/python" -m pytest -q -n $(JOBS)
 
 MAKEFLAGS += --no-print-directory
-.PHONY: all demo test test-asan test-tsan test-engines lint format bench install clean test-tools ops-page
+.PHONY: all demo test test-asan test-tsan test-engines lint format bench install clean test-tools ggml ops-page
 
 all:
 	@scripts/install_packages.sh build
@@ -41,10 +42,13 @@ test-asan: test-tools
 test-tsan: test-tools
 	$(call test,build/tsan,-DFEEDLINE_WERROR=ON -DFEEDLINE_SANITIZE=thread,$(FIXED_ADDRESSES))
 
-test-engines:
-	@scripts/install_packages.sh build test engines
+ggml: test-tools
+	@"$(VENV)/bin/python" scripts/install_conda.py "$(GGML)" "llama.cpp ==9222 cpu*"
+
+test-engines: ggml
+	@scripts/install_packages.sh engines
 	@scripts/make_venv.sh "$(ENGINES)" tests/engines/requirements.txt
-	$(call build,build)
+	$(call build,build,-DFEEDLINE_GGML="$(GGML)")
 	"$(ENGINES)/bin/python" -m pytest -q -n $(JOBS) tests/engines
 
 format: ops-page
@@ -52,9 +56,9 @@ format: ops-page
 ops-page: all
 	python3 scripts/make_ops_page.py build/bin/feedline > build/ops.md && mv build/ops.md docs/ops.md
 
-lint format: test-tools
+lint format: ggml
 	@scripts/install_packages.sh lint
-	@cmake -S . -B build -DFEEDLINE_TESTS=ON --log-level=WARNING
+	@cmake -S . -B build -DFEEDLINE_TESTS=ON -DFEEDLINE_GGML="$(GGML)" --log-level=WARNING
 	scripts/lint.sh $@ "$(VENV)/bin"
 
 bench: all
