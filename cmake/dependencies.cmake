@@ -1,12 +1,22 @@
-find_package(Threads REQUIRED)
-find_package(PkgConfig REQUIRED)
+# Everything that is missing is reported at once, since each attempt through pip starts from nothing.
+set(missing_packages "")
 
-function(feedline_require name module package)
-  pkg_check_modules(${name} QUIET IMPORTED_TARGET GLOBAL ${module})
-  if(NOT ${name}_FOUND)
-    message(FATAL_ERROR "${module} is missing. On Debian and Ubuntu its package is ${package}.")
+macro(feedline_require_found found package)
+  if(NOT ${found})
+    list(APPEND missing_packages ${package})
   endif()
-endfunction()
+endmacro()
+
+macro(feedline_require name module package)
+  if(PKG_CONFIG_FOUND)
+    pkg_check_modules(${name} QUIET IMPORTED_TARGET GLOBAL ${module})
+  endif()
+  feedline_require_found(${name}_FOUND ${package})
+endmacro()
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig QUIET)
+feedline_require_found(PKG_CONFIG_FOUND pkg-config)
 
 feedline_require(event libevent libevent-dev)
 feedline_require(fyaml libfyaml libfyaml-dev)
@@ -21,13 +31,21 @@ feedline_require(zlib zlib zlib1g-dev)
 
 find_path(CSV_INCLUDE_DIR csv.h)
 find_library(CSV_LIBRARY csv)
-if(NOT CSV_INCLUDE_DIR OR NOT CSV_LIBRARY)
-  message(FATAL_ERROR "libcsv is missing. On Debian and Ubuntu its package is libcsv-dev.")
-endif()
-include_directories(SYSTEM ${CSV_INCLUDE_DIR})
+feedline_require_found(CSV_INCLUDE_DIR libcsv-dev)
+feedline_require_found(CSV_LIBRARY libcsv-dev)
 
 find_path(DLPACK_INCLUDE_DIR dlpack/dlpack.h)
-if(NOT DLPACK_INCLUDE_DIR)
-  message(FATAL_ERROR "dlpack/dlpack.h is missing. On Debian and Ubuntu its package is libdlpack-dev.")
+feedline_require_found(DLPACK_INCLUDE_DIR libdlpack-dev)
+
+if(FEEDLINE_TESTS)
+  feedline_require(criterion criterion libcriterion-dev)
 endif()
-include_directories(SYSTEM ${DLPACK_INCLUDE_DIR})
+
+if(missing_packages)
+  list(REMOVE_DUPLICATES missing_packages)
+  list(JOIN missing_packages " " missing_packages)
+  message(FATAL_ERROR "Libraries are missing. On Debian and Ubuntu, install them with:\n"
+                      "  sudo apt-get install ${missing_packages}\n"
+                      "Elsewhere, install your system's development packages for the same libraries.")
+endif()
+include_directories(SYSTEM ${CSV_INCLUDE_DIR} ${DLPACK_INCLUDE_DIR})

@@ -1,5 +1,3 @@
-feedline_require(criterion criterion libcriterion-dev)
-
 feedline_sources(test_sources tests)
 list(FILTER test_sources EXCLUDE REGEX "/tests/(cache/preload|support/tsan)/")
 add_executable(feedline_tests ${test_sources})
