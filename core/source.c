@@ -17,6 +17,13 @@ void fl_source_hint(fl_source *source, fl_place place, fl_context *context)
         source->methods->hint(source, place, context);
 }
 
+bool fl_source_is_current(fl_source *source, int64_t index)
+{
+    while (source->may_be_outdated && !source->methods->is_current)
+        source = source->inner;
+    return !source->may_be_outdated || source->methods->is_current(source, index);
+}
+
 fl_blocks fl_source_blocks(const fl_source *source)
 {
     while (!source->methods->blocks)

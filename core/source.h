@@ -53,6 +53,9 @@ typedef struct fl_source_methods {
     /* Optional, for a reader: a whole-number column's value, if it is known without reading the row. */
     bool (*label)(const fl_source *source, int64_t index, int slot, int64_t *out);
 
+    /* Called only if `may_be_outdated`: whether the row is still the one that identity() describes. */
+    bool (*is_current)(fl_source *source, int64_t index);
+
     /* Add what the job's text does not tell: the files, and whatever else shapes rows. */
     void (*identity)(const fl_source *source, fl_identity kind, fl_hash *hash);
 
@@ -75,6 +78,7 @@ struct fl_source {
     bool sequential;
     bool varies;                /* The row that an index stands for changes with the epoch. */
     bool has_gaps;              /* get() may return FL_DROPPED. */
+    bool may_be_outdated;       /* Its identity is older than the plan, so a cache must ask about each hit. */
     const char *const *classes; /* The name of each label, if the reader knows them; NULL if unused. */
     int class_count;
     int64_t most_per_epoch; /* If above 0, a reader's cap on each shard's rows: a schema's numRows. */
@@ -97,6 +101,7 @@ FL_NODISCARD static inline fl_status fl_source_get(fl_source *source, const fl_r
 
 FL_NODISCARD fl_status fl_source_reach(fl_source *source, int64_t wanted, int64_t *count, fl_error *err);
 void fl_source_hint(fl_source *source, fl_place place, fl_context *context);
+bool fl_source_is_current(fl_source *source, int64_t index);
 fl_blocks fl_source_blocks(const fl_source *source);
 void fl_source_identity(const fl_source *source, fl_identity kind, fl_hash *hash);
 void fl_source_describe(const fl_source *source, int64_t index, char *text, size_t capacity);

@@ -72,6 +72,13 @@ fl_status fl_listed_file_read(const fl_root *root, const fl_listed_file *file, f
                    fl_root_prefix(root, file), file->path, cause);
 }
 
+bool fl_listed_file_is_unchanged(const fl_root *root, const fl_listed_file *file)
+{
+    struct stat status;
+    bool exists = fstatat(root->fd, file->path, &status, 0) == 0;
+    return fl_stamp_equal(exists ? fl_stamp_of(&status) : (fl_stamp){ 0 }, file->stamp);
+}
+
 void fl_listed_file_hash(const fl_listed_file *file, fl_identity kind, fl_hash *hash)
 {
     fl_hash_text(hash, file->path);

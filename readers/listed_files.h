@@ -31,6 +31,9 @@ static inline const char *fl_root_prefix(const fl_root *root, const fl_listed_fi
 FL_NODISCARD fl_status fl_listed_file_read(const fl_root *root, const fl_listed_file *file,
                                            fl_context *context, fl_row *row, int slot);
 
+/* Whether it still has its stamp, or still cannot be examined. */
+bool fl_listed_file_is_unchanged(const fl_root *root, const fl_listed_file *file);
+
 void fl_listed_file_hash(const fl_listed_file *file, fl_identity kind, fl_hash *hash);
 
 /* Formats that cannot be decoded count too, so that such a file is an error and not a silent gap. */

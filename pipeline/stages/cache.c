@@ -143,6 +143,8 @@ static fl_status cache_get(fl_source *source, const fl_request *request, fl_cont
         fl_cache_client *client = worker->client;
         fl_entry entry = fl_index_get(client->index, number);
         if (fl_entry_is_stored(entry)) {
+            if (source->may_be_outdated && !fl_source_is_current(source->inner, number))
+                break;
             fl_status status = fl_row_begin(source, request, context, row);
             if (status != FL_OK)
                 return status;

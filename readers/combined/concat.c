@@ -32,6 +32,12 @@ static void concat_hint(fl_source *source, fl_place place, fl_context *context)
     fl_source_hint(part, place, context);
 }
 
+static bool concat_is_current(fl_source *source, int64_t index)
+{
+    fl_source *part = part_of(source, &index);
+    return fl_source_is_current(part, index);
+}
+
 /* Only a cache asks for a row, and then no part has an order. */
 static void concat_describe(const fl_source *source, int64_t index, char *text, size_t capacity)
 {
@@ -47,7 +53,7 @@ static fl_status concat_open(const void *params, fl_source *const *jobs, fl_envi
                              fl_source **out, fl_error *err)
 {
     static const fl_source_methods methods = { FL_PARTS_METHODS, .get = concat_get, .hint = concat_hint,
-                                               .describe = concat_describe };
+                                               .is_current = concat_is_current, .describe = concat_describe };
     fl_parts *self = fl_arena_new(&environment->arena, 1, sizeof *self);
     if (!self)
         return fl_fail_memory(err);

@@ -17,6 +17,7 @@ fl_status fl_parts_begin(fl_parts *self, const fl_source_methods *methods, fl_so
         self->source.wants_hints |= parts[i]->wants_hints;
         self->source.in_blocks |= parts[i]->in_blocks;
         self->source.has_gaps |= parts[i]->has_gaps;
+        self->source.may_be_outdated |= parts[i]->may_be_outdated;
         self->source.varies |= parts[i]->varies;
     }
     return status;

@@ -10,32 +10,62 @@ typedef struct folder_params {
     fl_texts extensions;
     fl_nodes class_indexing;
     bool with_path;
+    const char *manifest;
 } folder_params;
 
 typedef struct image_folder {
     fl_source source;
     const folder_params *params;
     fl_listing listing;
+    /* With a manifest: */
+    atomic_bool *confirmed; /* For each file, whether it has been seen to be as listed. */
+    atomic_bool has_warned;
+    fl_environment *environment;
 } image_folder;
+
+static bool note_check(image_folder *self, int64_t index, bool is_unchanged)
+{
+    if (is_unchanged)
+        atomic_store_explicit(&self->confirmed[index], true, memory_order_relaxed);
+    else if (!atomic_exchange(&self->has_warned, true))
+        fl_warn(self->environment,
+                "'%s%s' has changed since the manifest '%s' was written, and such files bypass any cache; "
+                "delete the manifest to have it written again",
+                self->listing.root.prefix, fl_listing_file(&self->listing, index).path,
+                self->params->manifest);
+    return is_unchanged;
+}
+
+static bool folder_is_current(fl_source *source, int64_t index)
+{
+    image_folder *self = (image_folder *)source;
+    if (atomic_load_explicit(&self->confirmed[index], memory_order_relaxed))
+        return true;
+    const fl_listed_file file = fl_listing_file(&self->listing, index);
+    return note_check(self, index, fl_listed_file_is_unchanged(&self->listing.root, &file));
+}
 
 static fl_status folder_get(fl_source *source, const fl_request *request, fl_context *context, fl_row *row)
 {
-    const image_folder *self = (const image_folder *)source;
-    const fl_listed_image *image = &self->listing.images[request->place.index];
+    image_folder *self = (image_folder *)source;
+    int64_t index = request->place.index;
+    const fl_listed_file file = fl_listing_file(&self->listing, index);
     fl_status status = fl_row_begin(source, request, context, row);
     if (status == FL_OK)
-        status = fl_listed_file_read(&self->listing.root, &image->file, context, row, 0);
+        status = fl_listed_file_read(&self->listing.root, &file, context, row, 0);
     for (int slot = 1; slot < row->count && status == FL_OK; slot++)
         status = fl_output(context, &row->columns[slot], &source->schema.columns[slot].type);
     if (status != FL_OK)
         return status;
+    if (source->may_be_outdated)
+        note_check(self, index, !row->changed);
     if (source->class_count > 0)
-        *(int32_t *)row->columns[1].data = image->label;
+        *(int32_t *)row->columns[1].data = fl_listing_label(&self->listing, index);
     if (self->params->with_path) {
         const fl_tensor *path = &row->columns[row->count - 1];
         const char *prefix = self->listing.root.prefix;
         memset(path->data, 0, path->size);
-        memcpy(mempcpy(path->data, prefix, strlen(prefix)), image->file.path, strlen(image->file.path));
+        memcpy(mempcpy(path->data, prefix, strlen(prefix)), file.path, strlen(file.path));
     }
     return FL_OK;
 }
@@ -48,7 +78,7 @@ static fl_status folder_reach(fl_source *source, int64_t wanted, int64_t *count,
 
 static bool folder_label(const fl_source *source, int64_t index, int slot, int64_t *out)
 {
-    *out = ((const image_folder *)source)->listing.images[index].label;
+    *out = fl_listing_label(&((const image_folder *)source)->listing, index);
     return slot == 1 && source->class_count > 0;
 }
 
@@ -60,8 +90,9 @@ static void folder_identity(const fl_source *source, fl_identity kind, fl_hash *
         fl_hash_text(hash, self->params->with_path ? self->listing.root.prefix : NULL);
     }
     for (int64_t i = 0; i < self->listing.count; i++) {
-        fl_listed_file_hash(&self->listing.images[i].file, kind, hash);
-        fl_hash_number(hash, self->listing.images[i].label);
+        const fl_listed_file file = fl_listing_file(&self->listing, i);
+        fl_listed_file_hash(&file, kind, hash);
+        fl_hash_number(hash, fl_listing_label(&self->listing, i));
     }
 }
 
@@ -71,10 +102,19 @@ static void folder_describe(const fl_source *source, int64_t index, char *text, 
     if (index < 0)
         snprintf(text, capacity, "%s", self->listing.root.real);
     else
-        snprintf(text, capacity, "%s%s", self->listing.root.prefix, self->listing.images[index].file.path);
+        snprintf(text, capacity, "%s%s", self->listing.root.prefix,
+                 fl_listing_file(&self->listing, index).path);
 }
 
-static fl_status add_columns(image_folder *self, size_t longest_path, fl_arena *arena, fl_error *err)
+static size_t longest_path(const fl_listing *listing)
+{
+    size_t longest = 0;
+    for (int64_t i = 0; i < listing->count; i++)
+        longest = FL_MAX(longest, strlen(fl_listing_file(listing, i).path));
+    return strlen(listing->root.prefix) + longest;
+}
+
+static fl_status add_columns(image_folder *self, fl_arena *arena, fl_error *err)
 {
     fl_schema *schema = &self->source.schema;
     fl_status status = fl_schema_add(schema, arena, "image", &(fl_type){ FL_U8, 1, { FL_ANY_SIZE } }, err);
@@ -84,9 +124,8 @@ static fl_status add_columns(image_folder *self, size_t longest_path, fl_arena *
         status = fl_schema_add(schema, arena, "label", &(fl_type){ FL_I32 }, err);
     /* One width for all rows lets them go straight into a batch. */
     if (status == FL_OK && self->params->with_path)
-        status = fl_schema_add(
-            schema, arena, "path",
-            &(fl_type){ FL_STRING, .item_size = strlen(self->listing.root.prefix) + longest_path }, err);
+        status = fl_schema_add(schema, arena, "path",
+                               &(fl_type){ FL_STRING, .item_size = longest_path(&self->listing) }, err);
     return status;
 }
 
@@ -96,30 +135,29 @@ static fl_status folder_open(const void *params, fl_source *const *jobs, fl_envi
     static const fl_source_methods methods = { .get = folder_get,
                                                .reach = folder_reach,
                                                .label = folder_label,
+                                               .is_current = folder_is_current,
                                                .identity = folder_identity,
                                                .describe = folder_describe };
     const folder_params *p = params;
-    const fl_listing_request request = { p->path, p->extensions, p->class_indexing };
+    const fl_listing_request request = { p->path, p->extensions, p->class_indexing, p->manifest };
     image_folder *self = fl_arena_new(&environment->arena, 1, sizeof *self);
     fl_status status =
-        self ? fl_listing_scan(&self->listing, &request, environment, err) : fl_fail_memory(err);
+        self ? fl_listing_open(&self->listing, &request, environment, err) : fl_fail_memory(err);
     if (status != FL_OK)
         return status;
     const fl_listing *listing = &self->listing;
     self->source = (fl_source){ &methods, .counted = true, .classes = listing->classes,
                                 .class_count = listing->class_count };
     self->params = params;
-
-    size_t longest_path = 0;
-    int64_t newest_change = 0;
-    for (int64_t i = 0; i < listing->count; i++) {
-        const fl_listed_file *file = &listing->images[i].file;
-        longest_path = FL_MAX(longest_path, strlen(file->path));
-        newest_change = FL_MAX(newest_change, file->stamp.changed_ns);
+    self->environment = environment;
+    if (listing->is_from_manifest) {
+        self->source.may_be_outdated = true;
+        self->confirmed = fl_arena_new(&environment->arena, (size_t)listing->count, sizeof *self->confirmed);
+        if (!self->confirmed)
+            return fl_fail_memory(err);
     }
-    fl_stamp_settle(newest_change);
     *out = &self->source;
-    return add_columns(self, longest_path, &environment->arena, err);
+    return add_columns(self, &environment->arena, err);
 }
 
 static const fl_def class_entry = {
@@ -153,6 +191,9 @@ const fl_def fl_source_image_folder = {
                          "The label of each class folder, as {cat: 0, dog: 1}. Other folders are skipped."),
             FL_PARAM(BOOL, folder_params, with_path, .preset = "false",
                      .help = "Add each file's path as the column 'path'."),
+            FL_PARAM(PATH, folder_params, manifest,
+                     .help = "A file that keeps the listing, so that a dataset that never changes is scanned "
+                             "only once. It is written if it is missing."),
             { 0 },
         },
     .open = folder_open,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/node.h"
+#include "readers/image_folder/table.h"
 #include "readers/listed_files.h"
 
 /* The table of class names has a place for every label up to the highest. */
@@ -15,21 +16,30 @@ typedef struct fl_listing_request {
     const char *path;
     fl_texts extensions;     /* None: those of images. */
     fl_nodes class_indexing; /* Of fl_class_params, keyed by folder. None: all folders, in order. */
+    const char *manifest;    /* Optional. */
 } fl_listing_request;
-
-typedef struct fl_listed_image {
-    fl_listed_file file;
-    int32_t label;
-} fl_listed_image;
 
 typedef struct fl_listing {
     fl_root root;
-    const char **classes; /* By label, NULL for an unused one. None if the images lie in the root itself. */
-    int class_count;
-    fl_listed_image *images;
+    fl_folder_table table;
     int64_t count;
+    bool is_from_manifest; /* Its stamps may then be older than the plan. */
+    int32_t *labels;       /* Of each of the table's folders; -1 for one that is skipped. */
+    const char **classes;  /* By label, NULL for an unused one. None if the images lie in the root itself. */
+    int class_count;
 } fl_listing;
 
-/* The listing lives as long as the environment. An empty one is an error. */
-FL_NODISCARD fl_status fl_listing_scan(fl_listing *listing, const fl_listing_request *request,
+/* The listing starts zeroed, and must live as long as the environment. An empty one is an error. */
+FL_NODISCARD fl_status fl_listing_open(fl_listing *listing, const fl_listing_request *request,
                                        fl_environment *environment, fl_error *err);
+
+static inline fl_listed_file fl_listing_file(const fl_listing *listing, int64_t index)
+{
+    const fl_table_entry *entry = &fl_table_files(&listing->table)[index];
+    return (fl_listed_file){ fl_table_path(&listing->table, entry), entry->stamp };
+}
+
+static inline int32_t fl_listing_label(const fl_listing *listing, int64_t index)
+{
+    return listing->labels[fl_table_files(&listing->table)[index].folder];
+}

@@ -1,6 +1,8 @@
 /*
- * Preloaded into a job, this sends it a signal at a chosen moment in the life of a cached row.
+ * Preloaded into a job, this sends it a signal at a chosen moment in its scan or in the life of a cached row.
  * INTERRUPT="POINT N SIGNAL" picks the Nth time that the job reaches one of these points:
+ *   scan     it has examined a file in an image folder
+ *   join     it has connected to another process
  *   claim    it has claimed a row and starts to read the row's file
  *   write    it has written half of a record
  *   publish  it has written a whole record, and has not yet published it
@@ -11,6 +13,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -44,6 +48,22 @@ static void interrupt(void)
 }
 
 /* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): libc's names are reserved ones. */
+EXPORTED int fstatat64(int folder, const char *name, struct stat64 *status, int flags)
+{
+    int result = (int)syscall(SYS_newfstatat, folder, name, status, flags);
+    if (result == 0 && S_ISREG(status->st_mode) && is_due("scan"))
+        interrupt();
+    return result;
+}
+
+EXPORTED int connect(int fd, __CONST_SOCKADDR_ARG address, socklen_t size)
+{
+    int result = (int)syscall(SYS_connect, fd, address.__sockaddr__, size);
+    if (result == 0 && is_due("join"))
+        interrupt();
+    return result;
+}
+
 EXPORTED ssize_t pread64(int fd, void *buffer, size_t size, off64_t offset)
 {
     if (is_due("claim"))

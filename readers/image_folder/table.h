@@ -1,0 +1,61 @@
+/* What a scan finds, without pointers, so that it can be saved or handed to another process. */
+#pragma once
+
+#include "core/files.h"
+
+typedef struct fl_table_entry {
+    fl_stamp stamp; /* Zero if it could not be examined. */
+    uint64_t path;  /* From the root, as an offset into the names. */
+    union {
+        uint64_t folder;   /* A file's class folder, as an index into the folders; 0 in a flat table. */
+        uint64_t sort_key; /* While it is being sorted. */
+    };
+} fl_table_entry;
+
+/* Files that a scan has left out. */
+typedef struct fl_table_note {
+    uint64_t count, first_path;
+} fl_table_note;
+
+typedef struct fl_table_header {
+    uint64_t folder_count, file_count, name_bytes;
+    uint64_t is_flat; /* The files lie in the root itself. */
+    fl_stamp root;
+    fl_table_note unwanted, strays; /* With another extension; beside the class folders. */
+} fl_table_header;
+
+/* Stored, its parts follow each other in this order. A zeroed table may be freed. */
+typedef struct fl_folder_table {
+    fl_table_header header;
+    fl_table_entry *entries; /* The root's folders by name, and then the files by folder and path. */
+    char *names;
+    void *mapping; /* Holds the stored form. Without it, the entries and the names are from malloc(). */
+    size_t mapped_bytes;
+} fl_folder_table;
+
+static inline const fl_table_entry *fl_table_files(const fl_folder_table *table)
+{
+    return table->entries + table->header.folder_count;
+}
+
+static inline const char *fl_table_path(const fl_folder_table *table, const fl_table_entry *entry)
+{
+    return table->names + entry->path;
+}
+
+/* The index of the root's folder of that name, or -1. */
+int64_t fl_table_find_folder(const fl_folder_table *table, const char *name);
+
+uint64_t fl_table_checksum(const fl_folder_table *table, uint64_t seed);
+
+/* Returns 0 or an errno value. */
+int fl_table_write(const fl_folder_table *table, int fd, uint64_t offset);
+
+/* Whether a table with these counts takes `size` bytes when stored. */
+bool fl_table_has_size(const fl_table_header *header, size_t size);
+
+/* The table takes over the mapping, unless this returns false: the bytes are not a well-formed table. */
+bool fl_table_adopt(fl_folder_table *table, void *mapping, size_t size);
+
+/* Takes an fl_folder_table, and leaves it zeroed. */
+void fl_table_free(void *table);
