@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <poll.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -12,8 +11,6 @@
 #include "cache/launch.h"
 #include "core/threads.h"
 
-#define DEFAULT_IDLE_SECONDS 1800
-#define START_TIMEOUT (60 * FL_SECOND)
 #define CARRYING_ON "carrying on without the cache"
 
 bool fl_cache_hold(fl_cache_client *client)
@@ -85,75 +82,17 @@ static void close_client(void *object)
     close(client->socket);
 }
 
-static fl_status start_server(fl_cache_client *client, fl_deadline deadline, fl_error *err)
-{
-    const char *text = getenv("FEEDLINE_CACHE_IDLE_TIMEOUT");
-    char *end = "";
-    long seconds = text && *text ? strtol(text, &end, 10) : DEFAULT_IDLE_SECONDS;
-    if (*end || seconds < 1 || seconds > INT_MAX)
-        return fl_fail(err, FL_ERR_CACHE,
-                       "FEEDLINE_CACHE_IDLE_TIMEOUT must be 1 or more seconds, but is '%s'", text);
-    bool started = false;
-    fl_status status = fl_launch_server(client->port, (int)seconds, deadline, &started, err);
-    bool in_minutes = seconds >= 120 && seconds % 60 == 0;
-    if (started)
-        fl_warn(client->environment,
-                "started a cache server on port %d; it exits after %ld %s without clients, or with "
-                "`cache_admin --stop -p %d`",
-                client->port, in_minutes ? seconds / 60 : seconds, in_minutes ? "minutes" : "s",
-                client->port);
-    return status;
-}
-
-static int ask_to_open(fl_cache_client *client, const fl_runtime_files *files, fl_reply *reply)
-{
-    fl_deadline deadline = fl_deadline_in(FL_CALL_TIMEOUT, &client->environment->cancelled);
-    int number = fl_connect(files, deadline, &client->socket);
-    if (number != 0)
-        return number;
-    number = fl_call_server(client->socket, FL_REQUEST_OPEN, &client->request, sizeof client->request,
-                            deadline, reply);
-    if (number != 0) {
-        fl_reply_free(reply);
-        close(client->socket);
-        client->socket = -1;
-    }
-    return number;
-}
-
-/* A server that is just leaving resets the connection; the next round then starts a new one. */
-static bool means_no_server(int number)
-{
-    return number == ECONNREFUSED || number == ECONNRESET;
-}
-
 static fl_status reach_server(fl_cache_client *client, bool may_start, fl_reply *reply, fl_error *err)
 {
-    fl_runtime_files files;
-    fl_status status = fl_runtime_files_find(client->port, &files, err);
-    if (status != FL_OK)
+    fl_first_call call = { client->port, FL_REQUEST_OPEN, &client->request, sizeof client->request,
+                           may_start };
+    fl_status status = fl_reach_server(&call, client->environment, &client->socket, reply, err);
+    if (status != FL_TIMEOUT)
         return status;
-    fl_deadline deadline = fl_deadline_in(START_TIMEOUT, &client->environment->cancelled);
-    int number = ask_to_open(client, &files, reply);
-    while (may_start && means_no_server(number)) {
-        status = start_server(client, deadline, err);
-        if (status != FL_OK)
-            return status;
-        number = fl_pause(deadline);
-        if (number == 0)
-            number = ask_to_open(client, &files, reply);
-    }
-    if (number == ECANCELED)
-        return fl_fail(err, FL_ERR_CANCELLED, "cancelled");
-    if (means_no_server(number))
-        return fl_fail(err, FL_ERR_CACHE,
-                       "no cache server runs on port %d; start one with `cache_admin --start -p %d%s`%s",
-                       client->port, client->port, client->request.spilling ? " --spilldir DIR" : "",
-                       client->request.session ? " and make a session with `cache_admin -g`" : "");
-    if (number != 0)
-        return fl_fail(err, FL_ERR_CACHE, "cannot reach the cache server on port %d: %s; see '%s'",
-                       client->port, fl_strerror(number), files.log.text);
-    return FL_OK;
+    return fl_fail(err, FL_ERR_CACHE,
+                   "no cache server runs on port %d; start one with `cache_admin --start -p %d%s`%s",
+                   client->port, client->port, client->request.spilling ? " --spilldir DIR" : "",
+                   client->request.session ? " and make a session with `cache_admin -g`" : "");
 }
 
 /* The reply's descriptors are the index, the segments, and perhaps the spill file. */

@@ -199,6 +199,7 @@ static const flag flags[] = {
     { "--generate_session", "-g", .command = FL_COMMAND_GENERATE_SESSION },
     { "--destroy_session", "-d", read_sessions, FL_COMMAND_DESTROY_SESSION },
     { "--list_sessions", .command = FL_COMMAND_LIST_SESSIONS },
+    { "--list_streams", .command = FL_COMMAND_LIST_STREAMS },
     { "--server_info", .command = FL_COMMAND_SERVER_INFO },
     { "--top", .command = FL_COMMAND_TOP },
     { "--prune", .command = FL_COMMAND_PRUNE },

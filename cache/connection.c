@@ -148,6 +148,7 @@ fl_report *fl_reply_take_report(fl_reply *reply)
 {
     fl_report *report = reply->body;
     if (reply->kind != FL_REPLY_DONE || reply->size < sizeof *report ||
+        report->stream_count > FL_MAX_STREAMS ||
         (reply->size - sizeof *report) / sizeof report->caches[0] != report->count)
         return NULL;
     reply->body = NULL;

@@ -14,6 +14,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#define DEFAULT_IDLE_SECONDS 1800
+#define START_TIMEOUT (60 * FL_SECOND)
+
 static const char program_name[] = "cache_server";
 
 static bool find_own_file(char path[PATH_MAX])
@@ -78,7 +81,8 @@ static int read_first_line(int fd, fl_deadline deadline, char *line, size_t capa
     return 0;
 }
 
-fl_status fl_launch_server(int port, int idle_seconds, fl_deadline deadline, bool *started, fl_error *err)
+/* Wait until it is ready. Losing the race to another process is no failure, but leaves `started` false. */
+static fl_status launch_server(int port, int idle_seconds, fl_deadline deadline, bool *started, fl_error *err)
 {
     char program[PATH_MAX], port_text[16], idle_text[16], said[1024] = "";
     fl_status status = fl_find_server_program(program, err);
@@ -109,4 +113,73 @@ fl_status fl_launch_server(int port, int idle_seconds, fl_deadline deadline, boo
         return FL_OK;
     const char *cause = number != 0 ? fl_strerror(number) : said[0] ? said : "it ended without a word";
     return fl_fail(err, FL_ERR_CACHE, "cannot start '%s': %s", program, cause);
+}
+
+static fl_status start_server(const fl_first_call *call, fl_environment *environment, fl_deadline deadline,
+                              fl_error *err)
+{
+    const char *text = getenv("FEEDLINE_CACHE_IDLE_TIMEOUT");
+    char *end = "";
+    long seconds = text && *text ? strtol(text, &end, 10) : DEFAULT_IDLE_SECONDS;
+    if (*end || seconds < 1 || seconds > INT_MAX)
+        return fl_fail(err, FL_ERR_CACHE,
+                       "FEEDLINE_CACHE_IDLE_TIMEOUT must be 1 or more seconds, but is '%s'", text);
+    bool started = false;
+    fl_status status = launch_server(call->port, (int)seconds, deadline, &started, err);
+    bool in_minutes = seconds >= 120 && seconds % 60 == 0;
+    if (started)
+        fl_warn(environment,
+                "started a cache server on port %d; it exits after %ld %s without clients, or with "
+                "`cache_admin --stop -p %d`",
+                call->port, in_minutes ? seconds / 60 : seconds, in_minutes ? "minutes" : "s", call->port);
+    return status;
+}
+
+static int ask(const fl_first_call *call, const fl_runtime_files *files, fl_environment *environment,
+               int *socket, fl_reply *reply)
+{
+    fl_deadline deadline = fl_deadline_in(FL_CALL_TIMEOUT, &environment->cancelled);
+    int number = fl_connect(files, deadline, socket);
+    if (number != 0)
+        return number;
+    number = fl_call_server(*socket, call->kind, call->body, call->size, deadline, reply);
+    if (number != 0) {
+        fl_reply_free(reply);
+        close(*socket);
+        *socket = -1;
+    }
+    return number;
+}
+
+/* A server that is just leaving resets the connection; the next round then starts a new one. */
+static bool means_no_server(int number)
+{
+    return number == ECONNREFUSED || number == ECONNRESET;
+}
+
+fl_status fl_reach_server(const fl_first_call *call, fl_environment *environment, int *socket,
+                          fl_reply *reply, fl_error *err)
+{
+    fl_runtime_files files;
+    fl_status status = fl_runtime_files_find(call->port, &files, err);
+    if (status != FL_OK)
+        return status;
+    fl_deadline deadline = fl_deadline_in(START_TIMEOUT, &environment->cancelled);
+    int number = ask(call, &files, environment, socket, reply);
+    while (call->may_start && means_no_server(number)) {
+        status = start_server(call, environment, deadline, err);
+        if (status != FL_OK)
+            return status;
+        number = fl_pause(deadline);
+        if (number == 0)
+            number = ask(call, &files, environment, socket, reply);
+    }
+    if (number == ECANCELED)
+        return fl_fail(err, FL_ERR_CANCELLED, "cancelled");
+    if (means_no_server(number))
+        return FL_TIMEOUT;
+    if (number != 0)
+        return fl_fail(err, FL_ERR_CACHE, "cannot reach the cache server on port %d: %s; see '%s'",
+                       call->port, fl_strerror(number), files.log.text);
+    return FL_OK;
 }

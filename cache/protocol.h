@@ -5,9 +5,10 @@
 #pragma once
 
 #include "cache/layout.h"
+#include "cache/stream/layout.h"
 #include "core/hash.h"
 
-/* Raise it with any change here or to fl_index. The header and FL_REQUEST_STOP never change. */
+/* Raise it with any change here, to fl_index or to fl_stream_table. The header and FL_REQUEST_STOP stay. */
 #define FL_PROTOCOL_VERSION 1
 #define FL_PROTOCOL_MAGIC 0x6c646566U
 
@@ -18,6 +19,7 @@
 
 #define FL_MAX_SESSIONS 4096
 #define FL_MAX_CACHES 1024
+#define FL_MAX_STREAMS 64
 #define FL_LABEL_BYTES 256
 #define FL_MAX_REPLY_BYTES (4 << 20)
 #define FL_MAX_DESCRIPTORS (1 + FL_STORES)
@@ -37,14 +39,17 @@ typedef enum fl_request_kind {
     FL_REQUEST_DESTROY_SESSION, /* uint32_t */
     FL_REQUEST_REPORT,          /* -> fl_report */
     FL_REQUEST_PRUNE,           /* -> fl_prune_reply */
+    FL_REQUEST_CREATE_STREAM,   /* Its name in FL_LABEL_BYTES -> nothing, with the table and the ring. */
+    FL_REQUEST_FIND_STREAM,     /* The same. */
+    FL_REQUEST_GROW_RING,       /* fl_ring_request -> uint64_t, the ring's size. */
     FL_REQUEST_KINDS
 } fl_request_kind;
 
-/* All but the first have a message for the user as their body. */
 typedef enum fl_reply_kind {
     FL_REPLY_DONE,
-    FL_REPLY_REFUSED, /* The request is wrong. */
-    FL_REPLY_NO_ROOM
+    FL_REPLY_REFUSED, /* The request is wrong. This kind and the next have a message for their body. */
+    FL_REPLY_NO_ROOM,
+    FL_REPLY_NOT_FOUND
 } fl_reply_kind;
 
 typedef struct fl_open_request {
@@ -66,6 +71,11 @@ typedef struct fl_reserve_request {
     uint64_t store, size;
 } fl_reserve_request;
 
+/* Sizes for the whole ring. */
+typedef struct fl_ring_request {
+    uint64_t least, wanted;
+} fl_ring_request;
+
 typedef struct fl_prune_reply {
     uint64_t caches, memory_bytes, disk_bytes;
 } fl_prune_reply;
@@ -78,11 +88,18 @@ typedef struct fl_cache_report {
     char label[FL_LABEL_BYTES];
 } fl_cache_report;
 
+typedef struct fl_stream_report {
+    uint64_t pid, phase, consumers, attached, epochs, batches, memory_bytes;
+    char name[FL_LABEL_BYTES];
+} fl_stream_report;
+
 typedef struct fl_report {
     uint64_t pid, port, workers, log_level, persistent;
     uint64_t memory_used, memory_reserved, memory_peak, memory_allowed;
     uint64_t disk_used, disk_allowed; /* An allowance of 0: whatever the disk has. */
     char spill_directory[4096];
+    uint64_t stream_count;
+    fl_stream_report streams[FL_MAX_STREAMS]; /* Oldest first. */
     uint64_t count;
     fl_cache_report caches[]; /* By session, then by id. */
 } fl_report;

@@ -144,7 +144,11 @@ static fl_status show_report(admin *self)
     if (status != FL_OK)
         return status;
     fl_command command = self->line->command;
-    if (self->line->json)
+    if (command == FL_COMMAND_LIST_STREAMS && self->line->json)
+        add_streams(&self->arena, self->result, report);
+    else if (command == FL_COMMAND_LIST_STREAMS)
+        print_stream_table(report);
+    else if (self->line->json)
         (command == FL_COMMAND_SERVER_INFO ? add_server_info : add_sessions)(&self->arena, self->result,
                                                                              report);
     else if (command == FL_COMMAND_TOP)

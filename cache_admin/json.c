@@ -31,6 +31,23 @@ void add_sessions(fl_arena *arena, fl_value *object, const fl_report *report)
     }
 }
 
+void add_streams(fl_arena *arena, fl_value *object, const fl_report *report)
+{
+    fl_value *streams = fl_value_add(arena, object, "streams", FL_VALUE_LIST);
+    for (const fl_stream_report *line = report->streams; line < report->streams + report->stream_count;
+         line++) {
+        fl_value *stream = fl_value_add(arena, streams, NULL, FL_VALUE_MAP);
+        fl_value_add_text(arena, stream, "name", line->name);
+        fl_value_add_text(arena, stream, "state", stream_state(line));
+        fl_value_add_int(arena, stream, "pid", (int64_t)line->pid);
+        fl_value_add_int(arena, stream, "consumers", (int64_t)line->consumers);
+        fl_value_add_int(arena, stream, "attached", (int64_t)line->attached);
+        fl_value_add_int(arena, stream, "epochs", (int64_t)line->epochs);
+        fl_value_add_int(arena, stream, "batches", (int64_t)line->batches);
+        fl_value_add_int(arena, stream, "memory_bytes", (int64_t)line->memory_bytes);
+    }
+}
+
 void add_server_info(fl_arena *arena, fl_value *object, const fl_report *report)
 {
     fl_value_add_int(arena, object, "pid", (int64_t)report->pid);
@@ -56,4 +73,5 @@ void add_server_info(fl_arena *arena, fl_value *object, const fl_report *report)
     for (uint64_t i = 0; i < report->count; i++)
         if (starts_session(report, i))
             fl_value_add_int(arena, sessions, NULL, report->caches[i].session);
+    add_streams(arena, object, report);
 }

@@ -5,4 +5,5 @@
 #include "core/value.h"
 
 void add_sessions(fl_arena *arena, fl_value *object, const fl_report *report);
+void add_streams(fl_arena *arena, fl_value *object, const fl_report *report);
 void add_server_info(fl_arena *arena, fl_value *object, const fl_report *report);

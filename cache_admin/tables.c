@@ -39,6 +39,33 @@ void print_session_table(const fl_report *report)
     }
 }
 
+const char *stream_state(const fl_stream_report *line)
+{
+    return line->phase == FL_STREAM_RUNNING  ? "running"
+           : line->phase == FL_STREAM_CLOSED ? "ended"
+                                             : "waiting";
+}
+
+static void print_streams(const fl_report *report)
+{
+    printf("%10s %8s %9s %8s %7s %10s %10s  %s\n", "Producer", "State", "Consumers", "Attached", "Epochs",
+           "Batches", "Memory", "Stream");
+    for (const fl_stream_report *line = report->streams; line < report->streams + report->stream_count;
+         line++)
+        printf("%10" PRIu64 " %8s %9" PRIu64 " %8" PRIu64 " %7" PRIu64 " %10" PRIu64 " %10s  %s\n", line->pid,
+               stream_state(line), line->consumers, line->attached, line->epochs, line->batches,
+               fl_size_text(line->memory_bytes).text, line->name);
+}
+
+void print_stream_table(const fl_report *report)
+{
+    printf("Listing streams for server on port %" PRIu64 "\n\n", report->port);
+    if (report->stream_count == 0)
+        puts("No active streams.");
+    else
+        print_streams(report);
+}
+
 void print_server_table(const fl_report *report)
 {
     printf("Cache Server Configuration: \n" RULE "\n%-20s%-50s\n" RULE "\n", "config name", "value");
@@ -97,4 +124,8 @@ void print_top_table(const fl_report *report, const fl_report *earlier, double s
     for (const fl_cache_report *line = report->caches; line < report->caches + report->count; line++)
         if (line->id)
             print_top_line(line, same_cache(earlier, line), seconds);
+    if (report->stream_count > 0) {
+        putchar('\n');
+        print_streams(report);
+    }
 }

@@ -73,14 +73,18 @@ static uint64_t spare_bytes(const server *self, fl_tier tier)
     return has_credit(self, tier) ? FL_MAX(shown, self->credits[tier].bytes) : shown;
 }
 
-static void credit_room(server *self, const cache *item, fl_tier tier)
+void budget_note_freed(server *self, fl_tier tier, uint64_t bytes)
 {
-    uint64_t freed = cache_reserved_bytes(item, tier);
-    if (freed > 0 || tier == FL_TIER_MEMORY)
-        self->credits[tier] = (credit){ spare_bytes(self, tier) + freed, fl_now() };
+    if (bytes > 0 || tier == FL_TIER_MEMORY)
+        self->credits[tier] = (credit){ spare_bytes(self, tier) + bytes, fl_now() };
 }
 
-static void note_reserved(server *self, fl_tier tier, uint64_t bytes)
+static void credit_room(server *self, const cache *item, fl_tier tier)
+{
+    budget_note_freed(self, tier, cache_reserved_bytes(item, tier));
+}
+
+void budget_note_reserved(server *self, fl_tier tier, uint64_t bytes)
 {
     self->credits[tier].bytes -= FL_MIN(bytes, self->credits[tier].bytes);
     uint64_t reserved = total_reserved_bytes(self, FL_TIER_MEMORY);
@@ -219,8 +223,20 @@ bool budget_load(server *self, cache *item, fl_error *refusal)
                      "the cache server cannot make a cache: %s; free some with `cache_admin --prune`",
                      fl_strerror(number));
     else
-        note_reserved(self, FL_TIER_MEMORY, need);
+        budget_note_reserved(self, FL_TIER_MEMORY, need);
     return number == 0;
+}
+
+uint64_t budget_room_for_stream(server *self, uint64_t need, fl_error *refusal)
+{
+    static const cache unlimited;
+    room space = make_room(self, &unlimited, FL_TIER_MEMORY, need);
+    if (space.bytes >= need)
+        return space.bytes;
+    fl_error_set(refusal, "it needs %s more, and %s is free; %s%s", fl_size_text(need).text,
+                 fl_size_text(space.bytes).text, advice(self, &unlimited, space.tightest).text,
+                 self->cache_count > 0 ? ", or limit the caches with `size`" : "");
+    return 0;
 }
 
 static uint64_t rows_stored(const cache *item)
@@ -250,7 +266,7 @@ static int grow(server *self, cache *item, unsigned store, uint64_t bytes)
     if (number != 0)
         return number;
     item->index->reserved[store] = item->reserved[store] = size;
-    note_reserved(self, fl_tier_of_store(store), bytes);
+    budget_note_reserved(self, fl_tier_of_store(store), bytes);
     return 0;
 }
 

@@ -3,7 +3,7 @@
 
 #include "cache_server/server.h"
 
-/* The most memory that all caches together may have, given the options and the cgroup's limit. */
+/* The most memory that all caches and streams may have, given the options and the cgroup's limit. */
 uint64_t budget_memory_allowance(const fl_command_line *options);
 
 /* Give a cache its index. `refusal` says why not, and what to change. */
@@ -11,6 +11,14 @@ bool budget_load(server *self, cache *item, fl_error *refusal);
 
 /* Reserve pages for at least `size` more bytes in one of a cache's stores. */
 bool budget_reserve(server *self, cache *item, unsigned store, uint64_t size, fl_error *refusal);
+
+/* The memory that a stream may take, once idle caches have made way for `need`. 0, with why, if that is less.
+ */
+uint64_t budget_room_for_stream(server *self, uint64_t need, fl_error *refusal);
+
+/* After pages have been reserved, and before they are given back. */
+void budget_note_reserved(server *self, fl_tier tier, uint64_t bytes);
+void budget_note_freed(server *self, fl_tier tier, uint64_t bytes);
 
 /* Let clients that were refused ask again. */
 void budget_reconsider(server *self);

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "cache_server/spill_file.h"
+#include "cache_server/streams.h"
 
 uint64_t round_to_pages(uint64_t bytes)
 {
@@ -35,8 +36,7 @@ cache *cache_add(server *self, const cache_identity *identity)
     return self->caches[self->cache_count++] = item;
 }
 
-/* Sealed against shrinking, so that nothing a client has mapped can turn into a SIGBUS. */
-static int make_memory(const char *name, int *fd)
+int make_memory(const char *name, int *fd)
 {
     *fd = memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING);
     return *fd < 0 || fcntl(*fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_SEAL) != 0 ? errno : 0;
@@ -165,7 +165,7 @@ uint64_t cache_row_bytes(const server *self, const cache *item)
 
 uint64_t total_reserved_bytes(const server *self, fl_tier tier)
 {
-    uint64_t bytes = 0;
+    uint64_t bytes = tier == FL_TIER_MEMORY ? streams_reserved_bytes(self) : 0;
     for (size_t i = 0; i < self->cache_count; i++)
         bytes += cache_reserved_bytes(self->caches[i], tier);
     return bytes;

@@ -8,6 +8,9 @@ cache *cache_find(const server *self, uint64_t session, fl_hash fingerprint);
 /* With no memory yet. NULL if there are too many, or memory ran out. */
 cache *cache_add(server *self, const cache_identity *identity);
 
+/* Sealed against shrinking, so that no client can meet a SIGBUS. Returns 0 or an errno value. */
+int make_memory(const char *name, int *fd);
+
 /* Give it an index and empty segments. Returns 0 or an errno value. */
 int cache_load(server *self, cache *item);
 
@@ -32,7 +35,7 @@ uint64_t cache_stored_rows(const cache *item, fl_tier tier);
 /* The average over the rows stored so far; 0 if there are none. */
 uint64_t cache_row_bytes(const server *self, const cache *item);
 
-/* Of all caches. */
+/* Of all caches and streams. */
 uint64_t total_reserved_bytes(const server *self, fl_tier tier);
 
 /* Of memory and of spill files: what the kernel allocates at a time. */

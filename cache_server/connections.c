@@ -13,7 +13,7 @@
 #include "cache_server/log.h"
 #include "cache_server/requests.h"
 
-/* To finish a request or to read a reply; and, with no cache open, to send the next request. */
+/* To finish a request or to read a reply; and, with nothing open, to send the next request. */
 static const struct timeval patience = { .tv_sec = 5 };
 
 static void close_connection(connection *peer)
@@ -47,21 +47,44 @@ void connection_reply(connection *peer, fl_reply_kind kind, const void *body, si
         memcpy(mempcpy(peer->reply, &header, sizeof header), size ? body : "", size);
 }
 
+void connection_refuse(connection *peer, fl_reply_kind kind, const char *format, ...)
+{
+    fl_error text;
+    va_list arguments;
+    va_start(arguments, format);
+    fl_error_vset(&text, format, arguments);
+    va_end(arguments);
+    log_write(LOG_DEBUG, "refusing process %d: %s", peer->pid, text.message);
+    connection_reply(peer, kind, text.message, strlen(text.message));
+}
+
+/* Returns their size in bytes. */
+static size_t list_descriptors(const connection *peer, int descriptors[FL_MAX_DESCRIPTORS])
+{
+    if (peer->stream) {
+        descriptors[0] = peer->stream->table_fd;
+        descriptors[1] = peer->stream->ring_fd;
+        return 2 * sizeof(int);
+    }
+    descriptors[0] = peer->attached->index_fd;
+    memcpy(descriptors + 1, peer->attached->stores, sizeof peer->attached->stores);
+    return (1 + FL_SEGMENTS + peer->has_spill_file) * sizeof(int);
+}
+
 static ssize_t send_some(connection *peer)
 {
     struct iovec rest = { peer->reply + peer->sent, peer->reply_size - peer->sent };
     struct msghdr message = { .msg_iov = &rest, .msg_iovlen = 1 };
     _Alignas(struct cmsghdr) char control[CMSG_SPACE(FL_MAX_DESCRIPTORS * sizeof(int))] = { 0 };
     if (peer->sends_descriptors) {
-        size_t size = (FL_SEGMENTS + peer->has_spill_file) * sizeof(int);
+        int descriptors[FL_MAX_DESCRIPTORS];
+        size_t size = list_descriptors(peer, descriptors);
         message.msg_control = control;
-        message.msg_controllen = CMSG_SPACE(sizeof(int) + size);
+        message.msg_controllen = CMSG_SPACE(size);
         struct cmsghdr *rights = (struct cmsghdr *)control;
-        *rights = (struct cmsghdr){ .cmsg_len = CMSG_LEN(sizeof(int) + size),
-                                    .cmsg_level = SOL_SOCKET,
-                                    .cmsg_type = SCM_RIGHTS };
-        memcpy(mempcpy(CMSG_DATA(rights), &peer->attached->index_fd, sizeof(int)), peer->attached->stores,
-               size);
+        *rights =
+            (struct cmsghdr){ .cmsg_len = CMSG_LEN(size), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS };
+        memcpy(CMSG_DATA(rights), descriptors, size);
     }
     return sendmsg(peer->fd, &message, MSG_NOSIGNAL);
 }
@@ -72,7 +95,7 @@ static void await_request(connection *peer)
     peer->reply = NULL;
     peer->received = 0;
     event_add(peer->readable, NULL);
-    if (peer->attached)
+    if (peer->attached || peer->stream)
         event_del(peer->overdue);
     else
         event_add(peer->overdue, &patience);

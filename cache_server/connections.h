@@ -7,7 +7,9 @@
 typedef union request_body {
     fl_open_request open;
     fl_reserve_request reserve;
+    fl_ring_request ring;
     uint32_t session;
+    char name[FL_LABEL_BYTES];
 } request_body;
 
 typedef struct connection {
@@ -24,6 +26,7 @@ typedef struct connection {
     size_t reply_size, sent;
     bool close_after_reply;
 
+    stream *stream; /* A connection has a stream or a cache, or neither. */
     cache *attached;
     bool has_spill_file; /* The reply to its open request carried one. */
     bool sends_descriptors;
@@ -33,6 +36,8 @@ FL_NODISCARD fl_status connections_listen(server *self, fl_error *err);
 
 /* Set the reply to the request being handled. */
 void connection_reply(connection *peer, fl_reply_kind kind, const void *body, size_t size);
+
+void connection_refuse(connection *peer, fl_reply_kind kind, const char *format, ...) FL_PRINTF(3);
 
 /* Close the connections to one cache, telling its clients why. */
 void connections_retire(server *self, cache *item, fl_retirement reason);

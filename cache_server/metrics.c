@@ -18,7 +18,8 @@ typedef struct metric {
 } metric;
 
 static const metric server_metrics[] = {
-    { "server_memory_used_bytes", "Memory that holds indexes and rows.", offsetof(fl_report, memory_used) },
+    { "server_memory_used_bytes", "Memory that holds indexes, rows and streams.",
+      offsetof(fl_report, memory_used) },
     { "server_memory_reserved_bytes", "Memory taken from the system.", offsetof(fl_report, memory_reserved) },
     { "server_memory_peak_bytes", "The most that was ever reserved.", offsetof(fl_report, memory_peak) },
     { "server_memory_allowed_bytes", "The memory budget.", offsetof(fl_report, memory_allowed) },

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "cache_server/caches.h"
+#include "cache_server/streams.h"
 
 static void describe(const server *self, const cache *item, fl_cache_report *line)
 {
@@ -52,11 +53,15 @@ fl_report *report_make(const server *self, size_t *size)
         .workers = (uint64_t)options->workers,
         .log_level = (uint64_t)options->log_level,
         .persistent = options->persist,
+        .memory_used = streams_reserved_bytes(self),
         .memory_reserved = total_reserved_bytes(self, FL_TIER_MEMORY),
         .memory_peak = self->memory_peak,
         .memory_allowed = self->memory_allowed,
         .disk_allowed = options->disk,
+        .stream_count = self->stream_count,
     };
+    for (size_t i = 0; i < self->stream_count; i++)
+        stream_describe(self->streams[i], &report->streams[i]);
     if (options->spill_directory)
         fl_escape(report->spill_directory, sizeof report->spill_directory, options->spill_directory);
     for (size_t i = 0; i < self->cache_count; i++) {

@@ -14,18 +14,8 @@
 #include "cache_server/log.h"
 #include "cache_server/report.h"
 #include "cache_server/spill_file.h"
+#include "cache_server/streams.h"
 #include "cache_server/timers.h"
-
-FL_PRINTF(3) static void refuse(connection *peer, fl_reply_kind kind, const char *format, ...)
-{
-    fl_error text;
-    va_list arguments;
-    va_start(arguments, format);
-    fl_error_vset(&text, format, arguments);
-    va_end(arguments);
-    log_write(LOG_DEBUG, "refusing process %d: %s", peer->pid, text.message);
-    connection_reply(peer, kind, text.message, strlen(text.message));
-}
 
 static uint32_t *find_session(server *self, uint32_t id)
 {
@@ -37,19 +27,19 @@ static uint32_t *find_session(server *self, uint32_t id)
 
 static void refuse_session(connection *peer, uint32_t id)
 {
-    refuse(peer, FL_REPLY_REFUSED,
-           "session %" PRIu32
-           " is not found on the cache server on port %d; see `cache_admin --list_sessions`, "
-           "or make one with `cache_admin -g`",
-           id, peer->owner->options.port);
+    connection_refuse(peer, FL_REPLY_REFUSED,
+                      "session %" PRIu32
+                      " is not found on the cache server on port %d; see `cache_admin --list_sessions`, "
+                      "or make one with `cache_admin -g`",
+                      id, peer->owner->options.port);
 }
 
 static void create_session(connection *peer)
 {
     server *self = peer->owner;
     if (self->session_count == FL_MAX_SESSIONS) {
-        refuse(peer, FL_REPLY_NO_ROOM, "the server has its limit of %d sessions; drop some with -d",
-               FL_MAX_SESSIONS);
+        connection_refuse(peer, FL_REPLY_NO_ROOM,
+                          "the server has its limit of %d sessions; drop some with -d", FL_MAX_SESSIONS);
         return;
     }
     uint32_t id = FL_DEFAULT_SESSION;
@@ -147,9 +137,10 @@ static void find_and_attach(connection *peer, const fl_open_request *request)
     cache *item = cache_find(self, request->session, request->fingerprint);
     bool is_new = !item;
     if (is_new && !(item = create_cache(self, request))) {
-        refuse(peer, FL_REPLY_NO_ROOM,
-               "the cache server has its limit of %zu caches in use; end some jobs, or use another port",
-               most_caches());
+        connection_refuse(
+            peer, FL_REPLY_NO_ROOM,
+            "the cache server has its limit of %zu caches in use; end some jobs, or use another port",
+            most_caches());
         return;
     }
     if (item->identity.rows != request->rows)
@@ -165,7 +156,7 @@ static void find_and_attach(connection *peer, const fl_open_request *request)
             cache_drop(self, item, FL_RETIRED_DESTROYED);
             self->catalogue_is_stale = true;
         }
-        refuse(peer, FL_REPLY_NO_ROOM, "%s", refusal.message);
+        connection_refuse(peer, FL_REPLY_NO_ROOM, "%s", refusal.message);
         return;
     }
     if (is_new)
@@ -185,7 +176,7 @@ static void open_cache(connection *peer)
     if (request->session != FL_DEFAULT_SESSION && !find_session(self, request->session))
         refuse_session(peer, request->session);
     else if (request->spilling && self->spill_fd < 0)
-        refuse(
+        connection_refuse(
             peer, FL_REPLY_REFUSED,
             "`spilling` is on, but the cache server on port %d has no spill directory; stop it, and start it "
             "with `cache_admin --start --spilldir DIR`",
@@ -198,6 +189,8 @@ void request_detach(connection *peer)
 {
     server *self = peer->owner;
     cache *item = peer->attached;
+    if (peer->stream)
+        stream_detach(peer);
     if (!item)
         return;
     log_write(LOG_DEBUG, "process %d closed cache %" PRIu32, peer->pid, cache_id(item));
@@ -216,14 +209,15 @@ static void reserve(connection *peer)
     fl_error refusal;
     if (request->store == FL_DISK && !peer->has_spill_file) {
         peer->attached->index->refused[FL_TIER_DISK] = 0;
-        refuse(peer, FL_REPLY_NO_ROOM,
-               "no row fits on disk: the cache server cannot make a file in '%s'; free some space there",
-               peer->owner->spill_path);
+        connection_refuse(
+            peer, FL_REPLY_NO_ROOM,
+            "no row fits on disk: the cache server cannot make a file in '%s'; free some space there",
+            peer->owner->spill_path);
     } else if (budget_reserve(peer->owner, peer->attached, (unsigned)request->store, request->size,
                               &refusal)) {
         connection_reply(peer, FL_REPLY_DONE, NULL, 0);
     } else {
-        refuse(peer, FL_REPLY_NO_ROOM, "%s", refusal.message);
+        connection_refuse(peer, FL_REPLY_NO_ROOM, "%s", refusal.message);
     }
 }
 
@@ -245,18 +239,27 @@ static void stop(connection *peer)
     connection_reply(peer, FL_REPLY_DONE, NULL, 0);
 }
 
+typedef enum holding {
+    HOLDS_NOTHING,
+    HOLDS_CACHE,
+    HOLDS_STREAM
+} holding;
+
 static const struct {
     void (*handle)(connection *peer);
     size_t body_size;
-    bool needs_cache; /* A connection that has a cache open makes only these requests. */
+    holding needs; /* Of the connection that makes it. */
 } requests[FL_REQUEST_KINDS] = {
     [FL_REQUEST_STOP] = { stop },
     [FL_REQUEST_OPEN] = { open_cache, sizeof(fl_open_request) },
-    [FL_REQUEST_RESERVE] = { reserve, sizeof(fl_reserve_request), true },
+    [FL_REQUEST_RESERVE] = { reserve, sizeof(fl_reserve_request), HOLDS_CACHE },
     [FL_REQUEST_CREATE_SESSION] = { create_session },
     [FL_REQUEST_DESTROY_SESSION] = { destroy_session, sizeof(uint32_t) },
     [FL_REQUEST_REPORT] = { send_report },
     [FL_REQUEST_PRUNE] = { prune },
+    [FL_REQUEST_CREATE_STREAM] = { stream_create, FL_LABEL_BYTES },
+    [FL_REQUEST_FIND_STREAM] = { stream_find, FL_LABEL_BYTES },
+    [FL_REQUEST_GROW_RING] = { stream_grow, sizeof(fl_ring_request), HOLDS_STREAM },
 };
 
 bool request_is_well_formed(const fl_message_header *header)
@@ -266,6 +269,7 @@ bool request_is_well_formed(const fl_message_header *header)
 
 void request_handle(connection *peer)
 {
-    if (requests[peer->header.kind].needs_cache == (peer->attached != NULL))
+    holding held = peer->attached ? HOLDS_CACHE : peer->stream ? HOLDS_STREAM : HOLDS_NOTHING;
+    if (requests[peer->header.kind].needs == held)
         requests[peer->header.kind].handle(peer);
 }

@@ -30,6 +30,15 @@ typedef struct cache {
     uint64_t earlier_hits, earlier_misses;
 } cache;
 
+typedef struct stream {
+    char name[FL_LABEL_BYTES];
+    const struct connection *producer; /* NULL once it has gone. */
+    int pid, connections;
+    int table_fd, ring_fd;
+    fl_stream_table *table; /* Mapped for reading. */
+    uint64_t ring_bytes;
+} stream;
+
 /* Room that dropping a cache has made, and which the kernel may not show yet. */
 typedef struct credit {
     uint64_t bytes;
@@ -44,7 +53,7 @@ typedef struct server {
     struct evhttp *metrics;
     struct connection *connections;
     struct event *idle_timer, *sync_timer;
-    int clients; /* Connections that have a cache open. */
+    int clients; /* Connections that have a cache or a stream open. */
     uint32_t last_owner;
     uint64_t event_count;
 
@@ -52,6 +61,8 @@ typedef struct server {
     size_t session_count;
     cache *caches[FL_MAX_CACHES];
     size_t cache_count;
+    stream *streams[FL_MAX_STREAMS];
+    size_t stream_count;
 
     uint64_t memory_allowed, memory_peak;
     credit credits[FL_TIERS];

@@ -1,0 +1,110 @@
+#include "cache/stream/seats.h"
+
+#include <inttypes.h>
+#include <poll.h>
+
+/* Starting a trainer takes much longer than any of its steps. */
+#define START_PATIENCE_FACTOR 20
+
+int fl_seats_count(const fl_stream_table *table, fl_seat_state state)
+{
+    int count = 0;
+    for (uint32_t i = 0; i < FL_MIN(table->seat_count, FL_MAX_SEATS); i++)
+        count += table->seats[i].state == state;
+    return count;
+}
+
+uint64_t fl_seats_oldest(const fl_stream_table *table)
+{
+    uint64_t oldest = UINT64_MAX;
+    for (const fl_seat *seat = table->seats; seat < table->seats + table->seat_count; seat++) {
+        uint64_t read = seat->read;
+        if (seat->state == FL_SEAT_TAKEN)
+            oldest = FL_MIN(oldest, read);
+    }
+    return oldest;
+}
+
+static bool change_seat(fl_seat *seat, uint32_t from, fl_seat_state to)
+{
+    return atomic_compare_exchange_strong(&seat->state, &from, to);
+}
+
+/* A round counts for little more than a tick, so the time that the producer itself was stopped is left out.
+ */
+static int64_t count_round(fl_seat_watch *watch, bool counts)
+{
+    int64_t now = fl_now();
+    watch->waited = counts ? watch->waited + FL_MIN(now - watch->last_round, 2 * FL_STREAM_TICK) : 0;
+    watch->last_round = now;
+    return watch->waited / FL_SECOND;
+}
+
+void fl_seats_lose_server(fl_seat_watch *watch)
+{
+    if (!watch->server_is_gone)
+        fl_warn(watch->environment,
+                "the cache server on port %d has gone; the stream '%s' carries on with the trainers it has",
+                watch->link->port, watch->link->name);
+    watch->server_is_gone = true;
+}
+
+static void drop_if_dead(fl_seat_watch *watch, int number)
+{
+    fl_seat *seat = &watch->link->table->seats[number];
+    if (seat->state == FL_SEAT_TAKEN && !fl_link_is_locked(watch->link, number) &&
+        change_seat(seat, FL_SEAT_TAKEN, FL_SEAT_DEAD))
+        fl_warn(watch->environment, "the trainer in process %d has died, and the stream '%s' drops it",
+                seat->pid, watch->link->name);
+}
+
+bool fl_seats_gather(fl_seat_watch *watch)
+{
+    fl_stream_table *table = watch->link->table;
+    int seats = (int)table->seat_count, missing = fl_seats_count(table, FL_SEAT_FREE);
+    if (missing == 0)
+        return true;
+    if (poll(&(struct pollfd){ .fd = watch->link->socket, .events = POLLRDHUP }, 1, 0) > 0)
+        fl_seats_lose_server(watch);
+    int64_t seconds = count_round(watch, missing < seats);
+    if (seconds >= table->patience && !watch->has_said_waiting) {
+        watch->has_said_waiting = true;
+        fl_warn(watch->environment, "the stream '%s' is still waiting for %d of its %d trainers",
+                watch->link->name, missing, seats);
+    }
+    if (!watch->server_is_gone && seconds < START_PATIENCE_FACTOR * table->patience)
+        return false;
+    missing = 0;
+    for (int i = 0; i < seats; i++)
+        missing += change_seat(&table->seats[i], FL_SEAT_FREE, FL_SEAT_UNUSED);
+    if (missing > 0 && missing < seats)
+        fl_warn(watch->environment, "the stream '%s' starts without %d of its %d trainers", watch->link->name,
+                missing, seats);
+    return true;
+}
+
+/* Trainers that all pause together, as for validation, hold up nobody. */
+static bool one_is_starved(const fl_stream_table *table)
+{
+    for (const fl_seat *seat = table->seats; seat < table->seats + table->seat_count; seat++)
+        if (seat->state == FL_SEAT_TAKEN && seat->starved && seat->read == table->written)
+            return true;
+    return false;
+}
+
+void fl_seats_police(fl_seat_watch *watch, uint64_t oldest)
+{
+    fl_stream_table *table = watch->link->table;
+    bool is_overdue = count_round(watch, one_is_starved(table)) >= table->patience;
+    for (int i = 0; i < (int)table->seat_count; i++) {
+        fl_seat *seat = &table->seats[i];
+        if (seat->read != oldest)
+            continue;
+        drop_if_dead(watch, i);
+        if (is_overdue && change_seat(seat, FL_SEAT_TAKEN, FL_SEAT_STALLED))
+            fl_warn(watch->environment,
+                    "the trainer in process %d has kept the others waiting for %" PRId64
+                    " s, and the stream '%s' drops it; to allow longer pauses, raise --timeout",
+                    seat->pid, table->patience, watch->link->name);
+    }
+}

@@ -1,0 +1,28 @@
+/* The producer's watch over its trainers: who has come, who has died, and who holds up the others. */
+#pragma once
+
+#include "cache/stream/link.h"
+#include "core/environment.h"
+
+/* Start with { LINK, ENVIRONMENT }. Each trainer that is dropped draws a warning there. */
+typedef struct fl_seat_watch {
+    fl_stream_link *link;
+    fl_environment *environment;
+    int64_t last_round;
+    int64_t waited; /* For the record at hand, while a trainer had nothing to read. */
+    bool server_is_gone, has_said_waiting;
+} fl_seat_watch;
+
+int fl_seats_count(const fl_stream_table *table, fl_seat_state state);
+
+/* The first record that some trainer has yet to read; UINT64_MAX if no trainer is left. */
+uint64_t fl_seats_oldest(const fl_stream_table *table);
+
+/* One round of the wait for trainers to attach. True once there is nobody left to wait for. */
+bool fl_seats_gather(fl_seat_watch *watch);
+
+/* One round of the wait for record `oldest` to be read. */
+void fl_seats_police(fl_seat_watch *watch, uint64_t oldest);
+
+/* Warn, the first time, that the stream goes on without its server. */
+void fl_seats_lose_server(fl_seat_watch *watch);

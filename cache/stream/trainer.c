@@ -1,0 +1,209 @@
+#include "cache/stream/trainer.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "cache/launch.h"
+#include "cache/row_format.h"
+
+static void leave(void *object)
+{
+    fl_trainer *self = object;
+    uint32_t taken = FL_SEAT_TAKEN;
+    if (self->seat && atomic_compare_exchange_strong(&self->seat->state, &taken, FL_SEAT_LEFT))
+        fl_bell_ring(&self->link.table->room);
+    fl_link_close(&self->link);
+}
+
+/* FL_TIMEOUT if there is no server or no such stream yet. */
+static fl_status ask_for_stream(fl_trainer *self, fl_error *err)
+{
+    fl_stream_link *link = &self->link;
+    fl_first_call call = { link->port, FL_REQUEST_FIND_STREAM, link->name, sizeof link->name };
+    fl_reply reply = { 0 };
+    fl_status status = fl_reach_server(&call, self->environment, &link->socket, &reply, err);
+    if (status == FL_OK && reply.kind == FL_REPLY_NOT_FOUND) {
+        close(link->socket);
+        link->socket = -1;
+        status = FL_TIMEOUT;
+    }
+    if (status == FL_OK)
+        status = fl_link_accept(link, &reply, err);
+    fl_reply_free(&reply);
+    return status;
+}
+
+static fl_status find(fl_trainer *self, double seconds, fl_error *err)
+{
+    int64_t deadline = fl_now() + (int64_t)(seconds * FL_SECOND);
+    fl_status status;
+    while ((status = ask_for_stream(self, err)) == FL_TIMEOUT) {
+        if (self->environment->cancelled)
+            return fl_fail(err, FL_ERR_CANCELLED, "cancelled");
+        if (fl_now() >= deadline)
+            return fl_fail(err, FL_ERR_CACHE,
+                           "no stream is named '%s' on port %d after %g s; start it with `feedline serve`, "
+                           "see `cache_admin --list_streams`, or raise `timeout`",
+                           self->link.name, self->link.port, seconds);
+        poll(NULL, 0, FL_STREAM_TICK / FL_MILLISECOND);
+    }
+    return status;
+}
+
+static fl_status fail_closed(const fl_trainer *self, fl_error *err)
+{
+    const fl_stream_table *table = self->link.table;
+    if (table->phase != FL_STREAM_CLOSED)
+        return fl_fail(err, FL_ERR_CACHE,
+                       "the stream '%s' has lost its producer, which was killed or crashed; serve it again",
+                       self->link.name);
+    return fl_fail(err, FL_ERR_CACHE, "the stream '%s' is closed: %.*s", self->link.name,
+                   (int)sizeof table->farewell, table->farewell);
+}
+
+static bool has_description(const fl_trainer *self)
+{
+    return self->link.table->phase >= FL_STREAM_GATHERING && self->link.table->description_bytes > 0;
+}
+
+static bool has_record(const fl_trainer *self)
+{
+    return self->link.table->written > self->read;
+}
+
+static fl_status await(fl_trainer *self, bool (*has_come)(const fl_trainer *), fl_error *err)
+{
+    fl_stream_table *table = self->link.table;
+    for (;;) {
+        uint32_t heard = fl_bell_listen(&table->news);
+        /* Judged first, so that a producer's last record is not missed. */
+        bool is_over = table->phase == FL_STREAM_CLOSED || !fl_link_is_locked(&self->link, FL_PRODUCER_LOCK);
+        if (has_come(self))
+            return FL_OK;
+        if (is_over)
+            return fail_closed(self, err);
+        if (self->environment->cancelled)
+            return fl_fail(err, FL_ERR_CANCELLED, "cancelled");
+        fl_bell_wait(&table->news, heard, FL_STREAM_TICK);
+    }
+}
+
+fl_status fl_trainer_open(const char *name, double seconds, fl_environment *environment, fl_trainer **out,
+                          fl_error *err)
+{
+    fl_trainer *self = *out = fl_arena_new(&environment->arena, 1, sizeof *self);
+    if (!self)
+        return fl_fail_memory(err);
+    self->environment = environment;
+    fl_status status = fl_link_prepare(&self->link, name, err);
+    if (status == FL_OK)
+        status = fl_arena_on_free(&environment->arena, leave, self, err);
+    if (status == FL_OK)
+        status = find(self, seconds, err);
+    if (status == FL_OK)
+        status = await(self, has_description, err);
+    if (status != FL_OK)
+        return status;
+    uint64_t size = self->link.table->description_bytes;
+    status = fl_link_map(&self->link, size, PROT_READ, err);
+    if (status != FL_OK)
+        return status;
+    return fl_description_decode(self->link.ring, size, &environment->arena, &self->description, err);
+}
+
+fl_status fl_trainer_sit(fl_trainer *self, fl_error *err)
+{
+    fl_stream_table *table = self->link.table;
+    for (int i = 0; i < (int)table->seat_count; i++) {
+        fl_seat *seat = &table->seats[i];
+        uint32_t free = FL_SEAT_FREE;
+        /* The lock comes first, or the producer could take this trainer for dead. */
+        if (seat->state != free || fl_link_lock(&self->link, i) != 0)
+            continue;
+        seat->pid = getpid();
+        if (atomic_compare_exchange_strong(&seat->state, &free, FL_SEAT_TAKEN)) {
+            self->seat = seat;
+            fl_bell_ring(&table->room);
+            return FL_OK;
+        }
+    }
+    return fl_fail(err, FL_ERR_CACHE,
+                   "the stream '%s' has started, and nobody can join it now; it was served with --consumers "
+                   "%" PRIu32 ", and each iterator counts as one",
+                   self->link.name, table->seat_count);
+}
+
+/* If it still is, nothing read from the ring before this call had been overwritten. */
+static fl_status check_seated(const fl_trainer *self, fl_error *err)
+{
+    /* A write, since a load would let earlier reads of the ring pass it. */
+    if (atomic_fetch_or(&self->seat->state, 0) == FL_SEAT_TAKEN)
+        return FL_OK;
+    return fl_fail(err, FL_ERR_CACHE,
+                   "the stream '%s' went on without this trainer, which kept the others waiting for %" PRId64
+                   " s; to allow longer pauses, serve it with a larger --timeout",
+                   self->link.name, self->link.table->patience);
+}
+
+static fl_status copy_batch(const fl_trainer *self, const fl_stream_record *record, fl_context *context,
+                            fl_row *row)
+{
+    const fl_schema *schema = &self->description.schema;
+    fl_tensor *shared = fl_arena_new(&context->scratch, (size_t)schema->count, sizeof *shared);
+    if (!shared)
+        return fl_fail_memory(&context->error);
+    if (!fl_row_decode(schema, self->link.ring + record->offset, record->size, shared))
+        return fl_fail(&context->error, FL_ERR_CACHE, "the stream '%s' is damaged; serve it again",
+                       self->link.name);
+    for (int i = 0; i < schema->count; i++) {
+        fl_status status = fl_output(context, &row->columns[i], &shared[i].type);
+        if (status != FL_OK)
+            return status;
+        memcpy(row->columns[i].data, shared[i].data, shared[i].size);
+    }
+    row->samples = record->samples;
+    return FL_OK;
+}
+
+static fl_status take_record(fl_trainer *self, fl_stream_record *record, fl_context *context, fl_row *row)
+{
+    fl_error *err = &context->error;
+    *record = self->link.table->records[self->read % FL_STREAM_RECORDS];
+    fl_status status = check_seated(self, err);
+    if (status == FL_OK)
+        status = fl_link_map(&self->link, record->offset + record->size, PROT_READ, err);
+    if (status != FL_OK)
+        return status;
+    if (record->status < 0)
+        fl_error_set(err, "from the stream '%s': %.*s", self->link.name, (int)record->size,
+                     (const char *)self->link.ring + record->offset);
+    else if (record->status == FL_OK && row)
+        status = copy_batch(self, record, context, row);
+    fl_status seated = check_seated(self, err);
+    return seated != FL_OK ? seated : status;
+}
+
+fl_status fl_trainer_read(fl_trainer *self, fl_context *context, fl_row *row, bool *consumed)
+{
+    fl_status status = FL_OK;
+    if (!has_record(self)) {
+        self->seat->starved = true;
+        status = await(self, has_record, &context->error);
+        self->seat->starved = false;
+    }
+    fl_stream_record record;
+    if (status == FL_OK)
+        status = take_record(self, &record, context, row);
+    *consumed = status == FL_OK;
+    if (status != FL_OK)
+        return status;
+    self->seat->read = ++self->read;
+    fl_bell_ring(&self->link.table->room);
+    if (row)
+        context->counters[FL_COUNT_ERRORS] += record.bad_rows;
+    return (fl_status)record.status;
+}
