@@ -19,9 +19,12 @@ void progress_draw(const progress *now)
         snprintf(bar, sizeof bar, " [%-*.*s] %3.0f%% %" PRId64 ":%02d left", BAR_WIDTH,
                  (int)(done * BAR_WIDTH), "####################", 100 * done, left / 60, (int)(left % 60));
     }
+    char total[24] = "";
+    if (now->epochs > 0)
+        snprintf(total, sizeof total, "/%" PRId64, now->epochs);
     /* Wrapping is off while it is written, so that a narrow terminal still redraws one line. */
-    fprintf(stderr, "\r\033[?7lepoch %" PRId64 "/%" PRId64 "%s %" PRId64 " samples, %.0f/s\033[K\033[?7h",
-            now->epoch, now->epochs, bar, now->samples, (double)now->samples / now->seconds);
+    fprintf(stderr, "\r\033[?7lepoch %" PRId64 "%s%s %" PRId64 " samples, %.0f/s\033[K\033[?7h", now->epoch,
+            total, bar, now->samples, (double)now->samples / now->seconds);
     is_drawn = true;
 }
 

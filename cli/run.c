@@ -119,14 +119,19 @@ static void print_line(const runner *self, double seconds, const char *digest)
     fflush(stdout);
 }
 
-static fl_status run_epochs(runner *self, FILE *json, fl_error *err)
+static fl_status run_epochs(runner *self, int64_t epochs, FILE *json, fl_error *err)
 {
     self->progress =
-        (progress){ .epochs = flag_number(self->given, "epochs", 1),
+        (progress){ .epochs = epochs,
                     .expected_batches = fl_iterator_statistic(self->iterator, FL_STAT_BATCHES_PER_EPOCH) };
     self->epoch_start = now();
-    while (++self->progress.epoch <= self->progress.epochs) {
+    while (++self->progress.epoch <= epochs || epochs == 0) {
         fl_status status = run_epoch(self, err);
+        if (status == FL_ERR_CANCELLED) { /* A stream's last trainer has left. */
+            if (epochs > 0)
+                fprintf(stderr, "feedline: warning: %s\n", err->message);
+            return FL_OK;
+        }
         if (status != FL_OK)
             return status;
         /* The workers never pause between epochs, so neither does the clock. */
@@ -145,7 +150,8 @@ static fl_status run_epochs(runner *self, FILE *json, fl_error *err)
     return FL_OK;
 }
 
-static int run(const options *given)
+int run_and_report(const options *given, fl_status (*open)(const options *, fl_job **, fl_error *),
+                   int64_t epoch_count)
 {
     runner self = { given, .digest = has_flag(given, "digest") ? XXH3_createState() : NULL,
                     .shows_progress = isatty(STDERR_FILENO) };
@@ -156,11 +162,11 @@ static int run(const options *given)
     size_t size;
     FILE *json = open_memstream(&epochs, &size);
     fl_status status =
-        json && (self.digest || !has_flag(given, "digest")) ? open_job(given, &job, &err) : FL_ERR_NO_MEMORY;
+        json && (self.digest || !has_flag(given, "digest")) ? open(given, &job, &err) : FL_ERR_NO_MEMORY;
     if (status == FL_OK)
         status = fl_iterator_create(job, &self.iterator, &err);
     if (status == FL_OK)
-        status = run_epochs(&self, json, &err);
+        status = run_epochs(&self, epoch_count, json, &err);
     fl_iterator_free(self.iterator);
     if (json && fclose(json) != 0 && status == FL_OK)
         status = FL_ERR_NO_MEMORY;
@@ -170,6 +176,11 @@ static int run(const options *given)
     XXH3_freeState(self.digest);
     fl_job_free(job);
     return status == FL_OK ? EXIT_SUCCESS : report_failure(status, &err);
+}
+
+static int run(const options *given)
+{
+    return run_and_report(given, open_job, flag_number(given, "epochs", 1));
 }
 
 static const flag flags[] = {

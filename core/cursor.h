@@ -35,7 +35,8 @@ typedef struct fl_cursor {
     bool (*next)(struct fl_cursor *cursor, fl_item *item);
     void (*restore)(struct fl_cursor *cursor, const fl_resume *resume);
     struct fl_cursor *inner;
-    int depth; /* Its place in an fl_progress. */
+    int depth;      /* Its place in an fl_progress. */
+    bool read_once; /* Set in the innermost cursor if it can be restored only before its first item. */
 } fl_cursor;
 
 /* Release what the item owns, and zero it. */

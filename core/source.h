@@ -14,7 +14,8 @@ typedef struct fl_request {
     int attempt;   /* Above 0 when `on_error: replace` is looking for a substitute. */
     /* Optional, one per column: where the caller will keep the row. Pass it on only with an unchanged row. */
     const fl_tensor *slots;
-    const struct fl_item *given; /* After a cursor, the item that the cursor handed over. */
+    const struct fl_item *given;      /* After a cursor, the item that the cursor handed over. */
+    const struct fl_landing *landing; /* For a sequential reader, which may keep its row there itself. */
 } fl_request;
 
 /* How a source that is slow at random access wants to be shuffled. */
@@ -76,8 +77,9 @@ struct fl_source {
      * is moved. It may block, and returns FL_END after each epoch's last row.
      */
     bool sequential;
-    bool varies;                /* The row that an index stands for changes with the epoch. */
-    bool has_gaps;              /* get() may return FL_DROPPED. */
+    bool read_once; /* It cannot go back, so its places are always consecutive: the iterator skips instead. */
+    bool varies;    /* The row that an index stands for changes with the epoch. */
+    bool has_gaps;  /* get() may return FL_DROPPED. */
     bool may_be_outdated;       /* Its identity is older than the plan, so a cache must ask about each hit. */
     const char *const *classes; /* The name of each label, if the reader knows them; NULL if unused. */
     int class_count;

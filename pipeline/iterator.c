@@ -1,17 +1,38 @@
 #include "pipeline/iterator.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
+#include "core/clock.h"
 #include "core/threads.h"
 #include "pipeline/handoff.h"
 
 static fl_status count_batches(fl_iterator *iterator, fl_error *err)
 {
-    fl_source *whole = iterator->plan->whole;
+    fl_source *counter = iterator->plan->counter;
     int64_t count = FL_ENDLESS;
-    fl_status status = whole && whole->counted ? fl_source_reach(whole, FL_ENDLESS, &count, err) : FL_OK;
+    fl_status status =
+        counter && counter->counted ? fl_source_reach(counter, FL_ENDLESS, &count, err) : FL_OK;
     iterator->batches_per_epoch = count == FL_ENDLESS ? -1 : count;
     return status;
+}
+
+static fl_status start(fl_iterator *iterator, const fl_job *job, fl_error *err)
+{
+    fl_status status = job->stream.name ? fl_serving_open(job, &iterator->serving, err) : FL_OK;
+    if (status == FL_OK)
+        status = fl_plan_create(job, FL_TO_RUN, &iterator->plan, err);
+    if (status != FL_OK)
+        return status;
+    fl_plan *plan = iterator->plan;
+    status = fl_handoff_names(&plan->schema, plan->workshop.pool, &iterator->names, err);
+    if (status == FL_OK)
+        status = count_batches(iterator, err);
+    if (status == FL_OK && iterator->serving)
+        status = fl_serving_start(iterator->serving, plan, iterator->batches_per_epoch, err);
+    /* Such an executor is never moved, so it could not be told of a later end. */
+    fl_resume first = { .end_epoch = plan->reader->read_once ? FL_ENDLESS : iterator->epochs };
+    return status == FL_OK ? fl_executor_start(plan, &first, &iterator->executor, err) : status;
 }
 
 fl_status fl_iterator_create(const fl_job *job, fl_iterator **out, fl_error *err)
@@ -22,19 +43,15 @@ fl_status fl_iterator_create(const fl_job *job, fl_iterator **out, fl_error *err
         return fl_fail_memory(err);
     iterator->fork_generation = fl_fork_generation();
     iterator->position.end_epoch = iterator->epochs = job->epochs ? job->epochs : FL_ENDLESS;
-    fl_status status = fl_plan_create(job, FL_TO_RUN, &iterator->plan, err);
-    if (status == FL_OK)
-        status =
-            fl_handoff_names(&iterator->plan->schema, iterator->plan->workshop.pool, &iterator->names, err);
-    if (status == FL_OK)
-        status = count_batches(iterator, err);
-    if (status == FL_OK)
-        status = fl_executor_start(iterator->plan, &iterator->position, &iterator->executor, err);
-    if (status == FL_OK)
-        *out = iterator;
-    else
+    fl_error cause;
+    fl_status status = start(iterator, job, &cause);
+    if (status != FL_OK) {
+        fl_serving_fail(iterator->serving, &cause);
         fl_iterator_free(iterator);
-    return status;
+        return fl_fail(err, status, "%s", cause.message);
+    }
+    *out = iterator;
+    return FL_OK;
 }
 
 static bool is_inherited(const fl_iterator *iterator)
@@ -42,17 +59,81 @@ static bool is_inherited(const fl_iterator *iterator)
     return iterator->fork_generation != fl_fork_generation();
 }
 
+static void advance(fl_resume *position, const fl_item *item)
+{
+    position->epoch += item->status == FL_END;
+    position->progress = item->status == FL_END ? (fl_progress){ 0 } : item->after;
+}
+
+static bool is_before(const fl_resume *a, const fl_resume *b)
+{
+    if (a->epoch != b->epoch)
+        return a->epoch < b->epoch;
+    for (int depth = 0; depth < FL_MAX_CURSORS; depth++)
+        if (a->progress.counts[depth] != b->progress.counts[depth])
+            return a->progress.counts[depth] < b->progress.counts[depth];
+    return false;
+}
+
+fl_status fl_iterator_move(fl_iterator *iterator, fl_resume position, fl_error *err)
+{
+    position.end_epoch = fl_count_add(position.epoch, iterator->epochs);
+    if (iterator->plan->reader->read_once) {
+        if (!iterator->is_skipping)
+            iterator->passed = iterator->position;
+        if (is_before(&position, &iterator->passed))
+            return fl_fail(err, FL_ERR_USAGE,
+                           "a stream cannot go back: this trainer has read %" PRId64
+                           " items of epoch %" PRId64 "; serve it again, or go to a later place",
+                           iterator->passed.progress.counts[0], iterator->passed.epoch);
+        iterator->is_skipping = is_before(&iterator->passed, &position);
+    } else {
+        fl_serving_forget(iterator->serving);
+        fl_executor_restore(iterator->executor, &position);
+    }
+    iterator->position = position;
+    return FL_OK;
+}
+
+/* A bad row among the skipped ones is of no interest, but a stream that has failed would never get there. */
+static fl_status skip(fl_iterator *iterator, int64_t milliseconds, fl_error *err)
+{
+    int64_t start = fl_now();
+    fl_status status = FL_OK;
+    while (status == FL_OK && iterator->is_skipping) {
+        fl_item item;
+        int64_t left = milliseconds - (fl_now() - start) / FL_MILLISECOND;
+        status = fl_executor_next(iterator->executor, milliseconds < 0 ? -1 : FL_MAX(left, 0), &item, err);
+        if (status != FL_OK)
+            break;
+        if (item.status < 0 && item.status != FL_ERR_DATA)
+            status = fl_item_status(&item, err);
+        advance(&iterator->passed, &item);
+        fl_item_release(&item);
+        iterator->is_skipping = is_before(&iterator->passed, &iterator->position);
+        if (status == FL_OK && iterator->is_skipping && milliseconds >= 0 && left <= 0)
+            status = FL_TIMEOUT;
+    }
+    return status;
+}
+
+static fl_status take_item(fl_iterator *iterator, int64_t milliseconds, fl_item *item, fl_error *err)
+{
+    fl_status status = iterator->is_skipping ? skip(iterator, milliseconds, err) : FL_OK;
+    if (status != FL_OK)
+        return status;
+    if (!iterator->serving)
+        return fl_executor_next(iterator->executor, milliseconds, item, err);
+    bool in_last_epoch = iterator->position.epoch + 1 == iterator->position.end_epoch;
+    return fl_serving_next(iterator->serving, iterator->executor, milliseconds, in_last_epoch, item, err);
+}
+
 static fl_status deliver(fl_iterator *iterator, fl_item *item, fl_batch **out, fl_error *err)
 {
     for (int i = 0; i < FL_COUNTERS; i++)
         iterator->counters[i] += item->counters[i];
     fl_status status = fl_effects_run(&item->effects, err);
-    if (item->status == FL_END) {
-        iterator->position.epoch++;
-        iterator->position.progress = (fl_progress){ 0 };
-    } else {
-        iterator->position.progress = item->after;
-    }
+    advance(&iterator->position, item);
     if (status == FL_OK)
         status = fl_item_status(item, err);
     if (status == FL_OK)
@@ -74,7 +155,7 @@ fl_status fl_iterator_next_within(fl_iterator *iterator, int64_t milliseconds, f
     if (iterator->position.epoch >= iterator->position.end_epoch)
         return FL_END;
     fl_item item;
-    fl_status status = fl_executor_next(iterator->executor, milliseconds, &item, err);
+    fl_status status = take_item(iterator, milliseconds, &item, err);
     fl_plan_deliver_warnings(iterator->plan);
     if (status != FL_OK)
         return status;
@@ -114,6 +195,7 @@ void fl_iterator_free(fl_iterator *iterator)
     if (!iterator || is_inherited(iterator))
         return;
     fl_executor_stop(iterator->executor);
+    fl_serving_close(iterator->serving);
     fl_block_release(iterator->names);
     fl_plan_free(iterator->plan);
     free(iterator);

@@ -2,14 +2,21 @@
 #pragma once
 
 #include "pipeline/run/executor.h"
+#include "pipeline/serving.h"
 
 struct fl_iterator {
     fl_plan *plan;
     fl_executor *executor;
+    fl_serving *serving; /* NULL unless it is a stream's producer. */
     unsigned fork_generation;
     fl_resume position; /* After the last item delivered, not the last prefetched. */
-    int64_t epochs;     /* To prepare, from the latest seek or restore. */
+    bool is_skipping;   /* Moved ahead in a source that is read once, and still at `passed`. */
+    fl_resume passed;
+    int64_t epochs; /* To prepare, from the latest seek or restore. */
     int64_t samples, batches, counters[FL_COUNTERS];
     int64_t batches_per_epoch;
     fl_block *names; /* The columns' names one after another, shared with every batch. */
 };
+
+/* Where the source can be read only once, this refuses to go back, and later waits skip what lies between. */
+FL_NODISCARD fl_status fl_iterator_move(fl_iterator *iterator, fl_resume position, fl_error *err);

@@ -65,13 +65,6 @@ static fl_status read_position(const fl_plan *plan, const fl_value *root, fl_res
     return FL_OK;
 }
 
-static void move_to(fl_iterator *iterator, fl_resume position)
-{
-    position.end_epoch = fl_count_add(position.epoch, iterator->epochs);
-    iterator->position = position;
-    fl_executor_restore(iterator->executor, &position);
-}
-
 fl_status fl_iterator_restore(fl_iterator *iterator, const char *state, fl_error *err)
 {
     fl_arena arena = { 0 };
@@ -81,7 +74,7 @@ fl_status fl_iterator_restore(fl_iterator *iterator, const char *state, fl_error
     if (status == FL_OK)
         status = read_position(iterator->plan, root, &position, err);
     if (status == FL_OK)
-        move_to(iterator, position);
+        status = fl_iterator_move(iterator, position, err);
     fl_arena_free(&arena);
     return status;
 }
@@ -95,6 +88,5 @@ fl_status fl_iterator_seek(fl_iterator *iterator, int64_t epoch, int64_t batch, 
             err, FL_ERR_USAGE,
             "with a filter, skipped rows or a generator, only the start of an epoch can be sought; "
             "restore a saved state instead");
-    move_to(iterator, (fl_resume){ .epoch = epoch, .progress.counts[0] = batch });
-    return FL_OK;
+    return fl_iterator_move(iterator, (fl_resume){ .epoch = epoch, .progress.counts[0] = batch }, err);
 }

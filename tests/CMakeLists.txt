@@ -1,5 +1,5 @@
 feedline_sources(test_sources tests)
-list(FILTER test_sources EXCLUDE REGEX "/tests/(cache/preload|support/tsan)/")
+list(FILTER test_sources EXCLUDE REGEX "/tests/(cache/preload|streams/trainer|support/tsan)/")
 add_executable(feedline_tests ${test_sources})
 target_link_libraries(feedline_tests PRIVATE feedline_objects feedline_base)
 if(FEEDLINE_SANITIZE MATCHES thread)
@@ -15,3 +15,6 @@ target_compile_options(feedline_tests PRIVATE -Wno-missing-prototypes)
 add_library(interrupt MODULE cache/preload/interrupt.c)
 target_compile_options(interrupt PRIVATE -fno-sanitize=all)
 target_link_options(interrupt PRIVATE -fno-sanitize=all)
+
+add_executable(test_trainer streams/trainer/main.c)
+target_link_libraries(test_trainer PRIVATE feedline PkgConfig::xxhash)

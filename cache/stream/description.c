@@ -7,6 +7,7 @@
 
 typedef struct header {
     int64_t columns, batch_rank, classes, batches_per_epoch;
+    fl_hash job;
 } header;
 
 static void put(unsigned char *bytes, size_t *size, const void *part, size_t part_size)
@@ -27,7 +28,7 @@ size_t fl_description_encode(const fl_stream_description *description, unsigned 
 {
     const fl_schema *schema = &description->schema;
     header counts = { schema->count, schema->batch_rank, description->class_count,
-                      description->batches_per_epoch };
+                      description->batches_per_epoch, description->job };
     size_t size = 0;
     put(bytes, &size, &counts, sizeof counts);
     for (int i = 0; i < schema->count; i++)
@@ -82,6 +83,7 @@ fl_status fl_description_decode(const unsigned char *bytes, size_t size, fl_aren
     *out = (fl_stream_description){ { (int)counts.columns, columns, (int)counts.batch_rank },
                                     classes,
                                     (int)counts.classes,
-                                    counts.batches_per_epoch };
+                                    counts.batches_per_epoch,
+                                    counts.job };
     return FL_OK;
 }

@@ -10,15 +10,21 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+fl_status fl_stream_check_name(const char *name, fl_error *err)
+{
+    size_t length = strlen(name);
+    if (length == 0 || length >= FL_LABEL_BYTES)
+        return fl_fail(err, FL_ERR_JOB, "a stream's name has 1 to %d bytes, but this one has %zu",
+                       FL_LABEL_BYTES - 1, length);
+    return FL_OK;
+}
+
 fl_status fl_link_prepare(fl_stream_link *link, const char *name, fl_error *err)
 {
     *link = (fl_stream_link){ .socket = -1, .table_fd = -1, .ring_fd = -1 };
-    size_t length = strlen(name);
-    if (length == 0 || length >= sizeof link->name)
-        return fl_fail(err, FL_ERR_JOB, "a stream's name has 1 to %zu bytes, but this one has %zu",
-                       sizeof link->name - 1, length);
-    memcpy(link->name, name, length);
-    return fl_default_port(&link->port, err);
+    snprintf(link->name, sizeof link->name, "%s", name);
+    fl_status status = fl_stream_check_name(name, err);
+    return status == FL_OK ? fl_default_port(&link->port, err) : status;
 }
 
 fl_status fl_link_accept(fl_stream_link *link, fl_reply *reply, fl_error *err)

@@ -16,6 +16,8 @@ typedef struct fl_stream_link {
     size_t mapped;
 } fl_stream_link;
 
+FL_NODISCARD fl_status fl_stream_check_name(const char *name, fl_error *err);
+
 /* Check the name and choose the port. Whatever the result, the link can then be closed. */
 FL_NODISCARD fl_status fl_link_prepare(fl_stream_link *link, const char *name, fl_error *err);
 

@@ -71,8 +71,10 @@ static fl_status grow(fl_producer *self, fl_ring_request request, fl_error *err)
     return status == FL_OK ? fl_link_map(&self->link, self->capacity, PROT_READ | PROT_WRITE, err) : status;
 }
 
-fl_status fl_producer_describe(fl_producer *self, const fl_stream_description *description, fl_error *err)
+fl_status fl_producer_describe(fl_producer *self, const fl_stream_description *description,
+                               fl_environment *environment, fl_error *err)
 {
+    self->watch.environment = environment;
     size_t size = fl_description_encode(description, NULL);
     fl_status status = grow(self, (fl_ring_request){ size, size }, err);
     if (status != FL_OK)
@@ -153,13 +155,16 @@ static fl_status await_room(fl_producer *self, uint64_t size, int64_t nanosecond
     if (table->phase == FL_STREAM_RUNNING)
         fl_seats_police(&self->watch, self->awaited);
     status = look_for_room(self, size, offset, err);
-    if (status == FL_TIMEOUT)
+    if (status == FL_TIMEOUT && nanoseconds > 0)
         fl_bell_wait(&table->room, heard, FL_MIN(nanoseconds, FL_STREAM_TICK));
     return status;
 }
 
 fl_status fl_producer_offer(fl_producer *self, const fl_stream_item *item, int64_t nanoseconds, fl_error *err)
 {
+    if (self->link.table->phase == FL_STREAM_CLOSED)
+        return fl_fail(err, FL_ERR_CACHE, "the stream '%s' is closed: %s", self->link.name,
+                       self->link.table->farewell);
     const char *text = item->status < 0 ? item->message : "";
     size_t size = item->status == FL_OK ? fl_row_encoded_size(&self->schema, item->row) : strlen(text) + 1;
     if (size == SIZE_MAX)

@@ -21,9 +21,9 @@ typedef struct fl_producer {
 FL_NODISCARD fl_status fl_producer_open(fl_producer *self, const char *name, int trainers, int64_t patience,
                                         fl_environment *environment, fl_error *err);
 
-/* Let trainers attach. The description's columns outlive the producer's last record. */
+/* Let trainers attach. From now on the producer borrows the description's columns, and this environment. */
 FL_NODISCARD fl_status fl_producer_describe(fl_producer *self, const fl_stream_description *description,
-                                            fl_error *err);
+                                            fl_environment *environment, fl_error *err);
 
 /* What a trainer's iterator is to give. */
 typedef struct fl_stream_item {

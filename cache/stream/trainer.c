@@ -115,7 +115,7 @@ fl_status fl_trainer_open(const char *name, double seconds, fl_environment *envi
     return fl_description_decode(self->link.ring, size, &environment->arena, &self->description, err);
 }
 
-fl_status fl_trainer_sit(fl_trainer *self, fl_error *err)
+static fl_status take_seat(fl_trainer *self, fl_error *err)
 {
     fl_stream_table *table = self->link.table;
     for (int i = 0; i < (int)table->seat_count; i++) {
@@ -149,61 +149,46 @@ static fl_status check_seated(const fl_trainer *self, fl_error *err)
                    self->link.name, self->link.table->patience);
 }
 
-static fl_status copy_batch(const fl_trainer *self, const fl_stream_record *record, fl_context *context,
-                            fl_row *row)
+static fl_status await_record(fl_trainer *self, fl_error *err)
 {
-    const fl_schema *schema = &self->description.schema;
-    fl_tensor *shared = fl_arena_new(&context->scratch, (size_t)schema->count, sizeof *shared);
-    if (!shared)
-        return fl_fail_memory(&context->error);
-    if (!fl_row_decode(schema, self->link.ring + record->offset, record->size, shared))
-        return fl_fail(&context->error, FL_ERR_CACHE, "the stream '%s' is damaged; serve it again",
-                       self->link.name);
-    for (int i = 0; i < schema->count; i++) {
-        fl_status status = fl_output(context, &row->columns[i], &shared[i].type);
-        if (status != FL_OK)
-            return status;
-        memcpy(row->columns[i].data, shared[i].data, shared[i].size);
-    }
-    row->samples = record->samples;
-    return FL_OK;
+    fl_status status = self->seat ? check_seated(self, err) : take_seat(self, err);
+    if (status != FL_OK || has_record(self))
+        return status;
+    self->seat->starved = true;
+    status = await(self, has_record, err);
+    self->seat->starved = false;
+    return status;
 }
 
-static fl_status take_record(fl_trainer *self, fl_stream_record *record, fl_context *context, fl_row *row)
+fl_status fl_trainer_borrow(fl_trainer *self, fl_stream_record *record, fl_tensor *columns, fl_error *err)
 {
-    fl_error *err = &context->error;
+    fl_status status = await_record(self, err);
+    if (status != FL_OK)
+        return status;
     *record = self->link.table->records[self->read % FL_STREAM_RECORDS];
-    fl_status status = check_seated(self, err);
+    status = check_seated(self, err);
     if (status == FL_OK)
         status = fl_link_map(&self->link, record->offset + record->size, PROT_READ, err);
     if (status != FL_OK)
         return status;
+    const unsigned char *bytes = self->link.ring + record->offset;
     if (record->status < 0)
         fl_error_set(err, "from the stream '%s': %.*s", self->link.name, (int)record->size,
-                     (const char *)self->link.ring + record->offset);
-    else if (record->status == FL_OK && row)
-        status = copy_batch(self, record, context, row);
-    fl_status seated = check_seated(self, err);
-    return seated != FL_OK ? seated : status;
+                     (const char *)bytes);
+    if (record->status != FL_OK || fl_row_decode(&self->description.schema, bytes, record->size, columns))
+        return FL_OK;
+    status = check_seated(self, err);
+    return status != FL_OK
+               ? status
+               : fl_fail(err, FL_ERR_CACHE, "the stream '%s' is damaged; serve it again", self->link.name);
 }
 
-fl_status fl_trainer_read(fl_trainer *self, fl_context *context, fl_row *row, bool *consumed)
+fl_status fl_trainer_return(fl_trainer *self, fl_error *err)
 {
-    fl_status status = FL_OK;
-    if (!has_record(self)) {
-        self->seat->starved = true;
-        status = await(self, has_record, &context->error);
-        self->seat->starved = false;
-    }
-    fl_stream_record record;
-    if (status == FL_OK)
-        status = take_record(self, &record, context, row);
-    *consumed = status == FL_OK;
+    fl_status status = check_seated(self, err);
     if (status != FL_OK)
         return status;
     self->seat->read = ++self->read;
     fl_bell_ring(&self->link.table->room);
-    if (row)
-        context->counters[FL_COUNT_ERRORS] += record.bad_rows;
-    return (fl_status)record.status;
+    return FL_OK;
 }

@@ -3,7 +3,6 @@
 
 #include "cache/stream/description.h"
 #include "cache/stream/link.h"
-#include "core/context.h"
 #include "core/environment.h"
 
 typedef struct fl_trainer {
@@ -21,12 +20,12 @@ typedef struct fl_trainer {
 FL_NODISCARD fl_status fl_trainer_open(const char *name, double seconds, fl_environment *environment,
                                        fl_trainer **out, fl_error *err);
 
-/* Become one of the trainers that the producer waits for. */
-FL_NODISCARD fl_status fl_trainer_sit(fl_trainer *self, fl_error *err);
-
 /*
- * Wait for the next record, and give what the producer's iterator gave: FL_OK, FL_END or its failure.
- * A batch is copied into `row`, whose columns are ready for fl_output(); with no `row` it is passed over.
- * `consumed` is false if the failure is the stream's own, and so is final.
+ * Wait for the next record; the first call takes a seat. For a batch, `columns` then point into the ring, and
+ * for the producer's failure, `err` has its message. A failure of this call is the stream's own, and final.
  */
-FL_NODISCARD fl_status fl_trainer_read(fl_trainer *self, fl_context *context, fl_row *row, bool *consumed);
+FL_NODISCARD fl_status fl_trainer_borrow(fl_trainer *self, fl_stream_record *record, fl_tensor *columns,
+                                         fl_error *err);
+
+/* Let the producer reuse the record. On failure, what was read from it may have been overwritten. */
+FL_NODISCARD fl_status fl_trainer_return(fl_trainer *self, fl_error *err);

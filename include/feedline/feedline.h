@@ -29,8 +29,8 @@ typedef enum fl_status {
     FL_ERR_DATA = -2,      /**< A file, record or row is bad. */
     FL_ERR_IO = -3,        /**< The system refused something that the job needs. */
     FL_ERR_NO_MEMORY = -4, /**< An allocation failed. */
-    FL_ERR_CACHE = -5,     /**< The cache that the job names cannot be used. */
-    FL_ERR_CANCELLED = -6, /**< fl_iterator_cancel() was called. */
+    FL_ERR_CACHE = -5,     /**< The cache or stream that the job names cannot be used. */
+    FL_ERR_CANCELLED = -6, /**< fl_iterator_cancel() was called, or a stream's last trainer has left. */
     FL_ERR_USAGE = -7      /**< The call itself is wrong, or was made in a forked child. */
 } fl_status;
 
@@ -82,6 +82,17 @@ FL_API void fl_job_set_workers(fl_job *job, int workers);
  * With 0, the default, epochs never run out.
  */
 FL_API void fl_job_set_epochs(fl_job *job, int64_t epochs);
+
+/**
+ * Make an iterator of this job the producer of a stream: whatever it delivers also goes to the trainers whose
+ * jobs have `source: {stream: {name: NAME}}`. It delivers nothing until they have all attached, and then
+ * keeps the pace of the slowest. See docs/streams.md.
+ * @param consumers       How many trainers, from 1 to 256.
+ * @param timeout_seconds A trainer that keeps another waiting this long is dropped. 0 gives 30.
+ * @return FL_OK; FL_ERR_JOB unless the name has 1 to 255 bytes; FL_ERR_USAGE for a number out of range.
+ */
+FL_API FL_NODISCARD fl_status fl_job_serve(fl_job *job, const char *name, int consumers, int timeout_seconds,
+                                           fl_error *err);
 
 /** Runs on the caller's thread, inside the call that plans the job or delivers the item concerned. */
 typedef void (*fl_message_callback)(const char *message, void *user);

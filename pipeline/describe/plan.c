@@ -148,8 +148,8 @@ static fl_status describe(fl_arena *arena, const fl_plan *plan, char **json, fl_
     fl_value *root = fl_value_add(arena, NULL, NULL, FL_VALUE_MAP);
     int64_t batches = FL_ENDLESS;
     fl_status status = add_source(arena, root, plan, err);
-    if (status == FL_OK && plan->whole)
-        status = fl_source_reach(plan->whole, FL_ENDLESS, &batches, err);
+    if (status == FL_OK && plan->counter)
+        status = fl_source_reach(plan->counter, FL_ENDLESS, &batches, err);
     fl_value_add_int(arena, root, "seed", job->seed);
     fl_value_add_int(arena, root, "shards", plan->shards);
     fl_value_add_int(arena, root, "workers", plan->environment.workers);

@@ -15,6 +15,12 @@ typedef struct fl_own_def {
     const fl_def *def;
 } fl_own_def;
 
+/* What fl_job_serve() was given. */
+typedef struct fl_job_stream {
+    const char *name; /* NULL if the job serves none. */
+    int consumers, timeout;
+} fl_job_stream;
+
 struct fl_job {
     fl_arena arena;
     const char *name; /* For messages. */
@@ -23,6 +29,7 @@ struct fl_job {
     const fl_function *functions;
     int workers;
     int64_t epochs;
+    fl_job_stream stream;
     fl_listener on_warning, on_bad_row;
 };
 

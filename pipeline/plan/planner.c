@@ -326,6 +326,8 @@ fl_status fl_plan_lay_out(fl_plan *plan, fl_purpose purpose, fl_error *err)
         return status;
     plan->schema = p.recipe.top->schema;
     plan->whole = p.input || p.recipe.top->has_gaps ? NULL : p.recipe.top;
+    bool follows_feed = plan->feed && p.input == &plan->feed->cursor && !p.batched && !p.recipe.top->has_gaps;
+    plan->counter = follows_feed ? plan->reader : plan->whole;
     int64_t items = 1;
     if (plan->whole)
         status = fl_source_reach(plan->whole, 1, &items, err);

@@ -38,7 +38,8 @@ static void read_item(fl_feed *feed, fl_place place, fl_context *context, fl_ite
 {
     fl_row row;
     fl_arena_reset(&context->scratch);
-    item->status = fl_source_get(feed->reader, &(fl_request){ .place = place }, context, &row);
+    fl_request request = { .place = place, .landing = &(fl_landing){ &feed->keeper, item } };
+    item->status = fl_source_get(feed->reader, &request, context, &row);
     if (item->status == FL_OK)
         item->status = fl_keeper_keep(&feed->keeper, &row, item, &context->error);
     if (item->status < 0)
@@ -82,8 +83,10 @@ fl_status fl_feed_create(fl_source *reader, fl_workshop *workshop, fl_arena *are
     fl_feed *feed = *out = fl_arena_new(arena, 1, sizeof *feed);
     if (!feed)
         return fl_fail_memory(err);
-    *feed = (fl_feed){
-        { feed_next, feed_restore }, reader, workshop, { .pool = workshop->pool }, PTHREAD_COND_INITIALIZER
-    };
+    *feed = (fl_feed){ { feed_next, feed_restore, .read_once = reader->read_once },
+                       reader,
+                       workshop,
+                       { .pool = workshop->pool },
+                       PTHREAD_COND_INITIALIZER };
     return fl_arena_on_free(arena, free_feed, feed, err);
 }

@@ -76,7 +76,8 @@ fl_status fl_keeper_keep(fl_keeper *keeper, const fl_row *row, fl_item *item, fl
     /* A wrong reservation is released only after the copy, since part of the row may lie in it. */
     fl_block *outgrown = NULL;
     fl_status status = FL_OK;
-    if (!item->block || !fl_types_match(item->row.columns, row->columns, row->count)) {
+    if (!item->block || item->row.count != row->count ||
+        !fl_types_match(item->row.columns, row->columns, row->count)) {
         outgrown = item->block;
         item->block = NULL;
         status = fl_keeper_reserve(keeper, row->columns, row->count, item, err);

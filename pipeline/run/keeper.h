@@ -10,6 +10,12 @@ typedef struct fl_keeper {
     size_t used;
 } fl_keeper;
 
+/* Where a row will be kept. */
+typedef struct fl_landing {
+    fl_keeper *keeper;
+    fl_item *item;
+} fl_landing;
+
 /* Give an item with no block a row of `count` tensors, typed as `like`, with room for their data. */
 FL_NODISCARD fl_status fl_keeper_reserve(fl_keeper *keeper, const fl_tensor *like, int count, fl_item *item,
                                          fl_error *err);

@@ -15,6 +15,7 @@ import pytest
 from support.cache import ROWS, is_sanitized, open_files, picture_job, wait_until, write_pictures
 
 STOP, OPEN, RESERVE, DESTROY_SESSION, REPORT = 0, 1, 2, 4, 5
+CREATE_STREAM, GROW_RING = 7, 9
 
 
 def message(kind, body=b"", size=None, version=1):
@@ -48,6 +49,9 @@ def test_a_malformed_message_costs_only_its_connection(server, uncached):
         open_request(2),
         open_request(1) + message(RESERVE, struct.pack("=QQ", 9, 8)),
         open_request(1) + message(RESERVE, struct.pack("=QQ", 0, 2**64 - 1)),
+        message(GROW_RING, struct.pack("=QQ", 8, 8)),
+        message(CREATE_STREAM, b"x" * 256) + message(GROW_RING, struct.pack("=QQ", 8, 2**64 - 1)),
+        message(CREATE_STREAM, b"y" * 256) + message(RESERVE, struct.pack("=QQ", 0, 8)),
     ]
     for offence in offences:
         with server.connect() as connection:

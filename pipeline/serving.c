@@ -1,0 +1,142 @@
+#include "pipeline/serving.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "cache/stream/producer.h"
+#include "pipeline/plan/fingerprint.h"
+
+enum {
+    DEFAULT_TIMEOUT_SECONDS = 30
+};
+
+struct fl_serving {
+    fl_producer producer;
+    fl_environment opening; /* Takes warnings until there is a plan. */
+    fl_plan *plan;
+    fl_status failure; /* Final, once set. */
+    fl_error cause;
+    bool has_item;
+    fl_item item; /* Out of the executor, and not yet in the ring. */
+};
+
+fl_status fl_job_serve(fl_job *job, const char *name, int consumers, int timeout_seconds, fl_error *err)
+{
+    fl_status status = fl_stream_check_name(name, err);
+    if (status != FL_OK)
+        return status;
+    if (consumers < 1 || consumers > FL_MAX_SEATS)
+        return fl_fail(err, FL_ERR_USAGE, "a stream has 1 to %d consumers, not %d", FL_MAX_SEATS, consumers);
+    if (timeout_seconds < 0)
+        return fl_fail(err, FL_ERR_USAGE, "a stream's timeout cannot be negative; 0 gives the default");
+    const char *copy = fl_arena_text(&job->arena, name, strlen(name));
+    if (!copy)
+        return fl_fail_memory(err);
+    job->stream =
+        (fl_job_stream){ copy, consumers, timeout_seconds ? timeout_seconds : DEFAULT_TIMEOUT_SECONDS };
+    return FL_OK;
+}
+
+fl_status fl_serving_open(const fl_job *job, fl_serving **out, fl_error *err)
+{
+    /* A mistyped job should start no server. */
+    fl_arena arena = { 0 };
+    fl_status status = fl_job_nodes(job, &arena, &(fl_node){ 0 }, err);
+    fl_arena_free(&arena);
+    if (status != FL_OK)
+        return status;
+    fl_serving *self = *out = calloc(1, sizeof *self);
+    if (!self)
+        return fl_fail_memory(err);
+    status = fl_producer_open(&self->producer, job->stream.name, job->stream.consumers, job->stream.timeout,
+                              &self->opening, err);
+    fl_deliver_warnings(&self->opening, job->on_warning.callback, job->on_warning.user);
+    return status;
+}
+
+fl_status fl_serving_start(fl_serving *self, fl_plan *plan, int64_t batches_per_epoch, fl_error *err)
+{
+    self->plan = plan;
+    fl_stream_description description = {
+        .schema = plan->schema,
+        .classes = plan->reader->classes,
+        .class_count = plan->reader->class_count,
+        .batches_per_epoch = batches_per_epoch,
+        .job = fl_state_identity_of(&plan->job, plan->reader),
+    };
+    return fl_producer_describe(&self->producer, &description, &plan->environment, err);
+}
+
+static fl_status offer(fl_serving *self, int64_t deadline, fl_error *err)
+{
+    const fl_item *item = &self->item;
+    fl_stream_item offered = { item->status, &item->row, item->error ? item->error->message : "out of memory",
+                               item->counters[FL_COUNT_ERRORS] };
+    for (int64_t wait = 0;;) {
+        if (self->plan->environment.cancelled)
+            return fl_fail(err, FL_ERR_CANCELLED, "the iterator was cancelled");
+        fl_status status = fl_producer_offer(&self->producer, &offered, wait, err);
+        if (status != FL_TIMEOUT)
+            return status;
+        fl_plan_deliver_warnings(self->plan);
+        wait = deadline - fl_now();
+        if (wait <= 0)
+            return FL_TIMEOUT;
+    }
+}
+
+fl_status fl_serving_next(fl_serving *self, fl_executor *executor, int64_t milliseconds, bool in_last_epoch,
+                          fl_item *item, fl_error *err)
+{
+    int64_t deadline = milliseconds < 0
+                           ? FL_ENDLESS
+                           : fl_count_add(fl_now(), fl_count_multiply(milliseconds, FL_MILLISECOND));
+    fl_status status = self->failure;
+    if (status == FL_OK && !self->has_item) {
+        status = fl_executor_next(executor, milliseconds, &self->item, &self->cause);
+        self->has_item = status == FL_OK;
+    }
+    if (status == FL_OK)
+        status = offer(self, deadline, &self->cause);
+    if (status < 0) {
+        self->failure = status;
+        fl_serving_fail(self, &self->cause);
+        return fl_fail(err, status, "%s", self->cause.message);
+    }
+    if (status != FL_OK)
+        return status;
+    *item = self->item;
+    self->has_item = false;
+    if (in_last_epoch && item->status == FL_END) {
+        uint64_t epochs = self->producer.link.table->epochs;
+        fl_producer_finish(&self->producer,
+                           "it was served for %" PRIu64 " epoch%s; raise the producer's --epochs", epochs,
+                           epochs == 1 ? "" : "s");
+    }
+    return FL_OK;
+}
+
+void fl_serving_forget(fl_serving *self)
+{
+    if (!self || !self->has_item)
+        return;
+    fl_item_release(&self->item);
+    self->has_item = false;
+}
+
+void fl_serving_fail(fl_serving *self, const fl_error *cause)
+{
+    if (self)
+        fl_producer_finish(&self->producer, "its producer failed: %s", cause->message);
+}
+
+void fl_serving_close(fl_serving *self)
+{
+    if (!self)
+        return;
+    fl_serving_forget(self);
+    fl_producer_close(&self->producer);
+    fl_environment_free(&self->opening);
+    free(self);
+}
