@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "core/copy.h"
+
 #define ROW_FORMAT_VERSION 1
 
 void fl_row_format_hash(const fl_schema *schema, fl_hash *hash)
@@ -119,7 +121,7 @@ void fl_row_encode(const fl_schema *schema, const fl_row *row, int left_out, uns
         const fl_tensor *tensor = &row->columns[i];
         size_t *offset = group_of(&places, tensor->type.dtype);
         if (tensor->size > 0 && i != left_out)
-            memcpy(bytes + *offset, tensor->data, tensor->size);
+            fl_copy_bulk(bytes + *offset, tensor->data, tensor->size);
         *offset += tensor->size;
     }
 }

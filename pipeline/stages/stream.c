@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "cache/stream/trainer.h"
+#include "core/copy.h"
 #include "core/node.h"
 #include "core/source.h"
 #include "pipeline/run/keeper.h"
@@ -23,7 +24,7 @@ static fl_status copy_out(fl_row *row, const fl_landing *landing, fl_error *err)
     fl_status status = fl_keeper_reserve(landing->keeper, row->columns, row->count, landing->item, err);
     for (int i = 0; status == FL_OK && i < row->count; i++) {
         const fl_tensor *slot = &landing->item->row.columns[i];
-        fl_fill_slots(slot, &row->columns[i], 1);
+        fl_copy_bulk(slot->data, row->columns[i].data, slot->size);
         row->columns[i] = *slot;
     }
     return status;
