@@ -9,6 +9,7 @@
 
 #include "cli/cli.h"
 #include "cli/progress.h"
+#include "cli/state_file.h"
 
 enum {
     REDRAW_MILLISECONDS = 100,
@@ -22,6 +23,7 @@ typedef struct runner {
     bool shows_progress;
     progress progress;
     double epoch_start;
+    int64_t stop_after;
     int64_t earlier[COUNTED]; /* Each statistic as the epoch began. */
 } runner;
 
@@ -62,6 +64,11 @@ static void redraw_if_due(runner *self)
     progress_draw(&self->progress);
 }
 
+static bool must_stop(const runner *self)
+{
+    return fl_iterator_statistic(self->iterator, FL_STAT_BATCHES) >= self->stop_after;
+}
+
 static fl_status run_epoch(runner *self, fl_error *err)
 {
     for (int i = 0; i < COUNTED; i++)
@@ -69,8 +76,8 @@ static fl_status run_epoch(runner *self, fl_error *err)
     if (self->digest)
         XXH3_128bits_reset(self->digest);
     self->progress.seconds = 0;
-    fl_status status;
-    do {
+    fl_status status = FL_OK;
+    while ((status == FL_OK || status == FL_TIMEOUT) && !must_stop(self)) {
         fl_batch *batch;
         status = fl_iterator_next_within(self->iterator, self->shows_progress ? REDRAW_MILLISECONDS : -1,
                                          &batch, err);
@@ -79,7 +86,7 @@ static fl_status run_epoch(runner *self, fl_error *err)
         fl_batch_release(batch);
         if (self->shows_progress)
             redraw_if_due(self);
-    } while (status == FL_OK || status == FL_TIMEOUT);
+    }
     progress_erase();
     self->progress.expected_batches = in_epoch(self, FL_STAT_BATCHES);
     return status == FL_END ? FL_OK : status;
@@ -125,7 +132,8 @@ static fl_status run_epochs(runner *self, int64_t epochs, FILE *json, fl_error *
         (progress){ .epochs = epochs,
                     .expected_batches = fl_iterator_statistic(self->iterator, FL_STAT_BATCHES_PER_EPOCH) };
     self->epoch_start = now();
-    while (++self->progress.epoch <= epochs || epochs == 0) {
+    self->stop_after = flag_number(self->given, "stop-after", INT64_MAX);
+    while ((++self->progress.epoch <= epochs || epochs == 0) && !must_stop(self)) {
         fl_status status = run_epoch(self, err);
         if (status == FL_ERR_CANCELLED) { /* A stream's last trainer has left. */
             if (epochs > 0)
@@ -163,10 +171,17 @@ int run_and_report(const options *given, fl_status (*open)(const options *, fl_j
     FILE *json = open_memstream(&epochs, &size);
     fl_status status =
         json && (self.digest || !has_flag(given, "digest")) ? open(given, &job, &err) : FL_ERR_NO_MEMORY;
+    const char *resume = flag_text(given, "resume"), *save = flag_text(given, "save-state");
+    if (status == FL_OK && save)
+        status = check_state_file(save, &err);
     if (status == FL_OK)
         status = fl_iterator_create(job, &self.iterator, &err);
+    if (status == FL_OK && resume)
+        status = restore_from_file(self.iterator, resume, &err);
     if (status == FL_OK)
         status = run_epochs(&self, epoch_count, json, &err);
+    if (status == FL_OK && save)
+        status = save_to_file(self.iterator, save, &err);
     fl_iterator_free(self.iterator);
     if (json && fclose(json) != 0 && status == FL_OK)
         status = FL_ERR_NO_MEMORY;
@@ -187,6 +202,10 @@ static const flag flags[] = {
     { "epochs", "N", "Epochs to run (default: 1)", 1, INT32_MAX },
     SET_FLAG,
     WORKERS_FLAG,
+    { "stop-after", "BATCHES", "Stop after this many batches, if the epochs last so long", 0, INT64_MAX },
+    { "save-state", "FILE", "Save where the run stopped" },
+    { "resume", "FILE",
+      "Go on from a saved state, on any number of ranks.\nThe rest of its epoch is the first epoch" },
     { "digest", NULL, "Hash every column's type, shape and bytes, in order" },
     { "json", NULL, "Print the report as one JSON object" },
     { 0 },

@@ -14,6 +14,30 @@ typedef enum fl_placement {
     FL_BEFORE_SHARD
 } fl_placement;
 
+/* One rank's part of an order's input. */
+typedef struct fl_share {
+    int64_t count, id;
+    int64_t machines; /* Above 1 if each keeps to its own rows. */
+    bool in_turns;    /* Position i is one of the i-th `count` inner ones, so other ranks can take over. */
+    bool uneven;      /* The ranks' lengths may differ. */
+    bool pads;
+} fl_share;
+
+/* How a stage goes on with an epoch that other ranks began. See pipeline/plan/elastic.h. */
+typedef struct fl_splice {
+    int64_t epoch;
+    int64_t first;    /* The position at which it goes on, */
+    int64_t start;    /* and the first inner one that is left. */
+    int64_t machines; /* For a shuffle instead: how many that epoch was shuffled for. */
+} fl_splice;
+
+/* Where a position's `stride` inner ones start. `splice` may be NULL. */
+static inline int64_t fl_splice_start(const fl_splice *splice, int64_t index, int64_t stride)
+{
+    return splice ? fl_count_add(splice->start, fl_count_multiply(index - splice->first, stride))
+                  : fl_count_multiply(index, stride);
+}
+
 /* Each function gets the `state` that bind() chose, which starts as the parameters. */
 typedef struct fl_order {
     /* Optional: check the parameters, and prepare for this input. `inner` is NULL after a cursor. */
@@ -35,8 +59,11 @@ typedef struct fl_order {
     fl_status (*follow)(const void *state, struct fl_cursor *inner, fl_arena *arena, struct fl_cursor **out,
                         fl_error *err);
 
-    /* Only for an order that keeps one rank's part: of how many. */
-    int64_t (*shards)(const void *state);
+    /* Only for an order that keeps one rank's part. */
+    fl_share (*share)(const void *state);
+
+    /* locate(), for the positions that a splice covers. Only for the shuffle and what deals in turns. */
+    fl_place (*locate_spliced)(const void *state, int64_t rows, const fl_splice *splice, fl_place position);
 
     fl_placement placement;
     bool counts_rows;  /* It picks rows by count, so gaps in its input must be closed first. */

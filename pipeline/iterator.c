@@ -59,6 +59,15 @@ static bool is_inherited(const fl_iterator *iterator)
     return iterator->fork_generation != fl_fork_generation();
 }
 
+fl_status fl_iterator_check_process(const fl_iterator *iterator, fl_error *err)
+{
+    if (is_inherited(iterator))
+        return fl_fail(err, FL_ERR_USAGE,
+                       "this iterator was made before a fork, and its workers stayed with the parent; "
+                       "make a new one in the child");
+    return FL_OK;
+}
+
 static void advance(fl_resume *position, const fl_item *item)
 {
     position->epoch += item->status == FL_END;
@@ -148,10 +157,8 @@ static fl_status deliver(fl_iterator *iterator, fl_item *item, fl_batch **out, f
 fl_status fl_iterator_next_within(fl_iterator *iterator, int64_t milliseconds, fl_batch **out, fl_error *err)
 {
     *out = NULL;
-    if (is_inherited(iterator))
-        return fl_fail(err, FL_ERR_USAGE,
-                       "this iterator was made before a fork, and its workers stayed with the parent; "
-                       "make a new one in the child");
+    if (fl_iterator_check_process(iterator, err) != FL_OK)
+        return FL_ERR_USAGE;
     if (iterator->position.epoch >= iterator->position.end_epoch)
         return FL_END;
     fl_item item;

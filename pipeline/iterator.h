@@ -20,3 +20,6 @@ struct fl_iterator {
 
 /* Where the source can be read only once, this refuses to go back, and later waits skip what lies between. */
 FL_NODISCARD fl_status fl_iterator_move(fl_iterator *iterator, fl_resume position, fl_error *err);
+
+/* FL_ERR_USAGE in a forked child, where the iterator's locks may be held for ever. */
+FL_NODISCARD fl_status fl_iterator_check_process(const fl_iterator *iterator, fl_error *err);

@@ -63,9 +63,10 @@ fl_status fl_serving_start(fl_serving *self, fl_plan *plan, int64_t batches_per_
         .classes = plan->reader->classes,
         .class_count = plan->reader->class_count,
         .batches_per_epoch = batches_per_epoch,
-        .job = fl_state_identity_of(&plan->job, plan->reader),
     };
-    return fl_producer_describe(&self->producer, &description, &plan->environment, err);
+    fl_status status = fl_state_identity_of(&plan->job, NULL, plan->reader, &description.job, err);
+    return status == FL_OK ? fl_producer_describe(&self->producer, &description, &plan->environment, err)
+                           : status;
 }
 
 static fl_status offer(fl_serving *self, int64_t deadline, fl_error *err)

@@ -1,36 +1,88 @@
-/* Saving an iterator's position, and moving it. A state holds counts, never rows. */
+/*
+ * Saving an iterator's position, and moving it. A state holds counts, never rows:
+ *
+ *   always             version, job (a hash), epoch, shards, batch_size (0 without a batch stage)
+ *   for any ranks      pass, position, machines: see pipeline/plan/elastic.h
+ *   or for the same    held_by, dealing (a hash), progress; and shard_id, if it is that rank's alone
+ */
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "pipeline/iterator.h"
+#include "pipeline/plan/elastic.h"
 #include "pipeline/plan/fingerprint.h"
 
 enum {
     STATE_VERSION = 1
 };
 
-static fl_phrase identity_text(const fl_plan *plan)
+typedef struct saved {
+    const char *job, *held_by, *dealing;
+    int64_t shards, batch_size, shard_id;
+    int depths;
+    fl_resume position;
+    fl_shared_place shared;
+} saved;
+
+static fl_phrase hash_text(fl_hash hash)
 {
-    fl_hash hash = fl_state_identity_of(&plan->job, plan->reader);
     fl_phrase phrase;
     snprintf(phrase.text, sizeof phrase.text, "%016" PRIx64 "%016" PRIx64, hash.high, hash.low);
     return phrase;
 }
 
+/* Once, since it reads the whole listing. */
+static fl_status identify(fl_plan *plan, const fl_elastic *elastic, fl_error *err)
+{
+    if (!fl_hash_equal(plan->state_identity, (fl_hash){ 0 }))
+        return FL_OK;
+    return fl_state_identity_of(&plan->job, elastic->batch ? elastic->batch->node : NULL, plan->reader,
+                                &plan->state_identity, err);
+}
+
+static int64_t batch_size_of(const fl_elastic *elastic)
+{
+    return elastic->batch ? ((const fl_batcher *)elastic->batch->ordered)->size : 0;
+}
+
 fl_status fl_iterator_save(const fl_iterator *iterator, char **state, fl_error *err)
 {
-    const fl_plan *plan = iterator->plan;
+    *state = NULL;
+    fl_plan *plan = iterator->plan;
+    const fl_resume *position = &iterator->position;
+    fl_elastic elastic = fl_elastic_of(plan);
+    fl_shared_place shared = { 0 };
+    fl_status status = fl_iterator_check_process(iterator, err);
+    if (status == FL_OK)
+        status = identify(plan, &elastic, err);
+    if (status == FL_OK && !elastic.held_by)
+        status = fl_elastic_place(&elastic, (fl_place){ position->epoch, position->progress.counts[0] },
+                                  &shared, err);
+    if (status != FL_OK)
+        return status;
     fl_arena arena = { 0 };
     fl_value *root = fl_value_add(&arena, NULL, NULL, FL_VALUE_MAP);
     fl_value_add_int(&arena, root, "version", STATE_VERSION);
-    fl_value_add_text(&arena, root, "job", identity_text(plan).text);
+    fl_value_add_text(&arena, root, "job", hash_text(plan->state_identity).text);
+    fl_value_add_int(&arena, root, "epoch", position->epoch);
     fl_value_add_int(&arena, root, "shards", plan->shards);
-    fl_value_add_int(&arena, root, "epoch", iterator->position.epoch);
-    fl_value *counts = fl_value_add(&arena, root, "progress", FL_VALUE_LIST);
-    for (int depth = 0; depth <= plan->output->depth; depth++)
-        fl_value_add_int(&arena, counts, NULL, iterator->position.progress.counts[depth]);
-    fl_status status = fl_value_to_json(&arena, root, state, err);
+    fl_value_add_int(&arena, root, "batch_size", batch_size_of(&elastic));
+    if (elastic.held_by) {
+        fl_value_add_text(&arena, root, "held_by", elastic.held_by);
+        fl_value_add_text(&arena, root, "dealing", hash_text(elastic.dealing).text);
+        fl_value *counts = fl_value_add(&arena, root, "progress", FL_VALUE_LIST);
+        for (int depth = 0; depth <= plan->output->depth; depth++)
+            fl_value_add_int(&arena, counts, NULL, position->progress.counts[depth]);
+        if (elastic.is_own)
+            fl_value_add_int(&arena, root, "shard_id", plan->shard_id);
+    } else {
+
+        fl_value_add_int(&arena, root, "pass", shared.pass);
+        fl_value_add_int(&arena, root, "position", shared.position);
+        fl_value_add_int(&arena, root, "machines", shared.machines);
+    }
+    status = fl_value_to_json(&arena, root, state, err);
     fl_arena_free(&arena);
     return status;
 }
@@ -40,47 +92,146 @@ static bool read_count(const fl_value *value, int64_t *count)
     return fl_value_as_int(value, count) && *count >= 0 && *count < FL_ENDLESS / 2;
 }
 
-static fl_status read_position(const fl_plan *plan, const fl_value *root, fl_resume *position, fl_error *err)
+static bool read_text(const fl_value *value, const char **text)
 {
-    const fl_value *job = fl_value_get(root, "job"), *counts = fl_value_get(root, "progress");
-    int64_t version, shards;
-    if (!read_count(fl_value_get(root, "version"), &version) || version != STATE_VERSION || !job ||
-        !job->text)
-        return fl_fail(err, FL_ERR_JOB, "this is not a saved state of version %d", STATE_VERSION);
-    if (strcmp(job->text, identity_text(plan).text) != 0)
+    *text = value ? value->text : NULL;
+    return *text != NULL;
+}
+
+static bool read_place(const fl_value *root, saved *out)
+{
+    if (!read_text(fl_value_get(root, "held_by"), &out->held_by))
+        return read_count(fl_value_get(root, "pass"), &out->shared.pass) &&
+               read_count(fl_value_get(root, "position"), &out->shared.position) &&
+               read_count(fl_value_get(root, "machines"), &out->shared.machines) &&
+               out->shared.machines > 0 && out->shared.machines <= INT32_MAX;
+    const fl_value *counts = fl_value_get(root, "progress"), *shard_id = fl_value_get(root, "shard_id");
+    if (!counts || counts->kind != FL_VALUE_LIST || counts->count > FL_MAX_CURSORS)
+        return false;
+    FL_EACH (count, counts)
+        if (!read_count(count, &out->position.progress.counts[out->depths++]))
+            return false;
+    return read_text(fl_value_get(root, "dealing"), &out->dealing) &&
+           (!shard_id || read_count(shard_id, &out->shard_id));
+}
+
+static fl_status read_state(const fl_value *root, saved *out, fl_error *err)
+{
+    int64_t version;
+    *out = (saved){ .shard_id = -1 };
+    if (!read_count(fl_value_get(root, "version"), &version))
+        return fl_fail(err, FL_ERR_JOB, "this is not a state that feedline saved");
+    if (version > STATE_VERSION)
+        return fl_fail(err, FL_ERR_JOB,
+                       "the state has version %" PRId64 ", and this release reads up to %d; upgrade feedline",
+                       version, STATE_VERSION);
+    bool is_whole = version > 0 && read_text(fl_value_get(root, "job"), &out->job) &&
+                    read_count(fl_value_get(root, "epoch"), &out->position.epoch) &&
+                    read_count(fl_value_get(root, "shards"), &out->shards) &&
+                    read_count(fl_value_get(root, "batch_size"), &out->batch_size) && read_place(root, out);
+    return is_whole ? FL_OK : fl_fail(err, FL_ERR_JOB, "the saved state is damaged");
+}
+
+static bool is_at_start(const saved *state)
+{
+    bool has_moved = state->shared.pass > 0 || state->shared.position > 0;
+    for (int depth = 0; depth < state->depths; depth++)
+        has_moved |= state->position.progress.counts[depth] > 0;
+    return !has_moved;
+}
+
+/* The same ranks are promised the same batches, so for them another size is another job. */
+static fl_status check_job(const fl_plan *plan, const fl_elastic *elastic, const saved *state, fl_error *err)
+{
+    if (strcmp(state->job, hash_text(plan->state_identity).text) != 0)
         return fl_fail(err, FL_ERR_JOB,
                        "the state was saved from another job or other files; restore those, or start afresh");
-    bool is_whole = counts && counts->count == plan->output->depth + 1 &&
-                    read_count(fl_value_get(root, "shards"), &shards) &&
-                    read_count(fl_value_get(root, "epoch"), &position->epoch);
-    int64_t *count = position->progress.counts;
-    for (const fl_value *value = is_whole ? counts->first : NULL; value; value = value->next)
-        is_whole &= read_count(value, count++);
-    if (!is_whole)
-        return fl_fail(err, FL_ERR_JOB, "the saved state is damaged");
-    if (shards != plan->shards)
+    if (state->batch_size != batch_size_of(elastic) && state->shards == plan->shards)
         return fl_fail(err, FL_ERR_JOB,
-                       "the state was saved with %" PRId64 " shards, and this job has %" PRId64, shards,
-                       plan->shards);
+                       "the state was saved from another job, with a batch_size of %" PRId64
+                       "; that may change only together with the number of shards",
+                       state->batch_size);
     return FL_OK;
+}
+
+static fl_status check_ranks(const fl_plan *plan, const fl_elastic *elastic, const saved *state,
+                             fl_error *err)
+{
+    const char *held_by = elastic->held_by ? elastic->held_by : state->held_by;
+    const char *or_else = "or from a state saved between epochs";
+    if (!held_by && state->batch_size != batch_size_of(elastic) && !elastic->batch_follows_base)
+        return fl_fail(
+            err, FL_ERR_JOB,
+            "batch_size cannot change within an epoch, since %s counts batches; resume with %" PRId64 ", %s",
+            elastic->base->node->def->name, state->batch_size, or_else);
+    if (!held_by)
+        return FL_OK;
+    if (state->shards != plan->shards)
+        return fl_fail(err, FL_ERR_JOB,
+                       "the state was saved with %" PRId64 " shards and this job has %" PRId64
+                       ", but its stage '%s' keeps an epoch on the ranks that began it%s; resume on %" PRId64
+                       ", %s",
+                       state->shards, plan->shards, held_by,
+                       strcmp(held_by, "shard") == 0 ? ", since compressed files are dealt by block" : "",
+                       state->shards, or_else);
+    if (!elastic->held_by || !state->held_by || strcmp(state->dealing, hash_text(elastic->dealing).text) != 0)
+        return fl_fail(err, FL_ERR_JOB,
+                       "the shard has been moved or changed, which the stage '%s' does not allow within an "
+                       "epoch; resume with the shard as it was, %s",
+                       held_by, or_else);
+    if (state->depths != plan->output->depth + 1 || elastic->is_own != (state->shard_id >= 0))
+        return fl_fail(err, FL_ERR_JOB, "the saved state is damaged");
+    if (elastic->is_own && state->shard_id != plan->shard_id)
+        return fl_fail(err, FL_ERR_JOB,
+                       "the state is shard %" PRId64 "'s and this is shard %" PRId64
+                       ", but after '%s' each is at a place of its own; save a state on every rank",
+                       state->shard_id, plan->shard_id, held_by);
+    return FL_OK;
+}
+
+/* Changes the plan only if it succeeds. */
+static fl_status find_position(fl_plan *plan, saved *state, fl_error *err)
+{
+    fl_elastic elastic = fl_elastic_of(plan);
+    fl_status status = identify(plan, &elastic, err);
+    if (status == FL_OK)
+        status = check_job(plan, &elastic, state, err);
+    if (status == FL_OK && !is_at_start(state))
+        status = check_ranks(plan, &elastic, state, err);
+    if (status != FL_OK)
+        return status;
+    if (state->held_by || is_at_start(state)) {
+        fl_elastic_reset(plan);
+        return FL_OK;
+    }
+    fl_place next = { state->position.epoch };
+    status = fl_elastic_enter(plan, &elastic, state->shared, &next, err);
+    state->position.progress.counts[0] = next.index;
+    return status;
 }
 
 fl_status fl_iterator_restore(fl_iterator *iterator, const char *state, fl_error *err)
 {
     fl_arena arena = { 0 };
     fl_value *root;
-    fl_resume position = { 0 };
-    fl_status status = fl_value_parse(&arena, "the saved state", state, strlen(state), &root, err);
+    saved found;
+    fl_status status = fl_iterator_check_process(iterator, err);
     if (status == FL_OK)
-        status = read_position(iterator->plan, root, &position, err);
+        status = fl_value_parse(&arena, "the saved state", state, strlen(state), &root, err);
     if (status == FL_OK)
-        status = fl_iterator_move(iterator, position, err);
+        status = read_state(root, &found, err);
+    if (status == FL_OK)
+        status = find_position(iterator->plan, &found, err);
+    if (status == FL_OK)
+        status = fl_iterator_move(iterator, found.position, err);
     fl_arena_free(&arena);
     return status;
 }
 
 fl_status fl_iterator_seek(fl_iterator *iterator, int64_t epoch, int64_t batch, fl_error *err)
 {
+    if (fl_iterator_check_process(iterator, err) != FL_OK)
+        return FL_ERR_USAGE;
     if (epoch < 0 || batch < 0 || FL_MAX(epoch, batch) >= FL_ENDLESS / 2)
         return fl_fail(err, FL_ERR_USAGE, "epochs and batches count from 0, and stay below 2^62");
     if (batch > 0 && !iterator->plan->whole)
@@ -88,5 +239,6 @@ fl_status fl_iterator_seek(fl_iterator *iterator, int64_t epoch, int64_t batch, 
             err, FL_ERR_USAGE,
             "with a filter, skipped rows or a generator, only the start of an epoch can be sought; "
             "restore a saved state instead");
+    fl_elastic_reset(iterator->plan);
     return fl_iterator_move(iterator, (fl_resume){ .epoch = epoch, .progress.counts[0] = batch }, err);
 }

@@ -24,6 +24,7 @@ test  libcriterion-dev pkg-config criterion
 test  python3-venv    python3 -m ensurepip --version
 test  ca-certificates test -d /etc/ssl/certs
 test  strace          command -v strace
+test  openmpi-bin     command -v mpirun
 engines dataset-fashion-mnist test -d /usr/share/datasets/fashion-mnist
 lint  clang-format    command -v clang-format
 lint  clang-tidy      command -v clang-tidy

@@ -74,7 +74,7 @@ FL_API FL_NODISCARD fl_status fl_job_parse(const char *text, fl_job **out, fl_er
  */
 FL_API fl_status fl_job_set(fl_job *job, const char *key, const char *value, fl_error *err);
 
-/** Use this many worker threads, at most 1024. With 0, the default: one per usable CPU. */
+/** Use this many worker threads, at most 1024. With 0, the default: one per CPU of this rank's share. */
 FL_API void fl_job_set_workers(fl_job *job, int workers);
 
 /**
@@ -152,8 +152,9 @@ FL_API void fl_iterator_cancel(fl_iterator *iterator);
 FL_API FL_NODISCARD fl_status fl_iterator_save(const fl_iterator *iterator, char **state, fl_error *err);
 
 /**
- * Go on from a saved state.
- * @return FL_OK, or FL_ERR_JOB if the state is damaged, or is of another job or other files.
+ * Go on from a saved state, which may be another rank's, of another number of ranks: see docs/distributed.md.
+ * @return FL_OK; or FL_ERR_JOB if the state is damaged, is of another job or other files, or is tied to other
+ *         ranks by a stage. After a failure the iterator stands where it stood.
  */
 FL_API FL_NODISCARD fl_status fl_iterator_restore(fl_iterator *iterator, const char *state, fl_error *err);
 

@@ -102,7 +102,8 @@ static fl_status read_named(const reader *r, const fl_value *value, position whe
                       "'%s' stands beside '%s', where one name is expected; if it is a parameter, "
                       "indent it under '%s'",
                       named->next->key, named->key, named->key);
-    return read_node(r, def, named, node);
+    bool is_automatic = def == &fl_stage_shard && named->text && strcmp(named->text, "auto") == 0;
+    return read_node(r, def, is_automatic ? &(fl_value){ .line = named->line } : named, node);
 }
 
 /* `shuffle: true`, `shard: auto` and `shard: {...}` at the top of a job. */

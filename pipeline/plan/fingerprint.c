@@ -1,18 +1,24 @@
 #include "pipeline/plan/fingerprint.h"
 
+#include <string.h>
+
+#include "pipeline/job/nodes.h"
 #include "pipeline/stages/stages.h"
 
-static void hash_node(const fl_node *node, fl_identity kind, fl_hash *hash)
+static bool changes_no_row(const fl_def *def)
+{
+    return def->role == FL_ROLE_CACHE || def->observes || def == &fl_stage_shard;
+}
+
+/* A cached row must not outlive the code that made it. */
+static void hash_node(const fl_node *node, fl_hash *hash)
 {
     const fl_def *def = node->def;
-    if (def->role == FL_ROLE_CACHE || def->observes || def == &fl_stage_shard)
+    if (changes_no_row(def))
         return;
     fl_hash_text(hash, def->name);
-    /* A state must still open after an upgrade; a cached row must not outlive the code that made it. */
-    if (kind == FL_IDENTITY_CONTENT) {
-        fl_hash_number(hash, def->version);
-        fl_hash_text(hash, def->library_versions ? def->library_versions() : NULL);
-    }
+    fl_hash_number(hash, def->version);
+    fl_hash_text(hash, def->library_versions ? def->library_versions() : NULL);
     fl_hash_number(hash, node->with_index);
     fl_hash_text(hash, node->key);
     fl_hash_text(hash, node->column);
@@ -22,7 +28,7 @@ static void hash_node(const fl_node *node, fl_identity kind, fl_hash *hash)
         fl_param_hash(param, node->params, hash);
         fl_nodes children = fl_node_children(node, param);
         for (int i = 0; i < children.count; i++)
-            hash_node(&children.nodes[i], kind, hash);
+            hash_node(&children.nodes[i], hash);
         fl_hash_text(hash, param->name);
     }
 }
@@ -30,9 +36,9 @@ static void hash_node(const fl_node *node, fl_identity kind, fl_hash *hash)
 fl_cache_identity fl_cache_identity_of(const fl_node *reader, fl_nodes ops, const fl_source *source)
 {
     fl_hash steps = { 0 };
-    hash_node(reader, FL_IDENTITY_CONTENT, &steps);
+    hash_node(reader, &steps);
     for (int i = 0; i < ops.count; i++)
-        hash_node(&ops.nodes[i], FL_IDENTITY_CONTENT, &steps);
+        hash_node(&ops.nodes[i], &steps);
     fl_cache_identity identity = { steps, steps };
     fl_source_identity(source, FL_IDENTITY_CONTENT, &identity.fingerprint);
     char name[4096];
@@ -41,10 +47,84 @@ fl_cache_identity fl_cache_identity_of(const fl_node *reader, fl_nodes ops, cons
     return identity;
 }
 
-fl_hash fl_state_identity_of(const fl_node *job, const fl_source *reader)
+/*
+ * A state must still open after an upgrade. So its hash has no versions, and takes in only the parameters
+ * that differ from their defaults, by name and in no order. tests/pipeline/test_stored_states.py holds it to
+ * that.
+ */
+typedef struct state_hasher {
+    fl_arena arena;
+    const fl_node *last_batch;
+    fl_status status;
+    fl_error *err;
+} state_hasher;
+
+static fl_hash hash_of_value(const fl_param *param, const void *params)
 {
     fl_hash hash = { 0 };
-    hash_node(job, FL_IDENTITY_LISTING, &hash);
-    fl_source_identity(reader, FL_IDENTITY_LISTING, &hash);
+    fl_param_hash(param, params, &hash);
     return hash;
+}
+
+static fl_hash hash_of_default(state_hasher *hasher, const fl_param *param, size_t params_size)
+{
+    void *params = fl_arena_new(&hasher->arena, 1, params_size);
+    fl_value *preset;
+    fl_status status = params ? FL_OK : fl_fail_memory(hasher->err);
+    if (status == FL_OK && param->preset)
+        status = fl_value_parse(&hasher->arena, param->name, param->preset, strlen(param->preset), &preset,
+                                hasher->err);
+    if (status == FL_OK && param->preset)
+        status = fl_param_read(param, preset, &hasher->arena, params, hasher->err);
+    if (status != FL_OK)
+        hasher->status = status;
+    return status == FL_OK ? hash_of_value(param, params) : (fl_hash){ 0 };
+}
+
+static void add_setting(fl_hash *sum, const char *name, fl_hash value, fl_hash preset)
+{
+    if (fl_hash_equal(value, preset))
+        return;
+    fl_hash_text(&value, name);
+    *sum = (fl_hash){ sum->low + value.low, sum->high + value.high };
+}
+
+static void hash_settings(state_hasher *hasher, const fl_node *node, fl_hash *hash)
+{
+    const fl_def *def = node->def;
+    if (changes_no_row(def))
+        return;
+    fl_hash sum = { 0 };
+    const fl_param *implicit = fl_implicit_param(def);
+    if (implicit)
+        add_setting(&sum, implicit->name, hash_of_value(implicit, node),
+                    hash_of_default(hasher, implicit, sizeof *node));
+    bool is_last_batch = hasher->last_batch && node->params == hasher->last_batch->params;
+    for (const fl_param *param = def->params; param && param->name; param++) {
+        fl_nodes children = fl_node_children(node, param);
+        fl_hash nested = { 0 };
+        for (int i = 0; i < children.count; i++)
+            hash_settings(hasher, &children.nodes[i], &nested);
+        if (param->kind >= FL_KIND_STAGES)
+            add_setting(&sum, param->name, nested, (fl_hash){ 0 });
+        else if (!param->per_rank && !(is_last_batch && strcmp(param->name, "batch_size") == 0))
+            add_setting(&sum, param->name, hash_of_value(param, node->params),
+                        hash_of_default(hasher, param, def->params_size));
+    }
+    fl_hash_text(hash, def->name);
+    fl_hash_text(hash, node->key);
+    fl_hash_bytes(hash, &sum, sizeof sum);
+}
+
+fl_status fl_state_identity_of(const fl_node *job, const fl_node *last_batch, const fl_source *reader,
+                               fl_hash *out, fl_error *err)
+{
+    state_hasher hasher = { .last_batch = last_batch, .err = err };
+    fl_hash hash = { 0 };
+    hash_settings(&hasher, job, &hash);
+    fl_arena_free(&hasher.arena);
+    fl_source_identity(reader, FL_IDENTITY_LISTING, &hash);
+    if (hasher.status == FL_OK)
+        *out = hash;
+    return hasher.status;
 }

@@ -6,6 +6,9 @@
 /* `source` is the reader with the ops applied. Seed, shard, order and worker count stay out. */
 fl_cache_identity fl_cache_identity_of(const fl_node *reader, fl_nodes ops, const fl_source *source);
 
-/* For saved states: the listing and the job, less the stages that change no row's place in the global order.
+/*
+ * For saved states: the listing and the job, less what changes no row's place in the order that all ranks
+ * share. That includes the size of `last_batch`, which may be NULL.
  */
-fl_hash fl_state_identity_of(const fl_node *job, const fl_source *reader);
+FL_NODISCARD fl_status fl_state_identity_of(const fl_node *job, const fl_node *last_batch,
+                                            const fl_source *reader, fl_hash *out, fl_error *err);

@@ -12,7 +12,8 @@ typedef struct fl_step {
     fl_schema columns;     /* Those that it makes or changes. */
     const fl_chain *chain; /* For an op, with its link. */
     const fl_link *link;
-    bool sequential; /* It needs a cursor. */
+    fl_ordered *ordered; /* For a batch, or an order that needs no cursor. */
+    bool sequential;     /* It needs a cursor. */
 } fl_step;
 
 typedef struct fl_plan {
@@ -25,7 +26,9 @@ typedef struct fl_plan {
     fl_step *steps, *last_step;
     const fl_node *cache;
     fl_source *cache_input;
-    int64_t shards;
+    int64_t shards, shard_id;
+    bool has_shard, has_nested_shards;
+    fl_hash state_identity; /* Zero until a state needs it. */
 
     fl_feed *feed; /* NULL unless the reader is sequential. */
     fl_segment *last_segment;

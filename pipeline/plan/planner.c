@@ -3,10 +3,12 @@
 #include "pipeline/batching/buckets.h"
 #include "pipeline/plan/fingerprint.h"
 #include "pipeline/plan/layout.h"
+#include "pipeline/plan/sharing.h"
 #include "pipeline/stages/cache.h"
 #include "pipeline/stages/given.h"
 #include "pipeline/stages/map.h"
 #include "pipeline/stages/on_error.h"
+#include "pipeline/stages/shard.h"
 #include "pipeline/stages/stages.h"
 
 typedef struct planner {
@@ -21,7 +23,7 @@ typedef struct planner {
     fl_cursor *input;  /* Of that segment; NULL in the first. */
     fl_source *bottom; /* Its top while nothing has been added to it. */
     bool unguarded;    /* A bad row could reach the top without `on_error` having seen it. */
-    bool batched, leaves_gaps, has_endless_repeat;
+    bool batched, leaves_gaps, has_endless_repeat, never_ends;
     const fl_ordered *cycle; /* That repeat, if it is in the first segment. */
     int64_t shards;          /* 0 until there is a shard stage, which may turn out to be the only shard. */
 } planner;
@@ -226,6 +228,20 @@ static fl_status add_cursor(planner *p, const fl_node *node)
     return status == FL_OK ? record(p, (fl_step){ .node = node, .sequential = true }) : status;
 }
 
+static void note_share(planner *p, const fl_node *node, fl_share share)
+{
+    fl_plan *plan = p->plan;
+    if (p->shards > 1 && share.count > 1)
+        fl_warn(&plan->environment,
+                "%s: %s divides rows that are one shard's already, so the ranks may leave most of them out",
+                node->where, node->def->name);
+    p->shards = fl_count_multiply(FL_MAX(p->shards, 1), share.count);
+    plan->shards = FL_MAX(plan->shards, p->shards);
+    plan->shard_id = share.count > 1 ? share.id : plan->shard_id;
+    plan->has_shard = true;
+    plan->has_nested_shards |= p->is_nested && share.count > 1;
+}
+
 static fl_status add_arithmetic(planner *p, const fl_node *node)
 {
     const fl_order *order = node->def->order;
@@ -242,20 +258,20 @@ static fl_status add_arithmetic(planner *p, const fl_node *node)
         fl_warn(&p->plan->environment,
                 "%s: %s may read compressed files at random, which is slow; decompress them, or add a cache",
                 node->where, node->def->name);
-    if (order->shards && p->shards > 1 && order->shards(state) > 1)
-        fl_warn(&p->plan->environment,
-                "%s: %s divides rows that are one shard's already, so the ranks may leave most of them out",
-                node->where, node->def->name);
-    if (order->shards) {
-        p->shards = fl_count_multiply(FL_MAX(p->shards, 1), order->shards(state));
-        p->plan->shards = FL_MAX(p->plan->shards, p->shards);
-    }
+    if (order->share)
+        note_share(p, node, order->share(state));
     status = fl_ordered_open(order, state, p->recipe.top, p->arena, &p->recipe.top, p->err);
-    if (status == FL_OK && order->counts_rows && !order->shards)
+    fl_step step = { .node = node, .ordered = (fl_ordered *)p->recipe.top };
+    if (status == FL_OK && order->counts_rows && !order->share)
         status = add_substitutes(p);
-    if (status == FL_OK && is_endless(node))
-        p->cycle = (const fl_ordered *)p->recipe.top;
-    return status == FL_OK ? record(p, (fl_step){ .node = node }) : status;
+    if (status == FL_OK && node->def == &fl_stage_shard &&
+        ((const fl_shard_params *)node->params)->with_valid) {
+        status = fl_with_valid_open(p->recipe.top, p->arena, &p->recipe.top, p->err);
+        step.columns = status == FL_OK ? p->recipe.top->schema : step.columns;
+    }
+    if (is_endless(node))
+        p->cycle = step.ordered;
+    return status == FL_OK ? record(p, step) : status;
 }
 
 static fl_status add_order(planner *p, const fl_stage *stage)
@@ -270,7 +286,14 @@ static fl_status add_order(planner *p, const fl_stage *stage)
     if (status != FL_OK)
         return status;
     bool is_sequential = p->input || (order->counts_rows && p->recipe.top->has_gaps);
-    return is_sequential ? add_cursor(p, &stage->node) : add_arithmetic(p, &stage->node);
+    status = is_sequential ? add_cursor(p, &stage->node) : add_arithmetic(p, &stage->node);
+    /* So many of an endless supply are as many on every rank. */
+    if (stage->node.def == &fl_stage_take && ((const fl_count_params *)stage->node.params)->count > 0) {
+        p->leaves_gaps &= !p->never_ends;
+        p->never_ends = false;
+    }
+    p->never_ends |= is_endless(&stage->node);
+    return status;
 }
 
 static fl_status add_batch(planner *p, const fl_node *node)
@@ -289,8 +312,10 @@ static fl_status add_batch(planner *p, const fl_node *node)
     p->recipe = (fl_recipe){ fl_batcher_attach(batcher, p->recipe.top), batcher };
     p->batched = true;
     p->leaves_gaps |= batcher->buckets != NULL;
-    return record(
-        p, (fl_step){ .node = node, .columns = p->recipe.top->schema, .sequential = p->input != NULL });
+    return record(p, (fl_step){ .node = node,
+                                .columns = p->recipe.top->schema,
+                                .ordered = &batcher->ordered,
+                                .sequential = p->input != NULL });
 }
 
 static fl_status add_stage(planner *p, const fl_stage *stage)
@@ -309,6 +334,8 @@ static fl_status add_stages(planner *p)
         status = open_reader(p);
     if (status == FL_OK)
         status = fl_layout_of(p->job, p->recipe.top->most_per_epoch, p->arena, &layout, p->err);
+    if (status == FL_OK)
+        status = fl_sharing_confine(&layout, p->job->source.nodes, p->recipe.top->varies, p->arena, p->err);
     if (status == FL_OK && layout.cache)
         status = add_cache(p, &layout);
     if (status == FL_OK)
@@ -337,10 +364,7 @@ fl_status fl_plan_lay_out(fl_plan *plan, fl_purpose purpose, fl_error *err)
     if (status == FL_OK)
         status = start_segment(&p);
     plan->output = p.input;
-    if (plan->shards > 1 && p.leaves_gaps)
-        fl_warn(&plan->environment,
-                "skipped rows, a filter or buckets leave the shards unequal, so ranks that wait for each "
-                "other may hang; "
-                "use `on_error: replace` for bad rows, or end the stages with repeat and take");
+    if (status == FL_OK)
+        fl_sharing_warn(plan, p.leaves_gaps);
     return status;
 }

@@ -21,27 +21,41 @@ static fl_status distributed_bind(const void **state, fl_source *inner, fl_envir
                        "shard_id must be below num_shards (%" PRId64 "), and offset at most that",
                        p->num_shards);
     fl_status status;
-    fl_sampler *self = fl_sampler_begin(state, sizeof *self, inner, environment, &status, err);
-    if (!self)
-        return status;
-    int64_t dealt = p->offset < 0 ? self->rows : FL_MAX(self->rows - first_position(p), 0);
-    fl_sampler_limit(self, fl_divide_up(dealt, p->num_shards), p->num_samples);
-    return FL_OK;
+    return fl_sampler_begin(state, sizeof(fl_sampler), inner, environment, &status, err) ? FL_OK : status;
 }
 
-static fl_place distributed_locate(const void *state, int64_t rows, fl_place position)
+static int64_t distributed_length(const void *state, int64_t rows)
+{
+    const distributed_params *p = ((const fl_sampler *)state)->params;
+    int64_t dealt = p->offset < 0 ? rows : FL_MAX(rows - first_position(p), 0);
+    return FL_MIN(fl_divide_up(dealt, p->num_shards), p->num_samples > 0 ? p->num_samples : FL_ENDLESS);
+}
+
+static fl_place distributed_locate_spliced(const void *state, int64_t rows, const fl_splice *splice,
+                                           fl_place position)
 {
     const fl_sampler *self = state;
     const distributed_params *p = self->params;
-    position.index = (first_position(p) + position.index * p->num_shards) % rows;
+    position.index = (first_position(p) + fl_splice_start(splice, position.index, p->num_shards)) % rows;
     if (p->shuffle)
         position.index = fl_permute(fl_sampler_epoch_key(self, position), rows, position.index);
     return position;
 }
 
-static int64_t distributed_shards(const void *state)
+static fl_place distributed_locate(const void *state, int64_t rows, fl_place position)
 {
-    return ((const distributed_params *)((const fl_sampler *)state)->params)->num_shards;
+    return distributed_locate_spliced(state, rows, NULL, position);
+}
+
+static fl_share distributed_share(const void *state)
+{
+    const distributed_params *p = ((const fl_sampler *)state)->params;
+    return (fl_share){ p->num_shards,
+                       p->shard_id,
+                       1,
+                       .in_turns = p->num_samples == 0 && p->offset < 0,
+                       .uneven = p->offset >= 0,
+                       .pads = p->offset < 0 };
 }
 
 const fl_def fl_stage_distributed_sampler = {
@@ -54,8 +68,8 @@ const fl_def fl_stage_distributed_sampler = {
     .params =
         (const fl_param[]){
             FL_PARAM(INT, distributed_params, num_shards, .required = true, .min = 1, .max = INT32_MAX,
-                     .help = "How many ranks there are."),
-            FL_PARAM(INT, distributed_params, shard_id, .required = true, .max = INT32_MAX,
+                     .per_rank = true, .help = "How many ranks there are."),
+            FL_PARAM(INT, distributed_params, shard_id, .required = true, .max = INT32_MAX, .per_rank = true,
                      .help = "This rank, from 0."),
             FL_PARAM(BOOL, distributed_params, shuffle, .preset = "true",
                      .help = "Shuffle first, alike on all ranks."),
@@ -64,6 +78,14 @@ const fl_def fl_stage_distributed_sampler = {
                      .help = "The rank that gets the first row. Anything but -1 also turns padding off."),
             { 0 },
         },
-    .order = &(const fl_order){ FL_SAMPLER_ORDER, .bind = distributed_bind, .locate = distributed_locate,
-                                .shards = distributed_shards, .varies = true, .scatters = true },
+    .order = &(const fl_order){ .bind = distributed_bind,
+                                .needs = fl_sampler_needs,
+                                .length = distributed_length,
+                                .locate = distributed_locate,
+                                .locate_spliced = distributed_locate_spliced,
+                                .share = distributed_share,
+                                .placement = FL_BEFORE_SHUFFLE,
+                                .counts_rows = true,
+                                .varies = true,
+                                .scatters = true },
 };

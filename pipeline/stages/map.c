@@ -31,11 +31,9 @@ fl_status fl_map_open(fl_nodes ops, fl_source *inner, fl_environment *environmen
     return status;
 }
 
-static const fl_type index_type = { .dtype = FL_I64 };
-
 /* The new column is the last, so the inner source can use the request's slots as they are. */
-static fl_status with_index_get(fl_source *source, const fl_request *request, fl_context *context,
-                                fl_row *row)
+fl_status fl_get_with_column(fl_source *source, const fl_request *request, fl_context *context,
+                             const fl_type *type, const void *value, fl_row *row)
 {
     fl_status status = fl_source_get(source->inner, request, context, row);
     if (status != FL_OK)
@@ -44,13 +42,21 @@ static fl_status with_index_get(fl_source *source, const fl_request *request, fl
     if (!columns)
         return fl_fail_memory(&context->error);
     row->columns = memcpy(columns, row->columns, (size_t)row->count * sizeof *columns);
-    fl_tensor *index = &columns[row->count];
-    *index = request->slots ? request->slots[row->count] : (fl_tensor){ 0 };
+    fl_tensor *added = &columns[row->count];
+    *added = request->slots ? request->slots[row->count] : (fl_tensor){ 0 };
     row->count++;
-    status = fl_output(context, index, &index_type);
+    status = fl_output(context, added, type);
     if (status == FL_OK)
-        *(int64_t *)index->data = request->place.index;
+        memcpy(added->data, value, added->size);
     return status;
+}
+
+static const fl_type index_type = { .dtype = FL_I64 };
+
+static fl_status with_index_get(fl_source *source, const fl_request *request, fl_context *context,
+                                fl_row *row)
+{
+    return fl_get_with_column(source, request, context, &index_type, &request->place.index, row);
 }
 
 fl_status fl_with_index_open(fl_source *inner, fl_arena *arena, fl_source **out, fl_error *err)

@@ -3,7 +3,9 @@
 static fl_place locate(const fl_source *source, fl_place position)
 {
     const fl_ordered *self = (const fl_ordered *)source;
-    return self->order->locate(self->state, self->inner_rows, position);
+    const fl_splice *splice = fl_ordered_splice(self, position);
+    return splice ? self->order->locate_spliced(self->state, self->inner_rows, splice, position)
+                  : self->order->locate(self->state, self->inner_rows, position);
 }
 
 static fl_status ordered_get(fl_source *source, const fl_request *request, fl_context *context, fl_row *row)

@@ -8,7 +8,15 @@ typedef struct fl_ordered {
     const fl_order *order;
     const void *state;
     _Atomic int64_t inner_rows; /* FL_ENDLESS until counting has run into the end. */
+    const fl_splice *_Atomic splice;
 } fl_ordered;
+
+/* Its splice, if it has one that covers the place. */
+static inline const fl_splice *fl_ordered_splice(const fl_ordered *ordered, fl_place place)
+{
+    const fl_splice *splice = ordered->splice;
+    return splice && splice->epoch == place.epoch && splice->first <= place.index ? splice : NULL;
+}
 
 FL_NODISCARD fl_status fl_ordered_open(const fl_order *order, const void *state, fl_source *inner,
                                        fl_arena *arena, fl_source **out, fl_error *err);

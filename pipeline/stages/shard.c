@@ -1,7 +1,10 @@
+#include "pipeline/stages/shard.h"
+
 #include <inttypes.h>
 
 #include "core/launcher.h"
-#include "core/order.h"
+#include "pipeline/stages/map.h"
+#include "pipeline/stages/part.h"
 #include "pipeline/stages/stages.h"
 
 enum {
@@ -11,47 +14,89 @@ enum {
 };
 
 typedef struct shard {
-    int64_t num_shards, shard_id;
-    int remainder;
-    bool contiguous; /* A source in blocks is dealt in runs, so that each block is read by one rank. */
+    fl_shard_params params;
+    int64_t machine, local_rank, local_count; /* All ranks count as one machine, unless `machine_local`. */
+    int64_t
+        turn; /* Machines take turns first, so that each keeps to the same positions modulo their count. */
+    bool in_runs; /* A source in blocks is dealt in runs, so that each block is read by one rank. */
 } shard;
 
-static fl_status find_rank(shard *self, fl_error *err)
+static fl_status find_rank(fl_shard_params *p, fl_error *err)
 {
-    fl_ranks ranks;
-    fl_status status = fl_launcher_ranks(&ranks, err);
-    self->num_shards = ranks.count;
-    self->shard_id = ranks.rank;
-    return status;
-}
-
-static fl_status check_rank(shard *self, fl_error *err)
-{
-    if (self->num_shards == 0 && self->shard_id < 0)
-        return find_rank(self, err);
-    if (self->num_shards == 0 || self->shard_id < 0)
+    if (p->num_shards == 0 && p->shard_id < 0) {
+        fl_ranks ranks;
+        fl_status status = fl_launcher_ranks(&ranks, err);
+        p->num_shards = ranks.count;
+        p->shard_id = ranks.rank;
+        return status;
+    }
+    if (p->num_shards == 0 || p->shard_id < 0)
         return fl_fail(err, FL_ERR_JOB,
                        "give both num_shards and shard_id, or neither to take them from the launcher");
-    if (self->shard_id >= self->num_shards)
+    if (p->shard_id >= p->num_shards)
         return fl_fail(err, FL_ERR_JOB,
                        "shard_id counts from 0 and must be below num_shards (%" PRId64 "), got %" PRId64,
-                       self->num_shards, self->shard_id);
+                       p->num_shards, p->shard_id);
+    return FL_OK;
+}
+
+static fl_status find_machines(fl_shard_params *p, fl_error *err)
+{
+    fl_ranks ranks;
+    if (fl_launcher_ranks(&ranks, NULL) != FL_OK || ranks.count != p->num_shards || ranks.local_count == 0)
+        return fl_fail(err, FL_ERR_JOB,
+                       "no launcher says how many machines these %" PRId64
+                       " shards are on; give num_machines",
+                       p->num_shards);
+    p->num_machines = ranks.count / ranks.local_count;
+    if (ranks.count % ranks.local_count != 0 || (ranks.machines > 0 && ranks.machines != p->num_machines))
+        return fl_fail(
+            err, FL_ERR_JOB,
+            "machine_local needs the same number of ranks on every machine, and %s has put %" PRId64
+            " of %" PRId64 " on this one",
+            ranks.launcher, ranks.local_count, ranks.count);
+    if (ranks.local_rank >= 0 && ranks.local_rank != ranks.rank % ranks.local_count)
+        return fl_fail(
+            err, FL_ERR_JOB,
+            "machine_local needs each machine's ranks to be consecutive, and %s has made rank %" PRId64
+            " number %" PRId64 " of this machine's %" PRId64
+            "; use mpirun's --map-by slot, or srun's --distribution=block",
+            ranks.launcher, ranks.rank, ranks.local_rank, ranks.local_count);
+    return FL_OK;
+}
+
+fl_status fl_shard_resolve(fl_shard_params *p, fl_error *err)
+{
+    fl_status status = find_rank(p, err);
+    if (status != FL_OK)
+        return status;
+    if (!p->machine_local && p->num_machines > 0)
+        return fl_fail(err, FL_ERR_JOB, "num_machines has no effect without `machine_local: true`");
+    if (p->num_machines == 0 && p->machine_local && p->num_shards > 1)
+        return find_machines(p, err);
+    p->num_machines = FL_MAX(p->num_machines, 1);
+    if (p->num_shards % p->num_machines != 0)
+        return fl_fail(err, FL_ERR_JOB,
+                       "%" PRId64 " shards cannot be divided evenly among %" PRId64
+                       " machines; correct num_machines",
+                       p->num_shards, p->num_machines);
     return FL_OK;
 }
 
 static int64_t shard_needs(const void *state, int64_t wanted)
 {
     const shard *self = state;
-    return self->contiguous ? FL_ENDLESS : fl_count_multiply(wanted, self->num_shards);
+    return self->in_runs ? FL_ENDLESS : fl_count_multiply(wanted, self->params.num_shards);
 }
 
 static int64_t shard_length(const void *state, int64_t rows)
 {
     const shard *self = state;
-    int64_t left_over = rows % self->num_shards;
+    const fl_shard_params *p = &self->params;
+    int64_t left_over = rows % p->num_shards;
     bool gets_one_more =
-        self->remainder == PAD ? left_over > 0 : self->remainder == EXACT && self->shard_id < left_over;
-    return rows / self->num_shards + gets_one_more;
+        p->remainder == PAD ? left_over > 0 : p->remainder == EXACT && self->turn < left_over;
+    return rows / p->num_shards + gets_one_more;
 }
 
 static fl_status shard_bind(const void **state, fl_source *inner, fl_environment *environment, fl_error *err)
@@ -59,43 +104,100 @@ static fl_status shard_bind(const void **state, fl_source *inner, fl_environment
     shard *self = fl_arena_new(&environment->arena, 1, sizeof *self);
     if (!self)
         return fl_fail_memory(err);
-    *self = *(const shard *)*state;
+    fl_shard_params *p = &self->params;
+    *p = *(const fl_shard_params *)*state;
     *state = self;
-    int64_t rows;
-    fl_status status = check_rank(self, err);
+    if (p->with_valid && inner->schema.batch_rank > 0)
+        return fl_fail(err, FL_ERR_JOB,
+                       "with_valid marks rows, not batches; move the shard before the batch");
+    fl_status status = fl_shard_resolve(p, err);
     if (status != FL_OK)
         return status;
-    self->contiguous = inner->in_blocks && self->num_shards > 1;
+    self->local_count = p->num_shards / p->num_machines;
+    self->machine = p->shard_id / self->local_count;
+    self->local_rank = p->shard_id % self->local_count;
+    self->turn = self->machine + self->local_rank * p->num_machines;
+    self->in_runs = inner->in_blocks && p->num_shards > 1;
+    int64_t rows;
     status = fl_source_reach(inner, shard_needs(self, 1), &rows, err);
     if (status != FL_OK)
         return status;
-    self->contiguous &= rows != FL_ENDLESS;
+    self->in_runs &= rows != FL_ENDLESS;
     if (rows > 0 && shard_length(self, rows) == 0)
         fl_warn(environment,
                 "shard %" PRId64 " of %" PRId64 " gets nothing, since there are only %" PRId64
                 " rows; use fewer shards, or `remainder: pad`",
-                self->shard_id, self->num_shards, rows);
+                p->shard_id, p->num_shards, rows);
     return FL_OK;
+}
+
+/* The inner index of a position. Padding wraps to the start of this machine's rows, which it has cached. */
+static int64_t deal(const shard *self, int64_t rows, const fl_splice *splice, int64_t index, bool *is_padding)
+{
+    const fl_shard_params *p = &self->params;
+    if (!self->in_runs) {
+        index = fl_splice_start(splice, index, p->num_shards) + self->turn;
+        *is_padding = index >= rows;
+        if (!*is_padding)
+            return index;
+    }
+    fl_part own = fl_part_of(rows, p->num_machines, self->machine, self->in_runs);
+    if (!self->in_runs)
+        index /= p->num_machines;
+    else if (p->remainder == EXACT)
+        index += fl_part_of(own.rows, self->local_count, self->local_rank, true).first;
+    else
+        index += self->local_rank * shard_length(self, rows);
+    if (self->in_runs)
+        *is_padding = index >= own.rows;
+    return own.rows > 0 ? own.first + index % own.rows * own.stride : self->turn % rows;
+}
+
+static fl_place shard_locate_spliced(const void *state, int64_t rows, const fl_splice *splice,
+                                     fl_place position)
+{
+    bool is_padding;
+    position.index = deal(state, rows, splice, position.index, &is_padding);
+    return position;
 }
 
 static fl_place shard_locate(const void *state, int64_t rows, fl_place position)
 {
-    const shard *self = state;
-    int64_t id = self->shard_id;
-    if (!self->contiguous)
-        position.index = id + position.index * self->num_shards;
-    else if (self->remainder == EXACT)
-        position.index += id * (rows / self->num_shards) + FL_MIN(id, rows % self->num_shards);
-    else
-        position.index += id * shard_length(self, rows);
-    if (position.index >= rows)
-        position.index %= rows;
-    return position;
+    return shard_locate_spliced(state, rows, NULL, position);
 }
 
-static int64_t shard_count(const void *state)
+static fl_share shard_share(const void *state)
 {
-    return ((const shard *)state)->num_shards;
+    const shard *self = state;
+    const fl_shard_params *p = &self->params;
+    return (fl_share){ p->num_shards,
+                       p->shard_id,
+                       p->num_machines,
+                       .in_turns = !self->in_runs,
+                       .uneven = p->remainder == EXACT && p->num_shards > 1,
+                       .pads = p->remainder == PAD };
+}
+
+static const fl_type valid_type = { .dtype = FL_BOOL };
+
+static fl_status with_valid_get(fl_source *source, const fl_request *request, fl_context *context,
+                                fl_row *row)
+{
+    const fl_ordered *ordered = (const fl_ordered *)source->inner;
+    bool is_padding = false;
+    deal(ordered->state, ordered->inner_rows, fl_ordered_splice(ordered, request->place),
+         request->place.index, &is_padding);
+    return fl_get_with_column(source, request, context, &valid_type, &(bool){ !is_padding }, row);
+}
+
+fl_status fl_with_valid_open(fl_source *inner, fl_arena *arena, fl_source **out, fl_error *err)
+{
+    static const fl_source_methods methods = { .get = with_valid_get };
+    *out = fl_arena_new(arena, 1, sizeof **out);
+    if (!*out)
+        return fl_fail_memory(err);
+    **out = fl_source_wrapping(inner, &methods);
+    return fl_schema_add(&(*out)->schema, arena, "valid", &valid_type, err);
 }
 
 const fl_def fl_stage_shard = {
@@ -103,22 +205,32 @@ const fl_def fl_stage_shard = {
     .name = "shard",
     .summary = "Keep one rank's part: rank r of k takes positions r, r + k, and so on.",
     .version = 1,
-    .params_size = sizeof(shard),
+    .params_size = sizeof(fl_shard_params),
     .params =
         (const fl_param[]){
-            FL_PARAM(INT, shard, num_shards, .preset = "0", .max = INT32_MAX,
-                     .help = "How many ranks there are. With 0, it comes from torchrun, Open MPI or Slurm."),
-            FL_PARAM(INT, shard, shard_id, .preset = "-1", .min = -1, .max = INT32_MAX,
+            FL_PARAM(INT, fl_shard_params, num_shards, .preset = "0", .max = INT32_MAX,
+                     .help = "How many ranks there are. With 0, it comes from torchrun, Open MPI, Slurm or "
+                             "msrun."),
+            FL_PARAM(INT, fl_shard_params, shard_id, .preset = "-1", .min = -1, .max = INT32_MAX,
                      .help = "This rank, from 0. With -1, it comes from the launcher too."),
-            FL_PARAM(CHOICE, shard, remainder, .preset = "pad",
+            FL_PARAM(CHOICE, fl_shard_params, remainder, .preset = "pad",
                      .choices = (const char *const[]){ "pad", "drop", "exact", NULL },
                      .help = "For rows that do not divide evenly: wrap to the start, leave them out, or let "
                              "shards differ."),
+            FL_PARAM(BOOL, fl_shard_params, with_valid, .preset = "false",
+                     .help = "Add the bool column 'valid', which is false for padding."),
+            FL_PARAM(BOOL, fl_shard_params, machine_local, .preset = "false",
+                     .help = "Keep each machine to the same rows in every epoch, and shuffle only among "
+                             "those, so that the machines' caches add up."),
+            FL_PARAM(INT, fl_shard_params, num_machines, .preset = "0", .max = INT32_MAX,
+                     .help = "For machine_local: how many machines share the ranks, in equal consecutive "
+                             "runs. With 0, it comes from the launcher."),
             { 0 },
         },
     .order = &(const fl_order){ .bind = shard_bind,
                                 .needs = shard_needs,
                                 .length = shard_length,
                                 .locate = shard_locate,
-                                .shards = shard_count },
+                                .locate_spliced = shard_locate_spliced,
+                                .share = shard_share },
 };

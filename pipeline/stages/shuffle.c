@@ -1,10 +1,13 @@
 #include "core/node.h"
 #include "core/order.h"
+#include "pipeline/stages/part.h"
+#include "pipeline/stages/stages.h"
 #include "pipeline/stages/window_cursor.h"
 
 typedef struct shuffle {
-    int64_t buffer_size;
+    int64_t buffer_size, machines;
     uint64_t key;
+    bool in_runs;
     fl_blocks blocks; /* Zero for a source with true random access. */
 } shuffle;
 
@@ -14,7 +17,9 @@ static fl_status shuffle_bind(const void **state, fl_source *inner, fl_environme
     shuffle *self = fl_arena_new(&environment->arena, 1, sizeof *self);
     if (!self)
         return fl_fail_memory(err);
-    *self = (shuffle){ ((const shuffle *)*state)->buffer_size, fl_next_order_key(environment) };
+    const fl_shuffle_params *p = *state;
+    *self =
+        (shuffle){ p->buffer_size, p->machines, fl_next_order_key(environment), inner && inner->in_blocks };
     *state = self;
     if (self->buffer_size > 0)
         return FL_OK;
@@ -36,7 +41,8 @@ static fl_status shuffle_bind(const void **state, fl_source *inner, fl_environme
 
 static int64_t shuffle_needs(const void *state, int64_t wanted)
 {
-    int64_t window = ((const shuffle *)state)->buffer_size;
+    const shuffle *self = state;
+    int64_t window = self->machines > 1 ? 0 : self->buffer_size;
     return window > 0 ? fl_count_multiply(fl_divide_up(wanted, window), window) : FL_ENDLESS;
 }
 
@@ -56,17 +62,36 @@ static int64_t permute_by_block(fl_blocks blocks, uint64_t key, int64_t rows, in
     return (row + fl_random_below(&(fl_random){ key }, rows)) % rows;
 }
 
+static int64_t permute(const shuffle *self, uint64_t key, int64_t rows, int64_t index)
+{
+    if (self->buffer_size > 0)
+        return fl_permute_in_windows(key, self->buffer_size, rows, index);
+    return self->blocks.rows > 0 ? permute_by_block(self->blocks, key, rows, index)
+                                 : fl_permute(key, rows, index);
+}
+
+/* Each machine's part, as the shard deals them, is permuted by itself. */
+static fl_place locate_among(const shuffle *self, int64_t machines, int64_t rows, fl_place position)
+{
+    uint64_t key = fl_key(self->key, (uint64_t)position.epoch);
+    if (machines < 2)
+        return (fl_place){ position.epoch, permute(self, key, rows, position.index) };
+    int64_t machine = fl_part_number(rows, machines, position.index, self->in_runs);
+    fl_part part = fl_part_of(rows, machines, machine, self->in_runs);
+    int64_t index =
+        permute(self, fl_key(key, (uint64_t)machine), part.rows, (position.index - part.first) / part.stride);
+    return (fl_place){ position.epoch, part.first + index * part.stride };
+}
+
 static fl_place shuffle_locate(const void *state, int64_t rows, fl_place position)
 {
-    const shuffle *self = state;
-    uint64_t key = fl_key(self->key, (uint64_t)position.epoch);
-    if (self->buffer_size > 0)
-        position.index = fl_permute_in_windows(key, self->buffer_size, rows, position.index);
-    else if (self->blocks.rows > 0)
-        position.index = permute_by_block(self->blocks, key, rows, position.index);
-    else
-        position.index = fl_permute(key, rows, position.index);
-    return position;
+    return locate_among(state, ((const shuffle *)state)->machines, rows, position);
+}
+
+static fl_place shuffle_locate_spliced(const void *state, int64_t rows, const fl_splice *splice,
+                                       fl_place position)
+{
+    return locate_among(state, splice->machines, rows, position);
 }
 
 static fl_status shuffle_follow(const void *state, fl_cursor *inner, fl_arena *arena, fl_cursor **out,
@@ -82,10 +107,10 @@ const fl_def fl_stage_shuffle = {
     .summary =
         "Put the rows in a new order in each epoch. Compressed files are shuffled by block and window.",
     .version = 1,
-    .params_size = sizeof(shuffle),
+    .params_size = sizeof(fl_shuffle_params),
     .params =
         (const fl_param[]){
-            FL_PARAM(INT, shuffle, buffer_size, .min = 2, .max = 1e18,
+            FL_PARAM(INT, fl_shuffle_params, buffer_size, .min = 2, .max = 1e18,
                      .help =
                          "Shuffle only within consecutive windows of this many rows. By default, all rows."),
             { 0 },
@@ -94,6 +119,7 @@ const fl_def fl_stage_shuffle = {
                                 .needs = shuffle_needs,
                                 .length = shuffle_length,
                                 .locate = shuffle_locate,
+                                .locate_spliced = shuffle_locate_spliced,
                                 .follow = shuffle_follow,
                                 .varies = true },
 };

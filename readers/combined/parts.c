@@ -113,7 +113,9 @@ void fl_parts_identity(const fl_source *source, fl_identity kind, fl_hash *hash)
 {
     const fl_parts *self = (const fl_parts *)source;
     for (int i = 0; i < self->count; i++) {
-        fl_hash_number(hash, self->lengths[i]);
+        /* A part's shard changes its length, and is no part of a saved state's job. */
+        if (kind == FL_IDENTITY_CONTENT)
+            fl_hash_number(hash, self->lengths[i]);
         fl_source_identity(self->parts[i], kind, hash);
     }
 }

@@ -137,8 +137,10 @@ Test(iterator, a_forked_child_gets_an_error_and_the_parent_goes_on)
     pid_t child = fork();
     if (child == 0) {
         fl_error err;
-        bool refused =
-            fl_iterator_next(iterator, &batch, &err) == FL_ERR_USAGE && strstr(err.message, "fork");
+        bool refused = fl_iterator_next(iterator, &batch, &err) == FL_ERR_USAGE &&
+                       strstr(err.message, "fork") &&
+                       fl_iterator_seek(iterator, 1, 0, NULL) == FL_ERR_USAGE &&
+                       fl_iterator_restore(iterator, "{}", NULL) == FL_ERR_USAGE;
         fl_iterator_free(iterator);
         /* A signal skips the sanitizers' exit checks, which cannot make sense of the missing threads. */
         raise(refused ? SIGKILL : SIGABRT);

@@ -177,8 +177,7 @@ Test(model, a_state_is_refused_by_another_job)
     const char *others[][2] = {
         { "{source: {numbers: 9}, stages: [batch: 3]}", "another job" },
         { "{source: {numbers: 9}, seed: 1, stages: [batch: 2]}", "another job" },
-        { "{source: {numbers: 9}, shard: {num_shards: 2, shard_id: 0}, stages: [batch: 2]}",
-          "saved with 1 shards" },
+        { "{source: {numbers: 8}, shard: {num_shards: 2, shard_id: 0}, stages: [batch: 2]}", "another job" },
     };
     for (size_t i = 0; i < FL_COUNT_OF(others); i++) {
         fl_iterator *other = start(others[i][0], 1);

@@ -48,19 +48,6 @@ def test_a_shard_that_gets_nothing_is_reported_at_the_start(feedline, ten):
 
 
 @pytest.mark.parametrize(
-    ("variables", "expected"),
-    [
-        ({}, list(range(10))),
-        ({"RANK": "1", "WORLD_SIZE": "5", "SLURM_PROCID": "0", "SLURM_STEP_NUM_TASKS": "2"}, [1, 6]),
-        ({"OMPI_COMM_WORLD_RANK": "2", "OMPI_COMM_WORLD_SIZE": "5"}, [2, 7]),
-        ({"SLURM_PROCID": "3", "SLURM_STEP_NUM_TASKS": "5"}, [3, 8]),
-    ],
-)
-def test_an_automatic_shard_takes_its_rank_from_the_launcher(feedline, ten, variables, expected):
-    assert indices(feedline, {**ten, "shard": "auto"}, env=variables) == expected
-
-
-@pytest.mark.parametrize(
     ("stages", "expected"),
     [
         ([{"skip": 2}, {"take": {"count": 3}}], [2, 3, 4]),

@@ -1,0 +1,221 @@
+#include "pipeline/plan/elastic.h"
+
+#include "pipeline/stages/stages.h"
+
+/* The next stage after `step` that orders or batches. */
+static const fl_step *after(const fl_step *step)
+{
+    do
+        step = step->next;
+    while (step && !step->ordered);
+    return step;
+}
+
+static bool is_batch(const fl_step *step)
+{
+    return step->node->def->role == FL_ROLE_BATCH;
+}
+
+static bool is_repeat(const fl_step *step)
+{
+    return step->node->def == &fl_stage_repeat;
+}
+
+/* A count of 0 for a stage that is no shard. */
+static fl_share share_of(const fl_step *step)
+{
+    const fl_ordered *ordered = step->ordered;
+    return ordered->order->share ? ordered->order->share(ordered->state) : (fl_share){ 0 };
+}
+
+/* Why a rank's count of items does not tell its position. */
+static const char *cause_of_gaps(const fl_plan *plan)
+{
+    if (plan->feed || plan->reader->has_gaps)
+        return plan->steps->node->def->name;
+    for (const fl_step *step = plan->steps; step; step = step->next)
+        if (step->node->def->drops || (is_batch(step) && ((const fl_batcher *)step->ordered)->buckets))
+            return step->node->def->name;
+    return ((const fl_job_params *)plan->job.params)->on_error == FL_SKIP ? "on_error: skip" : "filter";
+}
+
+fl_elastic fl_elastic_of(const fl_plan *plan)
+{
+    fl_elastic self = { .base = plan->steps, .is_own = !plan->whole };
+    if (self.is_own)
+        self.held_by = cause_of_gaps(plan);
+    else if (plan->has_nested_shards)
+        self.held_by = plan->steps->node->def->name;
+    fl_hash_number(&self.dealing, plan->shards);
+    bool is_dealt = false, is_uneven = false, has_repeat = false;
+    int64_t stages = 0;
+    for (const fl_step *step = after(plan->steps), *previous = plan->steps; step;
+         previous = step, step = after(step)) {
+        fl_share share = share_of(step);
+        /* Passes of unequal shards drift apart. */
+        bool regroups = is_batch(step) || share.in_turns || (is_repeat(step) && !has_repeat && !is_uneven);
+        bool reorders = !regroups || step->ordered->order->scatters;
+        if (!self.held_by && ((reorders && is_dealt) || (!regroups && share.count > 1)))
+            self.held_by = step->node->def->name;
+        if (reorders) {
+            /* A sampler that shuffles as it deals is the first stage after the base. */
+            self.base = regroups ? previous : step;
+            self.batch_follows_base = has_repeat = false;
+        } else if (is_batch(step)) {
+            self.batch = step;
+            self.batch_follows_base = true;
+        }
+        has_repeat |= regroups && is_repeat(step);
+        is_dealt |= share.count > 1;
+        is_uneven |= share.uneven;
+        stages += share.count == 0;
+        int64_t manner[] = { stages, share.count, share.machines, share.in_turns, share.uneven, share.pads };
+        if (share.count > 1)
+            fl_hash_bytes(&self.dealing, manner, sizeof manner);
+    }
+    return self;
+}
+
+/* How many inner positions one of a batch's or a shard's stands for. */
+static int64_t stride_of(const fl_step *step)
+{
+    return is_batch(step) ? ((const fl_batcher *)step->ordered)->size : share_of(step).count;
+}
+
+static int64_t passes_of(const fl_ordered *repeat)
+{
+    return repeat->order->length(repeat->state, 1);
+}
+
+static int64_t epoch_of_pass(const fl_ordered *repeat, int64_t epoch, int64_t pass)
+{
+    return repeat->order->locate(repeat->state, 1, (fl_place){ epoch, pass }).epoch;
+}
+
+/* From a place in the plan's output to the same in the input of `step`. */
+static fl_status descend(const fl_step *step, fl_place *place, int64_t *pass, fl_error *err)
+{
+    fl_status status = step ? descend(after(step), place, pass, err) : FL_OK;
+    if (!step || status != FL_OK)
+        return status;
+    fl_ordered *ordered = step->ordered;
+    if (!is_repeat(step)) {
+        place->index = fl_splice_start(fl_ordered_splice(ordered, *place), place->index, stride_of(step));
+        return FL_OK;
+    }
+    /* After a seek, nobody may have counted this far yet. */
+    int64_t reached;
+    status = fl_source_reach(&ordered->source, fl_count_add(place->index, 1), &reached, err);
+    int64_t rows = FL_MAX(ordered->inner_rows, 1);
+    *pass = FL_MIN(place->index / rows, passes_of(ordered));
+    *place = (fl_place){ epoch_of_pass(ordered, place->epoch, *pass),
+                         *pass < passes_of(ordered) ? place->index % rows : 0 };
+    return status;
+}
+
+/* How many machines the base keeps apart in its own epochs. */
+static int64_t machines_of(const fl_step *base)
+{
+    bool shuffles = base->node->def == &fl_stage_shuffle;
+    return shuffles ? FL_MAX(((const fl_shuffle_params *)base->node->params)->machines, 1) : 1;
+}
+
+fl_status fl_elastic_place(const fl_elastic *elastic, fl_place next, fl_shared_place *out, fl_error *err)
+{
+    const fl_step *base = elastic->base;
+    *out = (fl_shared_place){ 0 };
+    fl_status status = descend(after(base), &next, &out->pass, err);
+    const fl_splice *splice = base->ordered ? fl_ordered_splice(base->ordered, next) : NULL;
+    out->position = next.index;
+    out->machines = splice ? splice->machines : machines_of(base);
+    return status;
+}
+
+/* A splice that is not in the plan yet. Workers may still read one that has been taken out, so all are kept.
+ */
+typedef struct pending {
+    fl_splice splice;
+    fl_ordered *owner;
+    const struct pending *next;
+} pending;
+
+typedef struct ascent {
+    fl_arena *arena;
+    fl_error *err;
+    const pending *splices;
+} ascent;
+
+static fl_status add_splice(ascent *way, fl_ordered *owner, fl_splice splice)
+{
+    pending *entry = fl_arena_new(way->arena, 1, sizeof *entry);
+    if (!entry)
+        return fl_fail_memory(way->err);
+    *entry = (pending){ splice, owner, way->splices };
+    way->splices = entry;
+    return FL_OK;
+}
+
+/* The stage gives what is left of the epoch at its last positions, and the earlier ones count as done. */
+static fl_status ascend_grouping(ascent *way, const fl_step *step, fl_place *place)
+{
+    fl_ordered *ordered = step->ordered;
+    int64_t start = place->index, length;
+    place->index /= stride_of(step);
+    if (start % stride_of(step) == 0)
+        return FL_OK;
+    fl_status status = fl_source_reach(&ordered->source, FL_ENDLESS, &length, way->err);
+    if (status != FL_OK)
+        return status;
+    if (length != FL_ENDLESS)
+        place->index =
+            length - ordered->order->length(ordered->state, FL_MAX(ordered->inner_rows - start, 0));
+    return add_splice(way, ordered, (fl_splice){ place->epoch, place->index, start });
+}
+
+static fl_status ascend_repeat(ascent *way, const fl_step *step, int64_t pass, int64_t *index)
+{
+    /* The first pass need not be measured, except to learn that `index` lies past its end. */
+    int64_t rows;
+    fl_status status =
+        fl_source_reach(step->ordered->source.inner, pass > 0 ? FL_ENDLESS : *index, &rows, way->err);
+    if (status == FL_OK)
+        *index = fl_count_add(fl_count_multiply(pass, rows), FL_MIN(*index, rows));
+    return status;
+}
+
+fl_status fl_elastic_enter(fl_plan *plan, const fl_elastic *elastic, fl_shared_place shared, fl_place *next,
+                           fl_error *err)
+{
+    const fl_step *base = elastic->base;
+    ascent way = { &plan->environment.arena, err };
+    fl_place place = { next->epoch, shared.position };
+    for (const fl_step *step = after(base); step; step = after(step))
+        if (is_repeat(step))
+            place.epoch = epoch_of_pass(step->ordered, next->epoch, shared.pass);
+    fl_status status = FL_OK;
+    if (shared.position > 0 && shared.machines != machines_of(base) && base->node->def == &fl_stage_shuffle) {
+        int64_t rows;
+        status = fl_source_reach(&base->ordered->source, FL_ENDLESS, &rows, err);
+        if (status == FL_OK)
+            status = add_splice(&way, base->ordered, (fl_splice){ place.epoch, .machines = shared.machines });
+    }
+    for (const fl_step *step = after(base); step && status == FL_OK; step = after(step)) {
+        if (is_repeat(step))
+            place.epoch = next->epoch;
+        status = is_repeat(step) ? ascend_repeat(&way, step, shared.pass, &place.index)
+                                 : ascend_grouping(&way, step, &place);
+    }
+    if (status != FL_OK)
+        return status;
+    fl_elastic_reset(plan);
+    for (const pending *entry = way.splices; entry; entry = entry->next)
+        entry->owner->splice = &entry->splice;
+    next->index = place.index;
+    return FL_OK;
+}
+
+void fl_elastic_reset(fl_plan *plan)
+{
+    for (const fl_step *step = after(plan->steps); step; step = after(step))
+        step->ordered->splice = NULL;
+}
