@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Compare trainers on one stream with as many independent training jobs, and print a Markdown table.
 
-CORPUS_DIR/jpeg/CLASS/ holds photographs. The trainers do nothing with their batches, so the input sets the pace.
+CORPUS_DIR/jpeg/CLASS/ holds photographs. The trainers drop their batches, so the input sets the pace.
 """
 
 import argparse

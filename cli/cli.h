@@ -32,9 +32,9 @@ fl_status adjust_job(const options *given, fl_job *job, fl_error *err);
 /* Open the job that the first operand names, and adjust it. */
 fl_status open_job(const options *given, fl_job **job, fl_error *err);
 
-/* What `run` does, with the job that `open` gives. With 0 `epochs` it goes on until a stream is deserted. */
+/* What `run` does, with the job that `open` gives. With a count of 0, until a stream is deserted. */
 int run_and_report(const options *given, fl_status (*open)(const options *, fl_job **, fl_error *),
-                   int64_t epochs);
+                   int64_t epoch_count);
 
 /* Print the message, and return the exit status that goes with it. */
 int report_failure(fl_status status, const fl_error *err);
