@@ -4,7 +4,7 @@ import signal
 
 import numpy as np
 import pytest
-from support.cache import open_files, wait_until
+from support.cache import interruption, open_files, wait_until
 from support.streams import contents, digests, ending, failure, reach_pause, report, steps
 
 NEVER = 100_000  # As a timeout: the test must pass without it.
@@ -44,6 +44,17 @@ def test_stalled_trainers_time_out_and_never_see_wrong_bytes(sweep):
         outputs[process], message = ending(process, 1)
         assert "went on without this trainer" in message and "--timeout" in message
     assert ending(sweep.trainer("read=3", "read=20", job=job))[0].startswith(outputs[sleeper])
+
+
+def test_a_batch_that_is_overwritten_while_being_copied_is_not_delivered(sweep, tmp_path):
+    np.save(tmp_path / "wide.npy", np.arange(8, dtype=np.uint8).repeat(3 << 20).reshape(8, -1))
+    producer = sweep.serve(
+        {"source": {"npy": {"columns": {"x": "wide.npy"}}}}, 2, "--epochs", 1, "--timeout", 1
+    )
+    victim = sweep.trainer("read=1", env=interruption("block", 1, signal.SIGSTOP))
+    assert report(sweep.run()) == report(producer)
+    victim.send_signal(signal.SIGCONT)
+    assert "went on without this trainer" in failure(victim)
 
 
 def test_trainers_that_pause_together_are_kept(sweep):

@@ -18,8 +18,8 @@ class Sweep:
         self.server = server
         self.feedline = server.feedline
 
-    def start(self, program, *arguments):
-        process = self.feedline.start(program, *arguments, stdin=subprocess.PIPE)
+    def start(self, program, *arguments, env=None):
+        process = self.feedline.start(program, *arguments, env=env, stdin=subprocess.PIPE)
         self.server.processes.append(process)
         return process
 
@@ -37,9 +37,9 @@ class Sweep:
     def run(self, epochs=1, job=TRAINER):
         return self.server.launch(job, epochs=epochs)
 
-    def trainer(self, *steps, job=TRAINER):
+    def trainer(self, *steps, job=TRAINER, env=None):
         """See streams/trainer/main.c for the steps."""
-        return self.start("test_trainer", json.dumps(job), *steps)
+        return self.start("test_trainer", json.dumps(job), *steps, env=env)
 
     def streams(self):
         result = self.server.attempt("--list_streams", "--json")

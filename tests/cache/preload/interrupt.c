@@ -6,6 +6,7 @@
  *   claim    it has claimed a row and starts to read the row's file
  *   write    it has written half of a record
  *   publish  it has written a whole record, and has not yet published it
+ *   block    it has mapped a large block for a batch, and has yet to fill it
  * Preloaded into a server, INTERRUPT="close 0 0" makes closing a file in the background take for ever.
  */
 #include <stdatomic.h>
@@ -13,6 +14,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -81,6 +83,13 @@ EXPORTED ssize_t pwritev64(int fd, const struct iovec *parts, int part_count, of
     if (in_the_middle || is_due("publish"))
         interrupt();
     return count;
+}
+
+EXPORTED int madvise(void *address, size_t size, int advice)
+{
+    if (advice == MADV_HUGEPAGE && is_due("block"))
+        interrupt();
+    return (int)syscall(SYS_madvise, address, size, advice);
 }
 
 EXPORTED int close(int fd)
