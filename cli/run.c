@@ -8,6 +8,7 @@
 #include <xxhash.h>
 
 #include "cli/cli.h"
+#include "cli/profile.h"
 #include "cli/progress.h"
 #include "cli/state_file.h"
 
@@ -174,19 +175,29 @@ int run_and_report(const options *given, fl_status (*open)(const options *, fl_j
     const char *resume = flag_text(given, "resume"), *save = flag_text(given, "save-state");
     if (status == FL_OK && save)
         status = check_state_file(save, &err);
-    if (status == FL_OK)
+    if (status == FL_OK) {
+        profiler_ask(given, job);
         status = fl_iterator_create(job, &self.iterator, &err);
+    }
     if (status == FL_OK && resume)
         status = restore_from_file(self.iterator, resume, &err);
+    profiler profile = { 0 };
+    if (status == FL_OK)
+        status = profiler_start(&profile, given, &err);
     if (status == FL_OK)
         status = run_epochs(&self, epoch_count, json, &err);
     if (status == FL_OK && save)
         status = save_to_file(self.iterator, save, &err);
+    status = profiler_finish(&profile, given, self.iterator, status, &err);
     fl_iterator_free(self.iterator);
     if (json && fclose(json) != 0 && status == FL_OK)
         status = FL_ERR_NO_MEMORY;
     if (status == FL_OK && has_flag(given, "json"))
-        printf("{\"epochs\": [%s]}\n", epochs);
+        printf("{\"epochs\": [%s]%s%s}\n", epochs, profile.report ? ", \"profile\": " : "",
+               profile.report ? profile.report : "");
+    else if (status == FL_OK && profile.report)
+        status = profiler_print(&profile);
+    free(profile.report);
     free(epochs);
     XXH3_freeState(self.digest);
     fl_job_free(job);
@@ -207,6 +218,8 @@ static const flag flags[] = {
     { "resume", "FILE",
       "Go on from a saved state, on any number of ranks.\nThe rest of its epoch is the first epoch" },
     { "digest", NULL, "Hash every column's type, shape and bytes, in order" },
+    { "profile", NULL, "Report where the time went, and name the bottleneck" },
+    { "trace", "FILE", "Write a timeline of the run, to open in Perfetto" },
     { "json", NULL, "Print the report as one JSON object" },
     { 0 },
 };

@@ -1,6 +1,7 @@
 /* What a worker lends to the sources and ops it runs for one row. */
 #pragma once
 
+#include "core/profile.h"
 #include "core/random.h"
 #include "core/row.h"
 
@@ -34,7 +35,8 @@ typedef struct fl_context {
     int64_t counters[FL_COUNTERS];
     fl_effects effects;
     struct fl_local *locals;
-    fl_error error; /* The message that goes with any failure. */
+    fl_probe *probe; /* NULL unless the plan is profiled. */
+    fl_error error;  /* The message that goes with any failure. */
 } fl_context;
 
 /*

@@ -26,7 +26,8 @@ typedef struct fl_environment {
     int random_orders; /* Likewise. */
     int calls;         /* Likewise, for the uses of these functions. */
     const fl_function *functions;
-    atomic_bool cancelled; /* Long scans and waits check it, and return FL_ERR_CANCELLED. */
+    struct fl_profile *profile; /* NULL unless the plan is profiled. */
+    atomic_bool cancelled;      /* Long scans and waits check it, and return FL_ERR_CANCELLED. */
     struct fl_warning *_Atomic warnings;
 } fl_environment;
 

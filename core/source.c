@@ -2,6 +2,29 @@
 
 #include <string.h>
 
+/* It grows when a row that the cache lacks is computed, or is waited for while another computes it. */
+static int64_t signs_of_a_miss(const fl_context *context)
+{
+    const fl_probe *probe = context->probe;
+    return context->counters[FL_COUNT_MISSES] + probe->stages[probe->profile->peer_wait->number].calls;
+}
+
+fl_status fl_source_get_profiled(fl_source *source, const fl_request *request, fl_context *context,
+                                 fl_row *row)
+{
+    fl_probe *probe = context->probe;
+    if (!probe)
+        return source->methods->get(source, request, context, row);
+    fl_visit visit = fl_probe_enter(probe, source->stage);
+    int64_t busy = probe->busy, miss_time = probe->miss_time, signs = signs_of_a_miss(context);
+    fl_status status = source->methods->get(source, request, context, row);
+    fl_probe_leave(probe, visit);
+    /* Set and not added to, since a cache beneath this one has counted part of the same time. */
+    if (source->stage->kind == FL_STAGE_CACHE && signs_of_a_miss(context) != signs)
+        probe->miss_time = miss_time + probe->busy - busy;
+    return status;
+}
+
 fl_status fl_source_reach(fl_source *source, int64_t wanted, int64_t *count, fl_error *err)
 {
     while (!source->methods->reach)
@@ -13,8 +36,15 @@ void fl_source_hint(fl_source *source, fl_place place, fl_context *context)
 {
     while (source->wants_hints && !source->methods->hint)
         source = source->inner;
-    if (source->wants_hints)
-        source->methods->hint(source, place, context);
+    if (!source->wants_hints)
+        return;
+    fl_probe *probe = source->stage ? context->probe : NULL;
+    const fl_timed_stage *outer = probe ? probe->current : NULL;
+    if (probe)
+        fl_probe_switch(probe, source->stage);
+    source->methods->hint(source, place, context);
+    if (probe)
+        fl_probe_switch(probe, outer);
 }
 
 bool fl_source_is_current(fl_source *source, int64_t index)

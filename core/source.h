@@ -83,7 +83,8 @@ struct fl_source {
     bool may_be_outdated;       /* Its identity is older than the plan, so a cache must ask about each hit. */
     const char *const *classes; /* The name of each label, if the reader knows them; NULL if unused. */
     int class_count;
-    int64_t most_per_epoch; /* If above 0, a reader's cap on each shard's rows: a schema's numRows. */
+    int64_t most_per_epoch;      /* If above 0, a reader's cap on each shard's rows: a schema's numRows. */
+    const fl_timed_stage *stage; /* In a profile, a reader's or a cache's. */
 };
 
 /* The start of a source that wraps `inner` and has the same traits. */
@@ -92,12 +93,18 @@ static inline fl_source fl_source_wrapping(fl_source *inner, const fl_source_met
     fl_source source = *inner;
     source.methods = methods;
     source.inner = inner;
+    source.stage = NULL;
     return source;
 }
+
+FL_NODISCARD fl_status fl_source_get_profiled(fl_source *source, const fl_request *request,
+                                              fl_context *context, fl_row *row);
 
 FL_NODISCARD static inline fl_status fl_source_get(fl_source *source, const fl_request *request,
                                                    fl_context *context, fl_row *row)
 {
+    if (__builtin_expect(source->stage != NULL, 0))
+        return fl_source_get_profiled(source, request, context, row);
     return source->methods->get(source, request, context, row);
 }
 

@@ -164,6 +164,7 @@ fl_status fl_chain_bind(fl_chain *chain, fl_nodes ops, const fl_schema *schema, 
     for (int i = 0; i < ops.count; i++) {
         fl_link *link = &chain->links[i];
         link->node = &ops.nodes[i];
+        link->stage = fl_profile_add_stage(environment->profile, FL_STAGE_OP, link->node);
         fl_status status = bind_link(link, &chain->schema, default_column, environment, err);
         if (status != FL_OK) {
             add_advice(link, err);
@@ -215,7 +216,9 @@ static fl_status run_link(const fl_link *link, fl_row *row, const fl_tensor *slo
 
     if (link->node->def->random)
         context->random.counter = fl_key(link->random_key, context->row_key);
+    fl_visit visit = FL_VISIT_BEGIN(context->probe, link->stage);
     fl_status status = link->node->def->apply(binding->state, in, out, context);
+    fl_visit_end(context->probe, visit);
     if (status < 0) {
         add_advice(link, &context->error);
         fl_error_prefix(&context->error, "%s (%s)", link->node->def->name, link->node->where);

@@ -8,7 +8,8 @@ typedef struct fl_link {
     fl_binding binding;
     bool *is_final; /* For each output: no later op reads or moves it, so it may go straight to the batch. */
     uint64_t random_key;
-    const char *advice; /* Optional: the likely cause of any failure. */
+    const char *advice;          /* Optional: the likely cause of any failure. */
+    const fl_timed_stage *stage; /* In a profile. */
 } fl_link;
 
 typedef struct fl_chain {

@@ -141,6 +141,8 @@ static fl_status deliver(fl_iterator *iterator, fl_item *item, fl_batch **out, f
 {
     for (int i = 0; i < FL_COUNTERS; i++)
         iterator->counters[i] += item->counters[i];
+    iterator->later_misses += iterator->has_ended_an_epoch ? item->counters[FL_COUNT_MISSES] : 0;
+    iterator->has_ended_an_epoch |= item->status == FL_END;
     fl_status status = fl_effects_run(&item->effects, err);
     advance(&iterator->position, item);
     if (status == FL_OK)

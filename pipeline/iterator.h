@@ -14,6 +14,8 @@ struct fl_iterator {
     fl_resume passed;
     int64_t epochs; /* To prepare, from the latest seek or restore. */
     int64_t samples, batches, counters[FL_COUNTERS];
+    bool has_ended_an_epoch;
+    int64_t later_misses; /* Of the cache, since then. */
     int64_t batches_per_epoch;
     fl_block *names; /* The columns' names one after another, shared with every batch. */
 };

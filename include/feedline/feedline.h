@@ -94,6 +94,15 @@ FL_API void fl_job_set_epochs(fl_job *job, int64_t epochs);
 FL_API FL_NODISCARD fl_status fl_job_serve(fl_job *job, const char *name, int consumers, int timeout_seconds,
                                            fl_error *err);
 
+typedef enum fl_profiling {
+    FL_PROFILE_OFF = 0,   /**< The default. */
+    FL_PROFILE_TIMES = 1, /**< Time each stage, for fl_iterator_profile(). */
+    FL_PROFILE_TRACE = 2  /**< Also keep a timeline, for fl_iterator_trace(). */
+} fl_profiling;
+
+/** Profile the iterators that are made from now on. Their output stays the same. */
+FL_API void fl_job_set_profiling(fl_job *job, fl_profiling profiling);
+
 /** Runs on the caller's thread, inside the call that plans the job or delivers the item concerned. */
 typedef void (*fl_message_callback)(const char *message, void *user);
 
@@ -178,6 +187,16 @@ typedef enum fl_statistic {
 
 /** A figure since the iterator was made; -1 for one that this release does not know. */
 FL_API int64_t fl_iterator_statistic(const fl_iterator *iterator, fl_statistic statistic);
+
+/**
+ * Where the time has gone since the iterator was made, and what the bottleneck is; see docs/profiling.md.
+ * @param json Receives JSON text, to be released with free().
+ * @return FL_OK, or FL_ERR_USAGE without fl_job_set_profiling().
+ */
+FL_API FL_NODISCARD fl_status fl_iterator_profile(const fl_iterator *iterator, char **json, fl_error *err);
+
+/** As fl_iterator_profile(), but the timeline so far, which Perfetto opens. It needs FL_PROFILE_TRACE. */
+FL_API FL_NODISCARD fl_status fl_iterator_trace(const fl_iterator *iterator, char **json, fl_error *err);
 
 /** Stop the workers and release the iterator. Accepts NULL. Its batches stay valid. */
 FL_API void fl_iterator_free(fl_iterator *iterator);

@@ -17,7 +17,26 @@ typedef struct row_reader {
     int64_t height;
     size_t stride, length, slack;
     uint8_t *spare; /* For a row whose slack would lie beyond the source. */
+
+    /* In a profile. Decoding and resampling take turns by the row, and each is charged for its own. */
+    fl_probe *probe;
+    const fl_timed_stage *decoding;
+    int64_t decoding_time;
 } row_reader;
+
+static fl_visit begin_decoding(const row_reader *reader)
+{
+    if (__builtin_expect(!reader->decoding, 1))
+        return (fl_visit){ 0 };
+    const fl_timed_stage *outer = reader->probe->current;
+    return (fl_visit){ outer, fl_probe_switch(reader->probe, reader->decoding) };
+}
+
+static void end_decoding(row_reader *reader, fl_visit visit)
+{
+    if (__builtin_expect(reader->decoding != NULL, 0))
+        reader->decoding_time += fl_probe_switch(reader->probe, visit.outer) - visit.start;
+}
 
 /* A cached image comes from main memory, and the CPU does not foresee the jumps between a crop's rows. */
 static inline __attribute__((always_inline)) void prefetch_row(const row_reader *reader, int64_t y)
@@ -55,6 +74,7 @@ static fl_status open_turned(row_reader *reader, const fl_view *view, fl_box reg
             *upright = fl_arena_alloc(&context->scratch, size);
     if (!stored || !upright)
         return fl_fail_memory(&context->error);
+    fl_visit visit = begin_decoding(reader);
     fl_jpeg *jpeg;
     fl_status status = fl_jpeg_open(view->data, view->size, part, view->channels, 0, &context->scratch, &jpeg,
                                     &context->error);
@@ -65,6 +85,7 @@ static fl_status open_turned(row_reader *reader, const fl_view *view, fl_box reg
             memcpy(stored + (size_t)y * stride, row, stride);
     }
     fl_jpeg_close(jpeg);
+    end_decoding(reader, visit);
     if (status != FL_OK)
         return status;
     fl_orient(upright, stored, (fl_extent){ part.height, part.width }, channels, view->orientation);
@@ -79,16 +100,23 @@ static fl_status open_reader(row_reader *reader, const fl_view *view, fl_box reg
 {
     if (!fl_is_upright(view->orientation))
         return open_turned(reader, view, region, slack, context);
-    if (view->held & FL_AMENDS_DECODE)
-        return fl_jpeg_open(view->data, view->size, region, view->channels, slack, &context->scratch,
-                            &reader->jpeg, &context->error);
-    return open_pixels(reader, view, region, slack, context);
+    if (!(view->held & FL_AMENDS_DECODE))
+        return open_pixels(reader, view, region, slack, context);
+    fl_visit visit = begin_decoding(reader);
+    fl_status status = fl_jpeg_open(view->data, view->size, region, view->channels, slack, &context->scratch,
+                                    &reader->jpeg, &context->error);
+    end_decoding(reader, visit);
+    return status;
 }
 
-static fl_status read_row(const row_reader *reader, int64_t y, const uint8_t **row)
+static fl_status read_row(row_reader *reader, int64_t y, const uint8_t **row)
 {
-    if (reader->jpeg)
-        return fl_jpeg_row(reader->jpeg, y, row);
+    if (reader->jpeg) {
+        fl_visit visit = begin_decoding(reader);
+        fl_status status = fl_jpeg_row(reader->jpeg, y, row);
+        end_decoding(reader, visit);
+        return status;
+    }
     *row = reader->first + (size_t)y * reader->stride;
     if (y + PREFETCH_ROWS < reader->height)
         prefetch_row(reader, y + PREFETCH_ROWS);
@@ -110,7 +138,7 @@ static fl_status copy_rows(const fl_view *view, row_reader *reader, const fl_wri
     return status;
 }
 
-static fl_status blend_rows(const fl_fixed_filter *filter, const row_reader *reader, const fl_writer *writer,
+static fl_status blend_rows(const fl_fixed_filter *filter, row_reader *reader, const fl_writer *writer,
                             fl_context *context)
 {
     const fl_axis *vertical = &filter->vertical;
@@ -160,7 +188,7 @@ static fl_status resample_rows(const fl_view *view, row_reader *reader, const fl
     return status == FL_OK ? blend_rows(&filter, reader, writer, context) : status;
 }
 
-fl_status fl_view_render(const fl_tensor *pending, fl_tensor *out, fl_context *context)
+static fl_status render(const fl_tensor *pending, row_reader *reader, fl_tensor *out, fl_context *context)
 {
     const fl_view *view = pending->view;
     const void *slot = out->data;
@@ -170,13 +198,28 @@ fl_status fl_view_render(const fl_tensor *pending, fl_tensor *out, fl_context *c
     fl_writer writer;
     if (!fl_writer_start(&writer, view, out, out->data == slot, &context->scratch))
         return fl_fail_memory(&context->error);
-    row_reader reader = { 0 };
-    status = view->held & FL_AMENDS_RESAMPLE ? resample_rows(view, &reader, &writer, context)
-                                             : copy_rows(view, &reader, &writer, context);
-    fl_jpeg_close(reader.jpeg);
+    status = view->held & FL_AMENDS_RESAMPLE ? resample_rows(view, reader, &writer, context)
+                                             : copy_rows(view, reader, &writer, context);
+    fl_jpeg_close(reader->jpeg);
     fl_writer_finish(&writer);
     if (status == FL_ERR_DATA)
         fl_error_prefix(&context->error, "%s (%s)", view->decoder->def->name, view->decoder->where);
+    return status;
+}
+
+fl_status fl_view_render(const fl_tensor *pending, fl_tensor *out, fl_context *context)
+{
+    fl_probe *probe = context->probe;
+    row_reader reader = { .probe = probe };
+    if (__builtin_expect(!probe, 1))
+        return render(pending, &reader, out, context);
+    if (pending->view->held & FL_AMENDS_DECODE)
+        reader.decoding = fl_profile_stage_of(probe->profile, pending->view->decoder);
+    fl_visit visit = fl_probe_enter(probe, probe->rendering ? probe->rendering : probe->current);
+    fl_status status = render(pending, &reader, out, context);
+    fl_probe_leave(probe, visit);
+    if (reader.decoding)
+        fl_probe_trace_sum(probe, reader.decoding, visit.start + 1, reader.decoding_time);
     return status;
 }
 

@@ -57,6 +57,11 @@ void fl_job_set_epochs(fl_job *job, int64_t epochs)
     job->epochs = FL_MAX(epochs, 0);
 }
 
+void fl_job_set_profiling(fl_job *job, fl_profiling profiling)
+{
+    job->profiling = profiling;
+}
+
 void fl_job_on_warning(fl_job *job, fl_message_callback callback, void *user)
 {
     job->on_warning = (fl_listener){ callback, user };

@@ -29,6 +29,7 @@ struct fl_job {
     const fl_function *functions;
     int workers;
     int64_t epochs;
+    fl_profiling profiling;
     fl_job_stream stream;
     fl_listener on_warning, on_bad_row;
 };

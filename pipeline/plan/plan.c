@@ -37,6 +37,9 @@ fl_status fl_plan_create(const fl_job *job, fl_purpose purpose, fl_plan **out, f
     if (!plan)
         return fl_fail_memory(err);
     fl_status status = prepare(plan, job, err);
+    if (status == FL_OK && purpose == FL_TO_RUN && job->profiling != FL_PROFILE_OFF)
+        status = fl_profile_create(job->profiling == FL_PROFILE_TRACE, &plan->environment.arena,
+                                   &plan->environment.profile, err);
     if (status == FL_OK)
         status = fl_plan_lay_out(plan, purpose, err);
     fl_plan_deliver_warnings(plan);

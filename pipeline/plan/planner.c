@@ -48,6 +48,11 @@ static fl_status record(planner *p, fl_step step)
     return FL_OK;
 }
 
+static void profile_top(planner *p, fl_stage_kind kind, const fl_node *node)
+{
+    p->recipe.top->stage = fl_profile_add_stage(p->plan->environment.profile, kind, node);
+}
+
 static fl_status add_stages(planner *p);
 
 static fl_status open_nested_jobs(const planner *p, const fl_node *node, fl_source ***out)
@@ -93,6 +98,8 @@ static fl_status open_reader(planner *p)
     if (status != FL_OK)
         return status;
     status = node->def->open(node->params, jobs, &p->plan->environment, &p->recipe.top, p->err);
+    if (status == FL_OK)
+        profile_top(p, p->recipe.top->sequential ? FL_STAGE_SERIAL_READER : FL_STAGE_READER, node);
     if (status == FL_OK && node->with_index)
         status = fl_with_index_open(p->recipe.top, p->arena, &p->recipe.top, p->err);
     p->plan->reader = p->recipe.top;
@@ -140,6 +147,8 @@ static fl_status add_cache(planner *p, const fl_layout *layout)
             fl_cache_identity_of(p->job->source.nodes, layout->cached_ops, p->recipe.top);
         status = fl_cache_stage_open(layout->cache->params, p->recipe.top, &identity, &plan->environment,
                                      &p->recipe.top, p->err);
+        if (status == FL_OK)
+            profile_top(p, FL_STAGE_CACHE, layout->cache);
     }
     return status == FL_OK ? record(p, (fl_step){ .node = layout->cache }) : blame(p, layout->cache, status);
 }

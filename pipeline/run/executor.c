@@ -10,7 +10,7 @@ struct fl_executor {
     pthread_mutex_t lock;
     pthread_cond_t work, results;
     bool held; /* A caller's function must not be asked for rows that a seek is about to discard. */
-    int started;
+    int started, probes_taken;
     pthread_t threads[];
 };
 
@@ -32,6 +32,23 @@ static bool was_stirred(fl_executor *executor)
     return stirred;
 }
 
+/* Under the lock. Probes are numbered as the threads are: the workers, and then the feed's. */
+static fl_probe *take_probe(fl_executor *executor, bool for_feed)
+{
+    fl_profile *profile = executor->plan->environment.profile;
+    return profile ? &profile->probes[for_feed ? profile->probe_count - 1 : executor->probes_taken++] : NULL;
+}
+
+static void wait_for_work(fl_executor *executor)
+{
+    fl_profile *profile = executor->plan->environment.profile;
+    if (profile)
+        fl_profile_count_idle(profile, 1);
+    pthread_cond_wait(&executor->work, &executor->lock);
+    if (profile)
+        fl_profile_count_idle(profile, -1);
+}
+
 static void *work(void *argument)
 {
     fl_executor *executor = argument;
@@ -40,13 +57,14 @@ static void *work(void *argument)
     fl_keeper keeper = { .pool = plan->workshop.pool };
     pthread_setname_np(pthread_self(), "feedline");
     pthread_mutex_lock(&executor->lock);
+    context.probe = take_probe(executor, false);
     while (!plan->environment.cancelled) {
         fl_run run;
         bool claimed = claim(executor, &run), stirred = was_stirred(executor);
         if (!claimed && stirred)
             pthread_cond_signal(&executor->results);
         else if (!claimed)
-            pthread_cond_wait(&executor->work, &executor->lock);
+            wait_for_work(executor);
         if (!claimed)
             continue;
         pthread_mutex_unlock(&executor->lock);
@@ -54,7 +72,11 @@ static void *work(void *argument)
             pthread_cond_signal(&executor->results);
         /* There may be more to claim, and each worker that finds some wakes the next. */
         pthread_cond_signal(&executor->work);
+        fl_visit visit =
+            FL_VISIT_BEGIN(context.probe, run.kind == FL_RUN_COUNT ? context.probe->profile->counting
+                                                                   : context.probe->profile->batching);
         fl_run_do(&run, &context, &keeper);
+        fl_visit_end(context.probe, visit);
         pthread_mutex_lock(&executor->lock);
         fl_run_finish(&run, &context);
     }
@@ -71,6 +93,7 @@ static void *read_feed(void *argument)
     fl_context context = { 0 };
     pthread_setname_np(pthread_self(), "feedline-feed");
     pthread_mutex_lock(&executor->lock);
+    context.probe = take_probe(executor, true);
     while (!plan->environment.cancelled) {
         if (executor->held || !fl_feed_read(plan->feed, &executor->lock, &context)) {
             pthread_cond_wait(&plan->feed->room, &executor->lock);
@@ -95,16 +118,20 @@ static void wake_all(fl_executor *executor)
 fl_status fl_executor_start(fl_plan *plan, const fl_resume *resume, fl_executor **out, fl_error *err)
 {
     int workers = plan->environment.workers, threads = workers + (plan->feed != NULL);
-    fl_executor *executor = malloc(sizeof *executor + (size_t)threads * sizeof(pthread_t));
     *out = NULL;
+    fl_status status =
+        plan->environment.profile ? fl_profile_start(plan->environment.profile, threads, err) : FL_OK;
+    if (status != FL_OK)
+        return status;
+    fl_executor *executor = malloc(sizeof *executor + (size_t)threads * sizeof(pthread_t));
     if (!executor)
         return fl_fail_memory(err);
     *executor = (fl_executor){ plan, PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER,
                                PTHREAD_COND_INITIALIZER, .held = plan->environment.functions != NULL };
     plan->output->restore(plan->output, resume);
     for (; executor->started < threads; executor->started++) {
-        fl_status status = fl_thread_start(&executor->threads[executor->started],
-                                           executor->started < workers ? work : read_feed, executor, err);
+        status = fl_thread_start(&executor->threads[executor->started],
+                                 executor->started < workers ? work : read_feed, executor, err);
         if (status != FL_OK) {
             fl_executor_stop(executor);
             return status;
@@ -152,6 +179,9 @@ fl_status fl_executor_next(fl_executor *executor, int64_t milliseconds, fl_item 
             status = fl_fail(err, plan->workshop.failure, "%s", plan->workshop.error.message);
         if (was_stirred(executor))
             pthread_cond_signal(&executor->work);
+        /* A caller whose time is up still counts as waiting. */
+        if (plan->environment.profile)
+            fl_profile_note_consumer(plan->environment.profile, status == FL_TIMEOUT);
     } while (status == FL_TIMEOUT && wait_for_results(executor, milliseconds, &deadline));
     pthread_mutex_unlock(&executor->lock);
     return status;

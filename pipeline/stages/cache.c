@@ -135,6 +135,14 @@ static fl_status compute_row(fl_source *source, cache_worker *worker, fl_entry c
     return status;
 }
 
+static bool await_row(fl_cache_client *client, int64_t number, fl_entry claim, fl_probe *probe)
+{
+    fl_visit visit = FL_VISIT_BEGIN(probe, probe->profile->peer_wait);
+    bool has_waited = fl_index_await(client->index, number, claim, client->grant.owner);
+    fl_visit_end(probe, visit);
+    return has_waited;
+}
+
 static fl_status cache_get(fl_source *source, const fl_request *request, fl_context *context, fl_row *row)
 {
     int64_t number = request->place.index;
@@ -156,7 +164,7 @@ static fl_status cache_get(fl_source *source, const fl_request *request, fl_cont
         } else if (entry == FL_ENTRY_EMPTY && worker->found_no_room) {
             break;
         } else if (fl_entry_state_of(entry) == FL_ENTRY_CLAIMED &&
-                   fl_index_await(client->index, number, entry, client->grant.owner)) {
+                   await_row(client, number, entry, context->probe)) {
             if (client->environment->cancelled)
                 return fl_fail(&context->error, FL_ERR_CANCELLED, "cancelled");
             continue;

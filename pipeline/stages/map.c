@@ -9,6 +9,8 @@ static fl_status map_get(fl_source *source, const fl_request *request, fl_contex
     fl_status status = fl_source_get(source->inner, &inner, context, row);
     if (status != FL_OK)
         return status;
+    if (context->probe)
+        context->probe->rendering = ((const fl_map *)source)->rendering;
     status = fl_chain_run(&((const fl_map *)source)->chain, row, request->copy + (uint64_t)request->attempt,
                           request->slots, context);
     if (status < 0)
@@ -23,7 +25,10 @@ fl_status fl_map_open(fl_nodes ops, fl_source *inner, fl_environment *environmen
     fl_map *self = fl_arena_new(&environment->arena, 1, sizeof *self);
     if (!self)
         return fl_fail_memory(err);
+    fl_profile *profile = environment->profile;
+    const fl_timed_stage *before = profile ? profile->last_stage : NULL;
     fl_status status = fl_chain_bind(&self->chain, ops, &inner->schema, NULL, environment, err);
+    self->rendering = before ? fl_profile_add_rendering(profile, before) : NULL;
     self->source = fl_source_wrapping(inner, &methods);
     self->source.schema = self->chain.schema;
     self->source.has_gaps |= self->chain.drops;

@@ -7,6 +7,7 @@
 typedef struct fl_map {
     fl_source source;
     fl_chain chain;
+    const fl_timed_stage *rendering; /* In a profile. */
 } fl_map;
 
 FL_NODISCARD fl_status fl_map_open(fl_nodes ops, fl_source *inner, fl_environment *environment, fl_map **out,

@@ -146,7 +146,9 @@ static fl_status read_compressed(fl_record_reader *reader, uint32_t number, bool
             if (status != FL_OK)
                 return status;
         } else if (!is_in_order || !load_ahead(reader)) {
+            fl_visit visit = FL_VISIT_BEGIN(reader->probe, reader->probe->profile->peer_wait);
             fl_chunk_cache_wait(cache, chunk);
+            fl_visit_end(reader->probe, visit);
         }
     }
     if (number >= inflated->count)

@@ -1,6 +1,7 @@
 /* One thread's way to the checked payload of any row that has been reached. */
 #pragma once
 
+#include "core/profile.h"
 #include "formats/protobuf.h"
 #include "readers/tfrecord/index.h"
 
@@ -14,6 +15,7 @@ typedef struct fl_record {
 typedef struct fl_record_reader {
     fl_record_index *index;
     bool is_watchful; /* Look for a changed file even after a read that gave only one record. */
+    fl_probe *probe;  /* Optional. */
     fl_file_user user;
     fl_chunk *chunk; /* Of the last row. */
     int64_t last_row;

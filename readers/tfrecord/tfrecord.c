@@ -81,6 +81,7 @@ static fl_status tfrecord_get(fl_source *source, const fl_request *request, fl_c
     if (!state)
         return fl_fail_memory(&context->error);
     state->reader.is_watchful = *self->is_cached;
+    state->reader.probe = context->probe;
     fl_record record;
     status = fl_record_read(&state->reader, row->index, &context->scratch, &record, &context->error);
     if (status == FL_OK)

@@ -8,6 +8,8 @@
  *   publish  it has written a whole record, and has not yet published it
  *   block    it has mapped a large block for a batch, and has yet to fill it
  * Preloaded into a server, INTERRUPT="close 0 0" makes closing a file in the background take for ever.
+ * INTERRUPT="slow_read N 0" makes each read sleep for N milliseconds, and "slow_scan N 0" each look at a
+ * file.
  */
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -43,6 +45,12 @@ static bool is_due(const char *here)
     return strcmp(point, here) == 0 && --countdown == 0;
 }
 
+static void delay_at(const char *here)
+{
+    if (strcmp(point, here) == 0)
+        usleep((useconds_t)countdown * 1000);
+}
+
 /* Sent to the process, it could let this thread run on for a moment. */
 static void interrupt(void)
 {
@@ -52,6 +60,7 @@ static void interrupt(void)
 /* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): libc's names are reserved ones. */
 EXPORTED int fstatat64(int folder, const char *name, struct stat64 *status, int flags)
 {
+    delay_at("slow_scan");
     int result = (int)syscall(SYS_newfstatat, folder, name, status, flags);
     if (result == 0 && S_ISREG(status->st_mode) && is_due("scan"))
         interrupt();
@@ -68,6 +77,7 @@ EXPORTED int connect(int fd, __CONST_SOCKADDR_ARG address, socklen_t size)
 
 EXPORTED ssize_t pread64(int fd, void *buffer, size_t size, off64_t offset)
 {
+    delay_at("slow_read");
     if (is_due("claim"))
         interrupt();
     return syscall(SYS_pread64, fd, buffer, size, offset);

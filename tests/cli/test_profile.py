@@ -1,0 +1,147 @@
+"""Each job here is built to have one bottleneck, by a wide margin that a busy machine does not close."""
+
+import json
+
+import numpy as np
+import pytest
+from PIL import Image
+from support.cache import interruption
+
+ROWS = 24
+SMALL = [{"resize": {"size": [16, 16]}}, {"normalize": {"mean": [1, 2, 3], "std": [4, 5, 6]}}, "hwc2chw"]
+BATCH = {"batch": 4}
+
+
+@pytest.fixture(scope="module")
+def photos(tmp_path_factory):
+    """Noise, which is slow to decode."""
+    folder = tmp_path_factory.mktemp("photos")
+    pixels = np.random.default_rng(0).integers(0, 256, (600, 800, 3), dtype=np.uint8)
+    Image.fromarray(pixels).save(folder / "0.jpg", quality=95)
+    for number in range(1, ROWS):
+        (folder / f"{number}.jpg").hardlink_to(folder / "0.jpg")
+    return {"image_folder": {"path": folder}}
+
+
+def profile(feedline, source, stages, *arguments, env=None):
+    job = feedline.job_file({"source": source, "stages": stages})
+    result = feedline.call("feedline", "run", job, "--json", "--profile", "--workers", 2, *arguments, env=env)
+    assert result.returncode == 0, result.stderr
+    return json.loads(result.stdout)["profile"]
+
+
+def by_name(report):
+    return {stage["name"]: stage for stage in report["stages"]}
+
+
+def test_decoding_is_told_from_the_pass_that_it_is_fused_with(feedline, photos):
+    report = profile(feedline, photos, ["decode", *SMALL, BATCH])
+    assert report["bottleneck"] == "decode"
+    assert "The bottleneck is decode (job1.yaml, line" in report["summary"].replace(f"{feedline.folder}/", "")
+    assert "add `cache`" in report["summary"]
+    stages = by_name(report)
+    assert list(stages)[:6] == ["image_folder", "decode", "resize", "normalize", "hwc2chw", "rendering"]
+    assert [stage["calls"] for stage in report["stages"][:6]] == [ROWS] * 6
+    assert stages["rendering"]["fused"] == ["resize", "normalize", "hwc2chw"]
+
+
+def test_a_costly_pass_is_not_blamed_on_decoding(feedline, photos):
+    stages = [{"take": 8}, "decode", {"crop": {"coordinates": [0, 0], "size": 8}}, {"resize": 3000}]
+    assert profile(feedline, photos, stages)["bottleneck"] == "rendering"
+
+
+def test_an_op_inside_another_is_named_itself(feedline, photos):
+    blur = {"gaussian_blur": {"kernel_size": 31}}
+    stages = [{"take": 8}, "decode", {"crop": {"coordinates": [0, 0], "size": 8}}, {"resize": 700}]
+    report = profile(feedline, photos, [*stages, {"compose": {"stages": [blur]}}])
+    assert report["bottleneck"] == "gaussian_blur"
+
+
+def test_slow_storage(feedline, photos):
+    report = profile(feedline, photos, [{"take": 8}, BATCH], env=interruption("slow_read", 50))
+    assert report["bottleneck"] == "storage" and "more workers than CPUs" in report["summary"]
+    assert report["wait_seconds"]["storage"] > 8 * 0.045  # A sleep may be longer, but never shorter.
+
+
+def test_a_slow_scan(feedline, photos):
+    report = profile(feedline, photos, [{"take": 1}], env=interruption("slow_scan", 50))
+    assert report["bottleneck"] == "startup" and "`manifest`" in report["summary"]
+
+
+def test_cache_misses_until_the_cache_is_warm(feedline, photos, running_server):
+    stages = ["decode", {"resize": 32}, "cache", *SMALL, BATCH]
+    cold = profile(feedline, photos, stages)
+    assert cold["bottleneck"] == "cache_misses"
+    assert f"on {ROWS} rows: the cache was being filled" in cold["summary"]
+    passes = [stage["fused"] for stage in cold["stages"] if stage["name"] == "rendering"]
+    assert passes == [["resize"], ["resize", "normalize", "hwc2chw"]]
+    warm = profile(feedline, photos, stages)
+    assert warm["bottleneck"] != "cache_misses" and warm["cache_miss_seconds"] == 0
+    assert [by_name(warm)[name]["calls"] for name in ("decode", "cache")] == [0, ROWS]
+
+
+def test_a_cache_that_is_too_small(feedline, photos, running_server):
+    report = profile(feedline, photos, ["decode", {"cache": {"size": 2}}], "--epochs", 2)
+    assert report["bottleneck"] == "cache_misses" and "raise its `size`" in report["summary"]
+
+
+def test_the_peak_counts_memory_that_has_been_freed(feedline, photos):
+    def peak(size):
+        stages = [{"take": 1}, "decode", {"resize": {"size": [size, size]}}, "equalize", {"center_crop": 8}]
+        return profile(feedline, photos, stages)["peak_memory_bytes"]
+
+    assert peak(6000) - peak(8) > 6000 * 6000 * 3
+
+
+def test_the_table_shows_the_figures_and_profiling_changes_no_byte(feedline, photos):
+    job = {"source": photos, "stages": [{"take": 4}, "decode", "random_horizontal_flip", *SMALL, BATCH]}
+    plain = json.loads(feedline.attempt(job).stdout)
+    assert list(plain) == ["epochs"]
+    text = feedline.call("feedline", "run", feedline.job_file(job), "--profile", "--digest").stdout
+    assert plain["epochs"][0]["digest"] in text
+    for words in ("\ndecode ", "flip + resize", "on storage", "on the consumer", "Memory at peak: "):
+        assert words in text
+    assert text.splitlines()[-1].startswith("The bottleneck is ")
+
+
+def load_trace(path):
+    events = json.loads(path.read_text())["traceEvents"]
+    threads = {event["tid"]: event["args"]["name"] for event in events if event["name"] == "thread_name"}
+    return threads, [event for event in events if event["ph"] == "X"], events
+
+
+def test_a_trace_holds_every_call_properly_nested(feedline, photos, tmp_path):
+    report = profile(feedline, photos, ["decode", *SMALL, BATCH], "--trace", "run.json")
+    threads, slices, _ = load_trace(tmp_path / "run.json")
+    assert list(threads.values()) == ["worker 1", "worker 2", "consumer"]
+    for stage in report["stages"][:6]:
+        assert sum(each["name"] == stage["name"] and "args" not in each for each in slices) == ROWS
+    assert [each["name"] for each in slices if "args" in each] == ["decode"] * ROWS
+    # Perfetto drops a slice that outlasts the one it starts in.
+    open_until = {thread: [] for thread in threads}
+    for each in sorted(slices, key=lambda each: (each["ts"], -each["dur"])):
+        start, ends = round(each["ts"] * 1000), open_until[each["tid"]]
+        ends[:] = [end for end in ends if end > start]
+        ends.append(start + round(each["dur"] * 1000))
+        assert ends[-1] == min(ends)
+
+
+def test_a_long_trace_ends_at_its_limit_and_says_so(feedline, tmp_path):
+    np.save(tmp_path / "x.npy", np.zeros(510_000, np.uint8))
+    report = profile(feedline, {"npy": {"x": "x.npy"}}, [{"batch": 1000}], "--trace", "run.json")
+    assert by_name(report)["npy"]["calls"] == 510_000
+    lines = (tmp_path / "run.json").read_text().splitlines()
+    assert 499_990 < len(lines) < 500_010 and json.loads(lines[-2])["name"] == "the trace is full"
+
+
+def test_a_failed_run_leaves_its_trace(feedline, tmp_path):
+    (tmp_path / "data").mkdir()
+    (tmp_path / "data" / "bad.jpg").write_text("no image")
+    job = {"source": {"image_folder": "data"}, "stages": ["decode"]}
+    assert "bad.jpg" in feedline.failure(job, "--trace", "run.json")
+    assert "decode" in [each["name"] for each in load_trace(tmp_path / "run.json")[1]]
+
+
+@pytest.mark.parametrize(("file", "cause"), [("no/run.json", "No such file"), ("/dev/full", "No space")])
+def test_a_trace_that_cannot_be_written_is_an_error(feedline, photos, file, cause):
+    assert f"cannot write the trace: {cause}" in feedline.failure({"source": photos}, "--trace", file)
