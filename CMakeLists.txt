@@ -46,7 +46,7 @@ add_library(feedline_base STATIC ${base_sources})
 target_link_libraries(feedline_base PUBLIC PkgConfig::fyaml PkgConfig::xxhash Threads::Threads m ${CMAKE_DL_LIBS})
 
 # The rest of the library. The C tests link these objects, to reach what is not exported.
-feedline_sources(library_sources formats readers ops pipeline)
+feedline_sources(library_sources formats readers writers ops pipeline)
 add_library(feedline_objects OBJECT ${library_sources})
 target_link_libraries(feedline_objects PUBLIC feedline_base ${CSV_LIBRARY} PkgConfig::jpeg PkgConfig::png PkgConfig::zlib PkgConfig::isal)
 target_link_libraries(feedline_objects PUBLIC PkgConfig::webp PkgConfig::webpdemux)

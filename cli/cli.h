@@ -26,6 +26,11 @@ enum {
             "source.image_folder.path or stages.batch.batch_size"                                            \
     }
 
+#define FORCE_FLAG                                                                                           \
+    {                                                                                                        \
+        "force", NULL, "Write the output anew, even over another job's"                                      \
+    }
+
 /* Apply --set, --workers and --epochs, which is 1 by default, and send the job's warnings to stderr. */
 fl_status adjust_job(const options *given, fl_job *job, fl_error *err);
 

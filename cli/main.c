@@ -1,4 +1,5 @@
 /* The command line of `feedline`. Ctrl-C needs no handler: a run holds nothing that must be cleaned up. */
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -49,6 +50,8 @@ static int dispatch(int argc, char **argv)
 
 int main(int argc, char **argv)
 {
+    /* So that a limit on file sizes is an error with a message, as a full disk is. */
+    signal(SIGXFSZ, SIG_IGN);
     int status = dispatch(argc, argv);
     if (fflush(stdout) != 0 || ferror(stdout)) {
         perror("feedline: cannot write the output");

@@ -56,6 +56,12 @@ static int print_ops(json *root, const void *argument)
             putchar('\n');
         print_entry(entry);
     }
+    JSON_EACH (entry, json_get(root, "outputs")) {
+        if (given->operands[0] && strcmp(given->operands[0], json_text(entry, "name")) != 0)
+            continue;
+        putchar('\n');
+        print_entry(entry);
+    }
     return printed > 0 ? EXIT_SUCCESS
                        : report_bad_usage("`feedline ops` lists nothing named", given->operands[0]);
 }

@@ -8,6 +8,7 @@
 #include <xxhash.h>
 
 #include "cli/cli.h"
+#include "cli/output.h"
 #include "cli/profile.h"
 #include "cli/progress.h"
 #include "cli/state_file.h"
@@ -204,9 +205,15 @@ int run_and_report(const options *given, fl_status (*open)(const options *, fl_j
     return status == FL_OK ? EXIT_SUCCESS : report_failure(status, &err);
 }
 
+static fl_status open_job_to_run(const options *given, fl_job **job, fl_error *err)
+{
+    fl_status status = open_job(given, job, err);
+    return status == FL_OK ? adjust_output(given, *job, err) : status;
+}
+
 static int run(const options *given)
 {
-    return run_and_report(given, open_job, flag_number(given, "epochs", 1));
+    return run_and_report(given, open_job_to_run, flag_number(given, "epochs", 1));
 }
 
 static const flag flags[] = {
@@ -217,6 +224,7 @@ static const flag flags[] = {
     { "save-state", "FILE", "Save where the run stopped" },
     { "resume", "FILE",
       "Go on from a saved state, on any number of ranks.\nThe rest of its epoch is the first epoch" },
+    FORCE_FLAG,
     { "digest", NULL, "Hash every column's type, shape and bytes, in order" },
     { "profile", NULL, "Report where the time went, and name the bottleneck" },
     { "trace", "FILE", "Write a timeline of the run, to open in Perfetto" },
@@ -227,7 +235,7 @@ static const flag flags[] = {
 const command run_command = {
     .name = "run",
     .operands = { JOB_OPERAND },
-    .summary = "Run a job and report each epoch",
+    .summary = "Run a job and report each epoch, or write its output",
     .example = "train.yaml --epochs 2 --set source.image_folder.path=photos",
     .flags = flags,
     .run = run,

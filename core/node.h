@@ -9,8 +9,10 @@ struct fl_batcher;
 struct fl_binding;
 struct fl_context;
 struct fl_order;
+struct fl_rows;
 struct fl_source;
 struct fl_tensor;
+struct fl_writer;
 
 typedef enum fl_role {
     FL_ROLE_OP,
@@ -18,6 +20,7 @@ typedef enum fl_role {
     FL_ROLE_ORDER,
     FL_ROLE_BATCH,
     FL_ROLE_CACHE,
+    FL_ROLE_OUTPUT,
     FL_ROLE_JOB,
     FL_ROLE_ENTRY /* Of an FL_KIND_TABLE parameter. */
 } fl_role;
@@ -60,6 +63,10 @@ typedef struct fl_def {
 
     /* A batch stage; see pipeline/batching/batcher.h. */
     fl_status (*batch)(const void *params, struct fl_batcher *batcher, fl_arena *arena, fl_error *err);
+
+    /* An output; see writers/writer.h. It touches nothing on disk. */
+    fl_status (*create)(const void *params, const struct fl_rows *rows, struct fl_writer **out,
+                        fl_error *err);
 } fl_def;
 
 struct fl_node {
@@ -68,6 +75,7 @@ struct fl_node {
     const char *column; /* An op's; NULL for the default. */
     fl_texts columns;   /* The same for an op that takes several. */
     bool with_index;    /* A source's. */
+    bool force;         /* An output's. */
     const char *key;    /* A table entry's. */
     const char *where;  /* "train.yaml, line 7" */
     uint64_t written;   /* A bit for each parameter that the job gives. */

@@ -6,9 +6,10 @@
 
 const char *fl_param_kind_name(fl_param_kind kind)
 {
-    static const char *const names[] = { "bool",   "int",      "float",      "text",      "path",
-                                         "choice", "int list", "float list", "text list", "path list",
-                                         "stages", "jobs",     "mapping",    "source",    "stage" };
+    static const char *const names[] = { "bool",      "int",       "float",    "text",
+                                         "path",      "choice",    "int list", "float list",
+                                         "text list", "path list", "stages",   "jobs",
+                                         "mapping",   "source",    "output",   "stage" };
     return names[kind];
 }
 

@@ -40,6 +40,7 @@ typedef enum fl_param_kind {
     FL_KIND_JOBS,   /* fl_nodes; each node's params are an fl_job_params */
     FL_KIND_TABLE,  /* fl_nodes: a mapping of the user's keys, each to the parameters of `entry` */
     FL_KIND_SOURCE, /* fl_nodes: one source */
+    FL_KIND_OUTPUT, /* fl_nodes: one output, or none if it is false */
     FL_KIND_STAGE   /* fl_nodes: the stage that has the parameter's name, or none if it is false */
 } fl_param_kind;
 

@@ -75,6 +75,13 @@ void fl_source_describe(const fl_source *source, int64_t index, char *text, size
     source->methods->describe(source, index, text, capacity);
 }
 
+const char *fl_source_file_name(const fl_source *source, int64_t index)
+{
+    while (source && !source->methods->file_name)
+        source = source->inner;
+    return source ? source->methods->file_name(source, index) : NULL;
+}
+
 fl_status fl_row_begin(const fl_source *source, const fl_request *request, fl_context *context, fl_row *row)
 {
     size_t size = (size_t)source->schema.count * sizeof(fl_tensor);

@@ -57,6 +57,9 @@ typedef struct fl_source_methods {
     /* Called only if `may_be_outdated`: whether the row is still the one that identity() describes. */
     bool (*is_current)(fl_source *source, int64_t index);
 
+    /* Optional, for a reader of image files: the row's name within its class. */
+    const char *(*file_name)(const fl_source *source, int64_t index);
+
     /* Add what the job's text does not tell: the files, and whatever else shapes rows. */
     void (*identity)(const fl_source *source, fl_identity kind, fl_hash *hash);
 
@@ -114,6 +117,9 @@ bool fl_source_is_current(fl_source *source, int64_t index);
 fl_blocks fl_source_blocks(const fl_source *source);
 void fl_source_identity(const fl_source *source, fl_identity kind, fl_hash *hash);
 void fl_source_describe(const fl_source *source, int64_t index, char *text, size_t capacity);
+
+/* NULL if the source's rows have no names. */
+const char *fl_source_file_name(const fl_source *source, int64_t index);
 
 /* Start a row that originates in `source`, with each column ready for fl_output(). */
 FL_NODISCARD fl_status fl_row_begin(const fl_source *source, const fl_request *request, fl_context *context,

@@ -33,11 +33,30 @@ static uint32_t crc32c(const uint8_t *bytes, size_t size)
     return ~crc32_iscsi((uint8_t *)bytes, (int)size, UINT32_MAX);
 }
 
+static inline uint32_t masked_crc(const uint8_t *bytes, size_t size)
+{
+    uint32_t crc = crc32c(bytes, size);
+    return (crc >> 15 | crc << 17) + 0xa282ead8;
+}
+
 bool fl_frame_checksum_follows(const uint8_t *bytes, size_t size)
 {
-    uint32_t stored, crc = crc32c(bytes, size);
+    uint32_t stored;
     memcpy(&stored, bytes + size, sizeof stored);
-    return stored == (crc >> 15 | crc << 17) + 0xa282ead8;
+    return stored == masked_crc(bytes, size);
+}
+
+static void append_checksum(uint8_t *bytes, size_t size)
+{
+    uint32_t checksum = masked_crc(bytes, size);
+    memcpy(bytes + size, &checksum, sizeof checksum);
+}
+
+void fl_frame_seal(uint8_t *frame, uint64_t payload_size)
+{
+    memcpy(frame, &payload_size, sizeof payload_size);
+    append_checksum(frame, sizeof payload_size);
+    append_checksum(frame + FL_FRAME_HEADER, payload_size);
 }
 
 static bool is_header(const uint8_t *start, uint64_t available)

@@ -20,6 +20,9 @@ fl_compression fl_tfrecord_compression(const uint8_t *start, size_t size);
 /* Whether `bytes` are followed by their masked CRC-32C. */
 bool fl_frame_checksum_follows(const uint8_t *bytes, size_t size);
 
+/* Put the length and both checksums around a payload that starts FL_FRAME_HEADER bytes into `frame`. */
+void fl_frame_seal(uint8_t *frame, uint64_t payload_size);
+
 static inline uint64_t fl_frame_payload_size(const uint8_t *header)
 {
     uint64_t size;

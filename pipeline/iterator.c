@@ -6,6 +6,7 @@
 #include "core/clock.h"
 #include "core/threads.h"
 #include "pipeline/handoff.h"
+#include "pipeline/sink/sink.h"
 
 static fl_status count_batches(fl_iterator *iterator, fl_error *err)
 {
@@ -25,6 +26,8 @@ static fl_status start(fl_iterator *iterator, const fl_job *job, fl_error *err)
     if (status != FL_OK)
         return status;
     fl_plan *plan = iterator->plan;
+    if (plan->sink)
+        iterator->position.end_epoch = iterator->epochs = 1;
     status = fl_handoff_names(&plan->schema, plan->workshop.pool, &iterator->names, err);
     if (status == FL_OK)
         status = count_batches(iterator, err);
@@ -86,6 +89,9 @@ static bool is_before(const fl_resume *a, const fl_resume *b)
 
 fl_status fl_iterator_move(fl_iterator *iterator, fl_resume position, fl_error *err)
 {
+    if (iterator->plan->sink)
+        return fl_fail(err, FL_ERR_USAGE,
+                       "a job with an output needs no state: run it again, and it keeps the finished files");
     position.end_epoch = fl_count_add(position.epoch, iterator->epochs);
     if (iterator->plan->reader->read_once) {
         if (!iterator->is_skipping)
@@ -147,6 +153,10 @@ static fl_status deliver(fl_iterator *iterator, fl_item *item, fl_batch **out, f
     advance(&iterator->position, item);
     if (status == FL_OK)
         status = fl_item_status(item, err);
+    if (iterator->plan->sink) {
+        status = fl_sink_take(iterator->plan->sink, item, status, err);
+        fl_plan_deliver_warnings(iterator->plan);
+    }
     if (status == FL_OK)
         status = fl_handoff_batch(item, iterator->names, out, err);
     if (status == FL_OK) {
@@ -161,14 +171,19 @@ fl_status fl_iterator_next_within(fl_iterator *iterator, int64_t milliseconds, f
     *out = NULL;
     if (fl_iterator_check_process(iterator, err) != FL_OK)
         return FL_ERR_USAGE;
+    fl_status status = iterator->plan->sink ? fl_sink_status(iterator->plan->sink, err) : FL_OK;
+    if (status != FL_OK)
+        return status;
     if (iterator->position.epoch >= iterator->position.end_epoch)
         return FL_END;
     fl_item item;
-    fl_status status = take_item(iterator, milliseconds, &item, err);
+    status = take_item(iterator, milliseconds, &item, err);
     fl_plan_deliver_warnings(iterator->plan);
     if (status != FL_OK)
         return status;
-    status = deliver(iterator, &item, out, err);
+    /* A sink keeps the message for later calls, even if this caller wants none. */
+    fl_error unwanted;
+    status = deliver(iterator, &item, out, err ? err : &unwanted);
     fl_item_release(&item);
     return status;
 }

@@ -10,7 +10,7 @@ from typing import Any
 
 Entry = dict[str, Any]
 
-TITLES = {"source": "Sources", "stage": "Stages", "op": "Ops"}
+TITLES = {"source": "Sources", "stage": "Stages", "op": "Ops", "output": "Outputs"}
 INTRODUCTION = """\
 <!-- Written by `make format` from the parameter tables. Change those, and not this page. -->
 # Sources, stages and ops
@@ -53,8 +53,13 @@ def rows(parameters: list[Entry], prefix: str = "") -> Iterator[str]:
         yield from rows(parameter.get("parameters", []), f"{name}.NAME.")
 
 
+def heading(entry: Entry) -> str:
+    """An output has the name of a source."""
+    return f"{entry['name']} output" if entry["kind"] == "output" else str(entry["name"])
+
+
 def section(entry: Entry) -> Iterator[str]:
-    yield f"### {entry['name']}\n"
+    yield f"### {heading(entry)}\n"
     yield paragraph(("*Random.* " if entry["random"] else "") + prose(entry["summary"]))
     if entry["matches"]:
         yield paragraph(f"*Matches:* {prose(entry['matches']).rstrip('.')}.")
@@ -69,8 +74,9 @@ def page(entries: list[Entry]) -> Iterator[str]:
     kinds = {title: [entry for entry in entries if entry["kind"] == kind] for kind, title in TITLES.items()}
     yield INTRODUCTION
     for title, members in kinds.items():
-        names = sorted(entry["name"] for entry in members)
-        yield paragraph(f"**{title}:** " + ", ".join(f"[{name}](#{name})" for name in names))
+        ordered = sorted(members, key=heading)
+        links = (f"[{entry['name']}](#{heading(entry).replace(' ', '-')})" for entry in ordered)
+        yield paragraph(f"**{title}:** " + ", ".join(links))
     for title, members in kinds.items():
         yield f"## {title}\n"
         for entry in members:
@@ -83,7 +89,8 @@ def main() -> None:
     listing = subprocess.run(
         [parser.parse_args().feedline, "ops", "--json"], stdout=subprocess.PIPE, check=True
     )
-    sys.stdout.buffer.write("\n".join(page(json.loads(listing.stdout)["ops"])).encode())
+    described = json.loads(listing.stdout)
+    sys.stdout.buffer.write("\n".join(page(described["ops"] + described["outputs"])).encode())
 
 
 if __name__ == "__main__":

@@ -19,6 +19,8 @@ static void add_children(fl_arena *arena, fl_value *map, const fl_param *param, 
             add_node(arena, map, param->name, children.nodes);
         return;
     }
+    if (param->kind == FL_KIND_OUTPUT && children.count == 0)
+        return;
     bool is_list = param->kind == FL_KIND_STAGES || param->kind == FL_KIND_JOBS;
     fl_value *holder = fl_value_add(arena, map, param->name, is_list ? FL_VALUE_LIST : FL_VALUE_MAP);
     for (int i = 0; i < children.count; i++) {
@@ -26,7 +28,7 @@ static void add_children(fl_arena *arena, fl_value *map, const fl_param *param, 
         if (param->kind == FL_KIND_STAGES)
             add_node(arena, fl_value_add(arena, holder, NULL, FL_VALUE_MAP), child->def->name, child);
         else
-            add_node(arena, holder, param->kind == FL_KIND_SOURCE ? child->def->name : child->key, child);
+            add_node(arena, holder, param->kind == FL_KIND_TABLE ? child->key : child->def->name, child);
     }
 }
 
@@ -71,7 +73,7 @@ static void add_node(fl_arena *arena, fl_value *parent, const char *key, const f
     for (const fl_param *param = node->def->params; param && param->name; param++)
         if (node->written >> (param - node->def->params) & 1)
             add_param(arena, map, param, node->params);
-    if (node->column || node->columns.count > 0 || node->with_index)
+    if (node->column || node->columns.count > 0 || node->with_index || node->force)
         add_param(arena, map, fl_implicit_param(node->def), node);
 }
 

@@ -32,6 +32,7 @@ static void add_def(fl_arena *arena, fl_value *list, const fl_def *def)
     fl_value_add_text(arena, entry, "kind",
                       def->role == FL_ROLE_OP       ? "op"
                       : def->role == FL_ROLE_SOURCE ? "source"
+                      : def->role == FL_ROLE_OUTPUT ? "output"
                                                     : "stage");
     fl_value_add_text(arena, entry, "summary", def->summary);
     fl_value_add_text(arena, entry, "matches", def->matches);
@@ -48,8 +49,10 @@ fl_status fl_describe_ops(char **json, fl_error *err)
     fl_arena arena = { 0 };
     fl_value *root = fl_value_add(&arena, NULL, NULL, FL_VALUE_MAP);
     fl_value *list = fl_value_add(&arena, root, "ops", FL_VALUE_LIST);
+    /* Outputs are listed apart, since they have the names of sources. */
+    fl_value *outputs = fl_value_add(&arena, root, "outputs", FL_VALUE_LIST);
     for (const fl_def *const *def = fl_registry; *def; def++)
-        add_def(&arena, list, *def);
+        add_def(&arena, (*def)->role == FL_ROLE_OUTPUT ? outputs : list, *def);
     fl_status status = fl_value_to_json(&arena, root, json, err);
     fl_arena_free(&arena);
     return status;

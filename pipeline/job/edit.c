@@ -28,12 +28,14 @@ static bool is_switch(const fl_def *def, const fl_value *value)
 
 /* Spells out the short forms `- decode` and `resize: 256`, so that a key can be added beside what they say.
  */
-static void expand_to_map(fl_job *job, fl_value *value)
+static void expand_to_map(fl_job *job, fl_value *value, bool is_output)
 {
     if (value->kind == FL_VALUE_MAP)
         return;
     fl_value map = { .kind = FL_VALUE_MAP, .line = value->line };
-    const fl_def *def = value->key ? fl_job_find_def(job, value->key) : NULL;
+    const fl_def *def = !value->key ? NULL
+                        : is_output ? fl_find_output(value->key)
+                                    : fl_job_find_def(job, value->key);
     if (!value->key && value->text) {
         fl_value *name = fl_value_add(&job->arena, &map, value->text, FL_VALUE_NULL);
         if (name)
@@ -76,12 +78,12 @@ static fl_status pick_by_name(fl_job *job, fl_value *list, const char *part, fl_
     if (!found)
         return fl_fail(err, FL_ERR_JOB, "the job has no stage '%s'; %s", part,
                        fl_suggestion_text(&suggestion).text);
-    expand_to_map(job, found);
+    expand_to_map(job, found, false);
     *out = found->first;
     return *out ? FL_OK : fl_fail_memory(err);
 }
 
-static fl_status descend(fl_job *job, fl_value **value, const char *part, fl_error *err)
+static fl_status descend(fl_job *job, fl_value **value, bool is_output, const char *part, fl_error *err)
 {
     if (!*part)
         return fl_fail(err, FL_ERR_JOB, "a part of the key is empty");
@@ -90,7 +92,7 @@ static fl_status descend(fl_job *job, fl_value **value, const char *part, fl_err
         return pick_by_number(parent, part, value, err);
     if (parent->kind == FL_VALUE_LIST && !(parent->key && fl_job_find_def(job, parent->key)))
         return pick_by_name(job, parent, part, value, err);
-    expand_to_map(job, parent);
+    expand_to_map(job, parent, is_output);
     *value = fl_value_get(parent, part);
     if (!*value)
         *value = fl_value_add(&job->arena, parent, part, FL_VALUE_NULL);
@@ -118,8 +120,10 @@ fl_status fl_job_set(fl_job *job, const char *key, const char *value, fl_error *
     fl_value *root = fl_value_add_copy(&job->arena, NULL, NULL, job->root), *target = root;
     char *rest = fl_arena_text(&job->arena, key, strlen(key));
     fl_status status = job->arena.failed ? fl_fail_memory(err) : FL_OK;
-    while (rest && status == FL_OK)
-        status = descend(job, &target, strsep(&rest, "."), err);
+    while (rest && status == FL_OK) {
+        const fl_value *output = fl_value_get(root, "output");
+        status = descend(job, &target, output && target == output->first, strsep(&rest, "."), err);
+    }
     if (status == FL_OK && job->arena.failed)
         status = fl_fail_memory(err);
     if (status != FL_OK) {

@@ -104,6 +104,14 @@ const fl_def *fl_job_find_def(const fl_job *job, const char *name)
     return *def;
 }
 
+const fl_def *fl_find_output(const char *name)
+{
+    const fl_def *const *def = fl_registry;
+    while (*def && ((*def)->role != FL_ROLE_OUTPUT || strcmp((*def)->name, name) != 0))
+        def++;
+    return *def;
+}
+
 void fl_job_free(fl_job *job)
 {
     if (job)

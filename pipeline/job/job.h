@@ -39,3 +39,6 @@ FL_NODISCARD fl_status fl_job_define(fl_job *job, const fl_def *def, fl_error *e
 
 /* NULL if neither the job nor the registry has that name. */
 const fl_def *fl_job_find_def(const fl_job *job, const char *name);
+
+/* The same among the outputs, each of which has the name of the source that reads it. */
+const fl_def *fl_find_output(const char *name);

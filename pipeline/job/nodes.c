@@ -23,6 +23,8 @@ const fl_def fl_job_def = {
                      .choices = (const char *const[]){ "raise", "skip", "replace", NULL },
                      .help = "What becomes of a row that cannot be read or processed."),
             FL_PARAM(STAGES, fl_job_params, stages, .help = "Ops and stages, in order."),
+            FL_PARAM(OUTPUT, fl_job_params, output,
+                     .help = "Where rows are written, such as {tfrecord: {path: out/train}}."),
             { 0 },
         },
 };
@@ -35,6 +37,10 @@ const fl_param *fl_implicit_param(const fl_def *def)
         FL_PARAM(TEXTS, fl_node, columns, .help = "The columns to work on; by default the first ones.");
     static const fl_param with_index = FL_PARAM(BOOL, fl_node, with_index, .preset = "false",
                                                 .help = "Add each row's number as the column 'index'.");
+    static const fl_param force = FL_PARAM(BOOL, fl_node, force, .preset = "false",
+                                           .help = "Write every file anew, even over another job's.");
+    if (def->role == FL_ROLE_OUTPUT)
+        return &force;
     if (def->role == FL_ROLE_OP && def->inputs != FL_OWN_COLUMNS)
         return def->inputs > 1 || def->inputs == FL_SOME_COLUMNS ? &columns : &column;
     return def->role == FL_ROLE_SOURCE ? &with_index : NULL;
@@ -50,7 +56,8 @@ typedef struct reader {
 typedef enum position {
     AS_SOURCE,
     AS_STAGE,
-    AS_OP
+    AS_OP,
+    AS_OUTPUT
 } position;
 
 static const char *place_of(const reader *r, const fl_value *value)
@@ -67,12 +74,14 @@ static fl_status read_node(const reader *r, const fl_def *def, const fl_value *v
 
 static bool fits(const fl_def *def, position where)
 {
+    if (where == AS_OUTPUT || def->role == FL_ROLE_OUTPUT)
+        return where == AS_OUTPUT && def->role == FL_ROLE_OUTPUT;
     return where == AS_OP ? def->role == FL_ROLE_OP : (def->role == FL_ROLE_SOURCE) == (where == AS_SOURCE);
 }
 
 static fl_status refuse_name(const reader *r, const fl_value *value, const char *name, position where)
 {
-    static const char *const nouns[] = { "source", "stage", "op" };
+    static const char *const nouns[] = { "source", "stage", "op", "output" };
     if (fl_job_find_def(r->job, name))
         return REFUSE(r, value, "'%s' cannot stand here, where only %ss can; see `feedline ops`", name,
                       nouns[where]);
@@ -94,7 +103,7 @@ static fl_status read_named(const reader *r, const fl_value *value, position whe
     if (!named || !named->key)
         return REFUSE(r, value, "expected a name, or 'name: {parameters}', got %s",
                       fl_value_summary(value).text);
-    const fl_def *def = fl_job_find_def(r->job, named->key);
+    const fl_def *def = where == AS_OUTPUT ? fl_find_output(named->key) : fl_job_find_def(r->job, named->key);
     if (!def || !fits(def, where))
         return refuse_name(r, named, named->key, where);
     if (named->next)
@@ -141,6 +150,9 @@ static fl_status read_children(const reader *r, const fl_def *owner, const fl_pa
 {
     if (param->kind == FL_KIND_TABLE)
         return read_table(r, param, value, out);
+    bool is_wanted;
+    if (param->kind == FL_KIND_OUTPUT && fl_value_as_bool(value, &is_wanted) && !is_wanted)
+        return FL_OK;
     bool is_list = param->kind == FL_KIND_STAGES || param->kind == FL_KIND_JOBS;
     if (is_list && value->kind != FL_VALUE_LIST)
         return REFUSE(r, value, "%s: expected a list, with '- ' before each item, got %s", param->name,
@@ -149,6 +161,8 @@ static fl_status read_children(const reader *r, const fl_def *owner, const fl_pa
     out->nodes = fl_arena_new(r->arena, (size_t)out->count, sizeof *out->nodes);
     if (!out->nodes)
         return fl_fail_memory(r->err);
+    if (param->kind == FL_KIND_OUTPUT)
+        return read_named(r, value, AS_OUTPUT, out->nodes);
     if (!is_list)
         return param->kind == FL_KIND_SOURCE ? read_named(r, value, AS_SOURCE, out->nodes)
                                              : read_switched_stage(r, value, out);

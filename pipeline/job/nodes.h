@@ -10,15 +10,15 @@ typedef enum fl_on_error {
 } fl_on_error;
 
 typedef struct fl_job_params {
-    fl_nodes source, shuffle, shard, stages;
+    fl_nodes source, shuffle, shard, stages, output;
     int64_t seed;
     int on_error;
 } fl_job_params;
 
 extern const fl_def fl_job_def;
 
-/* The parameter that `def` has by its role and does not list: `column`, `columns` or `with_index`; or NULL.
- */
+/* The parameter that `def` has by its role and does not list: `column`, `columns`, `with_index` or
+ * `force`; or NULL. */
 const fl_param *fl_implicit_param(const fl_def *def);
 
 /* The nodes live in `arena` and borrow nothing from the job. */

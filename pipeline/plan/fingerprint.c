@@ -47,6 +47,13 @@ fl_cache_identity fl_cache_identity_of(const fl_node *reader, fl_nodes ops, cons
     return identity;
 }
 
+fl_hash fl_output_identity_of(const fl_node *job)
+{
+    fl_hash hash = { 0 };
+    hash_node(job, &hash);
+    return hash;
+}
+
 /*
  * A state must still open after an upgrade. So its hash has no versions, and takes in only the parameters
  * that differ from their defaults, by name and in no order. tests/pipeline/test_stored_states.py holds it to

@@ -6,6 +6,9 @@
 /* `source` is the reader with the ops applied. Seed, shard, order and worker count stay out. */
 fl_cache_identity fl_cache_identity_of(const fl_node *reader, fl_nodes ops, const fl_source *source);
 
+/* For an output: the job with its ops' versions, but not its files or its paths. */
+fl_hash fl_output_identity_of(const fl_node *job);
+
 /*
  * For saved states: the listing and the job, less what changes no row's place in the order that all ranks
  * share. That includes the size of `last_batch`, which may be NULL.

@@ -34,8 +34,9 @@ typedef struct fl_plan {
     fl_segment *last_segment;
     fl_cursor *output;
     fl_schema schema;
-    fl_source *whole;   /* The job as one source; NULL if it has gaps or cursors. */
-    fl_source *counter; /* Has as many rows as the job has items; NULL if only a run would tell. */
+    fl_source *whole;     /* The job as one source; NULL if it has gaps or cursors. */
+    fl_source *counter;   /* Has as many rows as the job has items; NULL if only a run would tell. */
+    struct fl_sink *sink; /* NULL unless the job has an output and is to be run. */
 } fl_plan;
 
 typedef enum fl_purpose {

@@ -4,6 +4,7 @@
 #include "pipeline/plan/fingerprint.h"
 #include "pipeline/plan/layout.h"
 #include "pipeline/plan/sharing.h"
+#include "pipeline/sink/sink.h"
 #include "pipeline/stages/cache.h"
 #include "pipeline/stages/given.h"
 #include "pipeline/stages/map.h"
@@ -26,6 +27,7 @@ typedef struct planner {
     bool batched, leaves_gaps, has_endless_repeat, never_ends;
     const fl_ordered *cycle; /* That repeat, if it is in the first segment. */
     int64_t shards;          /* 0 until there is a shard stage, which may turn out to be the only shard. */
+    fl_ranks ranks; /* Those that share the job's output; a count of 0 if it has no shard stage. */
 } planner;
 
 static fl_status blame(const planner *p, const fl_node *node, fl_status status)
@@ -283,9 +285,25 @@ static fl_status add_arithmetic(planner *p, const fl_node *node)
     return status == FL_OK ? record(p, step) : status;
 }
 
+/* With an output, a shard picks no rows: the ranks are dealt files, which are those of a single process. */
+static fl_status share_output(planner *p, const fl_node *shard)
+{
+    if (p->is_nested || p->ranks.count > 0)
+        return fl_fail(p->err, FL_ERR_JOB, "a job with an output has only one shard, in the outermost job");
+    fl_shard_params params = *(const fl_shard_params *)shard->params;
+    if (params.machine_local || params.with_valid)
+        return fl_fail(p->err, FL_ERR_JOB, "ranks share an output by files, with no padding; remove "
+                                           "machine_local and with_valid");
+    fl_status status = fl_shard_resolve(&params, p->err);
+    p->ranks = (fl_ranks){ .rank = params.shard_id, .count = params.num_shards };
+    return status;
+}
+
 static fl_status add_order(planner *p, const fl_stage *stage)
 {
     const fl_order *order = stage->node.def->order;
+    if (stage->node.def == &fl_stage_shard && ((const fl_job_params *)p->plan->job.params)->output.count > 0)
+        return share_output(p, &stage->node);
     if (p->has_endless_repeat && is_endless(&stage->node))
         return fl_fail(p->err, FL_ERR_JOB, "only one repeat can be endless; give this one a count");
     p->has_endless_repeat |= is_endless(&stage->node);
@@ -338,6 +356,9 @@ static fl_status add_stage(planner *p, const fl_stage *stage)
 static fl_status add_stages(planner *p)
 {
     fl_layout layout;
+    if (p->is_nested && p->job->output.count > 0)
+        return blame(p, p->job->output.nodes,
+                     fl_fail(p->err, FL_ERR_JOB, "only the outermost job has an output; remove this one"));
     fl_status status = fl_layout_check(p->job, p->err);
     if (status == FL_OK)
         status = open_reader(p);
@@ -354,20 +375,34 @@ static fl_status add_stages(planner *p)
     return status == FL_OK ? add_guard(p) : status;
 }
 
+static fl_status add_output(planner *p)
+{
+    fl_sink_request request = { p->purpose, p->ranks, p->input != NULL, p->never_ends };
+    request.ranks.count = FL_MAX(request.ranks.count, 1);
+    fl_step step = { .node = p->job->output.nodes };
+    fl_status status = blame(p, step.node, fl_sink_open(p->plan, &request, &p->recipe.top, p->err));
+    return status == FL_OK ? record(p, step) : status;
+}
+
 fl_status fl_plan_lay_out(fl_plan *plan, fl_purpose purpose, fl_error *err)
 {
     planner p = { plan, purpose, &plan->environment.arena, err, plan->job.params };
     fl_status status = add_stages(&p);
+    if (status == FL_OK && p.job->output.count > 0)
+        status = add_output(&p);
     if (status != FL_OK)
         return status;
     plan->schema = p.recipe.top->schema;
     plan->whole = p.input || p.recipe.top->has_gaps ? NULL : p.recipe.top;
     bool follows_feed = plan->feed && p.input == &plan->feed->cursor && !p.batched && !p.recipe.top->has_gaps;
     plan->counter = follows_feed ? plan->reader : plan->whole;
+    /* Counting the rows that will be skipped too is near enough for an output's progress. */
+    if (plan->sink && !p.input)
+        plan->counter = p.recipe.top;
     int64_t items = 1;
     if (plan->whole)
         status = fl_source_reach(plan->whole, 1, &items, err);
-    if (items == 0)
+    if (items == 0 && !plan->sink)
         fl_warn(&plan->environment,
                 "an epoch of this job is empty; check its source, and any shard, skip or drop_remainder");
     if (status == FL_OK)

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "core/node.h"
+#include "formats/companions.h"
 #include "readers/arrays/array_source.h"
 
 typedef struct npy_params {
@@ -73,6 +74,14 @@ static fl_status open_column(const char *path, fl_arena *arena, fl_type *type, f
     return FL_OK;
 }
 
+/* Those that the output `npy` wrote beside the file. */
+static fl_status load_classes(fl_source *source, const char *file, fl_arena *arena, fl_error *err)
+{
+    const char *path = fl_arena_printf(arena, "%.*s" FL_NPY_CLASSES_NAME, (int)(basename(file) - file), file);
+    return path ? fl_classes_load(path, arena, &source->classes, &source->class_count, err)
+                : fl_fail_memory(err);
+}
+
 static fl_status npy_open(const void *params, fl_source *const *jobs, fl_environment *environment,
                           fl_source **out, fl_error *err)
 {
@@ -105,7 +114,8 @@ static fl_status npy_open(const void *params, fl_source *const *jobs, fl_environ
         rows = own_rows;
     }
     *out = &self->source;
-    return fl_array_source_add(self, rows, fields, arena, err);
+    fl_status status = load_classes(&self->source, fields[0].file->path, arena, err);
+    return status == FL_OK ? fl_array_source_add(self, rows, fields, arena, err) : status;
 }
 
 static const fl_def column_entry = {

@@ -74,6 +74,15 @@ static void list_identity(const fl_source *source, fl_identity kind, fl_hash *ha
 }
 
 /* "pairs.csv, line 7: data/7.jpg and data/7.png" */
+static const char *list_file_name(const fl_source *source, int64_t index)
+{
+    const file_list *self = (const file_list *)source;
+    for (int slot = 0; slot < source->schema.count; slot++)
+        if (self->columns[slot].files)
+            return basename(self->columns[slot].files[index].path);
+    return NULL;
+}
+
 static void list_describe(const fl_source *source, int64_t index, char *text, size_t capacity)
 {
     const file_list *self = (const file_list *)source;
@@ -141,6 +150,7 @@ static fl_status list_open(const void *params, fl_source *const *jobs, fl_enviro
                                                .reach = list_reach,
                                                .label = list_label,
                                                .identity = list_identity,
+                                               .file_name = list_file_name,
                                                .describe = list_describe };
     file_list *self = fl_arena_new(&environment->arena, 1, sizeof *self);
     if (!self)

@@ -9,7 +9,7 @@ typedef struct folder_params {
     const char *path;
     fl_texts extensions;
     fl_nodes class_indexing;
-    bool with_path;
+    bool with_path, with_names;
     const char *manifest;
 } folder_params;
 
@@ -45,6 +45,27 @@ static bool folder_is_current(fl_source *source, int64_t index)
     return note_check(self, index, fl_listed_file_is_unchanged(&self->listing.root, &file));
 }
 
+/* A listed path is CLASS/NAME, or just NAME in a folder without classes. */
+static size_t name_offset(const fl_listing *listing, const char *path)
+{
+    return listing->class_count > 0 ? strcspn(path, "/") + 1 : 0;
+}
+
+static const char *folder_file_name(const fl_source *source, int64_t index)
+{
+    const fl_listing *listing = &((const image_folder *)source)->listing;
+    const char *path = fl_listing_file(listing, index).path;
+    return path + name_offset(listing, path);
+}
+
+static void fill_names(const fl_listing *listing, const char *path, fl_tensor *last)
+{
+    size_t offset = name_offset(listing, path);
+    strncpy(last->data, path + offset, last->size);
+    if (offset > 0)
+        memcpy(memset(last[-1].data, 0, last[-1].size), path, offset - 1);
+}
+
 static fl_status folder_get(fl_source *source, const fl_request *request, fl_context *context, fl_row *row)
 {
     image_folder *self = (image_folder *)source;
@@ -61,8 +82,10 @@ static fl_status folder_get(fl_source *source, const fl_request *request, fl_con
         note_check(self, index, !row->changed);
     if (source->class_count > 0)
         *(int32_t *)row->columns[1].data = fl_listing_label(&self->listing, index);
+    if (self->params->with_names)
+        fill_names(&self->listing, file.path, &row->columns[row->count - 1]);
     if (self->params->with_path) {
-        const fl_tensor *path = &row->columns[row->count - 1];
+        const fl_tensor *path = &row->columns[1 + (source->class_count > 0)];
         const char *prefix = self->listing.root.prefix;
         memset(path->data, 0, path->size);
         memcpy(mempcpy(path->data, prefix, strlen(prefix)), file.path, strlen(file.path));
@@ -114,6 +137,21 @@ static size_t longest_path(const fl_listing *listing)
     return strlen(listing->root.prefix) + longest;
 }
 
+static fl_status add_name_columns(const fl_listing *listing, fl_schema *schema, fl_arena *arena,
+                                  fl_error *err)
+{
+    fl_type class_name = { FL_STRING }, file_name = { FL_STRING };
+    for (int64_t i = 0; i < listing->count; i++) {
+        const char *path = fl_listing_file(listing, i).path;
+        size_t offset = name_offset(listing, path);
+        class_name.item_size = FL_MAX(class_name.item_size + 1, offset) - 1;
+        file_name.item_size = FL_MAX(file_name.item_size, strlen(path + offset));
+    }
+    fl_status status =
+        listing->class_count > 0 ? fl_schema_add(schema, arena, "class_name", &class_name, err) : FL_OK;
+    return status == FL_OK ? fl_schema_add(schema, arena, "file_name", &file_name, err) : status;
+}
+
 static fl_status add_columns(image_folder *self, fl_arena *arena, fl_error *err)
 {
     fl_schema *schema = &self->source.schema;
@@ -126,6 +164,8 @@ static fl_status add_columns(image_folder *self, fl_arena *arena, fl_error *err)
     if (status == FL_OK && self->params->with_path)
         status = fl_schema_add(schema, arena, "path",
                                &(fl_type){ FL_STRING, .item_size = longest_path(&self->listing) }, err);
+    if (status == FL_OK && self->params->with_names)
+        status = add_name_columns(&self->listing, schema, arena, err);
     return status;
 }
 
@@ -136,6 +176,7 @@ static fl_status folder_open(const void *params, fl_source *const *jobs, fl_envi
                                                .reach = folder_reach,
                                                .label = folder_label,
                                                .is_current = folder_is_current,
+                                               .file_name = folder_file_name,
                                                .identity = folder_identity,
                                                .describe = folder_describe };
     const folder_params *p = params;
@@ -191,6 +232,10 @@ const fl_def fl_source_image_folder = {
                          "The label of each class folder, as {cat: 0, dog: 1}. Other folders are skipped."),
             FL_PARAM(BOOL, folder_params, with_path, .preset = "false",
                      .help = "Add each file's path as the column 'path'."),
+            FL_PARAM(
+                BOOL, folder_params, with_names, .preset = "false",
+                .help =
+                    "Add the columns 'class_name', the class's folder, and 'file_name', the path within it."),
             FL_PARAM(PATH, folder_params, manifest,
                      .help = "A file that keeps the listing, so that a dataset that never changes is scanned "
                              "only once. It is written if it is missing."),

@@ -9,6 +9,7 @@
 
 #include "core/numbers.h"
 #include "core/threads.h"
+#include "formats/companions.h"
 #include "formats/tfrecord.h"
 #include "readers/tfrecord/pattern.h"
 
@@ -109,6 +110,17 @@ static int compare_paths(const void *a, const void *b)
     return strcmp(*(const char *const *)a, *(const char *const *)b);
 }
 
+/* A wildcard that matches written shards may match their schema too. */
+static void drop_companions(fl_matches *matches)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < matches->count; i++)
+        if (fl_companion_stem_length(matches->paths[i]) == 0)
+            matches->paths[kept++] = matches->paths[i];
+    if (kept > 0)
+        matches->count = kept;
+}
+
 fl_status fl_record_files_list(fl_texts patterns, fl_environment *environment, fl_record_files *out,
                                fl_error *err)
 {
@@ -118,6 +130,7 @@ fl_status fl_record_files_list(fl_texts patterns, fl_environment *environment, f
         status = fl_pattern_expand(patterns.values[i], environment, &matches, err);
     if (status != FL_OK)
         goto done;
+    drop_companions(&matches);
     if (matches.count == 0 || matches.count > INT_MAX) {
         status = fl_fail(err, FL_ERR_JOB, "'files' must name between 1 and %d files", INT_MAX);
         goto done;

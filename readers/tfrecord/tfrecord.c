@@ -1,5 +1,7 @@
 /* The source: rows from TFRecord files. */
 #include "core/node.h"
+#include "formats/companions.h"
+#include "readers/tfrecord/companions.h"
 #include "readers/tfrecord/fill.h"
 
 typedef struct tfrecord_params {
@@ -13,6 +15,7 @@ typedef struct tfrecord_source {
     fl_source source;
     fl_record_index *index;
     fl_record_columns columns;
+    fl_shaped_columns shaped;
     bool is_raw;
     atomic_bool has_warned;
     /*
@@ -87,6 +90,8 @@ static fl_status tfrecord_get(fl_source *source, const fl_request *request, fl_c
     if (status == FL_OK)
         status = self->is_raw ? fill_raw(&record, context, row->columns)
                               : fl_fill_row(&state->filler, &record, context, row->columns);
+    if (status == FL_OK && self->shaped.count > 0)
+        status = fl_shaped_columns_restore(&self->shaped, &record, context, row->columns);
     if (status == FL_ERR_DATA)
         fl_row_blame(row, &context->error);
     if (status == FL_OK && state->filler.stray.next && self->columns.is_everything)
@@ -120,6 +125,8 @@ static void tfrecord_identity(const fl_source *source, fl_identity kind, fl_hash
         }
     }
     fl_record_columns_hash(&self->columns, hash);
+    for (int i = 0; i < self->shaped.count; i++)
+        fl_hash_text(hash, fl_type_text(&self->shaped.columns[i].usual).text);
     if (kind == FL_IDENTITY_CONTENT)
         *self->is_cached = true;
     else
@@ -129,6 +136,31 @@ static void tfrecord_identity(const fl_source *source, fl_identity kind, fl_hash
 static void tfrecord_describe(const fl_source *source, int64_t index, char *text, size_t capacity)
 {
     fl_record_index_describe(((const tfrecord_source *)source)->index, index, text, capacity);
+}
+
+static fl_status resolve_columns(tfrecord_source *self, const tfrecord_params *p, fl_arena *arena,
+                                 fl_error *err)
+{
+    const char *schema =
+        p->schema ? p->schema : fl_companion_of(&self->index->listing, FL_SCHEMA_SUFFIX, arena);
+    return fl_record_columns_resolve(self->index, &(fl_column_choice){ p->columns, schema, p->defaults },
+                                     &self->columns, err);
+}
+
+/* The shapes go with the written schema, which the job may also name. */
+static fl_status read_companions(tfrecord_source *self, const char *given_schema, fl_arena *arena,
+                                 fl_error *err)
+{
+    const fl_record_files *files = &self->index->listing;
+    const char *classes = fl_companion_of(files, FL_CLASSES_SUFFIX, arena);
+    const char *shapes = fl_companion_of(files, FL_SHAPES_SUFFIX, arena);
+    fl_source *source = &self->source;
+    fl_status status =
+        classes ? fl_classes_load(classes, arena, &source->classes, &source->class_count, err) : FL_OK;
+    if (status == FL_OK && shapes && self->columns.is_declared &&
+        (!given_schema || fl_companion_stem_length(given_schema)))
+        status = fl_shaped_columns_load(shapes, arena, &source->schema, &self->shaped, err);
+    return arena->failed ? fl_fail_memory(err) : status;
 }
 
 static fl_status tfrecord_open(const void *params, fl_source *const *jobs, fl_environment *environment,
@@ -153,8 +185,7 @@ static fl_status tfrecord_open(const void *params, fl_source *const *jobs, fl_en
         status = fl_schema_add(&self->columns.schema, &environment->arena, "record",
                                &(fl_type){ FL_U8, 1, { FL_ANY_SIZE } }, err);
     else if (status == FL_OK)
-        status = fl_record_columns_resolve(
-            self->index, &(fl_column_choice){ p->columns, p->schema, p->defaults }, &self->columns, err);
+        status = resolve_columns(self, p, &environment->arena, err);
     if (status != FL_OK)
         return status;
     self->is_raw = p->raw;
@@ -165,7 +196,7 @@ static fl_status tfrecord_open(const void *params, fl_source *const *jobs, fl_en
         .most_per_epoch = self->columns.most_rows,
     };
     *out = &self->source;
-    return FL_OK;
+    return read_companions(self, p->schema, &environment->arena, err);
 }
 
 static const fl_def default_entry = {
@@ -193,8 +224,11 @@ const fl_def fl_source_tfrecord = {
                 .help = "Files or patterns, where ** stands for any folders. They are read in sorted order."),
             FL_PARAM(TEXTS, tfrecord_params, columns, .max_count = FL_MAX_COLUMNS,
                      .help = "The features to read, in this order. By default all, sorted by name."),
-            FL_PARAM(PATH, tfrecord_params, schema,
-                     .help = "A MindSpore JSON schema, which gives the columns their types and shapes."),
+            FL_PARAM(
+                PATH, tfrecord_params, schema,
+                .help =
+                    "A MindSpore JSON schema, which gives the columns their types and shapes. By default the "
+                    "one that feedline wrote beside the files."),
             FL_PARAM(TABLE, tfrecord_params, defaults, .entry = &default_entry,
                      .help =
                          "What a column holds when a record lacks its feature, as {label: -1, boxes: []}."),

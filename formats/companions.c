@@ -1,0 +1,69 @@
+#include "formats/companions.h"
+
+#include <fnmatch.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "core/numbers.h"
+
+#define FIVE_DIGITS "[0-9][0-9][0-9][0-9][0-9]"
+
+size_t fl_shard_stem_length(const char *name)
+{
+    size_t length = strlen(name), ending = strlen("-00000-of-00000.tfrecord");
+    bool is_shard = length > ending &&
+                    fnmatch("-" FIVE_DIGITS "-of-" FIVE_DIGITS ".tfrecord", name + length - ending, 0) == 0;
+    return is_shard ? length - ending : 0;
+}
+
+size_t fl_companion_stem_length(const char *name)
+{
+    static const char *const suffixes[] = { FL_SCHEMA_SUFFIX, FL_CLASSES_SUFFIX, FL_SHAPES_SUFFIX };
+    size_t length = strlen(name);
+    for (size_t i = 0; i < FL_COUNT_OF(suffixes); i++)
+        if (length > strlen(suffixes[i]) && strcmp(name + length - strlen(suffixes[i]), suffixes[i]) == 0)
+            return length - strlen(suffixes[i]);
+    return 0;
+}
+
+fl_status fl_classes_to_json(const char *const *classes, int count, char **json, fl_error *err)
+{
+    fl_arena arena = { 0 };
+    fl_value *root = fl_value_add(&arena, NULL, NULL, FL_VALUE_MAP);
+    fl_value_add_int(&arena, root, "version", FL_COMPANION_VERSION);
+    fl_value *list = fl_value_add(&arena, root, "classes", FL_VALUE_LIST);
+    for (int i = 0; i < count; i++)
+        fl_value_add_text(&arena, list, NULL, classes[i]);
+    fl_status status = fl_value_to_json(&arena, root, json, err);
+    fl_arena_free(&arena);
+    return status;
+}
+
+const fl_value *fl_companion_load(const char *path, const char *key, fl_arena *arena)
+{
+    struct stat status;
+    fl_value *root;
+    fl_error unused;
+    int64_t version;
+    bool is_ours = stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
+                   fl_value_load(arena, path, &root, &unused) == FL_OK &&
+                   fl_value_as_int(fl_value_get(root, "version"), &version) &&
+                   version == FL_COMPANION_VERSION;
+    return is_ours ? fl_value_get(root, key) : NULL;
+}
+
+fl_status fl_classes_load(const char *path, fl_arena *arena, const char *const **classes, int *count,
+                          fl_error *err)
+{
+    const fl_value *list = fl_companion_load(path, "classes", arena);
+    if (!list || list->kind != FL_VALUE_LIST || list->count == 0)
+        return FL_OK;
+    const char **names = fl_arena_new(arena, (size_t)list->count, sizeof *names);
+    if (!names)
+        return fl_fail_memory(err);
+    *classes = names;
+    *count = list->count;
+    FL_EACH (name, list)
+        *names++ = fl_value_is_scalar(name) ? name->text : NULL;
+    return FL_OK;
+}

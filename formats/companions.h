@@ -1,0 +1,37 @@
+/* The small JSON files that are written beside an output's data, and read back with it. */
+#pragma once
+
+#include "core/environment.h"
+#include "core/value.h"
+
+/* After the stem of STEM-00000-of-00016.tfrecord. */
+#define FL_SCHEMA_SUFFIX ".schema.json"
+#define FL_CLASSES_SUFFIX ".classes.json"
+#define FL_SHAPES_SUFFIX ".shapes.json"
+
+/* After a column's name: the feature that holds a row's shape, if it is not the usual one. */
+#define FL_SHAPE_FEATURE_SUFFIX "/feedline_shape"
+
+/* In a folder of .npy files. */
+#define FL_NPY_CLASSES_NAME "classes.json"
+
+/* Of all but the schema, whose format is MindSpore's. */
+#define FL_COMPANION_VERSION 1
+
+#define FL_MAX_SHARDS 99999
+
+/* The length of the stem in a shard's name or path; 0 if it is not named as a shard. */
+size_t fl_shard_stem_length(const char *name);
+
+/* The same for a companion. */
+size_t fl_companion_stem_length(const char *name);
+
+/* `json` is to be released with free(). A class may be NULL. */
+FL_NODISCARD fl_status fl_classes_to_json(const char *const *classes, int count, char **json, fl_error *err);
+
+/* The value of `key` in such a file; NULL if there is no file, or it is not one of this version. */
+const fl_value *fl_companion_load(const char *path, const char *key, fl_arena *arena);
+
+/* Gives no classes if the file gives none. */
+FL_NODISCARD fl_status fl_classes_load(const char *path, fl_arena *arena, const char *const **classes,
+                                       int *count, fl_error *err);

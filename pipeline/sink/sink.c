@@ -1,0 +1,266 @@
+#include "pipeline/sink/sink.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "pipeline/plan/fingerprint.h"
+#include "pipeline/sink/overlap.h"
+#include "pipeline/sink/selection.h"
+
+struct fl_sink {
+    const fl_node *node;
+    fl_rows rows;
+    fl_writer *writer;
+    fl_selection selection;
+    const fl_part_run *run; /* Holds `part`, the first that is not closed. */
+    int64_t part;
+    fl_tensor *slices; /* One row of a batch. */
+    bool has_sample, is_stopped;
+    fl_status status;
+    fl_error error;
+};
+
+static bool in_sequence(const fl_sink *sink)
+{
+    return sink->rows.positions == FL_ENDLESS;
+}
+
+static fl_type without_first_axis(fl_type type)
+{
+    if (type.rank > 0)
+        memmove(type.shape, type.shape + 1, (size_t)--type.rank * sizeof *type.shape);
+    return type;
+}
+
+static fl_status describe_rows(fl_sink *sink, fl_plan *plan, fl_source *top, bool is_sequential,
+                               fl_error *err)
+{
+    fl_arena *arena = &plan->environment.arena;
+    int count = top->schema.count;
+    fl_rows *rows = &sink->rows;
+    *rows = (fl_rows){ &plan->environment,
+                       { count, fl_arena_new(arena, (size_t)count, sizeof(fl_column)) },
+                       plan->reader->classes,
+                       plan->reader->class_count,
+                       FL_ENDLESS,
+                       top->schema.batch_rank > 0 };
+    sink->slices = fl_arena_new(arena, (size_t)count, sizeof *sink->slices);
+    if (!rows->schema.columns || !sink->slices)
+        return fl_fail_memory(err);
+    if (top->schema.batch_rank > 1)
+        return fl_fail(err, FL_ERR_JOB,
+                       "it writes rows, and not batches of batches; remove the batch stages");
+    for (int i = 0; i < count; i++) {
+        rows->schema.columns[i] = top->schema.columns[i];
+        if (rows->is_batched)
+            rows->schema.columns[i].type = without_first_axis(top->schema.columns[i].type);
+    }
+    return is_sequential ? FL_OK : fl_source_reach(top, FL_ENDLESS, &rows->positions, err);
+}
+
+static bool is_repeatable(const fl_node *node)
+{
+    if (node->def->declared_version && !node->def->declared_version(node->params))
+        return false;
+    for (const fl_param *param = node->def->params; param && param->name; param++) {
+        fl_nodes children = fl_node_children(node, param);
+        for (int i = 0; i < children.count; i++)
+            if (!is_repeatable(&children.nodes[i]))
+                return false;
+    }
+    return true;
+}
+
+/* Every rank and every run must settle on the same types, whichever rows it writes. */
+static void fetch_sample(fl_sink *sink, fl_source *top)
+{
+    fl_context context = { 0 };
+    for (int64_t i = 0; i < sink->rows.positions && !sink->has_sample; i++) {
+        fl_row row;
+        fl_arena_reset(&context.scratch);
+        sink->has_sample = fl_source_get(top, &(fl_request){ .place.index = i }, &context, &row) == FL_OK;
+        if (sink->has_sample)
+            sink->writer->methods->sample(sink->writer, &row);
+    }
+    fl_context_free(&context);
+}
+
+static void stop(void *object)
+{
+    fl_sink *sink = object;
+    if (sink->is_stopped)
+        return;
+    sink->is_stopped = true;
+    sink->writer->methods->stop(sink->writer);
+    fl_ledger_release(sink->writer->ledger);
+}
+
+/* Each rank gets a run of parts, and the first ranks get theirs first. */
+static int64_t first_part_of(int64_t rank, int64_t ranks, int64_t parts)
+{
+    return parts - fl_part_start(ranks - rank, ranks, parts);
+}
+
+static fl_status take_parts(fl_sink *sink, fl_plan *plan, fl_ranks ranks, fl_error *err)
+{
+    fl_writer *writer = sink->writer;
+    int64_t sharing = in_sequence(sink) ? 1 : ranks.count;
+    int64_t first = first_part_of(FL_MIN(ranks.rank, sharing), sharing, writer->parts);
+    int64_t end = first_part_of(FL_MIN(ranks.rank + 1, sharing), sharing, writer->parts);
+    if (ranks.rank == 0 && ranks.count > FL_MIN(sharing, FL_MAX(writer->parts, 1)))
+        fl_warn(&plan->environment, "only %" PRId64 " of the %" PRId64 " ranks can share this output; %s",
+                FL_MIN(sharing, writer->parts), ranks.count,
+                in_sequence(sink) ? "its rows come in sequence" : "a rank writes whole shards or images");
+    if (first == end && ranks.rank > 0) {
+        sink->status = FL_END;
+        return FL_OK;
+    }
+    fl_ledger_request request = {
+        .job = fl_output_identity_of(&plan->job),
+        .first = first * writer->files_per_part,
+        .end = in_sequence(sink) ? FL_ENDLESS : end * writer->files_per_part,
+        .force = sink->node->force,
+        .is_repeatable = is_repeatable(&plan->job),
+        .resumes = !in_sequence(sink),
+    };
+    fl_source_identity(plan->reader, FL_IDENTITY_CONTENT, &request.source);
+    fl_arena *arena = &plan->environment.arena;
+    fl_status status = fl_ledger_open(&writer->site, &request, &plan->environment, &writer->ledger, err);
+    if (status == FL_OK)
+        status = fl_arena_on_free(arena, stop, sink, err);
+    if (status == FL_OK)
+        status = fl_selection_make(&sink->selection, writer, first, end, arena, err);
+    if (status != FL_OK)
+        return status;
+    sink->run = sink->selection.runs;
+    sink->part = sink->selection.run_count > 0 ? sink->run->first : 0;
+    int64_t kept = end - first - sink->selection.selected_parts;
+    if (kept > 0)
+        fl_warn(&plan->environment, "keeping %" PRId64 " of %" PRId64 " files, which an earlier run finished",
+                kept * writer->files_per_part, (end - first) * writer->files_per_part);
+    return FL_OK;
+}
+
+fl_status fl_sink_open(fl_plan *plan, const fl_sink_request *request, fl_source **top, fl_error *err)
+{
+    const fl_job_params *job = plan->job.params;
+    fl_sink *sink = fl_arena_new(&plan->environment.arena, 1, sizeof *sink);
+    if (!sink)
+        return fl_fail_memory(err);
+    sink->node = job->output.nodes;
+    fl_status status = describe_rows(sink, plan, *top, request->in_sequence, err);
+    if (status == FL_OK && (request->in_sequence ? request->never_ends : in_sequence(sink)))
+        status = fl_fail(err, FL_ERR_JOB, "the job's rows never end; give repeat a count, or add take");
+    if (status == FL_OK && sink->rows.positions == 0 && request->purpose == FL_TO_RUN)
+        fl_warn(&plan->environment, "the job has no rows to write; check its source, and any skip or take");
+    if (status == FL_OK)
+        status = sink->node->def->create(sink->node->params, &sink->rows, &sink->writer, err);
+    if (status == FL_OK)
+        status = fl_check_overlap(job->source.nodes, &sink->writer->site, err);
+    if (status != FL_OK || request->purpose != FL_TO_RUN)
+        return status;
+    /* A batch cannot be fetched ahead of its turn. */
+    if (sink->writer->needs_sample && sink->rows.is_batched)
+        sink->rows.positions = FL_ENDLESS;
+    plan->sink = sink;
+    status = take_parts(sink, plan, request->ranks, err);
+    if (status != FL_OK || in_sequence(sink))
+        return status;
+    if (sink->writer->needs_sample && sink->status == FL_OK &&
+        sink->selection.selected_parts < sink->writer->parts)
+        fetch_sample(sink, *top);
+    return fl_ordered_open(&fl_selection_order, &sink->selection, *top, &plan->environment.arena, top, err);
+}
+
+/* Close the parts that end at or before this position of the job. */
+static fl_status close_parts(fl_sink *sink, int64_t position, fl_error *err)
+{
+    fl_writer *writer = sink->writer;
+    const fl_part_run *end = sink->selection.runs + sink->selection.run_count;
+    fl_status status = FL_OK;
+    while (status == FL_OK && sink->run < end &&
+           fl_part_start(sink->part + 1, writer->parts, sink->rows.positions) <= position) {
+        status = writer->methods->close ? writer->methods->close(writer, sink->part, err) : FL_OK;
+        if (++sink->part == sink->run->end && ++sink->run < end)
+            sink->part = sink->run->first;
+    }
+    return status;
+}
+
+static fl_status write_row(fl_sink *sink, const fl_row *row, fl_error *err)
+{
+    fl_writer *writer = sink->writer;
+    if (writer->needs_sample && !sink->has_sample)
+        writer->methods->sample(writer, row);
+    sink->has_sample = true;
+    return writer->methods->write(writer, sink->part, row, err);
+}
+
+static fl_status write_batch(fl_sink *sink, const fl_row *batch, fl_error *err)
+{
+    int64_t count = batch->columns[0].type.shape[0];
+    for (int i = 0; i < batch->count; i++) {
+        const fl_tensor *whole = &batch->columns[i];
+        if (whole->type.rank < 1 || whole->type.shape[0] != count)
+            return fl_refuse_row(batch, err,
+                                 "the column '%s' is %s, and not one row after another; remove the batch",
+                                 sink->rows.schema.columns[i].name, fl_type_text(&whole->type).text);
+        fl_type type = without_first_axis(whole->type);
+        sink->slices[i] = (fl_tensor){ type, whole->data, fl_type_bytes(&type) };
+    }
+    fl_row row = *batch;
+    row.columns = sink->slices;
+    fl_status status = FL_OK;
+    for (; count > 0 && status == FL_OK; count--) {
+        status = write_row(sink, &row, err);
+        for (int i = 0; i < row.count; i++)
+            row.columns[i].data = (char *)row.columns[i].data + row.columns[i].size;
+    }
+    return status;
+}
+
+static fl_status write_item(fl_sink *sink, const fl_item *item, fl_error *err)
+{
+    if (in_sequence(sink))
+        return (sink->rows.is_batched ? write_batch : write_row)(sink, &item->row, err);
+    int64_t position = fl_selection_locate(&sink->selection, item->after.counts[0] - 1);
+    fl_status status = close_parts(sink, position, err);
+    if (status == FL_OK)
+        status = (sink->rows.is_batched ? write_batch : write_row)(sink, &item->row, err);
+    return status == FL_OK ? close_parts(sink, position + 1, err) : status;
+}
+
+static fl_status finish(fl_sink *sink, fl_error *err)
+{
+    fl_writer *writer = sink->writer;
+    /* Only a part that is closed is sure to have its files. */
+    int64_t files = writer->methods->close ? writer->parts * writer->files_per_part : 0;
+    bool is_whole = false;
+    uint64_t notes;
+    fl_status status = close_parts(sink, FL_ENDLESS, err);
+    if (status == FL_OK)
+        status = fl_ledger_tally(writer->ledger, files, &is_whole, &notes, err);
+    if (status == FL_OK && is_whole)
+        status = writer->methods->finish(writer, notes, err);
+    return status == FL_OK ? FL_END : status;
+}
+
+fl_status fl_sink_take(fl_sink *sink, const fl_item *item, fl_status status, fl_error *err)
+{
+    if (status == FL_OK)
+        status = write_item(sink, item, err);
+    else if (status == FL_END)
+        status = finish(sink, err);
+    if (status < 0)
+        sink->error = *err;
+    if (status != FL_OK)
+        stop(sink);
+    return sink->status = status;
+}
+
+fl_status fl_sink_status(const fl_sink *sink, fl_error *err)
+{
+    if (sink->status < 0 && err)
+        *err = sink->error;
+    return sink->status;
+}

@@ -1,0 +1,98 @@
+#include "writers/census.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "core/numbers.h"
+
+typedef struct named_slot {
+    uint64_t name;
+    int64_t slot;
+} named_slot;
+
+typedef struct counter {
+    fl_census *census;
+    fl_census_purpose purpose;
+    named_slot *by_name;
+    size_t count;
+} counter;
+
+static int compare_names(const void *a, const void *b)
+{
+    uint64_t first = ((const named_slot *)a)->name, second = ((const named_slot *)b)->name;
+    return (first > second) - (first < second);
+}
+
+static int remove_file(const fl_sighting *seen)
+{
+    return unlinkat(seen->folder_fd, seen->name, 0) == 0 || errno == ENOENT ? 0 : errno;
+}
+
+static bool is_own_draft(const fl_census *census, const char *path)
+{
+    size_t number_at = strlen(fl_ledger_draft_name(census->ledger, 0).text) - 1;
+    int64_t slot = strlen(path) > number_at ? strtoll(path + number_at, NULL, 10) : 0;
+    /* Only the holder of the header writes slot -1, and that is the caller whenever it has slots. */
+    bool is_own =
+        census->first < census->end && (slot == -1 || (slot >= census->first && slot < census->end));
+    return is_own && strcmp(path, fl_ledger_draft_name(census->ledger, slot).text) == 0;
+}
+
+static int visit_recorded(const counter *self, const fl_sighting *seen, int64_t slot)
+{
+    fl_census *census = self->census;
+    if (self->purpose != FL_CENSUS_COUNT)
+        return remove_file(seen);
+    if (census->recorded++ == 0)
+        snprintf(census->example, sizeof census->example, "%s", seen->path);
+    struct stat status;
+    if (census->is_finished && fstatat(seen->folder_fd, seen->name, &status, 0) == 0)
+        census->is_finished[slot] = (uint64_t)status.st_size == census->entries[slot].size;
+    return 0;
+}
+
+static int visit(void *argument, const fl_sighting *seen)
+{
+    const counter *self = argument;
+    fl_census *census = self->census;
+    const fl_site *site = census->ledger->site;
+    if (seen->is_folder) {
+        /* An empty class folder would shift the labels. One that holds anything stays. */
+        if (self->purpose == FL_CENSUS_REMOVE_ALL && !site->claims && census->entries && seen->name[0] != '.')
+            unlinkat(seen->folder_fd, seen->name, AT_REMOVEDIR);
+        return 0;
+    }
+    if (seen->name[0] == '.' && is_own_draft(census, seen->path))
+        return remove_file(seen);
+    const named_slot *found = bsearch(&(named_slot){ fl_ledger_name_of(seen->path) }, self->by_name,
+                                      self->count, sizeof *found, compare_names);
+    if (found)
+        return visit_recorded(self, seen, found->slot);
+    if (site->claims ? !site->claims(site, seen->path) : seen->name[0] == '.')
+        return 0;
+    if (self->purpose == FL_CENSUS_REMOVE_ALL && site->claims)
+        return remove_file(seen);
+    if (self->purpose == FL_CENSUS_COUNT && census->strangers++ == 0 && census->recorded == 0)
+        snprintf(census->example, sizeof census->example, "%s", seen->path);
+    return 0;
+}
+
+int fl_census_take(fl_census *census, fl_census_purpose purpose)
+{
+    int64_t end = FL_MIN(census->end, census->count);
+    counter self = { census, purpose, calloc((size_t)FL_MAX(end - census->first, 1), sizeof(named_slot)) };
+    if (!self.by_name)
+        return ENOMEM;
+    for (int64_t slot = census->first; slot < end; slot++)
+        if (census->entries[slot].name != 0)
+            self.by_name[self.count++] = (named_slot){ census->entries[slot].name, slot };
+    qsort(self.by_name, self.count, sizeof *self.by_name, compare_names);
+    int number = fl_site_walk(census->ledger->folder_fd, !census->ledger->site->claims, visit, &self);
+    free(self.by_name);
+    return number;
+}

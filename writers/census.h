@@ -1,0 +1,25 @@
+/* The files at an output's site, held against its ledger. Whatever it is for, it removes leftover drafts. */
+#pragma once
+
+#include "writers/ledger.h"
+
+typedef enum fl_census_purpose {
+    FL_CENSUS_COUNT,
+    FL_CENSUS_REMOVE_OWN, /* The files recorded in its slots. */
+    FL_CENSUS_REMOVE_ALL  /* Also those whose names the site claims, and an earlier job's empty folders. */
+} fl_census_purpose;
+
+typedef struct fl_census {
+    const fl_ledger *ledger;
+    fl_ledger_entry *entries;
+    int64_t count;
+    int64_t first, end; /* Its slots, which the caller has locked. */
+
+    /* Results. */
+    bool *is_finished; /* Optional, for each entry: the file is there, with its size. */
+    int64_t recorded, strangers;
+    char example[PATH_MAX]; /* One of those files; a recorded one if possible. */
+} fl_census;
+
+/* Gives 0 or an errno value. */
+int fl_census_take(fl_census *census, fl_census_purpose purpose);

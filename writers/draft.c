@@ -1,0 +1,182 @@
+#include "writers/draft.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <search.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "core/files.h"
+#include "formats/companions.h"
+
+enum {
+    COMPANION_SLOT = -1
+};
+
+fl_status fl_draft_open(fl_draft *draft, fl_ledger *ledger, int64_t slot, const char *path, fl_error *err)
+{
+    int fd = openat(ledger->folder_fd, fl_ledger_draft_name(ledger, slot).text,
+                    O_RDWR | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0666);
+    if (fd < 0)
+        return fl_ledger_fail(ledger, path, errno, err);
+    *draft = (fl_draft){ ledger, slot, path, fd };
+    return FL_OK;
+}
+
+static fl_status status_of(const fl_draft *draft, int number, fl_error *err)
+{
+    return number == 0 ? FL_OK : fl_ledger_fail(draft->ledger, draft->path, number, err);
+}
+
+fl_status fl_draft_write_at(fl_draft *draft, const void *bytes, size_t size, uint64_t offset, fl_error *err)
+{
+    if (offset + size > draft->size)
+        draft->size = offset + size;
+    return status_of(draft, fl_write_at(draft->fd, bytes, size, offset), err);
+}
+
+fl_status fl_draft_read_at(const fl_draft *draft, void *bytes, size_t size, uint64_t offset, fl_error *err)
+{
+    size_t got;
+    int number = fl_read_at(draft->fd, bytes, size, offset, &got);
+    return status_of(draft, number == 0 && got < size ? ENODATA : number, err);
+}
+
+void fl_draft_discard(fl_draft *draft)
+{
+    if (!draft->ledger)
+        return;
+    if (draft->fd >= 0)
+        close(draft->fd);
+    unlinkat(draft->ledger->folder_fd, fl_ledger_draft_name(draft->ledger, draft->slot).text, 0);
+    *draft = (fl_draft){ 0 };
+}
+
+/* NFS reports a full disk only now, so this comes before the file is recorded. */
+static int close_file(fl_draft *draft)
+{
+    int number = close(draft->fd) == 0 ? 0 : errno;
+    draft->fd = -1;
+    return number;
+}
+
+static fl_status rename_file(fl_draft *draft, int folder_fd, fl_error *err)
+{
+    if (renameat(draft->ledger->folder_fd, fl_ledger_draft_name(draft->ledger, draft->slot).text, folder_fd,
+                 basename(draft->path)) != 0)
+        return status_of(draft, errno, err);
+    *draft = (fl_draft){ 0 };
+    return FL_OK;
+}
+
+static int compare_names(const void *a, const void *b)
+{
+    return memcmp(a, b, sizeof(uint64_t));
+}
+
+/* `force` overwrites any file but one from this same run. */
+static int claim_by_force(fl_ledger *ledger, uint64_t name)
+{
+    uint64_t *copy = malloc(sizeof *copy);
+    if (!copy)
+        return ENOMEM;
+    *copy = name;
+    uint64_t **found = tsearch(copy, &ledger->new_names, compare_names);
+    if (found && *found == copy)
+        return 0;
+    free(copy);
+    return found ? EEXIST : ENOMEM;
+}
+
+static int claim(const fl_draft *draft, int folder_fd, uint64_t name)
+{
+    if (draft->ledger->request.force)
+        return claim_by_force(draft->ledger, name);
+    if (faccessat(folder_fd, basename(draft->path), F_OK, AT_SYMLINK_NOFOLLOW) != 0)
+        return 0;
+    fl_ledger_entry earlier;
+    int number = fl_ledger_read(draft->ledger, draft->slot, &earlier);
+    return number != 0 || earlier.name == name ? number : EEXIST;
+}
+
+/* The entry comes first: one without its file means nothing, but a file without one is another job's. */
+fl_status fl_draft_commit(fl_draft *draft, int folder_fd, uint64_t notes, fl_error *err)
+{
+    fl_ledger_entry entry = { fl_ledger_name_of(draft->path), draft->size, notes };
+    int number = close_file(draft);
+    if (number == 0)
+        number = claim(draft, folder_fd, entry.name);
+    if (number == 0)
+        number = fl_ledger_write(draft->ledger, draft->slot, &entry);
+    fl_status status;
+    if (number == EEXIST)
+        status = fl_fail(err, FL_ERR_DATA, "'%s%s' exists already%s",
+                         fl_site_prefix(draft->ledger->site).message, draft->path,
+                         draft->ledger->request.force ? "" : "; overwrite it with --force (`force: true`)");
+    else
+        status = number == 0 ? rename_file(draft, folder_fd, err) : status_of(draft, number, err);
+    fl_draft_discard(draft);
+    return status;
+}
+
+static bool holds_line(const fl_ledger *ledger, const char *name, const char *text)
+{
+    size_t length = strlen(text), got = 0;
+    int fd = openat(ledger->folder_fd, name, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    if (fd < 0)
+        return false;
+    char *found = malloc(length + 2);
+    bool is_same = found && fl_read_at(fd, found, length + 2, 0, &got) == 0 && got == length + 1 &&
+                   memcmp(found, text, length) == 0;
+    free(found);
+    close(fd);
+    return is_same;
+}
+
+fl_status fl_companion_put(fl_ledger *ledger, const char *name, const char *text, fl_error *err)
+{
+    if (!text)
+        return unlinkat(ledger->folder_fd, name, 0) == 0 || errno == ENOENT
+                   ? FL_OK
+                   : fl_ledger_fail(ledger, name, errno, err);
+    if (holds_line(ledger, name, text))
+        return FL_OK;
+    fl_draft draft = { 0 };
+    fl_status status = fl_draft_open(&draft, ledger, COMPANION_SLOT, name, err);
+    if (status == FL_OK)
+        status = fl_draft_append(&draft, text, strlen(text), err);
+    if (status == FL_OK)
+        status = fl_draft_append(&draft, "\n", 1, err);
+    if (status == FL_OK)
+        status = status_of(&draft, close_file(&draft), err);
+    if (status == FL_OK)
+        status = rename_file(&draft, ledger->folder_fd, err);
+    fl_draft_discard(&draft);
+    return status;
+}
+
+fl_status fl_companion_put_classes(fl_ledger *ledger, const char *name, const char *const *classes, int count,
+                                   fl_error *err)
+{
+    char *json = NULL;
+    fl_status status = count > 0 ? fl_classes_to_json(classes, count, &json, err) : FL_OK;
+    if (status == FL_OK)
+        status = fl_companion_put(ledger, name, json, err);
+    free(json);
+    return status;
+}
+
+uint8_t *fl_buffer_extend(fl_buffer *buffer, size_t size)
+{
+    if (!buffer->bytes || size > buffer->capacity - buffer->size) {
+        size_t capacity = buffer->size + buffer->size / 2 + size + 1;
+        uint8_t *bytes = realloc(buffer->bytes, capacity);
+        if (!bytes)
+            return NULL;
+        *buffer = (fl_buffer){ bytes, buffer->size, capacity };
+    }
+    buffer->size += size;
+    return buffer->bytes + buffer->size - size;
+}

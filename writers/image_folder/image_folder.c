@@ -1,0 +1,173 @@
+/* The output: one image file for each row, in its class's folder. */
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "writers/draft.h"
+#include "writers/image_folder/names.h"
+
+typedef struct folder_writer {
+    fl_writer writer;
+    fl_namer namer;
+    int64_t count;
+    int parent_fd; /* The last file's folder, or -1. */
+    char parent[PATH_MAX];
+} folder_writer;
+
+static fl_status check_file(const fl_column *column, const fl_type *type, fl_error *err)
+{
+    bool is_bytes =
+        (type->dtype == FL_U8 || type->dtype == FL_ANY_DTYPE) && (type->rank == 1 || type->rank < 0);
+    if (is_bytes || (type->dtype == FL_STRING && type->rank <= 0))
+        return FL_OK;
+    return fl_fail(err, FL_ERR_JOB, "the column '%s' is %s, and not a file's bytes; %s", column->name,
+                   fl_type_text(type).text,
+                   type->rank > 1 ? "end the stages with encode_jpeg or encode_png"
+                                  : "choose the image with `column`");
+}
+
+static void close_parent(folder_writer *self)
+{
+    if (self->parent_fd >= 0)
+        close(self->parent_fd);
+    self->parent_fd = -1;
+}
+
+/* A name at a time, so that no link in the output can lead out of it. Gives 0 or an errno value. */
+static int open_parent(folder_writer *self, const char *path)
+{
+    size_t length = (size_t)(basename(path) - path);
+    if (strlen(path) >= sizeof self->parent)
+        return ENAMETOOLONG;
+    if (self->parent_fd >= 0 && strlen(self->parent) == length && memcmp(self->parent, path, length) == 0)
+        return 0;
+    close_parent(self);
+    *(char *)mempcpy(self->parent, path, length) = '\0';
+    self->parent_fd = fcntl(self->writer.ledger->folder_fd, F_DUPFD_CLOEXEC, 0);
+    int number = self->parent_fd < 0 ? errno : 0;
+    for (char *name = self->parent, *slash; number == 0 && (slash = strchr(name, '/')); name = slash + 1) {
+        *slash = '\0';
+        bool exists = mkdirat(self->parent_fd, name, 0777) == 0 || errno == EEXIST;
+        int fd = exists ? openat(self->parent_fd, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC) : -1;
+        number = fd < 0 ? errno : 0;
+        *slash = '/';
+        close_parent(self);
+        self->parent_fd = fd;
+    }
+    return number;
+}
+
+static fl_status write_file(folder_writer *self, int64_t slot, const char *path, const fl_tensor *image,
+                            fl_error *err)
+{
+    int number = open_parent(self, path);
+    if (number != 0)
+        return fl_ledger_fail(self->writer.ledger, path, number, err);
+    fl_draft draft = { 0 };
+    fl_status status = fl_draft_open(&draft, self->writer.ledger, slot, path, err);
+    if (status == FL_OK)
+        status = fl_draft_append(&draft, image->data, image->size, err);
+    if (status == FL_OK)
+        status = fl_draft_commit(&draft, self->parent_fd, 0, err);
+    fl_draft_discard(&draft);
+    return status;
+}
+
+static fl_status folder_write(fl_writer *writer, int64_t part, const fl_row *row, fl_error *err)
+{
+    folder_writer *self = (folder_writer *)writer;
+    int64_t slot = writer->rows->positions == FL_ENDLESS ? self->count++ : part;
+    const fl_tensor *image = &row->columns[self->namer.image_slot];
+    const char *path;
+    fl_status status = check_file(&writer->rows->schema.columns[self->namer.image_slot], &image->type, err);
+    if (status == FL_OK)
+        status = fl_namer_path(&self->namer, row, slot, &path, err);
+    if (status != FL_OK)
+        return status;
+    status = write_file(self, slot, path, image, err);
+    if (status != FL_ERR_DATA)
+        return status;
+    return fl_refuse_row(row, err,
+                         "'%s%s' exists already; if two rows have that name, set `numbered: true`%s",
+                         fl_site_prefix(&writer->site).message, path,
+                         writer->ledger->request.force ? "" : ", and otherwise overwrite it with --force");
+}
+
+/* A class with no rows still gets its folder, or the labels after it would shift when they are read. */
+static fl_status folder_finish(fl_writer *writer, uint64_t notes, fl_error *err)
+{
+    folder_writer *self = (folder_writer *)writer;
+    for (int i = 0; self->namer.names_labels && i < writer->rows->class_count; i++) {
+        const char *class = writer->rows->classes[i];
+        /* JSON has escaped a name that is not UTF-8, and its folder has the true one. */
+        if (!class || strstr(class, "\\x"))
+            continue;
+        const char *name = fl_plain_name(class, strlen(class), &self->namer.scratch);
+        if (!name)
+            return fl_fail_memory(err);
+        if (mkdirat(writer->ledger->folder_fd, name, 0777) != 0 && errno != EEXIST)
+            return fl_ledger_fail(writer->ledger, name, errno, err);
+    }
+    return FL_OK;
+}
+
+static void folder_stop(fl_writer *writer)
+{
+    folder_writer *self = (folder_writer *)writer;
+    close_parent(self);
+    fl_arena_free(&self->namer.scratch);
+}
+
+static fl_status folder_create(const void *params, const fl_rows *rows, fl_writer **out, fl_error *err)
+{
+    static const fl_writer_methods methods = { NULL, folder_write, NULL, folder_finish, folder_stop };
+    const fl_folder_output_params *p = params;
+    if (rows->is_batched)
+        return fl_fail(err, FL_ERR_JOB, "it writes one image at a time; remove the batch");
+    folder_writer *self = fl_arena_new(&rows->environment->arena, 1, sizeof *self);
+    if (!self)
+        return fl_fail_memory(err);
+    bool in_sequence = rows->positions == FL_ENDLESS;
+    self->writer = (fl_writer){ &methods,
+                                rows,
+                                { p->path, FL_FOLDER_LEDGER_NAME },
+                                .parts = in_sequence ? 1 : rows->positions,
+                                .files_per_part = in_sequence ? FL_ENDLESS : 1 };
+    self->parent_fd = -1;
+    *out = &self->writer;
+    fl_status status = fl_namer_init(&self->namer, p, rows, err);
+    if (status != FL_OK)
+        return status;
+    const fl_column *image = &rows->schema.columns[self->namer.image_slot];
+    return check_file(image, &image->type, err);
+}
+
+const fl_def fl_output_image_folder = {
+    .role = FL_ROLE_OUTPUT,
+    .name = "image_folder",
+    .summary = "Write each row's encoded image as FOLDER/CLASS/NAME, under its original name if it has one.",
+    .version = 1,
+    .params_size = sizeof(fl_folder_output_params),
+    .params =
+        (const fl_param[]){
+            FL_PARAM(PATH, fl_folder_output_params, path, .required = true, .help = "The folder."),
+            FL_PARAM(TEXT, fl_folder_output_params, column,
+                     .help = "The file's bytes. By default 'image', 'image/encoded', or the first column of "
+                             "images."),
+            FL_PARAM(TEXT, fl_folder_output_params, class_column,
+                     .help = "A text or a label. By default 'image/class/synset', 'image/class/text', "
+                             "'class_name', 'label' or 'image/class/label'."),
+            FL_PARAM(TEXT, fl_folder_output_params, name_column,
+                     .help =
+                         "The file's name. By default 'image/filename', 'file_name', 'filename', the name "
+                         "in the source, 'path', or the row's position."),
+            FL_PARAM(BOOL, fl_folder_output_params, numbered, .preset = "false",
+                     .help = "Name each file by its row's position, as when several come from one image."),
+            FL_PARAM(TEXT, fl_folder_output_params, extension,
+                     .help = "Replace each name's extension, as after encoding in another format."),
+            { 0 },
+        },
+    .create = folder_create,
+};

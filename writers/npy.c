@@ -1,0 +1,235 @@
+/* The output: one .npy file for each column, with the rows along its first axis. */
+#include "formats/npy.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "formats/companions.h"
+#include "writers/draft.h"
+#include "writers/writer.h"
+
+enum {
+    WRITE_BYTES = 64 << 10,
+    /* The header is written last, into room that fits any. */
+    DATA_AT = FL_NPY_HEADER_CAPACITY,
+    HEADER_LENGTH_AT = 8,
+    HEADER_TEXT_AT = 10
+};
+
+typedef struct npy_params {
+    const char *path;
+} npy_params;
+
+typedef struct array_file {
+    fl_draft draft;
+    fl_buffer pending;
+    fl_type type; /* Of a row. */
+} array_file;
+
+typedef struct npy_writer {
+    fl_writer writer;
+    array_file *files;
+    int64_t count;
+} npy_writer;
+
+static bool claims(const fl_site *site, const char *name)
+{
+    for (int i = 0; i < site->names.count; i++)
+        if (strcmp(name, site->names.values[i]) == 0)
+            return true;
+    return strcmp(name, FL_NPY_CLASSES_NAME) == 0;
+}
+
+static fl_status begin_file(npy_writer *self, int slot, const fl_type *type, fl_error *err)
+{
+    array_file *file = &self->files[slot];
+    const char *column = self->writer.rows->schema.columns[slot].name;
+    if (type->rank == FL_MAX_RANK)
+        return fl_fail(err, FL_ERR_DATA,
+                       "the column '%s' has %d dimensions, and the rows need one; reshape it", column,
+                       FL_MAX_RANK);
+    if (type->dtype == FL_BF16)
+        fl_warn(self->writer.rows->environment, "NumPy has no bfloat16, so '%s' holds its bits as uint16",
+                column);
+    file->type = *type;
+    file->type.item_size = type->dtype == FL_STRING ? FL_MAX(type->item_size, 1) : 0;
+    fl_status status =
+        fl_draft_open(&file->draft, self->writer.ledger, slot, self->writer.site.names.values[slot], err);
+    file->draft.size = DATA_AT;
+    return status;
+}
+
+static fl_status write_pending(array_file *file, fl_error *err)
+{
+    size_t size = file->pending.size;
+    file->pending.size = 0;
+    return fl_draft_append(&file->draft, file->pending.bytes, size, err);
+}
+
+/* Going backwards, `out` may be `in`. */
+static void pad_strings(uint8_t *out, size_t width, const uint8_t *in, size_t in_width, size_t count)
+{
+    for (size_t i = count; i-- > 0;) {
+        memmove(out + i * width, in + i * in_width, in_width);
+        memset(out + i * width + in_width, 0, width - in_width);
+    }
+}
+
+/* All of an array's strings have one width, so a longer one moves those before it apart. */
+static fl_status widen(array_file *file, size_t width, fl_error *err)
+{
+    size_t old_width = file->type.item_size, step = FL_MAX(WRITE_BYTES / width, 1);
+    fl_status status = write_pending(file, err);
+    uint8_t *strings = fl_buffer_extend(&file->pending, step * width);
+    if (!strings)
+        return fl_fail_memory(err);
+    file->pending.size = 0;
+    file->type.item_size = width;
+    for (size_t first = (file->draft.size - DATA_AT) / old_width; first > 0 && status == FL_OK;) {
+        size_t count = FL_MIN(step, first);
+        first -= count;
+        status = fl_draft_read_at(&file->draft, strings, count * old_width, DATA_AT + first * old_width, err);
+        if (status != FL_OK)
+            return status;
+        pad_strings(strings, width, strings, old_width, count);
+        status = fl_draft_write_at(&file->draft, strings, count * width, DATA_AT + first * width, err);
+    }
+    return status;
+}
+
+static fl_status append(array_file *file, const fl_tensor *tensor, fl_error *err)
+{
+    bool is_text = tensor->type.dtype == FL_STRING;
+    size_t width = tensor->type.item_size;
+    fl_status status = is_text && width > file->type.item_size ? widen(file, width, err) : FL_OK;
+    size_t size = fl_type_bytes(&file->type);
+    if (status != FL_OK || size == 0)
+        return status;
+    if (!is_text && size >= WRITE_BYTES)
+        return fl_draft_append(&file->draft, tensor->data, size, err);
+    uint8_t *out = fl_buffer_extend(&file->pending, size);
+    if (!out)
+        return fl_fail_memory(err);
+    if (is_text)
+        pad_strings(out, file->type.item_size, tensor->data, width, fl_type_elements(&file->type));
+    else
+        memcpy(out, tensor->data, size);
+    return file->pending.size >= WRITE_BYTES ? write_pending(file, err) : FL_OK;
+}
+
+static fl_status npy_write(fl_writer *writer, int64_t part, const fl_row *row, fl_error *err)
+{
+    npy_writer *self = (npy_writer *)writer;
+    for (int i = 0; i < row->count; i++) {
+        const fl_type *type = &row->columns[i].type, *first = &self->files[i].type;
+        fl_status status = self->count == 0 ? begin_file(self, i, type, err) : FL_OK;
+        if (status == FL_OK && (type->dtype != first->dtype || !fl_type_same_shape(type, first)))
+            status = fl_refuse_row(
+                row, err,
+                "the column '%s' is %s here and %s in the first row, and an array's rows are "
+                "all alike; decode and resize it, pad it, or write tfrecord",
+                writer->rows->schema.columns[i].name, fl_type_text(type).text, fl_type_text(first).text);
+        if (status == FL_OK)
+            status = append(&self->files[i], &row->columns[i], err);
+        if (status != FL_OK)
+            return status;
+    }
+    self->count++;
+    return FL_OK;
+}
+
+static fl_status end_file(array_file *file, int64_t rows, fl_error *err)
+{
+    fl_type whole = file->type;
+    memcpy(whole.shape + 1, file->type.shape, (size_t)whole.rank++ * sizeof *whole.shape);
+    whole.shape[0] = rows;
+    char header[DATA_AT];
+    size_t newline_at = fl_npy_header(&whole, header) - 1;
+    memset(header + newline_at, ' ', DATA_AT - newline_at);
+    header[DATA_AT - 1] = '\n';
+    header[HEADER_LENGTH_AT] = (DATA_AT - HEADER_TEXT_AT) & 0xff;
+    header[HEADER_LENGTH_AT + 1] = (DATA_AT - HEADER_TEXT_AT) >> 8;
+    fl_status status = write_pending(file, err);
+    return status == FL_OK ? fl_draft_write_at(&file->draft, header, sizeof header, 0, err) : status;
+}
+
+/* With no row to tell, what the schema leaves open is empty. */
+static fl_type type_without_rows(fl_type type)
+{
+    type.dtype = type.dtype == FL_ANY_DTYPE ? FL_U8 : type.dtype;
+    type.rank = FL_MAX(type.rank, 0);
+    for (int i = 0; i < type.rank; i++)
+        type.shape[i] = FL_MAX(type.shape[i], 0);
+    return type;
+}
+
+static fl_status npy_close(fl_writer *writer, int64_t part, fl_error *err)
+{
+    npy_writer *self = (npy_writer *)writer;
+    const fl_schema *schema = &writer->rows->schema;
+    fl_status status = FL_OK;
+    for (int i = 0; i < schema->count && status == FL_OK; i++) {
+        fl_type empty = type_without_rows(schema->columns[i].type);
+        status = self->count == 0 ? begin_file(self, i, &empty, err) : FL_OK;
+        if (status == FL_OK)
+            status = end_file(&self->files[i], self->count, err);
+    }
+    for (int i = 0; i < schema->count && status == FL_OK; i++)
+        status = fl_draft_commit(&self->files[i].draft, writer->ledger->folder_fd, 0, err);
+    return status;
+}
+
+static fl_status npy_finish(fl_writer *writer, uint64_t notes, fl_error *err)
+{
+    return fl_companion_put_classes(writer->ledger, FL_NPY_CLASSES_NAME, writer->rows->classes,
+                                    writer->rows->class_count, err);
+}
+
+static void npy_stop(fl_writer *writer)
+{
+    npy_writer *self = (npy_writer *)writer;
+    for (int i = 0; i < writer->rows->schema.count; i++) {
+        fl_draft_discard(&self->files[i].draft);
+        free(self->files[i].pending.bytes);
+    }
+}
+
+static fl_status npy_create(const void *params, const fl_rows *rows, fl_writer **out, fl_error *err)
+{
+    static const fl_writer_methods methods = { NULL, npy_write, npy_close, npy_finish, npy_stop };
+    fl_arena *arena = &rows->environment->arena;
+    int count = rows->schema.count;
+    npy_writer *self = fl_arena_new(arena, 1, sizeof *self);
+    array_file *files = fl_arena_new(arena, (size_t)count, sizeof *files);
+    const char **names = fl_arena_new(arena, (size_t)count, sizeof *names);
+    if (!self || !files || !names)
+        return fl_fail_memory(err);
+    fl_site site = { ((const npy_params *)params)->path, FL_FOLDER_LEDGER_NAME, claims, { 0, names } };
+    for (int i = 0; i < count; i++) {
+        const char *column = rows->schema.columns[i].name,
+                   *name = fl_plain_name(column, strlen(column), arena);
+        name = name ? fl_arena_printf(arena, "%s.npy", name) : NULL;
+        if (!name)
+            return fl_fail_memory(err);
+        if (claims(&site, name))
+            return fl_fail(err, FL_ERR_JOB, "two columns would both be '%s'; rename '%s'", name, column);
+        names[site.names.count++] = name;
+    }
+    *self = (npy_writer){ { &methods, rows, site, .parts = 1, .files_per_part = count }, files };
+    *out = &self->writer;
+    return FL_OK;
+}
+
+const fl_def fl_output_npy = {
+    .role = FL_ROLE_OUTPUT,
+    .name = "npy",
+    .summary = "Write each column as one NumPy array, FOLDER/COLUMN.npy, with `_` for a `/` in its name.",
+    .version = 1,
+    .params_size = sizeof(npy_params),
+    .params =
+        (const fl_param[]){
+            FL_PARAM(PATH, npy_params, path, .required = true, .help = "The folder."),
+            { 0 },
+        },
+    .create = npy_create,
+};

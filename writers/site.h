@@ -1,0 +1,39 @@
+/* Where an output's files lie. */
+#pragma once
+
+#include <limits.h>
+
+#include "core/param.h"
+
+/* Of an output that has a folder to itself. */
+#define FL_FOLDER_LEDGER_NAME ".feedline"
+
+typedef struct fl_site {
+    const char *folder;
+    const char *ledger_name;
+    /*
+     * Whether a file of this name in the folder would be taken for part of the output. NULL if the output is
+     * the whole tree, whose names the data chooses.
+     */
+    bool (*claims)(const struct fl_site *site, const char *name);
+    fl_texts names; /* Files that it writes: all of them, or one of each kind. */
+} fl_site;
+
+/* A file or folder met in a walk. */
+typedef struct fl_sighting {
+    int folder_fd;
+    const char *name;
+    const char *path; /* From the site's folder. */
+    bool is_folder;   /* It comes after what it holds. */
+} fl_sighting;
+
+typedef int (*fl_site_visitor)(void *argument, const fl_sighting *seen);
+
+/* Visit the entries of the folder open as `fd`, following no link. Gives 0, or the first errno value. */
+int fl_site_walk(int fd, bool enters_folders, fl_site_visitor visit, void *argument);
+
+/* The folder with a slash after it, to go before a name in a message; "" for the current one. */
+fl_error fl_site_prefix(const fl_site *site);
+
+/* Make any text one visible name in a folder: `_` stands for each slash or zero, and before a leading dot. */
+const char *fl_plain_name(const char *text, size_t length, fl_arena *arena);

@@ -1,0 +1,197 @@
+#include "writers/tfrecord/records.h"
+
+#include "formats/companions.h"
+#include "formats/example_encode.h"
+#include "formats/tfrecord.h"
+
+static int open_sizes(const fl_type *type)
+{
+    int count = 0;
+    for (int i = 0; i < type->rank; i++)
+        count += type->shape[i] == FL_ANY_SIZE;
+    return count;
+}
+
+/* The last bit stands for all later columns. */
+static uint64_t note_of(int slot)
+{
+    return UINT64_C(1) << FL_MIN(slot, 63);
+}
+
+/* Fill in what a schema cannot leave open. */
+static fl_type settled(fl_type type, const fl_type *sample)
+{
+    if (type.dtype == FL_ANY_DTYPE)
+        type.dtype = sample->dtype;
+    if (type.rank == FL_ANY_RANK) {
+        type.rank = sample->rank;
+        for (int i = 0; i < type.rank; i++)
+            type.shape[i] = FL_ANY_SIZE;
+    }
+    for (int i = type.rank - 1; open_sizes(&type) > 1; i--)
+        if (type.shape[i] == FL_ANY_SIZE)
+            type.shape[i] = FL_MAX(sample->shape[i], 1);
+    return type;
+}
+
+fl_status fl_record_maker_init(fl_record_maker *maker, const fl_rows *rows, bool *needs_sample, fl_error *err)
+{
+    *maker = (fl_record_maker){ rows, fl_arena_new(&rows->environment->arena, (size_t)rows->schema.count,
+                                                   sizeof *maker->usual) };
+    if (!maker->usual)
+        return fl_fail_memory(err);
+    for (int i = 0; i < rows->schema.count; i++) {
+        const fl_type *type = &rows->schema.columns[i].type;
+        *needs_sample |= type->dtype == FL_ANY_DTYPE || type->rank == FL_ANY_RANK || open_sizes(type) > 1;
+        /* For a job that turns out to have no rows. */
+        maker->usual[i] = settled(*type, &(fl_type){ FL_U8, 1 });
+    }
+    return FL_OK;
+}
+
+void fl_record_maker_sample(fl_record_maker *maker, const fl_row *row)
+{
+    for (int i = 0; i < row->count; i++)
+        maker->usual[i] = settled(maker->rows->schema.columns[i].type, &row->columns[i].type);
+}
+
+/* Whether a reader that counts the values would arrive at this shape. */
+static bool has_usual_shape(const fl_type *usual, const fl_type *type)
+{
+    bool fits = usual->rank == type->rank;
+    for (int i = 0; fits && i < type->rank; i++)
+        fits = usual->shape[i] == FL_ANY_SIZE ? type->shape[i] == 0 || fl_type_elements(type) > 0
+                                              : usual->shape[i] == type->shape[i];
+    return fits;
+}
+
+static void warn_of_rounding(fl_record_maker *maker, const char *name, const double *values, size_t count)
+{
+    for (size_t i = 0; i < count && !maker->has_warned; i++) {
+        maker->has_warned = (double)(float)values[i] < values[i] || (double)(float)values[i] > values[i];
+        if (maker->has_warned)
+            fl_warn(maker->rows->environment,
+                    "the column '%s' is rounded to float32, the widest float that a TFRecord holds; to keep "
+                    "every digit, write npy",
+                    name);
+    }
+}
+
+/* False when memory runs out. */
+static bool make_feature(fl_record_maker *maker, const char *name, const fl_tensor *tensor,
+                         fl_new_feature *out)
+{
+    fl_dtype dtype = tensor->type.dtype;
+    size_t count = fl_type_elements(&tensor->type);
+    if (dtype == FL_U8 || dtype == FL_STRING) {
+        *out = dtype == FL_U8 ? (fl_new_feature){ name, FL_LIST_BYTES, tensor->data, 1, count }
+                              : (fl_new_feature){ name,  FL_LIST_BYTES,          tensor->data,
+                                                  count, tensor->type.item_size, true };
+        return true;
+    }
+    *out = (fl_new_feature){ name, fl_dtype_is_float(dtype) ? FL_LIST_FLOAT : FL_LIST_INT64, tensor->data,
+                             count };
+    fl_dtype stored = out->kind == FL_LIST_FLOAT ? FL_F32 : FL_I64;
+    if (dtype == stored || count == 0)
+        return true;
+    if (dtype == FL_F64)
+        warn_of_rounding(maker, name, tensor->data, count);
+    void *values = fl_arena_alloc(&maker->scratch, count * fl_dtype_size(stored));
+    if (values)
+        fl_cast(values, stored, tensor->data, dtype, count);
+    out->values = values;
+    return values != NULL;
+}
+
+static fl_status make_features(fl_record_maker *maker, const fl_row *row, fl_new_feature *features,
+                               int *count, fl_error *err)
+{
+    *count = row->count;
+    for (int i = 0; i < row->count; i++) {
+        const char *name = maker->rows->schema.columns[i].name;
+        const fl_type *type = &row->columns[i].type, *usual = &maker->usual[i];
+        if (type->dtype != usual->dtype)
+            return fl_refuse_row(row, err,
+                                 "the column '%s' is %s here and %s in the first row; add type_cast", name,
+                                 fl_dtype_name(type->dtype), fl_dtype_name(usual->dtype));
+        if (!make_feature(maker, name, &row->columns[i], &features[i]))
+            return fl_fail_memory(err);
+        if (has_usual_shape(usual, type))
+            continue;
+        maker->notes |= note_of(i);
+        name = fl_arena_printf(&maker->scratch, "%s" FL_SHAPE_FEATURE_SUFFIX, name);
+        if (!name)
+            return fl_fail_memory(err);
+        features[(*count)++] = (fl_new_feature){ name, FL_LIST_INT64, type->shape, (size_t)type->rank };
+    }
+    return FL_OK;
+}
+
+fl_status fl_record_make(fl_record_maker *maker, const fl_row *row, fl_buffer *out, fl_error *err)
+{
+    fl_arena_reset(&maker->scratch);
+    fl_new_feature *features = fl_arena_alloc(&maker->scratch, 2 * (size_t)row->count * sizeof *features);
+    int count;
+    fl_status status = features ? make_features(maker, row, features, &count, err) : fl_fail_memory(err);
+    if (status != FL_OK)
+        return status;
+    size_t size = fl_example_measure(features, count);
+    if (size > FL_MAX_RECORD_BYTES)
+        return fl_refuse_row(row, err, "the record would take %s, and the limit is %s; make the row smaller",
+                             fl_size_text(size).text, fl_size_text(FL_MAX_RECORD_BYTES).text);
+    uint8_t *frame = fl_buffer_extend(out, size + FL_FRAME_OVERHEAD);
+    if (!frame)
+        return fl_fail_memory(err);
+    fl_example_encode(features, count, frame + FL_FRAME_HEADER);
+    fl_frame_seal(frame, size);
+    return FL_OK;
+}
+
+static void add_shape(fl_arena *arena, fl_value *parent, const char *key, const fl_type *type)
+{
+    fl_value *shape =
+        fl_value_add(arena, parent, key, type->rank == FL_ANY_RANK ? FL_VALUE_NULL : FL_VALUE_LIST);
+    for (int i = 0; i < type->rank; i++)
+        fl_value_add_int(arena, shape, NULL, type->shape[i]);
+}
+
+/* The list form, unlike the mapping, keeps the columns' order. */
+static void add_column(fl_arena *arena, fl_value *columns, const char *name, const fl_type *type)
+{
+    fl_value *column = fl_value_add(arena, columns, NULL, FL_VALUE_MAP);
+    fl_value_add_text(arena, column, "name", name);
+    fl_value_add_text(arena, column, "type", fl_dtype_name(type->dtype));
+    fl_value_add_int(arena, column, "rank", type->rank);
+    if (type->rank > 0)
+        add_shape(arena, column, "shape", type);
+}
+
+fl_status fl_record_maker_describe(const fl_record_maker *maker, uint64_t notes, char **schema, char **shapes,
+                                   fl_error *err)
+{
+    fl_arena arena = { 0 };
+    fl_value *schema_root = fl_value_add(&arena, NULL, NULL, FL_VALUE_MAP);
+    fl_value_add_text(&arena, schema_root, "datasetType", "TF");
+    fl_value *columns = fl_value_add(&arena, schema_root, "columns", FL_VALUE_LIST);
+    fl_value *shapes_root = fl_value_add(&arena, NULL, NULL, FL_VALUE_MAP);
+    fl_value_add_int(&arena, shapes_root, "version", FL_COMPANION_VERSION);
+    fl_value *varying = fl_value_add(&arena, shapes_root, "columns", FL_VALUE_MAP);
+    for (int i = 0; i < maker->rows->schema.count; i++) {
+        const fl_column *column = &maker->rows->schema.columns[i];
+        const fl_type *usual = &maker->usual[i];
+        bool varies = notes & note_of(i) && !fl_type_is_known(&column->type);
+        add_column(&arena, columns, column->name,
+                   varies ? &(fl_type){ usual->dtype, 1, { FL_ANY_SIZE } } : usual);
+        if (!varies)
+            continue;
+        fl_value *entry = fl_value_add(&arena, varying, column->name, FL_VALUE_MAP);
+        add_shape(&arena, entry, "shape", &column->type);
+        add_shape(&arena, entry, "usual", usual);
+    }
+    *shapes = NULL;
+    fl_status status = fl_value_to_json(&arena, schema_root, schema, err);
+    if (status == FL_OK && notes != 0)
+        status = fl_value_to_json(&arena, shapes_root, shapes, err);
+    fl_arena_free(&arena);
+    return status;
+}

@@ -1,0 +1,58 @@
+/*
+ * A writer puts a job's rows into files, on the caller's thread and in order. Its work comes in parts: each
+ * is an equal run of the job's positions, and is what a rank is dealt and what a second run keeps.
+ */
+#pragma once
+
+#include "core/node.h"
+#include "core/source.h"
+#include "writers/ledger.h"
+
+/* What is to be written. */
+typedef struct fl_rows {
+    fl_environment *environment;
+    fl_schema schema; /* Of one row. */
+    const char *const *classes;
+    int class_count;
+    int64_t positions; /* FL_ENDLESS if they come in sequence, and are not counted beforehand. */
+    bool is_batched;   /* A position holds several rows. */
+} fl_rows;
+
+typedef struct fl_writer fl_writer;
+
+typedef struct fl_writer_methods {
+    /* Optional: learn the types that the schema leaves open from the job's first row, before any write(). */
+    void (*sample)(fl_writer *writer, const fl_row *row);
+
+    /* Parts come in rising order. Rows in sequence all come as part 0, before any part is closed. */
+    fl_status (*write)(fl_writer *writer, int64_t part, const fl_row *row, fl_error *err);
+
+    /* Optional: the part has no more rows, and may have had none. */
+    fl_status (*close)(fl_writer *writer, int64_t part, fl_error *err);
+
+    /* Every rank's parts are finished: add what describes them. `notes` is the OR of their files' notes. */
+    fl_status (*finish)(fl_writer *writer, uint64_t notes, fl_error *err);
+
+    /* After the last call, if there is a ledger: remove unfinished files, and free what it holds. */
+    void (*stop)(fl_writer *writer);
+} fl_writer_methods;
+
+/* The first member of each writer's own struct, which lives in the environment's arena. */
+struct fl_writer {
+    const fl_writer_methods *methods;
+    const fl_rows *rows;
+    fl_site site;
+    int64_t parts;
+    int64_t files_per_part; /* File i of part p has the ledger's slot p * files_per_part + i. */
+    bool needs_sample;
+    fl_ledger *ledger; /* Set before the first call. Until then nothing on disk has been touched. */
+};
+
+/* Where one of `parts` equal runs of `count` things starts. */
+static inline int64_t fl_part_start(int64_t part, int64_t parts, int64_t count)
+{
+    return (int64_t)(__extension__((__int128)part * count / parts));
+}
+
+/* A message about one row, with its file and record in front. */
+#define fl_refuse_row(row, err, ...) (fl_error_set(err, __VA_ARGS__), fl_row_blame(row, err), FL_ERR_DATA)
