@@ -17,7 +17,7 @@ static fl_chunk *append(fl_chunk_list *list, uint32_t count, uint32_t size, cons
         .number = list->chunks++,
     };
     if (tail_size > 0)
-        memcpy(chunk->starts, tail, tail_size);
+        chunk->starts = memcpy(chunk->tail, tail, tail_size);
     *(list->last ? &list->last->next : &list->first) = chunk;
     list->last = chunk;
     list->records += count;
@@ -27,14 +27,14 @@ static fl_chunk *append(fl_chunk_list *list, uint32_t count, uint32_t size, cons
 
 fl_chunk *fl_chunk_list_add(fl_chunk_list *list, uint32_t count, uint32_t size, const uint32_t *starts)
 {
-    return append(list, count, size, starts, fl_chunk_starts_size(list->file, count));
+    return append(list, count, size, starts, starts ? fl_chunk_starts_size(list->file, count) : 0);
 }
 
 fl_chunk *fl_chunk_list_end_with_fault(fl_chunk_list *list, const char *fault)
 {
     fl_chunk *chunk = append(list, 1, 0, fault, strlen(fault) + 1);
     if (chunk) {
-        chunk->fault = (const char *)chunk->starts;
+        chunk->fault = (const char *)chunk->tail;
         list->is_complete = true;
     }
     return chunk;
@@ -47,5 +47,6 @@ void fl_chunk_list_clear(fl_chunk_list *list)
         free(list->first);
         list->first = next;
     }
+    free(list->late_starts);
     *list = (fl_chunk_list){ .file = list->file };
 }

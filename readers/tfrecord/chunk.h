@@ -25,8 +25,13 @@ typedef struct fl_chunk {
     bool is_loading;
     uint64_t evicted_at; /* The cache's `evicted_bytes` just after this chunk last left it; 0 if never. */
 
-    /* Only in a plain file: where each record starts, counted from `offset`, and where the last ends. */
-    uint32_t starts[];
+    /*
+     * Only in a plain file: where each record starts, counted from `offset`, and where the last ends. From a
+     * stored index it is NULL until the file is first read, so a resumed run loads none for the files it
+     * skips.
+     */
+    const uint32_t *_Atomic starts;
+    uint32_t tail[];
 } fl_chunk;
 
 /* A file's chunks so far. Start with { .file = FILE }. */
@@ -36,9 +41,11 @@ typedef struct fl_chunk_list {
     int64_t chunks, records;
     uint64_t bytes;
     bool is_complete;
+    uint32_t *late_starts; /* Those of all its chunks, if they came after the chunks did. */
+    bool lost_starts;      /* Neither the stored index nor the file has them any more. */
 } fl_chunk_list;
 
-/* These return NULL when memory runs out. `starts` is copied if the file is plain. */
+/* These return NULL when memory runs out. `starts`, which may be NULL, is copied if the file is plain. */
 fl_chunk *fl_chunk_list_add(fl_chunk_list *list, uint32_t count, uint32_t size, const uint32_t *starts);
 fl_chunk *fl_chunk_list_end_with_fault(fl_chunk_list *list, const char *fault);
 

@@ -26,7 +26,8 @@ fl_status fl_record_index_create(fl_texts patterns, fl_environment *environment,
         return status;
     fl_record_index *index = fl_arena_new(arena, 1, sizeof *index);
     fl_chunk_list *lists = fl_arena_new(arena, (size_t)listing.count, sizeof *lists);
-    if (!index || !lists)
+    pthread_mutex_t *locks = fl_arena_new(arena, (size_t)listing.count, sizeof(pthread_mutex_t));
+    if (!index || !lists || !locks)
         return fl_fail_memory(err);
     fl_record_storage *storage = &index->storage;
     *index = (fl_record_index){
@@ -35,9 +36,12 @@ fl_status fl_record_index_create(fl_texts patterns, fl_environment *environment,
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .lists = lists,
         .scanner = { storage },
+        .starts_locks = locks,
     };
-    for (int i = 0; i < listing.count; i++)
+    for (int i = 0; i < listing.count; i++) {
         lists[i].file = &listing.files[i];
+        pthread_mutex_init(&locks[i], NULL);
+    }
     fl_access_points_init(&storage->points, &storage->store, listing.compressed_bytes);
     fl_chunk_cache_init(&storage->cache);
     *out = index;
@@ -158,6 +162,15 @@ fl_chunk *fl_record_index_find(const fl_record_index *index, int64_t row)
     for (int64_t half; (half = count / 2) > 0; count -= half)
         entry += entry[half].first_row <= row ? half : 0;
     return entry->chunk;
+}
+
+fl_status fl_record_index_load_starts(fl_record_index *index, const fl_chunk *chunk, fl_error *err)
+{
+    ptrdiff_t file = chunk->file - index->listing.files;
+    pthread_mutex_lock(&index->starts_locks[file]);
+    fl_status status = fl_scan_starts(&index->storage, &index->lists[file], err);
+    pthread_mutex_unlock(&index->starts_locks[file]);
+    return status;
 }
 
 void fl_record_index_describe(const fl_record_index *index, int64_t row, char *text, size_t capacity)

@@ -26,6 +26,8 @@ typedef struct fl_record_index {
     int current;          /* The first file that is not wholly published. */
     fl_chunk *published;  /* Its last chunk that is. */
     fl_scanner scanner;
+
+    pthread_mutex_t *starts_locks; /* By file. */
 } fl_record_index;
 
 /* Lists the files, and scans none. The index lives in the environment's arena. */
@@ -38,6 +40,10 @@ FL_NODISCARD fl_status fl_record_index_reach(fl_record_index *index, int64_t wan
 
 /* The chunk of a row that has been reached. */
 fl_chunk *fl_record_index_find(const fl_record_index *index, int64_t row);
+
+/* For a plain chunk that has no `starts`. It still has none if its file has changed and its index is gone. */
+FL_NODISCARD fl_status fl_record_index_load_starts(fl_record_index *index, const fl_chunk *chunk,
+                                                   fl_error *err);
 
 /* "PATH, record N". A row that has not been reached stands for the whole source. */
 void fl_record_index_describe(const fl_record_index *index, int64_t row, char *text, size_t capacity);

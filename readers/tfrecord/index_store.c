@@ -1,6 +1,6 @@
 /*
- * An index file is a header, then for each chunk its record count and size and, for a plain file, its
- * `starts`. The header's checksum is chained through all of these in that order.
+ * An index file is a header, each chunk's record count and size, and for a plain file each chunk's `starts`.
+ * The header has a checksum for either part, chained through the chunks.
  */
 #include "readers/tfrecord/index_store.h"
 
@@ -16,7 +16,7 @@
 
 typedef struct stored_header {
     char magic[8];
-    uint64_t version, seed, chunks, checksum;
+    uint64_t version, seed, chunks, checksum, starts_checksum;
 } stored_header;
 
 typedef struct stored_chunk {
@@ -57,49 +57,68 @@ uint64_t fl_index_store_seed(const fl_record_file *file)
     return hash.low;
 }
 
-static stored_header header_of(const fl_chunk_list *list)
+static stored_header header_of(const fl_chunk_list *list, uint64_t starts_checksum)
 {
     uint64_t seed = fl_index_store_seed(list->file), checksum = seed;
-    for (const fl_chunk *chunk = list->first; chunk; chunk = chunk->next) {
-        stored_chunk stored = { chunk->count, chunk->size };
-        checksum = XXH3_64bits_withSeed(&stored, sizeof stored, checksum);
-        checksum =
-            XXH3_64bits_withSeed(chunk->starts, fl_chunk_starts_size(list->file, chunk->count), checksum);
-    }
-    return (stored_header){ MAGIC, FL_INDEX_VERSION, seed, (uint64_t)list->chunks, checksum };
+    for (const fl_chunk *chunk = list->first; chunk; chunk = chunk->next)
+        checksum = XXH3_64bits_withSeed(&(stored_chunk){ chunk->count, chunk->size }, sizeof(stored_chunk),
+                                        checksum);
+    return (
+        stored_header){ MAGIC, FL_INDEX_VERSION, seed, (uint64_t)list->chunks, checksum, starts_checksum };
 }
 
-static bool read_chunks(FILE *stream, fl_chunk_list *list, uint32_t *starts)
+static bool belongs_to(const stored_header *header, const fl_chunk_list *list, uint64_t starts_checksum)
 {
-    stored_header header;
-    if (fread(&header, sizeof header, 1, stream) != 1 || header.seed != fl_index_store_seed(list->file))
-        return false;
-    for (uint64_t i = 0; i < header.chunks; i++) {
-        stored_chunk stored;
-        if (fread(&stored, sizeof stored, 1, stream) != 1 || stored.count > FL_MOST_CHUNK_RECORDS)
-            return false;
-        size_t size = fl_chunk_starts_size(list->file, stored.count);
-        if (fread(starts, 1, size, stream) != size ||
-            !fl_chunk_list_add(list, stored.count, stored.size, starts))
-            return false;
-    }
-    stored_header expected = header_of(list);
-    return memcmp(&header, &expected, sizeof header) == 0;
+    stored_header expected = header_of(list, starts_checksum);
+    return memcmp(header, &expected, sizeof expected) == 0;
+}
+
+/* NULL unless it is for this version of the file. */
+static FILE *open_index(const fl_index_store *store, const fl_record_file *file, stored_header *header)
+{
+    char path[PATH_MAX];
+    FILE *stream = fl_index_store_path(store, file, "index", path) ? fopen(path, "rbe") : NULL;
+    if (!stream ||
+        (fread(header, sizeof *header, 1, stream) == 1 && header->seed == fl_index_store_seed(file)))
+        return stream;
+    fclose(stream);
+    return NULL;
 }
 
 void fl_index_store_load(const fl_index_store *store, fl_chunk_list *list)
 {
-    char path[PATH_MAX];
-    FILE *stream = fl_index_store_path(store, list->file, "index", path) ? fopen(path, "rbe") : NULL;
+    stored_header header;
+    FILE *stream = open_index(store, list->file, &header);
     if (!stream)
         return;
-    uint32_t *starts = malloc((FL_MOST_CHUNK_RECORDS + 1) * sizeof *starts);
-    if (starts && read_chunks(stream, list, starts))
+    bool is_read = true;
+    for (uint64_t i = 0; i < header.chunks && is_read; i++) {
+        stored_chunk stored;
+        is_read = fread(&stored, sizeof stored, 1, stream) == 1 && stored.count <= FL_MOST_CHUNK_RECORDS &&
+                  fl_chunk_list_add(list, stored.count, stored.size, NULL);
+    }
+    if (is_read && belongs_to(&header, list, header.starts_checksum))
         list->is_complete = true;
     else
         fl_chunk_list_clear(list);
-    free(starts);
     fclose(stream);
+}
+
+bool fl_index_store_load_starts(const fl_index_store *store, const fl_chunk_list *list, uint32_t *starts)
+{
+    stored_header header;
+    FILE *stream = open_index(store, list->file, &header);
+    if (!stream)
+        return false;
+    size_t count = (size_t)(list->records + list->chunks);
+    bool is_read = fseeko(stream, list->chunks * (off_t)sizeof(stored_chunk), SEEK_CUR) == 0 &&
+                   fread(starts, sizeof *starts, count, stream) == count;
+    fclose(stream);
+    uint64_t checksum = header.seed;
+    for (const fl_chunk *chunk = list->first; chunk && is_read;
+         starts += chunk->count + 1, chunk = chunk->next)
+        checksum = XXH3_64bits_withSeed(starts, fl_chunk_starts_size(list->file, chunk->count), checksum);
+    return is_read && belongs_to(&header, list, checksum);
 }
 
 static bool write_chunks(int fd, const fl_chunk_list *list)
@@ -109,12 +128,16 @@ static bool write_chunks(int fd, const fl_chunk_list *list)
         close(fd);
         return false;
     }
-    stored_header header = header_of(list);
+    uint64_t checksum = fl_index_store_seed(list->file);
+    for (const fl_chunk *chunk = list->first; chunk; chunk = chunk->next)
+        checksum =
+            XXH3_64bits_withSeed(chunk->tail, fl_chunk_starts_size(list->file, chunk->count), checksum);
+    stored_header header = header_of(list, checksum);
     fwrite(&header, sizeof header, 1, stream);
-    for (const fl_chunk *chunk = list->first; chunk; chunk = chunk->next) {
+    for (const fl_chunk *chunk = list->first; chunk; chunk = chunk->next)
         fwrite(&(stored_chunk){ chunk->count, chunk->size }, sizeof(stored_chunk), 1, stream);
-        fwrite(chunk->starts, 1, fl_chunk_starts_size(list->file, chunk->count), stream);
-    }
+    for (const fl_chunk *chunk = list->first; chunk; chunk = chunk->next)
+        fwrite(chunk->tail, 1, fl_chunk_starts_size(list->file, chunk->count), stream);
     bool is_written = !ferror(stream);
     return fclose(stream) == 0 && is_written;
 }

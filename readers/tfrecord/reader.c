@@ -85,7 +85,15 @@ static fl_status read_plain(fl_record_reader *reader, uint32_t number, int64_t s
                             fl_record *record, fl_error *err)
 {
     const fl_chunk *chunk = reader->chunk;
-    uint32_t start = chunk->starts[number], end = chunk->starts[number + 1], size = end - start;
+    const uint32_t *starts = chunk->starts;
+    if (!starts) {
+        fl_status status = fl_record_index_load_starts(reader->index, chunk, err);
+        if (status != FL_OK)
+            return status;
+        if (!(starts = chunk->starts))
+            return bad_record(chunk->file, "the file's records are not where the index says", err);
+    }
+    uint32_t start = starts[number], end = starts[number + 1], size = end - start;
     if (reader->buffered != chunk || start < reader->buffer_from || end > reader->buffer_to) {
         if (size >= LARGE_RECORD) {
             uint8_t *frame = fl_arena_alloc(scratch, (size_t)size + FL_EXAMPLE_SLACK);

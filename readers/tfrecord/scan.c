@@ -87,18 +87,11 @@ static fl_status scan_compressed(fl_scanner *scanner, fl_chunk_list *list, outco
     return chunk || count == 0 ? FL_OK : fl_fail_memory(err);
 }
 
-fl_status fl_scan_more(fl_scanner *scanner, fl_chunk_list *list, fl_error *err)
+static fl_status scan_next(fl_scanner *scanner, fl_chunk_list *list, fl_error *err)
 {
     fl_record_storage *storage = scanner->storage;
     if (storage->environment->cancelled)
         return fl_fail(err, FL_ERR_CANCELLED, "cancelled");
-    if (list->file->stamp.size == 0)
-        list->is_complete = true;
-    else if (!list->first)
-        fl_index_store_load(&storage->store, list);
-    if (list->is_complete)
-        return FL_OK;
-
     if (!scanner->user.pool)
         scanner->user = fl_file_user_start(&storage->open_files);
     outcome result = { 0 };
@@ -113,6 +106,56 @@ fl_status fl_scan_more(fl_scanner *scanner, fl_chunk_list *list, fl_error *err)
     list->is_complete = result.is_last;
     if (result.is_last && !result.changed)
         fl_index_store_save(&storage->store, list);
+    return FL_OK;
+}
+
+fl_status fl_scan_more(fl_scanner *scanner, fl_chunk_list *list, fl_error *err)
+{
+    fl_record_storage *storage = scanner->storage;
+    if (storage->environment->cancelled)
+        return fl_fail(err, FL_ERR_CANCELLED, "cancelled");
+    if (list->file->stamp.size == 0)
+        list->is_complete = true;
+    else if (!list->first)
+        fl_index_store_load(&storage->store, list);
+    return list->is_complete ? FL_OK : scan_next(scanner, list, err);
+}
+
+/* For when the stored index has gone or is damaged. That also stores it anew. */
+static fl_status scan_starts(fl_record_storage *storage, fl_chunk_list *list, uint32_t *starts, fl_error *err)
+{
+    fl_scanner scanner = { storage };
+    fl_chunk_list fresh = { .file = list->file };
+    fl_status status = FL_OK;
+    while (status == FL_OK && !fresh.is_complete)
+        status = scan_next(&scanner, &fresh, err);
+    fl_scanner_rest(&scanner);
+    const fl_chunk *known = list->first, *found = fresh.first;
+    for (; known && found && !found->fault && found->count == known->count && found->size == known->size;
+         starts += known->count + 1, known = known->next, found = found->next)
+        memcpy(starts, found->tail, fl_chunk_starts_size(list->file, found->count));
+    list->lost_starts = status == FL_OK && known;
+    fl_chunk_list_clear(&fresh);
+    return status;
+}
+
+fl_status fl_scan_starts(fl_record_storage *storage, fl_chunk_list *list, fl_error *err)
+{
+    if (list->late_starts || list->lost_starts)
+        return FL_OK;
+    uint32_t *starts = malloc((size_t)(list->records + list->chunks) * sizeof *starts);
+    if (!starts)
+        return fl_fail_memory(err);
+    fl_status status = fl_index_store_load_starts(&storage->store, list, starts)
+                           ? FL_OK
+                           : scan_starts(storage, list, starts, err);
+    if (status != FL_OK || list->lost_starts) {
+        free(starts);
+        return status;
+    }
+    list->late_starts = starts;
+    for (fl_chunk *chunk = list->first; chunk; starts += chunk->count + 1, chunk = chunk->next)
+        chunk->starts = starts;
     return FL_OK;
 }
 

@@ -26,5 +26,9 @@ typedef struct fl_scanner {
  */
 FL_NODISCARD fl_status fl_scan_more(fl_scanner *scanner, fl_chunk_list *list, fl_error *err);
 
+/* Give the chunks of a plain file's stored index their `starts`, unless those are lost. One thread at a time.
+ */
+FL_NODISCARD fl_status fl_scan_starts(fl_record_storage *storage, fl_chunk_list *list, fl_error *err);
+
 /* Release what it holds. It may go on afterwards. */
 void fl_scanner_rest(fl_scanner *scanner);

@@ -26,6 +26,7 @@ static char folder[] = "/tmp/feedline-test-XXXXXX";
 static fl_environment environment;
 static fl_context context;
 static fl_source *source;
+static bool is_raw; /* Then opening it reads no record to learn the columns. */
 
 static void enter_folder(void)
 {
@@ -88,6 +89,9 @@ static void open_source(void)
     fl_value files = { .kind = FL_VALUE_PLAIN, .text = "data" };
     fl_error *err = &context.error;
     cr_assert_eq(fl_param_read(fl_source_tfrecord.params, &files, &environment.arena, params, err), FL_OK);
+    for (const fl_param *param = fl_source_tfrecord.params; param->name; param++)
+        if (strcmp(param->name, "raw") == 0)
+            *((bool *)params + param->offset) = is_raw;
     cr_assert_eq(fl_source_tfrecord.open(params, NULL, &environment, &source, err), FL_OK, "%s",
                  err->message);
 }
@@ -102,8 +106,10 @@ static int64_t reach(int64_t wanted)
 static bool reads_right(fl_context *worker, int64_t index, fl_row *row)
 {
     fl_arena_reset(&worker->scratch);
+    size_t before = is_raw ? 18 : 0;
     return fl_source_get(source, &(fl_request){ .place.index = index }, worker, row) == FL_OK &&
-           row->columns[0].size == VALUE_BYTES && memcmp(row->columns[0].data, &index, sizeof index) == 0;
+           row->columns[0].size == before + VALUE_BYTES &&
+           memcmp((char *)row->columns[0].data + before, &index, sizeof index) == 0;
 }
 
 static size_t count_stored(const char *pattern)
@@ -125,6 +131,35 @@ Test(tfrecord_source, the_first_rows_are_read_before_the_file_is_indexed)
     cr_expect_eq(count_stored("feedline/*/*.index"), 0);
     cr_expect_eq(reach(5000), 3000);
     cr_expect_eq(count_stored("feedline/*/*.index"), 1);
+}
+
+/* Counted from a stored index, which is then deleted before any row has been read. */
+static void open_and_lose_the_index(void)
+{
+    is_raw = true;
+    write_file("wT", 700);
+    for (int i = 0; i < 2; i++) {
+        open_source();
+        cr_assert_eq(reach(FL_ENDLESS), 700);
+    }
+    nftw("feedline", remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+}
+
+Test(tfrecord_source, offsets_are_loaded_late_and_scanned_again_if_the_index_has_gone)
+{
+    open_and_lose_the_index();
+    fl_row row;
+    cr_expect(reads_right(&context, 699, &row) && reads_right(&context, 0, &row));
+    cr_expect_eq(count_stored("feedline/*/*.index"), 1);
+}
+
+Test(tfrecord_source, a_file_that_changes_once_its_index_has_gone_has_bad_rows)
+{
+    open_and_lose_the_index();
+    write_file("wT", 300);
+    fl_row row;
+    cr_expect_not(reads_right(&context, 699, &row));
+    cr_expect(strstr(context.error.message, "has changed since"), "%s", context.error.message);
 }
 
 Test(tfrecord_source, a_scan_stops_when_it_is_cancelled)
