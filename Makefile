@@ -15,12 +15,15 @@ export DATA
 # $(call build,FOLDER,CMAKE_OPTIONS)
 build = cmake -S . -B $(1) $(2) --log-level=WARNING && cmake --build $(1) --parallel $(JOBS)
 
-# $(call test,FOLDER,CMAKE_OPTIONS,LAUNCHER)
+# $(call test,FOLDER,CMAKE_OPTIONS,LAUNCHER,PYTEST_OPTIONS)
 test = $(call build,$(1),-DFEEDLINE_TESTS=ON $(2)) && $(3) $(1)/bin/feedline_tests --jobs $(JOBS) --timeout 300 && \
-	FEEDLINE_BUILD=$(1) $(3) "$(VENV)/bin/python" -m pytest -q -n $(JOBS)
+	FEEDLINE_BUILD=$(1) $(3) "$(VENV)/bin/python" -m pytest -q -n $(JOBS) $(4)
+
+# $(call sanitize,FOLDER,SANITIZERS). A sanitized library cannot be loaded into an ordinary Python.
+sanitize = $(call test,$(1),-DFEEDLINE_WERROR=ON -DFEEDLINE_SANITIZE=$(2),$(FIXED_ADDRESSES),--ignore tests/python)
 
 MAKEFLAGS += --no-print-directory
-.PHONY: all demo test test-asan test-tsan test-engines lint format bench install clean test-tools ggml ops-page
+.PHONY: all demo test test-asan test-tsan test-engines lint format bench install clean test-tools ggml generated
 
 all:
 	@scripts/install_packages.sh build
@@ -34,13 +37,13 @@ test-tools:
 	@scripts/make_venv.sh "$(VENV)" tests/requirements.txt
 
 test: test-tools
-	$(call test,build)
+	$(call test,build,-DFEEDLINE_PYTHON=ON)
 
 test-asan: test-tools
-	$(call test,build/asan,-DFEEDLINE_WERROR=ON -DFEEDLINE_SANITIZE=address$(comma)undefined,$(FIXED_ADDRESSES))
+	$(call sanitize,build/asan,address$(comma)undefined)
 
 test-tsan: test-tools
-	$(call test,build/tsan,-DFEEDLINE_WERROR=ON -DFEEDLINE_SANITIZE=thread,$(FIXED_ADDRESSES))
+	$(call sanitize,build/tsan,thread)
 
 ggml: test-tools
 	@"$(VENV)/bin/python" scripts/install_conda.py "$(GGML)" "llama.cpp ==9222 cpu*"
@@ -48,17 +51,21 @@ ggml: test-tools
 test-engines: ggml
 	@scripts/install_packages.sh engines
 	@scripts/make_venv.sh "$(ENGINES)" tests/engines/requirements.txt
-	$(call build,build,-DFEEDLINE_GGML="$(GGML)")
+	$(call build,build,-DFEEDLINE_PYTHON=ON -DFEEDLINE_GGML="$(GGML)")
 	"$(ENGINES)/bin/python" -m pytest -q -n $(JOBS) tests/engines
 
-format: ops-page
+format: generated
 
-ops-page: all
+# What is made from the parameter tables.
+generated: test-tools
+	@$(call build,build,-DFEEDLINE_PYTHON=ON)
 	python3 scripts/make_ops_page.py build/bin/feedline > build/ops.md && mv build/ops.md docs/ops.md
+	for module in vision transforms; do PYTHONPATH=build/python "$(VENV)/bin/python" scripts/make_stubs.py $$module \
+		> build/stub && mv build/stub python/feedline/$$module.pyi || exit; done
 
 lint format: ggml
 	@scripts/install_packages.sh lint
-	@cmake -S . -B build -DFEEDLINE_TESTS=ON -DFEEDLINE_GGML="$(GGML)" --log-level=WARNING
+	@cmake -S . -B build -DFEEDLINE_TESTS=ON -DFEEDLINE_PYTHON=ON -DFEEDLINE_GGML="$(GGML)" --log-level=WARNING
 	scripts/lint.sh $@ "$(VENV)/bin"
 
 bench: all

@@ -12,6 +12,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "core/hash.h"
 #include "core/numbers.h"
 
 /* The kernel lets one thread at a time write to a file, so writers spread over several segments. */
@@ -138,3 +139,9 @@ typedef struct fl_spill_record {
     uint64_t size;
     unsigned char bytes[];
 } fl_spill_record;
+
+/* The short name that people see. It is never 0. */
+static inline uint32_t fl_cache_id(fl_hash fingerprint)
+{
+    return FL_MAX((uint32_t)fingerprint.low, 1);
+}

@@ -104,7 +104,7 @@ void cache_drop(server *self, cache *item, fl_retirement reason)
 
 uint32_t cache_id(const cache *item)
 {
-    return FL_MAX((uint32_t)item->identity.fingerprint.low, 1);
+    return fl_cache_id(item->identity.fingerprint);
 }
 
 bool cache_is_outdated(const server *self, const cache *item)

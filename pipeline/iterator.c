@@ -209,6 +209,7 @@ int64_t fl_iterator_statistic(const fl_iterator *iterator, fl_statistic statisti
         [FL_STAT_CACHE_DISK_HITS] = iterator->counters[FL_COUNT_DISK_HITS],
         [FL_STAT_CACHE_MISSES] = iterator->counters[FL_COUNT_MISSES],
         [FL_STAT_BATCHES_PER_EPOCH] = iterator->batches_per_epoch,
+        [FL_STAT_CACHE_ID] = iterator->plan->cache_id,
     };
     return (size_t)statistic < FL_COUNT_OF(figures) ? figures[statistic] : -1;
 }

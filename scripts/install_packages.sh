@@ -22,6 +22,7 @@ build libxxhash-dev   pkg-config libxxhash
 build zlib1g-dev      pkg-config zlib
 test  libcriterion-dev pkg-config criterion
 test  python3-venv    python3 -m ensurepip --version
+test  python3-dev     python3-config --includes
 test  ca-certificates test -d /etc/ssl/certs
 test  strace          command -v strace
 test  openmpi-bin     command -v mpirun

@@ -182,7 +182,8 @@ typedef enum fl_statistic {
     FL_STAT_CACHE_MEMORY_HITS = 3, /**< Rows served from the cache's memory. */
     FL_STAT_CACHE_DISK_HITS = 4,   /**< Rows served from its spill files. */
     FL_STAT_CACHE_MISSES = 5,      /**< Rows that this iterator computed for the cache. */
-    FL_STAT_BATCHES_PER_EPOCH = 6  /**< -1 if only reading the data would tell, or the epoch is endless. */
+    FL_STAT_BATCHES_PER_EPOCH = 6, /**< -1 if only reading the data would tell, or the epoch is endless. */
+    FL_STAT_CACHE_ID = 7           /**< As cache_admin lists it; 0 without a cache. */
 } fl_statistic;
 
 /** A figure since the iterator was made; -1 for one that this release does not know. */

@@ -26,6 +26,7 @@ typedef struct fl_plan {
     fl_step *steps, *last_step;
     const fl_node *cache;
     fl_source *cache_input;
+    uint32_t cache_id;
     int64_t shards, shard_id;
     bool has_shard, has_nested_shards;
     fl_hash state_identity; /* Zero until a state needs it. */

@@ -27,7 +27,7 @@ typedef struct planner {
     bool batched, leaves_gaps, has_endless_repeat, never_ends;
     const fl_ordered *cycle; /* That repeat, if it is in the first segment. */
     int64_t shards;          /* 0 until there is a shard stage, which may turn out to be the only shard. */
-    fl_ranks ranks; /* Those that share the job's output; a count of 0 if it has no shard stage. */
+    fl_ranks ranks;          /* Those that share the job's output; a count of 0 if it has no shard stage. */
 } planner;
 
 static fl_status blame(const planner *p, const fl_node *node, fl_status status)
@@ -148,7 +148,7 @@ static fl_status add_cache(planner *p, const fl_layout *layout)
         fl_cache_identity identity =
             fl_cache_identity_of(p->job->source.nodes, layout->cached_ops, p->recipe.top);
         status = fl_cache_stage_open(layout->cache->params, p->recipe.top, &identity, &plan->environment,
-                                     &p->recipe.top, p->err);
+                                     &plan->cache_id, &p->recipe.top, p->err);
         if (status == FL_OK)
             profile_top(p, FL_STAGE_CACHE, layout->cache);
     }
@@ -292,8 +292,9 @@ static fl_status share_output(planner *p, const fl_node *shard)
         return fl_fail(p->err, FL_ERR_JOB, "a job with an output has only one shard, in the outermost job");
     fl_shard_params params = *(const fl_shard_params *)shard->params;
     if (params.machine_local || params.with_valid)
-        return fl_fail(p->err, FL_ERR_JOB, "ranks share an output by files, with no padding; remove "
-                                           "machine_local and with_valid");
+        return fl_fail(p->err, FL_ERR_JOB,
+                       "ranks share an output by files, with no padding; remove "
+                       "machine_local and with_valid");
     fl_status status = fl_shard_resolve(&params, p->err);
     p->ranks = (fl_ranks){ .rank = params.shard_id, .count = params.num_shards };
     return status;

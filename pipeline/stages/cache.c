@@ -195,7 +195,7 @@ static fl_status choose_port(const cache_params *params, int *port, fl_error *er
 }
 
 fl_status fl_cache_stage_open(const void *stage_params, fl_source *inner, const fl_cache_identity *identity,
-                              fl_environment *environment, fl_source **out, fl_error *err)
+                              fl_environment *environment, uint32_t *id, fl_source **out, fl_error *err)
 {
     const cache_params *params = stage_params;
     fl_open_request request = {
@@ -215,6 +215,7 @@ fl_status fl_cache_stage_open(const void *stage_params, fl_source *inner, const 
         return fl_fail(err, FL_ERR_JOB, "a cache holds at most 2^40 rows; put it before what repeats them");
     fl_row_format_hash(&inner->schema, &request.fingerprint);
     fl_hash_number(&request.fingerprint, request.rows);
+    *id = fl_cache_id(request.fingerprint);
     fl_source_describe(inner, -1, request.label, sizeof request.label);
 
     cache_source *cache = fl_arena_new(&environment->arena, 1, sizeof *cache);

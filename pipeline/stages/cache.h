@@ -15,7 +15,7 @@ typedef struct fl_cache_identity {
  */
 FL_NODISCARD fl_status fl_cache_stage_open(const void *params, fl_source *inner,
                                            const fl_cache_identity *identity, fl_environment *environment,
-                                           fl_source **out, fl_error *err);
+                                           uint32_t *id, fl_source **out, fl_error *err);
 
 /* The bytes of memory that this cache could fill, as far as can be told without starting a server. */
 uint64_t fl_cache_stage_capacity(const void *params);

@@ -54,7 +54,7 @@ static fl_status declare(fl_record_index *index, fl_texts chosen, const char *pa
     fl_arena *arena = &index->storage.environment->arena;
     fl_status status = fl_schema_file_load(path, arena, &out->schema, &out->most_rows, err);
     if (status == FL_OK && chosen.count > 0)
-        status = keep_chosen(&out->schema, chosen, path, arena, err);
+        status = keep_chosen(&out->schema, chosen, fl_schema_file_name(path), arena, err);
     return status == FL_OK ? settle_scalars(index, &out->schema, temporary, err) : status;
 }
 

@@ -135,12 +135,14 @@ fl_status fl_schema_file_load(const char *path, fl_arena *arena, fl_schema *sche
                               fl_error *err)
 {
     fl_value *root;
-    fl_status status = fl_value_load(arena, path, &root, err);
+    const char *name = fl_schema_file_name(path);
+    fl_status status = name == path ? fl_value_load(arena, path, &root, err)
+                                    : fl_value_parse(arena, name, path, strlen(path), &root, err);
     if (status != FL_OK)
         return status;
     int line = 1;
     status = read_schema(root, arena, schema, rows, &line, err);
     if (status != FL_OK)
-        fl_error_prefix(err, "%s, line %d", path, line);
+        fl_error_prefix(err, "%s, line %d", name, line);
     return status;
 }

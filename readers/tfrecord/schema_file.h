@@ -10,5 +10,11 @@
 FL_NODISCARD fl_status fl_schema_file_load(const char *path, fl_arena *arena, fl_schema *schema,
                                            int64_t *rows, fl_error *err);
 
+/* For messages. A `path` that starts as a JSON object does is the schema itself. */
+static inline const char *fl_schema_file_name(const char *path)
+{
+    return path[0] == '{' && path[1] == '"' ? "the schema" : path;
+}
+
 /* Bytewise. */
 void fl_schema_sort_by_name(fl_schema *schema);

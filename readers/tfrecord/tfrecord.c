@@ -224,11 +224,10 @@ const fl_def fl_source_tfrecord = {
                 .help = "Files or patterns, where ** stands for any folders. They are read in sorted order."),
             FL_PARAM(TEXTS, tfrecord_params, columns, .max_count = FL_MAX_COLUMNS,
                      .help = "The features to read, in this order. By default all, sorted by name."),
-            FL_PARAM(
-                PATH, tfrecord_params, schema,
-                .help =
-                    "A MindSpore JSON schema, which gives the columns their types and shapes. By default the "
-                    "one that feedline wrote beside the files."),
+            FL_PARAM(PATH, tfrecord_params, schema,
+                     .help = "A MindSpore JSON schema, which gives the columns their types and shapes: a "
+                             "file, or text that starts with {\". By default the "
+                             "one that feedline wrote beside the files."),
             FL_PARAM(TABLE, tfrecord_params, defaults, .entry = &default_entry,
                      .help =
                          "What a column holds when a record lacks its feature, as {label: -1, boxes: []}."),

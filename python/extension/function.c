@@ -1,0 +1,212 @@
+/* A Python callable as a job's function. Rows that are known beforehand are served without the GIL. */
+#include "python/extension/native.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stddef.h>
+#include <structmember.h>
+
+typedef struct array {
+    Py_buffer view;
+    int code;
+} array;
+
+/* An output for each column, with one more dimension in front. */
+typedef struct table {
+    int64_t epoch;
+    Py_ssize_t count;
+    array *arrays;
+} table;
+
+typedef struct function {
+    PyObject_HEAD PyObject
+        *callable; /* None if the table holds every row of every epoch, and so needs no lock. */
+    pthread_rwlock_t lock;
+    table table;
+    atomic_bool closed;
+    int calls; /* In progress. */
+} function;
+
+static bool array_open(PyObject *pair, array *out)
+{
+    PyObject *object;
+    return PyArg_ParseTuple(pair, "Oi", &object, &out->code) &&
+           PyObject_GetBuffer(object, &out->view, PyBUF_C_CONTIGUOUS) == 0;
+}
+
+/* One row of the array, or with -1 the whole of it. */
+static fl_status give(fl_call *call, const array *from, int64_t row)
+{
+    const Py_buffer *view = &from->view;
+    int skipped = row >= 0, ndim = view->ndim - skipped;
+    int64_t shape[PyBUF_MAX_NDIM];
+    size_t size = (size_t)view->itemsize;
+    for (int axis = 0; axis < ndim; axis++)
+        size *= (size_t)(shape[axis] = view->shape[axis + skipped]);
+    void *data;
+    DLDataType type = { (uint8_t)from->code, (uint8_t)(8 * view->itemsize), 1 };
+    fl_status status = from->code == TEXT_CODE ? fl_call_output_text(call, ndim, shape, &data)
+                                               : fl_call_output(call, type, ndim, shape, &data);
+    if (status == FL_OK && size > 0)
+        memcpy(data, (const char *)view->buf + (skipped ? (size_t)row * size : 0), size);
+    return status;
+}
+
+static fl_status give_row(fl_call *call, const table *from)
+{
+    fl_status status = FL_OK;
+    int64_t row = fl_call_index(call);
+    for (const array *each = from->arrays; each < from->arrays + from->count && status == FL_OK; each++)
+        status = each->view.ndim > 0 && row >= 0 && row < each->view.shape[0]
+                     ? give(call, each, row)
+                     : fl_call_fail(call, FL_ERR_USAGE, "there is no such row");
+    return status;
+}
+
+static fl_status give_result(fl_call *call, PyObject *result)
+{
+    if (result == Py_None)
+        return FL_END;
+    if (PyTuple_Check(result)) {
+        int is_bad_row;
+        const char *message;
+        return PyArg_ParseTuple(result, "ps", &is_bad_row, &message)
+                   ? fl_call_fail(call, is_bad_row ? FL_ERR_DATA : FL_ERR_IO, message)
+                   : FL_ERR_USAGE;
+    }
+    fl_status status = FL_OK;
+    for (Py_ssize_t i = 0; i < PyList_Size(result) && status == FL_OK; i++) {
+        array output;
+        if (!array_open(PyList_GetItem(result, i), &output))
+            return FL_ERR_USAGE;
+        status = give(call, &output, -1);
+        PyBuffer_Release(&output.view);
+    }
+    return status;
+}
+
+static fl_status call_python(fl_call *call, function *self)
+{
+    self->calls++;
+    PyObject *result = PyObject_CallFunction(self->callable, "NLLK", columns_copying(fl_call_inputs(call)),
+                                             (long long)fl_call_epoch(call), (long long)fl_call_index(call),
+                                             (unsigned long long)fl_call_seed(call));
+    fl_status status = result ? give_result(call, result) : FL_ERR_NO_MEMORY;
+    /* The callable reports the user's exceptions in its result, so this one is none of theirs. */
+    PyErr_Clear();
+    Py_XDECREF(result);
+    self->calls--;
+    return status;
+}
+
+/* A worker stays one Python thread for life: that is quicker, and threading.local() keeps its values. */
+typedef struct attachment {
+    PyThreadState *thread;
+    PyGILState_STATE before;
+} attachment;
+
+static void detach(void *local)
+{
+    attachment *self = local;
+    PyEval_RestoreThread(self->thread);
+    PyGILState_Release(self->before);
+}
+
+fl_status function_call(fl_call *call, void *user)
+{
+    function *self = user;
+    if (self->closed)
+        return FL_ERR_CANCELLED;
+    if (self->callable == Py_None)
+        return give_row(call, &self->table);
+    pthread_rwlock_rdlock(&self->lock);
+    bool is_known = self->table.count > 0 && self->table.epoch == fl_call_epoch(call);
+    fl_status status = is_known ? give_row(call, &self->table) : FL_OK;
+    pthread_rwlock_unlock(&self->lock);
+    if (is_known)
+        return status;
+
+    attachment *local = fl_call_local(call, sizeof *local, detach);
+    if (!local)
+        return FL_ERR_NO_MEMORY;
+    if (local->thread)
+        PyEval_RestoreThread(local->thread);
+    else
+        local->before = PyGILState_Ensure();
+    status = self->closed ? FL_ERR_CANCELLED : call_python(call, self);
+    local->thread = PyEval_SaveThread();
+    return status;
+}
+
+static void table_free(table *self)
+{
+    for (Py_ssize_t i = 0; i < self->count; i++)
+        PyBuffer_Release(&self->arrays[i].view);
+    free(self->arrays);
+}
+
+static PyObject *function_serve(PyObject *object, PyObject *arguments)
+{
+    function *self = (function *)object;
+    long long epoch;
+    PyObject *outputs;
+    if (!PyArg_ParseTuple(arguments, "LO!", &epoch, &PyList_Type, &outputs))
+        return NULL;
+    table fresh = { epoch, 0, calloc((size_t)PyList_Size(outputs) + 1, sizeof(array)) };
+    if (!fresh.arrays)
+        return PyErr_NoMemory();
+    for (; fresh.count < PyList_Size(outputs); fresh.count++) {
+        if (!array_open(PyList_GetItem(outputs, fresh.count), &fresh.arrays[fresh.count])) {
+            table_free(&fresh);
+            return NULL;
+        }
+    }
+    pthread_rwlock_wrlock(&self->lock);
+    table stale = self->table;
+    self->table = fresh;
+    pthread_rwlock_unlock(&self->lock);
+    table_free(&stale);
+    Py_RETURN_NONE;
+}
+
+static PyObject *function_close(PyObject *self, PyObject *unused)
+{
+    ((function *)self)->closed = true;
+    Py_RETURN_NONE;
+}
+
+static PyObject *function_new(PyTypeObject *type, PyObject *arguments, PyObject *keywords)
+{
+    PyObject *callable;
+    function *self =
+        PyArg_ParseTuple(arguments, "O", &callable) ? (function *)PyType_GenericAlloc(type, 0) : NULL;
+    if (self) {
+        self->callable = Py_NewRef(callable);
+        self->lock = (pthread_rwlock_t)PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
+    }
+    return (PyObject *)self;
+}
+
+static void function_dealloc(PyObject *object)
+{
+    function *self = (function *)object;
+    table_free(&self->table);
+    Py_DECREF(self->callable);
+    free_object(object);
+}
+
+PyType_Spec function_spec = {
+    .name = "feedline._native.Function",
+    .basicsize = sizeof(function),
+    .slots =
+        (PyType_Slot[]){
+            { Py_tp_new, function_new },
+            { Py_tp_dealloc, function_dealloc },
+            { Py_tp_members,
+              (PyMemberDef[]){ { "calls", T_INT, offsetof(function, calls), READONLY }, { 0 } } },
+            { Py_tp_methods, (PyMethodDef[]){ { "serve", function_serve, METH_VARARGS },
+                                              { "close", function_close, METH_NOARGS },
+                                              { 0 } } },
+            { 0 },
+        },
+};

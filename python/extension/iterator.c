@@ -1,0 +1,182 @@
+#include "python/extension/native.h"
+
+#include <stddef.h>
+#include <structmember.h>
+
+typedef struct iterator {
+    PyObject_HEAD fl_iterator *iterator; /* NULL once it is closed. */
+    PyObject *job;
+    PyObject *names; /* Of the columns, from the first batch. */
+    bool waiting;    /* A thread is inside the library. */
+} iterator;
+
+static void free_without_gil(fl_iterator *native)
+{
+    PyThreadState *thread = PyEval_SaveThread();
+    fl_iterator_free(native);
+    PyEval_RestoreThread(thread);
+}
+
+PyObject *iterator_wrap(fl_iterator *native, PyObject *job)
+{
+    iterator *self = (iterator *)PyType_GenericAlloc(iterator_type, 0);
+    if (!self) {
+        free_without_gil(native);
+        return NULL;
+    }
+    self->iterator = native;
+    self->job = Py_NewRef(job);
+    return (PyObject *)self;
+}
+
+static fl_iterator *usable(PyObject *object)
+{
+    const iterator *self = (const iterator *)object;
+    if (self->iterator && !self->waiting)
+        return self->iterator;
+    PyErr_SetString(PyExc_RuntimeError,
+                    self->iterator ? "another thread is using this iterator; give each thread its own"
+                                   : "this iterator has been stopped");
+    return NULL;
+}
+
+static PyObject *names_of(const fl_batch *batch)
+{
+    PyObject *names = PyTuple_New(fl_batch_column_count(batch));
+    for (int i = 0; names && i < fl_batch_column_count(batch); i++) {
+        const char *text = fl_batch_column_name(batch, i);
+        PyObject *name = PyUnicode_DecodeUTF8(text, (Py_ssize_t)strlen(text), "surrogateescape");
+        if (!name || PyTuple_SetItem(names, i, name) < 0)
+            Py_CLEAR(names);
+    }
+    return names;
+}
+
+static PyObject *iterator_next(PyObject *object, PyObject *argument)
+{
+    iterator *self = (iterator *)object;
+    long long milliseconds = PyLong_AsLongLong(argument);
+    if (PyErr_Occurred() || !usable(object))
+        return NULL;
+    fl_batch *batch;
+    fl_error err;
+    /* Giving up the GIL for a batch that is ready would mean queueing for it behind Python functions. */
+    self->waiting = true;
+    fl_status status = fl_iterator_next_within(self->iterator, 0, &batch, &err);
+    if (status == FL_TIMEOUT) {
+        PyThreadState *thread = PyEval_SaveThread();
+        status = fl_iterator_next_within(self->iterator, milliseconds, &batch, &err);
+        PyEval_RestoreThread(thread);
+    }
+    self->waiting = false;
+    if (status != FL_OK)
+        return status < 0         ? raise_failure(status, &err)
+               : status == FL_END ? Py_NewRef(Py_None)
+                                  : PyTuple_New(0);
+    if (!self->names && !(self->names = names_of(batch))) {
+        fl_batch_release(batch);
+        return NULL;
+    }
+    return columns_taking(batch);
+}
+
+static PyObject *iterator_save(PyObject *self, PyObject *unused)
+{
+    fl_iterator *native = usable(self);
+    if (!native)
+        return NULL;
+    char *state;
+    fl_error err;
+    fl_status status = fl_iterator_save(native, &state, &err);
+    return text_or_failure(status, state, &err);
+}
+
+static PyObject *iterator_restore(PyObject *self, PyObject *arguments)
+{
+    const char *state;
+    fl_error err;
+    fl_iterator *native = PyArg_ParseTuple(arguments, "s", &state) ? usable(self) : NULL;
+    if (!native)
+        return NULL;
+    fl_status status = fl_iterator_restore(native, state, &err);
+    return status == FL_OK ? Py_NewRef(Py_None) : raise_failure(status, &err);
+}
+
+static PyObject *iterator_seek(PyObject *self, PyObject *arguments)
+{
+    long long epoch;
+    fl_error err;
+    fl_iterator *native = PyArg_ParseTuple(arguments, "L", &epoch) ? usable(self) : NULL;
+    if (!native)
+        return NULL;
+    fl_status status = fl_iterator_seek(native, epoch, 0, &err);
+    return status == FL_OK ? Py_NewRef(Py_None) : raise_failure(status, &err);
+}
+
+static PyObject *iterator_statistic(PyObject *self, PyObject *arguments)
+{
+    int statistic;
+    fl_iterator *native = PyArg_ParseTuple(arguments, "i", &statistic) ? usable(self) : NULL;
+    return native ? PyLong_FromLongLong(fl_iterator_statistic(native, (fl_statistic)statistic)) : NULL;
+}
+
+static PyObject *iterator_cancel(PyObject *object, PyObject *unused)
+{
+    iterator *self = (iterator *)object;
+    if (self->iterator)
+        fl_iterator_cancel(self->iterator);
+    Py_RETURN_NONE;
+}
+
+/* One that another thread is waiting in is freed with its last reference instead. */
+static PyObject *iterator_close(PyObject *object, PyObject *unused)
+{
+    iterator *self = (iterator *)object;
+    fl_iterator *native = self->iterator;
+    if (native && !self->waiting) {
+        self->iterator = NULL;
+        free_without_gil(native);
+    }
+    Py_RETURN_NONE;
+}
+
+static PyObject *iterator_abandon(PyObject *self, PyObject *unused)
+{
+    Py_INCREF(self);
+    Py_RETURN_NONE;
+}
+
+static void iterator_dealloc(PyObject *object)
+{
+    iterator *self = (iterator *)object;
+    if (self->iterator)
+        free_without_gil(self->iterator);
+    Py_DECREF(self->job);
+    Py_XDECREF(self->names);
+    free_object(object);
+}
+
+PyType_Spec iterator_spec = {
+    .name = "feedline._native.Iterator",
+    .basicsize = sizeof(iterator),
+    .flags = Py_TPFLAGS_DISALLOW_INSTANTIATION,
+    .slots =
+        (PyType_Slot[]){
+            { Py_tp_dealloc, iterator_dealloc },
+            { Py_tp_members,
+              (PyMemberDef[]){ { "names", T_OBJECT_EX, offsetof(iterator, names), READONLY }, { 0 } } },
+            { Py_tp_methods,
+              (PyMethodDef[]){
+                  { "next", iterator_next, METH_O },
+                  { "save", iterator_save, METH_NOARGS },
+                  { "restore", iterator_restore, METH_VARARGS },
+                  { "seek", iterator_seek, METH_VARARGS },
+                  { "statistic", iterator_statistic, METH_VARARGS },
+                  { "cancel", iterator_cancel, METH_NOARGS },
+                  { "close", iterator_close, METH_NOARGS },
+                  { "abandon", iterator_abandon, METH_NOARGS },
+                  { 0 },
+              } },
+            { 0 },
+        },
+};

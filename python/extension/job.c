@@ -1,0 +1,135 @@
+#include "python/extension/native.h"
+
+#include <stddef.h>
+#include <structmember.h>
+
+typedef struct job {
+    PyObject_HEAD fl_job *job;
+    PyObject *functions; /* Kept alive for the workers. */
+    PyObject *messages;  /* Warnings and bad rows, for the package to pass on. */
+} job;
+
+static void hear(const char *message, void *user)
+{
+    PyGILState_STATE before = PyGILState_Ensure();
+    PyObject *text = PyUnicode_FromString(message);
+    if (!text || PyList_Append(((job *)user)->messages, text) < 0)
+        PyErr_WriteUnraisable(NULL);
+    Py_XDECREF(text);
+    PyGILState_Release(before);
+}
+
+static PyObject *job_new(PyTypeObject *type, PyObject *arguments, PyObject *keywords)
+{
+    const char *text;
+    PyObject *path;
+    if (!PyArg_ParseTuple(arguments, "zO&", &text, PyUnicode_FSConverter, &path))
+        return NULL;
+    fl_job *parsed;
+    fl_error err;
+    fl_status status =
+        text ? fl_job_parse(text, &parsed, &err) : fl_job_open(PyBytes_AsString(path), &parsed, &err);
+    Py_DECREF(path);
+    job *self = (job *)(status == FL_OK ? PyType_GenericAlloc(type, 0) : raise_failure(status, &err));
+    if (!self) {
+        fl_job_free(parsed);
+        return NULL;
+    }
+    self->job = parsed;
+    fl_job_on_warning(parsed, hear, self);
+    fl_job_on_bad_row(parsed, hear, self);
+    if (!(self->functions = PyList_New(0)) || !(self->messages = PyList_New(0)))
+        Py_CLEAR(self);
+    return (PyObject *)self;
+}
+
+static void job_dealloc(PyObject *object)
+{
+    job *self = (job *)object;
+    fl_job_free(self->job);
+    Py_XDECREF(self->functions);
+    Py_XDECREF(self->messages);
+    free_object(object);
+}
+
+static PyObject *job_set(PyObject *self, PyObject *arguments)
+{
+    const char *key, *value;
+    fl_error err;
+    if (!PyArg_ParseTuple(arguments, "sy", &key, &value))
+        return NULL;
+    fl_status status = fl_job_set(((job *)self)->job, key, value, &err);
+    return status == FL_OK ? Py_NewRef(Py_None) : raise_failure(status, &err);
+}
+
+static PyObject *job_add_function(PyObject *object, PyObject *arguments)
+{
+    job *self = (job *)object;
+    const char *name;
+    PyObject *function;
+    fl_error err;
+    if (!PyArg_ParseTuple(arguments, "sO!", &name, function_type, &function) ||
+        PyList_Append(self->functions, function) < 0)
+        return NULL;
+    fl_status status = fl_job_add_function(self->job, name, function_call, function, &err);
+    return status == FL_OK ? Py_NewRef(Py_None) : raise_failure(status, &err);
+}
+
+static PyObject *json_of(PyObject *self, fl_status (*write)(const fl_job *, char **, fl_error *))
+{
+    char *json;
+    fl_error err;
+    PyThreadState *thread = PyEval_SaveThread();
+    fl_status status = write(((job *)self)->job, &json, &err);
+    PyEval_RestoreThread(thread);
+    return text_or_failure(status, json, &err);
+}
+
+static PyObject *job_to_json(PyObject *self, PyObject *unused)
+{
+    return json_of(self, fl_job_to_json);
+}
+
+static PyObject *job_describe(PyObject *self, PyObject *unused)
+{
+    return json_of(self, fl_job_describe);
+}
+
+static PyObject *job_start(PyObject *self, PyObject *arguments)
+{
+    fl_job *native = ((job *)self)->job;
+    int workers;
+    long long epochs;
+    if (!PyArg_ParseTuple(arguments, "iL", &workers, &epochs))
+        return NULL;
+    fl_job_set_workers(native, workers);
+    fl_job_set_epochs(native, epochs);
+    fl_iterator *iterator;
+    fl_error err;
+    PyThreadState *thread = PyEval_SaveThread();
+    fl_status status = fl_iterator_create(native, &iterator, &err);
+    PyEval_RestoreThread(thread);
+    return status == FL_OK ? iterator_wrap(iterator, self) : raise_failure(status, &err);
+}
+
+PyType_Spec job_spec = {
+    .name = "feedline._native.Job",
+    .basicsize = sizeof(job),
+    .slots =
+        (PyType_Slot[]){
+            { Py_tp_new, job_new },
+            { Py_tp_dealloc, job_dealloc },
+            { Py_tp_members,
+              (PyMemberDef[]){ { "messages", T_OBJECT_EX, offsetof(job, messages), READONLY }, { 0 } } },
+            { Py_tp_methods,
+              (PyMethodDef[]){
+                  { "set", job_set, METH_VARARGS },
+                  { "add_function", job_add_function, METH_VARARGS },
+                  { "to_json", job_to_json, METH_NOARGS },
+                  { "describe", job_describe, METH_NOARGS },
+                  { "start", job_start, METH_VARARGS },
+                  { 0 },
+              } },
+            { 0 },
+        },
+};

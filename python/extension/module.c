@@ -1,0 +1,53 @@
+#include "python/extension/native.h"
+
+PyTypeObject *column_type, *function_type, *job_type, *iterator_type;
+
+PyObject *raise_failure(fl_status status, const fl_error *err)
+{
+    return PyErr_Format(status == FL_ERR_NO_MEMORY ? PyExc_MemoryError : PyExc_RuntimeError, "%s",
+                        err->message);
+}
+
+PyObject *text_or_failure(fl_status status, char *text, const fl_error *err)
+{
+    PyObject *result = status == FL_OK ? PyUnicode_FromString(text) : raise_failure(status, err);
+    free(text);
+    return result;
+}
+
+void free_object(PyObject *self)
+{
+    PyTypeObject *type = Py_TYPE(self);
+    PyObject_Free(self);
+    Py_DECREF(type);
+}
+
+static PyObject *describe_ops(PyObject *module, PyObject *unused)
+{
+    char *json;
+    fl_error err;
+    fl_status status = fl_describe_ops(&json, &err);
+    return text_or_failure(status, json, &err);
+}
+
+static bool add_type(PyObject *module, PyType_Spec *spec, PyTypeObject **type)
+{
+    *type = (PyTypeObject *)PyType_FromSpec(spec);
+    return *type && PyModule_AddType(module, *type) == 0;
+}
+
+PyMODINIT_FUNC PyInit__native(void);
+
+PyMODINIT_FUNC PyInit__native(void)
+{
+    static PyMethodDef methods[] = { { "describe_ops", describe_ops, METH_NOARGS }, { 0 } };
+    static PyModuleDef definition = { PyModuleDef_HEAD_INIT, "feedline._native", NULL, -1, methods };
+    PyObject *module = PyModule_Create(&definition);
+    if (module && add_type(module, &column_spec, &column_type) &&
+        add_type(module, &function_spec, &function_type) && add_type(module, &job_spec, &job_type) &&
+        add_type(module, &iterator_spec, &iterator_type) &&
+        PyModule_AddStringConstant(module, "version", fl_version()) == 0)
+        return module;
+    Py_XDECREF(module);
+    return NULL;
+}

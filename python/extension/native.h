@@ -1,0 +1,41 @@
+/* What the parts of the extension module `feedline._native` share. python/feedline/_native.pyi describes it.
+ */
+#pragma once
+
+#define Py_LIMITED_API 0x030b0000
+#include <Python.h>
+
+#include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "feedline/feedline.h"
+
+enum {
+    MOST_DIMENSIONS = 9, /* A column's eight, and text's bytes. */
+    TEXT_CODE = -1       /* Beside DLPack's type codes. */
+};
+
+extern PyType_Spec column_spec, function_spec, job_spec, iterator_spec;
+extern PyTypeObject *column_type, *function_type, *job_type, *iterator_type;
+
+/* A tuple of Columns. It takes the batch over, even if it fails. */
+PyObject *columns_taking(fl_batch *batch);
+
+/* The same, with a copy of the data. */
+PyObject *columns_copying(const fl_batch *batch);
+
+/* The callback of a Function, which is its `user`. */
+fl_status function_call(fl_call *call, void *user);
+
+/* Takes the iterator over, and keeps `job` for the callbacks' sake. */
+PyObject *iterator_wrap(fl_iterator *iterator, PyObject *job);
+
+/* Sets RuntimeError or MemoryError, and returns NULL. */
+PyObject *raise_failure(fl_status status, const fl_error *err);
+
+/* The result of a call that gives JSON, which is freed. */
+PyObject *text_or_failure(fl_status status, char *text, const fl_error *err);
+
+/* The last step of every type's dealloc. */
+void free_object(PyObject *self);

@@ -1,0 +1,70 @@
+"""Training batches from image folders and TFRecord files, with the API of `mindspore.dataset`.
+
+import feedline as ds
+from feedline import vision
+
+data = ds.ImageFolderDataset("data/train").map(vision.Decode()).cache()
+data = data.map([vision.RandomResizedCrop(224, antialias=True), vision.ToTensor()]).batch(64)
+for images, labels in data.to_torch():
+    ...
+"""
+
+from . import config, samplers, transforms, vision
+from ._cache import DatasetCache
+from ._dataset import Dataset, load, zip
+from ._derived import BatchInfo
+from ._generators import GeneratorDataset, NumpySlicesDataset
+from ._native import version as __version__
+from ._schema import Schema
+from ._sources import (
+    Cifar10Dataset,
+    Cifar100Dataset,
+    FashionMnistDataset,
+    ImageFolderDataset,
+    MnistDataset,
+    Shuffle,
+    TFRecordDataset,
+)
+from .config import ErrorSamplesMode
+from .samplers import (
+    DistributedSampler,
+    PKSampler,
+    RandomSampler,
+    Sampler,
+    SequentialSampler,
+    SubsetRandomSampler,
+    SubsetSampler,
+    WeightedRandomSampler,
+)
+
+__all__ = [
+    "BatchInfo",
+    "Cifar10Dataset",
+    "Cifar100Dataset",
+    "Dataset",
+    "DatasetCache",
+    "DistributedSampler",
+    "ErrorSamplesMode",
+    "FashionMnistDataset",
+    "GeneratorDataset",
+    "ImageFolderDataset",
+    "MnistDataset",
+    "NumpySlicesDataset",
+    "PKSampler",
+    "RandomSampler",
+    "Sampler",
+    "Schema",
+    "SequentialSampler",
+    "Shuffle",
+    "SubsetRandomSampler",
+    "SubsetSampler",
+    "TFRecordDataset",
+    "WeightedRandomSampler",
+    "__version__",
+    "config",
+    "load",
+    "samplers",
+    "transforms",
+    "vision",
+    "zip",
+]

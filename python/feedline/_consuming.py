@@ -1,0 +1,234 @@
+"""What can be asked of a dataset: its rows, its place, and facts about it."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from . import _checks, _derived, _job, _runner, config
+from ._arrays import Array
+from ._functions import Function
+from ._iterators import EpochIterator, converter
+from ._job import Job
+from ._passes import Pass, Passes, as_arrays
+from ._runner import State
+
+BATCH_STAGES = ("batch", "padded_batch", "bucket_batch_by_length")
+
+
+class Consumable:
+    def __init__(self) -> None:
+        self._passes = Passes()
+        self._facts: dict[str, Any] = {}
+        self._facts_of: tuple[Job, Any] | None = None
+
+    @property
+    def _job(self) -> Job:
+        raise NotImplementedError
+
+    def _fact(self, name: str, find: Any) -> Any:
+        """Finding one lists the files, so it is kept."""
+        job = self._job
+        if not self._facts_of or self._facts_of[0] is not job or self._facts_of[1] != config._current:
+            self._facts, self._facts_of = {}, (job, config._current)
+        if name not in self._facts:
+            self._facts[name] = find(job)
+        return self._facts[name]
+
+    def __iter__(self) -> Iterator[list[Array]]:
+        """One epoch, as a list of NumPy arrays for each row or batch.
+
+        Each pass takes the next epoch. One that stops after its first item is a peek, and uses none.
+        """
+        return Pass(self._passes, self._job, as_arrays)
+
+    def create_tuple_iterator(
+        self,
+        columns: str | list[str] | None = None,
+        num_epochs: int = -1,
+        output_numpy: bool = False,
+        do_copy: bool = False,
+    ) -> EpochIterator[list[Any]]:
+        """Lists of MindSpore's tensors, or of NumPy arrays.
+
+        After each StopIteration it goes on with the next epoch.
+        """
+        convert = converter(output_numpy)
+        if columns is None:
+            return EpochIterator(self._passes, self._job, lambda row, _: list(map(convert, row)), num_epochs)
+        names = self.get_col_names()
+        for name in _checks.names("columns", columns):
+            if name not in names:
+                raise RuntimeError(f"there is no column {name!r}; choose from: {', '.join(names)}")
+        slots = list(map(names.index, _checks.names("columns", columns)))
+        return EpochIterator(
+            self._passes, self._job, lambda row, _: [convert(row[slot]) for slot in slots], num_epochs
+        )
+
+    def create_dict_iterator(
+        self, num_epochs: int = -1, output_numpy: bool = False, do_copy: bool = False
+    ) -> EpochIterator[dict[str, Any]]:
+        """As create_tuple_iterator(), with a dict by column name for each row or batch."""
+        convert = converter(output_numpy)
+        return EpochIterator(
+            self._passes,
+            self._job,
+            lambda row, runner: dict(zip(runner.native.names, map(convert, row), strict=True)),
+            num_epochs,
+        )
+
+    def set_epoch(self, epoch: int) -> None:
+        """Choose the next pass's epoch, from 0. A loaded state of that same epoch keeps its position."""
+        self._passes.set_epoch(epoch)
+
+    def state_dict(self) -> State:
+        """Where the consumer stands, as plain JSON values. Prefetched batches do not count."""
+        return self._passes.state(self._job)
+
+    def load_state_dict(self, state: State) -> None:
+        """Make the next pass go on from there.
+
+        A state of another pipeline or other files is a RuntimeError.
+        """
+        self._passes.restore(self._job, state)
+
+    def stats(self) -> dict[str, Any]:
+        """The figures of `feedline run --json` for each finished pass, and last for the one in progress."""
+        epochs = copy.deepcopy(list(self._passes.reports))
+        latest = self._passes.latest()
+        return {"epochs": [*epochs, latest.report()] if latest and latest.runner else epochs}
+
+    def reset(self) -> None:
+        """Does nothing, as in MindSpore."""
+
+    def _aside(self, job: Job) -> Iterator[list[Array]]:
+        """A pass that uses no epoch and leaves no trace."""
+        return Pass(
+            Passes(quiet=True),
+            job._replace(stages=tuple(stage for stage in job.stages if "dump" not in stage)),
+            as_arrays,
+        )
+
+    def _count(self, job: Job) -> int:
+        length = _derived.planned_length(job)
+        if length is not None:
+            return length
+        if _is_endless(job):
+            raise TypeError("an endless dataset has no length; give repeat() a count, or end with take()")
+        source = _derived.source_of(job)
+        if source and getattr(source.rows, "reads_once", False):
+            raise TypeError("counting would use the generator up; pass the function that makes it")
+        return sum(1 for _ in self._aside(job))
+
+    def __len__(self) -> int:
+        return self.get_dataset_size()
+
+    def __bool__(self) -> bool:
+        return True
+
+    def get_dataset_size(self) -> int:
+        """Items in an epoch: batches after batch(), and only this shard's.
+
+        After a filter it runs the pipeline, once.
+        """
+        length: int = self._fact("length", self._count)
+        return length
+
+    def _first_row(self) -> list[tuple[list[int], Any]]:
+        def find(job: Job) -> list[tuple[list[int], Any]]:
+            return [(list(array.shape), array.dtype) for array in next(self._aside(job), [])]
+
+        row: list[tuple[list[int], Any]] = self._fact("first row", find)
+        return row
+
+    def output_shapes(self, estimate: bool = False) -> list[list[Any]]:
+        """The first item's shapes. With `estimate` it reads them all, and puts None where they differ."""
+        shapes: list[list[Any]] = [list(shape) for shape, _ in self._first_row()]
+        for row in self._aside(self._job) if _checks.flag("estimate", estimate) else ():
+            if [array.ndim for array in row] != list(map(len, shapes)):
+                raise RuntimeError("the rows differ in their number of dimensions")
+            shapes = [
+                [size if size == other else None for size, other in zip(shape, array.shape, strict=True)]
+                for shape, array in zip(shapes, row, strict=True)
+            ]
+        return shapes
+
+    def output_types(self) -> list[np.dtype[Any]]:
+        return [dtype for _, dtype in self._first_row()]
+
+    def get_col_names(self) -> list[str]:
+        return list(self._fact("names", _derived.column_names))
+
+    def get_batch_size(self) -> int:
+        """That of the last batch stage; 1 without one, and -1 if it varies."""
+        return _batch_size(self._job)
+
+    def get_repeat_count(self) -> int:
+        """That of the last repeat; 1 without one."""
+        count: int = [{"count": 1}, *self._job.parameters("repeat")][-1].get("count", -1)
+        return count
+
+    @property
+    def classes(self) -> list[str]:
+        """The name of each label; empty if the source has none."""
+        return list(self._fact("classes", _classes))
+
+    def num_classes(self) -> int | None:
+        return len(self.get_class_indexing()) or None
+
+    def get_class_indexing(self) -> dict[str, int]:
+        given = _innermost(self._job).head["source"].get("image_folder", {}).get("class_indexing")
+        if given:
+            return {name: entry["label"] for name, entry in given.items()}
+        return {name: label for label, name in enumerate(self.classes) if name is not None}
+
+    def to_yaml(self) -> str:
+        """The job, for `feedline run` and feedline.load(). It cannot hold Python functions or arrays."""
+
+        def refuse(value: Any) -> None:
+            function = value if isinstance(value, Function) else value.of
+            raise ValueError(f"a job file cannot hold what exists only in Python: {function.name}")
+
+        return _job.to_yaml(self._job.document(), refuse)
+
+    def __repr__(self) -> str:
+        plan = _job.to_yaml(self._job.document(), lambda value: getattr(value, "name", "?"))
+        lines = [line if len(line) <= 200 else f"{line[:200]}..." for line in plan.splitlines()]
+        return "\n  ".join([f"<feedline.{type(self).__name__}", *lines]) + ">"
+
+
+def _is_endless(job: Job) -> bool:
+    endless = False
+    source = _derived.source_of(job)
+    if source and isinstance(source.rows, _derived.Derivation):
+        endless = (all if isinstance(source.rows, _derived.Zip) else any)(map(_is_endless, source.rows.jobs))
+    for stage in job.stages:
+        if "repeat" in stage or "take" in stage:
+            is_unbounded = stage[_job.name_of(stage)].get("count", -1) < 0
+            endless = endless or is_unbounded if "repeat" in stage else endless and is_unbounded
+    return endless
+
+
+def _innermost(job: Job) -> Job:
+    source = _derived.source_of(job)
+    return _innermost(source.rows.jobs[0]) if source and isinstance(source.rows, _derived.Derivation) else job
+
+
+def _classes(job: Job) -> list[str]:
+    source = _innermost(job).head["source"]
+    classes: list[str] = _runner.describe(Job({"source": source}))["source"]["classes"]
+    return classes
+
+
+def _batch_size(job: Job) -> int:
+    batches = job.parameters(*BATCH_STAGES)
+    if batches:
+        size: int = batches[-1].get("batch_size", -1)
+        return size
+    source = _derived.source_of(job)
+    if source and isinstance(source.rows, _derived.Batches):
+        return -1 if callable(source.rows.size) else source.rows.size
+    return 1

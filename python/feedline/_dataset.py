@@ -1,0 +1,501 @@
+"""A dataset is a job that grows by one step with each method."""
+
+from __future__ import annotations
+
+import builtins
+import functools
+import json
+import math
+import os
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from . import _checks, _derived, _functions, _job, _mapping, config
+from ._cache import DatasetCache
+from ._consuming import BATCH_STAGES, Consumable
+from ._job import Job, Node, checked, node
+
+if TYPE_CHECKING:
+    from ._jax import JaxLoader
+    from ._torch import TorchLoader
+
+Columns = str | Sequence[str]
+PadInfo = Mapping[str, tuple[Sequence[int | None] | None, float | None] | None]
+
+_LENGTH_COLUMN = "bucket length"
+
+
+def _optional_names(name: str, value: Any) -> list[str] | None:
+    return None if value is None else _checks.names(name, value)
+
+
+def _pad_info(pad_info: PadInfo | None) -> dict[str, Any] | None:
+    written = {}
+    for name, entry in _checks.of_type("pad_info", pad_info or {}, dict).items():
+        if entry is not None and (not isinstance(entry, tuple | list) or len(entry) != 2):
+            raise ValueError(f"pad_info[{name!r}] must be (shape, value), got {entry!r}")
+        shape, value = entry or (None, None)
+        sizes = (
+            None
+            if shape is None
+            else [-1 if size is None else _checks.whole("a padded size", size) for size in shape]
+        )
+        written[name] = node(
+            "", shape=sizes or None, value=None if value is None else _checks.number("a padding value", value)
+        )[""]
+    return written or None
+
+
+def _append(*stages: Node, job: Job) -> Job:
+    return job.then(*stages)
+
+
+def _append_cached(stages: list[Node], cache: DatasetCache | None, job: Job) -> Job:
+    return job.then(*stages).cached(cache)
+
+
+class _Truth:
+    def __call__(self, verdict: Any) -> bool:
+        return bool(verdict)
+
+    is_helper = True
+
+
+class _WithLength:
+    def __init__(self, measure: Callable[..., int]) -> None:
+        self.func = measure
+
+    def __call__(self, *columns: Any) -> tuple[Any, ...]:
+        return *columns, int(self.func(*columns))
+
+
+class Dataset(Consumable):
+    """Rows, or batches of them. Each method that adds a step returns a new dataset, and reads nothing yet."""
+
+    def __init__(
+        self, job: Job, parent: Dataset | None = None, step: Callable[..., Job] | None = None
+    ) -> None:
+        super().__init__()
+        self._built = job
+        self._parent = parent
+        self._built_on = parent._job if parent is not None else None
+        self._step = step
+
+    @property
+    def _job(self) -> Job:
+        """A source's sampler can be changed in place, and the datasets made from it follow."""
+        if self._parent is not None and self._step and self._parent._job is not self._built_on:
+            self._built_on = self._parent._job
+            self._built = self._step(job=self._built_on)
+        return self._built
+
+    def _derive(self, step: Callable[..., Job]) -> Dataset:
+        return Dataset(step(job=self._job), self, step)
+
+    def _then(self, *stages: Node) -> Dataset:
+        return self._derive(functools.partial(_append, *stages))
+
+    def map(
+        self,
+        operations: Callable[..., Any] | Sequence[Callable[..., Any]],
+        input_columns: Columns | None = None,
+        output_columns: Columns | None = None,
+        column_order: None = None,
+        num_parallel_workers: int | None = None,
+        *,
+        python_multiprocessing: bool = False,
+        max_rowsize: Any = None,
+        cache: DatasetCache | None = None,
+        callbacks: None = None,
+        offload: bool | None = None,
+    ) -> Dataset:
+        """Apply ops and Python functions, in order, to `input_columns`: by default the first.
+
+        A function gets NumPy arrays and returns one or a tuple. If it has a parameter `rng`, it gets a NumPy
+        generator keyed to the row. It runs on several threads at once, unless `num_parallel_workers` is 1.
+        With as many outputs as inputs the columns keep their places; otherwise the outputs come first.
+        """
+        if column_order is not None:
+            raise ValueError("column_order is gone, as in MindSpore; follow the map with project()")
+        if callbacks:
+            raise NotImplementedError(
+                "callbacks are not supported; change what a function does between passes instead"
+            )
+        if isinstance(operations, list | tuple) and not operations:
+            raise ValueError("operations must hold at least one operation")
+        inputs, outputs = (
+            _optional_names("input_columns", input_columns),
+            _optional_names("output_columns", output_columns),
+        )
+        if outputs and not inputs:
+            inputs = self.get_col_names()[:1]
+        stages = _mapping.stages(operations, inputs, outputs, _checks.workers(num_parallel_workers) == 1)
+        return self._derive(functools.partial(_append_cached, stages, cache))
+
+    def filter(
+        self,
+        predicate: Callable[..., Any],
+        input_columns: Columns | None = None,
+        num_parallel_workers: int | None = None,
+    ) -> Dataset:
+        """Keep the rows for which `predicate` is true. It gets `input_columns`: by default all."""
+        columns = _optional_names("input_columns", input_columns)
+        steps: list[Callable[..., Any]] = [_checks.function("predicate", predicate), _Truth()]
+        if columns and len(columns) > 1:
+            names = self.get_col_names()
+            steps.insert(0, _Pick(names, columns))
+        function = _functions.Map(steps, _checks.workers(num_parallel_workers) == 1)
+        return self._then(
+            node("filter", function=function, column=columns[0] if columns and len(columns) == 1 else None)
+        )
+
+    def cache(
+        self,
+        session_id: int | None = None,
+        port: int | None = None,
+        size: int | None = None,
+        spilling: bool | None = None,
+    ) -> Dataset:
+        """Keep the rows so far in memory that all of the user's processes share.
+
+        Without a `session_id` it starts a server if none runs. `size` limits its memory, in MiB.
+        """
+        return self._then(
+            checked(node("cache", session_id=session_id, port=port, size=size, spilling=spilling))
+        )
+
+    def shard(
+        self, num_shards: int | str = "auto", shard_id: int | None = None, remainder: str = "pad"
+    ) -> Dataset:
+        """Keep one rank's part. "auto" takes the rank from the launcher.
+
+        Rows that do not divide evenly are padded by wrapping round ("pad"), left out ("drop"), or leave the
+        shards unequal ("exact").
+        """
+        if num_shards == "auto":
+            return self._then(checked(node("shard", remainder=remainder)))
+        count = _checks.whole("num_shards", num_shards, 1)
+        return self._then(
+            checked(
+                node(
+                    "shard",
+                    num_shards=count,
+                    shard_id=_checks.whole("shard_id", shard_id, 0, count - 1),
+                    remainder=remainder,
+                )
+            )
+        )
+
+    def batch(
+        self,
+        batch_size: int | Callable[[_derived.BatchInfo], int],
+        drop_remainder: bool = False,
+        num_parallel_workers: int | None = None,
+        *,
+        per_batch_map: Callable[..., Any] | None = None,
+        input_columns: Columns | None = None,
+        output_columns: Columns | None = None,
+        python_multiprocessing: bool = False,
+        max_rowsize: Any = None,
+        ragged: Columns | None = None,
+    ) -> Dataset:
+        """Stack rows of one shape.
+
+        `ragged` columns are joined end to end instead, with a column NAME_offsets.
+
+        `per_batch_map` gets a list of arrays for each of `input_columns` and then a BatchInfo, and returns
+        such lists.
+        """
+        _checks.workers(num_parallel_workers)
+        drop_remainder = _checks.flag("drop_remainder", drop_remainder)
+        size = (
+            batch_size
+            if callable(batch_size)
+            else _checks.whole("batch_size", batch_size, 1, _checks.INT32_MAX)
+        )
+        if per_batch_map is None and (input_columns or output_columns):
+            raise ValueError("input_columns and output_columns are for per_batch_map")
+        if per_batch_map is None and not callable(size):
+            return self._then(
+                node(
+                    "batch",
+                    batch_size=size,
+                    drop_remainder=drop_remainder or None,
+                    ragged=_optional_names("ragged", ragged),
+                )
+            )
+        if ragged:
+            raise ValueError("ragged cannot be combined with per_batch_map or a function as batch_size")
+        function = None if per_batch_map is None else _checks.function("per_batch_map", per_batch_map)
+        batches = _derived.Batches(
+            self._job,
+            size,
+            drop_remainder,
+            function,
+            _optional_names("input_columns", input_columns),
+            _optional_names("output_columns", output_columns),
+        )
+        return Dataset(batches.job("batch", batches.columns))
+
+    def padded_batch(
+        self,
+        batch_size: int,
+        drop_remainder: bool = False,
+        num_parallel_workers: int | None = None,
+        pad_info: PadInfo | None = None,
+        *,
+        pad_to_multiple_of: int | None = None,
+        ragged: Columns | None = None,
+    ) -> Dataset:
+        """Pad rows until they agree, and stack them.
+
+        `pad_info` is {column: (shape, value)}; None is the batch's largest.
+        """
+        _checks.workers(num_parallel_workers)
+        stage = node(
+            "padded_batch",
+            batch_size=_checks.whole("batch_size", batch_size),
+            drop_remainder=_checks.flag("drop_remainder", drop_remainder) or None,
+            pad_info=_pad_info(pad_info),
+            pad_to_multiple_of=_checks.optional_whole("pad_to_multiple_of", pad_to_multiple_of, 1),
+            ragged=_optional_names("ragged", ragged),
+        )
+        return self._then(checked(stage))
+
+    def bucket_batch_by_length(
+        self,
+        column_names: Sequence[str],
+        bucket_boundaries: Sequence[int],
+        bucket_batch_sizes: Sequence[int],
+        element_length_function: Callable[..., int] | None = None,
+        pad_info: PadInfo | None = None,
+        pad_to_bucket_boundary: bool = False,
+        drop_remainder: bool = False,
+        *,
+        pad_to_multiple_of: int | None = None,
+    ) -> Dataset:
+        """Batch rows of similar length, padded.
+
+        n rising boundaries make n + 1 buckets, each with its batch size.
+        """
+        names = _checks.names("column_names", column_names)
+        boundaries = [_checks.whole("bucket_boundaries", each) for each in bucket_boundaries]
+        sizes = [_checks.whole("bucket_batch_sizes", each) for each in bucket_batch_sizes]
+        if boundaries != sorted(set(boundaries)) or len(sizes) != len(boundaries) + 1:
+            raise ValueError(
+                f"bucket_boundaries must rise, with one more batch size than boundaries; got {boundaries} "
+                f"and {sizes}"
+            )
+        if element_length_function is None and len(names) > 1:
+            raise ValueError("several column_names need an element_length_function")
+        stage = node(
+            "bucket_batch_by_length",
+            column_names=[_LENGTH_COLUMN] if element_length_function else names,
+            bucket_boundaries=boundaries,
+            bucket_batch_sizes=sizes,
+            pad_info=_pad_info(pad_info),
+            pad_to_bucket_boundary=_checks.flag("pad_to_bucket_boundary", pad_to_bucket_boundary) or None,
+            drop_remainder=_checks.flag("drop_remainder", drop_remainder) or None,
+            pad_to_multiple_of=_checks.optional_whole("pad_to_multiple_of", pad_to_multiple_of, 1),
+        )
+        if element_length_function is None:
+            return self._then(checked(stage))
+        measure = _mapping.stages(
+            _WithLength(_checks.function("element_length_function", element_length_function)),
+            names,
+            [*names, _LENGTH_COLUMN],
+        )
+        return self._then(*measure, checked(stage), node("project", columns=self.get_col_names()))
+
+    def shuffle(self, buffer_size: int) -> Dataset:
+        """Shuffle within consecutive windows of this many rows, anew in each epoch."""
+        return self._then(
+            node("shuffle", buffer_size=_checks.whole("buffer_size", buffer_size, 2, _checks.INT32_MAX))
+        )
+
+    def repeat(self, count: int | None = None) -> Dataset:
+        """Make each epoch this many passes, or with None or -1 an endless number."""
+        if count is not None and _checks.whole("count", count, -1, _checks.INT32_MAX) == 0:
+            raise ValueError("count must be 1 or more, or -1 for no end")
+        return self._then(node("repeat", count=-1 if count is None else int(count)))
+
+    def take(self, count: int = -1) -> Dataset:
+        """Keep the first items of each epoch; with -1, all."""
+        if _checks.whole("count", count, -1) == 0:
+            raise ValueError("count must be 1 or more, or -1 for all")
+        return self._then(node("take", count=int(count)))
+
+    def skip(self, count: int) -> Dataset:
+        """Leave out the first items of each epoch."""
+        return self._then(node("skip", count=_checks.whole("count", count, 0)))
+
+    def project(self, columns: Columns) -> Dataset:
+        """Keep only these columns, in this order."""
+        return self._then(node("project", columns=_checks.names("columns", columns)))
+
+    def rename(self, input_columns: Columns, output_columns: Columns) -> Dataset:
+        before, after = (
+            _checks.names("input_columns", input_columns),
+            _checks.names("output_columns", output_columns),
+        )
+        if len(before) != len(after):
+            raise ValueError(f"give one new name for each column; got {before} and {after}")
+        return self._then(node("rename", input_columns=before, output_columns=after))
+
+    def concat(self, datasets: Dataset | Sequence[Dataset]) -> Dataset:
+        """This dataset's rows, and then the others'."""
+        return _combine(
+            "concat", [self, *datasets] if isinstance(datasets, list | tuple) else [self, datasets]
+        )
+
+    __add__ = concat
+
+    def zip(self, datasets: Dataset | Sequence[Dataset]) -> Dataset:
+        """The datasets' columns side by side, until the shortest ends."""
+        return _combine("zip", [self, *datasets] if isinstance(datasets, list | tuple) else [self, datasets])
+
+    def split(self, sizes: Sequence[int] | Sequence[float], randomize: bool = True) -> tuple[Dataset, ...]:
+        """Disjoint parts, by counts that sum to the rows or shares that sum to 1.
+
+        They are the same in every run.
+        """
+        are_counts = all(isinstance(size, int | np.integer) for size in sizes)
+        numbers = [_checks.number("sizes", size) for size in sizes]
+        if (
+            not numbers
+            or min(numbers) <= 0
+            or not (are_counts or math.isclose(sum(numbers), 1, abs_tol=1e-5))
+        ):
+            raise ValueError(f"sizes must be counts, or shares that sum to 1, all above 0; got {sizes!r}")
+        if "shard" in self._job.head or self._job.parameters("shard", "distributed_sampler"):
+            raise RuntimeError("a dataset cannot be split after sharding; split first")
+        options = {
+            "sizes": numbers,
+            "randomize": _checks.flag("randomize", randomize),
+            "seed": config._current.seed,
+        }
+        parts = tuple(self._then(node("split", part=part, **options)) for part in range(len(numbers)))
+        _derived.planned_length(parts[0]._job)
+        return parts
+
+    def apply(self, apply_func: Callable[[Dataset], Dataset]) -> Dataset:
+        return _checks.of_type(
+            "the result of apply_func", _checks.function("apply_func", apply_func)(self), Dataset
+        )
+
+    def flat_map(self, func: Callable[[list[Any]], Dataset]) -> Dataset:
+        """The rows of the datasets that `func` makes, one of each row. It is called on the first row now."""
+        flat = _derived.FlatMap(self._job, _checks.function("func", func))
+        for row in self._aside(self._job):
+            return Dataset(flat.job("flat_map", _derived.column_names(flat.expand(row))))
+        raise RuntimeError("flat_map needs at least one row")
+
+    def to_torch(self, device: Any = None, pin_memory: bool = False, as_dict: bool = False) -> TorchLoader:
+        """A stand-in for a DataLoader, with this dataset's loop, length and state. `label` is int64."""
+        from ._torch import TorchLoader
+
+        return TorchLoader(self, device, pin_memory, as_dict)
+
+    def to_jax(self, sharding: Any = None, as_dict: bool = False) -> JaxLoader:
+        """The same with JAX's arrays, on the default device or spread by `sharding`."""
+        from ._jax import JaxLoader
+
+        return JaxLoader(self, sharding, as_dict)
+
+    def to_mindspore(self) -> Any:
+        """A real mindspore.dataset.Dataset, as sink mode needs."""
+        from ._mindspore import to_dataset
+
+        return to_dataset(self)
+
+    def _unbatched(self, whole: bool) -> Dataset:
+        """Its rows; if `whole`, those of all ranks."""
+        job = self._job
+        source = _derived.source_of(job)
+        if source and isinstance(source.rows, _derived.Batches):
+            job = source.rows.jobs[0]
+        names = list(builtins.map(_job.name_of, job.stages))
+        end = min((names.index(name) for name in BATCH_STAGES if name in names), default=None)
+        stages = tuple(
+            stage
+            for stage in job.stages[:end]
+            if not (whole and ("shard" in stage or "distributed_sampler" in stage))
+        )
+        return Dataset(
+            job._replace(
+                head={key: value for key, value in job.head.items() if not whole or key != "shard"},
+                stages=stages,
+            )
+        )
+
+
+class _Pick:
+    is_helper = True
+
+    def __init__(self, names: list[str], picked: list[str]) -> None:
+        for name in picked:
+            if name not in names:
+                raise RuntimeError(f"there is no column {name!r}; choose from: {', '.join(names)}")
+        self._slots = [names.index(name) for name in picked]
+
+    def __call__(self, *columns: Any) -> tuple[Any, ...]:
+        return tuple(columns[slot] for slot in self._slots)
+
+
+def _combine(name: str, datasets: Sequence[Any]) -> Dataset:
+    jobs = [_checks.of_type("each of datasets", dataset, Dataset)._job for dataset in datasets]
+    if all(job.can_nest() for job in jobs):
+        source = node(name, jobs=[job.nested() for job in jobs])
+        return Dataset(
+            Job({**_derived.seed_of(jobs), "source": source}, caches=sum((job.caches for job in jobs), ()))
+        )
+    names = [_derived.column_names(job) for job in jobs]
+    if name == "zip":
+        return Dataset(_derived.Zip(*jobs).job(name, sum(names, [])))
+    if any(each != names[0] for each in names):
+        raise RuntimeError(f"concat needs the same columns in every dataset, got {names}")
+    return Dataset(_derived.Concat(*jobs).job(name, names[0]))
+
+
+def zip(datasets: Sequence[Dataset]) -> Dataset:
+    """The datasets' columns side by side, until the shortest ends."""
+    if not isinstance(datasets, tuple | list):
+        raise TypeError(f"datasets must be a tuple of datasets, got {datasets!r}")
+    if len(datasets) < 2:
+        raise ValueError("zip needs at least two datasets")
+    return _combine("zip", datasets)
+
+
+def _override(value: Any) -> bytes:
+    """Text is taken as `--set` takes it."""
+    if isinstance(value, str | os.PathLike):
+        return os.fsencode(value)
+    return json.dumps(
+        value,
+        ensure_ascii=False,
+        default=lambda other: os.fspath(other) if isinstance(other, os.PathLike) else other.tolist(),
+    ).encode()
+
+
+def load(job: str | os.PathLike[str], overrides: Mapping[str, Any] | None = None) -> Dataset:
+    """A job file as a dataset. `overrides` are dotted keys with values, as for `feedline run --set`."""
+    file = _job.File(
+        os.fspath(job), None, [(key, _override(value)) for key, value in (overrides or {}).items()], {}
+    )
+    if not os.path.exists(file.path):
+        raise FileNotFoundError(f"there is no job file {file.path!r}")
+    try:
+        document = json.loads(file.open().to_json())
+    except RuntimeError as error:
+        raise ValueError(str(error)) from None
+    with open(file.path, encoding="utf-8", newline="") as opened:
+        file = file._replace(text=opened.read(), document=document)
+    return Dataset(
+        Job(
+            {key: value for key, value in document.items() if key != "stages"},
+            tuple(document.get("stages", ())),
+            file,
+        )
+    )

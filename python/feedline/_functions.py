@@ -1,0 +1,238 @@
+"""Users' functions as the library calls them.
+
+A Function is part of a job and never changes. A Host runs one for a single iterator, on the library's
+threads.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import threading
+import weakref
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from . import _arrays, _native
+from ._arrays import Array, Output
+
+MOST_MESSAGE_CHARACTERS = 300
+FAILURE_MARK = "[exception {}] "
+
+_serials = itertools.count()
+this_call = threading.local()  # `seeds` counts up from the seed of the row that this thread is working on.
+
+
+def name_of(function: Any) -> str:
+    function = getattr(function, "func", function)
+    return str(getattr(function, "__qualname__", type(function).__qualname__))
+
+
+def as_tuple(result: Any) -> tuple[Any, ...]:
+    return result if isinstance(result, tuple) else (result,)
+
+
+class Function:
+    name: str
+
+    def host(self, name: str, passes: int, failures: dict[int, BaseException]) -> Host:
+        raise NotImplementedError
+
+
+class Length:
+    """Stands in a job for a number that only the function's host can tell."""
+
+    def __init__(self, of: Function) -> None:
+        self.of = of
+
+
+class Host:
+    blames_row = True  # For an exception, so that `on_error` applies.
+    needs_caller = False  # Its workers may wait for attend().
+    length = 0
+
+    def __init__(self, name: str, failures: dict[int, BaseException], one_at_a_time: bool = False) -> None:
+        self.name = name
+        self._failures = failures
+        self._turn = threading.Lock() if one_at_a_time else contextlib.nullcontext()
+        # A strong reference from C would hide a cycle through the user's object from the collector.
+        self.native = _native.Function(weakref.proxy(self))
+
+    def compute(self, inputs: list[Array], epoch: int, index: int, seed: int) -> Sequence[Any] | None:
+        raise NotImplementedError
+
+    def prepare(self, epoch: int | None) -> None:
+        """On the caller's thread, before each pass; with None, before the job is only described."""
+
+    def take_over(self, earlier: Host) -> None:
+        """Instead of prepare(), from a host that has just been prepared for the same epoch."""
+
+    def attend(self) -> None:
+        """On the caller's thread, whenever it asks for a batch."""
+
+    def close(self) -> None:
+        self.native.close()
+
+    def __call__(
+        self, columns: tuple[_native.Column, ...], epoch: int, index: int, seed: int
+    ) -> list[Output] | tuple[bool, str] | None:
+        this_call.seeds = itertools.count(seed >> 2)
+        try:
+            with self._turn:
+                results = self.compute([_arrays.to_numpy(column) for column in columns], epoch, index, seed)
+                if results is None:
+                    return None
+                outputs = [_arrays.to_output(result) for result in results]
+                # The next call may fill the same arrays again, once it has its turn.
+                is_shared = not isinstance(self._turn, contextlib.nullcontext)
+                return [(array.copy(), code) for array, code in outputs] if is_shared else outputs
+        except BaseException as error:
+            return self.blames_row and isinstance(error, Exception), self._remember(error)
+
+    def _remember(self, error: BaseException) -> str:
+        serial = next(_serials)
+        self._failures[serial] = error
+        text = (
+            f"{type(error).__name__}: {error}"[:MOST_MESSAGE_CHARACTERS].replace("\0", " ").replace("\n", " ")
+        )
+        return FAILURE_MARK.format(serial) + text.encode(errors="backslashreplace").decode()
+
+
+def _wants_rng(function: Any) -> bool:
+    import inspect
+
+    try:
+        return "rng" in inspect.signature(getattr(function, "forward", function)).parameters
+    except (TypeError, ValueError):
+        return False
+
+
+def _version_of(function: Any) -> str | None:
+    """Its code joins in, so that two lambdas of one version do not share a cache."""
+    if getattr(function, "random", True) or not hasattr(function, "version") or _wants_rng(function):
+        return None
+    code = getattr(function, "__code__", None) or getattr(function.__call__, "__code__", None)
+    constants = [each for each in code.co_consts if isinstance(each, int | float | str)] if code else []
+    digest = zlib.crc32(code.co_code + repr((constants, code.co_names)).encode()) if code else 0
+    return f"{name_of(function)} {function.version} {digest:08x}"
+
+
+class Map(Function):
+    """Callables in a row. What one gives the next gets as it is, so Pillow images can pass between them."""
+
+    def __init__(
+        self,
+        callables: Sequence[Callable[..., Any]],
+        one_at_a_time: bool = False,
+        columns: Sequence[str] = (),
+    ) -> None:
+        self.callables = list(callables)
+        self.one_at_a_time = one_at_a_time
+        self.columns = list(columns)
+        self.name = ", ".join(name_of(each) for each in callables if not hasattr(each, "is_helper"))
+
+    def version(self) -> str | None:
+        versions = [_version_of(each) for each in self.callables]
+        return None if None in versions else "; ".join(map(str, versions))
+
+    def host(self, name: str, passes: int, failures: dict[int, BaseException]) -> Host:
+        return _MapHost(self, name, failures)
+
+
+def _by_keyword(transform: Any, columns: list[str]) -> Callable[..., Any]:
+    """Albumentations takes and gives its targets by name. The first is the image, whatever its column."""
+    targets = ["image", *columns[1:]]
+
+    def call(*values: Any) -> tuple[Any, ...]:
+        results = transform(**dict(zip(targets, values, strict=True)))
+        return tuple(results[target] for target in targets)
+
+    return call
+
+
+class _MapHost(Host):
+    def __init__(self, function: Map, name: str, failures: dict[int, BaseException]) -> None:
+        # Albumentations keeps each call's draws in the transform object.
+        stateful = [type(each).__module__.startswith("albumentations.") for each in function.callables]
+        super().__init__(name, failures, function.one_at_a_time or any(stateful))
+        self._steps = [
+            (_by_keyword(each, function.columns) if by_keyword else each, _wants_rng(each))
+            for each, by_keyword in zip(function.callables, stateful, strict=True)
+        ]
+
+    def compute(self, inputs: list[Array], epoch: int, index: int, seed: int) -> Sequence[Any]:
+        values: Sequence[Any] = inputs
+        for rank, (step, wants_rng) in enumerate(self._steps):
+            values = as_tuple(
+                step(*values, rng=np.random.default_rng((seed, rank))) if wants_rng else step(*values)
+            )
+        return values
+
+
+class Rows(Function):
+    """Arrays whose first dimension is the row. The library reads them without the GIL."""
+
+    name = "arrays"
+
+    def __init__(self, arrays: Sequence[Any]) -> None:
+        self.outputs = [_arrays.to_output(array) for array in arrays]
+
+    def host(self, name: str, passes: int, failures: dict[int, BaseException]) -> Host:
+        host = NativeHost(name, failures)
+        host.native = _native.Function(None)
+        host.native.serve(0, self.outputs)
+        return host
+
+
+class NativeHost(Host):
+    """Of a function that runs no Python."""
+
+
+class Source(Function):
+    """`rows` is indexed, or with `sequential` is called with an epoch and a row to start from, and iterated."""
+
+    def __init__(
+        self, name: str, rows: Any, sequential: bool, one_at_a_time: bool = True, length: int | None = None
+    ) -> None:
+        self.name = name
+        self.rows = rows
+        self.sequential = sequential
+        self.one_at_a_time = one_at_a_time
+        self.length = length
+
+    def host(self, name: str, passes: int, failures: dict[int, BaseException]) -> Host:
+        return (_SequentialHost if self.sequential else _IndexedHost)(self, name, failures)
+
+
+class _IndexedHost(Host):
+    def __init__(self, function: Source, name: str, failures: dict[int, BaseException]) -> None:
+        super().__init__(name, failures, function.one_at_a_time)
+        self._rows = function.rows
+
+    def compute(self, inputs: list[Array], epoch: int, index: int, seed: int) -> Sequence[Any]:
+        return as_tuple(self._rows[index])
+
+
+class _SequentialHost(Host):
+    blames_row = (
+        False  # A generator that has raised gives no more rows, so skipping would cut the epoch short.
+    )
+
+    def __init__(self, function: Source, name: str, failures: dict[int, BaseException]) -> None:
+        super().__init__(name, failures)
+        self._start: Callable[[int, int], Iterator[Any]] = function.rows
+        self._rows: Iterator[Any] = iter(())
+        self._expected: tuple[int, int] | None = None
+
+    def compute(self, inputs: list[Array], epoch: int, index: int, seed: int) -> Sequence[Any] | None:
+        is_next, self._expected = self._expected == (epoch, index), (epoch, index + 1)
+        if not is_next:
+            self._rows = iter(())  # The old one ends first, and stays ended if the new one cannot start.
+            self._rows = self._start(epoch, index)
+        try:
+            return as_tuple(next(self._rows))
+        except StopIteration:
+            return None

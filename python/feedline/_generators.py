@@ -1,0 +1,130 @@
+"""Datasets of what a Python program holds or makes."""
+
+from __future__ import annotations
+
+import itertools
+import types
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
+from typing import Any
+
+from . import _arrays, _checks, _functions
+from ._job import node
+from ._schema import Schema
+from ._sources import AnySampler, SourceDataset
+
+
+class _Iterated:
+    def __init__(self, source: Any) -> None:
+        self._source = source
+        # An iterator class of the user's own starts again in its __iter__.
+        self.reads_once = isinstance(source, Iterator) and not isinstance(
+            type(source).__iter__, types.FunctionType
+        )
+        self._used = False
+
+    def __call__(self, epoch: int, first: int) -> Iterator[Any]:
+        if self.reads_once and self._used:
+            raise RuntimeError("a generator can be read only once; pass the function that makes it")
+        self._used = True
+        rows = self._source if isinstance(self._source, Iterable) else self._source()
+        return itertools.islice(rows, first, None)
+
+
+class GeneratorDataset(SourceDataset):
+    """Rows from Python: a tuple of arrays for each, or one array if there is one column.
+
+    `source` is an object with `__getitem__` and `__len__`, which is shuffled unless `shuffle` is False and is
+    called from several threads at once if `num_parallel_workers` is above 1. Or it is a generator function or
+    an iterable, which is read in sequence on one thread. `column_types`, `python_multiprocessing` and
+    `max_rowsize` have no effect.
+    """
+
+    def __init__(
+        self,
+        source: Any,
+        column_names: str | Sequence[str] | None = None,
+        column_types: Sequence[Any] | None = None,
+        schema: Schema | str | None = None,
+        num_samples: int | None = None,
+        num_parallel_workers: int = 1,
+        shuffle: bool | None = None,
+        sampler: AnySampler | None = None,
+        num_shards: int | None = None,
+        shard_id: int | None = None,
+        python_multiprocessing: bool = True,
+        max_rowsize: Any = None,
+    ) -> None:
+        if column_names is None and schema is None:
+            raise ValueError("give column_names or a schema")
+        if column_names is None:
+            column_names = (schema if isinstance(schema, Schema) else Schema(schema))._names()
+        columns = _checks.names("column_names", column_names)
+        name = _functions.name_of(source)
+        length = len(source) if isinstance(source, Sized) else None
+        if hasattr(source, "__getitem__") and length is not None:
+            function = _functions.Source(
+                name, source, False, (_checks.workers(num_parallel_workers) or 1) == 1
+            )
+            stage = node("function_source", function=function, columns=columns, rows=length)
+        elif isinstance(source, Iterable) or callable(source):
+            if sampler is not None or num_shards is not None:
+                raise ValueError("a sampler or shards need a source with __getitem__ and __len__")
+            stage = node(
+                "generator",
+                function=_functions.Source(name, _Iterated(source), True, length=length),
+                columns=columns,
+            )
+            shuffle = False
+        else:
+            raise TypeError(
+                "source must be a generator function, an iterable, or have __getitem__ and __len__; got "
+                f"{source!r}"
+            )
+        self._open(stage, num_samples, num_parallel_workers, shuffle, sampler, num_shards, shard_id)
+
+
+class NumpySlicesDataset(SourceDataset):
+    """Slices along the first dimension of an array, or of each in a tuple or dict. The arrays are not copied.
+
+    It is shuffled unless `shuffle` is False.
+    """
+
+    def __init__(
+        self,
+        data: Any,
+        column_names: str | Sequence[str] | None = None,
+        num_samples: int | None = None,
+        num_parallel_workers: int = 1,
+        shuffle: bool | None = None,
+        sampler: AnySampler | None = None,
+        num_shards: int | None = None,
+        shard_id: int | None = None,
+    ) -> None:
+        if data is None:
+            raise ValueError("data must hold at least one row")
+        values = (
+            list(data.values())
+            if isinstance(data, Mapping)
+            else list(data)
+            if isinstance(data, tuple)
+            else [data]
+        )
+        if column_names is None:
+            column_names = (
+                list(data) if isinstance(data, Mapping) else [f"column_{slot}" for slot in range(len(values))]
+            )
+        columns = _checks.names("column_names", column_names)
+        if len(columns) != len(values):
+            raise ValueError(f"there are {len(values)} arrays and {len(columns)} column_names")
+        if not all(isinstance(value, Sized) and not isinstance(value, str) for value in values):
+            raise TypeError(f"data must be an array or list, or a tuple or dict of them; got {data!r}")
+        lengths = {len(value) for value in values}
+        if len(lengths) > 1 or lengths == {0}:
+            raise ValueError(f"every column needs the same number of rows, above 0; got {sorted(lengths)}")
+        function: _functions.Function
+        try:
+            function = _functions.Rows([_arrays.to_array(value) for value in values])
+        except (ValueError, TypeError):  # Rows of unequal shape, which only Python can hold.
+            function = _functions.Source("lists", list(zip(*values, strict=True)), False, one_at_a_time=False)
+        stage = node("function_source", function=function, columns=columns, rows=lengths.pop())
+        self._open(stage, num_samples, num_parallel_workers, shuffle, sampler, num_shards, shard_id)

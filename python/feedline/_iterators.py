@@ -1,0 +1,57 @@
+"""MindSpore's iterators, which go on with the next epoch after each StopIteration."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, Generic, TypeVar
+
+from . import _arrays, _checks
+from ._job import Job
+from ._native import Column
+from ._passes import Pass, Passes
+from ._runner import Runner
+
+T = TypeVar("T")
+
+
+def converter(output_numpy: bool) -> Callable[[Column], Any]:
+    if _checks.flag("output_numpy", output_numpy):
+        return _arrays.to_numpy
+    from ._mindspore import to_tensor
+
+    return to_tensor
+
+
+class EpochIterator(Generic[T]):
+    def __init__(
+        self, passes: Passes, job: Job, convert: Callable[[tuple[Column, ...], Runner], T], num_epochs: int
+    ) -> None:
+        if _checks.whole("num_epochs", num_epochs, -1) == 0:
+            raise ValueError("num_epochs must be 1 or more, or -1 for no end")
+        self._new_pass: Callable[[], Pass[T]] = lambda: Pass(passes, job, convert)
+        self._epochs = self._left = num_epochs
+        self._pass: Pass[T] | None = self._new_pass()
+        self._pass.begin(afresh=True)
+
+    def __iter__(self) -> EpochIterator[T]:
+        return self
+
+    def __next__(self) -> T:
+        if self._pass is None:
+            raise RuntimeError("this iterator has been stopped")
+        if self._left == 0:
+            raise RuntimeError(
+                f"EOF buffer encountered: the iterator's {self._epochs} epochs are over; raise num_epochs"
+            )
+        try:
+            return next(self._pass)
+        except StopIteration:
+            self._pass = self._new_pass()
+            self._left -= 1
+            raise
+
+    def stop(self) -> None:
+        """End the iterator."""
+        self._pass = None
+
+    release = stop

@@ -1,0 +1,186 @@
+"""A job under construction, and its text. Python functions stand in it as Function objects."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from . import _checks, _native, config
+from ._functions import Function, Host
+
+if TYPE_CHECKING:
+    from ._cache import DatasetCache
+
+Node = dict[str, dict[str, Any]]  # One name, with its parameters.
+
+_ON_ERROR = ("raise", "replace", "skip")
+_SEQUENTIAL = {"generator", "stream", "filter", "bucket_batch_by_length"}
+_NAMELESS_PLACE = re.compile(r" \(the job, line 1\)|the job, line 1: ")
+
+
+def node(name: str, /, **parameters: Any) -> Node:
+    return {name: {key: value for key, value in parameters.items() if value is not None}}
+
+
+def name_of(stage: Node) -> str:
+    return next(iter(stage))
+
+
+class File(NamedTuple):
+    """While a loaded job is unchanged its own text is run, so that messages give its lines."""
+
+    path: str
+    text: str | None
+    overrides: list[tuple[str, bytes]]
+    document: dict[str, Any]
+
+    def open(self) -> _native.Job:
+        job = _native.Job(self.text, self.path)
+        for key, value in self.overrides:
+            job.set(key, value)
+        return job
+
+
+class Job(NamedTuple):
+    head: dict[str, Any]  # Every key but `stages`.
+    stages: tuple[Node, ...] = ()
+    file: File | None = None
+    depth: int = 0  # How many jobs feed this one through Python. It keeps their random draws apart.
+    caches: tuple[DatasetCache, ...] = ()
+
+    def then(self, *stages: Node) -> Job:
+        return self._replace(stages=self.stages + stages)
+
+    def cached(self, cache: DatasetCache | None) -> Job:
+        from ._cache import DatasetCache
+
+        if cache is None:
+            return self
+        stage = _checks.of_type("cache", cache, DatasetCache)._stage()
+        return self.then(stage)._replace(caches=(*self.caches, cache))
+
+    def parameters(self, *names: str) -> list[dict[str, Any]]:
+        return [stage[name] for stage in self.stages for name in names if name in stage]
+
+    def can_nest(self) -> bool:
+        """Whether rows can be asked for by number, as concat and zip do."""
+        return _SEQUENTIAL.isdisjoint(map(name_of, (self.head["source"], *self.stages)))
+
+    def nested(self) -> dict[str, Any]:
+        document = {**self.head, "stages": list(self.stages)} if self.stages else dict(self.head)
+        document.pop("seed", None)
+        return document
+
+    def document(self) -> dict[str, Any]:
+        """With the process's settings, where the job has none of its own."""
+        settings = config._current
+        document: dict[str, Any] = {}
+        seed = self.head.get("seed", settings.seed)
+        if seed is not None or self.depth:
+            document["seed"] = (seed or 0) + (self.depth << 32)
+        if settings.errors:
+            document["on_error"] = _ON_ERROR[settings.errors]
+        return {**document, **self.nested()}
+
+
+def repeats(stages: Any) -> int:
+    """How many epochs pass beneath these stages in one of theirs.
+
+    The library numbers an endless repeat's so.
+    """
+    product = 1
+    for stage in stages:
+        if "repeat" in stage:
+            count = stage["repeat"].get("count", -1)
+            product *= count if count > 0 else 2**32
+    return product
+
+
+def functions_in(value: Any, passes: int = 1) -> Iterator[tuple[Function, int]]:
+    """Each function, with the passes that its job makes in an epoch of the whole."""
+    if isinstance(value, Function):
+        yield value, passes
+    elif isinstance(value, dict):
+        passes *= repeats(value["stages"]) if "source" in value and "stages" in value else 1
+        for child in value.values():
+            yield from functions_in(child, passes)
+    elif isinstance(value, list) and value and isinstance(value[0], dict):
+        for child in value:
+            yield from functions_in(child, passes)
+
+
+class Opened:
+    """A job in the library's hands, with a host for each of its functions."""
+
+    def __init__(self, job: Job, epoch: int | None = None, earlier: Opened | None = None) -> None:
+        """With an `epoch`, it is about to run from there. `earlier` has been prepared for that already."""
+        document = job.document()
+        self.failures: dict[int, BaseException] = {}
+        self.hosts: dict[Function, Host] = {}
+        for function, passes in functions_in(document):
+            if function not in self.hosts:
+                name = function.name
+                namesakes = sum(other.name == name for other in self.hosts)
+                self.hosts[function] = function.host(
+                    f"{name} #{namesakes + 1}" if namesakes else name, passes, self.failures
+                )
+                if earlier:
+                    self.hosts[function].take_over(earlier.hosts[function])
+                else:
+                    self.hosts[function].prepare(epoch)
+        self._file = job.file if job.file and job.file.document == document else None
+        if self._file:
+            self.native = self._file.open()
+        else:
+            self.native = _native.Job(json.dumps(document, ensure_ascii=False, default=self._write), "")
+        for host in self.hosts.values():
+            self.native.add_function(host.name, host.native)
+
+    def _write(self, value: Any) -> Any:
+        """A Function stands for its name, and a Length for the length that its host found."""
+        return self.hosts[value].name if isinstance(value, Function) else self.hosts[value.of].length
+
+    def reword(self, message: str) -> str:
+        """The lines of a job that Python wrote mean nothing to its user."""
+        if self._file:
+            return message.replace("the job, line", f"{self._file.path}, line")
+        return _NAMELESS_PLACE.sub("", message)
+
+
+def check(document: dict[str, Any], planned: bool = False) -> None:
+    """Raise ValueError for a bad key or value, and if `planned` for whatever else the planner refuses."""
+    opened = Opened(Job(document))
+    try:
+        opened.native.describe() if planned else opened.native.to_json()
+    except RuntimeError as error:
+        raise ValueError(opened.reword(str(error))) from None
+
+
+def checked(stage: Node) -> Node:
+    check({"source": {"mnist": "unread"}, "stages": [stage]})
+    return stage
+
+
+def to_yaml(document: dict[str, Any], write_function: Any) -> str:
+    """A line for each key and stage. JSON is YAML's flow style."""
+
+    def flow(value: Any) -> str:
+        return json.dumps(value, ensure_ascii=False, default=write_function)
+
+    def named(stage: Node) -> str:
+        name = name_of(stage)
+        return f"{name}: {flow(stage[name])}" if stage[name] else name
+
+    lines = []
+    for key, value in document.items():
+        if key == "stages":
+            lines += ["stages:", *(f"  - {named(stage)}" for stage in value)]
+        elif key == "source":
+            lines += ["source:", f"  {named(value)}"]
+        else:
+            lines.append(
+                f"{key}: {flow(value)}" if value != {} else f"{key}: {'auto' if key == 'shard' else 'true'}"
+            )
+    return "\n".join(lines) + "\n"

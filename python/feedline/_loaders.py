@@ -1,0 +1,48 @@
+"""What PyTorch's and JAX's loaders share."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+from ._native import Column
+from ._passes import Pass
+from ._runner import Runner, State
+
+if TYPE_CHECKING:
+    from ._dataset import Dataset
+
+
+class Loader:
+    """A dataset's loop, length and state, with an engine's arrays."""
+
+    def __init__(self, data: Dataset, as_dict: bool) -> None:
+        self._data = data
+        self._as_dict = as_dict
+
+    def _column(self, name: str, column: Column) -> Any:
+        raise NotImplementedError
+
+    def _batch(self, columns: tuple[Column, ...], runner: Runner) -> Any:
+        names = runner.native.names
+        values = map(self._column, names, columns)
+        return dict(zip(names, values, strict=True)) if self._as_dict else list(values)
+
+    def __iter__(self) -> Iterator[Any]:
+        return Pass(self._data._passes, self._data._job, self._batch)
+
+    def __len__(self) -> int:
+        return len(self._data)
+
+    def set_epoch(self, epoch: int) -> None:
+        self._data.set_epoch(epoch)
+
+    def state_dict(self) -> State:
+        return self._data.state_dict()
+
+    def load_state_dict(self, state: State) -> None:
+        self._data.load_state_dict(state)
+
+    @property
+    def classes(self) -> list[str]:
+        return self._data.classes

@@ -1,0 +1,181 @@
+"""A list of ops and Python callables as stages."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from . import _arrays, _checks, _functions
+from ._job import Job, Node, Opened, node
+from ._ops import Op
+from ._runner import attempt
+
+Step = tuple[Op, bool] | list[Callable[..., Any]]
+
+# After these the pixels are no longer an image that Pillow could hold.
+_LEAVE_PILLOW = {
+    "to_tensor",
+    "normalize",
+    "rescale",
+    "hwc2chw",
+    "to_type",
+    "type_cast",
+    "encode_jpeg",
+    "encode_png",
+}
+
+
+class Conversion:
+    """It says what form Python functions get images in. The library's own ops take either."""
+
+    to_pillow: bool
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}()"
+
+
+def to_pillow(image: Any) -> Any:
+    from PIL import Image
+
+    if not isinstance(image, np.ndarray):
+        return image
+    return Image.fromarray(image[..., 0] if image.shape[2:] == (1,) else image)
+
+
+def _first_to_pillow(image: Any, *others: Any) -> tuple[Any, ...]:
+    return to_pillow(image), *others
+
+
+def _all_to_numpy(*values: Any) -> tuple[Any, ...]:
+    return tuple(np.array(value) for value in values)
+
+
+for _helper in (_first_to_pillow, _all_to_numpy):
+    vars(_helper).update(random=False, version="1", is_helper=True)
+
+
+def _flattened(operations: Any) -> Iterator[Any]:
+    for operation in operations if isinstance(operations, list | tuple) else [operations]:
+        if isinstance(operation, Op) and operation._name == "compose":
+            yield from _flattened(vars(operation)["transforms"])
+        elif isinstance(operation, type) and issubclass(operation, Op | Conversion):
+            raise TypeError(
+                f"operations must hold instances; write {operation.__name__}(), with the brackets"
+            )
+        else:
+            yield _checks.function("each operation", operation)
+
+
+def _call(
+    callables: list[Callable[..., Any]],
+    inputs: list[str] | None,
+    outputs: list[str] | None,
+    one_at_a_time: bool,
+) -> Node:
+    function = _functions.Map(callables, one_at_a_time, inputs or ())
+    return node(
+        "call",
+        function=function,
+        columns=inputs,
+        output_columns=outputs if outputs != inputs else None,
+        version=function.version(),
+    )
+
+
+def _columns_after(op: Op, columns: list[str] | None) -> list[str] | None:
+    if columns and op._name == "duplicate":
+        return [columns[0], op._parameters.get("output_column", f"{columns[0]}_copy")]
+    return columns[:1] if columns and op._name == "concatenate" else columns
+
+
+def _steps(operations: Any) -> list[Step]:
+    """Ops, each with whether MindSpore would have Pillow do it, and runs of callables."""
+    steps: list[Step] = []
+    in_pillow = False
+    for operation in _flattened(operations):
+        run = steps[-1] if steps and isinstance(steps[-1], list) else None
+        if isinstance(operation, Op):
+            steps.append((operation, in_pillow))
+            in_pillow = getattr(operation, "to_pil", in_pillow) and operation._name not in _LEAVE_PILLOW
+        elif isinstance(operation, Conversion):
+            in_pillow = operation.to_pillow
+            if run:
+                run.append(_first_to_pillow if in_pillow else _all_to_numpy)
+        elif run:
+            run.append(operation)
+        else:
+            steps.append([_first_to_pillow, operation] if in_pillow else [operation])
+    return steps
+
+
+def stages(
+    operations: Any, inputs: list[str] | None, outputs: list[str] | None = None, one_at_a_time: bool = False
+) -> list[Node]:
+    """`inputs` may be None, for the first column, only if `outputs` is."""
+    result = []
+    steps = _steps(operations)
+    last_run = max((number for number, step in enumerate(steps) if isinstance(step, list)), default=-1)
+    columns = inputs
+    for number, step in enumerate(steps):
+        if isinstance(step, tuple):
+            result.append(step[0]._stage(columns, as_pillow=step[1]))
+            columns = _columns_after(step[0], columns)
+        else:
+            reshaped_later = any(
+                isinstance(later, tuple) and later[0]._name in ("duplicate", "concatenate")
+                for later in steps[number:]
+            )
+            made = outputs if outputs and number == last_run and not reshaped_later else columns
+            result.append(_call(step, columns, made, one_at_a_time))
+            columns = made
+    if columns and outputs and columns != outputs:
+        if len(columns) != len(outputs):
+            raise RuntimeError(
+                f"the operations give {len(columns)} columns, and output_columns names {len(outputs)}"
+            )
+        result.append(node("rename", input_columns=columns, output_columns=outputs))
+    return result
+
+
+def nested_stages(operations: Sequence[Any], columns: Sequence[str] | None = None) -> list[Node]:
+    """One stage for each operation, as a combinator counts them."""
+    if not operations:
+        raise ValueError("transforms must hold at least one operation")
+    each = [stages(operation, list(columns) if columns else None) for operation in operations]
+    return [own[0] if len(own) == 1 else node("compose", stages=own) for own in each]
+
+
+def _run_natively(op: Op, as_pillow: bool, values: Sequence[Any], seed: int) -> tuple[Any, ...]:
+    arrays = [_arrays.to_array(value) for value in values]
+    others = op._other_columns()
+    names = [f"input {number}" for number in range(len(arrays) - len(others))] + others
+    if not arrays or len(names) != len(arrays):
+        raise TypeError(f"{type(op).__name__} takes {1 + len(others)} arrays, got {len(arrays)}")
+    batching = op._batching(len(arrays[0]) if arrays[0].ndim else 1)
+    rows = _functions.Rows(arrays if batching else [array[np.newaxis] for array in arrays])
+    source = node("function_source", function=rows, columns=names, rows=len(arrays[0]) if batching else 1)
+    opened = Opened(
+        Job({"source": source, "seed": seed, "on_error": "raise"}, (*batching, op._stage(names, as_pillow)))
+    )
+    iterator = attempt(opened, lambda: opened.native.start(1, 1))
+    try:
+        columns = attempt(opened, lambda: iterator.next(-1))
+    finally:
+        iterator.close()
+    return tuple(map(_arrays.to_numpy, columns or ()))
+
+
+def run_now(op: Op, values: Sequence[Any], seed: int) -> Any:
+    seeds = itertools.count(seed)
+    for operation in _flattened(op):
+        is_pillow = bool(values) and type(values[0]).__module__.startswith("PIL.")
+        if not isinstance(operation, Op):
+            values = _functions.as_tuple(operation(*values))
+            continue
+        values = _run_natively(operation, is_pillow, values, next(seeds))
+        if getattr(operation, "to_pil", is_pillow) and operation._name not in _LEAVE_PILLOW:
+            values = _first_to_pillow(*values)
+    return values[0] if len(values) == 1 else tuple(values)

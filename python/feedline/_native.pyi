@@ -1,0 +1,56 @@
+from collections.abc import Callable
+from typing import Any, final
+
+from ._arrays import Output
+
+version: str
+
+def describe_ops() -> str: ...
+
+@final
+class Column:
+    code: int  # DLPack's type code, or -1 for text.
+    def __buffer__(self, flags: int, /) -> memoryview: ...
+    def __dlpack__(self, **options: Any) -> Any: ...
+    def __dlpack_device__(self) -> tuple[int, int]: ...
+
+@final
+class Function:
+    """`callable` gets (inputs, epoch, index, seed), and gives outputs, None at an epoch's end, or
+    (whether the row is at fault, message)."""
+
+    calls: int  # In progress.
+    def __new__(
+        cls,
+        callable: Callable[[tuple[Column, ...], int, int, int], list[Output] | tuple[bool, str] | None]
+        | None,
+        /,
+    ) -> Function: ...
+    def serve(self, epoch: int, rows: list[Output], /) -> None:
+        """Answer from these arrays in that epoch, or with no callable in every epoch."""
+    def close(self) -> None:
+        """Fail every later call without entering Python."""
+
+@final
+class Job:
+    messages: list[str]
+    def __new__(cls, text: str | None, path: str, /) -> Job: ...
+    def set(self, key: str, value: bytes, /) -> None: ...
+    def add_function(self, name: str, function: Function, /) -> None: ...
+    def to_json(self) -> str: ...
+    def describe(self) -> str: ...
+    def start(self, workers: int, epochs: int, /) -> Iterator: ...
+
+@final
+class Iterator:
+    names: tuple[str, ...]  # Once there has been a batch.
+    def next(self, milliseconds: int, /) -> tuple[Column, ...] | None:
+        """None at an epoch's end, and no columns if the time ran out."""
+    def save(self) -> str: ...
+    def restore(self, state: str, /) -> None: ...
+    def seek(self, epoch: int, /) -> None: ...
+    def statistic(self, number: int, /) -> int: ...
+    def cancel(self) -> None: ...
+    def close(self) -> None: ...
+    def abandon(self) -> None:
+        """Never free it, nor its job: a worker is stuck in a Python function."""

@@ -1,0 +1,281 @@
+"""Ops as classes, made from the library's parameter tables."""
+
+from __future__ import annotations
+
+import json
+import os
+import random
+from collections.abc import Callable, Sequence
+from enum import Enum
+from functools import cache
+from typing import Any, ClassVar
+
+import numpy as np
+
+from . import _checks, _functions, _job, _native
+from ._job import Node, node
+
+Table = dict[str, Any]
+
+# What is not listed is an op of `vision`.
+NOT_CLASSES = {"call", "filter", "project", "rename"}
+TRANSFORMS = {
+    "broadcast_to",
+    "clip",
+    "compose",
+    "concatenate",
+    "decode_raw",
+    "dump",
+    "duplicate",
+    "expand_dims",
+    "fill",
+    "one_hot",
+    "pad_array",
+    "pad_end",
+    "random_apply",
+    "random_choice",
+    "random_order",
+    "reshape",
+    "slice",
+    "squeeze",
+    "transpose",
+    "type_cast",
+}
+
+_COLUMN_PARAMETERS = ("masks", "boxes", "box_labels")
+TYPE_PARAMETERS = ("data_type", "output_type")
+
+
+@cache
+def tables() -> dict[str, Table]:
+    return {
+        table["name"]: table
+        for table in json.loads(_native.describe_ops())["ops"]
+        if table["kind"] == "op" and table["name"] not in NOT_CLASSES
+    }
+
+
+def class_name(name: str) -> str:
+    return "HWC2CHW" if name == "hwc2chw" else name.title().replace("_", "")
+
+
+def argument_name(parameter: Table) -> str:
+    return "transforms" if parameter["type"] == "stages" else str(parameter["name"])
+
+
+def arguments_of(table: Table) -> list[Table]:
+    """Which columns an op works on is map()'s to say."""
+    return [parameter for parameter in table["parameters"] if parameter["name"] not in ("column", "columns")]
+
+
+def type_name(name: str, value: Any) -> str:
+    """A type as NumPy, MindSpore, PyTorch or JAX has it, or by name."""
+    if isinstance(value, str):
+        return value
+    try:
+        text = (
+            np.dtype(value).name
+            if isinstance(value, type | np.dtype)
+            else str(value).removeprefix("torch.").lower()
+        )
+    except TypeError:
+        text = ""
+    text = "string" if text in ("str", "bytes") else text
+    if (
+        text != "string"
+        and text not in tables()["type_cast"]["parameters"][0]["choices"]
+        or isinstance(value, bool)
+    ):
+        raise TypeError(f"{name} must be a data type such as np.int32 or mindspore.int32, got {value!r}")
+    return text
+
+
+def _text(name: str, value: Any) -> str:
+    if isinstance(value, np.generic | np.ndarray):
+        value = value.item()
+    if isinstance(value, bytes | os.PathLike):
+        return os.fsdecode(value)
+    if not isinstance(value, str | int | float):
+        raise TypeError(f"{name} must be a number or text, got {value!r}")
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def _choice(name: str, value: Any) -> str:
+    if name in TYPE_PARAMETERS:
+        return type_name(name, value)
+    return (value.name if isinstance(value, Enum) else _checks.of_type(name, value, str)).lower()
+
+
+def _views(name: str, views: Any) -> dict[str, Any]:
+    from ._mapping import nested_stages
+
+    forms = {
+        key: view if isinstance(view, dict) else {"transforms": view}
+        for key, view in _checks.of_type(name, views, dict).items()
+    }
+    return {
+        key: {"stages": nested_stages(view["transforms"]), "count": view.get("count", 1)}
+        for key, view in forms.items()
+    }
+
+
+_SCALARS: dict[str, Callable[[str, Any], Any]] = {
+    "bool": _checks.flag,
+    "int": _checks.whole,
+    "float": _checks.number,
+    "text": _text,
+    "path": _text,
+    "choice": _choice,
+    "mapping": _views,
+}
+
+
+def _convert(kind: str, name: str, value: Any) -> Any:
+    if kind == "stages":
+        from ._mapping import nested_stages
+
+        return nested_stages(_checks.of_type(name, value, list))
+    if kind.endswith(" list") and (isinstance(value, list | tuple | range) or np.ndim(value) > 0):
+        return [_convert(kind, name, item) for item in value]
+    return _SCALARS[kind.removesuffix(" list")](name, value)
+
+
+class Op:
+    """A step that the library runs. Give it to `map`, or call it on arrays."""
+
+    _name: ClassVar[str]
+    _parameters: dict[str, Any]
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        arguments = {argument_name(each): each for each in arguments_of(tables()[self._name])}
+        title = type(self).__name__
+        if len(args) > len(arguments):
+            raise TypeError(f"{title} takes at most {len(arguments)} arguments, got {len(args)}")
+        given = dict(zip(arguments, args, strict=False))
+        for name, value in kwargs.items():
+            if name not in arguments or name in given:
+                raise TypeError(
+                    f"{title} got {name!r} twice"
+                    if name in given
+                    else f"{title} has no argument {name!r}; it takes {', '.join(arguments) or 'none'}"
+                )
+            given[name] = value
+        self._parameters = {}
+        for name, parameter in arguments.items():
+            value = given.get(name)
+            setattr(self, name, parameter["default"] if value is None else value)
+            if value is not None:
+                self._parameters[parameter["name"]] = _convert(parameter["type"], name, value)
+            elif parameter["required"]:
+                raise TypeError(f"{title} needs the argument {name!r}")
+        self._name_pillow_filters(arguments)
+        self._check()
+
+    def _name_pillow_filters(self, arguments: dict[str, Table]) -> None:
+        if self._parameters.get("interpolation") == "pilcubic" and "antialias" in arguments:
+            self._parameters.update(interpolation="cubic", antialias=True)
+        if "antialias" in (self._parameters.get("interpolation"), self._parameters.get("resample")):
+            raise ValueError(
+                "Inter.ANTIALIAS is Lanczos, which feedline lacks; the nearest is Inter.BICUBIC with "
+                "antialias=True"
+            )
+
+    def _check(self) -> None:
+        """Plan it on columns of any type, so that arguments are refused where they are written."""
+        stage = node(self._name, **self._parameters)
+        if self._holds_ops():
+            _job.checked(stage)
+            return
+        names = ["first", "second", *self._other_columns()]
+        source = node("function_source", function=_functions.Rows([]), columns=names, rows=1)
+        _job.check({"source": source, "stages": [*self._batching(1), stage]}, planned=True)
+
+    def _holds_ops(self) -> bool:
+        return "stages" in self._parameters or "views" in self._parameters
+
+    def _other_columns(self) -> list[str]:
+        keys = (*_COLUMN_PARAMETERS, "coordinates") if self._name == "make_boxes" else _COLUMN_PARAMETERS
+        listed = [self._parameters.get(key, []) for key in keys]
+        return [name for names in listed for name in ([names] if isinstance(names, str) else names)]
+
+    def _batching(self, size: int) -> list[Node]:
+        return [node("batch", batch_size=size)] if self._name.endswith("_batch") else []
+
+    def _takes(self, parameter: str) -> bool:
+        return any(each["name"] == parameter for each in tables()[self._name]["parameters"])
+
+    def _stage(self, columns: Sequence[str] | None, as_pillow: bool = False) -> Node:
+        parameters = dict(self._parameters)
+        if (
+            as_pillow
+            and self._takes("antialias")
+            and parameters.get("interpolation") not in ("nearest", "area")
+        ):
+            parameters.setdefault("antialias", True)
+        if not columns:
+            return node(self._name, **parameters)
+        if self._takes("columns"):
+            return node(self._name, **parameters, columns=list(columns))
+        if len(columns) > 1 and self._takes("masks") and "masks" not in parameters:
+            parameters["masks"] = list(columns[1:])
+        elif not set(columns[1:]) <= set(self._other_columns()):
+            if self._name not in ("random_apply", "random_choice", "random_order"):
+                raise RuntimeError(f"{type(self).__name__} works on one column, got {list(columns)}")
+            from ._mapping import nested_stages
+
+            parameters["stages"] = nested_stages(self.transforms, columns)  # type: ignore[attr-defined]
+        return node(self._name, **parameters, column=columns[0] if self._takes("column") else None)
+
+    def __call__(self, *arrays: Any) -> Any:
+        """Random ops draw from `random`, or inside a dataset's function from the row's own seed."""
+        from ._mapping import run_now
+
+        seeds = getattr(_functions.this_call, "seeds", None)
+        return run_now(self, arrays, next(seeds) if seeds else random.getrandbits(62))
+
+    def __repr__(self) -> str:
+        shown = [
+            argument_name(each)
+            for each in arguments_of(tables()[self._name])
+            if each["name"] in self._parameters
+        ]
+        return f"{type(self).__name__}({', '.join(f'{name}={getattr(self, name)!r}' for name in shown)})"
+
+
+def documentation(table: Table) -> str:
+    arguments = [f"    {argument_name(each)}: {each['help']}" for each in arguments_of(table)]
+    return "\n".join([table["summary"], *(["", "Args:", *arguments] if arguments else [])])
+
+
+class _Signature:
+    """Made only when help() or an editor asks, since `inspect` is slow to import."""
+
+    def __get__(self, instance: Any, owner: type[Op]) -> Any:
+        from inspect import Parameter, Signature
+
+        if instance is not None or owner.__init__ is not Op.__init__:
+            return None
+        return Signature(
+            [
+                Parameter(
+                    argument_name(each),
+                    Parameter.POSITIONAL_OR_KEYWORD,
+                    default=Parameter.empty if each["required"] else each["default"],
+                )
+                for each in arguments_of(tables()[owner._name])
+            ]
+        )
+
+
+def classes(module: str, are_transforms: bool) -> dict[str, type[Op]]:
+    made = {}
+    for name, table in tables().items():
+        if (name in TRANSFORMS) == are_transforms:
+            members = {
+                "_name": name,
+                "__module__": module,
+                "__doc__": documentation(table),
+                "__signature__": _Signature(),
+            }
+            made[class_name(name)] = type(class_name(name), (Op,), members)
+    return made

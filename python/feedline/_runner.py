@@ -1,0 +1,267 @@
+"""A running job: waiting that Ctrl-C can end, exceptions and warnings, and stopping without ever hanging."""
+
+from __future__ import annotations
+
+import _thread
+import atexit
+import json
+import os
+import re
+import sys
+import threading
+import time
+import warnings
+import weakref
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from . import _native, config
+from ._functions import FAILURE_MARK, NativeHost
+from ._job import Job, Opened
+
+T = TypeVar("T")
+State = dict[str, Any]
+
+SIGNAL_MILLISECONDS = 50
+SAMPLER_MILLISECONDS = 2
+EXIT_SECONDS = 1.0  # The longest wait for Python functions that are still running.
+
+_MARK = re.compile(re.escape(FAILURE_MARK).replace(r"\{\}", r"(\d+)"))
+_running: weakref.WeakSet[Runner] = weakref.WeakSet()
+
+
+def interruptibly(work: Callable[[], T]) -> T:
+    """Listing files can take minutes, and Python runs no signal handler while its main thread is in C."""
+    if threading.current_thread() is not threading.main_thread():
+        return work()
+    results: list[T] = []
+    errors: list[Exception] = []
+
+    def run() -> None:
+        try:
+            results.append(work())
+        except Exception as error:
+            errors.append(error)
+
+    thread = threading.Thread(target=run, name="feedline-plan", daemon=True)
+    thread.start()
+    while thread.is_alive():
+        thread.join(SIGNAL_MILLISECONDS / 1000)
+    if errors:
+        raise errors.pop()
+    return results.pop()
+
+
+def _located(original: BaseException, message: str) -> BaseException:
+    """The user's exception with the row's file in its text.
+
+    MindSpore's scripts catch RuntimeError, so it is one too.
+    """
+    kind = type(original)
+    if not isinstance(original, Exception):
+        return original
+    members = {
+        "__str__": lambda self: message,
+        "__reduce__": lambda self: (RuntimeError, (message,)),
+        "__module__": kind.__module__,
+    }
+    try:
+        # StopIteration would end the user's loop in silence.
+        bases = (
+            (kind,)
+            if isinstance(original, RuntimeError)
+            else (RuntimeError,)
+            if isinstance(original, StopIteration)
+            else (kind, RuntimeError)
+        )
+        error: BaseException = type(kind.__name__, bases, members)(*original.__reduce__()[1])
+    except Exception:  # A class that cannot be derived from, or made again.
+        error = RuntimeError(message)
+        error.__cause__ = original
+        return error
+    vars(error).update(vars(original))
+    error.__cause__ = original.__cause__ or (None if original.__suppress_context__ else original.__context__)
+    return error.with_traceback(original.__traceback__)
+
+
+def _explain(opened: Opened, message: str) -> tuple[str, BaseException | None]:
+    mark = _MARK.search(message)
+    original = opened.failures.pop(int(mark[1]), None) if mark else None
+    return opened.reword(_MARK.sub("", message, 1)), original
+
+
+def _failure(opened: Opened, message: str) -> BaseException:
+    message, original = _explain(opened, message)
+    return RuntimeError(message) if original is None else _located(original, message)
+
+
+def _warn(opened: Opened) -> None:
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__package__") == __package__:
+        frame, level = frame.f_back, level + 1
+    while opened.native.messages:
+        warnings.warn(_explain(opened, opened.native.messages.pop(0))[0], RuntimeWarning, stacklevel=level)
+
+
+def attempt(opened: Opened, work: Callable[[], T]) -> T:
+    """Call the library, and raise its failure in the user's terms."""
+    try:
+        return work()
+    except RuntimeError as error:
+        message = str(error)
+    raise _failure(opened, message)
+
+
+def describe(job: Job) -> dict[str, Any]:
+    """Its warnings are left for the pass that follows."""
+    opened = Opened(job)
+    description: dict[str, Any] = json.loads(attempt(opened, lambda: interruptibly(opened.native.describe)))
+    return description
+
+
+class Runner:
+    def __init__(
+        self, job: Job, epoch: int | None, quiet: bool = False, earlier: Runner | None = None
+    ) -> None:
+        self._iterator: _native.Iterator | None = None
+        opened = Opened(job, epoch, earlier._opened if earlier else None)
+        self._opened: Opened = opened
+        self._hosts = [host for host in opened.hosts.values() if not isinstance(host, NativeHost)]
+        self._samplers = [host for host in self._hosts if host.needs_caller]
+        self._lengths = [host.length for host in self._hosts]
+        self._prepared = epoch
+        self._quiet = quiet
+        self._process = os.getpid()
+        self._settings = config._current
+        # Python code may depend on what its owner does between epochs, so it is not run ahead of one.
+        workers, epochs = self._settings.workers, int(bool(self._hosts))
+        self._iterator = attempt(opened, lambda: interruptibly(lambda: opened.native.start(workers, epochs)))
+        self._stands_at: int | State | None = None if self._hosts else 0
+        _running.add(self)
+        self._pass_on_warnings()
+
+    @property
+    def native(self) -> _native.Iterator:
+        if self._iterator is None:
+            raise RuntimeError("this iterator has been stopped")
+        return self._iterator
+
+    @property
+    def runs_python(self) -> bool:
+        return bool(self._hosts)
+
+    def is_current(self) -> bool:
+        return (
+            self._iterator is not None and self._process == os.getpid() and self._settings == config._current
+        )
+
+    def suits(self, epoch: int) -> bool:
+        """Ask the samplers for this epoch. False if they now give another number of rows."""
+        if self._prepared != epoch:
+            for host in self._hosts:
+                host.prepare(epoch)
+        self._prepared = None
+        return self._lengths == [host.length for host in self._hosts]
+
+    def move(self, to: int | State) -> None:
+        """To an epoch's start or a saved state.
+
+        What has been prefetched is kept if it stands there already.
+        """
+        if self._stands_at != to:
+            native = self.native
+            attempt(
+                self._opened,
+                lambda: native.seek(to) if isinstance(to, int) else native.restore(json.dumps(to)),
+            )
+            self._opened.failures.clear()
+            self._stands_at = to
+
+    def try_state(self, state: State) -> None:
+        """Raise what restoring would, without running the user's code. The runner is of no use afterwards."""
+        for host in self._hosts:
+            host.close()
+        self.move(state)
+
+    def save(self) -> State:
+        state: State = json.loads(self.native.save())
+        return state
+
+    def next(self, epoch: int) -> tuple[_native.Column, ...] | None:
+        """None at the end of the epoch."""
+        self._stands_at = None
+        columns: tuple[_native.Column, ...] | None = ()
+        while columns == ():
+            for sampler in self._samplers:
+                sampler.attend()
+            columns = attempt(self._opened, self._wait)
+            if self._opened.native.messages:
+                self._pass_on_warnings()
+        if columns is None and not self._hosts:
+            self._stands_at = epoch + 1
+        return columns
+
+    def _wait(self) -> tuple[_native.Column, ...] | None:
+        return self.native.next(SAMPLER_MILLISECONDS if self._samplers else SIGNAL_MILLISECONDS)
+
+    def _pass_on_warnings(self) -> None:
+        if self._quiet:
+            while self._opened.native.messages:
+                _explain(self._opened, self._opened.native.messages.pop())
+        _warn(self._opened)
+
+    def _cancel(self) -> None:
+        if self._iterator is not None and self._process == os.getpid():
+            self._iterator.cancel()
+            for host in self._hosts:
+                host.close()
+
+    def _is_in_python(self) -> bool:
+        return self._process == os.getpid() and any(host.native.calls for host in self._hosts)
+
+    def close(self) -> None:
+        """A user's function may never return, and this may be called from inside one, so it is not waited
+        for.
+        """
+        self._cancel()
+        iterator, self._iterator = self._iterator, None
+        if iterator is not None and self._is_in_python():
+            _close_later(iterator, self._opened)
+        elif iterator is not None:
+            iterator.close()
+
+    __del__ = close
+
+
+_lingering: list[tuple[_native.Iterator, Opened]] = []
+_exiting = False
+
+
+def _close_later(iterator: _native.Iterator, opened: Opened) -> None:
+    def close(entry: tuple[_native.Iterator, Opened]) -> None:
+        entry[0].close()
+        _lingering.remove(entry)
+
+    _lingering.append((iterator, opened))
+    if _exiting:
+        iterator.abandon()
+    else:
+        # Not `threading`, whose locks the collector may have interrupted.
+        _thread.start_new_thread(close, (_lingering[-1],))
+
+
+@atexit.register
+def _stop_all() -> None:
+    global _exiting
+    _exiting = True
+    runners = list(_running)
+    for runner in runners:
+        runner._cancel()
+    deadline = time.monotonic() + EXIT_SECONDS
+    while (_lingering or any(runner._is_in_python() for runner in runners)) and time.monotonic() < deadline:
+        time.sleep(0.001)
+    for runner in runners:
+        runner.close()
+
+
+os.register_at_fork(after_in_child=_lingering.clear)

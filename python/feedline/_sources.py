@@ -1,0 +1,297 @@
+"""Datasets that read files."""
+
+from __future__ import annotations
+
+import glob
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from enum import Enum
+from typing import Any
+
+from . import _checks, _mapping, samplers
+from ._cache import DatasetCache
+from ._dataset import Dataset
+from ._job import Job, Node, node
+from ._schema import Schema
+
+Path = str | os.PathLike[str]
+AnySampler = samplers.Sampler | Iterable[int]
+
+
+class Shuffle(str, Enum):  # noqa: UP042
+    """Every kind but FALSE shuffles all the rows."""
+
+    FALSE = "false"
+    ADAPTIVE = "adaptive"
+    GLOBAL = "global"
+    PARTIAL = "partial"
+    FILES = "files"
+    INFILE = "infile"
+
+
+def is_shuffled(shuffle: Any) -> bool:
+    return shuffle != Shuffle.FALSE if isinstance(shuffle, Shuffle) else _checks.flag("shuffle", shuffle)
+
+
+class SourceDataset(Dataset):
+    """The start of a pipeline, whose rows can be asked for by number."""
+
+    def _open(
+        self,
+        source: Node,
+        num_samples: int | None,
+        num_parallel_workers: int | None,
+        shuffle: bool | Shuffle | None,
+        sampler: AnySampler | None,
+        num_shards: int | None,
+        shard_id: int | None,
+        cache: DatasetCache | None = None,
+        stages: Sequence[Node] = (),
+        remainder: str | None = None,
+    ) -> None:
+        _checks.workers(num_parallel_workers)
+        num_samples = _checks.optional_whole("num_samples", num_samples, 0)
+        if sampler is not None and (shuffle, num_samples, num_shards, shard_id) != (None,) * 4:
+            raise RuntimeError(
+                "a sampler cannot be combined with shuffle, num_samples, num_shards or shard_id"
+            )
+        if (num_shards is None) != (shard_id is None):
+            raise RuntimeError("give both num_shards and shard_id, or neither")
+        head: dict[str, Any] = {"source": source}
+        if sampler is None and (shuffle is None or is_shuffled(shuffle)):
+            head["shuffle"] = {}
+        if num_shards is not None:
+            count = _checks.whole("num_shards", num_shards, 1, _checks.INT32_MAX)
+            head |= node(
+                "shard",
+                num_shards=count,
+                shard_id=_checks.whole("shard_id", shard_id, 0, count - 1),
+                remainder=remainder,
+            )
+        self._reading = (list(stages), cache)
+        self._order = Job(head, (node("take", count=num_samples),) if num_samples else ())
+        if sampler is not None:
+            self._order = samplers._apply(sampler, self._order)
+        super().__init__(self._ordered())
+
+    def _ordered(self) -> Job:
+        stages, cache = self._reading
+        return self._order.then(*stages).cached(cache)
+
+    def use_sampler(self, new_sampler: AnySampler) -> None:
+        """Replace the sampler, shuffle, shards and num_samples, in this dataset and those made from it."""
+        if new_sampler is None:
+            raise TypeError("new_sampler must be a sampler, got None")
+        self._order = samplers._apply(new_sampler, Job({"source": self._order.head["source"]}))
+        self._built = self._ordered()
+
+    def add_sampler(self, new_sampler: AnySampler) -> None:
+        """Let another sampler pick among the rows that this dataset has now."""
+        head = self._order.head
+        earlier = [node("random_sampler")] if "shuffle" in head else []
+        if "shard" in head:
+            earlier = [
+                node(
+                    "distributed_sampler",
+                    num_shards=head["shard"]["num_shards"],
+                    shard_id=head["shard"]["shard_id"],
+                    shuffle="shuffle" in head,
+                )
+            ]
+        self._order = samplers._apply(
+            new_sampler, Job({"source": head["source"]}, (*earlier, *self._order.stages))
+        )
+        self._built = self._ordered()
+
+
+def _folder(dataset_dir: Path) -> str:
+    path = _checks.path("dataset_dir", dataset_dir)
+    if not os.path.isdir(path):
+        raise ValueError(f"there is no folder {path!r}")
+    return path
+
+
+class _Decrypt:
+    def __init__(self, decrypt: Callable[[str], bytes], keeps_path: bool) -> None:
+        self.func = _checks.function("decrypt", decrypt)
+        self._keeps_path = keeps_path
+
+    def __call__(self, image: Any, path: Any) -> Any:
+        plain = self.func(str(path))
+        return (plain, path) if self._keeps_path else plain
+
+
+class ImageFolderDataset(SourceDataset):
+    """FOLDER/CLASS/NAME.jpg as the columns `image`, the file's bytes, and `label`, the class's number in
+    sorted order.
+
+    It is shuffled unless `shuffle` is False. `with_path` and `with_index` add the columns `path` and `index`.
+    """
+
+    def __init__(
+        self,
+        dataset_dir: Path,
+        num_samples: int | None = None,
+        num_parallel_workers: int | None = None,
+        shuffle: bool | None = None,
+        sampler: AnySampler | None = None,
+        extensions: Sequence[str] | None = None,
+        class_indexing: Mapping[str, int] | None = None,
+        decode: bool = False,
+        num_shards: int | None = None,
+        shard_id: int | None = None,
+        cache: DatasetCache | None = None,
+        decrypt: Callable[[str], bytes] | None = None,
+        *,
+        with_path: bool = False,
+        with_index: bool = False,
+        manifest: Path | None = None,
+    ) -> None:
+        labels = _checks.of_type("class_indexing", {} if class_indexing is None else class_indexing, dict)
+        source = node(
+            "image_folder",
+            path=_folder(dataset_dir),
+            extensions=_checks.names("extensions", extensions) if extensions else None,
+            class_indexing={
+                name: {"label": _checks.whole("a label", label)} for name, label in labels.items()
+            }
+            or None,
+            with_path=_checks.flag("with_path", with_path) or decrypt is not None or None,
+            with_index=_checks.flag("with_index", with_index) or None,
+            manifest=None if manifest is None else _checks.path("manifest", manifest),
+        )
+        stages = (
+            []
+            if decrypt is None
+            else _mapping.stages(
+                _Decrypt(decrypt, with_path), ["image", "path"], None if with_path else ["image"]
+            )
+        )
+        if _checks.flag("decode", decode):
+            stages.append(node("decode"))
+        self._open(
+            source, num_samples, num_parallel_workers, shuffle, sampler, num_shards, shard_id, cache, stages
+        )
+
+
+class _ArrayFiles(SourceDataset):
+    _source: str
+
+    def __init__(
+        self,
+        dataset_dir: Path,
+        usage: str | None = None,
+        num_samples: int | None = None,
+        num_parallel_workers: int | None = None,
+        shuffle: bool | None = None,
+        sampler: AnySampler | None = None,
+        num_shards: int | None = None,
+        shard_id: int | None = None,
+        cache: DatasetCache | None = None,
+    ) -> None:
+        if usage is not None and _checks.of_type("usage", usage, str) not in ("train", "test", "all"):
+            raise ValueError(f"usage must be 'train', 'test' or 'all', got {usage!r}")
+        source = node(self._source, path=_folder(dataset_dir), usage=usage)
+        self._open(source, num_samples, num_parallel_workers, shuffle, sampler, num_shards, shard_id, cache)
+
+
+class MnistDataset(_ArrayFiles):
+    """MNIST's idx files, as the columns `image` and `label`. It is shuffled unless `shuffle` is False."""
+
+    _source = "mnist"
+
+
+class FashionMnistDataset(_ArrayFiles):
+    """Fashion-MNIST's idx files, as the columns `image` and `label`.
+
+    It is shuffled unless `shuffle` is False.
+    """
+
+    _source = "mnist"
+
+
+class Cifar10Dataset(_ArrayFiles):
+    """CIFAR-10's binary files, as the columns `image` and `label`.
+
+    It is shuffled unless `shuffle` is False.
+    """
+
+    _source = "cifar10"
+
+
+class Cifar100Dataset(_ArrayFiles):
+    """CIFAR-100's binary files, as `image`, `coarse_label` and `fine_label`.
+
+    It is shuffled unless `shuffle` is False.
+    """
+
+    _source = "cifar100"
+
+
+def _patterns(dataset_files: Path | Sequence[Path]) -> list[str]:
+    patterns = []
+    for name in dataset_files if isinstance(dataset_files, list | tuple) else [dataset_files]:
+        path = _checks.path("dataset_files", name)
+        if not os.path.exists(path):
+            # The current directory's name is no pattern.
+            path = os.path.join(glob.escape(os.getcwd()), os.path.expanduser(name))  # type: ignore[arg-type]
+            if next(glob.iglob(path, recursive=True), None) is None:
+                raise ValueError(f"no file matches {name!r}")
+        patterns.append(path)
+    if not patterns:
+        raise ValueError("dataset_files must name at least one file")
+    return patterns
+
+
+class TFRecordDataset(SourceDataset):
+    """Example and SequenceExample records, from files or patterns. Compression is told by content.
+
+    Shards are dealt by row. With `shard_equal_rows` they are padded to one length; otherwise each row is read
+    once. `defaults` gives the values of features that a record lacks.
+    """
+
+    def __init__(
+        self,
+        dataset_files: Path | Sequence[Path],
+        schema: Path | Schema | None = None,
+        columns_list: Sequence[str] | None = None,
+        num_samples: int | None = None,
+        num_parallel_workers: int | None = None,
+        shuffle: bool | Shuffle = Shuffle.GLOBAL,
+        num_shards: int | None = None,
+        shard_id: int | None = None,
+        shard_equal_rows: bool = False,
+        cache: DatasetCache | None = None,
+        compression_type: str | None = None,
+        *,
+        defaults: Mapping[str, Any] | None = None,
+        with_index: bool = False,
+    ) -> None:
+        if compression_type not in (None, "", "GZIP", "ZLIB"):
+            raise ValueError(f"compression_type must be '', 'GZIP' or 'ZLIB', got {compression_type!r}")
+        if schema is None:
+            written = None
+        elif num_samples:
+            written = (schema if isinstance(schema, Schema) else Schema(schema))._without_row_limit()
+        else:
+            written = schema.to_json() if isinstance(schema, Schema) else _checks.path("schema", schema)
+        source = node(
+            "tfrecord",
+            files=_patterns(dataset_files),
+            columns=_checks.names("columns_list", columns_list) if columns_list else None,
+            schema=written,
+            defaults=dict(defaults) if defaults else None,
+            with_index=_checks.flag("with_index", with_index) or None,
+        )
+        remainder = None if _checks.flag("shard_equal_rows", shard_equal_rows) else "exact"
+        self._open(
+            source,
+            num_samples,
+            num_parallel_workers,
+            shuffle,
+            None,
+            num_shards,
+            shard_id,
+            cache,
+            remainder=remainder,
+        )

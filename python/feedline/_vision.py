@@ -1,0 +1,77 @@
+"""What `vision` has beyond the parameter tables."""
+
+from __future__ import annotations
+
+from enum import Enum, IntEnum
+from typing import Any
+
+import numpy as np
+
+from . import _checks, _mapping, _ops
+
+__all__ = ["AutoAugmentPolicy", "Border", "Decode", "ImageBatchFormat", "Inter", "ToNumpy", "ToPIL"]
+
+
+class Inter(IntEnum):
+    """Filters for resizing. PILCUBIC is cubic with antialiasing."""
+
+    NEAREST = 0
+    ANTIALIAS = 1
+    LINEAR = BILINEAR = 2
+    CUBIC = BICUBIC = 3
+    AREA = 4
+    PILCUBIC = 5
+
+
+class Border(str, Enum):  # noqa: UP042
+    """What padding is filled with."""
+
+    CONSTANT = "constant"
+    EDGE = "edge"
+    REFLECT = "reflect"
+    SYMMETRIC = "symmetric"
+
+
+class ImageBatchFormat(IntEnum):
+    NHWC = 0
+    NCHW = 1
+
+
+class AutoAugmentPolicy(str, Enum):  # noqa: UP042
+    IMAGENET = "imagenet"
+    CIFAR10 = "cifar10"
+    SVHN = "svhn"
+
+
+class Decode(_ops.Op):
+    """Decode a JPEG, PNG or WebP file's bytes.
+
+    Args:
+        to_pil: As if ToPIL() followed.
+        mode: "rgb", "gray", or "unchanged" to keep palette indices, alpha and 16 bits.
+        apply_exif: Turn the image as its EXIF orientation says.
+    """
+
+    _name = "decode"
+
+    def __init__(self, to_pil: bool = False, mode: str | None = None, apply_exif: bool | None = None) -> None:
+        super().__init__(mode, apply_exif)
+        self.to_pil = _checks.flag("to_pil", to_pil)
+
+
+class ToPIL(_mapping.Conversion):
+    """Give the Python functions that follow in this map Pillow images, and resize as Pillow does."""
+
+    to_pillow = True
+
+    def __call__(self, image: Any) -> Any:
+        return _mapping.to_pillow(image)
+
+
+class ToNumpy(_mapping.Conversion):
+    """Give the Python functions that follow NumPy arrays again."""
+
+    to_pillow = False
+
+    def __call__(self, image: Any) -> Any:
+        return np.array(image)

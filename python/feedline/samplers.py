@@ -1,0 +1,343 @@
+"""Samplers choose which rows of a source an epoch holds, and in what order."""
+
+from __future__ import annotations
+
+import itertools
+import threading
+from collections.abc import Iterable, Iterator, Sequence, Sized
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from . import _arrays, _checks, _job, _runner, config
+from ._arrays import Array
+from ._functions import Function, Host, Length, name_of
+from ._job import Job, node
+
+if TYPE_CHECKING:
+    from ._sources import Shuffle
+
+__all__ = [
+    "DistributedSampler",
+    "PKSampler",
+    "RandomSampler",
+    "Sampler",
+    "SequentialSampler",
+    "SubsetRandomSampler",
+    "SubsetSampler",
+    "WeightedRandomSampler",
+]
+
+_LONGEST_WRITTEN_LIST = (
+    100_000  # Beyond it, a list is too slow to pass in a job's text, and NumPy draws from it.
+)
+_ROWS_IN_FLIGHT = 1 << 22
+
+
+class Sampler:
+    """Derive from this and define `__iter__` to give row numbers. `dataset_size` is set before it is called.
+
+    It runs on the caller's thread, once for each pass. If it has a method `set_epoch`, that is the caller's
+    to call.
+    """
+
+    dataset_size = 0
+    num_samples: int | None = None
+    child_sampler: Sampler | None = None
+
+    def __init__(self, num_samples: int | None = None) -> None:
+        self.num_samples = _checks.optional_whole("num_samples", num_samples, 0)
+
+    def __iter__(self) -> Iterator[int]:
+        raise NotImplementedError(f"{type(self).__name__} must define __iter__")
+
+    def add_child(self, sampler: Sampler) -> None:
+        """Let this sampler pick among the rows that `sampler` picks."""
+        if self.child_sampler is not None:
+            raise RuntimeError("the sampler has a child already")
+        self.child_sampler = _checks.of_type("sampler", sampler, Sampler)
+
+    def get_child(self) -> Sampler | None:
+        return self.child_sampler
+
+    def get_num_samples(self) -> int | None:
+        return self.num_samples
+
+    def _stage(self, job: Job) -> _job.Node:
+        return _python_stage(self, job)
+
+
+class _BuiltIn(Sampler):
+    def __init__(self, name: str, num_samples: int | None, /, **parameters: Any) -> None:
+        super().__init__(num_samples)
+        vars(self).update(parameters)
+        self._node = _job.checked(node(name, **parameters, num_samples=self.num_samples))
+
+    def _stage(self, job: Job) -> _job.Node:
+        return self._node
+
+
+class SequentialSampler(_BuiltIn):
+    """Rows in order, from `start_index`."""
+
+    def __init__(self, start_index: int | None = None, num_samples: int | None = None) -> None:
+        super().__init__(
+            "sequential_sampler",
+            num_samples,
+            start_index=_checks.optional_whole("start_index", start_index, 0),
+        )
+
+
+class RandomSampler(_BuiltIn):
+    """Rows at random, anew in each epoch."""
+
+    def __init__(
+        self, replacement: bool = False, num_samples: int | None = None, shuffle: Shuffle | None = None
+    ) -> None:
+        super().__init__("random_sampler", num_samples, replacement=_checks.flag("replacement", replacement))
+
+
+class DistributedSampler(_BuiltIn):
+    """One rank's part, padded so that all ranks get as many rows.
+
+    An `offset` other than -1 turns padding off.
+    """
+
+    def __init__(
+        self,
+        num_shards: int,
+        shard_id: int,
+        shuffle: bool | Shuffle = True,
+        num_samples: int | None = None,
+        offset: int = -1,
+    ) -> None:
+        from ._sources import is_shuffled
+
+        num_shards = _checks.whole("num_shards", num_shards, 1)
+        super().__init__(
+            "distributed_sampler",
+            num_samples,
+            num_shards=num_shards,
+            shard_id=_checks.whole("shard_id", shard_id, 0, num_shards - 1),
+            shuffle=is_shuffled(shuffle),
+            offset=_checks.whole("offset", offset, -1, num_shards),
+        )
+
+
+class PKSampler(_BuiltIn):
+    """`num_val` rows of each class."""
+
+    def __init__(
+        self,
+        num_val: int,
+        num_class: int | None = None,
+        shuffle: bool = False,
+        class_column: str = "label",
+        num_samples: int | None = None,
+    ) -> None:
+        if num_class is not None:
+            raise NotImplementedError("num_class is not supported, as in MindSpore")
+        super().__init__(
+            "pk_sampler",
+            num_samples,
+            num_val=_checks.whole("num_val", num_val),
+            shuffle=_checks.flag("shuffle", shuffle),
+            class_column=_checks.of_type("class_column", class_column, str),
+        )
+
+
+def _numbers(name: str, values: Any, kinds: str) -> Array:
+    array = np.atleast_1d(_arrays.to_array(list(values) if isinstance(values, Iterator | set) else values))
+    if array.size and (array.ndim != 1 or array.dtype.kind not in kinds):
+        raise TypeError(
+            f"{name} must be a list of {'' if 'f' in kinds else 'whole '}numbers, got {array.dtype} in "
+            f"{array.ndim} dimensions"
+        )
+    return array
+
+
+class _Listed(Sampler):
+    """One that holds a number for each row."""
+
+    def _written(self) -> _job.Node | None:
+        raise NotImplementedError
+
+    def _draw(self, rng: np.random.Generator) -> Array:
+        raise NotImplementedError
+
+    def _stage(self, job: Job) -> _job.Node:
+        return self._written() or _python_stage(self, job)
+
+
+class SubsetSampler(_Listed):
+    """The listed rows, in that order."""
+
+    _name = "subset_sampler"
+
+    def __init__(self, indices: Iterable[int], num_samples: int | None = None) -> None:
+        super().__init__(num_samples)
+        self.indices = _numbers("indices", indices, "iu")
+
+    def _written(self) -> _job.Node | None:
+        is_short = 0 < len(self.indices) <= _LONGEST_WRITTEN_LIST
+        return (
+            node(self._name, indices=self.indices.tolist(), num_samples=self.num_samples)
+            if is_short
+            else None
+        )
+
+    def _draw(self, rng: np.random.Generator) -> Array:
+        return self.indices
+
+
+class SubsetRandomSampler(SubsetSampler):
+    """The listed rows, in a new order in each epoch."""
+
+    _name = "subset_random_sampler"
+
+    def _draw(self, rng: np.random.Generator) -> Array:
+        return rng.permutation(self.indices)
+
+
+class WeightedRandomSampler(_Listed):
+    """Rows in proportion to their weights, one weight for each row."""
+
+    def __init__(
+        self, weights: Iterable[float], num_samples: int | None = None, replacement: bool = True
+    ) -> None:
+        super().__init__(num_samples)
+        self.weights = _numbers("weights", weights, "iuf")
+        self.replacement = _checks.flag("replacement", replacement)
+        if not (np.isfinite(self.weights).all() and (self.weights >= 0).all() and self.weights.any()):
+            raise ValueError("weights must be finite and not negative, and one must be above 0")
+
+    def _written(self) -> _job.Node | None:
+        if len(self.weights) > _LONGEST_WRITTEN_LIST:
+            return None
+        return node(
+            "weighted_random_sampler",
+            weights=self.weights.tolist(),
+            num_samples=self.num_samples,
+            replacement=self.replacement,
+        )
+
+    def _draw(self, rng: np.random.Generator) -> Array:
+        available = len(self.weights) if self.replacement else int(np.count_nonzero(self.weights))
+        chances = self.weights / self.weights.sum(dtype=np.float64)
+        return rng.choice(
+            len(chances),
+            min(self.num_samples or available, available),
+            self.replacement,
+            chances / chances.sum(),
+        )
+
+
+def _apply(sampler: Any, job: Job) -> Job:
+    """`sampler` may also be a list of rows, or anything that iterates over their numbers."""
+    if isinstance(sampler, int | list | tuple | range | np.ndarray | Iterator):
+        sampler = SubsetSampler(sampler)  # type: ignore[arg-type]
+    if not isinstance(sampler, Iterable) or isinstance(sampler, str):
+        raise TypeError(f"sampler must be a Sampler or an iterable of row numbers, got {sampler!r}")
+    if not isinstance(sampler, Sampler):
+        return job.then(_python_stage(sampler, job))
+    if sampler.child_sampler is not None:
+        job = _apply(sampler.child_sampler, job)
+    return job.then(sampler._stage(job))
+
+
+def _python_stage(sampler: Iterable[int], job: Job) -> _job.Node:
+    function = _Drawn(sampler, job)
+    return node("function_sampler", function=function, num_samples=Length(function))
+
+
+class _Drawn(Function):
+    def __init__(self, sampler: Iterable[int], picks_from: Job) -> None:
+        self.name = name_of(sampler)
+        self.sampler = sampler
+        self._picks_from: Job | None = picks_from if isinstance(sampler, Sampler) else None
+
+    def draw(self, epoch: int) -> Array:
+        sampler = self.sampler
+        if isinstance(sampler, _Listed):
+            drawn = sampler._draw(np.random.default_rng((config._current.seed or 0, epoch)))
+            return drawn[: sampler.num_samples or None].astype(np.int64)
+        if isinstance(sampler, Sampler) and self._picks_from:
+            sampler.dataset_size = _runner.describe(self._picks_from)["batches_per_epoch"]
+            self._picks_from = None
+        most = sampler.num_samples if isinstance(sampler, Sampler) else None
+        return _numbers("what a sampler gives", list(itertools.islice(sampler, most or None)), "iu").astype(
+            np.int64
+        )
+
+    def host(self, name: str, passes: int, failures: dict[int, BaseException]) -> Host:
+        return _SamplerHost(self, name, passes, failures)
+
+
+class _SamplerHost(Host):
+    """Under `repeat` an epoch has several passes.
+
+    A worker that reaches a new one waits for the caller to draw it.
+    """
+
+    blames_row = False
+    needs_caller = True
+
+    def __init__(self, function: _Drawn, name: str, passes: int, failures: dict[int, BaseException]) -> None:
+        super().__init__(name, failures)
+        self._function = function
+        self._passes = passes
+        self._changed = threading.Condition()
+        self._drawn: dict[int, Array] = {}
+        self._newest = self._wanted = -1
+        self._generation = 0
+
+    def prepare(self, epoch: int | None) -> None:
+        sampler = self._function.sampler
+        if epoch is None and isinstance(sampler, Sized) and not isinstance(sampler, Sampler):
+            self.length = len(sampler)
+            return
+        first = (epoch or 0) * self._passes
+        rows = self._function.draw(first)
+        self.length = len(rows)
+        with self._changed:
+            self._generation += 1
+            self._drawn.clear()
+            self._wanted = first
+        self._publish(first, rows)
+
+    def take_over(self, earlier: Host) -> None:
+        assert isinstance(earlier, _SamplerHost)
+        self.length, self._wanted = earlier.length, earlier._newest
+        self._publish(earlier._newest, earlier._drawn[earlier._newest])
+
+    def _publish(self, number: int, rows: Array) -> None:
+        self.native.serve(number, [_arrays.to_output(rows)])
+        with self._changed:
+            self._drawn[number], self._newest = rows, number
+            self._drawn.pop(number - 2 - _ROWS_IN_FLIGHT // max(self.length, 1), None)
+            self._changed.notify_all()
+
+    def attend(self) -> None:
+        while self._newest < self._wanted:
+            rows = self._function.draw(self._newest + 1)
+            if len(rows) != self.length:
+                raise RuntimeError(
+                    f"{self.name} gave {self.length} rows and then {len(rows)}; under repeat() every pass "
+                    "must be as long"
+                )
+            self._publish(self._newest + 1, rows)
+
+    def compute(self, inputs: list[Array], epoch: int, index: int, seed: int) -> Sequence[Any]:
+        with self._changed:
+            generation = self._generation
+            if epoch // self._passes == self._newest // self._passes:
+                self._wanted = max(self._wanted, epoch)
+                self._changed.wait_for(lambda: self._newest >= epoch or self._generation != generation)
+            # A row that an abandoned pass asked for is never delivered.
+            return (self._drawn[epoch][index] if epoch in self._drawn else 0,)
+
+    def close(self) -> None:
+        super().close()
+        with self._changed:
+            self._generation += 1
+            self._changed.notify_all()
