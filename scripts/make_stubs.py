@@ -24,6 +24,7 @@ ENUMS = {
 }
 HEADER = """# Made from the parameter tables by scripts/make_stubs.py; `make format` runs it.
 # ruff: noqa: F401
+# fmt: off
 from collections.abc import Callable, Sequence
 from os import PathLike
 from typing import Any

@@ -1,4 +1,4 @@
-"""Datasets whose rows Python makes from other datasets', in sequence, where the library has no stage for it."""
+"""Datasets whose rows Python makes from other datasets, where the library has no stage for it."""
 
 from __future__ import annotations
 

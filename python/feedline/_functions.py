@@ -192,7 +192,7 @@ class NativeHost(Host):
 
 
 class Source(Function):
-    """`rows` is indexed, or with `sequential` is called with an epoch and a row to start from, and iterated."""
+    """`rows` is indexed; or if `sequential`, called with an epoch and a first row, and then iterated."""
 
     def __init__(
         self, name: str, rows: Any, sequential: bool, one_at_a_time: bool = True, length: int | None = None

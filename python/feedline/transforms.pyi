@@ -1,9 +1,11 @@
 # Made from the parameter tables by scripts/make_stubs.py; `make format` runs it.
+# ruff: noqa: F401
+# fmt: off
 from collections.abc import Callable, Sequence
 from os import PathLike
 from typing import Any
 
-from . import transforms as transforms  # noqa: F401
+from . import transforms as transforms
 from ._ops import Op
 from ._transforms import Slice as Slice
 from ._transforms import not_random as not_random

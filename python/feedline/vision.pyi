@@ -1,9 +1,11 @@
 # Made from the parameter tables by scripts/make_stubs.py; `make format` runs it.
+# ruff: noqa: F401
+# fmt: off
 from collections.abc import Callable, Sequence
 from os import PathLike
 from typing import Any
 
-from . import vision as transforms  # noqa: F401
+from . import vision as transforms
 from ._ops import Op
 from ._vision import AutoAugmentPolicy as AutoAugmentPolicy
 from ._vision import Border as Border
@@ -258,7 +260,8 @@ class RandomVerticalFlip(Op):
     ) -> None: ...
 
 class Invert(Op):
-    """255 - x, for uint8."""
+    """255 - x, for uint8.
+    """
 
     def __init__(
         self,
@@ -295,7 +298,8 @@ class Rescale(Op):
     ) -> None: ...
 
 class HWC2CHW(Op):
-    """Turn [H, W, C] into [C, H, W], in a batch too. [H, W] is left alone."""
+    """Turn [H, W, C] into [C, H, W], in a batch too. [H, W] is left alone.
+    """
 
     def __init__(
         self,
@@ -565,7 +569,8 @@ class RandomSolarize(Op):
     ) -> None: ...
 
 class Equalize(Op):
-    """Flatten the histogram of each channel of a uint8 image."""
+    """Flatten the histogram of each channel of a uint8 image.
+    """
 
     def __init__(
         self,
