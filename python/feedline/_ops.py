@@ -8,6 +8,7 @@ import random
 from collections.abc import Callable, Sequence
 from enum import Enum
 from functools import cache
+from types import ModuleType
 from typing import Any, ClassVar
 
 import numpy as np
@@ -267,15 +268,28 @@ class _Signature:
         )
 
 
-def classes(module: str, are_transforms: bool) -> dict[str, type[Op]]:
-    made = {}
+@cache
+def members(module: str, written: ModuleType) -> dict[str, Any]:
+    """What a module of ops holds.
+
+    Reading the tables would be a third of the import, so it waits for first use.
+    """
+    made: dict[str, Any] = {}
     for name, table in tables().items():
-        if (name in TRANSFORMS) == are_transforms:
-            members = {
+        if (name in TRANSFORMS) == module.endswith("transforms"):
+            body = {
                 "_name": name,
                 "__module__": module,
                 "__doc__": documentation(table),
                 "__signature__": _Signature(),
             }
-            made[class_name(name)] = type(class_name(name), (Op,), members)
-    return made
+            made[class_name(name)] = type(class_name(name), (Op,), body)
+    made |= {name: getattr(written, name) for name in written.__all__}
+    return {**made, "__all__": sorted(made)}
+
+
+def member(module: str, written: ModuleType, name: str) -> Any:
+    is_probe = name.startswith("_") and name != "__all__"
+    if is_probe or name not in members(module, written):
+        raise AttributeError(f"module {module!r} has no attribute {name!r}")
+    return members(module, written)[name]

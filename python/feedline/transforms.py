@@ -4,11 +4,14 @@ import sys as _sys
 
 from . import _ops, _transforms
 
-globals().update(
-    _ops.classes(__name__, are_transforms=True),
-    **{name: getattr(_transforms, name) for name in _transforms.__all__},
-)
-__all__ = [name for name in globals() if not name.startswith("_")]
+
+def __getattr__(name: str) -> object:
+    return _ops.member(__name__, _transforms, name)
+
+
+def __dir__() -> list[str]:
+    return list(_ops.member(__name__, _transforms, "__all__"))
+
 
 # MindSpore's scripts also reach these as transforms.transforms.X.
 transforms = _sys.modules[f"{__name__}.transforms"] = _sys.modules[__name__]

@@ -4,10 +4,14 @@ import sys as _sys
 
 from . import _ops, _vision
 
-globals().update(
-    _ops.classes(__name__, are_transforms=False), **{name: getattr(_vision, name) for name in _vision.__all__}
-)
-__all__ = [name for name in globals() if not name.startswith("_")]
+
+def __getattr__(name: str) -> object:
+    return _ops.member(__name__, _vision, name)
+
+
+def __dir__() -> list[str]:
+    return list(_ops.member(__name__, _vision, "__all__"))
+
 
 # MindSpore's scripts also reach these as vision.transforms.X and vision.utils.X.
 transforms = utils = _sys.modules[f"{__name__}.transforms"] = _sys.modules[f"{__name__}.utils"] = (
