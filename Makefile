@@ -17,13 +17,14 @@ build = cmake -S . -B $(1) $(2) --log-level=WARNING && cmake --build $(1) --para
 
 # $(call test,FOLDER,CMAKE_OPTIONS,LAUNCHER,PYTEST_OPTIONS)
 test = $(call build,$(1),-DFEEDLINE_TESTS=ON $(2)) && $(3) $(1)/bin/feedline_tests --jobs $(JOBS) --timeout 300 && \
-	FEEDLINE_BUILD=$(1) $(3) "$(VENV)/bin/python" -m pytest -q -n $(JOBS) $(4)
+	FEEDLINE_BUILD=$(1) $(3) "$(VENV)/bin/python" -m pytest -q -n $(JOBS) --dist loadgroup $(4)
 
 # $(call sanitize,FOLDER,SANITIZERS). A sanitized library cannot be loaded into an ordinary Python.
-sanitize = $(call test,$(1),-DFEEDLINE_WERROR=ON -DFEEDLINE_SANITIZE=$(2),$(FIXED_ADDRESSES),--ignore tests/python)
+sanitize = $(call test,$(1),-DFEEDLINE_WERROR=ON -DFEEDLINE_SANITIZE=$(2),$(FIXED_ADDRESSES),\
+	--ignore tests/python --ignore tests/test_wheel.py)
 
 MAKEFLAGS += --no-print-directory
-.PHONY: all demo test test-asan test-tsan test-engines lint format bench install clean test-tools ggml generated
+.PHONY: all demo test test-asan test-tsan test-engines lint format bench install clean test-tools ggml generated wheel
 
 all:
 	@scripts/install_packages.sh build
@@ -33,7 +34,7 @@ demo: all
 	@scripts/demo.sh build/bin "$$DATA"
 
 test-tools:
-	@scripts/install_packages.sh build test
+	@scripts/install_packages.sh build python test
 	@scripts/make_venv.sh "$(VENV)" tests/requirements.txt
 
 test: test-tools
@@ -71,6 +72,11 @@ lint format: ggml
 bench: all
 	@scripts/install_packages.sh bench
 	python3 bench/compare.py "$$DATA" --tools "$(TOOLS)"
+
+wheel:
+	@scripts/install_packages.sh build python
+	@scripts/make_venv.sh "$(TOOLS)/wheel" scripts/wheel_requirements.txt
+	@scripts/make_wheel.sh "$(TOOLS)/wheel/bin"
 
 install: all
 	cmake --install build --prefix "$(PREFIX)"

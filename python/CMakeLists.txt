@@ -1,5 +1,3 @@
-find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
-
 # The build tree holds the package as a wheel does, with links in place of copies.
 set(package ${PROJECT_BINARY_DIR}/python/feedline)
 file(MAKE_DIRECTORY ${package})
@@ -14,3 +12,6 @@ add_library(feedline_python MODULE ${extension_sources})
 target_link_libraries(feedline_python PRIVATE feedline Python::Module Threads::Threads)
 set_target_properties(feedline_python PROPERTIES OUTPUT_NAME _native PREFIX "" SUFFIX .abi3.so
                                                  LIBRARY_OUTPUT_DIRECTORY ${package})
+
+add_executable(launcher launcher/launcher.c)
+set_target_properties(launcher PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/launcher)

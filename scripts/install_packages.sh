@@ -20,10 +20,10 @@ build libpng-dev      pkg-config libpng
 build libwebp-dev     pkg-config libwebpdemux
 build libxxhash-dev   pkg-config libxxhash
 build zlib1g-dev      pkg-config zlib
+python python3-venv   python3 -m ensurepip --version
+python python3-dev    has_python_header
+python ca-certificates test -d /etc/ssl/certs
 test  libcriterion-dev pkg-config criterion
-test  python3-venv    python3 -m ensurepip --version
-test  python3-dev     python3-config --includes
-test  ca-certificates test -d /etc/ssl/certs
 test  strace          command -v strace
 test  openmpi-bin     command -v mpirun
 engines dataset-fashion-mnist test -d /usr/share/datasets/fashion-mnist
@@ -36,6 +36,10 @@ END
 
 has_header() {
     echo "#include <$1>" | cc -E -
+}
+
+has_python_header() {
+    test -f "$(python3 -c 'import sysconfig; print(sysconfig.get_path("include"))')/Python.h"
 }
 
 missing=$(needs | while read -r group package probe; do
