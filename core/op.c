@@ -16,6 +16,6 @@ fl_status fl_bind_input(fl_binding *binding, const char *name, fl_error *err)
         slots[i] = i < count ? binding->slots[i] : slot;
     binding->slots = slots;
     const fl_column *column = &binding->row->columns[slot];
-    status = fl_schema_add(&binding->in, arena, column->name, &column->type, err);
-    return status == FL_OK ? fl_schema_add(&binding->out, arena, column->name, &column->type, err) : status;
+    status = fl_schema_add_like(&binding->in, arena, column->name, column, err);
+    return status == FL_OK ? fl_schema_add_like(&binding->out, arena, column->name, column, err) : status;
 }

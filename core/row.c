@@ -37,6 +37,34 @@ fl_status fl_schema_add(fl_schema *schema, fl_arena *arena, const char *name, co
     return FL_OK;
 }
 
+fl_status fl_schema_add_like(fl_schema *schema, fl_arena *arena, const char *name, const fl_column *model,
+                             fl_error *err)
+{
+    fl_status status = fl_schema_add(schema, arena, name, &model->type, err);
+    if (status == FL_OK)
+        schema->columns[schema->count - 1].units = model->units;
+    return status;
+}
+
+fl_status fl_column_rescaled(fl_column *column, fl_units undo, fl_arena *arena, fl_error *err)
+{
+    fl_units earlier = column->units ? *column->units : fl_uniform_units(1, 0);
+    fl_units *units = fl_arena_new(arena, 1, sizeof *units);
+    if (!units)
+        return fl_fail_memory(err);
+    for (int i = 0; i < FL_UNITS_CHANNELS; i++) {
+        units->scale[i] = undo.scale[i] * earlier.scale[i];
+        units->shift[i] = undo.shift[i] * earlier.scale[i] + earlier.shift[i];
+    }
+    column->units = units;
+    return FL_OK;
+}
+
+fl_units fl_uniform_units(double scale, double shift)
+{
+    return (fl_units){ { scale, scale, scale, scale }, { shift, shift, shift, shift } };
+}
+
 bool fl_schema_is_known(const fl_schema *schema)
 {
     for (int i = 0; i < schema->count; i++)

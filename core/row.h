@@ -7,10 +7,18 @@
 
 #define FL_MAX_COLUMNS 4096
 
+#define FL_UNITS_CHANNELS 4
+
+/* How to undo normalize, rescale and to_tensor: each channel's value * scale + shift. */
+typedef struct fl_units {
+    double scale[FL_UNITS_CHANNELS], shift[FL_UNITS_CHANNELS];
+} fl_units;
+
 typedef struct fl_column {
     const char *name;
     fl_type type;
-    bool holds_images; /* The reader has seen image files in it. Only for messages. */
+    bool holds_images;     /* The reader has seen image files in it. Only for messages. */
+    const fl_units *units; /* NULL if the values were never scaled. Only for previews. */
 } fl_column;
 
 typedef struct fl_schema {
@@ -43,5 +51,15 @@ FL_NODISCARD fl_status fl_schema_find(const fl_schema *schema, const char *name,
 /* Add a column at the end, leaving copies of the schema as they were. Refuses a name already taken. */
 FL_NODISCARD fl_status fl_schema_add(fl_schema *schema, fl_arena *arena, const char *name,
                                      const fl_type *type, fl_error *err);
+
+/* As fl_schema_add(), with the type and units of `model`. */
+FL_NODISCARD fl_status fl_schema_add_like(fl_schema *schema, fl_arena *arena, const char *name,
+                                          const fl_column *model, fl_error *err);
+
+/* Note that an op has scaled the column, and that `undo` gives back the op's input. */
+FL_NODISCARD fl_status fl_column_rescaled(fl_column *column, fl_units undo, fl_arena *arena, fl_error *err);
+
+/* The same for all channels. */
+fl_units fl_uniform_units(double scale, double shift);
 
 bool fl_schema_is_known(const fl_schema *schema);

@@ -81,6 +81,16 @@ static size_t edit_distance(const char *a, const char *b)
     return row[b_length];
 }
 
+fl_phrase fl_number_text(double number, int digits)
+{
+    fl_phrase phrase;
+    snprintf(phrase.text, sizeof phrase.text, "%.*g", digits, number);
+    char *comma = strchr(phrase.text, ',');
+    if (comma)
+        *comma = '.';
+    return phrase;
+}
+
 void fl_suggestion_offer(fl_suggestion *suggestion, const char *name)
 {
     size_t distance = edit_distance(suggestion->typed, name);

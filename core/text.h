@@ -18,6 +18,9 @@ typedef struct fl_phrase {
 /* "1.5 GiB" */
 fl_phrase fl_size_text(uint64_t bytes);
 
+/* As "%.*g", but with a point whatever the host program's locale. */
+fl_phrase fl_number_text(double number, int digits);
+
 /* Finds the known name nearest to a mistyped one. Start with { .typed = NAME }. */
 typedef struct fl_suggestion {
     const char *typed;

@@ -94,6 +94,22 @@ fl_status fl_image_format_of(const uint8_t *bytes, size_t size, fl_image_format 
                    start);
 }
 
+const char *fl_image_format_name(const uint8_t *bytes, size_t size)
+{
+    const signature *found = find(decodable, FL_COUNT_OF(decodable), bytes, size);
+    if (!found)
+        found = find(other_images, FL_COUNT_OF(other_images), bytes, size);
+    return found ? found->name : NULL;
+}
+
+bool fl_image_is_evident(const uint8_t *bytes, size_t size)
+{
+    const signature *found = find(decodable, FL_COUNT_OF(decodable), bytes, size);
+    if (found == &decodable[FL_IMAGE_JPEG])
+        return size > 4 && bytes[2] == 0xff && bytes[3] >= 0xc0 && bytes[3] != 0xff && bytes[3] != 0xd8;
+    return found && (found != &decodable[FL_IMAGE_WEBP] || memcmp(bytes, "RIFF", 4) == 0);
+}
+
 fl_status fl_image_check_extent(fl_extent extent, fl_error *err)
 {
     if (extent.height < 1 || extent.width < 1)

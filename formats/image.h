@@ -55,6 +55,12 @@ void fl_picture_to_gray(fl_picture *rgb);
 FL_NODISCARD fl_status fl_image_format_of(const uint8_t *bytes, size_t size, fl_image_format *format,
                                           fl_error *err);
 
+/* "JPEG", "GIF": by content, whether or not it can be decoded. NULL if it is no known image format. */
+const char *fl_image_format_name(const uint8_t *bytes, size_t size);
+
+/* Whether bytes that could be anything start as a JPEG, PNG or WebP, by more than could be chance. */
+bool fl_image_is_evident(const uint8_t *bytes, size_t size);
+
 /* FL_ERR_DATA if an image of this size is empty or beyond the limits. */
 FL_NODISCARD fl_status fl_image_check_extent(fl_extent extent, fl_error *err);
 

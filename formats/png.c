@@ -67,6 +67,7 @@ static fl_status read_pixels(png_structp png, png_infop info, fl_arena *arena, f
     return FL_OK;
 }
 
+/* Without an arena, only the header is read. */
 static fl_status decode(png_structp png, png_infop info, fl_decoding decoding, fl_arena *arena,
                         fl_picture *picture, fl_error *err)
 {
@@ -80,8 +81,13 @@ static fl_status decode(png_structp png, png_infop info, fl_decoding decoding, f
         png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_AS_DEFAULT, (png_const_bytep) "eXIf", 1);
     png_read_info(png, info);
     *picture = (fl_picture){ .extent = { png_get_image_height(png, info), png_get_image_width(png, info) } };
-    choose_conversions(png, decoding.mode);
     fl_status status = fl_image_check_extent(picture->extent, err);
+    if (!arena) {
+        bool has_palette = png_get_color_type(png, info) == PNG_COLOR_TYPE_PALETTE;
+        picture->channels = has_palette ? FL_RGB_CHANNELS : png_get_channels(png, info);
+        return status;
+    }
+    choose_conversions(png, decoding.mode);
     if (status == FL_OK)
         status = read_pixels(png, info, arena, picture, err);
     if (status != FL_OK)
@@ -107,6 +113,11 @@ fl_status fl_png_decode(const uint8_t *bytes, size_t size, fl_decoding decoding,
     fl_status status = info ? decode(png, info, decoding, arena, picture, err) : fl_fail_memory(err);
     png_destroy_read_struct(&png, &info, NULL);
     return status;
+}
+
+fl_status fl_png_measure(const uint8_t *bytes, size_t size, fl_picture *picture, fl_error *err)
+{
+    return fl_png_decode(bytes, size, (fl_decoding){ FL_MODE_UNCHANGED }, NULL, picture, err);
 }
 
 const char *fl_png_version(void)

@@ -41,6 +41,7 @@ static fl_status draw_frame(const WebPIterator *frame, fl_picture *picture, fl_a
                                               : fail_damaged(err);
 }
 
+/* Without an arena, only the headers are read. */
 static fl_status decode(const WebPDemuxer *file, fl_decoding decoding, fl_arena *arena, fl_picture *picture,
                         fl_error *err)
 {
@@ -54,7 +55,7 @@ static fl_status decode(const WebPDemuxer *file, fl_decoding decoding, fl_arena 
         .orientation = decoding.apply_exif ? orientation_of(file) : (fl_orientation){ 0 },
     };
     fl_status status = fl_image_check_extent(picture->extent, err);
-    if (status == FL_OK)
+    if (status == FL_OK && arena)
         status = draw_frame(&frame, picture, arena, err);
     WebPDemuxReleaseIterator(&frame);
     if (status == FL_OK && decoding.mode == FL_MODE_GRAY)
@@ -76,6 +77,11 @@ fl_status fl_webp_decode(const uint8_t *bytes, size_t size, fl_decoding decoding
         status = file ? decode(file, decoding, arena, picture, err) : fail_damaged(err);
     WebPDemuxDelete(file);
     return status;
+}
+
+fl_status fl_webp_measure(const uint8_t *bytes, size_t size, fl_picture *picture, fl_error *err)
+{
+    return fl_webp_decode(bytes, size, (fl_decoding){ FL_MODE_UNCHANGED }, NULL, picture, err);
 }
 
 int fl_webp_version(void)

@@ -245,6 +245,7 @@ static fl_status run_links(const fl_chain *chain, fl_row *row, const fl_tensor *
 fl_status fl_chain_run(const fl_chain *chain, fl_row *row, uint64_t variation, const fl_tensor *slots,
                        fl_context *context)
 {
+    context->row = row;
     context->row_key = fl_key(fl_key((uint64_t)row->key.epoch, (uint64_t)row->key.index), variation);
     fl_status status = run_links(chain, row, slots, context);
     return status == FL_OK ? render_row(row, slots, context) : status;

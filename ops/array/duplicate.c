@@ -11,7 +11,7 @@ static fl_status duplicate_bind(const void *params, fl_binding *binding, fl_erro
     const fl_column *original = binding->in.columns;
     if (!name)
         name = fl_arena_printf(arena, "%s_copy", original->name);
-    return name ? fl_schema_add(&binding->out, arena, name, &original->type, err) : fl_fail_memory(err);
+    return name ? fl_schema_add_like(&binding->out, arena, name, original, err) : fl_fail_memory(err);
 }
 
 /* No op writes its input, so the two can share their bytes. */

@@ -20,8 +20,8 @@ static fl_status project_bind(const void *params, fl_binding *binding, fl_error 
     for (int i = 0; i < names->count && status == FL_OK; i++) {
         status = fl_schema_find(&binding->in, names->values[i], &self->slots[self->count++], err);
         if (status == FL_OK)
-            status = fl_schema_add(&binding->out, arena, names->values[i],
-                                   &binding->in.columns[self->slots[i]].type, err);
+            status = fl_schema_add_like(&binding->out, arena, names->values[i],
+                                        &binding->in.columns[self->slots[i]], err);
     }
     return status;
 }

@@ -33,7 +33,7 @@ static fl_status bind_view(fl_chain *chain, const fl_node *entry, fl_binding *bi
     binding->drops |= chain->drops;
     for (int64_t i = 0; i < p->count && status == FL_OK; i++) {
         const char *name = p->count > 1 ? fl_arena_printf(arena, "%s_%" PRId64, entry->key, i) : entry->key;
-        status = name ? fl_schema_add(&binding->out, arena, name, &chain->schema.columns->type, err)
+        status = name ? fl_schema_add_like(&binding->out, arena, name, chain->schema.columns, err)
                       : fl_fail_memory(err);
     }
     return status;

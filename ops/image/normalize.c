@@ -55,6 +55,11 @@ static void warn_of_pixels(const normalizing *op, const fl_type *type)
                 op->node->where);
 }
 
+static float for_channel(fl_floats list, int channel)
+{
+    return (float)list.values[channel < list.count ? channel : 0];
+}
+
 static fl_status prepare(const normalize_params *params, fl_binding *binding, fl_error *err)
 {
     normalizing *op = fl_arena_new(&binding->environment->arena, 1, sizeof *op);
@@ -68,7 +73,12 @@ static fl_status prepare(const normalize_params *params, fl_binding *binding, fl
     *op = (normalizing){ binding->node, binding->environment, may_warn };
     binding->state = op;
     warn_of_pixels(op, &binding->in.columns[0].type);
-    return FL_OK;
+    fl_units undo;
+    for (int i = 0; i < FL_UNITS_CHANNELS; i++) {
+        undo.scale[i] = for_channel(params->std, i);
+        undo.shift[i] = for_channel(params->mean, i);
+    }
+    return fl_column_rescaled(binding->out.columns, undo, &binding->environment->arena, err);
 }
 
 static fl_status normalize_bind(const void *state, fl_binding *binding, fl_error *err)
@@ -85,11 +95,6 @@ static fl_status normalize_bind(const void *state, fl_binding *binding, fl_error
     fl_bind_elements(binding, FL_F32);
     fl_status status = fl_at_planning(check_input(params, &binding->in.columns[0].type, err));
     return status == FL_OK ? prepare(params, binding, err) : status;
-}
-
-static float for_channel(fl_floats list, int channel)
-{
-    return (float)list.values[list.count > 1 ? channel : 0];
 }
 
 static void convert(const fl_value_map *map, int channel, void *out, const void *in, fl_dtype in_type,

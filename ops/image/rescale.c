@@ -10,7 +10,12 @@ typedef struct rescale_params {
 static fl_status rescale_bind(const void *params, fl_binding *binding, fl_error *err)
 {
     fl_bind_elements(binding, FL_F32);
-    return fl_at_planning(fl_check_numbers(&binding->in.columns[0].type, err));
+    const rescale_params *p = params;
+    fl_status status = fl_at_planning(fl_check_numbers(&binding->in.columns[0].type, err));
+    if (status != FL_OK || (float)p->rescale == 0)
+        return status;
+    return fl_column_rescaled(binding->out.columns, fl_uniform_units(1 / p->rescale, -p->shift / p->rescale),
+                              &binding->environment->arena, err);
 }
 
 static void convert(const fl_value_map *map, int channel, void *out, const void *in, fl_dtype in_type,

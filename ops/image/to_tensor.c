@@ -17,7 +17,9 @@ static fl_status to_tensor_bind(const void *params, fl_binding *binding, fl_erro
     const fl_type *type = &binding->in.columns[0].type;
     binding->out.columns[0].type = fl_type_channels_first(type);
     fl_bind_elements(binding, dtype);
-    return fl_at_planning(fl_check_images(type, err));
+    fl_status status = fl_column_rescaled(binding->out.columns, fl_uniform_units(UINT8_MAX, 0),
+                                          &binding->environment->arena, err);
+    return status == FL_OK ? fl_at_planning(fl_check_images(type, err)) : status;
 }
 
 /* A quotient rounded to double and then to a narrower type is the same as one rounded to that type at once.

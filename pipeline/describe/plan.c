@@ -1,5 +1,6 @@
 /* A plan as JSON. */
 #include <limits.h>
+#include <math.h>
 #include <string.h>
 
 #include "ops/view/view.h"
@@ -9,6 +10,17 @@
 enum {
     ROWS_SAMPLED = 32
 };
+
+static void add_factors(fl_arena *arena, fl_value *parent, const char *key, const double *factors)
+{
+    fl_value *list = fl_value_add(arena, parent, key, FL_VALUE_LIST);
+    for (int i = 0; i < FL_UNITS_CHANNELS; i++) {
+        fl_value *number =
+            fl_value_add(arena, list, NULL, isfinite(factors[i]) ? FL_VALUE_PLAIN : FL_VALUE_NULL);
+        if (number && isfinite(factors[i]))
+            number->text = fl_arena_printf(arena, "%s", fl_number_text(factors[i], 9).text);
+    }
+}
 
 static void add_columns(fl_arena *arena, fl_value *parent, const fl_schema *schema)
 {
@@ -23,6 +35,11 @@ static void add_columns(fl_arena *arena, fl_value *parent, const fl_schema *sche
             fl_value_add_int(arena, shape, NULL, FL_ANY_RANK);
         for (int i = 0; i < column->type.rank; i++)
             fl_value_add_int(arena, shape, NULL, column->type.shape[i]);
+        if (column->units) {
+            fl_value *undo = fl_value_add(arena, entry, "undo", FL_VALUE_MAP);
+            add_factors(arena, undo, "scale", column->units->scale);
+            add_factors(arena, undo, "shift", column->units->shift);
+        }
     }
 }
 
@@ -156,6 +173,7 @@ static fl_status describe(fl_arena *arena, const fl_plan *plan, char **json, fl_
     add_steps(arena, root, plan);
     add_fused(arena, root, plan);
     add_columns(arena, root, &plan->schema);
+    fl_value_add_int(arena, root, "batch_rank", plan->schema.batch_rank);
     add_count(arena, root, "batches_per_epoch", batches);
     if (status == FL_OK)
         status = add_cache(arena, root, plan, err);

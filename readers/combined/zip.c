@@ -51,7 +51,7 @@ static fl_status join_part(fl_parts *self, int job, fl_arena *arena, fl_error *e
         if (fl_schema_slot(&self->source.schema, column->name) >= 0)
             return fl_fail(err, FL_ERR_JOB, "job %d repeats the column '%s'; give it a rename or project",
                            job, column->name);
-        status = fl_schema_add(&self->source.schema, arena, column->name, &column->type, err);
+        status = fl_schema_add_like(&self->source.schema, arena, column->name, column, err);
     }
     return status;
 }

@@ -99,6 +99,9 @@ def test_explain_shows_shapes_fusion_and_the_caches_size_without_a_server(feedli
         put_image(tmp_path / "data" / "train" / "cat" / f"{number}.png", size=(600, 300))
     job = ROOT / "configs" / "imagenet_train_cached.yaml"
     plan = json.loads(feedline.call("feedline", "explain", job, "--json").stdout)
+    undo = plan["columns"][0].pop("undo")
+    assert undo["scale"][:3] == pytest.approx([58.395, 57.12, 57.375])
+    assert undo["shift"][:3] == pytest.approx([123.675, 116.28, 103.53])
     assert plan["columns"] == [
         {"name": "image", "type": "float32", "shape": [-1, 3, 224, 224]},
         {"name": "label", "type": "int32", "shape": [-1]},
