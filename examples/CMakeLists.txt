@@ -2,7 +2,7 @@ add_executable(consumer consumer.c)
 target_link_libraries(consumer PRIVATE feedline)
 
 add_executable(make_samples make_samples.c)
-target_link_libraries(make_samples PRIVATE PkgConfig::jpeg)
+target_link_libraries(make_samples PRIVATE PkgConfig::jpeg m)
 
 set(FEEDLINE_GGML "" CACHE PATH "Where ggml is installed, to build examples/train_ggml.c")
 if(EXISTS "${FEEDLINE_GGML}")
