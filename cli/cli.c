@@ -1,16 +1,21 @@
 #include "cli/cli.h"
 
-#include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "cli/progress.h"
+#include "cli/text.h"
 
 static void print_message(const char *message, void *label)
 {
     progress_erase();
     fprintf(stderr, "feedline: %s: %s\n", (const char *)label, message);
+}
+
+void print_warning(const char *message, void *unused)
+{
+    print_message(message, "warning");
 }
 
 static fl_status apply_setting(fl_job *job, const char *setting, fl_error *err)
@@ -35,7 +40,7 @@ fl_status adjust_job(const options *given, fl_job *job, fl_error *err)
     }
     fl_job_set_workers(job, (int)flag_number(given, "workers", 0));
     fl_job_set_epochs(job, flag_number(given, "epochs", 1));
-    fl_job_on_warning(job, print_message, "warning");
+    fl_job_on_warning(job, print_warning, NULL);
     fl_job_on_bad_row(job, print_message, "bad row");
     return status;
 }
@@ -52,11 +57,18 @@ int report_failure(fl_status status, const fl_error *err)
     return status == FL_ERR_JOB ? EXIT_USAGE : EXIT_FAILED;
 }
 
+int report_unwritable(const char *path, const char *cause)
+{
+    fputs("feedline: error: cannot write '", stderr);
+    put_escaped(stderr, path);
+    fprintf(stderr, "': %s\n", cause);
+    return EXIT_FAILED;
+}
+
 int report_bad_usage(const char *problem, const char *word)
 {
     fprintf(stderr, "feedline: %s '", problem);
-    for (const unsigned char *c = (const unsigned char *)word; *c; c++)
-        fprintf(stderr, isprint(*c) ? "%c" : "\\x%02x", *c);
+    put_escaped(stderr, word);
     fputs("'; see `feedline --help`\n", stderr);
     return EXIT_USAGE;
 }

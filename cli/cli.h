@@ -41,8 +41,14 @@ fl_status open_job(const options *given, fl_job **job, fl_error *err);
 int run_and_report(const options *given, fl_status (*open)(const options *, fl_job **, fl_error *),
                    int64_t epoch_count);
 
+/* An fl_message_callback. */
+void print_warning(const char *message, void *unused);
+
 /* Print the message, and return the exit status that goes with it. */
 int report_failure(fl_status status, const fl_error *err);
+
+/* Say that a file could not be written, and return EXIT_FAILED. */
+int report_unwritable(const char *path, const char *cause);
 
 /* Print "feedline: PROBLEM 'WORD'" with a pointer to the help, and return EXIT_USAGE. */
 int report_bad_usage(const char *problem, const char *word);

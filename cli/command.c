@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "cli/cli.h"
+#include "cli/memory.h"
 
 enum {
     GO_ON = -1,
@@ -101,8 +102,8 @@ static int add_flag(options *given, const flag *one, const char *value)
 static int add_operand(options *given, const command *chosen, const char *word)
 {
     for (int i = 0; i < MOST_OPERANDS && chosen->operands[i].name; i++) {
-        if (!given->operands[i]) {
-            given->operands[i] = word;
+        if (i == given->operand_count || chosen->operands[i].repeats) {
+            given->operands[given->operand_count++] = word;
             return GO_ON;
         }
     }
@@ -172,10 +173,12 @@ int call_command(const command *chosen, int argc, char **argv)
     size_t most_flags = 1; /* One word may hold several letters. */
     for (int i = 0; i < argc; i++)
         most_flags += strlen(argv[i]);
-    options given = { .flags = calloc(most_flags, sizeof(given_flag)) };
-    int status = given.flags ? read_words(chosen, argc, argv, &given) : EXIT_FAILED;
+    options given = { .operands = allocate((size_t)argc + MOST_OPERANDS, sizeof(char *)),
+                      .flags = allocate(most_flags, sizeof(given_flag)) };
+    int status = read_words(chosen, argc, argv, &given);
     if (status == GO_ON)
         status = chosen->run(&given);
+    free(given.operands);
     free(given.flags);
     return status;
 }

@@ -15,6 +15,7 @@ enum {
 typedef struct operand {
     const char *name;  /* As in the usage line: "JOB". */
     const char *needs; /* For when it is missing: "a job file". NULL if it may be left out. */
+    bool repeats;      /* The last may, so that the shell can expand a pattern. */
 } operand;
 
 typedef struct flag {
@@ -33,7 +34,8 @@ typedef struct given_flag {
 
 /* The command line, once it has been checked. */
 typedef struct options {
-    const char *operands[MOST_OPERANDS];
+    const char **operands; /* NULL for one that was left out. */
+    int operand_count;
     given_flag *flags; /* In the order typed. */
     int flag_count;
 } options;

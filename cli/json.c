@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "cli/cli.h"
+#include "cli/memory.h"
 
 int json_print_with(char *text, int (*print)(json *root, const void *argument), const void *argument)
 {
@@ -49,4 +50,9 @@ void json_print_joined(json *value, const char *separator)
         printf("%s%s", before, fy_node_get_scalar0(item));
         before = separator;
     }
+}
+
+char *json_to_text(json *value)
+{
+    return checked(fy_emit_node_to_string(value, FYECF_MODE_JSON_ONELINE | FYECF_WIDTH_INF));
 }

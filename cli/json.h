@@ -23,3 +23,6 @@ bool json_is_true(json *object, const char *key);
 
 /* A scalar as it is, and a list as its items with `separator` between them. */
 void json_print_joined(json *value, const char *separator);
+
+/* One line of JSON, to be freed. */
+char *json_to_text(json *value);

@@ -35,8 +35,8 @@ static void print_entry(json *entry)
 
 static int print_json(json *value)
 {
-    char *text = fy_emit_node_to_string(value, FYECF_MODE_JSON_ONELINE | FYECF_WIDTH_INF);
-    int status = text && puts(text) >= 0 ? EXIT_SUCCESS : EXIT_FAILED;
+    char *text = json_to_text(value);
+    int status = puts(text) >= 0 ? EXIT_SUCCESS : EXIT_FAILED;
     free(text);
     return status;
 }

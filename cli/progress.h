@@ -12,5 +12,15 @@ typedef struct progress {
 
 void progress_draw(const progress *now);
 
+/* One pass over some rows. Start with { DOING, EXPECTED_ROWS }, where 0 is "not known". */
+typedef struct task_progress {
+    const char *doing;
+    int64_t expected_rows;
+    double started, drawn;
+} task_progress;
+
+/* Cheap to call often: it redraws ten times a second at most. */
+void progress_draw_task(task_progress *task, int64_t rows);
+
 /* Call it before printing anything else. */
 void progress_erase(void);

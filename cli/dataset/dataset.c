@@ -1,0 +1,223 @@
+#include "cli/dataset/dataset.h"
+
+#include <errno.h>
+#include <fnmatch.h>
+#include <fts.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "cli/json.h"
+#include "cli/memory.h"
+#include "cli/text.h"
+
+enum {
+    MOST_FILES_TRIED = 10000
+};
+
+static const char image_names[] = "*.@(jp?(e)g|jpe|jfif|mpo|png|webp|bmp|gif|tif?(f)|p[pgb]m|heic|avif)";
+
+static bool is_named(const char *path, const char *pattern)
+{
+    return fnmatch(pattern, basename(path), FNM_EXTMATCH | FNM_CASEFOLD) == 0;
+}
+
+bool dataset_is(const dataset *data, const char *kind)
+{
+    return strcmp(data->kind, kind) == 0;
+}
+
+static fl_status refuse(fl_error *err, const char *before, const char *path, const char *after)
+{
+    char *text;
+    FILE *out = open_text(&text);
+    put_escaped(out, path);
+    close_text(out);
+    snprintf(err->message, sizeof err->message, "%s'%s'%s", before, text, after);
+    free(text);
+    return FL_ERR_IO;
+}
+
+static fl_status use(dataset *data, const char *kind, const char *before, const char *path, const char *after)
+{
+    data->kind = copy_text(kind);
+    FILE *out = open_text(&data->parameters);
+    fputs(before, out);
+    put_quoted(out, path);
+    fputs(after, out);
+    close_text(out);
+    return FL_OK;
+}
+
+static fl_status use_records(dataset *data, fl_error *err)
+{
+    records_choose(&data->records);
+    if (data->records.count == 0)
+        return refuse(err, "no TFRecord file matches ", data->given->operands[0], "; check the path");
+    char *files = records_as_yaml(&data->records);
+    data->kind = copy_text("tfrecord");
+    data->parameters = format_text("files: %s", files);
+    free(files);
+    return FL_OK;
+}
+
+/* Each of the .npy files among `data->records` is a column with the file's name. */
+static fl_status use_arrays(dataset *data)
+{
+    data->kind = copy_text("npy");
+    FILE *out = open_text(&data->parameters);
+    const char *before = "columns: {";
+    records_sort(&data->records);
+    for (size_t i = 0; i < data->records.count; i++) {
+        const char *path = data->records.paths[i];
+        if (!is_named(path, "*.npy"))
+            continue;
+        char *name = format_text("%.*s", (int)(strlen(basename(path)) - strlen(".npy")), basename(path));
+        fputs(before, out);
+        put_quoted(out, name);
+        fputs(": ", out);
+        put_quoted(out, path);
+        free(name);
+        before = ", ";
+    }
+    fputc('}', out);
+    close_text(out);
+    records_free(&data->records);
+    return FL_OK;
+}
+
+static fl_status use_files(dataset *data, fl_error *err)
+{
+    bool are_arrays = data->records.count > 0;
+    for (size_t i = 0; i < data->records.count; i++) {
+        const char *path = data->records.paths[i];
+        are_arrays &= is_named(path, "*.npy");
+        if (is_named(path, image_names))
+            return refuse(err, "", path, " is an image among several paths; name one image, or their folder");
+    }
+    return are_arrays ? use_arrays(data) : use_records(data, err);
+}
+
+static int take_source(json *job, const void *argument)
+{
+    dataset *data = (dataset *)argument;
+    struct fy_node_pair *source = fy_node_mapping_get_by_index(json_get(job, "source"), 0);
+    char *text = json_to_text(fy_node_pair_value(source));
+    data->kind = copy_text(fy_node_get_scalar0(fy_node_pair_key(source)));
+    data->parameters =
+        format_text("%.*s", text[0] == '{' ? (int)(strrchr(text, '}') - text - 1) : 0, text + 1);
+    data->is_job = true;
+    free(text);
+    return EXIT_SUCCESS;
+}
+
+static fl_status use_job(dataset *data, const char *path, fl_error *err)
+{
+    fl_job *job;
+    char *text;
+    fl_status status = fl_job_open(path, &job, err);
+    if (status == FL_OK)
+        status = fl_job_to_json(job, &text, err);
+    fl_job_free(job);
+    if (status == FL_OK && json_print_with(text, take_source, data) != EXIT_SUCCESS)
+        checked(NULL);
+    return status;
+}
+
+static fl_status use_file(dataset *data, const char *path, fl_error *err)
+{
+    if (is_named(path, "*.@(y?(a)ml|json)"))
+        return use_job(data, path, err);
+    if (is_named(path, "*.@(csv|tsv|txt)?(.gz)"))
+        return use(data, "file_list", "path: ", path, "");
+    if (is_named(path, image_names))
+        return use(data, "file_list", "columns: {image: {type: file, values: [", path, "]}}");
+    records_add_file(&data->records, path);
+    return use_files(data, err);
+}
+
+static const char *kind_told_by(const FTSENT *file)
+{
+    if (is_named(file->fts_name, image_names))
+        return "image_folder";
+    if (is_named(file->fts_name, "@(train|t10k)-images?idx3-ubyte?(.gz)"))
+        return "mnist";
+    if (is_named(file->fts_name, "@(data_batch_1|test_batch).bin?(.gz)"))
+        return "cifar10";
+    if (is_named(file->fts_name, "fine_label_names.txt"))
+        return "cifar100";
+    if (is_named(file->fts_name, "*.npy"))
+        return file->fts_level == 1 ? "npy" : NULL;
+    return looks_like_records(file->fts_path) ? "tfrecord" : NULL;
+}
+
+/* The folder's own files go first, so that a picture beside the shards does not make it an image folder. */
+static const char *kind_of_folder(const char *path, bool is_deep)
+{
+    const char *kind = NULL;
+    FTS *walk = checked(fts_open((char *[]){ (char *)path, NULL }, FTS_LOGICAL | FTS_NOSTAT, NULL));
+    int tried = 0;
+    for (FTSENT *entry; tried++ < MOST_FILES_TRIED && (entry = fts_read(walk));) {
+        bool is_folder = entry->fts_info == FTS_D || entry->fts_info == FTS_DP;
+        if (entry->fts_level > 0 && (entry->fts_name[0] == '.' || (is_folder && !is_deep))) {
+            fts_set(walk, entry, FTS_SKIP);
+            continue;
+        }
+        const char *told = is_folder ? NULL : kind_told_by(entry);
+        bool is_weak = told && (strcmp(told, "image_folder") == 0 || strcmp(told, "npy") == 0);
+        if (told && (!is_weak || !kind || strcmp(kind, "npy") == 0))
+            kind = told;
+        if (told && (!is_weak || is_deep))
+            break;
+    }
+    fts_close(walk);
+    return kind;
+}
+
+static fl_status use_folder(dataset *data, const char *path, fl_error *err)
+{
+    const char *own = kind_of_folder(path, false);
+    const char *kind = own && strcmp(own, "npy") != 0 ? own : kind_of_folder(path, true);
+    kind = kind ? kind : own ? own : "image_folder";
+    if (strcmp(kind, "tfrecord") != 0 && strcmp(kind, "npy") != 0)
+        return use(data, kind, "path: ", path, "");
+    records_add_folder(&data->records, path, strcmp(kind, "tfrecord") == 0);
+    return strcmp(kind, "npy") == 0 ? use_arrays(data) : use_records(data, err);
+}
+
+fl_status dataset_find(const options *given, dataset *out, fl_error *err)
+{
+    *out = (dataset){ given };
+    for (int i = 0; i < given->operand_count; i++) {
+        const char *path = given->operands[i];
+        struct stat status;
+        bool exists = stat(path, &status) == 0;
+        if (!exists && (errno != ENOENT || !strpbrk(path, "*?["))) {
+            char cause[256];
+            snprintf(cause, sizeof cause, ": %s; check the path", strerror(errno));
+            return refuse(err, "cannot open ", path, cause);
+        }
+        if (exists && given->operand_count == 1)
+            return S_ISDIR(status.st_mode) ? use_folder(out, path, err) : use_file(out, path, err);
+        size_t before = out->records.count;
+        if (!exists)
+            records_add_matches(&out->records, path);
+        else if (S_ISDIR(status.st_mode))
+            records_add_folder(&out->records, path, true);
+        else
+            records_add_file(&out->records, path);
+        if (!exists && out->records.count == before)
+            return refuse(err, "no file matches ", path, "; check the path");
+    }
+    return use_files(out, err);
+}
+
+void dataset_free(dataset *data)
+{
+    records_free(&data->records);
+    free(data->kind);
+    free(data->parameters);
+    free(data->images);
+    free(data->image_column);
+    free(data->label_column);
+}

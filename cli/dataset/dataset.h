@@ -1,0 +1,33 @@
+/* What a PATH on the command line is, as the source of a job. */
+#pragma once
+
+#include "cli/cli.h"
+#include "cli/dataset/records.h"
+
+#define PATH_OPERAND                                                                                         \
+    {                                                                                                        \
+        "PATH", "a dataset's path", .repeats = true                                                          \
+    }
+#define PATH_DETAILS                                                                                         \
+    "PATH is an image folder; TFRecord files, their folder or a pattern; a CSV or TSV list;\n"               \
+    ".npy files, MNIST or CIFAR"
+#define PATH_OR_JOB_DETAILS PATH_DETAILS "; or a job file, for its source."
+
+typedef struct dataset {
+    const options *given;
+    char *kind;           /* The source's name. */
+    char *parameters;     /* The source's, as YAML without the braces. */
+    record_files records; /* If they were named by PATH, and not by a job. */
+    bool is_job;
+
+    /* What the first rows tell. */
+    bool has_examples;
+    char *images;                      /* A YAML list of the columns that must hold image files, or NULL. */
+    char *image_column, *label_column; /* The main ones, or NULL. */
+} dataset;
+
+/* Call dataset_free() after a failure too. */
+fl_status dataset_find(const options *given, dataset *out, fl_error *err);
+void dataset_free(dataset *data);
+
+bool dataset_is(const dataset *data, const char *kind);

@@ -1,0 +1,30 @@
+/* Finding the TFRecord files among others. Their names tell nothing, so their first bytes decide. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+typedef struct record_files {
+    char **paths;
+    size_t count;
+    int64_t bytes;
+    const char *compression; /* "none", "GZIP", "ZLIB" or "mixed". */
+} record_files;
+
+bool looks_like_records(const char *path);
+
+/* Candidates. A folder gives what lies in it or, if `is_deep`, anywhere under it. */
+void records_add_file(record_files *files, const char *path);
+void records_add_folder(record_files *files, const char *path, bool is_deep);
+void records_add_matches(record_files *files, const char *pattern);
+
+void records_sort(record_files *files);
+
+/* Drop the schemas, notes and indexes that lie beside shards, but no shard that is only damaged. */
+void records_choose(record_files *files);
+
+/* The value for the source's `files`, to be freed: one pattern if that names just these, or else a list. */
+char *records_as_yaml(const record_files *files);
+
+void records_free(record_files *files);

@@ -1,0 +1,79 @@
+/* `feedline init` */
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli/dataset/probe.h"
+#include "cli/dataset/recipe.h"
+
+enum {
+    ROWS_SAMPLED = 500
+};
+
+static fl_status take_sample(const dataset *data, census *sample, fl_error *err)
+{
+    /* Shuffling records would index them all first, and their writers have mostly shuffled them. */
+    scan how = { .moments = true,
+                 .limit = ROWS_SAMPLED,
+                 .is_shuffled = !dataset_is(data, "tfrecord"),
+                 .doing = "sampling",
+                 .rows = ROWS_SAMPLED };
+    fl_status status = census_take(data, how, sample, err);
+    if (status == FL_OK)
+        status = require_rows(sample, err);
+    const feature *image = census_feature(sample, data->image_column);
+    if (status != FL_OK || (sample->rows > 0 && (!image || !image->images || image->images->good > 0)))
+        return status;
+    *err = (fl_error){ "the dataset has no good rows to make a job for; see `feedline verify`" };
+    return FL_ERR_DATA;
+}
+
+static int write_job(const options *given, const census *sample)
+{
+    const char *path = flag_text(given, "output");
+    if (!path) {
+        write_recipe(stdout, sample);
+        return EXIT_SUCCESS;
+    }
+    FILE *out = fopen(path, has_flag(given, "force") ? "w" : "wx");
+    if (out)
+        write_recipe(out, sample);
+    if (out && (ferror(out) | fclose(out)) == 0)
+        return EXIT_SUCCESS;
+    return report_unwritable(path,
+                             errno == EEXIST ? "it exists; add --force to replace it" : strerror(errno));
+}
+
+static int init(const options *given)
+{
+    fl_error err;
+    dataset data;
+    census sample;
+    fl_status status = dataset_open(given, &data, &sample, &err);
+    census_free(&sample);
+    int exit_status = EXIT_SUCCESS;
+    if (status == FL_OK && data.is_job)
+        exit_status = report_bad_usage("init takes a dataset, not the job", given->operands[0]);
+    else if (status == FL_OK && (status = take_sample(&data, &sample, &err)) == FL_OK)
+        exit_status = write_job(given, &sample);
+    census_free(&sample);
+    dataset_free(&data);
+    return status == FL_OK ? exit_status : report_failure(status, &err);
+}
+
+static const flag flags[] = {
+    { "output", "FILE", "Write the job to this file (default: print it)", .letter = 'o' },
+    { "force", NULL, "Replace the file if it exists" },
+    WORKERS_FLAG,
+    { 0 },
+};
+
+const command init_command = {
+    .name = "init",
+    .operands = { PATH_OPERAND },
+    .summary = "Write a commented training job for a dataset",
+    .details = PATH_DETAILS ".",
+    .example = "data/train -o train.yaml",
+    .flags = flags,
+    .run = init,
+};
