@@ -29,7 +29,7 @@ PyObject *columns_copying(const fl_batch *batch);
 fl_status function_call(fl_call *call, void *user);
 
 /* Takes the iterator over, and keeps `job` for the callbacks' sake. */
-PyObject *iterator_wrap(fl_iterator *iterator, PyObject *job);
+PyObject *iterator_wrap(fl_iterator *native, PyObject *job);
 
 /* Sets RuntimeError or MemoryError, and returns NULL. */
 PyObject *raise_failure(fl_status status, const fl_error *err);
