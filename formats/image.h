@@ -36,11 +36,13 @@ typedef enum fl_pixel_mode {
 typedef struct fl_decoding {
     fl_pixel_mode mode;
     bool apply_exif;
+    int64_t min_size; /* If above 0, a JPEG is halved up to three times while its sides stay this long. */
 } fl_decoding;
 
 /* What it gives. Setting the image upright is left to the caller. */
 typedef struct fl_picture {
-    fl_extent extent; /* As stored. */
+    fl_extent extent; /* As stored, after any halving. */
+    int halvings;
     int channels;
     bool is_16_bit;             /* In the CPU's byte order. */
     fl_orientation orientation; /* Upright unless apply_exif was asked for. */

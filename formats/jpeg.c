@@ -15,6 +15,7 @@ enum {
     /* Upsampled chroma depends on its neighbours, which libjpeg lacks at the sides of a region. */
     CHROMA_MARGIN = 16,
     CMYK_CHANNELS = 4,
+    MOST_HALVINGS = 3,
     STRIP_ROWS = 8,
     /* libjpeg-turbo writes aligned rows past the CPU's caches, and we are about to read them. */
     STRIP_MISALIGNMENT = 8
@@ -30,7 +31,7 @@ struct fl_jpeg {
     fl_error *err;
 
     fl_box region;
-    int channels;
+    fl_jpeg_form form;
     size_t left_margin;         /* Bytes before the region, in each row. */
     JSAMPROW strip[STRIP_ROWS]; /* Ends at info.output_scanline. */
     int64_t strip_top;
@@ -121,16 +122,29 @@ static int channels_for(fl_pixel_mode mode, J_COLOR_SPACE own)
     return mode == FL_MODE_UNCHANGED && own == JCS_CMYK ? CMYK_CHANNELS : FL_RGB_CHANNELS;
 }
 
+static int halvings_for(fl_extent stored, int64_t min_size)
+{
+    int halvings = 0;
+    while (min_size > 0 && halvings < MOST_HALVINGS &&
+           FL_MIN(stored.height, stored.width) >> (halvings + 1) >= min_size)
+        halvings++;
+    return halvings;
+}
+
 static fl_status measure(fl_jpeg *jpeg, const uint8_t *bytes, size_t size, fl_decoding decoding,
                          fl_picture *picture)
 {
     if (setjmp(jpeg->escape))
         return jpeg->failure;
     read_header(jpeg, bytes, size, decoding.apply_exif);
-    *picture = (fl_picture){ .extent = { jpeg->info.image_height, jpeg->info.image_width },
+    fl_extent stored = { jpeg->info.image_height, jpeg->info.image_width };
+    int halvings = halvings_for(stored, decoding.min_size);
+    *picture = (fl_picture){ .extent = { fl_divide_up(stored.height, 1 << halvings),
+                                         fl_divide_up(stored.width, 1 << halvings) },
+                             .halvings = halvings,
                              .channels = channels_for(decoding.mode, jpeg->info.out_color_space),
                              .orientation = orientation_in(jpeg->info.marker_list) };
-    return has_end_marker(jpeg->info.src) ? fl_image_check_extent(picture->extent, jpeg->err)
+    return has_end_marker(jpeg->info.src) ? fl_image_check_extent(stored, jpeg->err)
                                           : fail_truncated(jpeg->err);
 }
 
@@ -153,12 +167,18 @@ static bool smooths_blocks(const struct jpeg_decompress_struct *info)
     return false;
 }
 
+/* When it scales a file with such rare sampling, libjpeg-turbo 2.1 takes a crop's chroma to be too narrow. */
+static bool miscrops_chroma(const struct jpeg_decompress_struct *info)
+{
+    return info->scale_denom > 1 && FL_MAX(info->max_h_samp_factor, info->max_v_samp_factor) > 2;
+}
+
 static void narrow_to_region(fl_jpeg *jpeg, fl_arena *arena)
 {
     struct jpeg_decompress_struct *info = &jpeg->info;
     fl_box region = jpeg->region;
     JDIMENSION left = 0;
-    if (!smooths_blocks(info)) {
+    if (!smooths_blocks(info) && !miscrops_chroma(info)) {
         int margin = info->max_h_samp_factor > 1 ? CHROMA_MARGIN : 0;
         left = (JDIMENSION)FL_MAX(region.left - margin, 0);
         JDIMENSION width = (JDIMENSION)FL_MIN(region.left + region.width + margin, info->output_width) - left;
@@ -168,7 +188,7 @@ static void narrow_to_region(fl_jpeg *jpeg, fl_arena *arena)
         if (region.top > 0)
             jpeg_skip_scanlines(info, (JDIMENSION)region.top);
     }
-    jpeg->left_margin = (size_t)(region.left - left) * (size_t)jpeg->channels;
+    jpeg->left_margin = (size_t)(region.left - left) * (size_t)jpeg->form.channels;
 }
 
 static fl_status start(fl_jpeg *jpeg, const uint8_t *bytes, size_t size, size_t slack, fl_arena *arena)
@@ -177,9 +197,10 @@ static fl_status start(fl_jpeg *jpeg, const uint8_t *bytes, size_t size, size_t 
         return jpeg->failure;
     struct jpeg_decompress_struct *info = &jpeg->info;
     read_header(jpeg, bytes, size, false);
-    bool stays_gray = info->out_color_space == JCS_GRAYSCALE && jpeg->channels == 1;
+    bool stays_gray = info->out_color_space == JCS_GRAYSCALE && jpeg->form.channels == 1;
     if (info->out_color_space != JCS_CMYK && !stays_gray)
         info->out_color_space = JCS_RGB;
+    info->scale_denom = 1U << jpeg->form.halvings;
     /* A file of several scans is read to its end here. In a single scan, damage is only ever a warning. */
     jpeg_start_decompress(info);
     info->progress = NULL;
@@ -194,7 +215,7 @@ static fl_status start(fl_jpeg *jpeg, const uint8_t *bytes, size_t size, size_t 
     return FL_OK;
 }
 
-fl_status fl_jpeg_open(const uint8_t *bytes, size_t size, fl_box region, int channels, size_t slack,
+fl_status fl_jpeg_open(const uint8_t *bytes, size_t size, fl_box region, fl_jpeg_form form, size_t slack,
                        fl_arena *arena, fl_jpeg **out, fl_error *err)
 {
     *out = NULL;
@@ -203,7 +224,7 @@ fl_status fl_jpeg_open(const uint8_t *bytes, size_t size, fl_box region, int cha
         return fl_fail_memory(err);
     jpeg->err = err;
     jpeg->region = region;
-    jpeg->channels = channels;
+    jpeg->form = form;
     fl_status status = start(jpeg, bytes, size, slack, arena);
     if (status == FL_OK)
         *out = jpeg;
@@ -243,7 +264,7 @@ static fl_status read_strip(fl_jpeg *jpeg)
     for (int64_t done = 0; done < count;)
         done += jpeg_read_scanlines(info, jpeg->strip + done, (JDIMENSION)(count - done));
     for (int64_t i = 0; i < count; i++)
-        convert_row(jpeg->strip[i], info->output_width, info->output_components, jpeg->channels);
+        convert_row(jpeg->strip[i], info->output_width, info->output_components, jpeg->form.channels);
     return FL_OK;
 }
 

@@ -232,7 +232,8 @@ bool fl_jpeg_take_over_huffman(struct jpeg_decompress_struct *info, JDIMENSION l
     uint8_t *unstuffed = fl_arena_alloc(arena, info->src->bytes_in_buffer + PADDING);
     if (!state || !unstuffed)
         return false;
-    JDIMENSION mcu_width = DCTSIZE * (JDIMENSION)(info->comps_in_scan > 1 ? info->max_h_samp_factor : 1);
+    JDIMENSION block_width = DCTSIZE / info->scale_denom;
+    JDIMENSION mcu_width = block_width * (JDIMENSION)(info->comps_in_scan > 1 ? info->max_h_samp_factor : 1);
     *state = (scan){
         .unstuffed = unstuffed,
         .first_column = left / mcu_width,

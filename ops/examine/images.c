@@ -90,7 +90,7 @@ static fl_status sum_jpeg(fl_span file, fl_extent extent, fl_arena *arena, byte_
     fl_jpeg *jpeg;
     fl_status status =
         fl_jpeg_open(file.next, fl_span_size(file), (fl_box){ 0, 0, extent.height, extent.width },
-                     FL_RGB_CHANNELS, 0, arena, &jpeg, err);
+                     (fl_jpeg_form){ FL_RGB_CHANNELS }, 0, arena, &jpeg, err);
     for (int64_t y = 0; y < extent.height && status == FL_OK; y++) {
         const uint8_t *row;
         status = fl_jpeg_row(jpeg, y, &row);

@@ -19,6 +19,7 @@ fl_status fl_apply_decoding(const fl_node *node, fl_decoding decoding, const fl_
 typedef struct decode_params {
     int mode;
     bool apply_exif;
+    int64_t min_size;
 } decode_params;
 
 static fl_status decode_bind(const void *params, fl_binding *binding, fl_error *err)
@@ -38,8 +39,8 @@ static fl_status decode_apply(const void *state, const fl_tensor *in, fl_tensor 
 {
     const fl_node *node = state;
     const decode_params *params = node->params;
-    return fl_apply_decoding(node, (fl_decoding){ (fl_pixel_mode)params->mode, params->apply_exif }, in, out,
-                             context);
+    fl_decoding decoding = { (fl_pixel_mode)params->mode, params->apply_exif, params->min_size };
+    return fl_apply_decoding(node, decoding, in, out, context);
 }
 
 static const char *const mode_names[] = { "rgb", "gray", "unchanged", NULL };
@@ -51,6 +52,10 @@ static const fl_param decode_table[] = {
                  "channels, a palette's indices, and 16-bit samples as uint16."),
     FL_PARAM(BOOL, decode_params, apply_exif, .preset = "false",
              .help = "Turn the image upright as its EXIF orientation says, as OpenCV does."),
+    FL_PARAM(INT, decode_params, min_size, .preset = "0", .max = FL_MAX_IMAGE_SIDE,
+             .help = "Decode a large JPEG at 1/2, 1/4 or 1/8 of its size, as long as both sides keep this "
+                     "many pixels. "
+                     "It is much faster, and gives the pixels of Pillow's draft. 0 never scales."),
     { 0 },
 };
 

@@ -91,6 +91,7 @@ fl_status fl_view_decode(const fl_tensor *in, fl_decoding decoding, const fl_nod
     if (status == FL_OK) {
         out->view->decoder = decoder;
         out->view->stored = picture.extent;
+        out->view->halvings = picture.halvings;
         out->view->orientation = picture.orientation;
     }
     return status;

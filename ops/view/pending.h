@@ -14,6 +14,7 @@ typedef struct fl_view {
     size_t size;
     const fl_node *decoder; /* To blame for a bad file. */
     fl_extent stored;       /* The file's size, before `orientation` makes it the source. */
+    int halvings;           /* Already applied to that size. */
     fl_orientation orientation;
     fl_dtype dtype;
     int channels;

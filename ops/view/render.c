@@ -63,6 +63,11 @@ static fl_status open_pixels(row_reader *reader, const fl_view *view, fl_box reg
     return reader->spare ? FL_OK : fl_fail_memory(&context->error);
 }
 
+static fl_jpeg_form jpeg_form(const fl_view *view)
+{
+    return (fl_jpeg_form){ view->channels, view->halvings };
+}
+
 /* A turned file's rows come in the wrong order, so all of the region is decoded first. */
 static fl_status open_turned(row_reader *reader, const fl_view *view, fl_box region, size_t slack,
                              fl_context *context)
@@ -76,8 +81,8 @@ static fl_status open_turned(row_reader *reader, const fl_view *view, fl_box reg
         return fl_fail_memory(&context->error);
     fl_visit visit = begin_decoding(reader);
     fl_jpeg *jpeg;
-    fl_status status = fl_jpeg_open(view->data, view->size, part, view->channels, 0, &context->scratch, &jpeg,
-                                    &context->error);
+    fl_status status = fl_jpeg_open(view->data, view->size, part, jpeg_form(view), 0, &context->scratch,
+                                    &jpeg, &context->error);
     for (int64_t y = 0; y < part.height && status == FL_OK; y++) {
         const uint8_t *row;
         status = fl_jpeg_row(jpeg, y, &row);
@@ -103,7 +108,7 @@ static fl_status open_reader(row_reader *reader, const fl_view *view, fl_box reg
     if (!(view->held & FL_AMENDS_DECODE))
         return open_pixels(reader, view, region, slack, context);
     fl_visit visit = begin_decoding(reader);
-    fl_status status = fl_jpeg_open(view->data, view->size, region, view->channels, slack, &context->scratch,
+    fl_status status = fl_jpeg_open(view->data, view->size, region, jpeg_form(view), slack, &context->scratch,
                                     &reader->jpeg, &context->error);
     end_decoding(reader, visit);
     return status;

@@ -50,12 +50,19 @@ class Decode(_ops.Op):
         to_pil: As if ToPIL() followed.
         mode: "rgb", "gray", or "unchanged" to keep palette indices, alpha and 16 bits.
         apply_exif: Turn the image as its EXIF orientation says.
+        min_size: Decode a large JPEG at 1/2, 1/4 or 1/8 scale, keeping both sides this long.
     """
 
     _name = "decode"
 
-    def __init__(self, to_pil: bool = False, mode: str | None = None, apply_exif: bool | None = None) -> None:
-        super().__init__(mode, apply_exif)
+    def __init__(
+        self,
+        to_pil: bool = False,
+        mode: str | None = None,
+        apply_exif: bool | None = None,
+        min_size: int | None = None,
+    ) -> None:
+        super().__init__(mode, apply_exif, min_size)
         self.to_pil = _checks.flag("to_pil", to_pil)
 
 

@@ -793,3 +793,25 @@ class Views(Op):
         self,
         views: dict[str, Any],
     ) -> None: ...
+
+class Examine(Op):
+    """Replace the row by a table of facts, with an entry for each column: its type, length and range, and
+    an image's format, size and faults. `feedline inspect` and `verify` are built on it.
+
+    Args:
+        example: The first column is a raw record: give an entry for each of its features.
+        images: Columns or features that must hold image files. Others count as images where their first
+            bytes say so.
+        check: Decode each image to its end, looking for damage, and hash each entry.
+        moments: Give each channel's mean and variance: as RGB, for an image file.
+        values: How many of each entry's first values to give as text.
+    """
+
+    def __init__(
+        self,
+        example: bool = False,
+        images: str | float | Sequence[str | float] | None = None,
+        check: bool = False,
+        moments: bool = False,
+        values: int = 0,
+    ) -> None: ...

@@ -1,4 +1,4 @@
-"""decode's modes, EXIF orientation, and WebP."""
+"""decode's modes, EXIF orientation, scaling, and WebP."""
 
 import hashlib
 import io
@@ -110,3 +110,29 @@ def test_unchanged_keeps_channels_indices_and_depth(feedline, data):
         elif path.match("png/*0g0[124].png"):
             expected = np.atleast_3d(Image.open(path).convert("L")) // (255 // (2 ** int(path.stem[-1]) - 1))
         assert_same(image, expected)
+
+
+def test_min_size_gives_the_pixels_of_pillows_draft(feedline):
+    shapes = [(403, 771, 3), (200, 201, 3), (199, 900, 3), (100, 100), (99, 100, 3), (20, 30, 3)]
+    files = [encode(noise(*shape), "JPEG", subsampling=kind) for shape in shapes for kind in (0, 1, 2)]
+    files += [encode(noise(411, 433, 3), "JPEG", progressive=True), encode(noise(400, 400, 3), "PNG")]
+    source, decode = files_source(feedline, files), {"decode": {"min_size": 50}}
+    whole = images(feedline, source, [decode])
+    parts = images(feedline, source, [decode, {"crop": {"coordinates": [7, 19], "size": 9}}])
+    assert [image.shape[0] for image in whole[::3]] == [51, 50, 100, 50, 99, 20, 52]
+    for file, image, part in zip(files, whole, parts, strict=True):
+        reference = Image.open(io.BytesIO(file))
+        reference.draft(None, (50, 50))
+        assert_same(image, np.asarray(reference.convert("RGB")))
+        assert_same(part, image[7:16, 19:28])
+
+
+def test_min_size_and_apply_exif_go_together(feedline):
+    files = turned_files()[::3]
+    scaled = images(
+        feedline, files_source(feedline, files), [{"decode": {"min_size": 10, "apply_exif": True}}]
+    )
+    for file, image in zip(files, scaled, strict=True):
+        reference = Image.open(io.BytesIO(file))
+        reference.draft(None, (10, 10))
+        assert_same(image, np.asarray(ImageOps.exif_transpose(reference)))

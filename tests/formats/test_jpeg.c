@@ -5,6 +5,7 @@
 
 #include <jpeglib.h>
 
+#include "core/numbers.h"
 #include "core/random.h"
 #include "formats/jpeg.h"
 
@@ -64,7 +65,8 @@ static void stay_quiet(j_common_ptr info)
 {
 }
 
-static void decode_with_libjpeg_alone(const unsigned char *file, size_t size, uint8_t image[][ROW_SIZE])
+static void decode_with_libjpeg_alone(const unsigned char *file, size_t size, int halvings,
+                                      uint8_t image[][ROW_SIZE])
 {
     struct jpeg_error_mgr errors;
     struct jpeg_decompress_struct info = { .err = jpeg_std_error(&errors) };
@@ -72,19 +74,22 @@ static void decode_with_libjpeg_alone(const unsigned char *file, size_t size, ui
     jpeg_create_decompress(&info);
     jpeg_mem_src(&info, file, size);
     jpeg_read_header(&info, TRUE);
+    info.scale_denom = 1U << halvings;
     jpeg_start_decompress(&info);
-    for (int y = 0; y < HEIGHT; y++)
+    for (JDIMENSION y = 0; y < info.output_height; y++)
         jpeg_read_scanlines(&info, &(JSAMPROW){ image[y] }, 1);
     jpeg_destroy_decompress(&info);
 }
 
 /* Into the region's place in `image`. */
-static void decode_region(const unsigned char *file, size_t size, fl_box region, uint8_t image[][ROW_SIZE])
+static void decode_region(const unsigned char *file, size_t size, int halvings, fl_box region,
+                          uint8_t image[][ROW_SIZE])
 {
     fl_arena arena = { 0 };
     fl_error err;
     fl_jpeg *jpeg;
-    fl_status status = fl_jpeg_open(file, size, region, FL_RGB_CHANNELS, 0, &arena, &jpeg, &err);
+    fl_status status =
+        fl_jpeg_open(file, size, region, (fl_jpeg_form){ FL_RGB_CHANNELS, halvings }, 0, &arena, &jpeg, &err);
     for (int64_t y = 0; y < region.height && status == FL_OK; y++) {
         const uint8_t *row;
         status = fl_jpeg_row(jpeg, y, &row);
@@ -98,31 +103,34 @@ static void decode_region(const unsigned char *file, size_t size, fl_box region,
         cr_assert_fail("%s", err.message);
 }
 
-static void compare_regions(int horizontal, int vertical, coding kind)
+static void compare_regions(int horizontal, int vertical, coding kind, int halvings)
 {
     static uint8_t whole[HEIGHT][ROW_SIZE], patched[HEIGHT][ROW_SIZE];
     unsigned long size = 0;
     unsigned char *file = encode_noise(horizontal, vertical, kind, &size);
-    decode_with_libjpeg_alone(file, size, whole);
+    decode_with_libjpeg_alone(file, size, halvings, whole);
     memcpy(patched, whole, sizeof whole);
-    for (int left = 0; left < WIDTH; left++) {
-        fl_box region = { .top = left % HEIGHT, .left = left };
-        region.height = 1 + fl_random_below(&generator, HEIGHT - region.top);
-        region.width = 1 + fl_random_below(&generator, left % 3 ? WIDTH - left : 1);
-        decode_region(file, size, region, patched);
+    int64_t height = fl_divide_up(HEIGHT, 1 << halvings), width = fl_divide_up(WIDTH, 1 << halvings);
+    for (int trial = 0; trial < WIDTH; trial++) {
+        fl_box region = { .top = trial % height, .left = trial % width };
+        region.height = 1 + fl_random_below(&generator, height - region.top);
+        region.width = 1 + fl_random_below(&generator, trial % 3 ? width - region.left : 1);
+        decode_region(file, size, halvings, region, patched);
         if (memcmp(patched, whole, sizeof whole) != 0)
-            cr_assert_fail("sampling %dx%d, coding %d, from column %d", horizontal, vertical, kind, left);
+            cr_assert_fail("sampling %dx%d, coding %d, %d halvings, trial %d", horizontal, vertical, kind,
+                           halvings, trial);
     }
     free(file);
 }
 
-Test(jpeg, regions_equal_the_full_decode_for_every_sampling_and_coding)
+Test(jpeg, regions_equal_the_full_decode_for_every_sampling_coding_and_scale)
 {
     static const int samplings[][2] = { { 1, 1 }, { 2, 1 }, { 1, 2 }, { 2, 2 },
                                         { 4, 1 }, { 4, 2 }, { 1, 4 }, { 3, 2 } };
     for (size_t i = 0; i < sizeof samplings / sizeof *samplings; i++)
         for (coding kind = BASELINE; kind < CODINGS; kind++)
-            compare_regions(samplings[i][0], samplings[i][1], kind);
+            for (int halvings = 0; halvings <= 3; halvings++)
+                compare_regions(samplings[i][0], samplings[i][1], kind, halvings);
 }
 
 /* Somewhere past the header: a wrong byte, a restart marker out of turn, an early end, or no valid code. */
@@ -149,8 +157,8 @@ Test(jpeg, damaged_scans_give_the_pixels_that_libjpeg_gives)
         int sampling = 1 + trial / 8 % 2;
         unsigned char *file = encode_noise(sampling, sampling, trial / 4 % 2 ? RESTARTS : BASELINE, &size);
         damage(file, size, trial % 4);
-        decode_with_libjpeg_alone(file, size, want);
-        decode_region(file, size, (fl_box){ 0, 0, HEIGHT, WIDTH }, got);
+        decode_with_libjpeg_alone(file, size, 0, want);
+        decode_region(file, size, 0, (fl_box){ 0, 0, HEIGHT, WIDTH }, got);
         free(file);
         if (memcmp(want, got, sizeof want) != 0)
             cr_assert_fail("trial %d", trial);
