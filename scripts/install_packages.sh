@@ -30,6 +30,7 @@ engines dataset-fashion-mnist test -d /usr/share/datasets/fashion-mnist
 lint  clang-format    command -v clang-format
 lint  clang-tidy      command -v clang-tidy
 lint  git             command -v git
+bench time            test -x /usr/bin/time
 bench python3         command -v python3
 END
 }

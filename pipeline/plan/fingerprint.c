@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "pipeline/job/nodes.h"
+#include "pipeline/stages/shard.h"
 #include "pipeline/stages/stages.h"
 
 static bool changes_no_row(const fl_def *def)
@@ -14,7 +15,8 @@ static bool changes_no_row(const fl_def *def)
 static void hash_node(const fl_node *node, fl_hash *hash)
 {
     const fl_def *def = node->def;
-    if (changes_no_row(def))
+    /* No shard comes before a cache, but one with its own numbers picks an output's rows. */
+    if (def == &fl_stage_shard ? fl_is_automatic_shard(node) : changes_no_row(def))
         return;
     fl_hash_text(hash, def->name);
     fl_hash_number(hash, def->version);

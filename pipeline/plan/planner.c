@@ -27,7 +27,7 @@ typedef struct planner {
     bool batched, leaves_gaps, has_endless_repeat, never_ends;
     const fl_ordered *cycle; /* That repeat, if it is in the first segment. */
     int64_t shards;          /* 0 until there is a shard stage, which may turn out to be the only shard. */
-    fl_ranks ranks;          /* Those that share the job's output; a count of 0 if it has no shard stage. */
+    fl_ranks ranks;          /* Those that share the job's output; a count of 0 without `shard: auto`. */
 } planner;
 
 static fl_status blame(const planner *p, const fl_node *node, fl_status status)
@@ -285,26 +285,28 @@ static fl_status add_arithmetic(planner *p, const fl_node *node)
     return status == FL_OK ? record(p, step) : status;
 }
 
-/* With an output, a shard picks no rows: the ranks are dealt files, which are those of a single process. */
-static fl_status share_output(planner *p, const fl_node *shard)
+/* With an output, `shard: auto` picks no rows: the ranks are dealt the files of a single process. */
+static bool shares_output(const planner *p, const fl_node *node)
+{
+    return ((const fl_job_params *)p->plan->job.params)->output.count > 0 && fl_is_automatic_shard(node);
+}
+
+static fl_status share_output(planner *p, const fl_shard_params *shard)
 {
     if (p->is_nested || p->ranks.count > 0)
-        return fl_fail(p->err, FL_ERR_JOB, "a job with an output has only one shard, in the outermost job");
-    fl_shard_params params = *(const fl_shard_params *)shard->params;
-    if (params.machine_local || params.with_valid)
-        return fl_fail(p->err, FL_ERR_JOB,
-                       "ranks share an output by files, with no padding; remove "
-                       "machine_local and with_valid");
-    fl_status status = fl_shard_resolve(&params, p->err);
-    p->ranks = (fl_ranks){ .rank = params.shard_id, .count = params.num_shards };
-    return status;
+        return fl_fail(p->err, FL_ERR_JOB, "a job with an output has only one, in the outermost job");
+    if (shard->machine_local || shard->with_valid)
+        return fl_fail(
+            p->err, FL_ERR_JOB,
+            "ranks share an output by files, with no padding; remove machine_local and with_valid");
+    return fl_launcher_ranks(&p->ranks, p->err);
 }
 
 static fl_status add_order(planner *p, const fl_stage *stage)
 {
     const fl_order *order = stage->node.def->order;
-    if (stage->node.def == &fl_stage_shard && ((const fl_job_params *)p->plan->job.params)->output.count > 0)
-        return share_output(p, &stage->node);
+    if (shares_output(p, &stage->node))
+        return share_output(p, stage->node.params);
     if (p->has_endless_repeat && is_endless(&stage->node))
         return fl_fail(p->err, FL_ERR_JOB, "only one repeat can be endless; give this one a count");
     p->has_endless_repeat |= is_endless(&stage->node);

@@ -65,6 +65,12 @@ static fl_status find_machines(fl_shard_params *p, fl_error *err)
     return FL_OK;
 }
 
+bool fl_is_automatic_shard(const fl_node *node)
+{
+    const fl_shard_params *p = node->params;
+    return node->def == &fl_stage_shard && p->num_shards == 0 && p->shard_id < 0;
+}
+
 fl_status fl_shard_resolve(fl_shard_params *p, fl_error *err)
 {
     fl_status status = find_rank(p, err);

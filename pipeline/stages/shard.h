@@ -1,6 +1,7 @@
 /* What the planner needs of the shard stage beyond its order. */
 #pragma once
 
+#include "core/node.h"
 #include "pipeline/stages/ordered.h"
 
 typedef struct fl_shard_params {
@@ -14,3 +15,6 @@ FL_NODISCARD fl_status fl_shard_resolve(fl_shard_params *params, fl_error *err);
 
 /* Add the column `valid` to an opened shard's rows. */
 FL_NODISCARD fl_status fl_with_valid_open(fl_source *shard, fl_arena *arena, fl_source **out, fl_error *err);
+
+/* Whether the node is a shard stage that leaves its rank to the launcher. */
+bool fl_is_automatic_shard(const fl_node *node);

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import os
 from collections.abc import Iterator
 from typing import Any
 
@@ -184,6 +185,44 @@ class Consumable:
         if given:
             return {name: entry["label"] for name, entry in given.items()}
         return {name: label for label, name in enumerate(self.classes) if name is not None}
+
+    def save(
+        self,
+        file_name: str | os.PathLike[str],
+        num_files: int = 1,
+        file_type: str = "tfrecord",
+        *,
+        force: bool = False,
+        **options: Any,
+    ) -> None:
+        """Write the first epoch's rows as "tfrecord", "npy" or "image_folder".
+
+        `file_name` is the start of the shards' names, or else the folder. `options` are the output's other
+        parameters, such as compression="gzip". Called again after an interruption, it keeps the finished
+        files. Another pipeline's files, and any from Python's functions or arrays, need `force`.
+        """
+        kind = _checks.of_type("file_type", file_type, str).lower()
+        if kind == "mindrecord":
+            raise ValueError(
+                "MindRecord files cannot be written; use file_type='tfrecord', and read them with "
+                "TFRecordDataset, in MindSpore too"
+            )
+        if _checks.whole("num_files", num_files, 1) > 1 and kind != "tfrecord":
+            raise ValueError(f"num_files is only for file_type='tfrecord', got {file_type!r}")
+        output = _job.node(
+            kind,
+            path=os.fspath(file_name),
+            shards=int(num_files) if kind == "tfrecord" else None,
+            force=_checks.flag("force", force),
+            **options,
+        )
+        _job.check({"source": {"mnist": "unread"}, "output": output})
+        runner = _runner.Runner(self._job._replace(head={**self._job.head, "output": output}), 0)
+        try:
+            while runner.next(0) is not None:
+                pass
+        finally:
+            runner.close()
 
     def to_yaml(self) -> str:
         """The job, for `feedline run` and feedline.load(). It cannot hold Python functions or arrays."""

@@ -480,7 +480,10 @@ def _override(value: Any) -> bytes:
 
 
 def load(job: str | os.PathLike[str], overrides: Mapping[str, Any] | None = None) -> Dataset:
-    """A job file as a dataset. `overrides` are dotted keys with values, as for `feedline run --set`."""
+    """A job file as a dataset. `overrides` are dotted keys with values, as for `feedline run --set`.
+
+    Its `output` is left out, so that reading it writes nothing; use save().
+    """
     file = _job.File(
         os.fspath(job), None, [(key, _override(value)) for key, value in (overrides or {}).items()], {}
     )
@@ -494,7 +497,7 @@ def load(job: str | os.PathLike[str], overrides: Mapping[str, Any] | None = None
         file = file._replace(text=opened.read(), document=document)
     return Dataset(
         Job(
-            {key: value for key, value in document.items() if key != "stages"},
+            {key: value for key, value in document.items() if key not in ("stages", "output")},
             tuple(document.get("stages", ())),
             file,
         )

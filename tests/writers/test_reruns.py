@@ -118,6 +118,13 @@ def test_mpirun_with_force_replaces_another_jobs_output(feedline, kind):
     assert tree(feedline.folder / "out") == expected
 
 
+def test_a_shard_with_its_own_numbers_picks_rows(feedline):
+    job = {**job_of(feedline, "tfrecord"), "shard": {"num_shards": 3, "shard_id": 1}}
+    assert feedline.run(job)[0]["samples"] == 10
+    assert len(list(feedline.folder.glob("out/*.tfrecord"))) == 7
+    assert "--force" in feedline.failure(job, "--set", "shard.shard_id=2")
+
+
 def test_two_processes_never_write_the_same_file(feedline):
     job = {"source": photos(feedline.folder / "in", 3), "stages": [{"repeat": 10**8}, {"project": "label"}]}
     job["output"] = {"tfrecord": {"path": "out/a", "compression": "gzip"}}
