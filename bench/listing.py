@@ -46,7 +46,8 @@ def cost_of(command: list[str], copies: int = 1) -> Cost:
     def once() -> Cost:
         before, start = os.times(), time.perf_counter()
         processes = [subprocess.Popen(command, stdout=subprocess.DEVNULL) for _ in range(copies)]
-        if any([process.wait() for process in processes]):
+        statuses = [process.wait() for process in processes]
+        if any(statuses):
             raise SystemExit(f"{command[0]} failed")
         seconds, after = time.perf_counter() - start, os.times()
         return Cost(seconds, sum(after[2:4]) - sum(before[2:4]))

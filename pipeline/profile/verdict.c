@@ -56,9 +56,9 @@ static const char *advice_for(const fl_profile *profile, const fl_timed_stage *s
 {
     if (stage->function && stage->kind != FL_STAGE_SERIAL_READER)
         return "use something built in instead, or give it a `version` and put a `cache` after it";
-    switch (stage->kind) {
-    case FL_STAGE_OP:
+    if (stage->node && stage->kind == FL_STAGE_OP)
         return advice_for_op(profile, stage);
+    switch (stage->kind) {
     case FL_STAGE_READER:
         return "put a `cache` after it, or give the job more CPUs";
     case FL_STAGE_SERIAL_READER:

@@ -316,5 +316,6 @@ fl_status fl_scan_shared(const fl_scan_request *request, int workers, fl_folder_
         }
         number += last == HOST_SILENT;
     }
-    return fl_scan(request, workers, &(atomic_bool){ false }, table, err);
+    static const atomic_bool never;
+    return fl_scan(request, workers, &never, table, err);
 }

@@ -46,7 +46,7 @@ def test_decoding_is_told_from_the_pass_that_it_is_fused_with(feedline, photos):
 
 
 def test_a_costly_pass_is_not_blamed_on_decoding(feedline, photos):
-    stages = [{"take": 8}, "decode", {"crop": {"coordinates": [0, 0], "size": 8}}, {"resize": 3000}]
+    stages = [{"take": 8}, "decode", {"crop": {"coordinates": [0, 0], "size": 8}}, {"resize": 2000}]
     assert profile(feedline, photos, stages)["bottleneck"] == "rendering"
 
 
