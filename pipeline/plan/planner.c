@@ -299,6 +299,7 @@ static fl_status share_output(planner *p, const fl_shard_params *shard)
         return fl_fail(
             p->err, FL_ERR_JOB,
             "ranks share an output by files, with no padding; remove machine_local and with_valid");
+    p->plan->has_shard = true;
     return fl_launcher_ranks(&p->ranks, p->err);
 }
 

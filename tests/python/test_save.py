@@ -69,6 +69,7 @@ def test_an_interrupted_save_leaves_only_whole_files(feedline):
     assert list(tree(feedline.folder / "out", hidden=False)) == ["a-00000-of-00002.tfrecord"]
 
 
+@pytest.mark.filterwarnings("error")
 def test_ranks_share_the_files_but_a_numbered_shard_is_its_own_rows(feedline, monkeypatch):
     photos(feedline.folder / "in", 6)
     ds.ImageFolderDataset("in", shuffle=False, num_shards=2, shard_id=1).save("own/a")
@@ -78,6 +79,7 @@ def test_ranks_share_the_files_but_a_numbered_shard_is_its_own_rows(feedline, mo
         monkeypatch.setenv("RANK", rank)
         data = ds.ImageFolderDataset("in", shuffle=False).map(lambda label: label[None, None], "label")
         data.shard("auto").save("shared/a", 4)
+    monkeypatch.setenv("WORLD_SIZE", "1")
     assert rows_of(shards("shared/a")) == rows_of(data)
 
 
