@@ -21,7 +21,8 @@ static int find_force_key(json *root, const void *argument)
 fl_status adjust_output(const options *given, fl_job *job, fl_error *err)
 {
     bool repeats = flag_number(given, "epochs", 1) > 1, forces = has_flag(given, "force");
-    if (!repeats && !forces)
+    bool saves = has_flag(given, "save-state");
+    if (!repeats && !forces && !saves)
         return FL_OK;
     char *text;
     fl_status status = fl_job_to_json(job, &text, err);
@@ -36,5 +37,11 @@ fl_status adjust_output(const options *given, fl_job *job, fl_error *err)
         *err = (fl_error){ "an output holds one epoch; leave out --epochs, or add the stage `repeat`" };
         return FL_ERR_JOB;
     }
-    return *key.text ? fl_job_set(job, key.text, "true", err) : FL_OK;
+    if (*key.text && saves) {
+        *err = (fl_error){
+            "a job with an output needs no state: run it again, and it keeps the finished files"
+        };
+        return FL_ERR_JOB;
+    }
+    return *key.text && forces ? fl_job_set(job, key.text, "true", err) : FL_OK;
 }

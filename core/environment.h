@@ -22,9 +22,10 @@ typedef struct fl_environment {
     fl_arena arena; /* Lives as long as the plan. Use it only while planning. */
     uint64_t seed;
     int workers;
-    int random_ops;    /* Bound so far: the next one's rank. */
-    int random_orders; /* Likewise. */
-    int calls;         /* Likewise, for the uses of these functions. */
+    int rank, rank_count; /* As the caller has set them; a count of 0 if it has not. See core/launcher.h. */
+    int random_ops;       /* Bound so far: the next one's rank. */
+    int random_orders;    /* Likewise. */
+    int calls;            /* Likewise, for the uses of these functions. */
     const fl_function *functions;
     struct fl_profile *profile; /* NULL unless the plan is profiled. */
     atomic_bool cancelled;      /* Long scans and waits check it, and return FL_ERR_CANCELLED. */

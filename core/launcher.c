@@ -99,6 +99,17 @@ fl_status fl_launcher_ranks(fl_ranks *out, fl_error *err)
     return FL_OK;
 }
 
+fl_status fl_ranks_of(const fl_environment *environment, fl_ranks *out, fl_error *err)
+{
+    if (environment->rank_count == 0)
+        return fl_launcher_ranks(out, err);
+    /* Only a launcher that agrees knows about these ranks' machines. */
+    if (fl_launcher_ranks(out, NULL) != FL_OK || out->rank != environment->rank ||
+        out->count != environment->rank_count)
+        *out = (fl_ranks){ "the program", environment->rank, environment->rank_count, .local_rank = -1 };
+    return FL_OK;
+}
+
 /* On a thread of its own, whose mask the kernel cuts down to the cpuset. */
 static void *count_unbound_cpus(void *cpus)
 {

@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "core/error.h"
+#include "core/environment.h"
 
 typedef struct fl_ranks {
     const char *launcher; /* Its name, for messages; NULL if there is none. */
@@ -17,6 +17,9 @@ typedef struct fl_ranks {
 
 /* With no launcher, and after a failure, the process is rank 0 of 1. Failures are FL_ERR_JOB. */
 FL_NODISCARD fl_status fl_launcher_ranks(fl_ranks *out, fl_error *err);
+
+/* The same, unless the caller has said otherwise. */
+FL_NODISCARD fl_status fl_ranks_of(const fl_environment *environment, fl_ranks *out, fl_error *err);
 
 /* This rank's share of the CPUs that the ranks on its machine may use; at least 1. */
 int fl_launcher_cpus(void);

@@ -78,6 +78,12 @@ FL_API fl_status fl_job_set(fl_job *job, const char *key, const char *value, fl_
 FL_API void fl_job_set_workers(fl_job *job, int workers);
 
 /**
+ * Say which of how many ranks this process is, for `shard: auto`. Otherwise the launcher's variables tell.
+ * @return FL_OK, or FL_ERR_USAGE unless 0 <= rank < count.
+ */
+FL_API FL_NODISCARD fl_status fl_job_set_rank(fl_job *job, int rank, int count, fl_error *err);
+
+/**
  * Prepare nothing beyond this many epochs, counted from the start or from the latest seek or restore.
  * With 0, the default, epochs never run out.
  */

@@ -52,6 +52,16 @@ void fl_job_set_workers(fl_job *job, int workers)
     job->workers = FL_MIN(FL_MAX(workers, 0), FL_MAX_WORKERS);
 }
 
+fl_status fl_job_set_rank(fl_job *job, int rank, int count, fl_error *err)
+{
+    if (rank < 0 || rank >= count)
+        return fl_fail(err, FL_ERR_USAGE, "a rank counts from 0 and must be below the count (%d), got %d",
+                       count, rank);
+    job->rank = rank;
+    job->rank_count = count;
+    return FL_OK;
+}
+
 void fl_job_set_epochs(fl_job *job, int64_t epochs)
 {
     job->epochs = FL_MAX(epochs, 0);

@@ -28,6 +28,7 @@ struct fl_job {
     const fl_own_def *own_defs;
     const fl_function *functions;
     int workers;
+    int rank, rank_count; /* A count of 0 leaves them to the launcher. */
     int64_t epochs;
     fl_profiling profiling;
     fl_job_stream stream;

@@ -300,7 +300,7 @@ static fl_status share_output(planner *p, const fl_shard_params *shard)
             p->err, FL_ERR_JOB,
             "ranks share an output by files, with no padding; remove machine_local and with_valid");
     p->plan->has_shard = true;
-    return fl_launcher_ranks(&p->ranks, p->err);
+    return fl_ranks_of(&p->plan->environment, &p->ranks, p->err);
 }
 
 static fl_status add_order(planner *p, const fl_stage *stage)
@@ -369,7 +369,8 @@ static fl_status add_stages(planner *p)
     if (status == FL_OK)
         status = fl_layout_of(p->job, p->recipe.top->most_per_epoch, p->arena, &layout, p->err);
     if (status == FL_OK)
-        status = fl_sharing_confine(&layout, p->job->source.nodes, p->recipe.top->varies, p->arena, p->err);
+        status = fl_sharing_confine(&layout, p->job->source.nodes, p->recipe.top->varies,
+                                    &p->plan->environment, p->err);
     if (status == FL_OK && layout.cache)
         status = add_cache(p, &layout);
     if (status == FL_OK)

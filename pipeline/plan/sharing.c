@@ -19,7 +19,7 @@ static fl_status refuse_after(const fl_node *node, fl_error *err)
                    node->def->name, node->where);
 }
 
-static fl_status confine(fl_stage *first, const fl_stage *shard, fl_arena *arena, fl_error *err)
+static fl_status confine(fl_stage *first, const fl_stage *shard, fl_environment *environment, fl_error *err)
 {
     fl_node *shuffle = NULL;
     for (fl_stage *stage = first; stage < shard; stage++) {
@@ -30,10 +30,10 @@ static fl_status confine(fl_stage *first, const fl_stage *shard, fl_arena *arena
             return refuse_after(&stage->node, err);
     }
     fl_shard_params resolved = *(const fl_shard_params *)shard->node.params;
-    fl_status status = fl_shard_resolve(&resolved, err);
+    fl_status status = fl_shard_resolve(&resolved, environment, err);
     if (status != FL_OK || !shuffle)
         return status;
-    fl_shuffle_params *confined = fl_arena_new(arena, 1, sizeof *confined);
+    fl_shuffle_params *confined = fl_arena_new(&environment->arena, 1, sizeof *confined);
     if (!confined)
         return fl_fail_memory(err);
     *confined = *(const fl_shuffle_params *)shuffle->params;
@@ -42,14 +42,14 @@ static fl_status confine(fl_stage *first, const fl_stage *shard, fl_arena *arena
     return FL_OK;
 }
 
-fl_status fl_sharing_confine(fl_layout *layout, const fl_node *source, bool source_varies, fl_arena *arena,
-                             fl_error *err)
+fl_status fl_sharing_confine(fl_layout *layout, const fl_node *source, bool source_varies,
+                             fl_environment *environment, fl_error *err)
 {
     for (const fl_stage *stage = layout->stages; stage < layout->stages + layout->count; stage++) {
         if (!is_machine_local(&stage->node))
             continue;
         fl_status status =
-            source_varies ? refuse_after(source, err) : confine(layout->stages, stage, arena, err);
+            source_varies ? refuse_after(source, err) : confine(layout->stages, stage, environment, err);
         if (status != FL_OK) {
             fl_node_blame(&stage->node, err);
             return status;
@@ -67,7 +67,8 @@ void fl_sharing_warn(fl_plan *plan, bool leaves_gaps)
             "other may hang; use `on_error: replace` for bad rows, or end the stages with repeat and take");
     /* A source that is read in sequence cannot be sharded, and must divide its rows itself. */
     fl_ranks ranks;
-    if (!plan->has_shard && !plan->feed && fl_launcher_ranks(&ranks, NULL) == FL_OK && ranks.count > 1)
+    if (!plan->has_shard && !plan->feed && fl_ranks_of(&plan->environment, &ranks, NULL) == FL_OK &&
+        ranks.count > 1)
         fl_warn(&plan->environment,
                 "%s has started %" PRId64 " ranks and the job has no shard, so each will get the same data; "
                 "add `shard: auto`, or `shard: {num_shards: 1, shard_id: 0}` if that is intended",

@@ -6,7 +6,7 @@
 
 /* For a machine-local shard: confine the shuffle before it, and refuse whatever else would move its rows. */
 FL_NODISCARD fl_status fl_sharing_confine(fl_layout *layout, const fl_node *source, bool source_varies,
-                                          fl_arena *arena, fl_error *err);
+                                          fl_environment *environment, fl_error *err);
 
 /* Warn if the ranks would all get the same rows, or different numbers of them. */
 void fl_sharing_warn(fl_plan *plan, bool leaves_gaps);

@@ -21,11 +21,11 @@ typedef struct shard {
     bool in_runs; /* A source in blocks is dealt in runs, so that each block is read by one rank. */
 } shard;
 
-static fl_status find_rank(fl_shard_params *p, fl_error *err)
+static fl_status find_rank(fl_shard_params *p, const fl_environment *environment, fl_error *err)
 {
     if (p->num_shards == 0 && p->shard_id < 0) {
         fl_ranks ranks;
-        fl_status status = fl_launcher_ranks(&ranks, err);
+        fl_status status = fl_ranks_of(environment, &ranks, err);
         p->num_shards = ranks.count;
         p->shard_id = ranks.rank;
         return status;
@@ -40,10 +40,11 @@ static fl_status find_rank(fl_shard_params *p, fl_error *err)
     return FL_OK;
 }
 
-static fl_status find_machines(fl_shard_params *p, fl_error *err)
+static fl_status find_machines(fl_shard_params *p, const fl_environment *environment, fl_error *err)
 {
     fl_ranks ranks;
-    if (fl_launcher_ranks(&ranks, NULL) != FL_OK || ranks.count != p->num_shards || ranks.local_count == 0)
+    if (fl_ranks_of(environment, &ranks, NULL) != FL_OK || ranks.count != p->num_shards ||
+        ranks.local_count == 0)
         return fl_fail(err, FL_ERR_JOB,
                        "no launcher says how many machines these %" PRId64
                        " shards are on; give num_machines",
@@ -71,15 +72,15 @@ bool fl_is_automatic_shard(const fl_node *node)
     return node->def == &fl_stage_shard && p->num_shards == 0 && p->shard_id < 0;
 }
 
-fl_status fl_shard_resolve(fl_shard_params *p, fl_error *err)
+fl_status fl_shard_resolve(fl_shard_params *p, const fl_environment *environment, fl_error *err)
 {
-    fl_status status = find_rank(p, err);
+    fl_status status = find_rank(p, environment, err);
     if (status != FL_OK)
         return status;
     if (!p->machine_local && p->num_machines > 0)
         return fl_fail(err, FL_ERR_JOB, "num_machines has no effect without `machine_local: true`");
     if (p->num_machines == 0 && p->machine_local && p->num_shards > 1)
-        return find_machines(p, err);
+        return find_machines(p, environment, err);
     p->num_machines = FL_MAX(p->num_machines, 1);
     if (p->num_shards % p->num_machines != 0)
         return fl_fail(err, FL_ERR_JOB,
@@ -116,7 +117,7 @@ static fl_status shard_bind(const void **state, fl_source *inner, fl_environment
     if (p->with_valid && inner->schema.batch_rank > 0)
         return fl_fail(err, FL_ERR_JOB,
                        "with_valid marks rows, not batches; move the shard before the batch");
-    fl_status status = fl_shard_resolve(p, err);
+    fl_status status = fl_shard_resolve(p, environment, err);
     if (status != FL_OK)
         return status;
     self->local_count = p->num_shards / p->num_machines;

@@ -11,7 +11,8 @@ typedef struct fl_shard_params {
 } fl_shard_params;
 
 /* Fill in what is left to the launcher. `num_machines` becomes 1 unless the shard is machine-local. */
-FL_NODISCARD fl_status fl_shard_resolve(fl_shard_params *params, fl_error *err);
+FL_NODISCARD fl_status fl_shard_resolve(fl_shard_params *params, const fl_environment *environment,
+                                        fl_error *err);
 
 /* Add the column `valid` to an opened shard's rows. */
 FL_NODISCARD fl_status fl_with_valid_open(fl_source *shard, fl_arena *arena, fl_source **out, fl_error *err);

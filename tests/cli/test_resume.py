@@ -137,3 +137,8 @@ def test_a_failed_run_keeps_the_old_state_and_a_link_stays_a_link(feedline, job,
     feedline.run(job, "--stop-after", 0, "--save-state", "link")
     assert (tmp_path / "link").is_symlink() and json.loads((tmp_path / "state").read_text())["position"] == 0
     assert [path.name for path in tmp_path.glob("state*")] == ["state"]
+
+
+def test_a_job_with_an_output_has_no_state(feedline):
+    job = {"source": numbers(feedline, range(3)), "output": {"npy": {"path": "out"}}}
+    assert "needs no state" in feedline.failure(job, "--save-state", "state", status=2)

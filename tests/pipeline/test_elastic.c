@@ -298,6 +298,20 @@ Test(elastic, a_tied_chain_resumes_on_the_same_ranks_or_between_epochs)
     fl_iterator_free(iterator);
 }
 
+Test(elastic, a_program_may_say_which_rank_it_is)
+{
+    setenv("RANK", "0", 1);
+    setenv("WORLD_SIZE", "2", 1);
+    fl_job *job = job_with_own_defs(JOB("shard: auto"));
+    fl_iterator *iterator;
+    cr_expect_eq(fl_job_set_rank(job, 3, 3, NULL), FL_ERR_USAGE);
+    cr_assert_eq(fl_job_set_rank(job, 1, 3, NULL), FL_OK);
+    cr_assert_eq(fl_iterator_create(job, &iterator, NULL), FL_OK);
+    expect_epoch(iterator, "1 4 7 10");
+    fl_iterator_free(iterator);
+    fl_job_free(job);
+}
+
 static fl_hash identity_with(const fl_def *def, const char *stage)
 {
     char text[256], *state;
