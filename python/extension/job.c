@@ -62,6 +62,16 @@ static PyObject *job_set(PyObject *self, PyObject *arguments)
     return status == FL_OK ? Py_NewRef(Py_None) : raise_failure(status, &err);
 }
 
+static PyObject *job_set_rank(PyObject *self, PyObject *arguments)
+{
+    int rank, count;
+    fl_error err;
+    if (!PyArg_ParseTuple(arguments, "ii", &rank, &count))
+        return NULL;
+    fl_status status = fl_job_set_rank(((job *)self)->job, rank, count, &err);
+    return status == FL_OK ? Py_NewRef(Py_None) : raise_failure(status, &err);
+}
+
 static PyObject *job_add_function(PyObject *object, PyObject *arguments)
 {
     job *self = (job *)object;
@@ -124,6 +134,7 @@ PyType_Spec job_spec = {
             { Py_tp_methods,
               (PyMethodDef[]){
                   { "set", job_set, METH_VARARGS },
+                  { "set_rank", job_set_rank, METH_VARARGS },
                   { "add_function", job_add_function, METH_VARARGS },
                   { "to_json", job_to_json, METH_NOARGS },
                   { "describe", job_describe, METH_NOARGS },

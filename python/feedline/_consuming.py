@@ -15,6 +15,7 @@ from ._functions import Function
 from ._iterators import EpochIterator, converter
 from ._job import Job
 from ._passes import Pass, Passes, as_arrays
+from ._ranks import engine_rank
 from ._runner import State
 
 BATCH_STAGES = ("batch", "padded_batch", "bucket_batch_by_length")
@@ -32,9 +33,9 @@ class Consumable:
 
     def _fact(self, name: str, find: Any) -> Any:
         """Finding one lists the files, so it is kept."""
-        job = self._job
-        if not self._facts_of or self._facts_of[0] is not job or self._facts_of[1] != config._current:
-            self._facts, self._facts_of = {}, (job, config._current)
+        job, setting = self._job, (config._current, engine_rank())
+        if not self._facts_of or self._facts_of[0] is not job or self._facts_of[1] != setting:
+            self._facts, self._facts_of = {}, (job, setting)
         if name not in self._facts:
             self._facts[name] = find(job)
         return self._facts[name]

@@ -167,26 +167,39 @@ class Dataset(Consumable):
         )
 
     def shard(
-        self, num_shards: int | str = "auto", shard_id: int | None = None, remainder: str = "pad"
+        self,
+        num_shards: int | str = "auto",
+        shard_id: int | None = None,
+        remainder: str = "pad",
+        *,
+        with_valid: bool = False,
+        machine_local: bool = False,
+        num_machines: int | None = None,
     ) -> Dataset:
-        """Keep one rank's part. "auto" takes the rank from the launcher.
+        """Keep one rank's part.
 
-        Rows that do not divide evenly are padded by wrapping round ("pad"), left out ("drop"), or leave the
-        shards unequal ("exact").
+        "auto" takes the rank from torch.distributed or JAX if one is initialised when a pass begins, and
+        otherwise from the launcher. Rows that do not divide evenly are padded by wrapping round ("pad"), left
+        out ("drop"), or leave the shards unequal ("exact"). `with_valid` adds the column "valid", which is
+        False for padding. `machine_local` keeps each machine to the same rows in every epoch; it needs
+        `num_machines` if the launcher does not tell.
         """
-        if num_shards == "auto":
-            return self._then(checked(node("shard", remainder=remainder)))
-        count = _checks.whole("num_shards", num_shards, 1)
-        return self._then(
-            checked(
-                node(
-                    "shard",
-                    num_shards=count,
-                    shard_id=_checks.whole("shard_id", shard_id, 0, count - 1),
-                    remainder=remainder,
-                )
-            )
+        if num_shards != "auto":
+            count = _checks.whole("num_shards", num_shards, 1)
+            rank = {"num_shards": count, "shard_id": _checks.whole("shard_id", shard_id, 0, count - 1)}
+        elif shard_id is not None:
+            raise ValueError("give both num_shards and shard_id, or neither")
+        else:
+            rank = {}
+        stage = node(
+            "shard",
+            **rank,
+            remainder=remainder,
+            with_valid=_checks.flag("with_valid", with_valid) or None,
+            machine_local=_checks.flag("machine_local", machine_local) or None,
+            num_machines=None if num_machines is None else _checks.whole("num_machines", num_machines, 1),
         )
+        return self._then(checked(stage))
 
     def batch(
         self,

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from . import _checks, _native, config
 from ._functions import Function, Host
+from ._ranks import engine_rank
 
 if TYPE_CHECKING:
     from ._cache import DatasetCache
@@ -137,6 +138,9 @@ class Opened:
             self.native = _native.Job(json.dumps(document, ensure_ascii=False, default=self._write), "")
         for host in self.hosts.values():
             self.native.add_function(host.name, host.native)
+        self.rank = engine_rank()
+        if self.rank:
+            self.native.set_rank(*self.rank)
 
     def _write(self, value: Any) -> Any:
         """A Function stands for its name, and a Length for the length that its host found."""

@@ -18,6 +18,7 @@ from typing import Any, TypeVar
 from . import _native, config
 from ._functions import FAILURE_MARK, NativeHost
 from ._job import Job, Opened
+from ._ranks import engine_rank
 
 T = TypeVar("T")
 State = dict[str, Any]
@@ -152,7 +153,10 @@ class Runner:
 
     def is_current(self) -> bool:
         return (
-            self._iterator is not None and self._process == os.getpid() and self._settings == config._current
+            self._iterator is not None
+            and self._process == os.getpid()
+            and self._settings == config._current
+            and self._opened.rank == engine_rank()
         )
 
     def suits(self, epoch: int) -> bool:
