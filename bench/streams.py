@@ -53,7 +53,7 @@ def total_rate(bench: Bench, trainer: Path, producer: Path | None = None) -> flo
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpus", type=Path, metavar="CORPUS_DIR")
-    parser.add_argument("--rows", type=int, default=2500, help="the corpus is repeated to this size")
+    parser.add_argument("--rows", type=int, default=2000, help="the corpus is repeated to this size")
     options = parser.parse_args()
     # A socket's path must be short, which TMPDIR may not be.
     with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryDirectory(dir="/tmp") as runtime:

@@ -29,6 +29,13 @@ typedef struct fl_resume {
     fl_progress progress;
 } fl_resume;
 
+/* Go past an item. */
+static inline void fl_resume_advance(fl_resume *position, const fl_item *item)
+{
+    position->epoch += item->status == FL_END;
+    position->progress = item->status == FL_END ? (fl_progress){ 0 } : item->after;
+}
+
 /* Its functions run under the executor's lock, so they are quick and never wait. */
 typedef struct fl_cursor {
     /* False if nothing is ready yet. Saving is part of it: it sets its own count in item->after. */

@@ -139,6 +139,8 @@ fl_status fl_param_read(const fl_param *param, const fl_value *value, fl_arena *
 
 void fl_param_hash(const fl_param *param, const void *params, fl_hash *hash)
 {
+    if (param->incidental)
+        return;
     const void *field = (const char *)params + param->offset;
     const fl_ints *ints = field;
     const fl_floats *floats = field;

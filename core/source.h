@@ -24,6 +24,12 @@ typedef struct fl_blocks {
     int64_t window; /* How many such blocks may be read from at once. */
 } fl_blocks;
 
+/* What lay before the batch stage of another process. */
+typedef struct fl_batched {
+    int64_t rows;       /* In an epoch; FL_ENDLESS if unknown. */
+    int64_t batch_size; /* 1 if there was no such stage, and -1 if it varies. */
+} fl_batched;
+
 typedef enum fl_identity {
     FL_IDENTITY_LISTING, /* Which rows there are. The same for a copy of the data elsewhere; for saved states.
                           */
@@ -86,6 +92,7 @@ struct fl_source {
     bool may_be_outdated;       /* Its identity is older than the plan, so a cache must ask about each hit. */
     const char *const *classes; /* The name of each label, if the reader knows them; NULL if unused. */
     int class_count;
+    const fl_batched *batched;   /* A stream's. */
     int64_t most_per_epoch;      /* If above 0, a reader's cap on each shard's rows: a schema's numRows. */
     const fl_timed_stage *stage; /* In a profile, a reader's or a cache's. */
 };

@@ -1,9 +1,7 @@
 #include "pipeline/iterator.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 
-#include "core/clock.h"
 #include "core/threads.h"
 #include "pipeline/handoff.h"
 #include "pipeline/sink/sink.h"
@@ -71,37 +69,18 @@ fl_status fl_iterator_check_process(const fl_iterator *iterator, fl_error *err)
     return FL_OK;
 }
 
-static void advance(fl_resume *position, const fl_item *item)
-{
-    position->epoch += item->status == FL_END;
-    position->progress = item->status == FL_END ? (fl_progress){ 0 } : item->after;
-}
-
-static bool is_before(const fl_resume *a, const fl_resume *b)
-{
-    if (a->epoch != b->epoch)
-        return a->epoch < b->epoch;
-    for (int depth = 0; depth < FL_MAX_CURSORS; depth++)
-        if (a->progress.counts[depth] != b->progress.counts[depth])
-            return a->progress.counts[depth] < b->progress.counts[depth];
-    return false;
-}
-
 fl_status fl_iterator_move(fl_iterator *iterator, fl_resume position, fl_error *err)
 {
     if (iterator->plan->sink)
         return fl_fail(err, FL_ERR_USAGE,
                        "a job with an output needs no state: run it again, and it keeps the finished files");
     position.end_epoch = fl_count_add(position.epoch, iterator->epochs);
+    if (iterator->plan->reader->read_once && iterator->serving)
+        return fl_fail(err, FL_ERR_USAGE, "an iterator that serves one stream from another cannot be moved");
     if (iterator->plan->reader->read_once) {
-        if (!iterator->is_skipping)
-            iterator->passed = iterator->position;
-        if (is_before(&position, &iterator->passed))
-            return fl_fail(err, FL_ERR_USAGE,
-                           "a stream cannot go back: this trainer has read %" PRId64
-                           " items of epoch %" PRId64 "; serve it again, or go to a later place",
-                           iterator->passed.progress.counts[0], iterator->passed.epoch);
-        iterator->is_skipping = is_before(&iterator->passed, &position);
+        fl_status status = fl_forward_check(&iterator->forward, &position, err);
+        if (status != FL_OK)
+            return status;
     } else {
         fl_serving_forget(iterator->serving);
         fl_executor_restore(iterator->executor, &position);
@@ -110,33 +89,11 @@ fl_status fl_iterator_move(fl_iterator *iterator, fl_resume position, fl_error *
     return FL_OK;
 }
 
-/* A bad row among the skipped ones is of no interest, but a stream that has failed would never get there. */
-static fl_status skip(fl_iterator *iterator, int64_t milliseconds, fl_error *err)
-{
-    int64_t start = fl_now();
-    fl_status status = FL_OK;
-    while (status == FL_OK && iterator->is_skipping) {
-        fl_item item;
-        int64_t left = milliseconds - (fl_now() - start) / FL_MILLISECOND;
-        status = fl_executor_next(iterator->executor, milliseconds < 0 ? -1 : FL_MAX(left, 0), &item, err);
-        if (status != FL_OK)
-            break;
-        if (item.status < 0 && item.status != FL_ERR_DATA)
-            status = fl_item_status(&item, err);
-        advance(&iterator->passed, &item);
-        fl_item_release(&item);
-        iterator->is_skipping = is_before(&iterator->passed, &iterator->position);
-        if (status == FL_OK && iterator->is_skipping && milliseconds >= 0 && left <= 0)
-            status = FL_TIMEOUT;
-    }
-    return status;
-}
-
 static fl_status take_item(fl_iterator *iterator, int64_t milliseconds, fl_item *item, fl_error *err)
 {
-    fl_status status = iterator->is_skipping ? skip(iterator, milliseconds, err) : FL_OK;
-    if (status != FL_OK)
-        return status;
+    if (!iterator->serving && iterator->plan->reader->read_once)
+        return fl_forward_next(&iterator->forward, iterator->executor, &iterator->position, milliseconds,
+                               item, err);
     if (!iterator->serving)
         return fl_executor_next(iterator->executor, milliseconds, item, err);
     bool in_last_epoch = iterator->position.epoch + 1 == iterator->position.end_epoch;
@@ -150,7 +107,7 @@ static fl_status deliver(fl_iterator *iterator, fl_item *item, fl_batch **out, f
     iterator->later_misses += iterator->has_ended_an_epoch ? item->counters[FL_COUNT_MISSES] : 0;
     iterator->has_ended_an_epoch |= item->status == FL_END;
     fl_status status = fl_effects_run(&item->effects, err);
-    advance(&iterator->position, item);
+    fl_resume_advance(&iterator->position, item);
     if (status == FL_OK)
         status = fl_item_status(item, err);
     if (iterator->plan->sink) {
@@ -220,6 +177,7 @@ void fl_iterator_free(fl_iterator *iterator)
     if (!iterator || is_inherited(iterator))
         return;
     fl_executor_stop(iterator->executor);
+    fl_forward_free(&iterator->forward);
     fl_serving_close(iterator->serving);
     fl_block_release(iterator->names);
     fl_plan_free(iterator->plan);

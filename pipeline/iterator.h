@@ -1,7 +1,7 @@
 /* An iterator is a running plan, and how far its caller has got. */
 #pragma once
 
-#include "pipeline/run/executor.h"
+#include "pipeline/forward.h"
 #include "pipeline/serving.h"
 
 struct fl_iterator {
@@ -10,9 +10,8 @@ struct fl_iterator {
     fl_serving *serving; /* NULL unless it is a stream's producer. */
     unsigned fork_generation;
     fl_resume position; /* After the last item delivered, not the last prefetched. */
-    bool is_skipping;   /* Moved ahead in a source that is read once, and still at `passed`. */
-    fl_resume passed;
-    int64_t epochs; /* To prepare, from the latest seek or restore. */
+    fl_forward forward; /* Used if the source can be read only once. */
+    int64_t epochs;     /* To prepare, from the latest seek or restore. */
     int64_t samples, batches, counters[FL_COUNTERS];
     bool has_ended_an_epoch;
     int64_t later_misses; /* Of the cache, since then. */

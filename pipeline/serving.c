@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "cache/stream/producer.h"
+#include "pipeline/batching/batcher.h"
 #include "pipeline/plan/fingerprint.h"
 
 enum {
@@ -55,6 +56,21 @@ fl_status fl_serving_open(const fl_job *job, fl_serving **out, fl_error *err)
     return status;
 }
 
+static fl_status measure_batching(const fl_plan *plan, fl_batched *out, fl_error *err)
+{
+    *out = (fl_batched){ FL_ENDLESS, 1 };
+    fl_source *rows = plan->whole;
+    for (const fl_step *step = plan->steps; step; step = step->next) {
+        if (step->node->def->role != FL_ROLE_BATCH)
+            continue;
+        const fl_batcher *batcher = (const fl_batcher *)step->ordered;
+        out->batch_size = batcher->buckets ? -1 : batcher->size;
+        if (rows && rows == plan->whole)
+            rows = step->ordered->source.inner;
+    }
+    return rows && rows->counted ? fl_source_reach(rows, FL_ENDLESS, &out->rows, err) : FL_OK;
+}
+
 fl_status fl_serving_start(fl_serving *self, fl_plan *plan, int64_t batches_per_epoch, fl_error *err)
 {
     self->plan = plan;
@@ -65,6 +81,8 @@ fl_status fl_serving_start(fl_serving *self, fl_plan *plan, int64_t batches_per_
         .batches_per_epoch = batches_per_epoch,
     };
     fl_status status = fl_state_identity_of(&plan->job, NULL, plan->reader, &description.job, err);
+    if (status == FL_OK)
+        status = measure_batching(plan, &description.batched, err);
     return status == FL_OK ? fl_producer_describe(&self->producer, &description, &plan->environment, err)
                            : status;
 }

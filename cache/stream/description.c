@@ -7,6 +7,7 @@
 
 typedef struct header {
     int64_t columns, batch_rank, classes, batches_per_epoch;
+    fl_batched batched;
     fl_hash job;
 } header;
 
@@ -27,8 +28,10 @@ static void put_text(unsigned char *bytes, size_t *size, const char *text)
 size_t fl_description_encode(const fl_stream_description *description, unsigned char *bytes)
 {
     const fl_schema *schema = &description->schema;
-    header counts = { schema->count, schema->batch_rank, description->class_count,
-                      description->batches_per_epoch, description->job };
+    header counts = {
+        schema->count,        schema->batch_rank, description->class_count, description->batches_per_epoch,
+        description->batched, description->job
+    };
     size_t size = 0;
     put(bytes, &size, &counts, sizeof counts);
     for (int i = 0; i < schema->count; i++)
@@ -84,6 +87,7 @@ fl_status fl_description_decode(const unsigned char *bytes, size_t size, fl_aren
                                     classes,
                                     (int)counts.classes,
                                     counts.batches_per_epoch,
+                                    counts.batched,
                                     counts.job };
     return FL_OK;
 }

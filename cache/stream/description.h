@@ -1,15 +1,15 @@
 /* What a trainer knows of a stream before its first batch, and the same as bytes. */
 #pragma once
 
-#include "core/hash.h"
-#include "core/row.h"
+#include "core/source.h"
 
 typedef struct fl_stream_description {
     fl_schema schema;
     const char *const *classes; /* A class's name may be NULL. */
     int class_count;
     int64_t batches_per_epoch; /* -1 if the producer cannot tell. */
-    fl_hash job;               /* The producer's, as in a saved state. */
+    fl_batched batched;
+    fl_hash job; /* The producer's, as in a saved state. */
 } fl_stream_description;
 
 /* Returns the size, a multiple of FL_ALIGNMENT. With no `bytes` it only counts. */

@@ -62,7 +62,10 @@ static fl_status add_source(fl_arena *arena, fl_value *root, const fl_plan *plan
     fl_source_describe(plan->reader, -1, name, sizeof name);
     fl_value *source = fl_value_add(arena, root, "source", FL_VALUE_MAP);
     fl_value_add_text(arena, source, "path", name);
-    add_count(arena, source, "rows", rows);
+    const fl_batched *batched = plan->reader->batched;
+    add_count(arena, source, "rows", batched ? batched->rows : rows);
+    if (batched)
+        fl_value_add_int(arena, source, "batch_size", batched->batch_size);
     fl_value_add_bool(arena, source, "random_access", !plan->reader->in_blocks);
     fl_value *classes = fl_value_add(arena, source, "classes", FL_VALUE_LIST);
     for (int i = 0; i < plan->reader->class_count; i++)

@@ -92,6 +92,7 @@ static fl_status open_stream(const void *source_params, fl_source *const *jobs, 
         .read_once = true,
         .classes = description->class_count ? description->classes : NULL,
         .class_count = description->class_count,
+        .batched = &description->batched,
     };
     *out = &self->source;
     return FL_OK;
@@ -105,8 +106,9 @@ const fl_def fl_source_stream = {
     .params_size = sizeof(stream_params),
     .params =
         (const fl_param[]){
-            FL_PARAM(TEXT, stream_params, name, .required = true, .help = "The producer's --name."),
-            FL_PARAM(FLOAT, stream_params, timeout, .min = 0, .max = 1e9, .preset = "30",
+            FL_PARAM(TEXT, stream_params, name, .required = true, .incidental = true,
+                     .help = "The producer's --name."),
+            FL_PARAM(FLOAT, stream_params, timeout, .min = 0, .max = 1e9, .preset = "30", .incidental = true,
                      .help = "Seconds to wait for a producer to start."),
             { 0 },
         },

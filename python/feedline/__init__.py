@@ -25,6 +25,7 @@ from ._sources import (
     Shuffle,
     TFRecordDataset,
 )
+from ._stream import attach
 from .config import ErrorSamplesMode
 from .samplers import (
     DistributedSampler,
@@ -61,6 +62,7 @@ __all__ = [
     "TFRecordDataset",
     "WeightedRandomSampler",
     "__version__",
+    "attach",
     "config",
     "load",
     "samplers",

@@ -508,7 +508,9 @@ def load(job: str | os.PathLike[str], overrides: Mapping[str, Any] | None = None
         raise ValueError(str(error)) from None
     with open(file.path, encoding="utf-8", newline="") as opened:
         file = file._replace(text=opened.read(), document=document)
-    return Dataset(
+    from ._stream import StreamDataset
+
+    return (StreamDataset if "stream" in document["source"] else Dataset)(
         Job(
             {key: value for key, value in document.items() if key not in ("stages", "output")},
             tuple(document.get("stages", ())),

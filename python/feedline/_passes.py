@@ -78,9 +78,13 @@ class Passes:
         runner.move(self.epoch)
         return runner.save()
 
-    def restore(self, job: Job, state: State) -> None:
+    @staticmethod
+    def check_state(state: State) -> None:
         if not isinstance(state, dict) or not isinstance(state.get("epoch"), int):
             raise RuntimeError("this is not a saved state; pass what state_dict() returned")
+
+    def restore(self, job: Job, state: State) -> None:
+        self.check_state(state)
         state = copy.deepcopy(state)
         runner = (
             self._runner
@@ -102,7 +106,7 @@ class Pass(Generic[T]):
         self._job = job
         self._convert = convert
         self._asked = 0
-        self._ended = False
+        self._ended = self._overtaken = False
 
     def __iter__(self) -> Pass[T]:
         return self
@@ -119,6 +123,10 @@ class Pass(Generic[T]):
         return runner
 
     def __next__(self) -> T:
+        if self._overtaken:
+            raise RuntimeError(
+                "a later pass has taken this one's place in the stream; use one pass at a time"
+            )
         if self._ended:
             raise StopIteration
         passes = self._passes
@@ -141,6 +149,11 @@ class Pass(Generic[T]):
 
     def end(self) -> None:
         self.runner, self._ended = None, True
+
+    def give_way(self) -> None:
+        """Its runner has been moved. If it has given nothing yet, it can begin again."""
+        self._overtaken |= self.runner is not None and self._asked > 0
+        self.runner = None
 
     def report(self) -> dict[str, Any]:
         """As an epoch of `feedline run --json`."""

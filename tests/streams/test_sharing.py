@@ -59,12 +59,12 @@ def test_explain_shows_the_producers_columns_and_takes_no_seat(sweep):
         plan = json.loads(
             sweep.feedline.call("feedline", "explain", sweep.feedline.job_file(job), "--json").stdout
         )
-        return plan["columns"], plan["batches_per_epoch"], plan["source"]["classes"]
+        return plan["columns"], plan["batches_per_epoch"], plan["source"]["classes"], plan["source"]["rows"]
 
     job = picture_job(sweep.server.pictures)
     producer = sweep.serve(job, 1, "--epochs", 1)
     assert explain(TRAINER) == explain(job)
-    assert explain(TRAINER)[1:] == (ROWS // 8, ["class0", "class1", "class2"])
+    assert explain(TRAINER)[1:] == (ROWS // 8, ["class0", "class1", "class2"], ROWS)
     assert report(sweep.run()) == report(producer)
 
 
@@ -86,7 +86,7 @@ def test_a_trainer_may_add_stages(sweep, stages):
 def test_a_trainer_can_skip_ahead_but_not_go_back(sweep):
     job = sweep.long_job()
     sweep.serve(job, 1)
-    trainer = sweep.trainer("read=600", "seek=1", "epoch", "seek=2", "seek=3", "epoch", "read=1", "seek=4")
+    trainer = sweep.trainer("read=600", "seek=1", "epoch", "seek=2", "seek=3", "epoch", "read=2", "seek=4")
     stdout, stderr = ending(trainer, 1)
     expected = digests(alone(sweep, job, epochs=4))
     assert digests(map(json.loads, stdout.splitlines()))[1:3] == [expected[1], expected[3]]
