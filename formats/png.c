@@ -3,9 +3,11 @@
 #include <png.h>
 #include <string.h>
 
+#include "formats/png_direct.h"
+
 typedef struct input {
-    const uint8_t *next;
-    size_t remaining;
+    const uint8_t *bytes;
+    size_t size, used;
     fl_error *err;
 } input;
 
@@ -23,14 +25,13 @@ static void on_warning(png_structp png, png_const_charp reason)
 static void on_read(png_structp png, png_bytep out, size_t size)
 {
     input *in = png_get_io_ptr(png);
-    if (size > in->remaining) {
+    if (size > in->size - in->used) {
         fl_error_set(in->err,
                      "the PNG is truncated: it stops before its last chunk; fetch it again or remove it");
         png_longjmp(png, 1);
     }
-    memcpy(out, in->next, size);
-    in->next += size;
-    in->remaining -= size;
+    memcpy(out, in->bytes + in->used, size);
+    in->used += size;
 }
 
 static void choose_conversions(png_structp png, fl_pixel_mode mode)
@@ -48,9 +49,10 @@ static void choose_conversions(png_structp png, fl_pixel_mode mode)
         png_set_gray_to_rgb(png);
 }
 
-static fl_status read_pixels(png_structp png, png_infop info, fl_arena *arena, fl_picture *picture,
-                             fl_error *err)
+static fl_status read_pixels(png_structp png, png_infop info, fl_decoding decoding, fl_arena *arena,
+                             fl_picture *picture, fl_error *err)
 {
+    choose_conversions(png, decoding.mode);
     int passes = png_set_interlace_handling(png);
     png_read_update_info(png, info);
     picture->channels = png_get_channels(png, info);
@@ -64,7 +66,44 @@ static fl_status read_pixels(png_structp png, png_infop info, fl_arena *arena, f
     for (int pass = 0; pass < passes; pass++)
         for (int64_t y = 0; y < picture->extent.height; y++)
             png_read_row(png, picture->pixels + (size_t)y * stride, NULL);
+    /* EXIF may follow the pixels. */
+    png_read_end(png, decoding.apply_exif ? info : NULL);
     return FL_OK;
+}
+
+/* From gray, or in place from RGB with alpha. */
+static bool make_rgb(fl_picture *picture, fl_arena *arena)
+{
+    size_t count = (size_t)(picture->extent.height * picture->extent.width);
+    const uint8_t *from = picture->pixels;
+    uint8_t *to = picture->channels == 1 ? fl_arena_alloc(arena, count * FL_RGB_CHANNELS) : picture->pixels;
+    if (!to)
+        return false;
+    if (picture->channels == 1)
+        for (size_t i = 0; i < count; i++)
+            memset(to + FL_RGB_CHANNELS * i, from[i], FL_RGB_CHANNELS);
+    else
+        for (size_t i = 0; i < count; i++)
+            memmove(to + FL_RGB_CHANNELS * i, from + 4 * i, FL_RGB_CHANNELS);
+    picture->pixels = to;
+    picture->channels = FL_RGB_CHANNELS;
+    return true;
+}
+
+static bool read_directly(png_structp png, png_infop info, fl_pixel_mode mode, fl_arena *arena,
+                          fl_picture *picture)
+{
+    int kind = png_get_color_type(png, info);
+    if (png_get_bit_depth(png, info) != 8 || png_get_interlace_type(png, info) != PNG_INTERLACE_NONE ||
+        kind == PNG_COLOR_TYPE_GRAY_ALPHA || kind == PNG_COLOR_TYPE_PALETTE)
+        return false;
+    const input *in = png_get_io_ptr(png);
+    picture->channels = png_get_channels(png, info);
+    if (!fl_png_read_directly(in->bytes, in->size, arena, picture))
+        return false;
+    bool is_as_wanted = mode == FL_MODE_UNCHANGED || picture->channels == FL_RGB_CHANNELS ||
+                        (mode == FL_MODE_GRAY && picture->channels == 1);
+    return is_as_wanted || make_rgb(picture, arena);
 }
 
 /* Without an arena, only the header is read. */
@@ -87,13 +126,10 @@ static fl_status decode(png_structp png, png_infop info, fl_decoding decoding, f
         picture->channels = has_palette ? FL_RGB_CHANNELS : png_get_channels(png, info);
         return status;
     }
-    choose_conversions(png, decoding.mode);
-    if (status == FL_OK)
-        status = read_pixels(png, info, arena, picture, err);
+    if (status == FL_OK && !read_directly(png, info, decoding.mode, arena, picture))
+        status = read_pixels(png, info, decoding, arena, picture, err);
     if (status != FL_OK)
         return status;
-    /* EXIF may follow the pixels. */
-    png_read_end(png, decoding.apply_exif ? info : NULL);
     png_bytep exif;
     png_uint_32 size;
     if (png_get_eXIf_1(png, info, &size, &exif))
@@ -106,7 +142,7 @@ static fl_status decode(png_structp png, png_infop info, fl_decoding decoding, f
 fl_status fl_png_decode(const uint8_t *bytes, size_t size, fl_decoding decoding, fl_arena *arena,
                         fl_picture *picture, fl_error *err)
 {
-    input in = { bytes, size, err };
+    input in = { bytes, size, .err = err };
     png_structp png = png_create_read_struct(PNG_LIBPNG_VER_STRING, &in, on_error, on_warning);
     png_infop info = png_create_info_struct(png);
     png_set_read_fn(png, &in, on_read);
