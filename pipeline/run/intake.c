@@ -4,7 +4,8 @@
 enum {
     MOST_LOOSE_ROWS = 512,
     MOST_LOOSE_BYTES = 4 << 20,
-    ROWS_HINTED_AHEAD = 32
+    ROWS_HINTED_PER_WORKER = 32,
+    MOST_ROWS_HINTED = 512
 };
 
 static int64_t rows_per_task(const fl_segment *segment)
@@ -23,8 +24,9 @@ static int64_t outputs_per_task(const fl_segment *segment)
 
 int64_t fl_segment_horizon(const fl_segment *segment)
 {
-    int64_t ahead = segment->recipe.batcher ? fl_divide_up(ROWS_HINTED_AHEAD, rows_per_task(segment))
-                                            : FL_MAX(ROWS_HINTED_AHEAD, rows_per_task(segment));
+    int64_t rows = FL_MIN(ROWS_HINTED_PER_WORKER * segment->workshop->workers, MOST_ROWS_HINTED);
+    int64_t ahead = segment->recipe.batcher ? fl_divide_up(rows, rows_per_task(segment))
+                                            : FL_MAX(rows, rows_per_task(segment));
     return fl_count_add(segment->next.index, segment->recipe.top->wants_hints ? ahead : 0);
 }
 

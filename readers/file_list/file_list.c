@@ -3,10 +3,12 @@
 #include <string.h>
 
 #include "readers/file_list/column.h"
+#include "readers/read_ahead.h"
 
 typedef struct file_list {
     fl_source source;
     fl_root root;
+    fl_read_ahead *ahead;
     fl_sheet_origin origin;
     fl_list_column *columns;
     int64_t rows;
@@ -29,12 +31,20 @@ static fl_status list_get(fl_source *source, const fl_request *request, fl_conte
     fl_status status = fl_row_begin(source, request, context, row);
     for (int slot = 0; slot < source->schema.count && status == FL_OK; slot++) {
         const fl_list_column *column = &self->columns[slot];
-        status = column->files ? fl_listed_file_read(&self->root, &column->files[index], context, row, slot)
+        status = column->files ? fl_read_ahead_get(self->ahead, &column->files[index], context, row, slot)
                                : fill_value(column, index, context, &row->columns[slot]);
     }
     if (status == FL_ERR_DATA)
         fl_error_prefix(&context->error, "%s", fl_sheet_place(&self->origin, index).message);
     return status;
+}
+
+static void list_hint(fl_source *source, fl_place place, fl_context *context)
+{
+    const file_list *self = (const file_list *)source;
+    for (int slot = 0; slot < source->schema.count; slot++)
+        if (self->columns[slot].files)
+            fl_read_ahead_hint(self->ahead, &self->columns[slot].files[place.index]);
 }
 
 static bool list_label(const fl_source *source, int64_t index, int slot, int64_t *out)
@@ -148,6 +158,7 @@ static fl_status list_open(const void *params, fl_source *const *jobs, fl_enviro
 {
     static const fl_source_methods methods = { .get = list_get,
                                                .reach = list_reach,
+                                               .hint = list_hint,
                                                .label = list_label,
                                                .identity = list_identity,
                                                .file_name = list_file_name,
@@ -155,11 +166,13 @@ static fl_status list_open(const void *params, fl_source *const *jobs, fl_enviro
     file_list *self = fl_arena_new(&environment->arena, 1, sizeof *self);
     if (!self)
         return fl_fail_memory(err);
-    self->source = (fl_source){ &methods, .counted = true };
+    self->source = (fl_source){ &methods, .counted = true, .wants_hints = true };
     *out = &self->source;
     fl_arena temporary = { 0 };
     fl_sheet sheet;
     fl_status status = open_root(&self->root, params, &environment->arena, err);
+    if (status == FL_OK)
+        status = fl_read_ahead_create(&self->root, environment, &self->ahead, err);
     if (status == FL_OK)
         status = fl_sheet_read(params, &self->root, environment, &temporary, &sheet, err);
     if (status == FL_OK)

@@ -4,6 +4,7 @@
 #include "core/node.h"
 #include "core/source.h"
 #include "readers/image_folder/listing.h"
+#include "readers/read_ahead.h"
 
 typedef struct folder_params {
     const char *path;
@@ -17,6 +18,7 @@ typedef struct image_folder {
     fl_source source;
     const folder_params *params;
     fl_listing listing;
+    fl_read_ahead *ahead;
     /* With a manifest: */
     atomic_bool *confirmed; /* For each file, whether it has been seen to be as listed. */
     atomic_bool has_warned;
@@ -73,7 +75,7 @@ static fl_status folder_get(fl_source *source, const fl_request *request, fl_con
     const fl_listed_file file = fl_listing_file(&self->listing, index);
     fl_status status = fl_row_begin(source, request, context, row);
     if (status == FL_OK)
-        status = fl_listed_file_read(&self->listing.root, &file, context, row, 0);
+        status = fl_read_ahead_get(self->ahead, &file, context, row, 0);
     for (int slot = 1; slot < row->count && status == FL_OK; slot++)
         status = fl_output(context, &row->columns[slot], &source->schema.columns[slot].type);
     if (status != FL_OK)
@@ -91,6 +93,13 @@ static fl_status folder_get(fl_source *source, const fl_request *request, fl_con
         memcpy(mempcpy(path->data, prefix, strlen(prefix)), file.path, strlen(file.path));
     }
     return FL_OK;
+}
+
+static void folder_hint(fl_source *source, fl_place place, fl_context *context)
+{
+    const image_folder *self = (const image_folder *)source;
+    const fl_listed_file file = fl_listing_file(&self->listing, place.index);
+    fl_read_ahead_hint(self->ahead, &file);
 }
 
 static fl_status folder_reach(fl_source *source, int64_t wanted, int64_t *count, fl_error *err)
@@ -174,6 +183,7 @@ static fl_status folder_open(const void *params, fl_source *const *jobs, fl_envi
 {
     static const fl_source_methods methods = { .get = folder_get,
                                                .reach = folder_reach,
+                                               .hint = folder_hint,
                                                .label = folder_label,
                                                .is_current = folder_is_current,
                                                .file_name = folder_file_name,
@@ -184,10 +194,12 @@ static fl_status folder_open(const void *params, fl_source *const *jobs, fl_envi
     image_folder *self = fl_arena_new(&environment->arena, 1, sizeof *self);
     fl_status status =
         self ? fl_listing_open(&self->listing, &request, environment, err) : fl_fail_memory(err);
+    if (status == FL_OK)
+        status = fl_read_ahead_create(&self->listing.root, environment, &self->ahead, err);
     if (status != FL_OK)
         return status;
     const fl_listing *listing = &self->listing;
-    self->source = (fl_source){ &methods, .counted = true, .classes = listing->classes,
+    self->source = (fl_source){ &methods, .counted = true, .wants_hints = true, .classes = listing->classes,
                                 .class_count = listing->class_count };
     self->params = params;
     self->environment = environment;

@@ -1,0 +1,270 @@
+#include "readers/read_ahead.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+
+#include "core/clock.h"
+#include "core/threads.h"
+
+enum {
+    MOST_THREADS = 128,
+    THREADS_PER_WORKER = 32,
+    MOST_HINTS = 1 << 14,
+    MOST_BYTES = 32 << 20,
+    /* One slow read may only have lost its CPU. */
+    SLOW_READS_TO_START = 3,
+    FAST_READS_TO_STOP = 256
+};
+
+typedef enum progress {
+    GONE,
+    QUEUED,
+    READING,
+    READ
+} progress;
+
+typedef struct hint {
+    fl_listed_file file;
+    void *
+        bytes; /* NULL if the read went wrong in any way. The worker then reads for itself, and reports it. */
+    progress progress;
+    bool is_awaited;
+} hint;
+
+struct fl_read_ahead {
+    const fl_root *root;
+    int most_threads;
+    int64_t disorder; /* How far the workers may take files out of the order of their hints. */
+    atomic_bool is_slow;
+
+    pthread_mutex_t lock;
+    pthread_cond_t work, results;
+    hint *hints; /* A ring, by these ever-growing numbers. */
+    int64_t oldest, next_to_read, end;
+    int64_t held_bytes;
+    int fast_reads, thread_count, idle_threads;
+    bool is_closing;
+    pthread_t threads[MOST_THREADS];
+};
+
+static hint *hint_at(const fl_read_ahead *ahead, int64_t number)
+{
+    return &ahead->hints[number % MOST_HINTS];
+}
+
+/* The page cache gives a file in microseconds, and then several bytes each nanosecond. */
+static bool was_slow(const fl_listed_file *file, int64_t start)
+{
+    return fl_now() - start > 150 * FL_MICROSECOND + file->stamp.size;
+}
+
+static fl_type type_of(const fl_listed_file *file)
+{
+    return (fl_type){ FL_U8, 1, { file->stamp.size } };
+}
+
+static void *fetch(const fl_root *root, const fl_listed_file *file)
+{
+    void *bytes = malloc((size_t)file->stamp.size);
+    if (!bytes)
+        return NULL;
+    fl_context context = { 0 };
+    fl_row row = { .columns = &(fl_tensor){ type_of(file), bytes, (size_t)file->stamp.size } };
+    bool is_as_listed = fl_listed_file_read(root, file, &context, &row, 0) == FL_OK && !row.changed;
+    fl_context_free(&context);
+    if (is_as_listed)
+        return bytes;
+    free(bytes);
+    return NULL;
+}
+
+/* Under the lock, as is all that touches the hints. */
+static hint *next_to_read(fl_read_ahead *ahead)
+{
+    ahead->next_to_read = FL_MAX(ahead->next_to_read, ahead->oldest);
+    for (; ahead->next_to_read < ahead->end; ahead->next_to_read++) {
+        hint *next = hint_at(ahead, ahead->next_to_read);
+        if (next->progress == QUEUED)
+            return ahead->held_bytes + next->file.stamp.size <= MOST_BYTES ? next : NULL;
+    }
+    return NULL;
+}
+
+/* Gives its bytes, if it has any. It is not being read. */
+static void *retire(fl_read_ahead *ahead, hint *done)
+{
+    void *bytes = done->bytes;
+    ahead->held_bytes -= done->progress == READ ? done->file.stamp.size : 0;
+    *done = (hint){ 0 };
+    return bytes;
+}
+
+/* Hints go unused after a seek, or when another process fills the cache first. */
+static void forget_before(fl_read_ahead *ahead, int64_t number)
+{
+    for (; ahead->oldest < ahead->end; ahead->oldest++) {
+        hint *oldest = hint_at(ahead, ahead->oldest);
+        if (oldest->progress == READING || oldest->is_awaited ||
+            (oldest->progress != GONE && ahead->oldest >= number))
+            return;
+        free(retire(ahead, oldest));
+    }
+}
+
+static void read_hinted(fl_read_ahead *ahead, hint *next)
+{
+    next->progress = READING;
+    ahead->held_bytes += next->file.stamp.size;
+    if (next_to_read(ahead))
+        pthread_cond_signal(&ahead->work);
+    pthread_mutex_unlock(&ahead->lock);
+    int64_t start = fl_now();
+    void *bytes = fetch(ahead->root, &next->file);
+    bool is_slow = was_slow(&next->file, start);
+    pthread_mutex_lock(&ahead->lock);
+    next->bytes = bytes;
+    next->progress = READ;
+    ahead->fast_reads = is_slow ? 0 : ahead->fast_reads + 1;
+    if (ahead->fast_reads == FAST_READS_TO_STOP) {
+        ahead->fast_reads = 0;
+        ahead->is_slow = false;
+    }
+    if (next->is_awaited)
+        pthread_cond_broadcast(&ahead->results);
+    if (!ahead->is_slow)
+        forget_before(ahead, ahead->end);
+}
+
+static void *serve(void *argument)
+{
+    fl_read_ahead *ahead = argument;
+    pthread_setname_np(pthread_self(), "feedline-read");
+    pthread_mutex_lock(&ahead->lock);
+    while (!ahead->is_closing) {
+        hint *next = next_to_read(ahead);
+        if (next) {
+            read_hinted(ahead, next);
+        } else {
+            ahead->idle_threads++;
+            pthread_cond_wait(&ahead->work, &ahead->lock);
+            ahead->idle_threads--;
+        }
+    }
+    pthread_mutex_unlock(&ahead->lock);
+    return NULL;
+}
+
+static void *take(fl_read_ahead *ahead, const fl_listed_file *file)
+{
+    for (int64_t number = ahead->oldest; number < ahead->end; number++) {
+        hint *found = hint_at(ahead, number);
+        if (found->file.path != file->path || found->is_awaited)
+            continue;
+        found->is_awaited = true;
+        while (found->progress == READING)
+            pthread_cond_wait(&ahead->results, &ahead->lock);
+        void *bytes = retire(ahead, found);
+        forget_before(ahead, number - ahead->disorder);
+        if (next_to_read(ahead))
+            pthread_cond_signal(&ahead->work);
+        return bytes;
+    }
+    return NULL;
+}
+
+static void enqueue(fl_read_ahead *ahead, const fl_listed_file *file)
+{
+    forget_before(ahead, ahead->end + 1 - MOST_HINTS);
+    if (!ahead->hints)
+        ahead->hints = calloc(MOST_HINTS, sizeof *ahead->hints);
+    if (!ahead->hints || ahead->end - ahead->oldest == MOST_HINTS)
+        return;
+    *hint_at(ahead, ahead->end++) = (hint){ *file, .progress = QUEUED };
+    if (ahead->end - ahead->next_to_read > ahead->idle_threads && ahead->thread_count < ahead->most_threads &&
+        fl_thread_start(&ahead->threads[ahead->thread_count], serve, ahead, NULL) == FL_OK)
+        ahead->thread_count++;
+    pthread_cond_signal(&ahead->work);
+}
+
+void fl_read_ahead_hint(fl_read_ahead *ahead, const fl_listed_file *file)
+{
+    if (!ahead->is_slow || file->stamp.size <= 0 || file->stamp.size > MOST_BYTES)
+        return;
+    pthread_mutex_lock(&ahead->lock);
+    enqueue(ahead, file);
+    pthread_mutex_unlock(&ahead->lock);
+}
+
+static fl_status read_and_time(fl_read_ahead *ahead, const fl_listed_file *file, fl_context *context,
+                               fl_row *row, int slot)
+{
+    int *slow_reads = fl_context_local(context, ahead, sizeof *slow_reads, NULL);
+    if (!slow_reads)
+        return fl_fail_memory(&context->error);
+    int64_t start = fl_now();
+    fl_status status = fl_listed_file_read(ahead->root, file, context, row, slot);
+    /* A dataset that is partly in the page cache is slow too, so a fast read forgives less than a slow one
+     * costs. */
+    *slow_reads = FL_MAX(*slow_reads + (was_slow(file, start) ? 4 : -1), 0);
+    if (*slow_reads >= 4 * SLOW_READS_TO_START) {
+        *slow_reads = 0;
+        ahead->is_slow = true;
+    }
+    return status;
+}
+
+fl_status fl_read_ahead_get(fl_read_ahead *ahead, const fl_listed_file *file, fl_context *context,
+                            fl_row *row, int slot)
+{
+    void *bytes = NULL;
+    if (ahead->is_slow) {
+        pthread_mutex_lock(&ahead->lock);
+        bytes = take(ahead, file);
+        pthread_mutex_unlock(&ahead->lock);
+    }
+    if (!bytes)
+        return read_and_time(ahead, file, context, row, slot);
+    const fl_type type = type_of(file);
+    fl_status status = fl_output(context, &row->columns[slot], &type);
+    if (status == FL_OK)
+        memcpy(row->columns[slot].data, bytes, row->columns[slot].size);
+    free(bytes);
+    return status;
+}
+
+static void close_read_ahead(void *argument)
+{
+    fl_read_ahead *ahead = argument;
+    pthread_mutex_lock(&ahead->lock);
+    ahead->is_closing = true;
+    pthread_cond_broadcast(&ahead->work);
+    pthread_mutex_unlock(&ahead->lock);
+    for (int i = 0; i < ahead->thread_count; i++)
+        pthread_join(ahead->threads[i], NULL);
+    forget_before(ahead, ahead->end);
+    free(ahead->hints);
+    pthread_cond_destroy(&ahead->work);
+    pthread_cond_destroy(&ahead->results);
+    pthread_mutex_destroy(&ahead->lock);
+}
+
+fl_status fl_read_ahead_create(const fl_root *root, fl_environment *environment, fl_read_ahead **out,
+                               fl_error *err)
+{
+    fl_read_ahead *ahead = *out = fl_arena_new(&environment->arena, 1, sizeof *ahead);
+    if (!ahead)
+        return fl_fail_memory(err);
+    struct rlimit files = { 0 };
+    getrlimit(RLIMIT_NOFILE, &files);
+    *ahead = (fl_read_ahead){
+        .root = root,
+        .most_threads =
+            FL_MIN((int)FL_MIN(files.rlim_cur / 8, MOST_THREADS), THREADS_PER_WORKER * environment->workers),
+        .disorder = INT64_C(32) * environment->workers,
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .work = PTHREAD_COND_INITIALIZER,
+        .results = PTHREAD_COND_INITIALIZER,
+    };
+    return fl_arena_on_free(&environment->arena, close_read_ahead, ahead, err);
+}

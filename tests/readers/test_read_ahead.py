@@ -1,0 +1,69 @@
+"""Files on slow storage are fetched by threads of their own, which must change nothing but the speed."""
+
+import json
+import re
+import shutil
+import subprocess
+
+import pytest
+from support.cache import interruption
+from support.programs import BIN
+
+SLOW = interruption("slow_read", 2)
+FILES = 300
+
+
+@pytest.fixture
+def folder(feedline):
+    folder = feedline.folder / "data"
+    folder.mkdir()
+    for number in range(FILES):
+        (folder / f"{number:03}.jpg").write_bytes(b"%03d" % number * 50)
+    return folder
+
+
+def job_for(source, **more):
+    return {"source": source, "shuffle": True, "stages": [{"batch": 8}], **more}
+
+
+def outcome(feedline, job, *arguments, env=None):
+    return [
+        (epoch["digest"], epoch["errors"]) for epoch in feedline.run(job, "--epochs", 2, *arguments, env=env)
+    ]
+
+
+@pytest.mark.parametrize("kind", ["image_folder", "file_list"])
+def test_most_files_are_read_once_and_off_the_worker(feedline, folder, kind):
+    names = sorted(map(str, folder.iterdir()))
+    job = job_for(
+        {kind: {"path": folder} if kind == "image_folder" else {"columns": {"image": {"values": names}}}}
+    )
+    trace = feedline.folder / "trace"
+    environment = {**SLOW, "ASAN_OPTIONS": SLOW["ASAN_OPTIONS"] + ":detect_leaks=0"}
+    command = [shutil.which("strace"), "-f", "-o", trace, "-e", "trace=openat"]
+    command += [f"-E{name}={value}" for name, value in environment.items()]
+    command += [BIN / "feedline", "run", feedline.job_file(job), "--workers", "1", "--json", "--digest"]
+    report = json.loads(subprocess.run(command, env=feedline.env, capture_output=True, check=True).stdout)
+    assert [epoch["digest"] for epoch in report["epochs"]] == feedline.digests(job)
+    openers = re.findall(r'^(\d+) +openat\(\d+, "[^"]*\.jpg"', trace.read_text(), re.MULTILINE)
+    assert len(openers) == FILES
+    assert openers.count(openers[0]) < FILES / 2
+
+
+@pytest.mark.parametrize("stages", [[], [{"repeat_each": 3}], ["cache"], [{"take": 150}]])
+def test_the_rows_are_those_of_fast_storage(feedline, running_server, folder, stages):
+    job = job_for({"image_folder": {"path": folder}}, stages=[*stages, {"batch": 8}])
+    assert outcome(feedline, job, "--workers", 3, env=SLOW) == outcome(feedline, job)
+
+
+def test_files_that_changed_or_vanished_are_met_as_usual(feedline, folder):
+    job = job_for(
+        {"image_folder": {"path": folder, "manifest": feedline.folder / "manifest"}}, on_error="skip"
+    )
+    feedline.run(job)
+    for number in range(0, FILES, 10):
+        (folder / f"{number:03}.jpg").unlink()
+        (folder / f"{number + 1:03}.jpg").write_bytes(b"new" * 50)
+    slow = outcome(feedline, job, env=SLOW)
+    assert slow == outcome(feedline, job)
+    assert [errors for _, errors in slow] == [FILES // 10] * 2
