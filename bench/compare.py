@@ -27,7 +27,10 @@ Results = dict[str, list[dict[str, Any]]]  # Each peer's rounds.
 
 def python_with(environment: str, tools: Path) -> Path:
     prefix = tools / "peers" / environment
-    if not (prefix / "bin" / "python").exists():
+    if environment == "mindspore":  # It is not on conda-forge.
+        script = BENCH.parent / "scripts" / "make_venv.sh"
+        subprocess.run([script, prefix, BENCH / "mindspore_requirements.txt"], check=True, stdout=sys.stderr)
+    elif not (prefix / "bin" / "python").exists():
         installer = next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)
         if not installer:
             sys.exit(

@@ -1,0 +1,70 @@
+"""MindSpore's own pipeline, and its own cache server. It does not antialias."""
+
+import atexit
+import os
+import socket
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any
+
+from common import BATCH, MEAN, STD, Pipeline
+
+MINDSPORE_WORKLOADS = ("train", "train_tfrecord", "eval", "png", "cached", "hits", "records", "records_gzip")
+RECORD_BATCH, SIZE, SHORT = 1024, 224, 256
+
+
+def start_cache(ds: Any) -> Any:
+    """Holding a TCP port keeps its number, which only names the server, for this process."""
+    holder = socket.create_server(("127.0.0.1", 0))
+    port = holder.getsockname()[1]
+
+    def admin(*arguments: str) -> str:
+        command = [str(Path(sys.executable).with_name("dataset-cache")), *arguments, "--port", str(port)]
+        return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+    admin("--start")
+    atexit.register(holder.close)
+    atexit.register(admin, "--stop")
+    return ds.DatasetCache(int(admin("-g").split()[-1]), port=port, prefetch_size=2 * BATCH)
+
+
+def records(ds: Any, files: list[str], is_gzip: bool) -> Any:
+    ds.config.set_prefetch_size(RECORD_BATCH)  # It counts rows, and short queues make the threads wait.
+    rows = ds.TFRecordDataset(files, shuffle=False, compression_type="GZIP" if is_gzip else None)
+    return rows.repeat().batch(RECORD_BATCH)
+
+
+def images(ds: Any, workload: str, files: list[str]) -> Any:
+    """Each run of ops is one map, which spares a queue between them."""
+    vision, folder = ds.vision, str(Path(files[0]).parents[1])
+    shrink = [vision.Decode(), vision.Resize(SHORT)]
+    finish = [vision.HWC2CHW(), vision.Normalize(MEAN, STD, is_hwc=False)]
+    augment = [vision.RandomHorizontalFlip(), *finish]
+    if workload == "train_tfrecord":
+        columns = ["image/encoded", "image/class/label"]
+        rows = ds.TFRecordDataset(files, columns_list=columns, shuffle=ds.Shuffle.FILES).shuffle(4 * BATCH)
+    else:
+        rows = ds.ImageFolderDataset(folder, shuffle=workload not in ("eval", "png"))
+    if workload in ("cached", "hits"):
+        kept = shrink if workload == "cached" else [*shrink, vision.CenterCrop(SIZE)]
+        rows = rows.map(kept, cache=start_cache(ds))
+        for _ in rows.create_tuple_iterator(num_epochs=1, output_numpy=True):
+            pass
+        rows = rows.map([vision.RandomResizedCrop(SIZE), *augment]) if workload == "cached" else rows
+    elif workload in ("eval", "png"):
+        rows = rows.map([*shrink, vision.CenterCrop(SIZE), *finish])
+    else:
+        rows = rows.map([vision.RandomCropDecodeResize(SIZE), *augment])
+    return rows.repeat().batch(BATCH)
+
+
+def mindspore(workload: str, files: list[str], workers: int) -> Pipeline:
+    os.environ.setdefault("GLOG_v", "3")
+    import mindspore
+    import mindspore.dataset as ds
+
+    ds.config.set_num_parallel_workers(workers)
+    is_records = workload.startswith("records")
+    data = records(ds, files, workload == "records_gzip") if is_records else images(ds, workload, files)
+    return f"mindspore {mindspore.__version__}", data.create_tuple_iterator(num_epochs=1, output_numpy=True)
