@@ -7,10 +7,16 @@
 #include "cli/progress.h"
 #include "cli/text.h"
 
+/* A job with no file is one that a command wrote, so its lines would only mislead. */
 static void print_message(const char *message, void *label)
 {
+    static const char start[] = "the job, line ", aside[] = " (the job, line ";
+    const char *rest = strncmp(message, start, strlen(start)) == 0 ? strstr(message, ": ") : NULL;
+    message = rest ? rest + 2 : message;
+    const char *open = strstr(message, aside), *close = open ? strchr(open, ')') : NULL;
     progress_erase();
-    fprintf(stderr, "feedline: %s: %s\n", (const char *)label, message);
+    fprintf(stderr, "feedline: %s: %.*s%s\n", (const char *)label,
+            (int)(close ? (size_t)(open - message) : strlen(message)), message, close ? close + 1 : "");
 }
 
 void print_warning(const char *message, void *unused)

@@ -83,12 +83,30 @@ static bool is_in_range(const flag *one, const char *text)
     return errno == 0 && end != text && *end == '\0' && number >= one->least && number <= one->most;
 }
 
+static bool is_a_choice(const flag *one, const char *text)
+{
+    for (const char *const *choice = one->choices; *choice; choice++) {
+        if (strcmp(*choice, text) == 0)
+            return true;
+    }
+    return false;
+}
+
 static int add_flag(options *given, const flag *one, const char *value)
 {
     char problem[128];
     if (one->most && !is_in_range(one, value)) {
         snprintf(problem, sizeof problem, "--%s takes a whole number from %" PRId64 " to %" PRId64 ", not",
                  one->name, one->least, one->most);
+        return report_bad_usage(problem, value);
+    }
+    if (one->choices && !is_a_choice(one, value)) {
+        int length = snprintf(problem, sizeof problem, "--%s takes", one->name);
+        for (const char *const *choice = one->choices; *choice; choice++)
+            length += snprintf(problem + length, sizeof problem - (size_t)length, " %s%s", *choice,
+                               !choice[1]  ? ", not"
+                               : choice[2] ? ","
+                                           : " or");
         return report_bad_usage(problem, value);
     }
     if (one->value && strchr(one->value, '=') && !strchr(value, '=')) {

@@ -25,6 +25,7 @@ typedef struct flag {
     int64_t least, most; /* If `most` is set, the value is a whole number in this range. */
     char letter;         /* A short form, if any. */
     bool required;
+    const char *const *choices; /* If set, the only values. Ends with NULL. */
 } flag;
 
 typedef struct given_flag {

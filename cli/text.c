@@ -1,7 +1,6 @@
 #include "cli/text.h"
 
 #include <inttypes.h>
-#include <stdbool.h>
 
 /* The bytes of the character at `s`, or 0 if it is malformed. */
 static int read_character(const unsigned char *s, uint32_t *code)
@@ -59,6 +58,17 @@ void put_quoted(FILE *out, const char *text)
         next += length ? length : 1;
     }
     fputc('"', out);
+}
+
+bool is_utf8(const char *text)
+{
+    uint32_t code;
+    for (int length; *text; text += length) {
+        length = read_character((const unsigned char *)text, &code);
+        if (length == 0)
+            return false;
+    }
+    return true;
 }
 
 void put_size(FILE *out, int64_t bytes)

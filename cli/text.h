@@ -1,6 +1,7 @@
 /* Printing what came from users and their data, so that it stays text. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
 
@@ -10,6 +11,8 @@ int escaped_width(const char *text);
 
 /* As a string of JSON, and so of YAML. Bytes that are not UTF-8, which neither can hold, become \\xNN. */
 void put_quoted(FILE *out, const char *text);
+
+bool is_utf8(const char *text);
 
 /* "12 bytes", "1.5 GiB" */
 void put_size(FILE *out, int64_t bytes);

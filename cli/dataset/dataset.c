@@ -27,11 +27,11 @@ bool dataset_is(const dataset *data, const char *kind)
     return strcmp(data->kind, kind) == 0;
 }
 
-static fl_status refuse(fl_error *err, const char *before, const char *path, const char *after)
+fl_status refuse_naming(fl_error *err, const char *before, const char *name, const char *after)
 {
     char *text;
     FILE *out = open_text(&text);
-    put_escaped(out, path);
+    put_escaped(out, name);
     close_text(out);
     snprintf(err->message, sizeof err->message, "%s'%s'%s", before, text, after);
     free(text);
@@ -53,7 +53,7 @@ static fl_status use_records(dataset *data, fl_error *err)
 {
     records_choose(&data->records);
     if (data->records.count == 0)
-        return refuse(err, "no TFRecord file matches ", data->given->operands[0], "; check the path");
+        return refuse_naming(err, "no TFRecord file matches ", data->given->operands[0], "; check the path");
     char *files = records_as_yaml(&data->records);
     data->kind = copy_text("tfrecord");
     data->parameters = format_text("files: %s", files);
@@ -93,7 +93,8 @@ static fl_status use_files(dataset *data, fl_error *err)
         const char *path = data->records.paths[i];
         are_arrays &= is_named(path, "*.npy");
         if (is_named(path, image_names))
-            return refuse(err, "", path, " is an image among several paths; name one image, or their folder");
+            return refuse_naming(err, "", path,
+                                 " is an image among several paths; name one image, or their folder");
     }
     return are_arrays ? use_arrays(data) : use_records(data, err);
 }
@@ -192,10 +193,13 @@ fl_status dataset_find(const options *given, dataset *out, fl_error *err)
         const char *path = given->operands[i];
         struct stat status;
         bool exists = stat(path, &status) == 0;
-        if (!exists && (errno != ENOENT || !strpbrk(path, "*?["))) {
+        int number = errno;
+        if (!exists && number == ENOENT && records_add_shards(&out->records, path))
+            continue;
+        if (!exists && (number != ENOENT || !strpbrk(path, "*?["))) {
             char cause[256];
-            snprintf(cause, sizeof cause, ": %s; check the path", strerror(errno));
-            return refuse(err, "cannot open ", path, cause);
+            snprintf(cause, sizeof cause, ": %s; check the path", strerror(number));
+            return refuse_naming(err, "cannot open ", path, cause);
         }
         if (exists && given->operand_count == 1)
             return S_ISDIR(status.st_mode) ? use_folder(out, path, err) : use_file(out, path, err);
@@ -207,7 +211,7 @@ fl_status dataset_find(const options *given, dataset *out, fl_error *err)
         else
             records_add_file(&out->records, path);
         if (!exists && out->records.count == before)
-            return refuse(err, "no file matches ", path, "; check the path");
+            return refuse_naming(err, "no file matches ", path, "; check the path");
     }
     return use_files(out, err);
 }

@@ -8,9 +8,10 @@
     {                                                                                                        \
         "PATH", "a dataset's path", .repeats = true                                                          \
     }
-#define PATH_DETAILS                                                                                         \
-    "PATH is an image folder; TFRecord files, their folder or a pattern; a CSV or TSV list;\n"               \
-    ".npy files, MNIST or CIFAR"
+#define DATASET_KINDS                                                                                        \
+    "an image folder; TFRecord files, their folder or a pattern; a CSV or TSV list;\n.npy files, MNIST or "  \
+    "CIFAR"
+#define PATH_DETAILS "PATH is " DATASET_KINDS
 #define PATH_OR_JOB_DETAILS PATH_DETAILS "; or a job file, for its source."
 
 typedef struct dataset {
@@ -31,3 +32,6 @@ fl_status dataset_find(const options *given, dataset *out, fl_error *err);
 void dataset_free(dataset *data);
 
 bool dataset_is(const dataset *data, const char *kind);
+
+/* FL_ERR_IO, with `name` quoted and escaped in the message. */
+fl_status refuse_naming(fl_error *err, const char *before, const char *name, const char *after);

@@ -127,6 +127,20 @@ void records_add_matches(record_files *files, const char *pattern)
     free(folders);
 }
 
+bool records_add_shards(record_files *files, const char *start)
+{
+    char *pattern;
+    FILE *out = open_text(&pattern);
+    const char *end = start + strlen(start) - (ends_with(start, ".tfrecord") ? strlen(".tfrecord") : 0);
+    for (const char *next = start; next < end; next++)
+        fprintf(out, "%s%c", strchr("*?[\\", *next) ? "\\" : "", *next);
+    fputs("-[0-9][0-9][0-9][0-9][0-9]-of-[0-9]*", out);
+    close_text(out);
+    size_t count = add_plain_matches(files, pattern);
+    free(pattern);
+    return count > 0;
+}
+
 static bool differ_only_in_numbers(const char *a, const char *b)
 {
     for (;; a++, b++) {

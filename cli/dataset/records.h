@@ -19,6 +19,9 @@ void records_add_file(record_files *files, const char *path);
 void records_add_folder(record_files *files, const char *path, bool is_deep);
 void records_add_matches(record_files *files, const char *pattern);
 
+/* The files that an output with this `path` writes. False if there are none. */
+bool records_add_shards(record_files *files, const char *start);
+
 void records_sort(record_files *files);
 
 /* Drop the schemas, notes and indexes that lie beside shards, but no shard that is only damaged. */

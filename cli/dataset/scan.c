@@ -132,17 +132,6 @@ static fl_status make_job(const dataset *data, const scan *how, fl_job **job, fl
     return status;
 }
 
-/* The job's text is not the user's, so its line would only mislead. */
-static fl_status without_line(fl_status status, fl_error *err)
-{
-    static const char start[] = "the job, line ";
-    const char *rest =
-        status < 0 && strncmp(err->message, start, strlen(start)) == 0 ? strstr(err->message, ": ") : NULL;
-    if (rest)
-        memmove(err->message, rest + 2, strlen(rest + 2) + 1);
-    return status;
-}
-
 fl_status scan_dataset(const dataset *data, const scan *how, fl_error *err)
 {
     task_progress bar = { how->doing, .expected_rows = how->rows };
@@ -173,7 +162,7 @@ fl_status scan_dataset(const dataset *data, const scan *how, fl_error *err)
     progress_erase();
     fl_iterator_free(iterator);
     fl_job_free(job);
-    return status == FL_END ? FL_OK : without_line(status, err);
+    return status == FL_END ? FL_OK : status;
 }
 
 static int read_outline(json *plan, const void *argument)
@@ -207,7 +196,7 @@ fl_status outline_dataset(const dataset *data, outline *out, fl_error *err)
     fl_job_free(job);
     if (status == FL_OK && json_print_with(plan, read_outline, out) != EXIT_SUCCESS)
         checked(NULL);
-    return without_line(status, err);
+    return status;
 }
 
 void outline_free(outline *known)

@@ -1,0 +1,291 @@
+#include "cli/dataset/conversion.h"
+
+#include <inttypes.h>
+#include <libgen.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "cli/dataset/probe.h"
+#include "cli/memory.h"
+#include "cli/text.h"
+
+enum {
+    USUAL_QUALITY = 90,
+    ROWS_PER_SHARD = 1024,
+    MOST_RENAMED = 4
+};
+
+typedef struct conversion {
+    const options *given;
+    const char *destination;
+    dataset data;
+    census features; /* Empty for an image folder. */
+    outline known;
+    const feature *image; /* NULL for an image folder too. */
+    bool from_folder, from_records, to_records, encodes_jpeg;
+    FILE *out;
+} conversion;
+
+static fl_status refuse(fl_error *err, const char *before, const char *name, const char *after)
+{
+    refuse_naming(err, before, name, after);
+    return FL_ERR_JOB;
+}
+
+static bool is_folder(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+/* `path` need not exist: the nearest folder above it that does decides. */
+static bool lies_within(const char *path, const char *folder)
+{
+    char *part = copy_text(path), inner[PATH_MAX] = "", outer[PATH_MAX];
+    for (char *above = part; !realpath(above, inner) && strcmp(above, ".") != 0;)
+        above = dirname(above);
+    free(part);
+    size_t length = realpath(folder, outer) ? strlen(outer) : 0;
+    return length > 0 && strncmp(inner, outer, length) == 0 && (!inner[length] || inner[length] == '/');
+}
+
+static fl_status choose_output(conversion *self, fl_error *err)
+{
+    const char *kind = flag_text(self->given, "to");
+    bool asks_for_records = has_flag(self->given, "shards") || has_flag(self->given, "compression");
+    self->to_records = kind ? strcmp(kind, "tfrecord") == 0 : asks_for_records || !self->from_records;
+    if (asks_for_records && !self->to_records)
+        return refuse(err, "--shards and --compression are for TFRecord files, and not for ", kind, "");
+    /* The job names the files that it found, but a second run would look in the whole folder again. */
+    for (const char **path = self->given->operands; path[1]; path++)
+        if (is_folder(*path) && lies_within(self->destination, *path))
+            return refuse(err, "the output would be inside the input ", *path, "; choose a path outside it");
+    if (!is_utf8(self->destination))
+        return refuse(err, "a job cannot name ", self->destination, ", which is not UTF-8; choose another");
+    return FL_OK;
+}
+
+/* A column has one run of bytes for each row, so several strings would be joined for good. */
+static fl_status check_features(const conversion *self, fl_error *err)
+{
+    for (size_t i = 0; self->from_records && i < self->features.feature_count; i++) {
+        const feature *one = self->features.features[i];
+        bool is_list = one->has_steps || (strcmp(one->type, "bytes") == 0 && one->length.most > 1);
+        if (is_list && (self->to_records || one == self->image))
+            return refuse(
+                err, "the feature ", one->name,
+                " holds lists that a copy would flatten; write a job, with `columns` or a `schema`");
+    }
+    if (self->from_records && !self->data.has_examples)
+        return refuse(err, "the records in ", self->given->operands[0], " are not Examples");
+    if (!self->data.image_column && (self->encodes_jpeg || !self->to_records))
+        return refuse(err, "found no images in ", self->given->operands[0],
+                      "; see `feedline inspect`, or write a job");
+    for (size_t i = 0; has_flag(self->given, "resize") && i < self->features.feature_count; i++) {
+        const feature *one = self->features.features[i];
+        if (self->to_records && one != self->image && one->images && one->images->good > 0)
+            return refuse(err, "the column ", one->name,
+                          " has images too, which --resize would leave as they are; write a job");
+    }
+    return FL_OK;
+}
+
+static fl_status study(conversion *self, const options *source, fl_error *err)
+{
+    fl_status status = dataset_open(source, &self->data, &self->features, err);
+    if (status != FL_OK)
+        return status;
+    self->from_folder = dataset_is(&self->data, "image_folder");
+    self->from_records = dataset_is(&self->data, "tfrecord");
+    if (self->data.is_job)
+        return refuse(err, "convert takes a dataset, not the job ", source->operands[0],
+                      "; give that an `output`, and run it");
+    status = choose_output(self, err);
+    /* Any record may be the one that a copy would flatten. */
+    if (status == FL_OK && self->from_records && self->to_records) {
+        census_free(&self->features);
+        status = census_take(&self->data, (scan){ .doing = "reading" }, &self->features, err);
+    }
+    if (status == FL_OK)
+        status = require_rows(&self->features, err);
+    self->image = census_feature(&self->features, self->data.image_column);
+    if (status == FL_OK)
+        status = check_features(self, err);
+    return status == FL_OK && self->to_records ? outline_dataset(&self->data, &self->known, err) : status;
+}
+
+static void put_list(FILE *out, const char *before, const char *const *names, size_t count)
+{
+    fprintf(out, "%s[", before);
+    for (size_t i = 0; i < count; i++) {
+        fputs(i > 0 ? ", " : "", out);
+        put_quoted(out, names[i]);
+    }
+    fputs("]\n", out);
+}
+
+/* Returns the image's column from then on. Records keep their own names. */
+static const char *write_renaming(const conversion *self)
+{
+    const dataset *data = &self->data;
+    bool has_classes = self->known.class_count > 0, has_names = self->from_folder && self->to_records;
+    bool renames_image = self->to_records && !self->from_records;
+    bool renames_label = self->from_folder ? has_classes : !self->to_records || !self->from_records;
+    const char *const pairs[MOST_RENAMED][2] = {
+        { renames_image ? data->image_column : NULL, "image/encoded" },
+        { renames_label && data->image_column ? data->label_column : NULL, "image/class/label" },
+        { has_names && has_classes ? "class_name" : NULL, "image/class/text" },
+        { has_names ? "file_name" : NULL, "image/filename" },
+    };
+    const char *from[MOST_RENAMED], *to[MOST_RENAMED], *image = data->image_column;
+    size_t count = 0;
+    for (int i = 0; i < MOST_RENAMED; i++) {
+        if (!pairs[i][0] || census_feature(&self->features, pairs[i][1]))
+            continue;
+        from[count] = pairs[i][0];
+        to[count++] = pairs[i][1];
+        image = i == 0 ? pairs[i][1] : image;
+    }
+    if (count > 0) {
+        put_list(self->out, "  - rename:\n      input_columns: ", from, count);
+        put_list(self->out, "      output_columns: ", to, count);
+    }
+    return image;
+}
+
+static bool describes_the_file(const char *name)
+{
+    static const char *const names[] = { "image/height",   "image/width",      "image/format",
+                                         "image/channels", "image/colorspace", "image/key/sha256" };
+    for (size_t i = 0; i < sizeof names / sizeof *names; i++)
+        if (strcmp(name, names[i]) == 0)
+            return true;
+    return false;
+}
+
+static void write_projection(const conversion *self)
+{
+    const census *all = &self->features;
+    const char **kept = allocate(all->feature_count, sizeof *kept);
+    size_t count = 0;
+    for (size_t i = 0; i < all->feature_count; i++)
+        if (!describes_the_file(all->features[i]->name))
+            kept[count++] = all->features[i]->name;
+    if (count < all->feature_count)
+        put_list(self->out, "  # Without what described the old image.\n  - project: ", kept, count);
+    free(kept);
+}
+
+/* `op` ends inside its braces. */
+static void write_op(const conversion *self, const char *op, const char *column)
+{
+    fprintf(self->out, "  - %scolumn: ", op);
+    put_quoted(self->out, column);
+    fputs("}\n", self->out);
+}
+
+static void write_encoding(const conversion *self, const char *image)
+{
+    bool is_pixels = self->image && holds_pixels(self->image);
+    char op[64];
+    if (self->encodes_jpeg && !is_pixels)
+        write_op(self, "decode: {", image);
+    snprintf(op, sizeof op, "resize: {size: %" PRId64 ", antialias: true, ",
+             flag_number(self->given, "resize", 0));
+    if (has_flag(self->given, "resize"))
+        write_op(self, op, image);
+    snprintf(op, sizeof op, "encode_jpeg: {quality: %" PRId64 ", ",
+             flag_number(self->given, "quality", USUAL_QUALITY));
+    if (self->encodes_jpeg || is_pixels)
+        write_op(self, self->encodes_jpeg ? op : "encode_png: {", image);
+}
+
+/* Returns the image's column, if there is one. */
+static const char *write_stages(conversion *self)
+{
+    FILE *job = self->out;
+    char *stages;
+    self->out = open_text(&stages);
+    if (self->to_records && self->encodes_jpeg)
+        write_projection(self);
+    const char *image = write_renaming(self);
+    if (image)
+        write_encoding(self, image);
+    bool keeps_size = self->from_records || census_feature(&self->features, "image/height") ||
+                      census_feature(&self->features, "image/width");
+    if (image && self->to_records && (self->encodes_jpeg || !keeps_size))
+        write_op(self, "image_size: {output_columns: [image/height, image/width], strict: false, ", image);
+    close_text(self->out);
+    self->out = job;
+    fprintf(job, "%s%s", *stages ? "stages:\n" : "", stages);
+    free(stages);
+    return image;
+}
+
+/* In a folder, the shards are named after the source's. */
+static char *start_of_shards(const conversion *self)
+{
+    const char *path = self->destination, *source = self->given->operands[0];
+    bool has_slash = *path && path[strlen(path) - 1] == '/';
+    if (!has_slash && !is_folder(path))
+        return copy_text(path);
+    char *real = is_folder(source) ? realpath(source, NULL) : NULL;
+    const char *name = real ? basename(real) : "";
+    name += strspn(name, "./");
+    char *start = format_text("%s%s%s", path, has_slash ? "" : "/", *name && is_utf8(name) ? name : "data");
+    free(real);
+    return start;
+}
+
+static void write_records_output(const conversion *self)
+{
+    int64_t shards = self->known.rows > 0 ? (self->known.rows - 1) / ROWS_PER_SHARD + 1 : 1;
+    const char *compression = flag_text(self->given, "compression");
+    char *start = start_of_shards(self);
+    fputs("output:\n  tfrecord: {path: ", self->out);
+    put_quoted(self->out, start);
+    fprintf(self->out, ", shards: %" PRId64 "%s%s}\n",
+            flag_number(self->given, "shards", shards < MOST_SHARDS ? shards : MOST_SHARDS),
+            compression ? ", compression: " : "", compression ? compression : "");
+    free(start);
+}
+
+static void write_job(conversion *self)
+{
+    const options *given = self->given;
+    fprintf(self->out, "source:\n  %s: {%s%s}\n%s", self->data.kind, self->data.parameters,
+            self->from_folder && self->to_records ? ", with_names: true" : "",
+            has_flag(given, "shuffle") ? "shuffle: true\n" : "");
+    fprintf(self->out, "shard: auto           # ranks, if there are any, share the files to write\n%s",
+            has_flag(given, "skip-bad") ? "on_error: skip\n" : "");
+    const char *image = write_stages(self);
+    if (self->to_records) {
+        write_records_output(self);
+        return;
+    }
+    fputs("output:\n  image_folder: {path: ", self->out);
+    put_quoted(self->out, self->destination);
+    fputs(", column: ", self->out);
+    put_quoted(self->out, image);
+    fputs("}\n", self->out);
+}
+
+fl_status compose_conversion(const options *given, char **text, fl_error *err)
+{
+    options source = *given;
+    conversion self = { given, given->operands[--source.operand_count],
+                        .encodes_jpeg = has_flag(given, "resize") || has_flag(given, "quality") };
+    *text = NULL;
+    fl_status status = study(&self, &source, err);
+    if (status == FL_OK) {
+        self.out = open_text(text);
+        write_job(&self);
+        close_text(self.out);
+    }
+    outline_free(&self.known);
+    census_free(&self.features);
+    dataset_free(&self.data);
+    return status;
+}
