@@ -27,6 +27,7 @@ typedef struct fl_environment {
     int random_orders;    /* Likewise. */
     int calls;            /* Likewise, for the uses of these functions. */
     const fl_function *functions;
+    const char *overwritten;    /* The real path of a folder whose files the output may replace, or NULL. */
     struct fl_profile *profile; /* NULL unless the plan is profiled. */
     atomic_bool cancelled;      /* Long scans and waits check it, and return FL_ERR_CANCELLED. */
     struct fl_warning *_Atomic warnings;

@@ -92,3 +92,9 @@ void fl_stamp_settle(int64_t changed_ns)
     if (age >= 0 && age < longest_tick)
         nanosleep(&(struct timespec){ .tv_nsec = longest_tick - age }, NULL);
 }
+
+bool fl_path_lies_within(const char *path, const char *folder)
+{
+    size_t length = strlen(folder);
+    return strncmp(path, folder, length) == 0 && (path[length] == '\0' || path[length] == '/');
+}

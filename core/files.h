@@ -38,3 +38,6 @@ static inline bool fl_stamp_equal(fl_stamp a, fl_stamp b)
  * Call this with a listing's newest stamp before reading: it sleeps out that tick, if it is still running.
  */
 void fl_stamp_settle(int64_t changed_ns);
+
+/* Whether `path` is `folder` or below it, going by their text. */
+bool fl_path_lies_within(const char *path, const char *folder);

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -70,6 +71,19 @@ fl_status fl_listed_file_read(const fl_root *root, const fl_listed_file *file, f
                                             : fl_strerror(number);
     return fl_fail(&context->error, fl_status_of_read_error(number), "%s%s: cannot read the file: %s",
                    fl_root_prefix(root, file), file->path, cause);
+}
+
+fl_status fl_listed_file_check_outside(const fl_root *root, const fl_listed_file *file,
+                                       const char *overwritten, fl_error *err)
+{
+    char path[2 * PATH_MAX], real[PATH_MAX];
+    snprintf(path, sizeof path, "%s/%s", file->path[0] == '/' ? "" : root->real, file->path);
+    if (!realpath(path, real) || !fl_path_lies_within(real, overwritten))
+        return FL_OK;
+    return fl_fail(
+        err, FL_ERR_JOB,
+        "the output in '%s' would be inside the input '%s%s', or hold it; choose a path outside it",
+        overwritten, fl_root_prefix(root, file), file->path);
 }
 
 bool fl_listed_file_is_unchanged(const fl_root *root, const fl_listed_file *file)

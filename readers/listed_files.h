@@ -31,6 +31,10 @@ static inline const char *fl_root_prefix(const fl_root *root, const fl_listed_fi
 FL_NODISCARD fl_status fl_listed_file_read(const fl_root *root, const fl_listed_file *file,
                                            fl_context *context, fl_row *row, int slot);
 
+/* FL_ERR_JOB if the file, by any path or link, lies in the folder `overwritten`, which is not NULL. */
+FL_NODISCARD fl_status fl_listed_file_check_outside(const fl_root *root, const fl_listed_file *file,
+                                                    const char *overwritten, fl_error *err);
+
 /* Whether it still has its stamp, or still cannot be examined. */
 bool fl_listed_file_is_unchanged(const fl_root *root, const fl_listed_file *file);
 

@@ -4,6 +4,7 @@
 
 #include "core/launcher.h"
 #include "pipeline/plan/planner.h"
+#include "pipeline/sink/overlap.h"
 
 enum {
     LEAST_PREFETCH = 32 << 20,
@@ -42,6 +43,9 @@ fl_status fl_plan_create(const fl_job *job, fl_purpose purpose, fl_plan **out, f
     if (status == FL_OK && purpose == FL_TO_RUN && job->profiling != FL_PROFILE_OFF)
         status = fl_profile_create(job->profiling == FL_PROFILE_TRACE, &plan->environment.arena,
                                    &plan->environment.profile, err);
+    if (status == FL_OK)
+        status =
+            fl_note_overwriting(((const fl_job_params *)plan->job.params)->output, &plan->environment, err);
     if (status == FL_OK)
         status = fl_plan_lay_out(plan, purpose, err);
     fl_plan_deliver_warnings(plan);

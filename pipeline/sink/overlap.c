@@ -6,7 +6,9 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "core/files.h"
 #include "readers/tfrecord/pattern.h"
+#include "writers/image_folder/names.h"
 
 typedef struct checker {
     const fl_site *site;
@@ -35,22 +37,17 @@ static void resolve(const char *path, char out[PATH_MAX])
     }
 }
 
-static bool lies_within(const char *path, const char *folder)
-{
-    size_t length = strlen(folder);
-    return strncmp(path, folder, length) == 0 && (path[length] == '\0' || path[length] == '/');
-}
-
 /* A list's `root` is only where its paths start, so an output below it is not read. */
 static bool overlaps_folder(const checker *self, const char *folder, bool is_listed)
 {
     bool is_tree = !self->site->claims;
-    return (is_listed && lies_within(self->folder, folder)) || (is_tree && lies_within(folder, self->folder));
+    return (is_listed && fl_path_lies_within(self->folder, folder)) ||
+           (is_tree && fl_path_lies_within(folder, self->folder));
 }
 
 static bool is_claimed(const checker *self, const char *file)
 {
-    return self->site->claims && lies_within(file, self->folder) && file[strlen(self->folder)] &&
+    return self->site->claims && fl_path_lies_within(file, self->folder) && file[strlen(self->folder)] &&
            self->site->claims(self->site, file + strlen(self->folder) + 1);
 }
 
@@ -129,4 +126,14 @@ fl_status fl_check_overlap(const fl_node *source, const fl_site *site, fl_error 
     checker self = { site, .err = err };
     resolve(site->folder, self.folder);
     return check_node(&self, source);
+}
+
+fl_status fl_note_overwriting(fl_nodes output, fl_environment *environment, fl_error *err)
+{
+    char real[PATH_MAX];
+    if (output.count == 0 || !output.nodes->force || output.nodes->def != &fl_output_image_folder ||
+        !realpath(((const fl_folder_output_params *)output.nodes->params)->path, real))
+        return FL_OK;
+    environment->overwritten = fl_arena_text(&environment->arena, real, strlen(real));
+    return environment->overwritten ? FL_OK : fl_fail_memory(err);
 }

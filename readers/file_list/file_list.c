@@ -153,6 +153,17 @@ static fl_status read_columns(file_list *self, const fl_sheet *sheet, fl_environ
     return FL_OK;
 }
 
+static fl_status check_outside(const file_list *self, const char *overwritten, fl_error *err)
+{
+    fl_status status = FL_OK;
+    for (int slot = 0; slot < self->source.schema.count; slot++) {
+        const fl_listed_file *files = self->columns[slot].files;
+        for (int64_t row = 0; files && row < self->rows && status == FL_OK; row++)
+            status = fl_listed_file_check_outside(&self->root, &files[row], overwritten, err);
+    }
+    return status;
+}
+
 static fl_status list_open(const void *params, fl_source *const *jobs, fl_environment *environment,
                            fl_source **out, fl_error *err)
 {
@@ -177,6 +188,8 @@ static fl_status list_open(const void *params, fl_source *const *jobs, fl_enviro
         status = fl_sheet_read(params, &self->root, environment, &temporary, &sheet, err);
     if (status == FL_OK)
         status = read_columns(self, &sheet, environment, &temporary, err);
+    if (status == FL_OK && environment->overwritten)
+        status = check_outside(self, environment->overwritten, err);
     fl_arena_free(&temporary);
     return status;
 }

@@ -196,6 +196,10 @@ static fl_status folder_open(const void *params, fl_source *const *jobs, fl_envi
         self ? fl_listing_open(&self->listing, &request, environment, err) : fl_fail_memory(err);
     if (status == FL_OK)
         status = fl_read_ahead_create(&self->listing.root, environment, &self->ahead, err);
+    for (int64_t i = 0; status == FL_OK && environment->overwritten && i < self->listing.count; i++) {
+        const fl_listed_file file = fl_listing_file(&self->listing, i);
+        status = fl_listed_file_check_outside(&self->listing.root, &file, environment->overwritten, err);
+    }
     if (status != FL_OK)
         return status;
     const fl_listing *listing = &self->listing;

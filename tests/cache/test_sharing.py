@@ -17,7 +17,7 @@ from support.cache import (
     write_picture,
     write_pictures,
 )
-from support.programs import BIN
+from support.programs import BIN, in_own_mounts
 from support.tfrecords import write_examples
 
 
@@ -140,7 +140,7 @@ def test_it_needs_no_room_in_dev_shm(server):
     before = [{"resize": {"size": [512, 512]}}]
     file = server.feedline.job_file(server.job(before))
     command = [BIN / "feedline", "run", file, "--json", "--digest", "--epochs", 2]
-    run = Outcome(server.execute(server.in_own_mounts({"/dev/shm": "64m"}, *command)))
+    run = Outcome(server.execute(in_own_mounts({"/dev/shm": "64m"}, *command)))
     assert run.misses == [ROWS, 0] and server.cache()["memory_bytes"] > 64 << 20
     assert run.digests == server.run(picture_job(server.pictures, None, before), epochs=2).digests
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 from support.cache import MIB, ROWS, interruption, picture_job, write_picture, write_pictures
-from support.programs import BIN
+from support.programs import BIN, in_own_mounts
 from support.tfrecords import write_examples
 
 
@@ -92,7 +92,7 @@ def start_in_faked_cgroup(server, spare, env=None):
         exec "$2" --start
     """
     command = ["sh", "-c", fake, 100 * MIB, 68 * MIB - spare, BIN / "cache_admin"]
-    assert server.execute(server.in_own_mounts({"/sys/fs/cgroup": "1m"}, *command), env).returncode == 0
+    assert server.execute(in_own_mounts({"/sys/fs/cgroup": "1m"}, *command), env).returncode == 0
 
 
 @pytest.mark.parametrize("pruned", [False, True])

@@ -7,7 +7,7 @@ import signal
 
 import pytest
 from support.cache import MIB, ROWS, Outcome
-from support.programs import BIN
+from support.programs import BIN, in_own_mounts
 
 
 def spill_file(server):
@@ -96,7 +96,7 @@ def test_the_disk_budget_only_stops_the_spilling(server, uncached):
 
 def start_on_small_disk(server, *options):
     command = [BIN / "cache_admin", "--start", "--spilldir", server.spill, *options]
-    assert server.execute(server.in_own_mounts({server.spill: "1m"}, *command)).returncode == 0
+    assert server.execute(in_own_mounts({server.spill: "1m"}, *command)).returncode == 0
 
 
 def test_a_full_disk_only_stops_the_spilling(server, uncached):

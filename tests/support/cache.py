@@ -3,7 +3,6 @@
 import contextlib
 import json
 import os
-import shlex
 import shutil
 import signal
 import socket
@@ -133,14 +132,6 @@ class Server:
 
     def start(self, *options):
         return self.ask("--start", *options)["pid"]
-
-    def in_own_mounts(self, mounts, *command):
-        """A command line that makes `mounts`, {directory: tmpfs size}, in a namespace that only it sees."""
-        steps = [f"mount -t tmpfs -o size={size} none {shlex.quote(str(at))}" for at, size in mounts.items()]
-        prefix = ["unshare", "-Urm", "sh", "-c", " && ".join([*steps, 'exec "$@"']), "sh"]
-        if subprocess.run([*prefix, "true"], capture_output=True).returncode != 0:
-            pytest.skip("this machine does not let a user make a private mount")
-        return [*prefix, *map(str, command)]
 
     def execute(self, command, env=None):
         env = {**self.feedline.env, **(env or {})}

@@ -2,11 +2,13 @@
 
 import json
 import os
+import shlex
 import shutil
 import subprocess
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 BIN = Path(os.environ.get("FEEDLINE_BUILD", ROOT / "build")).resolve() / "bin"
@@ -78,3 +80,12 @@ class Feedline:
 
 def load_dump(folder):
     return {column.name: [np.load(file) for file in sorted(column.iterdir())] for column in folder.glob("*")}
+
+
+def in_own_mounts(mounts, *command):
+    """A command line that makes `mounts`, {directory: tmpfs size}, in a namespace that only it sees."""
+    steps = [f"mount -t tmpfs -o size={size} none {shlex.quote(str(at))}" for at, size in mounts.items()]
+    prefix = ["unshare", "-Urm", "sh", "-c", " && ".join([*steps, 'exec "$@"']), "sh"]
+    if subprocess.run([*prefix, "true"], capture_output=True).returncode != 0:
+        pytest.skip("this machine does not let a user make a private mount")
+    return [*prefix, *map(str, command)]

@@ -1,5 +1,6 @@
 """Interruptions, full disks, ranks, and what is already there."""
 
+import json
 import os
 import random
 import resource
@@ -10,7 +11,7 @@ import time
 import pytest
 from support.folders import put_image
 from support.outputs import photos, tree
-from support.programs import BIN, TIMEOUT
+from support.programs import BIN, TIMEOUT, in_own_mounts
 from support.tfrecords import write_examples
 
 ENCODED = ["decode", "random_horizontal_flip", "encode_jpeg"]
@@ -194,6 +195,33 @@ def test_a_write_that_fails_loses_nothing_finished(feedline):
     assert tree(feedline.folder / "out") == expected
 
 
+@pytest.mark.parametrize("kind", ["tfrecord", "image_folder"])
+def test_a_full_disk_is_named_and_loses_nothing_finished(feedline, kind):
+    job = {**job_of(feedline, kind), "source": photos(feedline.folder / "in", 30, side=128)}
+    expected = undisturbed(feedline, job)
+    (feedline.folder / "out").mkdir()
+    script = """
+        head -c 960k /dev/zero > out/.ballast
+        "$@"; echo $? >&2
+        rm out/.ballast && cp -r out when_full && "$@" && cp -r out at_last
+    """
+    command = ["sh", "-c", script, "sh", BIN / "feedline", "run", feedline.job_file(job), "--json"]
+    result = subprocess.run(
+        in_own_mounts({feedline.folder / "out": "1m"}, *command),
+        cwd=feedline.folder,
+        env=feedline.env,
+        capture_output=True,
+        text=True,
+        timeout=TIMEOUT,
+    )
+    assert "No space left on device; make room and run the job again" in result.stderr
+    assert "\n1\n" in result.stderr
+    finished = tree(feedline.folder / "when_full", hidden=False)
+    assert finished and finished.items() < expected.items()
+    assert json.loads(result.stdout)["epochs"][0]["samples"] <= 30 - len(finished)
+    assert tree(feedline.folder / "at_last") == expected
+
+
 def test_a_bad_row_stops_the_job_before_its_shard_has_a_name(feedline):
     job = {**job_of(feedline, "tfrecord"), "shuffle": False}
     (feedline.folder / "in/cat/0015.jpg").write_bytes(b"")
@@ -222,6 +250,18 @@ def test_an_output_inside_the_input_is_refused_even_with_force(feedline, source,
     before = [tree(feedline.folder / name) for name in ("in", "data")]
     assert "inside the input" in feedline.failure({"source": source, "output": output}, "--force", status=2)
     assert [tree(feedline.folder / name) for name in ("in", "data")] == before
+
+
+@pytest.mark.parametrize("source", [{"file_list": "list.csv"}, {"image_folder": "links"}])
+def test_force_never_removes_input_that_a_list_or_a_link_leads_to(feedline, source):
+    feedline.run({"source": photos(feedline.folder / "in", 3), "output": {"image_folder": "out"}})
+    (feedline.folder / "list.csv").write_text("image,label\nout/cat/0000.jpg,0\n")
+    (feedline.folder / "links/cat").mkdir(parents=True)
+    (feedline.folder / "links/cat/a.jpg").symlink_to("../../out/cat/0000.jpg")
+    before = tree(feedline.folder / "out")
+    job = {"source": source, "output": {"image_folder": "out"}}
+    assert "or hold it" in feedline.failure(job, "--force", status=2)
+    assert tree(feedline.folder / "out") == before
 
 
 def test_an_output_beside_the_input_is_allowed(feedline):
