@@ -1,6 +1,7 @@
 #include "readers/tfrecord/reader.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "formats/example.h"
 
@@ -12,6 +13,8 @@
 /* Taken as proof that rows are wanted in order. A shuffle seldom does it by chance. */
 #define STEPS_OF_A_SEQUENCE 2
 #define LONGEST_STEP 1024
+/* Two workers that read this many records singly have spent what the whole chunk costs. */
+#define VISITS_WORTH_A_CHUNK 48
 #define MOST_CHUNKS_AHEAD 16
 #define MOST_PREFETCHED 512
 
@@ -140,12 +143,35 @@ static bool load_ahead(fl_record_reader *reader)
     return false;
 }
 
+static bool has_pin(fl_record_reader *reader)
+{
+    if (!reader->pin)
+        reader->pin = fl_chunk_cache_add_pin(&reader->index->storage.cache);
+    return reader->pin != NULL;
+}
+
+static fl_status take_from_memory(const fl_chunk *chunk, const fl_inflated *inflated, uint32_t number,
+                                  bool is_in_order, fl_record *record, fl_error *err)
+{
+    if (number >= inflated->count)
+        return bad_record(chunk->file, inflated->fault.text[0] ? inflated->fault.text : "the record is gone",
+                          err);
+    record->changed = inflated->changed;
+    const uint8_t *frame = inflated->bytes + inflated->starts[number];
+    uint32_t size = inflated->starts[number + 1] - inflated->starts[number];
+    /* After a jump, the record's cache lines are fetched together instead of one after another. */
+    for (uint32_t at = FL_ALIGNMENT; !is_in_order && at < FL_MIN(size, MOST_PREFETCHED) + FL_ALIGNMENT;
+         at += FL_ALIGNMENT)
+        __builtin_prefetch(frame + at);
+    return check_frame(chunk, frame, size, record, err);
+}
+
 static fl_status read_compressed(fl_record_reader *reader, uint32_t number, bool is_in_order,
                                  fl_record *record, fl_error *err)
 {
     fl_chunk_cache *cache = &reader->index->storage.cache;
     fl_chunk *chunk = reader->chunk;
-    if (!reader->pin && !(reader->pin = fl_chunk_cache_add_pin(cache)))
+    if (!has_pin(reader))
         return fl_fail_memory(err);
     const fl_inflated *inflated;
     while (!(inflated = fl_chunk_cache_pin(reader->pin, chunk))) {
@@ -159,17 +185,45 @@ static fl_status read_compressed(fl_record_reader *reader, uint32_t number, bool
             fl_visit_end(reader->probe, visit);
         }
     }
-    if (number >= inflated->count)
-        return bad_record(chunk->file, inflated->fault.text[0] ? inflated->fault.text : "the record is gone",
-                          err);
-    record->changed = inflated->changed;
-    const uint8_t *frame = inflated->bytes + inflated->starts[number];
-    uint32_t size = inflated->starts[number + 1] - inflated->starts[number];
-    /* After a jump, the record's cache lines are fetched together instead of one after another. */
-    for (uint32_t at = FL_ALIGNMENT; !is_in_order && at < FL_MIN(size, MOST_PREFETCHED) + FL_ALIGNMENT;
-         at += FL_ALIGNMENT)
-        __builtin_prefetch(frame + at);
-    return check_frame(chunk, frame, size, record, err);
+    return take_from_memory(chunk, inflated, number, is_in_order, record, err);
+}
+
+/* NULL if anything is amiss, which reading the records singly then reports. */
+static fl_inflated *copy_chunk(fl_record_reader *reader)
+{
+    const fl_chunk *chunk = reader->chunk;
+    size_t starts_size = fl_chunk_starts_size(chunk->file, chunk->count);
+    fl_inflated *copy = malloc(sizeof *copy + starts_size);
+    if (!copy)
+        return NULL;
+    *copy = (fl_inflated){ malloc((size_t)chunk->size + FL_EXAMPLE_SLACK), chunk->count };
+    memcpy(copy->starts, chunk->starts, starts_size);
+    uint32_t size = chunk->size;
+    /* Asking for less than all makes it look for a changed file. */
+    if (copy->bytes && read_bytes(reader, copy->bytes, 0, size - 1, &size, &copy->changed, NULL) == FL_OK &&
+        size == chunk->size && !copy->changed)
+        return copy;
+    fl_inflated_free(copy);
+    return NULL;
+}
+
+/* A shuffle within windows, or of a small dataset, keeps coming back to a few chunks of a plain file. */
+static const fl_inflated *frequented(fl_record_reader *reader)
+{
+    fl_chunk *chunk = reader->chunk;
+    fl_chunk_cache *cache = &reader->index->storage.cache;
+    if (!chunk->inflated) {
+        fl_chunk_visits *visits =
+            &reader->visits[(size_t)(chunk->number + 7 * chunk->file->number) % FL_COUNT_OF(reader->visits)];
+        *visits = (fl_chunk_visits){ chunk, visits->chunk == chunk ? visits->count + 1 : 1 };
+        if (visits->count < VISITS_WORTH_A_CHUNK)
+            return NULL;
+        visits->count = 0;
+        if (chunk->starts && chunk->size / chunk->count <= LONGEST_STRIDE_BYTES &&
+            fl_chunk_cache_claim(cache, chunk))
+            fl_chunk_cache_put(cache, chunk, copy_chunk(reader), NULL);
+    }
+    return has_pin(reader) ? fl_chunk_cache_pin(reader->pin, chunk) : NULL;
 }
 
 fl_status fl_record_read(fl_record_reader *reader, int64_t row, fl_arena *scratch, fl_record *record,
@@ -190,7 +244,10 @@ fl_status fl_record_read(fl_record_reader *reader, int64_t row, fl_arena *scratc
     uint32_t number = (uint32_t)(row - chunk->first_row);
     if (chunk->fault)
         return bad_record(chunk->file, chunk->fault, err);
-    return chunk->file->compression == FL_UNCOMPRESSED
-               ? read_plain(reader, number, step, scratch, record, err)
-               : read_compressed(reader, number, was_in_order, record, err);
+    if (chunk->file->compression != FL_UNCOMPRESSED)
+        return read_compressed(reader, number, was_in_order, record, err);
+    const fl_inflated *copy =
+        was_in_order || reader->steps_forward == STEPS_OF_A_SEQUENCE ? NULL : frequented(reader);
+    return copy ? take_from_memory(chunk, copy, number, false, record, err)
+                : read_plain(reader, number, step, scratch, record, err);
 }

@@ -11,6 +11,12 @@ typedef struct fl_record {
     bool changed;
 } fl_record;
 
+/* How often a chunk was jumped into since another took its place in a small table. */
+typedef struct fl_chunk_visits {
+    const fl_chunk *chunk;
+    int count;
+} fl_chunk_visits;
+
 /* Start with { INDEX }. */
 typedef struct fl_record_reader {
     fl_record_index *index;
@@ -26,6 +32,7 @@ typedef struct fl_record_reader {
     const fl_chunk *buffered;
     uint32_t buffer_from, buffer_to;
     bool buffer_changed;
+    fl_chunk_visits visits[32];
 
     fl_pin *pin;
     fl_chunk_stream *stream;

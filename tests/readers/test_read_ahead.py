@@ -1,13 +1,9 @@
 """Files on slow storage are fetched by threads of their own, which must change nothing but the speed."""
 
-import json
 import re
-import shutil
-import subprocess
 
 import pytest
 from support.cache import interruption
-from support.programs import BIN
 
 SLOW = interruption("slow_read", 2)
 FILES = 300
@@ -38,14 +34,9 @@ def test_most_files_are_read_once_and_off_the_worker(feedline, folder, kind):
     job = job_for(
         {kind: {"path": folder} if kind == "image_folder" else {"columns": {"image": {"values": names}}}}
     )
-    trace = feedline.folder / "trace"
-    environment = {**SLOW, "ASAN_OPTIONS": SLOW["ASAN_OPTIONS"] + ":detect_leaks=0"}
-    command = [shutil.which("strace"), "-f", "-o", trace, "-e", "trace=openat"]
-    command += [f"-E{name}={value}" for name, value in environment.items()]
-    command += [BIN / "feedline", "run", feedline.job_file(job), "--workers", "1", "--json", "--digest"]
-    report = json.loads(subprocess.run(command, env=feedline.env, capture_output=True, check=True).stdout)
-    assert [epoch["digest"] for epoch in report["epochs"]] == feedline.digests(job)
-    openers = re.findall(r'^(\d+) +openat\(\d+, "[^"]*\.jpg"', trace.read_text(), re.MULTILINE)
+    assert outcome(feedline, job, env=SLOW) == outcome(feedline, job)
+    trace = feedline.system_calls("openat", job, "--workers", 1, env=SLOW)
+    openers = re.findall(r'^(\d+) +openat\(\d+, "[^"]*\.jpg"', trace, re.MULTILINE)
     assert len(openers) == FILES
     assert openers.count(openers[0]) < FILES / 2
 

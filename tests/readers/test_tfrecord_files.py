@@ -241,3 +241,13 @@ def test_there_may_be_more_files_than_descriptors(feedline, tmp_path, compressio
     )
     assert result.returncode == 0, result.stderr
     assert json.loads(result.stdout)["epochs"][0]["samples"] == 3000
+
+
+def test_a_shuffle_within_windows_reads_whole_chunks_and_still_checks_each_record(feedline, tmp_path):
+    frames = [frame(example({"id": number, "pad": bytes(400)})) for number in range(ROWS)]
+    frames[4321] = flipped(frames[4321], 100)
+    (tmp_path / "data").write_bytes(b"".join(frames))
+    keys = {"on_error": "skip", "stages": [{"shuffle": {"buffer_size": 2500}}, {"batch": 1000}]}
+    seen = ids(feedline, **keys)
+    assert seen != sorted(seen) == [number for number in range(ROWS) if number != 4321]
+    assert feedline.system_calls("pread64", job(**keys), "--workers", 1).count("pread64(") < ROWS / 10

@@ -60,6 +60,19 @@ class Feedline:
         assert result.returncode == 0, result.stderr
         return json.loads(result.stdout)["epochs"]
 
+    def system_calls(self, names, job, *arguments, env=None):
+        """What strace logs of a run that succeeds."""
+        trace, variables = self.folder / "trace", dict(env or {})
+        # The leak checker cannot work under strace.
+        variables["ASAN_OPTIONS"] = {**self.env, **variables}.get("ASAN_OPTIONS", "") + ":detect_leaks=0"
+        command = ["strace", "-f", "-o", trace, "-e", f"trace={names}"]
+        command += [f"-E{name}={value}" for name, value in variables.items()]
+        command += [BIN / "feedline", "run", self.job_file(job), *map(str, arguments)]
+        subprocess.run(
+            command, cwd=self.folder, env=self.env, capture_output=True, check=True, timeout=TIMEOUT
+        )
+        return trace.read_text()
+
     def digests(self, job, *arguments, env=None):
         return [epoch["digest"] for epoch in self.run(job, *arguments, env=env)]
 
