@@ -208,11 +208,13 @@ static fl_inflated *copy_chunk(fl_record_reader *reader)
 }
 
 /* A shuffle within windows, or of a small dataset, keeps coming back to a few chunks of a plain file. */
-static const fl_inflated *frequented(fl_record_reader *reader)
+static const fl_inflated *frequented(fl_record_reader *reader, bool is_in_order)
 {
     fl_chunk *chunk = reader->chunk;
     fl_chunk_cache *cache = &reader->index->storage.cache;
     if (!chunk->inflated) {
+        if (is_in_order)
+            return NULL;
         fl_chunk_visits *visits =
             &reader->visits[(size_t)(chunk->number + 7 * chunk->file->number) % FL_COUNT_OF(reader->visits)];
         *visits = (fl_chunk_visits){ chunk, visits->chunk == chunk ? visits->count + 1 : 1 };
@@ -246,8 +248,7 @@ fl_status fl_record_read(fl_record_reader *reader, int64_t row, fl_arena *scratc
         return bad_record(chunk->file, chunk->fault, err);
     if (chunk->file->compression != FL_UNCOMPRESSED)
         return read_compressed(reader, number, was_in_order, record, err);
-    const fl_inflated *copy =
-        was_in_order || reader->steps_forward == STEPS_OF_A_SEQUENCE ? NULL : frequented(reader);
+    const fl_inflated *copy = frequented(reader, reader->steps_forward == STEPS_OF_A_SEQUENCE);
     return copy ? take_from_memory(chunk, copy, number, false, record, err)
                 : read_plain(reader, number, step, scratch, record, err);
 }
