@@ -11,7 +11,7 @@
 #include "core/numbers.h"
 
 enum {
-    INDEX_BITS = 11,
+    INDEX_BITS = 10,
     LONGEST_CODE = 16,
     LAST_COEFFICIENT = DCTSIZE2 - 1,
     /* A symbol and its value take under four bytes, so this is more than one MCU can read. */
@@ -26,8 +26,16 @@ typedef struct symbol {
     uint16_t mask;   /* Of the value's bits. */
 } symbol;
 
+/* Most AC codes are short enough for one look-up to give two. A lone one is a `second` that advances by 0. */
+typedef struct symbol_pair {
+    symbol second; /* Its length covers both. */
+    uint8_t first_length, first_advance;
+    int16_t first_value;
+} symbol_pair;
+
 typedef struct code_table {
     symbol index[1 << INDEX_BITS];
+    const symbol_pair *pairs; /* Indexed likewise, in an AC table. */
     /* By length: the first code beyond those in use, and what turns a code into a place in `meanings`. */
     int32_t end[LONGEST_CODE + 1], offset[LONGEST_CODE + 1];
     const uint8_t *meanings;
@@ -50,7 +58,7 @@ typedef struct scan {
 } scan;
 
 /* A damaged block can run past its last coefficient. As in libjpeg, the value then lands on that one. */
-static const uint8_t zigzag[2 * DCTSIZE2] = {
+static const uint8_t zigzag[3 * DCTSIZE2] = {
     0,  1,  8,  16, 9,  2,  3,  10,
     17, 24, 32, 25, 18, 11, 4,  5,
     12, 19, 26, 33, 40, 48, 41, 34,
@@ -58,7 +66,7 @@ static const uint8_t zigzag[2 * DCTSIZE2] = {
     35, 42, 49, 56, 57, 50, 43, 36,
     29, 22, 15, 23, 30, 37, 44, 51,
     58, 59, 52, 45, 38, 31, 39, 46,
-    53, 60, 61, 54, 47, 55, 62, [LAST_COEFFICIENT... 2 * DCTSIZE2 - 1] = LAST_COEFFICIENT,
+    53, 60, 61, 54, 47, 55, 62, [LAST_COEFFICIENT... 3 * DCTSIZE2 - 1] = LAST_COEFFICIENT,
 };
 
 static symbol symbol_of(int code_length, uint8_t meaning)
@@ -86,6 +94,39 @@ static void build_table(code_table *table, const JHUFF_TBL *definition)
     memset(next, 0, (size_t)(table->index + FL_COUNT_OF(table->index) - next) * sizeof *next);
 }
 
+/* `bits` end with the value's. The lower half of their range stands for the negative values. */
+static inline int value_of(unsigned bits, unsigned mask)
+{
+    unsigned raw = bits & mask;
+    return (int)raw - (int)(mask & -(unsigned)(2 * raw < mask));
+}
+
+static inline symbol_pair alone(symbol only)
+{
+    return (symbol_pair){ { only.length, 0, only.mask }, only.length, only.advance };
+}
+
+/* The entries that start with one code and value lie together, and those with a short second code come first.
+ */
+static void build_pairs(symbol_pair *pairs, const code_table *table)
+{
+    for (unsigned bits = 0; bits < 1 << INDEX_BITS;) {
+        symbol first = table->index[bits];
+        int rest = first.length > 0 ? FL_MAX(INDEX_BITS - first.length, 0) : 0;
+        unsigned paired = rest > 0 && first.advance != DCTSIZE2 ? (unsigned)table->end[rest] : 0, tail = 0;
+        symbol_pair pair = {
+            { 0 }, first.length, first.advance, (int16_t)value_of(bits >> rest, first.mask)
+        };
+        for (; tail < paired; tail++) {
+            pair.second = table->index[tail << first.length];
+            pair.second.length += first.length;
+            pairs[bits++] = pair;
+        }
+        for (; tail < 1U << rest; tail++)
+            pairs[bits++] = alone(first);
+    }
+}
+
 static __attribute__((noinline, cold)) symbol long_symbol(const code_table *table, uint64_t bits)
 {
     for (int length = INDEX_BITS + 1; length <= LONGEST_CODE; length++) {
@@ -106,24 +147,60 @@ static inline void refill(bit_reader *reader)
     reader->count |= 56;
 }
 
-static inline symbol read_symbol(bit_reader *reader, const code_table *table, int *value)
+static inline int peek_value(const bit_reader *reader, unsigned length, unsigned mask)
 {
-    /* Before the refill, so that the CPU does both at once. */
-    const symbol *indexed = &table->index[reader->bits >> (64 - INDEX_BITS)];
-    unsigned length = indexed->length, advance = indexed->advance, mask = indexed->mask;
-    refill(reader);
-    if (length == 0) {
-        symbol found = long_symbol(table, reader->bits);
-        length = found.length;
-        advance = found.advance;
-        mask = found.mask;
-    }
-    /* The lower half of the range stands for the negative values. */
-    unsigned raw = (unsigned)(reader->bits >> (64 - length)) & mask;
-    *value = (int)raw - (int)(mask & -(unsigned)(2 * raw < mask));
+    return value_of((unsigned)(reader->bits >> (64 - length)), mask);
+}
+
+static inline void consume(bit_reader *reader, unsigned length)
+{
     reader->bits <<= length;
     reader->count -= length;
-    return (symbol){ length, advance, mask };
+}
+
+static inline int read_dc(bit_reader *reader, const code_table *table)
+{
+    /* Before the refill, so that the CPU does both at once. */
+    symbol found = table->index[reader->bits >> (64 - INDEX_BITS)];
+    refill(reader);
+    if (found.length == 0)
+        found = long_symbol(table, reader->bits);
+    int value = peek_value(reader, found.length, found.mask);
+    consume(reader, found.length);
+    return value;
+}
+
+static inline __attribute__((always_inline)) void read_ac(bit_reader *reader, const code_table *table,
+                                                          JCOEF *block, bool keeps)
+{
+    const symbol_pair *pairs = table->pairs;
+    symbol_pair rare;
+    for (size_t k = 0;;) {
+        const symbol_pair *pair = &pairs[reader->bits >> (64 - INDEX_BITS)];
+        refill(reader);
+        unsigned length = pair->second.length;
+        if (__builtin_expect(length == 0, 0)) {
+            rare = alone(long_symbol(table, reader->bits));
+            pair = &rare;
+            length = rare.second.length;
+        }
+        size_t first = k + pair->first_advance;
+        k = first + pair->second.advance;
+        if (keeps) {
+            block[zigzag[first]] = pair->first_value;
+            block[zigzag[k]] = (JCOEF)peek_value(reader, length, pair->second.mask);
+        }
+        if (k < LAST_COEFFICIENT) {
+            consume(reader, length);
+            continue;
+        }
+        /* If the first filled the block, what looked like a second belongs to the next. */
+        bool overshot = (first >= LAST_COEFFICIENT) & (k > first);
+        if (keeps)
+            block[LAST_COEFFICIENT] ^= (JCOEF)((block[LAST_COEFFICIENT] ^ pair->first_value) & -overshot);
+        consume(reader, length ^ ((length ^ pair->first_length) & -(unsigned)overshot));
+        return;
+    }
 }
 
 /* `blocks` arrive zeroed. NULL to keep nothing but the running DC values. */
@@ -132,18 +209,12 @@ static inline __attribute__((always_inline)) void read_blocks(j_decompress_ptr i
 {
     bit_reader reader = state->reader;
     for (int i = 0; i < info->blocks_in_MCU; i++) {
-        int component = info->MCU_membership[i], value;
+        int component = info->MCU_membership[i];
         JCOEF *block = blocks ? *blocks[i] : NULL;
-        read_symbol(&reader, state->dc[component], &value);
-        state->last_dc[component] += (unsigned)value;
+        state->last_dc[component] += (unsigned)read_dc(&reader, state->dc[component]);
         if (blocks)
             block[0] = (JCOEF)state->last_dc[component];
-        const code_table *table = state->ac[component];
-        for (size_t k = 0; k < LAST_COEFFICIENT;) {
-            k += read_symbol(&reader, table, &value).advance;
-            if (blocks)
-                block[zigzag[k]] = (JCOEF)value;
-        }
+        read_ac(&reader, state->ac[component], block, blocks != NULL);
     }
     state->reader = reader;
 }
@@ -211,15 +282,20 @@ static boolean decode_mcu(j_decompress_ptr info, JBLOCKROW *blocks)
 }
 
 /* Components often share a table. */
-static const code_table *table_for(const JHUFF_TBL *definition, const code_table *const *earlier, int count,
-                                   fl_arena *arena)
+static const code_table *table_for(const JHUFF_TBL *definition, bool is_ac, const code_table *const *earlier,
+                                   int count, fl_arena *arena)
 {
     for (int i = 0; i < count; i++)
         if (earlier[i]->meanings == definition->huffval)
             return earlier[i];
     code_table *table = fl_arena_alloc(arena, sizeof *table);
-    if (table)
-        build_table(table, definition);
+    symbol_pair *pairs = is_ac ? fl_arena_alloc(arena, sizeof *pairs << INDEX_BITS) : NULL;
+    if (!table || (is_ac && !pairs))
+        return NULL;
+    build_table(table, definition);
+    if (is_ac)
+        build_pairs(pairs, table);
+    table->pairs = pairs;
     return table;
 }
 
@@ -241,8 +317,8 @@ bool fl_jpeg_take_over_huffman(struct jpeg_decompress_struct *info, JDIMENSION l
     };
     for (int i = 0; i < info->comps_in_scan; i++) {
         const jpeg_component_info *component = info->cur_comp_info[i];
-        state->dc[i] = table_for(info->dc_huff_tbl_ptrs[component->dc_tbl_no], state->dc, i, arena);
-        state->ac[i] = table_for(info->ac_huff_tbl_ptrs[component->ac_tbl_no], state->ac, i, arena);
+        state->dc[i] = table_for(info->dc_huff_tbl_ptrs[component->dc_tbl_no], false, state->dc, i, arena);
+        state->ac[i] = table_for(info->ac_huff_tbl_ptrs[component->ac_tbl_no], true, state->ac, i, arena);
         if (!state->dc[i] || !state->ac[i])
             return false;
     }
