@@ -19,6 +19,7 @@ from ._job import Job, Node, checked, node
 
 if TYPE_CHECKING:
     from ._jax import JaxLoader
+    from ._ops import Op
     from ._torch import TorchLoader
 
 Columns = str | Sequence[str]
@@ -405,11 +406,23 @@ class Dataset(Consumable):
             return Dataset(flat.job("flat_map", _derived.column_names(flat.expand(row))))
         raise RuntimeError("flat_map needs at least one row")
 
-    def to_torch(self, device: Any = None, pin_memory: bool = False, as_dict: bool = False) -> TorchLoader:
-        """A stand-in for a DataLoader, with this dataset's loop, length and state. `label` is int64."""
+    def to_torch(
+        self,
+        device: Any = None,
+        pin_memory: bool = False,
+        as_dict: bool = False,
+        *,
+        on_device: Sequence[Op] | Op | Mapping[str, Sequence[Op] | Op] | None = None,
+    ) -> TorchLoader:
+        """A stand-in for a DataLoader, with this dataset's loop, length and state. `label` is int64.
+
+        With a CUDA `device`, the next batches are copied there while the current one is in use. `pin_memory`
+        is for loops that move the batches themselves. `on_device` holds ops to run after the copy, so that
+        uint8 travels: ToTensor, Normalize, Rescale, HWC2CHW and TypeCast, for the first column or by column.
+        """
         from ._torch import TorchLoader
 
-        return TorchLoader(self, device, pin_memory, as_dict)
+        return TorchLoader(self, device, pin_memory, as_dict, on_device)
 
     def to_jax(self, sharding: Any = None, as_dict: bool = False) -> JaxLoader:
         """The same with JAX's arrays, on the default device or spread by `sharding`."""

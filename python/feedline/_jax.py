@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 import jax
+import numpy as np
 
 from . import _arrays
 from ._loaders import Loader
@@ -17,12 +18,37 @@ if TYPE_CHECKING:
 class JaxLoader(Loader):
     def __init__(self, data: Dataset, sharding: Any, as_dict: bool) -> None:
         super().__init__(data, as_dict)
+        if not isinstance(sharding, jax.sharding.Sharding | jax.Device | None):
+            raise TypeError(
+                "sharding must be a device or a sharding, such as NamedSharding(mesh, PartitionSpec(axis)); "
+                f"got {sharding!r}"
+            )
         self.sharding = sharding
 
     def _column(self, name: str, column: Column) -> Any:
         array = _arrays.to_numpy(column)
         if column.code == _arrays.TEXT:
             return array
-        if getattr(self.sharding, "is_fully_addressable", True):
-            return jax.device_put(array, self.sharding)
-        return jax.make_array_from_process_local_data(self.sharding, array)
+        _refuse_wrapping(name, array)
+        try:
+            if getattr(self.sharding, "is_fully_addressable", True):
+                return jax.device_put(array, self.sharding)
+            return jax.make_array_from_process_local_data(self.sharding, array)
+        except ValueError as error:
+            error.add_note(
+                f"The column {name!r} has the shape {array.shape}. If this is an epoch's short last batch, "
+                "use batch(..., drop_remainder=True)."
+            )
+            raise
+
+
+def _refuse_wrapping(name: str, array: _arrays.Array) -> None:
+    """By default JAX cuts integers to 32 bits, and says nothing."""
+    if array.dtype.kind in "iu" and array.itemsize == 8 and array.size:
+        limits = np.iinfo(jax.dtypes.canonicalize_dtype(array.dtype))
+        for value in int(array.min()), int(array.max()):
+            if not limits.min <= value <= limits.max:
+                raise OverflowError(
+                    f"the column {name!r} holds {value}, which JAX would cut to {limits.dtype}; call "
+                    "jax.config.update('jax_enable_x64', True), or leave the column out with project()"
+                )

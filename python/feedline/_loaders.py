@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
+from . import _checks
 from ._native import Column
 from ._passes import Pass
 from ._runner import Runner, State
@@ -18,14 +19,16 @@ class Loader:
 
     def __init__(self, data: Dataset, as_dict: bool) -> None:
         self._data = data
-        self._as_dict = as_dict
+        self._as_dict = _checks.flag("as_dict", as_dict)
 
     def _column(self, name: str, column: Column) -> Any:
         raise NotImplementedError
 
     def _batch(self, columns: tuple[Column, ...], runner: Runner) -> Any:
         names = runner.native.names
-        values = map(self._column, names, columns)
+        return self._packed(names, map(self._column, names, columns))
+
+    def _packed(self, names: Sequence[str], values: Iterable[Any]) -> Any:
         return dict(zip(names, values, strict=True)) if self._as_dict else list(values)
 
     def __iter__(self) -> Iterator[Any]:
@@ -42,6 +45,9 @@ class Loader:
 
     def load_state_dict(self, state: State) -> None:
         self._data.load_state_dict(state)
+
+    def stats(self) -> dict[str, Any]:
+        return self._data.stats()
 
     @property
     def classes(self) -> list[str]:

@@ -7,7 +7,7 @@ import copy
 import time
 import weakref
 from collections.abc import Callable
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
 from . import _checks
 from ._arrays import Array, to_numpy
@@ -23,12 +23,16 @@ SAMPLES, BATCHES, ERRORS, MEMORY_HITS, DISK_HITS, MISSES, BATCHES_PER_EPOCH, CAC
 MOST_REPORTS = 1000
 
 
+class Place(Protocol):
+    def save(self) -> State: ...
+
+
 class Passes:
     def __init__(self, quiet: bool = False) -> None:
         self.epoch = 0
         self.resume: State | None = None  # Of that epoch.
         self.choices = 0  # How often the caller has set those two. A pass from before then does not.
-        self.standing: Runner | None = None  # Whose position is the consumer's, if not the above.
+        self.standing: Place | None = None  # Whose position is the consumer's, if not the above.
         self.reports: collections.deque[dict[str, Any]] = collections.deque(maxlen=MOST_REPORTS)
         self.latest: Callable[[], Pass[Any] | None] = lambda: None  # A weak reference.
         self._quiet = quiet
@@ -65,7 +69,10 @@ class Passes:
 
     def set_epoch(self, epoch: int) -> None:
         epoch = _checks.whole("epoch", epoch, 0, _checks.INT32_MAX)
-        self._choose(epoch, self.resume if epoch == self.epoch else None)
+        if epoch == self.epoch:
+            self.standing = None  # A pass that goes on takes it back: Lightning may have read its first item.
+        else:
+            self._choose(epoch, None)
 
     def state(self, job: Job) -> State:
         if self.standing:
@@ -115,7 +122,7 @@ class Pass(Generic[T]):
         passes = self._passes
         self.runner = runner = passes.runner(self._job, afresh)
         self._epoch, self._choices = passes.epoch, passes.choices
-        self._earlier = [runner.native.statistic(number) for number in range(MISSES + 1)]
+        self._earlier = counts_of(runner)
         self._start = time.perf_counter()
         passes.latest = weakref.ref(self)
         for cache in self._job.caches:
@@ -136,8 +143,8 @@ class Pass(Generic[T]):
         runner = self.runner or self.begin()
         self._asked += 1
         if self._choices == passes.choices:
-            passes.standing = runner
-        columns = runner.next(self._epoch)
+            passes.standing = self._place(runner)
+        columns = self._read(runner)
         # A pass that stops after its first item is a peek, and uses no epoch.
         if (self._asked == 2 or columns is None) and self._choices == passes.choices:
             passes.epoch, passes.resume = max(passes.epoch, self._epoch + 1), None
@@ -146,6 +153,16 @@ class Pass(Generic[T]):
             self.end()
             raise StopIteration
         return self._convert(columns, runner)
+
+    def _read(self, runner: Runner) -> Any:
+        """What is to be converted, or None at the epoch's end."""
+        return runner.next(self._epoch)
+
+    def _place(self, runner: Runner) -> Place:
+        return runner
+
+    def _counts(self, runner: Runner) -> list[int]:
+        return counts_of(runner)
 
     def end(self) -> None:
         self.runner, self._ended = None, True
@@ -158,9 +175,7 @@ class Pass(Generic[T]):
     def report(self) -> dict[str, Any]:
         """As an epoch of `feedline run --json`."""
         assert self.runner
-        counts = [
-            self.runner.native.statistic(number) - before for number, before in enumerate(self._earlier)
-        ]
+        counts = [now - before for now, before in zip(self._counts(self.runner), self._earlier, strict=True)]
         return {
             "samples": counts[SAMPLES],
             "batches": counts[BATCHES],
@@ -172,6 +187,10 @@ class Pass(Generic[T]):
                 "misses": counts[MISSES],
             },
         }
+
+
+def counts_of(runner: Runner) -> list[int]:
+    return [runner.native.statistic(number) for number in range(MISSES + 1)]
 
 
 def as_arrays(columns: tuple[Column, ...], runner: Runner) -> list[Array]:

@@ -193,20 +193,22 @@ class Runner:
 
     def next(self, epoch: int) -> tuple[_native.Column, ...] | None:
         """None at the end of the epoch."""
-        self._stands_at = None
         columns: tuple[_native.Column, ...] | None = ()
         while columns == ():
-            for sampler in self._samplers:
-                sampler.attend()
-            columns = attempt(self._opened, self._wait)
-            if self._opened.native.messages:
-                self._pass_on_warnings()
+            columns = self.poll(epoch, SAMPLER_MILLISECONDS if self._samplers else SIGNAL_MILLISECONDS)
+        return columns
+
+    def poll(self, epoch: int, milliseconds: int = 0) -> tuple[_native.Column, ...] | None:
+        """As next(), with no columns if the time runs out."""
+        self._stands_at = None
+        for sampler in self._samplers:
+            sampler.attend()
+        columns = attempt(self._opened, lambda: self.native.next(milliseconds))
+        if self._opened.native.messages:
+            self._pass_on_warnings()
         if columns is None and not self._hosts:
             self._stands_at = epoch + 1
         return columns
-
-    def _wait(self) -> tuple[_native.Column, ...] | None:
-        return self.native.next(SAMPLER_MILLISECONDS if self._samplers else SIGNAL_MILLISECONDS)
 
     def _pass_on_warnings(self) -> None:
         if self._quiet:

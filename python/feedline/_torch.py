@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
+import warnings
+from collections.abc import Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import torch
 
-from . import _arrays
+from . import _arrays, _checks, _cuda
+from ._ahead import AheadPass
 from ._loaders import Loader
 from ._native import Column
+from ._runner import Runner
+from ._torch_ops import DeviceOps
 
 if TYPE_CHECKING:
     from ._dataset import Dataset
@@ -24,18 +29,25 @@ class _Sampler:
     def set_epoch(self, epoch: int) -> None:
         self._data.set_epoch(epoch)
 
+    @cached_property
+    def _rows(self) -> Dataset:
+        return self._data._unbatched(whole=False)
+
     def __len__(self) -> int:
-        return len(self._data._unbatched(whole=False))
+        return len(self._rows)
 
 
 class TorchLoader(Loader):
     """Stands in for a DataLoader."""
 
-    def __init__(self, data: Dataset, device: Any, pin_memory: bool, as_dict: bool) -> None:
+    batch_sampler = None  # Lightning reads it wherever there is a sampler.
+
+    def __init__(self, data: Dataset, device: Any, pin_memory: bool, as_dict: bool, on_device: Any) -> None:
         super().__init__(data, as_dict)
         self.device = None if device is None else torch.device(device)
-        self.pin_memory = pin_memory and torch.cuda.is_available()
+        self.pin_memory = _checks.flag("pin_memory", pin_memory)
         self.sampler = _Sampler(data)
+        self._ops = DeviceOps(on_device)
 
     @cached_property
     def dataset(self) -> Dataset:
@@ -46,12 +58,42 @@ class TorchLoader(Loader):
     def batch_size(self) -> int:
         return self._data.get_batch_size()
 
+    def __iter__(self) -> Iterator[Any]:
+        if self.device is not None and self.device.type == "cuda":
+            return self._fed(_cuda.Feed(self.device))
+        # Not sooner, since asking starts CUDA, which a process must not do before it forks.
+        if self.pin_memory and not torch.cuda.is_available():
+            warnings.warn(
+                "pin_memory has no effect, since there is no CUDA device", RuntimeWarning, stacklevel=2
+            )
+            self.pin_memory = False
+        return super().__iter__()
+
+    def _fed(self, feed: _cuda.Feed) -> Iterator[Any]:
+        def start(columns: tuple[Column, ...], runner: Runner) -> _cuda.Flight:
+            return feed.send(list(map(self._column, runner.native.names, columns)))
+
+        def finish(flight: _cuda.Flight, runner: Runner) -> Any:
+            values = feed.receive(flight)
+            self._ops.apply(runner.native.names, values)
+            return self._packed(runner.native.names, values)
+
+        return AheadPass(self._data._passes, self._data._job, start, finish)
+
+    def _batch(self, columns: tuple[Column, ...], runner: Runner) -> Any:
+        names = runner.native.names
+        values = list(map(self._column, names, columns))
+        if self.device is not None:
+            values = [value.to(self.device) if torch.is_tensor(value) else value for value in values]
+        self._ops.apply(names, values)
+        if self.pin_memory:
+            values = [
+                value.pin_memory() if torch.is_tensor(value) and value.is_cpu else value for value in values
+            ]
+        return self._packed(names, values)
+
     def _column(self, name: str, column: Column) -> Any:
         if column.code == _arrays.TEXT:
             return _arrays.to_numpy(column).tolist()
         tensor = torch.from_dlpack(column)
-        if name == "label" and not tensor.is_floating_point():
-            tensor = tensor.long()
-        if self.pin_memory:
-            tensor = tensor.pin_memory()
-        return tensor if self.device is None else tensor.to(self.device, non_blocking=self.pin_memory)
+        return tensor.long() if name == "label" and not tensor.is_floating_point() else tensor

@@ -40,3 +40,14 @@ def fashion_mnist():
             subprocess.run([sys.executable, script, partial], check=True)
             partial.rename(folder)
     return folder
+
+
+@pytest.fixture
+def own_settings(feedline, monkeypatch):
+    """For a test that uses the package in this process: its own folder, cache directory and config."""
+    from feedline import config
+
+    for name in ("XDG_CACHE_HOME", "MS_CACHE_PORT"):
+        monkeypatch.setenv(name, feedline.env[name])
+    monkeypatch.chdir(feedline.folder)
+    monkeypatch.setattr(config, "_current", config._Settings())
