@@ -11,6 +11,12 @@
 /* Asking the kernel costs two system calls, so shorter waits than this pass for work. */
 #define CHECK_INTERVAL (50 * FL_MICROSECOND)
 
+/* A sample starts with every run and thins out, so that a short job's figures are good too. */
+enum {
+    RUNS_PER_THINNING = 64,
+    MOST_WEIGHT = 64
+};
+
 static const char *function_of(const fl_node *node)
 {
     for (const fl_param *param = node->def->params; param && param->name; param++)
@@ -58,13 +64,14 @@ const fl_timed_stage *fl_profile_stage_of(const fl_profile *profile, const fl_no
     return stage;
 }
 
-fl_status fl_profile_create(bool traces, fl_arena *arena, fl_profile **out, fl_error *err)
+fl_status fl_profile_create(fl_profiling profiling, fl_arena *arena, fl_profile **out, fl_error *err)
 {
     fl_profile *profile = *out = fl_arena_new(arena, 1, sizeof *profile);
     if (!profile)
         return fl_fail_memory(err);
-    *profile = (fl_profile){ .arena = arena, .created = fl_now() };
-    if (!traces)
+    *profile =
+        (fl_profile){ .arena = arena, .created = fl_now(), .samples = profiling == FL_PROFILE_SAMPLED };
+    if (profiling != FL_PROFILE_TRACE)
         return FL_OK;
     /* Pages that no event reaches are never touched. */
     profile->events = calloc(FL_MOST_TRACE_EVENTS, sizeof *profile->events);
@@ -84,11 +91,21 @@ fl_status fl_profile_start(fl_profile *profile, int threads, fl_error *err)
         size_t size =
             fl_round_up((size_t)(profile->last_stage->number + 1) * sizeof(fl_stage_tally), FL_ALIGNMENT);
         void *tallies = fl_arena_alloc(arena, size);
-        profile->probes[i] = (fl_probe){ profile, tallies ? memset(tallies, 0, size) : NULL };
+        profile->probes[i] = (fl_probe){ profile, tallies ? memset(tallies, 0, size) : NULL, .weight = 1 };
     }
     profile->probe_count = threads;
     profile->started = fl_now();
     return arena->failed ? fl_fail_memory(err) : FL_OK;
+}
+
+fl_probe *fl_probe_for_run(fl_probe *probe, bool is_rare)
+{
+    if (!probe || !probe->profile->samples)
+        return probe;
+    uint64_t weight = is_rare ? 1 : FL_MIN(probe->runs++ / RUNS_PER_THINNING + 1, MOST_WEIGHT);
+    probe->weight = (int64_t)weight;
+    /* Steps of the golden ratio are spread evenly, and fall in with no batch's rhythm. */
+    return probe->runs * UINT64_C(0x9e3779b97f4a7c15) <= UINT64_MAX / weight ? probe : NULL;
 }
 
 static void add_event(fl_profile *profile, const fl_timed_stage *stage, int thread, int64_t start,
@@ -160,7 +177,8 @@ int64_t fl_probe_switch(fl_probe *probe, const fl_timed_stage *stage)
     bool slept = false;
     /* The earlier turns since the last check were too short to hold a wait. */
     int64_t away = now - probe->checked.time >= CHECK_INTERVAL ? time_away(probe, now, &slept) : 0;
-    away = FL_MIN(away, spent);
+    away = FL_MIN(away, spent) * probe->weight;
+    spent *= probe->weight;
     if (probe->current) {
         int64_t cpu_wait = slept ? 0 : away,
                 storage_wait = slept && sleeps_on_storage(probe->current) ? away : 0;
@@ -190,7 +208,7 @@ void fl_probe_leave(fl_probe *probe, fl_visit visit)
     int64_t now = fl_probe_switch(probe, visit.outer);
     if (stage == visit.outer)
         return;
-    fl_tally_add(&probe->stages[stage->number].calls, 1);
+    fl_tally_add(&probe->stages[stage->number].calls, probe->weight);
     add_event(probe->profile, stage, (int)(probe - probe->profile->probes), visit.start, now - visit.start,
               false);
 }

@@ -47,6 +47,8 @@ typedef struct fl_probe {
     fl_tally storage_wait, cpu_wait;
     fl_tally miss_time; /* The part of `busy` that went on rows that a cache lacked. */
     int64_t busy;       /* In stages or waiting on storage. */
+    int64_t weight;     /* How many runs the present one stands for. */
+    uint64_t runs;      /* Offered to fl_probe_for_run() so far. */
 
     const fl_timed_stage *current;   /* NULL between runs. */
     const fl_timed_stage *rendering; /* Of the chain being run; NULL if it has none. */
@@ -78,6 +80,7 @@ typedef struct fl_profile {
     int64_t created, started;
     fl_probe *probes;
     int probe_count;
+    bool samples;
 
     fl_trace_event *events; /* NULL unless there is a trace. */
     _Atomic int64_t event_count;
@@ -91,7 +94,8 @@ typedef struct fl_profile {
 } fl_profile;
 
 /* It lives in `arena`. */
-FL_NODISCARD fl_status fl_profile_create(bool traces, fl_arena *arena, fl_profile **out, fl_error *err);
+FL_NODISCARD fl_status fl_profile_create(fl_profiling profiling, fl_arena *arena, fl_profile **out,
+                                         fl_error *err);
 
 /* While planning. NULL if `profile` is, or if memory runs out, which fl_profile_start() then reports. */
 fl_timed_stage *fl_profile_add_stage(fl_profile *profile, fl_stage_kind kind, const struct fl_node *node);
@@ -103,6 +107,12 @@ const fl_timed_stage *fl_profile_stage_of(const fl_profile *profile, const struc
 
 /* Make a probe for each thread, and start the clock. */
 FL_NODISCARD fl_status fl_profile_start(fl_profile *profile, int threads, fl_error *err);
+
+/*
+ * The probe to use for a worker's next run, or NULL if the sample leaves it out. A run that `is_rare` is
+ * always timed, and stands only for itself. `probe` may be NULL.
+ */
+fl_probe *fl_probe_for_run(fl_probe *probe, bool is_rare);
 
 /* Under the executor's lock: `change` more workers are idle; the consumer starts or stops waiting. */
 void fl_profile_count_idle(fl_profile *profile, int change);

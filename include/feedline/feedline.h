@@ -101,9 +101,10 @@ FL_API FL_NODISCARD fl_status fl_job_serve(fl_job *job, const char *name, int co
                                            fl_error *err);
 
 typedef enum fl_profiling {
-    FL_PROFILE_OFF = 0,   /**< The default. */
-    FL_PROFILE_TIMES = 1, /**< Time each stage, for fl_iterator_profile(). */
-    FL_PROFILE_TRACE = 2  /**< Also keep a timeline, for fl_iterator_trace(). */
+    FL_PROFILE_OFF = 0,    /**< The default. */
+    FL_PROFILE_TIMES = 1,  /**< Time each stage, for fl_iterator_profile(). */
+    FL_PROFILE_TRACE = 2,  /**< Also keep a timeline, for fl_iterator_trace(). */
+    FL_PROFILE_SAMPLED = 3 /**< Estimate the times from a sample of the rows. Cheap enough to leave on. */
 } fl_profiling;
 
 /** Profile the iterators that are made from now on. Their output stays the same. */

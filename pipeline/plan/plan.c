@@ -41,8 +41,7 @@ fl_status fl_plan_create(const fl_job *job, fl_purpose purpose, fl_plan **out, f
         return fl_fail_memory(err);
     fl_status status = prepare(plan, job, err);
     if (status == FL_OK && purpose == FL_TO_RUN && job->profiling != FL_PROFILE_OFF)
-        status = fl_profile_create(job->profiling == FL_PROFILE_TRACE, &plan->environment.arena,
-                                   &plan->environment.profile, err);
+        status = fl_profile_create(job->profiling, &plan->environment.arena, &plan->environment.profile, err);
     if (status == FL_OK)
         status =
             fl_note_overwriting(((const fl_job_params *)plan->job.params)->output, &plan->environment, err);

@@ -57,7 +57,7 @@ static void *work(void *argument)
     fl_keeper keeper = { .pool = plan->workshop.pool };
     pthread_setname_np(pthread_self(), "feedline");
     pthread_mutex_lock(&executor->lock);
-    context.probe = take_probe(executor, false);
+    fl_probe *probe = take_probe(executor, false);
     while (!plan->environment.cancelled) {
         fl_run run;
         bool claimed = claim(executor, &run), stirred = was_stirred(executor);
@@ -72,6 +72,7 @@ static void *work(void *argument)
             pthread_cond_signal(&executor->results);
         /* There may be more to claim, and each worker that finds some wakes the next. */
         pthread_cond_signal(&executor->work);
+        context.probe = fl_probe_for_run(probe, run.kind == FL_RUN_COUNT);
         fl_visit visit =
             FL_VISIT_BEGIN(context.probe, run.kind == FL_RUN_COUNT ? context.probe->profile->counting
                                                                    : context.probe->profile->batching);

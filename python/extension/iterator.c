@@ -80,15 +80,25 @@ static PyObject *iterator_next(PyObject *object, PyObject *argument)
     return columns_taking(batch);
 }
 
-static PyObject *iterator_save(PyObject *self, PyObject *unused)
+static PyObject *json_of(PyObject *self, fl_status (*write)(const fl_iterator *, char **, fl_error *))
 {
     fl_iterator *native = usable(self);
     if (!native)
         return NULL;
-    char *state;
+    char *json;
     fl_error err;
-    fl_status status = fl_iterator_save(native, &state, &err);
-    return text_or_failure(status, state, &err);
+    fl_status status = write(native, &json, &err);
+    return text_or_failure(status, json, &err);
+}
+
+static PyObject *iterator_save(PyObject *self, PyObject *unused)
+{
+    return json_of(self, fl_iterator_save);
+}
+
+static PyObject *iterator_profile(PyObject *self, PyObject *unused)
+{
+    return json_of(self, fl_iterator_profile);
 }
 
 static PyObject *iterator_restore(PyObject *self, PyObject *arguments)
@@ -169,6 +179,7 @@ PyType_Spec iterator_spec = {
               (PyMethodDef[]){
                   { "next", iterator_next, METH_O },
                   { "save", iterator_save, METH_NOARGS },
+                  { "profile", iterator_profile, METH_NOARGS },
                   { "restore", iterator_restore, METH_VARARGS },
                   { "seek", iterator_seek, METH_VARARGS },
                   { "statistic", iterator_statistic, METH_VARARGS },

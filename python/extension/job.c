@@ -114,6 +114,7 @@ static PyObject *job_start(PyObject *self, PyObject *arguments)
         return NULL;
     fl_job_set_workers(native, workers);
     fl_job_set_epochs(native, epochs);
+    fl_job_set_profiling(native, FL_PROFILE_SAMPLED);
     fl_iterator *iterator;
     fl_error err;
     PyThreadState *thread = PyEval_SaveThread();

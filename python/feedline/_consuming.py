@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import os
 from collections.abc import Iterator
 from typing import Any
@@ -98,10 +97,12 @@ class Consumable:
         self._passes.restore(self._job, state)
 
     def stats(self) -> dict[str, Any]:
-        """The figures of `feedline run --json` for each finished pass, and last for the one in progress."""
-        epochs = copy.deepcopy(list(self._passes.reports))
-        latest = self._passes.latest()
-        return {"epochs": [*epochs, latest.report()] if latest and latest.runner else epochs}
+        """The figures of `feedline run --json --profile`.
+
+        "epochs" has each finished pass, and last the one in progress. "profile" tells where the time has gone
+        and names the bottleneck; it is None before the first pass.
+        """
+        return self._passes.stats()
 
     def reset(self) -> None:
         """Does nothing, as in MindSpore."""

@@ -152,6 +152,10 @@ class Opened:
             return message.replace("the job, line", f"{self._file.path}, line")
         return _NAMELESS_PLACE.sub("", message)
 
+    def place(self, where: str) -> str | None:
+        """A stage's file and line, if the user wrote it in one."""
+        return self.reword(where) if self._file else None
+
 
 def check(document: dict[str, Any], planned: bool = False) -> None:
     """Raise ValueError for a bad key or value, and if `planned` for whatever else the planner refuses."""

@@ -63,6 +63,12 @@ class Passes:
         runner.move(self.resume or self.epoch)
         return runner
 
+    def stats(self) -> dict[str, Any]:
+        epochs, latest = copy.deepcopy(list(self.reports)), self.latest()
+        if latest and latest.runner:
+            epochs.append(latest.report())
+        return {"epochs": epochs, "profile": self._runner.profile() if self._runner and epochs else None}
+
     def _choose(self, epoch: int, resume: State | None) -> None:
         self.epoch, self.resume, self.standing = epoch, resume, None
         self.choices += 1

@@ -191,6 +191,17 @@ class Runner:
         state: State = json.loads(self.native.save())
         return state
 
+    def profile(self) -> dict[str, Any] | None:
+        """None once it has been stopped."""
+        if self._iterator is None:
+            return None
+        profile: dict[str, Any] = json.loads(self._iterator.profile())
+        profile["summary"] = self._opened.reword(profile["summary"])
+        for stage in profile["stages"]:
+            if "where" in stage and (where := self._opened.place(stage.pop("where"))):
+                stage["where"] = where
+        return profile
+
     def next(self, epoch: int) -> tuple[_native.Column, ...] | None:
         """None at the end of the epoch."""
         columns: tuple[_native.Column, ...] | None = ()
