@@ -104,12 +104,19 @@ def _warn(opened: Opened) -> None:
         warnings.warn(_explain(opened, opened.native.messages.pop(0))[0], RuntimeWarning, stacklevel=level)
 
 
+def _leave_if_exiting() -> None:
+    """A daemon thread whose iterator was stopped at exit must end without a traceback."""
+    if _exiting and threading.current_thread() is not threading.main_thread():
+        raise SystemExit
+
+
 def attempt(opened: Opened, work: Callable[[], T]) -> T:
     """Call the library, and raise its failure in the user's terms."""
     try:
         return work()
     except RuntimeError as error:
         message = str(error)
+    _leave_if_exiting()
     raise _failure(opened, message)
 
 
@@ -144,6 +151,7 @@ class Runner:
     @property
     def native(self) -> _native.Iterator:
         if self._iterator is None:
+            _leave_if_exiting()
             raise RuntimeError("this iterator has been stopped")
         return self._iterator
 

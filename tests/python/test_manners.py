@@ -34,6 +34,23 @@ def test_ctrl_c_ends_a_wait_and_the_process_even_if_a_function_never_returns(dat
     assert (result.returncode, result.stderr.splitlines()[-1]) == (-signal.SIGINT, "KeyboardInterrupt")
 
 
+def test_a_daemon_thread_that_outlives_its_iterator_at_exit_is_quiet():
+    script = """
+        import atexit, threading
+        running = threading.Event()
+        def loop():
+            for _ in ds.NumpySlicesDataset(np.arange(9)).repeat():
+                running.set()
+        thread = threading.Thread(target=loop, daemon=True)
+        thread.start()
+        running.wait()
+        atexit._run_exitfuncs()
+        thread.join()
+    """
+    result = finish(start_python(script), PATIENCE)
+    assert (result.returncode, result.stderr) == (0, "")
+
+
 def test_exit_is_quiet_with_iterators_in_every_state():
     result = finish(
         start_python("""
