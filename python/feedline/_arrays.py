@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from functools import cache
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -49,6 +50,10 @@ def to_array(value: Any) -> Array:
 
 
 def to_output(value: Any) -> Output:
+    torch: Any = sys.modules.get("torch")
+    # PyTorch will not hand bfloat16 to NumPy.
+    if isinstance(value, getattr(torch, "Tensor", ())) and value.dtype == torch.bfloat16:
+        return np.asarray(value.view(torch.int16), order="C"), BFLOAT
     array = to_array(value)
     if array.dtype.kind == "U":
         array = np.asarray(np.char.encode(array, "utf-8", "surrogateescape"))

@@ -42,7 +42,7 @@ class Feed:
         return torch.empty(size, dtype=torch.uint8, device="cpu", pin_memory=True)
 
     def send(self, values: list[Any]) -> Flight:
-        """Start the copy. Each column gets device memory of its own, so keeping one does not keep the rest."""
+        """Start the copy. Each column gets its own device memory, so keeping one does not keep the rest."""
         if self._device.index is None:
             # Not sooner, since a loader may be made before torch.cuda.set_device() is called.
             self._device = torch.device(self._device.type, torch.cuda.current_device())

@@ -153,13 +153,39 @@ def _by_keyword(transform: Any, columns: list[str]) -> Callable[..., Any]:
     return call
 
 
+def _refusing_arrays(transform: Callable[..., Any]) -> Callable[..., Any]:
+    """torchvision's v2 transforms give back what they do not take for an image, and say nothing."""
+    if not _ignores_arrays(transform):
+        return transform
+
+    def call(*values: Any) -> Any:
+        if isinstance(values[0], np.ndarray):
+            raise TypeError(
+                f"torchvision's {type(transform).__name__} would leave a NumPy array as it is; put "
+                "vision.ToPIL() or v2.ToImage() before it in the same map"
+            )
+        return transform(*values)
+
+    return call
+
+
+def _ignores_arrays(transform: Any) -> bool:
+    if not type(transform).__module__.startswith("torchvision.transforms.v2."):
+        return False
+    if type(transform).__name__ == "Compose":
+        return _ignores_arrays(transform.transforms[0])
+    # One that holds other transforms may hold anything.
+    takes = () if hasattr(transform, "transforms") else getattr(transform, "_transformed_types", ())
+    return bool(takes) and np.ndarray not in takes and object not in takes
+
+
 class _MapHost(Host):
     def __init__(self, function: Map, name: str, failures: dict[int, BaseException]) -> None:
         # Albumentations keeps each call's draws in the transform object.
         stateful = [type(each).__module__.startswith("albumentations.") for each in function.callables]
         super().__init__(name, failures, function.one_at_a_time or any(stateful))
         self._steps = [
-            (_by_keyword(each, function.columns) if by_keyword else each, _wants_rng(each))
+            (_by_keyword(each, function.columns) if by_keyword else _refusing_arrays(each), _wants_rng(each))
             for each, by_keyword in zip(function.callables, stateful, strict=True)
         ]
 

@@ -213,6 +213,8 @@ class Op:
             and parameters.get("interpolation") not in ("nearest", "area")
         ):
             parameters.setdefault("antialias", True)
+        if as_pillow and self._takes("round_offset"):
+            parameters.setdefault("round_offset", True)
         if not columns:
             return node(self._name, **parameters)
         if self._takes("columns"):

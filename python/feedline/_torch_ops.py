@@ -43,8 +43,8 @@ def _normalize(images: torch.Tensor, parameters: Parameters) -> torch.Tensor:
     channels, axis = max(len(means), len(deviations)), -1 if parameters.get("is_hwc", True) else -3
     if channels > 1 and (images.ndim < -axis or images.shape[axis] != channels):
         raise RuntimeError(
-            f"mean and std are for {channels} channels, as {'[H, W, C]' if axis == -1 else '[C, H, W]'}, but the input is "
-            f"{list(images.shape)}; check is_hwc"
+            f"mean and std are for {channels} channels, as {'[H, W, C]' if axis == -1 else '[C, H, W]'}, "
+            f"but the input is {list(images.shape)}; check is_hwc"
         )
     if images.dtype == torch.uint8 and all(0 < mean < 1 for mean in means):
         warnings.warn(

@@ -46,6 +46,8 @@ class CenterCrop(Op):
 
     Args:
         size: [height, width], or one number for a square.
+        round_offset: Where the margins cannot be equal, place the crop as torchvision does, and not as
+            MindSpore does. They differ by up to one pixel.
         masks: Columns of the image's size that move with it, by nearest-neighbour sampling.
         mask_fill: What masks hold where the op fills the image with a constant.
         boxes: Columns of [N, 4] boxes, as x1, y1, x2, y2 in pixels, that move with the image. They are
@@ -56,6 +58,7 @@ class CenterCrop(Op):
     def __init__(
         self,
         size: int | Sequence[int],
+        round_offset: bool = False,
         masks: str | float | Sequence[str | float] | None = None,
         mask_fill: int = 0,
         boxes: str | float | Sequence[str | float] | None = None,

@@ -23,7 +23,6 @@ def run(feedline, running_server, fashion_mnist):
         assert result.returncode == 0, result.stderr
         assert "RuntimeWarning" not in result.stderr
         assert float(re.search(r"test accuracy: (\S+)", result.stdout)[1]) >= 0.85
-        print(result.stdout[-150:], result.stderr)
         return result.stdout
 
     return run

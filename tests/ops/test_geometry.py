@@ -61,6 +61,15 @@ def test_crops_and_flips_match_numpy(feedline, array):
     assert_same(transformed(feedline, array, {"center_crop": 10}), array[5:15, 14:24])
 
 
+@pytest.mark.parametrize(
+    ("size", "top", "left"), [(8, 0, 2), (6, 2, 2), (7, 1, 2), (12, -1, 0), (14, -2, -1)]
+)
+def test_center_crop_can_take_torchvisions_offsets(feedline, size, top, left):
+    array = np.arange(1, 100, dtype=np.uint8).reshape(9, 11, 1)
+    expected = padded(array, (3, 3), (3, 3))[top + 3 :, left + 3 :][:size, :size]
+    assert_same(transformed(feedline, array, {"center_crop": {"size": size, "round_offset": True}}), expected)
+
+
 @every_array
 def test_center_crop_pads_with_the_odd_pixel_at_the_top_or_left(feedline, array):
     assert_same(transformed(feedline, array, {"center_crop": [24, 41]}), padded(array, (2, 1), (2, 1)))
