@@ -30,6 +30,7 @@ typedef struct fl_environment {
     const char *overwritten;    /* The real path of a folder whose files the output may replace, or NULL. */
     struct fl_profile *profile; /* NULL unless the plan is profiled. */
     atomic_bool cancelled;      /* Long scans and waits check it, and return FL_ERR_CANCELLED. */
+    atomic_bool is_awaited;     /* A stream's trainer is asking for an item, and not only prefetching. */
     struct fl_warning *_Atomic warnings;
 } fl_environment;
 

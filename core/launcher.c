@@ -26,11 +26,26 @@ static int64_t number_in(const char *variable)
     return value.text && fl_value_as_int(&value, &number) && number >= 0 && number <= INT32_MAX ? number : -1;
 }
 
-/* msrun does not pass its --local_worker_num on, but only this machine can reach a scheduler on loopback. */
+/* Ranks that meet on loopback are all on this machine. */
+static int64_t count_if_on_loopback(const char *variable, const fl_ranks *ranks)
+{
+    const char *host = getenv(variable);
+    bool is_loopback =
+        host && (strncmp(host, "127.", 4) == 0 || strcmp(host, "localhost") == 0 || strcmp(host, "::1") == 0);
+    return is_loopback ? ranks->count : 0;
+}
+
+/* msrun does not pass its --local_worker_num on. */
 static int64_t count_msrun_workers(const fl_ranks *ranks)
 {
-    const char *host = getenv("MS_SCHED_HOST");
-    return host && (strncmp(host, "127.", 4) == 0 || strcmp(host, "localhost") == 0) ? ranks->count : 0;
+    return count_if_on_loopback("MS_SCHED_HOST", ranks);
+}
+
+/* Lightning and torch.multiprocessing.spawn() set only the address. */
+static int64_t count_torch_ranks(const fl_ranks *ranks)
+{
+    int64_t count = number_in("LOCAL_WORLD_SIZE");
+    return count > 0 ? FL_MIN(count, ranks->count) : count_if_on_loopback("MASTER_ADDR", ranks);
 }
 
 /* "2(x3),1" is two tasks on each of three machines, and one on the fourth. */
@@ -57,7 +72,8 @@ static const launcher launchers[] = {
       .may_bind = true },
     { "msrun", "MS_NODE_ID", "MS_WORKER_NUM", "DEVICE_ID", .count_locally = count_msrun_workers,
       .may_bind = true },
-    { "torchrun", "RANK", "WORLD_SIZE", "LOCAL_RANK", "LOCAL_WORLD_SIZE", "GROUP_WORLD_SIZE" },
+    { "torchrun", "RANK", "WORLD_SIZE", "LOCAL_RANK", NULL, "GROUP_WORLD_SIZE",
+      .count_locally = count_torch_ranks },
     { "Open MPI", "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_RANK",
       "OMPI_COMM_WORLD_LOCAL_SIZE", "OMPI_MCA_orte_num_nodes", .may_bind = true },
     { "MindSpore's launch script", "RANK_ID", "RANK_SIZE", .may_bind = true },
@@ -85,7 +101,7 @@ static fl_status read_ranks(const launcher *from, fl_ranks *out, fl_error *err)
     return FL_OK;
 }
 
-fl_status fl_launcher_ranks(fl_ranks *out, fl_error *err)
+static fl_status ask_launchers(fl_ranks *out, fl_error *err)
 {
     *out = (fl_ranks){ .count = 1, .local_count = 1, .machines = 1 };
     /* The launcher that started msrun would give all of a machine's workers one rank. */
@@ -102,11 +118,19 @@ fl_status fl_launcher_ranks(fl_ranks *out, fl_error *err)
 fl_status fl_ranks_of(const fl_environment *environment, fl_ranks *out, fl_error *err)
 {
     if (environment->rank_count == 0)
-        return fl_launcher_ranks(out, err);
+        return ask_launchers(out, err);
     /* Only a launcher that agrees knows about these ranks' machines. */
-    if (fl_launcher_ranks(out, NULL) != FL_OK || out->rank != environment->rank ||
-        out->count != environment->rank_count)
-        *out = (fl_ranks){ "the program", environment->rank, environment->rank_count, .local_rank = -1 };
+    if (ask_launchers(out, NULL) == FL_OK && out->rank == environment->rank &&
+        out->count == environment->rank_count)
+        return FL_OK;
+    fl_ranks ranks = { "the program", environment->rank, environment->rank_count, .local_rank = -1 };
+    ranks.local_count = count_if_on_loopback("MASTER_ADDR", &ranks);
+    /* Programs that a launcher has started side by side still share the CPUs. */
+    if (ranks.count == 1) {
+        ranks.local_count = out->local_count;
+        ranks.may_bind = out->may_bind;
+    }
+    *out = ranks;
     return FL_OK;
 }
 
@@ -120,11 +144,11 @@ static void *count_unbound_cpus(void *cpus)
     return NULL;
 }
 
-int fl_launcher_cpus(void)
+int fl_launcher_cpus(const fl_environment *environment)
 {
     int own = fl_usable_cpus(""), shared = own;
     fl_ranks ranks;
-    if (fl_launcher_ranks(&ranks, NULL) != FL_OK || ranks.local_count < 2)
+    if (fl_ranks_of(environment, &ranks, NULL) != FL_OK || ranks.local_count < 2)
         return own;
     /* A mask that is this rank's alone must not be divided again. */
     pthread_t thread;

@@ -15,11 +15,9 @@ typedef struct fl_ranks {
     bool may_bind;       /* It may have given each rank CPUs of its own. */
 } fl_ranks;
 
-/* With no launcher, and after a failure, the process is rank 0 of 1. Failures are FL_ERR_JOB. */
-FL_NODISCARD fl_status fl_launcher_ranks(fl_ranks *out, fl_error *err);
-
-/* The same, unless the caller has said otherwise. */
+/* As the caller has said, or else the launcher. With neither, and after a failure (FL_ERR_JOB): rank 0 of 1.
+ */
 FL_NODISCARD fl_status fl_ranks_of(const fl_environment *environment, fl_ranks *out, fl_error *err);
 
 /* This rank's share of the CPUs that the ranks on its machine may use; at least 1. */
-int fl_launcher_cpus(void);
+int fl_launcher_cpus(const fl_environment *environment);

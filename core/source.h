@@ -28,6 +28,7 @@ typedef struct fl_blocks {
 typedef struct fl_batched {
     int64_t rows;       /* In an epoch; FL_ENDLESS if unknown. */
     int64_t batch_size; /* 1 if there was no such stage, and -1 if it varies. */
+    int64_t shards;
 } fl_batched;
 
 typedef enum fl_identity {

@@ -22,13 +22,15 @@ static bool starts_epoch(const fl_resume *place)
 
 static bool can_replay(const fl_forward *self, const fl_resume *place)
 {
-    return self->first.block && place->epoch == self->passed.epoch && starts_epoch(place);
+    return self->first.block && !is_before(place, &self->first_at) && !is_before(&self->first_at, place);
 }
 
-fl_status fl_forward_check(const fl_forward *self, const fl_resume *place, fl_error *err)
+fl_status fl_forward_move(fl_forward *self, const fl_resume *place, fl_error *err)
 {
-    if (!is_before(place, &self->passed) || can_replay(self, place))
+    if (!is_before(place, &self->passed) || can_replay(self, place)) {
+        self->moved_to = *place;
         return FL_OK;
+    }
     return fl_fail(err, FL_ERR_USAGE,
                    "a stream cannot go back: this trainer has read %" PRId64 " items of epoch %" PRId64
                    "; serve it again, or go to a later place",
@@ -85,12 +87,15 @@ fl_status fl_forward_next(fl_forward *self, fl_executor *executor, const fl_resu
         int64_t spent = fl_now() / FL_MILLISECOND - start;
         milliseconds -= milliseconds > 0 ? FL_MIN(spent, milliseconds) : 0;
     }
-    bool is_first = starts_epoch(&self->passed);
+    bool is_first = starts_epoch(place) || !is_before(&self->moved_to, place);
     fl_status status = take(self, executor, milliseconds, item, err);
+    if (status != FL_OK || !is_first || item->status != FL_OK)
+        return status;
+    self->first_at = *place;
     /* Without the memory for a copy, only going back is lost. */
-    if (status == FL_OK && is_first && item->status == FL_OK && copy_item(item, &self->first, NULL) != FL_OK)
+    if (copy_item(item, &self->first, NULL) != FL_OK)
         fl_item_release(&self->first);
-    return status;
+    return FL_OK;
 }
 
 void fl_forward_free(fl_forward *self)

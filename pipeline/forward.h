@@ -1,6 +1,7 @@
 /*
  * Moving an iterator whose source can be read only once. Its executor is never restored: a later place is
- * reached by reading, and an epoch's first item is kept until the second, so that a peek costs nothing.
+ * reached by reading, and the first item of an epoch or after a move is kept until the second, so that a peek
+ * costs nothing.
  */
 #pragma once
 
@@ -9,11 +10,12 @@
 /* A zeroed one stands at the start. */
 typedef struct fl_forward {
     fl_resume passed; /* After the last item out of the executor. */
-    fl_item first;    /* A copy that no caller has seen, while `passed` is just after it. */
+    fl_resume moved_to, first_at;
+    fl_item first; /* A copy that no caller has seen, while `passed` is just after it. */
 } fl_forward;
 
 /* FL_ERR_USAGE if the place lies behind. */
-FL_NODISCARD fl_status fl_forward_check(const fl_forward *self, const fl_resume *place, fl_error *err);
+FL_NODISCARD fl_status fl_forward_move(fl_forward *self, const fl_resume *place, fl_error *err);
 
 /* As fl_executor_next(), for the item at `place`. */
 FL_NODISCARD fl_status fl_forward_next(fl_forward *self, fl_executor *executor, const fl_resume *place,

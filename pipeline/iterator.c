@@ -78,7 +78,7 @@ fl_status fl_iterator_move(fl_iterator *iterator, fl_resume position, fl_error *
     if (iterator->plan->reader->read_once && iterator->serving)
         return fl_fail(err, FL_ERR_USAGE, "an iterator that serves one stream from another cannot be moved");
     if (iterator->plan->reader->read_once) {
-        fl_status status = fl_forward_check(&iterator->forward, &position, err);
+        fl_status status = fl_forward_move(&iterator->forward, &position, err);
         if (status != FL_OK)
             return status;
     } else {
@@ -134,7 +134,13 @@ fl_status fl_iterator_next_within(fl_iterator *iterator, int64_t milliseconds, f
     if (iterator->position.epoch >= iterator->position.end_epoch)
         return FL_END;
     fl_item item;
+    fl_plan *plan = iterator->plan;
+    if (plan->reader->read_once)
+        plan->environment.is_awaited = true;
     status = take_item(iterator, milliseconds, &item, err);
+    /* A caller whose time ran out is about to ask again, unless it was only looking. */
+    if (plan->reader->read_once)
+        plan->environment.is_awaited = status == FL_TIMEOUT && milliseconds > 0;
     fl_plan_deliver_warnings(iterator->plan);
     if (status != FL_OK)
         return status;

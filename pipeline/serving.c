@@ -58,7 +58,7 @@ fl_status fl_serving_open(const fl_job *job, fl_serving **out, fl_error *err)
 
 static fl_status measure_batching(const fl_plan *plan, fl_batched *out, fl_error *err)
 {
-    *out = (fl_batched){ FL_ENDLESS, 1 };
+    *out = (fl_batched){ FL_ENDLESS, 1, plan->shards };
     fl_source *rows = plan->whole;
     for (const fl_step *step = plan->steps; step; step = step->next) {
         if (step->node->def->role != FL_ROLE_BATCH)

@@ -45,7 +45,7 @@ typedef struct fl_bell {
 typedef struct fl_seat {
     _Alignas(FL_ALIGNMENT) _Atomic uint32_t state;
     _Atomic int32_t pid;
-    _Atomic uint32_t starved; /* Its trainer is waiting for a record. */
+    _Atomic uint32_t starved; /* Its trainer's own loop is waiting for a record. */
     _Atomic uint64_t read;
 } fl_seat;
 

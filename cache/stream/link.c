@@ -34,16 +34,10 @@ fl_status fl_link_accept(fl_stream_link *link, fl_reply *reply, fl_error *err)
     if (reply->descriptor_count != 2)
         return fl_fail(err, FL_ERR_CACHE, "the cache server on port %d gave a malformed reply", link->port);
     link->ring_fd = reply->descriptors[--reply->descriptor_count];
-    /* A lock belongs to one opening of a file, and the server has given the same opening to everybody. */
-    char path[40];
-    snprintf(path, sizeof path, "/proc/self/fd/%d", reply->descriptors[0]);
-    link->table_fd = open(path, O_RDWR | O_CLOEXEC);
-    void *table = link->table_fd < 0 ? MAP_FAILED
-                                     : mmap(NULL, sizeof *link->table, PROT_READ | PROT_WRITE, MAP_SHARED,
-                                            reply->descriptors[0], 0);
+    link->table_fd = reply->descriptors[--reply->descriptor_count];
+    void *table = mmap(NULL, sizeof *link->table, PROT_READ | PROT_WRITE, MAP_SHARED, link->table_fd, 0);
     if (table == MAP_FAILED)
-        return fl_fail(err, FL_ERR_CACHE, "cannot map the stream '%s' through %s: %s", link->name, path,
-                       fl_strerror(errno));
+        return fl_fail(err, FL_ERR_CACHE, "cannot map the stream '%s': %s", link->name, fl_strerror(errno));
     link->table = table;
     return FL_OK;
 }
@@ -63,10 +57,34 @@ fl_status fl_link_map(fl_stream_link *link, uint64_t size, int protection, fl_er
     return FL_OK;
 }
 
-int fl_link_lock(const fl_stream_link *link, int byte)
+static void unlock(fl_stream_link *link)
 {
+    if (link->lock_holder)
+        munmap(link->lock_holder, 1);
+}
+
+/*
+ * A lock belongs to one opening of a file, and the server has given the same opening to everybody. A new one
+ * is kept open by a mapping alone: a forked child would inherit a descriptor, and so hide its parent's death.
+ */
+int fl_link_lock(fl_stream_link *link, int byte)
+{
+    char path[40];
+    snprintf(path, sizeof path, "/proc/self/fd/%d", link->table_fd);
+    int opening = open(path, O_RDWR | O_CLOEXEC);
+    if (opening < 0)
+        return errno;
     struct flock lock = { .l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = byte, .l_len = 1 };
-    return fcntl(link->table_fd, F_OFD_SETLK, &lock) == 0 ? 0 : errno;
+    void *holder = fcntl(opening, F_OFD_SETLK, &lock) == 0 ? mmap(NULL, 1, PROT_NONE, MAP_SHARED, opening, 0)
+                                                           : MAP_FAILED;
+    int number = holder == MAP_FAILED ? errno : 0;
+    close(opening);
+    if (number != 0)
+        return number;
+    madvise(holder, 1, MADV_DONTFORK);
+    unlock(link);
+    link->lock_holder = holder;
+    return 0;
 }
 
 bool fl_link_is_locked(const fl_stream_link *link, int byte)
@@ -77,6 +95,7 @@ bool fl_link_is_locked(const fl_stream_link *link, int byte)
 
 void fl_link_close(fl_stream_link *link)
 {
+    unlock(link);
     if (link->ring)
         munmap(link->ring, link->mapped);
     if (link->table)

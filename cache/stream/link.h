@@ -12,6 +12,7 @@ typedef struct fl_stream_link {
     int socket; /* While it is open, the server counts the stream's memory. */
     int table_fd, ring_fd;
     fl_stream_table *table;
+    void *lock_holder;
     unsigned char *ring;
     size_t mapped;
 } fl_stream_link;
@@ -27,10 +28,10 @@ FL_NODISCARD fl_status fl_link_accept(fl_stream_link *link, fl_reply *reply, fl_
 /* Map at least this much of the ring, which may move. */
 FL_NODISCARD fl_status fl_link_map(fl_stream_link *link, uint64_t size, int protection, fl_error *err);
 
-/* Returns 0, or an errno value: EAGAIN if another link has it. It lasts until the link is closed. */
-int fl_link_lock(const fl_stream_link *link, int byte);
+/* Returns 0, or an errno value: EAGAIN if another link has it. It replaces the link's last lock. */
+int fl_link_lock(fl_stream_link *link, int byte);
 
-/* Whether another link, in any process, has this lock. */
+/* Whether a link, in any process, has this lock. */
 bool fl_link_is_locked(const fl_stream_link *link, int byte);
 
 void fl_link_close(fl_stream_link *link);

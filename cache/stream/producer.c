@@ -32,7 +32,8 @@ fl_status fl_producer_open(fl_producer *self, const char *name, int trainers, in
         return status;
     int number = fl_link_lock(link, FL_PRODUCER_LOCK);
     if (number != 0)
-        return fl_fail(err, FL_ERR_CACHE, "cannot lock the stream '%s': %s", name, fl_strerror(number));
+        return fl_fail(err, FL_ERR_CACHE, "cannot lock the stream '%s' through /proc/self/fd: %s", name,
+                       fl_strerror(number));
     link->table->seat_count = (uint32_t)trainers;
     link->table->patience = patience;
     link->table->phase = FL_STREAM_PLANNING;

@@ -88,6 +88,8 @@ static fl_status await(fl_trainer *self, bool (*has_come)(const fl_trainer *), f
             return fail_closed(self, err);
         if (self->environment->cancelled)
             return fl_fail(err, FL_ERR_CANCELLED, "cancelled");
+        if (self->seat)
+            self->seat->starved = self->environment->is_awaited;
         fl_bell_wait(&table->news, heard, FL_STREAM_TICK);
     }
 }
@@ -122,8 +124,12 @@ static fl_status take_seat(fl_trainer *self, fl_error *err)
         fl_seat *seat = &table->seats[i];
         uint32_t free = FL_SEAT_FREE;
         /* The lock comes first, or the producer could take this trainer for dead. */
-        if (seat->state != free || fl_link_lock(&self->link, i) != 0)
+        int number = seat->state == free ? fl_link_lock(&self->link, i) : EAGAIN;
+        if (number == EAGAIN)
             continue;
+        if (number != 0)
+            return fl_fail(err, FL_ERR_CACHE, "cannot lock the stream '%s' through /proc/self/fd: %s",
+                           self->link.name, fl_strerror(number));
         seat->pid = getpid();
         if (atomic_compare_exchange_strong(&seat->state, &free, FL_SEAT_TAKEN)) {
             self->seat = seat;
@@ -154,7 +160,6 @@ static fl_status await_record(fl_trainer *self, fl_error *err)
     fl_status status = self->seat ? check_seated(self, err) : take_seat(self, err);
     if (status != FL_OK || has_record(self))
         return status;
-    self->seat->starved = true;
     status = await(self, has_record, err);
     self->seat->starved = false;
     return status;

@@ -13,11 +13,11 @@ enum {
 
 static fl_status prepare(fl_plan *plan, const fl_job *job, fl_error *err)
 {
-    int workers = job->workers ? job->workers : fl_launcher_cpus();
-    size_t prefetch_bytes = FL_MAX(LEAST_PREFETCH, (size_t)workers * PREFETCH_PER_WORKER);
-    plan->environment.workers = workers;
     plan->environment.rank = job->rank;
     plan->environment.rank_count = job->rank_count;
+    int workers = job->workers ? job->workers : fl_launcher_cpus(&plan->environment);
+    size_t prefetch_bytes = FL_MAX(LEAST_PREFETCH, (size_t)workers * PREFETCH_PER_WORKER);
+    plan->environment.workers = workers;
     plan->workshop = (fl_workshop){ fl_pool_create(2 * prefetch_bytes), workers, prefetch_bytes };
     plan->on_warning = job->on_warning;
     plan->on_bad_row = job->on_bad_row;

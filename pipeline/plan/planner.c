@@ -20,10 +20,11 @@ typedef struct planner {
     const fl_job_params *job;
     bool is_nested; /* A job inside a source such as concat, which must stay a source itself. */
 
-    fl_recipe recipe;  /* Of the segment being built. */
-    fl_cursor *input;  /* Of that segment; NULL in the first. */
-    fl_source *bottom; /* Its top while nothing has been added to it. */
-    bool unguarded;    /* A bad row could reach the top without `on_error` having seen it. */
+    fl_recipe recipe;   /* Of the segment being built. */
+    fl_cursor *input;   /* Of that segment; NULL in the first. */
+    fl_source *bottom;  /* Its top while nothing has been added to it. */
+    fl_source *counter; /* After a sequential reader: only asked for its length. NULL once that is unknown. */
+    bool unguarded;     /* A bad row could reach the top without `on_error` having seen it. */
     bool batched, leaves_gaps, has_endless_repeat, never_ends;
     const fl_ordered *cycle; /* That repeat, if it is in the first segment. */
     int64_t shards;          /* 0 until there is a shard stage, which may turn out to be the only shard. */
@@ -82,7 +83,12 @@ static fl_status add_feed(planner *p)
         return fl_fail(p->err, FL_ERR_JOB,
                        "it can only be read in sequence, so it cannot be inside another source");
     fl_plan *plan = p->plan;
-    fl_status status = fl_feed_create(p->recipe.top, &plan->workshop, p->arena, &plan->feed, p->err);
+    int64_t items = FL_ENDLESS;
+    fl_status status = fl_source_reach(p->recipe.top, FL_ENDLESS, &items, p->err);
+    p->counter = items == FL_ENDLESS ? NULL : p->recipe.top;
+    plan->shards = fl_sharing_shards_before(p->recipe.top, &plan->environment);
+    if (status == FL_OK)
+        status = fl_feed_create(p->recipe.top, &plan->workshop, p->arena, &plan->feed, p->err);
     if (status == FL_OK)
         status = fl_given_open(&p->recipe.top->schema, p->arena, &p->bottom, p->err);
     if (status == FL_OK) {
@@ -219,6 +225,13 @@ static fl_status check_depth(const planner *p, fl_status status)
     return status;
 }
 
+static fl_status count_through(planner *p, const fl_order *order, const void *state)
+{
+    if (p->leaves_gaps)
+        p->counter = NULL;
+    return p->counter ? fl_ordered_open(order, state, p->counter, p->arena, &p->counter, p->err) : FL_OK;
+}
+
 static fl_status add_cursor(planner *p, const fl_node *node)
 {
     const fl_order *order = node->def->order;
@@ -236,6 +249,8 @@ static fl_status add_cursor(planner *p, const fl_node *node)
         status = start_segment(p);
     if (status == FL_OK)
         status = check_depth(p, order->follow(state, p->input, p->arena, &p->input, p->err));
+    if (status == FL_OK)
+        status = count_through(p, order, state);
     return status == FL_OK ? record(p, (fl_step){ .node = node, .sequential = true }) : status;
 }
 
@@ -343,10 +358,12 @@ static fl_status add_batch(planner *p, const fl_node *node)
     p->recipe = (fl_recipe){ fl_batcher_attach(batcher, p->recipe.top), batcher };
     p->batched = true;
     p->leaves_gaps |= batcher->buckets != NULL;
-    return record(p, (fl_step){ .node = node,
-                                .columns = p->recipe.top->schema,
-                                .ordered = &batcher->ordered,
-                                .sequential = p->input != NULL });
+    status = count_through(p, batcher->ordered.order, batcher->ordered.state);
+    fl_step step = { .node = node,
+                     .columns = p->recipe.top->schema,
+                     .ordered = &batcher->ordered,
+                     .sequential = p->input != NULL };
+    return status == FL_OK ? record(p, step) : status;
 }
 
 static fl_status add_stage(planner *p, const fl_stage *stage)
@@ -399,8 +416,7 @@ fl_status fl_plan_lay_out(fl_plan *plan, fl_purpose purpose, fl_error *err)
         return status;
     plan->schema = p.recipe.top->schema;
     plan->whole = p.input || p.recipe.top->has_gaps ? NULL : p.recipe.top;
-    bool follows_feed = plan->feed && p.input == &plan->feed->cursor && !p.batched && !p.recipe.top->has_gaps;
-    plan->counter = follows_feed ? plan->reader : plan->whole;
+    plan->counter = plan->feed && !p.recipe.top->has_gaps ? p.counter : plan->whole;
     /* Counting the rows that will be skipped too is near enough for an output's progress. */
     if (plan->sink && !p.input)
         plan->counter = p.recipe.top;

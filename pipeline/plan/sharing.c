@@ -58,6 +58,14 @@ fl_status fl_sharing_confine(fl_layout *layout, const fl_node *source, bool sour
     return FL_OK;
 }
 
+int64_t fl_sharing_shards_before(const fl_source *reader, const fl_environment *environment)
+{
+    fl_ranks ranks;
+    if (reader->batched)
+        return reader->batched->shards;
+    return fl_ranks_of(environment, &ranks, NULL) == FL_OK ? ranks.count : 1;
+}
+
 void fl_sharing_warn(fl_plan *plan, bool leaves_gaps)
 {
     if (plan->shards > 1 && leaves_gaps)

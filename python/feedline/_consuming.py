@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import os
 from collections.abc import Iterator
 from typing import Any
@@ -11,6 +12,7 @@ import numpy as np
 from . import _checks, _derived, _job, _runner, config
 from ._arrays import Array
 from ._functions import Function
+from ._inputs import check_inputs, inputs_of
 from ._iterators import EpochIterator, converter
 from ._job import Job
 from ._passes import Pass, Passes, as_arrays
@@ -87,13 +89,16 @@ class Consumable:
 
     def state_dict(self) -> State:
         """Where the consumer stands, as plain JSON values. Prefetched batches do not count."""
-        return self._passes.state(self._job)
+        state, inputs = self._passes.state(self._job), self._fact("inputs", inputs_of)
+        return {**state, "inputs": copy.deepcopy(inputs)} if inputs else state
 
     def load_state_dict(self, state: State) -> None:
         """Make the next pass go on from there.
 
         A state of another pipeline or other files is a RuntimeError.
         """
+        Passes.check_state(state)
+        check_inputs(state, self._fact("inputs", inputs_of))
         self._passes.restore(self._job, state)
 
     def stats(self) -> dict[str, Any]:

@@ -477,12 +477,13 @@ def _combine(name: str, datasets: Sequence[Any]) -> Dataset:
         return Dataset(
             Job({**_derived.seed_of(jobs), "source": source}, caches=sum((job.caches for job in jobs), ()))
         )
+    combined = (_derived.Zip if name == "zip" else _derived.Concat)(*jobs)
     names = [_derived.column_names(job) for job in jobs]
     if name == "zip":
-        return Dataset(_derived.Zip(*jobs).job(name, sum(names, [])))
+        return Dataset(combined.job(name, sum(names, [])))
     if any(each != names[0] for each in names):
         raise RuntimeError(f"concat needs the same columns in every dataset, got {names}")
-    return Dataset(_derived.Concat(*jobs).job(name, names[0]))
+    return Dataset(combined.job(name, names[0]))
 
 
 def zip(datasets: Sequence[Dataset]) -> Dataset:

@@ -42,6 +42,11 @@ def rows_of(job: Job, epoch: int) -> Iterator[Row]:
 
 class Derivation:
     def __init__(self, *jobs: Job) -> None:
+        if any("stream" in job.head["source"] for job in jobs):
+            raise TypeError(
+                "this step opens its input again in each epoch, which a stream does not allow; put it in the "
+                "producer's job, or use map()"
+            )
         self.jobs = jobs
 
     def rows(self, epoch: int) -> Iterator[Row]:
@@ -100,7 +105,14 @@ class FlatMap(Derivation):
     def rows(self, epoch: int) -> Iterator[Row]:
         for number, row in enumerate(rows_of(self.jobs[0], epoch)):
             # Each dataset takes an epoch of its own, or they would all draw the same random numbers.
-            yield from rows_of(self.expand(row), (epoch % 2**28 << 32) + number)
+            yield from rows_of(_as_only_shard(self.expand(row)), (epoch % 2**28 << 32) + number)
+
+
+def _as_only_shard(job: Job) -> Job:
+    """Ranks divide the rows that flat_map expands, so what it makes of each draws no warning."""
+    if "generator" in job.head["source"]:
+        return job
+    return job._replace(head=node("shard", num_shards=1, shard_id=0) | job.head)
 
 
 class Batches(Derivation):

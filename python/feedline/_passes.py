@@ -97,7 +97,6 @@ class Passes:
             raise RuntimeError("this is not a saved state; pass what state_dict() returned")
 
     def restore(self, job: Job, state: State) -> None:
-        self.check_state(state)
         state = copy.deepcopy(state)
         runner = (
             self._runner

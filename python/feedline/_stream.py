@@ -70,7 +70,6 @@ class _StreamPasses(Passes):
         return super().state(job) if self.standing or self.resume else self.runner(job).save()
 
     def restore(self, job: Job, state: State) -> None:
-        self.check_state(state)
         self._move(job, copy.deepcopy(state))
         self._choose(state["epoch"], copy.deepcopy(state))
 

@@ -123,7 +123,7 @@ static void run_relay(int trial)
     team on = { 0 };
     for (int given = 1; given > 0;) {
         on = random_team(&random, on);
-        fl_iterator *ranks[MOST_RANKS];
+        fl_iterator *ranks[MOST_RANKS] = { 0 };
         bool ended[MOST_RANKS] = { 0 };
         for (int rank = 0; rank < on.ranks; rank++) {
             fl_error err;
@@ -308,6 +308,13 @@ Test(elastic, a_program_may_say_which_rank_it_is)
     cr_assert_eq(fl_job_set_rank(job, 1, 3, NULL), FL_OK);
     cr_assert_eq(fl_iterator_create(job, &iterator, NULL), FL_OK);
     expect_epoch(iterator, "1 4 7 10");
+    fl_iterator_free(iterator);
+
+    setenv("MASTER_ADDR", "127.0.0.1", 1);
+    cr_assert_eq(fl_job_set_rank(job, 1, 4096, NULL), FL_OK);
+    fl_job_set_workers(job, 0);
+    cr_assert_eq(fl_iterator_create(job, &iterator, NULL), FL_OK);
+    cr_expect_eq(iterator->plan->environment.workers, 1);
     fl_iterator_free(iterator);
     fl_job_free(job);
 }

@@ -102,6 +102,8 @@ def test_the_cpus_are_divided_among_the_ranks_on_this_machine(feedline, ten):
     assert workers(torchrun(0, 8, 1)) == cpus
     assert workers(torchrun(0, 4096, 4096)) == 1
     assert workers(torchrun(0, 8, 2), "--workers", 3) == 3
+    assert workers({"RANK": "0", "WORLD_SIZE": "2", "MASTER_ADDR": "localhost"}) == half
+    assert workers({"RANK": "0", "WORLD_SIZE": "2", "MASTER_ADDR": "node7"}) == cpus
     assert workers({**slurm, "SLURM_NODEID": "2"}) == cpus
     if len(os.sched_getaffinity(0)) == os.cpu_count():
         assert workers({**slurm, "SLURM_NODEID": "3"}) == half

@@ -103,6 +103,7 @@ def test_a_state_resumes_on_the_stream_served_again(serve, epochs, feedline, job
     second = serve()
     data = ds.attach("s", timeout=100)
     data.load_state_dict(state)
+    assert contents([next(iter(data))]) == epochs[1][4:5]
     assert [contents(data), contents(data)] == [epochs[1][4:], epochs[2]]
     del data
     assert second.wait() == 0
@@ -110,6 +111,42 @@ def test_a_state_resumes_on_the_stream_served_again(serve, epochs, feedline, job
     serve("--set", "seed=1")
     with pytest.raises(RuntimeError, match="another job"):
         ds.attach("s").load_state_dict(state)
+
+
+def test_a_state_is_refused_by_the_stream_of_another_number_of_shards(serve):
+    first = serve("--set", "shard={num_shards: 3, shard_id: 0}")
+    data = ds.attach("s")
+    next(iter(data))
+    state = data.state_dict()
+    del data
+    assert first.wait() == 0
+    serve("--set", "shard={num_shards: 2, shard_id: 0}")
+    with pytest.raises(RuntimeError, match="3 shards and this job has 2, but its stage 'stream'"):
+        ds.attach("s").load_state_dict(state)
+
+
+def test_a_length_follows_the_trainers_own_stages(serve):
+    serve()
+    data = ds.attach("s").project("label")
+    counted = data.skip(1).repeat(2).shuffle(3).take(7).padded_batch(2)
+    assert [len(data.take(3)), len(data.take(99)), len(data.repeat().take(25)), len(counted)] == [
+        3,
+        10,
+        25,
+        4,
+    ]
+    with pytest.raises(TypeError, match="once it has been read"):
+        len(data.filter(lambda label: True).take(3))
+    assert sum(1 for _ in counted) == 4
+
+
+def test_a_step_that_would_join_in_each_epoch_is_refused():
+    data = ds.attach("s")
+    for step in (data.zip, data.concat):
+        with pytest.raises(TypeError, match="producer's job"):
+            step(data)
+    with pytest.raises(TypeError, match="producer's job"):
+        data.batch(2, per_batch_map=print)
 
 
 def test_a_trainer_may_map_its_batches_and_use_mindspores_iterators(serve, job):

@@ -5,7 +5,7 @@ import signal
 import numpy as np
 import pytest
 from support.cache import interruption, open_files, wait_until
-from support.streams import contents, digests, ending, failure, reach_pause, report, steps
+from support.streams import TRAINER, contents, digests, ending, failure, reach_pause, report, steps
 
 NEVER = 100_000  # As a timeout: the test must pass without it.
 
@@ -18,6 +18,17 @@ def test_a_killed_trainer_is_dropped_at_once(sweep):
     victim.kill()
     assert [report(other) for other in others] == [contents(sweep.feedline.run(job, "--epochs", 2))] * 2
     assert f"process {victim.pid} has died" in ending(producer)[1]
+
+
+def test_a_forked_child_hides_no_death(sweep):
+    producer = sweep.serve(sweep.long_job(), 1, "--timeout", NEVER)
+    reach_pause(sweep.trainer("read=1", "fork", "pause"), lines=2).kill()
+    assert "has died" in failure(producer)
+
+    producer = sweep.trainer("serve=sweep", "read=1", "fork", "pause", job=sweep.long_job())
+    trainer = sweep.run()
+    reach_pause(producer, lines=2).kill()
+    assert "has lost its producer" in failure(trainer)
 
 
 def test_a_trainer_killed_before_the_start_is_not_waited_for(sweep):
@@ -57,10 +68,13 @@ def test_a_batch_that_is_overwritten_while_being_copied_is_not_delivered(sweep, 
     assert "went on without this trainer" in failure(victim)
 
 
-def test_trainers_that_pause_together_are_kept(sweep):
+def test_trainers_that_pause_together_are_kept_however_much_each_prefetches(sweep):
     job = sweep.long_job()
     producer = sweep.serve(job, 2, "--epochs", 2, "--timeout", 1)
-    trainers = [sweep.trainer("read=1", "pause", "seek=1", "epoch") for _ in range(2)]
+    trainers = [
+        sweep.trainer("read=1", "pause", "seek=1", "epoch", job={**TRAINER, "stages": stages})
+        for stages in ([], [{"project": {"columns": ["x", "index"]}}, {"take": 999}, {"type_cast": "uint8"}])
+    ]
     for trainer in trainers:
         reach_pause(trainer)
     # A second stream's timeout proves that the first has waited for longer than its own.

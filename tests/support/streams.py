@@ -78,9 +78,9 @@ def digests(reports):
     return [one["digest"] for one in reports]
 
 
-def reach_pause(process):
-    """Wait for a trainer's first step."""
-    assert process.stdout.readline()
+def reach_pause(process, lines=1):
+    """Wait for a trainer's first steps."""
+    assert all(process.stdout.readline() for _ in range(lines))
     return process
 
 

@@ -7,6 +7,7 @@
  *   read=N      read N items
  *   seek=EPOCH  go to the start of an epoch
  *   pause       wait for a line on stdin
+ *   fork        leave a child that waits for stdin too, and print a line
  *   serve=NAME  as the first step: be the producer of a stream with one trainer
  */
 #include <inttypes.h>
@@ -14,6 +15,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include <xxhash.h>
 
@@ -83,6 +85,12 @@ static fl_status take_step(fl_iterator *iterator, const char *step, fl_error *er
     scribbles |= strcmp(step, "scribble") == 0;
     if (strcmp(step, "pause") == 0)
         getchar();
+    if (strcmp(step, "fork") == 0) {
+        if (fork() == 0)
+            _exit(getchar() == EOF);
+        puts("{}");
+        fflush(stdout);
+    }
     if (strcmp(step, "epoch") == 0)
         return read_items(iterator, INT32_MAX, err);
     if (value_of(step, "read="))
