@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
 """Time resuming late in a long epoch, weigh its shuffle, and print two Markdown tables.
 
-The rows are single numbers, so that nothing hides the cost of finding a place among them.
+The rows are single numbers, so that nothing hides the cost of finding a place among them. The TFRecord
+files' indexes are stored before anything is timed.
 """
 
 import argparse

@@ -138,7 +138,7 @@ FL_API void fl_job_free(fl_job *job);
 /* ---- Iterators. Use an iterator from one thread at a time, except to cancel it. ---- */
 
 /**
- * Check and plan the job, list its files and start the workers.
+ * Check and plan the job, list its files and start the workers. They begin at the first request or move.
  * @param out The iterator, to be released with fl_iterator_free(); NULL on failure.
  * @return FL_OK; FL_ERR_JOB for a bad job; FL_ERR_IO or FL_ERR_DATA if the source
  *         cannot be opened; FL_ERR_CACHE if a named server or session does not exist.

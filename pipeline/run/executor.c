@@ -9,7 +9,7 @@ struct fl_executor {
     fl_plan *plan;
     pthread_mutex_t lock;
     pthread_cond_t work, results;
-    bool held; /* A caller's function must not be asked for rows that a seek is about to discard. */
+    bool held; /* Until the first request or move, so that no row is made only for a restore to discard. */
     int started, probes_taken;
     pthread_t threads[];
 };
@@ -127,8 +127,10 @@ fl_status fl_executor_start(fl_plan *plan, const fl_resume *resume, fl_executor 
     fl_executor *executor = malloc(sizeof *executor + (size_t)threads * sizeof(pthread_t));
     if (!executor)
         return fl_fail_memory(err);
+    /* A stream's trainer takes its seat by reading, and discards nothing that it could have skipped. */
+    bool held = !plan->reader->read_once || plan->environment.functions;
     *executor = (fl_executor){ plan, PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER,
-                               PTHREAD_COND_INITIALIZER, .held = plan->environment.functions != NULL };
+                               PTHREAD_COND_INITIALIZER, .held = held };
     plan->output->restore(plan->output, resume);
     for (; executor->started < threads; executor->started++) {
         status = fl_thread_start(&executor->threads[executor->started],
