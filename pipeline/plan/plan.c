@@ -8,7 +8,9 @@
 
 enum {
     LEAST_PREFETCH = 32 << 20,
-    PREFETCH_PER_WORKER = 4 << 20
+    PREFETCH_PER_WORKER = 4 << 20,
+    /* A writer takes rows at a steady pace, and a short queue stays in the CPU's cache. */
+    OUTPUT_PREFETCH = 4 << 20
 };
 
 static fl_status prepare(fl_plan *plan, const fl_job *job, fl_error *err)
@@ -16,21 +18,24 @@ static fl_status prepare(fl_plan *plan, const fl_job *job, fl_error *err)
     plan->environment.rank = job->rank;
     plan->environment.rank_count = job->rank_count;
     int workers = job->workers ? job->workers : fl_launcher_cpus(&plan->environment);
-    size_t prefetch_bytes = FL_MAX(LEAST_PREFETCH, (size_t)workers * PREFETCH_PER_WORKER);
     plan->environment.workers = workers;
-    plan->workshop = (fl_workshop){ fl_pool_create(2 * prefetch_bytes), workers, prefetch_bytes };
     plan->on_warning = job->on_warning;
     plan->on_bad_row = job->on_bad_row;
     plan->shards = 1;
-    if (!plan->workshop.pool)
-        return fl_fail_memory(err);
     fl_status status = fl_job_nodes(job, &plan->environment.arena, &plan->job, err);
     for (const fl_function *function = job->functions; function && status == FL_OK;
          function = function->older)
         status = fl_function_add(&plan->environment.functions, function, &plan->environment.arena, err);
-    if (status == FL_OK)
-        plan->environment.seed = (uint64_t)((const fl_job_params *)plan->job.params)->seed;
-    return status;
+    if (status != FL_OK)
+        return status;
+    const fl_job_params *params = plan->job.params;
+    plan->environment.seed = (uint64_t)params->seed;
+    size_t prefetch_bytes = params->output.count > 0
+                                ? OUTPUT_PREFETCH
+                                : FL_MAX(LEAST_PREFETCH, (size_t)workers * PREFETCH_PER_WORKER);
+    plan->workshop = (fl_workshop){ fl_pool_create(2 * prefetch_bytes), workers, prefetch_bytes };
+    return plan->workshop.pool ? fl_note_overwriting(params->output, &plan->environment, err)
+                               : fl_fail_memory(err);
 }
 
 fl_status fl_plan_create(const fl_job *job, fl_purpose purpose, fl_plan **out, fl_error *err)
@@ -42,9 +47,6 @@ fl_status fl_plan_create(const fl_job *job, fl_purpose purpose, fl_plan **out, f
     fl_status status = prepare(plan, job, err);
     if (status == FL_OK && purpose == FL_TO_RUN && job->profiling != FL_PROFILE_OFF)
         status = fl_profile_create(job->profiling, &plan->environment.arena, &plan->environment.profile, err);
-    if (status == FL_OK)
-        status =
-            fl_note_overwriting(((const fl_job_params *)plan->job.params)->output, &plan->environment, err);
     if (status == FL_OK)
         status = fl_plan_lay_out(plan, purpose, err);
     fl_plan_deliver_warnings(plan);
