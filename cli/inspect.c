@@ -44,6 +44,14 @@ static fl_status read_head(const dataset *data, char **text, fl_error *err)
     return status;
 }
 
+static bool has_pictures(const census *all)
+{
+    for (size_t i = 0; i < all->feature_count; i++)
+        if (all->features[i]->images && all->features[i]->images->good > 0)
+            return true;
+    return false;
+}
+
 static fl_status inspect_dataset(const dataset *data, fl_error *err)
 {
     inspection found = { data, .has_stats = has_flag(data->given, "stats") };
@@ -61,6 +69,8 @@ static fl_status inspect_dataset(const dataset *data, fl_error *err)
         status = outline_dataset(data, &known, err);
     if (status == FL_OK)
         status = read_head(data, &head, err);
+    if (status == FL_OK && found.has_stats && !has_pictures(&found.all))
+        print_warning("--stats has found no image to measure", NULL);
     if (status == FL_OK) {
         found.head = head;
         found.bytes = total_bytes(&found.all);

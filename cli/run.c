@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -205,6 +206,13 @@ int run_and_report(const options *given, fl_status (*open)(const options *, fl_j
     return status == FL_OK ? EXIT_SUCCESS : report_failure(status, &err);
 }
 
+static bool is_same_file(const char *one, const char *other)
+{
+    struct stat a, b;
+    return one && stat(one, &a) == 0 && stat(other, &b) == 0 && S_ISREG(a.st_mode) && a.st_dev == b.st_dev &&
+           a.st_ino == b.st_ino;
+}
+
 static fl_status open_job_to_run(const options *given, fl_job **job, fl_error *err)
 {
     fl_status status = open_job(given, job, err);
@@ -213,6 +221,9 @@ static fl_status open_job_to_run(const options *given, fl_job **job, fl_error *e
 
 static int run(const options *given)
 {
+    const char *job = given->operands[0];
+    if (is_same_file(flag_text(given, "trace"), job) || is_same_file(flag_text(given, "save-state"), job))
+        return report_bad_usage("that would overwrite the job", job);
     return run_and_report(given, open_job_to_run, flag_number(given, "epochs", 1));
 }
 

@@ -144,7 +144,9 @@ static void check_row(const scanned_row *row, void *user)
     bool is_sound = true;
     for (size_t i = 0; i < row->count; i++)
         is_sound &= check_entry(self, &row->entries[i], where);
-    if (is_sound && self->data->image_column && (!image || image->length == 0)) {
+    const feature *usual = census_feature(self->first, self->data->image_column);
+    bool needs_image = usual ? 2 * usual->with_values >= self->first->rows : self->data->image_column != NULL;
+    if (is_sound && needs_image && (!image || image->length == 0)) {
         add_finding(&found->bad, where,
                     format_text("feature '%s' is missing, and the other records have their image there",
                                 self->data->image_column));

@@ -54,6 +54,8 @@ static fl_status use_records(dataset *data, fl_error *err)
     records_choose(&data->records);
     if (data->records.count == 0)
         return refuse_naming(err, "no TFRecord file matches ", data->given->operands[0], "; check the path");
+    if (data->is_whole)
+        records_warn_of_gaps(&data->records);
     char *files = records_as_yaml(&data->records);
     data->kind = copy_text("tfrecord");
     data->parameters = format_text("files: %s", files);
@@ -182,6 +184,7 @@ static fl_status use_folder(dataset *data, const char *path, fl_error *err)
     kind = kind ? kind : own ? own : "image_folder";
     if (strcmp(kind, "tfrecord") != 0 && strcmp(kind, "npy") != 0)
         return use(data, kind, "path: ", path, "");
+    data->is_whole = true;
     records_add_folder(&data->records, path, strcmp(kind, "tfrecord") == 0);
     return strcmp(kind, "npy") == 0 ? use_arrays(data) : use_records(data, err);
 }
@@ -194,8 +197,10 @@ fl_status dataset_find(const options *given, dataset *out, fl_error *err)
         struct stat status;
         bool exists = stat(path, &status) == 0;
         int number = errno;
-        if (!exists && number == ENOENT && records_add_shards(&out->records, path))
+        if (!exists && number == ENOENT && records_add_shards(&out->records, path)) {
+            out->is_whole = true;
             continue;
+        }
         if (!exists && (number != ENOENT || !strpbrk(path, "*?["))) {
             char cause[256];
             snprintf(cause, sizeof cause, ": %s; check the path", strerror(number));

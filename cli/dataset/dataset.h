@@ -20,10 +20,13 @@ typedef struct dataset {
     char *parameters;     /* The source's, as YAML without the braces. */
     record_files records; /* If they were named by PATH, and not by a job. */
     bool is_job;
+    bool is_whole; /* PATH stands for all the shards, and is no choice among them. */
 
     /* What the first rows tell. */
     bool has_examples;
-    char *images;                      /* A YAML list of the columns that must hold image files, or NULL. */
+    bool uses_schema; /* Records are read as a job reads them, since only their schema tells pixels from
+                         bytes. */
+    char *images;     /* A YAML list of the columns that must hold image files, or NULL. */
     char *image_column, *label_column; /* The main ones, or NULL. */
 } dataset;
 

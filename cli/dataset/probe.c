@@ -80,6 +80,26 @@ static bool are_examples(const census *first)
     return first->rows == 0;
 }
 
+static bool has_image(const dataset *data, const census *first)
+{
+    for (size_t i = 0; i < first->feature_count; i++)
+        if (image_score(data, first->features[i]) > 0)
+            return true;
+    return false;
+}
+
+/* Whatever fails here is no fault of the records, which could be read without it. */
+static void try_schema(dataset *data, census *first)
+{
+    census typed;
+    data->uses_schema = true;
+    data->uses_schema = census_take(data, (scan){ .limit = FIRST_ROWS }, &typed, &(fl_error){ 0 }) == FL_OK &&
+                        has_image(data, &typed);
+    census_free(data->uses_schema ? first : &typed);
+    if (data->uses_schema)
+        *first = typed;
+}
+
 fl_status dataset_open(const options *given, dataset *data, census *first, fl_error *err)
 {
     *first = (census){ 0 };
@@ -100,6 +120,8 @@ fl_status dataset_open(const options *given, dataset *data, census *first, fl_er
         census_free(first);
         status = census_take(data, (scan){ .limit = FIRST_ROWS }, first, err);
     }
+    if (status == FL_OK && data->has_examples && !has_image(data, first))
+        try_schema(data, first);
     choose_columns(data, first);
     return status;
 }

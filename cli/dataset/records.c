@@ -211,6 +211,32 @@ void records_choose(record_files *files)
         files->bytes += stat(files->paths[i], &status) == 0 ? status.st_size : 0;
 }
 
+void records_warn_of_gaps(const record_files *files)
+{
+    static const char digits[] = "0123456789", mark[] = "-of-";
+    for (size_t first = 0, count = 1; first < files->count; first += count) {
+        const char *path = files->paths[first], *total = strstr(basename(path), mark), *number = total;
+        while (number && number > path && isdigit((unsigned char)number[-1]))
+            number--;
+        count = 1;
+        if (number == total)
+            continue;
+        size_t stem = (size_t)(number - path);
+        for (; first + count < files->count; count++) {
+            const char *next = files->paths[first + count];
+            if (strncmp(next, path, stem) != 0 ||
+                strcmp(next + stem + strspn(next + stem, digits), total) != 0)
+                break;
+        }
+        unsigned long long wanted = strtoull(total + strlen(mark), NULL, 10);
+        if (count >= wanted)
+            continue;
+        fprintf(stderr, "feedline: warning: found only %zu of the %llu shards named like '", count, wanted);
+        put_escaped(stderr, path);
+        fputs("'; finish writing or copying them\n", stderr);
+    }
+}
+
 /* What the names share at the start and the end, around a star. NULL if that would match other files. */
 static char *common_pattern(const record_files *files)
 {

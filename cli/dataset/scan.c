@@ -100,7 +100,7 @@ static void visit_batch(const fl_batch *batch, const scan *how)
 static void put_source(FILE *out, const dataset *data)
 {
     fprintf(out, "{source: {%s: {%s%s}}", data->kind, data->parameters,
-            data->records.count ? ", raw: true" : "");
+            data->records.count && !data->uses_schema ? ", raw: true" : "");
 }
 
 static const char *truth(bool value)
@@ -117,8 +117,9 @@ static fl_status make_job(const dataset *data, const scan *how, fl_job **job, fl
     if (how->limit > 0)
         fprintf(out, "{take: %" PRId64 "}, ", how->limit);
     fprintf(out, "{examine: {example: %s, check: %s, moments: %s, values: %d%s%s}}, ",
-            truth(data->has_examples), truth(how->check), truth(how->moments), how->values ? VALUES_SHOWN : 0,
-            data->images ? ", images: " : "", data->images ? data->images : "");
+            truth(data->has_examples && !data->uses_schema), truth(how->check), truth(how->moments),
+            how->values ? VALUES_SHOWN : 0, data->images ? ", images: " : "",
+            data->images ? data->images : "");
     fprintf(out, "{batch: {batch_size: %d, ragged: %s}}]}", BATCH_ROWS, table_columns);
     close_text(out);
     fl_status status = fl_job_parse(text, job, err);

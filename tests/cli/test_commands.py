@@ -56,6 +56,13 @@ def test_bad_usage_exits_with_2(feedline, arguments, expected):
     assert expected in result.stderr
 
 
+@pytest.mark.parametrize("option", ["--trace", "--save-state"])
+def test_a_slip_does_not_overwrite_the_job(feedline, job, option):
+    text = job.read_text()
+    assert "overwrite the job" in feedline.failure(job, option, job.name, status=2)
+    assert job.read_text() == text
+
+
 def test_each_command_has_help_with_an_example(feedline):
     commands = re.findall(r"^  (\w+)", feedline.call("feedline", "--help").stdout, re.MULTILINE)
     assert {"run", "explain", "ops"} <= set(commands)

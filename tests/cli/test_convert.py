@@ -172,3 +172,11 @@ def test_what_would_go_wrong_is_refused(feedline, words, status, expected):
     before = set(feedline.folder.glob("[!u]*/**/*"))
     assert expected in convert(feedline, *words, status=status).stderr
     assert set(feedline.folder.glob("[!u]*/**/*")) == before and not list(feedline.folder.glob("out*"))
+
+
+def test_control_characters_are_escaped(feedline):
+    put_files(feedline.folder / "in", {"a/\x1b[2J.png": encoded(noise(0), "PNG"), "a/\x1b.jpg": b"junk"})
+    result = convert(feedline, "in", "\x1bout", "--to", "image_folder", "--quality", 9, "--skip-bad")
+    assert "\x1b" not in result.stderr and result.stderr.count("\\x1b") == 2
+    assert "\x1b" not in convert(feedline, "in", "\x1bout", "--print-job").stdout
+    assert "\x1b" not in convert(feedline, "in", "\x1bout", "--to", "image_folder", status=1).stderr

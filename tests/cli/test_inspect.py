@@ -225,3 +225,29 @@ def test_written_records_keep_their_class_names_and_get_a_working_job(feedline, 
     )
     assert report(feedline, "inspect", "out")["classes"] == report(feedline, "inspect", "data")["classes"]
     assert feedline.run(feedline.call("feedline", "init", "out").stdout)[0]["samples"] == len(files)
+
+
+def test_written_pixels_are_seen_as_images_by_every_command(feedline, tmp_path):
+    pixels = np.stack([noise(seed, 12, 10) for seed in range(5)])
+    np.save(tmp_path / "x.npy", pixels)
+    feedline.run({"source": {"npy": {"columns": {"x": "x.npy"}}}, "output": {"tfrecord": "out/a"}})
+    (images,) = report(feedline, "inspect", "out/a", "--stats")["images"]
+    assert images["mean"] == pytest.approx(pixels.mean((0, 1, 2)))
+    assert report(feedline, "verify", "out")["rows"] == 5
+    assert "random_crop" in (job := feedline.call("feedline", "init", "out").stdout)
+    assert feedline.run(job)[0]["samples"] == 5
+    report(feedline, "convert", "out", "back")
+    np.testing.assert_array_equal([Image.open(file) for file in sorted(tmp_path.glob("back/*.png"))], pixels)
+
+
+def test_missing_shards_and_stats_without_images_are_warned_of(feedline, tmp_path):
+    np.save(tmp_path / "x.npy", np.arange(6))
+    for stem in ("a", "ab"):
+        output = {"tfrecord": {"path": f"out/{stem}", "shards": 3}}
+        feedline.run({"source": {"npy": {"columns": {"x": "x.npy"}}}, "output": output})
+    assert feedline.call("feedline", "verify", "out").stderr == ""
+    (tmp_path / "out/a-00001-of-00003.tfrecord").unlink()
+    for path in ("out", "out/a"):
+        assert "only 2 of the 3 shards named like 'out/a-" in feedline.call("feedline", "verify", path).stderr
+    assert feedline.call("feedline", "verify", "out/a-00000-*").stderr == ""
+    assert "no image to measure" in feedline.call("feedline", "inspect", "out/ab", "--stats").stderr

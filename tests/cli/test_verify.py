@@ -154,3 +154,8 @@ def test_a_list_has_its_masks_checked_too(feedline, tmp_path):
     )
     (bad,) = report(feedline, "verify", "l.csv", status=1)["bad"]
     assert "line 3" in bad["path"] and bad["cause"].startswith("mask: the PNG is truncated")
+
+
+def test_an_image_that_few_records_have_is_not_missed(feedline, tmp_path):
+    write_records(tmp_path / "d", [example({"image/encoded": PNG}), example({"n": 1}), example({"n": 2})])
+    assert report(feedline, "verify", "d")["bad"] == []

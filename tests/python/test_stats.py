@@ -29,7 +29,7 @@ def test_it_gives_what_the_command_does(feedline):
     assert ours["profile"].keys() == theirs["profile"].keys()
     # Python prefetches into a third epoch.
     for mine, other in zip(outline(ours["profile"]), outline(theirs["profile"]), strict=True):
-        assert mine.pop("calls") >= other.pop("calls") / 2 and mine == other
+        assert mine.pop("calls") >= other.pop("calls") and mine == other
 
 
 def test_a_slow_function_is_named_while_the_loop_runs():
