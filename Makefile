@@ -69,9 +69,10 @@ lint format: ggml
 	@cmake -S . -B build -DFEEDLINE_TESTS=ON -DFEEDLINE_PYTHON=ON -DFEEDLINE_GGML="$(GGML)" --log-level=WARNING
 	scripts/lint.sh $@ "$(VENV)/bin"
 
-bench: all
+bench: test-tools
 	@scripts/install_packages.sh bench
-	python3 bench/compare.py "$$DATA" --tools "$(TOOLS)"
+	@$(call build,build) && cmake --build build --target bench_floors bench_slow_open
+	"$(VENV)/bin/python" bench/compare.py "$$DATA" --tools "$(TOOLS)"
 
 wheel:
 	@scripts/install_packages.sh build python

@@ -1,12 +1,33 @@
 """What all the peers share."""
 
 import itertools
+import math
 import random
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-BATCH = 64
+# Each workload's files, within the corpus.
+INPUTS = {
+    "train": "jpeg/*/*",
+    "train_tfrecord": "tfrecord/*",
+    "eval": "jpeg/*/*",
+    "cached": "jpeg/*/*",
+    "hits": "jpeg/*/*",
+    "records": "records/*",
+    "records_shuffled": "records/*",
+    "records_gzip": "records_gzip/*",
+    "png": "png/*/*",
+    "tiny": "tiny/*/*",
+    "large": "large/*/*",
+    "recipe": "jpeg/*/*",
+    "dino": "jpeg/*/*",
+}
+RANDOM_CROP = ("train", "train_tfrecord", "cached")
+BATCH, RECORD_BATCH, SHUFFLE_BUFFER = 64, 1024, 10_000
+SIZE, SHORT = 224, 256
+AREA, RATIO = (0.08, 1.0), (3 / 4, 4 / 3)
 MEAN, STD = (123.675, 116.28, 103.53), (58.395, 57.12, 57.375)
 SCALE, BIAS = [1 / s for s in STD], [-m / s for m, s in zip(MEAN, STD, strict=True)]
 
@@ -25,3 +46,31 @@ def index_batches(count: int, shuffle: bool) -> Iterator[list[int]]:
     stream = itertools.chain.from_iterable(epochs)
     while True:
         yield list(itertools.islice(stream, BATCH))
+
+
+def random_box(height: int, width: int) -> tuple[slice, slice]:
+    """RandomResizedCrop's rule: ten tries, then the largest centered box of an allowed ratio."""
+    for _ in range(10):
+        area = height * width * random.uniform(*AREA)
+        ratio = math.exp(random.uniform(*map(math.log, RATIO)))
+        h, w = round(math.sqrt(area / ratio)), round(math.sqrt(area * ratio))
+        if 0 < h <= height and 0 < w <= width:
+            y, x = random.randint(0, height - h), random.randint(0, width - w)
+            return slice(y, y + h), slice(x, x + w)
+    h, w = min(height, round(width / RATIO[0])), min(width, round(height * RATIO[1]))
+    return center_box(height, width, h, w)
+
+
+def center_box(height: int, width: int, h: int = SIZE, w: int = SIZE) -> tuple[slice, slice]:
+    y, x = (height - h) // 2, (width - w) // 2
+    return slice(y, y + h), slice(x, x + w)
+
+
+def ahead(work: Callable[[Any], Any], items: Iterator[Any], workers: int) -> Iterator[Any]:
+    """map() on threads, with two results in flight for each."""
+    pool = ThreadPoolExecutor(workers)
+    jobs = (pool.submit(work, item) for item in items)
+    pending = list(itertools.islice(jobs, 2 * workers))
+    for job in jobs:
+        pending.append(job)
+        yield pending.pop(0).result()

@@ -9,6 +9,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from common import SHORT, SHUFFLE_BUFFER, Pipeline
+
 ROOT = Path(__file__).resolve().parents[1]
 BUILD = Path(os.environ.get("FEEDLINE_BUILD", ROOT / "build"))
 FL_END, FL_STAT_SAMPLES = 1, 0
@@ -28,21 +30,52 @@ source: {tfrecord: {}}
 stages:
   - batch: 1024
 """
+TINY = """\
+source: {image_folder: {}}
+shuffle: true
+stages:
+  - decode
+  - cache
+  - random_crop: {size: 32, padding: 4}
+  - random_horizontal_flip
+  - normalize: {mean: [123.675, 116.28, 103.53], std: [58.395, 57.12, 57.375]}
+  - hwc2chw
+  - batch: 64
+"""
 READY_JOBS = {
     "train": "imagenet_train",
     "train_tfrecord": "imagenet_tfrecord",
     "eval": "imagenet_eval",
     "png": "imagenet_eval",
+    "large": "imagenet_eval",
     "cached": "imagenet_train_cached",
     "recipe": "imagenet_trivial_augment",
     "dino": "dino_multi_crop",
 }
 
 
+Edit = tuple[str, str]
+WINDOW = f"shuffle: {{buffer_size: {SHUFFLE_BUFFER}}}"
+EDITS = {
+    "large": ("- decode\n", f"- decode: {{min_size: {SHORT}}}\n"),
+    "records_shuffled": ("stages:\n", f"stages:\n  - {WINDOW}\n"),
+}
+NO_ANTIALIAS = ("size: 224, antialias: true", "size: 224")
+WHOLE_SHUFFLE = (WINDOW, "shuffle")
+
+
+def edited(text: str, edit: Edit | None) -> str:
+    if edit and edit[0] not in text:
+        raise ValueError(f"the job has no {edit[0]!r}")
+    return text.replace(*edit) if edit else text
+
+
 def job_text(workload: str) -> str:
     if workload in READY_JOBS:
-        return (ROOT / "configs" / f"{READY_JOBS[workload]}.yaml").read_text()
-    return HITS if workload == "hits" else RECORDS
+        text = (ROOT / "configs" / f"{READY_JOBS[workload]}.yaml").read_text()
+    else:
+        text = {"hits": HITS, "tiny": TINY}.get(workload, RECORDS)
+    return edited(text, EDITS.get(workload))
 
 
 def start_server() -> None:
@@ -83,18 +116,18 @@ def batches(
         library.fl_iterator_free(iterator)
 
 
-def feedline(workload: str, files: list[str], workers: int) -> tuple[str, Iterator[Any]]:
+def feedline(workload: str, files: list[str], workers: int, edit: Edit | None = None) -> Pipeline:
     library = ctypes.CDLL(str(BUILD / "lib" / "libfeedline.so"))
     library.fl_version.restype = ctypes.c_char_p
     library.fl_iterator_statistic.restype = ctypes.c_int64
-    text, folder = job_text(workload), Path(files[0]).parent
+    text, folder = edited(job_text(workload), edit), Path(files[0]).parent
     setting = ("source.image_folder.path", folder.parent)
     if "record" in workload:
         setting = ("source.tfrecord.files", folder / "*")
-    if workload in ("cached", "hits"):
+    if workload in ("cached", "hits", "tiny"):
         start_server()
         for _ in batches(library, text, setting, workers, epochs=1):
             pass
     # Like the peers, it runs one endless epoch of full batches.
-    endless = text.replace("  - batch:", "  - repeat\n  - batch:")
+    endless = edited(text, ("  - batch:", "  - repeat\n  - batch:"))
     return f"feedline {library.fl_version().decode()}", batches(library, endless, setting, workers, epochs=1)

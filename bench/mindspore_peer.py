@@ -8,10 +8,19 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from common import BATCH, MEAN, STD, Pipeline
+from common import BATCH, MEAN, RECORD_BATCH, SHORT, SHUFFLE_BUFFER, SIZE, STD, Pipeline
 
-MINDSPORE_WORKLOADS = ("train", "train_tfrecord", "eval", "png", "cached", "hits", "records", "records_gzip")
-RECORD_BATCH, SIZE, SHORT = 1024, 224, 256
+MINDSPORE_WORKLOADS = (
+    "train",
+    "train_tfrecord",
+    "eval",
+    "png",
+    "cached",
+    "hits",
+    "records",
+    "records_shuffled",
+    "records_gzip",
+)
 
 
 def start_cache(ds: Any) -> Any:
@@ -29,9 +38,12 @@ def start_cache(ds: Any) -> Any:
     return ds.DatasetCache(int(admin("-g").split()[-1]), port=port, prefetch_size=2 * BATCH)
 
 
-def records(ds: Any, files: list[str], is_gzip: bool) -> Any:
+def records(ds: Any, workload: str, files: list[str]) -> Any:
     ds.config.set_prefetch_size(RECORD_BATCH)  # It counts rows, and short queues make the threads wait.
-    rows = ds.TFRecordDataset(files, shuffle=False, compression_type="GZIP" if is_gzip else None)
+    rows = ds.TFRecordDataset(
+        files, shuffle=False, compression_type="GZIP" if workload == "records_gzip" else None
+    )
+    rows = rows.shuffle(SHUFFLE_BUFFER) if workload == "records_shuffled" else rows
     return rows.repeat().batch(RECORD_BATCH)
 
 
@@ -66,5 +78,5 @@ def mindspore(workload: str, files: list[str], workers: int) -> Pipeline:
 
     ds.config.set_num_parallel_workers(workers)
     is_records = workload.startswith("records")
-    data = records(ds, files, workload == "records_gzip") if is_records else images(ds, workload, files)
+    data = (records if is_records else images)(ds, workload, files)
     return f"mindspore {mindspore.__version__}", data.create_tuple_iterator(num_epochs=1, output_numpy=True)

@@ -20,7 +20,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from common import MEAN, STD
-from compare import python_with
+from environments import TOOLS, python_with
 from feedline_peer import BUILD
 from peers import keep_freed_memory
 from torch_parts import torch_decoder
@@ -176,7 +176,7 @@ def table_row(case: Case, forms: dict[str, list[Any]], folder: Path, budget: flo
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("photos", type=Path, help="a folder of JPEG photographs, at any depth")
-    parser.add_argument("--tools", type=Path, default=Path.home() / ".cache" / "feedline-dev")
+    parser.add_argument("--tools", type=Path, default=TOOLS)
     parser.add_argument(
         "--only", default="", help="time only the ops that have this in their name or arguments"
     )

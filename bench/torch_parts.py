@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from common import BIAS, SCALE, index_batches
+from common import BIAS, SCALE, SHORT, index_batches
 
 Step = Callable[[Any], Any]
 
@@ -17,7 +17,7 @@ def torch_version(pil: bool) -> str:
     return f"{version}, pillow {PIL.__version__}" if pil else version
 
 
-def torch_decoder(pil: bool, png: bool = False) -> Step:
+def torch_decoder(pil: bool, png: bool = False, draft: bool = False) -> Step:
     """It also keeps torch to one thread, before any image is decoded."""
     import PIL.Image
     import torch
@@ -26,6 +26,8 @@ def torch_decoder(pil: bool, png: bool = False) -> Step:
     def decode(path: str) -> Any:
         if pil:
             image = PIL.Image.open(path)
+            if draft:
+                image.draft(None, (SHORT, SHORT))
             return image if image.mode == "RGB" else image.convert("RGB")
         decoder = io.decode_png if png else io.decode_jpeg
         return decoder(io.read_file(path), mode=io.ImageReadMode.RGB)

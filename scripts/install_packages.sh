@@ -30,8 +30,8 @@ engines dataset-fashion-mnist test -d /usr/share/datasets/fashion-mnist
 lint  clang-format    command -v clang-format
 lint  clang-tidy      command -v clang-tidy
 lint  git             command -v git
+bench g++             command -v g++
 bench time            test -x /usr/bin/time
-bench python3         command -v python3
 END
 }
 
