@@ -41,8 +41,10 @@ static fl_status settle_scalars(fl_record_index *index, fl_schema *schema, fl_ar
     for (int i = 0; i < count && status == FL_OK; i++) {
         const fl_feature_facts *facts = &survey.features[i];
         fl_type *type = &schema->columns[fl_schema_slot(schema, names[i])].type;
-        bool counts_bytes = facts->kind == FL_LIST_BYTES && type->dtype != FL_STRING;
-        if (!(counts_bytes ? facts->is_ever_not_one_byte : facts->is_ever_not_one_value))
+        /* As in MindSpore, a string's bytes have a dimension even if there is only one. */
+        if (facts->kind == FL_LIST_BYTES && type->dtype != FL_STRING)
+            *type = (fl_type){ type->dtype, 1, { FL_ANY_SIZE } };
+        else if (!facts->is_ever_not_one_value)
             type->rank = 0;
     }
     return status;

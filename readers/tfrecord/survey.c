@@ -60,7 +60,6 @@ static void note_list(surveyor *s, int number, const fl_list *list)
 {
     fl_feature_facts *facts = &s->survey.features[number];
     size_t count = fl_list_count(list);
-    size_t bytes = list->kind == FL_LIST_BYTES ? fl_list_string_sizes(list->values).total : 0;
     s->unseen -= number < s->wanted && !facts->is_seen;
     s->valueless -= number < s->wanted && !facts->has_values && count > 0;
     s->kindless -= is_column(s, number) && facts->kind == FL_LIST_UNSET && list->kind != FL_LIST_UNSET;
@@ -70,7 +69,6 @@ static void note_list(surveyor *s, int number, const fl_list *list)
     facts->is_seen = true;
     facts->has_values |= count > 0;
     facts->is_ever_not_one_value |= count != 1;
-    facts->is_ever_not_one_byte |= bytes != 1;
 }
 
 typedef struct named_list {

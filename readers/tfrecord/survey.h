@@ -9,7 +9,7 @@ typedef struct fl_feature_facts {
     fl_list_kind kind; /* The first that came with values, or else the first that came at all. */
     bool is_seen, has_values;
     bool has_steps; /* It is a feature list of a SequenceExample. */
-    bool is_ever_not_one_value, is_ever_not_one_byte;
+    bool is_ever_not_one_value;
 } fl_feature_facts;
 
 typedef struct fl_survey {

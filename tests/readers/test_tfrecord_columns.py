@@ -188,8 +188,9 @@ def test_large_strings_reach_their_batch(feedline, tmp_path):
 
 def test_a_schema_casts_and_shapes(feedline, tmp_path, with_schema):
     record = {"n": 300, "box": [1.5, 2.5, -3.5, 4.0], "words": ["a", "", "ccc"], "one": "hi", "many": [1, 2]}
-    write_examples(tmp_path / "data", [record])
+    write_examples(tmp_path / "data", [{**record, "byte": "A"}])
     columns = {
+        "byte": {"type": "uint8", "rank": 0},
         "n": {"type": "uint8", "rank": 0},
         "box": {"type": "float16", "rank": 2, "shape": [-1, 2]},
         "words": {"type": "string", "rank": 1},
@@ -197,6 +198,7 @@ def test_a_schema_casts_and_shapes(feedline, tmp_path, with_schema):
         "many": {"type": "float64", "rank": 0},
     }
     expected = {
+        "byte": np.array([65], np.uint8),
         "n": np.array(44, np.uint8),
         "box": np.array([[1.5, 2.5], [-3.5, 4]], np.float16),
         "words": np.array([b"a", b"", b"ccc"]),
