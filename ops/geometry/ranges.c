@@ -1,5 +1,7 @@
 #include "ops/geometry/ranges.h"
 
+const char *const fl_resample_names[] = { FL_BASIC_INTERPOLATIONS, NULL };
+
 fl_interpolation fl_resample_chosen(int resample)
 {
     fl_interpolation interpolation = fl_filter_chosen(resample, false).interpolation;

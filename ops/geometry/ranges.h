@@ -13,12 +13,14 @@
 
 /* An int field named `resample`. */
 #define FL_RESAMPLE_PARAM(type)                                                                              \
-    FL_PARAM(CHOICE, type, resample, .preset = "nearest", .choices = fl_interpolation_names,                 \
+    FL_PARAM(CHOICE, type, resample, .preset = "nearest", .choices = fl_resample_names,                      \
              .help = "The filter. bilinear and bicubic are other names for linear and cubic, and area acts " \
                      "as linear, as in OpenCV.")
 
 #define FL_WARP_FILL_PARAM(type)                                                                             \
     FL_FILL_PARAM(type, "For the area that the image leaves bare: one value, or one for each channel.")
+
+extern const char *const fl_resample_names[];
 
 fl_interpolation fl_resample_chosen(int resample);
 

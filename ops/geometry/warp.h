@@ -9,7 +9,7 @@
 typedef struct fl_warping {
     fl_affine inverse;              /* From the output to the source; see fl_motion_inverse(). */
     fl_extent size;                 /* Of the output. */
-    fl_interpolation interpolation; /* Not FL_AREA. */
+    fl_interpolation interpolation; /* FL_NEAREST, FL_LINEAR or FL_CUBIC. */
     fl_ints fill;                   /* For pixels whose centres come from outside the source. */
 } fl_warping;
 

@@ -2,15 +2,13 @@
 
 #include "core/tensor.h"
 
-const char *const fl_interpolation_names[] = { "nearest",  "linear",  "cubic", "area",
-                                               "bilinear", "bicubic", NULL };
+const char *const fl_interpolation_names[] = { FL_BASIC_INTERPOLATIONS, "lanczos", NULL };
 
 fl_filter fl_filter_chosen(int interpolation, bool antialias)
 {
-    static const fl_interpolation by_name[] = {
-        FL_NEAREST, FL_LINEAR, FL_CUBIC, FL_AREA, FL_LINEAR, FL_CUBIC
-    };
-    return (fl_filter){ by_name[interpolation], antialias };
+    static const fl_interpolation by_name[] = { FL_NEAREST, FL_LINEAR, FL_CUBIC,  FL_AREA,
+                                                FL_LINEAR,  FL_CUBIC,  FL_LANCZOS };
+    return (fl_filter){ by_name[interpolation], antialias || by_name[interpolation] == FL_LANCZOS };
 }
 
 /* In float32 and in this order, as MindSpore does it: exact arithmetic would sometimes give one more. */

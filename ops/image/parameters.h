@@ -12,13 +12,17 @@
 /* An int field named `interpolation`. */
 #define FL_INTERPOLATION_PARAM(type)                                                                         \
     FL_PARAM(CHOICE, type, interpolation, .preset = "linear", .choices = fl_interpolation_names,             \
-             .help = "The filter. bilinear and bicubic are other names for linear and cubic.")
+             .help = "The filter. bilinear and bicubic are other names for linear and cubic. lanczos "       \
+                     "always antialiases.")
 
 /* A bool field named `antialias`. */
 #define FL_ANTIALIAS_PARAM(type)                                                                             \
     FL_PARAM(BOOL, type, antialias, .preset = "false",                                                       \
              .help = "true matches Pillow and torchvision, which widen the filter when shrinking. "          \
                      "false matches OpenCV and MindSpore.")
+
+/* The names that warps take too, in the order that fl_filter_chosen() numbers them. */
+#define FL_BASIC_INTERPOLATIONS "nearest", "linear", "cubic", "area", "bilinear", "bicubic"
 
 extern const char *const fl_interpolation_names[];
 

@@ -42,9 +42,24 @@ static inline double cubic(double distance, double a)
     return x < 1 ? ((a + 2) * x - (a + 3)) * x * x + 1 : x < 2 ? (((x - 5) * x + 8) * x - 4) * a : 0;
 }
 
+/* sin(pi x) / (pi x), by series because libm's last bits vary. */
+static double sinc(double x)
+{
+    int whole = floor_of(x + 0.5);
+    double rest = (x - whole) * M_PI, sum = 1;
+    for (int n = 20; n > 0; n -= 2)
+        sum = 1 - sum * rest * rest / (n * (n + 1));
+    return whole == 0 ? sum : (whole & 1 ? -sum : sum) * (x - whole) / x;
+}
+
+static inline double lanczos(double distance)
+{
+    return fabs(distance) < 3 ? sinc(distance) * sinc(distance / 3) : 0;
+}
+
 static double radius_of(fl_interpolation curve)
 {
-    return curve == FL_CUBIC ? 2 : curve == FL_LINEAR ? 1 : 0.5;
+    return curve == FL_LANCZOS ? 3 : curve == FL_CUBIC ? 2 : curve == FL_LINEAR ? 1 : 0.5;
 }
 
 static inline double centre_of(const line_plan *line, int output)
@@ -127,6 +142,9 @@ static void weigh_stretched(double *restrict weights, const fl_axis *axis, line_
     else if (line.curve == FL_CUBIC)
         for (int i = 0; i < axis->count; i++)
             weights[i] = cubic(weights[i], -0.5);
+    else if (line.curve == FL_LANCZOS)
+        for (int i = 0; i < axis->count; i++)
+            weights[i] = lanczos(weights[i]);
     else
         for (int i = 0; i < axis->count; i++)
             weights[i] = weights[i] > -0.5 && weights[i] <= 0.5;

@@ -8,7 +8,8 @@ typedef enum fl_interpolation {
     FL_NEAREST,
     FL_LINEAR,
     FL_CUBIC,
-    FL_AREA
+    FL_AREA,
+    FL_LANCZOS /* Only with `antialias`. */
 } fl_interpolation;
 
 typedef struct fl_filter {

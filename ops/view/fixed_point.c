@@ -15,15 +15,15 @@ enum {
 };
 
 /*
- * Pillow rounds and clamps between the passes, and a cubic's second pass amplifies any difference there. The
- * only way to stay within one level is to do the same, with all 22 bits of Pillow's weights.
+ * Pillow rounds and clamps between the passes, and a curve with negative lobes amplifies any difference
+ * there. The only way to stay within one level is to do the same, with all 22 bits of Pillow's weights.
  */
 static bool needs_low_bits(const fl_resampling *resampling)
 {
     fl_filter filter = resampling->filter;
     bool averages_all =
         filter.interpolation != FL_NEAREST && (filter.antialias || filter.interpolation == FL_AREA);
-    return averages_all && (filter.interpolation == FL_CUBIC ||
+    return averages_all && (filter.interpolation == FL_CUBIC || filter.interpolation == FL_LANCZOS ||
                             resampling->from.height > MOST_COARSE_REDUCTION * resampling->to.height ||
                             resampling->from.width > MOST_COARSE_REDUCTION * resampling->to.width);
 }

@@ -175,11 +175,8 @@ class Op:
     def _name_pillow_filters(self, arguments: dict[str, Table]) -> None:
         if self._parameters.get("interpolation") == "pilcubic" and "antialias" in arguments:
             self._parameters.update(interpolation="cubic", antialias=True)
-        if "antialias" in (self._parameters.get("interpolation"), self._parameters.get("resample")):
-            raise ValueError(
-                "Inter.ANTIALIAS is Lanczos, which feedline lacks; the nearest is Inter.BICUBIC with "
-                "antialias=True"
-            )
+        if self._parameters.get("interpolation") == "antialias" and "antialias" in arguments:
+            self._parameters["interpolation"] = "lanczos"
 
     def _check(self) -> None:
         """Plan it on columns of any type, so that arguments are refused where they are written."""

@@ -13,7 +13,7 @@ __all__ = ["AutoAugmentPolicy", "Border", "Decode", "ImageBatchFormat", "Inter",
 
 
 class Inter(IntEnum):
-    """Filters for resizing. PILCUBIC is cubic with antialiasing."""
+    """Filters for resizing. ANTIALIAS is Lanczos, and PILCUBIC is cubic with antialiasing."""
 
     NEAREST = 0
     ANTIALIAS = 1

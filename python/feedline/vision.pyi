@@ -20,7 +20,8 @@ class Resize(Op):
 
     Args:
         size: [height, width], or one number for the shorter side, keeping the proportions.
-        interpolation: The filter. bilinear and bicubic are other names for linear and cubic.
+        interpolation: The filter. bilinear and bicubic are other names for linear and cubic. lanczos
+            always antialiases.
         antialias: true matches Pillow and torchvision, which widen the filter when shrinking. false
             matches OpenCV and MindSpore.
         masks: Columns of the image's size that move with it, by nearest-neighbour sampling.
@@ -125,7 +126,8 @@ class RandomResizedCrop(Op):
         size: Of the output: [height, width], or one number for a square.
         scale: The range of the crop's share of the image's area, drawn uniformly.
         ratio: The range of its width over its height, drawn log-uniformly.
-        interpolation: The filter. bilinear and bicubic are other names for linear and cubic.
+        interpolation: The filter. bilinear and bicubic are other names for linear and cubic. lanczos
+            always antialiases.
         max_attempts: Draws that may fail to fit the image before a centred crop is taken.
         antialias: true matches Pillow and torchvision, which widen the filter when shrinking. false
             matches OpenCV and MindSpore.
@@ -157,7 +159,8 @@ class RandomCropDecodeResize(Op):
         size: Of the output: [height, width], or one number for a square.
         scale: The range of the crop's share of the image's area, drawn uniformly.
         ratio: The range of its width over its height, drawn log-uniformly.
-        interpolation: The filter. bilinear and bicubic are other names for linear and cubic.
+        interpolation: The filter. bilinear and bicubic are other names for linear and cubic. lanczos
+            always antialiases.
         max_attempts: Draws that may fail to fit the image before a centred crop is taken.
         antialias: true matches Pillow and torchvision, which widen the filter when shrinking. false
             matches OpenCV and MindSpore.
@@ -459,7 +462,8 @@ class RandomResize(Op):
         min_size: Instead of `size`: the least length of the shorter side, which is drawn uniformly, as
             in torchvision.
         max_size: The greatest length of the shorter side, inclusive.
-        interpolation: The filter. bilinear and bicubic are other names for linear and cubic.
+        interpolation: The filter. bilinear and bicubic are other names for linear and cubic. lanczos
+            always antialiases.
         antialias: true matches Pillow and torchvision, which widen the filter when shrinking. false
             matches OpenCV and MindSpore.
         masks: Columns of the image's size that move with it, by nearest-neighbour sampling.

@@ -55,7 +55,8 @@ static void compare_resampling(const fl_kernel_set *reference, const fl_kernel_s
 {
     fl_extent to = { between(1, 8), between(1, 100) };
     int most_reduction = trial % 8 ? 3 : 24, channels = trial % 2 ? 3 : between(1, 5);
-    fl_resampling resampling = { { (fl_interpolation)between(FL_NEAREST, FL_AREA), between(0, 1) },
+    fl_interpolation interpolation = (fl_interpolation)between(FL_NEAREST, FL_LANCZOS);
+    fl_resampling resampling = { { interpolation, interpolation == FL_LANCZOS || between(0, 1) },
                                  { between(1, (int)to.height * most_reduction),
                                    between(1, (int)to.width * most_reduction) },
                                  to };

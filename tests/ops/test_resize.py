@@ -11,9 +11,11 @@ MODES = {
     "linear": (cv2.INTER_LINEAR, Image.Resampling.BILINEAR),
     "cubic": (cv2.INTER_CUBIC, Image.Resampling.BICUBIC),
     "area": (cv2.INTER_AREA, Image.Resampling.BOX),
+    "lanczos": (None, Image.Resampling.LANCZOS),
 }
 every_filter = pytest.mark.parametrize(
-    ("mode", "antialias"), [(mode, antialias) for mode in MODES for antialias in (False, True)]
+    ("mode", "antialias"),
+    [(mode, antialias) for mode in MODES for antialias in (False, True) if antialias or mode != "lanczos"],
 )
 
 
@@ -38,7 +40,7 @@ def reference(image, height, width, mode, antialias):
 def assert_close(actual, image, mode, antialias):
     expected = reference(image, *actual.shape[:2], mode, antialias)
     assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
-    exact = mode == "nearest" or (mode == "cubic" and antialias)
+    exact = mode == "nearest" or (mode in ("cubic", "lanczos") and antialias)
     assert np.abs(actual.astype(np.int16) - expected).max() <= (0 if exact else 1)
 
 
