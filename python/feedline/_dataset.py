@@ -432,9 +432,9 @@ class Dataset(Consumable):
 
     def to_mindspore(self) -> Any:
         """A real mindspore.dataset.Dataset, as sink mode needs."""
-        from ._mindspore import to_dataset
+        from ._mindspore import Converted
 
-        return to_dataset(self)
+        return Converted(self)
 
     def _unbatched(self, whole: bool) -> Dataset:
         """Its rows; if `whole`, those of all ranks."""

@@ -26,13 +26,13 @@ def to_tensor(column: Column) -> Any:
 
 class _Source:
     def __init__(self, data: Dataset) -> None:
-        self._data = data
+        self.data = data
 
     def __iter__(self) -> Iterator[tuple[_arrays.Array, ...]]:
-        return map(tuple, self._data)
+        return map(tuple, self.data)
 
     def __len__(self) -> int:
-        return len(self._data)
+        return len(self.data)
 
     def __deepcopy__(self, memo: Any) -> _Source:
         """MindSpore copies a pipeline for each iterator, and a copy would start from the same epoch every
@@ -41,11 +41,25 @@ class _Source:
         return self
 
 
-def to_dataset(data: Dataset) -> Any:
-    return mindspore.dataset.GeneratorDataset(
-        _Source(data),
-        data.get_col_names(),
-        shuffle=False,
-        num_parallel_workers=1,
-        python_multiprocessing=False,
-    )
+class Converted(mindspore.dataset.GeneratorDataset):
+    """MindSpore would take each batch for a row, and would use an epoch to look at the first."""
+
+    def __init__(self, data: Dataset) -> None:
+        source = _Source(data)
+        super().__init__(source, data.get_col_names(), shuffle=False, python_multiprocessing=False)
+        self._feedline = source
+
+    def get_batch_size(self) -> int:
+        return self._feedline.data.get_batch_size()
+
+    def num_classes(self) -> int | None:
+        return self._feedline.data.num_classes()
+
+    def get_class_indexing(self) -> dict[str, int]:
+        return self._feedline.data.get_class_indexing()
+
+    def output_shapes(self, estimate: bool = False) -> list[list[Any]]:
+        return self._feedline.data.output_shapes(estimate)
+
+    def output_types(self) -> list[Any]:
+        return self._feedline.data.output_types()
