@@ -102,10 +102,11 @@ fl_probe *fl_probe_for_run(fl_probe *probe, bool is_rare)
 {
     if (!probe || !probe->profile->samples)
         return probe;
-    uint64_t weight = is_rare ? 1 : FL_MIN(probe->runs++ / RUNS_PER_THINNING + 1, MOST_WEIGHT);
+    uint64_t run = probe->runs++;
+    uint64_t weight = is_rare ? 1 : FL_MIN(run / RUNS_PER_THINNING + 1, MOST_WEIGHT);
     probe->weight = (int64_t)weight;
     /* Steps of the golden ratio are spread evenly, and fall in with no batch's rhythm. */
-    return probe->runs * UINT64_C(0x9e3779b97f4a7c15) <= UINT64_MAX / weight ? probe : NULL;
+    return run * UINT64_C(0x9e3779b97f4a7c15) <= UINT64_MAX / weight ? probe : NULL;
 }
 
 static void add_event(fl_profile *profile, const fl_timed_stage *stage, int thread, int64_t start,

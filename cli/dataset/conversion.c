@@ -102,6 +102,10 @@ static fl_status study(conversion *self, const options *source, fl_error *err)
     if (self->data.is_job)
         return refuse(err, "convert takes a dataset, not the job ", source->operands[0],
                       "; give that an `output`, and run it");
+    if (dataset_has_parts(&self->data))
+        print_warning("training and test rows are written together; to choose, save the job from --print-job "
+                      "and give its source a `usage`",
+                      NULL);
     status = choose_output(self, err);
     /* Any record may be the one that a copy would flatten. */
     if (status == FL_OK && self->from_records && self->to_records) {

@@ -27,6 +27,11 @@ bool dataset_is(const dataset *data, const char *kind)
     return strcmp(data->kind, kind) == 0;
 }
 
+bool dataset_has_parts(const dataset *data)
+{
+    return dataset_is(data, "mnist") || dataset_is(data, "cifar10") || dataset_is(data, "cifar100");
+}
+
 fl_status refuse_naming(fl_error *err, const char *before, const char *name, const char *after)
 {
     char *text;

@@ -95,8 +95,8 @@ static void write_start(const recipe *plan)
         }
         fputs(data->has_examples ? "" : "    raw: true         # the records are not Examples\n", out);
     } else {
-        bool has_parts = dataset_is(data, "mnist") || strncmp(data->kind, "cifar", strlen("cifar")) == 0;
-        fprintf(out, "  %s: {%s%s}\n", data->kind, data->parameters, has_parts ? ", usage: train" : "");
+        fprintf(out, "  %s: {%s%s}\n", data->kind, data->parameters,
+                dataset_has_parts(data) ? ", usage: train" : "");
     }
     fputs("shuffle: true         # a new order in each epoch\n"
           "shard: auto           # this rank's part, under torchrun, mpirun or Slurm\n"

@@ -180,3 +180,12 @@ def test_control_characters_are_escaped(feedline):
     assert "\x1b" not in result.stderr and result.stderr.count("\\x1b") == 2
     assert "\x1b" not in convert(feedline, "in", "\x1bout", "--print-job").stdout
     assert "\x1b" not in convert(feedline, "in", "\x1bout", "--to", "image_folder", status=1).stderr
+
+
+def test_joining_training_and_test_rows_is_warned_of(feedline):
+    row = bytes(1 + 3 * 32 * 32)
+    put_files(
+        feedline.folder / "in", {f"data_batch_{n}.bin": row for n in range(1, 6)} | {"test_batch.bin": row}
+    )
+    assert "`usage`" in convert(feedline, "in", "out/a").stderr
+    assert len(examples_in(feedline.folder / "out")) == 6
