@@ -1,5 +1,7 @@
 """to_jax(). The number of devices is fixed at JAX's start, so each case runs in a process of its own."""
 
+import socket
+
 import pytest
 from support.datasets import finish, start_python
 
@@ -63,3 +65,27 @@ def test_a_sharding_spreads_each_batch_over_the_devices():
         with pytest.raises(TypeError, match="NamedSharding"):
             data.to_jax(PartitionSpec("rows"))
     """)
+
+
+def test_each_process_gives_its_part_of_a_global_batch():
+    program = """
+        import jax
+        jax.config.update("jax_cpu_collectives_implementation", None)  # Gloo would listen beyond loopback.
+        jax.distributed.initialize(
+            "{address}", 2, {rank}, [0], "deactivate", coordinator_bind_address="{address}"
+        )
+        mesh = jax.sharding.Mesh(jax.devices(), ("rows",))
+        data = ds.NumpySlicesDataset(np.arange(8), shuffle=False).shard("auto").batch(2)
+        for (batch,) in data.to_jax(jax.sharding.NamedSharding(mesh, jax.sharding.PartitionSpec("rows"))):
+            (part,) = batch.addressable_shards
+            print(batch.shape, part.index[0].start, part.data.tolist())
+    """
+    with socket.socket() as holder:
+        holder.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{holder.getsockname()[1]}"
+    processes = [start_python(program.format(address=address, rank=rank)) for rank in range(2)]
+    results = list(map(finish, processes))
+    assert [result.stdout for result in results] == [
+        "(4,) 0 [0, 2]\n(4,) 0 [4, 6]\n",
+        "(4,) 2 [1, 3]\n(4,) 2 [5, 7]\n",
+    ], results[0].stderr
