@@ -16,8 +16,8 @@ Weights = list[jax.Array]
 
 def batches(split: str) -> ds.Dataset:
     files = f"{sys.argv[1]}/tfrecord/{split}-*"
-    data = ds.TFRecordDataset(files, columns_list=["image", "label"], shuffle=split == "train")
-    data = data.map(vision.Decode(mode="gray"), "image").map(transforms.Squeeze(), "label").cache()
+    rows = ds.TFRecordDataset(files, columns_list=["image", "label"], shuffle=split == "train")
+    data = rows.map(vision.Decode(mode="gray"), "image").map(transforms.Squeeze(), "label").cache()
     data = data.map([vision.Normalize([73], [90]), transforms.TypeCast(jnp.bfloat16)], "image")
     return data.batch(200, drop_remainder=True)  # A batch of another shape would be compiled anew.
 

@@ -19,8 +19,8 @@ EPOCHS = 2
 
 def batches(split: str) -> ds.Dataset:
     files = f"{sys.argv[1]}/tfrecord/{split}-*"
-    data = ds.TFRecordDataset(files, columns_list=["image", "label"], shuffle=split == "train")
-    data = data.map(vision.Decode(mode="gray"), "image").map(transforms.Squeeze(), "label").cache()
+    rows = ds.TFRecordDataset(files, columns_list=["image", "label"], shuffle=split == "train")
+    data = rows.map(vision.Decode(mode="gray"), "image").map(transforms.Squeeze(), "label").cache()
     return data.map(vision.ToTensor(), "image").batch(200)
 
 

@@ -44,7 +44,8 @@ def to_array(value: Any) -> Array:
     if isinstance(value, bytes | bytearray):
         return np.frombuffer(value, np.uint8)
     if value is None or isinstance(value, dict):
-        raise TypeError(f"a column must be an array, a number or text, got {type(value).__name__}")
+        advice = "is a `return` missing?" if value is None else "give several columns as a tuple"
+        raise TypeError(f"a column must be an array, a number or text, got {type(value).__name__}; {advice}")
     # MindSpore's tensors are known by the method, since the package must not be imported.
     return np.asarray(value.asnumpy() if hasattr(value, "asnumpy") else value)
 
@@ -52,9 +53,14 @@ def to_array(value: Any) -> Array:
 def to_output(value: Any) -> Output:
     torch: Any = sys.modules.get("torch")
     # PyTorch will not hand bfloat16 to NumPy.
-    if isinstance(value, getattr(torch, "Tensor", ())) and value.dtype == torch.bfloat16:
+    if hasattr(torch, "Tensor") and isinstance(value, torch.Tensor) and value.dtype == torch.bfloat16:
         return np.asarray(value.view(torch.int16), order="C"), BFLOAT
-    array = to_array(value)
+    try:
+        array = to_array(value)
+    except ValueError as error:
+        if isinstance(value, list):
+            error.add_note("A list is one column; give several columns as a tuple.")
+        raise
     if array.dtype.kind == "U":
         array = np.asarray(np.char.encode(array, "utf-8", "surrogateescape"))
     array = np.asarray(array, array.dtype.newbyteorder("=") if not array.dtype.isnative else None, order="C")

@@ -20,6 +20,7 @@ from . import _arrays, _native
 from ._arrays import Array, Output
 
 MOST_MESSAGE_CHARACTERS = 300
+MOST_SKIPPED_KEPT = 16
 FAILURE_MARK = "[exception {}] "
 
 _serials = itertools.count()
@@ -52,6 +53,7 @@ class Length:
 class Host:
     blames_row = True  # For an exception, so that `on_error` applies.
     needs_caller = False  # Its workers may wait for attend().
+    skips = False  # The job's `on_error` goes on after a bad row.
     length = 0
 
     def __init__(self, name: str, failures: dict[int, BaseException], one_at_a_time: bool = False) -> None:
@@ -90,11 +92,14 @@ class Host:
                 is_shared = not isinstance(self._turn, contextlib.nullcontext)
                 return [(array.copy(), code) for array, code in outputs] if is_shared else outputs
         except BaseException as error:
-            return self.blames_row and isinstance(error, Exception), self._remember(error)
+            is_bad_row = self.blames_row and isinstance(error, Exception)
+            return is_bad_row, self._remember(error, is_bad_row and self.skips)
 
-    def _remember(self, error: BaseException) -> str:
+    def _remember(self, error: BaseException, is_skipped: bool) -> str:
         serial = next(_serials)
-        self._failures[serial] = error
+        # A traceback holds the row's arrays until delivery, and a warning needs only the text.
+        if not is_skipped or len(self._failures) < MOST_SKIPPED_KEPT:
+            self._failures[serial] = error
         text = (
             f"{type(error).__name__}: {error}"[:MOST_MESSAGE_CHARACTERS].replace("\0", " ").replace("\n", " ")
         )
@@ -142,6 +147,10 @@ class Map(Function):
         return _MapHost(self, name, failures)
 
 
+def _is_albumentations(transform: Any) -> bool:
+    return any(kind.__module__.startswith("albumentations.") for kind in type(transform).__mro__)
+
+
 def _by_keyword(transform: Any, columns: list[str]) -> Callable[..., Any]:
     """Albumentations takes and gives its targets by name. The first is the image, whatever its column."""
     targets = ["image", *columns[1:]]
@@ -182,7 +191,7 @@ def _ignores_arrays(transform: Any) -> bool:
 class _MapHost(Host):
     def __init__(self, function: Map, name: str, failures: dict[int, BaseException]) -> None:
         # Albumentations keeps each call's draws in the transform object.
-        stateful = [type(each).__module__.startswith("albumentations.") for each in function.callables]
+        stateful = list(map(_is_albumentations, function.callables))
         super().__init__(name, failures, function.one_at_a_time or any(stateful))
         self._steps = [
             (_by_keyword(each, function.columns) if by_keyword else _refusing_arrays(each), _wants_rng(each))

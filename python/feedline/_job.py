@@ -127,6 +127,7 @@ class Opened:
                 self.hosts[function] = function.host(
                     f"{name} #{namesakes + 1}" if namesakes else name, passes, self.failures
                 )
+                self.hosts[function].skips = document.get("on_error", "raise") != "raise"
                 if earlier:
                     self.hosts[function].take_over(earlier.hosts[function])
                 else:

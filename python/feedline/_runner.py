@@ -53,6 +53,15 @@ def interruptibly(work: Callable[[], T]) -> T:
     return results.pop()
 
 
+def _remade(kind: type[BaseException], original: BaseException) -> BaseException:
+    try:
+        error = kind(*original.__reduce__()[1])
+    except TypeError:  # Its __init__ takes other arguments than it hands on, as most that have one do.
+        error = kind.__new__(kind, *original.args)
+    error.args = original.args
+    return error
+
+
 def _located(original: BaseException, message: str) -> BaseException:
     """The user's exception with the row's file in its text.
 
@@ -75,7 +84,7 @@ def _located(original: BaseException, message: str) -> BaseException:
             if isinstance(original, StopIteration)
             else (kind, RuntimeError)
         )
-        error: BaseException = type(kind.__name__, bases, members)(*original.__reduce__()[1])
+        error = _remade(type(kind.__name__, bases, members), original)
     except Exception:  # A class that cannot be derived from, or made again.
         error = RuntimeError(message)
         error.__cause__ = original

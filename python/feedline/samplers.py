@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 import threading
 from collections.abc import Iterable, Iterator, Sequence, Sized
 from typing import TYPE_CHECKING, Any
@@ -32,6 +33,8 @@ _LONGEST_WRITTEN_LIST = (
     100_000  # Beyond it, a list is too slow to pass in a job's text, and NumPy draws from it.
 )
 _ROWS_IN_FLIGHT = 1 << 22
+_MOST_UNCOUNTED = 100_000_000  # From an iterable without a length.
+_CHUNK = 1 << 16
 
 
 class Sampler:
@@ -147,13 +150,29 @@ class PKSampler(_BuiltIn):
 
 
 def _numbers(name: str, values: Any, kinds: str) -> Array:
-    array = np.atleast_1d(_arrays.to_array(list(values) if isinstance(values, Iterator | set) else values))
+    if isinstance(values, Iterator):
+        return _read(name, values, kinds, _MOST_UNCOUNTED)
+    array = np.atleast_1d(_arrays.to_array(list(values) if isinstance(values, set) else values))
     if array.size and (array.ndim != 1 or array.dtype.kind not in kinds):
         raise TypeError(
             f"{name} must be a list of {'' if 'f' in kinds else 'whole '}numbers, got {array.dtype} in "
             f"{array.ndim} dimensions"
         )
     return array
+
+
+def _read(name: str, values: Iterator[Any], kinds: str, most: float) -> Array:
+    """In chunks, so that Ctrl-C is heard, and an endless iterator is refused before it fills the memory."""
+    chunks, count = [], 0
+    while chunk := list(itertools.islice(values, _CHUNK)):
+        chunks.append(_numbers(name, chunk, kinds))
+        count += len(chunk)
+        if count > most:
+            raise ValueError(
+                f"{name} must end, and there are over {most:,} numbers; give one pass's rows and use "
+                "repeat(), or if there truly are more, give the sampler a __len__"
+            )
+    return np.concatenate(chunks) if chunks else np.empty(0, np.int64)
 
 
 class _Listed(Sampler):
@@ -265,9 +284,9 @@ class _Drawn(Function):
             sampler.dataset_size = _runner.describe(self._picks_from)["batches_per_epoch"]
             self._picks_from = None
         most = sampler.num_samples if isinstance(sampler, Sampler) else None
-        return _numbers("what a sampler gives", list(itertools.islice(sampler, most or None)), "iu").astype(
-            np.int64
-        )
+        limit = math.inf if most or isinstance(sampler, Sized) else _MOST_UNCOUNTED
+        rows = _read("what a sampler gives", itertools.islice(sampler, most or None), "iu", limit)
+        return rows.astype(np.int64, copy=False)
 
     def host(self, name: str, passes: int, failures: dict[int, BaseException]) -> Host:
         return _SamplerHost(self, name, passes, failures)

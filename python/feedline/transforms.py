@@ -1,11 +1,12 @@
 """Ops on arrays of any kind, and ways to combine ops, with MindSpore's names and arguments."""
 
 import sys as _sys
+from typing import Any as _Any
 
 from . import _ops, _transforms
 
 
-def __getattr__(name: str) -> object:
+def __getattr__(name: str) -> _Any:
     return _ops.member(__name__, _transforms, name)
 
 

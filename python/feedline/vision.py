@@ -1,11 +1,12 @@
 """Ops on images, with MindSpore's names and arguments. Sizes are (height, width)."""
 
 import sys as _sys
+from typing import Any as _Any
 
 from . import _ops, _vision
 
 
-def __getattr__(name: str) -> object:
+def __getattr__(name: str) -> _Any:
     return _ops.member(__name__, _vision, name)
 
 

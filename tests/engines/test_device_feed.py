@@ -119,6 +119,19 @@ def test_a_bad_row_is_raised_in_its_turn_and_the_pass_goes_on(cuda, always_ready
     assert firsts(batches) == [5, 6]
 
 
+def test_a_stream_can_be_peeked_at_and_then_fed(cuda, always_ready, feedline, running_server, monkeypatch):
+    monkeypatch.setenv("FEEDLINE_RUNTIME_DIR", feedline.env["FEEDLINE_RUNTIME_DIR"])
+    data = ds.ImageFolderDataset(photo_folder(feedline.folder / "a"), decode=True).batch(2)
+    job = feedline.job_file(data.to_yaml())
+    with feedline.start("feedline", "serve", job, "--name", "s", "--consumers", 1, "--epochs", 2) as producer:
+        try:
+            loader = ds.attach("s").to_torch(cuda)
+            next(iter(loader))
+            assert [firsts(loader), firsts(loader)] == [firsts(data), firsts(data)]
+        finally:
+            producer.terminate()
+
+
 def test_a_batch_that_is_not_ready_is_not_waited_for_early(cuda):
     asked = queue.Queue()
     asked.put(0)

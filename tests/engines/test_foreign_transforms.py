@@ -74,6 +74,14 @@ def test_albumentations(photos):
     np.testing.assert_array_equal(images_of(photos.map(ops)), expected)
 
 
+def test_ones_own_albumentations_transform(photos):
+    class Halve(albumentations.ImageOnlyTransform):
+        def apply(self, image, **parameters):
+            return image // 2
+
+    np.testing.assert_array_equal(images_of(photos.map([vision.Decode(), Halve(p=1)])), np.array(PIXELS) // 2)
+
+
 def test_albumentations_moves_a_mask_with_its_image_and_gives_tensors():
     from albumentations.pytorch import ToTensorV2
 

@@ -79,6 +79,18 @@ def test_an_endless_dataset_resumes_but_for_the_batch_that_lightning_reads_ahead
     assert fit(shuffled().repeat().take(9), "step=6.ckpt", max_epochs=1) == expected[6:]
 
 
+def test_lightning_forgets_the_state_after_estimating_its_steps(monkeypatch):
+    """docs/coming-from.md warns of this. When it fails, Lightning has been mended."""
+    configure = Recorder.configure_optimizers
+    monkeypatch.setattr(
+        Recorder,
+        "configure_optimizers",
+        lambda self: self.trainer.estimated_stepping_batches and configure(self),
+    )
+    batches = fit(shuffled(), saving={"every_n_train_steps": 2}, max_epochs=1)
+    assert fit(shuffled(), "step=2.ckpt", max_epochs=1) == batches[:2]
+
+
 def test_the_files_are_not_listed_again_for_each_epoch(monkeypatch):
     starts = []
     start = Runner.__init__

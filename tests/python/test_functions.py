@@ -1,6 +1,7 @@
 import threading
 import time
 import traceback
+import weakref
 
 import feedline as ds
 import numpy as np
@@ -86,6 +87,42 @@ def test_an_exception_keeps_its_type_and_traceback_and_gains_the_file(photos):
         next(rows)
     assert isinstance(caught.value, RuntimeError)
     assert traceback.extract_tb(caught.value.__traceback__)[-1].line == 'raise OddError("no such label")'
+
+
+def test_an_exception_with_arguments_of_its_own_keeps_its_type():
+    class BadRow(ValueError):
+        def __init__(self, row, reason):
+            super().__init__(f"{row} is {reason}")
+            self.row = row
+
+    def fail(x):
+        raise BadRow(int(x), "odd")
+
+    with pytest.raises(BadRow, match="row 0.*0 is odd") as caught:
+        firsts(numbers(3).map(fail))
+    assert (caught.value.row, caught.value.args) == (0, ("0 is odd",))
+
+
+@pytest.mark.parametrize("several", [lambda x: [x, [x]], lambda x: {"x": x}], ids=["list", "dict"])
+def test_several_columns_in_anything_but_a_tuple_are_explained(several):
+    with pytest.raises(RuntimeError, match="as a tuple"):
+        firsts(numbers(3).map(several))
+
+
+def test_skipped_rows_do_not_all_keep_their_arrays_until_their_batch_is_delivered():
+    ds.config.set_error_samples_mode(ds.config.ErrorSamplesMode.SKIP)
+    ds.config.set_num_parallel_workers(1)
+    inputs = []
+
+    def count_alive(x):
+        inputs.append(weakref.ref(x))
+        if x < 200:
+            raise ValueError("bad")
+        return sum(each() is not None for each in inputs)
+
+    with pytest.warns(RuntimeWarning, match="ValueError: bad") as heard:
+        ((alive,),) = firsts(iter(numbers(201).map(count_alive).batch(2)))
+    assert len(heard) == 200 and alive < 20
 
 
 def test_stop_iteration_in_a_function_does_not_end_the_epoch():

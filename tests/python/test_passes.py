@@ -139,6 +139,35 @@ def test_samplers_pick_their_rows():
         picked({5: None}.keys(), 3)
 
 
+def test_an_endless_sampler_is_refused(monkeypatch):
+    class Endless:
+        def __iter__(self):
+            return itertools.cycle([1, 2])
+
+    class Long:
+        def __len__(self):
+            return 200_000
+
+        def __iter__(self):
+            return itertools.islice(Endless(), len(self))
+
+    monkeypatch.setattr(ds.samplers, "_MOST_UNCOUNTED", 100_000)
+    for sampler in Endless(), iter(Endless()):
+        with pytest.raises(ValueError, match="must end"):
+            firsts(numbers(3, shuffle=None, sampler=sampler))
+    assert firsts(numbers(3, shuffle=None, sampler=Long()).batch(200_000)) == [[1, 2] * 100_000]
+
+
+def test_a_pass_keeps_the_state_when_its_own_epoch_is_set_after_its_first_item():
+    data, resumed = (numbers(9, shuffle=True) for _ in range(2))
+    rows = iter(data)
+    next(rows)
+    data.set_epoch(0)
+    next(rows)
+    resumed.load_state_dict(data.state_dict())
+    assert firsts(resumed) == firsts(rows)
+
+
 def test_a_sampler_runs_on_the_callers_thread_once_for_each_pass():
     import threading
 
