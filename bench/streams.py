@@ -17,6 +17,7 @@ from cache import BATCH, BIN, TRAINING, Bench
 REPEATS = 3
 EPOCHS = 4
 TRAINERS = 4
+SPANS = ("from start to exit", "after the first epoch")
 JOBS = {
     "`train`": ["decode", *TRAINING],
     "`train`, sent as uint8": ["decode", *TRAINING[:2], BATCH],
@@ -29,8 +30,8 @@ def write_job(bench: Bench, name: str, job: object) -> Path:
     return file
 
 
-def total_rate(bench: Bench, trainer: Path, producer: Path | None = None) -> float:
-    """Samples that all the trainers get in a second, from the first process's start to the last one's end."""
+def total_rates(bench: Bench, trainer: Path, producer: Path | None = None) -> tuple[float, float]:
+    """Samples that all the trainers get in a second, for each of SPANS."""
     commands = [["run", str(trainer)]] * TRAINERS
     if producer:
         commands.insert(0, ["serve", str(producer), "--name", "bench", "--consumers", str(TRAINERS)])
@@ -46,8 +47,13 @@ def total_rate(bench: Bench, trainer: Path, producer: Path | None = None) -> flo
     ]
     reports = [bench.finish(process) for process in processes]
     seconds = time.perf_counter() - start
-    samples: int = sum(epoch["samples"] for report in reports[-TRAINERS:] for epoch in report)
-    return samples / seconds
+    trainers = reports[-TRAINERS:]
+    whole = sum(epoch["samples"] for report in trainers for epoch in report) / seconds
+    later = sum(
+        sum(epoch["samples"] for epoch in report[1:]) / sum(epoch["seconds"] for epoch in report[1:])
+        for report in trainers
+    )
+    return whole, later
 
 
 def main() -> None:
@@ -65,13 +71,12 @@ def main() -> None:
             for label, stages in JOBS.items():
                 source = {"image_folder": {"path": "data"}}
                 job = write_job(bench, "job", {"source": source, "shuffle": True, "stages": stages})
-                pairs = [(total_rate(bench, job), total_rate(bench, trainer, job)) for _ in range(REPEATS)]
-                apart, shared = (statistics.median(rates) for rates in zip(*pairs, strict=True))
+                runs = [(total_rates(bench, job), total_rates(bench, trainer, job)) for _ in range(REPEATS)]
                 target = "at least 2.5×" if label == "`train`" else ""
-                print(
-                    f"| {label} | {apart:,.0f}/s | {shared:,.0f}/s | {shared / apart:.2f}× | {target} |",
-                    flush=True,
-                )
+                for number, span in enumerate(SPANS):
+                    apart, shared = (statistics.median(run[way][number] for run in runs) for way in (0, 1))
+                    rates = f"{apart:,.0f}/s | {shared:,.0f}/s | {shared / apart:.2f}×"
+                    print(f"| {label}, {span} | {rates} | {target} |", flush=True)
 
 
 if __name__ == "__main__":

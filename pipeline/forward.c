@@ -15,11 +15,6 @@ static bool is_before(const fl_resume *a, const fl_resume *b)
     return false;
 }
 
-static bool starts_epoch(const fl_resume *place)
-{
-    return !is_before(&(fl_resume){ .epoch = place->epoch }, place);
-}
-
 static bool can_replay(const fl_forward *self, const fl_resume *place)
 {
     return self->first.block && !is_before(place, &self->first_at) && !is_before(&self->first_at, place);
@@ -28,7 +23,7 @@ static bool can_replay(const fl_forward *self, const fl_resume *place)
 fl_status fl_forward_move(fl_forward *self, const fl_resume *place, fl_error *err)
 {
     if (!is_before(place, &self->passed) || can_replay(self, place)) {
-        self->moved_to = *place;
+        self->has_moved = true;
         return FL_OK;
     }
     return fl_fail(err, FL_ERR_USAGE,
@@ -75,8 +70,10 @@ static fl_status skip_one(fl_forward *self, fl_executor *executor, int64_t milli
 fl_status fl_forward_next(fl_forward *self, fl_executor *executor, const fl_resume *place,
                           int64_t milliseconds, fl_item *item, fl_error *err)
 {
-    if (can_replay(self, place))
+    if (can_replay(self, place)) {
+        self->has_moved = false;
         return copy_item(&self->first, item, err);
+    }
     while (is_before(&self->passed, place)) {
         int64_t start = fl_now() / FL_MILLISECOND;
         fl_status status = skip_one(self, executor, milliseconds, err);
@@ -87,13 +84,13 @@ fl_status fl_forward_next(fl_forward *self, fl_executor *executor, const fl_resu
         int64_t spent = fl_now() / FL_MILLISECOND - start;
         milliseconds -= milliseconds > 0 ? FL_MIN(spent, milliseconds) : 0;
     }
-    bool is_first = starts_epoch(place) || !is_before(&self->moved_to, place);
     fl_status status = take(self, executor, milliseconds, item, err);
-    if (status != FL_OK || !is_first || item->status != FL_OK)
+    if (status != FL_OK || !self->has_moved)
         return status;
+    self->has_moved = false;
     self->first_at = *place;
     /* Without the memory for a copy, only going back is lost. */
-    if (copy_item(item, &self->first, NULL) != FL_OK)
+    if (item->status == FL_OK && copy_item(item, &self->first, NULL) != FL_OK)
         fl_item_release(&self->first);
     return FL_OK;
 }

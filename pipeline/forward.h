@@ -1,7 +1,6 @@
 /*
  * Moving an iterator whose source can be read only once. Its executor is never restored: a later place is
- * reached by reading, and the first item of an epoch or after a move is kept until the second, so that a peek
- * costs nothing.
+ * reached by reading, and the first item after a move is kept until the second, so that a peek takes nothing.
  */
 #pragma once
 
@@ -10,7 +9,8 @@
 /* A zeroed one stands at the start. */
 typedef struct fl_forward {
     fl_resume passed; /* After the last item out of the executor. */
-    fl_resume moved_to, first_at;
+    bool has_moved;   /* Since the last item. */
+    fl_resume first_at;
     fl_item first; /* A copy that no caller has seen, while `passed` is just after it. */
 } fl_forward;
 

@@ -27,6 +27,11 @@ class _Seat(Runner):
         """Whatever the settings are by now: there is no other seat to start again in."""
         return self._iterator is not None and self._process == os.getpid()
 
+    def move(self, to: int | State) -> None:
+        """Even to where it stands: the library keeps the item after a move, for a peek to come back to."""
+        self._stands_at = None
+        super().move(to)
+
     def next(self, epoch: int) -> tuple[Column, ...] | None:
         columns = super().next(epoch)
         if columns and self.layout is None:
