@@ -11,6 +11,7 @@
 #include "cache_server/catalogue.h"
 #include "cache_server/log.h"
 #include "cache_server/spill_file.h"
+#include "cache_server/streams.h"
 #include "core/clock.h"
 
 #define MIB (UINT64_C(1) << 20)
@@ -227,15 +228,33 @@ bool budget_load(server *self, cache *item, fl_error *refusal)
     return number == 0;
 }
 
+/* Rows are never evicted, and a full cache must not stop training. So only streams count here. */
+static room room_beside_caches(const server *self)
+{
+    room space = { UINT64_MAX };
+    tighten(&space, LIMIT_MEMORY_BUDGET, self->memory_allowed, streams_reserved_bytes(self));
+    tighten(&space, LIMIT_MACHINE, spare_bytes(self, FL_TIER_MEMORY), 0);
+    return space;
+}
+
+bool budget_admit_stream(server *self, uint64_t need, fl_error *refusal)
+{
+    return room_beside_caches(self).bytes >= need || budget_room_for_stream(self, need, refusal) >= need;
+}
+
 uint64_t budget_room_for_stream(server *self, uint64_t need, fl_error *refusal)
 {
     static const cache unlimited;
     room space = make_room(self, &unlimited, FL_TIER_MEMORY, need);
     if (space.bytes >= need)
         return space.bytes;
-    fl_error_set(refusal, "it needs %s more, and %s is free; %s%s", fl_size_text(need).text,
-                 fl_size_text(space.bytes).text, advice(self, &unlimited, space.tightest).text,
-                 self->cache_count > 0 ? ", or limit the caches with `size`" : "");
+    space = room_beside_caches(self);
+    if (space.bytes >= need)
+        return need;
+    fl_error_set(
+        refusal, "it needs %s more, and %s is free; %s%s", fl_size_text(need).text,
+        fl_size_text(space.bytes).text, advice(self, &unlimited, space.tightest).text,
+        space.tightest == LIMIT_MACHINE && self->cache_count > 0 ? ", or limit the caches with `size`" : "");
     return 0;
 }
 

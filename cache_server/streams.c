@@ -111,7 +111,7 @@ void stream_create(connection *peer)
         connection_refuse(peer, FL_REPLY_NO_ROOM,
                           "the cache server has its limit of %d streams; end some, or use another port",
                           FL_MAX_STREAMS);
-    else if (!budget_room_for_stream(self, round_to_pages(sizeof(fl_stream_table)), &refusal))
+    else if (!budget_admit_stream(self, round_to_pages(sizeof(fl_stream_table)), &refusal))
         connection_refuse(peer, FL_REPLY_NO_ROOM, "the stream '%s' does not fit: %s", name, refusal.message);
     else
         add_stream(peer, name);

@@ -171,6 +171,19 @@ def test_a_ring_takes_an_idle_caches_memory_and_stays_within_the_budget(sweep):
     assert server.caches() == [] and server.info()["memory_peak"] <= 5 * MIB
 
 
+def test_a_job_whose_cache_has_filled_the_budget_can_be_served(sweep):
+    server = sweep.server
+    server.start("--memory", "1M")
+    job = server.job()
+    expected = contents(sweep.feedline.run(job))
+    kept = server.cache()["memory_rows"]
+    producer = sweep.serve(job, 1, "--epochs", 1)
+    assert report(sweep.run()) == expected
+    (epoch,) = json.loads(ending(producer)[0])["epochs"]
+    assert 0 < epoch["cache"]["memory_hits"] == kept < ROWS
+    wait_until(lambda: server.info()["memory_reserved"] <= MIB)
+
+
 def test_a_batch_beyond_the_budget_is_refused_with_the_fix(sweep):
     sweep.server.start("--memory", "200K")
     message = failure(sweep.serve(picture_job(sweep.server.pictures), 1))
