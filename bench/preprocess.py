@@ -22,6 +22,7 @@ FEEDLINE = (
     Path(os.environ.get("FEEDLINE_BUILD", Path(__file__).parents[1] / "build")).resolve() / "bin/feedline"
 )
 REPEATS = 3
+PACKING_REPEATS = 9  # Both mostly fill the page cache, whose cost varies severalfold in a virtual machine.
 CLASSES = 10
 SHORT_SIDE, QUALITY = 256, 90
 RESIZING = ["--resize", str(SHORT_SIDE), "--quality", str(QUALITY)]
@@ -62,9 +63,9 @@ def seconds_of(command: Command, out: Path) -> float:
     return time.perf_counter() - start
 
 
-def compare(ours: Command, theirs: Command, out: Path) -> tuple[float, float]:
+def compare(ours: Command, theirs: Command, out: Path, repeats: int = REPEATS) -> tuple[float, float]:
     """The median seconds of each, taken in turns."""
-    pairs = [(seconds_of(ours, out), seconds_of(theirs, out)) for _ in range(REPEATS)]
+    pairs = [(seconds_of(ours, out), seconds_of(theirs, out)) for _ in range(repeats)]
     return statistics.median(pair[0] for pair in pairs), statistics.median(pair[1] for pair in pairs)
 
 
@@ -90,7 +91,7 @@ def measure(photos: list[Path], scratch: Path, rows: int) -> None:
         )
 
     cat: Command = ["sh", "-c", 'find "$0" -type f -exec cat {} + > "$1"', large, out / "all"]
-    ours, theirs = compare([FEEDLINE, "convert", large, out / "train"], cat, out)
+    ours, theirs = compare([FEEDLINE, "convert", large, out / "train"], cat, out, PACKING_REPEATS)
     print(
         f"| Pack {10 * rows:,} images | {ours:.2f} s | `cat`: {theirs:.2f} s | {ours / theirs:.2f}× the time "
         "| at most 2× |"
