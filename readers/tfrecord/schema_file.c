@@ -12,6 +12,7 @@ typedef struct entry {
     int type;
     int64_t rank;
     fl_ints shape;
+    bool has_shape; /* An empty one is a scalar's. */
 } entry;
 
 static const fl_param entry_keys[] = {
@@ -25,6 +26,7 @@ static const fl_param entry_keys[] = {
 static fl_status read_key(const fl_value *value, fl_arena *arena, entry *column, fl_error *err)
 {
     fl_suggestion suggestion = { .typed = value->key };
+    column->has_shape |= strcmp(value->key, "shape") == 0 && value->kind == FL_VALUE_LIST;
     for (const fl_param *key = entry_keys; key < entry_keys + FL_COUNT_OF(entry_keys); key++) {
         fl_suggestion_offer(&suggestion, key->name);
         if (strcmp(key->name, value->key) != 0)
@@ -55,7 +57,7 @@ static fl_status type_of(const entry *column, fl_type *type, fl_error *err)
     if (elements > INT32_MAX)
         return fl_fail(err, FL_ERR_JOB, "shape: no record can hold %.0f values", elements);
     if (type->rank == 0 && column->rank == 0)
-        type->rank = FL_ANY_RANK;
+        type->rank = column->has_shape ? 0 : FL_ANY_RANK;
     else if (type->rank == 0)
         type->shape[type->rank++] = FL_ANY_SIZE;
     return FL_OK;

@@ -97,8 +97,6 @@ def test_mindspore_reads_the_same_values_types_and_shapes(feedline, rows, compre
         assert list(actual) == list(expected)
         for name, array in expected.items():
             got = np.char.encode(actual[name]) if actual[name].dtype.kind == "U" else actual[name]
-            # MindSpore gives a bytes value one dimension, even if the schema says none.
-            array = np.atleast_1d(array) if array.dtype == np.uint8 else array
             assert (name, got.shape, got.tolist()) == (name, array.shape, array.tolist())
             assert got.dtype == array.dtype or array.dtype.kind == "S"
 

@@ -162,7 +162,8 @@ static void add_column(fl_arena *arena, fl_value *columns, const char *name, con
     fl_value_add_text(arena, column, "name", name);
     fl_value_add_text(arena, column, "type", fl_dtype_name(type->dtype));
     fl_value_add_int(arena, column, "rank", type->rank);
-    if (type->rank > 0)
+    /* Without its empty shape, a byte would be read as a string of them. */
+    if (type->rank > 0 || type->dtype == FL_U8)
         add_shape(arena, column, "shape", type);
 }
 
