@@ -1,5 +1,6 @@
 #include "formats/png.h"
 
+#include <errno.h>
 #include <png.h>
 #include <string.h>
 
@@ -143,10 +144,14 @@ fl_status fl_png_decode(const uint8_t *bytes, size_t size, fl_decoding decoding,
                         fl_picture *picture, fl_error *err)
 {
     input in = { bytes, size, .err = err };
+    errno = 0;
     png_structp png = png_create_read_struct(PNG_LIBPNG_VER_STRING, &in, on_error, on_warning);
     png_infop info = png_create_info_struct(png);
     png_set_read_fn(png, &in, on_read);
     fl_status status = info ? decode(png, info, decoding, arena, picture, err) : fl_fail_memory(err);
+    /* libpng has only one kind of error, and a sound file must never be skipped for a lack of memory. */
+    if (status == FL_ERR_DATA && errno == ENOMEM)
+        status = fl_fail_memory(err);
     png_destroy_read_struct(&png, &info, NULL);
     return status;
 }

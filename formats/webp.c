@@ -1,11 +1,15 @@
 #include "formats/webp.h"
 
+#include <errno.h>
 #include <string.h>
 #include <webp/decode.h>
 #include <webp/demux.h>
 
+/* libwebp reports most failed allocations as damage, and a sound file must never be skipped for one. */
 static fl_status fail_damaged(fl_error *err)
 {
+    if (errno == ENOMEM)
+        return fl_fail_memory(err);
     return fl_fail(err, FL_ERR_DATA, "the WebP is damaged and cannot be decoded; replace or remove it");
 }
 
@@ -66,15 +70,17 @@ static fl_status decode(const WebPDemuxer *file, fl_decoding decoding, fl_arena 
 fl_status fl_webp_decode(const uint8_t *bytes, size_t size, fl_decoding decoding, fl_arena *arena,
                          fl_picture *picture, fl_error *err)
 {
+    errno = 0;
     WebPDemuxState state = WEBP_DEMUX_PARSE_ERROR;
     WebPDemuxer *file = WebPDemuxPartial(&(WebPData){ bytes, size }, &state);
     fl_status status;
-    if (state == WEBP_DEMUX_PARSING_HEADER || state == WEBP_DEMUX_PARSED_HEADER)
+    if ((state == WEBP_DEMUX_PARSING_HEADER || state == WEBP_DEMUX_PARSED_HEADER) && errno != ENOMEM)
         status = fl_fail(err, FL_ERR_DATA,
                          "the WebP is truncated: it is shorter than its header says; fetch it again or "
                          "remove it");
     else
-        status = file ? decode(file, decoding, arena, picture, err) : fail_damaged(err);
+        status = file && state == WEBP_DEMUX_DONE ? decode(file, decoding, arena, picture, err)
+                                                  : fail_damaged(err);
     WebPDemuxDelete(file);
     return status;
 }

@@ -1,5 +1,5 @@
 feedline_sources(test_sources tests)
-list(FILTER test_sources EXCLUDE REGEX "/tests/(cache/preload|streams/trainer|support/tsan)/")
+list(FILTER test_sources EXCLUDE REGEX "/tests/(cache/preload|faults|streams/trainer|support/tsan)/")
 add_executable(feedline_tests ${test_sources})
 target_link_libraries(feedline_tests PRIVATE feedline_objects feedline_base)
 if(FEEDLINE_SANITIZE MATCHES thread)
@@ -18,3 +18,11 @@ target_link_options(interrupt PRIVATE -fno-sanitize=all)
 
 add_executable(test_trainer streams/trainer/main.c)
 target_link_libraries(test_trainer PRIVATE feedline PkgConfig::xxhash)
+
+# It replaces the allocator, as the sanitizers do.
+if(NOT FEEDLINE_SANITIZE)
+  add_library(faults SHARED faults/preload/faults.c)
+  target_link_libraries(faults PRIVATE ${CMAKE_DL_LIBS})
+  add_executable(faulty_run faults/program/main.c)
+  target_link_libraries(faulty_run PRIVATE faults feedline PkgConfig::xxhash)
+endif()

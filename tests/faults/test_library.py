@@ -1,0 +1,99 @@
+"""Whichever call fails, a job gives the right rows or an error that names the cause, and leaks nothing."""
+
+import shutil
+
+import numpy as np
+import pytest
+from support.faults import KINDS, assert_survives, faulty_run, needs_faults
+from support.images import encode, noise
+from support.tfrecords import write_examples
+
+pytestmark = [needs_faults, pytest.mark.parametrize("kind", KINDS)]
+
+FORMATS = [("JPEG", {}), ("JPEG", {"progressive": True}), ("PNG", {}), ("WebP", {})]
+AUGMENT = ["decode", {"random_resized_crop": 16}, "random_horizontal_flip", "to_tensor"]
+
+
+@pytest.fixture
+def pictures(tmp_path):
+    for number in range(8):
+        name, options = FORMATS[number % len(FORMATS)]
+        path = tmp_path / "pictures" / f"class{number % 2}" / f"{number}.jpg"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(encode(noise(24, 30, 3, seed=number), name, **options))
+    return {"image_folder": {"path": "pictures"}}
+
+
+def remover(*paths):
+    return lambda: [shutil.rmtree(path, ignore_errors=True) for path in paths]
+
+
+def test_image_folder(feedline, pictures, kind):
+    job = {"source": pictures, "shuffle": True, "stages": [*AUGMENT, {"batch": 3}]}
+    assert_survives(feedline, job, kind, "resume")
+
+
+@pytest.mark.parametrize("is_indexed", [False, True])
+def test_tfrecord(feedline, tmp_path, kind, is_indexed):
+    for compression in (None, "GZIP"):
+        rows = [{"id": number, "words": list(range(number % 7))} for number in range(30)]
+        write_examples(tmp_path / f"data-{compression}", rows, compression)
+    stages = [
+        {
+            "bucket_batch_by_length": {
+                "column_names": "words",
+                "bucket_boundaries": [3],
+                "bucket_batch_sizes": [4, 5],
+            }
+        }
+    ]
+    job = {"source": {"tfrecord": {"files": "data-*"}}, "shuffle": True, "stages": stages}
+    feedline.run(job)
+    before = remover() if is_indexed else remover(feedline.env["XDG_CACHE_HOME"])
+    assert_survives(feedline, job, kind, "resume", before=before)
+
+
+def test_lists_and_arrays(feedline, tmp_path, pictures, kind):
+    names = sorted(tmp_path.glob("pictures/*/*"))
+    (tmp_path / "list.csv").write_text(
+        "image,label\n" + "".join(f"{name},{name.parent.name}\n" for name in names)
+    )
+    np.save(tmp_path / "weights.npy", np.arange(8.0))
+    parts = [{"source": {"file_list": {"path": "list.csv"}}}, {"source": {"npy": {"path": "weights.npy"}}}]
+    job = {"source": {"zip": parts}, "stages": [*AUGMENT, {"batch": 3}]}
+    assert_survives(feedline, job, kind)
+
+
+def test_cache(feedline, running_server, pictures, kind):
+    job = {"source": pictures, "stages": ["decode", "cache", {"batch": 3}]}
+    assert_survives(feedline, job, kind, before=lambda: feedline.call("cache_admin", "--prune"))
+
+
+@pytest.mark.parametrize(
+    "output",
+    [
+        {"tfrecord": {"path": "out/a", "shards": 2, "compression": "gzip"}},
+        {"npy": {"path": "out"}},
+        {"image_folder": {"path": "out"}},
+    ],
+    ids=lambda output: next(iter(output)),
+)
+def test_output(feedline, tmp_path, pictures, kind, output):
+    def written():
+        # The hidden ledger hashes the listing, which a failed stat() changes.
+        files = (path for path in (tmp_path / "out").rglob("*") if path.is_file())
+        return {path: path.name.startswith(".") or path.read_bytes() for path in files}
+
+    def finish(outcome):
+        if (
+            outcome.status != 0
+            and (again := faulty_run(feedline, feedline.job_file(job), kind, 0)).status != 0
+        ):
+            return f"a second run said {again.message!r}"
+        return "it wrote other files" if written() != expected else None
+
+    stages = ["decode", {"resize": [8, 8]}, *([] if "npy" in output else ["encode_jpeg"])]
+    job = {"source": pictures, "stages": stages, "output": output}
+    feedline.run(job)
+    expected = written()
+    assert_survives(feedline, job, kind, before=remover(tmp_path / "out"), check=finish)
