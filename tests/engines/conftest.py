@@ -18,7 +18,11 @@ os.environ.update(
     JAX_PLATFORMS="cpu",
     NO_ALBUMENTATIONS_UPDATE="1",
     TF_CPP_MIN_LOG_LEVEL="2",
+    # The engines are installed uncompiled, and compiling them costs each process several seconds.
+    PYTHONPYCACHEPREFIX=str(Path(sys.prefix) / "bytecode"),
+    PYTHONDONTWRITEBYTECODE="",
 )
+sys.pycache_prefix, sys.dont_write_bytecode = os.environ["PYTHONPYCACHEPREFIX"], False
 
 
 @pytest.fixture(scope="session")
