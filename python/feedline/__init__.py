@@ -11,9 +11,10 @@ for images, labels in data.to_torch():
 
 from . import config, samplers, transforms, vision
 from ._cache import DatasetCache
+from ._callbacks import DSCallback
 from ._dataset import Dataset, load, zip
 from ._derived import BatchInfo
-from ._generators import GeneratorDataset, NumpySlicesDataset
+from ._generators import GeneratorDataset, NumpySlicesDataset, PaddedDataset
 from ._native import version as __version__
 from ._schema import Schema
 from ._sources import (
@@ -21,8 +22,8 @@ from ._sources import (
     Cifar100Dataset,
     FashionMnistDataset,
     ImageFolderDataset,
+    KMnistDataset,
     MnistDataset,
-    Shuffle,
     TFRecordDataset,
 )
 from ._stream import attach
@@ -33,6 +34,7 @@ from .samplers import (
     RandomSampler,
     Sampler,
     SequentialSampler,
+    Shuffle,
     SubsetRandomSampler,
     SubsetSampler,
     WeightedRandomSampler,
@@ -42,6 +44,7 @@ __all__ = [
     "BatchInfo",
     "Cifar10Dataset",
     "Cifar100Dataset",
+    "DSCallback",
     "Dataset",
     "DatasetCache",
     "DistributedSampler",
@@ -49,9 +52,11 @@ __all__ = [
     "FashionMnistDataset",
     "GeneratorDataset",
     "ImageFolderDataset",
+    "KMnistDataset",
     "MnistDataset",
     "NumpySlicesDataset",
     "PKSampler",
+    "PaddedDataset",
     "RandomSampler",
     "Sampler",
     "Schema",

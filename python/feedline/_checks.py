@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
+from collections.abc import Iterator
 from typing import Any, TypeVar
 
 import numpy as np
@@ -11,6 +13,18 @@ INT32_MAX = 2**31 - 1
 UINT32_MAX = 2**32 - 1
 
 T = TypeVar("T")
+
+
+class EarlyError(ValueError, RuntimeError):
+    """A bad value that MindSpore finds only when the pipeline runs, and so raises RuntimeError for."""
+
+
+@contextlib.contextmanager
+def early() -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise EarlyError(str(error)) from None
 
 
 def of_type(name: str, value: Any, kind: type[T]) -> T:
@@ -49,6 +63,13 @@ def function(name: str, value: T) -> T:
     return value
 
 
+def operation(name: str, value: T) -> T:
+    """For these, MindSpore's error is not TypeError."""
+    if not callable(value):
+        raise ValueError(f"{name} must be callable, got {value!r}")
+    return value
+
+
 def names(name: str, value: Any) -> list[str]:
     """One column's name, or several."""
     listed = list(value) if isinstance(value, list | tuple) else [value]
@@ -64,6 +85,13 @@ def path(name: str, value: Any) -> str:
     if not isinstance(value, str | os.PathLike):
         raise TypeError(f"{name} must be a path, got {value!r}")
     return os.path.join(os.getcwd(), os.path.expanduser(value))
+
+
+def file(name: str, value: Any) -> str:
+    found = path(name, value)
+    if not os.path.isfile(found):
+        raise ValueError(f"{name} must name a file, and there is no {found!r}")
+    return found
 
 
 def workers(value: Any) -> int | None:

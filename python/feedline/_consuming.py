@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from . import _checks, _derived, _job, _runner, config
+from . import _callbacks, _checks, _derived, _job, _runner, config
 from ._arrays import Array
 from ._functions import Function
 from ._inputs import check_inputs, inputs_of
@@ -114,6 +114,7 @@ class Consumable:
 
     def _aside(self, job: Job) -> Iterator[list[Array]]:
         """A pass that uses no epoch and leaves no trace."""
+        job = _callbacks.without_callbacks(job)
         return Pass(
             Passes(quiet=True),
             job._replace(stages=tuple(stage for stage in job.stages if "dump" not in stage)),
@@ -132,7 +133,8 @@ class Consumable:
         return sum(1 for _ in self._aside(job))
 
     def __len__(self) -> int:
-        return self.get_dataset_size()
+        length: int = self._fact("length", self._count)
+        return length
 
     def __bool__(self) -> bool:
         return True
@@ -140,9 +142,11 @@ class Consumable:
     def get_dataset_size(self) -> int:
         """Items in an epoch: batches after batch(), and only this shard's.
 
-        After a filter it runs the pipeline, once.
+        After a filter it runs the pipeline, once. Unlike len(), it counts an endless repeat() as one pass.
         """
-        length: int = self._fact("length", self._count)
+        if not _is_endless(self._job):
+            return len(self)
+        length: int = self._fact("length of a pass", lambda job: self._count(_once(job)))
         return length
 
     def _first_row(self) -> list[tuple[list[int], Any]]:
@@ -171,7 +175,7 @@ class Consumable:
         return list(self._fact("names", _derived.column_names))
 
     def get_batch_size(self) -> int:
-        """That of the last batch stage; 1 without one, and -1 if it varies."""
+        """That of the last batch stage; 1 without one or for buckets, and -1 for a function."""
         return _batch_size(self._job)
 
     def get_repeat_count(self) -> int:
@@ -258,6 +262,14 @@ def _is_endless(job: Job) -> bool:
     return endless
 
 
+def _once(job: Job) -> Job:
+    return job._replace(
+        stages=tuple(
+            stage for stage in job.stages if "repeat" not in stage or stage["repeat"].get("count", -1) > 0
+        )
+    )
+
+
 def _innermost(job: Job) -> Job:
     source = _derived.source_of(job)
     return _innermost(source.rows.jobs[0]) if source and isinstance(source.rows, _derived.Derivation) else job
@@ -272,9 +284,12 @@ def _classes(job: Job) -> list[str]:
 def _batch_size(job: Job) -> int:
     batches = job.parameters(*BATCH_STAGES)
     if batches:
-        size: int = batches[-1].get("batch_size", -1)
+        size: int = batches[-1].get("batch_size", 1)
         return size
     source = _derived.source_of(job)
     if source and isinstance(source.rows, _derived.Batches):
         return -1 if callable(source.rows.size) else source.rows.size
-    return 1
+    if source and isinstance(source.rows, _derived.Derivation):
+        return _batch_size(source.rows.jobs[0])
+    nested = next(iter(job.head["source"].values())).get("jobs")
+    return _batch_size(Job(nested[0], tuple(nested[0].get("stages", ())))) if nested else 1

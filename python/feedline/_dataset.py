@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from . import _checks, _derived, _functions, _job, _mapping, config
+from . import _callbacks, _checks, _derived, _functions, _job, _mapping, config, samplers
 from ._cache import DatasetCache
 from ._consuming import BATCH_STAGES, Consumable
 from ._job import Job, Node, checked, node
@@ -34,14 +34,14 @@ def _optional_names(name: str, value: Any) -> list[str] | None:
 
 def _pad_info(pad_info: PadInfo | None) -> dict[str, Any] | None:
     written = {}
-    for name, entry in _checks.of_type("pad_info", pad_info or {}, dict).items():
+    for name, entry in _checks.of_type("pad_info", {} if pad_info is None else pad_info, dict).items():
         if entry is not None and (not isinstance(entry, tuple | list) or len(entry) != 2):
             raise ValueError(f"pad_info[{name!r}] must be (shape, value), got {entry!r}")
         shape, value = entry or (None, None)
         sizes = (
             None
             if shape is None
-            else [-1 if size is None else _checks.whole("a padded size", size) for size in shape]
+            else [-1 if size is None else _checks.whole("a padded size", size, 1) for size in shape]
         )
         written[name] = node(
             "", shape=sizes or None, value=None if value is None else _checks.number("a padding value", value)
@@ -103,13 +103,12 @@ class Dataset(Consumable):
         operations: Callable[..., Any] | Sequence[Callable[..., Any]],
         input_columns: Columns | None = None,
         output_columns: Columns | None = None,
-        column_order: None = None,
         num_parallel_workers: int | None = None,
         *,
         python_multiprocessing: bool = False,
         max_rowsize: Any = None,
         cache: DatasetCache | None = None,
-        callbacks: None = None,
+        callbacks: _callbacks.DSCallback | Sequence[_callbacks.DSCallback] | None = None,
         offload: bool | None = None,
     ) -> Dataset:
         """Apply ops and Python functions, in order, to `input_columns`: by default the first.
@@ -118,14 +117,10 @@ class Dataset(Consumable):
         generator keyed to the row. It runs on several threads at once, unless `num_parallel_workers` is 1.
         With as many outputs as inputs the columns keep their places; otherwise the outputs come first.
         """
-        if column_order is not None:
-            raise ValueError("column_order is gone, as in MindSpore; follow the map with project()")
-        if callbacks:
-            raise NotImplementedError(
-                "callbacks are not supported; change what a function does between passes instead"
-            )
-        if isinstance(operations, list | tuple) and not operations:
-            raise ValueError("operations must hold at least one operation")
+        if operations is None or isinstance(operations, list | tuple) and not operations:
+            raise _checks.EarlyError("operations must hold at least one operation")
+        if callbacks and cache:
+            raise ValueError("callbacks may change what a map gives, so put the cache on an earlier step")
         inputs, outputs = (
             _optional_names("input_columns", input_columns),
             _optional_names("output_columns", output_columns),
@@ -133,6 +128,9 @@ class Dataset(Consumable):
         if outputs and not inputs:
             inputs = self.get_col_names()[:1]
         stages = _mapping.stages(operations, inputs, outputs, _checks.workers(num_parallel_workers) == 1)
+        if callbacks:
+            called = _callbacks.CalledMap(self._job, stages, callbacks)
+            return Dataset(called.job("map", _derived.column_names(called.jobs[0])))
         return self._derive(functools.partial(_append_cached, stages, cache))
 
     def filter(
@@ -242,7 +240,7 @@ class Dataset(Consumable):
             )
         if ragged:
             raise ValueError("ragged cannot be combined with per_batch_map or a function as batch_size")
-        function = None if per_batch_map is None else _checks.function("per_batch_map", per_batch_map)
+        function = None if per_batch_map is None else _checks.operation("per_batch_map", per_batch_map)
         batches = _derived.Batches(
             self._job,
             size,
@@ -358,11 +356,10 @@ class Dataset(Consumable):
             raise ValueError(f"give one new name for each column; got {before} and {after}")
         return self._then(node("rename", input_columns=before, output_columns=after))
 
-    def concat(self, datasets: Dataset | Sequence[Dataset]) -> Dataset:
+    def concat(self, datasets: Dataset | Sequence[Dataset]) -> SampledDataset:
         """This dataset's rows, and then the others'."""
-        return _combine(
-            "concat", [self, *datasets] if isinstance(datasets, list | tuple) else [self, datasets]
-        )
+        parts = [self, *datasets] if isinstance(datasets, list | tuple) else [self, datasets]
+        return SampledDataset(_combine("concat", parts), pads_shards=False)
 
     __add__ = concat
 
@@ -370,7 +367,9 @@ class Dataset(Consumable):
         """The datasets' columns side by side, until the shortest ends."""
         return _combine("zip", [self, *datasets] if isinstance(datasets, list | tuple) else [self, datasets])
 
-    def split(self, sizes: Sequence[int] | Sequence[float], randomize: bool = True) -> tuple[Dataset, ...]:
+    def split(
+        self, sizes: Sequence[int] | Sequence[float], randomize: bool = True
+    ) -> tuple[SampledDataset, ...]:
         """Disjoint parts, by counts that sum to the rows or shares that sum to 1.
 
         They are the same in every run.
@@ -390,7 +389,10 @@ class Dataset(Consumable):
             "randomize": _checks.flag("randomize", randomize),
             "seed": config._current.seed,
         }
-        parts = tuple(self._then(node("split", part=part, **options)) for part in range(len(numbers)))
+        parts = tuple(
+            SampledDataset(self._then(node("split", part=part, **options)), pads_shards=True)
+            for part in range(len(numbers))
+        )
         _derived.planned_length(parts[0]._job)
         return parts
 
@@ -399,8 +401,11 @@ class Dataset(Consumable):
             "the result of apply_func", _checks.function("apply_func", apply_func)(self), Dataset
         )
 
-    def flat_map(self, func: Callable[[list[Any]], Dataset]) -> Dataset:
-        """The rows of the datasets that `func` makes, one of each row. It is called on the first row now."""
+    def flat_map(self, func: Callable[..., Dataset]) -> Dataset:
+        """The rows of the datasets that `func` makes, one from each row's columns.
+
+        It is called on the first row now.
+        """
         flat = _derived.FlatMap(self._job, _checks.function("func", func))
         for row in self._aside(self._job):
             return Dataset(flat.job("flat_map", _derived.column_names(flat.expand(row))))
@@ -455,6 +460,24 @@ class Dataset(Consumable):
                 stages=stages,
             )
         )
+
+
+class SampledDataset(Dataset):
+    """What concat() and split() give. Like a source, it can take a sampler."""
+
+    def __init__(self, rows: Dataset, pads_shards: bool) -> None:
+        super().__init__(rows._job, rows, _append)
+        self._pads_shards = pads_shards
+
+    def use_sampler(self, sampler: samplers.Sampler) -> None:
+        """Replace the sampler, in this dataset and those made from it.
+
+        As in MindSpore, a concat's shards are not padded, since a PaddedDataset is there for that.
+        """
+        if isinstance(sampler, samplers.DistributedSampler) and not self._pads_shards:
+            sampler = sampler._without_padding()
+        self._step, self._built_on = functools.partial(samplers._apply, sampler), None
+        self._built = self._job
 
 
 class _Pick:

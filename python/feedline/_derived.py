@@ -40,6 +40,15 @@ def rows_of(job: Job, epoch: int) -> Iterator[Row]:
     return Pass(passes, job, as_arrays)
 
 
+def rows_of_part(job: Job, epoch: int, number: int) -> Iterator[Row]:
+    """Of one of the many small jobs that make up an epoch."""
+    # Ranks have divided what the parts are made from, so a part draws no warning for having no shard.
+    if "generator" not in job.head["source"]:
+        job = job._replace(head=node("shard", num_shards=1, shard_id=0) | job.head)
+    # Each takes an epoch of its own, or they would all draw the same random numbers.
+    return rows_of(job, (epoch % 2**28 << 32) + number)
+
+
 class Derivation:
     def __init__(self, *jobs: Job) -> None:
         if any("stream" in job.head["source"] for job in jobs):
@@ -96,7 +105,7 @@ class FlatMap(Derivation):
         self._function = function
 
     def expand(self, row: Row) -> Job:
-        dataset = self._function(row)
+        dataset = self._function(*row)
         if not isinstance(getattr(dataset, "_job", None), Job):
             raise TypeError(f"the function of flat_map must return a dataset, got {dataset!r}")
         job: Job = dataset._job
@@ -104,15 +113,7 @@ class FlatMap(Derivation):
 
     def rows(self, epoch: int) -> Iterator[Row]:
         for number, row in enumerate(rows_of(self.jobs[0], epoch)):
-            # Each dataset takes an epoch of its own, or they would all draw the same random numbers.
-            yield from rows_of(_as_only_shard(self.expand(row)), (epoch % 2**28 << 32) + number)
-
-
-def _as_only_shard(job: Job) -> Job:
-    """Ranks divide the rows that flat_map expands, so what it makes of each draws no warning."""
-    if "generator" in job.head["source"]:
-        return job
-    return job._replace(head=node("shard", num_shards=1, shard_id=0) | job.head)
+            yield from rows_of_part(self.expand(row), epoch, number)
 
 
 class Batches(Derivation):

@@ -36,6 +36,11 @@ def as_tuple(result: Any) -> tuple[Any, ...]:
     return result if isinstance(result, tuple) else (result,)
 
 
+def as_row(row: Any) -> Sequence[Any]:
+    """As in MindSpore, a source's list is a row of columns, where a map's list is one array."""
+    return row if isinstance(row, list) else as_tuple(row)
+
+
 class Function:
     name: str
 
@@ -248,7 +253,7 @@ class _IndexedHost(Host):
         self._rows = function.rows
 
     def compute(self, inputs: list[Array], epoch: int, index: int, seed: int) -> Sequence[Any]:
-        return as_tuple(self._rows[index])
+        return as_row(self._rows[index])
 
 
 class _SequentialHost(Host):
@@ -268,6 +273,6 @@ class _SequentialHost(Host):
             self._rows = iter(())  # The old one ends first, and stays ended if the new one cannot start.
             self._rows = self._start(epoch, index)
         try:
-            return as_tuple(next(self._rows))
+            return as_row(next(self._rows))
         except StopIteration:
             return None

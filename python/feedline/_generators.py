@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import itertools
 import types
-from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Sized
 from typing import Any
+
+import numpy as np
 
 from . import _arrays, _checks, _functions
 from ._job import node
@@ -30,13 +32,35 @@ class _Iterated:
         return itertools.islice(rows, first, None)
 
 
+class _Collated:
+    def __init__(
+        self, source: Any, batch_sampler: Iterable[Sequence[int]], collate: Callable[..., Any] | None
+    ) -> None:
+        self._source = source
+        self._picks = _Iterated(batch_sampler)
+        self._collate = _stack if collate is None else _checks.function("collate_fn", collate)
+        self.reads_once = self._picks.reads_once
+
+    def __call__(self, epoch: int, first: int) -> Iterator[Any]:
+        return (
+            self._collate([self._source[index] for index in picks]) for picks in self._picks(epoch, first)
+        )
+
+
+def _stack(rows: list[Any]) -> tuple[Any, ...]:
+    columns = zip(*map(_functions.as_row, rows), strict=True)
+    return tuple(np.stack([_arrays.to_array(value) for value in column]) for column in columns)
+
+
 class GeneratorDataset(SourceDataset):
-    """Rows from Python: a tuple of arrays for each, or one array if there is one column.
+    """Rows from Python: a tuple or list of arrays for each, or one array if there is one column.
 
     `source` is an object with `__getitem__` and `__len__`, which is shuffled unless `shuffle` is False and is
     called from several threads at once if `num_parallel_workers` is above 1. Or it is a generator function or
     an iterable, which is read in sequence on one thread. `column_types`, `python_multiprocessing` and
     `max_rowsize` have no effect.
+
+    `batch_sampler` gives lists of row numbers. Each list's rows are stacked, or handed to `collate_fn`.
     """
 
     def __init__(
@@ -53,6 +77,8 @@ class GeneratorDataset(SourceDataset):
         shard_id: int | None = None,
         python_multiprocessing: bool = True,
         max_rowsize: Any = None,
+        batch_sampler: Iterable[Sequence[int]] | None = None,
+        collate_fn: Callable[[list[Any]], Any] | None = None,
     ) -> None:
         if column_names is None and schema is None:
             raise ValueError("give column_names or a schema")
@@ -61,7 +87,21 @@ class GeneratorDataset(SourceDataset):
         columns = _checks.names("column_names", column_names)
         name = _functions.name_of(source)
         length = len(source) if isinstance(source, Sized) else None
-        if hasattr(source, "__getitem__") and length is not None:
+        if batch_sampler is not None:
+            if not hasattr(source, "__getitem__") or not isinstance(batch_sampler, Iterable):
+                raise TypeError("batch_sampler must be iterable, and source must have __getitem__")
+            if (num_samples, shuffle, sampler, num_shards, shard_id) != (None,) * 5:
+                raise ValueError(
+                    "batch_sampler cannot be combined with num_samples, shuffle, a sampler or shards"
+                )
+            length = len(batch_sampler) if isinstance(batch_sampler, Sized) else None
+            function = _functions.Source(
+                name, _Collated(source, batch_sampler, collate_fn), True, length=length
+            )
+            stage, shuffle = node("generator", function=function, columns=columns), False
+        elif collate_fn is not None:
+            raise ValueError("collate_fn needs a batch_sampler")
+        elif hasattr(source, "__getitem__") and length is not None:
             function = _functions.Source(
                 name, source, False, (_checks.workers(num_parallel_workers) or 1) == 1
             )
@@ -100,8 +140,6 @@ class NumpySlicesDataset(SourceDataset):
         num_shards: int | None = None,
         shard_id: int | None = None,
     ) -> None:
-        if data is None:
-            raise ValueError("data must hold at least one row")
         values = (
             list(data.values())
             if isinstance(data, Mapping)
@@ -128,3 +166,17 @@ class NumpySlicesDataset(SourceDataset):
             function = _functions.Source("lists", list(zip(*values, strict=True)), False, one_at_a_time=False)
         stage = node("function_source", function=function, columns=columns, rows=lengths.pop())
         self._open(stage, num_samples, num_parallel_workers, shuffle, sampler, num_shards, shard_id)
+
+
+class PaddedDataset(GeneratorDataset):
+    """Rows given as dicts, to add to another dataset so that its shards come out even."""
+
+    def __init__(self, padded_samples: list[dict[str, Any]]) -> None:
+        samples = [
+            _checks.of_type("each of padded_samples", sample, dict)
+            for sample in _checks.of_type("padded_samples", padded_samples, list)
+        ]
+        if not samples or any(sample.keys() != samples[0].keys() for sample in samples):
+            raise ValueError("padded_samples must hold at least one row, and the same columns in each")
+        columns = list(samples[0])
+        super().__init__([tuple(map(sample.get, columns)) for sample in samples], columns, shuffle=False)

@@ -27,7 +27,7 @@ class EpochIterator(Generic[T]):
         self, passes: Passes, job: Job, convert: Callable[[tuple[Column, ...], Runner], T], num_epochs: int
     ) -> None:
         if _checks.whole("num_epochs", num_epochs, -1) == 0:
-            raise ValueError("num_epochs must be 1 or more, or -1 for no end")
+            raise _checks.EarlyError("num_epochs must be 1 or more, or -1 for no end")
         self._new_pass: Callable[[], Pass[T]] = lambda: Pass(passes, job, convert)
         self._epochs = self._left = num_epochs
         self._pass: Pass[T] | None = self._new_pass()

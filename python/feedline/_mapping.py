@@ -62,11 +62,11 @@ def _flattened(operations: Any) -> Iterator[Any]:
         if isinstance(operation, Op) and operation._name == "compose":
             yield from _flattened(vars(operation)["transforms"])
         elif isinstance(operation, type) and issubclass(operation, Op | Conversion):
-            raise TypeError(
+            raise ValueError(
                 f"operations must hold instances; write {operation.__name__}(), with the brackets"
             )
         else:
-            yield _checks.function("each operation", operation)
+            yield _checks.operation("each operation", operation)
 
 
 def _call(
@@ -128,7 +128,7 @@ def stages(
                 isinstance(later, tuple) and later[0]._name in ("duplicate", "concatenate")
                 for later in steps[number:]
             )
-            made = outputs if outputs and number == last_run and not reshaped_later else columns
+            made = outputs or inputs if number == last_run and not reshaped_later else columns
             result.append(_call(step, columns, made, one_at_a_time))
             columns = made
     if columns and outputs and columns != outputs:

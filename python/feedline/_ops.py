@@ -69,6 +69,10 @@ def arguments_of(table: Table) -> list[Table]:
     return [parameter for parameter in table["parameters"] if parameter["name"] not in ("column", "columns")]
 
 
+def type_names() -> list[str]:
+    return list(tables()["type_cast"]["parameters"][0]["choices"])
+
+
 def type_name(name: str, value: Any) -> str:
     """A type as NumPy, MindSpore, PyTorch or JAX has it, or by name."""
     if isinstance(value, str):
@@ -82,11 +86,7 @@ def type_name(name: str, value: Any) -> str:
     except TypeError:
         text = ""
     text = "string" if text in ("str", "bytes") else text
-    if (
-        text != "string"
-        and text not in tables()["type_cast"]["parameters"][0]["choices"]
-        or isinstance(value, bool)
-    ):
+    if text not in type_names() or isinstance(value, bool):
         raise TypeError(f"{name} must be a data type such as np.int32 or mindspore.int32, got {value!r}")
     return text
 
@@ -135,7 +135,9 @@ def _convert(kind: str, name: str, value: Any) -> Any:
     if kind == "stages":
         from ._mapping import nested_stages
 
-        return nested_stages(_checks.of_type(name, value, list))
+        return nested_stages(
+            [_checks.function(f"each of {name}", each) for each in _checks.of_type(name, value, list)]
+        )
     if kind.endswith(" list") and (isinstance(value, list | tuple | range) or np.ndim(value) > 0):
         return [_convert(kind, name, item) for item in value]
     return _SCALARS[kind.removesuffix(" list")](name, value)
@@ -204,11 +206,7 @@ class Op:
 
     def _stage(self, columns: Sequence[str] | None, as_pillow: bool = False) -> Node:
         parameters = dict(self._parameters)
-        if (
-            as_pillow
-            and self._takes("antialias")
-            and parameters.get("interpolation") not in ("nearest", "area")
-        ):
+        if as_pillow and self._takes("antialias") and parameters.get("interpolation") != "area":
             parameters.setdefault("antialias", True)
         if as_pillow and self._takes("round_offset"):
             parameters.setdefault("round_offset", True)

@@ -17,9 +17,7 @@ class Schema:
         self._document: dict[str, Any] = {"columns": []}
         if schema_file is None:
             return
-        path = _checks.path("schema_file", schema_file)
-        if not os.path.isfile(path):
-            raise ValueError(f"there is no schema file {path!r}")
+        path = _checks.file("schema_file", schema_file)
         with open(path, "rb") as file:
             try:
                 self.from_json(json.load(file))
@@ -28,8 +26,12 @@ class Schema:
 
     def add_column(self, name: str, de_type: Any, shape: list[int] | None = None) -> None:
         """`de_type` is a name such as "int32", or MindSpore's or NumPy's type. One size may be -1."""
+        if not _checks.of_type("name", name, str):
+            raise TypeError("name must not be empty")
+        if isinstance(de_type, str) and de_type not in _ops.type_names():
+            raise TypeError(f"de_type must be one of {', '.join(_ops.type_names())}; got {de_type!r}")
         column: dict[str, Any] = {
-            "name": _checks.of_type("name", name, str),
+            "name": name,
             "type": _ops.type_name("de_type", de_type),
             "rank": 1,
         }
@@ -48,9 +50,7 @@ class Schema:
             isinstance(column, dict) and "name" in column and "type" in column for column in columns
         ):
             raise RuntimeError("a schema needs 'columns', each with a name and a type")
-        self._document["columns"] += [
-            {"rank": len(column.get("shape", [-1])), **column} for column in columns
-        ]
+        self._document["columns"] += [{"rank": len(column.get("shape", [])), **column} for column in columns]
 
     def from_json(self, json_obj: dict[str, Any]) -> None:
         """Take the whole schema from parsed JSON."""
@@ -61,6 +61,8 @@ class Schema:
 
     def to_json(self) -> str:
         return json.dumps(self._document, ensure_ascii=False)
+
+    __str__ = to_json
 
     def _names(self) -> list[str]:
         return [column["name"] for column in self._document["columns"]]

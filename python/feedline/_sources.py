@@ -5,7 +5,6 @@ from __future__ import annotations
 import glob
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from enum import Enum
 from typing import Any
 
 from . import _checks, _mapping, samplers
@@ -13,24 +12,10 @@ from ._cache import DatasetCache
 from ._dataset import Dataset
 from ._job import Job, Node, node
 from ._schema import Schema
+from .samplers import Shuffle, _is_shuffled
 
 Path = str | os.PathLike[str]
 AnySampler = samplers.Sampler | Iterable[int]
-
-
-class Shuffle(str, Enum):  # noqa: UP042
-    """Every kind but FALSE shuffles all the rows."""
-
-    FALSE = "false"
-    ADAPTIVE = "adaptive"
-    GLOBAL = "global"
-    PARTIAL = "partial"
-    FILES = "files"
-    INFILE = "infile"
-
-
-def is_shuffled(shuffle: Any) -> bool:
-    return shuffle != Shuffle.FALSE if isinstance(shuffle, Shuffle) else _checks.flag("shuffle", shuffle)
 
 
 class SourceDataset(Dataset):
@@ -58,7 +43,7 @@ class SourceDataset(Dataset):
         if (num_shards is None) != (shard_id is None):
             raise RuntimeError("give both num_shards and shard_id, or neither")
         head: dict[str, Any] = {"source": source}
-        if sampler is None and (shuffle is None or is_shuffled(shuffle)):
+        if sampler is None and (shuffle is None or _is_shuffled(shuffle)):
             head["shuffle"] = {}
         if num_shards is not None:
             count = _checks.whole("num_shards", num_shards, 1, _checks.INT32_MAX)
@@ -210,6 +195,15 @@ class FashionMnistDataset(_ArrayFiles):
     _source = "mnist"
 
 
+class KMnistDataset(_ArrayFiles):
+    """Kuzushiji-MNIST's idx files, as the columns `image` and `label`.
+
+    It is shuffled unless `shuffle` is False.
+    """
+
+    _source = "mnist"
+
+
 class Cifar10Dataset(_ArrayFiles):
     """CIFAR-10's binary files, as the columns `image` and `label`.
 
@@ -274,7 +268,7 @@ class TFRecordDataset(SourceDataset):
         elif num_samples:
             written = (schema if isinstance(schema, Schema) else Schema(schema))._without_row_limit()
         else:
-            written = schema.to_json() if isinstance(schema, Schema) else _checks.path("schema", schema)
+            written = schema.to_json() if isinstance(schema, Schema) else _checks.file("schema", schema)
         source = node(
             "tfrecord",
             files=_patterns(dataset_files),

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from types import EllipsisType
-from typing import TypeVar
+from typing import Any, TypeVar
+
+import numpy as np
 
 from . import _checks, _ops
 
@@ -12,7 +14,7 @@ __all__ = ["Slice", "not_random"]
 T = TypeVar("T")
 
 
-def _slice_text(part: int | slice | EllipsisType | str | None) -> str:
+def _slice_text(part: Any) -> str:
     if isinstance(part, str):
         return part
     if part is None or part is Ellipsis:
@@ -22,20 +24,47 @@ def _slice_text(part: int | slice | EllipsisType | str | None) -> str:
             "" if bound is None else str(_checks.whole("a slice", bound))
             for bound in (part.start, part.stop, part.step)
         )
-    index = _checks.whole("each of slices", part)
-    return f"{index}:{index + 1 or ''}"
+    return f"{_checks.whole('each of slices', part)}, None"
+
+
+class _Gather:
+    """A Slice with lists of indices, which the library's op does not take."""
+
+    random = False
+
+    def __init__(self, slices: tuple[Any, ...]) -> None:
+        self._parts: list[slice | list[int]] = []
+        for part in slices:
+            if part is None or part is Ellipsis or isinstance(part, slice):
+                self._parts.append(part if isinstance(part, slice) else slice(None))
+            else:
+                indices = part if isinstance(part, list) else [part]
+                self._parts.append([_checks.whole("each index", index) for index in indices])
+        self.version = repr(self._parts)
+
+    def __call__(self, array: Any) -> Any:
+        try:
+            for axis, part in enumerate(self._parts):
+                array = np.asarray(array)[(*[slice(None)] * axis, part)]
+        except IndexError as error:
+            raise RuntimeError(f"Slice: {error}") from None
+        return array
 
 
 class Slice(_ops.Op):
     """Take part of an array, with a slice for each dimension.
 
     As in MindSpore, a number keeps its dimension, and None or `...` takes all of one. Text is read as NumPy
-    would read it between brackets.
+    would read it between brackets. A list picks those indices of its dimension, and makes the step a Python
+    function.
     """
 
     _name = "slice"
 
-    def __init__(self, *slices: int | slice | EllipsisType | str | None) -> None:
+    def __new__(cls, *slices: Any) -> Any:
+        return _Gather(slices) if any(isinstance(part, list) for part in slices) else super().__new__(cls)
+
+    def __init__(self, *slices: int | slice | list[int] | EllipsisType | str | None) -> None:
         super().__init__([_slice_text(part) for part in slices])
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import random as _random
 from collections.abc import Callable as _Callable
 from enum import IntEnum as _IntEnum
+from typing import Any as _Any
 from typing import NamedTuple as _NamedTuple
 
 import numpy as _np
@@ -28,7 +29,6 @@ class _Settings(_NamedTuple):
 
 _UNSET_SEED = 5489  # What MindSpore reports.
 _current = _Settings()
-_prefetch_size = 16
 
 
 def set_seed(seed: int) -> None:
@@ -68,27 +68,43 @@ def get_error_samples_mode() -> ErrorSamplesMode:
     return _current.errors
 
 
-def set_prefetch_size(size: int) -> None:
-    """Has no effect: prefetch is bounded in bytes."""
-    global _prefetch_size
-    _prefetch_size = _checks.whole("size", size, 1, _checks.INT32_MAX)
-
-
-def get_prefetch_size() -> int:
-    return _prefetch_size
-
-
-def _idle_switch(state: bool) -> tuple[_Callable[[bool], None], _Callable[[], bool]]:
-    def set_switch(enable: bool) -> None:
+def _idle(
+    argument: str, state: _Any, check: _Callable[[str, _Any], _Any] = _checks.flag
+) -> tuple[_Callable[..., None], _Callable[[], _Any]]:
+    def set_value(*values: _Any, **named: _Any) -> None:
         """Has no effect: it tunes a part of MindSpore that feedline does without."""
         nonlocal state
-        state = _checks.flag("enable", enable)
+        if not values and argument not in named:
+            raise TypeError(f"the setting needs the argument {argument!r}")
+        state = check(argument, values[0] if values else named[argument])
 
-    return set_switch, lambda: state
+    return set_value, lambda: state
 
 
-set_auto_num_workers, get_auto_num_workers = _idle_switch(False)
-set_enable_autotune, get_enable_autotune = _idle_switch(False)
-set_enable_shared_mem, get_enable_shared_mem = _idle_switch(True)
-set_enable_watchdog, get_enable_watchdog = _idle_switch(True)
-set_numa_enable, get_numa_enable = _idle_switch(False)
+def _positive(name: str, value: _Any) -> int:
+    return _checks.whole(name, value, 1, _checks.INT32_MAX)
+
+
+def _start_method(name: str, value: _Any) -> str:
+    if _checks.of_type(name, value, str) not in ("fork", "spawn"):
+        raise ValueError(f"{name} must be 'fork' or 'spawn', got {value!r}")
+    return str(value)
+
+
+set_auto_num_workers, get_auto_num_workers = _idle("enable", False)
+set_auto_offload, get_auto_offload = _idle("offload", False)
+set_autotune_interval, get_autotune_interval = _idle(
+    "interval", 0, lambda name, value: _checks.whole(name, value, 0)
+)
+set_callback_timeout, get_callback_timeout = _idle("timeout", 60, _positive)
+set_enable_autotune, get_enable_autotune = _idle("enable", False)
+set_enable_shared_mem, get_enable_shared_mem = _idle("enable", True)
+set_enable_watchdog, get_enable_watchdog = _idle("enable", True)
+set_fast_recovery, get_fast_recovery = _idle("fast_recovery", True)
+set_monitor_sampling_interval, get_monitor_sampling_interval = _idle("interval", 1000, _positive)
+set_multiprocessing_start_method, get_multiprocessing_start_method = _idle(
+    "start_method", "fork", _start_method
+)
+set_multiprocessing_timeout_interval, get_multiprocessing_timeout_interval = _idle("interval", 300, _positive)
+set_numa_enable, get_numa_enable = _idle("numa_enable", False)
+set_prefetch_size, get_prefetch_size = _idle("size", 16, _positive)

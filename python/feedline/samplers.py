@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import copy
 import itertools
 import math
 import threading
 from collections.abc import Iterable, Iterator, Sequence, Sized
-from typing import TYPE_CHECKING, Any
+from enum import Enum
+from typing import Any
 
 import numpy as np
 
@@ -15,15 +17,13 @@ from ._arrays import Array
 from ._functions import Function, Host, Length, name_of
 from ._job import Job, node
 
-if TYPE_CHECKING:
-    from ._sources import Shuffle
-
 __all__ = [
     "DistributedSampler",
     "PKSampler",
     "RandomSampler",
     "Sampler",
     "SequentialSampler",
+    "Shuffle",
     "SubsetRandomSampler",
     "SubsetSampler",
     "WeightedRandomSampler",
@@ -35,6 +35,21 @@ _LONGEST_WRITTEN_LIST = (
 _ROWS_IN_FLIGHT = 1 << 22
 _MOST_UNCOUNTED = 100_000_000  # From an iterable without a length.
 _CHUNK = 1 << 16
+
+
+class Shuffle(str, Enum):  # noqa: UP042
+    """Every kind but FALSE shuffles all the rows."""
+
+    FALSE = "false"
+    ADAPTIVE = "adaptive"
+    GLOBAL = "global"
+    PARTIAL = "partial"
+    FILES = "files"
+    INFILE = "infile"
+
+
+def _is_shuffled(shuffle: Any) -> bool:
+    return shuffle != Shuffle.FALSE if isinstance(shuffle, Shuffle) else _checks.flag("shuffle", shuffle)
 
 
 class Sampler:
@@ -64,7 +79,9 @@ class Sampler:
         return self.child_sampler
 
     def get_num_samples(self) -> int | None:
-        return self.num_samples
+        """The tightest limit of this sampler and its children, if they have one."""
+        limits = [self.num_samples, self.child_sampler and self.child_sampler.get_num_samples()]
+        return min((limit for limit in limits if isinstance(limit, int)), default=None)
 
     def _stage(self, job: Job) -> _job.Node:
         return _python_stage(self, job)
@@ -74,7 +91,8 @@ class _BuiltIn(Sampler):
     def __init__(self, name: str, num_samples: int | None, /, **parameters: Any) -> None:
         super().__init__(num_samples)
         vars(self).update(parameters)
-        self._node = _job.checked(node(name, **parameters, num_samples=self.num_samples))
+        with _checks.early():
+            self._node = _job.checked(node(name, **parameters, num_samples=self.num_samples))
 
     def _stage(self, job: Job) -> _job.Node:
         return self._node
@@ -87,7 +105,7 @@ class SequentialSampler(_BuiltIn):
         super().__init__(
             "sequential_sampler",
             num_samples,
-            start_index=_checks.optional_whole("start_index", start_index, 0),
+            start_index=None if start_index is None else _checks.whole("start_index", start_index),
         )
 
 
@@ -95,8 +113,10 @@ class RandomSampler(_BuiltIn):
     """Rows at random, anew in each epoch."""
 
     def __init__(
-        self, replacement: bool = False, num_samples: int | None = None, shuffle: Shuffle | None = None
+        self, replacement: bool = False, num_samples: int | None = None, shuffle: Shuffle = Shuffle.GLOBAL
     ) -> None:
+        if not isinstance(shuffle, Shuffle) or shuffle == Shuffle.FALSE:
+            raise TypeError(f"shuffle must be a Shuffle other than FALSE, got {shuffle!r}")
         super().__init__("random_sampler", num_samples, replacement=_checks.flag("replacement", replacement))
 
 
@@ -114,17 +134,23 @@ class DistributedSampler(_BuiltIn):
         num_samples: int | None = None,
         offset: int = -1,
     ) -> None:
-        from ._sources import is_shuffled
-
-        num_shards = _checks.whole("num_shards", num_shards, 1)
+        with _checks.early():
+            num_shards = _checks.whole("num_shards", num_shards, 1)
+            shard_id = _checks.whole("shard_id", shard_id, 0, num_shards - 1)
+            offset = _checks.whole("offset", offset, -1, num_shards)
         super().__init__(
             "distributed_sampler",
             num_samples,
             num_shards=num_shards,
-            shard_id=_checks.whole("shard_id", shard_id, 0, num_shards - 1),
-            shuffle=is_shuffled(shuffle),
-            offset=_checks.whole("offset", offset, -1, num_shards),
+            shard_id=shard_id,
+            shuffle=_is_shuffled(shuffle),
+            offset=offset,
         )
+
+    def _without_padding(self) -> DistributedSampler:
+        unpadded, parameters = copy.copy(self), self._node["distributed_sampler"]
+        unpadded._node = node("distributed_sampler", **{**parameters, "offset": max(parameters["offset"], 0)})
+        return unpadded
 
 
 class PKSampler(_BuiltIn):
@@ -197,6 +223,9 @@ class SubsetSampler(_Listed):
         super().__init__(num_samples)
         self.indices = _numbers("indices", indices, "iu")
 
+    def get_num_samples(self) -> int:
+        return min(super().get_num_samples() or len(self.indices), len(self.indices))
+
     def _written(self) -> _job.Node | None:
         is_short = 0 < len(self.indices) <= _LONGEST_WRITTEN_LIST
         return (
@@ -228,7 +257,7 @@ class WeightedRandomSampler(_Listed):
         self.weights = _numbers("weights", weights, "iuf")
         self.replacement = _checks.flag("replacement", replacement)
         if not (np.isfinite(self.weights).all() and (self.weights >= 0).all() and self.weights.any()):
-            raise ValueError("weights must be finite and not negative, and one must be above 0")
+            raise _checks.EarlyError("weights must be finite and not negative, and one must be above 0")
 
     def _written(self) -> _job.Node | None:
         if len(self.weights) > _LONGEST_WRITTEN_LIST:

@@ -102,6 +102,22 @@ def test_a_model_trains_on_each_epoch_in_turn_and_evaluates(fashion, graph_mode,
     assert accuracy == np.concatenate(right).mean() > 0.7
 
 
+def test_a_waited_callback_sees_each_training_step_before_the_next_batch_is_mapped(fashion, graph_mode):
+    finished = []
+
+    class Waiting(mindspore.dataset.WaitedDSCallback):
+        def sync_step_begin(self, train_run_context, ds_run_context):
+            finished.append(train_run_context.original_args().cur_step_num)
+
+    waiting, seen = Waiting(BATCH), Labels()
+    data = fashion(count=4 * BATCH).map(lambda label: np.int32(len(finished)), "label", callbacks=waiting)
+    data = data.batch(BATCH)
+    assert data.output_shapes() == [[BATCH, 784], [BATCH]]
+    model().train(2, data, [waiting, seen])
+    assert finished == list(range(1, 8))
+    assert sum(seen.epochs, []) == np.arange(8).repeat(BATCH).tolist()
+
+
 def test_fit_validates_after_each_epoch_without_graph_mode(fashion):
     history = train.History()
     model().fit(2, fashion().batch(512), fashion("test", 500).batch(500), callbacks=history)
@@ -205,6 +221,17 @@ def test_buckets_train_a_network_that_is_compiled_once_for_dynamic_shapes(fashio
     assert {shape[0] for shape in shapes} >= {48, 40, 32} and len({shape[1] for shape in shapes}) >= 3
     assert len(step.compile_cache) == 1
     assert_falls(losses)
+
+
+def test_a_tensor_shares_its_batchs_memory_and_outlives_the_dataset(fashion, monkeypatch):
+    arrays, to_numpy = [], ds._arrays.to_numpy
+    monkeypatch.setattr(ds._arrays, "to_numpy", lambda column: arrays.append(to_numpy(column)) or arrays[-1])
+    kept = [images for images, _ in tensors(fashion().batch(BATCH))]
+    assert kept[0].data_ptr() == arrays[0].ctypes.data
+    monkeypatch.setattr(ds._arrays, "to_numpy", to_numpy)
+    arrays.clear()
+    for tensor, (images, _) in zip(kept, fashion().batch(BATCH), strict=True):
+        np.testing.assert_array_equal(tensor.asnumpy(), images)
 
 
 def test_vmap_over_a_batch_gives_each_rows_result(fashion):

@@ -1,4 +1,5 @@
 import json
+import pickle
 
 import feedline as ds
 import numpy as np
@@ -80,7 +81,7 @@ def test_stages_match_their_plain_python_meaning():
     assert firsts(data + data.take(2)) == [*rows, 0, 1]
     assert firsts(data.shard(3, 1, "exact")) == rows[1::3]
     assert firsts(numbers(5, num_shards=3, shard_id=2)) == [2, 0]
-    assert firsts(data.flat_map(lambda row: numbers(int(row[0]) % 2 + 1)).take(5)) == [0, 0, 1, 0, 0]
+    assert firsts(data.flat_map(lambda x: numbers(int(x) % 2 + 1)).take(5)) == [0, 0, 1, 0, 0]
     pairs = ds.zip((data.rename("x", "y").skip(7), data))
     assert [list(map(int, row)) for row in pairs.project(["x", "y"])] == [[0, 7], [1, 8], [2, 9]]
     first, second = data.split([0.7, 0.3])
@@ -191,8 +192,8 @@ def test_a_new_iterator_serves_a_replaced_file(server, tmp_path):
         (lambda: numbers(3).batch(0), ValueError),
         (lambda: numbers(3).batch(2.0), TypeError),
         (lambda: numbers(3).take(0), ValueError),
-        (lambda: numbers(3).map(vision.Decode), TypeError),
-        (lambda: numbers(3).map(abs, column_order=["x"]), ValueError),
+        (lambda: numbers(3).map(vision.Decode), ValueError),
+        (lambda: numbers(3).map(abs, column_order=["x"]), TypeError),
         (lambda: numbers(3).split([1, 1]), RuntimeError),
         (lambda: numbers(3).to_yaml(), ValueError),
         (lambda: len(numbers(3).repeat()), TypeError),
@@ -208,3 +209,13 @@ def test_repr_shows_the_plan(tmp_path):
     assert all(
         word in text for word in ("image_folder", "shuffle: true", "random_resized_crop", "batch", "sqrt")
     )
+
+
+def test_a_sampler_on_a_concat_or_a_split_reaches_the_datasets_made_from_it_and_pickles():
+    joined = numbers(4) + ds.PaddedDataset([{"x": np.int64(-1)}])
+    part = numbers(6).split([5, 1], randomize=False)[0]
+    batches = [joined.batch(9), part.batch(9)]
+    for data in joined, part:
+        data.use_sampler(ds.DistributedSampler(2, 1, shuffle=False))
+    assert list(map(firsts, batches)) == [[[1, 3]], [[1, 3, 0]]]
+    assert list(map(firsts, pickle.loads(pickle.dumps(batches)))) == [[[1, 3]], [[1, 3, 0]]]

@@ -29,8 +29,8 @@ def unchanged(xs, info):
     return (xs,)
 
 
-def alone(row):
-    return ds.NumpySlicesDataset({"x": row[0].reshape(1)})
+def alone(x):
+    return ds.NumpySlicesDataset({"x": x.reshape(1)})
 
 
 def exact(data):

@@ -221,3 +221,24 @@ def test_decrypt_reads_each_file(tmp_path):
     )
     image, _ = next(iter(data))
     assert_same(image, noise(24, 32, 3))
+
+
+def test_a_maps_step_hook_decides_what_the_rows_up_to_the_next_become():
+    class Counting(ds.DSCallback):
+        calls = 0
+
+        def ds_step_begin(self, context):
+            self.calls += 1
+
+    counting = Counting(step_size=2)
+    data = numbers(5).map(lambda x: x + 100 * counting.calls, callbacks=counting).batch(5)
+    assert (len(data), data.output_shapes(), counting.calls) == (1, [[5]], 0)
+    assert [firsts(data), firsts(data)] == [[[100, 101, 202, 203, 304]], [[400, 401, 502, 503, 604]]]
+
+
+def test_random_ops_between_step_hooks_draw_anew_for_each_row_and_epoch():
+    class Idle(ds.DSCallback):
+        def ds_step_end(self, context): ...
+
+    data = numbers(4).map(lambda x, rng: rng.random(), callbacks=Idle())
+    assert len({*firsts(data), *firsts(data)}) == 8

@@ -50,6 +50,18 @@ def names_for(ds, folder, data):
         listing = [row["image"].tobytes() for row in rows(photos(shuffle=False))]
         return [listing.index(row["image"].tobytes()) for row in rows(dataset)]
 
+    def hooked(step_size, *hooks):
+        """What those hooks of a map are told in two epochs."""
+        calls = []
+
+        def note(self, context):
+            calls.append([context.cur_epoch_num, context.cur_step_num_in_epoch, context.cur_step_num])
+
+        callback = type("Hooked", (ds.DSCallback,), dict.fromkeys(hooks, note))(step_size)
+        mapped = ds.NumpySlicesDataset(np.arange(5)).map(lambda x: x, callbacks=callback)
+        iterator = mapped.create_tuple_iterator(num_epochs=2, output_numpy=True)
+        return len([*iterator, *iterator]), calls
+
     photo = np.asarray(Image.open(data / "imagenet/group0/n01514859_hen.JPEG").resize((90, 61)))
     return {
         "ds": ds,
@@ -66,6 +78,7 @@ def names_for(ds, folder, data):
         "Backwards": Backwards,
         "rows": rows,
         "after": after,
+        "hooked": hooked,
         "photos": photos,
         "labels": lambda dataset: [int(row["label"]) for row in rows(dataset)],
         "picked": lambda sampler: image_numbers(photos(sampler=sampler)),
