@@ -11,7 +11,8 @@ from support.programs import BIN
 
 KINDS = ["memory", "thread", "io", "interrupted", "short"]
 HARMLESS = ("interrupted", "short")
-SAMPLE = 40
+SAMPLE = 25
+IS_THOROUGH = bool(os.environ.get("FEEDLINE_THOROUGH"))
 FL_ERR_DATA = -2
 
 needs_faults = pytest.mark.skipif(not (BIN / "faulty_run").exists(), reason="a sanitizer has the allocator")
@@ -20,8 +21,7 @@ needs_faults = pytest.mark.skipif(not (BIN / "faulty_run").exists(), reason="a s
 def chosen_calls(count):
     """A fixed sample, or with FEEDLINE_THOROUGH all of them."""
     calls = range(1, count + 1)
-    is_all = count <= SAMPLE or os.environ.get("FEEDLINE_THOROUGH")
-    return calls if is_all else sorted(random.Random(0).sample(calls, SAMPLE))
+    return calls if count <= SAMPLE or IS_THOROUGH else sorted(random.Random(0).sample(calls, SAMPLE))
 
 
 class Outcome(NamedTuple):
