@@ -261,6 +261,11 @@ fl_status fl_value_parse(fl_arena *arena, const char *name, const char *text, si
         status = build_document(&b, out);
     else
         status = fl_fail_memory(err);
+    /* Text pasted from a web page has them, and they look like the blanks that YAML wants. */
+    if (status == FL_ERR_JOB && err && memmem(text, length, "\u00a0", 2)) {
+        fl_error cause = *err;
+        fl_error_set(err, "%s; the text has a no-break space, which is not a blank", cause.message);
+    }
     if (b.event)
         fy_parser_event_free(b.parser, b.event);
     fy_diag_destroy(b.diagnostics);

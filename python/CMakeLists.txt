@@ -11,7 +11,7 @@ feedline_sources(extension_sources python/extension)
 add_library(feedline_python MODULE ${extension_sources})
 target_link_libraries(feedline_python PRIVATE feedline Python::Module Threads::Threads)
 set_target_properties(feedline_python PROPERTIES OUTPUT_NAME _native PREFIX "" SUFFIX .abi3.so
-                                                 LIBRARY_OUTPUT_DIRECTORY ${package})
+                                                 LIBRARY_OUTPUT_DIRECTORY ${package} BUILD_WITH_INSTALL_RPATH OFF)
 
 add_executable(launcher launcher/launcher.c)
 set_target_properties(launcher PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/launcher)
