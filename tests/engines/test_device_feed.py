@@ -135,7 +135,7 @@ def test_a_stream_can_be_peeked_at_and_then_fed(cuda, always_ready, feedline, ru
 def test_a_batch_that_is_not_ready_is_not_waited_for_early(cuda):
     asked = queue.Queue()
     asked.put(0)
-    data = ds.GeneratorDataset(lambda: iter(lambda: asked.get(timeout=60), 5), "x")
+    data = ds.GeneratorDataset(lambda: (asked.get(timeout=60) for _ in range(5)), "x")
     seen = []
     for (x,) in data.to_torch(cuda):
         seen.append(x.item())
