@@ -21,7 +21,7 @@
 #define FL_STORES (FL_SEGMENTS + 1)
 
 #define FL_RECORD_ALIGNMENT 8
-#define FL_MAX_RECORD_BYTES (UINT64_C(1) << 30)
+#define FL_MAX_CACHED_ROW_BYTES (UINT64_C(1) << 30)
 #define FL_MAX_STORE_BYTES (UINT64_C(1) << 45)
 #define FL_MAX_CACHE_ROWS (INT64_C(1) << 40)
 
@@ -93,12 +93,12 @@ static inline bool fl_entry_is_stored(fl_entry entry)
 }
 
 /* Where a record lies. From an entry, `size` is an upper bound, at most a part in 2048 too large. */
-typedef struct fl_extent {
+typedef struct fl_store_extent {
     unsigned store;
     uint64_t offset, size;
-} fl_extent;
+} fl_store_extent;
 
-static inline fl_entry fl_entry_of_extent(fl_extent extent)
+static inline fl_entry fl_entry_of_extent(fl_store_extent extent)
 {
     uint64_t mantissa = extent.size / FL_RECORD_ALIGNMENT, exponent = 0;
     for (; mantissa >> 12; exponent++)
@@ -107,9 +107,9 @@ static inline fl_entry fl_entry_of_extent(fl_extent extent)
     return where | extent.offset / FL_RECORD_ALIGNMENT << 5 | mantissa << 47 | exponent << 59;
 }
 
-static inline fl_extent fl_entry_extent(fl_entry entry)
+static inline fl_store_extent fl_entry_extent(fl_entry entry)
 {
-    return (fl_extent){
+    return (fl_store_extent){
         .store = fl_entry_state_of(entry) == FL_ENTRY_ON_DISK ? FL_DISK : entry >> 2 & (FL_SEGMENTS - 1),
         .offset = (entry >> 5 & ((UINT64_C(1) << 42) - 1)) * FL_RECORD_ALIGNMENT,
         .size = ((entry >> 47 & 0xfff) << (entry >> 59)) * FL_RECORD_ALIGNMENT,

@@ -16,12 +16,12 @@
 #define SMALLEST_IN_PLACE 8192
 
 /* Cut to what the server has reserved, so that no entry, however wrong, leads outside its store. */
-static fl_extent checked_extent(const fl_cache_client *client, fl_entry entry)
+static fl_store_extent checked_extent(const fl_cache_client *client, fl_entry entry)
 {
-    fl_extent extent = fl_entry_extent(entry);
+    fl_store_extent extent = fl_entry_extent(entry);
     uint64_t reserved = atomic_load_explicit(&client->index->reserved[extent.store], memory_order_relaxed);
     reserved = FL_MIN(reserved, FL_MAX_STORE_BYTES);
-    bool plausible = extent.offset < reserved && extent.size <= 2 * FL_MAX_RECORD_BYTES;
+    bool plausible = extent.offset < reserved && extent.size <= 2 * FL_MAX_CACHED_ROW_BYTES;
     extent.size = plausible ? FL_MIN(extent.size, reserved - extent.offset) : 0;
     return extent;
 }
@@ -51,7 +51,7 @@ static const unsigned char *map_window(fl_cache_client *client, unsigned segment
 
 fl_bytes fl_cache_read_memory(fl_cache_client *client, fl_entry entry)
 {
-    fl_extent extent = checked_extent(client, entry);
+    fl_store_extent extent = checked_extent(client, entry);
     if (extent.size == 0)
         return (fl_bytes){ 0 };
     uint64_t beyond_first = (extent.offset + extent.size - 1) >> FL_FIRST_WINDOW_BITS;
@@ -65,7 +65,7 @@ fl_bytes fl_cache_read_memory(fl_cache_client *client, fl_entry entry)
 
 fl_spill_record *fl_cache_read_disk(fl_cache_client *client, int64_t row, fl_entry entry, fl_arena *scratch)
 {
-    fl_extent extent = checked_extent(client, entry);
+    fl_store_extent extent = checked_extent(client, entry);
     fl_spill_record *record = fl_arena_alloc(scratch, FL_MAX(extent.size, sizeof *record));
     if (!record)
         return NULL;
@@ -91,8 +91,8 @@ bool fl_cache_read_disk_in_place(const fl_cache_client *client, fl_entry entry, 
     if (!has_slots || fl_entry_extent(entry).size < SMALLEST_IN_PLACE)
         return false;
     size_t size = fl_row_encoded_size(schema, row);
-    fl_extent expected = { FL_DISK, fl_entry_extent(entry).offset, sizeof(fl_spill_record) + size };
-    if (size > FL_MAX_RECORD_BYTES || fl_entry_of_extent(expected) != entry)
+    fl_store_extent expected = { FL_DISK, fl_entry_extent(entry).offset, sizeof(fl_spill_record) + size };
+    if (size > FL_MAX_CACHED_ROW_BYTES || fl_entry_of_extent(expected) != entry)
         return false;
 
     fl_split_record split;
@@ -117,7 +117,7 @@ bool fl_cache_read_disk_in_place(const fl_cache_client *client, fl_entry entry, 
 
 void fl_cache_hint_disk(const fl_cache_client *client, fl_entry entry)
 {
-    fl_extent extent = checked_extent(client, entry);
+    fl_store_extent extent = checked_extent(client, entry);
     for (uint64_t done = 0; done < extent.size; done += LARGEST_HINT)
         posix_fadvise(client->stores[FL_DISK], (off_t)(extent.offset + done),
                       (off_t)FL_MIN(extent.size - done, LARGEST_HINT), POSIX_FADV_WILLNEED);

@@ -10,7 +10,7 @@
 
 static bool may_fit(const fl_cache_client *client, uint64_t size)
 {
-    return size <= FL_MAX_RECORD_BYTES &&
+    return size <= FL_MAX_CACHED_ROW_BYTES &&
            (fl_cache_may_fit(client, FL_TIER_MEMORY, size) ||
             (client->request.spilling &&
              fl_cache_may_fit(client, FL_TIER_DISK, sizeof(fl_spill_record) + size)));
@@ -32,7 +32,8 @@ static int write_parts(int fd, const struct iovec *parts, int count, uint64_t of
 }
 
 /* Writing through the descriptor is twice as fast as through a mapping, which can then stay read-only. */
-static bool write_extent(fl_cache_client *client, fl_extent extent, const struct iovec *parts, int count)
+static bool write_extent(fl_cache_client *client, fl_store_extent extent, const struct iovec *parts,
+                         int count)
 {
     int number = extent.offset + extent.size > client->largest_file
                      ? EFBIG
@@ -53,7 +54,7 @@ static bool write_extent(fl_cache_client *client, fl_extent extent, const struct
 static fl_entry write_to_disk(fl_cache_client *client, int64_t row, const fl_split_record *split,
                               fl_checksummer *checksummer)
 {
-    fl_extent extent;
+    fl_store_extent extent;
     if (!fl_cache_allocate(client, FL_TIER_DISK, sizeof *split->record + split->record->size, true,
                            &extent) ||
         !fl_spill_checksum_parts(checksummer, client->request.fingerprint, row, split->parts, FL_RECORD_PARTS,
@@ -62,7 +63,7 @@ static fl_entry write_to_disk(fl_cache_client *client, int64_t row, const fl_spl
         return FL_ENTRY_EMPTY;
     fl_entry entry = fl_entry_of_extent(extent);
     if (client->grant.persistent)
-        write_extent(client, (fl_extent){ FL_DISK, fl_spill_entry_offset(row), sizeof entry },
+        write_extent(client, (fl_store_extent){ FL_DISK, fl_spill_entry_offset(row), sizeof entry },
                      &(struct iovec){ &entry, sizeof entry }, 1);
     return entry;
 }
@@ -70,7 +71,7 @@ static fl_entry write_to_disk(fl_cache_client *client, int64_t row, const fl_spl
 static fl_entry write_to_memory(fl_cache_client *client, uint64_t size, const struct iovec *parts, int count,
                                 bool matters)
 {
-    fl_extent extent;
+    fl_store_extent extent;
     bool written = fl_cache_allocate(client, FL_TIER_MEMORY, size, matters, &extent) &&
                    write_extent(client, extent, parts, count);
     return written ? fl_entry_of_extent(extent) : FL_ENTRY_EMPTY;

@@ -19,7 +19,7 @@ static bool tier_has_room(const fl_index *index, fl_tier tier, uint64_t size)
     return false;
 }
 
-static bool take(fl_index *index, unsigned store, fl_extent *extent)
+static bool take(fl_index *index, unsigned store, fl_store_extent *extent)
 {
     extent->store = store;
     extent->offset = index->taken[store];
@@ -122,7 +122,8 @@ static bool await_room(fl_cache_client *client, unsigned store, uint64_t size, b
     return look_again;
 }
 
-bool fl_cache_allocate(fl_cache_client *client, fl_tier tier, uint64_t size, bool matters, fl_extent *extent)
+bool fl_cache_allocate(fl_cache_client *client, fl_tier tier, uint64_t size, bool matters,
+                       fl_store_extent *extent)
 {
     if (!fl_cache_may_fit(client, tier, size))
         return false;

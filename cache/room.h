@@ -7,7 +7,8 @@
 bool fl_cache_may_fit(const fl_cache_client *client, fl_tier tier, uint64_t size);
 
 /* `matters`: without room the row is lost, which is worth a warning. */
-bool fl_cache_allocate(fl_cache_client *client, fl_tier tier, uint64_t size, bool matters, fl_extent *extent);
+bool fl_cache_allocate(fl_cache_client *client, fl_tier tier, uint64_t size, bool matters,
+                       fl_store_extent *extent);
 
 static inline fl_trouble fl_trouble_of_tier(fl_tier tier)
 {

@@ -204,7 +204,7 @@ void request_detach(connection *peer)
 static void reserve(connection *peer)
 {
     const fl_reserve_request *request = &peer->body.reserve;
-    if (request->store >= FL_STORES || request->size > FL_MAX_RECORD_BYTES + sizeof(fl_spill_record))
+    if (request->store >= FL_STORES || request->size > FL_MAX_CACHED_ROW_BYTES + sizeof(fl_spill_record))
         return;
     fl_error refusal;
     if (request->store == FL_DISK && !peer->has_spill_file) {

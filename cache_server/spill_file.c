@@ -63,7 +63,7 @@ int spill_file_grow(cache *item, uint64_t size)
 
 static bool is_plausible(const server *self, const cache *item, fl_entry entry)
 {
-    fl_extent extent = fl_entry_extent(entry);
+    fl_store_extent extent = fl_entry_extent(entry);
     return fl_entry_state_of(entry) == FL_ENTRY_ON_DISK &&
            extent.offset >= spill_file_records_start(self, item) && extent.offset < item->reserved[FL_DISK];
 }
