@@ -24,7 +24,7 @@ sanitize = $(call test,$(1),-DFEEDLINE_WERROR=ON -DFEEDLINE_SANITIZE=$(2),$(FIXE
 	--ignore tests/python --ignore tests/test_wheel.py)
 
 MAKEFLAGS += --no-print-directory
-.PHONY: all demo test test-asan test-tsan test-engines lint format bench install clean test-tools ggml generated wheel
+.PHONY: all demo test test-asan test-tsan test-engines fuzz lint format bench install clean test-tools ggml generated wheel
 
 all:
 	@scripts/install_packages.sh build
@@ -45,6 +45,11 @@ test-asan: test-tools
 
 test-tsan: test-tools
 	$(call sanitize,build/tsan,thread)
+
+fuzz: test-tools
+	@scripts/install_packages.sh fuzz
+	$(call build,build/fuzz,-DCMAKE_C_COMPILER=clang -DFEEDLINE_SANITIZE=address$(comma)undefined$(comma)fuzzer-no-link)
+	FEEDLINE_BUILD=build/fuzz $(FIXED_ADDRESSES) "$(VENV)/bin/python" -m pytest -q -rP -n $(JOBS) tests/fuzz
 
 ggml: test-tools
 	@"$(VENV)/bin/python" scripts/install_conda.py "$(GGML)" "llama.cpp ==9222 cpu*"

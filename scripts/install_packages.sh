@@ -30,6 +30,8 @@ engines dataset-fashion-mnist test -d /usr/share/datasets/fashion-mnist
 lint  clang-format    command -v clang-format
 lint  clang-tidy      command -v clang-tidy
 lint  git             command -v git
+fuzz  clang           command -v clang
+fuzz  libclang-rt-dev has_libfuzzer
 bench g++             command -v g++
 bench time            test -x /usr/bin/time
 END
@@ -37,6 +39,10 @@ END
 
 has_header() {
     echo "#include <$1>" | cc -E -
+}
+
+has_libfuzzer() {
+    ls "$(clang -print-runtime-dir)"/libclang_rt.fuzzer*
 }
 
 has_python_header() {

@@ -1,5 +1,5 @@
 feedline_sources(test_sources tests)
-list(FILTER test_sources EXCLUDE REGEX "/tests/(cache/preload|faults|streams/trainer|support/tsan)/")
+list(FILTER test_sources EXCLUDE REGEX "/tests/(cache/preload|faults|fuzz|streams/trainer|support/tsan)/")
 add_executable(feedline_tests ${test_sources})
 target_link_libraries(feedline_tests PRIVATE feedline_objects feedline_base)
 if(FEEDLINE_SANITIZE MATCHES thread)

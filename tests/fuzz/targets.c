@@ -1,0 +1,192 @@
+/* libFuzzer's entry. FUZZ_TARGET names a parser, and the current folder holds the files that test_fuzz.py
+ * wrote. */
+#include <glob.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "cache/row_format.h"
+#include "core/files.h"
+#include "feedline/feedline.h"
+#include "formats/example.h"
+#include "formats/jpeg.h"
+#include "formats/png.h"
+#include "formats/tfrecord.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
+
+#define RECORDS "{tfrecord: {files: records}}"
+
+enum {
+    MOST_ITEMS = 8,
+    MOST_PIXELS = 1 << 20
+};
+
+/* The library waits for a new file's clock tick to pass, which would leave the fuzzer 90 runs a second. */
+void skip_settling(int64_t changed_ns) __asm__("__wrap_fl_stamp_settle");
+
+void skip_settling(int64_t changed_ns)
+{
+}
+
+static void write_file(const char *path, const void *bytes, size_t size)
+{
+    FILE *file = fopen(path, "wb");
+    if (!file || fwrite(bytes, 1, size, file) != size || fclose(file) != 0)
+        abort();
+}
+
+/* Gives the number of items that came before any error. */
+static int run(const char *text, const char *state)
+{
+    fl_error err;
+    fl_job *job = NULL;
+    fl_iterator *iterator = NULL;
+    int items = 0;
+    fl_status status = fl_job_parse(text, &job, &err);
+    if (status == FL_OK) {
+        fl_job_set_workers(job, 1);
+        fl_job_set_epochs(job, 1);
+        status = fl_iterator_create(job, &iterator, &err);
+    }
+    if (status == FL_OK && state)
+        status = fl_iterator_restore(iterator, state, &err);
+    for (fl_batch *batch; status == FL_OK && items < MOST_ITEMS; items += status == FL_OK)
+        if ((status = fl_iterator_next(iterator, &batch, &err)) == FL_OK)
+            fl_batch_release(batch);
+    fl_iterator_free(iterator);
+    fl_job_free(job);
+    return items;
+}
+
+/* With its checksums, which the fuzzer could not guess. */
+static void example(const char *payload, size_t size)
+{
+    uint8_t *frame = malloc(size + FL_FRAME_OVERHEAD);
+    memcpy(frame + FL_FRAME_HEADER, payload, size);
+    fl_frame_seal(frame, size);
+    write_file("input", frame, size + FL_FRAME_OVERHEAD);
+    free(frame);
+    run("{source: {tfrecord: {files: input}}, stages: [repeat: 2, batch: 2]}", NULL);
+}
+
+/* It is planned and not run, and never if it could write files or reach a server. */
+static void job(const char *text, size_t size)
+{
+    fl_error err;
+    fl_job *parsed = NULL;
+    char *json = NULL, *plan = NULL;
+    if (fl_job_parse(text, &parsed, &err) == FL_OK && fl_job_to_json(parsed, &json, &err) == FL_OK &&
+        !strpbrk(json, "/~") && !strstr(json, "..") && !strstr(json, "output") && !strstr(json, "manifest") &&
+        !strstr(json, "dump") && !strstr(json, "cache") && !strstr(json, "stream") &&
+        fl_job_describe(parsed, &plan, &err) == FL_OK)
+        free(plan);
+    free(json);
+    fl_job_free(parsed);
+}
+
+static void state(const char *text, size_t size)
+{
+    char *job_text;
+    if (fl_read_file("job.yaml", 4096, &job_text, &size) != 0)
+        abort();
+    run(job_text, text);
+    free(job_text);
+}
+
+/* The input flips bits of the true index, whose header no other bytes would get past. No row may be lost. */
+static void stored_index(const char *flips, size_t size)
+{
+    static const char text[] = "{source: " RECORDS ", shuffle: true}";
+    static glob_t found;
+    static char *original;
+    static size_t length;
+    if (!original &&
+        (run(text, NULL) != MOST_ITEMS || glob("user-cache/feedline/*/*.index", 0, NULL, &found) != 0 ||
+         fl_read_file(found.gl_pathv[0], 1 << 16, &original, &length) != 0))
+        abort();
+    char *damaged = malloc(size + 1);
+    for (size_t i = 0; i < size; i++)
+        damaged[i] = (char)(flips[i] ^ (i < length ? original[i] : 0));
+    write_file(found.gl_pathv[0], damaged, size);
+    free(damaged);
+    if (run(text, NULL) != MOST_ITEMS)
+        abort();
+}
+
+/* A row as the cache's memory and spill files hold it. */
+static void cached_row(const char *bytes, size_t size)
+{
+    fl_column columns[] = { { "image", { FL_U8, 3, { FL_ANY_SIZE, FL_ANY_SIZE, 3 } } },
+                            { "anything", { FL_ANY_DTYPE, FL_ANY_RANK } },
+                            { "label", { FL_I32 } } };
+    fl_tensor row[FL_COUNT_OF(columns)] = { 0 };
+    if (!fl_row_decode(&(fl_schema){ FL_COUNT_OF(columns), columns }, (const uint8_t *)bytes, size, row))
+        return;
+    for (const fl_tensor *tensor = row; tensor < row + FL_COUNT_OF(row); tensor++)
+        if (tensor->size != fl_type_bytes(&tensor->type) || (const char *)tensor->data < bytes ||
+            tensor->size > (size_t)(bytes + size - (const char *)tensor->data))
+            abort();
+}
+
+/* For our own Huffman decoder and PNG filters. */
+static void image(const char *text, size_t size)
+{
+    const uint8_t *bytes = (const uint8_t *)text, *row;
+    fl_arena arena = { 0 };
+    fl_error err;
+    fl_picture picture;
+    fl_jpeg *jpeg = NULL;
+    bool is_png = size > 0 && bytes[0] != 0xff;
+    fl_status status =
+        is_png ? fl_png_measure(bytes, size, &picture, &err)
+               : fl_jpeg_measure(bytes, size, (fl_decoding){ .min_size = size % 2 * 8 }, &picture, &err);
+    if (status != FL_OK || picture.extent.height * picture.extent.width << 2 * picture.halvings > MOST_PIXELS)
+        return;
+    fl_box part = { picture.extent.height / 3, picture.extent.width / 3 };
+    part.height = picture.extent.height - part.top;
+    part.width = picture.extent.width - 2 * part.left;
+    status = is_png ? fl_png_decode(bytes, size, (fl_decoding){ 0 }, &arena, &picture, &err)
+                    : fl_jpeg_open(bytes, size, part, (fl_jpeg_form){ picture.channels, picture.halvings }, 0,
+                                   &arena, &jpeg, &err);
+    for (int64_t y = 0; jpeg && y < part.height && status == FL_OK; y++)
+        status = fl_jpeg_row(jpeg, y, &row);
+    fl_jpeg_close(jpeg);
+    fl_arena_free(&arena);
+}
+
+static const struct target {
+    const char *name;
+    const char *job; /* One that reads the file "input". */
+    void (*run)(const char *bytes, size_t size);
+} targets[] = {
+    { "tfrecord", "{source: {tfrecord: {files: input, raw: true}}, on_error: skip}" },
+    { "schema", "{source: {tfrecord: {files: records, schema: input}}}" },
+    { "npy", "{source: {npy: {columns: {x: input}}}}" },
+    { "list", "{source: {file_list: {path: input, columns: {label: {from: 2}, weight: {from: 3}}}}}" },
+    { "example", .run = example },
+    { "job", .run = job },
+    { "state", .run = state },
+    { "index", .run = stored_index },
+    { "row", .run = cached_row },
+    { "image", .run = image },
+};
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
+{
+    const char *name = getenv("FUZZ_TARGET");
+    const struct target *target = targets;
+    while (!name || strcmp(target->name, name) != 0)
+        if (++target == targets + FL_COUNT_OF(targets))
+            abort();
+    char *text = calloc(size + 1, 1);
+    memcpy(text, bytes, size);
+    if (target->job) {
+        write_file("input", text, size);
+        run(target->job, NULL);
+    } else {
+        target->run(text, size);
+    }
+    free(text);
+    return 0;
+}

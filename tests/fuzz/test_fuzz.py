@@ -1,0 +1,94 @@
+"""libFuzzer on each parser, from inputs made here: a short seeded run, or FEEDLINE_FUZZ_SECONDS of each."""
+
+import gzip
+import io
+import json
+import os
+import re
+import subprocess
+import zlib
+
+import numpy as np
+import pytest
+from support.images import encode, noise
+from support.programs import BIN, ROOT
+from support.tfrecords import example, frame, sequence_example, write_examples
+
+SECONDS = os.environ.get("FEEDLINE_FUZZ_SECONDS")
+ROWS = [{"id": n, "words": list(range(n % 4)), "weight": [n / 2], "name": b"row %d" % n} for n in range(12)]
+FRAMES = b"".join(frame(example(row)) for row in ROWS[:3])
+JOB = {
+    "source": {"tfrecord": {"files": "records", "columns": ["id"]}},
+    "shuffle": True,
+    "shard": {"num_shards": 2, "shard_id": 1},
+    "stages": [{"batch": 2}],
+}
+
+
+def npy(array):
+    file = io.BytesIO()
+    np.save(file, array)
+    return file.getvalue()
+
+
+def ready_jobs(feedline):
+    for path in sorted((ROOT / "configs").glob("*.yaml")):
+        text = re.sub(r"#.*|  - cache.*", "", path.read_text())
+        yield re.sub(r"data/\w+", "pictures", text).encode()
+    yield json.dumps(JOB).encode()
+
+
+def saved_state(feedline):
+    feedline.run(feedline.folder / "job.yaml", "--save-state", "state", "--stop-after", 1)
+    return [(feedline.folder / "state").read_bytes()]
+
+
+SCHEMA = {
+    "numRows": 3,
+    "columns": {"id": {"type": "int32", "rank": 0}, "words": {"type": "int64", "rank": 1, "shape": [-1]}},
+}
+SEEDS = {
+    "tfrecord": lambda _: [FRAMES, gzip.compress(FRAMES, mtime=0) * 2, zlib.compress(FRAMES)],
+    "example": lambda _: [*map(example, ROWS[:4]), sequence_example(ROWS[1], {"steps": [[1, 2], [3]]})],
+    "schema": lambda _: [json.dumps(SCHEMA).encode()],
+    "npy": lambda _: [
+        npy(np.eye(3, dtype=">f4")),
+        npy(np.array(["a", "bc"])),
+        npy(np.arange(4, dtype=np.uint8)),
+    ],
+    "list": lambda _: [
+        b'image,label,weight\r\na.jpg,cat,1.5\r\n"b,c.jpg",dog,2\r\n',
+        b"a.jpg;1;0,5\nb.jpg;2;1,5\n",
+    ],
+    "job": ready_jobs,
+    "state": saved_state,
+    "index": lambda _: [bytes(size) for size in (48, 56, 108, 200)],
+    "row": lambda _: [bytes([2, 2, 1, 1, 4]).ljust(64, b"\0")],
+    "image": lambda _: [
+        *(
+            encode(noise(24, 40, 3), "JPEG", subsampling=kind, restart_marker_blocks=kind)
+            for kind in (0, 1, 2)
+        ),
+        *(encode(noise(6, 5, channels), "PNG") for channels in (3, 4)),
+    ],
+}
+
+
+@pytest.mark.parametrize("target", SEEDS)
+def test_parser(feedline, tmp_path, target):
+    write_examples(tmp_path / "records", ROWS)
+    (tmp_path / "job.yaml").write_text(json.dumps(JOB))
+    (tmp_path / "pictures" / "class").mkdir(parents=True)
+    (tmp_path / "pictures" / "class" / "a.png").write_bytes(encode(noise(8, 8, 3), "PNG"))
+    (tmp_path / "corpus").mkdir()
+    for number, seed in enumerate(SEEDS[target](feedline)):
+        (tmp_path / "corpus" / str(number)).write_bytes(seed)
+    length = f"-max_total_time={SECONDS}" if SECONDS else "-runs=1000"
+    command = [BIN / "fuzz_targets", "corpus", "-seed=1", "-timeout=30", "-max_len=4096", length]
+    # A size that passes the limits may still be more than there is. That must be an error and no more.
+    variables = {**feedline.env, "FUZZ_TARGET": target, "ASAN_OPTIONS": "allocator_may_return_null=1"}
+    result = subprocess.run(
+        command, cwd=tmp_path, env=variables, capture_output=True, text=True, errors="replace"
+    )
+    print(target, *re.findall(r"^#\d+\s+DONE.*", result.stderr, re.MULTILINE))
+    assert result.returncode == 0, result.stderr[-6000:]
