@@ -24,6 +24,7 @@ def measure(peer: str, workload: str, corpus: Path, options: argparse.Namespace)
     python = python_with(environment, options.tools) if environment else sys.executable
     # TFRecord indexes of a corpus that is about to be deleted do not belong in the user's cache.
     variables = {**os.environ, "XDG_CACHE_HOME": str(corpus / "user-cache")}
+    variables.pop("PYTHONDONTWRITEBYTECODE", None)  # It would double the peers' time to import.
     if peer == "feedline-slow-storage":
         variables["LD_PRELOAD"] = str(BUILD / "lib" / "libbench_slow_open.so")
     command = [
