@@ -171,40 +171,7 @@ FL_AVX2 static void down(uint8_t *restrict out, const int16_t *const *rows, size
         down_row(out, rows, count, *weights, output, weights->pairs, false);
 }
 
-/* In alternate lanes. The values are only moved, so they need not be floats. */
-FL_AVX2 FL_TEMPLATE __m256 look_up_two(const float *values, const uint8_t *indices)
-{
-    return _mm256_blend_ps(_mm256_broadcast_ss(values + indices[0]), _mm256_broadcast_ss(values + indices[1]),
-                           0xaa);
-}
-
-/* Faster than the gather instruction, which AMD's CPUs run as microcode. */
-FL_AVX2 FL_TEMPLATE __m256i look_up_eight(const float *values, const uint8_t *indices)
-{
-    __m256 low = _mm256_blend_ps(look_up_two(values, indices), look_up_two(values, indices + 2), 0xcc);
-    __m256 high = _mm256_blend_ps(look_up_two(values, indices + 4), look_up_two(values, indices + 6), 0xcc);
-    return _mm256_castps_si256(_mm256_blend_ps(low, high, 0xf0));
-}
-
-FL_AVX2 static void look_up(void *out, const uint8_t *in, size_t count, const fl_lookup *lookup, bool stream)
-{
-    size_t done = 0;
-    if (lookup->item_size == sizeof(int32_t)) {
-        const float *values = lookup->values;
-        stream = stream && fl_fills_cache_lines(out, count * sizeof(int32_t));
-        for (__m256i *next = out; done + LANES <= count; done += LANES, next++) {
-            __m256i items = look_up_eight(values, in + done);
-            if (stream)
-                _mm256_stream_si256(next, items);
-            else
-                _mm256_storeu_si256(next, items);
-        }
-    }
-    if (done < count)
-        fl_kernels_c.look_up((char *)out + done * lookup->item_size, in + done, count - done, lookup, false);
-}
-
 const fl_kernel_set fl_kernels_avx2 = {
-    "avx2", FL_SIMD_AVX2, across, down, look_up, fl_split_avx2, fl_interleave_avx2, fl_mirror_avx2,
+    "avx2", FL_SIMD_AVX2, across, down, fl_look_up_avx2, fl_split_avx2, fl_interleave_avx2, fl_mirror_avx2,
 };
 #endif

@@ -11,6 +11,7 @@
 
 extern const fl_kernel_set fl_kernels_c, fl_kernels_avx2, fl_kernels_avx512;
 
+void fl_look_up_avx2(void *out, const uint8_t *in, size_t count, const fl_lookup *lookup, bool stream);
 void fl_split_avx2(void *planes, const void *interleaved, const fl_pixels *pixels);
 void fl_interleave_avx2(void *interleaved, const void *planes, const fl_pixels *pixels);
 void fl_mirror_avx2(void *out, const void *in, size_t count, size_t pixel_size);

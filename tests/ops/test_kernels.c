@@ -94,6 +94,11 @@ static void compare_look_up(const fl_kernel_set *reference, const fl_kernel_set 
     size_t misalignment = (size_t)between(0, 1) * item_size;
     uint8_t *values = random_bytes(FL_TABLE_LENGTH * item_size),
             *byte_planes = fl_arena_alloc(&arena, FL_TABLE_LENGTH * item_size);
+    /* Tables that treat each half of a byte by itself have a path of their own, which one odd value must bar.
+     */
+    for (int i = 16; trial % 3 == 0 && i < FL_TABLE_LENGTH; i++)
+        values[i] = values[i & 15] ^ values[i & ~15] ^ values[0];
+    values[between(0, FL_TABLE_LENGTH - 1)] ^= trial % 9 == 0;
     reference->split(byte_planes, values, &(fl_pixels){ FL_TABLE_LENGTH, item_size, 1, FL_TABLE_LENGTH });
     fl_lookup lookup = { item_size, values, byte_planes };
     const uint8_t *in = random_bytes(count);
