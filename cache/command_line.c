@@ -204,6 +204,7 @@ static const flag flags[] = {
     { "--top", .command = FL_COMMAND_TOP },
     { "--prune", .command = FL_COMMAND_PRUNE },
     { "--help", .command = FL_COMMAND_HELP },
+    { "--version", .command = FL_COMMAND_VERSION },
     { "--hostname", "-h", read_hostname, .variable = "MS_CACHE_HOST" },
     { "--port", "-p", read_port, .variable = "MS_CACHE_PORT" },
     { "--workers", "-w", read_workers },

@@ -15,7 +15,8 @@ typedef enum fl_command {
     FL_COMMAND_SERVER_INFO,
     FL_COMMAND_TOP,
     FL_COMMAND_PRUNE,
-    FL_COMMAND_HELP
+    FL_COMMAND_HELP,
+    FL_COMMAND_VERSION
 } fl_command;
 
 /* The only host name there is: MindSpore's flag is kept for scripts' sake. */

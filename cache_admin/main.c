@@ -19,6 +19,7 @@ static const char usage[] =
     "  --top                          Watch each cache's fill, hit rate and clients, and the streams.\n"
     "  --prune                        Free the caches that no job is using.\n"
     "  --help                         Show this text.\n"
+    "  --version                      Show feedline's version.\n"
     "\n"
     "Options for every command:\n"
     "  -p, --port N                   Names the server. Default: MS_CACHE_PORT, or 50052.\n"
@@ -71,8 +72,11 @@ int main(int argc, char **argv)
         print_usage();
         return EXIT_SUCCESS;
     }
-    fl_status status =
-        line.command == FL_COMMAND_START ? become_server(argv, &err) : run_command(&line, &err);
+    fl_status status = FL_OK;
+    if (line.command == FL_COMMAND_VERSION)
+        puts("feedline " FL_VERSION);
+    else
+        status = line.command == FL_COMMAND_START ? become_server(argv, &err) : run_command(&line, &err);
     if (fflush(stdout) != 0 && status == FL_OK)
         status = fl_fail(&err, FL_ERR_IO, "cannot write the output: %s", fl_strerror(errno));
     if (status != FL_OK)

@@ -117,6 +117,10 @@ static fl_status run(server *self, char *const *arguments, fl_error *err)
     fl_status status = fl_command_line_parse(arguments, &self->options, err);
     if (status != FL_OK)
         return status;
+    if (options->command == FL_COMMAND_VERSION) {
+        puts("feedline " FL_VERSION);
+        return FL_OK;
+    }
     if (options->command != FL_COMMAND_START)
         return fl_fail(err, FL_ERR_USAGE,
                        "cache_server is run by `cache_admin --start`; see `cache_admin --help`");
