@@ -5,6 +5,7 @@ TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/feedline-dev
 VENV := $(TOOLS)/venv
 ENGINES := $(TOOLS)/engines
 GGML := $(TOOLS)/ggml
+ARM64 := $(TOOLS)/arm64
 PREFIX ?= /usr/local
 JOBS ?= $(shell nproc)
 
@@ -21,10 +22,11 @@ test = $(call build,$(1),-DFEEDLINE_TESTS=ON $(2)) && $(3) $(1)/bin/feedline_tes
 
 # $(call sanitize,FOLDER,SANITIZERS). A sanitized library cannot be loaded into an ordinary Python.
 sanitize = $(call test,$(1),-DFEEDLINE_WERROR=ON -DFEEDLINE_SANITIZE=$(2),$(FIXED_ADDRESSES),\
-	--ignore tests/python --ignore tests/test_wheel.py)
+	--ignore tests/python --ignore tests/test_install.py --ignore tests/test_wheel.py)
 
 MAKEFLAGS += --no-print-directory
 .PHONY: all demo test test-asan test-tsan test-engines fuzz lint format bench install clean test-tools ggml generated wheel
+.PHONY: test-clang test-aarch64 test-sources deb
 
 all:
 	@scripts/install_packages.sh build
@@ -34,7 +36,7 @@ demo: all
 	@scripts/demo.sh build/bin "$$DATA"
 
 test-tools:
-	@scripts/install_packages.sh build python test
+	@scripts/install_packages.sh build python test deb
 	@scripts/make_venv.sh "$(VENV)" tests/requirements.txt
 
 test: test-tools
@@ -46,8 +48,12 @@ test-asan: test-tools
 test-tsan: test-tools
 	$(call sanitize,build/tsan,thread)
 
+test-sources: all test-tools
+	@scripts/install_packages.sh git
+	"$(VENV)/bin/python" -m pytest -q -m source_build tests/test_wheel.py
+
 fuzz: test-tools
-	@scripts/install_packages.sh fuzz
+	@scripts/install_packages.sh clang fuzz
 	$(call build,build/fuzz,-DCMAKE_C_COMPILER=clang -DFEEDLINE_SANITIZE=address$(comma)undefined$(comma)fuzzer-no-link)
 	FEEDLINE_BUILD=build/fuzz $(FIXED_ADDRESSES) "$(VENV)/bin/python" -m pytest -q -rP -n $(JOBS) tests/fuzz
 
@@ -70,7 +76,7 @@ generated: test-tools
 		> build/stub && mv build/stub python/feedline/$$module.pyi || exit; done
 
 lint format: ggml
-	@scripts/install_packages.sh lint
+	@scripts/install_packages.sh lint git
 	@cmake -S . -B build -DFEEDLINE_TESTS=ON -DFEEDLINE_PYTHON=ON -DFEEDLINE_GGML="$(GGML)" --log-level=WARNING
 	scripts/lint.sh $@ "$(VENV)/bin"
 
@@ -83,6 +89,10 @@ wheel:
 	@scripts/install_packages.sh build python
 	@scripts/make_venv.sh "$(TOOLS)/wheel" scripts/wheel_requirements.txt
 	@scripts/make_wheel.sh "$(TOOLS)/wheel/bin"
+
+deb: all
+	@scripts/install_packages.sh deb
+	cpack --config build/CPackConfig.cmake -B build/deb
 
 install: all
 	cmake --install build --prefix "$(PREFIX)"

@@ -8,10 +8,3 @@ install(TARGETS cache_admin DESTINATION bin)
 add_custom_command(TARGET cache_admin POST_BUILD
   COMMAND ${CMAKE_COMMAND} -E create_symlink cache_admin ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/dataset-cache)
 install(FILES ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/dataset-cache DESTINATION bin)
-
-# The unit names its program by an absolute path, which is known only when installing.
-install(CODE "
-  file(READ \"${PROJECT_SOURCE_DIR}/configs/feedline-cache.service\" unit)
-  string(REPLACE \"/usr/local/bin\" \"\${CMAKE_INSTALL_PREFIX}/bin\" unit \"\${unit}\")
-  file(WRITE \"${CMAKE_CURRENT_BINARY_DIR}/feedline-cache.service\" \"\${unit}\")")
-install(FILES ${CMAKE_CURRENT_BINARY_DIR}/feedline-cache.service DESTINATION share/systemd/user)

@@ -25,20 +25,29 @@ python python3-dev    has_python_header
 python ca-certificates test -d /etc/ssl/certs
 test  libcriterion-dev pkg-config criterion
 test  strace          command -v strace
+test  g++             command -v c++
+test  groff-base      command -v groff
 test  openmpi-bin     command -v mpirun
+deb   dpkg-dev        where_dpkg_is command -v dpkg-shlibdeps
+deb   file            command -v file
+git   git             command -v git
+clang clang           command -v clang
+aarch64 gcc-aarch64-linux-gnu command -v aarch64-linux-gnu-gcc
+aarch64 qemu-user     command -v qemu-aarch64
 engines dataset-fashion-mnist test -d /usr/share/datasets/fashion-mnist
 lint  clang-format    command -v clang-format
 lint  clang-tidy      command -v clang-tidy
-lint  git             command -v git
-fuzz  clang           command -v clang
 fuzz  libclang-rt-dev has_libfuzzer
-bench g++             command -v g++
 bench time            test -x /usr/bin/time
 END
 }
 
 has_header() {
     echo "#include <$1>" | cc -E -
+}
+
+where_dpkg_is() {
+    ! command -v dpkg || "$@"
 }
 
 has_libfuzzer() {

@@ -1,10 +1,16 @@
 #!/bin/sh
-# make_wheel.sh PYTHON_TOOLS: build a wheel in build/dist that carries the libraries it needs.
+# make_wheel.sh PYTHON_TOOLS: build, in build/dist, the source distribution and a wheel that carries the
+# libraries it needs.
 set -eu
 PATH=$1:$PATH
+steps=build/wheel/steps
 
-rm -rf build/dist build/wheel/unrepaired
+rm -rf build/dist $steps
+mkdir -p build/dist
 # In an isolated environment, each build would start from nothing.
-python -m pip wheel --quiet --disable-pip-version-check --no-deps --no-build-isolation \
-    --config-settings build-dir=build/wheel/cmake --wheel-dir build/wheel/unrepaired .
-auditwheel repair --wheel-dir build/dist build/wheel/unrepaired/*.whl
+pyproject-build --quiet --no-isolation --sdist --wheel --config-setting build-dir=build/wheel/cmake --outdir $steps
+auditwheel repair --wheel-dir $steps/repaired $steps/*.whl
+wheel unpack --dest $steps/unpacked $steps/repaired/*.whl
+python packaging/add_notices.py $steps/unpacked/*
+wheel pack --dest-dir build/dist $steps/unpacked/*
+mv $steps/*.tar.gz build/dist

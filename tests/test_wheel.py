@@ -1,29 +1,42 @@
-"""The wheel, installed where nothing of the checkout can be seen."""
+"""The wheel and the sources, installed by pip where nothing of the checkout can be seen."""
 
 import json
 import os
 import re
 import subprocess
 import sys
-import tempfile
+import tarfile
 from pathlib import Path
 
 import pytest
-from support.programs import ROOT, TIMEOUT
+from support.installing import COMMANDS, JOB, PHOTOS, VERSION, check_main_job, output_of, running_from
+from support.programs import ROOT
 
 # One worker takes them all, so the wheel is built once.
 pytestmark = pytest.mark.xdist_group("wheel")
 
-JOB = ROOT / "configs" / "imagenet_train_cached.yaml"
-PHOTOS = "source.image_folder.path=photos"
 # What manylinux lets a wheel count on, and any Python needs too.
 BASE_SYSTEM = {"libc.so.6", "libm.so.6", "libz.so.1", "libdl.so.2", "libpthread.so.0", "librt.so.1"}
 
 
-def output_of(*command, **options):
-    result = subprocess.run(command, capture_output=True, text=True, timeout=3 * TIMEOUT, **options)
-    assert result.returncode == 0, result.stdout + result.stderr
-    return result.stdout
+def environment_with(requirement, parent):
+    folder = parent / "an [odd] {name,*}"
+    output_of(sys.executable, "-m", "venv", "--without-pip", folder)
+    pip = sys.executable, "-m", "pip", "--python", folder / "bin/python"
+    output_of(*pip, "install", "--no-compile", requirement, cwd=parent)
+    return folder
+
+
+def check_python_job(installed):
+    """Python starts the server, and fills a cache that the command hits."""
+    script = """
+import sys, feedline
+data = feedline.load(sys.argv[1], overrides={"source.image_folder.path": "photos"})
+print(sum(len(images) for images, labels in data))
+"""
+    rows = int(installed("python", "-c", script, JOB))
+    (epoch,) = json.loads(installed("feedline", "run", JOB, "--set", PHOTOS, "--json"))["epochs"]
+    assert epoch["cache"]["memory_hits"] == epoch["samples"] == rows > 0
 
 
 @pytest.fixture(scope="module")
@@ -34,26 +47,19 @@ def wheel():
 
 
 @pytest.fixture(scope="module")
+def sdist(wheel):
+    return wheel.with_name(f"feedline-{VERSION}.tar.gz")
+
+
+@pytest.fixture(scope="module")
 def prefix(wheel, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("wheel") / "an [odd] {name,*}"
-    output_of(sys.executable, "-m", "venv", "--without-pip", folder)
-    output_of(
-        sys.executable, "-m", "pip", "--python", folder / "bin/python", "install", "--no-compile", wheel
-    )
-    return folder
+    return environment_with(wheel, tmp_path_factory.mktemp("wheel"))
 
 
 @pytest.fixture
 def installed(prefix, feedline):
-    """Runs a command with only the environment's on PATH, in a folder that has photos/."""
-    assert feedline.call("make_samples", "photos").returncode == 0
-    with tempfile.TemporaryDirectory(prefix="feedline-test-", dir="/tmp") as runtime:
-        feedline.env["FEEDLINE_RUNTIME_DIR"] = runtime
-        env = {
-            name: feedline.env[name] for name in ("FEEDLINE_RUNTIME_DIR", "MS_CACHE_PORT", "XDG_CACHE_HOME")
-        }
-        yield lambda *command: output_of(*command, cwd=feedline.folder, env={**env, "PATH": f"{prefix}/bin"})
-        feedline.call("cache_admin", "--stop")
+    with running_from(prefix, feedline) as run:
+        yield run
 
 
 def test_one_wheel_serves_every_python_from_3_11(wheel):
@@ -61,24 +67,59 @@ def test_one_wheel_serves_every_python_from_3_11(wheel):
 
 
 def test_the_commands_run_the_main_job_through_the_cache(installed, feedline):
-    report = installed("feedline", "run", JOB, "--set", PHOTOS, "--epochs", "2", "--json", "--digest")
-    cold, warm = json.loads(report)["epochs"]
-    assert cold["cache"]["misses"] == warm["cache"]["memory_hits"] == warm["samples"] > 0
-    assert installed("dataset-cache", "--list_sessions") == installed("cache_admin", "--list_sessions")
-    installed("cache_admin", "--stop")
-    installed("dataset-cache", "--start")
-    assert [cold["digest"], warm["digest"]] == feedline.digests(JOB, "--set", PHOTOS, "--epochs", "2")
+    check_main_job(installed, feedline)
 
 
 def test_python_starts_the_server_and_fills_a_cache_that_the_command_hits(installed):
-    script = """
-import sys, feedline
-data = feedline.load(sys.argv[1], overrides={"source.image_folder.path": "photos"})
-print(sum(len(images) for images, labels in data))
-"""
-    rows = int(installed("python", "-c", script, JOB))
-    (epoch,) = json.loads(installed("feedline", "run", JOB, "--set", PHOTOS, "--json"))["epochs"]
-    assert epoch["cache"]["memory_hits"] == epoch["samples"] == rows > 0
+    check_python_job(installed)
+
+
+@pytest.mark.source_build
+@pytest.mark.parametrize("origin", ["sdist", "git"])
+def test_a_package_that_pip_builds_runs_the_main_job(request, feedline, tmp_path, origin):
+    """git gives the last commit, without changes since."""
+    requirement = request.getfixturevalue("sdist") if origin == "sdist" else f"git+{ROOT.as_uri()}"
+    with running_from(environment_with(requirement, tmp_path), feedline) as installed:
+        check_main_job(installed, feedline)
+        installed("cache_admin", "--stop")
+        check_python_job(installed)
+
+
+def test_the_sdist_has_every_file_that_builds_the_wheel_and_nothing_built(sdist):
+    with tarfile.open(sdist) as archive:
+        shipped = {Path(*Path(name).parts[1:]) for name in archive.getnames()}
+    commands = json.loads((ROOT / "build/wheel/cmake/compile_commands.json").read_text())
+    sources = {Path(command["file"]) for command in commands}
+    sources |= {header for source in sources for header in source.parent.glob("*.h")}
+    sources |= {
+        *ROOT.glob("cmake/*"),
+        *ROOT.glob("packaging/*.*"),
+        *ROOT.glob("include/*/*"),
+        ROOT / "LICENSE",
+    }
+    assert {source.relative_to(ROOT) for source in sources} - shipped == set()
+    assert [path for path in shipped if path.parts[0] in ("build", ".git")] == []
+
+
+def test_the_commands_the_module_and_the_metadata_give_one_version(prefix):
+    for command in COMMANDS:
+        assert output_of(prefix / "bin" / command, "--version") == f"feedline {VERSION}\n"
+    script = "import feedline, importlib.metadata as m; print(feedline.__version__, m.version('feedline'))"
+    assert output_of(prefix / "bin/python", "-c", script, cwd=prefix).split() == [VERSION, VERSION]
+
+
+def test_the_licence_and_each_bundled_librarys_notice_ship(prefix):
+    (licences,) = prefix.glob("lib/*/site-packages/feedline-*.dist-info/licenses")
+    assert (licences / "LICENSE").read_text() == (ROOT / "LICENSE").read_text()
+    libraries = {path.name.split("-")[0] for path in prefix.glob("lib/*/site-packages/feedline.libs/*")}
+    assert {"libcsv", "libjpeg", "liblmdb"} <= libraries
+    for library in libraries:
+        notices = list(licences.glob(f"bundled/{library}*.txt"))
+        assert notices, library
+        for notice in notices:
+            assert "Copyright" in notice.read_text()
+            assert f"\n{notice.stem} " in (licences / "NOTICE").read_text()
+    assert "LESSER GENERAL PUBLIC LICENSE" in (licences / "bundled/LGPL-2.1").read_text()
 
 
 def test_no_program_or_library_loads_anything_from_a_system_package(prefix):
