@@ -3,6 +3,7 @@
 
 import argparse
 import json
+import math
 import statistics
 from collections.abc import Iterator
 from pathlib import Path
@@ -83,15 +84,15 @@ def markdown(results: Results) -> str:
 
 
 def chart(results: Results) -> str:
-    """Each workload's bar is to one scale, on which its fastest peer is 1."""
+    """Each workload's bar is to one scale, on which its fastest peer is 1. Bars begin at a half."""
     bars = [
         (workload, rival, median(peers["feedline"]) / median(peers[rival]))
         for workload, peers in results.items()
         for rival in rivals(peers)[:1]
     ]
     left, top, step, width = 130, 40, 24, 720
-    unit, bottom = 400 / max(ratio for _, _, ratio in bars), top + step * len(bars)
-    title = "The speed of feedline, where the fastest peer (the line) is 1"
+    unit, bottom = 450 / max(math.log2(2 * ratio) for _, _, ratio in bars), top + step * len(bars)
+    title = "The speed of feedline, where the fastest peer (the line) is 1. The scale is logarithmic."
     parts = [
         f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {bottom + 10}" width="{width}" '
         'font-family="sans-serif" font-size="13">',
@@ -99,11 +100,11 @@ def chart(results: Results) -> str:
         f'<text x="10" y="22" font-weight="bold">{title}</text>',
     ]
     for number, (workload, rival, ratio) in enumerate(bars):
-        y = top + step * number
+        y, length = top + step * number, unit * max(math.log2(2 * ratio), 0)
         parts += [
             f'<text x="{left - 8}" y="{y + 14}" text-anchor="end">{workload}</text>',
-            f'<rect x="{left}" y="{y}" width="{ratio * unit:.0f}" height="18" fill="#3b7dbd"/>',
-            f'<text x="{left + max(ratio, 1) * unit + 6:.0f}" y="{y + 14}">{ratio:.1f}× {rival}</text>',
+            f'<rect x="{left}" y="{y}" width="{length:.0f}" height="18" fill="#3b7dbd"/>',
+            f'<text x="{left + max(length, unit) + 6:.0f}" y="{y + 14}">{ratio:.1f}× {rival}</text>',
         ]
     return "\n".join(
         [*parts, f'<path d="M{left + unit:.0f} {top - 6}V{bottom}" stroke="black"/>', "</svg>\n"]
