@@ -13,17 +13,17 @@ from pathlib import Path
 
 import pytest
 from support.cache import ROWS, is_sanitized, open_files, picture_job, wait_until, write_pictures
-
-STOP, OPEN, RESERVE, DESTROY_SESSION, REPORT = 0, 1, 2, 4, 5
-CREATE_STREAM, GROW_RING = 7, 9
-
-
-def message(kind, body=b"", size=None, version=1):
-    return struct.pack("=IHHI", 0x6C646566, version, kind, len(body) if size is None else size) + body
-
-
-def open_request(rows, fingerprint=1):
-    return message(OPEN, struct.pack("=4QqQII256s", fingerprint, 0, 0, 0, rows, 0, 0, 0, b"x" * 256))
+from support.protocol import (
+    CREATE_STREAM,
+    DESTROY_SESSION,
+    GROW_RING,
+    OPEN,
+    REPORT,
+    RESERVE,
+    STOP,
+    message,
+    open_request,
+)
 
 
 def read_to_end(connection):

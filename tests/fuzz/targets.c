@@ -12,6 +12,7 @@
 #include "formats/jpeg.h"
 #include "formats/png.h"
 #include "formats/tfrecord.h"
+#include "tests/fuzz/server.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 
@@ -31,6 +32,8 @@ void skip_settling(int64_t changed_ns)
 
 static void write_file(const char *path, const void *bytes, size_t size)
 {
+    /* ext4 waits for the disk when a file is truncated and written again. */
+    remove(path);
     FILE *file = fopen(path, "wb");
     if (!file || fwrite(bytes, 1, size, file) != size || fclose(file) != 0)
         abort();
@@ -88,7 +91,7 @@ static void job(const char *text, size_t size)
 static void state(const char *text, size_t size)
 {
     char *job_text;
-    if (fl_read_file("job.yaml", 4096, &job_text, &size) != 0)
+    if (fl_read_file(strstr(text, "held_by") ? "cursors.yaml" : "job.yaml", 4096, &job_text, &size) != 0)
         abort();
     run(job_text, text);
     free(job_text);
@@ -168,6 +171,8 @@ static const struct target {
     { "job", .run = job },
     { "state", .run = state },
     { "index", .run = stored_index },
+    { "spill", .run = fuzz_spill },
+    { "protocol", .run = fuzz_protocol },
     { "row", .run = cached_row },
     { "image", .run = image },
 };

@@ -5,11 +5,13 @@ import io
 import json
 import os
 import re
+import struct
 import subprocess
 import zlib
 
 import numpy as np
 import pytest
+from support import protocol
 from support.images import encode, noise
 from support.programs import BIN, ROOT
 from support.tfrecords import example, frame, sequence_example, write_examples
@@ -22,6 +24,15 @@ JOB = {
     "shuffle": True,
     "shard": {"num_shards": 2, "shard_id": 1},
     "stages": [{"batch": 2}],
+}
+BUCKETS = {"column_names": "words", "bucket_boundaries": [2], "bucket_batch_sizes": [2, 1]}
+JOBS = {
+    "job.yaml": JOB,
+    "cursors.yaml": {
+        **JOB,
+        "source": {"tfrecord": {"files": "records", "columns": ["words"]}},
+        "stages": [{"bucket_batch_by_length": BUCKETS}, {"shuffle": {"buffer_size": 2}}],
+    },
 }
 
 
@@ -38,9 +49,40 @@ def ready_jobs(feedline):
     yield json.dumps(JOB).encode()
 
 
-def saved_state(feedline):
-    feedline.run(feedline.folder / "job.yaml", "--save-state", "state", "--stop-after", 1)
-    return [(feedline.folder / "state").read_bytes()]
+def saved_states(feedline):
+    for name in JOBS:
+        feedline.run(feedline.folder / name, "--save-state", "state", "--stop-after", 1)
+        yield (feedline.folder / "state").read_bytes()
+
+
+def conversations(feedline):
+    def steps(*pairs):
+        return b"".join(struct.pack("<BH", client, len(sent)) + sent for client, sent in pairs)
+
+    def reserve(store, size):
+        return message(protocol.RESERVE, struct.pack("=QQ", store, size))
+
+    message, name = protocol.message, b"name".ljust(256, b"\0")
+    first, second = protocol.open_request(9, session=1, spilling=True), protocol.open_request(99, 2)
+    destroy = message(protocol.DESTROY_SESSION, struct.pack("=I", 1))
+    return [
+        steps(
+            (0, first),
+            (0, reserve(0, 100)),
+            (0, reserve(8, 9000)),
+            (1, message(protocol.REPORT)),
+            (1, destroy),
+        ),
+        steps((0, first), (0, reserve(1, 200_000)), (0, b""), (1, second), (1, reserve(2, 200_000))),
+        steps((0, second[:20]), (0, second[20:]), (0, b""), (1, message(protocol.PRUNE))),
+        steps(
+            (0, message(protocol.CREATE_STREAM, name)),
+            (0, message(protocol.GROW_RING, struct.pack("=QQ", 4096, 65536))),
+            (1, message(protocol.FIND_STREAM, name)),
+            (1, message(protocol.REPORT)),
+        ),
+        steps((0, message(protocol.CREATE_SESSION)), (1, message(protocol.STOP, version=2))),
+    ]
 
 
 SCHEMA = {
@@ -61,8 +103,12 @@ SEEDS = {
         b"a.jpg;1;0,5\nb.jpg;2;1,5\n",
     ],
     "job": ready_jobs,
-    "state": saved_state,
+    "state": saved_states,
     "index": lambda _: [bytes(size) for size in (48, 56, 108, 200)],
+    "spill": lambda _: [
+        struct.pack("<H", kept) + bytes(size) for kept, size in [(65535, 600), (65535, 64), (400, 99)]
+    ],
+    "protocol": conversations,
     "row": lambda _: [bytes([2, 2, 1, 1, 4]).ljust(64, b"\0")],
     "image": lambda _: [
         *(
@@ -77,7 +123,8 @@ SEEDS = {
 @pytest.mark.parametrize("target", SEEDS)
 def test_parser(feedline, tmp_path, target):
     write_examples(tmp_path / "records", ROWS)
-    (tmp_path / "job.yaml").write_text(json.dumps(JOB))
+    for name, job in JOBS.items():
+        (tmp_path / name).write_text(json.dumps(job))
     (tmp_path / "pictures" / "class").mkdir(parents=True)
     (tmp_path / "pictures" / "class" / "a.png").write_bytes(encode(noise(8, 8, 3), "PNG"))
     (tmp_path / "corpus").mkdir()
