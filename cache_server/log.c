@@ -60,8 +60,12 @@ void log_write(log_level level, const char *format, ...)
     char now[32];
     struct tm parts;
     strftime(now, sizeof now, "%FT%TZ", gmtime_r(&(time_t){ time(NULL) }, &parts));
+    if (state.fd < 0)
+        reopen();
     rotate_if_full();
-    dprintf(state.fd, "%s %s %s\n", now, names[level], line.message);
+    /* On a bad descriptor, glibc's dprintf() leaks its buffer. */
+    if (state.fd >= 0)
+        dprintf(state.fd, "%s %s %s\n", now, names[level], line.message);
     if (state.echo)
         fprintf(stderr, "%s %s\n", names[level], line.message);
 }
