@@ -6,7 +6,7 @@ import random
 import signal
 import time
 
-from support.cache import has_ended, open_files, picture_job, wait_until
+from support.cache import MIB, has_ended, is_sanitized, open_files, own_memory, picture_job, wait_until
 from support.faults import IS_THOROUGH
 from support.programs import TIMEOUT
 
@@ -71,7 +71,7 @@ class Chaos:
         wait_until(lambda: has_ended(self.pid))
         self.pid = self.server.start(*self.options)
 
-    def strike(self):
+    def strike(self, may_restart):
         faults = [
             self.kill_client,
             self.stop_client,
@@ -79,7 +79,7 @@ class Chaos:
             self.drop_session,
             self.restart_server,
         ]
-        self.random.choices(faults, [4, 4, 1, 1, 1])[0]()
+        self.random.choices(faults, [4, 4, 1, 1, 2 * may_restart])[0]()
         time.sleep(self.random.uniform(0, 0.04))
         for number, client in enumerate(self.clients):
             if client.poll() is not None:
@@ -88,12 +88,16 @@ class Chaos:
 
 
 def test_every_finished_epoch_is_right_and_the_server_ends_as_it_began(server):
+    # Otherwise glibc keeps the megabytes that LMDB has freed, which would hide a leak.
+    server.feedline.env["GLIBC_TUNABLES"] = "glibc.malloc.mmap_threshold=131072"
     fresh = server.start("--spilldir", server.spill, "--persist")
     descriptors, memory = len(open_files(fresh)), server.info()["memory_reserved"]
+    heap = own_memory(fresh)
     server.admin("--stop")
     chaos = Chaos(server)
-    for _ in range(FAULTS):
-        chaos.strike()
+    # One server lives through the second half, so that what it leaks adds up.
+    for number in range(FAULTS):
+        chaos.strike(may_restart=number < FAULTS // 2)
     for number in range(CLIENTS):
         chaos.collect(number)
     print(chaos.finished, "runs finished")
@@ -101,3 +105,4 @@ def test_every_finished_epoch_is_right_and_the_server_ends_as_it_began(server):
     server.admin("-d", chaos.session)
     wait_until(lambda: server.info()["memory_reserved"] == memory)
     wait_until(lambda: len(open_files(chaos.pid)) <= descriptors)
+    assert is_sanitized() or own_memory(chaos.pid) < heap + MIB // 4
