@@ -81,6 +81,17 @@ def test_a_cache_changes_nothing_about_bad_rows(feedline, photos, running_server
     ]
 
 
+@pytest.mark.parametrize(
+    ("job", "op"), [(TRAIN, "random_resized_crop"), (EVAL, "resize")], ids=["train", "eval"]
+)
+def test_training_and_evaluation_shrink_with_one_antialiased_filter(feedline, photos, job, op):
+    bilinear = ("--set", f"stages.{op}.interpolation=linear", "--set")
+    smooth, rough = (
+        feedline.digests(job, *bilinear, f"stages.{op}.antialias={on}") for on in ("true", "false")
+    )
+    assert feedline.digests(job) == smooth != rough
+
+
 def test_evaluation_is_within_one_level_of_pillow(feedline, photos, tmp_path):
     feedline.run(EVAL.read_text() + "  - dump: out\n")
     (batch,) = load_dump(tmp_path / "out")["image"]

@@ -151,6 +151,21 @@ Test(model, seeking_computes_nothing_that_it_skips)
     fl_iterator_free(iterator);
 }
 
+Test(model, restoring_computes_nothing_that_it_skips)
+{
+    const char *job = "{source: {numbers: 10000000000001}, stages: [batch: 2]}";
+    fl_iterator *original = start(job, 2), *restored = start(job, 1);
+    char *state;
+    cr_assert_eq(fl_iterator_seek(original, 0, 4999999999998, NULL), FL_OK);
+    next_text(original);
+    cr_assert_eq(fl_iterator_save(original, &state, NULL), FL_OK);
+    cr_assert_eq(fl_iterator_restore(restored, state, NULL), FL_OK);
+    expect_epoch(restored, "[9999999999998 9999999999999] [10000000000000]");
+    free(state);
+    fl_iterator_free(original);
+    fl_iterator_free(restored);
+}
+
 Test(model, seeking_gives_that_epochs_order_and_augmentation)
 {
     const char *job = "{source: {numbers: 9}, shuffle: true, stages: [add_noise, batch: 2]}";

@@ -251,3 +251,10 @@ def test_a_shuffle_within_windows_reads_whole_chunks_and_still_checks_each_recor
     seen = ids(feedline, **keys)
     assert seen != sorted(seen) == [number for number in range(ROWS) if number != 4321]
     assert feedline.system_calls("pread64", job(**keys), "--workers", 1).count("pread64(") < ROWS / 10
+
+
+@COMPRESSIONS
+def test_explain_says_when_a_shuffle_is_only_by_block(feedline, shards, compression):
+    plan = feedline.call("feedline", "explain", feedline.job_file(job(shards, shuffle=True))).stdout
+    assert "Order    shuffle" in plan
+    assert ("compressed, so shuffled and sharded by block" in plan) == bool(compression)
