@@ -29,8 +29,9 @@ typedef struct fl_environment {
     const fl_function *functions;
     const char *overwritten;    /* The real path of a folder whose files the output may replace, or NULL. */
     struct fl_profile *profile; /* NULL unless the plan is profiled. */
-    atomic_bool cancelled;      /* Long scans and waits check it, and return FL_ERR_CANCELLED. */
-    atomic_bool is_awaited;     /* A stream's trainer is asking for an item, and not only prefetching. */
+    struct fl_read_ahead *read_ahead; /* NULL until a reader wants it. */
+    atomic_bool cancelled;            /* Long scans and waits check it, and return FL_ERR_CANCELLED. */
+    atomic_bool is_awaited; /* A stream's trainer is asking for an item, and not only prefetching. */
     struct fl_warning *_Atomic warnings;
 } fl_environment;
 

@@ -25,15 +25,15 @@ typedef enum progress {
 } progress;
 
 typedef struct hint {
+    const fl_root *root;
     fl_listed_file file;
-    void *
-        bytes; /* NULL if the read went wrong in any way. The worker then reads for itself, and reports it. */
+    /* NULL if the read went wrong in any way. The worker then reads for itself, and reports it. */
+    void *bytes;
     progress progress;
     bool is_awaited;
 } hint;
 
 struct fl_read_ahead {
-    const fl_root *root;
     int most_threads;
     int64_t disorder; /* How far the workers may take files out of the order of their hints. */
     atomic_bool is_slow;
@@ -120,7 +120,7 @@ static void read_hinted(fl_read_ahead *ahead, hint *next)
         pthread_cond_signal(&ahead->work);
     pthread_mutex_unlock(&ahead->lock);
     int64_t start = fl_now();
-    void *bytes = fetch(ahead->root, &next->file);
+    void *bytes = fetch(next->root, &next->file);
     bool is_slow = was_slow(&next->file, start);
     pthread_mutex_lock(&ahead->lock);
     next->bytes = bytes;
@@ -155,11 +155,11 @@ static void *serve(void *argument)
     return NULL;
 }
 
-static void *take(fl_read_ahead *ahead, const fl_listed_file *file)
+static void *take(fl_read_ahead *ahead, const fl_root *root, const fl_listed_file *file)
 {
     for (int64_t number = ahead->oldest; number < ahead->end; number++) {
         hint *found = hint_at(ahead, number);
-        if (found->file.path != file->path || found->is_awaited)
+        if (found->file.path != file->path || found->root != root || found->is_awaited)
             continue;
         found->is_awaited = true;
         while (found->progress == READING)
@@ -173,37 +173,37 @@ static void *take(fl_read_ahead *ahead, const fl_listed_file *file)
     return NULL;
 }
 
-static void enqueue(fl_read_ahead *ahead, const fl_listed_file *file)
+static void enqueue(fl_read_ahead *ahead, const fl_root *root, const fl_listed_file *file)
 {
     forget_before(ahead, ahead->end + 1 - MOST_HINTS);
     if (!ahead->hints)
         ahead->hints = calloc(MOST_HINTS, sizeof *ahead->hints);
     if (!ahead->hints || ahead->end - ahead->oldest == MOST_HINTS)
         return;
-    *hint_at(ahead, ahead->end++) = (hint){ *file, .progress = QUEUED };
+    *hint_at(ahead, ahead->end++) = (hint){ root, *file, .progress = QUEUED };
     if (ahead->end - ahead->next_to_read > ahead->idle_threads && ahead->thread_count < ahead->most_threads &&
         fl_thread_start(&ahead->threads[ahead->thread_count], serve, ahead, NULL) == FL_OK)
         ahead->thread_count++;
     pthread_cond_signal(&ahead->work);
 }
 
-void fl_read_ahead_hint(fl_read_ahead *ahead, const fl_listed_file *file)
+void fl_read_ahead_hint(fl_read_ahead *ahead, const fl_root *root, const fl_listed_file *file)
 {
     if (!ahead->is_slow || file->stamp.size <= 0 || file->stamp.size > MOST_BYTES)
         return;
     pthread_mutex_lock(&ahead->lock);
-    enqueue(ahead, file);
+    enqueue(ahead, root, file);
     pthread_mutex_unlock(&ahead->lock);
 }
 
-static fl_status read_and_time(fl_read_ahead *ahead, const fl_listed_file *file, fl_context *context,
-                               fl_row *row, int slot)
+static fl_status read_and_time(fl_read_ahead *ahead, const fl_root *root, const fl_listed_file *file,
+                               fl_context *context, fl_row *row, int slot)
 {
     int *slow_reads = fl_context_local(context, ahead, sizeof *slow_reads, NULL);
     if (!slow_reads)
         return fl_fail_memory(&context->error);
     int64_t start = fl_now();
-    fl_status status = fl_listed_file_read(ahead->root, file, context, row, slot);
+    fl_status status = fl_listed_file_read(root, file, context, row, slot);
     /* A dataset that is partly in the page cache is slow too, so a fast read forgives less than a slow one
      * costs. */
     *slow_reads = FL_MAX(*slow_reads + (was_slow(file, start) ? 4 : -1), 0);
@@ -214,17 +214,17 @@ static fl_status read_and_time(fl_read_ahead *ahead, const fl_listed_file *file,
     return status;
 }
 
-fl_status fl_read_ahead_get(fl_read_ahead *ahead, const fl_listed_file *file, fl_context *context,
-                            fl_row *row, int slot)
+fl_status fl_read_ahead_get(fl_read_ahead *ahead, const fl_root *root, const fl_listed_file *file,
+                            fl_context *context, fl_row *row, int slot)
 {
     void *bytes = NULL;
     if (ahead->is_slow) {
         pthread_mutex_lock(&ahead->lock);
-        bytes = take(ahead, file);
+        bytes = take(ahead, root, file);
         pthread_mutex_unlock(&ahead->lock);
     }
     if (!bytes)
-        return read_and_time(ahead, file, context, row, slot);
+        return read_and_time(ahead, root, file, context, row, slot);
     const fl_type type = type_of(file);
     fl_status status = fl_output(context, &row->columns[slot], &type);
     if (status == FL_OK)
@@ -233,9 +233,12 @@ fl_status fl_read_ahead_get(fl_read_ahead *ahead, const fl_listed_file *file, fl
     return status;
 }
 
+/* Each reader asks for this, so that it happens before the first of their folders is closed. */
 static void close_read_ahead(void *argument)
 {
     fl_read_ahead *ahead = argument;
+    if (ahead->is_closing)
+        return;
     pthread_mutex_lock(&ahead->lock);
     ahead->is_closing = true;
     pthread_cond_broadcast(&ahead->work);
@@ -249,16 +252,14 @@ static void close_read_ahead(void *argument)
     pthread_mutex_destroy(&ahead->lock);
 }
 
-fl_status fl_read_ahead_create(const fl_root *root, fl_environment *environment, fl_read_ahead **out,
-                               fl_error *err)
+static fl_read_ahead *create(fl_environment *environment)
 {
-    fl_read_ahead *ahead = *out = fl_arena_new(&environment->arena, 1, sizeof *ahead);
+    fl_read_ahead *ahead = fl_arena_new(&environment->arena, 1, sizeof *ahead);
     if (!ahead)
-        return fl_fail_memory(err);
+        return NULL;
     struct rlimit files = { 0 };
     getrlimit(RLIMIT_NOFILE, &files);
     *ahead = (fl_read_ahead){
-        .root = root,
         .most_threads =
             FL_MIN((int)FL_MIN(files.rlim_cur / 8, MOST_THREADS), THREADS_PER_WORKER * environment->workers),
         .disorder = INT64_C(32) * environment->workers,
@@ -266,5 +267,13 @@ fl_status fl_read_ahead_create(const fl_root *root, fl_environment *environment,
         .work = PTHREAD_COND_INITIALIZER,
         .results = PTHREAD_COND_INITIALIZER,
     };
-    return fl_arena_on_free(&environment->arena, close_read_ahead, ahead, err);
+    return ahead;
+}
+
+fl_status fl_read_ahead_join(fl_environment *environment, fl_read_ahead **out, fl_error *err)
+{
+    if (!environment->read_ahead)
+        environment->read_ahead = create(environment);
+    *out = environment->read_ahead;
+    return *out ? fl_arena_on_free(&environment->arena, close_read_ahead, *out, err) : fl_fail_memory(err);
 }

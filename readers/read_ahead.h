@@ -8,13 +8,13 @@
 
 typedef struct fl_read_ahead fl_read_ahead;
 
-/* It lives in the environment's arena, and must be made after `root` is opened. */
-FL_NODISCARD fl_status fl_read_ahead_create(const fl_root *root, fl_environment *environment,
-                                            fl_read_ahead **out, fl_error *err);
+/* All the readers of a plan share one. Each joins after its root is opened. */
+FL_NODISCARD fl_status fl_read_ahead_join(fl_environment *environment, fl_read_ahead **out, fl_error *err);
 
 /* A file is known by the address of its path. */
-void fl_read_ahead_hint(fl_read_ahead *ahead, const fl_listed_file *file);
+void fl_read_ahead_hint(fl_read_ahead *ahead, const fl_root *root, const fl_listed_file *file);
 
 /* As fl_listed_file_read(), whether or not the file was hinted. */
-FL_NODISCARD fl_status fl_read_ahead_get(fl_read_ahead *ahead, const fl_listed_file *file,
-                                         fl_context *context, fl_row *row, int slot);
+FL_NODISCARD fl_status fl_read_ahead_get(fl_read_ahead *ahead, const fl_root *root,
+                                         const fl_listed_file *file, fl_context *context, fl_row *row,
+                                         int slot);

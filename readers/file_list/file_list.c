@@ -31,8 +31,9 @@ static fl_status list_get(fl_source *source, const fl_request *request, fl_conte
     fl_status status = fl_row_begin(source, request, context, row);
     for (int slot = 0; slot < source->schema.count && status == FL_OK; slot++) {
         const fl_list_column *column = &self->columns[slot];
-        status = column->files ? fl_read_ahead_get(self->ahead, &column->files[index], context, row, slot)
-                               : fill_value(column, index, context, &row->columns[slot]);
+        status = column->files
+                     ? fl_read_ahead_get(self->ahead, &self->root, &column->files[index], context, row, slot)
+                     : fill_value(column, index, context, &row->columns[slot]);
     }
     if (status == FL_ERR_DATA)
         fl_error_prefix(&context->error, "%s", fl_sheet_place(&self->origin, index).message);
@@ -44,7 +45,7 @@ static void list_hint(fl_source *source, fl_place place, fl_context *context)
     const file_list *self = (const file_list *)source;
     for (int slot = 0; slot < source->schema.count; slot++)
         if (self->columns[slot].files)
-            fl_read_ahead_hint(self->ahead, &self->columns[slot].files[place.index]);
+            fl_read_ahead_hint(self->ahead, &self->root, &self->columns[slot].files[place.index]);
 }
 
 static bool list_label(const fl_source *source, int64_t index, int slot, int64_t *out)
@@ -183,7 +184,7 @@ static fl_status list_open(const void *params, fl_source *const *jobs, fl_enviro
     fl_sheet sheet;
     fl_status status = open_root(&self->root, params, &environment->arena, err);
     if (status == FL_OK)
-        status = fl_read_ahead_create(&self->root, environment, &self->ahead, err);
+        status = fl_read_ahead_join(environment, &self->ahead, err);
     if (status == FL_OK)
         status = fl_sheet_read(params, &self->root, environment, &temporary, &sheet, err);
     if (status == FL_OK)

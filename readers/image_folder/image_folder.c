@@ -75,7 +75,7 @@ static fl_status folder_get(fl_source *source, const fl_request *request, fl_con
     const fl_listed_file file = fl_listing_file(&self->listing, index);
     fl_status status = fl_row_begin(source, request, context, row);
     if (status == FL_OK)
-        status = fl_read_ahead_get(self->ahead, &file, context, row, 0);
+        status = fl_read_ahead_get(self->ahead, &self->listing.root, &file, context, row, 0);
     for (int slot = 1; slot < row->count && status == FL_OK; slot++)
         status = fl_output(context, &row->columns[slot], &source->schema.columns[slot].type);
     if (status != FL_OK)
@@ -99,7 +99,7 @@ static void folder_hint(fl_source *source, fl_place place, fl_context *context)
 {
     const image_folder *self = (const image_folder *)source;
     const fl_listed_file file = fl_listing_file(&self->listing, place.index);
-    fl_read_ahead_hint(self->ahead, &file);
+    fl_read_ahead_hint(self->ahead, &self->listing.root, &file);
 }
 
 static fl_status folder_reach(fl_source *source, int64_t wanted, int64_t *count, fl_error *err)
@@ -195,7 +195,7 @@ static fl_status folder_open(const void *params, fl_source *const *jobs, fl_envi
     fl_status status =
         self ? fl_listing_open(&self->listing, &request, environment, err) : fl_fail_memory(err);
     if (status == FL_OK)
-        status = fl_read_ahead_create(&self->listing.root, environment, &self->ahead, err);
+        status = fl_read_ahead_join(environment, &self->ahead, err);
     for (int64_t i = 0; status == FL_OK && environment->overwritten && i < self->listing.count; i++) {
         const fl_listed_file file = fl_listing_file(&self->listing, i);
         status = fl_listed_file_check_outside(&self->listing.root, &file, environment->overwritten, err);

@@ -58,3 +58,18 @@ def test_files_that_changed_or_vanished_are_met_as_usual(feedline, folder):
     slow = outcome(feedline, job, env=SLOW)
     assert slow == outcome(feedline, job)
     assert [errors for _, errors in slow] == [FILES // 10] * 2
+
+
+@pytest.mark.parametrize("combined", ["concat", "mix"])
+def test_a_job_of_many_folders_has_the_threads_of_one(feedline, combined):
+    jobs = []
+    for part in range(6):
+        folder = feedline.folder / f"part{part}"
+        folder.mkdir()
+        for number in range(80):
+            (folder / f"{number:02}.jpg").write_bytes(b"%d%02d" % (part, number))
+        jobs.append({"source": {"image_folder": {"path": folder}}})
+    job = {"source": {combined: jobs}, "stages": [{"batch": 8}]}
+    assert outcome(feedline, job, env=SLOW) == outcome(feedline, job)
+    trace = feedline.system_calls("prctl", job, "--workers", 1, env=SLOW)
+    assert 0 < trace.count('"feedline-read"') <= 32
