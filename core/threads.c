@@ -9,6 +9,11 @@ fl_status fl_thread_start(pthread_t *thread, void *(*run)(void *), void *argumen
 {
     sigset_t all, previous;
     sigfillset(&all);
+    /* These go to the thread that causes them. Blocked, they would kill the process past the host's handler.
+     */
+    static const int faults[] = { SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS };
+    for (size_t i = 0; i < FL_COUNT_OF(faults); i++)
+        sigdelset(&all, faults[i]);
     pthread_sigmask(SIG_SETMASK, &all, &previous);
     int number = pthread_create(thread, NULL, run, argument);
     pthread_sigmask(SIG_SETMASK, &previous, NULL);

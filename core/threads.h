@@ -5,7 +5,7 @@
 
 #include "core/error.h"
 
-/* The thread has every signal blocked, so the host's handlers run on the host's threads. */
+/* The thread blocks every signal but its own faults, so the host's handlers run on the host's threads. */
 FL_NODISCARD fl_status fl_thread_start(pthread_t *thread, void *(*run)(void *), void *argument,
                                        fl_error *err);
 

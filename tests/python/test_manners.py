@@ -153,3 +153,18 @@ def test_importing_it_imports_no_engine_and_starts_no_thread():
     """)
     )
     assert result.stdout == "[]\nFalse\n"
+
+
+def test_a_crash_in_a_function_reaches_the_programs_own_handler():
+    result = finish(
+        start_python("""
+        import ctypes, faulthandler, resource
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        faulthandler.enable()
+        def culprit(x):
+            ctypes.string_at(0)
+        next(iter(ds.NumpySlicesDataset(np.arange(9)).map(culprit)))
+    """),
+        PATIENCE,
+    )
+    assert result.returncode == -signal.SIGSEGV and "in culprit" in result.stderr
