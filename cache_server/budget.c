@@ -1,7 +1,6 @@
 #include "cache_server/budget.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <sys/statvfs.h>
@@ -13,6 +12,7 @@
 #include "cache_server/spill_file.h"
 #include "cache_server/streams.h"
 #include "core/clock.h"
+#include "core/files.h"
 
 #define MIB (UINT64_C(1) << 20)
 #define LARGEST_STEP (8 * MIB) /* A client waits while it is reserved. */
@@ -279,9 +279,8 @@ static int grow(server *self, cache *item, unsigned store, uint64_t bytes)
     uint64_t size = item->reserved[store] + bytes;
     if (size > FL_MAX_STORE_BYTES)
         return EFBIG;
-    int number = store == FL_DISK
-                     ? spill_file_grow(item, size)
-                     : posix_fallocate(item->stores[store], (off_t)item->reserved[store], (off_t)bytes);
+    int number = store == FL_DISK ? spill_file_grow(item, size)
+                                  : fl_reserve_at(item->stores[store], bytes, item->reserved[store]);
     if (number != 0)
         return number;
     item->index->reserved[store] = item->reserved[store] = size;

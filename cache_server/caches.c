@@ -8,6 +8,7 @@
 
 #include "cache_server/spill_file.h"
 #include "cache_server/streams.h"
+#include "core/files.h"
 
 uint64_t round_to_pages(uint64_t bytes)
 {
@@ -60,7 +61,7 @@ int cache_load(server *self, cache *item)
     for (int segment = 0; number == 0 && segment < FL_SEGMENTS; segment++)
         number = make_memory("feedline-rows", &item->stores[segment]);
     if (number == 0)
-        number = posix_fallocate(item->index_fd, 0, (off_t)size);
+        number = fl_reserve_at(item->index_fd, size, 0);
     fl_index *index =
         number == 0 ? mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, item->index_fd, 0) : MAP_FAILED;
     if (index == MAP_FAILED) {

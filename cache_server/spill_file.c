@@ -54,7 +54,7 @@ int spill_file_grow(cache *item, uint64_t size)
     int fd = item->stores[FL_DISK];
     uint64_t start = item->reserved[FL_DISK];
     /* Where blocks cannot be allocated ahead, posix_fallocate() would write to each of them. */
-    if (fallocate(fd, 0, (off_t)start, (off_t)(size - start)) != 0 &&
+    if (TEMP_FAILURE_RETRY(fallocate(fd, 0, (off_t)start, (off_t)(size - start))) != 0 &&
         (errno != EOPNOTSUPP || ftruncate(fd, (off_t)size) != 0))
         return errno;
     fl_spill_header header = header_of(item);

@@ -1,7 +1,6 @@
 #include "cache_server/streams.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -11,6 +10,7 @@
 #include "cache_server/caches.h"
 #include "cache_server/log.h"
 #include "cache_server/timers.h"
+#include "core/files.h"
 
 static uint64_t reserved_bytes(const stream *item)
 {
@@ -58,7 +58,7 @@ static int make_table(stream *item)
     if (number == 0)
         number = make_memory("feedline-ring", &item->ring_fd);
     if (number == 0)
-        number = posix_fallocate(item->table_fd, 0, sizeof *item->table);
+        number = fl_reserve_at(item->table_fd, sizeof *item->table, 0);
     if (number != 0)
         return number;
     void *table = mmap(NULL, sizeof *item->table, PROT_READ, MAP_SHARED, item->table_fd, 0);
@@ -128,7 +128,7 @@ void stream_find(connection *peer)
 
 static bool extend_ring(server *self, stream *item, uint64_t bytes, fl_error *refusal)
 {
-    int number = bytes ? posix_fallocate(item->ring_fd, (off_t)item->ring_bytes, (off_t)bytes) : 0;
+    int number = bytes ? fl_reserve_at(item->ring_fd, bytes, item->ring_bytes) : 0;
     if (number != 0) {
         fl_error_set(refusal, "cannot reserve %s: %s", fl_size_text(bytes).text, fl_strerror(number));
         return false;

@@ -1,6 +1,7 @@
 #include "core/files.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -9,6 +10,15 @@
 #include <unistd.h>
 
 #include "core/clock.h"
+
+int fl_open_to_read(int folder, const char *path)
+{
+    int fd = (int)TEMP_FAILURE_RETRY(openat(folder, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+    /* A file server has a lease on the file, and has now been told to give it up. */
+    if (fd < 0 && errno == EWOULDBLOCK)
+        fd = (int)TEMP_FAILURE_RETRY(openat(folder, path, O_RDONLY | O_CLOEXEC));
+    return fd;
+}
 
 int fl_read_at(int fd, void *buffer, size_t size, uint64_t offset, size_t *got)
 {
@@ -32,6 +42,15 @@ int fl_write_at(int fd, const void *bytes, size_t size, uint64_t offset)
         done += (size_t)count;
     }
     return 0;
+}
+
+int fl_reserve_at(int fd, uint64_t size, uint64_t offset)
+{
+    int number;
+    do
+        number = posix_fallocate(fd, (off_t)offset, (off_t)size);
+    while (number == EINTR);
+    return number;
 }
 
 int fl_read_file(const char *path, size_t limit, char **text, size_t *length)

@@ -8,9 +8,16 @@
 
 #include "core/error.h"
 
+/* As openat() for reading, with -1 and errno on failure. It does not wait if `path` turns out to be a pipe.
+ */
+int fl_open_to_read(int folder, const char *path);
+
 /* Fewer than `size` bytes are read only at the end of the file. */
 int fl_read_at(int fd, void *buffer, size_t size, uint64_t offset, size_t *got);
 int fl_write_at(int fd, const void *bytes, size_t size, uint64_t offset);
+
+/* As posix_fallocate(), which in shared memory any signal interrupts, even a stop. */
+int fl_reserve_at(int fd, uint64_t size, uint64_t offset);
 
 /* The first `limit` bytes of a file or pipe, with a zero after them; to be released with free(). */
 int fl_read_file(const char *path, size_t limit, char **text, size_t *length);

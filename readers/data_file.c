@@ -82,8 +82,7 @@ fl_status fl_data_file_open(const char *path, fl_arena *arena, const fl_data_fil
         return status;
     char real[PATH_MAX];
     struct stat facts;
-    /* Without O_NONBLOCK, opening a pipe would hang. */
-    file->fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    file->fd = fl_open_to_read(AT_FDCWD, path);
     if (file->fd < 0 || fstat(file->fd, &facts) != 0 || (S_ISREG(facts.st_mode) && !realpath(path, real)))
         return fl_fail(err, FL_ERR_IO, "cannot open '%s': %s%s", path, fl_strerror(errno),
                        path[0] == '/' ? "" : "; the path starts at the current directory");

@@ -59,8 +59,7 @@ static int read_listed(int fd, const fl_listed_file *file, fl_context *context, 
 fl_status fl_listed_file_read(const fl_root *root, const fl_listed_file *file, fl_context *context,
                               fl_row *row, int slot)
 {
-    /* Without O_NONBLOCK, a pipe with an image's name would hang the worker. */
-    int fd = openat(root->fd, file->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    int fd = fl_open_to_read(root->fd, file->path);
     int number = fd < 0 ? errno : read_listed(fd, file, context, row, slot);
     if (fd >= 0)
         close(fd);

@@ -23,6 +23,15 @@ static bool is_folder(int fd, const struct dirent *entry)
     return fstatat(fd, entry->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0 && S_ISDIR(status.st_mode);
 }
 
+/* NULL at the end, or with an errno value in `number`. */
+static const struct dirent *next_entry(DIR *folder, int *number)
+{
+    errno = 0;
+    const struct dirent *entry = readdir(folder);
+    *number = entry ? 0 : errno;
+    return entry;
+}
+
 static int walk_folder(walk *self, int parent_fd, const char *name, size_t length)
 {
     int fd = openat(parent_fd, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
@@ -35,7 +44,7 @@ static int walk_folder(walk *self, int parent_fd, const char *name, size_t lengt
         return number == EACCES && length > 0 ? 0 : number;
     }
     int number = 0;
-    for (const struct dirent *entry; number == 0 && (entry = readdir(folder));) {
+    for (const struct dirent *entry; number == 0 && (entry = next_entry(folder, &number));) {
         size_t end = length + strlen(entry->d_name);
         if (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0 ||
             end + 2 > sizeof self->path)

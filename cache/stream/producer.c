@@ -1,12 +1,12 @@
 #include "cache/stream/producer.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <string.h>
 #include <sys/mman.h>
 
 #include "cache/launch.h"
 #include "cache/row_format.h"
+#include "core/files.h"
 
 enum {
     RECORDS_AHEAD = 3, /* Each trainer has its own prefetch too, so the ring only has to bridge a copy. */
@@ -44,7 +44,7 @@ fl_status fl_producer_open(fl_producer *self, const char *name, int trainers, in
 static fl_status grow_alone(fl_producer *self, uint64_t size, fl_error *err)
 {
     fl_seats_lose_server(&self->watch);
-    int number = size > self->capacity ? posix_fallocate(self->link.ring_fd, 0, (off_t)size) : 0;
+    int number = size > self->capacity ? fl_reserve_at(self->link.ring_fd, size, 0) : 0;
     if (number != 0)
         return fl_fail(err, FL_ERR_NO_MEMORY, "cannot reserve %s for the stream '%s': %s",
                        fl_size_text(size).text, self->link.name, fl_strerror(number));

@@ -164,7 +164,7 @@ fl_manifest_state fl_manifest_load(const fl_scan_request *request, fl_environmen
 {
     *table = (fl_folder_table){ 0 };
     const char *path = request->manifest;
-    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    int fd = fl_open_to_read(AT_FDCWD, path);
     if (fd < 0 && errno == ENOENT)
         return FL_MANIFEST_WANTED;
     fl_phrase problem = cannot_read(errno);

@@ -36,7 +36,7 @@ static int inspect_file(fl_record_file *file, char **real_path)
         return NOT_REGULAR;
     file->stamp = fl_stamp_of(&status);
     *real_path = realpath(file->path, NULL);
-    int fd = *real_path ? open(*real_path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
+    int fd = *real_path ? fl_open_to_read(AT_FDCWD, *real_path) : -1;
     if (fd < 0)
         return errno;
     uint8_t start[FL_FRAME_HEADER];

@@ -65,8 +65,7 @@ int fl_file_user_open(fl_file_user *user, const fl_record_file *file, int *fd)
     if (*fd >= 0)
         return 0;
     fl_file_user_rest(user);
-    /* Without O_NONBLOCK, a pipe put in the file's place would be waited on for ever. */
-    *fd = open(file->real_path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    *fd = fl_open_to_read(AT_FDCWD, file->real_path);
     if (*fd < 0)
         return errno;
     if (!keep_open(user, file, *fd)) {
