@@ -23,6 +23,15 @@ typedef struct fl_item {
     fl_progress after; /* Restoring this continues with the next item. */
 } fl_item;
 
+/* A cursor that reads items again after a restore adds this to its count if one of those was a bad row. */
+#define FL_HAD_BAD_ROWS (INT64_C(1) << 48)
+
+/* Of such an item. To pass over a failure that the first reading did not have could change the rest. */
+static inline bool fl_is_new_failure(const fl_item *item, bool had_bad_rows)
+{
+    return item->status < 0 && (item->status != FL_ERR_DATA || !had_bad_rows);
+}
+
 typedef struct fl_resume {
     int64_t epoch;
     int64_t end_epoch; /* The first that nobody will ask for. */

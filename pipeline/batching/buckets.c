@@ -1,12 +1,10 @@
 /*
- * The cursor's state is the number of batches it has closed, plus HAD_BAD_ROWS if any was a bad row. The rows
- * waiting in the buckets are found again by reading the epoch from its start.
+ * The cursor's state is the number of batches it has closed, plus FL_HAD_BAD_ROWS if any was a bad row. The
+ * rows waiting in the buckets are found again by reading the epoch from its start.
  */
 #include "pipeline/batching/buckets.h"
 
 #include <inttypes.h>
-
-#define HAD_BAD_ROWS (INT64_C(1) << 48)
 
 static int bucket_of(const fl_buckets *buckets, const fl_row *row)
 {
@@ -99,14 +97,12 @@ static bool bucket_next(fl_cursor *cursor, fl_item *item)
             return true;
         }
         bool is_new = self->closed >= self->replayed;
-        /* To pass over a failure that the first reading did not have would change the rest, unnoticed. */
-        bool is_surprise =
-            !is_new && item->status < 0 && (item->status != FL_ERR_DATA || !self->had_bad_rows);
+        bool is_surprise = !is_new && fl_is_new_failure(item, self->had_bad_rows);
         self->closed += item->closes_batch && !is_surprise;
         self->had_bad_rows |= is_new && item->status == FL_ERR_DATA;
         item->after = (fl_progress){ 0 };
         item->after.counts[cursor->depth] =
-            FL_MAX(self->closed, self->replayed) + (self->had_bad_rows ? HAD_BAD_ROWS : 0);
+            FL_MAX(self->closed, self->replayed) + (self->had_bad_rows ? FL_HAD_BAD_ROWS : 0);
         if (is_new || is_surprise)
             return true;
         fl_item_release(item);
@@ -128,8 +124,8 @@ static void bucket_restore(fl_cursor *cursor, const fl_resume *resume)
     bucket_cursor *self = (bucket_cursor *)cursor;
     empty(self);
     self->closed = 0;
-    self->replayed = resume->progress.counts[cursor->depth] % HAD_BAD_ROWS;
-    self->had_bad_rows = resume->progress.counts[cursor->depth] >= HAD_BAD_ROWS;
+    self->replayed = resume->progress.counts[cursor->depth] % FL_HAD_BAD_ROWS;
+    self->had_bad_rows = resume->progress.counts[cursor->depth] >= FL_HAD_BAD_ROWS;
     cursor->inner->restore(cursor->inner, &(fl_resume){ resume->epoch, resume->end_epoch });
 }
 

@@ -195,3 +195,21 @@ def test_use_sampler_reaches_the_datasets_made_from_the_source():
     source.use_sampler(ds.SequentialSampler(2))
     source.add_sampler(Backwards())
     assert (firsts(data), len(data)) == ([[5, 4], [3, 2]], 2)
+
+
+@pytest.mark.parametrize("failing", range(4))
+def test_a_failure_while_a_shuffle_reads_its_window_again_is_raised(failing):
+    def make(failing=None):
+        def widen(x):
+            if x == failing:
+                raise ConnectionError("only after the restore")
+            return np.full(1 + x % 2, x)
+
+        return numbers(24).map(widen).bucket_batch_by_length("x", [2], [2, 2]).shuffle(8)
+
+    data = make()
+    states = [data.state_dict() for _ in data]
+    resumed = make(failing)
+    resumed.load_state_dict(states[6])
+    with pytest.raises(Exception, match="only after the restore"):
+        firsts(resumed)
