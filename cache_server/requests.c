@@ -104,6 +104,12 @@ static size_t most_caches(void)
     return FL_MIN(affordable, FL_MAX_CACHES);
 }
 
+/* What that leaves is for streams, for cache_admin and for telling further clients so. */
+static size_t most_clients(void)
+{
+    return (size_t)sysconf(_SC_OPEN_MAX) / 3;
+}
+
 static cache *create_cache(server *self, const fl_open_request *request)
 {
     if (self->cache_count >= most_caches() && !budget_drop_one(self))
@@ -249,16 +255,17 @@ static const struct {
     void (*handle)(connection *peer);
     size_t body_size;
     holding needs; /* Of the connection that makes it. */
+    bool adds_client;
 } requests[FL_REQUEST_KINDS] = {
     [FL_REQUEST_STOP] = { stop },
-    [FL_REQUEST_OPEN] = { open_cache, sizeof(fl_open_request) },
+    [FL_REQUEST_OPEN] = { open_cache, sizeof(fl_open_request), .adds_client = true },
     [FL_REQUEST_RESERVE] = { reserve, sizeof(fl_reserve_request), HOLDS_CACHE },
     [FL_REQUEST_CREATE_SESSION] = { create_session },
     [FL_REQUEST_DESTROY_SESSION] = { destroy_session, sizeof(uint32_t) },
     [FL_REQUEST_REPORT] = { send_report },
     [FL_REQUEST_PRUNE] = { prune },
-    [FL_REQUEST_CREATE_STREAM] = { stream_create, FL_LABEL_BYTES },
-    [FL_REQUEST_FIND_STREAM] = { stream_find, FL_LABEL_BYTES },
+    [FL_REQUEST_CREATE_STREAM] = { stream_create, FL_LABEL_BYTES, .adds_client = true },
+    [FL_REQUEST_FIND_STREAM] = { stream_find, FL_LABEL_BYTES, .adds_client = true },
     [FL_REQUEST_GROW_RING] = { stream_grow, sizeof(fl_ring_request), HOLDS_STREAM },
 };
 
@@ -270,6 +277,13 @@ bool request_is_well_formed(const fl_message_header *header)
 void request_handle(connection *peer)
 {
     holding held = peer->attached ? HOLDS_CACHE : peer->stream ? HOLDS_STREAM : HOLDS_NOTHING;
-    if (requests[peer->header.kind].needs == held)
+    if (requests[peer->header.kind].needs != held)
+        return;
+    if (requests[peer->header.kind].adds_client && (size_t)peer->owner->clients >= most_clients())
+        connection_refuse(peer, FL_REPLY_NO_ROOM,
+                          "the cache server has its limit of %zu clients; start it under a higher `ulimit "
+                          "-Hn`, or use another port",
+                          most_clients());
+    else
         requests[peer->header.kind].handle(peer);
 }
