@@ -15,6 +15,8 @@ typedef struct collector {
     const char *cells[FL_MAX_COLUMNS];
 } collector;
 
+_Static_assert(FL_MAX_COLUMNS == 4096, "a message below names it");
+
 static const char byte_order_mark[] = "\xef\xbb\xbf";
 
 /* Spreadsheets also pad with no-break spaces, and joined files have a byte order mark in the middle. */
@@ -113,7 +115,7 @@ static const char *feed(struct csv_parser *parser, collector *self, const char *
     }
     if (csv_fini(parser, end_cell, end_row, self) != 0)
         return "a quote is never closed; close or remove it";
-    return self->is_too_wide ? "it has more cells than a row can have columns; remove some" : NULL;
+    return self->is_too_wide ? "it has more cells than the limit of 4096 columns; remove some" : NULL;
 }
 
 fl_status fl_csv_parse(const char *text, size_t size, char delimiter, int64_t most, fl_arena *arena,

@@ -118,10 +118,33 @@ fl_status fl_image_check_extent(fl_extent extent, fl_error *err)
     if (FL_MAX(extent.height, extent.width) > FL_MAX_IMAGE_SIDE ||
         extent.height * extent.width > FL_MAX_IMAGE_PIXELS)
         return fl_fail(err, FL_ERR_DATA,
-                       "an image of height %" PRId64 " and width %" PRId64
-                       " is beyond the limit of %d pixels, or %d a side; make it smaller",
+                       "an image of height %" PRId64 " and width %" PRId64 " is beyond the limit of %" PRId64
+                       " pixels, or %d a side; make it smaller",
                        extent.height, extent.width, FL_MAX_IMAGE_PIXELS, FL_MAX_IMAGE_SIDE);
     return FL_OK;
+}
+
+static fl_status check_pixels(fl_extent extent, int64_t most, const char *advice, fl_error *err)
+{
+    fl_status status = fl_image_check_extent(extent, err);
+    if (status != FL_OK || extent.height * extent.width <= most)
+        return status;
+    return fl_fail(err, FL_ERR_DATA,
+                   "an image of height %" PRId64 " and width %" PRId64 " is beyond the limit of %" PRId64
+                   " pixels; %s",
+                   extent.height, extent.width, most, advice);
+}
+
+fl_status fl_image_check_stored(fl_extent stored, fl_decoding decoding, fl_error *err)
+{
+    return check_pixels(stored, decoding.max_pixels ? decoding.max_pixels : FL_USUAL_IMAGE_PIXELS,
+                        "make it smaller, or raise `max_pixels` of `decode`", err);
+}
+
+fl_status fl_image_check_made(fl_extent made, fl_extent input, fl_error *err)
+{
+    return check_pixels(made, FL_MAX(input.height * input.width, FL_USUAL_IMAGE_PIXELS),
+                        "choose a smaller size", err);
 }
 
 void fl_rgb_to_gray(uint8_t *pixels, size_t count)

@@ -8,7 +8,8 @@
 #include "formats/exif.h"
 
 #define FL_MAX_IMAGE_SIDE 1000000
-#define FL_MAX_IMAGE_PIXELS (1 << 28)
+#define FL_MAX_IMAGE_PIXELS (INT64_C(1) << 32)
+#define FL_USUAL_IMAGE_PIXELS (INT64_C(1) << 28) /* The limit, unless a job raises it. */
 
 #define FL_RGB_CHANNELS 3
 
@@ -36,7 +37,8 @@ typedef enum fl_pixel_mode {
 typedef struct fl_decoding {
     fl_pixel_mode mode;
     bool apply_exif;
-    int64_t min_size; /* If above 0, a JPEG is halved up to three times while its sides stay this long. */
+    int64_t min_size;   /* If above 0, a JPEG is halved up to three times while its sides stay this long. */
+    int64_t max_pixels; /* 0 for FL_USUAL_IMAGE_PIXELS. */
 } fl_decoding;
 
 /* What it gives. Setting the image upright is left to the caller. */
@@ -63,8 +65,14 @@ const char *fl_image_format_name(const uint8_t *bytes, size_t size);
 /* Whether bytes that could be anything start as a JPEG, PNG or WebP, by more than could be chance. */
 bool fl_image_is_evident(const uint8_t *bytes, size_t size);
 
-/* FL_ERR_DATA if an image of this size is empty or beyond the limits. */
+/* FL_ERR_DATA if an image of this size is empty, or beyond the limits that no job can raise. */
 FL_NODISCARD fl_status fl_image_check_extent(fl_extent extent, fl_error *err);
+
+/* The same for a file that is about to be decoded, which is also held to `max_pixels`. */
+FL_NODISCARD fl_status fl_image_check_stored(fl_extent stored, fl_decoding decoding, fl_error *err);
+
+/* And for an image that an op makes, which may exceed the usual limit only as far as its input does. */
+FL_NODISCARD fl_status fl_image_check_made(fl_extent made, fl_extent input, fl_error *err);
 
 /* Of the codec libraries. */
 const char *fl_image_codec_versions(void);

@@ -144,7 +144,7 @@ static fl_status measure(fl_jpeg *jpeg, const uint8_t *bytes, size_t size, fl_de
                              .halvings = halvings,
                              .channels = channels_for(decoding.mode, jpeg->info.out_color_space),
                              .orientation = orientation_in(jpeg->info.marker_list) };
-    return has_end_marker(jpeg->info.src) ? fl_image_check_extent(stored, jpeg->err)
+    return has_end_marker(jpeg->info.src) ? fl_image_check_stored(stored, decoding, jpeg->err)
                                           : fail_truncated(jpeg->err);
 }
 

@@ -23,7 +23,8 @@ fl_status fl_image_measure(const uint8_t *bytes, size_t size, fl_extent *extent,
     fl_picture picture = { 0 };
     int width, height;
     if (format == FL_IMAGE_JPEG)
-        status = fl_jpeg_measure(bytes, size, (fl_decoding){ 0 }, &picture, err);
+        status =
+            fl_jpeg_measure(bytes, size, (fl_decoding){ .max_pixels = FL_MAX_IMAGE_PIXELS }, &picture, err);
     else if (format == FL_IMAGE_WEBP && WebPGetInfo(bytes, size, &width, &height))
         picture.extent = (fl_extent){ height, width };
     else if (format == FL_IMAGE_PNG && size >= PNG_SIZE_END &&

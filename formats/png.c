@@ -121,7 +121,7 @@ static fl_status decode(png_structp png, png_infop info, fl_decoding decoding, f
         png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_AS_DEFAULT, (png_const_bytep) "eXIf", 1);
     png_read_info(png, info);
     *picture = (fl_picture){ .extent = { png_get_image_height(png, info), png_get_image_width(png, info) } };
-    fl_status status = fl_image_check_extent(picture->extent, err);
+    fl_status status = fl_image_check_stored(picture->extent, decoding, err);
     if (!arena) {
         bool has_palette = png_get_color_type(png, info) == PNG_COLOR_TYPE_PALETTE;
         picture->channels = has_palette ? FL_RGB_CHANNELS : png_get_channels(png, info);

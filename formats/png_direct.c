@@ -64,7 +64,7 @@ static bool inflate_all(const uint8_t *bytes, size_t size, uint8_t *out, size_t 
     struct inflate_state *state = fl_arena_alloc(arena, sizeof *state);
     uint8_t *joined = fl_arena_alloc(arena, size);
     size_t joined_size = state && joined ? join_data(bytes, size, joined) : 0;
-    if (joined_size == 0 || joined_size > UINT32_MAX)
+    if (joined_size == 0)
         return false;
     isal_inflate_init(state);
     state->crc_flag = ISAL_ZLIB;
@@ -147,6 +147,8 @@ bool fl_png_read_directly(const uint8_t *bytes, size_t size, fl_arena *arena, fl
     /* One buffer holds a row of zeros above the image, and the filtered rows a little ahead of their pixels.
      */
     size_t zeros = fl_round_up(stride, FL_ALIGNMENT), filtered_size = height * (stride + 1);
+    if (FL_MAX(size, filtered_size) > UINT32_MAX) /* ISA-L counts in 32 bits. */
+        return false;
     uint8_t *buffer = fl_arena_alloc(arena, zeros + FL_ALIGNMENT + filtered_size);
     if (!buffer)
         return false;

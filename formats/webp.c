@@ -58,7 +58,7 @@ static fl_status decode(const WebPDemuxer *file, fl_decoding decoding, fl_arena 
         .channels = FL_RGB_CHANNELS + (decoding.mode == FL_MODE_UNCHANGED && has_alpha),
         .orientation = decoding.apply_exif ? orientation_of(file) : (fl_orientation){ 0 },
     };
-    fl_status status = fl_image_check_extent(picture->extent, err);
+    fl_status status = fl_image_check_stored(picture->extent, decoding, err);
     if (status == FL_OK && arena)
         status = draw_frame(&frame, picture, arena, err);
     WebPDemuxReleaseIterator(&frame);

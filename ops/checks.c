@@ -85,7 +85,7 @@ fl_status fl_bind_image(fl_binding *binding, fl_extent size, fl_error *err)
                        fl_type_text(type).text);
     fl_status status = fl_check_image(type, err);
     if (status == FL_OK && size.height != FL_ANY_SIZE && size.width != FL_ANY_SIZE)
-        status = fl_image_check_extent(size, err);
+        status = fl_image_check_made(size, fl_bound_extent(binding), err);
     if (type->rank >= 2) {
         type->shape[0] = size.height;
         type->shape[1] = size.width;

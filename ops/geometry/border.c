@@ -102,7 +102,7 @@ fl_status fl_crop_with_border(const fl_tensor *in, fl_box box, const fl_border *
     fl_extent image = fl_extent_of(&in->type);
     fl_status status = fl_check_fill(border->fill, &in->type, &context->error);
     if (status == FL_OK)
-        status = fl_image_check_extent((fl_extent){ box.height, box.width }, &context->error);
+        status = fl_image_check_made((fl_extent){ box.height, box.width }, image, &context->error);
     if (status != FL_OK)
         return status;
     if (box.top >= 0 && box.left >= 0 && box.top + box.height <= image.height &&

@@ -139,7 +139,7 @@ fl_status fl_warp(const fl_tensor *in, const fl_warping *warping, fl_tensor *out
     type.shape[1] = warping->size.width;
     fl_status status = fl_check_fill(warping->fill, &type, &context->error);
     if (status == FL_OK)
-        status = fl_image_check_extent(warping->size, &context->error);
+        status = fl_image_check_made(warping->size, fl_extent_of(&in->type), &context->error);
     if (status == FL_OK)
         status = fl_view_settle(&image, context);
     if (status == FL_OK)

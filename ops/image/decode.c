@@ -19,7 +19,7 @@ fl_status fl_apply_decoding(const fl_node *node, fl_decoding decoding, const fl_
 typedef struct decode_params {
     int mode;
     bool apply_exif;
-    int64_t min_size;
+    int64_t min_size, max_pixels;
 } decode_params;
 
 static fl_status decode_bind(const void *params, fl_binding *binding, fl_error *err)
@@ -39,7 +39,8 @@ static fl_status decode_apply(const void *state, const fl_tensor *in, fl_tensor 
 {
     const fl_node *node = state;
     const decode_params *params = node->params;
-    fl_decoding decoding = { (fl_pixel_mode)params->mode, params->apply_exif, params->min_size };
+    fl_decoding decoding = { (fl_pixel_mode)params->mode, params->apply_exif, params->min_size,
+                             params->max_pixels };
     return fl_apply_decoding(node, decoding, in, out, context);
 }
 
@@ -56,6 +57,9 @@ static const fl_param decode_table[] = {
              .help = "Decode a large JPEG at 1/2, 1/4 or 1/8 of its size, as long as both sides keep this "
                      "many pixels. "
                      "It is much faster, and gives the pixels of Pillow's draft. 0 never scales."),
+    FL_PARAM(INT, decode_params, max_pixels, .preset = "268435456", .min = 1, .max = FL_MAX_IMAGE_PIXELS,
+             .only_refuses = true,
+             .help = "A file with more pixels than this is a bad row, and costs no memory or time."),
     { 0 },
 };
 

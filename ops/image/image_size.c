@@ -95,7 +95,7 @@ const fl_def fl_op_image_size = {
     .summary =
         "Add an image's height and width as the last two columns, int32. A file is not decoded for it.",
     .matches = "Pillow's Image.size, exactly",
-    .version = 1,
+    .version = 2,
     .params_size = sizeof(image_size_params),
     .params = image_size_table,
     .bind = image_size_bind,

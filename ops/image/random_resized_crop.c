@@ -22,7 +22,8 @@ fl_status fl_resized_crop_prepare(fl_binding *binding, fl_error *err)
     if (status == FL_OK)
         status = check_range("ratio", params->ratio, err);
     if (status == FL_OK)
-        status = fl_at_planning(fl_image_check_extent(fl_size_given(params->size), err));
+        status =
+            fl_at_planning(fl_image_check_made(fl_size_given(params->size), fl_bound_extent(binding), err));
     if (status == FL_OK)
         status = fl_bind_targets(binding, &params->targets, fl_size_given(params->size), err);
     if (status != FL_OK)

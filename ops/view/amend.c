@@ -131,9 +131,10 @@ fl_status fl_view_resample(const fl_tensor *in, fl_extent to, fl_filter filter, 
         *out = *in;
         return FL_OK;
     }
-    fl_status status = fl_image_check_extent(to, &context->error);
+    fl_status status = fl_image_check_made(to, resampling.from, &context->error);
     if (status == FL_OK) /* The image between the two passes. */
-        status = fl_image_check_extent((fl_extent){ resampling.from.height, to.width }, &context->error);
+        status = fl_image_check_made((fl_extent){ resampling.from.height, to.width }, resampling.from,
+                                     &context->error);
     if (status != FL_OK)
         return status;
     if (in->type.dtype != FL_U8)

@@ -116,7 +116,8 @@ static void hash_settings(state_hasher *hasher, const fl_node *node, fl_hash *ha
             hash_settings(hasher, &children.nodes[i], &nested);
         if (param->kind >= FL_KIND_STAGES)
             add_setting(&sum, param->name, nested, (fl_hash){ 0 });
-        else if (!param->per_rank && !(is_last_batch && strcmp(param->name, "batch_size") == 0))
+        else if (!param->per_rank && !param->only_refuses &&
+                 !(is_last_batch && strcmp(param->name, "batch_size") == 0))
             add_setting(&sum, param->name, hash_of_value(param, node->params),
                         hash_of_default(hasher, param, def->params_size));
     }

@@ -51,6 +51,7 @@ class Decode(_ops.Op):
         mode: "rgb", "gray", or "unchanged" to keep palette indices, alpha and 16 bits.
         apply_exif: Turn the image as its EXIF orientation says.
         min_size: Decode a large JPEG at 1/2, 1/4 or 1/8 scale, keeping both sides this long.
+        max_pixels: Refuse a file with more pixels than this. By default 268,435,456.
     """
 
     _name = "decode"
@@ -61,8 +62,9 @@ class Decode(_ops.Op):
         mode: str | None = None,
         apply_exif: bool | None = None,
         min_size: int | None = None,
+        max_pixels: int | None = None,
     ) -> None:
-        super().__init__(mode, apply_exif, min_size)
+        super().__init__(mode, apply_exif, min_size, max_pixels)
         self.to_pil = _checks.flag("to_pil", to_pil)
 
 
