@@ -6,7 +6,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 #include <unistd.h>
 
 enum {
@@ -99,16 +98,4 @@ void fl_listed_file_hash(const fl_listed_file *file, fl_identity kind, fl_hash *
         fl_hash_bytes(hash, &file->stamp, sizeof file->stamp);
     else
         fl_hash_number(hash, file->stamp.size);
-}
-
-bool fl_has_image_extension(const char *name)
-{
-    static const char *const extensions[] = { ".jpg",  ".jpeg", ".png",  ".jpe", ".jfif", ".mpo",
-                                              ".webp", ".bmp",  ".gif",  ".tif", ".tiff", ".ppm",
-                                              ".pgm",  ".pbm",  ".heic", ".avif" };
-    const char *dot = strrchr(name, '.');
-    for (size_t i = 0; dot && i < FL_COUNT_OF(extensions); i++)
-        if (strcasecmp(dot, extensions[i]) == 0)
-            return true;
-    return false;
 }

@@ -39,6 +39,3 @@ FL_NODISCARD fl_status fl_listed_file_check_outside(const fl_root *root, const f
 bool fl_listed_file_is_unchanged(const fl_root *root, const fl_listed_file *file);
 
 void fl_listed_file_hash(const fl_listed_file *file, fl_identity kind, fl_hash *hash);
-
-/* Formats that cannot be decoded count too, so that such a file is an error and not a silent gap. */
-bool fl_has_image_extension(const char *name);

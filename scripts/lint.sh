@@ -11,6 +11,7 @@ if [ "$1" = format ]; then
     files '*.c' '*.h' | xargs -0 clang-format -i
     exec "$tools/ruff" format
 fi
+files '*.c' '*.h' '*.def' ':!tests' | xargs -0 "$tools/python" scripts/check_layout.py
 files '*.c' '*.h' | xargs -0 clang-format --dry-run -Werror
 "$tools/ruff" format --check
 "$tools/ruff" check

@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "formats/extensions.h"
 #include "readers/file_list/column.h"
 #include "readers/read_ahead.h"
 

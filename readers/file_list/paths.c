@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "core/threads.h"
+#include "formats/extensions.h"
 
 enum {
     FILES_PER_TASK = 512

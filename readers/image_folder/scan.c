@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #include "core/threads.h"
+#include "formats/extensions.h"
 #include "readers/image_folder/sort.h"
 
 enum {

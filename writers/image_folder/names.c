@@ -4,8 +4,8 @@
 #include <string.h>
 #include <strings.h>
 
+#include "formats/extensions.h"
 #include "formats/image.h"
-#include "readers/listed_files.h"
 
 typedef struct text {
     const char *bytes;

@@ -1,0 +1,50 @@
+"""check_layout.py FILE...: hold C files, named from the root, to the table in docs/architecture.md."""
+
+import os
+import re
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+PAGE = "docs/architecture.md"
+INCLUDE = re.compile(r'\s*#\s*include\s*["<](.+?)[">]')
+
+
+def read_table() -> dict[str, set[str]]:
+    """What each folder may include."""
+    section = Path(PAGE).read_text(encoding="utf-8").split("\n## Folders\n")[1].split("\n## ")[0]
+    allowed: dict[str, set[str]] = {}
+    for row in re.findall(r"^\|(.*?)\|(.*?)\|", section, re.MULTILINE):
+        folders, includes = (re.findall(r"`(\w+)/`", cell) for cell in row)
+        allowed |= {folder: {folder, "include", *includes} for folder in folders}
+    return allowed
+
+
+def folder_of(header: str, includer: Path) -> str | None:
+    """None for a header that is not the project's."""
+    for path in (includer.parent / header, Path(header)):
+        if path.is_file() and not path.is_absolute():
+            return Path(os.path.normpath(path)).parts[0]
+    return None
+
+
+def faults_in(file: Path, allowed: dict[str, set[str]]) -> Iterator[str]:
+    own = file.parts[0]
+    if own not in allowed:
+        yield f"{file}: {own}/ has no row in {PAGE}"
+        return
+    for number, line in enumerate(file.read_text(encoding="utf-8").splitlines(), 1):
+        included = INCLUDE.match(line)
+        folder = included and folder_of(included[1], file)
+        if folder and folder not in allowed[own]:
+            yield f"{file}:{number}: {own}/ may not include from {folder}/; see {PAGE}"
+
+
+def main() -> None:
+    allowed = read_table()
+    faults = [fault for name in sys.argv[1:] for fault in faults_in(Path(name), allowed)]
+    sys.exit("\n".join(faults) or None)
+
+
+if __name__ == "__main__":
+    main()

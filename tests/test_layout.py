@@ -1,0 +1,47 @@
+"""The check on includes that `make lint` runs."""
+
+import subprocess
+import sys
+
+import pytest
+from support.programs import ROOT
+
+HEADERS = ["core/text.h", "formats/image.h", "readers/data_file.h", "cache/client.h", "pipeline/state.h"]
+
+
+def check(root, file, line):
+    (root / "docs").symlink_to(ROOT / "docs")
+    for name in [*HEADERS, file]:
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_text(f"#include <stdio.h>\n{line}\n")
+    command = [sys.executable, ROOT / "scripts" / "check_layout.py", file]
+    result = subprocess.run(command, cwd=root, capture_output=True, text=True)
+    return result.returncode, result.stderr
+
+
+@pytest.mark.parametrize(
+    ("file", "line"),
+    [
+        ("ops/image/new.c", '#include "formats/image.h"'),
+        ("cache_admin/new.c", '#include "cache/client.h"'),
+        ("cli/new.c", '#include "feedline/feedline.h"'),
+    ],
+)
+def test_an_include_that_the_table_lists_passes(tmp_path, file, line):
+    assert check(tmp_path, file, line) == (0, "")
+
+
+@pytest.mark.parametrize(
+    ("file", "line", "expected"),
+    [
+        ("core/new.c", '#include "formats/image.h"', "core/new.c:2: core/ may not include from formats/"),
+        ("writers/new.h", '#include "readers/data_file.h"', "writers/ may not include from readers/"),
+        ("cache_server/new.c", "#  include <pipeline/state.h>", "may not include from pipeline/"),
+        ("cli/sheet/new.c", '#include "../../core/text.h"', "cli/ may not include from core/"),
+        ("python/extension/new.c", '#include "core/text.h"', "python/ may not include from core/"),
+        ("plugins/new.c", "", "plugins/ has no row"),
+    ],
+)
+def test_any_other_fails_with_its_place(tmp_path, file, line, expected):
+    status, message = check(tmp_path, file, line)
+    assert status == 1 and expected in message
