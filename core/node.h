@@ -44,6 +44,7 @@ typedef struct fl_def {
                        struct fl_context *context);
     int inputs;      /* 0 or 1: one, chosen by `column`. More: chosen by `columns`. Or one of the above. */
     bool random;     /* It draws from the context's random numbers, so no cache may follow it. */
+    bool general;    /* It is not for images in particular: Python has it in `transforms`, not `vision`. */
     bool drops;      /* It may return FL_DROPPED. */
     bool observes;   /* It changes no row but must see each one, so no cache may follow it. */
     bool moves_only; /* It only reorders or drops columns, so its inputs may stay pending. */

@@ -69,8 +69,8 @@ def main() -> None:
     written = importlib.import_module(f"feedline._{module}").__all__
     print(HEADER.format(module=module), end="")
     print(*(f"from ._{module} import {name} as {name}" for name in written), sep="\n")
-    for name, table in _ops.tables().items():
-        if (name in _ops.TRANSFORMS) == (module == "transforms") and _ops.class_name(name) not in written:
+    for table in _ops.tables_of(module):
+        if _ops.class_name(table["name"]) not in written:
             print(f"\n{class_stub(table)}", end="")
 
 

@@ -56,4 +56,5 @@ const fl_def fl_op_broadcast_to = {
         },
     .bind = broadcast_to_bind,
     .apply = broadcast_to_apply,
+    .general = true,
 };

@@ -140,4 +140,5 @@ const fl_def fl_op_clip = {
     .bind = clip_bind,
     .apply = clip_apply,
     .amends = FL_AMENDS_TABLE,
+    .general = true,
 };

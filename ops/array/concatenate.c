@@ -179,4 +179,5 @@ const fl_def fl_op_concatenate = {
     .bind = concatenate_bind,
     .apply = concatenate_apply,
     .inputs = FL_SOME_COLUMNS,
+    .general = true,
 };

@@ -99,4 +99,5 @@ const fl_def fl_op_decode_raw = {
         },
     .bind = decode_raw_bind,
     .apply = decode_raw_apply,
+    .general = true,
 };

@@ -35,4 +35,5 @@ const fl_def fl_op_duplicate = {
         },
     .bind = duplicate_bind,
     .apply = duplicate_apply,
+    .general = true,
 };

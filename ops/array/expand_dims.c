@@ -45,4 +45,5 @@ const fl_def fl_op_expand_dims = {
         },
     .bind = expand_dims_bind,
     .apply = expand_dims_apply,
+    .general = true,
 };

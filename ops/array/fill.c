@@ -48,4 +48,5 @@ const fl_def fl_op_fill = {
         },
     .bind = fill_bind,
     .apply = fill_apply,
+    .general = true,
 };

@@ -89,4 +89,5 @@ const fl_def fl_op_one_hot = {
         },
     .bind = one_hot_bind,
     .apply = one_hot_apply,
+    .general = true,
 };

@@ -180,4 +180,5 @@ const fl_def fl_op_pad_array = {
         },
     .bind = pad_array_bind,
     .apply = pad_array_apply,
+    .general = true,
 };

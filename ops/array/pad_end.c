@@ -74,4 +74,5 @@ const fl_def fl_op_pad_end = {
         },
     .bind = pad_end_bind,
     .apply = pad_end_apply,
+    .general = true,
 };

@@ -33,4 +33,5 @@ const fl_def fl_op_reshape = {
         },
     .bind = reshape_bind,
     .apply = reshape_apply,
+    .general = true,
 };

@@ -197,4 +197,5 @@ const fl_def fl_op_slice = {
         },
     .bind = slice_bind,
     .apply = slice_apply,
+    .general = true,
 };

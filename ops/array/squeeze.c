@@ -54,4 +54,5 @@ const fl_def fl_op_squeeze = {
         },
     .bind = squeeze_bind,
     .apply = squeeze_apply,
+    .general = true,
 };

@@ -65,4 +65,5 @@ const fl_def fl_op_transpose = {
         },
     .bind = transpose_bind,
     .apply = transpose_apply,
+    .general = true,
 };

@@ -50,6 +50,7 @@ const fl_def fl_op_type_cast = {
     .bind = type_cast_bind,
     .apply = type_cast_apply,
     .amends = FL_AMENDS_TABLE,
+    .general = true,
 };
 
 const fl_def fl_op_to_type = {

@@ -41,4 +41,5 @@ const fl_def fl_op_compose = {
     .bind = compose_bind,
     .apply = compose_apply,
     .inputs = FL_EVERY_COLUMN,
+    .general = true,
 };

@@ -143,4 +143,5 @@ const fl_def fl_op_dump = {
     .apply = dump_apply,
     .inputs = FL_EVERY_COLUMN,
     .observes = true,
+    .general = true,
 };

@@ -53,4 +53,5 @@ const fl_def fl_op_random_apply = {
     .apply = random_apply_apply,
     .inputs = FL_EVERY_COLUMN,
     .random = true,
+    .general = true,
 };

@@ -84,4 +84,5 @@ const fl_def fl_op_random_choice = {
     .apply = random_choice_apply,
     .inputs = FL_EVERY_COLUMN,
     .random = true,
+    .general = true,
 };

@@ -125,4 +125,5 @@ const fl_def fl_op_random_order = {
     .apply = random_order_apply,
     .inputs = FL_EVERY_COLUMN,
     .random = true,
+    .general = true,
 };

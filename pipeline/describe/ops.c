@@ -37,6 +37,7 @@ static void add_def(fl_arena *arena, fl_value *list, const fl_def *def)
     fl_value_add_text(arena, entry, "summary", def->summary);
     fl_value_add_text(arena, entry, "matches", def->matches);
     fl_value_add_bool(arena, entry, "random", def->random);
+    fl_value_add_bool(arena, entry, "general", def->general);
     fl_value *params = fl_value_add(arena, entry, "parameters", FL_VALUE_LIST);
     for (const fl_param *param = def->params; param && param->name; param++)
         add_param(arena, params, param);

@@ -18,30 +18,8 @@ from ._job import Node, node
 
 Table = dict[str, Any]
 
-# What is not listed is an op of `vision`.
+# These are methods of a dataset.
 NOT_CLASSES = {"call", "filter", "project", "rename"}
-TRANSFORMS = {
-    "broadcast_to",
-    "clip",
-    "compose",
-    "concatenate",
-    "decode_raw",
-    "dump",
-    "duplicate",
-    "expand_dims",
-    "fill",
-    "one_hot",
-    "pad_array",
-    "pad_end",
-    "random_apply",
-    "random_choice",
-    "random_order",
-    "reshape",
-    "slice",
-    "squeeze",
-    "transpose",
-    "type_cast",
-}
 
 _COLUMN_PARAMETERS = ("masks", "boxes", "box_labels")
 TYPE_PARAMETERS = ("data_type", "output_type")
@@ -54,6 +32,11 @@ def tables() -> dict[str, Table]:
         for table in json.loads(_native.describe_ops())["ops"]
         if table["kind"] == "op" and table["name"] not in NOT_CLASSES
     }
+
+
+def tables_of(module: str) -> list[Table]:
+    """Those of `transforms` or of `vision`."""
+    return [table for table in tables().values() if table["general"] == module.endswith("transforms")]
 
 
 def class_name(name: str) -> str:
@@ -272,15 +255,14 @@ def members(module: str, written: ModuleType) -> dict[str, Any]:
     Reading the tables would be a third of the import, so it waits for first use.
     """
     made: dict[str, Any] = {}
-    for name, table in tables().items():
-        if (name in TRANSFORMS) == module.endswith("transforms"):
-            body = {
-                "_name": name,
-                "__module__": module,
-                "__doc__": documentation(table),
-                "__signature__": _Signature(),
-            }
-            made[class_name(name)] = type(class_name(name), (Op,), body)
+    for table in tables_of(module):
+        body = {
+            "_name": table["name"],
+            "__module__": module,
+            "__doc__": documentation(table),
+            "__signature__": _Signature(),
+        }
+        made[class_name(table["name"])] = type(class_name(table["name"]), (Op,), body)
     made |= {name: getattr(written, name) for name in written.__all__}
     return {**made, "__all__": sorted(made)}
 
