@@ -71,7 +71,9 @@ format: generated
 # What is made from the parameter tables.
 generated: test-tools
 	@$(call build,build,-DFEEDLINE_PYTHON=ON)
-	python3 scripts/make_ops_page.py build/bin/feedline > build/ops.md && mv build/ops.md docs/ops.md
+	build/bin/feedline ops --json > build/ops.json
+	python3 scripts/make_ops_page.py < build/ops.json > build/made && mv build/made docs/ops.md
+	python3 scripts/make_job_schema.py < build/ops.json > build/made && mv build/made configs/job.schema.json
 	for module in vision transforms; do PYTHONPATH=build/python "$(VENV)/bin/python" scripts/make_stubs.py $$module \
 		> build/stub && mv build/stub python/feedline/$$module.pyi || exit; done
 

@@ -1,8 +1,6 @@
-"""Write the reference page, docs/ops.md, to stdout from the output of `feedline ops --json`."""
+"""feedline ops --json | make_ops_page.py: print the reference page, docs/ops.md."""
 
-import argparse
 import json
-import subprocess
 import sys
 import textwrap
 from collections.abc import Iterator
@@ -12,7 +10,7 @@ Entry = dict[str, Any]
 
 TITLES = {"source": "Sources", "stage": "Stages", "op": "Ops", "output": "Outputs"}
 INTRODUCTION = """\
-<!-- Written by `make format` from the parameter tables. Change those, and not this page. -->
+<!-- Written by `make generated` from the parameter tables. Change those, and not this page. -->
 # Sources, stages and ops
 
 `feedline ops [NAME]` prints the same, and [Jobs](jobs.md) shows how they fit together.
@@ -84,12 +82,7 @@ def page(entries: list[Entry]) -> Iterator[str]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("feedline", help="the built command, such as build/bin/feedline")
-    listing = subprocess.run(
-        [parser.parse_args().feedline, "ops", "--json"], stdout=subprocess.PIPE, check=True
-    )
-    described = json.loads(listing.stdout)
+    described = json.load(sys.stdin.buffer)
     sys.stdout.buffer.write("\n".join(page(described["ops"] + described["outputs"])).encode())
 
 

@@ -22,7 +22,7 @@ ENUMS = {
     "policy": "AutoAugmentPolicy",
     "image_batch_format": "ImageBatchFormat",
 }
-HEADER = """# Made from the parameter tables by scripts/make_stubs.py; `make format` runs it.
+HEADER = """# Made from the parameter tables by scripts/make_stubs.py; `make generated` runs it.
 # ruff: noqa: F401
 # fmt: off
 from collections.abc import Callable, Sequence

@@ -1,8 +1,32 @@
 /* The parameter tables as JSON. */
+#include <float.h>
 #include <string.h>
 
 #include "pipeline/job/nodes.h"
 #include "pipeline/registry.h"
+
+static void add_def_params(fl_arena *arena, fl_value *entry, const fl_def *def);
+
+static void add_number(fl_arena *arena, fl_value *entry, const char *key, double number)
+{
+    fl_value *value = fl_value_add(arena, entry, key, FL_VALUE_PLAIN);
+    if (value)
+        value->text = fl_arena_printf(arena, "%s", fl_number_text(number, DBL_DECIMAL_DIG).text);
+}
+
+static void add_limits(fl_arena *arena, fl_value *entry, const fl_param *param)
+{
+    if (param->min != 0 || param->max != 0) {
+        add_number(arena, entry, "min", param->min);
+        add_number(arena, entry, "max", param->max);
+    }
+    if (param->min_count)
+        fl_value_add_int(arena, entry, "min_count", param->min_count);
+    if (param->max_count)
+        fl_value_add_int(arena, entry, "max_count", param->max_count);
+    if (param->in_pairs)
+        fl_value_add_bool(arena, entry, "in_pairs", true);
+}
 
 static void add_param(fl_arena *arena, fl_value *list, const fl_param *param)
 {
@@ -19,10 +43,20 @@ static void add_param(fl_arena *arena, fl_value *list, const fl_param *param)
     fl_value *choices = param->choices ? fl_value_add(arena, entry, "choices", FL_VALUE_LIST) : NULL;
     for (const char *const *choice = param->choices; choice && *choice; choice++)
         fl_value_add_text(arena, choices, NULL, *choice);
+    add_limits(arena, entry, param);
     fl_value_add_text(arena, entry, "help", param->help);
-    fl_value *fields = param->entry ? fl_value_add(arena, entry, "parameters", FL_VALUE_LIST) : NULL;
-    for (const fl_param *field = param->entry ? param->entry->params : NULL; field && field->name; field++)
-        add_param(arena, fields, field);
+    if (param->entry)
+        add_def_params(arena, entry, param->entry);
+}
+
+static void add_def_params(fl_arena *arena, fl_value *entry, const fl_def *def)
+{
+    fl_value_add_bool(arena, entry, "short_form", def->params != NULL);
+    fl_value *params = fl_value_add(arena, entry, "parameters", FL_VALUE_LIST);
+    for (const fl_param *param = def->params; param && param->name; param++)
+        add_param(arena, params, param);
+    if (fl_implicit_param(def))
+        add_param(arena, params, fl_implicit_param(def));
 }
 
 static void add_def(fl_arena *arena, fl_value *list, const fl_def *def)
@@ -38,11 +72,7 @@ static void add_def(fl_arena *arena, fl_value *list, const fl_def *def)
     fl_value_add_text(arena, entry, "matches", def->matches);
     fl_value_add_bool(arena, entry, "random", def->random);
     fl_value_add_bool(arena, entry, "general", def->general);
-    fl_value *params = fl_value_add(arena, entry, "parameters", FL_VALUE_LIST);
-    for (const fl_param *param = def->params; param && param->name; param++)
-        add_param(arena, params, param);
-    if (fl_implicit_param(def))
-        add_param(arena, params, fl_implicit_param(def));
+    add_def_params(arena, entry, def);
 }
 
 fl_status fl_describe_ops(char **json, fl_error *err)
@@ -54,6 +84,7 @@ fl_status fl_describe_ops(char **json, fl_error *err)
     fl_value *outputs = fl_value_add(&arena, root, "outputs", FL_VALUE_LIST);
     for (const fl_def *const *def = fl_registry; *def; def++)
         add_def(&arena, (*def)->role == FL_ROLE_OUTPUT ? outputs : list, *def);
+    add_def_params(&arena, fl_value_add(&arena, root, "job", FL_VALUE_MAP), &fl_job_def);
     fl_status status = fl_value_to_json(&arena, root, json, err);
     fl_arena_free(&arena);
     return status;

@@ -1,4 +1,4 @@
-# Made from the parameter tables by scripts/make_stubs.py; `make format` runs it.
+# Made from the parameter tables by scripts/make_stubs.py; `make generated` runs it.
 # ruff: noqa: F401
 # fmt: off
 from collections.abc import Callable, Sequence

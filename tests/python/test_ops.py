@@ -147,4 +147,4 @@ def test_the_stub_is_up_to_date(module):
         text=True,
         check=True,
     )
-    assert made.stdout == (ROOT / "python" / "feedline" / f"{module}.pyi").read_text(), "run `make format`"
+    assert made.stdout == (ROOT / "python" / "feedline" / f"{module}.pyi").read_text(), "run `make generated`"
