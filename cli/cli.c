@@ -1,11 +1,27 @@
 #include "cli/cli.h"
 
+#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "cli/memory.h"
 #include "cli/progress.h"
 #include "cli/text.h"
+
+void set_error(fl_error *err, const char *format, ...)
+{
+    char plain[sizeof err->message], *escaped;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(plain, sizeof plain, format, arguments);
+    va_end(arguments);
+    FILE *out = open_text(&escaped);
+    put_escaped(out, plain);
+    close_text(out);
+    snprintf(err->message, sizeof err->message, "%s", escaped);
+    free(escaped);
+}
 
 /* A job with no file is one that a command wrote, so its lines would only mislead. */
 static void print_message(const char *message, void *label)
@@ -27,11 +43,7 @@ void print_warning(const char *message, void *unused)
 static fl_status apply_setting(fl_job *job, const char *setting, fl_error *err)
 {
     size_t length = strcspn(setting, "=");
-    char *key = strndup(setting, length);
-    if (!key) {
-        *err = (fl_error){ "out of memory" };
-        return FL_ERR_NO_MEMORY;
-    }
+    char *key = checked(strndup(setting, length));
     fl_status status = fl_job_set(job, key, setting + length + 1, err);
     free(key);
     return status;

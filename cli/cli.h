@@ -37,9 +37,11 @@ fl_status adjust_job(const options *given, fl_job *job, fl_error *err);
 /* Open the job that the first operand names, and adjust it. */
 fl_status open_job(const options *given, fl_job **job, fl_error *err);
 
-/* What `run` does, with the job that `open` gives. With a count of 0, until a stream is deserted. */
-int run_and_report(const options *given, fl_status (*open)(const options *, fl_job **, fl_error *),
-                   int64_t epoch_count);
+/* The message is escaped, so users' text may go straight in, and so may `err`'s own. */
+void set_error(fl_error *err, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+/* A macro, so that the analyzer sees which status comes back. */
+#define fail(err, status, ...) (set_error(err, __VA_ARGS__), (status))
 
 /* An fl_message_callback. */
 void print_warning(const char *message, void *unused);

@@ -4,6 +4,7 @@
 #include "cli/dataset/conversion.h"
 #include "cli/dataset/dataset.h"
 #include "cli/output.h"
+#include "cli/runner.h"
 
 static fl_status open_conversion(const options *given, fl_job **job, fl_error *err)
 {

@@ -5,6 +5,7 @@
 
 #include "cli/cli.h"
 #include "cli/json.h"
+#include "cli/text.h"
 
 enum {
     CLASSES_SHOWN = 10
@@ -74,12 +75,6 @@ static void print_steps(json *plan)
     }
 }
 
-static void print_size(int64_t bytes)
-{
-    double mebibytes = (double)bytes / (1 << 20);
-    printf(mebibytes < 1024 ? "%.1f MiB" : "%.1f GiB", mebibytes < 1024 ? mebibytes : mebibytes / 1024);
-}
-
 static void print_cache(json *cache)
 {
     if (!fy_node_is_mapping(cache)) {
@@ -88,13 +83,13 @@ static void print_cache(json *cache)
     }
     int64_t rows = json_count(cache, "rows"), fitting = json_count(cache, "rows_that_fit");
     fputs("Cache    about ", stdout);
-    print_size(json_count(cache, "estimated_bytes"));
+    put_size(stdout, json_count(cache, "estimated_bytes"));
     printf("; %" PRId64 "%% of it fits in the ", rows > 0 ? 100 * fitting / rows : 100);
-    print_size(json_count(cache, "available_bytes"));
+    put_size(stdout, json_count(cache, "available_bytes"));
     puts(" of memory available");
 }
 
-static int print_plan(json *plan, const void *unused)
+static void print_plan(json *plan)
 {
     print_source(json_get(plan, "source"));
     print_order(plan);
@@ -107,7 +102,6 @@ static int print_plan(json *plan, const void *unused)
     else
         printf("\n         no fixed number per epoch");
     printf("\nWorkers  %s\n", json_text(plan, "workers"));
-    return EXIT_SUCCESS;
 }
 
 static int explain(const options *given)
@@ -121,10 +115,14 @@ static int explain(const options *given)
     fl_job_free(job);
     if (status != FL_OK)
         return report_failure(status, &err);
-    if (!has_flag(given, "json"))
-        return json_print_with(text, print_plan, NULL);
-    puts(text);
-    free(text);
+    if (has_flag(given, "json")) {
+        puts(text);
+        free(text);
+    } else {
+        json *plan = json_parse(text);
+        print_plan(plan);
+        json_free(plan);
+    }
     return EXIT_SUCCESS;
 }
 

@@ -24,8 +24,7 @@ static fl_status take_sample(const dataset *data, census *sample, fl_error *err)
     const feature *image = census_feature(sample, data->image_column);
     if (status != FL_OK || (sample->rows > 0 && (!image || !image->images || image->images->good > 0)))
         return status;
-    *err = (fl_error){ "the dataset has no good rows to make a job for; see `feedline verify`" };
-    return FL_ERR_DATA;
+    return fail(err, FL_ERR_DATA, "the dataset has no good rows to make a job for; see `feedline verify`");
 }
 
 static int write_job(const options *given, const census *sample)

@@ -4,16 +4,26 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/cli.h"
 #include "cli/memory.h"
 
-int json_print_with(char *text, int (*print)(json *root, const void *argument), const void *argument)
+json *json_parse(char *text)
 {
-    struct fy_document *document =
-        fy_document_build_from_string(&(struct fy_parse_cfg){ .flags = FYPCF_JSON_FORCE }, text, FY_NT);
-    int status = document ? print(fy_document_root(document), argument) : EXIT_FAILED;
-    fy_document_destroy(document);
-    free(text);
+    const struct fy_parse_cfg strict = { .flags = FYPCF_JSON_FORCE };
+    return fy_document_root(checked(fy_document_build_from_malloc_string(&strict, text, FY_NT)));
+}
+
+void json_free(json *root)
+{
+    if (root)
+        fy_document_destroy(fy_node_document(root));
+}
+
+fl_status json_of_job(fl_status (*describe)(const fl_job *, char **, fl_error *), const fl_job *job,
+                      json **out, fl_error *err)
+{
+    char *text;
+    fl_status status = describe(job, &text, err);
+    *out = status == FL_OK ? json_parse(text) : NULL;
     return status;
 }
 
@@ -26,6 +36,11 @@ const char *json_text(json *object, const char *key)
 {
     const char *text = fy_node_get_scalar0(json_get(object, key));
     return text ? text : "";
+}
+
+const char *json_first_key(json *object)
+{
+    return fy_node_get_scalar0(fy_node_pair_key(fy_node_mapping_get_by_index(object, 0)));
 }
 
 int64_t json_count(json *object, const char *key)

@@ -6,16 +6,26 @@
 
 #include <libfyaml.h>
 
+#include "feedline/feedline.h"
+
 typedef struct fy_node json;
 
 #define JSON_EACH(item, list)                                                                                \
     for (void *item##_position = NULL, *(item); ((item) = fy_node_sequence_iterate(list, &item##_position));)
 
-/* Parse `text`, call `print` on it and free it. Returns an exit status: that of `print`, if it ran. */
-int json_print_with(char *text, int (*print)(json *root, const void *argument), const void *argument);
+/* Takes over `text`, which came from the library. */
+json *json_parse(char *text);
+void json_free(json *root);
+
+/* `describe` is fl_job_to_json or fl_job_describe. `*out` is NULL on failure. */
+fl_status json_of_job(fl_status (*describe)(const fl_job *, char **, fl_error *), const fl_job *job,
+                      json **out, fl_error *err);
 
 json *json_get(json *object, const char *key);
 const char *json_text(json *object, const char *key);
+
+/* The NAME of `{NAME: PARAMETERS}`. */
+const char *json_first_key(json *object);
 
 /* -1 for null. */
 int64_t json_count(json *object, const char *key);

@@ -41,9 +41,8 @@ static int print_json(json *value)
     return status;
 }
 
-static int print_ops(json *root, const void *argument)
+static int print_ops(json *root, const options *given)
 {
-    const options *given = argument;
     if (has_flag(given, "json") && !given->operands[0])
         return print_json(root);
     int printed = 0;
@@ -71,7 +70,12 @@ static int ops(const options *given)
     fl_error err;
     char *text;
     fl_status status = fl_describe_ops(&text, &err);
-    return status == FL_OK ? json_print_with(text, print_ops, given) : report_failure(status, &err);
+    if (status != FL_OK)
+        return report_failure(status, &err);
+    json *root = json_parse(text);
+    int exit_status = print_ops(root, given);
+    json_free(root);
+    return exit_status;
 }
 
 static const flag flags[] = {

@@ -14,14 +14,6 @@ enum {
     MOST_PIXELS = 1 << 28
 };
 
-typedef struct previewer {
-    const options *given;
-    fl_job *job;
-    sheet sheet;
-    fl_status status;
-    fl_error err;
-} previewer;
-
 /* Looking must write nothing and start no server, and an image that is encoded again cannot be drawn. */
 static bool is_left_out(json *stage)
 {
@@ -49,78 +41,65 @@ static bool remove_stages(json *node, bool are_stages)
 }
 
 /* Only what changes is set again, so that errors in the rest still give the file's lines. */
-static int drop_side_effects(json *job, const void *argument)
+static fl_status drop_side_effects(fl_job *job, fl_error *err)
 {
-    previewer *self = (previewer *)argument;
-    if (json_get(job, "output"))
-        self->status = fl_job_set(self->job, "output", "false", &self->err);
+    json *root;
+    fl_status status = json_of_job(fl_job_to_json, job, &root, err);
+    if (status == FL_OK && json_get(root, "output"))
+        status = fl_job_set(job, "output", "false", err);
     static const char *const keys[] = { "source", "stages" };
-    for (size_t i = 0; i < sizeof keys / sizeof *keys && self->status == FL_OK; i++) {
-        if (!remove_stages(json_get(job, keys[i]), i == 1))
+    for (size_t i = 0; i < sizeof keys / sizeof *keys && status == FL_OK; i++) {
+        if (!remove_stages(json_get(root, keys[i]), i == 1))
             continue;
-        char *text = json_to_text(json_get(job, keys[i]));
+        char *text = json_to_text(json_get(root, keys[i]));
         text[strcspn(text, "\n")] = '\0';
-        self->status = fl_job_set(self->job, keys[i], text, &self->err);
+        status = fl_job_set(job, keys[i], text, err);
         free(text);
     }
-    return EXIT_SUCCESS;
-}
-
-static fl_status refuse(previewer *self, fl_status status, const char *message)
-{
-    snprintf(self->err.message, sizeof self->err.message, "%s", message);
+    json_free(root);
     return status;
 }
 
-static fl_status add_batch(previewer *self, json *plan, const fl_batch *batch)
+/* FL_END when the sheet is full. */
+static fl_status add_sample(const options *given, sheet *page, sample *one, fl_error *err)
+{
+    if (one->view_count == 0)
+        return fail(
+            err, FL_ERR_JOB,
+            "the job gives no image to draw; add `decode`, or see its columns with `feedline explain`");
+    int64_t wanted = flag_number(given, "count", one->view_count > 2 ? COUNT_WITH_VIEWS : USUAL_COUNT);
+    if (wanted * one->view_count * page->tile * page->tile > MOST_PIXELS)
+        return fail(err, FL_ERR_JOB, "the sheet would be too large; lower --count or --size");
+    sheet_add(page, one);
+    return (int64_t)page->count >= wanted ? FL_END : FL_OK;
+}
+
+static fl_status fill_sheet(const options *given, const fl_job *job, json *plan, sheet *page, fl_error *err)
 {
     sample *one = allocate(1, sizeof *one);
-    fl_status status = FL_OK;
-    int64_t count = samples_in(batch, (int)json_count(plan, "batch_rank"));
-    for (int64_t i = 0; i < count && status == FL_OK; i++) {
-        sample_read(one, plan, batch, i);
-        if (one->view_count == 0) {
-            status = refuse(
-                self, FL_ERR_JOB,
-                "the job gives no image to draw; add `decode`, or see its columns with `feedline explain`");
-            break;
-        }
-        int64_t wanted =
-            flag_number(self->given, "count", one->view_count > 2 ? COUNT_WITH_VIEWS : USUAL_COUNT);
-        if (wanted * one->view_count * self->sheet.tile * self->sheet.tile > MOST_PIXELS) {
-            status = refuse(self, FL_ERR_JOB, "the sheet would be too large; lower --count or --size");
-            break;
-        }
-        sheet_add(&self->sheet, one);
-        status = (int64_t)self->sheet.count >= wanted ? FL_END : FL_OK;
-    }
-    free(one);
-    return status;
-}
-
-static int fill_sheet(json *plan, const void *argument)
-{
-    previewer *self = (previewer *)argument;
     fl_iterator *iterator;
-    fl_status status = fl_iterator_create(self->job, &iterator, &self->err);
+    fl_status status = fl_iterator_create(job, &iterator, err);
     while (status == FL_OK) {
         fl_batch *batch;
-        status = fl_iterator_next(iterator, &batch, &self->err);
-        if (status == FL_OK)
-            status = add_batch(self, plan, batch);
+        status = fl_iterator_next(iterator, &batch, err);
+        int64_t count = status == FL_OK ? samples_in(batch, (int)json_count(plan, "batch_rank")) : 0;
+        for (int64_t i = 0; i < count && status == FL_OK; i++) {
+            sample_read(one, plan, batch, i);
+            status = add_sample(given, page, one, err);
+        }
         fl_batch_release(batch);
     }
     fl_iterator_free(iterator);
-    if (status == FL_END && self->sheet.count == 0)
-        status = refuse(self, FL_ERR_DATA, "the job gives no rows; see `feedline explain`");
-    self->status = status == FL_END ? FL_OK : status;
-    return EXIT_SUCCESS;
+    free(one);
+    if (status == FL_END && page->count == 0)
+        return fail(err, FL_ERR_DATA, "the job gives no rows; see `feedline explain`");
+    return status == FL_END ? FL_OK : status;
 }
 
-static int save_sheet(const previewer *self)
+static int save_sheet(const options *given, const sheet *page)
 {
-    const char *path = flag_text(self->given, "output");
-    canvas whole = sheet_draw(&self->sheet, (int)flag_number(self->given, "columns", 0));
+    const char *path = flag_text(given, "output");
+    canvas whole = sheet_draw(page, (int)flag_number(given, "columns", 0));
     FILE *file = fopen(path, "wb");
     bool is_written = file && canvas_write_png(whole, file);
     if (file)
@@ -128,29 +107,19 @@ static int save_sheet(const previewer *self)
     int status = is_written ? EXIT_SUCCESS : report_unwritable(path, strerror(errno));
     free(whole.pixels);
     if (is_written) {
-        printf("Drew %zu sample%s in ", self->sheet.count, plural((int64_t)self->sheet.count));
+        printf("Drew %zu sample%s in ", page->count, plural((int64_t)page->count));
         put_escaped(stdout, path);
         putchar('\n');
     }
     return status;
 }
 
-static void with_json(previewer *self, fl_status (*describe)(const fl_job *, char **, fl_error *),
-                      int (*use)(json *, const void *))
-{
-    char *text;
-    if (self->status == FL_OK)
-        self->status = describe(self->job, &text, &self->err);
-    if (self->status == FL_OK && json_print_with(text, use, self) != EXIT_SUCCESS)
-        checked(NULL);
-}
-
 /* The iterator gives the same warnings again. */
-static fl_status describe_quietly(const fl_job *job, char **text, fl_error *err)
+static fl_status describe_quietly(fl_job *job, json **plan, fl_error *err)
 {
-    fl_job_on_warning((fl_job *)job, NULL, NULL);
-    fl_status status = fl_job_describe(job, text, err);
-    fl_job_on_warning((fl_job *)job, print_warning, NULL);
+    fl_job_on_warning(job, NULL, NULL);
+    fl_status status = json_of_job(fl_job_describe, job, plan, err);
+    fl_job_on_warning(job, print_warning, NULL);
     return status;
 }
 
@@ -160,14 +129,22 @@ static int preview(const options *given)
     /* It also keeps a slip from overwriting the job. */
     if (!extension || strcasecmp(extension, ".png") != 0)
         return report_bad_usage("the sheet is a PNG, so its name must end in .png, unlike", path);
-    previewer self = { given, .sheet = { (int)flag_number(given, "size", 0) } };
-    self.status = open_job(given, &self.job, &self.err);
-    with_json(&self, fl_job_to_json, drop_side_effects);
-    with_json(&self, describe_quietly, fill_sheet);
-    int status = self.status == FL_OK ? save_sheet(&self) : report_failure(self.status, &self.err);
-    sheet_free(&self.sheet);
-    fl_job_free(self.job);
-    return status;
+    sheet page = { (int)flag_number(given, "size", 0) };
+    fl_error err;
+    fl_job *job;
+    json *plan = NULL;
+    fl_status status = open_job(given, &job, &err);
+    if (status == FL_OK)
+        status = drop_side_effects(job, &err);
+    if (status == FL_OK)
+        status = describe_quietly(job, &plan, &err);
+    if (status == FL_OK)
+        status = fill_sheet(given, job, plan, &page, &err);
+    int exit_status = status == FL_OK ? save_sheet(given, &page) : report_failure(status, &err);
+    sheet_free(&page);
+    json_free(plan);
+    fl_job_free(job);
+    return exit_status;
 }
 
 static const flag flags[] = {

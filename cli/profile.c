@@ -19,9 +19,7 @@ void profiler_ask(const options *given, fl_job *job)
 
 static fl_status fail_to_write(fl_error *err)
 {
-    snprintf(err->message, sizeof err->message, "cannot write the trace: %s; give --trace another file",
-             strerror(errno));
-    return FL_ERR_IO;
+    return fail(err, FL_ERR_IO, "cannot write the trace: %s; give --trace another file", strerror(errno));
 }
 
 fl_status profiler_start(profiler *self, const options *given, fl_error *err)
@@ -80,7 +78,7 @@ static void print_stage(json *stage, double total)
     putchar('\n');
 }
 
-static int print_report(json *root, const void *unused)
+static void print_report(json *root)
 {
     static const char *const waits[][2] = { { "storage", "waiting on storage" },
                                             { "consumer", "waiting on the consumer" },
@@ -112,12 +110,12 @@ static int print_report(json *root, const void *unused)
     if (shared >= 1)
         printf(", of which %.0f MiB is shared", shared);
     printf("%s%s\n", peak > 0 ? ".\n" : "", json_text(root, "summary"));
-    return EXIT_SUCCESS;
 }
 
-fl_status profiler_print(profiler *self)
+void profiler_print(profiler *self)
 {
-    char *report = self->report;
+    json *report = json_parse(self->report);
     self->report = NULL;
-    return json_print_with(report, print_report, NULL) == EXIT_SUCCESS ? FL_OK : FL_ERR_NO_MEMORY;
+    print_report(report);
+    json_free(report);
 }

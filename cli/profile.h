@@ -19,4 +19,4 @@ fl_status profiler_finish(profiler *self, const options *given, const fl_iterato
                           fl_error *err);
 
 /* Print the report as a table, and release it. */
-fl_status profiler_print(profiler *self);
+void profiler_print(profiler *self);

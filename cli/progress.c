@@ -11,6 +11,13 @@ enum {
 
 static bool is_drawn;
 
+double seconds_now(void)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
+}
+
 static void draw(const char *title, int64_t done, int64_t expected, int64_t count, const char *unit,
                  double seconds)
 {
@@ -38,9 +45,7 @@ void progress_draw(const progress *now)
 
 void progress_draw_task(task_progress *task, int64_t rows)
 {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    double now = (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
+    double now = seconds_now();
     task->started = task->started > 0 ? task->started : now;
     if (now - task->drawn < 0.1 && (rows == 0 || rows != task->expected_rows))
         return;

@@ -3,6 +3,9 @@
 
 #include <stdint.h>
 
+/* On a clock that never goes back. */
+double seconds_now(void);
+
 typedef struct progress {
     int64_t epoch, epochs;
     int64_t batches, expected_batches; /* Expected: -1 if not known. */

@@ -1,5 +1,5 @@
 /* `feedline serve` */
-#include "cli/cli.h"
+#include "cli/runner.h"
 
 static fl_status open_stream_job(const options *given, fl_job **job, fl_error *err)
 {

@@ -1,6 +1,5 @@
 #include "cli/state_file.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <limits.h>
 #include <stdbool.h>
@@ -10,34 +9,23 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "cli/cli.h"
+
 enum {
     MOST_STATE_BYTES = 1 << 16
 };
 
-/* "ACTION 'PATH': CAUSE" */
-static fl_status fail(fl_error *err, fl_status status, const char *action, const char *path,
-                      const char *cause)
+static fl_status fail_to_resume(fl_error *err, fl_status status, const char *path, const char *cause)
 {
-    fl_error whole = { 0 };
-    FILE *out = fmemopen(whole.message, sizeof whole.message - 1, "w");
-    if (out) {
-        fprintf(out, "%s '", action);
-        for (const unsigned char *c = (const unsigned char *)path; *c; c++)
-            fprintf(out, isprint(*c) ? "%c" : "\\x%02x", *c);
-        fprintf(out, "': %s", cause);
-        fclose(out);
-    }
-    *err = whole;
-    return status;
+    return fail(err, status, "cannot resume from '%s': %s", path, cause);
 }
 
 fl_status restore_from_file(fl_iterator *iterator, const char *path, fl_error *err)
 {
     static char text[MOST_STATE_BYTES + 1];
-    const char *action = "cannot resume from";
     FILE *file = fopen(path, "re");
     if (!file)
-        return fail(err, FL_ERR_JOB, action, path, strerror(errno));
+        return fail_to_resume(err, FL_ERR_JOB, path, strerror(errno));
     size_t size = fread(text, 1, MOST_STATE_BYTES, file);
     const char *problem = ferror(file) ? strerror(errno) : NULL;
     fclose(file);
@@ -45,14 +33,14 @@ fl_status restore_from_file(fl_iterator *iterator, const char *path, fl_error *e
     if (!problem && (size == MOST_STATE_BYTES || strlen(text) != size))
         problem = "this is not a state that feedline saved";
     if (problem)
-        return fail(err, FL_ERR_JOB, action, path, problem);
+        return fail_to_resume(err, FL_ERR_JOB, path, problem);
     fl_status status = fl_iterator_restore(iterator, text, err);
-    return status == FL_OK ? FL_OK : fail(err, status, action, path, err->message);
+    return status == FL_OK ? FL_OK : fail_to_resume(err, status, path, err->message);
 }
 
 static fl_status fail_to_save(const char *path, fl_error *err)
 {
-    return fail(err, FL_ERR_IO, "cannot save the state as", path, strerror(errno));
+    return fail(err, FL_ERR_IO, "cannot save the state as '%s': %s", path, strerror(errno));
 }
 
 /* Such as a pipe or /dev/stdout, which must be written to and not replaced. */

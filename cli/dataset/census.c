@@ -203,6 +203,5 @@ fl_status require_rows(const census *all, fl_error *err)
 {
     if (all->rows > 0 || all->unreadable == 0)
         return FL_OK;
-    snprintf(err->message, sizeof err->message, "no row can be read: %s", all->first_fault);
-    return FL_ERR_DATA;
+    return fail(err, FL_ERR_DATA, "no row can be read: %s", all->first_fault);
 }

@@ -32,17 +32,6 @@ bool dataset_has_parts(const dataset *data)
     return dataset_is(data, "mnist") || dataset_is(data, "cifar10") || dataset_is(data, "cifar100");
 }
 
-fl_status refuse_naming(fl_error *err, const char *before, const char *name, const char *after)
-{
-    char *text;
-    FILE *out = open_text(&text);
-    put_escaped(out, name);
-    close_text(out);
-    snprintf(err->message, sizeof err->message, "%s'%s'%s", before, text, after);
-    free(text);
-    return FL_ERR_IO;
-}
-
 static fl_status use(dataset *data, const char *kind, const char *before, const char *path, const char *after)
 {
     data->kind = copy_text(kind);
@@ -58,7 +47,8 @@ static fl_status use_records(dataset *data, fl_error *err)
 {
     records_choose(&data->records);
     if (data->records.count == 0)
-        return refuse_naming(err, "no TFRecord file matches ", data->given->operands[0], "; check the path");
+        return fail(err, FL_ERR_IO, "no TFRecord file matches '%s'; check the path",
+                    data->given->operands[0]);
     if (data->is_whole)
         records_warn_of_gaps(&data->records);
     char *files = records_as_yaml(&data->records);
@@ -100,35 +90,33 @@ static fl_status use_files(dataset *data, fl_error *err)
         const char *path = data->records.paths[i];
         are_arrays &= is_named(path, "*.npy");
         if (is_named(path, image_names))
-            return refuse_naming(err, "", path,
-                                 " is an image among several paths; name one image, or their folder");
+            return fail(err, FL_ERR_IO,
+                        "'%s' is an image among several paths; name one image, or their folder", path);
     }
     return are_arrays ? use_arrays(data) : use_records(data, err);
 }
 
-static int take_source(json *job, const void *argument)
+static void take_source(dataset *data, json *source)
 {
-    dataset *data = (dataset *)argument;
-    struct fy_node_pair *source = fy_node_mapping_get_by_index(json_get(job, "source"), 0);
-    char *text = json_to_text(fy_node_pair_value(source));
-    data->kind = copy_text(fy_node_get_scalar0(fy_node_pair_key(source)));
+    data->kind = copy_text(json_first_key(source));
+    char *text = json_to_text(json_get(source, data->kind));
     data->parameters =
         format_text("%.*s", text[0] == '{' ? (int)(strrchr(text, '}') - text - 1) : 0, text + 1);
     data->is_job = true;
     free(text);
-    return EXIT_SUCCESS;
 }
 
 static fl_status use_job(dataset *data, const char *path, fl_error *err)
 {
     fl_job *job;
-    char *text;
+    json *root = NULL;
     fl_status status = fl_job_open(path, &job, err);
     if (status == FL_OK)
-        status = fl_job_to_json(job, &text, err);
+        status = json_of_job(fl_job_to_json, job, &root, err);
+    if (status == FL_OK)
+        take_source(data, json_get(root, "source"));
+    json_free(root);
     fl_job_free(job);
-    if (status == FL_OK && json_print_with(text, take_source, data) != EXIT_SUCCESS)
-        checked(NULL);
     return status;
 }
 
@@ -206,11 +194,8 @@ fl_status dataset_find(const options *given, dataset *out, fl_error *err)
             out->is_whole = true;
             continue;
         }
-        if (!exists && (number != ENOENT || !strpbrk(path, "*?["))) {
-            char cause[256];
-            snprintf(cause, sizeof cause, ": %s; check the path", strerror(number));
-            return refuse_naming(err, "cannot open ", path, cause);
-        }
+        if (!exists && (number != ENOENT || !strpbrk(path, "*?[")))
+            return fail(err, FL_ERR_IO, "cannot open '%s': %s; check the path", path, strerror(number));
         if (exists && given->operand_count == 1)
             return S_ISDIR(status.st_mode) ? use_folder(out, path, err) : use_file(out, path, err);
         size_t before = out->records.count;
@@ -221,7 +206,7 @@ fl_status dataset_find(const options *given, dataset *out, fl_error *err)
         else
             records_add_file(&out->records, path);
         if (!exists && out->records.count == before)
-            return refuse_naming(err, "no file matches ", path, "; check the path");
+            return fail(err, FL_ERR_IO, "no file matches '%s'; check the path", path);
     }
     return use_files(out, err);
 }

@@ -38,6 +38,3 @@ bool dataset_is(const dataset *data, const char *kind);
 
 /* Whether its source takes `usage`, for the training or the test rows. */
 bool dataset_has_parts(const dataset *data);
-
-/* FL_ERR_IO, with `name` quoted and escaped in the message. */
-fl_status refuse_naming(fl_error *err, const char *before, const char *name, const char *after);

@@ -166,37 +166,36 @@ fl_status scan_dataset(const dataset *data, const scan *how, fl_error *err)
     return status == FL_END ? FL_OK : status;
 }
 
-static int read_outline(json *plan, const void *argument)
+static void read_outline(json *source, outline *out)
 {
-    outline *out = (outline *)argument;
-    json *source = json_get(plan, "source");
     out->rows = json_count(source, "rows");
     JSON_EACH (name, json_get(source, "classes")) {
         out->classes = grow(out->classes, out->class_count, sizeof *out->classes);
         out->classes[out->class_count++] =
             fy_node_get_style(name) == FYNS_PLAIN ? NULL : copy_text(fy_node_get_scalar0(name));
     }
-    return EXIT_SUCCESS;
 }
 
 fl_status outline_dataset(const dataset *data, outline *out, fl_error *err)
 {
     *out = (outline){ 0 };
-    char *text, *plan;
+    char *text;
     FILE *stream = open_text(&text);
     put_source(stream, data);
     fputc('}', stream);
     close_text(stream);
     fl_job *job;
+    json *plan = NULL;
     fl_status status = fl_job_parse(text, &job, err);
     free(text);
     if (status == FL_OK) {
         fl_job_set_workers(job, (int)flag_number(data->given, "workers", 0));
-        status = fl_job_describe(job, &plan, err);
+        status = json_of_job(fl_job_describe, job, &plan, err);
     }
     fl_job_free(job);
-    if (status == FL_OK && json_print_with(plan, read_outline, out) != EXIT_SUCCESS)
-        checked(NULL);
+    if (status == FL_OK)
+        read_outline(json_get(plan, "source"), out);
+    json_free(plan);
     return status;
 }
 
