@@ -12,9 +12,10 @@ for images, labels in data.to_torch():
 from . import config, samplers, transforms, vision
 from ._cache import DatasetCache
 from ._callbacks import DSCallback
-from ._dataset import Dataset, load, zip
+from ._dataset import Dataset, zip
 from ._derived import BatchInfo
 from ._generators import GeneratorDataset, NumpySlicesDataset, PaddedDataset
+from ._loading import load
 from ._native import version as __version__
 from ._schema import Schema
 from ._sources import (

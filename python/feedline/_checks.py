@@ -80,6 +80,13 @@ def names(name: str, value: Any) -> list[str]:
     return listed
 
 
+def slots(columns: list[str], picked: list[str]) -> list[int]:
+    for name in picked:
+        if name not in columns:
+            raise RuntimeError(f"there is no column {name!r}; choose from: {', '.join(columns)}")
+    return [columns.index(name) for name in picked]
+
+
 def path(name: str, value: Any) -> str:
     """Absolute, so that a later change of directory does not move the data."""
     if not isinstance(value, str | os.PathLike):

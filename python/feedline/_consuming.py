@@ -62,11 +62,7 @@ class Consumable:
         convert = converter(output_numpy)
         if columns is None:
             return EpochIterator(self._passes, self._job, lambda row, _: list(map(convert, row)), num_epochs)
-        names = self.get_col_names()
-        for name in _checks.names("columns", columns):
-            if name not in names:
-                raise RuntimeError(f"there is no column {name!r}; choose from: {', '.join(names)}")
-        slots = list(map(names.index, _checks.names("columns", columns)))
+        slots = _checks.slots(self.get_col_names(), _checks.names("columns", columns))
         return EpochIterator(
             self._passes, self._job, lambda row, _: [convert(row[slot]) for slot in slots], num_epochs
         )

@@ -4,9 +4,7 @@ from __future__ import annotations
 
 import builtins
 import functools
-import json
 import math
-import os
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -484,10 +482,7 @@ class _Pick:
     is_helper = True
 
     def __init__(self, names: list[str], picked: list[str]) -> None:
-        for name in picked:
-            if name not in names:
-                raise RuntimeError(f"there is no column {name!r}; choose from: {', '.join(names)}")
-        self._slots = [names.index(name) for name in picked]
+        self._slots = _checks.slots(names, picked)
 
     def __call__(self, *columns: Any) -> tuple[Any, ...]:
         return tuple(columns[slot] for slot in self._slots)
@@ -516,41 +511,3 @@ def zip(datasets: Sequence[Dataset]) -> Dataset:
     if len(datasets) < 2:
         raise ValueError("zip needs at least two datasets")
     return _combine("zip", datasets)
-
-
-def _override(value: Any) -> bytes:
-    """Text is taken as `--set` takes it."""
-    if isinstance(value, str | os.PathLike):
-        return os.fsencode(value)
-    return json.dumps(
-        value,
-        ensure_ascii=False,
-        default=lambda other: os.fspath(other) if isinstance(other, os.PathLike) else other.tolist(),
-    ).encode()
-
-
-def load(job: str | os.PathLike[str], overrides: Mapping[str, Any] | None = None) -> Dataset:
-    """A job file as a dataset. `overrides` are dotted keys with values, as for `feedline run --set`.
-
-    Its `output` is left out, so that reading it writes nothing; use save().
-    """
-    file = _job.File(
-        os.fspath(job), None, [(key, _override(value)) for key, value in (overrides or {}).items()], {}
-    )
-    if not os.path.exists(file.path):
-        raise FileNotFoundError(f"there is no job file {file.path!r}")
-    try:
-        document = json.loads(file.open().to_json())
-    except RuntimeError as error:
-        raise ValueError(str(error)) from None
-    with open(file.path, encoding="utf-8", newline="") as opened:
-        file = file._replace(text=opened.read(), document=document)
-    from ._stream import StreamDataset
-
-    return (StreamDataset if "stream" in document["source"] else Dataset)(
-        Job(
-            {key: value for key, value in document.items() if key not in ("stages", "output")},
-            tuple(document.get("stages", ())),
-            file,
-        )
-    )

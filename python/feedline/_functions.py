@@ -257,9 +257,8 @@ class _IndexedHost(Host):
 
 
 class _SequentialHost(Host):
-    blames_row = (
-        False  # A generator that has raised gives no more rows, so skipping would cut the epoch short.
-    )
+    # A generator that has raised gives no more rows, so skipping would cut the epoch short.
+    blames_row = False
 
     def __init__(self, function: Source, name: str, failures: dict[int, BaseException]) -> None:
         super().__init__(name, failures)

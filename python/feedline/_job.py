@@ -29,6 +29,11 @@ def name_of(stage: Node) -> str:
     return next(iter(stage))
 
 
+def without_lines(message: str) -> str:
+    """The lines of a job that Python wrote mean nothing to its user."""
+    return _NAMELESS_PLACE.sub("", message)
+
+
 class File(NamedTuple):
     """While a loaded job is unchanged its own text is run, so that messages give its lines."""
 
@@ -148,10 +153,9 @@ class Opened:
         return self.hosts[value].name if isinstance(value, Function) else self.hosts[value.of].length
 
     def reword(self, message: str) -> str:
-        """The lines of a job that Python wrote mean nothing to its user."""
         if self._file:
             return message.replace("the job, line", f"{self._file.path}, line")
-        return _NAMELESS_PLACE.sub("", message)
+        return without_lines(message)
 
     def place(self, where: str) -> str | None:
         """A stage's file and line, if the user wrote it in one."""

@@ -17,9 +17,8 @@ from ._runner import Runner, State
 
 T = TypeVar("T")
 
-SAMPLES, BATCHES, ERRORS, MEMORY_HITS, DISK_HITS, MISSES, BATCHES_PER_EPOCH, CACHE_ID = range(
-    8
-)  # fl_statistic
+# fl_statistic
+SAMPLES, BATCHES, ERRORS, MEMORY_HITS, DISK_HITS, MISSES, BATCHES_PER_EPOCH, CACHE_ID = range(8)
 MOST_REPORTS = 1000
 
 
