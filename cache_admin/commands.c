@@ -31,7 +31,9 @@ static fl_status unreachable(const admin *self, int number)
 {
     if (number == ECONNREFUSED || number == ECONNRESET)
         return fl_fail(self->err, FL_ERR_CACHE,
-                       "Server on port %d is not reachable or has been shutdown already.", self->line->port);
+                       "Server on port %d is not reachable or has been shutdown already. "
+                       "`cache_admin --start` starts one, and --port names another.",
+                       self->line->port);
     return fl_fail(self->err, FL_ERR_CACHE, "Server on port %d does not answer: %s. Its log is '%s'.",
                    self->line->port, fl_strerror(number), self->files.log.text);
 }

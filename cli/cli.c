@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "cli/memory.h"
 #include "cli/progress.h"
@@ -63,9 +64,20 @@ fl_status adjust_job(const options *given, fl_job *job, fl_error *err)
     return status;
 }
 
+bool is_folder(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
 fl_status open_job(const options *given, fl_job **job, fl_error *err)
 {
-    fl_status status = fl_job_open(given->operands[0], job, err);
+    const char *path = given->operands[0];
+    *job = NULL;
+    if (is_folder(path))
+        return fail(err, FL_ERR_JOB,
+                    "'%s' is a folder, and not a job file; `feedline init` writes a job for a folder", path);
+    fl_status status = fl_job_open(path, job, err);
     return status == FL_OK ? adjust_job(given, *job, err) : status;
 }
 
@@ -81,12 +93,4 @@ int report_unwritable(const char *path, const char *cause)
     put_escaped(stderr, path);
     fprintf(stderr, "': %s\n", cause);
     return EXIT_FAILED;
-}
-
-int report_bad_usage(const char *problem, const char *word)
-{
-    fprintf(stderr, "feedline: %s '", problem);
-    put_escaped(stderr, word);
-    fputs("'; see `feedline --help`\n", stderr);
-    return EXIT_USAGE;
 }

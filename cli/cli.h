@@ -34,6 +34,8 @@ enum {
 /* Apply --set, --workers and --epochs, which is 1 by default, and send the job's warnings to stderr. */
 fl_status adjust_job(const options *given, fl_job *job, fl_error *err);
 
+bool is_folder(const char *path);
+
 /* Open the job that the first operand names, and adjust it. */
 fl_status open_job(const options *given, fl_job **job, fl_error *err);
 
@@ -51,6 +53,3 @@ int report_failure(fl_status status, const fl_error *err);
 
 /* Say that a file could not be written, and return EXIT_FAILED. */
 int report_unwritable(const char *path, const char *cause);
-
-/* Print "feedline: PROBLEM 'WORD'" with a pointer to the help, and return EXIT_USAGE. */
-int report_bad_usage(const char *problem, const char *word);

@@ -8,6 +8,7 @@
 
 #include "cli/cli.h"
 #include "cli/memory.h"
+#include "cli/text.h"
 
 enum {
     GO_ON = -1,
@@ -15,6 +16,19 @@ enum {
     FIRST_FLAG_CODE = 256, /* For getopt: past every letter. */
     HELP_COLUMN = 22
 };
+
+static const command *running;
+
+int report_bad_usage(const char *problem, const char *word)
+{
+    fprintf(stderr, "feedline: %s '", problem);
+    put_escaped(stderr, word);
+    if (running)
+        fprintf(stderr, "'; see `feedline %s --help`\n", running->name);
+    else
+        fputs("'\n", stderr);
+    return EXIT_USAGE;
+}
 
 const char *flag_text(const options *given, const char *name)
 {
@@ -188,6 +202,7 @@ static int read_words(const command *chosen, int argc, char **argv, options *giv
 
 int call_command(const command *chosen, int argc, char **argv)
 {
+    running = chosen;
     size_t most_flags = 1; /* One word may hold several letters. */
     for (int i = 0; i < argc; i++)
         most_flags += strlen(argv[i]);

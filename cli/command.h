@@ -64,5 +64,8 @@ int64_t flag_number(const options *given, const char *name, int64_t otherwise);
 /* Print "NAME OPERAND [OPERAND]" and return its width. */
 int print_synopsis(FILE *out, const command *chosen);
 
+/* Print "feedline: PROBLEM 'WORD'" with a pointer to the running command's help, and return EXIT_USAGE. */
+int report_bad_usage(const char *problem, const char *word);
+
 /* Read the words after the command's name, which is argv[0], then run it. Returns an exit status. */
 int call_command(const command *chosen, int argc, char **argv);

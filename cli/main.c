@@ -45,7 +45,9 @@ static int dispatch(int argc, char **argv)
         if (strcmp(argv[1], commands[i]->name) == 0)
             return call_command(commands[i], argc - 1, argv + 1);
     }
-    return report_bad_usage("unknown command", argv[1]);
+    report_bad_usage("unknown command", argv[1]);
+    print_overview(stderr);
+    return EXIT_USAGE;
 }
 
 int main(int argc, char **argv)

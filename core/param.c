@@ -15,7 +15,9 @@ const char *fl_param_kind_name(fl_param_kind kind)
 
 static fl_status mismatch(const char *expected, const fl_value *value, fl_error *err)
 {
-    return fl_fail(err, FL_ERR_JOB, "expected %s, got %s", expected, fl_value_summary(value).text);
+    bool looks_like_a_list = value->text && value->text[0] == '(';
+    return fl_fail(err, FL_ERR_JOB, "expected %s, got %s%s", expected, fl_value_summary(value).text,
+                   looks_like_a_list ? "; write a list in square brackets" : "");
 }
 
 static fl_status check_range(const fl_param *param, const fl_value *value, double number, fl_error *err)

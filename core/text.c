@@ -1,7 +1,7 @@
 #include "core/text.h"
 
 #include <ctype.h>
-#include <stdbool.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -48,6 +48,16 @@ void fl_escape(char *out, size_t capacity, const char *text)
     out[used] = '\0';
 }
 
+fl_phrase fl_phrase_of(const char *format, ...)
+{
+    fl_phrase phrase;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(phrase.text, sizeof phrase.text, format, arguments);
+    va_end(arguments);
+    return phrase;
+}
+
 fl_phrase fl_size_text(uint64_t bytes)
 {
     static const char *const units[] = { "bytes", "KiB", "MiB", "GiB", "TiB", "PiB" };
@@ -55,9 +65,7 @@ fl_phrase fl_size_text(uint64_t bytes)
     size_t unit = 0;
     for (; amount >= 1024 && unit + 1 < FL_COUNT_OF(units); unit++)
         amount /= 1024;
-    fl_phrase phrase;
-    snprintf(phrase.text, sizeof phrase.text, "%.*f %s", unit ? 1 : 0, amount, units[unit]);
-    return phrase;
+    return fl_phrase_of("%.*f %s", unit ? 1 : 0, amount, units[unit]);
 }
 
 enum {
@@ -83,8 +91,7 @@ static size_t edit_distance(const char *a, const char *b)
 
 fl_phrase fl_number_text(double number, int digits)
 {
-    fl_phrase phrase;
-    snprintf(phrase.text, sizeof phrase.text, "%.*g", digits, number);
+    fl_phrase phrase = fl_phrase_of("%.*g", digits, number);
     char *comma = strchr(phrase.text, ',');
     if (comma)
         *comma = '.';
@@ -109,12 +116,15 @@ void fl_suggestion_offer(fl_suggestion *suggestion, const char *name)
              used + strlen(name) < room ? name : "...");
 }
 
+bool fl_suggestion_is_close(const fl_suggestion *suggestion)
+{
+    return suggestion->best && suggestion->distance <= FL_MAX(2, strlen(suggestion->typed) / 3);
+}
+
 fl_phrase fl_suggestion_text(const fl_suggestion *suggestion)
 {
-    fl_phrase phrase = { "there is nothing to choose from" };
-    if (suggestion->best && suggestion->distance <= FL_MAX(2, strlen(suggestion->typed) / 3))
-        snprintf(phrase.text, sizeof phrase.text, "did you mean '%.200s'?", suggestion->best);
-    else if (suggestion->best)
-        snprintf(phrase.text, sizeof phrase.text, "choose from: %.240s", suggestion->known.text);
-    return phrase;
+    if (fl_suggestion_is_close(suggestion))
+        return fl_phrase_of("did you mean '%.200s'?", suggestion->best);
+    return suggestion->best ? fl_phrase_of("choose from: %s", suggestion->known.text)
+                            : (fl_phrase){ "there is nothing to choose from" };
 }

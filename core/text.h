@@ -1,6 +1,7 @@
 /* Text for messages. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -14,6 +15,9 @@ void fl_escape(char *out, size_t capacity, const char *text);
 typedef struct fl_phrase {
     char text[256];
 } fl_phrase;
+
+/* Cuts to fit. */
+fl_phrase fl_phrase_of(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 /* "1.5 GiB" */
 fl_phrase fl_size_text(uint64_t bytes);
@@ -30,6 +34,7 @@ typedef struct fl_suggestion {
 } fl_suggestion;
 
 void fl_suggestion_offer(fl_suggestion *suggestion, const char *name);
+bool fl_suggestion_is_close(const fl_suggestion *suggestion);
 
 /* "did you mean 'x'?" if a name is close, and otherwise "choose from: a, b, c". */
 fl_phrase fl_suggestion_text(const fl_suggestion *suggestion);

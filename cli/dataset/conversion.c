@@ -5,7 +5,6 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "cli/dataset/probe.h"
 #include "cli/memory.h"
@@ -28,12 +27,6 @@ typedef struct conversion {
     FILE *out;
 } conversion;
 
-static bool is_folder(const char *path)
-{
-    struct stat status;
-    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
-}
-
 /* `path` need not exist: the nearest folder above it that does decides. */
 static bool lies_within(const char *path, const char *folder)
 {
@@ -51,13 +44,16 @@ static fl_status choose_output(conversion *self, fl_error *err)
     bool asks_for_records = has_flag(self->given, "shards") || has_flag(self->given, "compression");
     self->to_records = kind ? strcmp(kind, "tfrecord") == 0 : asks_for_records || !self->from_records;
     if (asks_for_records && !self->to_records)
-        return fail(err, FL_ERR_JOB, "--shards and --compression are for TFRecord files, and not for '%s'", kind);
+        return fail(err, FL_ERR_JOB, "--shards and --compression are for TFRecord files, and not for '%s'",
+                    kind);
     /* The job names the files that it found, but a second run would look in the whole folder again. */
     for (const char **path = self->given->operands; path[1]; path++)
         if (is_folder(*path) && lies_within(self->destination, *path))
-            return fail(err, FL_ERR_JOB, "the output would be inside the input '%s'; choose a path outside it", *path);
+            return fail(err, FL_ERR_JOB,
+                        "the output would be inside the input '%s'; choose a path outside it", *path);
     if (!is_utf8(self->destination))
-        return fail(err, FL_ERR_JOB, "a job cannot name '%s', which is not UTF-8; choose another", self->destination);
+        return fail(err, FL_ERR_JOB, "a job cannot name '%s', which is not UTF-8; choose another",
+                    self->destination);
     return FL_OK;
 }
 
@@ -68,16 +64,22 @@ static fl_status check_features(const conversion *self, fl_error *err)
         const feature *one = self->features.features[i];
         bool is_list = one->has_steps || (strcmp(one->type, "bytes") == 0 && one->length.most > 1);
         if (is_list && (self->to_records || one == self->image))
-            return fail(err, FL_ERR_JOB, "the feature '%s' holds lists that a copy would flatten; write a job, with `columns` or a `schema`", one->name);
+            return fail(err, FL_ERR_JOB,
+                        "the feature '%s' holds lists that a copy would flatten; write a job, with `columns` "
+                        "or a `schema`",
+                        one->name);
     }
     if (self->from_records && !self->data.has_examples)
         return fail(err, FL_ERR_JOB, "the records in '%s' are not Examples", self->given->operands[0]);
     if (!self->data.image_column && (self->encodes_jpeg || !self->to_records))
-        return fail(err, FL_ERR_JOB, "found no images in '%s'; see `feedline inspect`, or write a job", self->given->operands[0]);
+        return fail(err, FL_ERR_JOB, "found no images in '%s'; see `feedline inspect`, or write a job",
+                    self->given->operands[0]);
     for (size_t i = 0; has_flag(self->given, "resize") && i < self->features.feature_count; i++) {
         const feature *one = self->features.features[i];
         if (self->to_records && one != self->image && one->images && one->images->good > 0)
-            return fail(err, FL_ERR_JOB, "the column '%s' has images too, which --resize would leave as they are; write a job", one->name);
+            return fail(err, FL_ERR_JOB,
+                        "the column '%s' has images too, which --resize would leave as they are; write a job",
+                        one->name);
     }
     return FL_OK;
 }
@@ -90,7 +92,9 @@ static fl_status study(conversion *self, const options *source, fl_error *err)
     self->from_folder = dataset_is(&self->data, "image_folder");
     self->from_records = dataset_is(&self->data, "tfrecord");
     if (self->data.is_job)
-        return fail(err, FL_ERR_JOB, "convert takes a dataset, not the job '%s'; give that an `output`, and run it", source->operands[0]);
+        return fail(err, FL_ERR_JOB,
+                    "convert takes a dataset, not the job '%s'; give that an `output`, and run it",
+                    source->operands[0]);
     if (dataset_has_parts(&self->data))
         print_warning("training and test rows are written together; to choose, save the job from --print-job "
                       "and give its source a `usage`",

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "pipeline/job/advice.h"
 #include "pipeline/registry.h"
 #include "pipeline/stages/stages.h"
 
@@ -92,7 +93,7 @@ static fl_status refuse_name(const reader *r, const fl_value *value, const char 
     for (const fl_own_def *own = r->job->own_defs; own; own = own->older)
         if (fits(own->def, where))
             fl_suggestion_offer(&suggestion, own->def->name);
-    return REFUSE(r, value, "unknown %s '%s'; %s", nouns[where], name, fl_suggestion_text(&suggestion).text);
+    return REFUSE(r, value, "unknown %s '%s'; %s", nouns[where], name, fl_advise_on_name(&suggestion).text);
 }
 
 /* `NAME`, or `NAME: PARAMETERS`. */
@@ -213,7 +214,7 @@ static fl_status check_key(const reader *r, const fl_def *def, const fl_value *v
     if (suggestion.best && strcmp(suggestion.best, value->key) == 0)
         return FL_OK;
     return REFUSE(r, value, "%s has no key '%s'; %s", def->name, value->key,
-                  suggestion.best ? fl_suggestion_text(&suggestion).text : "it takes no parameters");
+                  fl_advise_on_key(def, &suggestion, value->line == 0).text);
 }
 
 static fl_status read_node(const reader *r, const fl_def *def, const fl_value *value, fl_node *node)

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import json
-import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from . import _checks, _native, config
+from . import _checks, _native, _wording, config
 from ._functions import Function, Host
 from ._ranks import engine_rank
 
@@ -18,7 +17,6 @@ Node = dict[str, dict[str, Any]]  # One name, with its parameters.
 
 _ON_ERROR = ("raise", "replace", "skip")
 _SEQUENTIAL = {"generator", "stream", "filter", "bucket_batch_by_length"}
-_NAMELESS_PLACE = re.compile(r" \(the job, line 1\)|the job, line 1: ")
 
 
 def node(name: str, /, **parameters: Any) -> Node:
@@ -27,11 +25,6 @@ def node(name: str, /, **parameters: Any) -> Node:
 
 def name_of(stage: Node) -> str:
     return next(iter(stage))
-
-
-def without_lines(message: str) -> str:
-    """The lines of a job that Python wrote mean nothing to its user."""
-    return _NAMELESS_PLACE.sub("", message)
 
 
 class File(NamedTuple):
@@ -152,10 +145,10 @@ class Opened:
         """A Function stands for its name, and a Length for the length that its host found."""
         return self.hosts[value].name if isinstance(value, Function) else self.hosts[value.of].length
 
-    def reword(self, message: str) -> str:
+    def reword(self, message: str, quotes_user: bool = False) -> str:
         if self._file:
             return message.replace("the job, line", f"{self._file.path}, line")
-        return without_lines(message)
+        return _wording.without_lines(message) if quotes_user else _wording.for_python(message)
 
     def place(self, where: str) -> str | None:
         """A stage's file and line, if the user wrote it in one."""

@@ -8,8 +8,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from ._dataset import Dataset
-from ._job import File, Job, without_lines
+from ._job import File, Job
 from ._stream import StreamDataset
+from ._wording import without_lines
 
 
 def _as_json(value: Any) -> str:

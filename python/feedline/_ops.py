@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 import random
+import re
 from collections.abc import Callable, Sequence
 from enum import Enum
 from functools import cache
@@ -146,6 +147,13 @@ class Op:
                     else f"{title} has no argument {name!r}; it takes {', '.join(arguments) or 'none'}"
                 )
             given[name] = value
+        kinds = [each["type"] for each in arguments.values()]
+        if (
+            list(map(type, args[:2])) == [int, int]
+            and kinds[0] == "int list"
+            and kinds[1] in ("choice", "bool")
+        ):
+            raise TypeError(f"{title} takes a height and a width as one size; write {title}({args[:2]})")
         self._parameters = {}
         for name, parameter in arguments.items():
             value = given.get(name)
@@ -270,5 +278,22 @@ def members(module: str, written: ModuleType) -> dict[str, Any]:
 def member(module: str, written: ModuleType, name: str) -> Any:
     is_probe = name.startswith("_") and name != "__all__"
     if is_probe or name not in members(module, written):
-        raise AttributeError(f"module {module!r} has no attribute {name!r}")
+        advice = "" if is_probe else _advice_on(name)
+        raise AttributeError(f"module {module!r} has no attribute {name!r}{advice}")
     return members(module, written)[name]
+
+
+def _advice_on(name: str) -> str:
+    """torchvision has in `transforms` what is in `vision` here, and names some ops differently."""
+    import difflib
+
+    known = {
+        class_name(table["name"]): module
+        for module in ("vision", "transforms")
+        for table in tables_of(module)
+    }
+    words = set(re.findall("[A-Z][a-z]{3,}", name)) - {"Random"}
+    near = difflib.get_close_matches(name, known, 1, 0.8) or [
+        each for each in known if any(word in each for word in words)
+    ]
+    return f"; did you mean {' or '.join(f'{known[each]}.{each}' for each in near)}?" if near else ""

@@ -97,7 +97,7 @@ def _located(original: BaseException, message: str) -> BaseException:
 def _explain(opened: Opened, message: str) -> tuple[str, BaseException | None]:
     mark = _MARK.search(message)
     original = opened.failures.pop(int(mark[1]), None) if mark else None
-    return opened.reword(_MARK.sub("", message, 1)), original
+    return opened.reword(_MARK.sub("", message, 1), quotes_user=bool(mark)), original
 
 
 def _failure(opened: Opened, message: str) -> BaseException:

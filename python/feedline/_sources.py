@@ -91,6 +91,8 @@ class SourceDataset(Dataset):
 
 def _folder(dataset_dir: Path) -> str:
     path = _checks.path("dataset_dir", dataset_dir)
+    if os.path.isfile(path):
+        raise ValueError(f"{path!r} is a file; dataset_dir is the folder that holds the dataset")
     if not os.path.isdir(path):
         raise ValueError(f"there is no folder {path!r}")
     return path
