@@ -1,4 +1,4 @@
-"""docs/coming-from.md and docs/devices.md, run as they are written."""
+"""The manual's Python examples that need an engine, run as they are written."""
 
 import pickle
 import re
@@ -12,6 +12,7 @@ from feedline import transforms, vision
 from PIL import Image
 from support.datasets import finish, firsts, numbers, photo_folder, start_python
 from support.images import noise
+from support.manual import PAGES, needs_engine, run_python, samples  # noqa: F401
 from support.programs import ROOT
 from support.tfrecords import write_examples
 from torchvision import transforms as T
@@ -47,7 +48,7 @@ def loader_of(snippet, names):
     return names.pop("loader")
 
 
-@pytest.fixture(autouse=True)
+@pytest.fixture
 def files(own_settings, tmp_path):
     photos = sorted(photo_folder(tmp_path / "data" / "val").glob("*/*"))
     (tmp_path / "data" / "train").symlink_to("val")
@@ -56,6 +57,7 @@ def files(own_settings, tmp_path):
     write_examples(tmp_path / "data" / "val-1", examples[7:])
 
 
+@pytest.mark.usefixtures("files")
 def test_each_dataloader_and_its_counterpart_give_the_same_batches():
     names = {}
     loaders = [loader_of(each, names) for each in snippets(section(COMING_FROM, "From PyTorch's DataLoader"))]
@@ -74,6 +76,7 @@ def test_each_transform_and_its_counterpart_agree(theirs, ours):
         np.testing.assert_allclose(got.astype(int), expected, rtol=0, atol=1)
 
 
+@pytest.mark.usefixtures("files")
 def test_tf_data_and_its_counterparts_give_the_same_items(tensorflow_python):
     theirs, ours = snippets(section(COMING_FROM, "From tf.data"))
     their_cells, our_cells = zip(*cells("Methods"), strict=True)
@@ -93,6 +96,7 @@ def test_the_names_in_the_prose_exist():
     assert all(callable(eval(name, {"ds": ds, "data": numbers(1), "vision": vision})) for name in mentioned)
 
 
+@pytest.mark.usefixtures("files")
 def test_the_snippets_about_devices():
     for_torch, for_jax = snippets(DEVICES)
     device = "cuda" if torch.cuda.is_available() else "cpu"
@@ -101,3 +105,13 @@ def test_the_snippets_about_devices():
     report = "print([(str(x.dtype), x.shape) for x, _ in loader])"
     result = finish(start_python(f"import jax\n{IMPORTS}{for_jax}{report}"))
     assert result.stdout == f"{[('bfloat16', (4, 3, 224, 224))] * 3}\n", result.stderr
+
+
+@pytest.mark.usefixtures("own_settings", "samples")
+@pytest.mark.parametrize(
+    "page",
+    [page for page in PAGES if needs_engine(page) and page.stem not in ("coming-from", "devices")],
+    ids=lambda page: page.name,
+)
+def test_the_other_pages_run(feedline, page):
+    run_python(feedline, page)
