@@ -27,9 +27,7 @@ typedef struct saved {
 
 static fl_phrase hash_text(fl_hash hash)
 {
-    fl_phrase phrase;
-    snprintf(phrase.text, sizeof phrase.text, "%016" PRIx64 "%016" PRIx64, hash.high, hash.low);
-    return phrase;
+    return fl_phrase_of("%016" PRIx64 "%016" PRIx64, hash.high, hash.low);
 }
 
 /* Once, since it reads the whole listing. */

@@ -53,9 +53,7 @@ int fl_ledger_write(const fl_ledger *ledger, int64_t slot, const fl_ledger_entry
 
 fl_phrase fl_ledger_draft_name(const fl_ledger *ledger, int64_t slot)
 {
-    fl_phrase name;
-    snprintf(name.text, sizeof name.text, "%s.partial%" PRId64, ledger->site->ledger_name, slot);
-    return name;
+    return fl_phrase_of("%s.partial%" PRId64, ledger->site->ledger_name, slot);
 }
 
 fl_status fl_ledger_fail(const fl_ledger *ledger, const char *path, int number, fl_error *err)

@@ -135,9 +135,7 @@ class Batches(Derivation):
         self._before = column_names(job)
         self._inputs = inputs or self._before
         self._outputs = outputs or self._inputs
-        for name in self._inputs:
-            if name not in self._before:
-                raise RuntimeError(f"there is no column {name!r}; choose from: {', '.join(self._before)}")
+        _checks.slots(self._before, self._inputs)
         if len(self._inputs) == len(self._outputs):
             renamed = dict(zip(self._inputs, self._outputs, strict=True))
             self.columns = [renamed.get(name, name) for name in self._before]

@@ -47,9 +47,7 @@ static uint64_t checksum_of(const manifest_header *header, const fl_folder_table
 
 static fl_phrase cannot_read(int number)
 {
-    fl_phrase problem;
-    snprintf(problem.text, sizeof problem.text, "cannot be read (%s)", fl_strerror(number));
-    return problem;
+    return fl_phrase_of("cannot be read (%s)", fl_strerror(number));
 }
 
 /* Copied, since a mapped file that someone cuts short kills its reader. EBADMSG means that it is damaged. */

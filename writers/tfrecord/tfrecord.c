@@ -34,17 +34,12 @@ typedef struct tfrecord_writer {
 
 static fl_phrase shard_name(const tfrecord_writer *self, int64_t shard)
 {
-    fl_phrase name;
-    snprintf(name.text, sizeof name.text, "%s-%05" PRId64 "-of-%05" PRId64 ".tfrecord", self->stem, shard,
-             self->writer.parts);
-    return name;
+    return fl_phrase_of("%s-%05" PRId64 "-of-%05" PRId64 ".tfrecord", self->stem, shard, self->writer.parts);
 }
 
 static fl_phrase companion_name(const tfrecord_writer *self, const char *suffix)
 {
-    fl_phrase name;
-    snprintf(name.text, sizeof name.text, "%s%s", self->stem, suffix);
-    return name;
+    return fl_phrase_of("%s%s", self->stem, suffix);
 }
 
 static bool claims(const fl_site *site, const char *name)
