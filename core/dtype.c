@@ -143,3 +143,16 @@ void fl_cast(void *out, fl_dtype out_type, const void *in, fl_dtype in_type, siz
     else if (count > 0)
         memcpy(out, in, count * fl_dtype_size(in_type));
 }
+
+bool fl_dtype_holds(fl_dtype dtype, double value)
+{
+    if (dtype == FL_ANY_DTYPE || fl_dtype_is_float(dtype))
+        return true;
+    if (dtype == FL_STRING)
+        return value == 0;
+    uint64_t stored;
+    double restored;
+    fl_cast(&stored, dtype, &value, FL_F64, 1);
+    fl_cast(&restored, FL_F64, &stored, dtype, 1);
+    return restored == value;
+}

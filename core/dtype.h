@@ -52,3 +52,6 @@ static inline bool fl_dtype_is_integer(fl_dtype dtype)
  * saturating before they wrap, so that every CPU gives the same bytes.
  */
 void fl_cast(void *out, fl_dtype out_type, const void *in, fl_dtype in_type, size_t count);
+
+/* Whether it can be filled with `value`. Floats may round it, and text is filled only with zeros. */
+bool fl_dtype_holds(fl_dtype dtype, double value);

@@ -111,3 +111,10 @@ fl_extent fl_bound_extent(const fl_binding *binding)
     const fl_type *type = &binding->in.columns[0].type;
     return type->rank >= 2 ? fl_extent_of(type) : (fl_extent){ FL_ANY_SIZE, FL_ANY_SIZE };
 }
+
+fl_status fl_check_bounds(const char *name, double low, double high, fl_error *err)
+{
+    if (low <= high)
+        return FL_OK;
+    return fl_fail(err, FL_ERR_JOB, "`%s` is [%g, %g]; give the lower bound first", name, low, high);
+}

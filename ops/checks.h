@@ -24,6 +24,9 @@ FL_NODISCARD fl_status fl_check_image(const fl_type *type, fl_error *err);
 /* The bytes of one file. */
 FL_NODISCARD fl_status fl_check_encoded(const fl_type *type, fl_error *err);
 
+/* The parameter `name` holds a range. A failure is FL_ERR_JOB. */
+FL_NODISCARD fl_status fl_check_bounds(const char *name, double low, double high, fl_error *err);
+
 /* Whether a schema's column looks like files that are yet to be decoded. */
 bool fl_type_looks_encoded(const fl_type *type);
 

@@ -33,10 +33,3 @@ fl_status fl_bind_colour_image(const void *params, fl_binding *binding, fl_error
     binding->out.columns[0].type.dtype = FL_U8;
     return status;
 }
-
-fl_status fl_check_bounds(const char *name, double low, double high, fl_error *err)
-{
-    if (low <= high)
-        return FL_OK;
-    return fl_fail(err, FL_ERR_JOB, "`%s` is [%g, %g]; give the lower bound first", name, low, high);
-}

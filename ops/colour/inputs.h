@@ -12,9 +12,6 @@ FL_NODISCARD fl_status fl_bind_colour_image(const void *params, fl_binding *bind
 /* Refuse a batch, which its shape alone may not give away. */
 FL_NODISCARD fl_status fl_check_unbatched(const fl_binding *binding, fl_error *err);
 
-/* The parameter `name` holds a range. */
-FL_NODISCARD fl_status fl_check_bounds(const char *name, double low, double high, fl_error *err);
-
 /* A list of one or two numbers, as the two ends of a range. */
 #define FL_ENDS(list) (list).values[0], (list).values[(list).count - 1]
 

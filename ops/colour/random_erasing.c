@@ -65,17 +65,6 @@ static fl_status read_value(erasing *erase, fl_arena *arena, fl_error *err)
     return FL_OK;
 }
 
-static bool can_hold(fl_dtype dtype, double value)
-{
-    if (dtype == FL_ANY_DTYPE || dtype == FL_STRING || fl_dtype_is_float(dtype))
-        return true;
-    int64_t stored;
-    double restored;
-    fl_cast(&stored, dtype, &value, FL_F64, 1);
-    fl_cast(&restored, FL_F64, &stored, dtype, 1);
-    return restored == value;
-}
-
 static fl_status check_values(const erasing *erase, const fl_type *type, fl_error *err)
 {
     int count = erase->params->value.count;
@@ -85,7 +74,7 @@ static fl_status check_values(const erasing *erase, const fl_type *type, fl_erro
                        "`value` has %d numbers, but the image is %s; give one, or one for each channel",
                        count, fl_type_text(type).text);
     for (int i = 0; erase->values && i < count; i++)
-        if (!can_hold(type->dtype, erase->values[i]))
+        if (!fl_dtype_holds(type->dtype, erase->values[i]))
             return fl_fail(err, FL_ERR_DATA,
                            "`value` holds %g, which %s cannot; choose another, or erase after normalize",
                            erase->values[i], fl_dtype_name(type->dtype));

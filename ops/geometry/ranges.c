@@ -1,5 +1,7 @@
 #include "ops/geometry/ranges.h"
 
+#include "ops/checks.h"
+
 const char *const fl_resample_names[] = { FL_BASIC_INTERPOLATIONS, NULL };
 
 fl_interpolation fl_resample_chosen(int resample)
@@ -18,11 +20,10 @@ fl_status fl_check_ranges(const char *name, fl_floats ranges, fl_error *err)
         return fl_fail(err, FL_ERR_JOB,
                        "`%s` has 3 values; give [least x, most x] or [least x, most x, least y, most y]",
                        name);
-    for (int i = 0; i + 1 < ranges.count; i += 2)
-        if (bounds[i] > bounds[i + 1])
-            return fl_fail(err, FL_ERR_JOB, "`%s` has the range [%g, %g]; give the lower bound first", name,
-                           bounds[i], bounds[i + 1]);
-    return FL_OK;
+    fl_status status = FL_OK;
+    for (int i = 0; i + 1 < ranges.count && status == FL_OK; i += 2)
+        status = fl_check_bounds(name, bounds[i], bounds[i + 1], err);
+    return status;
 }
 
 double fl_draw_in_range(fl_random *random, fl_floats ranges, int which, double otherwise)

@@ -30,19 +30,6 @@ fl_status fl_batcher_set_ragged(fl_batcher *batcher, fl_texts columns, fl_error 
     return status;
 }
 
-static bool can_hold(fl_dtype dtype, double value)
-{
-    if (dtype == FL_ANY_DTYPE || fl_dtype_is_float(dtype) || value == 0)
-        return true;
-    uint64_t stored;
-    double restored = 0;
-    if (dtype != FL_STRING) {
-        fl_cast(&stored, dtype, &value, FL_F64, 1);
-        fl_cast(&restored, FL_F64, &stored, dtype, 1);
-    }
-    return restored == value;
-}
-
 fl_status fl_batcher_set_padding(fl_batcher *batcher, fl_nodes pad_info, fl_error *err)
 {
     bool rounds = batcher->multiple > 1 || (batcher->buckets && batcher->buckets->pad_to_boundary);
@@ -56,7 +43,7 @@ fl_status fl_batcher_set_padding(fl_batcher *batcher, fl_nodes pad_info, fl_erro
         if (batcher->stacking[slot].kind == FL_STACK_RAGGED)
             return fl_fail(err, FL_ERR_JOB, "column '%s' is in both `ragged` and `pad_info`; choose one",
                            entry->key);
-        if (!can_hold(dtype, p->value))
+        if (!fl_dtype_holds(dtype, p->value))
             return fl_fail(err, FL_ERR_JOB, "column '%s' is %s, which cannot hold the pad value %g",
                            entry->key, fl_dtype_name(dtype), p->value);
         batcher->stacking[slot] = (fl_stacking){ FL_STACK_PADDED, p->shape, p->value, rounds };
