@@ -1,7 +1,8 @@
 # What an installed tree holds besides the library and the programs. Each part finds the others from its own place.
 
 install(DIRECTORY ../include/feedline DESTINATION include)
-install(FILES ../LICENSE ../README.md DESTINATION share/doc/feedline)
+install(FILES ../configs/job.schema.json DESTINATION share/feedline)
+install(FILES ../LICENSE ../README.md ../CONTRIBUTING.md DESTINATION share/doc/feedline)
 install(DIRECTORY ../configs ../docs ../examples DESTINATION share/doc/feedline
         PATTERN CMakeLists.txt EXCLUDE PATTERN __pycache__ EXCLUDE)
 

@@ -2,6 +2,7 @@
 
 set_target_properties(feedline_python PROPERTIES INSTALL_RPATH "$ORIGIN/lib")
 install(TARGETS feedline_python DESTINATION feedline COMPONENT wheel)
+install(FILES ${PROJECT_SOURCE_DIR}/configs/job.schema.json DESTINATION feedline COMPONENT wheel)
 
 # Until a wheel is repaired it uses the system's libraries, which may be outside the loader's path.
 set_target_properties(feedline feedline_cli cache_admin cache_server PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)

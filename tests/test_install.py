@@ -145,6 +145,11 @@ def test_c_and_cpp_programs_build_through_the_cmake_package(prefix, outside, ins
     assert too_new.returncode != 0 and f"version: {VERSION}" in too_new.stderr
 
 
+def test_the_job_schema_is_installed(prefix):
+    installed = prefix / "share/feedline/job.schema.json"
+    assert installed.read_bytes() == (ROOT / "configs/job.schema.json").read_bytes()
+
+
 def test_the_service_names_the_program_under_the_prefix_as_given(prefix, tmp_path):
     unit = "share/systemd/user/feedline-cache.service"
     assert 'ExecStart="/opt/100%% feedline/bin/cache_admin" --start' in (prefix / unit).read_text()

@@ -147,6 +147,11 @@ def test_every_python_file_and_stub_ships(prefix):
     )
 
 
+def test_the_job_schema_is_in_the_package(prefix):
+    (installed,) = prefix.glob("lib/*/site-packages/feedline/job.schema.json")
+    assert installed.read_bytes() == (ROOT / "configs/job.schema.json").read_bytes()
+
+
 def test_a_command_copied_away_from_its_package_says_so(prefix, tmp_path):
     (tmp_path / "linked").symlink_to(prefix / "bin/feedline")
     assert "feedline" in output_of(tmp_path / "linked", "--version")

@@ -72,7 +72,8 @@ def runnable(block):
 
 
 def test_each_language_has_a_test_here():
-    assert {block.language for block in blocks()} == {"", "c", "json", "python", "sh", "yaml"}
+    """tests/test_install.py has the CMake package."""
+    assert {block.language for block in blocks()} == {"", "c", "cmake", "json", "python", "sh", "yaml"}
 
 
 @pytest.mark.usefixtures("samples")
