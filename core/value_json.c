@@ -1,58 +1,81 @@
-/* Values to JSON text. */
+/* Values to JSON text. Not through libfyaml, which takes text for plain YAML and drops the blanks around it.
+ */
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include <libfyaml.h>
-
+#include "core/numbers.h"
 #include "core/value.h"
 
-/* JSON cannot carry bytes that are not UTF-8, and its readers print what they get. */
-static struct fy_node *quoted_node(struct fy_document *document, const char *text)
+/* Without `text`, it only measures. */
+typedef struct output {
+    char *text;
+    size_t length;
+} output;
+
+static void put(output *out, const char *text)
 {
-    size_t capacity = 4 * strlen(text) + 1;
-    char *escaped = malloc(capacity);
-    if (!escaped)
-        return NULL;
-    fl_escape(escaped, capacity, text);
-    struct fy_node *node = fy_node_create_scalar_copy(document, escaped, FY_NT);
-    free(escaped);
-    /* The tag keeps text such as "12" or "true" from coming out as a number or a truth value. */
-    if (node && fy_node_set_tag(node, "!!str", FY_NT) != 0) {
-        fy_node_free(node);
-        return NULL;
-    }
-    return node;
+    if (out->text)
+        stpcpy(out->text + out->length, text);
+    out->length += strlen(text);
 }
 
-static struct fy_node *to_node(struct fy_document *document, const fl_value *value)
+/* JSON cannot carry bytes that are not UTF-8, and its readers print what they get. */
+static void put_quoted(output *out, const char *text)
 {
-    if (value->kind == FL_VALUE_QUOTED)
-        return quoted_node(document, value->text);
-    if (value->kind == FL_VALUE_PLAIN || value->kind == FL_VALUE_NULL)
-        return fy_node_create_scalar(document, value->text ? value->text : "null", FY_NT);
-    bool is_map = value->kind == FL_VALUE_MAP;
-    struct fy_node *node = is_map ? fy_node_create_mapping(document) : fy_node_create_sequence(document);
-    for (const fl_value *child = value->first; node && child; child = child->next) {
-        struct fy_node *item = to_node(document, child);
-        struct fy_node *key = is_map ? quoted_node(document, child->key) : NULL;
-        if (!item || (is_map ? !key || fy_node_mapping_append(node, key, item)
-                             : fy_node_sequence_append(node, item))) {
-            fy_node_free(item);
-            fy_node_free(key);
-            fy_node_free(node);
-            return NULL;
+    put(out, "\"");
+    for (size_t length; *text; text += length) {
+        char character[5] = "", escaped[4 * sizeof character];
+        length = FL_MAX(fl_utf8_length(text, SIZE_MAX), 1);
+        fl_escape(escaped, sizeof escaped, memcpy(character, text, length));
+        for (const char *next = escaped; *next; next++) {
+            put(out, *next == '"' || *next == '\\' ? "\\" : "");
+            put(out, (char[]){ *next, '\0' });
         }
     }
-    return node;
+    put(out, "\"");
+}
+
+/* A plain value is a number that feedline printed, a truth value, or a word from a parameter's default. */
+static bool is_literal(const char *text)
+{
+    bool is_number = isdigit((unsigned char)text[*text == '-']) && !text[strspn(text, "0123456789+-.e")];
+    return is_number || strcmp(text, "true") == 0 || strcmp(text, "false") == 0;
+}
+
+static void put_value(output *out, const fl_value *value)
+{
+    bool is_map = value->kind == FL_VALUE_MAP;
+    if (is_map || value->kind == FL_VALUE_LIST) {
+        put(out, is_map ? "{" : "[");
+        FL_EACH (child, value) {
+            if (is_map) {
+                put_quoted(out, child->key);
+                put(out, ": ");
+            }
+            put_value(out, child);
+            put(out, child->next ? ", " : "");
+        }
+        put(out, is_map ? "}" : "]");
+    } else if (!value->text) {
+        put(out, "null");
+    } else if (value->kind == FL_VALUE_PLAIN && is_literal(value->text)) {
+        put(out, value->text);
+    } else {
+        put_quoted(out, value->text);
+    }
 }
 
 fl_status fl_value_to_json(const fl_arena *arena, const fl_value *value, char **json, fl_error *err)
 {
     *json = NULL;
-    struct fy_document *document = arena->failed ? NULL : fy_document_create(NULL);
-    struct fy_node *root = document ? to_node(document, value) : NULL;
-    if (root && fy_document_set_root(document, root) == 0)
-        *json = fy_emit_node_to_string(root, FYECF_MODE_JSON_ONELINE | FYECF_WIDTH_INF | FYECF_STRIP_TAGS);
-    fy_document_destroy(document);
-    return *json ? FL_OK : fl_fail_memory(err);
+    if (arena->failed)
+        return fl_fail_memory(err);
+    output measured = { 0 };
+    put_value(&measured, value);
+    *json = malloc(measured.length + 1);
+    if (!*json)
+        return fl_fail_memory(err);
+    put_value(&(output){ *json }, value);
+    return FL_OK;
 }

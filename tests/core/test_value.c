@@ -84,6 +84,17 @@ Test(value, text_stays_text_in_json)
     cr_assert_eq(fl_value_to_json(&arena, root, &json, &err), FL_OK);
     cr_expect_str_eq(
         json, "{\"1\": [\"12\", \"true\", \"null\", \"\", \" a: \\\"b\\\" \\\\ #c \", \"\\\\x1b[2J\\\\xff\", "
-              "\"caf\xc3\xa9 \\uD83D\\uDC08\", null], \"n\": -5, \"b\": true, \"e\": []}");
+              "\"caf\xc3\xa9 \xf0\x9f\x90\x88\", null], \"n\": -5, \"b\": true, \"e\": []}");
+    free(json);
+}
+
+Test(value, blanks_around_text_are_kept_in_json)
+{
+    fl_value *root = fl_value_add(&arena, NULL, NULL, FL_VALUE_MAP);
+    fl_value_add_text(&arena, root, " cat", "dog ");
+    fl_value_add_text(&arena, root, "cat", " ");
+    char *json;
+    cr_assert_eq(fl_value_to_json(&arena, root, &json, &err), FL_OK);
+    cr_expect_str_eq(json, "{\" cat\": \"dog \", \"cat\": \" \"}");
     free(json);
 }
