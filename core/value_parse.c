@@ -1,5 +1,6 @@
 /* Text to values. libfyaml gives events and the tree is built here, where depth and aliases can be bounded.
  */
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -11,7 +12,9 @@
 enum {
     /* Keys and anchors are found by linear search. */
     MOST_KEYS = 20000,
-    MOST_ANCHORS = 1000
+    MOST_ANCHORS = 1000,
+    /* libfyaml copies a directive to the stack, and takes quadratic time over them. */
+    MOST_DIRECTIVE_BYTES = 4096
 };
 
 typedef struct anchor {
@@ -40,6 +43,7 @@ typedef struct builder {
 static fl_status advance(builder *b)
 {
     fy_parser_event_free(b->parser, b->event);
+    errno = 0;
     b->event = fy_parser_parse(b->parser);
     if (b->event) {
         const struct fy_mark *mark = fy_event_start_mark(b->event);
@@ -47,6 +51,8 @@ static fl_status advance(builder *b)
             b->line = mark->line + 1;
         return FL_OK;
     }
+    if (errno == ENOMEM)
+        return fl_fail_memory(b->err);
     void *position = NULL;
     const struct fy_diag_error *problem = fy_diag_errors_iterate(b->diagnostics, &position);
     if (!problem)
@@ -63,7 +69,11 @@ static fl_status advance(builder *b)
 static fl_status token_text(builder *b, struct fy_token *token, const char **out)
 {
     size_t length = 0;
+    errno = 0;
     const char *text = token ? fy_token_get_text(token, &length) : "";
+    /* For lack of memory it gives wrong text, and no other sign. */
+    if (errno == ENOMEM)
+        return fl_fail_memory(b->err);
     if (text && memchr(text, '\0', length))
         return REFUSE(b, "text cannot hold a zero byte");
     *out = text ? fl_arena_text(b->arena, text, length) : NULL;
@@ -236,6 +246,24 @@ static fl_status check_encoding(builder *b, const char *text, size_t length)
     return FL_OK;
 }
 
+static fl_status check_directives(builder *b, const char *text, size_t length)
+{
+    static const char byte_order_mark[] = "\ufeff";
+    size_t mark = strlen(byte_order_mark), bytes = 0;
+    bool starts_line = true, in_directive = false;
+    for (size_t i = length >= mark && memcmp(text, byte_order_mark, mark) == 0 ? mark : 0; i < length; i++) {
+        if (starts_line)
+            in_directive = text[i] == '%';
+        starts_line = text[i] == '\n' || text[i] == '\r';
+        bytes += in_directive;
+    }
+    if (bytes <= MOST_DIRECTIVE_BYTES)
+        return FL_OK;
+    return fl_fail(b->err, FL_ERR_JOB,
+                   "%s: the lines that start with %% are beyond the limit of %d bytes; remove them", b->name,
+                   MOST_DIRECTIVE_BYTES);
+}
+
 fl_status fl_value_parse(fl_arena *arena, const char *name, const char *text, size_t length, fl_value **out,
                          fl_error *err)
 {
@@ -245,6 +273,8 @@ fl_status fl_value_parse(fl_arena *arena, const char *name, const char *text, si
         return fl_fail(err, FL_ERR_JOB, "%s is larger than the limit of %s", name,
                        fl_size_text(FL_MAX_DOCUMENT_BYTES).text);
     fl_status status = check_encoding(&b, text, length);
+    if (status == FL_OK)
+        status = check_directives(&b, text, length);
     if (status != FL_OK)
         return status;
 

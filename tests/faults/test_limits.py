@@ -95,6 +95,8 @@ def too_many_values(feedline):
         (lambda feedline: "".join(f"k{n}: 1\n" for n in range(500_000)), "limit of 20000"),
         (lambda feedline: "".join(f"- &a{n} 1\n" for n in range(500_000)), "limit of 1000"),
         (lambda feedline: f"a: &a {'x' * 100_000}\nb: [{'*a,' * 100_000}]", "limit of 16.0 MiB"),
+        (lambda feedline: "%YAML 1." + "1" * (15 << 20) + "\n---\nseed: 1", "limit of 4096 bytes"),
+        (lambda feedline: "".join(f"%TAG !a{n}! x\n" for n in range(100_000)), "limit of 4096 bytes"),
         (lambda feedline: "#" * (17 << 20), "limit of 16"),
     ],
 )
@@ -103,6 +105,14 @@ def test_past_a_limit(feedline, make, words):
         "feedline", "run", feedline.job_file(make(feedline)), "--workers", 2, preexec_fn=cap
     )
     assert result.returncode in (1, 2) and words in result.stderr, result
+
+
+@pytest.mark.skipif(is_sanitized(), reason="a sanitizer cannot run under a cap on memory")
+@pytest.mark.parametrize(("item", "job"), [("1,", '{"stages": [%s]}'), ("x\\n", 'seed: "%s"')])
+def test_a_job_that_the_parser_has_no_memory_for_is_not_called_malformed(feedline, item, job):
+    file = feedline.job_file(job % (item * 3_900_000))
+    cap = {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_DATA, (GIB // 8, GIB // 8))}
+    assert "out of memory" in feedline.call("feedline", "run", file, **cap).stderr
 
 
 def test_past_the_limits_of_a_server(server, uncached):
