@@ -25,7 +25,7 @@ typedef struct anchor {
 
 typedef struct builder {
     fl_arena *arena;
-    const char *name;
+    const char *name, *text;
     struct fy_parser *parser;
     struct fy_diag *diagnostics;
     struct fy_event *event;
@@ -66,8 +66,19 @@ static fl_status advance(builder *b)
     return REFUSE(b, "this is not valid YAML or JSON: %s (column %d)", problem->msg, problem->column);
 }
 
+/* libfyaml 0.7 reads 'a''''b' as a''', and leaks. */
+static bool is_misread(const builder *b, struct fy_token *token)
+{
+    if (fy_token_get_type(token) != FYTT_SCALAR || fy_token_scalar_style(token) != FYSS_SINGLE_QUOTED)
+        return false;
+    size_t start = fy_token_start_mark(token)->input_pos;
+    return memmem(b->text + start, fy_token_end_mark(token)->input_pos - start, "''''", 4) != NULL;
+}
+
 static fl_status token_text(builder *b, struct fy_token *token, const char **out)
 {
+    if (token && is_misread(b, token))
+        return REFUSE(b, "text with two apostrophes in a row needs double quotes around it");
     size_t length = 0;
     errno = 0;
     const char *text = token ? fy_token_get_text(token, &length) : "";
@@ -268,7 +279,7 @@ fl_status fl_value_parse(fl_arena *arena, const char *name, const char *text, si
                          fl_error *err)
 {
     *out = NULL;
-    builder b = { .arena = arena, .name = name, .line = 1, .err = err };
+    builder b = { .arena = arena, .name = name, .text = text, .line = 1, .err = err };
     if (length > FL_MAX_DOCUMENT_BYTES)
         return fl_fail(err, FL_ERR_JOB, "%s is larger than the limit of %s", name,
                        fl_size_text(FL_MAX_DOCUMENT_BYTES).text);

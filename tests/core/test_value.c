@@ -39,6 +39,21 @@ Test(value, values_know_their_lines_despite_a_bom_and_crlf)
     cr_expect_eq(fl_value_get(fl_value_get(stages->last, "batch"), "size")->line, 6);
 }
 
+Test(value, apostrophes_in_single_quotes_are_read_right_or_refused)
+{
+    for (int pattern = 0; pattern < 1 << 12; pattern++) {
+        char meant[8] = "", job[32] = "\xef\xbb\xbfk: '", *end = strchr(job, '\0');
+        for (int i = 0; i < 6 && (meant[i] = "\0'a "[pattern >> 2 * i & 3]); i++)
+            end = mempcpy(end, (char[]){ meant[i], '\'' }, meant[i] == '\'' ? 2 : 1);
+        *end = '\'';
+        if (strstr(meant, "''"))
+            expect_refusal(job, "line 1: text with two apostrophes in a row needs double quotes");
+        else
+            cr_assert_str_eq(fl_value_get(parse(job), "k")->text, meant, "%s", job);
+    }
+    cr_expect_str_eq(fl_value_get(parse("k: \"a''''b\""), "k")->text, "a''''b");
+}
+
 Test(value, json_indented_with_tabs_is_read)
 {
     fl_value *root = parse("{\n\t\"a\": {\n\t\t\"b\": [1,\n\t\t2]\n\t}\n}\n");
