@@ -35,6 +35,8 @@ def build_extended_library(folder):
     linking = shlex.split((BUILD / "CMakeFiles" / "feedline.dir" / "link.txt").read_text())
     linking[linking.index("-o") + 1] = folder / "libfeedline.so.0"
     kept = [word for word in linking if not str(word).endswith("/registry.c.o")]
+    # Someone who follows the guide has the examples in their tree too.
+    kept.append("-Wl,--allow-multiple-definition")
     subprocess.run([kept[0], *folder.glob("*.o"), *kept[1:]], cwd=BUILD, check=True)
 
 

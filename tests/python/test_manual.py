@@ -117,6 +117,7 @@ def test_commands_run(feedline, block):
     sorted({block.page for block in blocks("python") if not needs_engine(block.page)}),
     ids=lambda page: page.name,
 )
+@pytest.mark.filterwarnings("ignore:started a cache server")
 def test_python_runs(feedline, page):
     """tests/engines/test_doc_snippets.py has the other pages."""
     run_python(feedline, page)
