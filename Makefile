@@ -48,6 +48,17 @@ test-asan: test-tools
 test-tsan: test-tools
 	$(call sanitize,build/tsan,thread)
 
+test-clang: test-tools
+	@scripts/install_packages.sh clang
+	$(call test,build/clang,-DCMAKE_C_COMPILER=clang -DFEEDLINE_WERROR=ON -DFEEDLINE_PYTHON=ON,,--ignore tests/test_wheel.py)
+
+test-aarch64: all test-tools
+	@scripts/install_packages.sh aarch64
+	@scripts/make_sysroot.sh "$(ARM64)" arm64 $$(awk '/^build .*-dev / { print $$2 }' scripts/install_packages.sh)
+	$(call build,build/aarch64,-DCMAKE_TOOLCHAIN_FILE=cmake/aarch64.cmake -DCMAKE_SYSROOT="$(ARM64)" -DFEEDLINE_WERROR=ON)
+	QEMU_LD_PREFIX="$(ARM64)" PYTHONPATH=tests "$(VENV)/bin/python" -m pytest -q -n $(JOBS) -p aarch64.twin \
+		tests/aarch64 tests/ops tests/pipeline/test_orders.py tests/pipeline/test_samplers.py
+
 test-sources: all test-tools
 	@scripts/install_packages.sh git
 	"$(VENV)/bin/python" -m pytest -q -m source_build tests/test_wheel.py
