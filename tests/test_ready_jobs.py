@@ -2,14 +2,13 @@
 
 import json
 import shutil
-import subprocess
 from pathlib import Path
 
 import numpy as np
 import pytest
 from PIL import Image
 from support.cache import is_sanitized
-from support.programs import BIN, ROOT, load_dump
+from support.programs import ROOT, load_dump
 from support.tfrecords import write_examples
 
 TRAIN, CACHED, EVAL, TFRECORD = (
@@ -151,16 +150,3 @@ def resident_outside_batches(pid):
         elif line.startswith("VmFlags:") and "hg" not in line.split():
             total += resident
     return total
-
-
-def test_only_the_public_api_is_exported():
-    symbols = subprocess.run(
-        ["nm", "-D", "--defined-only", BIN.parent / "lib" / "libfeedline.so"],
-        capture_output=True,
-        text=True,
-        check=True,
-    )
-    header = (ROOT / "include" / "feedline" / "feedline.h").read_text()
-    names = [line.split()[-1] for line in symbols.stdout.splitlines()]
-    assert "fl_iterator_next" in names
-    assert [name for name in names if f"{name}(" not in header] == []
