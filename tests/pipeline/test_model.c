@@ -166,6 +166,27 @@ Test(model, restoring_computes_nothing_that_it_skips)
     fl_iterator_free(restored);
 }
 
+Test(model, a_restored_window_does_not_repeat_the_bad_rows_that_it_gave)
+{
+    const char *job = "{source: {numbers: {count: 30, first: 1, bad_every: 7}}, "
+                      "stages: [drop_multiples: 5, shuffle: 8]}";
+    for (int done = 1; done < 24; done++) {
+        fl_iterator *original = start(job, 2), *restored = start(job, 1);
+        char *state;
+        for (int i = 0; i < done; i++)
+            next_text(original);
+        cr_assert_eq(fl_iterator_save(original, &state, NULL), FL_OK);
+        cr_assert_eq(fl_iterator_restore(restored, state, NULL), FL_OK);
+        char *rest = epoch_text(original);
+        cr_expect(done > 8 || strchr(rest, '!'), "%s", rest);
+        expect_epoch(restored, rest);
+        free(rest);
+        free(state);
+        fl_iterator_free(original);
+        fl_iterator_free(restored);
+    }
+}
+
 Test(model, seeking_gives_that_epochs_order_and_augmentation)
 {
     const char *job = "{source: {numbers: 9}, shuffle: true, stages: [add_noise, batch: 2]}";
