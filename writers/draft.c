@@ -19,8 +19,10 @@ fl_status fl_draft_open(fl_draft *draft, fl_ledger *ledger, int64_t slot, const 
 {
     int fd = openat(ledger->folder_fd, fl_ledger_draft_name(ledger, slot).text,
                     O_RDWR | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0666);
-    if (fd < 0)
-        return fl_ledger_fail(ledger, path, errno, err);
+    if (fd < 0) {
+        fl_ledger_fail(ledger, path, errno, err);
+        return FL_ERR_IO;
+    }
     *draft = (fl_draft){ ledger, slot, path, fd };
     return FL_OK;
 }
