@@ -25,7 +25,7 @@ sanitize = $(call test,$(1),-DFEEDLINE_WERROR=ON -DFEEDLINE_SANITIZE=$(2),$(FIXE
 	--ignore tests/python --ignore tests/test_install.py --ignore tests/test_wheel.py)
 
 MAKEFLAGS += --no-print-directory
-.PHONY: all demo test test-asan test-tsan test-engines fuzz lint format bench install clean test-tools ggml generated wheel
+.PHONY: all demo test test-asan test-tsan test-engines fuzz coverage lint format bench install clean test-tools ggml generated wheel
 .PHONY: test-clang test-aarch64 test-sources deb
 
 all:
@@ -67,6 +67,16 @@ fuzz: test-tools
 	@scripts/install_packages.sh clang fuzz
 	$(call build,build/fuzz,-DCMAKE_C_COMPILER=clang -DFEEDLINE_SANITIZE=address$(comma)undefined$(comma)fuzzer-no-link)
 	FEEDLINE_BUILD=build/fuzz $(FIXED_ADDRESSES) "$(VENV)/bin/python" -m pytest -q -rP -n $(JOBS) tests/fuzz
+
+coverage: test-tools
+	@scripts/install_packages.sh clang fuzz coverage
+	rm -rf build/coverage/counts
+	$(call test,build/coverage,$(COUNTING),,--ignore-glob '*/tests/test_*.py')
+	@scripts/report_coverage.sh build/coverage
+
+# The counters are atomic and lie in a mapped file, so that racing threads and killed processes count too.
+COUNTING = -DFEEDLINE_PYTHON=ON -DCMAKE_C_COMPILER=clang -DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS="-O1 -fcoverage-mapping \
+	-fprofile-instr-generate=$(CURDIR)/build/coverage/counts/%m%c.profraw -fprofile-update=atomic -Qunused-arguments -mllvm -runtime-counter-relocation"
 
 ggml: test-tools
 	@"$(VENV)/bin/python" scripts/install_conda.py "$(GGML)" "llama.cpp ==9222 cpu*"

@@ -38,6 +38,7 @@ engines dataset-fashion-mnist test -d /usr/share/datasets/fashion-mnist
 lint  clang-format    command -v clang-format
 lint  clang-tidy      command -v clang-tidy
 fuzz  libclang-rt-dev has_libfuzzer
+coverage llvm         command -v llvm-cov
 bench time            test -x /usr/bin/time
 END
 }
