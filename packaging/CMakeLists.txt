@@ -11,8 +11,9 @@ install(FILES ${CMAKE_CURRENT_BINARY_DIR}/feedline.pc DESTINATION lib/pkgconfig)
 
 include(CMakePackageConfigHelpers)
 write_basic_package_version_file(feedline-config-version.cmake COMPATIBILITY SameMajorVersion)
-install(FILES ${CMAKE_CURRENT_BINARY_DIR}/feedline-config-version.cmake DESTINATION lib/cmake/feedline)
-install(EXPORT feedline NAMESPACE feedline:: FILE feedline-config.cmake DESTINATION lib/cmake/feedline)
+install(FILES feedline-config.cmake ${CMAKE_CURRENT_BINARY_DIR}/feedline-config-version.cmake
+        DESTINATION lib/cmake/feedline)
+install(EXPORT feedline NAMESPACE feedline:: FILE feedline-targets.cmake DESTINATION lib/cmake/feedline)
 
 # bash loads a completion by the name of its command.
 foreach(command feedline cache_admin dataset-cache)

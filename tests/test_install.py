@@ -150,6 +150,14 @@ def test_the_job_schema_is_installed(prefix):
     assert installed.read_bytes() == (ROOT / "configs/job.schema.json").read_bytes()
 
 
+def test_cmake_finds_the_header_when_it_comes_through_a_linked_lib(prefix, outside):
+    """As through /lib for /usr/lib, if /bin is first on PATH."""
+    (outside / "lib").symlink_to(prefix / "lib")
+    (outside / "CMakeLists.txt").write_text(re.sub(r" CXX|.*in_cpp.*", "", CMAKE_PROJECT))
+    output_of("cmake", "-S", outside, "-B", outside / "built", f"-DCMAKE_PREFIX_PATH={outside}")
+    output_of("cmake", "--build", outside / "built")
+
+
 def test_the_service_names_the_program_under_the_prefix_as_given(prefix, tmp_path):
     unit = "share/systemd/user/feedline-cache.service"
     assert 'ExecStart="/opt/100%% feedline/bin/cache_admin" --start' in (prefix / unit).read_text()
