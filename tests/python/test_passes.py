@@ -72,6 +72,23 @@ def test_a_state_saved_at_any_batch_gives_the_rest(make):
         assert epochs_of(resumed, 2) == [expected[1][done:], expected[2]]
 
 
+def test_resuming_computes_none_of_the_rows_already_delivered():
+    computed = []
+
+    def make():
+        return numbers(60, shuffle=True).map(lambda x: computed.append(int(x)) or x).batch(3)
+
+    data, resumed = make(), make()
+    batches = iter(data)
+    delivered = np.ravel(firsts(itertools.islice(batches, 7)))
+    resumed.load_state_dict(data.state_dict())
+    firsts(batches)
+    computed.clear()
+    rest = np.ravel(firsts(resumed))
+    assert sorted([*delivered, *rest]) == list(range(60))
+    assert sorted(computed) == sorted(rest)
+
+
 def test_a_state_from_before_any_pass_holds_the_epoch(make):
     data, resumed = make(), make()
     data.set_epoch(2)
