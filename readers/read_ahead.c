@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/resource.h>
 
+#include "core/block.h"
 #include "core/clock.h"
 #include "core/threads.h"
 
@@ -11,7 +12,7 @@ enum {
     MOST_THREADS = 128,
     THREADS_PER_WORKER = 32,
     MOST_HINTS = 1 << 14,
-    MOST_BYTES = 32 << 20,
+    BUFFER_BYTES = (32 << 20) - sizeof(fl_block),
     /* One slow read may only have lost its CPU. */
     SLOW_READS_TO_START = 3,
     FAST_READS_TO_STOP = 256
@@ -29,6 +30,7 @@ typedef struct hint {
     fl_listed_file file;
     /* NULL if the read went wrong in any way. The worker then reads for itself, and reports it. */
     void *bytes;
+    int64_t buffer_end; /* Zero if it has no part of the buffer. */
     progress progress;
     bool is_awaited;
 } hint;
@@ -42,7 +44,9 @@ struct fl_read_ahead {
     pthread_cond_t work, results;
     hint *hints; /* A ring, by these ever-growing numbers. */
     int64_t oldest, next_to_read, end;
-    int64_t held_bytes;
+    /* Also a ring, in the order of the hints. With malloc(), each thread's arena would keep its own peak. */
+    fl_block *buffer;
+    int64_t buffer_start, buffer_end;
     int fast_reads, thread_count, idle_threads;
     bool is_closing;
     pthread_t threads[MOST_THREADS];
@@ -64,66 +68,64 @@ static fl_type type_of(const fl_listed_file *file)
     return (fl_type){ FL_U8, 1, { file->stamp.size } };
 }
 
-static void *fetch(const fl_root *root, const fl_listed_file *file)
+static bool fetch(const fl_root *root, const fl_listed_file *file, void *bytes)
 {
-    void *bytes = malloc((size_t)file->stamp.size);
-    if (!bytes)
-        return NULL;
     fl_context context = { 0 };
     fl_row row = { .columns = &(fl_tensor){ type_of(file), bytes, (size_t)file->stamp.size } };
     bool is_as_listed = fl_listed_file_read(root, file, &context, &row, 0) == FL_OK && !row.changed;
     fl_context_free(&context);
-    if (is_as_listed)
-        return bytes;
-    free(bytes);
-    return NULL;
+    return is_as_listed;
 }
 
-/* Under the lock, as is all that touches the hints. */
+/* Under the lock, as is all that touches the hints. A file does not wrap around the buffer's end. */
+static int64_t end_in_buffer(const fl_read_ahead *ahead, const fl_listed_file *file)
+{
+    int64_t left = BUFFER_BYTES - ahead->buffer_end % BUFFER_BYTES;
+    return ahead->buffer_end + (file->stamp.size > left ? left : 0) + file->stamp.size;
+}
+
 static hint *next_to_read(fl_read_ahead *ahead)
 {
     ahead->next_to_read = FL_MAX(ahead->next_to_read, ahead->oldest);
     for (; ahead->next_to_read < ahead->end; ahead->next_to_read++) {
         hint *next = hint_at(ahead, ahead->next_to_read);
         if (next->progress == QUEUED)
-            return ahead->held_bytes + next->file.stamp.size <= MOST_BYTES ? next : NULL;
+            return end_in_buffer(ahead, &next->file) - ahead->buffer_start <= BUFFER_BYTES ? next : NULL;
     }
     return NULL;
 }
 
-/* Gives its bytes, if it has any. It is not being read. */
-static void *retire(fl_read_ahead *ahead, hint *done)
-{
-    void *bytes = done->bytes;
-    ahead->held_bytes -= done->progress == READ ? done->file.stamp.size : 0;
-    *done = (hint){ 0 };
-    return bytes;
-}
-
-/* Hints go unused after a seek, or when another process fills the cache first. */
+/* Hints go unused after a seek, when another process fills the cache first, or once reads are fast. */
 static void forget_before(fl_read_ahead *ahead, int64_t number)
 {
     for (; ahead->oldest < ahead->end; ahead->oldest++) {
-        hint *oldest = hint_at(ahead, ahead->oldest);
-        if (oldest->progress == READING || oldest->is_awaited ||
-            (oldest->progress != GONE && ahead->oldest >= number))
+        const hint *oldest = hint_at(ahead, ahead->oldest);
+        bool is_wanted = ahead->is_slow && oldest->progress != GONE && ahead->oldest >= number;
+        if (oldest->progress == READING || oldest->is_awaited || is_wanted)
             return;
-        free(retire(ahead, oldest));
+        ahead->buffer_start = FL_MAX(ahead->buffer_start, oldest->buffer_end);
+        if (ahead->buffer_start == ahead->buffer_end)
+            ahead->buffer_start = ahead->buffer_end = 0;
+    }
+    if (!ahead->is_slow) {
+        fl_block_release(ahead->buffer);
+        ahead->buffer = NULL;
     }
 }
 
 static void read_hinted(fl_read_ahead *ahead, hint *next)
 {
     next->progress = READING;
-    ahead->held_bytes += next->file.stamp.size;
+    next->buffer_end = ahead->buffer_end = end_in_buffer(ahead, &next->file);
+    void *bytes = ahead->buffer->bytes + (next->buffer_end - next->file.stamp.size) % BUFFER_BYTES;
     if (next_to_read(ahead))
         pthread_cond_signal(&ahead->work);
     pthread_mutex_unlock(&ahead->lock);
     int64_t start = fl_now();
-    void *bytes = fetch(next->root, &next->file);
+    bool is_read = fetch(next->root, &next->file, bytes);
     bool is_slow = was_slow(&next->file, start);
     pthread_mutex_lock(&ahead->lock);
-    next->bytes = bytes;
+    next->bytes = is_read ? bytes : NULL;
     next->progress = READ;
     ahead->fast_reads = is_slow ? 0 : ahead->fast_reads + 1;
     if (ahead->fast_reads == FAST_READS_TO_STOP) {
@@ -132,8 +134,7 @@ static void read_hinted(fl_read_ahead *ahead, hint *next)
     }
     if (next->is_awaited)
         pthread_cond_broadcast(&ahead->results);
-    if (!ahead->is_slow)
-        forget_before(ahead, ahead->end);
+    forget_before(ahead, 0);
 }
 
 static void *serve(void *argument)
@@ -155,22 +156,37 @@ static void *serve(void *argument)
     return NULL;
 }
 
-static void *take(fl_read_ahead *ahead, const fl_root *root, const fl_listed_file *file)
+/* The file's hint, which keeps its number and its bytes until give_back(); or -1. */
+static int64_t take(fl_read_ahead *ahead, const fl_root *root, const fl_listed_file *file)
 {
     for (int64_t number = ahead->oldest; number < ahead->end; number++) {
         hint *found = hint_at(ahead, number);
-        if (found->file.path != file->path || found->root != root || found->is_awaited)
+        if (found->file.path != file->path || found->root != root || found->progress == GONE ||
+            found->is_awaited)
             continue;
         found->is_awaited = true;
         while (found->progress == READING)
             pthread_cond_wait(&ahead->results, &ahead->lock);
-        void *bytes = retire(ahead, found);
-        forget_before(ahead, number - ahead->disorder);
-        if (next_to_read(ahead))
-            pthread_cond_signal(&ahead->work);
-        return bytes;
+        found->progress = GONE;
+        return number;
     }
-    return NULL;
+    return -1;
+}
+
+static void give_back(fl_read_ahead *ahead, int64_t number)
+{
+    hint_at(ahead, number)->is_awaited = false;
+    forget_before(ahead, number - ahead->disorder);
+    if (next_to_read(ahead))
+        pthread_cond_signal(&ahead->work);
+}
+
+static fl_block *new_buffer(void)
+{
+    fl_pool *pool = fl_pool_create(0);
+    fl_block *buffer = pool ? fl_pool_take(pool, BUFFER_BYTES) : NULL;
+    fl_pool_close(pool);
+    return buffer;
 }
 
 static void enqueue(fl_read_ahead *ahead, const fl_root *root, const fl_listed_file *file)
@@ -178,7 +194,9 @@ static void enqueue(fl_read_ahead *ahead, const fl_root *root, const fl_listed_f
     forget_before(ahead, ahead->end + 1 - MOST_HINTS);
     if (!ahead->hints)
         ahead->hints = calloc(MOST_HINTS, sizeof *ahead->hints);
-    if (!ahead->hints || ahead->end - ahead->oldest == MOST_HINTS)
+    if (!ahead->buffer)
+        ahead->buffer = new_buffer();
+    if (!ahead->hints || !ahead->buffer || ahead->end - ahead->oldest == MOST_HINTS)
         return;
     *hint_at(ahead, ahead->end++) = (hint){ root, *file, .progress = QUEUED };
     if (ahead->end - ahead->next_to_read > ahead->idle_threads && ahead->thread_count < ahead->most_threads &&
@@ -189,7 +207,7 @@ static void enqueue(fl_read_ahead *ahead, const fl_root *root, const fl_listed_f
 
 void fl_read_ahead_hint(fl_read_ahead *ahead, const fl_root *root, const fl_listed_file *file)
 {
-    if (!ahead->is_slow || file->stamp.size <= 0 || file->stamp.size > MOST_BYTES)
+    if (!ahead->is_slow || file->stamp.size <= 0 || file->stamp.size > BUFFER_BYTES)
         return;
     pthread_mutex_lock(&ahead->lock);
     enqueue(ahead, root, file);
@@ -214,22 +232,31 @@ static fl_status read_and_time(fl_read_ahead *ahead, const fl_root *root, const 
     return status;
 }
 
+static fl_status copy_fetched(const hint *fetched, fl_context *context, fl_tensor *column)
+{
+    const fl_type type = type_of(&fetched->file);
+    fl_status status = fl_output(context, column, &type);
+    if (status == FL_OK)
+        memcpy(column->data, fetched->bytes, column->size);
+    return status;
+}
+
 fl_status fl_read_ahead_get(fl_read_ahead *ahead, const fl_root *root, const fl_listed_file *file,
                             fl_context *context, fl_row *row, int slot)
 {
-    void *bytes = NULL;
-    if (ahead->is_slow) {
-        pthread_mutex_lock(&ahead->lock);
-        bytes = take(ahead, root, file);
-        pthread_mutex_unlock(&ahead->lock);
-    }
-    if (!bytes)
+    if (!ahead->is_slow)
         return read_and_time(ahead, root, file, context, row, slot);
-    const fl_type type = type_of(file);
-    fl_status status = fl_output(context, &row->columns[slot], &type);
-    if (status == FL_OK)
-        memcpy(row->columns[slot].data, bytes, row->columns[slot].size);
-    free(bytes);
+    pthread_mutex_lock(&ahead->lock);
+    int64_t number = take(ahead, root, file);
+    pthread_mutex_unlock(&ahead->lock);
+    if (number < 0)
+        return read_and_time(ahead, root, file, context, row, slot);
+    const hint *found = hint_at(ahead, number);
+    fl_status status = found->bytes ? copy_fetched(found, context, &row->columns[slot])
+                                    : read_and_time(ahead, root, file, context, row, slot);
+    pthread_mutex_lock(&ahead->lock);
+    give_back(ahead, number);
+    pthread_mutex_unlock(&ahead->lock);
     return status;
 }
 
@@ -245,7 +272,7 @@ static void close_read_ahead(void *argument)
     pthread_mutex_unlock(&ahead->lock);
     for (int i = 0; i < ahead->thread_count; i++)
         pthread_join(ahead->threads[i], NULL);
-    forget_before(ahead, ahead->end);
+    fl_block_release(ahead->buffer);
     free(ahead->hints);
     pthread_cond_destroy(&ahead->work);
     pthread_cond_destroy(&ahead->results);

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image
-from support.cache import is_sanitized
+from support.cache import is_sanitized, kilobytes
 from support.programs import ROOT, load_dump
 from support.tfrecords import write_examples
 
@@ -137,12 +137,8 @@ def test_training_memory_is_under_200_mb_and_flat_over_50_epochs(feedline, data)
     assert max(outside_batches[-10:]) - max(outside_batches[:20]) < 4096
 
 
-def kilobytes(path, field):
-    return int(Path(path).read_text().split(f"\n{field}:")[1].split()[0])
-
-
 def resident_outside_batches(pid):
-    """In kilobytes. Timing decides whether two or three batch blocks are in use; the peak bounds those."""
+    """In kilobytes. Timing decides the blocks for batches and reading ahead; the peak bounds those."""
     total = 0
     for line in Path(f"/proc/{pid}/smaps").read_text().splitlines():
         if line.startswith("Rss:"):

@@ -1,9 +1,10 @@
 """Files on slow storage are fetched by threads of their own, which must change nothing but the speed."""
 
+import random
 import re
 
 import pytest
-from support.cache import interruption
+from support.cache import interruption, is_sanitized, kilobytes
 
 SLOW = interruption("slow_read", 2)
 FILES = 300
@@ -45,6 +46,38 @@ def test_most_files_are_read_once_and_off_the_worker(feedline, folder, kind):
 def test_the_rows_are_those_of_fast_storage(feedline, running_server, folder, stages):
     job = job_for({"image_folder": {"path": folder}}, stages=[*stages, {"batch": 8}])
     assert outcome(feedline, job, "--workers", 3, env=SLOW) == outcome(feedline, job)
+
+
+@pytest.fixture
+def large_files(feedline):
+    """Together they are twice as large as the buffer that they are fetched into."""
+    folder, sizes = feedline.folder / "large", random.Random(0)
+    folder.mkdir()
+    for number in range(FILES):
+        (folder / f"{number:03}.jpg").write_bytes(sizes.randbytes(sizes.randrange(1, 450_000)))
+    return folder
+
+
+def test_files_of_any_size_come_whole(feedline, large_files):
+    for megabytes in (20, 31, 33):
+        (large_files / f"{megabytes}M.jpg").write_bytes(bytes([megabytes]) * (megabytes << 20))
+    job = job_for({"image_folder": {"path": large_files}}, stages=[])
+    assert outcome(feedline, job, "--workers", 3, env=SLOW) == outcome(feedline, job)
+
+
+@pytest.mark.skipif(is_sanitized(), reason="a sanitizer's own memory would be counted")
+def test_it_costs_one_buffer_of_memory_however_long_it_runs(feedline, large_files):
+    job = feedline.job_file(job_for({"image_folder": {"path": large_files}}, stages=[{"repeat": 2}]))
+
+    def peak(env):
+        with feedline.start("feedline", "run", job, "--epochs", 9999, "--workers", 2, env=env) as process:
+            try:
+                assert all(process.stdout.readline().startswith("epoch") for _ in range(15))
+                return kilobytes(f"/proc/{process.pid}/status", "VmHWM")
+            finally:
+                process.kill()
+
+    assert peak(SLOW) - peak(None) < 40 << 10
 
 
 def test_files_that_changed_or_vanished_are_met_as_usual(feedline, folder):

@@ -50,6 +50,10 @@ def open_files(pid):
     return names
 
 
+def kilobytes(path, field):
+    return int(Path(path).read_text().split(f"\n{field}:")[1].split()[0])
+
+
 def own_memory(pid):
     """The bytes that a process has resident and shares with no file. 0 once it has ended."""
     found = re.search(r"^RssAnon:\s+(\d+)", Path(f"/proc/{pid}/status").read_text(), re.MULTILINE)
