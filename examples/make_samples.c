@@ -88,7 +88,8 @@ static void compose(scene *out, terrain kind, unsigned *random)
     out->kind = kind;
     out->width = next_random(random) < 0.75F ? LONG_SIDE : SHORT_SIDE;
     out->height = LONG_SIDE + SHORT_SIDE - out->width;
-    out->sky = skies[(int)(next_random(random) * (sizeof skies / sizeof *skies))];
+    size_t sky_count = sizeof skies / sizeof *skies;
+    out->sky = skies[(int)(next_random(random) * (float)sky_count)];
     out->sun_x = (0.2F + 0.6F * next_random(random)) * (float)out->width;
     out->sun_y = (0.18F + 0.2F * next_random(random)) * (float)out->height;
     out->sun_radius = 22 + 22 * next_random(random);

@@ -79,7 +79,7 @@ fl_elastic fl_elastic_of(const fl_plan *plan)
 /* How many inner positions one of a batch's or a shard's stands for. */
 static int64_t stride_of(const fl_step *step)
 {
-    return is_batch(step) ? ((const fl_batcher *)step->ordered)->size : share_of(step).count;
+    return is_batch(step) ? ((const fl_batcher *)step->ordered)->size : FL_MAX(share_of(step).count, 1);
 }
 
 static int64_t passes_of(const fl_ordered *repeat)
