@@ -9,7 +9,7 @@ flock 9
 cmp -s "$requirements" "$folder/requirements.txt" && [ -x "$folder/bin/python" ] && exit 0
 echo "Installing Python tools in $folder"
 [ -x "$folder/bin/python" ] && [ -x "$folder/bin/pip" ] || python3 -m venv "$folder"
-# uv fetches and unpacks in parallel, which saves minutes on the engines.
+# uv fetches and unpacks in parallel, which saves minutes on the engines. By default it would distrust a proxy.
 "$folder/bin/python" -m pip install --quiet --disable-pip-version-check uv
-"$folder/bin/uv" pip install --quiet --python "$folder/bin/python" -r "$requirements"
+"$folder/bin/uv" pip install --quiet --system-certs --python "$folder/bin/python" -r "$requirements"
 cp "$requirements" "$folder/requirements.txt"
