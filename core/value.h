@@ -35,9 +35,16 @@ FL_NODISCARD fl_status fl_value_parse(fl_arena *arena, const char *name, const c
                                       fl_value **out, fl_error *err);
 FL_NODISCARD fl_status fl_value_load(fl_arena *arena, const char *path, fl_value **out, fl_error *err);
 
-/* One line of JSON, to be released with free(). Fails if the arena that `value` was built in did. */
+/*
+ * One line of JSON, to be released with free(). Fails if the arena that `value` was built in did. Its readers
+ * print what they get, so control characters are spelt as in fl_escape(), like bytes that are not UTF-8.
+ */
 FL_NODISCARD fl_status fl_value_to_json(const fl_arena *arena, const fl_value *value, char **json,
                                         fl_error *err);
+
+/* The same for what is read back and used: control characters stay themselves. */
+FL_NODISCARD fl_status fl_value_to_exact_json(const fl_arena *arena, const fl_value *value, char **json,
+                                              fl_error *err);
 
 /* NULL if `map` is NULL, is no map, or lacks the key. */
 fl_value *fl_value_get(const fl_value *map, const char *key);

@@ -1,6 +1,7 @@
 /* Values to JSON text. Not through libfyaml, which takes text for plain YAML and drops the blanks around it.
  */
 #include <ctype.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -11,6 +12,7 @@
 typedef struct output {
     char *text;
     size_t length;
+    bool keeps_controls;
 } output;
 
 static void put(output *out, const char *text)
@@ -20,7 +22,6 @@ static void put(output *out, const char *text)
     out->length += strlen(text);
 }
 
-/* JSON cannot carry bytes that are not UTF-8, and its readers print what they get. */
 static void put_quoted(output *out, const char *text)
 {
     put(out, "\"");
@@ -28,6 +29,13 @@ static void put_quoted(output *out, const char *text)
         char character[5] = "", escaped[4 * sizeof character];
         length = FL_MAX(fl_utf8_length(text, SIZE_MAX), 1);
         fl_escape(escaped, sizeof escaped, memcpy(character, text, length));
+        bool is_control = strcmp(escaped, character) != 0 && fl_utf8_length(text, SIZE_MAX) > 0;
+        if (is_control && out->keeps_controls) {
+            /* In UTF-8 the last byte of a control character is its code. */
+            snprintf(escaped, sizeof escaped, "\\u%04x", (unsigned char)character[length - 1]);
+            put(out, escaped);
+            continue;
+        }
         for (const char *next = escaped; *next; next++) {
             put(out, *next == '"' || *next == '\\' ? "\\" : "");
             put(out, (char[]){ *next, '\0' });
@@ -66,16 +74,27 @@ static void put_value(output *out, const fl_value *value)
     }
 }
 
-fl_status fl_value_to_json(const fl_arena *arena, const fl_value *value, char **json, fl_error *err)
+static fl_status to_json(const fl_arena *arena, const fl_value *value, bool keeps_controls, char **json,
+                         fl_error *err)
 {
     *json = NULL;
     if (arena->failed)
         return fl_fail_memory(err);
-    output measured = { 0 };
+    output measured = { .keeps_controls = keeps_controls };
     put_value(&measured, value);
     *json = malloc(measured.length + 1);
     if (!*json)
         return fl_fail_memory(err);
-    put_value(&(output){ *json }, value);
+    put_value(&(output){ *json, .keeps_controls = keeps_controls }, value);
     return FL_OK;
+}
+
+fl_status fl_value_to_json(const fl_arena *arena, const fl_value *value, char **json, fl_error *err)
+{
+    return to_json(arena, value, false, json, err);
+}
+
+fl_status fl_value_to_exact_json(const fl_arena *arena, const fl_value *value, char **json, fl_error *err)
+{
+    return to_json(arena, value, true, json, err);
 }

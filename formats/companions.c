@@ -34,7 +34,7 @@ fl_status fl_classes_to_json(const char *const *classes, int count, char **json,
     fl_value *list = fl_value_add(&arena, root, "classes", FL_VALUE_LIST);
     for (int i = 0; i < count; i++)
         fl_value_add_text(&arena, list, NULL, classes[i]);
-    fl_status status = fl_value_to_json(&arena, root, json, err);
+    fl_status status = fl_value_to_exact_json(&arena, root, json, err);
     fl_arena_free(&arena);
     return status;
 }

@@ -91,7 +91,7 @@ fl_status fl_job_to_json(const fl_job *job, char **json, fl_error *err)
     fl_status status = fl_job_nodes(job, &arena, &root, err);
     if (status == FL_OK) {
         add_node(&arena, &holder, NULL, &root);
-        status = fl_value_to_json(&arena, holder.first, json, err);
+        status = fl_value_to_exact_json(&arena, holder.first, json, err);
     }
     fl_arena_free(&arena);
     uselocale(hosts);

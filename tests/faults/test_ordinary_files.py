@@ -49,6 +49,15 @@ def test_a_job_and_a_schema_saved_on_windows(feedline, tmp_path, clean):
     assert sorted(int(row) for row in feedline.items(job)["id"]) == list(range(20))
 
 
+@pytest.mark.parametrize("name", [" a ", "a\tb", "a\nb\x1b\x7f\x85", "a\\x09"], ids=ascii)
+def test_the_tools_find_a_jobs_folder_whatever_its_name_holds(feedline, tmp_path, name):
+    write_pictures(tmp_path / name, 6)
+    job = feedline.job_file(picture_job(name, None) | {"stages": ["decode"]})
+    result = feedline.call("feedline", "verify", job)
+    assert result.returncode == 0 and "6 rows checked" in result.stdout, result.stderr
+    assert "\x1b" not in result.stdout + result.stderr
+
+
 def test_a_no_break_space_in_a_job_is_named(feedline):
     assert "no-break space" in feedline.failure(JOB.replace("source:\n", "source:\xa0\n"), status=2)
 

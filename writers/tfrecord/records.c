@@ -190,9 +190,9 @@ fl_status fl_record_maker_describe(const fl_record_maker *maker, uint64_t notes,
         add_shape(&arena, entry, "usual", usual);
     }
     *shapes = NULL;
-    fl_status status = fl_value_to_json(&arena, schema_root, schema, err);
+    fl_status status = fl_value_to_exact_json(&arena, schema_root, schema, err);
     if (status == FL_OK && notes != 0)
-        status = fl_value_to_json(&arena, shapes_root, shapes, err);
+        status = fl_value_to_exact_json(&arena, shapes_root, shapes, err);
     fl_arena_free(&arena);
     return status;
 }
