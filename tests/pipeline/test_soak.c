@@ -18,7 +18,7 @@ static int entries_of(const char *path)
 }
 
 /* Under a sanitizer the heap reads as empty, and its own leak check stands in. */
-static void expect_flat(void (*step)(fl_iterator *), fl_iterator *iterator, int count)
+static void expect_flat(void (*step)(fl_iterator *), fl_iterator *iterator, int count, size_t slack)
 {
     for (int i = 0; i < 50; i++)
         step(iterator);
@@ -26,7 +26,7 @@ static void expect_flat(void (*step)(fl_iterator *), fl_iterator *iterator, int 
     int threads = entries_of("/proc/self/task"), descriptors = entries_of("/proc/self/fd");
     for (int i = 0; i < count; i++)
         step(iterator);
-    cr_expect(mallinfo2().uordblks <= heap + (256 << 10));
+    cr_expect_leq(mallinfo2().uordblks, heap + slack);
     /* A joined thread can stay listed for a moment. */
     cr_expect(entries_of("/proc/self/task") <= threads + 2);
     cr_expect_eq(entries_of("/proc/self/fd"), descriptors);
@@ -46,12 +46,15 @@ static void read_epoch(fl_iterator *iterator)
 
 Test(soak, iterators_made_and_dropped_leave_nothing)
 {
-    expect_flat(make_and_drop, NULL, getenv("FEEDLINE_THOROUGH") ? 10000 : 1000);
+    expect_flat(make_and_drop, NULL, getenv("FEEDLINE_THOROUGH") ? 10000 : 1000, 256 << 10);
 }
 
-Test(soak, a_thousand_epochs_leave_nothing)
+/* The queues of a live iterator hold up to 3 MiB. Over this many epochs, that hides 160 bytes each at most.
+ */
+Test(soak, thousands_of_epochs_leave_nothing)
 {
     fl_iterator *iterator = start(JOB, 2);
-    expect_flat(read_epoch, iterator, 1000);
+    bool is_heap_counted = mallinfo2().uordblks > 0;
+    expect_flat(read_epoch, iterator, is_heap_counted ? 20000 : 1000, 3 << 20);
     fl_iterator_free(iterator);
 }
