@@ -16,7 +16,9 @@ GIB = 1 << 30
 
 
 def cap():
-    resource.setrlimit(resource.RLIMIT_CPU, (10, 10))
+    # ThreadSanitizer makes parsing some twenty times as slow.
+    seconds = 200 if is_sanitized() else 10
+    resource.setrlimit(resource.RLIMIT_CPU, (seconds, seconds))
     if not is_sanitized():
         resource.setrlimit(resource.RLIMIT_DATA, (GIB // 2, GIB // 2))
 
