@@ -15,7 +15,7 @@ AUGMENT = ["decode", {"random_resized_crop": 16}, "random_horizontal_flip", "to_
 
 
 @pytest.fixture
-def pictures(tmp_path):
+def mixed_formats(tmp_path):
     for number in range(8):
         name, options = FORMATS[number % len(FORMATS)]
         path = tmp_path / "pictures" / f"class{number % 2}" / f"{number}.jpg"
@@ -28,8 +28,8 @@ def remover(*paths):
     return lambda: [shutil.rmtree(path, ignore_errors=True) for path in paths]
 
 
-def test_image_folder(feedline, pictures, kind):
-    job = {"source": pictures, "shuffle": True, "stages": [*AUGMENT, {"batch": 3}]}
+def test_image_folder(feedline, mixed_formats, kind):
+    job = {"source": mixed_formats, "shuffle": True, "stages": [*AUGMENT, {"batch": 3}]}
     assert_survives(feedline, job, kind, "resume")
 
 
@@ -53,7 +53,7 @@ def test_tfrecord(feedline, tmp_path, kind, is_indexed):
     assert_survives(feedline, job, kind, "resume", before=before)
 
 
-def test_lists_and_arrays(feedline, tmp_path, pictures, kind):
+def test_lists_and_arrays(feedline, tmp_path, mixed_formats, kind):
     names = sorted(tmp_path.glob("pictures/*/*"))
     (tmp_path / "list.csv").write_text(
         "image,label\n" + "".join(f"{name},{name.parent.name}\n" for name in names)
@@ -64,9 +64,16 @@ def test_lists_and_arrays(feedline, tmp_path, pictures, kind):
     assert_survives(feedline, job, kind)
 
 
-def test_cache(feedline, running_server, pictures, kind):
-    job = {"source": pictures, "stages": ["decode", "cache", {"batch": 3}]}
+def test_cache(feedline, running_server, mixed_formats, kind):
+    job = {"source": mixed_formats, "stages": ["decode", "cache", {"batch": 3}]}
     assert_survives(feedline, job, kind, before=lambda: feedline.call("cache_admin", "--prune"))
+
+
+def test_warm_cache(server, kind):
+    server.start("--spilldir", server.spill)
+    job = server.job(session_id=server.new_session(), size=1, spilling=True)
+    server.run(job)
+    assert_survives(server.feedline, job, kind)
 
 
 @pytest.mark.parametrize(
@@ -78,7 +85,7 @@ def test_cache(feedline, running_server, pictures, kind):
     ],
     ids=lambda output: next(iter(output)),
 )
-def test_output(feedline, tmp_path, pictures, kind, output):
+def test_output(feedline, tmp_path, mixed_formats, kind, output):
     def written():
         # The hidden ledger hashes the listing, which a failed stat() changes.
         files = (path for path in (tmp_path / "out").rglob("*") if path.is_file())
@@ -93,7 +100,7 @@ def test_output(feedline, tmp_path, pictures, kind, output):
         return "it wrote other files" if written() != expected else None
 
     stages = ["decode", {"resize": [8, 8]}, *([] if "npy" in output else ["encode_jpeg"])]
-    job = {"source": pictures, "stages": stages, "output": output}
+    job = {"source": mixed_formats, "stages": stages, "output": output}
     feedline.run(job)
     expected = written()
     assert_survives(feedline, job, kind, before=remover(tmp_path / "out"), check=finish)

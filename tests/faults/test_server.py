@@ -1,13 +1,10 @@
 """Whichever of its calls fails, the server carries on or ends with a message, and no job gets wrong rows."""
 
-import itertools
 import json
 import shutil
-import subprocess
 
 import pytest
-from support.faults import HARMLESS, IS_THOROUGH, KINDS, needs_faults
-from support.programs import BIN
+from support.faults import HARMLESS, KINDS, each_fault, needs_faults, stop
 
 pytestmark = needs_faults
 
@@ -27,25 +24,9 @@ def use(server, uncached, must_work):
         succeeded(server.attempt("-d", number))
 
 
-def stop(process):
-    """The call that fails may be the one by which libevent passes the first signal on."""
-    process.terminate()
-    try:
-        process.wait(5)
-    except subprocess.TimeoutExpired:
-        process.terminate()
-
-
 @pytest.mark.parametrize("kind", KINDS)
 def test_each_call(server, uncached, kind):
-    mark = server.feedline.folder / "mark"
-    for number in itertools.count(1, 1 if IS_THOROUGH else 41):
-        print("failing call", number)
-        fault = {
-            "LD_PRELOAD": str(BIN.parent / "lib" / "libfaults.so"),
-            "FAULT": f"{kind} {number}",
-            "FAULT_MARK": str(mark),
-        }
+    for fault in each_fault(server.feedline, kind):
         options = ["--start", "--foreground", "--persist", "--spilldir", server.spill]
         process = server.feedline.start("cache_server", *options, env=fault)
         server.processes.append(process)
@@ -56,8 +37,5 @@ def test_each_call(server, uncached, kind):
         assert process.returncode == 0 or (kind not in HARMLESS and process.returncode > 0 and complaints), (
             complaints
         )
-        if not mark.exists():
-            break
-        mark.unlink()
         shutil.rmtree(server.spill)
         server.spill.mkdir()

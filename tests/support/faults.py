@@ -1,5 +1,6 @@
 """Running a job again and again, with another call going wrong each time."""
 
+import itertools
 import os
 import random
 import subprocess
@@ -22,6 +23,30 @@ def chosen_calls(count):
     """A fixed sample, or with FEEDLINE_THOROUGH all of them."""
     calls = range(1, count + 1)
     return calls if count <= SAMPLE or IS_THOROUGH else sorted(random.Random(0).sample(calls, SAMPLE))
+
+
+def each_fault(feedline, kind):
+    """The environment for each run of one of the commands, until a run ends before its fault."""
+    mark = feedline.folder / "mark"
+    for number in itertools.count(1, 1 if IS_THOROUGH else 41):
+        print("failing call", number)
+        yield {
+            "LD_PRELOAD": str(BIN.parent / "lib" / "libfaults.so"),
+            "FAULT": f"{kind} {number}",
+            "FAULT_MARK": str(mark),
+        }
+        if not mark.exists():
+            return
+        mark.unlink()
+
+
+def stop(process):
+    """The call that fails may be the one by which libevent passes the first signal on."""
+    process.terminate()
+    try:
+        process.wait(5)
+    except subprocess.TimeoutExpired:
+        process.terminate()
 
 
 class Outcome(NamedTuple):
