@@ -67,7 +67,9 @@ def test_files_of_any_size_come_whole(feedline, large_files):
 
 @pytest.mark.skipif(is_sanitized(), reason="a sanitizer's own memory would be counted")
 def test_it_costs_one_buffer_of_memory_however_long_it_runs(feedline, large_files):
-    job = feedline.job_file(job_for({"image_folder": {"path": large_files}}, stages=[{"repeat": 2}]))
+    # Whole files would also fill the queues, as far as timing decides.
+    stages = [{"slice": ["0:1"]}, {"repeat": 2}]
+    job = feedline.job_file(job_for({"image_folder": {"path": large_files}}, stages=stages))
 
     def peak(env):
         with feedline.start("feedline", "run", job, "--epochs", 9999, "--workers", 2, env=env) as process:
