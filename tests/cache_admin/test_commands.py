@@ -82,6 +82,12 @@ def test_server_info_has_mindspores_layout(server):
     assert (same, sessions) == (expected, f"{low}  {high}  ") and "--list_sessions" in pointer
 
 
+@pytest.mark.parametrize("size", ["64M", "64mb", "64MiB", "65536K", "67108864", "67108864B", "0.0625G"])
+def test_a_size_may_be_written_in_many_ways(server, size):
+    server.start("--memory", size)
+    assert server.info()["memory_allowed"] == 64 << 20
+
+
 def test_json_has_the_documented_fields(server):
     server.start("--memory", "1.5G", "--disk", "512M")
     session = server.new_session()

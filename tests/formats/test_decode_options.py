@@ -45,6 +45,17 @@ def test_public_webp_files_give_their_expected_pixels(feedline, data):
     assert_answers(images(feedline, files_source(feedline, answers), ["decode"]), answers.values())
 
 
+def test_an_animated_webp_gives_its_first_frame_on_the_whole_canvas(feedline):
+    frames = [np.zeros((40, 50, 4), np.uint8) for _ in range(2)]
+    for number, frame in enumerate(frames):
+        frame[10:20, 14:30] = np.dstack([noise(10, 16, 3, seed=number), np.full((10, 16), 255)])
+    first, second = map(Image.fromarray, frames)
+    file = io.BytesIO()
+    first.save(file, "WebP", save_all=True, append_images=[second], lossless=True)
+    (image,) = images(feedline, files_source(feedline, [file.getvalue()]), ["decode"])
+    assert_same(image, np.asarray(Image.open(file).convert("RGB")))
+
+
 def test_a_webp_cut_anywhere_is_an_error(feedline):
     file = encode(noise(30, 40, 4), "WebP")
     cut = [file[:length] for length in (*range(12, len(file), 53), len(file) - 1)]

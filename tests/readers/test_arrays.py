@@ -182,6 +182,21 @@ def test_npy_refuses_what_it_cannot_read(feedline, tmp_path, cause):
     assert cause in message
 
 
+@pytest.mark.parametrize(
+    ("sound", "damaged"),
+    [(b"(4,)", b"[4,]"), (b"(4,)", b"(-4)"), (b"(4,)", b"(x,)"), (b"False", b"Maybe"), (b"descr", b"other")],
+)
+def test_npy_refuses_a_header_with_a_wrong_value(feedline, tmp_path, sound, damaged):
+    (tmp_path / "bad.npy").write_bytes(npy(np.ones(4)).replace(sound, damaged))
+    assert "header is damaged" in feedline.failure({"source": {"npy": {"path": "bad.npy"}}})
+
+
+def test_npy_reads_a_column_in_fortran_order(feedline, tmp_path):
+    column = np.arange(4.0).reshape(4, 1)
+    (tmp_path / "x.npy").write_bytes(npy(column).replace(b"False", b"True "))
+    assert_array_equal(whole(feedline, {"npy": {"x": "x.npy"}})["x"], np.load(tmp_path / "x.npy"))
+
+
 def test_a_file_that_shrinks_during_the_job_is_an_error(feedline, tmp_path):
     np.save(tmp_path / "x.npy", random_bytes(50, 100_000))
     # The first dumped row replaces the file that is being read.

@@ -44,6 +44,27 @@ def test_shards_hold_equal_runs_of_examples(feedline, compression):
     assert feedline.digests({"source": WRITTEN}) == feedline.digests({"source": job["source"]})
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        '{"version": 1, "classes": ["ca',
+        '{"classes": ["cat"]}',
+        '{"version": 2, "classes": ["cat"]}',
+        '{"version": 1, "classes": "cat"}',
+        '{"version": 1, "classes": []}',
+        '{"version": 1, "classes": [["cat"], null, {}]}',
+    ],
+)
+def test_an_unusable_file_of_classes_changes_no_row_and_names_no_class(feedline, text):
+    source = photos(feedline.folder / "in", 3)
+    feedline.run({"source": source, "output": tfrecord()})
+    (feedline.folder / "out" / "train.classes.json").write_text(text)
+    assert feedline.digests({"source": WRITTEN}) == feedline.digests({"source": source})
+    assert not any(described(feedline, {"source": WRITTEN})["source"].get("classes") or [])
+    for command in ("explain", "inspect"):
+        assert feedline.call("feedline", command, feedline.job_file({"source": WRITTEN})).returncode == 0
+
+
 @pytest.mark.parametrize("compression", ["gzip", "zlib"])
 def test_a_stream_of_many_blocks_is_the_same_for_any_workers(feedline, compression):
     np.save(feedline.folder / "x.npy", np.random.default_rng(0).integers(0, 4, (30, 50_000), np.uint8) * 64)
