@@ -71,7 +71,7 @@ fuzz: test-tools
 coverage: test-tools
 	@scripts/install_packages.sh clang fuzz coverage
 	rm -rf build/coverage/counts
-	$(call test,build/coverage,$(COUNTING),,--ignore-glob '*/tests/test_*.py')
+	$(call test,build/coverage,$(COUNTING),,--ignore-glob 'tests/test_*.py')
 	@scripts/report_coverage.sh build/coverage
 
 # The counters are atomic and lie in a mapped file, so that racing threads and killed processes count too.
