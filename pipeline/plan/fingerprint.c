@@ -35,12 +35,25 @@ static void hash_node(const fl_node *node, fl_hash *hash)
     }
 }
 
-fl_cache_identity fl_cache_identity_of(const fl_node *reader, fl_nodes ops, const fl_source *source)
+/* By the columns that it reads, so that naming the first one is the same as leaving it out. */
+static void hash_link(const fl_link *link, fl_hash *hash)
+{
+    fl_node node = *link->node;
+    if (node.def->inputs != FL_EVERY_COLUMN && node.def->inputs != FL_OWN_COLUMNS) {
+        node.column = NULL;
+        node.columns.count = 0;
+        for (int i = 0; i < link->binding.in.count; i++)
+            fl_hash_text(hash, link->binding.in.columns[i].name);
+    }
+    hash_node(&node, hash);
+}
+
+fl_cache_identity fl_cache_identity_of(const fl_node *reader, const fl_chain *ops, const fl_source *source)
 {
     fl_hash steps = { 0 };
     hash_node(reader, &steps);
-    for (int i = 0; i < ops.count; i++)
-        hash_node(&ops.nodes[i], &steps);
+    for (int i = 0; i < ops->count; i++)
+        hash_link(&ops->links[i], &steps);
     fl_cache_identity identity = { steps, steps };
     fl_source_identity(source, FL_IDENTITY_CONTENT, &identity.fingerprint);
     char name[4096];

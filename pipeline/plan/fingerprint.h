@@ -1,10 +1,11 @@
 /* Hashes of a job, taken from the parameter tables. */
 #pragma once
 
+#include "ops/chain.h"
 #include "pipeline/stages/cache.h"
 
 /* `source` is the reader with the ops applied. Seed, shard, order and worker count stay out. */
-fl_cache_identity fl_cache_identity_of(const fl_node *reader, fl_nodes ops, const fl_source *source);
+fl_cache_identity fl_cache_identity_of(const fl_node *reader, const fl_chain *ops, const fl_source *source);
 
 /* For an output: the job with its ops' versions, but not its files or its paths. */
 fl_hash fl_output_identity_of(const fl_node *job);

@@ -119,7 +119,7 @@ static fl_status open_reader(planner *p)
     return record(p, (fl_step){ .node = node, .columns = p->recipe.top->schema });
 }
 
-static fl_status add_ops(planner *p, fl_nodes ops)
+static fl_status add_ops(planner *p, fl_nodes ops, fl_chain *bound)
 {
     if (ops.count == 0)
         return FL_OK;
@@ -127,6 +127,7 @@ static fl_status add_ops(planner *p, fl_nodes ops)
     fl_status status = fl_map_open(ops, p->recipe.top, &p->plan->environment, &map, p->err);
     if (status != FL_OK)
         return status;
+    *bound = map->chain;
     p->recipe.top = &map->source;
     p->unguarded = !p->batched;
     for (const fl_link *link = map->chain.links; link < map->chain.links + ops.count && status == FL_OK;
@@ -145,14 +146,14 @@ static fl_status add_cache(planner *p, const fl_layout *layout)
                      fl_fail(p->err, FL_ERR_JOB,
                              "the rows of %s have no fixed numbers to be kept under; remove the cache",
                              p->job->source.nodes->def->name));
-    fl_status status = add_ops(p, layout->cached_ops);
+    fl_chain ops = { 0 };
+    fl_status status = add_ops(p, layout->cached_ops, &ops);
     if (status != FL_OK)
         return status;
     plan->cache = layout->cache;
     plan->cache_input = p->recipe.top;
     if (p->purpose == FL_TO_RUN) {
-        fl_cache_identity identity =
-            fl_cache_identity_of(p->job->source.nodes, layout->cached_ops, p->recipe.top);
+        fl_cache_identity identity = fl_cache_identity_of(p->job->source.nodes, &ops, p->recipe.top);
         status = fl_cache_stage_open(layout->cache->params, p->recipe.top, &identity, &plan->environment,
                                      &plan->cache_id, &p->recipe.top, p->err);
         if (status == FL_OK)
@@ -369,7 +370,7 @@ static fl_status add_batch(planner *p, const fl_node *node)
 static fl_status add_stage(planner *p, const fl_stage *stage)
 {
     if (!stage->node.def)
-        return add_ops(p, stage->ops);
+        return add_ops(p, stage->ops, &(fl_chain){ 0 });
     return blame(p, &stage->node,
                  stage->node.def->role == FL_ROLE_BATCH ? add_batch(p, &stage->node) : add_order(p, stage));
 }

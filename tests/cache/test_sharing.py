@@ -46,6 +46,13 @@ def test_seed_and_shard_share_a_cache_but_other_steps_and_sessions_do_not(server
     assert [len(session["caches"]) for session in server.ask("--list_sessions")["sessions"]] == [2, 1]
 
 
+def test_naming_the_first_column_shares_a_cache_and_naming_another_does_not(server):
+    def misses(**column):
+        return server.run(server.job(before=[{"type_cast": {"data_type": "int32", **column}}])).misses
+
+    assert [misses(), misses(column="image"), misses(column="label")] == [[ROWS], [0], [ROWS]]
+
+
 def test_a_replaced_file_gives_its_new_pixels(server, tmp_path):
     folder = write_pictures(tmp_path / "own", 6)
     before = server.run(picture_job(folder, {})).digests

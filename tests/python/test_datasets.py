@@ -170,6 +170,14 @@ def test_a_session_cache_is_filled_once_and_reports_its_rows(server, feedline, t
         )
 
 
+def test_the_command_can_fill_the_cache_for_python(server, feedline, tmp_path):
+    folder = photo_folder(tmp_path / "a")
+    feedline.run({"source": {"image_folder": {"path": folder}}, "stages": ["decode", {"resize": 8}, "cache"]})
+    data = ds.ImageFolderDataset(folder).map([vision.Decode(), vision.Resize(8)], "image").cache()
+    assert sum(1 for _ in data) == 12
+    assert data.stats()["epochs"][0]["cache"]["misses"] == 0
+
+
 def test_a_new_iterator_serves_a_replaced_file(server, tmp_path):
     data = ds.ImageFolderDataset(photo_folder(tmp_path / "a"), shuffle=False, decode=True).cache()
     list(data)
