@@ -51,7 +51,7 @@ def test_a_costly_pass_is_not_blamed_on_decoding(feedline, photos):
 
 
 def test_an_op_inside_another_is_named_itself(feedline, photos):
-    blur = {"gaussian_blur": {"kernel_size": 31}}
+    blur = {"gaussian_blur": {"kernel_size": 91}}
     stages = [{"take": 8}, "decode", {"crop": {"coordinates": [0, 0], "size": 8}}, {"resize": 700}]
     report = profile(feedline, photos, [*stages, {"compose": {"stages": [blur]}}])
     assert report["bottleneck"] == "gaussian_blur"
