@@ -13,6 +13,11 @@
 #define ASAN_UNPOISON_MEMORY_REGION(address, size) ((void)0)
 #endif
 
+/* The fault tests give each allocation a chunk of its own, so that they can make each one fail. */
+#ifndef FL_ARENA_CHUNK_EACH
+#define FL_ARENA_CHUNK_EACH false
+#endif
+
 enum {
     FIRST_CHUNK = 16 << 10,
     /* One huge image must not pin its scratch memory for the rest of the run. */
@@ -42,7 +47,7 @@ static void rewind_newest_chunk(fl_arena *arena)
 static bool grow(fl_arena *arena, size_t size)
 {
     size_t least = arena->chunks ? FL_MIN(arena->chunks->capacity * 2, MOST_KEPT) : FIRST_CHUNK;
-    size_t capacity = fl_round_up(FL_MAX(size, least), FL_ALIGNMENT);
+    size_t capacity = fl_round_up(FL_MAX(size, FL_ARENA_CHUNK_EACH ? 1 : least), FL_ALIGNMENT);
     fl_arena_chunk *chunk =
         size < SIZE_MAX / 2 ? aligned_alloc(FL_ALIGNMENT, sizeof *chunk + capacity) : NULL;
     if (!chunk) {
@@ -59,7 +64,7 @@ static bool grow(fl_arena *arena, size_t size)
 static void *take(fl_arena *arena, size_t size, size_t alignment)
 {
     size_t padding = -(uintptr_t)arena->next & (alignment - 1);
-    if (!arena->next || size > (size_t)(arena->end - arena->next) - padding) {
+    if (FL_ARENA_CHUNK_EACH || !arena->next || size > (size_t)(arena->end - arena->next) - padding) {
         if (!grow(arena, size))
             return NULL;
         padding = 0;

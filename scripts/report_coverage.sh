@@ -5,7 +5,7 @@ build=$1
 
 llvm-profdata merge -o "$build/counts.profdata" "$build"/counts/*.profraw
 set -- -instr-profile "$build/counts.profdata" "$build/lib/libfeedline.so" -object "$build/bin/feedline_tests" \
-    -object "$build/bin/cache_server" -object "$build/bin/cache_admin"
+    -object "$build/bin/cache_server" -object "$build/bin/cache_admin" -object "$build/bin/faulty_run"
 folders="formats cache cache_server pipeline"
 llvm-cov show -format html -show-branches count -output-dir "$build/html" "$@" $folders
 for folder in $folders; do

@@ -69,6 +69,12 @@ def test_cache(feedline, running_server, mixed_formats, kind):
     assert_survives(feedline, job, kind, before=lambda: feedline.call("cache_admin", "--prune"))
 
 
+def test_starting_a_server(server, kind):
+    job = server.job(before=[{"resize": [104, 104]}]) | {"shuffle": False}
+    job["stages"].append({"take": 1})
+    assert_survives(server.feedline, job, kind, before=lambda: server.attempt("--stop"))
+
+
 def test_warm_cache(server, kind):
     server.start("--spilldir", server.spill)
     job = server.job(session_id=server.new_session(), size=1, spilling=True)

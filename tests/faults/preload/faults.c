@@ -25,7 +25,7 @@ static long target;
 static const char *mark;
 static atomic_long calls, live_blocks;
 
-__attribute__((constructor)) static void choose(void)
+static void choose(void)
 {
     static const char *const names[] = { "", "memory ", "thread ", "io ", "interrupted ", "short " };
     const char *text = getenv("FAULT");
@@ -126,6 +126,23 @@ REPLACE(void, free, void *block)
 {
     live_blocks -= block != NULL;
     real_free(block);
+}
+
+typedef int main_function(int, char **, char **);
+static main_function *real_main;
+
+static int choose_and_run(int count, char **arguments, char **variables)
+{
+    choose();
+    return real_main(count, arguments, variables);
+}
+
+/* Faults begin with main(), since a coverage build's start-up keeps a shared file locked when it fails. */
+REPLACE(int, __libc_start_main, main_function *program, long a, long b, long c, long d, long e, long f)
+{
+    int (*real)(main_function *, long, long, long, long, long, long) = dlsym(RTLD_NEXT, "__libc_start_main");
+    real_main = program;
+    return real(choose_and_run, a, b, c, d, e, f);
 }
 
 /* This one allocates through asprintf(). */

@@ -1,12 +1,14 @@
 /*
- * `faulty_run JOB [resume]` takes a job through the public API, under the fault that preload/faults.h
- * describes, and then prints on separate lines: status, digest, calls, blocks left, descriptors left, and any
- * message.
+ * `faulty_run JOB [resume|describe]` takes a job through the public API, under the fault that
+ * preload/faults.h describes, and then prints on separate lines: status, digest, calls, blocks left,
+ * descriptors left, and any message.
  */
 #include <fcntl.h>
 #include <inttypes.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>
@@ -36,12 +38,27 @@ static fl_status read_items(fl_iterator *iterator, int most, fl_error *err)
     return status == FL_END ? FL_OK : status;
 }
 
-static fl_status run(const char *path, int resumes, fl_error *err)
+static fl_status describe(fl_status (*write)(const fl_job *, char **, fl_error *), const fl_job *job,
+                          fl_error *err)
 {
+    char *json;
+    fl_status status = write(job, &json, err);
+    if (status == FL_OK) {
+        digest = XXH64(json, strlen(json), digest);
+        free(json);
+    }
+    return status;
+}
+
+static fl_status run(const char *path, const char *extra, fl_error *err)
+{
+    bool resumes = strcmp(extra, "resume") == 0, describes = strcmp(extra, "describe") == 0;
     fl_job *job = NULL;
     fl_iterator *iterator = NULL;
     char *state = NULL;
     fl_status status = fl_job_open(path, &job, err);
+    if (status == FL_OK && describes && (status = describe(fl_job_to_json, job, err)) == FL_OK)
+        status = describe(fl_job_describe, job, err);
     if (status == FL_OK) {
         fl_job_set_workers(job, 2);
         fl_job_set_epochs(job, 1);
@@ -70,7 +87,7 @@ int main(int count, char **arguments)
 {
     fl_error err = { "" };
     int descriptors = open_descriptors();
-    fl_status status = run(arguments[1], count > 2, &err);
+    fl_status status = run(arguments[1], count > 2 ? arguments[2] : "", &err);
     fault_stop();
     printf("%d\n%" PRIx64 "\n%ld\n%ld\n%d\n%s\n", status, digest, fault_calls(), fault_live_blocks(),
            open_descriptors() - descriptors, status == FL_OK ? "" : err.message);
