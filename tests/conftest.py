@@ -1,10 +1,16 @@
 import os
+import signal
 import socket
 import tempfile
 from pathlib import Path
 
 import pytest
 from support.programs import ROOT, Feedline
+
+
+def pytest_configure():
+    """A script's background job ignores Ctrl-C, and the programs that tests interrupt would inherit that."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture
