@@ -44,10 +44,15 @@ static void rewind_newest_chunk(fl_arena *arena)
 }
 
 /* Each chunk is at least twice the last, so the newest alone soon holds a whole row. */
+static size_t least_capacity(const fl_arena *arena)
+{
+    return arena->chunks ? FL_MIN(arena->chunks->capacity * 2, MOST_KEPT) : FIRST_CHUNK;
+}
+
 static bool grow(fl_arena *arena, size_t size)
 {
-    size_t least = arena->chunks ? FL_MIN(arena->chunks->capacity * 2, MOST_KEPT) : FIRST_CHUNK;
-    size_t capacity = fl_round_up(FL_MAX(size, FL_ARENA_CHUNK_EACH ? 1 : least), FL_ALIGNMENT);
+    size_t least = FL_ARENA_CHUNK_EACH ? 1 : least_capacity(arena);
+    size_t capacity = fl_round_up(FL_MAX(size, least), FL_ALIGNMENT);
     fl_arena_chunk *chunk =
         size < SIZE_MAX / 2 ? aligned_alloc(FL_ALIGNMENT, sizeof *chunk + capacity) : NULL;
     if (!chunk) {
@@ -64,7 +69,7 @@ static bool grow(fl_arena *arena, size_t size)
 static void *take(fl_arena *arena, size_t size, size_t alignment)
 {
     size_t padding = -(uintptr_t)arena->next & (alignment - 1);
-    if (FL_ARENA_CHUNK_EACH || !arena->next || size > (size_t)(arena->end - arena->next) - padding) {
+    if (!arena->next || size > (size_t)(arena->end - arena->next) - padding || FL_ARENA_CHUNK_EACH) {
         if (!grow(arena, size))
             return NULL;
         padding = 0;
