@@ -6,7 +6,17 @@ import random
 import signal
 import time
 
-from support.cache import MIB, has_ended, is_sanitized, open_files, own_memory, picture_job, wait_until
+from support.cache import (
+    MIB,
+    has_ended,
+    is_sanitized,
+    open_files,
+    own_memory,
+    picture_job,
+    process_state,
+    resume_if_stopped,
+    wait_until,
+)
 from support.faults import IS_THOROUGH
 from support.programs import TIMEOUT
 
@@ -38,7 +48,6 @@ class Chaos:
 
     def collect(self, number):
         client = self.clients[number]
-        client.send_signal(signal.SIGCONT)
         stdout, stderr = client.communicate(timeout=TIMEOUT)
         self.server.processes.remove(client)
         if client.returncode == 0:
@@ -54,8 +63,9 @@ class Chaos:
     def stop_client(self):
         client = self.random.choice(self.clients)
         client.send_signal(signal.SIGSTOP)
+        wait_until(lambda: client.poll() is not None or process_state(client.pid) == "T")
         time.sleep(0.03)
-        client.send_signal(signal.SIGCONT)
+        resume_if_stopped(client)
 
     def stop_server(self):
         os.kill(self.pid, signal.SIGSTOP)

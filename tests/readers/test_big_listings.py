@@ -8,7 +8,7 @@ import signal
 from pathlib import Path
 
 import pytest
-from support.cache import interruption, wait_until
+from support.cache import interruption, resume_if_stopped, wait_until
 from support.programs import TIMEOUT
 
 JOB = {"source": {"image_folder": {"path": "data", "with_path": True}}, "stages": [{"batch": 4096}]}
@@ -66,7 +66,7 @@ class Ranks:
         return process
 
     def finish(self, process):
-        process.send_signal(signal.SIGCONT)
+        resume_if_stopped(process)
         return process.communicate(timeout=TIMEOUT)
 
     def rows(self, process):

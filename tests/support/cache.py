@@ -42,6 +42,12 @@ def has_ended(pid):
     return process_state(pid) in (None, "Z", "X") and len(list(Path(f"/proc/{pid}/task").glob("*"))) <= 1
 
 
+def resume_if_stopped(process):
+    """A needless SIGCONT can cancel the stop that LeakSanitizer awaits at exit, which then never ends."""
+    if process_state(process.pid) == "T":
+        process.send_signal(signal.SIGCONT)
+
+
 def open_files(pid):
     names = []
     for link in Path(f"/proc/{pid}/fd").iterdir():
@@ -206,7 +212,7 @@ class Server:
         return self.launch_interrupted(job, "claim", signal.SIGSTOP, epochs=epochs, after=after)
 
     def finish(self, process):
-        process.send_signal(signal.SIGCONT)
+        resume_if_stopped(process)
         stdout, stderr = process.communicate(timeout=TIMEOUT)
         return Outcome(subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr))
 
