@@ -16,4 +16,5 @@ files '*.c' '*.h' | xargs -0 clang-format --dry-run -Werror
 "$tools/ruff" format --check
 "$tools/ruff" check
 files '*.py' ':!tests' | xargs -0 "$tools/mypy"
-files '*.c' | xargs -0 -n 4 -P "$(nproc)" clang-tidy -p build --quiet
+# Given several files, the analyzer's va_list checks take other functions for va_start() at random.
+files '*.c' | xargs -0 -n 1 -P "$(nproc)" clang-tidy -p build --quiet
