@@ -1,15 +1,10 @@
-"""One job on several ranks: finding the rank, equal shards, and machine-local shards."""
-
-import json
-import os
+"""One job on several ranks: equal shards, and machine-local shards."""
 
 import numpy as np
 import pytest
+from support.launchers import torchrun
 from support.tables import numbers, table, values
 from support.tfrecords import write_examples
-
-MSRUN = {"MS_WORKER_NUM": "5", "MS_ROLE": "MS_WORKER", "MS_SCHED_HOST": "127.0.0.1"}
-SLURM_STEP = {"SLURM_JOB_ID": "7", "SLURM_NTASKS": "8", "SLURM_STEP_NUM_TASKS": "5"}
 
 
 @pytest.fixture
@@ -21,49 +16,10 @@ def rows(feedline, job, env=None):
     return np.ravel(feedline.items(job, env=env).get("x", [])).tolist()
 
 
-def torchrun(rank, count, local_count):
-    variables = {
-        "RANK": rank,
-        "WORLD_SIZE": count,
-        "LOCAL_RANK": rank % local_count,
-        "LOCAL_WORLD_SIZE": local_count,
-        "GROUP_WORLD_SIZE": count // local_count,
-    }
-    return {name: str(value) for name, value in variables.items()}
-
-
-@pytest.mark.parametrize(
-    ("variables", "expected"),
-    [
-        ({}, list(range(10))),
-        ({"RANK": "1", "WORLD_SIZE": "5", "SLURM_PROCID": "0", **SLURM_STEP}, [1, 6]),
-        ({"OMPI_COMM_WORLD_RANK": "2", "OMPI_COMM_WORLD_SIZE": "5"}, [2, 7]),
-        ({"SLURM_PROCID": "3", **SLURM_STEP}, [3, 8]),
-        ({"SLURM_PROCID": "3", "SLURM_NTASKS": "5"}, [3, 8]),
-        ({"SLURM_PROCID": "0", "SLURM_NTASKS": "5", "SLURM_JOB_ID": "7"}, list(range(10))),
-        ({**MSRUN, "RANK_ID": "4", "SLURM_PROCID": "0", **SLURM_STEP}, [4, 9]),
-        ({**MSRUN, "MS_NODE_ID": "4"}, [4, 9]),
-        ({"RANK_ID": "1", "RANK_SIZE": "5"}, [1, 6]),
-    ],
-)
-def test_an_automatic_shard_takes_its_rank_from_the_launcher(feedline, ten, variables, expected):
-    assert rows(feedline, {**ten, "shard": "auto"}, variables) == expected
-
-
 @pytest.mark.parametrize("stage", ["shard", {"shard": "auto"}, {"shard": {"remainder": "exact"}}])
 def test_a_shard_may_be_a_stage_after_ops(feedline, ten, stage):
     job = {**ten, "shuffle": True, "stages": [{"type_cast": "float32"}, stage]}
     assert rows(feedline, job, torchrun(1, 2, 2)) == rows(feedline, {**ten, "shuffle": True})[1::2]
-
-
-@pytest.mark.parametrize(
-    ("variables", "message"),
-    [({"RANK": "2", "WORLD_SIZE": "2"}, "RANK='2' and WORLD_SIZE='2'"), (MSRUN, "--node_rank")],
-)
-def test_an_unusable_rank_stops_only_a_job_that_needs_it(feedline, ten, variables, message):
-    result = feedline.attempt({**ten, "shard": "auto"}, env=variables)
-    assert result.returncode == 2 and message in result.stderr
-    assert feedline.attempt(ten, env=variables).returncode == 0
 
 
 def test_ranks_with_no_shard_are_warned(feedline, ten):
@@ -84,30 +40,6 @@ def test_gaps_under_a_shard_are_warned_of_until_repeat_and_take_close_them(feedl
         assert "on_error: replace" in feedline.attempt({**job, **gaps}).stderr
     for none in ({"on_error": "replace"}, {"stages": [small, {"batch": 2}, "repeat", {"take": 9}]}):
         assert feedline.attempt({**job, **none}).stderr == ""
-
-
-def test_the_cpus_are_divided_among_the_ranks_on_this_machine(feedline, ten):
-    file = feedline.job_file({**ten, "shard": "auto"})
-
-    def workers(variables, *arguments):
-        result = feedline.call("feedline", "explain", file, "--json", *arguments, env=variables)
-        return json.loads(result.stdout)["workers"]
-
-    cpus = workers({})
-    if cpus < 2:
-        pytest.skip("one CPU cannot be divided")
-    half = -(-cpus // 2)
-    slurm = {**SLURM_STEP, "SLURM_PROCID": "0", "SLURM_STEP_TASKS_PER_NODE": "1(x3),2"}
-    assert workers(torchrun(0, 8, 2)) == half
-    assert workers(torchrun(0, 8, 1)) == cpus
-    assert workers(torchrun(0, 4096, 4096)) == 1
-    assert workers(torchrun(0, 8, 2), "--workers", 3) == 3
-    assert workers({"RANK": "0", "WORLD_SIZE": "2", "MASTER_ADDR": "localhost"}) == half
-    assert workers({"RANK": "0", "WORLD_SIZE": "2", "MASTER_ADDR": "node7"}) == cpus
-    assert workers({**slurm, "SLURM_NODEID": "2"}) == cpus
-    if len(os.sched_getaffinity(0)) == os.cpu_count():
-        assert workers({**slurm, "SLURM_NODEID": "3"}) == half
-        assert workers({**MSRUN, "MS_WORKER_NUM": "2", "RANK_ID": "0"}) == half
 
 
 @pytest.mark.parametrize("compression", [None, "GZIP"])

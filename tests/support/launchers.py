@@ -1,0 +1,12 @@
+"""The variables that launchers set."""
+
+
+def torchrun(rank, count, local_count):
+    variables = {
+        "RANK": rank,
+        "WORLD_SIZE": count,
+        "LOCAL_RANK": rank % local_count,
+        "LOCAL_WORLD_SIZE": local_count,
+        "GROUP_WORLD_SIZE": count // local_count,
+    }
+    return {name: str(value) for name, value in variables.items()}
