@@ -16,6 +16,7 @@ typedef struct launcher {
     const char *unless;
     int64_t (*count_locally)(const fl_ranks *ranks); /* Instead of `local_count`. */
     bool may_bind;
+    const char *run[2]; /* Together they name the launch. */
 } launcher;
 
 /* -1 if the variable is unset, or holds no count. */
@@ -69,20 +70,31 @@ static int64_t count_slurm_tasks(const fl_ranks *ranks)
 /* Those that the others often start come first. */
 static const launcher launchers[] = {
     { "msrun", "RANK_ID", "MS_WORKER_NUM", "DEVICE_ID", .count_locally = count_msrun_workers,
-      .may_bind = true },
+      .may_bind = true, .run = { "MS_SCHED_HOST", "MS_SCHED_PORT" } },
     { "msrun", "MS_NODE_ID", "MS_WORKER_NUM", "DEVICE_ID", .count_locally = count_msrun_workers,
-      .may_bind = true },
+      .may_bind = true, .run = { "MS_SCHED_HOST", "MS_SCHED_PORT" } },
     { "torchrun", "RANK", "WORLD_SIZE", "LOCAL_RANK", NULL, "GROUP_WORLD_SIZE",
-      .count_locally = count_torch_ranks },
+      .count_locally = count_torch_ranks, .run = { "MASTER_ADDR", "MASTER_PORT" } },
     { "Open MPI", "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_RANK",
-      "OMPI_COMM_WORLD_LOCAL_SIZE", "OMPI_MCA_orte_num_nodes", .may_bind = true },
+      "OMPI_COMM_WORLD_LOCAL_SIZE", "OMPI_MCA_orte_num_nodes", .may_bind = true,
+      .run = { "PMIX_NAMESPACE", "PMIX_SERVER_TMPDIR" } },
     { "MindSpore's launch script", "RANK_ID", "RANK_SIZE", .may_bind = true },
     { "Slurm", "SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_LOCALID", NULL, "SLURM_STEP_NUM_NODES",
-      .count_locally = count_slurm_tasks, .may_bind = true },
+      .count_locally = count_slurm_tasks, .may_bind = true, .run = { "SLURM_JOB_ID", "SLURM_STEP_ID" } },
     /* A container may be handed only these. A batch script's own shell has them too, and is no rank. */
     { "Slurm", "SLURM_PROCID", "SLURM_NTASKS", "SLURM_LOCALID", NULL, "SLURM_NNODES",
       .unless = "SLURM_JOB_ID", .count_locally = count_slurm_tasks, .may_bind = true },
 };
+
+static fl_hash run_named_by(const char *first, const char *second)
+{
+    fl_hash run = { 0 };
+    if (first && getenv(first) && getenv(second)) {
+        fl_hash_text(&run, getenv(first));
+        fl_hash_text(&run, getenv(second));
+    }
+    return run;
+}
 
 static fl_status read_ranks(const launcher *from, fl_ranks *out, fl_error *err)
 {
@@ -97,6 +109,7 @@ static fl_status read_ranks(const launcher *from, fl_ranks *out, fl_error *err)
     ranks.local_count = FL_MIN(FL_MAX(local_count, 0), ranks.count);
     ranks.machines = FL_MAX(number_in(from->machines), 0);
     ranks.may_bind = from->may_bind;
+    ranks.run = run_named_by(from->run[0], from->run[1]);
     *out = ranks;
     return FL_OK;
 }
@@ -125,6 +138,7 @@ fl_status fl_ranks_of(const fl_environment *environment, fl_ranks *out, fl_error
         return FL_OK;
     fl_ranks ranks = { "the program", environment->rank, environment->rank_count, .local_rank = -1 };
     ranks.local_count = count_if_on_loopback("MASTER_ADDR", &ranks);
+    ranks.run = run_named_by("MASTER_ADDR", "MASTER_PORT");
     /* Programs that a launcher has started side by side still share the CPUs. */
     if (ranks.count == 1) {
         ranks.local_count = out->local_count;

@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #include "core/environment.h"
+#include "core/hash.h"
 
 typedef struct fl_ranks {
     const char *launcher; /* Its name, for messages; NULL if there is none. */
@@ -13,6 +14,9 @@ typedef struct fl_ranks {
     int64_t local_count; /* 0 if it does not say. */
     int64_t machines;    /* Likewise. */
     bool may_bind;       /* It may have given each rank CPUs of its own. */
+    /* Equal in a launch's ranks on one machine, and unlike that of any other launch there; zero if unknown.
+     */
+    fl_hash run;
 } fl_ranks;
 
 /* As the caller has said, or else the launcher. With neither, and after a failure (FL_ERR_JOB): rank 0 of 1.
