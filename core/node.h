@@ -77,6 +77,7 @@ struct fl_node {
     fl_texts columns;   /* The same for an op that takes several. */
     bool with_index;    /* A source's. */
     bool force;         /* An output's. */
+    bool is_settled;    /* A filter's: the planner has applied it already. */
     const char *key;    /* A table entry's. */
     const char *where;  /* "train.yaml, line 7" */
     uint64_t written;   /* A bit for each parameter that the job gives. */

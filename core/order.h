@@ -68,6 +68,8 @@ typedef struct fl_order {
     fl_placement placement;
     bool counts_rows;  /* It picks rows by count, so gaps in its input must be closed first. */
     bool varies;       /* With the epoch. */
+    bool keeps_all;    /* Each inner row comes, as often as any other. */
+    bool makes_passes; /* Over its input, each of which is an epoch there. */
     bool scatters;     /* It reads at random, whatever blocks its input has. */
     bool repeats_rows; /* Within an epoch, so positions must join in keying the random numbers. */
 } fl_order;

@@ -41,9 +41,31 @@ fl_status fl_schema_add_like(fl_schema *schema, fl_arena *arena, const char *nam
                              fl_error *err)
 {
     fl_status status = fl_schema_add(schema, arena, name, &model->type, err);
-    if (status == FL_OK)
-        schema->columns[schema->count - 1].units = model->units;
+    if (status == FL_OK) {
+        schema->columns[schema->count - 1] = *model;
+        schema->columns[schema->count - 1].name = name;
+    }
     return status;
+}
+
+void fl_lineage_join(fl_lineage *lineage, const fl_lineage *other)
+{
+    if (!other)
+        return;
+    lineage->is_bulky |= other->is_bulky;
+    lineage->is_random |= other->is_random;
+    lineage->is_class |= other->is_class;
+    lineage->is_opaque |= other->is_opaque;
+}
+
+fl_status fl_column_set_lineage(fl_column *column, fl_lineage lineage, fl_arena *arena, fl_error *err)
+{
+    fl_lineage *copy = fl_arena_new(arena, 1, sizeof *copy);
+    if (!copy)
+        return fl_fail_memory(err);
+    *copy = lineage;
+    column->lineage = copy;
+    return FL_OK;
 }
 
 fl_status fl_column_rescaled(fl_column *column, fl_units undo, fl_arena *arena, fl_error *err)

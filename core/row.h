@@ -14,11 +14,20 @@ typedef struct fl_units {
     double scale[FL_UNITS_CHANNELS], shift[FL_UNITS_CHANNELS];
 } fl_units;
 
+/* Where a column's values come from. Two columns with the same pointer hold the same values. */
+typedef struct fl_lineage {
+    bool is_bulky;  /* From images or large arrays, which are too costly to read at planning. */
+    bool is_random; /* Through a random op. */
+    bool is_class;  /* From the labels that the source has names for, */
+    bool is_opaque; /* and through a program's function, which may have numbered them anew. */
+} fl_lineage;
+
 typedef struct fl_column {
     const char *name;
     fl_type type;
-    bool holds_images;     /* The reader has seen image files in it. Only for messages. */
-    const fl_units *units; /* NULL if the values were never scaled. Only for previews. */
+    bool holds_images;         /* The reader has seen image files in it. Only for messages. */
+    const fl_units *units;     /* NULL if the values were never scaled. Only for previews. */
+    const fl_lineage *lineage; /* The planner's; NULL until it has seen the column. */
 } fl_column;
 
 typedef struct fl_schema {
@@ -35,7 +44,7 @@ typedef struct fl_place {
 typedef struct fl_row {
     int count;
     fl_tensor *columns;
-    const struct fl_source *origin; /* Can say which file and record `index` is. */
+    const struct fl_source *origin; /* Its reader, which can say what file and record `index` is. */
     int64_t index;
     fl_place key;    /* Keys the row's random numbers. No order, shard or cache changes it. */
     int64_t samples; /* The rows it stands for: 1 until it is batched. */
@@ -52,9 +61,15 @@ FL_NODISCARD fl_status fl_schema_find(const fl_schema *schema, const char *name,
 FL_NODISCARD fl_status fl_schema_add(fl_schema *schema, fl_arena *arena, const char *name,
                                      const fl_type *type, fl_error *err);
 
-/* As fl_schema_add(), with the type and units of `model`. */
+/* As fl_schema_add(), with all else from `model`. */
 FL_NODISCARD fl_status fl_schema_add_like(fl_schema *schema, fl_arena *arena, const char *name,
                                           const fl_column *model, fl_error *err);
+
+/* Make `lineage` cover `other` too, which may be NULL. */
+void fl_lineage_join(fl_lineage *lineage, const fl_lineage *other);
+
+FL_NODISCARD fl_status fl_column_set_lineage(fl_column *column, fl_lineage lineage, fl_arena *arena,
+                                             fl_error *err);
 
 /* Note that an op has scaled the column, and that `undo` gives back the op's input. */
 FL_NODISCARD fl_status fl_column_rescaled(fl_column *column, fl_units undo, fl_arena *arena, fl_error *err);

@@ -47,11 +47,11 @@ void fl_source_hint(fl_source *source, fl_place place, fl_context *context)
         fl_probe_switch(probe, outer);
 }
 
-bool fl_source_is_current(fl_source *source, int64_t index)
+fl_source *fl_source_resolve(fl_source *source, fl_place *place)
 {
-    while (source->may_be_outdated && !source->methods->is_current)
-        source = source->inner;
-    return !source->may_be_outdated || source->methods->is_current(source, index);
+    while (source && (source->methods->resolve || source->inner))
+        source = source->methods->resolve ? source->methods->resolve(source, place) : source->inner;
+    return source;
 }
 
 fl_blocks fl_source_blocks(const fl_source *source)
@@ -68,18 +68,11 @@ void fl_source_identity(const fl_source *source, fl_identity kind, fl_hash *hash
     source->methods->identity(source, kind, hash);
 }
 
-void fl_source_describe(const fl_source *source, int64_t index, char *text, size_t capacity)
+void fl_source_name(const fl_source *source, char *text, size_t capacity)
 {
     while (!source->methods->describe)
         source = source->inner;
-    source->methods->describe(source, index, text, capacity);
-}
-
-const char *fl_source_file_name(const fl_source *source, int64_t index)
-{
-    while (source && !source->methods->file_name)
-        source = source->inner;
-    return source ? source->methods->file_name(source, index) : NULL;
+    source->methods->describe(source, -1, text, capacity);
 }
 
 fl_status fl_row_begin(const fl_source *source, const fl_request *request, fl_context *context, fl_row *row)
@@ -102,9 +95,14 @@ fl_status fl_row_begin(const fl_source *source, const fl_request *request, fl_co
     return FL_OK;
 }
 
+void fl_row_describe(const fl_row *row, char *text, size_t capacity)
+{
+    row->origin->methods->describe(row->origin, row->index, text, capacity);
+}
+
 void fl_row_blame(const fl_row *row, fl_error *err)
 {
     char place[sizeof err->message];
-    fl_source_describe(row->origin, row->index, place, sizeof place);
+    fl_row_describe(row, place, sizeof place);
     fl_error_prefix(err, "%s%s", row->samples > 1 ? "the batch that starts with " : "", place);
 }

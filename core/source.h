@@ -14,6 +14,9 @@ typedef struct fl_request {
     int attempt;   /* Above 0 when `on_error: replace` is looking for a substitute. */
     /* Optional, one per column: where the caller will keep the row. Pass it on only with an unchanged row. */
     const fl_tensor *slots;
+    /* Optional, one per column: those that are false may be left zeroed, and no row is dropped or replaced.
+     */
+    const bool *wanted;
     const struct fl_item *given;      /* After a cursor, the item that the cursor handed over. */
     const struct fl_landing *landing; /* For a sequential reader, which may keep its row there itself. */
 } fl_request;
@@ -58,20 +61,19 @@ typedef struct fl_source_methods {
     /* Called only if `in_blocks`, once the length is known. */
     fl_blocks (*blocks)(const fl_source *source);
 
-    /* Optional, for a reader: a whole-number column's value, if it is known without reading the row. */
-    bool (*label)(const fl_source *source, int64_t index, int slot, int64_t *out);
-
-    /* Called only if `may_be_outdated`: whether the row is still the one that identity() describes. */
-    bool (*is_current)(fl_source *source, int64_t index);
-
-    /* Optional, for a reader of image files: the row's name within its class. */
-    const char *(*file_name)(const fl_source *source, int64_t index);
-
     /* Add what the job's text does not tell: the files, and whatever else shapes rows. */
     void (*identity)(const fl_source *source, fl_identity kind, fl_hash *hash);
+    /* The source beneath that gives this row, with `place` made its place there. NULL if no one row does. */
+    fl_source *(*resolve)(const fl_source *source, fl_place *place);
+
+    /* These are asked only of a reader, about its own rows. */
 
     /* "data/cat/1.jpg", or "train-0, record 17". An index of -1 means the whole source. */
     void (*describe)(const fl_source *source, int64_t index, char *text, size_t capacity);
+    /* Called only if `may_be_outdated`: whether the row is still the one that identity() describes. */
+    bool (*is_current)(fl_source *source, int64_t index);
+    /* Optional, for image files: the row's name within its class. */
+    const char *(*file_name)(const fl_source *source, int64_t index);
 } fl_source_methods;
 
 /* The first member of each source's own struct, which lives in the environment's arena. */
@@ -89,7 +91,9 @@ struct fl_source {
     bool sequential;
     bool read_once; /* It cannot go back, so its places are always consecutive: the iterator skips instead. */
     bool varies;    /* The row that an index stands for changes with the epoch. */
-    bool has_gaps;  /* get() may return FL_DROPPED. */
+    bool resamples; /* So does the set of rows, and not only their order. */
+    bool may_repeat;            /* A reader's row may come twice in an epoch. */
+    bool has_gaps;              /* get() may return FL_DROPPED. */
     bool may_be_outdated;       /* Its identity is older than the plan, so a cache must ask about each hit. */
     const char *const *classes; /* The name of each label, if the reader knows them; NULL if unused. */
     int class_count;
@@ -121,17 +125,25 @@ FL_NODISCARD static inline fl_status fl_source_get(fl_source *source, const fl_r
 
 FL_NODISCARD fl_status fl_source_reach(fl_source *source, int64_t wanted, int64_t *count, fl_error *err);
 void fl_source_hint(fl_source *source, fl_place place, fl_context *context);
-bool fl_source_is_current(fl_source *source, int64_t index);
+/* The reader of a row that has been reached, with `place` made its place there; NULL if only get() would
+ * tell. */
+fl_source *fl_source_resolve(fl_source *source, fl_place *place);
 fl_blocks fl_source_blocks(const fl_source *source);
 void fl_source_identity(const fl_source *source, fl_identity kind, fl_hash *hash);
-void fl_source_describe(const fl_source *source, int64_t index, char *text, size_t capacity);
+/* The whole source's name. */
+void fl_source_name(const fl_source *source, char *text, size_t capacity);
 
-/* NULL if the source's rows have no names. */
-const char *fl_source_file_name(const fl_source *source, int64_t index);
+static inline bool fl_request_wants(const fl_request *request, int slot)
+{
+    return !request->wanted || request->wanted[slot];
+}
 
 /* Start a row that originates in `source`, with each column ready for fl_output(). */
 FL_NODISCARD fl_status fl_row_begin(const fl_source *source, const fl_request *request, fl_context *context,
                                     fl_row *row);
 
-/* Put the row's file and record in front of a message. */
+/* Its file and record. */
+void fl_row_describe(const fl_row *row, char *text, size_t capacity);
+
+/* Put those in front of a message. */
 void fl_row_blame(const fl_row *row, fl_error *err);

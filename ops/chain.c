@@ -98,6 +98,29 @@ static void add_advice(const fl_link *link, fl_error *err)
         fl_error_prefix(err, "%s", link->advice);
 }
 
+/* Such an op leaves the lineage on each column that it passes on unchanged. */
+static bool passes_columns_on(const fl_def *def)
+{
+    bool holds_ops = false;
+    for (const fl_param *param = def->params; param && param->name; param++)
+        holds_ops |= param->kind == FL_KIND_STAGES;
+    return holds_ops || def->moves_only || def->drops || def->observes;
+}
+
+static fl_status trace_outputs(fl_binding *binding, fl_error *err)
+{
+    const fl_def *def = binding->node->def;
+    fl_lineage lineage = { .is_random = def->random, .is_opaque = def->declared_version != NULL };
+    for (int i = 0; i < binding->in.count; i++)
+        fl_lineage_join(&lineage, binding->in.columns[i].lineage);
+    fl_status status = FL_OK;
+    for (int i = 0; i < binding->out.count && status == FL_OK; i++)
+        if (!binding->out.columns[i].lineage || !passes_columns_on(def))
+            status =
+                fl_column_set_lineage(&binding->out.columns[i], lineage, &binding->environment->arena, err);
+    return status;
+}
+
 static fl_status bind_link(fl_link *link, fl_schema *schema, const char *default_column,
                            fl_environment *environment, fl_error *err)
 {
@@ -119,6 +142,8 @@ static fl_status bind_link(fl_link *link, fl_schema *schema, const char *default
         link->advice = fl_advise_on_images(schema, binding->slots[0], arena);
     if (status == FL_OK && def->bind)
         status = def->bind(link->node->params, binding, err);
+    if (status == FL_OK)
+        status = trace_outputs(binding, err);
     if (status != FL_OK)
         return status;
     link->is_final = fl_arena_new(arena, (size_t)binding->out.count, sizeof *link->is_final);
@@ -154,7 +179,6 @@ fl_status fl_chain_bind(fl_chain *chain, fl_nodes ops, const fl_schema *schema, 
 {
     const char *fusion = getenv("FEEDLINE_FUSION");
     *chain = (fl_chain){
-        .count = ops.count,
         .links = fl_arena_new(&environment->arena, (size_t)ops.count, sizeof(fl_link)),
         .schema = *schema,
         .fuses = !fusion || strcmp(fusion, "none") != 0,
@@ -162,8 +186,8 @@ fl_status fl_chain_bind(fl_chain *chain, fl_nodes ops, const fl_schema *schema, 
     if (!chain->links)
         return fl_fail_memory(err);
     for (int i = 0; i < ops.count; i++) {
-        fl_link *link = &chain->links[i];
-        link->node = &ops.nodes[i];
+        fl_link *link = &chain->links[chain->count];
+        *link = (fl_link){ &ops.nodes[i], .columns_before = chain->schema.count };
         link->stage = fl_profile_add_stage(environment->profile, FL_STAGE_OP, link->node);
         fl_status status = bind_link(link, &chain->schema, default_column, environment, err);
         if (status != FL_OK) {
@@ -171,6 +195,10 @@ fl_status fl_chain_bind(fl_chain *chain, fl_nodes ops, const fl_schema *schema, 
             fl_node_blame(link->node, err);
             return status;
         }
+        /* It has been bound all the same, so that later functions keep their random keys. */
+        if (link->node->is_settled)
+            continue;
+        chain->count++;
         chain->drops |= link->binding.drops;
         chain->amends |= link->binding.amends;
     }
@@ -242,11 +270,16 @@ static fl_status run_links(const fl_chain *chain, fl_row *row, const fl_tensor *
     return status;
 }
 
-fl_status fl_chain_run(const fl_chain *chain, fl_row *row, uint64_t variation, const fl_tensor *slots,
-                       fl_context *context)
+static void begin_row(const fl_row *row, uint64_t variation, fl_context *context)
 {
     context->row = row;
     context->row_key = fl_key(fl_key((uint64_t)row->key.epoch, (uint64_t)row->key.index), variation);
+}
+
+fl_status fl_chain_run(const fl_chain *chain, fl_row *row, uint64_t variation, const fl_tensor *slots,
+                       fl_context *context)
+{
+    begin_row(row, variation, context);
     fl_status status = run_links(chain, row, slots, context);
     return status == FL_OK ? render_row(row, slots, context) : status;
 }
@@ -262,4 +295,73 @@ fl_status fl_chain_run_nested(const fl_chain *chain, const fl_tensor *in, int co
     if (status == FL_OK)
         memcpy(out, row.columns, (size_t)row.count * sizeof *out);
     return status;
+}
+
+/* The input that an output is an unchanged copy of, or -1. */
+static int passed_input(const fl_binding *binding, int output)
+{
+    for (int i = 0; i < binding->in.count; i++)
+        if (binding->in.columns[i].lineage == binding->out.columns[output].lineage)
+            return i;
+    return -1;
+}
+
+/* From the columns that are wanted after the link to those before it. Returns whether it must run. */
+static bool trace_back(const fl_link *link, const bool *after, bool *before)
+{
+    const fl_binding *binding = &link->binding;
+    for (int slot = 0, kept = binding->out.count; slot < link->columns_before; slot++)
+        before[slot] = !reads_slot(link, slot) && after[keeps_places(link) ? slot : kept++];
+    bool runs = false;
+    for (int i = 0; i < binding->out.count; i++) {
+        if (!after[output_slot(link, i)])
+            continue;
+        int input = passed_input(binding, i);
+        runs |= input < 0;
+        if (input >= 0)
+            before[binding->slots[input]] = true;
+    }
+    for (int i = 0; runs && i < binding->in.count; i++)
+        before[binding->slots[i]] = true;
+    return runs;
+}
+
+fl_status fl_chain_slice(const fl_chain *chain, const bool *wanted, fl_context *context, fl_slice *out)
+{
+    bool *runs = fl_arena_new(&context->scratch, (size_t)chain->count + 1, sizeof *runs);
+    *out = (fl_slice){ wanted, runs };
+    for (int i = chain->count - 1; runs && out->inputs && i >= 0; i--) {
+        bool *before =
+            fl_arena_new(&context->scratch, (size_t)chain->links[i].columns_before, sizeof *before);
+        runs[i] = before && trace_back(&chain->links[i], out->inputs, before);
+        out->inputs = before;
+    }
+    return runs && out->inputs ? FL_OK : fl_fail_memory(&context->error);
+}
+
+static fl_status skip_link(const fl_link *link, fl_row *row, fl_context *context)
+{
+    const fl_binding *binding = &link->binding;
+    fl_tensor *out =
+        fl_arena_new(&context->scratch, 2 * (size_t)binding->out.count + (size_t)row->count, sizeof *out);
+    if (!out)
+        return fl_fail_memory(&context->error);
+    for (int i = 0; i < binding->out.count; i++) {
+        int input = passed_input(binding, i);
+        if (input >= 0)
+            out[i] = row->columns[binding->slots[input]];
+    }
+    row->count = merge(link, row->columns, row->count, out, sizeof *out, out + binding->out.count);
+    row->columns = out + binding->out.count;
+    return FL_OK;
+}
+
+fl_status fl_chain_run_slice(const fl_chain *chain, const fl_slice *slice, fl_row *row, fl_context *context)
+{
+    begin_row(row, 0, context);
+    fl_status status = FL_OK;
+    for (int i = 0; i < chain->count && status == FL_OK; i++)
+        status = slice->runs[i] ? run_link(&chain->links[i], row, NULL, context)
+                                : skip_link(&chain->links[i], row, context);
+    return status == FL_OK ? render_row(row, NULL, context) : status;
 }

@@ -6,6 +6,7 @@
 typedef struct fl_link {
     const fl_node *node;
     fl_binding binding;
+    int columns_before;
     bool *is_final; /* For each output: no later op reads or moves it, so it may go straight to the batch. */
     uint64_t random_key;
     const char *advice;          /* Optional: the likely cause of any failure. */
@@ -38,3 +39,17 @@ FL_NODISCARD fl_status fl_chain_run(const fl_chain *chain, fl_row *row, uint64_t
  */
 FL_NODISCARD fl_status fl_chain_run_nested(const fl_chain *chain, const fl_tensor *in, int count,
                                            fl_tensor *out, fl_context *context);
+
+/* The part of a chain that some of its output columns depend on. */
+typedef struct fl_slice {
+    const bool *inputs; /* For each column before the chain. */
+    const bool *runs;   /* For each link. */
+} fl_slice;
+
+/* `wanted` has an entry for each output column. The result is in the context's scratch. */
+FL_NODISCARD fl_status fl_chain_slice(const fl_chain *chain, const bool *wanted, fl_context *context,
+                                      fl_slice *out);
+
+/* As fl_chain_run(), but the columns that the slice does not cover are left zeroed. */
+FL_NODISCARD fl_status fl_chain_run_slice(const fl_chain *chain, const fl_slice *slice, fl_row *row,
+                                          fl_context *context);

@@ -33,6 +33,8 @@ bool fl_nested_widen_outputs(fl_binding *binding, const fl_schema *other)
         if (strcmp(column->name, other->columns[i].name) != 0)
             return false;
         column->type = fl_type_either(&column->type, &other->columns[i].type);
+        if (column->lineage != other->columns[i].lineage)
+            column->lineage = NULL;
     }
     return true;
 }

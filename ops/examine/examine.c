@@ -101,7 +101,7 @@ static fl_status write_origin(fl_context *context, fl_tensor *out)
 {
     char origin[2 * PATH_MAX] = "";
     if (context->row->origin)
-        fl_source_describe(context->row->origin, context->row->index, origin, sizeof origin);
+        fl_row_describe(context->row, origin, sizeof origin);
     fl_status status =
         fl_output(context, out, &(fl_type){ FL_STRING, .item_size = FL_MAX(strlen(origin), 1) });
     if (status == FL_OK)

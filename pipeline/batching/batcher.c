@@ -53,6 +53,11 @@ static void batch_hint(fl_source *source, fl_place place, fl_context *context)
         fl_source_hint(source->inner, row, context);
 }
 
+static fl_source *batch_resolve(const fl_source *source, fl_place *place)
+{
+    return NULL;
+}
+
 static fl_blocks batch_blocks(const fl_source *source)
 {
     fl_blocks blocks = fl_source_blocks(source->inner);
@@ -103,12 +108,15 @@ fl_status fl_batcher_create(const fl_node *node, const fl_schema *row, fl_arena 
 
 fl_source *fl_batcher_attach(fl_batcher *batcher, fl_source *inner)
 {
-    static const fl_source_methods methods = {
-        .get = batch_get, .reach = fl_ordered_reach, .hint = batch_hint, .blocks = batch_blocks
-    };
+    static const fl_source_methods methods = { .get = batch_get,
+                                               .reach = fl_ordered_reach,
+                                               .hint = batch_hint,
+                                               .blocks = batch_blocks,
+                                               .resolve = batch_resolve };
     fl_source *source = &batcher->ordered.source;
     fl_schema schema = source->schema;
     *source = fl_source_wrapping(inner, &methods);
     source->schema = schema;
+    source->resamples |= source->varies;
     return source;
 }

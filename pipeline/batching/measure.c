@@ -73,8 +73,8 @@ static fl_status refuse_mismatch(const fl_batcher *batcher, const fl_row *first,
                                  int slot, fl_error *err)
 {
     char first_name[sizeof err->message / 3], other_name[sizeof first_name];
-    fl_source_describe(first->origin, first->index, first_name, sizeof first_name);
-    fl_source_describe(other->origin, other->index, other_name, sizeof other_name);
+    fl_row_describe(first, first_name, sizeof first_name);
+    fl_row_describe(other, other_name, sizeof other_name);
     const fl_type *type = &first->columns[slot].type, *other_type = &other->columns[slot].type;
     const char *fix = "use padded_batch, or list the column under `ragged`";
     if (type->dtype != other_type->dtype || type->rank != other_type->rank ||

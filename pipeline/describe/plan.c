@@ -59,7 +59,7 @@ static fl_status add_source(fl_arena *arena, fl_value *root, const fl_plan *plan
     fl_status status = fl_source_reach(plan->reader, FL_ENDLESS, &rows, err);
     if (status != FL_OK)
         return status;
-    fl_source_describe(plan->reader, -1, name, sizeof name);
+    fl_source_name(plan->reader, name, sizeof name);
     fl_value *source = fl_value_add(arena, root, "source", FL_VALUE_MAP);
     fl_value_add_text(arena, source, "path", name);
     const fl_batched *batched = plan->reader->batched;

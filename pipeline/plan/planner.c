@@ -130,8 +130,8 @@ static fl_status add_ops(planner *p, fl_nodes ops, fl_chain *bound)
     *bound = map->chain;
     p->recipe.top = &map->source;
     p->unguarded = !p->batched;
-    for (const fl_link *link = map->chain.links; link < map->chain.links + ops.count && status == FL_OK;
-         link++)
+    for (const fl_link *link = map->chain.links;
+         link < map->chain.links + map->chain.count && status == FL_OK; link++)
         status = record(
             p, (fl_step){
                    .node = link->node, .columns = link->binding.out, .chain = &map->chain, .link = link });

@@ -20,13 +20,12 @@ typedef struct pk {
     int64_t classes;
 } pk;
 
-static fl_status read_label(fl_source *reader, int64_t index, int slot, fl_context *context, int64_t *label)
+static fl_status read_label(fl_source *reader, const fl_request *request, int slot, fl_context *context,
+                            int64_t *label)
 {
-    if (reader->methods->label && reader->methods->label(reader, index, slot, label))
-        return FL_OK;
     fl_row row;
     fl_arena_reset(&context->scratch);
-    fl_status status = fl_source_get(reader, &(fl_request){ .place.index = index }, context, &row);
+    fl_status status = fl_source_get(reader, request, context, &row);
     if (status != FL_OK)
         return status;
     const fl_type *type = &row.columns[slot].type;
@@ -50,11 +49,13 @@ static fl_status read_labels(pk *self, fl_source *inner, const char *column, fl_
     fl_status status = fl_schema_find(&reader->schema, column, &slot, err);
     if (status != FL_OK)
         return status;
+    bool wanted[FL_MAX_COLUMNS] = { false };
+    wanted[slot] = true;
     fl_context context = { 0 };
     for (int64_t row = 0; row < self->sampler.rows && status == FL_OK; row++) {
         self->members[row].row = row;
-        status = read_label(reader, fl_ordered_descend(inner, reader, (fl_place){ 0, row }).index, slot,
-                            &context, &self->members[row].label);
+        fl_request request = { fl_ordered_descend(inner, reader, (fl_place){ 0, row }), .wanted = wanted };
+        status = read_label(reader, &request, slot, &context, &self->members[row].label);
     }
     if (status != FL_OK)
         fl_error_set(err, "%s", context.error.message);

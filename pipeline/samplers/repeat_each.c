@@ -38,5 +38,6 @@ const fl_def fl_stage_repeat_each = {
                                 .length = repeat_each_length,
                                 .locate = repeat_each_locate,
                                 .placement = FL_BEFORE_SHARD,
+                                .keeps_all = true,
                                 .repeats_rows = true },
 };

@@ -20,7 +20,7 @@ typedef struct cache_params {
 typedef struct cache_source {
     fl_source base;
     fl_cache_client *client; /* NULL if the job runs without its cache. */
-    const fl_source *reader; /* The origin of every row, hit or miss. */
+
 } cache_source;
 
 /* One worker's. */
@@ -107,7 +107,7 @@ static lookup read_row(fl_source *source, cache_worker *worker, fl_entry entry, 
                               : read_disk(&source->schema, worker, entry, &context->scratch, row);
     if (result != HIT)
         return result;
-    row->origin = ((cache_source *)source)->reader;
+
     context->counters[in_memory ? FL_COUNT_MEMORY_HITS : FL_COUNT_DISK_HITS]++;
     if (++worker->unreported_hits == HITS_PER_REPORT)
         report_hits(worker);
@@ -145,20 +145,27 @@ static bool await_row(fl_cache_client *client, int64_t number, fl_entry claim, f
 
 static fl_status cache_get(fl_source *source, const fl_request *request, fl_context *context, fl_row *row)
 {
+    if (request->wanted)
+        return fl_source_get(source->inner, request, context, row);
     int64_t number = request->place.index;
     cache_worker *worker;
     while ((worker = join(source, context))) {
         fl_cache_client *client = worker->client;
         fl_entry entry = fl_index_get(client->index, number);
         if (fl_entry_is_stored(entry)) {
-            if (source->may_be_outdated && !fl_source_is_current(source->inner, number))
+            fl_place place = request->place;
+            fl_source *reader = fl_source_resolve(source->inner, &place);
+            if (reader->may_be_outdated && !reader->methods->is_current(reader, place.index))
                 break;
             fl_status status = fl_row_begin(source, request, context, row);
             if (status != FL_OK)
                 return status;
             lookup result = read_row(source, worker, entry, context, row);
-            if (result == HIT)
+            if (result == HIT) {
+                row->origin = reader;
+                row->index = place.index;
                 return FL_OK;
+            }
             if (result == UNAVAILABLE)
                 break;
         } else if (entry == FL_ENTRY_EMPTY && worker->found_no_room) {
@@ -216,7 +223,7 @@ fl_status fl_cache_stage_open(const void *stage_params, fl_source *inner, const 
     fl_row_format_hash(&inner->schema, &request.fingerprint);
     fl_hash_number(&request.fingerprint, request.rows);
     *id = fl_cache_id(request.fingerprint);
-    fl_source_describe(inner, -1, request.label, sizeof request.label);
+    fl_source_name(inner, request.label, sizeof request.label);
 
     cache_source *cache = fl_arena_new(&environment->arena, 1, sizeof *cache);
     if (!cache)
@@ -225,8 +232,7 @@ fl_status fl_cache_stage_open(const void *stage_params, fl_source *inner, const 
     if (status != FL_OK)
         return status;
     cache->base = fl_source_wrapping(inner, &cache_methods);
-    for (cache->reader = inner; cache->reader->inner;)
-        cache->reader = cache->reader->inner;
+
     cache->base.wants_hints |= cache->client && cache->client->stores[FL_DISK] >= 0;
     *out = &cache->base;
     return FL_OK;

@@ -2,8 +2,26 @@
 
 #include <string.h>
 
+static fl_status get_wanted(const fl_map *self, const fl_request *request, fl_context *context, fl_row *row)
+{
+    fl_slice slice;
+    fl_request inner = *request;
+    fl_status status = fl_chain_slice(&self->chain, request->wanted, context, &slice);
+    inner.wanted = slice.inputs;
+    if (status == FL_OK)
+        status = fl_source_get(self->source.inner, &inner, context, row);
+    if (status != FL_OK)
+        return status;
+    status = fl_chain_run_slice(&self->chain, &slice, row, context);
+    if (status < 0)
+        fl_row_blame(row, &context->error);
+    return status;
+}
+
 static fl_status map_get(fl_source *source, const fl_request *request, fl_context *context, fl_row *row)
 {
+    if (request->wanted)
+        return get_wanted((const fl_map *)source, request, context, row);
     fl_request inner = *request;
     inner.slots = NULL;
     fl_status status = fl_source_get(source->inner, &inner, context, row);

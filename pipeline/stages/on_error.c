@@ -44,7 +44,7 @@ static fl_status guard_get(fl_source *source, const fl_request *request, fl_cont
 {
     const guard *self = (const guard *)source;
     fl_status status = try_row(source->inner, request, context, row);
-    if (status != FL_ERR_DATA)
+    if (status != FL_ERR_DATA || request->wanted)
         return status;
     size_t size = strlen(context->error.message) + 1;
     report *bad = malloc(sizeof *bad + size);
@@ -75,6 +75,7 @@ fl_status fl_guard_open(fl_source *inner, bool replaces, fl_listener listener, f
         return fl_fail_memory(err);
     *self = (guard){ fl_source_wrapping(inner, &methods), replaces, listener };
     self->source.has_gaps |= !replaces;
+    self->source.resamples |= replaces;
     *out = &self->source;
     return FL_OK;
 }

@@ -46,9 +46,17 @@ static void ordered_hint(fl_source *source, fl_place place, fl_context *context)
     fl_source_hint(source->inner, locate(source, place), context);
 }
 
-static const fl_source_methods ordered_methods = { .get = ordered_get,
-                                                   .reach = fl_ordered_reach,
-                                                   .hint = ordered_hint };
+static fl_source *ordered_resolve(const fl_source *source, fl_place *place)
+{
+    if (((const fl_ordered *)source)->order->pick)
+        return NULL;
+    *place = locate(source, *place);
+    return source->inner;
+}
+
+static const fl_source_methods ordered_methods = {
+    .get = ordered_get, .resolve = ordered_resolve, .reach = fl_ordered_reach, .hint = ordered_hint
+};
 
 fl_status fl_ordered_open(const fl_order *order, const void *state, fl_source *inner, fl_arena *arena,
                           fl_source **out, fl_error *err)
@@ -59,6 +67,8 @@ fl_status fl_ordered_open(const fl_order *order, const void *state, fl_source *i
     *self = (fl_ordered){ fl_source_wrapping(inner, &ordered_methods), order, state, FL_ENDLESS };
     self->source.counted |= order->needs(state, 1) == FL_ENDLESS;
     self->source.varies |= order->varies;
+    self->source.resamples |= self->source.varies && !order->keeps_all;
+    self->source.may_repeat |= order->repeats_rows || order->makes_passes;
     self->source.wants_hints &= !order->pick;
     self->source.in_blocks &= !order->scatters;
     *out = &self->source;
@@ -68,7 +78,7 @@ fl_status fl_ordered_open(const fl_order *order, const void *state, fl_source *i
 fl_place fl_ordered_descend(const fl_source *top, const fl_source *bottom, fl_place place)
 {
     for (; top != bottom; top = top->inner)
-        if (top->methods == &ordered_methods)
-            place = locate(top, place);
+        if (top->methods->resolve)
+            top->methods->resolve(top, &place);
     return place;
 }

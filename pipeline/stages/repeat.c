@@ -114,5 +114,7 @@ const fl_def fl_stage_repeat = {
                                 .needs = repeat_needs,
                                 .length = repeat_length,
                                 .locate = repeat_locate,
-                                .follow = repeat_follow },
+                                .follow = repeat_follow,
+                                .keeps_all = true,
+                                .makes_passes = true },
 };

@@ -121,5 +121,6 @@ const fl_def fl_stage_shuffle = {
                                 .locate = shuffle_locate,
                                 .locate_spliced = shuffle_locate_spliced,
                                 .follow = shuffle_follow,
-                                .varies = true },
+                                .varies = true,
+                                .keeps_all = true },
 };

@@ -32,6 +32,8 @@ static fl_status array_get(fl_source *source, const fl_request *request, fl_cont
     const fl_array_part *part = find_part(source, &index);
     fl_status status = fl_row_begin(source, request, context, row);
     for (int slot = 0; slot < source->schema.count && status == FL_OK; slot++) {
+        if (!fl_request_wants(request, slot))
+            continue;
         const fl_array_field *field = &part->fields[slot];
         void *room = field->convert ? fl_arena_alloc(&context->scratch, field->stored_size) : NULL;
         if (field->convert && !room)
@@ -41,21 +43,6 @@ static fl_status array_get(fl_source *source, const fl_request *request, fl_cont
             status = read_field(field, index, room, &row->columns[slot], &row->changed, &context->error);
     }
     return status;
-}
-
-/* At most one small read, where the row would take its image too. */
-static bool array_label(const fl_source *source, int64_t index, int slot, int64_t *out)
-{
-    const fl_type *type = slot < source->schema.count ? &source->schema.columns[slot].type : NULL;
-    if (!type || !fl_dtype_is_integer(type->dtype) || fl_type_elements(type) != 1)
-        return false;
-    const fl_array_field *field = &find_part(source, &index)->fields[slot];
-    uint64_t stored, value;
-    fl_tensor tensor = { *type, &value, fl_type_bytes(type) };
-    if (read_field(field, index, &stored, &tensor, NULL, NULL) != FL_OK)
-        return false;
-    fl_cast(out, FL_I64, &value, type->dtype, 1);
-    return true;
 }
 
 static fl_status array_reach(fl_source *source, int64_t wanted, int64_t *count, fl_error *err)
@@ -87,7 +74,7 @@ fl_array_source *fl_array_source_create(fl_column *columns, int count, fl_arena 
 {
     static const fl_source_methods methods = { .get = array_get,
                                                .reach = array_reach,
-                                               .label = array_label,
+
                                                .identity = array_identity,
                                                .describe = array_describe };
     fl_array_source *self = columns ? fl_arena_new(arena, 1, sizeof *self) : NULL;

@@ -4,20 +4,19 @@ typedef struct concat_params {
     fl_nodes jobs;
 } concat_params;
 
-/* Makes `index` an index into the part that it returns. */
-static fl_source *part_of(const fl_source *source, int64_t *index)
+static fl_source *concat_resolve(const fl_source *source, fl_place *place)
 {
     const fl_parts *self = (const fl_parts *)source;
     int part = 0;
-    for (; *index >= self->lengths[part]; part++)
-        *index -= self->lengths[part];
+    for (; place->index >= self->lengths[part]; part++)
+        place->index -= self->lengths[part];
     return self->parts[part];
 }
 
 static fl_status concat_get(fl_source *source, const fl_request *request, fl_context *context, fl_row *row)
 {
     fl_request inner = *request;
-    fl_source *part = part_of(source, &inner.place.index);
+    fl_source *part = concat_resolve(source, &inner.place);
     fl_status status = fl_source_get(part, &inner, context, row);
     /* A part with no order of its own gets the key that a cache above would give: the row's number here. */
     if (status == FL_OK)
@@ -28,38 +27,22 @@ static fl_status concat_get(fl_source *source, const fl_request *request, fl_con
 
 static void concat_hint(fl_source *source, fl_place place, fl_context *context)
 {
-    fl_source *part = part_of(source, &place.index);
+    fl_source *part = concat_resolve(source, &place);
     fl_source_hint(part, place, context);
-}
-
-static bool concat_is_current(fl_source *source, int64_t index)
-{
-    fl_source *part = part_of(source, &index);
-    return fl_source_is_current(part, index);
-}
-
-/* Only a cache asks for a row, and then no part has an order. */
-static void concat_describe(const fl_source *source, int64_t index, char *text, size_t capacity)
-{
-    if (index < 0) {
-        fl_parts_describe(source, index, text, capacity);
-        return;
-    }
-    const fl_source *part = part_of(source, &index);
-    fl_source_describe(part, index, text, capacity);
 }
 
 static fl_status concat_open(const void *params, fl_source *const *jobs, fl_environment *environment,
                              fl_source **out, fl_error *err)
 {
     static const fl_source_methods methods = { FL_PARTS_METHODS, .get = concat_get, .hint = concat_hint,
-                                               .is_current = concat_is_current, .describe = concat_describe };
+                                               .resolve = concat_resolve };
     fl_parts *self = fl_arena_new(&environment->arena, 1, sizeof *self);
     if (!self)
         return fl_fail_memory(err);
     *out = &self->source;
     fl_status status = fl_parts_begin(self, &methods, jobs, ((const concat_params *)params)->jobs.count,
                                       &environment->arena, err);
+    self->source.may_repeat |= self->count > 1; /* Its jobs may read the same files. */
     for (int i = 0; i < self->count && status == FL_OK; i++) {
         if (self->rows == FL_ENDLESS)
             return fl_fail(

@@ -58,11 +58,18 @@ static fl_status mix_get(fl_source *source, const fl_request *request, fl_contex
     return status;
 }
 
-static void mix_hint(fl_source *source, fl_place place, fl_context *context)
+static fl_source *mix_resolve(const fl_source *source, fl_place *place)
 {
     const mix *self = (const mix *)source;
-    pick chosen = pick_at(self, place);
-    fl_source_hint(self->parts.parts[chosen.part], chosen.place, context);
+    pick chosen = pick_at(self, *place);
+    *place = chosen.place;
+    return self->parts.parts[chosen.part];
+}
+
+static void mix_hint(fl_source *source, fl_place place, fl_context *context)
+{
+    fl_source *part = mix_resolve(source, &place);
+    fl_source_hint(part, place, context);
 }
 
 static fl_status count_rows(fl_parts *parts, const mix_params *p, fl_error *err)
@@ -110,7 +117,7 @@ static fl_status mix_open(const void *params, fl_source *const *jobs, fl_environ
                           fl_source **out, fl_error *err)
 {
     static const fl_source_methods methods = { FL_PARTS_METHODS, .get = mix_get, .hint = mix_hint,
-                                               .describe = fl_parts_describe };
+                                               .resolve = mix_resolve };
     const mix_params *p = params;
     mix *self = fl_arena_new(&environment->arena, 1, sizeof *self);
     if (!self ||
@@ -118,7 +125,7 @@ static fl_status mix_open(const void *params, fl_source *const *jobs, fl_environ
         return fl_fail_memory(err);
     *out = &self->parts.source;
     fl_status status = fl_parts_begin(&self->parts, &methods, jobs, p->jobs.count, &environment->arena, err);
-    self->parts.source.varies = true;
+    self->parts.source.varies = self->parts.source.resamples = self->parts.source.may_repeat = true;
     self->key = fl_next_order_key(environment);
     if (status == FL_OK)
         status = count_rows(&self->parts, p, err);

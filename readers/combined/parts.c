@@ -19,6 +19,8 @@ fl_status fl_parts_begin(fl_parts *self, const fl_source_methods *methods, fl_so
         self->source.has_gaps |= parts[i]->has_gaps;
         self->source.may_be_outdated |= parts[i]->may_be_outdated;
         self->source.varies |= parts[i]->varies;
+        self->source.resamples |= parts[i]->resamples;
+        self->source.may_repeat |= parts[i]->may_repeat;
     }
     return status;
 }
@@ -89,7 +91,7 @@ fl_status fl_parts_unite_schemas(fl_parts *self, fl_environment *environment, fl
 void fl_parts_describe(const fl_source *source, int64_t index, char *text, size_t capacity)
 {
     const fl_parts *self = (const fl_parts *)source;
-    fl_source_describe(self->parts[0], -1, text, capacity);
+    fl_source_name(self->parts[0], text, capacity);
     size_t used = strlen(text);
     if (self->count > 1)
         snprintf(text + used, capacity - used, " and %d more", self->count - 1);

@@ -18,7 +18,9 @@ typedef struct fl_parts {
              .help = "Jobs, each with its own `source` and, if wanted, `shuffle` and `stages`.")
 
 /* The methods that are the same for all of them. */
-#define FL_PARTS_METHODS .reach = fl_parts_reach, .blocks = fl_parts_blocks, .identity = fl_parts_identity
+#define FL_PARTS_METHODS                                                                                     \
+    .reach = fl_parts_reach, .blocks = fl_parts_blocks, .identity = fl_parts_identity,                       \
+    .describe = fl_parts_describe
 
 /* Measure the parts, and take on their traits. */
 FL_NODISCARD fl_status fl_parts_begin(fl_parts *self, const fl_source_methods *methods,

@@ -16,6 +16,7 @@ static fl_status zip_get(fl_source *source, const fl_request *request, fl_contex
     for (int i = 0, slot = 0; i < self->count; i++) {
         fl_row part;
         inner.slots = request->slots ? request->slots + slot : NULL;
+        inner.wanted = request->wanted ? request->wanted + slot : NULL;
         fl_status status = fl_source_get(self->parts[i], &inner, context, &part);
         if (status != FL_OK)
             return status;
@@ -27,6 +28,12 @@ static fl_status zip_get(fl_source *source, const fl_request *request, fl_contex
     row->columns = columns;
     row->count = source->schema.count;
     return FL_OK;
+}
+
+/* A row goes by its first part. */
+static fl_source *zip_resolve(const fl_source *source, fl_place *place)
+{
+    return ((const fl_parts *)source)->parts[0];
 }
 
 static void zip_hint(fl_source *source, fl_place place, fl_context *context)
@@ -60,7 +67,7 @@ static fl_status zip_open(const void *params, fl_source *const *jobs, fl_environ
                           fl_source **out, fl_error *err)
 {
     static const fl_source_methods methods = { FL_PARTS_METHODS, .get = zip_get, .hint = zip_hint,
-                                               .describe = fl_parts_describe };
+                                               .resolve = zip_resolve };
     fl_parts *self = fl_arena_new(&environment->arena, 1, sizeof *self);
     if (!self)
         return fl_fail_memory(err);
@@ -70,6 +77,7 @@ static fl_status zip_open(const void *params, fl_source *const *jobs, fl_environ
     if (status != FL_OK)
         return status;
     self->rows = FL_ENDLESS;
+    self->source.resamples |= self->source.varies; /* Its pairs then change. */
     self->source.schema.batch_rank = jobs[0]->schema.batch_rank;
     for (int i = 0; i < self->count && status == FL_OK; i++)
         status = join_part(self, i, &environment->arena, err);

@@ -32,9 +32,10 @@ static fl_status list_get(fl_source *source, const fl_request *request, fl_conte
     fl_status status = fl_row_begin(source, request, context, row);
     for (int slot = 0; slot < source->schema.count && status == FL_OK; slot++) {
         const fl_list_column *column = &self->columns[slot];
-        status = column->files
-                     ? fl_read_ahead_get(self->ahead, &self->root, &column->files[index], context, row, slot)
-                     : fill_value(column, index, context, &row->columns[slot]);
+        if (fl_request_wants(request, slot))
+            status = column->files ? fl_read_ahead_get(self->ahead, &self->root, &column->files[index],
+                                                       context, row, slot)
+                                   : fill_value(column, index, context, &row->columns[slot]);
     }
     if (status == FL_ERR_DATA)
         fl_error_prefix(&context->error, "%s", fl_sheet_place(&self->origin, index).message);
@@ -47,17 +48,6 @@ static void list_hint(fl_source *source, fl_place place, fl_context *context)
     for (int slot = 0; slot < source->schema.count; slot++)
         if (self->columns[slot].files)
             fl_read_ahead_hint(self->ahead, &self->root, &self->columns[slot].files[place.index]);
-}
-
-static bool list_label(const fl_source *source, int64_t index, int slot, int64_t *out)
-{
-    const fl_list_column *column =
-        slot < source->schema.count ? &((const file_list *)source)->columns[slot] : NULL;
-    if (!column || !column->numbers || !fl_dtype_is_integer(column->type.dtype))
-        return false;
-    fl_dtype dtype = column->type.dtype;
-    fl_cast(out, FL_I64, (const char *)column->numbers + (size_t)index * fl_dtype_size(dtype), dtype, 1);
-    return true;
 }
 
 static fl_status list_reach(fl_source *source, int64_t wanted, int64_t *count, fl_error *err)
@@ -85,7 +75,6 @@ static void list_identity(const fl_source *source, fl_identity kind, fl_hash *ha
     }
 }
 
-/* "pairs.csv, line 7: data/7.jpg and data/7.png" */
 static const char *list_file_name(const fl_source *source, int64_t index)
 {
     const file_list *self = (const file_list *)source;
@@ -95,6 +84,7 @@ static const char *list_file_name(const fl_source *source, int64_t index)
     return NULL;
 }
 
+/* "pairs.csv, line 7: data/7.jpg and data/7.png" */
 static void list_describe(const fl_source *source, int64_t index, char *text, size_t capacity)
 {
     const file_list *self = (const file_list *)source;
@@ -172,7 +162,7 @@ static fl_status list_open(const void *params, fl_source *const *jobs, fl_enviro
     static const fl_source_methods methods = { .get = list_get,
                                                .reach = list_reach,
                                                .hint = list_hint,
-                                               .label = list_label,
+
                                                .identity = list_identity,
                                                .file_name = list_file_name,
                                                .describe = list_describe };

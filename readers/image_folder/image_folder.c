@@ -74,13 +74,13 @@ static fl_status folder_get(fl_source *source, const fl_request *request, fl_con
     int64_t index = request->place.index;
     const fl_listed_file file = fl_listing_file(&self->listing, index);
     fl_status status = fl_row_begin(source, request, context, row);
-    if (status == FL_OK)
+    if (status == FL_OK && fl_request_wants(request, 0))
         status = fl_read_ahead_get(self->ahead, &self->listing.root, &file, context, row, 0);
     for (int slot = 1; slot < row->count && status == FL_OK; slot++)
         status = fl_output(context, &row->columns[slot], &source->schema.columns[slot].type);
     if (status != FL_OK)
         return status;
-    if (source->may_be_outdated)
+    if (source->may_be_outdated && fl_request_wants(request, 0))
         note_check(self, index, !row->changed);
     if (source->class_count > 0)
         *(int32_t *)row->columns[1].data = fl_listing_label(&self->listing, index);
@@ -106,12 +106,6 @@ static fl_status folder_reach(fl_source *source, int64_t wanted, int64_t *count,
 {
     *count = FL_MIN(wanted, ((const image_folder *)source)->listing.count);
     return FL_OK;
-}
-
-static bool folder_label(const fl_source *source, int64_t index, int slot, int64_t *out)
-{
-    *out = fl_listing_label(&((const image_folder *)source)->listing, index);
-    return slot == 1 && source->class_count > 0;
 }
 
 static void folder_identity(const fl_source *source, fl_identity kind, fl_hash *hash)
@@ -184,7 +178,7 @@ static fl_status folder_open(const void *params, fl_source *const *jobs, fl_envi
     static const fl_source_methods methods = { .get = folder_get,
                                                .reach = folder_reach,
                                                .hint = folder_hint,
-                                               .label = folder_label,
+
                                                .is_current = folder_is_current,
                                                .file_name = folder_file_name,
                                                .identity = folder_identity,
