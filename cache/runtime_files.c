@@ -44,6 +44,7 @@ fl_status fl_runtime_files_find(int port, fl_runtime_files *files, fl_error *err
     snprintf(files->lock.text, sizeof files->lock.text, "%s.lock", socket_path);
     snprintf(files->log_directory.text, sizeof files->log_directory.text, "%s/log", directory);
     snprintf(files->log.text, sizeof files->log.text, "%s/log/cache_server_p%d.log", directory, port);
+    snprintf(files->ranks.text, sizeof files->ranks.text, "%s/ranks.lock", directory);
     return make_private(directory, err);
 }
 

@@ -8,7 +8,7 @@
 
 typedef struct fl_runtime_files {
     struct sockaddr_un socket;
-    fl_phrase lock, log_directory, log;
+    fl_phrase ranks, lock, log_directory, log;
 } fl_runtime_files;
 
 /* Makes the directory if need be, and refuses one that another user owns or could enter. */

@@ -126,7 +126,7 @@ static fl_status describe_quietly(fl_job *job, json **plan, fl_error *err)
 static int preview(const options *given)
 {
     const char *path = flag_text(given, "output"), *extension = strrchr(path, '.');
-    /* It also keeps a slip from overwriting the job. */
+
     if (!extension || strcasecmp(extension, ".png") != 0)
         return report_bad_usage("the sheet is a PNG, so its name must end in .png, unlike", path);
     sheet page = { (int)flag_number(given, "size", 0) };
@@ -134,6 +134,8 @@ static int preview(const options *given)
     fl_job *job;
     json *plan = NULL;
     fl_status status = open_job(given, &job, &err);
+    if (status == FL_OK)
+        status = fl_job_add_output(job, path, &err);
     if (status == FL_OK)
         status = drop_side_effects(job, &err);
     if (status == FL_OK)

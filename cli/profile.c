@@ -4,8 +4,11 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "cli/json.h"
+#include "cli/memory.h"
+#include "cli/text.h"
 
 enum {
     NAME_WIDTH = 28
@@ -22,10 +25,32 @@ static fl_status fail_to_write(fl_error *err)
     return fail(err, FL_ERR_IO, "cannot write the trace: %s; give --trace another file", strerror(errno));
 }
 
-fl_status profiler_start(profiler *self, const options *given, fl_error *err)
+/* A rank's number, and then a resumed run's, go before the extension, so that none overwrites another's. */
+static FILE *open_trace(const char *path, const fl_iterator *iterator, bool resumes)
+{
+    struct stat status;
+    if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
+        return fopen(path, "we");
+    const char *dot = strrchr(basename(path), '.'), *extension = dot ? dot : path + strlen(path);
+    char rank[32] = "";
+    if (fl_iterator_statistic(iterator, FL_STAT_RANKS) > 1)
+        snprintf(rank, sizeof rank, ".rank%" PRId64, fl_iterator_statistic(iterator, FL_STAT_RANK));
+    for (int run = 1;; run++) {
+        char *name = run > 1 ? format_text("%.*s%s.%d%s", (int)(extension - path), path, rank, run, extension)
+                             : format_text("%.*s%s%s", (int)(extension - path), path, rank, extension);
+        FILE *file = fopen(name, resumes ? "wxe" : "we");
+        int number = errno;
+        free(name);
+        errno = number;
+        if (file || !resumes || number != EEXIST)
+            return file;
+    }
+}
+
+fl_status profiler_start(profiler *self, const options *given, const fl_iterator *iterator, fl_error *err)
 {
     const char *path = flag_text(given, "trace");
-    self->trace = path ? fopen(path, "we") : NULL;
+    self->trace = path ? open_trace(path, iterator, has_flag(given, "resume")) : NULL;
     return path && !self->trace ? fail_to_write(err) : FL_OK;
 }
 

@@ -12,7 +12,7 @@ typedef struct profiler {
 void profiler_ask(const options *given, fl_job *job);
 
 /* Opens the trace file, so that a bad name is known before the run. */
-fl_status profiler_start(profiler *self, const options *given, fl_error *err);
+fl_status profiler_start(profiler *self, const options *given, const fl_iterator *iterator, fl_error *err);
 
 /* Takes the run's status and returns the first failure. A run that failed still leaves its trace. */
 fl_status profiler_finish(profiler *self, const options *given, const fl_iterator *iterator, fl_status status,

@@ -1,4 +1,5 @@
 /* `feedline run` */
+#include <string.h>
 #include <sys/stat.h>
 
 #include "cli/output.h"
@@ -7,21 +8,29 @@
 static bool is_same_file(const char *one, const char *other)
 {
     struct stat a, b;
-    return one && stat(one, &a) == 0 && stat(other, &b) == 0 && S_ISREG(a.st_mode) && a.st_dev == b.st_dev &&
-           a.st_ino == b.st_ino;
+    if (!one || !other)
+        return false;
+    if (stat(one, &a) != 0)
+        return strcmp(one, other) == 0;
+    return stat(other, &b) == 0 && S_ISREG(a.st_mode) && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
 }
 
 static fl_status open_job_to_run(const options *given, fl_job **job, fl_error *err)
 {
     fl_status status = open_job(given, job, err);
+    if (status == FL_OK && has_flag(given, "save-state"))
+        status = fl_job_add_output(*job, flag_text(given, "save-state"), err);
+    if (status == FL_OK && has_flag(given, "trace"))
+        status = fl_job_add_output(*job, flag_text(given, "trace"), err);
     return status == FL_OK ? adjust_output(given, *job, err) : status;
 }
 
 static int run(const options *given)
 {
-    const char *job = given->operands[0];
-    if (is_same_file(flag_text(given, "trace"), job) || is_same_file(flag_text(given, "save-state"), job))
-        return report_bad_usage("that would overwrite the job", job);
+    const char *trace = flag_text(given, "trace");
+    if (is_same_file(trace, flag_text(given, "resume")) ||
+        is_same_file(trace, flag_text(given, "save-state")))
+        return report_bad_usage("the trace would overwrite the state", trace);
     return run_and_report(given, open_job_to_run, flag_number(given, "epochs", 1));
 }
 
@@ -30,7 +39,7 @@ static const flag flags[] = {
     SET_FLAG,
     WORKERS_FLAG,
     { "stop-after", "BATCHES", "Stop after this many batches, if the epochs last so long", 0, INT64_MAX },
-    { "save-state", "FILE", "Save where the run stopped" },
+    { "save-state", "FILE", "Save where the run stopped, also on SIGTERM and SIGINT" },
     { "resume", "FILE",
       "Go on from a saved state, on any number of ranks.\nThe rest of its epoch is the first epoch" },
     FORCE_FLAG,

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include <signal.h>
 #include <xxhash.h>
 
 #include "cli/profile.h"
@@ -26,6 +27,22 @@ typedef struct runner {
     int64_t stop_after;
     int64_t earlier[COUNTED]; /* Each statistic as the epoch began. */
 } runner;
+
+static volatile sig_atomic_t stop_signal;
+
+static void note_signal(int number)
+{
+    stop_signal = number;
+}
+
+/* A second Ctrl-C ends the program at once. SIGTERM may come twice, from a scheduler and from a launcher. */
+static void stop_on_signals(void)
+{
+    struct sigaction action = { .sa_handler = note_signal, .sa_flags = SA_RESTART };
+    sigaction(SIGTERM, &action, NULL);
+    action.sa_flags |= SA_RESETHAND;
+    sigaction(SIGINT, &action, NULL);
+}
 
 static int64_t in_epoch(const runner *self, fl_statistic statistic)
 {
@@ -59,7 +76,7 @@ static void redraw_if_due(runner *self)
 
 static bool must_stop(const runner *self)
 {
-    return fl_iterator_statistic(self->iterator, FL_STAT_BATCHES) >= self->stop_after;
+    return stop_signal || fl_iterator_statistic(self->iterator, FL_STAT_BATCHES) >= self->stop_after;
 }
 
 static fl_status run_epoch(runner *self, fl_error *err)
@@ -69,11 +86,11 @@ static fl_status run_epoch(runner *self, fl_error *err)
     if (self->digest)
         XXH3_128bits_reset(self->digest);
     self->progress.seconds = 0;
+    bool wakes = self->shows_progress || has_flag(self->given, "save-state");
     fl_status status = FL_OK;
     while ((status == FL_OK || status == FL_TIMEOUT) && !must_stop(self)) {
         fl_batch *batch;
-        status = fl_iterator_next_within(self->iterator, self->shows_progress ? REDRAW_MILLISECONDS : -1,
-                                         &batch, err);
+        status = fl_iterator_next_within(self->iterator, wakes ? REDRAW_MILLISECONDS : -1, &batch, err);
         if (batch && self->digest)
             add_to_digest(self->digest, batch);
         fl_batch_release(batch);
@@ -82,7 +99,7 @@ static fl_status run_epoch(runner *self, fl_error *err)
     }
     progress_erase();
     self->progress.expected_batches = in_epoch(self, FL_STAT_BATCHES);
-    return status == FL_END ? FL_OK : status;
+    return status > 0 ? FL_OK : status;
 }
 
 static void print_json(FILE *out, const runner *self, double seconds, const char *digest)
@@ -165,8 +182,10 @@ int run_and_report(const options *given, fl_status (*open)(const options *, fl_j
     fl_status status =
         json && (self.digest || !has_flag(given, "digest")) ? open(given, &job, &err) : FL_ERR_NO_MEMORY;
     const char *resume = flag_text(given, "resume"), *save = flag_text(given, "save-state");
-    if (status == FL_OK && save)
+    if (status == FL_OK && save) {
         status = check_state_file(save, &err);
+        stop_on_signals();
+    }
     if (status == FL_OK) {
         profiler_ask(given, job);
         status = fl_iterator_create(job, &self.iterator, &err);
@@ -175,7 +194,7 @@ int run_and_report(const options *given, fl_status (*open)(const options *, fl_j
         status = restore_from_file(self.iterator, resume, &err);
     profiler profile = { 0 };
     if (status == FL_OK)
-        status = profiler_start(&profile, given, &err);
+        status = profiler_start(&profile, given, self.iterator, &err);
     if (status == FL_OK)
         status = run_epochs(&self, epoch_count, json, &err);
     if (status == FL_OK && save)
@@ -193,5 +212,11 @@ int run_and_report(const options *given, fl_status (*open)(const options *, fl_j
     free(epochs);
     XXH3_freeState(self.digest);
     fl_job_free(job);
+    /* Whoever started it must see that it did not finish. */
+    if (status == FL_OK && stop_signal) {
+        fflush(stdout);
+        signal(stop_signal, SIG_DFL);
+        raise(stop_signal);
+    }
     return status == FL_OK ? EXIT_SUCCESS : report_failure(status, &err);
 }

@@ -1,6 +1,7 @@
 #include "cli/state_file.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -9,10 +10,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "cli/memory.h"
+
 #include "cli/cli.h"
 
 enum {
-    MOST_STATE_BYTES = 1 << 16
+    MOST_STATE_BYTES = 1 << 24
 };
 
 static fl_status fail_to_resume(fl_error *err, fl_status status, const char *path, const char *cause)
@@ -20,21 +23,36 @@ static fl_status fail_to_resume(fl_error *err, fl_status status, const char *pat
     return fail(err, status, "cannot resume from '%s': %s", path, cause);
 }
 
-fl_status restore_from_file(fl_iterator *iterator, const char *path, fl_error *err)
+/* To be released with free(). NULL, with the cause, if the file cannot be read or is no text of a state's
+ * size. */
+static char *read_state(const char *path, const char **problem)
 {
-    static char text[MOST_STATE_BYTES + 1];
     FILE *file = fopen(path, "re");
-    if (!file)
-        return fail_to_resume(err, FL_ERR_JOB, path, strerror(errno));
+    if (!file) {
+        *problem = strerror(errno);
+        return NULL;
+    }
+    char *text = checked(malloc(MOST_STATE_BYTES + 1));
     size_t size = fread(text, 1, MOST_STATE_BYTES, file);
-    const char *problem = ferror(file) ? strerror(errno) : NULL;
+    *problem = ferror(file) ? strerror(errno) : NULL;
     fclose(file);
     text[size] = '\0';
-    if (!problem && (size == MOST_STATE_BYTES || strlen(text) != size))
-        problem = "this is not a state that feedline saved";
-    if (problem)
+    if (!*problem && (size == MOST_STATE_BYTES || strlen(text) != size))
+        *problem = "this is not a state that feedline saved";
+    if (!*problem)
+        return text;
+    free(text);
+    return NULL;
+}
+
+fl_status restore_from_file(fl_iterator *iterator, const char *path, fl_error *err)
+{
+    const char *problem;
+    char *text = read_state(path, &problem);
+    if (!text)
         return fail_to_resume(err, FL_ERR_JOB, path, problem);
     fl_status status = fl_iterator_restore(iterator, text, err);
+    free(text);
     return status == FL_OK ? FL_OK : fail_to_resume(err, status, path, err->message);
 }
 
@@ -50,61 +68,84 @@ static bool is_special(const char *path)
     return stat(path, &info) == 0 && !S_ISREG(info.st_mode) && !S_ISDIR(info.st_mode);
 }
 
-/* Opens a new file beside the one that `path` leads to, which it puts in `target`. */
-static FILE *open_beside(const char *path, char target[PATH_MAX], char temporary[PATH_MAX + 8])
+/* The next content of a state's file. Whoever has locked it may read and replace that file. */
+typedef struct successor {
+    char target[PATH_MAX], path[PATH_MAX + 16];
+    int fd;
+} successor;
+
+static bool is_still_named(const successor *next)
+{
+    struct stat opened, named;
+    return fstat(next->fd, &opened) == 0 && lstat(next->path, &named) == 0 && opened.st_ino == named.st_ino;
+}
+
+static bool open_successor(const char *path, successor *next)
 {
     struct stat info;
-    if (!realpath(path, target))
-        snprintf(target, PATH_MAX, "%s", path);
+    if (!realpath(path, next->target))
+        snprintf(next->target, sizeof next->target, "%s", path);
     errno = *path ? EISDIR : ENOENT;
-    if (!*path || (stat(target, &info) == 0 && S_ISDIR(info.st_mode)))
-        return NULL;
-    snprintf(temporary, PATH_MAX + 8, "%s.XXXXXX", target);
-    /* Only the name is wanted: mkstemp's own file would be private, whatever the umask. */
-    int descriptor = mkstemp(temporary);
-    if (descriptor < 0)
-        return NULL;
-    close(descriptor);
-    unlink(temporary);
-    return fopen(temporary, "wxe");
+    if (!*path || (stat(next->target, &info) == 0 && S_ISDIR(info.st_mode)))
+        return false;
+    const char *name = basename(next->target);
+    snprintf(next->path, sizeof next->path, "%.*s.%s.saving", (int)(name - next->target), next->target, name);
+    /* The rank that held the lock has renamed or removed the file. A file system without locks goes ahead. */
+    while ((next->fd = open(next->path, O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666)) >= 0) {
+        TEMP_FAILURE_RETRY(lockf(next->fd, F_LOCK, 0));
+        if (is_still_named(next))
+            return true;
+        close(next->fd);
+    }
+    return false;
+}
+
+static void discard(successor *next)
+{
+    unlink(next->path);
+    close(next->fd);
 }
 
 fl_status check_state_file(const char *path, fl_error *err)
 {
-    char target[PATH_MAX], temporary[PATH_MAX + 8];
+    successor next;
     if (is_special(path))
         return FL_OK;
-    FILE *file = open_beside(path, target, temporary);
-    if (!file)
+    if (!open_successor(path, &next))
         return fail_to_save(path, err);
-    fclose(file);
-    unlink(temporary);
+    discard(&next);
     return FL_OK;
 }
 
-static bool write_state(const char *path, const char *state)
+static fl_status save_to_special(const fl_iterator *iterator, const char *path, fl_error *err)
 {
-    char target[PATH_MAX], temporary[PATH_MAX + 8];
-    bool replaces = !is_special(path);
-    FILE *file = replaces ? open_beside(path, target, temporary) : fopen(path, "we");
-    if (!file)
-        return false;
-    bool done =
-        fprintf(file, "%s\n", state) > 0 && fflush(file) == 0 && (!replaces || fsync(fileno(file)) == 0);
-    done = fclose(file) == 0 && done && (!replaces || rename(temporary, target) == 0);
-    int number = errno;
-    if (!done && replaces)
-        unlink(temporary);
-    errno = number;
-    return done;
+    char *state;
+    fl_status status = fl_iterator_save(iterator, &state, err);
+    FILE *file = status == FL_OK ? fopen(path, "we") : NULL;
+    if (status == FL_OK && (!file || ((fprintf(file, "%s\n", state) < 0) | (fclose(file) != 0))))
+        status = fail_to_save(path, err);
+    free(state);
+    return status;
 }
 
 fl_status save_to_file(const fl_iterator *iterator, const char *path, fl_error *err)
 {
-    char *state;
-    fl_status status = fl_iterator_save(iterator, &state, err);
-    if (status == FL_OK && !write_state(path, state))
+    successor next;
+    if (is_special(path))
+        return save_to_special(iterator, path, err);
+    if (!open_successor(path, &next))
+        return fail_to_save(path, err);
+    const char *problem;
+    char *earlier = read_state(next.target, &problem), *state;
+    fl_status status = fl_iterator_save_into(iterator, earlier ? earlier : "", &state, err);
+    if (status == FL_OK && (ftruncate(next.fd, 0) != 0 || dprintf(next.fd, "%s\n", state) < 0 ||
+                            fsync(next.fd) != 0 || rename(next.path, next.target) != 0))
         status = fail_to_save(path, err);
+    if (status == FL_OK)
+        close(next.fd);
+    else
+        discard(&next);
+    free(earlier);
     free(state);
     return status;
 }

@@ -20,7 +20,7 @@ fl_status fl_function_add(const fl_function **list, const fl_function *function,
 /* The ops' ranks count up from 0. */
 uint64_t fl_next_order_key(fl_environment *environment)
 {
-    return fl_key(environment->seed, UINT64_MAX - (uint64_t)environment->random_orders++);
+    return fl_key(environment->order_seed, UINT64_MAX - (uint64_t)environment->random_orders++);
 }
 
 typedef struct fl_warning {

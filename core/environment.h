@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #include "core/arena.h"
+#include "core/enclosure.h"
 
 /* A function that the caller has added to the job. */
 typedef struct fl_function {
@@ -18,17 +19,29 @@ typedef struct fl_function {
 FL_NODISCARD fl_status fl_function_add(const fl_function **list, const fl_function *function, fl_arena *arena,
                                        fl_error *err);
 
+typedef struct fl_rank {
+    int64_t id, count;
+} fl_rank;
+
 typedef struct fl_environment {
-    fl_arena arena; /* Lives as long as the plan. Use it only while planning. */
-    uint64_t seed;
+    fl_arena arena;      /* Lives as long as the plan. Use it only while planning. */
+    uint64_t seed;       /* Of ops and functions. */
+    uint64_t order_seed; /* Of shuffles and samplers. It differs only by an engine's seed. */
     int workers;
     int rank, rank_count; /* As the caller has set them; a count of 0 if it has not. See core/launcher.h. */
-    int random_ops;       /* Bound so far: the next one's rank. */
-    int random_orders;    /* Likewise. */
-    int calls;            /* Likewise, for the uses of these functions. */
+    fl_rank
+        process; /* Once it is planned, among those that run the job: the launcher's, or else the shard's. */
+    int random_ops;    /* Bound so far: the next one's rank. */
+    int random_orders; /* Likewise. */
+    int calls;         /* Likewise, for the uses of these functions. */
     const fl_function *functions;
-    const char *overwritten;    /* The real path of a folder whose files the output may replace, or NULL. */
-    struct fl_profile *profile; /* NULL unless the plan is profiled. */
+    bool has_output; /* The job's rows end up in files, perhaps by way of an enclosing job. */
+    fl_enclosure *enclosure;
+    bool goes_on; /* It has been moved past the start, so what is on disk is an earlier part of the same run.
+                   */
+    bool dropped_padding;             /* A shard would have padded the rows, but for the output. */
+    struct fl_snapshot *snapshot;     /* Of the source that is being opened. */
+    struct fl_profile *profile;       /* NULL unless the plan is profiled. */
     struct fl_read_ahead *read_ahead; /* NULL until a reader wants it. */
     atomic_bool cancelled;            /* Long scans and waits check it, and return FL_ERR_CANCELLED. */
     atomic_bool is_awaited; /* A stream's trainer is asking for an item, and not only prefetching. */

@@ -10,6 +10,9 @@
 /* A row that a filter or `on_error: skip` left out. It never reaches the public API. */
 #define FL_DROPPED ((fl_status)7)
 
+/* The same for a bad row whose place a later cursor fills with a neighbour. */
+#define FL_VACANT ((fl_status)8)
+
 /* Messages are escaped as by fl_escape(), so users' text may go straight in. `err` may be NULL. */
 void fl_error_vset(fl_error *err, const char *format, va_list arguments);
 void fl_error_set(fl_error *err, const char *format, ...) FL_PRINTF(2);

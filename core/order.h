@@ -21,6 +21,9 @@ typedef struct fl_share {
     bool in_turns;    /* Position i is one of the i-th `count` inner ones, so other ranks can take over. */
     bool uneven;      /* The ranks' lengths may differ. */
     bool pads;
+    bool shuffles;     /* As it deals. */
+    bool is_automatic; /* The launcher gives the rank. */
+    bool is_machine_local;
 } fl_share;
 
 /* How a stage goes on with an epoch that other ranks began. See pipeline/plan/elastic.h. */
@@ -37,6 +40,13 @@ static inline int64_t fl_splice_start(const fl_splice *splice, int64_t index, in
     return splice ? fl_count_add(splice->start, fl_count_multiply(index - splice->first, stride))
                   : fl_count_multiply(index, stride);
 }
+
+typedef struct fl_partition {
+    int64_t (*seed)(const void *params);
+    /* The column whose value chooses a row's part, and then bind() only checks; NULL if its position does. */
+    const char *(*column)(const void *params);
+    bool (*keeps)(const void *params, const fl_tensor *value);
+} fl_partition;
 
 /* Each function gets the `state` that bind() chose, which starts as the parameters. */
 typedef struct fl_order {
@@ -61,6 +71,12 @@ typedef struct fl_order {
 
     /* Only for an order that keeps one rank's part. */
     fl_share (*share)(const void *state);
+    /* The same before bind(), as far as the parameters and the launcher tell. A count of 0 if they are wrong.
+     */
+    fl_share (*foresee_share)(const void *params, const fl_environment *environment);
+
+    /* Only for an order that keeps one of several disjoint parts. */
+    const struct fl_partition *partition;
 
     /* locate(), for the positions that a splice covers. Only for the shuffle and what deals in turns. */
     fl_place (*locate_spliced)(const void *state, int64_t rows, const fl_splice *splice, fl_place position);
@@ -68,7 +84,7 @@ typedef struct fl_order {
     fl_placement placement;
     bool counts_rows;  /* It picks rows by count, so gaps in its input must be closed first. */
     bool varies;       /* With the epoch. */
-    bool keeps_all;    /* Each inner row comes, as often as any other. */
+    bool keeps_all;    /* Which rows it gives does not depend on their order. */
     bool makes_passes; /* Over its input, each of which is an epoch there. */
     bool scatters;     /* It reads at random, whatever blocks its input has. */
     bool repeats_rows; /* Within an epoch, so positions must join in keying the random numbers. */

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "core/numbers.h"
+
 /* It grows when a row that the cache lacks is computed, or is waited for while another computes it. */
 static int64_t signs_of_a_miss(const fl_context *context)
 {
@@ -105,4 +107,32 @@ void fl_row_blame(const fl_row *row, fl_error *err)
     char place[sizeof err->message];
     fl_row_describe(row, place, sizeof place);
     fl_error_prefix(err, "%s%s", row->samples > 1 ? "the batch that starts with " : "", place);
+}
+
+int fl_schema_label_slot(const fl_schema *schema)
+{
+    static const char *const names[] = { "label", "image/class/label", "fine_label" };
+    int slot = -1;
+    for (size_t i = 0; slot < 0 && i < FL_COUNT_OF(names); i++)
+        slot = fl_schema_slot(schema, names[i]);
+    return slot;
+}
+
+fl_status fl_source_trace_columns(fl_source *source, fl_arena *arena, fl_error *err)
+{
+    fl_schema *schema = &source->schema;
+    fl_column *columns = fl_arena_new(arena, (size_t)schema->count, sizeof *columns);
+    fl_status status = columns ? FL_OK : fl_fail_memory(err);
+    int label = fl_schema_label_slot(schema);
+    for (int i = 0; i < schema->count && status == FL_OK; i++) {
+        const fl_type *type = &schema->columns[i].type;
+        bool may_be_label = label < 0 ? fl_dtype_is_integer(type->dtype) && type->dtype != FL_U8 : i == label;
+        columns[i] = schema->columns[i];
+        fl_lineage lineage = { .is_bulky = columns[i].holds_images || type->rank > 1,
+                               .is_class = may_be_label && source->class_count > 0 };
+        if (!columns[i].lineage)
+            status = fl_column_set_lineage(&columns[i], lineage, arena, err);
+    }
+    schema->columns = status == FL_OK ? columns : schema->columns;
+    return status;
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "core/context.h"
+#include "core/enclosure.h"
 #include "core/hash.h"
 #include "core/numbers.h"
 
@@ -37,7 +38,8 @@ typedef struct fl_batched {
 typedef enum fl_identity {
     FL_IDENTITY_LISTING, /* Which rows there are. The same for a copy of the data elsewhere; for saved states.
                           */
-    FL_IDENTITY_CONTENT  /* Changes whenever any row might: real paths, sizes and times. For the cache. */
+    FL_IDENTITY_CONTENT, /* Changes whenever any row might: real paths, sizes and times. For the cache. */
+    FL_IDENTITY_CURRENT  /* The same, but as the files are now, however old the listing. For outputs. */
 } fl_identity;
 
 /* A source that wraps another leaves out the methods it would only pass on. All are thread-safe. */
@@ -74,6 +76,8 @@ typedef struct fl_source_methods {
     bool (*is_current)(fl_source *source, int64_t index);
     /* Optional, for image files: the row's name within its class. */
     const char *(*file_name)(const fl_source *source, int64_t index);
+    /* Optional: pass each file that it reads to fl_enclosure_check_input(), until one fails. */
+    fl_status (*check_files)(const fl_source *source, fl_enclosure *enclosure, fl_error *err);
 } fl_source_methods;
 
 /* The first member of each source's own struct, which lives in the environment's arena. */
@@ -90,13 +94,16 @@ struct fl_source {
      */
     bool sequential;
     bool read_once; /* It cannot go back, so its places are always consecutive: the iterator skips instead. */
+    bool runs_jobs; /* Only its jobs divide its rows among ranks. Any other sequential reader may, unseen. */
     bool varies;    /* The row that an index stands for changes with the epoch. */
     bool resamples; /* So does the set of rows, and not only their order. */
     bool may_repeat;            /* A reader's row may come twice in an epoch. */
     bool has_gaps;              /* get() may return FL_DROPPED. */
+    bool is_in_snapshot;        /* So is all that decides which rows it has. */
     bool may_be_outdated;       /* Its identity is older than the plan, so a cache must ask about each hit. */
     const char *const *classes; /* The name of each label, if the reader knows them; NULL if unused. */
     int class_count;
+    bool classes_are_given;      /* The job has numbered them. */
     const fl_batched *batched;   /* A stream's. */
     int64_t most_per_epoch;      /* If above 0, a reader's cap on each shard's rows: a schema's numRows. */
     const fl_timed_stage *stage; /* In a profile, a reader's or a cache's. */
@@ -147,3 +154,9 @@ void fl_row_describe(const fl_row *row, char *text, size_t capacity);
 
 /* Put those in front of a message. */
 void fl_row_blame(const fl_row *row, fl_error *err);
+
+/* Give each of a new source's columns a lineage, unless it has one. */
+FL_NODISCARD fl_status fl_source_trace_columns(fl_source *source, fl_arena *arena, fl_error *err);
+
+/* The column that holds a reader's classes, by its usual names; -1 if it has none of them. */
+int fl_schema_label_slot(const fl_schema *schema);

@@ -15,6 +15,13 @@
 /* In a folder of .npy files. */
 #define FL_NPY_CLASSES_NAME "classes.json"
 
+/* That of an output which has a folder to itself. Shards have "." and their stem before it. */
+#define FL_FOLDER_LEDGER_NAME ".feedline"
+
+/* After a ledger's name: the mark of an output that is not whole. Its "files" are one of each kind, or none
+ * for a tree. */
+#define FL_UNFINISHED_SUFFIX ".unfinished"
+
 /* Of all but the schema, whose format is MindSpore's. */
 #define FL_COMPANION_VERSION 1
 
@@ -23,11 +30,15 @@
 /* The length of the stem in a shard's name or path; 0 if it is not named as a shard. */
 size_t fl_shard_stem_length(const char *name);
 
-/* The same for a companion. */
+/* Whether both are shards of one output. */
+bool fl_is_same_stem(const char *a, const char *b);
+
+/* The length of the stem in a companion's name. */
 size_t fl_companion_stem_length(const char *name);
 
-/* `json` is to be released with free(). A class may be NULL. */
-FL_NODISCARD fl_status fl_classes_to_json(const char *const *classes, int count, char **json, fl_error *err);
+/* A companion with a list under `key`, to be released with free(). A name may be NULL. */
+FL_NODISCARD fl_status fl_names_to_json(const char *key, const char *const *names, int count, char **json,
+                                        fl_error *err);
 
 /* The value of `key` in such a file; NULL if there is no file, or it is not one of this version. */
 const fl_value *fl_companion_load(const char *path, const char *key, fl_arena *arena);

@@ -37,10 +37,7 @@ static fl_status copy_item(const fl_item *item, fl_item *copy, fl_error *err)
 {
     *copy = (fl_item){ .after = item->after };
     memcpy(copy->counters, item->counters, sizeof copy->counters);
-    fl_keeper keeper = { .pool = item->block->pool };
-    fl_status status = fl_keeper_keep(&keeper, &item->row, copy, err);
-    fl_keeper_free(&keeper);
-    return status;
+    return fl_item_copy_row(item, copy, err);
 }
 
 static fl_status take(fl_forward *self, fl_executor *executor, int64_t milliseconds, fl_item *item,

@@ -1,9 +1,12 @@
 #include "pipeline/iterator.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "core/threads.h"
 #include "pipeline/handoff.h"
+#include "pipeline/plan/inputs.h"
+#include "pipeline/plan/sharing.h"
 #include "pipeline/sink/sink.h"
 
 static fl_status count_batches(fl_iterator *iterator, fl_error *err)
@@ -43,6 +46,7 @@ fl_status fl_iterator_create(const fl_job *job, fl_iterator **out, fl_error *err
     if (!iterator)
         return fl_fail_memory(err);
     iterator->fork_generation = fl_fork_generation();
+    iterator->resumed_lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     iterator->position.end_epoch = iterator->epochs = job->epochs ? job->epochs : FL_ENDLESS;
     fl_error cause;
     fl_status status = start(iterator, job, &cause);
@@ -69,23 +73,56 @@ fl_status fl_iterator_check_process(const fl_iterator *iterator, fl_error *err)
     return FL_OK;
 }
 
-fl_status fl_iterator_move(fl_iterator *iterator, fl_resume position, fl_error *err)
+static void replace_resumed(fl_iterator *iterator, fl_running next)
+{
+    fl_running last = iterator->resumed;
+    pthread_mutex_lock(&iterator->resumed_lock);
+    iterator->resumed = next;
+    if (next.executor && iterator->plan->environment.cancelled)
+        fl_executor_cancel(next.executor);
+    pthread_mutex_unlock(&iterator->resumed_lock);
+    fl_executor_stop(last.executor);
+    fl_plan_free(last.plan);
+}
+
+static fl_status check_movable(const fl_iterator *iterator, fl_error *err)
 {
     if (iterator->plan->sink)
         return fl_fail(err, FL_ERR_USAGE,
                        "a job with an output needs no state: run it again, and it keeps the finished files");
-    position.end_epoch = fl_count_add(position.epoch, iterator->epochs);
     if (iterator->plan->reader->read_once && iterator->serving)
         return fl_fail(err, FL_ERR_USAGE, "an iterator that serves one stream from another cannot be moved");
-    if (iterator->plan->reader->read_once) {
-        fl_status status = fl_forward_move(&iterator->forward, &position, err);
-        if (status != FL_OK)
-            return status;
-    } else {
-        fl_serving_forget(iterator->serving);
-        fl_executor_restore(iterator->executor, &position);
+    return FL_OK;
+}
+
+fl_status fl_iterator_move(fl_iterator *iterator, fl_resume position, fl_plan *other, fl_error *err)
+{
+    fl_running resumed = { other };
+    fl_resume rest = { position.epoch, position.epoch + 1, position.progress };
+    position.end_epoch = fl_count_add(position.epoch, iterator->epochs);
+    fl_status status = check_movable(iterator, err);
+    if (status == FL_OK && other)
+        status = fl_executor_start(other, &rest, &resumed.executor, err);
+    if (status == FL_OK && iterator->plan->reader->read_once)
+        status = fl_forward_move(&iterator->forward, &position, err);
+    if (status != FL_OK) {
+        fl_executor_stop(resumed.executor);
+        fl_plan_free(other);
+        return status;
     }
     iterator->position = position;
+    static const fl_progress start;
+    iterator->plan->environment.goes_on =
+        position.epoch > 0 || memcmp(&position.progress, &start, sizeof start) != 0;
+    if (other)
+        other->environment.goes_on = true;
+    if (iterator->plan->reader->read_once)
+        return FL_OK;
+    fl_serving_forget(iterator->serving);
+    replace_resumed(iterator, resumed);
+    /* The two share the caller's functions, so the usual plan rests until the other has ended. */
+    fl_executor_restore(iterator->executor,
+                        other ? &(fl_resume){ rest.end_epoch, rest.end_epoch } : &position);
     return FL_OK;
 }
 
@@ -94,10 +131,11 @@ static fl_status take_item(fl_iterator *iterator, int64_t milliseconds, fl_item 
     if (!iterator->serving && iterator->plan->reader->read_once)
         return fl_forward_next(&iterator->forward, iterator->executor, &iterator->position, milliseconds,
                                item, err);
+    fl_executor *executor = iterator->resumed.executor ? iterator->resumed.executor : iterator->executor;
     if (!iterator->serving)
-        return fl_executor_next(iterator->executor, milliseconds, item, err);
+        return fl_executor_next(executor, milliseconds, item, err);
     bool in_last_epoch = iterator->position.epoch + 1 == iterator->position.end_epoch;
-    return fl_serving_next(iterator->serving, iterator->executor, milliseconds, in_last_epoch, item, err);
+    return fl_serving_next(iterator->serving, executor, milliseconds, in_last_epoch, item, err);
 }
 
 static fl_status deliver(fl_iterator *iterator, fl_item *item, fl_batch **out, fl_error *err)
@@ -129,6 +167,8 @@ fl_status fl_iterator_next_within(fl_iterator *iterator, int64_t milliseconds, f
     if (fl_iterator_check_process(iterator, err) != FL_OK)
         return FL_ERR_USAGE;
     fl_status status = iterator->plan->sink ? fl_sink_status(iterator->plan->sink, err) : FL_OK;
+    if (status == FL_OK)
+        status = fl_inputs_check_again(iterator->plan, err);
     if (status != FL_OK)
         return status;
     if (iterator->position.epoch >= iterator->position.end_epoch)
@@ -141,13 +181,18 @@ fl_status fl_iterator_next_within(fl_iterator *iterator, int64_t milliseconds, f
     /* A caller whose time ran out is about to ask again, unless it was only looking. */
     if (plan->reader->read_once)
         plan->environment.is_awaited = status == FL_TIMEOUT && milliseconds > 0;
-    fl_plan_deliver_warnings(iterator->plan);
+    fl_plan_deliver_warnings(fl_iterator_plan(iterator));
     if (status != FL_OK)
         return status;
     /* A sink keeps the message for later calls, even if this caller wants none. */
     fl_error unwanted;
     status = deliver(iterator, &item, out, err ? err : &unwanted);
+    bool ends_resumed = item.status == FL_END && iterator->resumed.plan;
     fl_item_release(&item);
+    if (ends_resumed) {
+        replace_resumed(iterator, (fl_running){ 0 });
+        fl_executor_restore(iterator->executor, &iterator->position);
+    }
     return status;
 }
 
@@ -158,12 +203,19 @@ fl_status fl_iterator_next(fl_iterator *iterator, fl_batch **out, fl_error *err)
 
 void fl_iterator_cancel(fl_iterator *iterator)
 {
-    if (!is_inherited(iterator))
-        fl_executor_cancel(iterator->executor);
+    if (is_inherited(iterator))
+        return;
+    fl_executor_cancel(iterator->executor);
+    pthread_mutex_lock(&iterator->resumed_lock);
+    if (iterator->resumed.executor)
+        fl_executor_cancel(iterator->resumed.executor);
+    pthread_mutex_unlock(&iterator->resumed_lock);
 }
 
 int64_t fl_iterator_statistic(const fl_iterator *iterator, fl_statistic statistic)
 {
+    if (statistic == FL_STAT_UNEQUAL_SHARDS)
+        return fl_sharing_is_unequal(iterator->plan);
     const int64_t figures[] = {
         [FL_STAT_SAMPLES] = iterator->samples,
         [FL_STAT_BATCHES] = iterator->batches,
@@ -173,6 +225,10 @@ int64_t fl_iterator_statistic(const fl_iterator *iterator, fl_statistic statisti
         [FL_STAT_CACHE_MISSES] = iterator->counters[FL_COUNT_MISSES],
         [FL_STAT_BATCHES_PER_EPOCH] = iterator->batches_per_epoch,
         [FL_STAT_CACHE_ID] = iterator->plan->cache_id,
+        [FL_STAT_RANK] = iterator->plan->environment.process.id,
+        [FL_STAT_RANKS] = iterator->plan->environment.process.count,
+        [FL_STAT_AGREEMENT_KEY] = iterator->plan->agreement.subject,
+        [FL_STAT_AGREEMENT_VALUE] = iterator->plan->agreement.seeds,
     };
     return (size_t)statistic < FL_COUNT_OF(figures) ? figures[statistic] : -1;
 }
@@ -185,6 +241,7 @@ void fl_iterator_free(fl_iterator *iterator)
     fl_executor_stop(iterator->executor);
     fl_forward_free(&iterator->forward);
     fl_serving_close(iterator->serving);
+    replace_resumed(iterator, (fl_running){ 0 });
     fl_block_release(iterator->names);
     fl_plan_free(iterator->plan);
     free(iterator);

@@ -4,6 +4,9 @@
  *   always             version, job (a hash), epoch, shards, batch_size (0 without a batch stage)
  *   for any ranks      pass, position, machines: see pipeline/plan/elastic.h
  *   or for the same    held_by, dealing (a hash), progress; and shard_id, if it is that rank's alone
+ *   from version 2     engine_seed, if one decided the order; filters_early; and see pipeline/shared_state.h
+ *
+ * A state has the lowest version that can hold it.
  */
 #include <inttypes.h>
 #include <stdio.h>
@@ -12,15 +15,13 @@
 #include "pipeline/iterator.h"
 #include "pipeline/plan/elastic.h"
 #include "pipeline/plan/fingerprint.h"
-
-enum {
-    STATE_VERSION = 1
-};
+#include "pipeline/shared_state.h"
 
 typedef struct saved {
     const char *job, *held_by, *dealing;
-    int64_t shards, batch_size, shard_id;
+    int64_t shards, batch_size, shard_id, engine_seed;
     int depths;
+    bool filters_early;
     fl_resume position;
     fl_shared_place shared;
 } saved;
@@ -47,7 +48,7 @@ static int64_t batch_size_of(const fl_elastic *elastic)
 fl_status fl_iterator_save(const fl_iterator *iterator, char **state, fl_error *err)
 {
     *state = NULL;
-    fl_plan *plan = iterator->plan;
+    fl_plan *plan = fl_iterator_plan(iterator);
     const fl_resume *position = &iterator->position;
     fl_elastic elastic = fl_elastic_of(plan);
     fl_shared_place shared = { 0 };
@@ -61,14 +62,19 @@ fl_status fl_iterator_save(const fl_iterator *iterator, char **state, fl_error *
         return status;
     fl_arena arena = { 0 };
     fl_value *root = fl_value_add(&arena, NULL, NULL, FL_VALUE_MAP);
-    fl_value_add_int(&arena, root, "version", STATE_VERSION);
+    int64_t engine_seed = fl_plan_engine_seed(plan);
+    fl_value_add_int(&arena, root, "version", engine_seed || plan->has_early_filter ? FL_STATE_VERSION : 1);
     fl_value_add_text(&arena, root, "job", hash_text(plan->state_identity).text);
     fl_value_add_int(&arena, root, "epoch", position->epoch);
     fl_value_add_int(&arena, root, "shards", plan->shards);
     fl_value_add_int(&arena, root, "batch_size", batch_size_of(&elastic));
+    if (plan->has_early_filter)
+        fl_value_add_bool(&arena, root, "filters_early", true);
+    if (engine_seed)
+        fl_value_add_int(&arena, root, "engine_seed", engine_seed);
     if (elastic.held_by) {
         fl_value_add_text(&arena, root, "held_by", elastic.held_by);
-        fl_value_add_text(&arena, root, "dealing", hash_text(elastic.dealing).text);
+        fl_value_add_text(&arena, root, "dealing", hash_text(elastic.dealings[0]).text);
         fl_value *counts = fl_value_add(&arena, root, "progress", FL_VALUE_LIST);
         for (int depth = 0; depth <= plan->output->depth; depth++)
             fl_value_add_int(&arena, counts, NULL, position->progress.counts[depth]);
@@ -119,11 +125,14 @@ static fl_status read_state(const fl_value *root, saved *out, fl_error *err)
     *out = (saved){ .shard_id = -1 };
     if (!read_count(fl_value_get(root, "version"), &version))
         return fl_fail(err, FL_ERR_JOB, "this is not a state that feedline saved");
-    if (version > STATE_VERSION)
+    if (version > FL_STATE_VERSION)
         return fl_fail(err, FL_ERR_JOB,
                        "the state has version %" PRId64 ", and this release reads up to %d; upgrade feedline",
-                       version, STATE_VERSION);
-    bool is_whole = version > 0 && read_text(fl_value_get(root, "job"), &out->job) &&
+                       version, FL_STATE_VERSION);
+    fl_value_as_bool(fl_value_get(root, "filters_early"), &out->filters_early);
+    const fl_value *engine_seed = fl_value_get(root, "engine_seed");
+    bool is_whole = version > 0 && (!engine_seed || read_count(engine_seed, &out->engine_seed)) &&
+                    read_text(fl_value_get(root, "job"), &out->job) &&
                     read_count(fl_value_get(root, "epoch"), &out->position.epoch) &&
                     read_count(fl_value_get(root, "shards"), &out->shards) &&
                     read_count(fl_value_get(root, "batch_size"), &out->batch_size) && read_place(root, out);
@@ -152,6 +161,28 @@ static fl_status check_job(const fl_plan *plan, const fl_elastic *elastic, const
     return FL_OK;
 }
 
+static bool is_dealt_alike(const fl_elastic *elastic, const saved *state)
+{
+    bool is_alike = false;
+    for (size_t i = 0; i < (elastic->is_own ? FL_COUNT_OF(elastic->dealings) : 1); i++)
+        is_alike |= strcmp(state->dealing, hash_text(elastic->dealings[i]).text) == 0;
+    return is_alike;
+}
+
+/* Release 0.1 skipped the bad rows that such a cursor replaces, so its states have no count for one. */
+static void add_stand_in_counts(const fl_plan *plan, saved *state)
+{
+    int64_t *counts = state->position.progress.counts;
+    if (state->depths + __builtin_popcount(plan->stand_in_depths) != plan->output->depth + 1)
+        return;
+    for (int depth = 0; depth <= plan->output->depth; depth++) {
+        if (!(plan->stand_in_depths >> depth & 1))
+            continue;
+        memmove(counts + depth + 1, counts + depth, (size_t)(state->depths++ - depth) * sizeof *counts);
+        counts[depth] = 0;
+    }
+}
+
 static fl_status check_ranks(const fl_plan *plan, const fl_elastic *elastic, const saved *state,
                              fl_error *err)
 {
@@ -172,7 +203,7 @@ static fl_status check_ranks(const fl_plan *plan, const fl_elastic *elastic, con
                        state->shards, plan->shards, held_by,
                        strcmp(held_by, "shard") == 0 ? ", since compressed files are dealt by block" : "",
                        state->shards, or_else);
-    if (!elastic->held_by || !state->held_by || strcmp(state->dealing, hash_text(elastic->dealing).text) != 0)
+    if (!elastic->held_by || !state->held_by || !is_dealt_alike(elastic, state))
         return fl_fail(err, FL_ERR_JOB,
                        "the shard has been moved or changed, which the stage '%s' does not allow within an "
                        "epoch; resume with the shard as it was, %s",
@@ -191,6 +222,8 @@ static fl_status check_ranks(const fl_plan *plan, const fl_elastic *elastic, con
 static fl_status find_position(fl_plan *plan, saved *state, fl_error *err)
 {
     fl_elastic elastic = fl_elastic_of(plan);
+    if (state->held_by)
+        add_stand_in_counts(plan, state);
     fl_status status = identify(plan, &elastic, err);
     if (status == FL_OK)
         status = check_job(plan, &elastic, state, err);
@@ -208,20 +241,50 @@ static fl_status find_position(fl_plan *plan, saved *state, fl_error *err)
     return status;
 }
 
+/* The rest of an epoch must be laid out as its start was. Gives NULL if the job does so anyway. */
+static fl_status plan_as_saved(const fl_plan *plan, const saved *state, fl_plan **out, fl_error *err)
+{
+    const fl_environment *environment = &plan->environment;
+    bool is_random = environment->random_orders + environment->random_ops + environment->calls > 0;
+    fl_plan_choices choices = { state->engine_seed, state->shards == 1 && plan->shards == 1,
+                                state->shard_id >= 0 && !state->filters_early, state->filters_early };
+    bool differs =
+        (plan->has_early_filter ? choices.leaves_filters_in_place : choices.filters_for_one_rank) ||
+        (is_random && state->engine_seed != fl_plan_engine_seed(plan));
+    *out = NULL;
+    return differs && !is_at_start(state) && !plan->reader->read_once && !plan->sink
+               ? fl_plan_create_like(plan, choices, out, err)
+               : FL_OK;
+}
+
 fl_status fl_iterator_restore(fl_iterator *iterator, const char *state, fl_error *err)
 {
     fl_arena arena = { 0 };
     fl_value *root;
+    const fl_value *own;
     saved found;
+    fl_plan *other = NULL;
     fl_status status = fl_iterator_check_process(iterator, err);
     if (status == FL_OK)
         status = fl_value_parse(&arena, "the saved state", state, strlen(state), &root, err);
     if (status == FL_OK)
         status = read_state(root, &found, err);
     if (status == FL_OK)
-        status = find_position(iterator->plan, &found, err);
+        status = fl_shared_state_pick(root, iterator->plan, &own, err);
+    if (status == FL_OK && own != root)
+        status = read_state(own, &found, err);
     if (status == FL_OK)
-        status = fl_iterator_move(iterator, found.position, err);
+        status = plan_as_saved(iterator->plan, &found, &other, err);
+    if (status == FL_OK)
+        status = find_position(other ? other : iterator->plan, &found, err);
+    if (status == FL_OK)
+        status = fl_iterator_move(iterator, found.position, other, err);
+    else
+        fl_plan_free(other);
+    if (status == FL_OK && other)
+        fl_elastic_reset(iterator->plan);
+    if (status == FL_OK)
+        iterator->started_from = fl_shared_state_hash(own);
     fl_arena_free(&arena);
     return status;
 }
@@ -238,5 +301,5 @@ fl_status fl_iterator_seek(fl_iterator *iterator, int64_t epoch, int64_t batch, 
             "with a filter, skipped rows or a generator, only the start of an epoch can be sought; "
             "restore a saved state instead");
     fl_elastic_reset(iterator->plan);
-    return fl_iterator_move(iterator, (fl_resume){ .epoch = epoch, .progress.counts[0] = batch }, err);
+    return fl_iterator_move(iterator, (fl_resume){ .epoch = epoch, .progress.counts[0] = batch }, NULL, err);
 }

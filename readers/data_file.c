@@ -126,7 +126,7 @@ fl_status fl_data_file_read(const fl_data_file *file, uint64_t offset, size_t si
 void fl_data_file_hash(const fl_data_file *file, fl_identity kind, fl_hash *hash)
 {
     fl_hash_number(hash, (int64_t)file->size);
-    if (kind == FL_IDENTITY_CONTENT) {
+    if (kind != FL_IDENTITY_LISTING) {
         fl_hash_text(hash, file->real_path);
         fl_hash_bytes(hash, &file->stamp, sizeof file->stamp);
     }

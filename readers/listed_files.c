@@ -71,31 +71,31 @@ fl_status fl_listed_file_read(const fl_root *root, const fl_listed_file *file, f
                    fl_root_prefix(root, file), file->path, cause);
 }
 
-fl_status fl_listed_file_check_outside(const fl_root *root, const fl_listed_file *file,
-                                       const char *overwritten, fl_error *err)
+fl_status fl_listed_file_check(const fl_root *root, const fl_listed_file *file, bool is_old,
+                               fl_enclosure *enclosure, fl_error *err)
 {
-    char path[2 * PATH_MAX], real[PATH_MAX];
-    snprintf(path, sizeof path, "%s/%s", file->path[0] == '/' ? "" : root->real, file->path);
-    if (!realpath(path, real) || !fl_path_lies_within(real, overwritten))
-        return FL_OK;
-    return fl_fail(
-        err, FL_ERR_JOB,
-        "the output in '%s' would be inside the input '%s%s', or hold it; choose a path outside it",
-        overwritten, fl_root_prefix(root, file), file->path);
+    fl_input input = { root->fd, fl_root_prefix(root, file), file->path, is_old ? NULL : &file->stamp };
+    return fl_enclosure_check_input(enclosure, &input, err);
+}
+
+static fl_stamp stamp_now(const fl_root *root, const fl_listed_file *file)
+{
+    struct stat status;
+    return fstatat(root->fd, file->path, &status, 0) == 0 ? fl_stamp_of(&status) : (fl_stamp){ 0 };
 }
 
 bool fl_listed_file_is_unchanged(const fl_root *root, const fl_listed_file *file)
 {
-    struct stat status;
-    bool exists = fstatat(root->fd, file->path, &status, 0) == 0;
-    return fl_stamp_equal(exists ? fl_stamp_of(&status) : (fl_stamp){ 0 }, file->stamp);
+    return fl_stamp_equal(stamp_now(root, file), file->stamp);
 }
 
-void fl_listed_file_hash(const fl_listed_file *file, fl_identity kind, fl_hash *hash)
+void fl_listed_file_hash(const fl_root *root, const fl_listed_file *file, bool is_old, fl_identity kind,
+                         fl_hash *hash)
 {
+    fl_stamp stamp = kind == FL_IDENTITY_CURRENT && is_old ? stamp_now(root, file) : file->stamp;
     fl_hash_text(hash, file->path);
-    if (kind == FL_IDENTITY_CONTENT)
-        fl_hash_bytes(hash, &file->stamp, sizeof file->stamp);
+    if (kind == FL_IDENTITY_LISTING)
+        fl_hash_number(hash, stamp.size);
     else
-        fl_hash_number(hash, file->stamp.size);
+        fl_hash_bytes(hash, &stamp, sizeof stamp);
 }

@@ -31,11 +31,12 @@ static inline const char *fl_root_prefix(const fl_root *root, const fl_listed_fi
 FL_NODISCARD fl_status fl_listed_file_read(const fl_root *root, const fl_listed_file *file,
                                            fl_context *context, fl_row *row, int slot);
 
-/* FL_ERR_JOB if the file, by any path or link, lies in the folder `overwritten`, which is not NULL. */
-FL_NODISCARD fl_status fl_listed_file_check_outside(const fl_root *root, const fl_listed_file *file,
-                                                    const char *overwritten, fl_error *err);
+/* As fl_enclosure_check_input(). If the listing `is_old`, its stamps prove nothing. */
+FL_NODISCARD fl_status fl_listed_file_check(const fl_root *root, const fl_listed_file *file, bool is_old,
+                                            fl_enclosure *enclosure, fl_error *err);
 
 /* Whether it still has its stamp, or still cannot be examined. */
 bool fl_listed_file_is_unchanged(const fl_root *root, const fl_listed_file *file);
 
-void fl_listed_file_hash(const fl_listed_file *file, fl_identity kind, fl_hash *hash);
+void fl_listed_file_hash(const fl_root *root, const fl_listed_file *file, bool is_old, fl_identity kind,
+                         fl_hash *hash);

@@ -1,18 +1,23 @@
-/* The files at an output's site, held against its ledger. Whatever it is for, it removes leftover drafts. */
+/* The files at an output's site, held against its ledger. */
 #pragma once
 
 #include "writers/ledger.h"
 
+/* All but the first also remove leftover drafts. */
 typedef enum fl_census_purpose {
+    FL_CENSUS_LIST, /* Add them to `overwrites`. */
     FL_CENSUS_COUNT,
-    FL_CENSUS_REMOVE_OWN, /* The files recorded in its slots. */
-    FL_CENSUS_REMOVE_ALL  /* Also those whose names the site claims, and an earlier job's empty folders. */
+    FL_CENSUS_REMOVE_UNFINISHED, /* The files recorded in its slots, but for those that `is_finished` marks.
+                                  */
+    FL_CENSUS_REMOVE_ALL /* Those recorded, those whose names the site claims, and an earlier job's empty
+                            folders. */
 } fl_census_purpose;
 
 typedef struct fl_census {
     const fl_ledger *ledger;
-    fl_ledger_entry *entries;
-    int64_t count;
+    fl_ledger_content found;
+    fl_overwrites *overwrites;
+    const char *writer; /* For those. */
     int64_t first, end; /* Its slots, which the caller has locked. */
 
     /* Results. */
@@ -23,3 +28,6 @@ typedef struct fl_census {
 
 /* Gives 0 or an errno value. */
 int fl_census_take(fl_census *census, fl_census_purpose purpose);
+
+/* Remove its slots' unfinished files, and then their entries. Gives 0 or an errno value. */
+int fl_census_forget(fl_census *census);

@@ -2,7 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <search.h>
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -73,34 +73,26 @@ static fl_status rename_file(fl_draft *draft, int folder_fd, fl_error *err)
     return FL_OK;
 }
 
-static int compare_names(const void *a, const void *b)
+/* `force` overwrites any file but one of this same output. */
+static int claim_by_force(const fl_ledger *ledger, uint64_t name)
 {
-    return memcmp(a, b, sizeof(uint64_t));
-}
-
-/* `force` overwrites any file but one from this same run. */
-static int claim_by_force(fl_ledger *ledger, uint64_t name)
-{
-    uint64_t *copy = malloc(sizeof *copy);
-    if (!copy)
-        return ENOMEM;
-    *copy = name;
-    uint64_t **found = tsearch(copy, &ledger->new_names, compare_names);
-    if (found && *found == copy)
-        return 0;
-    free(copy);
-    return found ? EEXIST : ENOMEM;
+    fl_ledger_content content;
+    int number = fl_ledger_load(ledger, &content);
+    for (int64_t slot = 0; number == 0 && slot < content.count; slot++)
+        number = content.entries[slot].name == name ? EEXIST : 0;
+    free(content.entries);
+    return number;
 }
 
 static int claim(const fl_draft *draft, int folder_fd, uint64_t name)
 {
-    if (draft->ledger->request.force)
-        return claim_by_force(draft->ledger, name);
     if (faccessat(folder_fd, basename(draft->path), F_OK, AT_SYMLINK_NOFOLLOW) != 0)
         return 0;
     fl_ledger_entry earlier;
     int number = fl_ledger_read(draft->ledger, draft->slot, &earlier);
-    return number != 0 || earlier.name == name ? number : EEXIST;
+    if (number != 0 || earlier.name == name)
+        return number;
+    return draft->ledger->request.force ? claim_by_force(draft->ledger, name) : EEXIST;
 }
 
 /* The entry comes first: one without its file means nothing, but a file without one is another job's. */
@@ -163,7 +155,7 @@ fl_status fl_companion_put_classes(fl_ledger *ledger, const char *name, const ch
                                    fl_error *err)
 {
     char *json = NULL;
-    fl_status status = count > 0 ? fl_classes_to_json(classes, count, &json, err) : FL_OK;
+    fl_status status = count > 0 ? fl_names_to_json("classes", classes, count, &json, err) : FL_OK;
     if (status == FL_OK)
         status = fl_companion_put(ledger, name, json, err);
     free(json);

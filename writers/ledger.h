@@ -6,19 +6,37 @@
 #pragma once
 
 #include "core/environment.h"
+#include "core/hash.h"
 #include "writers/site.h"
 
 typedef struct fl_ledger_entry {
-    uint64_t name; /* A hash of its path from the folder; 0 until the file is whole. */
-    uint64_t size;
+    uint64_t name;  /* A hash of its path from the folder; 0 until the file is whole. */
+    uint64_t size;  /* With no name: FL_LEFT_OUT if the slot's row was skipped. */
     uint64_t notes; /* The writer's. */
 } fl_ledger_entry;
 
-typedef struct fl_ledger_request {
+#define FL_LEFT_OUT UINT64_MAX
+
+static inline bool fl_ledger_entry_is_settled(const fl_ledger_entry *entry)
+{
+    return entry->name != 0 || entry->size == FL_LEFT_OUT;
+}
+
+typedef struct fl_ledger_header {
+    int version; /* 0 for a file that is empty, damaged or of a later release. */
     fl_hash job, source;
-    int64_t first, end; /* This process's slots. `end` may be FL_ENDLESS. */
+    int rank, ranks; /* Of a writer that has this output to itself, and so perhaps only its own rows. */
+} fl_ledger_header;
+
+#define FL_LEDGER_VERSION 2
+
+typedef struct fl_ledger_request {
+    fl_ledger_header header;
+    fl_ledger_header first_version; /* What release 0.1 wrote for the same rows. */
+    int64_t first, end;             /* This process's slots. `end` may be FL_ENDLESS. */
     bool force;
-    bool is_repeatable; /* The hashes cover all that shapes the files. */
+    bool is_repeatable; /* The hashes cover all that shapes the files, */
+    bool is_proven;     /* and not merely by a function's word. */
     bool resumes;       /* Otherwise this process's files are written again. */
 } fl_ledger_request;
 
@@ -28,15 +46,11 @@ typedef struct fl_ledger {
     int folder_fd, fd;
     bool *is_finished; /* For the slots below `known`. */
     int64_t known;
-    void *new_names; /* A search tree of the names written over other files with `force`. */
+    /* That of the old output, if this one lies in a hidden folder until it is whole. Its header's lock serves
+     * both. */
+    struct fl_ledger *replaces;
+    bool is_swapping;
 } fl_ledger;
-
-/*
- * Create the folder and take this process's slots. Files from another job are refused, or with `force`
- * removed. The ledger lives as long as the environment.
- */
-FL_NODISCARD fl_status fl_ledger_open(const fl_site *site, const fl_ledger_request *request,
-                                      fl_environment *environment, fl_ledger **out, fl_error *err);
 
 /* Whether an earlier run left this slot's file, as it wrote it. */
 static inline bool fl_ledger_is_finished(const fl_ledger *ledger, int64_t slot)
@@ -46,19 +60,32 @@ static inline bool fl_ledger_is_finished(const fl_ledger *ledger, int64_t slot)
 
 uint64_t fl_ledger_name_of(const char *path);
 
+/* All of a ledger. `entries` is NULL without a header, and is released with free(). */
+typedef struct fl_ledger_content {
+    fl_ledger_header header;
+    fl_ledger_entry *entries;
+    int64_t count;
+} fl_ledger_content;
+
 /* These give 0 or an errno value. A slot that was never written reads as zeros. */
 int fl_ledger_read(const fl_ledger *ledger, int64_t slot, fl_ledger_entry *entry);
 int fl_ledger_write(const fl_ledger *ledger, int64_t slot, const fl_ledger_entry *entry);
+int fl_ledger_load(const fl_ledger *ledger, fl_ledger_content *out);
+int fl_ledger_write_header(const fl_ledger *ledger, const fl_ledger_header *header);
+int fl_ledger_replace(const fl_ledger *ledger, const fl_ledger_content *content);
 
-/* Wait for the header, and tell whether the first `slots` files are all whole, with the OR of their notes. */
-FL_NODISCARD fl_status fl_ledger_tally(const fl_ledger *ledger, int64_t slots, bool *is_whole,
-                                       uint64_t *notes, fl_error *err);
+/* False if another process holds any of them. A file system without locks never says so. */
+bool fl_ledger_lock_slots(const fl_ledger *ledger, int64_t first, int64_t end);
+void fl_ledger_unlock_slots(const fl_ledger *ledger);
 
-/* Let go of the header and the slots. */
-void fl_ledger_release(const fl_ledger *ledger);
+/* It waits. */
+void fl_ledger_lock_header(const fl_ledger *ledger);
+void fl_ledger_unlock_header(const fl_ledger *ledger);
 
 /* The name of a slot's file until it is whole. Slot -1 serves whoever holds the header. */
 fl_phrase fl_ledger_draft_name(const fl_ledger *ledger, int64_t slot);
 
 /* FL_ERR_IO for an errno value met while writing `path`, which starts at the folder. */
 fl_status fl_ledger_fail(const fl_ledger *ledger, const char *path, int number, fl_error *err);
+
+fl_status fl_ledger_refuse_busy(const fl_ledger *ledger, fl_error *err);

@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 typedef struct walk {
-    bool enters_folders;
+    fl_walk_order order;
     fl_site_visitor visit;
     void *argument;
     char path[PATH_MAX];
@@ -51,20 +51,35 @@ static int walk_folder(walk *self, int parent_fd, const char *name, size_t lengt
             continue;
         fl_sighting seen = { fd, entry->d_name, self->path, is_folder(fd, entry) };
         memcpy(self->path + length, entry->d_name, end - length);
+        self->path[end] = '\0';
+        if (self->order == FL_WALK_FOLDERS_FIRST)
+            number = self->visit(self->argument, &seen);
         self->path[end] = '/';
-        if (seen.is_folder && self->enters_folders && entry->d_name[0] != '.')
+        if (number == 0 && seen.is_folder && self->order != FL_WALK_TOP && entry->d_name[0] != '.')
             number = walk_folder(self, fd, entry->d_name, end + 1);
         self->path[end] = '\0';
-        if (number == 0)
+        if (number == 0 && self->order != FL_WALK_FOLDERS_FIRST)
             number = self->visit(self->argument, &seen);
     }
     closedir(folder);
     return number;
 }
 
-int fl_site_walk(int fd, bool enters_folders, fl_site_visitor visit, void *argument)
+int fl_site_walk(int fd, fl_walk_order order, fl_site_visitor visit, void *argument)
 {
-    return walk_folder(&(walk){ enters_folders, visit, argument }, fd, ".", 0);
+    return walk_folder(&(walk){ order, visit, argument }, fd, ".", 0);
+}
+
+static int remove_entry(void *kept, const fl_sighting *seen)
+{
+    if (strcmp(seen->path, kept) == 0)
+        return 0;
+    return unlinkat(seen->folder_fd, seen->name, seen->is_folder ? AT_REMOVEDIR : 0) == 0 ? 0 : errno;
+}
+
+int fl_site_empty(int fd, const char *kept)
+{
+    return fl_site_walk(fd, FL_WALK_FOLDERS_LAST, remove_entry, (void *)kept);
 }
 
 fl_error fl_site_prefix(const fl_site *site)

@@ -4,9 +4,7 @@
 #include <limits.h>
 
 #include "core/param.h"
-
-/* Of an output that has a folder to itself. */
-#define FL_FOLDER_LEDGER_NAME ".feedline"
+#include "formats/companions.h"
 
 typedef struct fl_site {
     const char *folder;
@@ -24,13 +22,23 @@ typedef struct fl_sighting {
     int folder_fd;
     const char *name;
     const char *path; /* From the site's folder. */
-    bool is_folder;   /* It comes after what it holds. */
+    bool is_folder;
 } fl_sighting;
 
 typedef int (*fl_site_visitor)(void *argument, const fl_sighting *seen);
 
+/* Hidden folders are never entered. */
+typedef enum fl_walk_order {
+    FL_WALK_TOP,
+    FL_WALK_FOLDERS_FIRST, /* Before what they hold. */
+    FL_WALK_FOLDERS_LAST
+} fl_walk_order;
+
 /* Visit the entries of the folder open as `fd`, following no link. Gives 0, or the first errno value. */
-int fl_site_walk(int fd, bool enters_folders, fl_site_visitor visit, void *argument);
+int fl_site_walk(int fd, fl_walk_order order, fl_site_visitor visit, void *argument);
+
+/* Remove all that the folder holds, but for the file `kept`. Gives 0 or an errno value. */
+int fl_site_empty(int fd, const char *kept);
 
 /* The folder with a slash after it, to go before a name in a message; "" for the current one. */
 fl_error fl_site_prefix(const fl_site *site);

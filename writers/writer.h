@@ -27,7 +27,7 @@ typedef struct fl_writer_methods {
     /* Parts come in rising order. Rows in sequence all come as part 0, before any part is closed. */
     fl_status (*write)(fl_writer *writer, int64_t part, const fl_row *row, fl_error *err);
 
-    /* Optional: the part has no more rows, and may have had none. */
+    /* The part has no more rows, and may have had none. */
     fl_status (*close)(fl_writer *writer, int64_t part, fl_error *err);
 
     /* Every rank's parts are finished: add what describes them. `notes` is the OR of their files' notes. */

@@ -43,6 +43,7 @@ typedef struct fl_job fl_job;
 typedef struct fl_iterator fl_iterator;
 typedef struct fl_batch fl_batch;
 typedef struct fl_call fl_call;
+typedef struct fl_snapshot fl_snapshot;
 
 /** The library's version, as "MAJOR.MINOR.PATCH". */
 FL_API const char *fl_version(void);
@@ -99,6 +100,26 @@ FL_API void fl_job_set_epochs(fl_job *job, int64_t epochs);
  */
 FL_API FL_NODISCARD fl_status fl_job_serve(fl_job *job, const char *name, int consumers, int timeout_seconds,
                                            fl_error *err);
+
+/** Name a file that the program reads for this job. Planning then refuses whatever would overwrite it. */
+FL_API FL_NODISCARD fl_status fl_job_add_input(fl_job *job, const char *path, fl_error *err);
+
+/** Name a file that the program is going to write, such as a saved state. Planning refuses it if the job
+ * reads it. */
+FL_API FL_NODISCARD fl_status fl_job_add_output(fl_job *job, const char *path, fl_error *err);
+
+/**
+ * A snapshot keeps the files that a source first lists, so that later iterators and descriptions, of any job
+ * with that source, have the same rows whatever files arrive.
+ * @param out An empty one, to be released with fl_snapshot_free(); NULL on failure.
+ */
+FL_API FL_NODISCARD fl_status fl_snapshot_create(fl_snapshot **out, fl_error *err);
+
+/** Give it to the job's next source, in the order written and not counting concat, zip and mix. */
+FL_API FL_NODISCARD fl_status fl_job_add_snapshot(fl_job *job, fl_snapshot *snapshot, fl_error *err);
+
+/** Accepts NULL. Jobs and iterators that have it keep it for as long as they need. */
+FL_API void fl_snapshot_free(fl_snapshot *snapshot);
 
 typedef enum fl_profiling {
     FL_PROFILE_OFF = 0,    /**< The default. */
@@ -168,6 +189,15 @@ FL_API void fl_iterator_cancel(fl_iterator *iterator);
 FL_API FL_NODISCARD fl_status fl_iterator_save(const fl_iterator *iterator, char **state, fl_error *err);
 
 /**
+ * As fl_iterator_save(), for a file that several ranks share. Ranks that stand at different places each keep
+ * their own.
+ * @param earlier What the file holds now, or "". The caller keeps other ranks out until it has written @p
+ * state.
+ */
+FL_API FL_NODISCARD fl_status fl_iterator_save_into(const fl_iterator *iterator, const char *earlier,
+                                                    char **state, fl_error *err);
+
+/**
  * Go on from a saved state, which may be another rank's, of another number of ranks: see docs/distributed.md.
  * @return FL_OK; or FL_ERR_JOB if the state is damaged, is of another job or other files, or is tied to other
  *         ranks by a stage. After a failure the iterator stands where it stood.
@@ -190,7 +220,15 @@ typedef enum fl_statistic {
     FL_STAT_CACHE_DISK_HITS = 4,   /**< Rows served from its spill files. */
     FL_STAT_CACHE_MISSES = 5,      /**< Rows that this iterator computed for the cache. */
     FL_STAT_BATCHES_PER_EPOCH = 6, /**< -1 if only reading the data would tell, or the epoch is endless. */
-    FL_STAT_CACHE_ID = 7           /**< As cache_admin lists it; 0 without a cache. */
+    FL_STAT_CACHE_ID = 7,          /**< As cache_admin lists it; 0 without a cache. */
+    FL_STAT_RANK = 8,              /**< The launcher's, or without one the shard's. */
+    FL_STAT_RANKS = 9,             /**< Their count. */
+    FL_STAT_UNEQUAL_SHARDS =
+        10, /**< 1 if `remainder: exact` gives some rank fewer batches; -1 if not known yet. */
+    /** Ranks with the same key, unless it is 0, must have the same value, which stands for their seeds. The
+     * library compares those on one machine. */
+    FL_STAT_AGREEMENT_KEY = 11,
+    FL_STAT_AGREEMENT_VALUE = 12
 } fl_statistic;
 
 /** A figure since the iterator was made; -1 for one that this release does not know. */
@@ -271,6 +309,13 @@ FL_API FL_NODISCARD fl_status fl_call_output_text(fl_call *call, int ndim, const
  * @param status FL_ERR_DATA if the row is at fault, so that `on_error` applies. It is returned.
  */
 FL_API fl_status fl_call_fail(fl_call *call, fl_status status, const char *message);
+
+/**
+ * From inside a function: say that it is about to read this file. Elsewhere it does nothing.
+ * @return FL_OK, or FL_ERR_JOB if the job would overwrite the file. The job then fails, and overwrites
+ * nothing.
+ */
+FL_API FL_NODISCARD fl_status fl_check_input(const char *path, fl_error *err);
 
 /**
  * Memory of this thread's own for this function, zeroed at first and kept from call to call.

@@ -1,7 +1,9 @@
 /* Items are written when they are delivered, so files are numbered in order and prefetch leaves none behind.
  */
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
@@ -23,7 +25,9 @@ typedef struct dump {
     int count;
     const char **folders; /* For each column; NULL if it is not saved. */
     int64_t limit;
+    const fl_environment *environment;
     _Atomic int64_t *saved;
+    int64_t *first_number;
 } dump;
 
 typedef struct snapshot {
@@ -41,6 +45,51 @@ static const char *folder_of(const char *path, const char *column, fl_arena *are
         if (*c == '/' || only_dots)
             *c = '_';
     return folder;
+}
+
+/* Ranks share the folder, so each has an ending of its own. */
+static fl_phrase ending_of(const dump *self)
+{
+    fl_rank rank = self->environment->process;
+    return rank.count > 1 ? fl_phrase_of(".rank%" PRId64 ".npy", rank.id) : fl_phrase_of(".npy");
+}
+
+/* -1 for a name that no dump has. */
+static int64_t number_in(const char *name, const char **ending)
+{
+    size_t digits = strspn(name, "0123456789");
+    *ending = name + digits;
+    return digits >= 6 && digits <= 18 && fnmatch("*.npy", *ending, 0) == 0 ? strtoll(name, NULL, 10) : -1;
+}
+
+static fl_status note_overwrites(const char *folder, fl_overwrites *overwrites, fl_error *err)
+{
+    DIR *entries = opendir(folder);
+    const char *writer = entries ? fl_overwrites_name(overwrites, "the dump in '%s'", folder) : NULL, *ending;
+    int number = 0;
+    for (const struct dirent *entry; entries && number == 0 && (entry = readdir(entries));)
+        if (number_in(entry->d_name, &ending) >= 0)
+            number = fl_overwrites_add(overwrites, dirfd(entries), entry->d_name, writer);
+    if (entries)
+        closedir(entries);
+    return number == 0 ? FL_OK : fl_fail_memory(err);
+}
+
+static int64_t first_free_number(const dump *self)
+{
+    fl_phrase own = ending_of(self);
+    int64_t first = 0;
+    for (int i = 0; i < self->count; i++) {
+        DIR *entries = self->folders[i] ? opendir(self->folders[i]) : NULL;
+        for (const struct dirent *entry; entries && (entry = readdir(entries));) {
+            const char *ending;
+            int64_t number = number_in(entry->d_name, &ending);
+            first = strcmp(ending, own.text) == 0 ? FL_MAX(first, number + 1) : first;
+        }
+        if (entries)
+            closedir(entries);
+    }
+    return first;
 }
 
 static fl_status dump_bind(const void *params, fl_binding *binding, fl_error *err)
@@ -61,11 +110,17 @@ static fl_status dump_bind(const void *params, fl_binding *binding, fl_error *er
                                columns[j].name, columns[i].name, folders[i]);
     }
     _Atomic int64_t *saved = fl_arena_new(arena, 1, sizeof *saved);
+    int64_t *first_number = fl_arena_new(arena, 1, sizeof *first_number);
     if (arena->failed)
         return fl_fail_memory(err);
-    *self = (dump){ binding->in.count, folders, p->limit < 0 ? FL_ENDLESS : p->limit, saved };
+    *self = (dump){ binding->in.count,    folders, p->limit < 0 ? FL_ENDLESS : p->limit,
+                    binding->environment, saved,   first_number };
     binding->state = self;
-    return FL_OK;
+    fl_status status = FL_OK;
+    for (int i = 0; i < self->count && status == FL_OK; i++)
+        status = folders[i] ? note_overwrites(folders[i], &binding->environment->enclosure->overwrites, err)
+                            : FL_OK;
+    return status;
 }
 
 static int write_npy(const char *path, const fl_tensor *tensor)
@@ -86,13 +141,15 @@ static fl_status save(const fl_effect *effect, fl_error *err)
     const snapshot *item = (const snapshot *)effect;
     const dump *self = item->owner;
     int64_t position = (*self->saved)++;
+    if (position == 0 && self->environment->goes_on)
+        *self->first_number = first_free_number(self);
     for (int i = 0; i < self->count && position < self->limit; i++) {
         if (!self->folders[i])
             continue;
         char path[PATH_MAX];
         int number = position == 0 ? fl_make_directories(self->folders[i], 0777) : 0;
-        if (snprintf(path, sizeof path, "%s/%06" PRId64 ".npy", self->folders[i], position) >=
-            (int)sizeof path)
+        if (snprintf(path, sizeof path, "%s/%06" PRId64 "%s", self->folders[i],
+                     *self->first_number + position, ending_of(self).text) >= (int)sizeof path)
             number = ENAMETOOLONG;
         if (number == 0)
             number = write_npy(path, &item->tensors[i]);

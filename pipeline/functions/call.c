@@ -23,14 +23,13 @@ fl_status fl_callee_bind(fl_callee *callee, const char *name, const fl_schema *i
     if (!function)
         return fl_fail(err, FL_ERR_JOB, "the program has added no function '%s'; see fl_job_add_function()",
                        name);
-    /* Functions are ranked apart from the random ops, so adding one changes no augmentation. */
-    uint64_t key = fl_key(fl_key(environment->seed, INT64_MAX), (uint64_t)environment->calls++);
+    uint64_t key = fl_callee_key(environment->seed, environment->calls++);
     const char **names = fl_arena_new(&environment->arena, (size_t)inputs->count, sizeof *names);
     if (!names)
         return fl_fail_memory(err);
     for (int i = 0; i < inputs->count; i++)
         names[i] = inputs->columns[i].name;
-    *callee = (fl_callee){ function, key, names, inputs->count, outputs };
+    *callee = (fl_callee){ function, environment->enclosure, key, names, inputs->count, outputs };
     return FL_OK;
 }
 
@@ -49,7 +48,12 @@ static fl_status run(fl_call *call, const fl_tensor *in, bool may_end)
     if (!call->inputs)
         return fl_fail_memory(err);
     err->message[0] = '\0';
+    fl_enclosure *before = fl_enclosure_swap(callee->enclosure);
     fl_status status = callee->function->callback(call, callee->function->user);
+    fl_enclosure_swap(before);
+    /* Ahead of the function's own failure, which `on_error` might skip. */
+    if (fl_enclosure_status(callee->enclosure, err) != FL_OK)
+        return FL_ERR_JOB;
     if (status == FL_OK)
         return call->given == callee->outputs ? FL_OK : refuse_count(call, "fewer");
     if (status == FL_END && may_end)

@@ -7,6 +7,7 @@
 /* One use of such a function. */
 typedef struct fl_callee {
     const fl_function *function;
+    fl_enclosure *enclosure;
     uint64_t key;
     const char **input_names;
     int inputs, outputs;
@@ -19,6 +20,12 @@ typedef struct fl_callee {
     FL_PARAM(TEXT, type, version,                                                                            \
              .help = "Lets a cache follow. It promises that the function is not random, and that the "       \
                      "version changes whenever its results do.")
+
+/* Functions are ranked apart from the random ops, so adding one changes no augmentation. */
+static inline uint64_t fl_callee_key(uint64_t seed, int rank)
+{
+    return fl_key(fl_key(seed, INT64_MAX), (uint64_t)rank);
+}
 
 FL_NODISCARD fl_status fl_callee_bind(fl_callee *callee, const char *name, const fl_schema *inputs,
                                       int outputs, fl_environment *environment, fl_error *err);

@@ -24,7 +24,10 @@ static fl_status sampler_bind(const void **state, fl_source *inner, fl_environme
     if (!self)
         return status;
     self->sampler.count = p->num_samples;
-    return fl_callee_bind(&self->callee, p->function, &(fl_schema){ 0 }, 1, environment, err);
+    int rank = environment->calls;
+    status = fl_callee_bind(&self->callee, p->function, &(fl_schema){ 0 }, 1, environment, err);
+    self->callee.key = fl_callee_key(environment->order_seed, rank);
+    return status;
 }
 
 /* No failure is FL_ERR_DATA, since no row is at fault. */

@@ -4,10 +4,18 @@
 
 #include "pipeline/functions/call.h"
 
+enum {
+    FROM_ANYTHING,
+    FROM_JOBS,
+    FROM_JOBS_UNEVENLY
+};
+
 typedef struct source_params {
     const char *function, *version;
     fl_texts columns;
     int64_t rows;
+    bool batched;
+    int made_from;
 } source_params;
 
 typedef struct function_source {
@@ -76,7 +84,15 @@ static fl_status open_indexed(const void *params, fl_source *const *jobs, fl_env
 static fl_status open_generator(const void *params, fl_source *const *jobs, fl_environment *environment,
                                 fl_source **out, fl_error *err)
 {
-    return open_source(params, FL_ENDLESS, environment, out, err);
+    const source_params *p = params;
+    fl_status status = open_source(p, FL_ENDLESS, environment, out, err);
+    if (status != FL_OK)
+        return status;
+    (*out)->schema.batch_rank = p->batched;
+    (*out)->runs_jobs = p->made_from != FROM_ANYTHING;
+    if (p->made_from == FROM_JOBS_UNEVENLY)
+        environment->enclosure->unevens = "flat_map";
+    return FL_OK;
 }
 
 static const char *source_version(const void *params)
@@ -112,6 +128,20 @@ const fl_def fl_source_generator = {
     .summary = "Rows that a program's function gives one after another, until it ends the epoch.",
     .version = 1,
     .params_size = sizeof(source_params),
-    .params = (const fl_param[]){ FL_PARAM_FUNCTION(source_params), PARAM_COLUMNS, { 0 } },
+    .params =
+        (const fl_param[]){
+            FL_PARAM_FUNCTION(source_params),
+            PARAM_COLUMNS,
+            FL_PARAM(BOOL, source_params, batched, .preset = "false", .incidental = true, .is_addition = true,
+                     .help = "Each item is a batch, which an output takes apart."),
+            FL_PARAM(
+                CHOICE, source_params, made_from, .preset = "anything", .incidental = true,
+                .is_addition = true,
+                .choices = (const char *const[]){ "anything", "jobs", "jobs_unevenly", NULL },
+                .help = "With `jobs`, the function only passes on what other jobs give, and leaves the ranks "
+                        "to their shards. With `jobs_unevenly`, it makes any number of items from each."),
+            { 0 },
+        },
+    .declared_version = source_version,
     .open = open_generator,
 };

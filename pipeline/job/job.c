@@ -26,6 +26,8 @@ static fl_status create(const char *name, const char *text, fl_job **out, fl_err
         status = fl_value_parse(&job->arena, name, text, strlen(text), &job->root, err);
     else
         status = fl_value_load(&job->arena, name, &job->root, err);
+    if (status == FL_OK && !text)
+        status = fl_job_add_input(job, name, err);
     if (status == FL_OK && job->root->kind != FL_VALUE_MAP)
         status = fl_fail(err, FL_ERR_JOB,
                          "%s, line %d: a job has keys such as 'source' and 'stages', but this is %s", name,
@@ -89,6 +91,32 @@ fl_status fl_job_add_function(fl_job *job, const char *name, fl_callback callbac
             return fl_fail(err, FL_ERR_USAGE, "the job already has a function '%s'; choose another name",
                            name);
     return fl_function_add(&job->functions, &(fl_function){ NULL, name, callback, user }, &job->arena, err);
+}
+
+fl_status fl_path_list_add(const fl_path_list **list, const char *path, fl_arena *arena, fl_error *err)
+{
+    fl_path_list *entry = fl_arena_new(arena, 1, sizeof *entry);
+    const char *copy = fl_arena_text(arena, path, strlen(path));
+    if (!entry || !copy)
+        return fl_fail_memory(err);
+    *entry = (fl_path_list){ *list, copy };
+    *list = entry;
+    return FL_OK;
+}
+
+fl_status fl_job_add_input(fl_job *job, const char *path, fl_error *err)
+{
+    return fl_path_list_add(&job->inputs, path, &job->arena, err);
+}
+
+fl_status fl_job_add_output(fl_job *job, const char *path, fl_error *err)
+{
+    return fl_path_list_add(&job->outputs, path, &job->arena, err);
+}
+
+fl_status fl_job_add_snapshot(fl_job *job, fl_snapshot *snapshot, fl_error *err)
+{
+    return fl_snapshots_add(&job->snapshots, snapshot, &job->arena, err);
 }
 
 fl_status fl_job_define(fl_job *job, const fl_def *def, fl_error *err)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/node.h"
+#include "core/snapshot.h"
 
 #define FL_MAX_WORKERS 1024
 
@@ -21,12 +22,23 @@ typedef struct fl_job_stream {
     int consumers, timeout;
 } fl_job_stream;
 
+typedef struct fl_path_list {
+    const struct fl_path_list *next;
+    const char *path;
+} fl_path_list;
+
+/* Put a copy of the path at the head of a list. */
+FL_NODISCARD fl_status fl_path_list_add(const fl_path_list **list, const char *path, fl_arena *arena,
+                                        fl_error *err);
+
 struct fl_job {
     fl_arena arena;
     const char *name; /* For messages. */
     fl_value *root;
     const fl_own_def *own_defs;
     const fl_function *functions;
+    const fl_path_list *inputs, *outputs; /* The caller's. */
+    fl_snapshots snapshots;
     int workers;
     int rank, rank_count; /* A count of 0 leaves them to the launcher. */
     int64_t epochs;

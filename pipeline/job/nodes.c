@@ -16,6 +16,10 @@ const fl_def fl_job_def = {
             FL_PARAM(SOURCE, fl_job_params, source, .required = true,
                      .help = "Where rows come from, such as {image_folder: {path: DIR}}."),
             FL_PARAM(INT, fl_job_params, seed, .preset = "0", .help = "Decides every shuffle and random op."),
+            FL_PARAM(INT, fl_job_params, engine_seed, .preset = "0", .max = UINT32_MAX, .incidental = true,
+                     .is_addition = true,
+                     .help = "A training engine's seed, which is added to `seed`. It may differ between "
+                             "ranks, so with several shards it decides only the random ops."),
             FL_PARAM(STAGE, fl_job_params, shuffle, .preset = "false",
                      .help = "Shuffle the source anew in each epoch."),
             FL_PARAM(STAGE, fl_job_params, shard,

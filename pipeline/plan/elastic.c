@@ -39,6 +39,20 @@ static const char *cause_of_gaps(const fl_plan *plan)
     return ((const fl_job_params *)plan->job.params)->on_error == FL_SKIP ? "on_error: skip" : "filter";
 }
 
+static void hash_dealing(fl_hash dealings[3], int64_t stages_before, fl_share share)
+{
+    for (int i = 0; i < 3; i++) {
+        bool is_as_written = i == 0 || !share.uneven;
+        int64_t manner[] = { stages_before,
+                             share.count,
+                             share.machines,
+                             share.in_turns,
+                             is_as_written && share.uneven,
+                             is_as_written ? share.pads : i == 1 };
+        fl_hash_bytes(&dealings[i], manner, sizeof manner);
+    }
+}
+
 fl_elastic fl_elastic_of(const fl_plan *plan)
 {
     fl_elastic self = { .base = plan->steps, .is_own = !plan->whole };
@@ -46,7 +60,8 @@ fl_elastic fl_elastic_of(const fl_plan *plan)
         self.held_by = cause_of_gaps(plan);
     else if (plan->has_nested_shards)
         self.held_by = plan->steps->node->def->name;
-    fl_hash_number(&self.dealing, plan->shards);
+    for (size_t i = 0; i < FL_COUNT_OF(self.dealings); i++)
+        fl_hash_number(&self.dealings[i], plan->shards);
     bool is_dealt = false, is_uneven = false, has_repeat = false;
     int64_t stages = 0;
     for (const fl_step *step = after(plan->steps), *previous = plan->steps; step;
@@ -69,9 +84,8 @@ fl_elastic fl_elastic_of(const fl_plan *plan)
         is_dealt |= share.count > 1;
         is_uneven |= share.uneven;
         stages += share.count == 0;
-        int64_t manner[] = { stages, share.count, share.machines, share.in_turns, share.uneven, share.pads };
         if (share.count > 1)
-            fl_hash_bytes(&self.dealing, manner, sizeof manner);
+            hash_dealing(self.dealings, stages, share);
     }
     return self;
 }

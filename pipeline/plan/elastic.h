@@ -19,7 +19,9 @@ typedef struct fl_shared_place {
 typedef struct fl_elastic {
     const char *held_by; /* The stage that ties the plan to its number of ranks; NULL if none does. */
     bool is_own;         /* Each rank is at a place that only it knows. */
-    fl_hash dealing;     /* Where and how rows are dealt; the same on all ranks. */
+    /* Where and how rows are dealt, which is the same on all ranks; and that with `pad` or `drop` for
+     * `exact`, which changes no place of a rank's own. */
+    fl_hash dealings[3];
 
     const fl_step *base;  /* The source, or the last stage that does more than regroup. */
     const fl_step *batch; /* The last batch stage, if any. */

@@ -27,6 +27,8 @@ static void hash_node(const fl_node *node, fl_hash *hash)
     for (int i = 0; i < node->columns.count; i++)
         fl_hash_text(hash, node->columns.values[i]);
     for (const fl_param *param = def->params; param && param->name; param++) {
+        if (param->is_addition && (param->incidental || !(node->written >> (param - def->params) & 1)))
+            continue;
         fl_param_hash(param, node->params, hash);
         fl_nodes children = fl_node_children(node, param);
         for (int i = 0; i < children.count; i++)

@@ -75,15 +75,15 @@ fl_status fl_layout_check(const fl_job_params *job, fl_error *err)
     return status;
 }
 
-static void append(fl_layout *layout, fl_node *node, bool follows_op)
+static void append(fl_layout *layout, fl_node *node, int ops_before)
 {
     fl_stage *last = layout->count > 0 ? &layout->stages[layout->count - 1] : NULL;
     if (node->def->role != FL_ROLE_OP)
-        layout->stages[layout->count++] = (fl_stage){ .node = *node, .follows_op = follows_op };
+        layout->stages[layout->count++] = (fl_stage){ .node = *node, .ops_before = ops_before };
     else if (last && !last->node.def)
         last->ops.count++;
     else
-        layout->stages[layout->count++] = (fl_stage){ .ops = { 1, node } };
+        layout->stages[layout->count++] = (fl_stage){ .ops = { 1, node }, .ops_before = ops_before - 1 };
 }
 
 /* The stages that pick the source's rows go around the job's shuffle, unless another order comes first. */
@@ -98,11 +98,15 @@ static fl_placement placement_of(const fl_job_params *job, const fl_node *node)
 static void append_placed(fl_layout *layout, const fl_job_params *job, fl_placement placement,
                           fl_nodes followed_by)
 {
-    for (int i = 0; i < job->stages.count; i++)
-        if (placement_of(job, &job->stages.nodes[i]) == placement)
-            append(layout, &job->stages.nodes[i], false);
+    for (int i = 0, ops = 0; i < job->stages.count; i++) {
+        ops += job->stages.nodes[i].def->role == FL_ROLE_OP;
+        if (placement_of(job, &job->stages.nodes[i]) == placement) {
+            append(layout, &job->stages.nodes[i], ops);
+            layout->stages[layout->count - 1].is_moved = true;
+        }
+    }
     if (followed_by.count > 0)
-        append(layout, followed_by.nodes, false);
+        append(layout, followed_by.nodes, 0);
 }
 
 fl_status fl_layout_of(const fl_job_params *job, int64_t most_per_epoch, fl_arena *arena, fl_layout *out,
@@ -121,10 +125,10 @@ fl_status fl_layout_of(const fl_job_params *job, int64_t most_per_epoch, fl_aren
     append_placed(out, job, FL_BEFORE_SHARD, job->shard);
     cap->count = most_per_epoch;
     if (most_per_epoch > 0)
-        append(out, &(fl_node){ &fl_stage_take, cap, .where = "the schema's numRows" }, false);
+        append(out, &(fl_node){ &fl_stage_take, cap, .where = "the schema's numRows" }, 0);
 
     /* Ops are copied side by side, so those around a stage that has moved still make one run. */
-    fl_node *ops = out->cached_ops.nodes;
+    fl_node *ops = out->ops = out->cached_ops.nodes;
     int op_count = 0;
     for (int i = 0; i < job->stages.count; i++) {
         fl_node *node = &job->stages.nodes[i];
@@ -134,7 +138,8 @@ fl_status fl_layout_of(const fl_job_params *job, int64_t most_per_epoch, fl_aren
         if (is_op && out->cache && node < out->cache)
             out->cached_ops.count++;
         else if (node != out->cache && placement_of(job, node) == FL_AS_WRITTEN)
-            append(out, is_op ? &ops[op_count - 1] : node, op_count > 0);
+            append(out, is_op ? &ops[op_count - 1] : node, op_count);
     }
+    out->op_count = op_count;
     return FL_OK;
 }

@@ -8,10 +8,13 @@
 typedef struct fl_stage {
     fl_node node;
     fl_nodes ops;
-    bool follows_op; /* As written. */
+    int ops_before; /* How many are written before it. */
+    bool is_moved;  /* From where it is written, to its place around the job's shuffle. */
 } fl_stage;
 
 typedef struct fl_layout {
+    fl_node *ops; /* All of them, as written. The cached ones and each run are parts of it. */
+    int op_count;
     fl_nodes cached_ops;
     const fl_node *cache;
     int count;

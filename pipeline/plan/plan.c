@@ -1,10 +1,11 @@
 #include "pipeline/plan/plan.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "core/launcher.h"
 #include "pipeline/plan/planner.h"
-#include "pipeline/sink/overlap.h"
+#include "pipeline/plan/sharing.h"
 
 enum {
     LEAST_PREFETCH = 32 << 20,
@@ -13,29 +14,87 @@ enum {
     OUTPUT_PREFETCH = 4 << 20
 };
 
-static fl_status prepare(fl_plan *plan, const fl_job *job, fl_error *err)
+/* An inner job's rows end up wherever those of the jobs around it do. */
+static void heed_enclosures(fl_plan *plan, int64_t *engine_seed)
 {
-    plan->environment.rank = job->rank;
-    plan->environment.rank_count = job->rank_count;
-    int workers = job->workers ? job->workers : fl_launcher_cpus(&plan->environment);
-    plan->environment.workers = workers;
-    plan->on_warning = job->on_warning;
-    plan->on_bad_row = job->on_bad_row;
-    plan->shards = 1;
-    fl_status status = fl_job_nodes(job, &plan->environment.arena, &plan->job, err);
-    for (const fl_function *function = job->functions; function && status == FL_OK;
-         function = function->older)
-        status = fl_function_add(&plan->environment.functions, function, &plan->environment.arena, err);
-    if (status != FL_OK)
-        return status;
+    fl_environment *environment = &plan->environment;
+    for (const fl_enclosure *outer = environment->enclosure; (outer = fl_enclosure_outer(outer));) {
+        environment->has_output |= outer->has_output;
+        *engine_seed = outer->has_engine_seed ? outer->engine_seed : *engine_seed;
+        if (outer->gathers_ranks) {
+            environment->rank = 0;
+            environment->rank_count = 1;
+            plan->is_gathered = true;
+        }
+    }
+}
+
+/* An engine's seed is often a seed plus the rank, and so must decide nothing that ranks share. */
+static void choose_seeds(fl_plan *plan, int64_t engine_seed)
+{
+    fl_environment *environment = &plan->environment;
     const fl_job_params *params = plan->job.params;
-    plan->environment.seed = (uint64_t)params->seed;
+    const fl_plan_choices *choices = plan->choices;
+    bool is_dealt = fl_sharing_is_dealt(&plan->job, environment);
+    int64_t for_order = choices ? choices->engine_seed : is_dealt ? 0 : engine_seed;
+    bool is_same = (choices && choices->is_for_ops_too) || (is_dealt && params->output.count > 0);
+    environment->order_seed = (uint64_t)params->seed + (uint64_t)for_order;
+    environment->seed = (uint64_t)params->seed + (uint64_t)(is_same ? for_order : engine_seed);
+    environment->enclosure->has_engine_seed = choices && choices->is_for_ops_too;
+    environment->enclosure->engine_seed = for_order;
+}
+
+static fl_status lay_out(fl_plan *plan, fl_error *err)
+{
+    fl_environment *environment = &plan->environment;
+    const fl_job_params *params = plan->job.params;
     size_t prefetch_bytes = params->output.count > 0
                                 ? OUTPUT_PREFETCH
-                                : FL_MAX(LEAST_PREFETCH, (size_t)workers * PREFETCH_PER_WORKER);
-    plan->workshop = (fl_workshop){ fl_pool_create(2 * prefetch_bytes), workers, prefetch_bytes };
-    return plan->workshop.pool ? fl_note_overwriting(params->output, &plan->environment, err)
-                               : fl_fail_memory(err);
+                                : FL_MAX(LEAST_PREFETCH, (size_t)environment->workers * PREFETCH_PER_WORKER);
+    plan->workshop =
+        (fl_workshop){ fl_pool_create(2 * prefetch_bytes), environment->workers, prefetch_bytes };
+    environment->enclosure = fl_enclosure_create(&environment->arena);
+    if (!plan->workshop.pool || !environment->enclosure)
+        return fl_fail_memory(err);
+    plan->shards = 1;
+    environment->has_output = environment->enclosure->has_output = params->output.count > 0;
+    int64_t engine_seed = params->engine_seed;
+    heed_enclosures(plan, &engine_seed);
+    choose_seeds(plan, engine_seed);
+    return fl_plan_lay_out(plan, err);
+}
+
+static fl_status copy_job(fl_plan *plan, const fl_job *job, fl_error *err)
+{
+    fl_environment *environment = &plan->environment;
+    environment->rank = job->rank;
+    environment->rank_count = job->rank_count;
+    environment->workers = job->workers ? job->workers : fl_launcher_cpus(environment);
+    plan->on_warning = job->on_warning;
+    plan->on_bad_row = job->on_bad_row;
+    fl_status status = fl_job_nodes(job, &environment->arena, &plan->job, err);
+    for (const fl_function *function = job->functions; function && status == FL_OK;
+         function = function->older)
+        status = fl_function_add(&environment->functions, function, &environment->arena, err);
+    for (const fl_path_list *each = job->inputs; each && status == FL_OK; each = each->next)
+        status = fl_path_list_add(&plan->inputs, each->path, &environment->arena, err);
+    for (const fl_path_list *each = job->outputs; each && status == FL_OK; each = each->next)
+        status = fl_path_list_add(&plan->outputs, each->path, &environment->arena, err);
+    for (int i = 0; i < job->snapshots.count && status == FL_OK; i++)
+        status = fl_snapshots_add(&plan->snapshots, job->snapshots.items[i], &environment->arena, err);
+    if (status == FL_OK && plan->purpose == FL_TO_RUN && job->profiling != FL_PROFILE_OFF)
+        status = fl_profile_create(job->profiling, &environment->arena, &environment->profile, err);
+    return status;
+}
+
+static fl_status hand_over(fl_plan *plan, fl_status status, fl_plan **out)
+{
+    fl_plan_deliver_warnings(plan);
+    if (status == FL_OK)
+        *out = plan;
+    else
+        fl_plan_free(plan);
+    return status;
 }
 
 fl_status fl_plan_create(const fl_job *job, fl_purpose purpose, fl_plan **out, fl_error *err)
@@ -44,17 +103,37 @@ fl_status fl_plan_create(const fl_job *job, fl_purpose purpose, fl_plan **out, f
     fl_plan *plan = calloc(1, sizeof *plan);
     if (!plan)
         return fl_fail_memory(err);
-    fl_status status = prepare(plan, job, err);
-    if (status == FL_OK && purpose == FL_TO_RUN && job->profiling != FL_PROFILE_OFF)
-        status = fl_profile_create(job->profiling, &plan->environment.arena, &plan->environment.profile, err);
+    plan->purpose = purpose;
+    fl_status status = copy_job(plan, job, err);
+    return hand_over(plan, status == FL_OK ? lay_out(plan, err) : status, out);
+}
+
+fl_status fl_plan_create_like(const fl_plan *model, fl_plan_choices choices, fl_plan **out, fl_error *err)
+{
+    *out = NULL;
+    fl_plan *plan = calloc(1, sizeof *plan + sizeof choices);
+    if (!plan)
+        return fl_fail_memory(err);
+    const fl_environment *from = &model->environment;
+    *plan = (fl_plan){ FL_TO_RUN,
+                       memcpy(plan + 1, &choices, sizeof choices),
+                       { .workers = from->workers,
+                         .rank = from->rank,
+                         .rank_count = from->rank_count,
+                         .functions = from->functions },
+                       .on_bad_row = model->on_bad_row,
+                       .job = model->job,
+                       .snapshots = model->snapshots };
+    fl_status status = hand_over(plan, lay_out(plan, err), out);
     if (status == FL_OK)
-        status = fl_plan_lay_out(plan, purpose, err);
-    fl_plan_deliver_warnings(plan);
-    if (status == FL_OK)
-        *out = plan;
-    else
-        fl_plan_free(plan);
+        (*out)->on_warning = model->on_warning;
     return status;
+}
+
+int64_t fl_plan_engine_seed(const fl_plan *plan)
+{
+    return (int64_t)(plan->environment.order_seed -
+                     (uint64_t)((const fl_job_params *)plan->job.params)->seed);
 }
 
 void fl_plan_deliver_warnings(fl_plan *plan)

@@ -3,6 +3,7 @@
 
 #include "ops/chain.h"
 #include "pipeline/job/nodes.h"
+#include "pipeline/plan/agreement.h"
 #include "pipeline/run/feed.h"
 
 /* One node of the job, where the planner put it. */
@@ -16,20 +17,55 @@ typedef struct fl_step {
     bool sequential;     /* It needs a cursor. */
 } fl_step;
 
+typedef enum fl_purpose {
+    FL_TO_RUN,
+    FL_TO_DESCRIBE /* The cache is left out, so no server is contacted. */
+} fl_purpose;
+
+/* A source that has no jobs of its own. */
+typedef struct fl_opened_reader {
+    const struct fl_opened_reader *next;
+    const fl_node *node;
+    const fl_source *source;
+} fl_opened_reader;
+
+/* How the epoch of a saved state was laid out, where the job would now do otherwise. */
+typedef struct fl_plan_choices {
+    int64_t engine_seed; /* The one that decided the order; 0 for none. */
+    bool is_for_ops_too;
+    bool leaves_filters_in_place; /* As release 0.1 did, and as a single rank does. */
+    bool filters_for_one_rank;    /* Early, as the several ranks did that began the epoch. */
+} fl_plan_choices;
+
 typedef struct fl_plan {
+    fl_purpose purpose;
+    const fl_plan_choices *choices; /* NULL unless it is made to finish such an epoch. */
     fl_environment environment;
     fl_workshop workshop;
     fl_listener on_warning, on_bad_row;
     fl_node job;
 
+    const fl_path_list *inputs, *outputs; /* The caller's. */
+    fl_snapshots snapshots;               /* One for each of the readers, once they are open. */
+    const fl_opened_reader *readers;
+    int reader_count;
     fl_source *reader;
     fl_step *steps, *last_step;
     const fl_node *cache;
     fl_source *cache_input;
     uint32_t cache_id;
     int64_t shards, shard_id;
+
     bool has_shard, has_nested_shards;
-    fl_hash state_identity; /* Zero until a state needs it. */
+    bool has_equal_shard; /* One of several ranks, with `pad` or `drop`. */
+    bool must_be_equal;   /* It is automatic. MindSpore's own numbers only draw a warning. */
+    bool is_gathered;     /* A job around it writes all the ranks' rows, so it is the only rank. */
+    bool has_early_filter;
+    const char *filter_obstacle; /* Why another could not be applied early. */
+    fl_hash split_seeds;
+    fl_agreement agreement;
+    unsigned stand_in_depths; /* A bit for each such cursor. */
+    fl_hash state_identity;   /* Zero until a state needs it. */
 
     fl_feed *feed; /* NULL unless the reader is sequential. */
     fl_segment *last_segment;
@@ -40,13 +76,15 @@ typedef struct fl_plan {
     struct fl_sink *sink; /* NULL unless the job has an output and is to be run. */
 } fl_plan;
 
-typedef enum fl_purpose {
-    FL_TO_RUN,
-    FL_TO_DESCRIBE /* The cache is left out, so no server is contacted. */
-} fl_purpose;
-
 /* Warnings are delivered before it returns. The plan borrows nothing from the job. */
 FL_NODISCARD fl_status fl_plan_create(const fl_job *job, fl_purpose purpose, fl_plan **out, fl_error *err);
+
+/* The same job and files, laid out by other choices, and with no warnings. It borrows from `model`. */
+FL_NODISCARD fl_status fl_plan_create_like(const fl_plan *model, fl_plan_choices choices, fl_plan **out,
+                                           fl_error *err);
+
+/* What an engine's seed has added to the order's. */
+int64_t fl_plan_engine_seed(const fl_plan *plan);
 
 void fl_plan_deliver_warnings(fl_plan *plan);
 

@@ -1,24 +1,30 @@
 #include "pipeline/plan/planner.h"
 
 #include "pipeline/batching/buckets.h"
+#include "pipeline/plan/early_tests.h"
 #include "pipeline/plan/fingerprint.h"
+#include "pipeline/plan/inputs.h"
 #include "pipeline/plan/layout.h"
 #include "pipeline/plan/sharing.h"
 #include "pipeline/sink/sink.h"
 #include "pipeline/stages/cache.h"
 #include "pipeline/stages/given.h"
+#include "pipeline/stages/kept.h"
 #include "pipeline/stages/map.h"
 #include "pipeline/stages/on_error.h"
 #include "pipeline/stages/shard.h"
 #include "pipeline/stages/stages.h"
+#include "pipeline/stages/stand_in_cursor.h"
 
 typedef struct planner {
     fl_plan *plan;
-    fl_purpose purpose;
     fl_arena *arena;
     fl_error *err;
     const fl_job_params *job;
-    bool is_nested; /* A job inside a source such as concat, which must stay a source itself. */
+    bool is_nested;      /* A job inside a source such as concat, which must stay a source itself. */
+    bool is_dealt_later; /* An outer job shards or splits its rows, and wants them without gaps. */
+    fl_layout layout;
+    int applied_ops; /* How many of the layout's. */
 
     fl_recipe recipe;   /* Of the segment being built. */
     fl_cursor *input;   /* Of that segment; NULL in the first. */
@@ -26,8 +32,11 @@ typedef struct planner {
     fl_source *counter; /* After a sequential reader: only asked for its length. NULL once that is unknown. */
     bool unguarded;     /* A bad row could reach the top without `on_error` having seen it. */
     bool batched, leaves_gaps, has_endless_repeat, never_ends;
+    bool took_from_endless, is_reshuffled;
+    fl_cursor *stand_ins;    /* The latest such cursor. */
     const fl_ordered *cycle; /* That repeat, if it is in the first segment. */
     int64_t shards;          /* 0 until there is a shard stage, which may turn out to be the only shard. */
+    fl_share share;          /* The latest with several ranks. */
     fl_ranks ranks;          /* Those that share the job's output; a count of 0 without `shard: auto`. */
 } planner;
 
@@ -58,23 +67,37 @@ static void profile_top(planner *p, fl_stage_kind kind, const fl_node *node)
 
 static fl_status add_stages(planner *p);
 
-static fl_status open_nested_jobs(const planner *p, const fl_node *node, fl_source ***out)
+static fl_status open_nested_jobs(planner *p, const fl_node *node, fl_source ***out)
 {
     fl_nodes jobs = { 0 };
     for (const fl_param *param = node->def->params; param && param->name; param++)
         if (param->kind == FL_KIND_JOBS)
             jobs = fl_node_children(node, param);
-    *out = fl_arena_new(p->arena, (size_t)jobs.count, sizeof **out);
+    *out = fl_arena_new(p->arena, (size_t)jobs.count + 1, sizeof **out);
     fl_status status = *out ? FL_OK : fl_fail_memory(p->err);
     for (int i = 0; i < jobs.count && status == FL_OK; i++) {
-        planner nested = { p->plan, p->purpose, p->arena, p->err, jobs.nodes[i].params, .is_nested = true };
-        if (nested.job->seed != 0)
+        planner nested = { p->plan,
+                           p->arena,
+                           p->err,
+                           jobs.nodes[i].params,
+                           .is_nested = true,
+                           .is_dealt_later = p->is_dealt_later || fl_early_wants_no_gaps(p->job, p->plan) };
+        if (nested.job->seed != 0 || nested.job->engine_seed != 0)
             return fl_fail(p->err, FL_ERR_JOB, "%s: only the outermost job has a seed; remove this one",
                            jobs.nodes[i].where);
         status = add_stages(&nested);
         (*out)[i] = nested.recipe.top;
+        p->share = nested.share.count > 1 ? nested.share : p->share;
     }
     return status;
+}
+
+/* It might divide its rows among the ranks unseen, and then the one that writes would have only its own. */
+static fl_status refuse_gathering(const planner *p)
+{
+    return fl_fail(p->err, FL_ERR_JOB,
+                   "one rank would write this output, and a generator may give it only that rank's rows; "
+                   "give each rank a path of its own and no shard, or use a source whose rows have numbers");
 }
 
 static fl_status add_feed(planner *p)
@@ -83,10 +106,16 @@ static fl_status add_feed(planner *p)
         return fl_fail(p->err, FL_ERR_JOB,
                        "it can only be read in sequence, so it cannot be inside another source");
     fl_plan *plan = p->plan;
+    if (plan->is_gathered && !p->recipe.top->runs_jobs)
+        return refuse_gathering(p);
     int64_t items = FL_ENDLESS;
     fl_status status = fl_source_reach(p->recipe.top, FL_ENDLESS, &items, p->err);
     p->counter = items == FL_ENDLESS ? NULL : p->recipe.top;
     plan->shards = fl_sharing_shards_before(p->recipe.top, &plan->environment);
+    p->leaves_gaps = plan->environment.enclosure->unevens != NULL;
+    /* One rank's state serves the others, and a stream cannot be planned again for a state's seed. */
+    if (!plan->choices && (plan->shards > 1 || p->recipe.top->read_once))
+        plan->environment.order_seed = (uint64_t)p->job->seed;
     if (status == FL_OK)
         status = fl_feed_create(p->recipe.top, &plan->workshop, p->arena, &plan->feed, p->err);
     if (status == FL_OK)
@@ -105,11 +134,14 @@ static fl_status open_reader(planner *p)
     fl_status status = open_nested_jobs(p, node, &jobs);
     if (status != FL_OK)
         return status;
-    status = node->def->open(node->params, jobs, &p->plan->environment, &p->recipe.top, p->err);
+    status = jobs[0] ? node->def->open(node->params, jobs, &p->plan->environment, &p->recipe.top, p->err)
+                     : fl_plan_open_reader(p->plan, node, jobs, &p->recipe.top, p->err);
     if (status == FL_OK)
         profile_top(p, p->recipe.top->sequential ? FL_STAGE_SERIAL_READER : FL_STAGE_READER, node);
     if (status == FL_OK && node->with_index)
         status = fl_with_index_open(p->recipe.top, p->arena, &p->recipe.top, p->err);
+    if (status == FL_OK)
+        status = fl_source_trace_columns(p->recipe.top, p->arena, p->err);
     p->plan->reader = p->recipe.top;
     if (status == FL_OK && p->recipe.top->sequential)
         status = add_feed(p);
@@ -129,6 +161,7 @@ static fl_status add_ops(planner *p, fl_nodes ops, fl_chain *bound)
         return status;
     *bound = map->chain;
     p->recipe.top = &map->source;
+    p->applied_ops += ops.count;
     p->unguarded = !p->batched;
     for (const fl_link *link = map->chain.links;
          link < map->chain.links + map->chain.count && status == FL_OK; link++)
@@ -152,7 +185,7 @@ static fl_status add_cache(planner *p, const fl_layout *layout)
         return status;
     plan->cache = layout->cache;
     plan->cache_input = p->recipe.top;
-    if (p->purpose == FL_TO_RUN) {
+    if (plan->purpose == FL_TO_RUN) {
         fl_cache_identity identity = fl_cache_identity_of(p->job->source.nodes, &ops, p->recipe.top);
         status = fl_cache_stage_open(layout->cache->params, p->recipe.top, &identity, &plan->environment,
                                      &plan->cache_id, &p->recipe.top, p->err);
@@ -170,19 +203,37 @@ static fl_status add_substitutes(planner *p)
     return fl_substitutes_open(p->recipe.top, &p->plan->environment, &p->recipe.top, p->err);
 }
 
-/* After a cursor no other row can be asked for, so there a bad row can only be skipped. */
+static fl_status start_segment(planner *p);
+
+static fl_status check_depth(const planner *p, fl_status status)
+{
+    if (status == FL_OK && p->input->depth >= FL_MAX_CURSORS)
+        return fl_fail(p->err, FL_ERR_JOB,
+                       "at most %d such stages can follow a filter, buckets or skipped rows",
+                       FL_MAX_CURSORS - 1);
+    return status;
+}
+
+/* After a cursor no other row can be asked for, so there a neighbour stands in for a bad one. */
 static fl_status add_guard(planner *p)
 {
     if (p->job->on_error == FL_RAISE || !p->unguarded)
         return FL_OK;
     p->unguarded = false;
-    bool replaces = p->job->on_error == FL_REPLACE && !p->input;
-    if (p->job->on_error == FL_REPLACE && !replaces)
-        fl_warn(&p->plan->environment, "%s",
-                p->plan->feed ? "the source is read in sequence, so bad rows are skipped and not replaced"
-                              : "after a stage that counts filtered rows, bad rows are skipped and "
-                                "not replaced; move the ops before that stage");
-    return fl_guard_open(p->recipe.top, replaces, p->plan->on_bad_row, p->arena, &p->recipe.top, p->err);
+    fl_remedy remedy = p->job->on_error == FL_SKIP ? FL_LEAVE_GAP
+                       : p->input                  ? FL_LEAVE_VACANCY
+                                                   : FL_ASK_AGAIN;
+    fl_status status =
+        fl_guard_open(p->recipe.top, remedy, p->plan->on_bad_row, p->arena, &p->recipe.top, p->err);
+    if (status != FL_OK || remedy != FL_LEAVE_VACANCY)
+        return status;
+    status = start_segment(p);
+    if (status == FL_OK)
+        status = check_depth(p, fl_stand_in_cursor_create(p->input, p->arena, &p->input, p->err));
+    if (status == FL_OK)
+        p->plan->stand_in_depths |= 1U << p->input->depth;
+    p->stand_ins = p->input;
+    return status;
 }
 
 /* Ends the segment being built, unless it is empty, and starts one that reads from it in sequence. */
@@ -207,6 +258,7 @@ static fl_status start_segment(planner *p)
     segment->upstream = plan->last_segment;
     plan->last_segment = segment;
     p->leaves_gaps |= p->recipe.top->has_gaps;
+    p->took_from_endless &= !p->recipe.top->has_gaps;
     p->input = &segment->cursor;
     p->recipe = (fl_recipe){ p->bottom };
     return FL_OK;
@@ -215,15 +267,6 @@ static fl_status start_segment(planner *p)
 static bool is_endless(const fl_node *node)
 {
     return node->def == &fl_stage_repeat && ((const fl_count_params *)node->params)->count < 0;
-}
-
-static fl_status check_depth(const planner *p, fl_status status)
-{
-    if (status == FL_OK && p->input->depth >= FL_MAX_CURSORS)
-        return fl_fail(p->err, FL_ERR_JOB,
-                       "at most %d such stages can follow a filter, buckets or skipped rows",
-                       FL_MAX_CURSORS - 1);
-    return status;
 }
 
 static fl_status count_through(planner *p, const fl_order *order, const void *state)
@@ -255,22 +298,92 @@ static fl_status add_cursor(planner *p, const fl_node *node)
     return status == FL_OK ? record(p, (fl_step){ .node = node, .sequential = true }) : status;
 }
 
-static void note_share(planner *p, const fl_node *node, fl_share share)
+static fl_status note_share(planner *p, const fl_node *node, fl_share share)
 {
     fl_plan *plan = p->plan;
-    if (p->shards > 1 && share.count > 1)
-        fl_warn(&plan->environment,
-                "%s: %s divides rows that are one shard's already, so the ranks may leave most of them out",
-                node->where, node->def->name);
+    fl_status status = fl_sharing_note(plan, node, p->recipe.top, p->share, share, p->err);
+    p->share = share.count > 1 ? share : p->share;
     p->shards = fl_count_multiply(FL_MAX(p->shards, 1), share.count);
     plan->shards = FL_MAX(plan->shards, p->shards);
-    plan->shard_id = share.count > 1 ? share.id : plan->shard_id;
-    plan->has_shard = true;
     plan->has_nested_shards |= p->is_nested && share.count > 1;
+    return status;
 }
 
-static fl_status add_arithmetic(planner *p, const fl_node *node)
+static fl_status add_ordered(planner *p, const fl_node *node, const fl_order *order, const void *state)
 {
+    fl_status status = fl_ordered_open(order, state, p->recipe.top, p->arena, &p->recipe.top, p->err);
+    if (status != FL_OK)
+        return status;
+    fl_step step = { .node = node, .ordered = (fl_ordered *)p->recipe.top };
+    if (order->counts_rows && !order->share)
+        status = add_substitutes(p);
+    if (status == FL_OK && node->def == &fl_stage_shard &&
+        ((const fl_shard_params *)node->params)->with_valid) {
+        status = fl_with_valid_open(p->recipe.top, p->arena, &p->recipe.top, p->err);
+        step.columns = status == FL_OK ? p->recipe.top->schema : step.columns;
+    }
+    if (is_endless(node))
+        p->cycle = step.ordered;
+    return status == FL_OK ? record(p, step) : status;
+}
+
+static fl_early_input early_input(planner *p)
+{
+    return (fl_early_input){ p->recipe.top, &p->layout, p->applied_ops, &p->plan->environment,
+                             p->job->on_error == FL_RAISE ? NULL : &p->plan->on_bad_row };
+}
+
+static fl_status add_early_filter(planner *p, int op, bool for_split)
+{
+    fl_node *filter = &p->layout.ops[op];
+    fl_early_input input = early_input(p);
+    const void *state = NULL;
+    const char *obstacle = "follows a stage that reads in sequence";
+    fl_status status = p->input ? FL_OK : fl_early_filter(&input, op, &state, &obstacle, p->err);
+    if (status != FL_OK)
+        return status;
+    if (!state && for_split && !p->plan->feed)
+        return blame(p, filter,
+                     fl_fail(p->err, FL_ERR_JOB,
+                             "the split after it must know how many rows it keeps, but it %s; filter by a "
+                             "`column` of labels, split first and filter each part, or split `by` a column",
+                             obstacle));
+    if (!state) {
+        p->plan->filter_obstacle = obstacle;
+        return FL_OK;
+    }
+    filter->is_settled = p->plan->has_early_filter = true;
+    return add_ordered(p, filter, &fl_kept_order, state);
+}
+
+static fl_status add_early_filters(planner *p, int stage)
+{
+    const fl_layout *layout = &p->layout;
+    bool is_wanted = !p->plan->choices || !p->plan->choices->leaves_filters_in_place;
+    fl_status status = FL_OK;
+    for (int op = p->applied_ops; is_wanted && op < layout->op_count && status == FL_OK; op++) {
+        fl_early_place place = fl_early_place_of(layout, op, p->is_dealt_later, p->plan);
+        if (place.stage == stage)
+            status = add_early_filter(p, op, place.for_split);
+    }
+    return status;
+}
+
+static fl_status add_partition(planner *p, const fl_stage *stage, const void *state)
+{
+    const fl_node *node = &stage->node;
+    const fl_order *order = node->def->order;
+    fl_hash_number(&p->plan->split_seeds, order->partition->seed(node->params));
+    if (!order->partition->column(node->params))
+        return add_ordered(p, node, order, state);
+    fl_early_input input = early_input(p);
+    fl_status status = fl_early_split(&input, stage, &state, p->err);
+    return status == FL_OK ? add_ordered(p, node, &fl_kept_order, state) : status;
+}
+
+static fl_status add_arithmetic(planner *p, const fl_stage *stage)
+{
+    const fl_node *node = &stage->node;
     const fl_order *order = node->def->order;
     if (order->placement == FL_BEFORE_SHUFFLE && p->shards > 0)
         return fl_fail(p->err, FL_ERR_JOB,
@@ -286,19 +399,10 @@ static fl_status add_arithmetic(planner *p, const fl_node *node)
                 "%s: %s may read compressed files at random, which is slow; decompress them, or add a cache",
                 node->where, node->def->name);
     if (order->share)
-        note_share(p, node, order->share(state));
-    status = fl_ordered_open(order, state, p->recipe.top, p->arena, &p->recipe.top, p->err);
-    fl_step step = { .node = node, .ordered = (fl_ordered *)p->recipe.top };
-    if (status == FL_OK && order->counts_rows && !order->share)
-        status = add_substitutes(p);
-    if (status == FL_OK && node->def == &fl_stage_shard &&
-        ((const fl_shard_params *)node->params)->with_valid) {
-        status = fl_with_valid_open(p->recipe.top, p->arena, &p->recipe.top, p->err);
-        step.columns = status == FL_OK ? p->recipe.top->schema : step.columns;
-    }
-    if (is_endless(node))
-        p->cycle = step.ordered;
-    return status == FL_OK ? record(p, step) : status;
+        status = note_share(p, node, order->share(state));
+    if (status != FL_OK)
+        return status;
+    return order->partition ? add_partition(p, stage, state) : add_ordered(p, node, order, state);
 }
 
 /* With an output, `shard: auto` picks no rows: the ranks are dealt the files of a single process. */
@@ -316,7 +420,13 @@ static fl_status share_output(planner *p, const fl_shard_params *shard)
             p->err, FL_ERR_JOB,
             "ranks share an output by files, with no padding; remove machine_local and with_valid");
     p->plan->has_shard = true;
-    return fl_ranks_of(&p->plan->environment, &p->ranks, p->err);
+    fl_status status = fl_ranks_of(&p->plan->environment, &p->ranks, p->err);
+    if (status != FL_OK || p->ranks.count < 2)
+        return status;
+    if (p->plan->feed && !p->plan->reader->runs_jobs && !p->plan->reader->read_once)
+        return refuse_gathering(p);
+    p->plan->environment.enclosure->gathers_ranks = p->plan->feed != NULL;
+    return fl_sharing_agree(p->plan, p->plan->reader, true, p->err);
 }
 
 static fl_status add_order(planner *p, const fl_stage *stage)
@@ -328,15 +438,23 @@ static fl_status add_order(planner *p, const fl_stage *stage)
         return fl_fail(p->err, FL_ERR_JOB, "only one repeat can be endless; give this one a count");
     p->has_endless_repeat |= is_endless(&stage->node);
     /* Written before any op, `take` and `skip` count positions, and so stay arithmetic. */
-    fl_status status =
-        order->counts_rows && stage->follows_op && p->job->on_error == FL_SKIP ? add_guard(p) : FL_OK;
+    bool follows_op = stage->ops_before > 0 && !stage->is_moved;
+    fl_status status = order->counts_rows && follows_op && p->job->on_error == FL_SKIP ? add_guard(p) : FL_OK;
     if (status != FL_OK)
         return status;
-    bool is_sequential = p->input || (order->counts_rows && p->recipe.top->has_gaps);
-    status = is_sequential ? add_cursor(p, &stage->node) : add_arithmetic(p, &stage->node);
+    p->is_reshuffled |= order->varies || p->recipe.top->varies;
+    if (stage->node.def == &fl_stage_skip && p->is_reshuffled &&
+        ((const fl_count_params *)stage->node.params)->count > 0)
+        fl_warn(&p->plan->environment,
+                "%s: %s leaves out other rows in each epoch, since they are shuffled anew, so a take of the "
+                "same data overlaps it; to hold rows out, use split",
+                stage->node.where, stage->node.def->name);
+    bool is_sequential = p->input || (order->counts_rows && p->recipe.top->has_gaps && !order->partition);
+    status = is_sequential ? add_cursor(p, &stage->node) : add_arithmetic(p, stage);
     /* So many of an endless supply are as many on every rank. */
     if (stage->node.def == &fl_stage_take && ((const fl_count_params *)stage->node.params)->count > 0) {
         p->leaves_gaps &= !p->never_ends;
+        p->took_from_endless |= p->never_ends;
         p->never_ends = false;
     }
     p->never_ends |= is_endless(&stage->node);
@@ -359,6 +477,9 @@ static fl_status add_batch(planner *p, const fl_node *node)
     p->recipe = (fl_recipe){ fl_batcher_attach(batcher, p->recipe.top), batcher };
     p->batched = true;
     p->leaves_gaps |= batcher->buckets != NULL;
+    p->took_from_endless &= !batcher->buckets;
+    if (p->stand_ins)
+        fl_stand_in_cursor_share_rows(p->stand_ins);
     status = count_through(p, batcher->ordered.order, batcher->ordered.state);
     fl_step step = { .node = node,
                      .columns = p->recipe.top->schema,
@@ -377,7 +498,7 @@ static fl_status add_stage(planner *p, const fl_stage *stage)
 
 static fl_status add_stages(planner *p)
 {
-    fl_layout layout;
+    fl_layout *layout = &p->layout;
     if (p->is_nested && p->job->output.count > 0)
         return blame(p, p->job->output.nodes,
                      fl_fail(p->err, FL_ERR_JOB, "only the outermost job has an output; remove this one"));
@@ -385,34 +506,39 @@ static fl_status add_stages(planner *p)
     if (status == FL_OK)
         status = open_reader(p);
     if (status == FL_OK)
-        status = fl_layout_of(p->job, p->recipe.top->most_per_epoch, p->arena, &layout, p->err);
+        status = fl_layout_of(p->job, p->recipe.top->most_per_epoch, p->arena, layout, p->err);
     if (status == FL_OK)
-        status = fl_sharing_confine(&layout, p->job->source.nodes, p->recipe.top->varies,
+        status = fl_sharing_confine(layout, p->job->source.nodes, p->recipe.top->varies,
                                     &p->plan->environment, p->err);
-    if (status == FL_OK && layout.cache)
-        status = add_cache(p, &layout);
+    if (status == FL_OK && layout->cache)
+        status = add_cache(p, layout);
     if (status == FL_OK)
         status = add_substitutes(p);
-    for (int i = 0; status == FL_OK && i < layout.count; i++)
-        status = add_stage(p, &layout.stages[i]);
+    for (int i = 0; status == FL_OK && i < layout->count; i++) {
+        status = add_early_filters(p, i);
+        if (status == FL_OK)
+            status = add_stage(p, &layout->stages[i]);
+    }
     return status == FL_OK ? add_guard(p) : status;
 }
 
 static fl_status add_output(planner *p)
 {
-    fl_sink_request request = { p->purpose, p->ranks, p->input != NULL, p->never_ends };
+    fl_sink_request request = { p->plan->purpose, p->ranks, p->input != NULL, p->never_ends };
     request.ranks.count = FL_MAX(request.ranks.count, 1);
     fl_step step = { .node = p->job->output.nodes };
     fl_status status = blame(p, step.node, fl_sink_open(p->plan, &request, &p->recipe.top, p->err));
     return status == FL_OK ? record(p, step) : status;
 }
 
-fl_status fl_plan_lay_out(fl_plan *plan, fl_purpose purpose, fl_error *err)
+fl_status fl_plan_lay_out(fl_plan *plan, fl_error *err)
 {
-    planner p = { plan, purpose, &plan->environment.arena, err, plan->job.params };
+    planner p = { plan, &plan->environment.arena, err, plan->job.params };
     fl_status status = add_stages(&p);
-    if (status == FL_OK && p.job->output.count > 0)
-        status = add_output(&p);
+    if (status == FL_OK) {
+        fl_sharing_find_rank(plan);
+        status = p.job->output.count > 0 ? add_output(&p) : fl_inputs_check(plan, err);
+    }
     if (status != FL_OK)
         return status;
     plan->schema = p.recipe.top->schema;
@@ -430,7 +556,6 @@ fl_status fl_plan_lay_out(fl_plan *plan, fl_purpose purpose, fl_error *err)
     if (status == FL_OK)
         status = start_segment(&p);
     plan->output = p.input;
-    if (status == FL_OK)
-        fl_sharing_warn(plan, p.leaves_gaps);
-    return status;
+    fl_length_facts length = { p.leaves_gaps, p.never_ends || p.took_from_endless };
+    return status == FL_OK ? fl_sharing_check(plan, length, err) : status;
 }

@@ -3,4 +3,4 @@
 
 #include "pipeline/plan/plan.h"
 
-FL_NODISCARD fl_status fl_plan_lay_out(fl_plan *plan, fl_purpose purpose, fl_error *err);
+FL_NODISCARD fl_status fl_plan_lay_out(fl_plan *plan, fl_error *err);

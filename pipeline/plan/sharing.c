@@ -1,6 +1,8 @@
 #include "pipeline/plan/sharing.h"
 
 #include <inttypes.h>
+#include <limits.h>
+#include <string.h>
 
 #include "core/launcher.h"
 #include "pipeline/stages/shard.h"
@@ -66,14 +68,114 @@ int64_t fl_sharing_shards_before(const fl_source *reader, const fl_environment *
     return fl_ranks_of(environment, &ranks, NULL) == FL_OK ? ranks.count : 1;
 }
 
-void fl_sharing_warn(fl_plan *plan, bool leaves_gaps)
+bool fl_sharing_is_dealt(const fl_node *job, const fl_environment *environment)
 {
-    if (plan->shards > 1 && leaves_gaps)
-        fl_warn(
-            &plan->environment,
-            "skipped rows, a filter or buckets leave the shards unequal, so ranks that wait for each "
-            "other may hang; use `on_error: replace` for bad rows, or end the stages with repeat and take");
+    const fl_order *order = job->def->order;
+    bool is_dealt = order && order->foresee_share && order->foresee_share(job->params, environment).count > 1;
+    for (const fl_param *param = job->def->params; param && param->name; param++) {
+        fl_nodes children = fl_node_children(job, param);
+        for (int i = 0; i < children.count; i++)
+            is_dealt |= fl_sharing_is_dealt(&children.nodes[i], environment);
+    }
+    return is_dealt;
+}
+
+fl_status fl_sharing_agree(fl_plan *plan, const fl_source *subject, bool is_shuffled, fl_error *err)
+{
+    fl_hash about = { 0 }, seeds = plan->split_seeds;
+    bool is_split = !fl_hash_equal(seeds, (fl_hash){ 0 });
+    fl_ranks ranks;
+    if (plan->purpose != FL_TO_RUN || plan->choices || (!is_shuffled && !is_split) ||
+        fl_ranks_of(&plan->environment, &ranks, NULL) != FL_OK || ranks.count < 2)
+        return FL_OK;
+    char name[PATH_MAX];
+    fl_source_name(subject, name, sizeof name);
+    fl_hash_text(&about, name);
+    fl_hash_number(&about, 2 * is_shuffled + is_split);
+    fl_hash_number(&seeds, is_shuffled ? (int64_t)plan->environment.order_seed : 0);
+    return fl_agree(&ranks, about, seeds, &plan->agreement, err);
+}
+
+fl_status fl_sharing_note(fl_plan *plan, const fl_node *node, const fl_source *input, fl_share earlier,
+                          fl_share share, fl_error *err)
+{
+    plan->has_shard = true;
+    if (share.count < 2)
+        return FL_OK;
+    if (earlier.count == share.count && earlier.id == share.id &&
+        (earlier.is_automatic || share.is_automatic))
+        return fl_fail(err, FL_ERR_JOB,
+                       "these rows are this rank's shard already, so dividing them again would leave most of "
+                       "them out; keep one of the two");
+    if (earlier.count > 1)
+        fl_warn(&plan->environment,
+                "%s: %s divides rows that are one shard's already, so the ranks may leave most of them out",
+                node->where, node->def->name);
+    plan->shard_id = share.id;
+    plan->has_equal_shard |= !share.uneven;
+    plan->must_be_equal |= !share.uneven && share.is_automatic && !plan->choices;
+    /* Otherwise the ranks are several groups, each of which may have a seed of its own. */
+    fl_ranks ranks;
+    bool deals_to_all = fl_ranks_of(&plan->environment, &ranks, NULL) == FL_OK && ranks.count == share.count;
+    return deals_to_all ? fl_sharing_agree(plan, input, input->varies || share.shuffles, err) : FL_OK;
+}
+
+void fl_sharing_find_rank(fl_plan *plan)
+{
+    fl_ranks ranks;
+    bool is_launched = fl_ranks_of(&plan->environment, &ranks, NULL) == FL_OK && ranks.count > 1;
+    plan->environment.process =
+        is_launched ? (fl_rank){ ranks.rank, ranks.count } : (fl_rank){ plan->shard_id, plan->shards };
+}
+
+static const char *cause_of_gaps(const fl_plan *plan)
+{
+    for (const fl_step *step = plan->steps; step; step = step->next) {
+        if (step->link && step->link->binding.drops)
+            return "a filter";
+        if (step->node->def->role == FL_ROLE_BATCH && ((const fl_batcher *)step->ordered)->buckets)
+            return "bucketing";
+    }
+    if (((const fl_job_params *)plan->job.params)->on_error == FL_SKIP)
+        return "`on_error: skip`";
+    return plan->environment.enclosure->unevens ? plan->environment.enclosure->unevens
+                                                : "a filter or `on_error: skip` in one of the source's jobs";
+}
+
+static fl_status check_equal(fl_plan *plan, const char *cause, fl_error *err)
+{
+    fl_phrase remedy = { "" };
+    if (plan->filter_obstacle)
+        remedy = fl_phrase_of("A filter that needs only labels, named by `column`, is applied before the "
+                              "shard, but this one %s. ",
+                              plan->filter_obstacle);
+    else if (strstr(cause, "filter") && !plan->must_be_equal)
+        remedy = fl_phrase_of("Filter by labels before the shard. ");
+    else if (strstr(cause, "on_error"))
+        remedy = fl_phrase_of("Use `on_error: replace` for bad rows. ");
+    fl_error problem;
+    fl_error_set(&problem,
+                 "%s leaves the shards unequal, so ranks that wait for each other may hang. %s%s the stages "
+                 "with repeat and take, or if unequal is meant, say `remainder: exact`",
+                 cause, remedy.text, *remedy.text ? "Or end" : "End");
+    if (plan->must_be_equal)
+        return fl_fail(err, FL_ERR_JOB, "%s", problem.message);
+    fl_warn(&plan->environment, "%s", problem.message);
+    return FL_OK;
+}
+
+fl_status fl_sharing_check(fl_plan *plan, fl_length_facts length, fl_error *err)
+{
+    fl_enclosure *own = plan->environment.enclosure;
+    const char *cause = own->unevens = length.leaves_gaps && !length.is_fixed ? cause_of_gaps(plan) : NULL;
+    own->evens = length.is_fixed;
+    for (const fl_enclosure *outer = fl_enclosure_outer(own); outer; outer = fl_enclosure_outer(outer))
+        cause = outer->unevens ? outer->unevens : outer->evens ? NULL : cause;
+
     /* A source that is read in sequence cannot be sharded, and must divide its rows itself. */
+    bool may_divide_itself = plan->feed && !plan->reader->runs_jobs && plan->shards > 1;
+    if (cause && !plan->environment.has_output && (plan->has_equal_shard || may_divide_itself))
+        return check_equal(plan, cause, err);
     fl_ranks ranks;
     if (!plan->has_shard && !plan->feed && fl_ranks_of(&plan->environment, &ranks, NULL) == FL_OK &&
         ranks.count > 1)
@@ -81,4 +183,29 @@ void fl_sharing_warn(fl_plan *plan, bool leaves_gaps)
                 "%s has started %" PRId64 " ranks and the job has no shard, so each will get the same data; "
                 "add `shard: auto`, or `shard: {num_shards: 1, shard_id: 0}` if that is intended",
                 ranks.launcher, ranks.count);
+    return FL_OK;
+}
+
+int fl_sharing_is_unequal(const fl_plan *plan)
+{
+    int64_t shortest = 0, longest = 0;
+    for (const fl_step *step = plan->steps; step; step = step->next) {
+        const fl_ordered *stage = step->ordered;
+        fl_share share = stage && stage->order->share ? stage->order->share(stage->state) : (fl_share){ 0 };
+        if (share.uneven && share.count > 1) {
+            int64_t rows = stage->inner_rows;
+            if (rows == FL_ENDLESS &&
+                (!stage->source.counted ||
+                 fl_source_reach(stage->source.inner, FL_ENDLESS, &rows, NULL) != FL_OK))
+                return -1;
+            shortest = rows / share.count;
+            /* A sampler's num_samples may stop them all before that. */
+            bool is_capped = rows == FL_ENDLESS || stage->order->length(stage->state, rows) < shortest;
+            longest = is_capped ? shortest : fl_divide_up(rows, share.count);
+        } else if (stage && shortest != longest) {
+            shortest = stage->order->length(stage->state, shortest);
+            longest = stage->order->length(stage->state, longest);
+        }
+    }
+    return shortest != longest;
 }

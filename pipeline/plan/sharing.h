@@ -11,5 +11,29 @@ FL_NODISCARD fl_status fl_sharing_confine(fl_layout *layout, const fl_node *sour
 /* Among how many ranks a sequential reader's rows have been divided already, as far as can be told. */
 int64_t fl_sharing_shards_before(const fl_source *reader, const fl_environment *environment);
 
-/* Warn if the ranks would all get the same rows, or different numbers of them. */
-void fl_sharing_warn(fl_plan *plan, bool leaves_gaps);
+/* Whether any of the job's stages, at any depth, deals rows to several ranks. */
+bool fl_sharing_is_dealt(const fl_node *job, const fl_environment *environment);
+
+/* Note a stage that deals out the rows of `input`. `earlier` is what the stages before it have dealt. */
+FL_NODISCARD fl_status fl_sharing_note(fl_plan *plan, const fl_node *node, const fl_source *input,
+                                       fl_share earlier, fl_share share, fl_error *err);
+
+/* Compare this rank's seeds with the others'. `subject` is what they deal out. */
+FL_NODISCARD fl_status fl_sharing_agree(fl_plan *plan, const fl_source *subject, bool is_shuffled,
+                                        fl_error *err);
+
+/* After the last stage: set the environment's `process`. */
+void fl_sharing_find_rank(fl_plan *plan);
+
+/* What has become of the number of items after the last stage. */
+typedef struct fl_length_facts {
+    bool leaves_gaps;
+    bool is_fixed; /* It is endless, or a `take` from endless items. */
+} fl_length_facts;
+
+/* Refuse shards that must be equal and would not be. Warn where the ranks' rows are ambiguous. */
+FL_NODISCARD fl_status fl_sharing_check(fl_plan *plan, fl_length_facts length, fl_error *err);
+
+/* Whether an `exact` shard leaves some rank with fewer items: 1 or 0, or -1 while the rows are not counted.
+ */
+int fl_sharing_is_unequal(const fl_plan *plan);

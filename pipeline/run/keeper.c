@@ -97,3 +97,11 @@ void fl_keeper_free(fl_keeper *keeper)
     fl_block_release(keeper->shared);
     keeper->shared = NULL;
 }
+
+fl_status fl_item_copy_row(const fl_item *item, fl_item *copy, fl_error *err)
+{
+    fl_keeper keeper = { .pool = item->block->pool };
+    fl_status status = fl_keeper_keep(&keeper, &item->row, copy, err);
+    fl_keeper_free(&keeper);
+    return status;
+}

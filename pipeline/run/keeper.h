@@ -33,3 +33,6 @@ void fl_fill_slots(const fl_tensor *slots, const fl_tensor *tensors, int count);
 
 /* What these tensors take up in a block. */
 size_t fl_kept_bytes(const fl_tensor *like, int count);
+
+/* Give `copy` a row of its own that equals the item's. */
+FL_NODISCARD fl_status fl_item_copy_row(const fl_item *item, fl_item *copy, fl_error *err);

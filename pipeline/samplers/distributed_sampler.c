@@ -47,15 +47,21 @@ static fl_place distributed_locate(const void *state, int64_t rows, fl_place pos
     return distributed_locate_spliced(state, rows, NULL, position);
 }
 
-static fl_share distributed_share(const void *state)
+static fl_share distributed_foresee(const void *params, const fl_environment *environment)
 {
-    const distributed_params *p = ((const fl_sampler *)state)->params;
+    const distributed_params *p = params;
     return (fl_share){ p->num_shards,
                        p->shard_id,
                        1,
                        .in_turns = p->num_samples == 0 && p->offset < 0,
                        .uneven = p->offset >= 0,
-                       .pads = p->offset < 0 };
+                       .pads = p->offset < 0,
+                       .shuffles = p->shuffle };
+}
+
+static fl_share distributed_share(const void *state)
+{
+    return distributed_foresee(((const fl_sampler *)state)->params, NULL);
 }
 
 const fl_def fl_stage_distributed_sampler = {
@@ -84,6 +90,7 @@ const fl_def fl_stage_distributed_sampler = {
                                 .locate = distributed_locate,
                                 .locate_spliced = distributed_locate_spliced,
                                 .share = distributed_share,
+                                .foresee_share = distributed_foresee,
                                 .placement = FL_BEFORE_SHUFFLE,
                                 .counts_rows = true,
                                 .varies = true,

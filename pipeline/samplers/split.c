@@ -1,12 +1,15 @@
 #include <inttypes.h>
 #include <math.h>
+#include <string.h>
 
+#include "pipeline/samplers/distinct.h"
 #include "pipeline/samplers/sampler.h"
 
 typedef struct split_params {
     fl_floats sizes;
     int64_t part, seed;
     bool randomize;
+    const char *by;
 } split_params;
 
 typedef struct split {
@@ -48,12 +51,82 @@ static fl_status count_parts(fl_floats sizes, int64_t rows, int64_t *counts, fl_
                           : fl_fail(err, FL_ERR_JOB, "%" PRId64 " rows are too few for these sizes", rows);
 }
 
+static double sum_of(fl_floats sizes, int64_t count)
+{
+    double sum = 0;
+    for (int i = 0; i < count; i++)
+        sum += sizes.values[i];
+    return sum;
+}
+
+static fl_status check_by_value(const split_params *p, fl_error *err)
+{
+    if (fabs(sum_of(p->sizes, p->sizes.count) - 1) > 1e-5)
+        return fl_fail(err, FL_ERR_JOB,
+                       "with `by` the parts cannot have exact sizes; give fractions that sum to 1");
+    if (!p->randomize)
+        return fl_fail(err, FL_ERR_JOB, "`by` deals the values out at random; remove `randomize: false`");
+    return FL_OK;
+}
+
+/* It goes by the value alone, so a column may change its width or its kind of number and move no row. */
+static uint64_t hash_of(const fl_tensor *value)
+{
+    fl_hash hash = { 0 };
+    const fl_type *type = &value->type;
+    if (type->dtype == FL_U8 && type->rank > 0) {
+        fl_hash_bytes(&hash, value->data, value->size);
+        return hash.low;
+    }
+    size_t width = fl_type_item_size(type);
+    for (size_t at = 0; at < value->size; at += width) {
+        const char *element = (const char *)value->data + at;
+        if (type->dtype == FL_STRING) {
+            fl_hash_bytes(&hash, element, strnlen(element, width));
+            continue;
+        }
+        double real;
+        int64_t whole;
+        fl_cast(&real, FL_F64, element, type->dtype, 1);
+        fl_cast(&whole, FL_I64, element, type->dtype, 1);
+        if (fl_dtype_is_float(type->dtype) && (double)whole != real)
+            memcpy(&whole, &real, sizeof whole);
+        fl_hash_number(&hash, whole);
+    }
+    return hash.low;
+}
+
+static bool split_keeps(const void *params, const fl_tensor *value)
+{
+    const split_params *p = params;
+    double point = fl_random_unit(&(fl_random){ fl_key((uint64_t)p->seed, hash_of(value)) });
+    return point >= sum_of(p->sizes, p->part) &&
+           (p->part == p->sizes.count - 1 || point < sum_of(p->sizes, p->part + 1));
+}
+
+static const char *split_column(const void *params)
+{
+    return ((const split_params *)params)->by;
+}
+
+static int64_t split_seed(const void *params)
+{
+    const split_params *p = params;
+    return p->randomize ? p->seed : 0;
+}
+
 static fl_status split_bind(const void **state, fl_source *inner, fl_environment *environment, fl_error *err)
 {
     const split_params *p = *state;
     if (p->part >= p->sizes.count)
         return fl_fail(err, FL_ERR_JOB, "part counts from 0 and must be below %d, got %" PRId64,
                        p->sizes.count, p->part);
+    if (p->by)
+        return check_by_value(p, err);
+    if (inner->has_gaps)
+        return fl_fail(err, FL_ERR_JOB,
+                       "its input leaves rows out, so the parts would have other sizes; split first and "
+                       "filter each part");
     if (inner->varies)
         return fl_fail(err, FL_ERR_JOB,
                        "its input changes with the epoch, so the parts would leak into each other; move it "
@@ -61,6 +134,8 @@ static fl_status split_bind(const void **state, fl_source *inner, fl_environment
     fl_status status;
     split *self = fl_sampler_begin(state, sizeof *self, inner, environment, &status, err);
     if (!self)
+        return status;
+    if (inner->may_repeat && (status = fl_check_distinct(inner, self->sampler.rows, err)) != FL_OK)
         return status;
     int64_t *counts = fl_arena_new(&environment->arena, (size_t)p->sizes.count, sizeof *counts);
     status = counts ? count_parts(p->sizes, self->sampler.rows, counts, err) : fl_fail_memory(err);
@@ -101,8 +176,12 @@ const fl_def fl_stage_split = {
                 INT, split_params, seed, .preset = "0",
                 .help =
                     "Decides the parts. It is not the job's seed, so jobs with different seeds still agree."),
+            FL_PARAM(TEXT, split_params, by, .is_addition = true,
+                     .help = "A column whose value chooses each row's part, by a hash. Rows with one value "
+                             "stay together, and new rows move no old one."),
             { 0 },
         },
     .order =
-        &(const fl_order){ FL_SAMPLER_ORDER, .bind = split_bind, .locate = split_locate, .scatters = true },
+        &(const fl_order){ FL_SAMPLER_ORDER, .bind = split_bind, .locate = split_locate, .scatters = true,
+                           .partition = &(const fl_partition){ split_seed, split_column, split_keeps } },
 };

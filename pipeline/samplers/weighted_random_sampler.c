@@ -1,15 +1,11 @@
 #include <inttypes.h>
 #include <math.h>
-#include <pthread.h>
+
 #include <stdlib.h>
 
 #include "ops/elementary.h"
 #include "pipeline/samplers/sampler.h"
-
-/* Prefetch and `repeat` keep neighbouring epochs in use at once. */
-enum {
-    EPOCHS_KEPT = 3
-};
+#include "pipeline/stages/epoch_tables.h"
 
 typedef struct weighted_params {
     fl_floats weights;
@@ -22,32 +18,23 @@ typedef struct runner {
     int64_t row;
 } runner;
 
-/* Without replacement an epoch's order is a race, in which each row's time is exponential with its weight as
- * the rate. */
-typedef struct races {
-    pthread_mutex_t lock;
-    int64_t epochs[EPOCHS_KEPT];
-    runner *runners[EPOCHS_KEPT];
-} races;
-
 typedef struct weighted {
     fl_sampler sampler;
     double *totals; /* Of the weights up to and including each. */
     int last;       /* The last row with any weight. */
-    races *races;
+    /* Without replacement an epoch's order is a race, in which each row's time is exponential with its weight
+     * as the rate. */
+    fl_epoch_tables *races;
+    runner *runners;
 } weighted;
+
+static void run_race(const void *state, int64_t epoch, int64_t *rows);
 
 static fl_status prepare_races(weighted *self, fl_arena *arena, fl_error *err)
 {
-    self->races = fl_arena_new(arena, 1, sizeof *self->races);
-    for (int i = 0; self->races && i < EPOCHS_KEPT; i++) {
-        self->races->epochs[i] = -1;
-        self->races->runners[i] = fl_arena_new(arena, (size_t)self->last + 1, sizeof(runner));
-    }
-    if (!self->races || arena->failed)
-        return fl_fail_memory(err);
-    self->races->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-    return FL_OK;
+    self->runners = fl_arena_new(arena, (size_t)self->last + 1, sizeof *self->runners);
+    self->races = fl_epoch_tables_create(self->sampler.count, run_race, self, arena);
+    return self->runners && self->races ? FL_OK : fl_fail_memory(err);
 }
 
 static fl_status weighted_bind(const void **state, fl_source *inner, fl_environment *environment,
@@ -61,6 +48,11 @@ static fl_status weighted_bind(const void **state, fl_source *inner, fl_environm
     if (p->weights.count > self->sampler.rows)
         return fl_fail(err, FL_ERR_JOB, "there are %d weights for %" PRId64 " rows; give one for each row",
                        p->weights.count, self->sampler.rows);
+    if (p->weights.count < self->sampler.rows && p->weights.count == inner->class_count)
+        return fl_fail(err, FL_ERR_JOB,
+                       "there is a weight for each of the %d classes, so only the first %d of %" PRId64
+                       " rows would be drawn; give each row its class's weight",
+                       p->weights.count, p->weights.count, self->sampler.rows);
     if (p->weights.count < self->sampler.rows)
         fl_warn(environment,
                 "weighted_random_sampler has %d weights for %" PRId64 " rows, so the rest are never drawn; "
@@ -104,8 +96,10 @@ static int by_time(const void *first, const void *second)
 }
 
 /* Times are kept as logarithms, which no weight can overflow. */
-static void run_race(const weighted *self, int64_t epoch, runner *runners)
+static void run_race(const void *state, int64_t epoch, int64_t *rows)
 {
+    const weighted *self = state;
+    runner *runners = self->runners;
     const double *weights = ((const weighted_params *)self->sampler.params)->weights.values;
     for (int64_t row = 0; row <= self->last; row++) {
         fl_random random = fl_sampler_random(&self->sampler, (fl_place){ epoch, row });
@@ -113,22 +107,15 @@ static void run_race(const weighted *self, int64_t epoch, runner *runners)
         runners[row] = (runner){ weights[row] > 0 ? fl_log(wait) - fl_log(weights[row]) : INFINITY, row };
     }
     qsort(runners, (size_t)self->last + 1, sizeof *runners, by_time);
+    for (int64_t i = 0; i < self->sampler.count; i++)
+        rows[i] = runners[i].row;
 }
 
 static fl_place weighted_locate(const void *state, int64_t rows, fl_place position)
 {
     const weighted *self = state;
-    races *kept = self->races;
-    if (!kept)
-        return (fl_place){ position.epoch, draw(self, position) };
-    int64_t slot = position.epoch % EPOCHS_KEPT;
-    pthread_mutex_lock(&kept->lock);
-    if (kept->epochs[slot] != position.epoch)
-        run_race(self, position.epoch, kept->runners[slot]);
-    kept->epochs[slot] = position.epoch;
-    position.index = kept->runners[slot][position.index].row;
-    pthread_mutex_unlock(&kept->lock);
-    return position;
+    return self->races ? fl_epoch_tables_locate(self->races, position)
+                       : (fl_place){ position.epoch, draw(self, position) };
 }
 
 const fl_def fl_stage_weighted_random_sampler = {

@@ -8,7 +8,6 @@
 
 #include "core/files.h"
 #include "readers/tfrecord/pattern.h"
-#include "writers/image_folder/names.h"
 
 typedef struct checker {
     const fl_site *site;
@@ -126,14 +125,4 @@ fl_status fl_check_overlap(const fl_node *source, const fl_site *site, fl_error 
     checker self = { site, .err = err };
     resolve(site->folder, self.folder);
     return check_node(&self, source);
-}
-
-fl_status fl_note_overwriting(fl_nodes output, fl_environment *environment, fl_error *err)
-{
-    char real[PATH_MAX];
-    if (output.count == 0 || !output.nodes->force || output.nodes->def != &fl_output_image_folder ||
-        !realpath(((const fl_folder_output_params *)output.nodes->params)->path, real))
-        return FL_OK;
-    environment->overwritten = fl_arena_text(&environment->arena, real, strlen(real));
-    return environment->overwritten ? FL_OK : fl_fail_memory(err);
 }

@@ -7,6 +7,3 @@
 
 /* FL_ERR_JOB if a second run would read the output, or if writing it could replace an input. */
 FL_NODISCARD fl_status fl_check_overlap(const fl_node *source, const fl_site *site, fl_error *err);
-
-/* Before the source is opened. Only a reader knows where a list's rows or a folder's links lead. */
-FL_NODISCARD fl_status fl_note_overwriting(fl_nodes output, fl_environment *environment, fl_error *err);

@@ -1,11 +1,15 @@
 #include "pipeline/sink/sink.h"
 
 #include <inttypes.h>
+#include <limits.h>
 #include <string.h>
 
 #include "pipeline/plan/fingerprint.h"
+#include "pipeline/plan/inputs.h"
 #include "pipeline/sink/overlap.h"
 #include "pipeline/sink/selection.h"
+#include "writers/finishing.h"
+#include "writers/starting.h"
 
 struct fl_sink {
     const fl_node *node;
@@ -58,17 +62,33 @@ static fl_status describe_rows(fl_sink *sink, fl_plan *plan, fl_source *top, boo
     return is_sequential ? FL_OK : fl_source_reach(top, FL_ENDLESS, &rows->positions, err);
 }
 
-static bool is_repeatable(const fl_node *node)
+/* With `by_word`, a function that declares a version counts. */
+static bool is_repeatable(const fl_node *node, bool by_word)
 {
-    if (node->def->declared_version && !node->def->declared_version(node->params))
+    if (node->def->declared_version && !(by_word && node->def->declared_version(node->params)))
         return false;
     for (const fl_param *param = node->def->params; param && param->name; param++) {
         fl_nodes children = fl_node_children(node, param);
         for (int i = 0; i < children.count; i++)
-            if (!is_repeatable(&children.nodes[i]))
+            if (!is_repeatable(&children.nodes[i], by_word))
                 return false;
     }
     return true;
+}
+
+static void identify(const fl_sink *sink, const fl_plan *plan, fl_ledger_request *request)
+{
+    fl_ledger_header header = { 1, fl_output_identity_of(&plan->job) };
+    fl_source_identity(plan->reader, FL_IDENTITY_CURRENT, &header.source);
+    uint64_t seed = plan->environment.seed;
+    bool is_as_released = !plan->has_early_filter && !plan->environment.dropped_padding &&
+                          seed == (uint64_t)((const fl_job_params *)plan->job.params)->seed;
+    request->first_version = is_as_released ? header : (fl_ledger_header){ 0 };
+    header.version = FL_LEDGER_VERSION;
+    fl_hash_number(&header.job, (int64_t)seed);
+    for (int i = 0; i < sink->rows.class_count; i++)
+        fl_hash_text(&header.source, sink->rows.classes[i]);
+    request->header = header;
 }
 
 /* Every rank and every run must settle on the same types, whichever rows it writes. */
@@ -92,7 +112,7 @@ static void stop(void *object)
         return;
     sink->is_stopped = true;
     sink->writer->methods->stop(sink->writer);
-    fl_ledger_release(sink->writer->ledger);
+    fl_output_leave(sink->writer->ledger, sink->status == FL_END);
 }
 
 /* Each rank gets a run of parts, and the first ranks get theirs first. */
@@ -116,16 +136,21 @@ static fl_status take_parts(fl_sink *sink, fl_plan *plan, fl_ranks ranks, fl_err
         return FL_OK;
     }
     fl_ledger_request request = {
-        .job = fl_output_identity_of(&plan->job),
+
         .first = first * writer->files_per_part,
         .end = in_sequence(sink) ? FL_ENDLESS : end * writer->files_per_part,
         .force = sink->node->force,
-        .is_repeatable = is_repeatable(&plan->job),
+        .is_repeatable = is_repeatable(&plan->job, true),
+        .is_proven = is_repeatable(&plan->job, false),
         .resumes = !in_sequence(sink),
     };
-    fl_source_identity(plan->reader, FL_IDENTITY_CONTENT, &request.source);
+    identify(sink, plan, &request);
+    if (ranks.count == 1 && plan->environment.process.count > 1) {
+        request.header.rank = (int)plan->environment.process.id;
+        request.header.ranks = (int)FL_MIN(plan->environment.process.count, INT_MAX);
+    }
     fl_arena *arena = &plan->environment.arena;
-    fl_status status = fl_ledger_open(&writer->site, &request, &plan->environment, &writer->ledger, err);
+    fl_status status = fl_output_start(&writer->site, &request, &plan->environment, &writer->ledger, err);
     if (status == FL_OK)
         status = fl_arena_on_free(arena, stop, sink, err);
     if (status == FL_OK)
@@ -157,6 +182,10 @@ fl_status fl_sink_open(fl_plan *plan, const fl_sink_request *request, fl_source 
         status = sink->node->def->create(sink->node->params, &sink->rows, &sink->writer, err);
     if (status == FL_OK)
         status = fl_check_overlap(job->source.nodes, &sink->writer->site, err);
+    if (status == FL_OK)
+        status = fl_output_list_files(&sink->writer->site, &plan->environment.enclosure->overwrites, err);
+    if (status == FL_OK)
+        status = fl_inputs_check(plan, err);
     if (status != FL_OK || request->purpose != FL_TO_RUN)
         return status;
     /* A batch cannot be fetched ahead of its turn. */
@@ -180,7 +209,7 @@ static fl_status close_parts(fl_sink *sink, int64_t position, fl_error *err)
     fl_status status = FL_OK;
     while (status == FL_OK && sink->run < end &&
            fl_part_start(sink->part + 1, writer->parts, sink->rows.positions) <= position) {
-        status = writer->methods->close ? writer->methods->close(writer, sink->part, err) : FL_OK;
+        status = writer->methods->close(writer, sink->part, err);
         if (++sink->part == sink->run->end && ++sink->run < end)
             sink->part = sink->run->first;
     }
@@ -232,16 +261,9 @@ static fl_status write_item(fl_sink *sink, const fl_item *item, fl_error *err)
 
 static fl_status finish(fl_sink *sink, fl_error *err)
 {
-    fl_writer *writer = sink->writer;
-    /* Only a part that is closed is sure to have its files. */
-    int64_t files = writer->methods->close ? writer->parts * writer->files_per_part : 0;
-    bool is_whole = false;
-    uint64_t notes;
     fl_status status = close_parts(sink, FL_ENDLESS, err);
     if (status == FL_OK)
-        status = fl_ledger_tally(writer->ledger, files, &is_whole, &notes, err);
-    if (status == FL_OK && is_whole)
-        status = writer->methods->finish(writer, notes, err);
+        status = fl_output_finish(sink->writer, err);
     return status == FL_OK ? FL_END : status;
 }
 
@@ -253,9 +275,10 @@ fl_status fl_sink_take(fl_sink *sink, const fl_item *item, fl_status status, fl_
         status = finish(sink, err);
     if (status < 0)
         sink->error = *err;
+    sink->status = status;
     if (status != FL_OK)
         stop(sink);
-    return sink->status = status;
+    return status;
 }
 
 fl_status fl_sink_status(const fl_sink *sink, fl_error *err)

@@ -9,7 +9,7 @@ enum {
 
 typedef struct guard {
     fl_source source;
-    bool replaces;
+    fl_remedy remedy;
     fl_listener listener;
 } guard;
 
@@ -54,8 +54,8 @@ static fl_status guard_get(fl_source *source, const fl_request *request, fl_cont
     memcpy(bad->message, context->error.message, size);
     fl_effects_add(&context->effects, &bad->effect);
     context->counters[FL_COUNT_ERRORS]++;
-    if (!self->replaces)
-        return FL_DROPPED;
+    if (self->remedy != FL_ASK_AGAIN)
+        return self->remedy == FL_LEAVE_GAP ? FL_DROPPED : FL_VACANT;
 
     fl_request retry = *request;
     while (status == FL_ERR_DATA && ++retry.attempt <= MOST_ATTEMPTS)
@@ -66,16 +66,16 @@ static fl_status guard_get(fl_source *source, const fl_request *request, fl_cont
     return status;
 }
 
-fl_status fl_guard_open(fl_source *inner, bool replaces, fl_listener listener, fl_arena *arena,
+fl_status fl_guard_open(fl_source *inner, fl_remedy remedy, fl_listener listener, fl_arena *arena,
                         fl_source **out, fl_error *err)
 {
     static const fl_source_methods methods = { .get = guard_get };
     guard *self = fl_arena_new(arena, 1, sizeof *self);
     if (!self)
         return fl_fail_memory(err);
-    *self = (guard){ fl_source_wrapping(inner, &methods), replaces, listener };
-    self->source.has_gaps |= !replaces;
-    self->source.resamples |= replaces;
+    *self = (guard){ fl_source_wrapping(inner, &methods), remedy, listener };
+    self->source.has_gaps |= remedy == FL_LEAVE_GAP;
+    self->source.resamples |= remedy != FL_LEAVE_GAP;
     *out = &self->source;
     return FL_OK;
 }
@@ -107,7 +107,7 @@ fl_status fl_substitutes_open(fl_source *inner, fl_environment *environment, fl_
     substitutes *self = fl_arena_new(&environment->arena, 1, sizeof *self);
     if (!self)
         return fl_fail_memory(err);
-    *self = (substitutes){ fl_source_wrapping(inner, &methods), environment->seed };
+    *self = (substitutes){ fl_source_wrapping(inner, &methods), environment->order_seed };
     *out = &self->source;
     return fl_source_reach(inner, FL_ENDLESS, &self->rows, err);
 }

@@ -4,10 +4,15 @@
 #include "core/source.h"
 #include "pipeline/job/job.h"
 
-/* Reports each bad row of `inner`, then leaves a gap or, if it `replaces`, asks again with the next attempt.
- */
-FL_NODISCARD fl_status fl_guard_open(fl_source *inner, bool replaces, fl_listener listener, fl_arena *arena,
-                                     fl_source **out, fl_error *err);
+typedef enum fl_remedy {
+    FL_LEAVE_GAP,
+    FL_ASK_AGAIN,    /* With the next attempt. */
+    FL_LEAVE_VACANCY /* For pipeline/stages/stand_in_cursor.h. */
+} fl_remedy;
+
+/* Reports each bad row of `inner`, and applies the remedy. */
+FL_NODISCARD fl_status fl_guard_open(fl_source *inner, fl_remedy remedy, fl_listener listener,
+                                     fl_arena *arena, fl_source **out, fl_error *err);
 
 /* Answers a later attempt with another of `inner`'s rows. It lies beneath any shard, so ranks agree on which.
  */

@@ -18,12 +18,18 @@ typedef struct shard {
     int64_t machine, local_rank, local_count; /* All ranks count as one machine, unless `machine_local`. */
     int64_t
         turn; /* Machines take turns first, so that each keeps to the same positions modulo their count. */
+    bool is_automatic;
     bool in_runs; /* A source in blocks is dealt in runs, so that each block is read by one rank. */
 } shard;
 
+static bool leaves_rank_open(const fl_shard_params *p)
+{
+    return p->num_shards == 0 && p->shard_id < 0;
+}
+
 static fl_status find_rank(fl_shard_params *p, const fl_environment *environment, fl_error *err)
 {
-    if (p->num_shards == 0 && p->shard_id < 0) {
+    if (leaves_rank_open(p)) {
         fl_ranks ranks;
         fl_status status = fl_ranks_of(environment, &ranks, err);
         p->num_shards = ranks.count;
@@ -68,8 +74,7 @@ static fl_status find_machines(fl_shard_params *p, const fl_environment *environ
 
 bool fl_is_automatic_shard(const fl_node *node)
 {
-    const fl_shard_params *p = node->params;
-    return node->def == &fl_stage_shard && p->num_shards == 0 && p->shard_id < 0;
+    return node->def == &fl_stage_shard && leaves_rank_open(node->params);
 }
 
 fl_status fl_shard_resolve(fl_shard_params *p, const fl_environment *environment, fl_error *err)
@@ -114,9 +119,11 @@ static fl_status shard_bind(const void **state, fl_source *inner, fl_environment
     fl_shard_params *p = &self->params;
     *p = *(const fl_shard_params *)*state;
     *state = self;
+    self->is_automatic = leaves_rank_open(p);
     if (p->with_valid && inner->schema.batch_rank > 0)
         return fl_fail(err, FL_ERR_JOB,
                        "with_valid marks rows, not batches; move the shard before the batch");
+
     fl_status status = fl_shard_resolve(p, environment, err);
     if (status != FL_OK)
         return status;
@@ -125,10 +132,16 @@ static fl_status shard_bind(const void **state, fl_source *inner, fl_environment
     self->local_rank = p->shard_id % self->local_count;
     self->turn = self->machine + self->local_rank * p->num_machines;
     self->in_runs = inner->in_blocks && p->num_shards > 1;
+    /* Padding keeps trainers in step. In files it would be rows that come twice. */
+    bool drops_padding = environment->has_output && p->remainder == PAD && !p->with_valid;
     int64_t rows;
-    status = fl_source_reach(inner, shard_needs(self, 1), &rows, err);
+    status = fl_source_reach(inner, drops_padding ? FL_ENDLESS : shard_needs(self, 1), &rows, err);
     if (status != FL_OK)
         return status;
+    if (drops_padding && rows != FL_ENDLESS && rows % p->num_shards != 0) {
+        p->remainder = EXACT;
+        environment->dropped_padding = true;
+    }
     self->in_runs &= rows != FL_ENDLESS;
     if (rows > 0 && shard_length(self, rows) == 0)
         fl_warn(environment,
@@ -182,7 +195,15 @@ static fl_share shard_share(const void *state)
                        p->num_machines,
                        .in_turns = !self->in_runs,
                        .uneven = p->remainder == EXACT && p->num_shards > 1,
-                       .pads = p->remainder == PAD };
+                       .pads = p->remainder == PAD,
+                       .is_automatic = self->is_automatic,
+                       .is_machine_local = p->machine_local };
+}
+
+static fl_share shard_foresee(const void *params, const fl_environment *environment)
+{
+    shard self = { *(const fl_shard_params *)params, .is_automatic = leaves_rank_open(params) };
+    return fl_shard_resolve(&self.params, environment, NULL) == FL_OK ? shard_share(&self) : (fl_share){ 0 };
 }
 
 static const fl_type valid_type = { .dtype = FL_BOOL };
@@ -239,5 +260,6 @@ const fl_def fl_stage_shard = {
                                 .length = shard_length,
                                 .locate = shard_locate,
                                 .locate_spliced = shard_locate_spliced,
-                                .share = shard_share },
+                                .share = shard_share,
+                                .foresee_share = shard_foresee },
 };

@@ -3,7 +3,7 @@
 
 #include "core/node.h"
 
-extern const fl_def fl_stage_repeat, fl_stage_shard, fl_stage_shuffle, fl_stage_take;
+extern const fl_def fl_stage_repeat, fl_stage_shard, fl_stage_shuffle, fl_stage_skip, fl_stage_take;
 
 typedef struct fl_count_params {
     int64_t count;

@@ -60,6 +60,17 @@ static void array_identity(const fl_source *source, fl_identity kind, fl_hash *h
     }
 }
 
+static fl_status array_check_files(const fl_source *source, fl_enclosure *enclosure, fl_error *err)
+{
+    const fl_array_source *self = (const fl_array_source *)source;
+    fl_status status =
+        self->classes_path ? fl_enclosure_check_path(enclosure, self->classes_path, err) : FL_OK;
+    for (const fl_array_part *part = self->first; part; part = part->next)
+        for (int slot = 0; slot < source->schema.count && status == FL_OK; slot++)
+            status = fl_enclosure_check_path(enclosure, part->fields[slot].file->real_path, err);
+    return status;
+}
+
 static void array_describe(const fl_source *source, int64_t index, char *text, size_t capacity)
 {
     if (index < 0) {
@@ -76,6 +87,7 @@ fl_array_source *fl_array_source_create(fl_column *columns, int count, fl_arena 
                                                .reach = array_reach,
 
                                                .identity = array_identity,
+                                               .check_files = array_check_files,
                                                .describe = array_describe };
     fl_array_source *self = columns ? fl_arena_new(arena, 1, sizeof *self) : NULL;
     if (self)

@@ -22,6 +22,7 @@ typedef struct fl_array_source {
     fl_source source;
     fl_array_part *first, *last;
     int64_t rows;
+    const char *classes_path; /* The file that has given the classes, if any. */
 } fl_array_source;
 
 /* With no rows yet. Every column's type is known, and `columns` is borrowed. NULL when memory runs out. */

@@ -7,6 +7,7 @@
 #include "core/node.h"
 #include "formats/companions.h"
 #include "readers/arrays/array_source.h"
+#include "readers/unfinished.h"
 
 typedef struct npy_params {
     fl_nodes columns;
@@ -48,7 +49,9 @@ static fl_status open_column(const char *path, fl_arena *arena, fl_type *type, f
 {
     const fl_data_file *file;
     fl_npy_layout layout;
-    fl_status status = fl_data_file_open(path, arena, &file, err);
+    fl_status status = fl_check_finished_file(path, err);
+    if (status == FL_OK)
+        status = fl_data_file_open(path, arena, &file, err);
     if (status == FL_OK)
         status = read_layout(file, &layout, err);
     if (status != FL_OK)
@@ -75,11 +78,14 @@ static fl_status open_column(const char *path, fl_arena *arena, fl_type *type, f
 }
 
 /* Those that the output `npy` wrote beside the file. */
-static fl_status load_classes(fl_source *source, const char *file, fl_arena *arena, fl_error *err)
+static fl_status load_classes(fl_array_source *self, const char *file, fl_arena *arena, fl_error *err)
 {
     const char *path = fl_arena_printf(arena, "%.*s" FL_NPY_CLASSES_NAME, (int)(basename(file) - file), file);
-    return path ? fl_classes_load(path, arena, &source->classes, &source->class_count, err)
-                : fl_fail_memory(err);
+    fl_status status =
+        path ? fl_classes_load(path, arena, &self->source.classes, &self->source.class_count, err)
+             : fl_fail_memory(err);
+    self->classes_path = self->source.class_count > 0 ? path : NULL;
+    return status;
 }
 
 static fl_status npy_open(const void *params, fl_source *const *jobs, fl_environment *environment,
@@ -114,7 +120,7 @@ static fl_status npy_open(const void *params, fl_source *const *jobs, fl_environ
         rows = own_rows;
     }
     *out = &self->source;
-    fl_status status = load_classes(&self->source, fields[0].file->path, arena, err);
+    fl_status status = load_classes(self, fields[0].file->path, arena, err);
     return status == FL_OK ? fl_array_source_add(self, rows, fields, arena, err) : status;
 }
 

@@ -90,7 +90,7 @@ static fl_status count_rows(fl_parts *parts, const mix_params *p, fl_error *err)
     return FL_OK;
 }
 
-static fl_status share_out(mix *self, fl_floats weights, fl_environment *environment, fl_error *err)
+static fl_status share_out(mix *self, fl_floats weights, fl_error *err)
 {
     double total = 0, so_far = 0;
     for (int i = 0; i < self->parts.count; i++)
@@ -104,10 +104,10 @@ static fl_status share_out(mix *self, fl_floats weights, fl_environment *environ
         self->quotas[i] = (int64_t)nearbyint(so_far / total * (double)self->parts.rows) - given;
         given += self->quotas[i];
         if (weight > 0 && self->quotas[i] == 0)
-            fl_warn(environment,
-                    "mix: job %d's weight comes to less than one row in an epoch, so it is left out; raise "
-                    "num_samples",
-                    i);
+            return fl_fail(err, FL_ERR_JOB,
+                           "job %d's weight comes to less than one row in an epoch, so it would be left out; "
+                           "raise num_samples, or give it the weight 0",
+                           i);
     }
     self->parts.rows = given;
     return FL_OK;
@@ -130,7 +130,7 @@ static fl_status mix_open(const void *params, fl_source *const *jobs, fl_environ
     if (status == FL_OK)
         status = count_rows(&self->parts, p, err);
     if (status == FL_OK)
-        status = share_out(self, p->weights, environment, err);
+        status = share_out(self, p->weights, err);
     return status == FL_OK ? fl_parts_unite_schemas(&self->parts, environment, err) : status;
 }
 

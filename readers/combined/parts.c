@@ -3,6 +3,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "readers/classes.h"
+
 fl_status fl_parts_begin(fl_parts *self, const fl_source_methods *methods, fl_source *const *parts, int count,
                          fl_arena *arena, fl_error *err)
 {
@@ -31,7 +33,7 @@ static bool can_agree(const fl_type *a, const fl_type *b)
            (a->rank == b->rank || a->rank == FL_ANY_RANK || b->rank == FL_ANY_RANK);
 }
 
-static fl_status unite(fl_schema *schema, const fl_schema *other, int job, fl_error *err)
+static fl_status unite(fl_schema *schema, const fl_schema *other, int job, fl_arena *arena, fl_error *err)
 {
     if (other->count != schema->count)
         return fl_fail(err, FL_ERR_JOB,
@@ -51,16 +53,55 @@ static fl_status unite(fl_schema *schema, const fl_schema *other, int job, fl_er
                 "column '%s' is %s in job 0 but %s in job %d; make them agree with type_cast or reshape",
                 a->name, fl_type_text(&a->type).text, fl_type_text(&b->type).text, job);
         a->type = fl_type_either(&a->type, &b->type);
+        fl_lineage lineage = { 0 };
+        fl_lineage_join(&lineage, a->lineage);
+        fl_lineage_join(&lineage, b->lineage);
+        fl_status status = fl_column_set_lineage(a, lineage, arena, err);
+        if (status != FL_OK)
+            return status;
     }
     return FL_OK;
 }
 
-static bool have_clashing_classes(const fl_source *a, const fl_source *b)
+/* Of the columns that still come from its labels. */
+static fl_lineage labels_of(const fl_source *part)
 {
-    for (int i = 0; i < FL_MIN(a->class_count, b->class_count); i++)
-        if (a->classes[i] && b->classes[i] && strcmp(a->classes[i], b->classes[i]) != 0)
-            return true;
-    return false;
+    fl_lineage labels = { .is_opaque = true };
+    for (int i = 0; i < part->schema.count; i++) {
+        const fl_lineage *lineage = part->schema.columns[i].lineage;
+        labels.is_class |= lineage && lineage->is_class;
+        labels.is_opaque &= !(lineage && lineage->is_class && !lineage->is_opaque);
+    }
+    return labels;
+}
+
+static fl_status unite_classes(fl_parts *self, fl_environment *environment, fl_error *err)
+{
+    bool may_be_renumbered = false;
+    for (int i = 0; i < self->count; i++) {
+        fl_lineage labels = labels_of(self->parts[i]);
+        if (!labels.is_class)
+            continue;
+        may_be_renumbered |= labels.is_opaque;
+        fl_error clash;
+        fl_status status = fl_classes_unite(&self->source, self->parts[i], &environment->arena, &clash);
+        if (status == FL_ERR_JOB && may_be_renumbered) {
+            fl_warn(environment,
+                    "job %d and an earlier one have different classes: %s, unless a function has numbered "
+                    "them anew",
+                    i, clash.message);
+            self->source.class_count = 0;
+            return FL_OK;
+        }
+        if (status == FL_ERR_JOB)
+            return fl_fail(err, status,
+                           "job %d and an earlier one have different classes: %s; number the classes of each "
+                           "with class_indexing",
+                           i, clash.message);
+        if (status != FL_OK)
+            return fl_fail_memory(err);
+    }
+    return FL_OK;
 }
 
 fl_status fl_parts_unite_schemas(fl_parts *self, fl_environment *environment, fl_error *err)
@@ -72,20 +113,10 @@ fl_status fl_parts_unite_schemas(fl_parts *self, fl_environment *environment, fl
     if (!schema->columns)
         return fl_fail_memory(err);
     memcpy(schema->columns, first->schema.columns, (size_t)schema->count * sizeof(fl_column));
-    self->source.classes = first->classes;
-    self->source.class_count = first->class_count;
     fl_status status = FL_OK;
-    for (int i = 1; i < self->count && status == FL_OK; i++) {
-        status = unite(schema, &self->parts[i]->schema, i, err);
-        if (have_clashing_classes(&self->source, self->parts[i])) {
-            fl_warn(environment,
-                    "jobs 0 and %d have different classes, so one label means two things; give them "
-                    "class_indexing",
-                    i);
-            self->source.class_count = 0;
-        }
-    }
-    return status;
+    for (int i = 1; i < self->count && status == FL_OK; i++)
+        status = unite(schema, &self->parts[i]->schema, i, &environment->arena, err);
+    return status == FL_OK ? unite_classes(self, environment, err) : status;
 }
 
 void fl_parts_describe(const fl_source *source, int64_t index, char *text, size_t capacity)
@@ -116,7 +147,7 @@ void fl_parts_identity(const fl_source *source, fl_identity kind, fl_hash *hash)
     const fl_parts *self = (const fl_parts *)source;
     for (int i = 0; i < self->count; i++) {
         /* A part's shard changes its length, and is no part of a saved state's job. */
-        if (kind == FL_IDENTITY_CONTENT)
+        if (kind != FL_IDENTITY_LISTING)
             fl_hash_number(hash, self->lengths[i]);
         fl_source_identity(self->parts[i], kind, hash);
     }

@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "core/snapshot.h"
 #include "formats/extensions.h"
 #include "readers/file_list/column.h"
 #include "readers/read_ahead.h"
@@ -9,10 +10,14 @@
 typedef struct file_list {
     fl_source source;
     fl_root root;
-    fl_read_ahead *ahead;
     fl_sheet_origin origin;
     fl_list_column *columns;
     int64_t rows;
+
+    /* The above is a copy of the snapshot's, and these are each plan's own. */
+    fl_read_ahead *ahead;
+    atomic_bool *confirmed; /* With an older listing: for each row, whether its files have been seen to be as
+                               listed. */
 } file_list;
 
 static fl_status fill_value(const fl_list_column *column, int64_t index, fl_context *context, fl_tensor *out)
@@ -60,7 +65,7 @@ static fl_status list_reach(fl_source *source, int64_t wanted, int64_t *count, f
 static void list_identity(const fl_source *source, fl_identity kind, fl_hash *hash)
 {
     const file_list *self = (const file_list *)source;
-    if (kind == FL_IDENTITY_CONTENT)
+    if (kind != FL_IDENTITY_LISTING)
         fl_hash_text(hash, self->root.real);
     for (int slot = 0; slot < source->schema.count; slot++) {
         const fl_list_column *column = &self->columns[slot];
@@ -69,7 +74,7 @@ static void list_identity(const fl_source *source, fl_identity kind, fl_hash *ha
         if (column->numbers)
             fl_hash_bytes(hash, column->numbers, (size_t)self->rows * fl_type_bytes(&column->type));
         for (int64_t row = 0; column->files && row < self->rows; row++)
-            fl_listed_file_hash(&column->files[row], kind, hash);
+            fl_listed_file_hash(&self->root, &column->files[row], source->may_be_outdated, kind, hash);
         for (int64_t row = 0; column->strings && row < self->rows; row++)
             fl_hash_text(hash, column->strings[row]);
     }
@@ -140,20 +145,63 @@ static fl_status read_columns(file_list *self, const fl_sheet *sheet, fl_environ
             (!source->classes && fl_schema_slot(&source->schema, "label") < 0)) {
             source->classes = column->classes;
             source->class_count = column->class_count;
+            source->classes_are_given = sheet->columns[slot].params->classes.count > 0;
         }
     }
     return FL_OK;
 }
 
-static fl_status check_outside(const file_list *self, const char *overwritten, fl_error *err)
+static fl_status list_check_files(const fl_source *source, fl_enclosure *enclosure, fl_error *err)
 {
+    const file_list *self = (const file_list *)source;
     fl_status status = FL_OK;
-    for (int slot = 0; slot < self->source.schema.count; slot++) {
+    for (int slot = 0; slot < source->schema.count; slot++) {
         const fl_listed_file *files = self->columns[slot].files;
         for (int64_t row = 0; files && row < self->rows && status == FL_OK; row++)
-            status = fl_listed_file_check_outside(&self->root, &files[row], overwritten, err);
+            status = fl_listed_file_check(&self->root, &files[row], source->may_be_outdated, enclosure, err);
     }
     return status;
+}
+
+static bool list_is_current(fl_source *source, int64_t index)
+{
+    const file_list *self = (const file_list *)source;
+    if (atomic_load_explicit(&self->confirmed[index], memory_order_relaxed))
+        return true;
+    for (int slot = 0; slot < source->schema.count; slot++)
+        if (self->columns[slot].files &&
+            !fl_listed_file_is_unchanged(&self->root, &self->columns[slot].files[index]))
+            return false;
+    atomic_store_explicit(&self->confirmed[index], true, memory_order_relaxed);
+    return true;
+}
+
+/* What the job's own text has lent to the listing. */
+static fl_status copy_names(file_list *self, fl_arena *arena, fl_error *err)
+{
+    fl_source *source = &self->source;
+    const char **classes = fl_arena_new(arena, (size_t)source->class_count + 1, sizeof *classes);
+    for (int i = 0; classes && i < source->class_count; i++)
+        classes[i] = fl_arena_printf(arena, "%s", source->classes[i]);
+    source->classes = source->class_count > 0 ? classes : NULL;
+    for (int slot = 0; slot < source->schema.count; slot++)
+        source->schema.columns[slot].name = fl_arena_printf(arena, "%s", source->schema.columns[slot].name);
+    self->origin.path = self->origin.path ? fl_arena_printf(arena, "%s", self->origin.path) : NULL;
+    return arena->failed ? fl_fail_memory(err) : FL_OK;
+}
+
+static fl_status read_list(void *listing, const void *params, fl_environment *environment, fl_error *err)
+{
+    file_list *self = listing;
+    fl_arena temporary = { 0 };
+    fl_sheet sheet;
+    fl_status status = open_root(&self->root, params, &environment->arena, err);
+    if (status == FL_OK)
+        status = fl_sheet_read(params, &self->root, environment, &temporary, &sheet, err);
+    if (status == FL_OK)
+        status = read_columns(self, &sheet, environment, &temporary, err);
+    fl_arena_free(&temporary);
+    return status == FL_OK ? copy_names(self, &environment->arena, err) : status;
 }
 
 static fl_status list_open(const void *params, fl_source *const *jobs, fl_environment *environment,
@@ -165,25 +213,26 @@ static fl_status list_open(const void *params, fl_source *const *jobs, fl_enviro
 
                                                .identity = list_identity,
                                                .file_name = list_file_name,
+                                               .is_current = list_is_current,
+                                               .check_files = list_check_files,
                                                .describe = list_describe };
     file_list *self = fl_arena_new(&environment->arena, 1, sizeof *self);
     if (!self)
         return fl_fail_memory(err);
-    self->source = (fl_source){ &methods, .counted = true, .wants_hints = true };
+    const void *listed;
+    bool is_old;
+    fl_status status = fl_snapshot_list(environment, sizeof *self, read_list, params, &listed, &is_old, err);
+    if (status != FL_OK)
+        return status;
+    *self = *(const file_list *)listed;
+    self->source.methods = &methods;
+    self->source.counted = self->source.wants_hints = self->source.is_in_snapshot = true;
+    self->source.may_be_outdated = is_old;
     *out = &self->source;
-    fl_arena temporary = { 0 };
-    fl_sheet sheet;
-    fl_status status = open_root(&self->root, params, &environment->arena, err);
-    if (status == FL_OK)
-        status = fl_read_ahead_join(environment, &self->ahead, err);
-    if (status == FL_OK)
-        status = fl_sheet_read(params, &self->root, environment, &temporary, &sheet, err);
-    if (status == FL_OK)
-        status = read_columns(self, &sheet, environment, &temporary, err);
-    if (status == FL_OK && environment->overwritten)
-        status = check_outside(self, environment->overwritten, err);
-    fl_arena_free(&temporary);
-    return status;
+    if (is_old &&
+        !(self->confirmed = fl_arena_new(&environment->arena, (size_t)self->rows, sizeof *self->confirmed)))
+        return fl_fail_memory(err);
+    return fl_read_ahead_join(environment, &self->ahead, err);
 }
 
 static const fl_def column_entry = {

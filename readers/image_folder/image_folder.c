@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "core/node.h"
+#include "core/snapshot.h"
 #include "core/source.h"
 #include "readers/image_folder/listing.h"
 #include "readers/read_ahead.h"
@@ -17,9 +18,9 @@ typedef struct folder_params {
 typedef struct image_folder {
     fl_source source;
     const folder_params *params;
-    fl_listing listing;
+    const fl_listing *listing;
     fl_read_ahead *ahead;
-    /* With a manifest: */
+    /* With a listing that is older than the plan: */
     atomic_bool *confirmed; /* For each file, whether it has been seen to be as listed. */
     atomic_bool has_warned;
     fl_environment *environment;
@@ -29,11 +30,11 @@ static bool note_check(image_folder *self, int64_t index, bool is_unchanged)
 {
     if (is_unchanged)
         atomic_store_explicit(&self->confirmed[index], true, memory_order_relaxed);
-    else if (!atomic_exchange(&self->has_warned, true))
+    else if (self->listing->is_from_manifest && !atomic_exchange(&self->has_warned, true))
         fl_warn(self->environment,
                 "'%s%s' has changed since the manifest '%s' was written, and such files bypass any cache; "
                 "delete the manifest to have it written again",
-                self->listing.root.prefix, fl_listing_file(&self->listing, index).path,
+                self->listing->root.prefix, fl_listing_file(self->listing, index).path,
                 self->params->manifest);
     return is_unchanged;
 }
@@ -43,8 +44,8 @@ static bool folder_is_current(fl_source *source, int64_t index)
     image_folder *self = (image_folder *)source;
     if (atomic_load_explicit(&self->confirmed[index], memory_order_relaxed))
         return true;
-    const fl_listed_file file = fl_listing_file(&self->listing, index);
-    return note_check(self, index, fl_listed_file_is_unchanged(&self->listing.root, &file));
+    const fl_listed_file file = fl_listing_file(self->listing, index);
+    return note_check(self, index, fl_listed_file_is_unchanged(&self->listing->root, &file));
 }
 
 /* A listed path is CLASS/NAME, or just NAME in a folder without classes. */
@@ -55,7 +56,7 @@ static size_t name_offset(const fl_listing *listing, const char *path)
 
 static const char *folder_file_name(const fl_source *source, int64_t index)
 {
-    const fl_listing *listing = &((const image_folder *)source)->listing;
+    const fl_listing *listing = ((const image_folder *)source)->listing;
     const char *path = fl_listing_file(listing, index).path;
     return path + name_offset(listing, path);
 }
@@ -72,10 +73,10 @@ static fl_status folder_get(fl_source *source, const fl_request *request, fl_con
 {
     image_folder *self = (image_folder *)source;
     int64_t index = request->place.index;
-    const fl_listed_file file = fl_listing_file(&self->listing, index);
+    const fl_listed_file file = fl_listing_file(self->listing, index);
     fl_status status = fl_row_begin(source, request, context, row);
     if (status == FL_OK && fl_request_wants(request, 0))
-        status = fl_read_ahead_get(self->ahead, &self->listing.root, &file, context, row, 0);
+        status = fl_read_ahead_get(self->ahead, &self->listing->root, &file, context, row, 0);
     for (int slot = 1; slot < row->count && status == FL_OK; slot++)
         status = fl_output(context, &row->columns[slot], &source->schema.columns[slot].type);
     if (status != FL_OK)
@@ -83,12 +84,12 @@ static fl_status folder_get(fl_source *source, const fl_request *request, fl_con
     if (source->may_be_outdated && fl_request_wants(request, 0))
         note_check(self, index, !row->changed);
     if (source->class_count > 0)
-        *(int32_t *)row->columns[1].data = fl_listing_label(&self->listing, index);
+        *(int32_t *)row->columns[1].data = fl_listing_label(self->listing, index);
     if (self->params->with_names)
-        fill_names(&self->listing, file.path, &row->columns[row->count - 1]);
+        fill_names(self->listing, file.path, &row->columns[row->count - 1]);
     if (self->params->with_path) {
         const fl_tensor *path = &row->columns[1 + (source->class_count > 0)];
-        const char *prefix = self->listing.root.prefix;
+        const char *prefix = self->listing->root.prefix;
         memset(path->data, 0, path->size);
         memcpy(mempcpy(path->data, prefix, strlen(prefix)), file.path, strlen(file.path));
     }
@@ -98,38 +99,49 @@ static fl_status folder_get(fl_source *source, const fl_request *request, fl_con
 static void folder_hint(fl_source *source, fl_place place, fl_context *context)
 {
     const image_folder *self = (const image_folder *)source;
-    const fl_listed_file file = fl_listing_file(&self->listing, place.index);
-    fl_read_ahead_hint(self->ahead, &self->listing.root, &file);
+    const fl_listed_file file = fl_listing_file(self->listing, place.index);
+    fl_read_ahead_hint(self->ahead, &self->listing->root, &file);
 }
 
 static fl_status folder_reach(fl_source *source, int64_t wanted, int64_t *count, fl_error *err)
 {
-    *count = FL_MIN(wanted, ((const image_folder *)source)->listing.count);
+    *count = FL_MIN(wanted, ((const image_folder *)source)->listing->count);
     return FL_OK;
 }
 
 static void folder_identity(const fl_source *source, fl_identity kind, fl_hash *hash)
 {
     const image_folder *self = (const image_folder *)source;
-    if (kind == FL_IDENTITY_CONTENT) {
-        fl_hash_text(hash, self->listing.root.real);
-        fl_hash_text(hash, self->params->with_path ? self->listing.root.prefix : NULL);
+    if (kind != FL_IDENTITY_LISTING) {
+        fl_hash_text(hash, self->listing->root.real);
+        fl_hash_text(hash, self->params->with_path ? self->listing->root.prefix : NULL);
     }
-    for (int64_t i = 0; i < self->listing.count; i++) {
-        const fl_listed_file file = fl_listing_file(&self->listing, i);
-        fl_listed_file_hash(&file, kind, hash);
-        fl_hash_number(hash, fl_listing_label(&self->listing, i));
+    for (int64_t i = 0; i < self->listing->count; i++) {
+        const fl_listed_file file = fl_listing_file(self->listing, i);
+        fl_listed_file_hash(&self->listing->root, &file, source->may_be_outdated, kind, hash);
+        fl_hash_number(hash, fl_listing_label(self->listing, i));
     }
+}
+
+static fl_status folder_check_files(const fl_source *source, fl_enclosure *enclosure, fl_error *err)
+{
+    const fl_listing *listing = ((const image_folder *)source)->listing;
+    fl_status status = FL_OK;
+    for (int64_t i = 0; i < listing->count && status == FL_OK; i++) {
+        const fl_listed_file file = fl_listing_file(listing, i);
+        status = fl_listed_file_check(&listing->root, &file, source->may_be_outdated, enclosure, err);
+    }
+    return status;
 }
 
 static void folder_describe(const fl_source *source, int64_t index, char *text, size_t capacity)
 {
     const image_folder *self = (const image_folder *)source;
     if (index < 0)
-        snprintf(text, capacity, "%s", self->listing.root.real);
+        snprintf(text, capacity, "%s", self->listing->root.real);
     else
-        snprintf(text, capacity, "%s%s", self->listing.root.prefix,
-                 fl_listing_file(&self->listing, index).path);
+        snprintf(text, capacity, "%s%s", self->listing->root.prefix,
+                 fl_listing_file(self->listing, index).path);
 }
 
 static size_t longest_path(const fl_listing *listing)
@@ -161,14 +173,14 @@ static fl_status add_columns(image_folder *self, fl_arena *arena, fl_error *err)
     fl_status status = fl_schema_add(schema, arena, "image", &(fl_type){ FL_U8, 1, { FL_ANY_SIZE } }, err);
     if (status == FL_OK)
         schema->columns[0].holds_images = true;
-    if (status == FL_OK && self->listing.class_count > 0)
+    if (status == FL_OK && self->listing->class_count > 0)
         status = fl_schema_add(schema, arena, "label", &(fl_type){ FL_I32 }, err);
     /* One width for all rows lets them go straight into a batch. */
     if (status == FL_OK && self->params->with_path)
         status = fl_schema_add(schema, arena, "path",
-                               &(fl_type){ FL_STRING, .item_size = longest_path(&self->listing) }, err);
+                               &(fl_type){ FL_STRING, .item_size = longest_path(self->listing) }, err);
     if (status == FL_OK && self->params->with_names)
-        status = add_name_columns(&self->listing, schema, arena, err);
+        status = add_name_columns(self->listing, schema, arena, err);
     return status;
 }
 
@@ -181,27 +193,32 @@ static fl_status folder_open(const void *params, fl_source *const *jobs, fl_envi
 
                                                .is_current = folder_is_current,
                                                .file_name = folder_file_name,
+                                               .check_files = folder_check_files,
                                                .identity = folder_identity,
                                                .describe = folder_describe };
     const folder_params *p = params;
     const fl_listing_request request = { p->path, p->extensions, p->class_indexing, p->manifest };
     image_folder *self = fl_arena_new(&environment->arena, 1, sizeof *self);
-    fl_status status =
-        self ? fl_listing_open(&self->listing, &request, environment, err) : fl_fail_memory(err);
+    if (!self)
+        return fl_fail_memory(err);
+    bool is_old;
+    fl_status status = fl_snapshot_list(environment, sizeof(fl_listing), fl_listing_make, &request,
+                                        (const void **)&self->listing, &is_old, err);
     if (status == FL_OK)
         status = fl_read_ahead_join(environment, &self->ahead, err);
-    for (int64_t i = 0; status == FL_OK && environment->overwritten && i < self->listing.count; i++) {
-        const fl_listed_file file = fl_listing_file(&self->listing, i);
-        status = fl_listed_file_check_outside(&self->listing.root, &file, environment->overwritten, err);
-    }
     if (status != FL_OK)
         return status;
-    const fl_listing *listing = &self->listing;
-    self->source = (fl_source){ &methods, .counted = true, .wants_hints = true, .classes = listing->classes,
-                                .class_count = listing->class_count };
+    const fl_listing *listing = self->listing;
+    self->source = (fl_source){ &methods,
+                                .counted = true,
+                                .wants_hints = true,
+                                .is_in_snapshot = true,
+                                .classes = listing->classes,
+                                .class_count = listing->class_count,
+                                .classes_are_given = p->class_indexing.count > 0 };
     self->params = params;
     self->environment = environment;
-    if (listing->is_from_manifest) {
+    if (is_old || listing->is_from_manifest) {
         self->source.may_be_outdated = true;
         self->confirmed = fl_arena_new(&environment->arena, (size_t)listing->count, sizeof *self->confirmed);
         if (!self->confirmed)
@@ -210,18 +227,6 @@ static fl_status folder_open(const void *params, fl_source *const *jobs, fl_envi
     *out = &self->source;
     return add_columns(self, &environment->arena, err);
 }
-
-static const fl_def class_entry = {
-    .role = FL_ROLE_ENTRY,
-    .name = "class",
-    .params_size = sizeof(fl_class_params),
-    .params =
-        (const fl_param[]){
-            FL_PARAM(INT, fl_class_params, label, .required = true, .max = FL_MAX_LABEL,
-                     .help = "The label of the folder's images."),
-            { 0 },
-        },
-};
 
 const fl_def fl_source_image_folder = {
     .role = FL_ROLE_SOURCE,
@@ -237,9 +242,9 @@ const fl_def fl_source_image_folder = {
             FL_PARAM(TEXTS, folder_params, extensions,
                      .help = "List only files that end in these, in any case, with or without the dot. By "
                              "default those of all common image formats."),
-            FL_PARAM(TABLE, folder_params, class_indexing, .entry = &class_entry,
-                     .help =
-                         "The label of each class folder, as {cat: 0, dog: 1}. Other folders are skipped."),
+            FL_PARAM(TABLE, folder_params, class_indexing, .entry = &fl_class_entry,
+                     .help = "The label of each class folder, as {cat: 0, dog: 1}. Other folders are "
+                             "skipped, and a class may have none."),
             FL_PARAM(BOOL, folder_params, with_path, .preset = "false",
                      .help = "Add each file's path as the column 'path'."),
             FL_PARAM(

@@ -1,24 +1,43 @@
 #include "readers/image_folder/listing.h"
 
+#include <dirent.h>
 #include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
 #include "readers/image_folder/manifest.h"
 #include "readers/image_folder/shared_scan.h"
+#include "readers/unfinished.h"
 
 static const char *folder_name(const fl_folder_table *table, uint64_t folder)
 {
     return fl_table_path(table, &table->entries[folder]);
 }
 
-static fl_status refuse_class(const fl_folder_table *table, const char *path, const char *name, fl_error *err)
+/* A class may have no folder, as in a small validation set. Beside a folder that is skipped, it may be a
+ * slip. */
+static void warn_of_absent_class(const fl_listing *listing, const fl_listing_request *request,
+                                 fl_environment *environment)
 {
-    fl_suggestion suggestion = { .typed = name };
-    for (uint64_t i = 0; i < table->header.folder_count; i++)
-        fl_suggestion_offer(&suggestion, folder_name(table, i));
-    return fl_fail(err, FL_ERR_JOB, "class_indexing: '%s' has no folder '%s'; %s", path, name,
-                   suggestion.best ? fl_suggestion_text(&suggestion).text : "it has no folders at all");
+    const fl_folder_table *table = &listing->table;
+    for (const fl_node *entry = request->class_indexing.nodes;
+         entry && entry < request->class_indexing.nodes + request->class_indexing.count; entry++) {
+        fl_suggestion skipped = { .typed = entry->key };
+        bool is_absent = fl_table_find_folder(table, entry->key) < 0;
+        for (uint64_t i = 0; is_absent && i < table->header.folder_count; i++)
+            if (listing->labels[i] < 0)
+                fl_suggestion_offer(&skipped, folder_name(table, i));
+        if (skipped.best) {
+            fl_warn(environment,
+                    "class_indexing: '%s' has no folder '%s', and its folder '%s' is skipped; if they are "
+                    "one class, correct the name",
+                    request->path, entry->key, skipped.best);
+            return;
+        }
+    }
 }
 
 static fl_status label_folders(fl_listing *listing, const fl_listing_request *request, fl_arena *arena,
@@ -33,17 +52,18 @@ static fl_status label_folders(fl_listing *listing, const fl_listing_request *re
         listing->labels[i] = entries.count > 0 ? -1 : (int32_t)i;
     for (int i = 0; i < entries.count; i++) {
         int64_t folder = fl_table_find_folder(table, entries.nodes[i].key);
-        if (folder < 0)
-            return refuse_class(table, request->path, entries.nodes[i].key, err);
-        listing->labels[folder] = (int32_t)((const fl_class_params *)entries.nodes[i].params)->label;
+        if (folder >= 0)
+            listing->labels[folder] = fl_class_label(&entries.nodes[i]);
     }
     return FL_OK;
 }
 
 /* Folders that share a label share its name. */
-static fl_status name_classes(fl_listing *listing, fl_arena *arena, fl_error *err)
+static fl_status name_classes(fl_listing *listing, fl_nodes entries, fl_arena *arena, fl_error *err)
 {
     const fl_folder_table *table = &listing->table;
+    for (int i = 0; i < entries.count; i++)
+        listing->class_count = FL_MAX(listing->class_count, fl_class_label(&entries.nodes[i]) + 1);
     for (uint64_t i = 0; i < table->header.folder_count; i++)
         listing->class_count = FL_MAX(listing->class_count, listing->labels[i] + 1);
     listing->classes = fl_arena_new(arena, (size_t)listing->class_count, sizeof *listing->classes);
@@ -52,6 +72,10 @@ static fl_status name_classes(fl_listing *listing, fl_arena *arena, fl_error *er
             continue;
         const char **name = &listing->classes[listing->labels[i]], *folder = folder_name(table, i);
         *name = *name ? fl_arena_printf(arena, "%s, %s", *name, folder) : folder;
+    }
+    for (int i = 0; listing->classes && i < entries.count; i++) {
+        const char **name = &listing->classes[fl_class_label(&entries.nodes[i])];
+        *name = *name ? *name : fl_arena_printf(arena, "%s", entries.nodes[i].key);
     }
     return arena->failed ? fl_fail_memory(err) : FL_OK;
 }
@@ -88,6 +112,40 @@ static void warn_of_splits(const fl_listing *listing, const char *path, fl_envir
                 path, first, listing->root.prefix, first);
 }
 
+static int is_class_folder(const struct dirent *entry)
+{
+    return entry->d_name[0] != '.' && entry->d_type != DT_REG;
+}
+
+static int by_bytes(const struct dirent **a, const struct dirent **b)
+{
+    return strcmp((*a)->d_name, (*b)->d_name);
+}
+
+/* A class that validation lacks shifts the labels after it. But the parts may also be meant to have other
+ * classes. */
+static void warn_of_other_numbers(const fl_listing *listing, const char *path, fl_environment *environment)
+{
+    const char *name = basename(listing->root.real);
+    struct dirent **folders;
+    int count = names_a_split(name) && strcmp(name, "train") != 0
+                    ? scandirat(listing->root.fd, "../train", &folders, is_class_folder, by_bytes)
+                    : -1;
+    bool has_warned = false;
+    for (int i = 0; i < count; i++) {
+        int64_t own = fl_table_find_folder(&listing->table, folders[i]->d_name);
+        if (own >= 0 && own != i && !has_warned)
+            fl_warn(environment,
+                    "%s: the class '%s' is %" PRId64
+                    " here and %d in the folder 'train' beside it; give both the same class_indexing",
+                    path, folders[i]->d_name, own, i);
+        has_warned |= own >= 0 && own != i;
+        free(folders[i]);
+    }
+    if (count >= 0)
+        free(folders);
+}
+
 static void warn_of_layout(const fl_listing *listing, const fl_listing_request *request,
                            fl_environment *environment)
 {
@@ -99,8 +157,11 @@ static void warn_of_layout(const fl_listing *listing, const fl_listing_request *
     if (header->strays.count > 0)
         fl_warn(environment, "%s: ignored %" PRIu64 " image(s) outside the class folders, such as '%s'",
                 request->path, header->strays.count, names + header->strays.first_path);
-    if (!header->is_flat && request->class_indexing.count == 0)
-        warn_of_splits(listing, request->path, environment);
+    warn_of_absent_class(listing, request, environment);
+    if (header->is_flat || request->class_indexing.count > 0)
+        return;
+    warn_of_splits(listing, request->path, environment);
+    warn_of_other_numbers(listing, request->path, environment);
 }
 
 static fl_status refuse_empty(const fl_folder_table *table, const fl_listing_request *request, fl_error *err)
@@ -145,22 +206,42 @@ static fl_status obtain_table(fl_listing *listing, const fl_listing_request *req
     return FL_OK;
 }
 
-fl_status fl_listing_open(fl_listing *listing, const fl_listing_request *request, fl_environment *environment,
-                          fl_error *err)
+/* Each class may be an output of its own. */
+static fl_status check_class_folders(const fl_listing *listing, fl_error *err)
 {
+    fl_status status = FL_OK;
+    for (uint64_t i = 0;
+         i < listing->table.header.folder_count && status == FL_OK && !listing->is_from_manifest; i++) {
+        char folder[PATH_MAX];
+        snprintf(folder, sizeof folder, "%s/%s", listing->root.real, folder_name(&listing->table, i));
+        status = listing->labels[i] < 0 ? FL_OK : fl_check_finished_tree(folder, err);
+    }
+    return status;
+}
+
+fl_status fl_listing_make(void *out, const void *wanted, fl_environment *environment, fl_error *err)
+{
+    fl_listing *listing = out;
+    const fl_listing_request *request = wanted;
     fl_arena *arena = &environment->arena;
     fl_status status = fl_root_open(&listing->root, request->path, "path", arena, err);
+    if (status == FL_OK)
+        status = fl_check_finished_tree(listing->root.real, err);
     if (status == FL_OK)
         status = fl_arena_on_free(arena, fl_table_free, &listing->table, err);
     if (status == FL_OK)
         status = obtain_table(listing, request, environment, err);
     if (status == FL_OK)
         status = label_folders(listing, request, arena, err);
+    if (status == FL_OK)
+        status = check_class_folders(listing, err);
     if (status != FL_OK)
         return status;
     listing->count = (int64_t)listing->table.header.file_count;
+    if (listing->table.header.is_flat && request->class_indexing.count > 0)
+        return fl_fail(err, FL_ERR_JOB, "class_indexing: '%s' has no class folders at all", request->path);
     if (listing->count == 0)
         return refuse_empty(&listing->table, request, err);
     warn_of_layout(listing, request, environment);
-    return listing->table.header.is_flat ? FL_OK : name_classes(listing, arena, err);
+    return listing->table.header.is_flat ? FL_OK : name_classes(listing, request->class_indexing, arena, err);
 }

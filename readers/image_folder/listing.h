@@ -2,20 +2,14 @@
 #pragma once
 
 #include "core/node.h"
+#include "readers/classes.h"
 #include "readers/image_folder/table.h"
 #include "readers/listed_files.h"
-
-/* The table of class names has a place for every label up to the highest. */
-#define FL_MAX_LABEL 999999
-
-typedef struct fl_class_params {
-    int64_t label;
-} fl_class_params;
 
 typedef struct fl_listing_request {
     const char *path;
     fl_texts extensions;     /* None: those of images. */
-    fl_nodes class_indexing; /* Of fl_class_params, keyed by folder. None: all folders, in order. */
+    fl_nodes class_indexing; /* Of fl_class_entry, keyed by folder. None: all folders, in order. */
     const char *manifest;    /* Optional. */
 } fl_listing_request;
 
@@ -29,9 +23,9 @@ typedef struct fl_listing {
     int class_count;
 } fl_listing;
 
-/* The listing starts zeroed, and must live as long as the environment. An empty one is an error. */
-FL_NODISCARD fl_status fl_listing_open(fl_listing *listing, const fl_listing_request *request,
-                                       fl_environment *environment, fl_error *err);
+/* An fl_lister, of an fl_listing from an fl_listing_request. An empty one is an error. */
+FL_NODISCARD fl_status fl_listing_make(void *out, const void *wanted, fl_environment *environment,
+                                       fl_error *err);
 
 static inline fl_listed_file fl_listing_file(const fl_listing *listing, int64_t index)
 {

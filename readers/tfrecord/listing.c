@@ -3,15 +3,19 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "core/numbers.h"
+#include "core/snapshot.h"
 #include "core/threads.h"
 #include "formats/companions.h"
 #include "formats/tfrecord.h"
+#include "readers/tfrecord/gaps.h"
 #include "readers/tfrecord/pattern.h"
+#include "readers/unfinished.h"
 
 #define NOT_REGULAR (-1)
 
@@ -107,50 +111,106 @@ static const char *join_absolute(fl_texts patterns, fl_arena *arena)
 
 static int compare_paths(const void *a, const void *b)
 {
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
+    return strcmp(((const fl_match *)a)->path, ((const fl_match *)b)->path);
 }
 
+/* The part of a listing that a snapshot keeps. Each plan looks at the files anew. */
+typedef struct matched_files {
+    fl_match *matches;
+    size_t count;
+} matched_files;
+
 /* A wildcard that matches written shards may match their schema too. */
-static void drop_companions(fl_matches *matches)
+static void drop_companions(matched_files *files)
 {
     size_t kept = 0;
-    for (size_t i = 0; i < matches->count; i++)
-        if (fl_companion_stem_length(matches->paths[i]) == 0)
-            matches->paths[kept++] = matches->paths[i];
+    for (size_t i = 0; i < files->count; i++)
+        if (fl_companion_stem_length(files->matches[i].path) == 0)
+            files->matches[kept++] = files->matches[i];
     if (kept > 0)
-        matches->count = kept;
+        files->count = kept;
+}
+
+/* An output beside these files may not have a single shard yet. */
+static fl_status check_folders(const matched_files *files, fl_error *err)
+{
+    fl_status status = FL_OK;
+    char last[PATH_MAX] = "", folder[PATH_MAX];
+    for (const fl_match *match = files->matches; match < files->matches + files->count && status == FL_OK;
+         match++) {
+        int length = (int)(basename(match->path) - match->path);
+        snprintf(folder, sizeof folder, "%.*s%s", length, match->path, length ? "" : "./");
+        bool is_new =
+            match == files->matches || match->pattern != match[-1].pattern || strcmp(folder, last) != 0;
+        if (is_new && strpbrk(match->pattern, "*?["))
+            status = fl_check_finished_shards(folder, match->pattern, err);
+        snprintf(last, sizeof last, "%s", folder);
+    }
+    return status;
+}
+
+static fl_status match_files(void *listing, const void *request, fl_environment *environment, fl_error *err)
+{
+    const fl_texts *patterns = request;
+    matched_files *files = listing;
+    fl_matches found = { 0 };
+    size_t *ends = fl_arena_new(&environment->arena, (size_t)patterns->count, sizeof *ends);
+    fl_status status = ends ? FL_OK : fl_fail_memory(err);
+    for (int i = 0; i < patterns->count && status == FL_OK; i++) {
+        status = fl_pattern_expand(patterns->values[i], environment, &found, err);
+        ends[i] = found.count;
+    }
+    files->matches = fl_arena_new(&environment->arena, found.count, sizeof *files->matches);
+    if (status == FL_OK && !files->matches)
+        status = fl_fail_memory(err);
+    for (int i = 0; i < patterns->count && status == FL_OK; i++)
+        for (; files->count < ends[i]; files->count++)
+            files->matches[files->count] =
+                (fl_match){ found.paths[files->count], basename(patterns->values[i]) };
+    free(found.paths);
+    if (status != FL_OK)
+        return status;
+    drop_companions(files);
+    if (files->count == 0 || files->count > INT_MAX)
+        return fl_fail(err, FL_ERR_JOB, "'files' must name between 1 and %d files", INT_MAX);
+    status = check_folders(files, err);
+    if (status == FL_OK)
+        status = fl_check_gaps(files->matches, files->count, err);
+    qsort(files->matches, files->count, sizeof *files->matches, compare_paths);
+    return status;
+}
+
+static fl_status check_finished(const fl_record_files *list, fl_error *err)
+{
+    fl_status status = FL_OK;
+    for (int i = 0; i < list->count && status == FL_OK; i++) {
+        const char *path = list->files[i].real_path;
+        size_t stem = fl_shard_stem_length(path);
+        if (stem > 0 && (i == 0 || !fl_is_same_stem(list->files[i - 1].real_path, path)))
+            status = fl_check_finished_file(path, err);
+    }
+    return status;
 }
 
 fl_status fl_record_files_list(fl_texts patterns, fl_environment *environment, fl_record_files *out,
                                fl_error *err)
 {
-    fl_matches matches = { 0 };
-    fl_status status = FL_OK;
-    for (int i = 0; i < patterns.count && status == FL_OK; i++)
-        status = fl_pattern_expand(patterns.values[i], environment, &matches, err);
+    const matched_files *matched;
+    fl_status status = fl_snapshot_list(environment, sizeof *matched, match_files, &patterns,
+                                        (const void **)&matched, &(bool){ false }, err);
     if (status != FL_OK)
-        goto done;
-    drop_companions(&matches);
-    if (matches.count == 0 || matches.count > INT_MAX) {
-        status = fl_fail(err, FL_ERR_JOB, "'files' must name between 1 and %d files", INT_MAX);
-        goto done;
-    }
-    qsort(matches.paths, matches.count, sizeof *matches.paths, compare_paths);
+        return status;
     *out = (fl_record_files){
-        .count = (int)matches.count,
-        .files = fl_arena_new(&environment->arena, matches.count, sizeof(fl_record_file)),
+        .count = (int)matched->count,
+        .files = fl_arena_new(&environment->arena, matched->count, sizeof(fl_record_file)),
         .patterns = join_absolute(patterns, &environment->arena),
     };
-    if (!out->files || !out->patterns) {
-        status = fl_fail_memory(err);
-        goto done;
-    }
+    if (!out->files || !out->patterns)
+        return fl_fail_memory(err);
     for (int i = 0; i < out->count; i++)
-        out->files[i] = (fl_record_file){ .path = matches.paths[i], .number = i };
+        out->files[i] = (fl_record_file){ .path = matched->matches[i].path, .number = i };
     status = inspect_all(out, environment, err);
-done:
-    free(matches.paths);
-    return status;
+    return status == FL_OK ? check_finished(out, err) : status;
 }
 
 bool fl_record_file_changed(const fl_record_file *file, int fd)

@@ -1,13 +1,18 @@
 /* The source: rows from TFRecord files. */
+#include <limits.h>
+#include <stdio.h>
+
 #include "core/node.h"
 #include "formats/companions.h"
+#include "readers/classes.h"
+#include "readers/tfrecord/classes.h"
 #include "readers/tfrecord/companions.h"
 #include "readers/tfrecord/fill.h"
 
 typedef struct tfrecord_params {
     fl_texts files, columns;
     const char *schema;
-    fl_nodes defaults;
+    fl_nodes defaults, class_indexing;
     bool raw;
 } tfrecord_params;
 
@@ -16,6 +21,7 @@ typedef struct tfrecord_source {
     fl_record_index *index;
     fl_record_columns columns;
     fl_shaped_columns shaped;
+    fl_record_classes classes;
     bool is_raw;
     atomic_bool has_warned;
     /*
@@ -92,6 +98,9 @@ static fl_status tfrecord_get(fl_source *source, const fl_request *request, fl_c
                               : fl_fill_row(&state->filler, &record, context, row->columns);
     if (status == FL_OK && self->shaped.count > 0)
         status = fl_shaped_columns_restore(&self->shaped, &record, context, row->columns);
+    if (status == FL_OK && self->classes.of_file)
+        status = fl_record_classes_apply(&self->classes, fl_record_index_find(self->index, row->index)->file,
+                                         row->columns, &context->error);
     if (status == FL_ERR_DATA)
         fl_row_blame(row, &context->error);
     if (status == FL_OK && state->filler.stray.next && self->columns.is_everything)
@@ -116,7 +125,7 @@ static void tfrecord_identity(const fl_source *source, fl_identity kind, fl_hash
     const fl_record_files *listing = &self->index->listing;
     fl_hash_number(hash, listing->count);
     for (const fl_record_file *file = listing->files; file < listing->files + listing->count; file++) {
-        if (kind == FL_IDENTITY_CONTENT) {
+        if (kind != FL_IDENTITY_LISTING) {
             fl_hash_text(hash, file->real_path);
             fl_hash_bytes(hash, &file->stamp, sizeof file->stamp);
         } else {
@@ -125,12 +134,31 @@ static void tfrecord_identity(const fl_source *source, fl_identity kind, fl_hash
         }
     }
     fl_record_columns_hash(&self->columns, hash);
+    fl_record_classes_hash(&self->classes, listing, hash);
     for (int i = 0; i < self->shaped.count; i++)
         fl_hash_text(hash, fl_type_text(&self->shaped.columns[i].usual).text);
-    if (kind == FL_IDENTITY_CONTENT)
+    if (kind != FL_IDENTITY_LISTING)
         *self->is_cached = true;
     else
         fl_hash_number(hash, self->columns.most_rows);
+}
+
+static fl_status tfrecord_check_files(const fl_source *source, fl_enclosure *enclosure, fl_error *err)
+{
+    static const char *const suffixes[] = { FL_SCHEMA_SUFFIX, FL_CLASSES_SUFFIX, FL_SHAPES_SUFFIX };
+    const fl_record_files *listing = &((const tfrecord_source *)source)->index->listing;
+    fl_status status = FL_OK;
+    for (const fl_record_file *file = listing->files;
+         file < listing->files + listing->count && status == FL_OK; file++) {
+        status = fl_enclosure_check_path(enclosure, file->real_path, err);
+        int stem = (int)fl_shard_stem_length(file->real_path);
+        for (size_t i = 0; stem > 0 && i < FL_COUNT_OF(suffixes) && status == FL_OK; i++) {
+            char companion[PATH_MAX];
+            snprintf(companion, sizeof companion, "%.*s%s", stem, file->real_path, suffixes[i]);
+            status = fl_enclosure_check_path(enclosure, companion, err);
+        }
+    }
+    return status;
 }
 
 static void tfrecord_describe(const fl_source *source, int64_t index, char *text, size_t capacity)
@@ -148,15 +176,15 @@ static fl_status resolve_columns(tfrecord_source *self, const tfrecord_params *p
 }
 
 /* The shapes go with the written schema, which the job may also name. */
-static fl_status read_companions(tfrecord_source *self, const char *given_schema, fl_arena *arena,
+static fl_status read_companions(tfrecord_source *self, const tfrecord_params *p, fl_arena *arena,
                                  fl_error *err)
 {
+    const char *given_schema = p->schema;
     const fl_record_files *files = &self->index->listing;
-    const char *classes = fl_companion_of(files, FL_CLASSES_SUFFIX, arena);
+
     const char *shapes = fl_companion_of(files, FL_SHAPES_SUFFIX, arena);
     fl_source *source = &self->source;
-    fl_status status =
-        classes ? fl_classes_load(classes, arena, &source->classes, &source->class_count, err) : FL_OK;
+    fl_status status = fl_record_classes_read(files, p->class_indexing, arena, source, &self->classes, err);
     if (status == FL_OK && shapes && self->columns.is_declared &&
         (!given_schema || fl_companion_stem_length(given_schema)))
         status = fl_shaped_columns_load(shapes, arena, &source->schema, &self->shaped, err);
@@ -172,6 +200,7 @@ static fl_status tfrecord_open(const void *params, fl_source *const *jobs, fl_en
         .blocks = tfrecord_blocks,
         .identity = tfrecord_identity,
         .describe = tfrecord_describe,
+        .check_files = tfrecord_check_files,
     };
     const tfrecord_params *p = params;
     if (p->raw && (p->columns.count > 0 || p->schema || p->defaults.count > 0))
@@ -196,7 +225,7 @@ static fl_status tfrecord_open(const void *params, fl_source *const *jobs, fl_en
         .most_per_epoch = self->columns.most_rows,
     };
     *out = &self->source;
-    return read_companions(self, p->schema, &environment->arena, err);
+    return read_companions(self, p, &environment->arena, err);
 }
 
 static const fl_def default_entry = {
@@ -233,6 +262,10 @@ const fl_def fl_source_tfrecord = {
                          "What a column holds when a record lacks its feature, as {label: -1, boxes: []}."),
             FL_PARAM(BOOL, tfrecord_params, raw, .preset = "false",
                      .help = "Parse nothing, and give each record's bytes as the column 'record'."),
+            FL_PARAM(
+                TABLE, tfrecord_params, class_indexing, .entry = &fl_class_entry, .is_addition = true,
+                .help =
+                    "New labels for the classes that feedline wrote beside the files, as {cat: 0, dog: 1}."),
             { 0 },
         },
     .open = tfrecord_open,

@@ -11,7 +11,7 @@
 typedef struct folder_writer {
     fl_writer writer;
     fl_namer namer;
-    int64_t count;
+    int64_t last_slot;
     int parent_fd; /* The last file's folder, or -1. */
     char parent[PATH_MAX];
 } folder_writer;
@@ -78,7 +78,7 @@ static fl_status write_file(folder_writer *self, int64_t slot, const char *path,
 static fl_status folder_write(fl_writer *writer, int64_t part, const fl_row *row, fl_error *err)
 {
     folder_writer *self = (folder_writer *)writer;
-    int64_t slot = writer->rows->positions == FL_ENDLESS ? self->count++ : part;
+    int64_t slot = self->last_slot = writer->rows->positions == FL_ENDLESS ? self->last_slot + 1 : part;
     const fl_tensor *image = &row->columns[self->namer.image_slot];
     const char *path;
     fl_status status = check_file(&writer->rows->schema.columns[self->namer.image_slot], &image->type, err);
@@ -93,6 +93,17 @@ static fl_status folder_write(fl_writer *writer, int64_t part, const fl_row *row
                          "'%s%s' exists already; if two rows have that name, set `numbered: true`%s",
                          fl_site_prefix(&writer->site).message, path,
                          writer->ledger->request.force ? "" : ", and otherwise overwrite it with --force");
+}
+
+static fl_status folder_close(fl_writer *writer, int64_t part, fl_error *err)
+{
+    if (writer->rows->positions == FL_ENDLESS || part == ((folder_writer *)writer)->last_slot)
+        return FL_OK;
+    fl_ledger_entry entry;
+    int number = fl_ledger_read(writer->ledger, part, &entry);
+    if (number == 0 && !fl_ledger_entry_is_settled(&entry))
+        number = fl_ledger_write(writer->ledger, part, &(fl_ledger_entry){ .size = FL_LEFT_OUT });
+    return number == 0 ? FL_OK : fl_ledger_fail(writer->ledger, writer->site.ledger_name, number, err);
 }
 
 /* A class with no rows still gets its folder, or the labels after it would shift when they are read. */
@@ -122,7 +133,7 @@ static void folder_stop(fl_writer *writer)
 
 static fl_status folder_create(const void *params, const fl_rows *rows, fl_writer **out, fl_error *err)
 {
-    static const fl_writer_methods methods = { NULL, folder_write, NULL, folder_finish, folder_stop };
+    static const fl_writer_methods methods = { NULL, folder_write, folder_close, folder_finish, folder_stop };
     const fl_folder_output_params *p = params;
     if (rows->is_batched)
         return fl_fail(err, FL_ERR_JOB, "it writes one image at a time; remove the batch");
@@ -136,6 +147,7 @@ static fl_status folder_create(const void *params, const fl_rows *rows, fl_write
                                 .parts = in_sequence ? 1 : rows->positions,
                                 .files_per_part = in_sequence ? FL_ENDLESS : 1 };
     self->parent_fd = -1;
+    self->last_slot = -1;
     *out = &self->writer;
     fl_status status = fl_namer_init(&self->namer, p, rows, err);
     if (status != FL_OK)

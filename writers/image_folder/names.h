@@ -8,8 +8,6 @@ typedef struct fl_folder_output_params {
     bool numbered;
 } fl_folder_output_params;
 
-extern const fl_def fl_output_image_folder;
-
 typedef struct fl_namer {
     const fl_folder_output_params *params;
     const fl_rows *rows;

@@ -151,7 +151,7 @@ static fl_status choose_site(tfrecord_writer *self, const char *path, fl_arena *
         return fl_fail_memory(err);
     names[0] = fl_arena_printf(arena, "%s", shard_name(self, 0).text);
     self->writer.site = (fl_site){ name == path ? "." : fl_arena_text(arena, path, (size_t)(name - path)),
-                                   fl_arena_printf(arena, ".%s.feedline", self->stem),
+                                   fl_arena_printf(arena, ".%s" FL_FOLDER_LEDGER_NAME, self->stem),
                                    claims,
                                    { 1, names } };
     return arena->failed ? fl_fail_memory(err) : FL_OK;

@@ -1,0 +1,150 @@
+#include "pipeline/shared_state.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "pipeline/iterator.h"
+
+static bool is_place_key(const char *key)
+{
+    return strcmp(key, "version") != 0 && strcmp(key, "ranks") != 0;
+}
+
+fl_hash fl_shared_state_hash(const fl_value *state)
+{
+    fl_hash hash = { 0 };
+    fl_hash_text(&hash, state->text);
+    FL_EACH (child, state) {
+        if (child->key && !is_place_key(child->key))
+            continue;
+        fl_hash inner = fl_shared_state_hash(child);
+        fl_hash_text(&hash, child->key);
+        fl_hash_bytes(&hash, &inner, sizeof inner);
+    }
+    return hash;
+}
+
+typedef struct ranks {
+    int64_t count;
+    const char *began;
+    const fl_value *states; /* NULL if the file has none, or they are damaged. */
+} ranks;
+
+static ranks ranks_of(const fl_value *root)
+{
+    const fl_value *map = fl_value_get(root, "ranks"), *began = fl_value_get(map, "began");
+    ranks found = { 0, began ? began->text : NULL, fl_value_get(map, "states") };
+    bool is_sound = fl_value_as_int(fl_value_get(map, "count"), &found.count) && found.began &&
+                    found.states && found.states->kind == FL_VALUE_MAP;
+    return is_sound ? found : (ranks){ 0 };
+}
+
+static fl_phrase key_of(const fl_plan *plan)
+{
+    return fl_phrase_of("%" PRId64, plan->environment.process.id);
+}
+
+/* The state that all the ranks have, or NULL. */
+static const fl_value *common_state(const fl_value *root, ranks all)
+{
+    const fl_value *first = all.states->count == all.count && all.count > 0 ? all.states->first : root;
+    FL_EACH (state, all.states)
+        if (!fl_hash_equal(fl_shared_state_hash(state), fl_shared_state_hash(first)))
+            return NULL;
+    return first;
+}
+
+fl_status fl_shared_state_pick(const fl_value *root, const fl_plan *plan, const fl_value **out, fl_error *err)
+{
+    *out = root;
+    if (!fl_value_get(root, "ranks"))
+        return FL_OK;
+    ranks all = ranks_of(root);
+    if (!all.states)
+        return fl_fail(err, FL_ERR_JOB, "the saved state is damaged");
+    const fl_value *own = fl_value_get(all.states, key_of(plan).text);
+    *out = all.count != plan->environment.process.count ? common_state(root, all) : own ? own : root;
+    if (!*out)
+        return fl_fail(err, FL_ERR_JOB,
+                       "the state was saved by %" PRId64
+                       " ranks that had stopped at different places; resume on %" PRId64
+                       ", and change their number once they have finished an epoch",
+                       all.count, all.count);
+    return FL_OK;
+}
+
+static fl_value *copy_place(fl_arena *arena, const fl_value *state)
+{
+    fl_value *copy = fl_value_add(arena, NULL, NULL, FL_VALUE_MAP);
+    fl_value_add_int(arena, copy, "version", FL_STATE_VERSION);
+    FL_EACH (child, state)
+        if (is_place_key(child->key))
+            fl_value_add_copy(arena, copy, child->key, child);
+    return copy;
+}
+
+static bool has_same_job(const fl_value *a, const fl_value *b)
+{
+    const fl_value *job = fl_value_get(a, "job");
+    return job && job->text && strcmp(job->text, fl_value_get(b, "job")->text) == 0;
+}
+
+/* `earlier` may be NULL. */
+static const fl_value *merge(const fl_iterator *iterator, const fl_value *earlier, const fl_value *own,
+                             fl_arena *arena)
+{
+    const fl_plan *plan = iterator->plan;
+    fl_hash start = iterator->started_from;
+    fl_phrase began = fl_phrase_of("%016" PRIx64, start.low), key = key_of(plan);
+    const fl_value *found = NULL;
+    ranks all = ranks_of(earlier);
+    bool is_job = has_same_job(earlier, own);
+    /* The ranks that have not saved yet may not even have read it yet. */
+    bool was_resumed = is_job && fl_shared_state_pick(earlier, plan, &found, NULL) == FL_OK &&
+                       fl_hash_equal(fl_shared_state_hash(found), start);
+    bool has_others = is_job && all.count == plan->environment.process.count &&
+                      (was_resumed || strcmp(all.began, began.text) == 0);
+    /* The only one that has ever saved speaks for all. */
+    if (has_others && !was_resumed && all.states->count == 1 && fl_value_get(all.states, key.text))
+        has_others = false;
+
+    fl_value *root = copy_place(arena, has_others ? earlier : was_resumed ? found : own);
+    fl_value *map = fl_value_add(arena, root, "ranks", FL_VALUE_MAP);
+    fl_value_add_int(arena, map, "count", plan->environment.process.count);
+    fl_value_add_text(arena, map, "began", has_others ? all.began : began.text);
+    fl_value *states = fl_value_add(arena, map, "states", FL_VALUE_MAP);
+    for (const fl_value *state = has_others ? all.states->first : NULL; state; state = state->next)
+        if (strcmp(state->key, key.text) != 0)
+            fl_value_add_copy(arena, states, state->key, state);
+    const char *own_key = fl_arena_printf(arena, "%s", key.text);
+    fl_value_add_copy(arena, states, own_key, own);
+    if (arena->failed)
+        return own;
+    return states->count == plan->environment.process.count && common_state(root, ranks_of(root)) ? own
+                                                                                                  : root;
+}
+
+fl_status fl_iterator_save_into(const fl_iterator *iterator, const char *earlier, char **state, fl_error *err)
+{
+    char *text;
+    *state = NULL;
+    fl_status status = fl_iterator_save(iterator, &text, err);
+    if (status != FL_OK)
+        return status;
+    fl_arena arena = { 0 };
+    fl_value *own, *old = NULL;
+    status = fl_value_parse(&arena, "the state", text, strlen(text), &own, err);
+    /* Whatever else the file holds is replaced. */
+    fl_status read = status == FL_OK && *earlier
+                         ? fl_value_parse(&arena, "the state", earlier, strlen(earlier), &old, NULL)
+                         : FL_OK;
+    if (read == FL_ERR_NO_MEMORY)
+        status = fl_fail_memory(err);
+    if (status == FL_OK)
+        status =
+            fl_value_to_json(&arena, merge(iterator, read == FL_OK ? old : NULL, own, &arena), state, err);
+    fl_arena_free(&arena);
+    free(text);
+    return status;
+}

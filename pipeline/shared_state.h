@@ -1,0 +1,18 @@
+/*
+ * One file may hold the state of several ranks. While they stand at different places it has, beside a state's
+ * usual keys, `ranks`: their `count`, a hash of where they `began`, and the `states` of those that have
+ * saved, by rank. The usual keys serve the others. Once all have saved the same state, only that is left.
+ */
+#pragma once
+
+#include "core/value.h"
+#include "pipeline/plan/plan.h"
+
+#define FL_STATE_VERSION 2
+
+/* This rank's state: `root` itself, or one within it. */
+FL_NODISCARD fl_status fl_shared_state_pick(const fl_value *root, const fl_plan *plan, const fl_value **out,
+                                            fl_error *err);
+
+/* Of the place that one rank's state stands for. */
+fl_hash fl_shared_state_hash(const fl_value *state);

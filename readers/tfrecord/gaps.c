@@ -1,0 +1,136 @@
+#include "readers/tfrecord/gaps.h"
+
+#include <ctype.h>
+#include <fnmatch.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+enum {
+    MOST_DIGITS = 6
+};
+
+/* STEM NUMBER -of- TOTAL REST */
+typedef struct shard_name {
+    const char *name, *ending; /* The second starts at "-of-"; NULL if it is no shard's name. */
+    int stem, digits;
+    long number, total;
+} shard_name;
+
+static shard_name shard_name_of(const char *path)
+{
+    shard_name self = { basename(path) };
+    for (const char *of = self.name; (of = strstr(of, "-of-")); of++) {
+        const char *number = of;
+        while (number > self.name && isdigit((unsigned char)number[-1]))
+            number--;
+        size_t total_digits = strspn(of + 4, "0123456789");
+        if (number < of && of - number <= MOST_DIGITS && total_digits > 0 && total_digits <= MOST_DIGITS)
+            self = (shard_name){ self.name,
+                                 of,
+                                 (int)(number - self.name),
+                                 (int)(of - number),
+                                 strtol(number, NULL, 10),
+                                 strtol(of + 4, NULL, 10) };
+    }
+    return self;
+}
+
+static int compare_sets(const shard_name *a, const shard_name *b)
+{
+    if (!a->ending || !b->ending)
+        return !!a->ending - !!b->ending;
+    int order = a->stem != b->stem ? a->stem - b->stem : strncmp(a->name, b->name, (size_t)a->stem);
+    return order != 0 ? order : strcmp(a->ending, b->ending);
+}
+
+static int by_set_and_path(const void *first, const void *second)
+{
+    const fl_match *a = first, *b = second;
+    shard_name x = shard_name_of(a->path), y = shard_name_of(b->path);
+    int order = compare_sets(&x, &y);
+    return order != 0 ? order : strcmp(a->path, b->path);
+}
+
+typedef struct shard_set {
+    const fl_match *first, *end;
+    shard_name model;
+    int digits;  /* The fewest. */
+    int *copies; /* Of each number, up to the total. There are several if folders hold sets of the same name.
+                  */
+} shard_set;
+
+static void sibling_of(const shard_set *set, const fl_match *match, long number, char path[PATH_MAX])
+{
+    int start = (int)(basename(match->path) - match->path) + set->model.stem;
+    snprintf(path, PATH_MAX, "%.*s%0*ld%s", start, match->path, set->digits, number, set->model.ending);
+}
+
+static bool exists(const char *path)
+{
+    struct stat status;
+    return lstat(path, &status) == 0;
+}
+
+static bool is_alike(const fl_match *a, const fl_match *b)
+{
+    return a->pattern == b->pattern &&
+           strncmp(a->path, b->path, (size_t)(basename(a->path) - a->path) + 1) == 0;
+}
+
+static fl_status check_match(const shard_set *set, const fl_match *match, int most_copies, fl_error *err)
+{
+    char path[PATH_MAX];
+    long total = set->model.total;
+    sibling_of(set, match, total, path);
+    long first = set->copies[0] == 0 && (set->copies[total] > 0 || exists(path));
+    for (long number = first; number < first + total; number++) {
+        if (set->copies[number] == most_copies)
+            continue;
+        sibling_of(set, match, number, path);
+        if (fnmatch(match->pattern, basename(path), FNM_PERIOD) == 0 && !exists(path))
+            return fl_fail(err, FL_ERR_IO,
+                           "the shard '%s' is missing; finish writing or copying the files, or name only "
+                           "those that are to be read",
+                           path);
+    }
+    return FL_OK;
+}
+
+static fl_status check_set(shard_set *set, fl_error *err)
+{
+    if (!(set->copies = calloc((size_t)set->model.total + 1, sizeof *set->copies)))
+        return fl_fail_memory(err);
+    int most_copies = 1;
+    for (const fl_match *match = set->first; match < set->end; match++) {
+        shard_name name = shard_name_of(match->path);
+        set->digits = name.digits < set->digits ? name.digits : set->digits;
+        if (name.number <= name.total && ++set->copies[name.number] > most_copies)
+            most_copies++;
+    }
+    fl_status status = FL_OK;
+    for (const fl_match *match = set->first; match < set->end && status == FL_OK; match++)
+        if (strpbrk(match->pattern, "*?[") && (match == set->first || !is_alike(match - 1, match)))
+            status = check_match(set, match, most_copies, err);
+    free(set->copies);
+    return status;
+}
+
+fl_status fl_check_gaps(fl_match *matches, size_t count, fl_error *err)
+{
+    qsort(matches, count, sizeof *matches, by_set_and_path);
+    fl_status status = FL_OK;
+    for (const fl_match *first = matches; first < matches + count && status == FL_OK;) {
+        shard_set set = { first, first + 1, shard_name_of(first->path), MOST_DIGITS };
+        for (; set.end < matches + count; set.end++) {
+            shard_name next = shard_name_of(set.end->path);
+            if (compare_sets(&set.model, &next) != 0)
+                break;
+        }
+        status = set.model.ending ? check_set(&set, err) : FL_OK;
+        first = set.end;
+    }
+    return status;
+}

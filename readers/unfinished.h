@@ -1,0 +1,14 @@
+/* An output that was never finished lacks rows, so reading it is an error. */
+#pragma once
+
+#include "core/error.h"
+
+/* FL_ERR_IO if the folder is, or lies in, such an output of images. */
+FL_NODISCARD fl_status fl_check_finished_tree(const char *folder, fl_error *err);
+
+/* The same if the file is one of such an output's arrays or shards.  */
+FL_NODISCARD fl_status fl_check_finished_file(const char *path, fl_error *err);
+
+/* The same if the folder, which ends in a slash, has such an output, whose shards the pattern of names would
+ * match. */
+FL_NODISCARD fl_status fl_check_finished_shards(const char *folder, const char *pattern, fl_error *err);

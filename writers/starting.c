@@ -1,0 +1,243 @@
+#include "writers/starting.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "core/numbers.h"
+#include "writers/census.h"
+#include "writers/finishing.h"
+
+static fl_status status_of(const fl_ledger *ledger, int number, fl_error *err)
+{
+    return number == 0 ? FL_OK : fl_ledger_fail(ledger, ledger->site->ledger_name, number, err);
+}
+
+fl_status fl_output_list_files(const fl_site *site, fl_overwrites *overwrites, fl_error *err)
+{
+    fl_ledger ledger = { site, .folder_fd = open(site->folder, O_PATH | O_DIRECTORY | O_CLOEXEC) };
+    if (ledger.folder_fd < 0)
+        return errno == ENOENT || errno == ENOTDIR ? FL_OK : fl_ledger_fail(&ledger, "", errno, err);
+    fl_census census = { &ledger, .end = FL_ENDLESS, .overwrites = overwrites,
+                         .writer = fl_overwrites_name(overwrites, "the output in '%s'", site->folder) };
+    ledger.fd = openat(ledger.folder_fd, site->ledger_name, O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC);
+    int number = ledger.fd >= 0 ? fl_ledger_load(&ledger, &census.found) : errno == ENOENT ? 0 : errno;
+    if (number == 0)
+        number = fl_census_take(&census, FL_CENSUS_LIST);
+    free(census.found.entries);
+    if (ledger.fd >= 0)
+        close(ledger.fd);
+    close(ledger.folder_fd);
+    return status_of(&ledger, number, err);
+}
+
+static fl_status refuse(const fl_census *census, const char *reason, fl_error *err)
+{
+    return fl_fail(err, FL_ERR_IO,
+                   "'%s%s' exists, and %s; choose another path, or overwrite it with --force (`force: true`)",
+                   fl_site_prefix(census->ledger->site).message, census->example, reason);
+}
+
+/* What this request's header would be in a ledger of that version. */
+static const fl_ledger_header *header_like(const fl_ledger *ledger, const fl_ledger_header *found)
+{
+    return found->version == 1 ? &ledger->request.first_version : &ledger->request.header;
+}
+
+static bool is_same_output(const fl_ledger *ledger, const fl_ledger_header *found)
+{
+    const fl_ledger_header *own = header_like(ledger, found);
+    return found->version > 0 && fl_hash_equal(found->job, own->job) &&
+           fl_hash_equal(found->source, own->source);
+}
+
+static fl_status check_rank(const fl_ledger *ledger, const fl_ledger_content *found, fl_error *err)
+{
+    const fl_ledger_header *own = &ledger->request.header, *other = &found->header;
+    if (other->ranks < 2 || other->ranks != own->ranks || other->rank == own->rank ||
+        (is_same_output(ledger, other) && ledger->request.is_repeatable))
+        return FL_OK;
+    return fl_fail(
+        err, FL_ERR_IO,
+        "rank %d of %d has written its own rows in '%s', and this is rank %d; give each a path of its own, "
+        "or let them share one with `shard: auto`. To start again, remove the files and '%s'",
+        other->rank, other->ranks, ledger->site->folder, own->rank, ledger->site->ledger_name);
+}
+
+/* The caller holds all the slots, and nothing in the folder is worth keeping. */
+static fl_status begin_anew(fl_ledger *ledger, fl_census *census, fl_error *err)
+{
+    int number = fl_census_take(census, FL_CENSUS_REMOVE_ALL);
+    fl_status status = number == 0 ? fl_output_mark_unfinished(ledger, err) : status_of(ledger, number, err);
+    if (status == FL_OK)
+        status =
+            status_of(ledger, fl_ledger_replace(ledger, &(fl_ledger_content){ ledger->request.header }), err);
+    fl_ledger_unlock_slots(ledger);
+    fl_ledger_lock_slots(ledger, ledger->request.first, ledger->request.end);
+    return status;
+}
+
+static bool has_open_slots(const fl_census *census)
+{
+    int64_t end = census->end == FL_ENDLESS ? census->found.count : census->end;
+    for (int64_t slot = census->first; slot < end; slot++)
+        if (slot >= census->found.count || !census->is_finished[slot])
+            return true;
+    return false;
+}
+
+/* Go on with an output that this job has begun. Files that are written again are replaced one by one, by
+ * their equals. */
+static fl_status join(fl_ledger *ledger, fl_census *census, fl_arena *arena, fl_error *err)
+{
+    const fl_ledger_request *request = &ledger->request;
+    if (!fl_ledger_lock_slots(ledger, request->first, request->end))
+        return fl_ledger_refuse_busy(ledger, err);
+    census->first = request->first;
+    census->end = request->end;
+    census->is_finished = fl_arena_new(arena, (size_t)census->found.count, sizeof *census->is_finished);
+    int number = census->is_finished ? fl_census_take(census, FL_CENSUS_COUNT) : ENOMEM;
+    if (number != 0)
+        return status_of(ledger, number, err);
+    if (census->recorded > 0 && !request->is_repeatable && !request->force)
+        return refuse(census, "a function with no version may have given other rows then", err);
+    bool trusts_files = !ledger->replaces && (request->force ? request->is_proven : request->is_repeatable);
+    for (int64_t slot = 0; slot < census->found.count; slot++)
+        census->is_finished[slot] =
+            trusts_files && (census->is_finished[slot] || census->found.entries[slot].size == FL_LEFT_OUT);
+    fl_status status = has_open_slots(census) ? fl_output_mark_unfinished(ledger, err) : FL_OK;
+    if (status != FL_OK)
+        return status;
+    number = fl_census_forget(census);
+    /* A skipped row is tried again, since its fault may have passed. */
+    for (int64_t slot = 0; slot < census->found.count; slot++)
+        census->is_finished[slot] &= census->found.entries[slot].name != 0;
+    if (request->resumes && !request->force) {
+        ledger->is_finished = census->is_finished;
+        ledger->known = census->found.count;
+    }
+    if (number == 0 && census->found.header.version != FL_LEDGER_VERSION)
+        number = fl_ledger_write_header(ledger, &request->header);
+    return status_of(ledger, number, err);
+}
+
+static void close_ledger(void *object)
+{
+    fl_ledger *ledger = object;
+    /* A forked child would otherwise keep the locks. */
+    if (ledger->fd >= 0) {
+        fl_ledger_unlock_slots(ledger);
+        fl_ledger_unlock_header(ledger);
+        close(ledger->fd);
+    }
+    close(ledger->folder_fd);
+}
+
+/* It takes over the folder's descriptor, even if it fails. */
+static fl_status create_ledger(fl_ledger model, fl_arena *arena, fl_ledger **out, fl_error *err)
+{
+    if (!(*out = fl_arena_new(arena, 1, sizeof **out))) {
+        close(model.folder_fd);
+        return fl_fail_memory(err);
+    }
+    **out = model;
+    (*out)->fd = -1;
+    return fl_arena_on_free(arena, close_ledger, *out, err);
+}
+
+static fl_status open_staging(fl_ledger *old, fl_arena *arena, fl_ledger **out, fl_error *err)
+{
+    fl_phrase name = fl_staging_name(old->site);
+    bool exists = mkdirat(old->folder_fd, name.text, 0777) == 0 || errno == EEXIST;
+    int folder_fd =
+        exists ? openat(old->folder_fd, name.text, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC) : -1;
+    if (folder_fd < 0)
+        return fl_ledger_fail(old, name.text, errno, err);
+    fl_status status =
+        create_ledger((fl_ledger){ old->site, old->request, folder_fd, .replaces = old }, arena, out, err);
+    if (status != FL_OK)
+        return status;
+    fl_ledger *ledger = *out;
+    ledger->fd = openat(folder_fd, old->site->ledger_name, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666);
+    fl_census census = { ledger, .end = FL_ENDLESS };
+    status = status_of(ledger, ledger->fd < 0 ? errno : fl_ledger_load(ledger, &census.found), err);
+    if (status == FL_OK && is_same_output(ledger, &census.found.header))
+        status = join(ledger, &census, arena, err);
+    else if (status == FL_OK && !fl_ledger_lock_slots(ledger, 0, FL_ENDLESS))
+        status = fl_ledger_refuse_busy(ledger, err);
+    else if (status == FL_OK &&
+             (status = status_of(ledger, fl_site_empty(folder_fd, old->site->ledger_name), err)) == FL_OK)
+        status = begin_anew(ledger, &census, err);
+    free(census.found.entries);
+    return status;
+}
+
+static fl_status take_over(fl_ledger **ledger, fl_census *census, fl_environment *environment, fl_error *err)
+{
+    fl_ledger *old = *ledger;
+    if (!fl_ledger_lock_slots(old, 0, FL_ENDLESS))
+        return fl_ledger_refuse_busy(old, err);
+    int number = fl_census_take(census, FL_CENSUS_COUNT);
+    if (number != 0)
+        return status_of(old, number, err);
+    if (census->recorded + census->strangers == 0)
+        return begin_anew(old, census, err);
+    const fl_ledger_header *found = &census->found.header;
+    bool is_same_job = census->recorded > 0 && fl_hash_equal(found->job, header_like(old, found)->job);
+    if (!old->request.force)
+        return refuse(census,
+                      is_same_job ? "the job's source has changed since it was written"
+                                  : "this job did not write it",
+                      err);
+    if (census->strangers > 0 && !old->site->claims)
+        fl_warn(environment, "'%s' holds files that feedline did not write; those not overwritten will stay",
+                old->site->folder);
+    fl_ledger_unlock_slots(old);
+    return open_staging(old, &environment->arena, ledger, err);
+}
+
+/* A refusal leaves nothing behind. Files are looked for first, since a rank makes the ledger before any. */
+static fl_status open_file(fl_ledger *ledger, fl_error *err)
+{
+    const char *name = ledger->site->ledger_name;
+    fl_census census = { ledger };
+    bool is_new = faccessat(ledger->folder_fd, name, F_OK, AT_SYMLINK_NOFOLLOW) != 0;
+    int number = is_new && !ledger->request.force ? fl_census_take(&census, FL_CENSUS_COUNT) : 0;
+    if (number != 0)
+        return fl_ledger_fail(ledger, "", number, err);
+    int flags = O_RDWR | O_NOFOLLOW | O_CLOEXEC | (census.strangers > 0 ? 0 : O_CREAT);
+    ledger->fd = openat(ledger->folder_fd, name, flags, 0666);
+    if (ledger->fd < 0 && errno == ENOENT && census.strangers > 0)
+        return refuse(&census, "this job did not write it", err);
+    return status_of(ledger, ledger->fd < 0 ? errno : 0, err);
+}
+
+fl_status fl_output_start(const fl_site *site, const fl_ledger_request *request, fl_environment *environment,
+                          fl_ledger **out, fl_error *err)
+{
+    int number = fl_make_directories(site->folder, 0777);
+    fl_ledger model = { site, *request, number ? -1 : open(site->folder, O_PATH | O_DIRECTORY | O_CLOEXEC) };
+    if (model.folder_fd < 0)
+        return fl_ledger_fail(&model, "", number ? number : errno, err);
+    fl_status status = create_ledger(model, &environment->arena, out, err);
+    if (status == FL_OK)
+        status = open_file(*out, err);
+    if (status != FL_OK)
+        return status;
+
+    fl_ledger *ledger = *out;
+    fl_ledger_lock_header(ledger);
+    fl_census census = { ledger, .end = FL_ENDLESS };
+    status = status_of(ledger, fl_ledger_load(ledger, &census.found), err);
+    if (status == FL_OK)
+        status = check_rank(ledger, &census.found, err);
+    bool may_differ = request->force && !request->is_proven && !fl_output_is_unfinished(ledger);
+    if (status == FL_OK && is_same_output(ledger, &census.found.header) && !may_differ)
+        status = join(ledger, &census, &environment->arena, err);
+    else if (status == FL_OK)
+        status = take_over(out, &census, environment, err);
+    fl_ledger_unlock_header(ledger);
+    free(census.found.entries);
+    return status;
+}
