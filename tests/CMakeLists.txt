@@ -1,5 +1,5 @@
 feedline_sources(test_sources tests)
-list(FILTER test_sources EXCLUDE REGEX "/tests/(cache/preload|faults|fuzz|streams/trainer|support/tsan)/")
+list(FILTER test_sources EXCLUDE REGEX "/tests/([a-z]+/preload|faults|fuzz|pipeline/program|streams/trainer|support/tsan)/")
 add_executable(feedline_tests ${test_sources})
 target_link_libraries(feedline_tests PRIVATE feedline_objects feedline_base)
 if(FEEDLINE_SANITIZE MATCHES thread)
@@ -11,10 +11,16 @@ endif()
 # Criterion's Test() macro defines functions that have no prototype.
 target_compile_options(feedline_tests PRIVATE -Wno-missing-prototypes)
 
-# Preloaded ahead of any sanitizer's library, so it must not need one.
+# Preloaded ahead of any sanitizer's library, so they must not need one.
 add_library(interrupt MODULE cache/preload/interrupt.c)
-target_compile_options(interrupt PRIVATE -fno-sanitize=all)
-target_link_options(interrupt PRIVATE -fno-sanitize=all)
+add_library(many_cpus MODULE pipeline/preload/many_cpus.c)
+foreach(preloaded IN ITEMS interrupt many_cpus)
+  target_compile_options(${preloaded} PRIVATE -fno-sanitize=all)
+  target_link_options(${preloaded} PRIVATE -fno-sanitize=all)
+endforeach()
+
+add_executable(show_ranks pipeline/program/main.c)
+target_link_libraries(show_ranks PRIVATE feedline_base)
 
 add_executable(test_trainer streams/trainer/main.c)
 target_link_libraries(test_trainer PRIVATE feedline PkgConfig::xxhash)
