@@ -27,7 +27,8 @@ test  libcriterion-dev pkg-config criterion
 test  strace          command -v strace
 test  g++             command -v c++
 test  groff-base      command -v groff
-test  openmpi-bin     command -v mpirun
+test  openmpi-bin     command -v ompi_info
+test  mpich           command -v mpiexec.hydra
 deb   dpkg-dev        where_dpkg_is command -v dpkg-shlibdeps
 deb   file            command -v file
 git   git             command -v git
