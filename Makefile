@@ -5,6 +5,7 @@ TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/feedline-dev
 VENV := $(TOOLS)/venv
 ENGINES := $(TOOLS)/engines
 GGML := $(TOOLS)/ggml
+VERSIONS := $(TOOLS)/versions
 ARM64 := $(TOOLS)/arm64
 PREFIX ?= /usr/local
 JOBS ?= $(shell nproc)
@@ -26,7 +27,7 @@ sanitize = $(call test,$(1),-DFEEDLINE_WERROR=ON -DFEEDLINE_SANITIZE=$(2),$(FIXE
 
 MAKEFLAGS += --no-print-directory
 .PHONY: all demo test test-asan test-tsan test-engines fuzz coverage lint format bench install clean test-tools ggml generated wheel
-.PHONY: test-clang test-aarch64 test-sources deb
+.PHONY: test-clang test-aarch64 test-sources deb versions
 
 all:
 	@scripts/install_packages.sh build
@@ -39,7 +40,14 @@ test-tools:
 	@scripts/install_packages.sh build python test deb
 	@scripts/make_venv.sh "$(VENV)" tests/requirements.txt
 
-test: test-tools
+# Releases that the tests need beside the system's. It prints where they are.
+versions: test-tools
+	@for minor in 11 12 14; do \
+		"$(VENV)/bin/python" scripts/install_conda.py "$(VERSIONS)/python3.$$minor" "python 3.$$minor.*" python-gil numpy || exit; done
+	@"$(VENV)/bin/python" scripts/install_conda.py "$(VERSIONS)/isa-l" "isa-l >=2.32"
+	@echo "$(VERSIONS)"
+
+test: versions
 	$(call test,build,-DFEEDLINE_PYTHON=ON)
 
 test-asan: test-tools
