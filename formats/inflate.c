@@ -28,12 +28,29 @@ static void read_from(fl_inflater *inflater, uint64_t offset)
         inflater->now.end = FL_INFLATE_UNREADABLE;
     inflater->now.input_offset = offset + got;
     inflater->now.state.next_in = inflater->input;
-    inflater->now.state.avail_in = (uint32_t)got;
+    inflater->now.state.avail_in = inflater->input_size = (uint32_t)got;
+}
+
+/*
+ * ISA-L takes in a few bytes beyond a member's end. Before 2.32 it keeps them as bits. From then on it steps
+ * `next_in` back, out of the buffer if they came in an earlier one. So only its counts are believed.
+ */
+static void return_to_member_end(fl_inflater *inflater)
+{
+    struct inflate_state *state = &inflater->now.state;
+    uint32_t unused = state->avail_in + (uint32_t)state->read_in_length / 8;
+    if (unused > inflater->input_size) {
+        read_from(inflater, inflater->now.input_offset - unused);
+    } else {
+        state->next_in = inflater->input + (inflater->input_size - unused);
+        state->avail_in = unused;
+    }
 }
 
 void fl_inflater_start(fl_inflater *inflater, fl_compression compression, uint64_t file_size)
 {
     inflater->file_size = file_size;
+    inflater->input_size = 0;
     memset(&inflater->now, 0, offsetof(fl_bookmark, state.tmp_out_buffer));
     isal_inflate_init(&inflater->now.state);
     inflater->now.state.crc_flag = compression == FL_GZIP ? ISAL_GZIP : ISAL_ZLIB;
@@ -44,8 +61,7 @@ static void start_next_member(fl_inflater *inflater)
 {
     fl_bookmark *now = &inflater->now;
     struct inflate_state *state = &now->state;
-    if (state->read_in_length >= 8)
-        read_from(inflater, now->input_offset - state->avail_in - (uint64_t)state->read_in_length / 8);
+    return_to_member_end(inflater);
     do {
         while (state->avail_in > 0 && *state->next_in == 0) {
             state->next_in++;
@@ -152,6 +168,7 @@ void fl_inflater_mark(const fl_inflater *inflater, fl_bookmark *bookmark)
 void fl_inflater_resume(fl_inflater *inflater, const fl_bookmark *bookmark, uint64_t file_size)
 {
     inflater->file_size = file_size;
+    inflater->input_size = 0;
     memcpy(&inflater->now, bookmark, fl_bookmark_size(bookmark));
 }
 

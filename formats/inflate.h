@@ -36,6 +36,7 @@ typedef struct fl_inflater {
     int fd; /* Borrowed. It may be swapped for another of the same file between calls. */
     uint64_t file_size;
     int read_error;
+    uint32_t input_size; /* How many of the bytes before `now.input_offset` are in `input`. */
     fl_bookmark now;
     uint8_t input[256 << 10];
 } fl_inflater;
