@@ -108,8 +108,15 @@ typedef struct attachment {
 static void detach(void *local)
 {
     attachment *self = local;
+    if (is_finalizing())
+        return;
     PyEval_RestoreThread(self->thread);
     PyGILState_Release(self->before);
+}
+
+bool function_needs_gil(PyObject *self)
+{
+    return ((function *)self)->callable != Py_None;
 }
 
 fl_status function_call(fl_call *call, void *user)
@@ -126,6 +133,8 @@ fl_status function_call(fl_call *call, void *user)
     if (is_known)
         return status;
 
+    if (is_finalizing())
+        return FL_ERR_CANCELLED;
     attachment *local = fl_call_local(call, sizeof *local, detach);
     if (!local)
         return FL_ERR_NO_MEMORY;

@@ -8,6 +8,7 @@ typedef struct iterator {
     PyObject *job;
     PyObject *names; /* Of the columns, from the first batch. */
     bool waiting;    /* A thread is inside the library. */
+    bool needs_gil;  /* Its workers do. */
 } iterator;
 
 static void free_without_gil(fl_iterator *native)
@@ -17,7 +18,7 @@ static void free_without_gil(fl_iterator *native)
     PyEval_RestoreThread(thread);
 }
 
-PyObject *iterator_wrap(fl_iterator *native, PyObject *job)
+PyObject *iterator_wrap(fl_iterator *native, PyObject *job, bool needs_gil)
 {
     iterator *self = (iterator *)PyType_GenericAlloc(iterator_type, 0);
     if (!self) {
@@ -26,17 +27,41 @@ PyObject *iterator_wrap(fl_iterator *native, PyObject *job)
     }
     self->iterator = native;
     self->job = Py_NewRef(job);
+    self->needs_gil = needs_gil;
     return (PyObject *)self;
+}
+
+/* Waiting for its workers would then never end. */
+static bool has_lost_workers(const iterator *self)
+{
+    return self->needs_gil && is_finalizing();
+}
+
+static void stop(iterator *self)
+{
+    fl_iterator *native = self->iterator;
+    self->iterator = NULL;
+    if (has_lost_workers(self)) {
+        fl_iterator_cancel(native);
+        Py_INCREF(self->job); /* For good, since they may still read its functions. */
+    } else {
+        free_without_gil(native);
+    }
 }
 
 static fl_iterator *usable(PyObject *object)
 {
     const iterator *self = (const iterator *)object;
-    if (self->iterator && !self->waiting)
+    if (!self->iterator)
+        PyErr_SetString(PyExc_RuntimeError, "this iterator has been stopped");
+    else if (self->waiting)
+        PyErr_SetString(PyExc_RuntimeError,
+                        "another thread is using this iterator; give each thread its own");
+    else if (has_lost_workers(self))
+        PyErr_SetString(PyExc_RuntimeError, "Python is shutting down and can no longer run this dataset's "
+                                            "functions; iterate earlier, at the latest in an atexit handler");
+    else
         return self->iterator;
-    PyErr_SetString(PyExc_RuntimeError,
-                    self->iterator ? "another thread is using this iterator; give each thread its own"
-                                   : "this iterator has been stopped");
     return NULL;
 }
 
@@ -142,17 +167,8 @@ static PyObject *iterator_cancel(PyObject *object, PyObject *unused)
 static PyObject *iterator_close(PyObject *object, PyObject *unused)
 {
     iterator *self = (iterator *)object;
-    fl_iterator *native = self->iterator;
-    if (native && !self->waiting) {
-        self->iterator = NULL;
-        free_without_gil(native);
-    }
-    Py_RETURN_NONE;
-}
-
-static PyObject *iterator_abandon(PyObject *self, PyObject *unused)
-{
-    Py_INCREF(self);
+    if (self->iterator && !self->waiting)
+        stop(self);
     Py_RETURN_NONE;
 }
 
@@ -160,7 +176,7 @@ static void iterator_dealloc(PyObject *object)
 {
     iterator *self = (iterator *)object;
     if (self->iterator)
-        free_without_gil(self->iterator);
+        stop(self);
     Py_DECREF(self->job);
     Py_XDECREF(self->names);
     free_object(object);
@@ -185,7 +201,6 @@ PyType_Spec iterator_spec = {
                   { "statistic", iterator_statistic, METH_VARARGS },
                   { "cancel", iterator_cancel, METH_NOARGS },
                   { "close", iterator_close, METH_NOARGS },
-                  { "abandon", iterator_abandon, METH_NOARGS },
                   { 0 },
               } },
             { 0 },

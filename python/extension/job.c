@@ -7,6 +7,7 @@ typedef struct job {
     PyObject_HEAD fl_job *job;
     PyObject *functions; /* Kept alive for the workers. */
     PyObject *messages;  /* Warnings and bad rows, for the package to pass on. */
+    bool needs_gil;      /* One of the functions does. */
 } job;
 
 static void hear(const char *message, void *user)
@@ -81,6 +82,7 @@ static PyObject *job_add_function(PyObject *object, PyObject *arguments)
     if (!PyArg_ParseTuple(arguments, "sO!", &name, function_type, &function) ||
         PyList_Append(self->functions, function) < 0)
         return NULL;
+    self->needs_gil |= function_needs_gil(function);
     fl_status status = fl_job_add_function(self->job, name, function_call, function, &err);
     return status == FL_OK ? Py_NewRef(Py_None) : raise_failure(status, &err);
 }
@@ -120,7 +122,8 @@ static PyObject *job_start(PyObject *self, PyObject *arguments)
     PyThreadState *thread = PyEval_SaveThread();
     fl_status status = fl_iterator_create(native, &iterator, &err);
     PyEval_RestoreThread(thread);
-    return status == FL_OK ? iterator_wrap(iterator, self) : raise_failure(status, &err);
+    return status == FL_OK ? iterator_wrap(iterator, self, ((job *)self)->needs_gil)
+                           : raise_failure(status, &err);
 }
 
 PyType_Spec job_spec = {

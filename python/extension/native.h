@@ -11,6 +11,16 @@
 
 #include "feedline/feedline.h"
 
+/* The headers of 3.12 and early 3.13 take these objects for immortal, which they are not in 3.11. */
+#undef Py_RETURN_NONE
+#undef Py_RETURN_TRUE
+#undef Py_RETURN_FALSE
+#undef Py_RETURN_NOTIMPLEMENTED
+#define Py_RETURN_NONE return Py_NewRef(Py_None)
+#define Py_RETURN_TRUE return Py_NewRef(Py_True)
+#define Py_RETURN_FALSE return Py_NewRef(Py_False)
+#define Py_RETURN_NOTIMPLEMENTED return Py_NewRef(Py_NotImplemented)
+
 enum {
     MOST_DIMENSIONS = 9, /* A column's eight, and text's bytes. */
     TEXT_CODE = -1       /* Beside DLPack's type codes. */
@@ -28,8 +38,18 @@ PyObject *columns_copying(const fl_batch *batch);
 /* The callback of a Function, which is its `user`. */
 fl_status function_call(fl_call *call, void *user);
 
-/* Takes the iterator over, and keeps `job` for the callbacks' sake. */
-PyObject *iterator_wrap(fl_iterator *native, PyObject *job);
+/* False for a Function that only serves arrays. */
+bool function_needs_gil(PyObject *function);
+
+/* Takes the iterator over, and keeps `job` for the callbacks' sake. `needs_gil`: its workers do. */
+PyObject *iterator_wrap(fl_iterator *native, PyObject *job, bool needs_gil);
+
+/* True once the exit handlers have run. Any other thread that asks for the GIL is then ended or held for
+ * ever. */
+static inline bool is_finalizing(void)
+{
+    return !Py_IsInitialized();
+}
 
 /* Sets RuntimeError or MemoryError, and returns NULL. */
 PyObject *raise_failure(fl_status status, const fl_error *err);

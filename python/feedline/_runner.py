@@ -33,7 +33,8 @@ _running: weakref.WeakSet[Runner] = weakref.WeakSet()
 
 def interruptibly(work: Callable[[], T]) -> T:
     """Listing files can take minutes, and Python runs no signal handler while its main thread is in C."""
-    if threading.current_thread() is not threading.main_thread():
+    # The main thread counts as ended during exit, when Python may refuse to start another.
+    if threading.current_thread() is not threading.main_thread() or not threading.main_thread().is_alive():
         return work()
     results: list[T] = []
     errors: list[Exception] = []
@@ -277,9 +278,8 @@ def _close_later(iterator: _native.Iterator, opened: Opened) -> None:
         _lingering.remove(entry)
 
     _lingering.append((iterator, opened))
-    if _exiting:
-        iterator.abandon()
-    else:
+    # At exit it stays in the list, since freeing it waits for no worker once Python is finalizing.
+    if not _exiting and not sys.is_finalizing():
         # Not `threading`, whose locks the collector may have interrupted.
         _thread.start_new_thread(close, (_lingering[-1],))
 
