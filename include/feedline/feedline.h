@@ -276,7 +276,7 @@ typedef fl_status (*fl_callback)(fl_call *call, void *user);
 
 /**
  * Let this job name a function in `call`, `filter`, `function_source`, `generator` and `function_sampler`.
- * Its iterators then start work only at the first wait, seek or restore.
+ * Its iterators then start work only at the first wait, but for the filters that planning applies.
  * @param user Passed to the callback for as long as any of the job's iterators lives.
  * @return FL_OK, or FL_ERR_USAGE if the name is taken.
  */

@@ -194,7 +194,9 @@ void fl_executor_restore(fl_executor *executor, const fl_resume *resume)
 {
     pthread_mutex_lock(&executor->lock);
     executor->plan->output->restore(executor->plan->output, resume);
-    wake_all(executor);
+    /* A caller may restore only to see whether a state fits, and its functions must not run for that. */
+    if (!executor->held || !executor->plan->environment.functions)
+        wake_all(executor);
     pthread_mutex_unlock(&executor->lock);
 }
 

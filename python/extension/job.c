@@ -87,6 +87,26 @@ static PyObject *job_add_function(PyObject *object, PyObject *arguments)
     return status == FL_OK ? Py_NewRef(Py_None) : raise_failure(status, &err);
 }
 
+static PyObject *job_add_snapshot(PyObject *self, PyObject *arguments)
+{
+    PyObject *snapshot;
+    fl_error err;
+    if (!PyArg_ParseTuple(arguments, "O!", snapshot_type, &snapshot))
+        return NULL;
+    fl_status status = fl_job_add_snapshot(((job *)self)->job, snapshot_of(snapshot), &err);
+    return status == FL_OK ? Py_NewRef(Py_None) : raise_failure(status, &err);
+}
+
+static PyObject *job_add_input(PyObject *self, PyObject *arguments)
+{
+    const char *path;
+    fl_error err;
+    if (!PyArg_ParseTuple(arguments, "y", &path))
+        return NULL;
+    fl_status status = fl_job_add_input(((job *)self)->job, path, &err);
+    return status == FL_OK ? Py_NewRef(Py_None) : raise_failure(status, &err);
+}
+
 static PyObject *json_of(PyObject *self, fl_status (*write)(const fl_job *, char **, fl_error *))
 {
     char *json;
@@ -140,6 +160,8 @@ PyType_Spec job_spec = {
                   { "set", job_set, METH_VARARGS },
                   { "set_rank", job_set_rank, METH_VARARGS },
                   { "add_function", job_add_function, METH_VARARGS },
+                  { "add_snapshot", job_add_snapshot, METH_VARARGS },
+                  { "add_input", job_add_input, METH_VARARGS },
                   { "to_json", job_to_json, METH_NOARGS },
                   { "describe", job_describe, METH_NOARGS },
                   { "start", job_start, METH_VARARGS },

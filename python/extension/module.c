@@ -1,6 +1,6 @@
 #include "python/extension/native.h"
 
-PyTypeObject *column_type, *function_type, *job_type, *iterator_type;
+PyTypeObject *column_type, *function_type, *job_type, *iterator_type, *snapshot_type;
 
 PyObject *raise_failure(fl_status status, const fl_error *err)
 {
@@ -30,6 +30,17 @@ static PyObject *describe_ops(PyObject *module, PyObject *unused)
     return text_or_failure(status, json, &err);
 }
 
+static PyObject *check_input(PyObject *module, PyObject *arguments)
+{
+    PyObject *path;
+    fl_error err;
+    if (!PyArg_ParseTuple(arguments, "O&", PyUnicode_FSConverter, &path))
+        return NULL;
+    fl_status status = fl_check_input(PyBytes_AsString(path), &err);
+    Py_DECREF(path);
+    return status == FL_OK ? Py_NewRef(Py_None) : raise_failure(status, &err);
+}
+
 static bool add_type(PyObject *module, PyType_Spec *spec, PyTypeObject **type)
 {
     *type = (PyTypeObject *)PyType_FromSpec(spec);
@@ -40,12 +51,15 @@ PyMODINIT_FUNC PyInit__native(void);
 
 PyMODINIT_FUNC PyInit__native(void)
 {
-    static PyMethodDef methods[] = { { "describe_ops", describe_ops, METH_NOARGS }, { 0 } };
+    static PyMethodDef methods[] = { { "describe_ops", describe_ops, METH_NOARGS },
+                                     { "check_input", check_input, METH_VARARGS },
+                                     { 0 } };
     static PyModuleDef definition = { PyModuleDef_HEAD_INIT, "feedline._native", NULL, -1, methods };
     PyObject *module = PyModule_Create(&definition);
     if (module && add_type(module, &column_spec, &column_type) &&
         add_type(module, &function_spec, &function_type) && add_type(module, &job_spec, &job_type) &&
         add_type(module, &iterator_spec, &iterator_type) &&
+        add_type(module, &snapshot_spec, &snapshot_type) &&
         PyModule_AddStringConstant(module, "version", fl_version()) == 0)
         return module;
     Py_XDECREF(module);

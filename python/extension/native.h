@@ -26,8 +26,10 @@ enum {
     TEXT_CODE = -1       /* Beside DLPack's type codes. */
 };
 
-extern PyType_Spec column_spec, function_spec, job_spec, iterator_spec;
-extern PyTypeObject *column_type, *function_type, *job_type, *iterator_type;
+extern PyType_Spec column_spec, function_spec, job_spec, iterator_spec, snapshot_spec;
+extern PyTypeObject *column_type, *function_type, *job_type, *iterator_type, *snapshot_type;
+
+fl_snapshot *snapshot_of(PyObject *object);
 
 /* A tuple of Columns. It takes the batch over, even if it fails. */
 PyObject *columns_taking(fl_batch *batch);

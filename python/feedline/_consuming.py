@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from . import _callbacks, _checks, _derived, _job, _runner, config
+from . import _callbacks, _checks, _derived, _job, _opened_files, _runner, config
 from ._arrays import Array
+from ._derived import BATCH_STAGES
 from ._functions import Function
 from ._inputs import check_inputs, inputs_of
 from ._iterators import EpochIterator, converter
@@ -18,8 +19,6 @@ from ._job import Job
 from ._passes import Pass, Passes, as_arrays
 from ._ranks import engine_rank
 from ._runner import State
-
-BATCH_STAGES = ("batch", "padded_batch", "bucket_batch_by_length")
 
 
 class Consumable:
@@ -32,9 +31,13 @@ class Consumable:
     def _job(self) -> Job:
         raise NotImplementedError
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy lists the files for itself."""
+        return {**vars(self), "_facts": {}, "_facts_of": None}
+
     def _fact(self, name: str, find: Any) -> Any:
-        """Finding one lists the files, so it is kept."""
-        job, setting = self._job, (config._current, engine_rank())
+        """Finding one plans the job, so it is kept."""
+        job, setting = self._job, (config._now(), engine_rank())
         if not self._facts_of or self._facts_of[0] is not job or self._facts_of[1] != setting:
             self._facts, self._facts_of = {}, (job, setting)
         if name not in self._facts:
@@ -44,7 +47,7 @@ class Consumable:
     def __iter__(self) -> Iterator[list[Array]]:
         """One epoch, as a list of NumPy arrays for each row or batch.
 
-        Each pass takes the next epoch. One that stops after its first item is a peek, and uses none.
+        Each pass takes the next epoch. One look at a first item, between two passes, uses none.
         """
         return Pass(self._passes, self._job, as_arrays)
 
@@ -182,14 +185,15 @@ class Consumable:
     @property
     def classes(self) -> list[str]:
         """The name of each label; empty if the source has none."""
-        return list(self._fact("classes", _classes))
+        return list(self._fact("classes", _derived.classes_of))
 
     def num_classes(self) -> int | None:
         return len(self.get_class_indexing()) or None
 
     def get_class_indexing(self) -> dict[str, int]:
-        given = _innermost(self._job).head["source"].get("image_folder", {}).get("class_indexing")
-        if given:
+        (source,) = _derived.innermost(self._job).head["source"].values()
+        given = source.get("class_indexing")
+        if given and max(entry["label"] for entry in given.values()) + 1 == len(self.classes):
             return {name: entry["label"] for name, entry in given.items()}
         return {name: label for label, name in enumerate(self.classes) if name is not None}
 
@@ -224,7 +228,10 @@ class Consumable:
             **options,
         )
         _job.check({"source": {"mnist": "unread"}, "output": output})
-        runner = _runner.Runner(self._job._replace(head={**self._job.head, "output": output}), 0)
+        job = _derived.for_output(self._job)
+        if force and next(_job.functions_in(job.nested()), None):
+            _opened_files.watch()
+        runner = _runner.Runner(job._replace(head={**job.head, "output": output}), 0)
         try:
             while runner.next(0) is not None:
                 pass
@@ -264,17 +271,6 @@ def _once(job: Job) -> Job:
             stage for stage in job.stages if "repeat" not in stage or stage["repeat"].get("count", -1) > 0
         )
     )
-
-
-def _innermost(job: Job) -> Job:
-    source = _derived.source_of(job)
-    return _innermost(source.rows.jobs[0]) if source and isinstance(source.rows, _derived.Derivation) else job
-
-
-def _classes(job: Job) -> list[str]:
-    source = _innermost(job).head["source"]
-    classes: list[str] = _runner.describe(Job({"source": source}))["source"]["classes"]
-    return classes
 
 
 def _batch_size(job: Job) -> int:

@@ -12,7 +12,8 @@ import numpy as np
 
 from . import _callbacks, _checks, _derived, _functions, _job, _mapping, config, samplers
 from ._cache import DatasetCache
-from ._consuming import BATCH_STAGES, Consumable
+from ._consuming import Consumable
+from ._derived import BATCH_STAGES
 from ._job import Job, Node, checked, node
 
 if TYPE_CHECKING:
@@ -55,6 +56,11 @@ def _append_cached(stages: list[Node], cache: DatasetCache | None, job: Job) -> 
     return job.then(*stages).cached(cache)
 
 
+def _deal_unpadded(sampler: samplers.DistributedSampler, job: Job) -> Job:
+    dealt = samplers._apply(sampler._without_padding(), job)
+    return dealt._replace(evened_by='a PaddedDataset, or .shard("auto") in place of the sampler')
+
+
 class _Truth:
     def __call__(self, verdict: Any) -> bool:
         return bool(verdict)
@@ -81,6 +87,8 @@ class Dataset(Consumable):
         self._parent = parent
         self._built_on = parent._job if parent is not None else None
         self._step = step
+        if parent is not None:
+            self._passes.descend_from(parent._passes, job)
 
     @property
     def _job(self) -> Job:
@@ -128,7 +136,7 @@ class Dataset(Consumable):
         stages = _mapping.stages(operations, inputs, outputs, _checks.workers(num_parallel_workers) == 1)
         if callbacks:
             called = _callbacks.CalledMap(self._job, stages, callbacks)
-            return Dataset(called.job("map", _derived.column_names(called.jobs[0])))
+            return Dataset(called.job("map", _derived.column_names(called.jobs[0])), self)
         return self._derive(functools.partial(_append_cached, stages, cache))
 
     def filter(
@@ -247,7 +255,7 @@ class Dataset(Consumable):
             _optional_names("input_columns", input_columns),
             _optional_names("output_columns", output_columns),
         )
-        return Dataset(batches.job("batch", batches.columns))
+        return Dataset(batches.job("batch", batches.columns), self)
 
     def padded_batch(
         self,
@@ -366,11 +374,12 @@ class Dataset(Consumable):
         return _combine("zip", [self, *datasets] if isinstance(datasets, list | tuple) else [self, datasets])
 
     def split(
-        self, sizes: Sequence[int] | Sequence[float], randomize: bool = True
+        self, sizes: Sequence[int] | Sequence[float], randomize: bool = True, *, by: str | None = None
     ) -> tuple[SampledDataset, ...]:
         """Disjoint parts, by counts that sum to the rows or shares that sum to 1.
 
-        They are the same in every run.
+        They are the same in every run. With `by`, that column's value chooses each row's part: rows with one
+        value stay together, and new rows move no old one.
         """
         are_counts = all(isinstance(size, int | np.integer) for size in sizes)
         numbers = [_checks.number("sizes", size) for size in sizes]
@@ -386,12 +395,13 @@ class Dataset(Consumable):
             "sizes": numbers,
             "randomize": _checks.flag("randomize", randomize),
             "seed": config._current.seed,
+            "by": None if by is None else _checks.of_type("by", by, str),
         }
         parts = tuple(
             SampledDataset(self._then(node("split", part=part, **options)), pads_shards=True)
             for part in range(len(numbers))
         )
-        _derived.planned_length(parts[0]._job)
+        _derived.planned_length(parts[0]._job._replace(alone=True))
         return parts
 
     def apply(self, apply_func: Callable[[Dataset], Dataset]) -> Dataset:
@@ -405,8 +415,8 @@ class Dataset(Consumable):
         It is called on the first row now.
         """
         flat = _derived.FlatMap(self._job, _checks.function("func", func))
-        for row in self._aside(self._job):
-            return Dataset(flat.job("flat_map", _derived.column_names(flat.expand(row))))
+        for row in self._aside(self._job._replace(alone=True)):
+            return Dataset(flat.job("flat_map", _derived.column_names(flat.expand(row))), self)
         raise RuntimeError("flat_map needs at least one row")
 
     def to_torch(
@@ -473,8 +483,10 @@ class SampledDataset(Dataset):
         As in MindSpore, a concat's shards are not padded, since a PaddedDataset is there for that.
         """
         if isinstance(sampler, samplers.DistributedSampler) and not self._pads_shards:
-            sampler = sampler._without_padding()
-        self._step, self._built_on = functools.partial(samplers._apply, sampler), None
+            self._step = functools.partial(_deal_unpadded, sampler)
+        else:
+            self._step = functools.partial(samplers._apply, sampler)
+        self._built_on = None
         self._built = self._job
 
 
@@ -493,15 +505,16 @@ def _combine(name: str, datasets: Sequence[Any]) -> Dataset:
     if all(job.can_nest() for job in jobs):
         source = node(name, jobs=[job.nested() for job in jobs])
         return Dataset(
-            Job({**_derived.seed_of(jobs), "source": source}, caches=sum((job.caches for job in jobs), ()))
+            Job({**_derived.seed_of(jobs), "source": source}, caches=sum((job.caches for job in jobs), ())),
+            datasets[0],
         )
     combined = (_derived.Zip if name == "zip" else _derived.Concat)(*jobs)
     names = [_derived.column_names(job) for job in jobs]
     if name == "zip":
-        return Dataset(combined.job(name, sum(names, [])))
+        return Dataset(combined.job(name, sum(names, [])), datasets[0])
     if any(each != names[0] for each in names):
         raise RuntimeError(f"concat needs the same columns in every dataset, got {names}")
-    return Dataset(combined.job(name, names[0]))
+    return Dataset(combined.job(name, names[0]), datasets[0])
 
 
 def zip(datasets: Sequence[Dataset]) -> Dataset:

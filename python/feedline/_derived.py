@@ -10,10 +10,13 @@ import numpy as np
 
 from . import _arrays, _checks, _functions, _runner
 from ._arrays import Array
-from ._job import Job, node
+from ._job import Job, name_of, node
 from ._passes import Pass, Passes, as_arrays
 
 Row = Sequence[Array]
+
+BATCH_STAGES = ("batch", "padded_batch", "bucket_batch_by_length")
+_ROW_PICKERS = ("filter", "shard", "cache", "dump", "repeat", "batch", "padded_batch")
 
 
 class BatchInfo:
@@ -31,12 +34,12 @@ class BatchInfo:
 
 
 def column_names(job: Job) -> list[str]:
-    return [column["name"] for column in _runner.describe(job)["columns"]]
+    return [column["name"] for column in _runner.describe(job._replace(alone=True))["columns"]]
 
 
 def rows_of(job: Job, epoch: int) -> Iterator[Row]:
     passes = Passes()
-    passes.epoch = epoch
+    passes.clock.epoch = epoch
     return Pass(passes, job, as_arrays)
 
 
@@ -50,6 +53,8 @@ def rows_of_part(job: Job, epoch: int, number: int) -> Iterator[Row]:
 
 
 class Derivation:
+    made_from = "jobs"
+
     def __init__(self, *jobs: Job) -> None:
         if any("stream" in job.head["source"] for job in jobs):
             raise TypeError(
@@ -69,7 +74,8 @@ class Derivation:
         return map(tuple, itertools.islice(self.rows(epoch), first, None))
 
     def job(self, name: str, columns: list[str]) -> Job:
-        source = node("generator", function=_functions.Source(name, self, sequential=True), columns=columns)
+        function = _functions.Source(name, self, sequential=True)
+        source = node("generator", function=function, columns=columns, made_from=self.made_from)
         return Job({**seed_of(self.jobs), "source": source}, depth=1 + max(job.depth for job in self.jobs))
 
 
@@ -80,11 +86,18 @@ def seed_of(jobs: Sequence[Job]) -> dict[str, int]:
 
 class Concat(Derivation):
     def rows(self, epoch: int) -> Iterator[Row]:
+        self.classes()
         for number, job in enumerate(self.jobs):
             yield from rows_of(job._replace(depth=job.depth + (number << 8)), epoch)
 
     def length(self, lengths: list[int]) -> int:
         return sum(lengths)
+
+    def classes(self) -> list[str]:
+        """The library unites them, or refuses, as it would for the same jobs without their gaps."""
+        parts = [_labels_of(job) for job in self.jobs]
+        jobs = [part.nested() for part in parts if part]
+        return classes_of(Job({"source": node("concat", jobs=jobs)})) if jobs else []
 
 
 class Zip(Derivation):
@@ -100,6 +113,8 @@ class Zip(Derivation):
 
 
 class FlatMap(Derivation):
+    made_from = "jobs_unevenly"
+
     def __init__(self, job: Job, function: Callable[..., Any]) -> None:
         super().__init__(job)
         self._function = function
@@ -118,6 +133,8 @@ class FlatMap(Derivation):
 
 class Batches(Derivation):
     """Of a size that a function chooses, or made by `per_batch_map` from rows that may differ in shape."""
+
+    gives_batches = True
 
     def __init__(
         self,
@@ -203,3 +220,68 @@ def planned_length(job: Job) -> int | None:
         )
     length: int | None = _runner.describe(job)["batches_per_epoch"]
     return length
+
+
+def _labels_of(job: Job) -> Job | None:
+    """Its labels alone, from its files, with the steps that could change them. None if it has none."""
+    source = source_of(job)
+    if source and isinstance(source.rows, Concat):
+        jobs = [part.nested() for part in map(_labels_of, source.rows.jobs) if part]
+        return Job({"source": node("concat", jobs=jobs)}) if jobs else None
+    if source:
+        return None
+    steps = itertools.takewhile(lambda stage: "bucket_batch_by_length" not in stage, job.stages)
+    kept = tuple(stage for stage in steps if name_of(stage) not in _ROW_PICKERS)
+    unfiltered = Job({"source": job.head["source"]}, kept)
+    return (
+        unfiltered.then(node("project", columns=["label"])) if "label" in column_names(unfiltered) else None
+    )
+
+
+def innermost(job: Job) -> Job:
+    """The first job beneath it that Python does not make."""
+    source = source_of(job)
+    return innermost(source.rows.jobs[0]) if source and isinstance(source.rows, Derivation) else job
+
+
+def classes_of(job: Job) -> list[str]:
+    source = source_of(job)
+    if source and isinstance(source.rows, Derivation):
+        return source.rows.classes() if isinstance(source.rows, Concat) else classes_of(source.rows.jobs[0])
+    plan = _runner.describe(Job({"source": job.head["source"]}, alone=True))
+    classes: list[str] = plan["source"]["classes"]
+    return classes
+
+
+def gives_batches(job: Job) -> bool:
+    source = source_of(job)
+    rows = source.rows if source else None
+    if job.parameters(*BATCH_STAGES) or getattr(rows, "gives_batches", False):
+        return True
+    return isinstance(rows, Derivation) and not isinstance(rows, FlatMap) and gives_batches(rows.jobs[0])
+
+
+def is_sharded_automatically(document: dict[str, Any]) -> bool:
+    """At any depth."""
+    shards = [each["shard"] for each in (document, *document.get("stages", ())) if "shard" in each]
+    (parameters,) = document["source"].values()
+    rows = getattr(parameters.get("function"), "rows", None)
+    inner = (
+        [job.nested() for job in rows.jobs] if isinstance(rows, Derivation) else parameters.get("jobs", ())
+    )
+    return any("num_shards" not in shard for shard in shards) or any(map(is_sharded_automatically, inner))
+
+
+def for_output(job: Job) -> Job:
+    """The library sees only a generator, and must be told what it makes of the jobs beneath it."""
+    source = source_of(job)
+    if not source:
+        return job
+    bare = Job({"source": job.head["source"]})
+    head = {
+        **job.head,
+        "source": node("generator", **job.head["source"]["generator"], batched=gives_batches(bare)),
+    }
+    if is_sharded_automatically(bare.nested()):
+        head["shard"] = {}
+    return job._replace(head=head)

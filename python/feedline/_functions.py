@@ -18,6 +18,7 @@ import numpy as np
 
 from . import _arrays, _native
 from ._arrays import Array, Output
+from ._opened_files import mapped_files
 
 MOST_MESSAGE_CHARACTERS = 300
 MOST_SKIPPED_KEPT = 16
@@ -46,6 +47,10 @@ class Function:
 
     def host(self, name: str, passes: int, failures: dict[int, BaseException]) -> Host:
         raise NotImplementedError
+
+    def files(self) -> list[str]:
+        """Those that it is known to read without opening them."""
+        return []
 
 
 class Length:
@@ -220,6 +225,9 @@ class Rows(Function):
     def __init__(self, arrays: Sequence[Any]) -> None:
         self.outputs = [_arrays.to_output(array) for array in arrays]
 
+    def files(self) -> list[str]:
+        return mapped_files(array for array, _ in self.outputs)
+
     def host(self, name: str, passes: int, failures: dict[int, BaseException]) -> Host:
         host = NativeHost(name, failures)
         host.native = _native.Function(None)
@@ -242,6 +250,9 @@ class Source(Function):
         self.sequential = sequential
         self.one_at_a_time = one_at_a_time
         self.length = length
+
+    def files(self) -> list[str]:
+        return mapped_files([self.rows, *getattr(self.rows, "__dict__", {}).values()])
 
     def host(self, name: str, passes: int, failures: dict[int, BaseException]) -> Host:
         return (_SequentialHost if self.sequential else _IndexedHost)(self, name, failures)

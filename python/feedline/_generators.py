@@ -33,6 +33,8 @@ class _Iterated:
 
 
 class _Collated:
+    gives_batches = True
+
     def __init__(
         self, source: Any, batch_sampler: Iterable[Sequence[int]], collate: Callable[..., Any] | None
     ) -> None:

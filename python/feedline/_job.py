@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import json
+import os
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from . import _checks, _native, _wording, config
 from ._functions import Function, Host
+from ._listed import snapshots_in
 from ._ranks import engine_rank
 
 if TYPE_CHECKING:
@@ -48,6 +50,8 @@ class Job(NamedTuple):
     file: File | None = None
     depth: int = 0  # How many jobs feed this one through Python. It keeps their random draws apart.
     caches: tuple[DatasetCache, ...] = ()
+    alone: bool = False  # Only asked about its columns, which are the same for any number of ranks.
+    evened_by: str = ""  # The argument, where MindSpore's default leaves its shards unequal.
 
     def then(self, *stages: Node) -> Job:
         return self._replace(stages=self.stages + stages)
@@ -70,15 +74,19 @@ class Job(NamedTuple):
     def nested(self) -> dict[str, Any]:
         document = {**self.head, "stages": list(self.stages)} if self.stages else dict(self.head)
         document.pop("seed", None)
+        document.pop("engine_seed", None)
         return document
 
     def document(self) -> dict[str, Any]:
         """With the process's settings, where the job has none of its own."""
-        settings = config._current
+        settings = config._now()
         document: dict[str, Any] = {}
         seed = self.head.get("seed", settings.seed)
         if seed is not None or self.depth:
             document["seed"] = (seed or 0) + (self.depth << 32)
+        engine_seed = self.head.get("engine_seed", None if "seed" in self.head else settings.engine_seed)
+        if engine_seed:
+            document["engine_seed"] = engine_seed
         if settings.errors:
             document["on_error"] = _ON_ERROR[settings.errors]
         return {**document, **self.nested()}
@@ -130,14 +138,20 @@ class Opened:
                     self.hosts[function].take_over(earlier.hosts[function])
                 else:
                     self.hosts[function].prepare(epoch)
-        self._file = job.file if job.file and job.file.document == document else None
+        written = {key: value for key, value in document.items() if key != "engine_seed"}
+        self._file = job.file if job.file and job.file.document in (document, written) else None
         if self._file:
             self.native = self._file.open()
+            self.native.set("engine_seed", b"%d" % document.get("engine_seed", 0))
         else:
             self.native = _native.Job(json.dumps(document, ensure_ascii=False, default=self._write), "")
         for host in self.hosts.values():
             self.native.add_function(host.name, host.native)
-        self.rank = engine_rank()
+        for snapshot in snapshots_in(document):
+            self.native.add_snapshot(snapshot)
+        for path in (path for function in self.hosts for path in function.files()):
+            self.native.add_input(os.fsencode(path))
+        self.rank = (0, 1) if job.alone else engine_rank()
         if self.rank:
             self.native.set_rank(*self.rank)
 

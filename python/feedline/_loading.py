@@ -9,6 +9,7 @@ from typing import Any
 
 from ._dataset import Dataset
 from ._job import File, Job
+from ._listed import with_snapshots
 from ._stream import StreamDataset
 from ._wording import without_lines
 
@@ -56,5 +57,6 @@ def load(
         with open(path, encoding="utf-8", newline="") as opened:
             file = File(path, opened.read(), changes, document)
     head = {key: value for key, value in document.items() if key not in ("stages", "output")}
+    head["source"] = with_snapshots(head["source"])
     kind = StreamDataset if "stream" in document["source"] else Dataset
     return kind(Job(head, tuple(document.get("stages", ())), file))

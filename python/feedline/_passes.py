@@ -1,4 +1,4 @@
-"""Which epoch a dataset's next pass gives, and where its consumer stands."""
+"""A dataset's passes, and where its consumer stands."""
 
 from __future__ import annotations
 
@@ -11,14 +11,25 @@ from typing import Any, Generic, Protocol, TypeVar
 
 from . import _checks
 from ._arrays import Array, to_numpy
+from ._epochs import Clock, Family, Look, now
 from ._job import Job
 from ._native import Column
-from ._runner import Runner, State
+from ._runner import (
+    BATCHES,
+    BATCHES_PER_EPOCH,
+    CACHE_ID,
+    DISK_HITS,
+    ERRORS,
+    MEMORY_HITS,
+    MISSES,
+    RANKS,
+    SAMPLES,
+    Runner,
+    State,
+)
 
 T = TypeVar("T")
 
-# fl_statistic
-SAMPLES, BATCHES, ERRORS, MEMORY_HITS, DISK_HITS, MISSES, BATCHES_PER_EPOCH, CACHE_ID = range(8)
 MOST_REPORTS = 1000
 
 
@@ -28,8 +39,11 @@ class Place(Protocol):
 
 class Passes:
     def __init__(self, quiet: bool = False) -> None:
-        self.epoch = 0
-        self.resume: State | None = None  # Of that epoch.
+        self.clock = Clock()
+        self.resume: State | None = None  # Of the clock's epoch.
+        self._family = Family()
+        self._chosen: Clock | None = None  # By the latest set_epoch(), for the datasets made from this one.
+        self._is_new = True  # It has been neither read nor moved.
         self.choices = 0  # How often the caller has set those two. A pass from before then does not.
         self.standing: Place | None = None  # Whose position is the consumer's, if not the above.
         self.reports: collections.deque[dict[str, Any]] = collections.deque(maxlen=MOST_REPORTS)
@@ -39,7 +53,26 @@ class Passes:
         self._job: Job | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Passes, (self._quiet,), {"epoch": self.epoch, "resume": self.resume}
+        return type(self), (), {"clock": self.clock, "resume": self.resume, "_is_new": False}
+
+    def descend_from(self, parent: Passes, job: Job) -> None:
+        self._family, self._chosen = parent._family, parent._chosen
+        self.clock = self._family.first_clock(job, self._chosen)
+
+    def next_epoch(self, job: Job, made_at: int | None = None) -> int:
+        """That of a pass made at that time; by default now."""
+        if self._is_new:
+            self.clock = self._family.clock_for(job, self.clock)
+        return self.clock.epoch_for(now() if made_at is None else made_at)
+
+    def start_of(self, epoch: int) -> State | int:
+        return self.resume if self.resume and self.resume["epoch"] == epoch else epoch
+
+    def note_first_item(self, job: Job, epoch: int, is_whole_epoch: bool) -> Look | None:
+        self.clock.note_first_item(epoch, is_whole_epoch)
+        self._family.note_use(job, self.clock)
+        self._is_new = False
+        return self.clock.look
 
     def _is_reusable(self, job: Job) -> bool:
         latest = self.latest()
@@ -50,16 +83,16 @@ class Passes:
         self._job, self._runner = job, runner
         return runner
 
-    def runner(self, job: Job, afresh: bool = False) -> Runner:
-        """One that stands where the next pass begins.
+    def runner(self, job: Job, epoch: int) -> Runner:
+        """One that stands where a pass of that epoch begins.
 
         It is kept, so that prefetch runs across an epoch's end.
         """
-        runner = self._runner if self._is_reusable(job) and not afresh else None
-        if runner is None or not runner.suits(self.epoch):
-            runner = self._keep(job, Runner(job, self.epoch, self._quiet, runner))
-            runner.suits(self.epoch)
-        runner.move(self.resume or self.epoch)
+        runner = self._runner if self._is_reusable(job) else None
+        if runner is None or not runner.suits(epoch):
+            runner = self._keep(job, Runner(job, epoch, self._quiet, runner))
+            runner.suits(epoch)
+        runner.move(self.start_of(epoch))
         return runner
 
     def stats(self) -> dict[str, Any]:
@@ -69,25 +102,28 @@ class Passes:
         return {"epochs": epochs, "profile": self._runner.profile() if self._runner and epochs else None}
 
     def _choose(self, epoch: int, resume: State | None) -> None:
-        self.epoch, self.resume, self.standing = epoch, resume, None
+        self.clock.epoch, self.clock.look, self.resume, self.standing = epoch, None, resume, None
+        self._is_new = False
         self.choices += 1
 
     def set_epoch(self, epoch: int) -> None:
         epoch = _checks.whole("epoch", epoch, 0, _checks.INT32_MAX)
-        if epoch == self.epoch:
+        self._chosen = Clock(epoch, chosen_at=now())
+        self.clock.chosen_at = self._chosen.chosen_at
+        if epoch == self.clock.epoch:
             self.standing = None  # A pass that goes on takes it back: Lightning may have read its first item.
+            self.clock.look, self._is_new = None, False
         else:
             self._choose(epoch, None)
 
     def state(self, job: Job) -> State:
         if self.standing:
             return self.standing.save()
-        if self.resume:
-            return copy.deepcopy(self.resume)
+        start = self.start_of(self.next_epoch(job))
+        if not isinstance(start, int):
+            return copy.deepcopy(start)
         runner = Runner(job, None, quiet=True)
-        if runner.runs_python:
-            return {**runner.save(), "epoch": self.epoch}
-        runner.move(self.epoch)
+        runner.move(start)
         return runner.save()
 
     @staticmethod
@@ -102,7 +138,7 @@ class Passes:
             if self._runner and self._is_reusable(job) and not self._runner.runs_python
             else Runner(job, state["epoch"], self._quiet)
         )
-        runner.try_state(state)
+        runner.move(state)
         if not runner.runs_python:
             self._keep(job, runner)
         self._choose(state["epoch"], state)
@@ -117,15 +153,17 @@ class Pass(Generic[T]):
         self._job = job
         self._convert = convert
         self._asked = 0
+        self._made_at = now()
+        self._look: Look | None = None
         self._ended = self._overtaken = False
 
     def __iter__(self) -> Pass[T]:
         return self
 
-    def begin(self, afresh: bool = False) -> Runner:
+    def begin(self) -> Runner:
         passes = self._passes
-        self.runner = runner = passes.runner(self._job, afresh)
-        self._epoch, self._choices = passes.epoch, passes.choices
+        self._epoch, self._choices = passes.next_epoch(self._job, self._made_at), passes.choices
+        self.runner = runner = passes.runner(self._job, self._epoch)
         self._earlier = counts_of(runner)
         self._start = time.perf_counter()
         passes.latest = weakref.ref(self)
@@ -141,22 +179,29 @@ class Pass(Generic[T]):
         if self._ended:
             raise StopIteration
         passes = self._passes
-        is_outdated = self.runner is not None and self._asked == 0 and self._choices != passes.choices
-        if is_outdated:
+        if self.runner and self._asked == 0 and self._is_outdated():
             self.runner = None
         runner = self.runner or self.begin()
         self._asked += 1
+        if self._asked == 1:
+            # Among several ranks, a look must be free even then.
+            is_whole_epoch = runner.native.statistic(BATCHES_PER_EPOCH) == runner.native.statistic(RANKS) == 1
+            self._look = passes.note_first_item(self._job, self._epoch, is_whole_epoch)
         if self._choices == passes.choices:
             passes.standing = self._place(runner)
         columns = self._read(runner)
-        # A pass that stops after its first item is a peek, and uses no epoch.
         if (self._asked == 2 or columns is None) and self._choices == passes.choices:
-            passes.epoch, passes.resume = max(passes.epoch, self._epoch + 1), None
+            passes.clock.note_pass(self._epoch, self._look)
+            passes.resume, self._look = None, None
         if columns is None:
             passes.reports.append(self.report())
             self.end()
             raise StopIteration
         return self._convert(columns, runner)
+
+    def _is_outdated(self) -> bool:
+        passes = self._passes
+        return self._choices != passes.choices or self._epoch != passes.next_epoch(self._job, self._made_at)
 
     def _read(self, runner: Runner) -> Any:
         """What is to be converted, or None at the epoch's end."""

@@ -1,8 +1,11 @@
-"""The rank that an engine has already been given. No engine is imported or initialised to find it."""
+"""What an engine already knows of the ranks. No engine is imported or initialised to find it."""
 
 from __future__ import annotations
 
+import contextlib
 import sys
+
+_STORE_MILLISECONDS = 60_000
 
 
 def engine_rank() -> tuple[int, int] | None:
@@ -19,3 +22,25 @@ def engine_rank() -> tuple[int, int] | None:
     if bridge and bridge.backends_are_initialized() and bridge.process_count() > 1:
         return bridge.process_index(), bridge.process_count()
     return None
+
+
+def _first_value(key: str, value: str) -> str:
+    """What the first rank to come has left in the process group's store. It waits for no other rank."""
+    torch = sys.modules.get("torch.distributed")
+    if torch and torch.is_available() and torch.is_initialized():
+        return str(torch.distributed_c10d._get_default_store().compare_set(key, "", value).decode())
+    client = getattr(getattr(sys.modules.get("jax._src.distributed"), "global_state", None), "client", None)
+    if client:
+        with contextlib.suppress(RuntimeError):  # The key is taken.
+            client.key_value_set(key, value)
+        return str(client.blocking_key_value_get(key, _STORE_MILLISECONDS))
+    return value
+
+
+def compare_seeds(key: int, value: int) -> None:
+    """The library has compared the ranks on this machine. A store reaches the others."""
+    if key and _first_value(f"feedline/seeds/{key}", str(value)) != str(value):
+        raise RuntimeError(
+            "this rank has another seed than the first, so their shards would overlap and miss rows; give all "
+            "ranks the same seed, and do not add the rank to it"
+        )

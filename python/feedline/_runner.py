@@ -18,10 +18,14 @@ from typing import Any, TypeVar
 from . import _native, config
 from ._functions import FAILURE_MARK, NativeHost
 from ._job import Job, Opened
-from ._ranks import engine_rank
+from ._ranks import compare_seeds, engine_rank
 
 T = TypeVar("T")
 State = dict[str, Any]
+
+# fl_statistic
+SAMPLES, BATCHES, ERRORS, MEMORY_HITS, DISK_HITS, MISSES, BATCHES_PER_EPOCH, CACHE_ID = range(8)
+RANK, RANKS, UNEQUAL_SHARDS, AGREEMENT_KEY, AGREEMENT_VALUE = range(8, 13)
 
 SIGNAL_MILLISECONDS = 50
 SAMPLER_MILLISECONDS = 2
@@ -150,13 +154,24 @@ class Runner:
         self._prepared = epoch
         self._quiet = quiet
         self._process = os.getpid()
-        self._settings = config._current
+        self._settings = config._now()
+        self._evened_by = job.evened_by
         # Python code may depend on what its owner does between epochs, so it is not run ahead of one.
         workers, epochs = self._settings.workers, int(bool(self._hosts))
         self._iterator = attempt(opened, lambda: interruptibly(lambda: opened.native.start(workers, epochs)))
         self._stands_at: int | State | None = None if self._hosts else 0
         _running.add(self)
+        compare_seeds(self.native.statistic(AGREEMENT_KEY), self.native.statistic(AGREEMENT_VALUE))
+        self._note_unequal_shards()
         self._pass_on_warnings()
+
+    def _note_unequal_shards(self) -> None:
+        if self._evened_by and self.native.statistic(UNEQUAL_SHARDS) == 1:
+            self._opened.native.messages.append(
+                "the shards have different numbers of batches, so ranks that wait for each other may hang; "
+                f"even them with {self._evened_by}"
+            )
+            self._evened_by = ""
 
     @property
     def native(self) -> _native.Iterator:
@@ -173,7 +188,7 @@ class Runner:
         return (
             self._iterator is not None
             and self._process == os.getpid()
-            and self._settings == config._current
+            and self._settings == config._now()
             and self._opened.rank == engine_rank()
         )
 
@@ -198,12 +213,6 @@ class Runner:
             )
             self._opened.failures.clear()
             self._stands_at = to
-
-    def try_state(self, state: State) -> None:
-        """Raise what restoring would, without running the user's code. The runner is of no use afterwards."""
-        for host in self._hosts:
-            host.close()
-        self.move(state)
 
     def save(self) -> State:
         state: State = json.loads(self.native.save())
@@ -233,6 +242,8 @@ class Runner:
         for sampler in self._samplers:
             sampler.attend()
         columns = attempt(self._opened, lambda: self.native.next(milliseconds))
+        if columns is None:
+            self._note_unequal_shards()  # Files that are read in order have only now been counted.
         if self._opened.native.messages:
             self._pass_on_warnings()
         if columns is None and not self._hosts:

@@ -11,6 +11,7 @@ from . import _checks, _mapping, samplers
 from ._cache import DatasetCache
 from ._dataset import Dataset
 from ._job import Job, Node, node
+from ._listed import with_snapshots
 from ._schema import Schema
 from .samplers import Shuffle, _is_shuffled
 
@@ -32,7 +33,7 @@ class SourceDataset(Dataset):
         shard_id: int | None,
         cache: DatasetCache | None = None,
         stages: Sequence[Node] = (),
-        remainder: str | None = None,
+        evened_by: str = "",
     ) -> None:
         _checks.workers(num_parallel_workers)
         num_samples = _checks.optional_whole("num_samples", num_samples, 0)
@@ -42,7 +43,7 @@ class SourceDataset(Dataset):
             )
         if (num_shards is None) != (shard_id is None):
             raise RuntimeError("give both num_shards and shard_id, or neither")
-        head: dict[str, Any] = {"source": source}
+        head: dict[str, Any] = {"source": with_snapshots(source)}
         if sampler is None and (shuffle is None or _is_shuffled(shuffle)):
             head["shuffle"] = {}
         if num_shards is not None:
@@ -51,10 +52,14 @@ class SourceDataset(Dataset):
                 "shard",
                 num_shards=count,
                 shard_id=_checks.whole("shard_id", shard_id, 0, count - 1),
-                remainder=remainder,
+                remainder="exact" if evened_by else None,
             )
         self._reading = (list(stages), cache)
-        self._order = Job(head, (node("take", count=num_samples),) if num_samples else ())
+        self._order = Job(
+            head,
+            (node("take", count=num_samples),) if num_samples else (),
+            evened_by=evened_by if num_shards else "",
+        )
         if sampler is not None:
             self._order = samplers._apply(sampler, self._order)
         super().__init__(self._ordered())
@@ -98,6 +103,11 @@ def _folder(dataset_dir: Path) -> str:
     return path
 
 
+def _class_table(class_indexing: Mapping[str, int] | None) -> dict[str, Any] | None:
+    labels = _checks.of_type("class_indexing", {} if class_indexing is None else class_indexing, dict)
+    return {name: {"label": _checks.whole("a label", label)} for name, label in labels.items()} or None
+
+
 class _Decrypt:
     def __init__(self, decrypt: Callable[[str], bytes], keeps_path: bool) -> None:
         self.func = _checks.function("decrypt", decrypt)
@@ -134,15 +144,11 @@ class ImageFolderDataset(SourceDataset):
         with_index: bool = False,
         manifest: Path | None = None,
     ) -> None:
-        labels = _checks.of_type("class_indexing", {} if class_indexing is None else class_indexing, dict)
         source = node(
             "image_folder",
             path=_folder(dataset_dir),
             extensions=_checks.names("extensions", extensions) if extensions else None,
-            class_indexing={
-                name: {"label": _checks.whole("a label", label)} for name, label in labels.items()
-            }
-            or None,
+            class_indexing=_class_table(class_indexing),
             with_path=_checks.flag("with_path", with_path) or decrypt is not None or None,
             with_index=_checks.flag("with_index", with_index) or None,
             manifest=None if manifest is None else _checks.path("manifest", manifest),
@@ -243,7 +249,8 @@ class TFRecordDataset(SourceDataset):
     """Example and SequenceExample records, from files or patterns. Compression is told by content.
 
     Shards are dealt by row. With `shard_equal_rows` they are padded to one length; otherwise each row is read
-    once. `defaults` gives the values of features that a record lacks.
+    once. `defaults` gives the values of features that a record lacks, and `class_indexing` new labels for the
+    classes that feedline wrote beside the files.
     """
 
     def __init__(
@@ -261,6 +268,7 @@ class TFRecordDataset(SourceDataset):
         compression_type: str | None = None,
         *,
         defaults: Mapping[str, Any] | None = None,
+        class_indexing: Mapping[str, int] | None = None,
         with_index: bool = False,
     ) -> None:
         if compression_type not in (None, "", "GZIP", "ZLIB"):
@@ -277,9 +285,9 @@ class TFRecordDataset(SourceDataset):
             columns=_checks.names("columns_list", columns_list) if columns_list else None,
             schema=written,
             defaults=dict(defaults) if defaults else None,
+            class_indexing=_class_table(class_indexing),
             with_index=_checks.flag("with_index", with_index) or None,
         )
-        remainder = None if _checks.flag("shard_equal_rows", shard_equal_rows) else "exact"
         self._open(
             source,
             num_samples,
@@ -289,5 +297,5 @@ class TFRecordDataset(SourceDataset):
             num_shards,
             shard_id,
             cache,
-            remainder=remainder,
+            evened_by="" if _checks.flag("shard_equal_rows", shard_equal_rows) else "shard_equal_rows=True",
         )

@@ -45,9 +45,6 @@ class _StreamPasses(Passes):
         self._seat: _Seat | None = None
         self._plan: dict[str, Any] | None = None
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _StreamPasses, (), {"epoch": self.epoch, "resume": self.resume}
-
     def plan(self, job: Job) -> dict[str, Any]:
         if self._plan is None:
             self._plan = _runner.describe(job)
@@ -56,7 +53,7 @@ class _StreamPasses(Passes):
     def seat(self, job: Job) -> _Seat:
         if self._seat is None or not self._seat.is_current():
             self.plan(job)  # Now, since the producer may have ended by the time that len() is asked.
-            self._seat = _Seat(job, self.epoch)
+            self._seat = _Seat(job, self.clock.epoch)
         return self._seat
 
     def _move(self, job: Job, to: int | State) -> Runner:
@@ -67,12 +64,14 @@ class _StreamPasses(Passes):
             latest.give_way()
         return seat
 
-    def runner(self, job: Job, afresh: bool = False) -> Runner:
-        self.seat(job).suits(self.epoch)
-        return self._move(job, self.resume or self.epoch)
+    def runner(self, job: Job, epoch: int) -> Runner:
+        self.seat(job).suits(epoch)
+        return self._move(job, self.start_of(epoch))
 
     def state(self, job: Job) -> State:
-        return super().state(job) if self.standing or self.resume else self.runner(job).save()
+        if self.standing or self.resume:
+            return super().state(job)
+        return self.runner(job, self.next_epoch(job)).save()
 
     def restore(self, job: Job, state: State) -> None:
         self._move(job, copy.deepcopy(state))
@@ -88,7 +87,7 @@ class StreamDataset(Dataset):
         self, job: Job, parent: Dataset | None = None, step: Callable[..., Job] | None = None
     ) -> None:
         super().__init__(job, parent, step)
-        self._passes = _StreamPasses()
+        self._passes = _StreamPasses()  # Its epochs count from when it takes its seat, whatever its parent's.
 
     @property
     def _plan(self) -> dict[str, Any]:
@@ -107,7 +106,7 @@ class StreamDataset(Dataset):
         seat = self._passes.seat(self._job)
         if seat.layout is None:
             next(iter(self), None)
-            self._passes.standing = None
+            self._passes.standing = self._passes.clock.look = None
         return seat.layout or []
 
     def _unbatched(self, whole: bool) -> Dataset:

@@ -11,6 +11,7 @@ _ADVICE = {
     r"`shard: \{num_shards: 1, shard_id: 0\}`": "`.shard(1, 0)`",
     r"`on_error: replace`": "`config.set_error_samples_mode(ErrorSamplesMode.REPLACE)`",
     r"`on_error: skip`": "`ErrorSamplesMode.SKIP`",
+    r"`remainder: exact`": '`remainder="exact"`',
     r"`(\w+): true`": r"`\1=True`",
     r"`(\w+): false`": r"`\1=False`",
     r"declares no version, .*": r"\g<0>, or use transforms.not_random(function, version=...)",

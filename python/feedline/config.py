@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import random as _random
+import sys as _sys
 from collections.abc import Callable as _Callable
 from enum import IntEnum as _IntEnum
 from typing import Any as _Any
@@ -25,10 +26,18 @@ class _Settings(_NamedTuple):
     seed: int | None = None
     workers: int = 0
     errors: ErrorSamplesMode = ErrorSamplesMode.RETURN
+    engine_seed: int | None = None
 
 
-_UNSET_SEED = 5489  # What MindSpore reports.
 _current = _Settings()
+
+
+def _now() -> _Settings:
+    """With MindSpore's seed, unless feedline's own is set. MindSpore is not imported to find it."""
+    get_engine_seed = getattr(_sys.modules.get("mindspore.common.seed"), "get_seed", None)
+    if _current.seed is not None or get_engine_seed is None:
+        return _current
+    return _current._replace(engine_seed=get_engine_seed())
 
 
 def set_seed(seed: int) -> None:
@@ -40,8 +49,9 @@ def set_seed(seed: int) -> None:
 
 
 def get_seed() -> int:
-    """The seed, or 5489 if none has been set. Datasets then use the seed 0."""
-    return _UNSET_SEED if _current.seed is None else _current.seed
+    """The seed in use: that of set_seed(), or else that of mindspore.set_seed(), or else 0."""
+    settings = _now()
+    return settings.seed or settings.engine_seed or 0
 
 
 def set_num_parallel_workers(num: int) -> None:

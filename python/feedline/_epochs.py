@@ -1,0 +1,86 @@
+"""Which epoch a dataset's next pass gives.
+
+Each pass takes a new one, as with DataLoader. The exception is one look at a first item, which a rank may
+take alone and still stay in step with the others.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import itertools
+import json
+from typing import NamedTuple
+
+from ._job import Job, name_of
+
+now = itertools.count().__next__  # Orders the events that epochs depend on.
+
+
+class Look(NamedTuple):
+    """A pass that has so far given only its first item."""
+
+    time: int
+    is_free: bool
+
+
+@dataclasses.dataclass
+class Clock:
+    epoch: int = 0  # Of the next pass, unless `look` has used it.
+    look: Look | None = None
+    repeated_look: Look | None = None  # The latest whose epoch another pass has given again.
+    allows_looks: bool = True
+    chosen_at: int = -1  # By set_epoch(), perhaps on a dataset that this one was made from.
+
+    def epoch_for(self, made_at: int) -> int:
+        """For a pass made at that time. One made before the look runs beside it, as in zip(data, data)."""
+        return self.epoch + (self.look is not None and (not self.look.is_free or made_at < self.look.time))
+
+    def note_first_item(self, epoch: int, is_whole_epoch: bool) -> None:
+        is_free = self.look is None and self.allows_looks and not is_whole_epoch
+        if self.look and epoch == self.epoch:
+            self.repeated_look = self.look
+        self.epoch, self.look = epoch, Look(now(), is_free)
+
+    def note_pass(self, epoch: int, look: Look | None) -> None:
+        """The pass that took `look` has gone on."""
+        # It was taken for a peek, and another pass has given its epoch again. This loop holds two at once.
+        if look and look.is_free and self.repeated_look is look:
+            self.allows_looks = False
+        if epoch >= self.epoch:
+            self.epoch, self.look = epoch + 1, None
+
+
+class Family:
+    """The datasets made from one source. A loop may make its dataset anew in each epoch, as in
+    `for batch in data.batch(4)`, and each must go on where the last one stopped.
+
+    Others must stay apart, or a rank that evaluates alone would fall out of step.
+    """
+
+    def __init__(self) -> None:
+        self._same: dict[int, Clock] = {}  # The latest of each pipeline,
+        self._similar: dict[tuple[str, ...], Clock] = {}  # and of those with its steps and any arguments.
+
+    def first_clock(self, job: Job, chosen: Clock | None) -> Clock:
+        """As of when the dataset is made. `chosen` is from set_epoch() on one that it is made from."""
+        similar = self._similar.get(_steps_of(job))
+        if similar and (not chosen or similar.chosen_at >= chosen.chosen_at):
+            return dataclasses.replace(similar)
+        return dataclasses.replace(chosen) if chosen else Clock()
+
+    def clock_for(self, job: Job, own: Clock) -> Clock:
+        """For a dataset that has not been read yet."""
+        same = self._same.get(_pipeline_of(job))
+        return dataclasses.replace(same) if same and same.chosen_at >= own.chosen_at else own
+
+    def note_use(self, job: Job, clock: Clock) -> None:
+        self._same[_pipeline_of(job)] = self._similar[_steps_of(job)] = clock
+
+
+def _steps_of(job: Job) -> tuple[str, ...]:
+    return tuple(map(name_of, (job.head["source"], *job.stages)))
+
+
+def _pipeline_of(job: Job) -> int:
+    """A function goes by its name, since a loop makes its lambdas anew too."""
+    return hash(json.dumps(job.nested(), default=lambda function: getattr(function, "name", "")))
