@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #include "core/arena.h"
+#include "core/hash.h"
 
 /* A function that the caller has added to the job. */
 typedef struct fl_function {
@@ -18,6 +19,13 @@ typedef struct fl_function {
 FL_NODISCARD fl_status fl_function_add(const fl_function **list, const fl_function *function, fl_arena *arena,
                                        fl_error *err);
 
+/* What is written is kept for good, so sources and ops then refuse losses that training can live with. */
+typedef enum fl_writing {
+    FL_WRITES_NOTHING,
+    FL_WRITES_ROWS,
+    FL_WRITES_IMAGES /* The job also encodes images, or its output is a folder of them. */
+} fl_writing;
+
 typedef struct fl_environment {
     fl_arena arena; /* Lives as long as the plan. Use it only while planning. */
     uint64_t seed;
@@ -27,6 +35,9 @@ typedef struct fl_environment {
     int random_orders;    /* Likewise. */
     int calls;            /* Likewise, for the uses of these functions. */
     const fl_function *functions;
+    const struct fl_node *job;
+    fl_writing writing;
+    fl_hash refusals; /* Of those refusals so far, or zero. A cache's hits skip them, so its key holds this. */
     const char *overwritten;    /* The real path of a folder whose files the output may replace, or NULL. */
     struct fl_profile *profile; /* NULL unless the plan is profiled. */
     struct fl_read_ahead *read_ahead; /* NULL until a reader wants it. */

@@ -48,6 +48,8 @@ typedef struct fl_def {
     bool drops;      /* It may return FL_DROPPED. */
     bool observes;   /* It changes no row but must see each one, so no cache may follow it. */
     bool moves_only; /* It only reorders or drops columns, so its inputs may stay pending. */
+    bool projects;   /* It keeps only the columns that the job names. */
+    bool encodes;    /* An op that makes image files, or an output that takes only those. */
     unsigned amends; /* What it adds to a view. If not 0, its inputs may arrive pending. */
     const char *(*library_versions)(void); /* Of libraries that shape its output, for the fingerprint. */
 
@@ -89,6 +91,19 @@ static inline fl_nodes fl_node_children(const fl_node *node, const fl_param *par
         return (fl_nodes){ 0 };
     return *(const fl_nodes *)((const char *)node->params + param->offset);
 }
+
+/* Whether the job gives this parameter, even if with its default value. */
+bool fl_node_states(const fl_node *node, const char *name);
+
+/* The first node in `root`, itself included, that matches. NULL if there is none. */
+const fl_node *fl_node_find(const fl_node *root, bool (*matches)(const fl_node *node, const void *wanted),
+                            const void *wanted);
+
+/* How a source, which is given only its parameters, finds its node. */
+const fl_node *fl_node_with_params(const fl_node *root, const void *params);
+
+/* Whether an output is to get all the columns of the source that has these parameters. */
+bool fl_writes_every_column(const fl_environment *environment, const void *source_params);
 
 /* Put "WHERE: NAME: " in front of a message. */
 static inline void fl_node_blame(const fl_node *node, fl_error *err)

@@ -49,4 +49,5 @@ const fl_def fl_op_project = {
     .apply = project_apply,
     .inputs = FL_OWN_COLUMNS,
     .moves_only = true,
+    .projects = true,
 };

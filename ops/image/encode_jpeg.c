@@ -63,5 +63,6 @@ const fl_def fl_op_encode_jpeg = {
     .params = encode_jpeg_table,
     .bind = encode_jpeg_bind,
     .apply = encode_jpeg_apply,
+    .encodes = true,
     .library_versions = fl_image_codec_versions,
 };

@@ -52,5 +52,6 @@ const fl_def fl_op_encode_png = {
     .params = encode_png_table,
     .bind = encode_png_bind,
     .apply = encode_png_apply,
+    .encodes = true,
     .library_versions = fl_image_codec_versions,
 };

@@ -13,6 +13,18 @@ enum {
     OUTPUT_PREFETCH = 4 << 20
 };
 
+static bool encodes(const fl_node *node, const void *unused)
+{
+    return node->def->encodes;
+}
+
+static fl_writing writing_of(const fl_node *job)
+{
+    if (((const fl_job_params *)job->params)->output.count == 0)
+        return FL_WRITES_NOTHING;
+    return fl_node_find(job, encodes, NULL) ? FL_WRITES_IMAGES : FL_WRITES_ROWS;
+}
+
 static fl_status prepare(fl_plan *plan, const fl_job *job, fl_error *err)
 {
     plan->environment.rank = job->rank;
@@ -30,6 +42,8 @@ static fl_status prepare(fl_plan *plan, const fl_job *job, fl_error *err)
         return status;
     const fl_job_params *params = plan->job.params;
     plan->environment.seed = (uint64_t)params->seed;
+    plan->environment.job = &plan->job;
+    plan->environment.writing = writing_of(&plan->job);
     size_t prefetch_bytes = params->output.count > 0
                                 ? OUTPUT_PREFETCH
                                 : FL_MAX(LEAST_PREFETCH, (size_t)workers * PREFETCH_PER_WORKER);

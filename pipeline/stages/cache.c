@@ -205,6 +205,10 @@ fl_status fl_cache_stage_open(const void *stage_params, fl_source *inner, const 
         .session = (uint32_t)params->session_id,
         .spilling = params->spilling,
     };
+    if (!fl_hash_equal(environment->refusals, (fl_hash){ 0 })) {
+        fl_hash_bytes(&request.fingerprint, &environment->refusals, sizeof environment->refusals);
+        fl_hash_bytes(&request.lineage, &environment->refusals, sizeof environment->refusals);
+    }
     int port;
     fl_status status = choose_port(params, &port, err);
     if (status == FL_OK)

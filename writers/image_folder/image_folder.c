@@ -169,5 +169,6 @@ const fl_def fl_output_image_folder = {
                      .help = "Replace each name's extension, as after encoding in another format."),
             { 0 },
         },
+    .encodes = true,
     .create = folder_create,
 };
