@@ -41,9 +41,24 @@ fl_status fl_schema_add_like(fl_schema *schema, fl_arena *arena, const char *nam
                              fl_error *err)
 {
     fl_status status = fl_schema_add(schema, arena, name, &model->type, err);
-    if (status == FL_OK)
+    if (status == FL_OK) {
         schema->columns[schema->count - 1].units = model->units;
+        schema->columns[schema->count - 1].pixels = model->pixels;
+    }
     return status;
+}
+
+void fl_column_lose_original(fl_column *column)
+{
+    if (column->pixels.original)
+        column->pixels.original->is_lost = true;
+    column->pixels.original = NULL;
+}
+
+void fl_column_forget_pixels(fl_column *column)
+{
+    fl_column_lose_original(column);
+    column->pixels = (fl_pixel_facts){ 0 };
 }
 
 fl_status fl_column_rescaled(fl_column *column, fl_units undo, fl_arena *arena, fl_error *err)

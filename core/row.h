@@ -14,11 +14,32 @@ typedef struct fl_units {
     double scale[FL_UNITS_CHANNELS], shift[FL_UNITS_CHANNELS];
 } fl_units;
 
+typedef enum fl_value_range {
+    FL_RANGE_UNKNOWN,
+    FL_RANGE_BYTES, /* 0 to 255, whatever the type. */
+    FL_RANGE_UNIT,  /* 0 to 1 */
+    FL_RANGE_OTHER  /* Scaled by the job to something else. */
+} fl_value_range;
+
+/* One decode op's file, whose EXIF orientation an encoder copies; see ops/image/decode.h. */
+typedef struct fl_original {
+    bool is_encoded; /* Its pixels reach an encoder. */
+    bool is_lost;    /* They go where the orientation cannot follow. */
+} fl_original;
+
+/* What earlier ops know of a column's pixels, and its type does not tell. Zeroed: nothing. */
+typedef struct fl_pixel_facts {
+    fl_value_range range;
+    bool is_channels_first;
+    fl_original *original;
+} fl_pixel_facts;
+
 typedef struct fl_column {
     const char *name;
     fl_type type;
     bool holds_images;     /* The reader has seen image files in it. Only for messages. */
     const fl_units *units; /* NULL if the values were never scaled. Only for previews. */
+    fl_pixel_facts pixels;
 } fl_column;
 
 typedef struct fl_schema {
@@ -52,14 +73,20 @@ FL_NODISCARD fl_status fl_schema_find(const fl_schema *schema, const char *name,
 FL_NODISCARD fl_status fl_schema_add(fl_schema *schema, fl_arena *arena, const char *name,
                                      const fl_type *type, fl_error *err);
 
-/* As fl_schema_add(), with the type and units of `model`. */
+/* As fl_schema_add(), with the type, units and facts of `model`. */
 FL_NODISCARD fl_status fl_schema_add_like(fl_schema *schema, fl_arena *arena, const char *name,
                                           const fl_column *model, fl_error *err);
 
 /* Note that an op has scaled the column, and that `undo` gives back the op's input. */
 FL_NODISCARD fl_status fl_column_rescaled(fl_column *column, fl_units undo, fl_arena *arena, fl_error *err);
 
-/* The same for all channels. */
+/* From here on, the orientation of the column's file no longer describes it. */
+void fl_column_lose_original(fl_column *column);
+
+/* For an op that may do anything to it. */
+void fl_column_forget_pixels(fl_column *column);
+
+/* Units that are the same for all channels. */
 fl_units fl_uniform_units(double scale, double shift);
 
 bool fl_schema_is_known(const fl_schema *schema);

@@ -70,6 +70,7 @@ static fl_status infer_schema(fl_batcher *self, fl_arena *arena, fl_error *err)
     for (int slot = 0; slot < self->row.count && status == FL_OK; slot++) {
         schema->columns[slot].name = self->row.columns[slot].name;
         schema->columns[slot].units = self->row.columns[slot].units;
+        schema->columns[slot].pixels = self->row.columns[slot].pixels;
         status = fl_foresee_column(self, slot, count, &schema->columns[slot].type, err);
         self->reshapes |= self->stacking[slot].kind != FL_STACK_EQUAL;
     }

@@ -14,8 +14,10 @@ static fl_status call_bind(const void *params, fl_binding *binding, fl_error *er
     if (!callee)
         return fl_fail_memory(err);
     binding->state = callee;
-    for (int i = 0; i < binding->out.count; i++)
+    for (int i = 0; i < binding->out.count; i++) {
         binding->out.columns[i].type = (fl_type){ FL_ANY_DTYPE, FL_ANY_RANK };
+        fl_column_forget_pixels(&binding->out.columns[i]);
+    }
     fl_status status =
         p->output_columns.count ? fl_schema_of_names(p->output_columns, arena, &binding->out, err) : FL_OK;
     return status == FL_OK ? fl_callee_bind(callee, p->function, &binding->in, binding->out.count,

@@ -28,6 +28,9 @@ fl_status fl_map_open(fl_nodes ops, fl_source *inner, fl_environment *environmen
     fl_profile *profile = environment->profile;
     const fl_timed_stage *before = profile ? profile->last_stage : NULL;
     fl_status status = fl_chain_bind(&self->chain, ops, &inner->schema, NULL, environment, err);
+    /* Only the worker that decoded a row knows its orientation, and only until it starts another. */
+    for (int i = 0; status == FL_OK && i < self->chain.schema.count; i++)
+        fl_column_lose_original(&self->chain.schema.columns[i]);
     self->rendering = before ? fl_profile_add_rendering(profile, before) : NULL;
     self->source = fl_source_wrapping(inner, &methods);
     self->source.schema = self->chain.schema;
