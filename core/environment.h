@@ -37,7 +37,8 @@ typedef struct fl_environment {
     const fl_function *functions;
     const struct fl_node *job;
     fl_writing writing;
-    fl_hash refusals; /* Of those refusals so far, or zero. A cache's hits skip them, so its key holds this. */
+    fl_hash
+        refusals; /* Of those refusals so far, or zero. A cache's hits skip them, so its key holds this. */
     const char *overwritten;    /* The real path of a folder whose files the output may replace, or NULL. */
     struct fl_profile *profile; /* NULL unless the plan is profiled. */
     struct fl_read_ahead *read_ahead; /* NULL until a reader wants it. */
