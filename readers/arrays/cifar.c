@@ -103,7 +103,8 @@ static fl_status add_files(fl_array_source *self, const edition *kind, const fl_
                            const fl_download *download, fl_environment *environment, fl_error *err)
 {
     const char *missing = NULL, *missing_training = NULL;
-    bool has_training = false;
+    int training_files = 0;
+    bool has_test = false;
     for (int i = 0; i < MOST_FILES && kind->files[i]; i++) {
         bool is_training = i >= kind->training_files[0] && i < kind->training_files[1];
         if (!fl_usage_includes(p->usage, is_training ? FL_USAGE_TRAIN : FL_USAGE_TEST))
@@ -112,7 +113,8 @@ static fl_status add_files(fl_array_source *self, const edition *kind, const fl_
         fl_status status = path ? add_file(self, kind, path, download->arena, err) : FL_OK;
         if (status != FL_OK)
             return status;
-        has_training |= path && is_training;
+        training_files += path && is_training;
+        has_test |= path && !is_training;
         if (!path && !missing)
             missing = kind->files[i];
         if (!path && is_training)
@@ -120,9 +122,18 @@ static fl_status add_files(fl_array_source *self, const edition *kind, const fl_
     }
     if (!self->first)
         return refuse_folder(kind, download, p->path, missing, err);
-    if (has_training && missing_training)
-        fl_warn(environment, "%s: '%s' is missing, so only a part of the training set is read", p->path,
-                missing_training);
+    fl_status status = training_files > 0 && has_test ? fl_check_both_parts(p, environment, err) : FL_OK;
+    if (status != FL_OK || training_files == 0 || !missing_training)
+        return status;
+    /* One file by itself is a sample that someone has picked. A few are an unpacking that failed. */
+    if (training_files > 1 && !(p->usage == FL_USAGE_ALL && fl_usage_is_stated(p, environment)))
+        return fl_fail(
+            err, FL_ERR_IO,
+            "%s: '%s' is missing from the training set; unpack %s again, or set `usage` to 'all' to read "
+            "the files that are there",
+            p->path, missing_training, kind->archive);
+    fl_warn(environment, "%s: '%s' is missing, so only a part of the training set is read", p->path,
+            missing_training);
     return FL_OK;
 }
 

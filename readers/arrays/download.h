@@ -1,6 +1,7 @@
 /* The folder of a public dataset that comes as a few files with fixed names. */
 #pragma once
 
+#include "core/environment.h"
 #include "core/param.h"
 #include "readers/listed_files.h"
 
@@ -21,6 +22,12 @@ static inline bool fl_usage_includes(int usage, fl_usage part)
 {
     return usage == FL_USAGE_ALL || usage == (int)part;
 }
+
+bool fl_usage_is_stated(const fl_download_params *params, const fl_environment *environment);
+
+/* For a source that has found both parts: only a job that says so gets test rows among its training rows. */
+FL_NODISCARD fl_status fl_check_both_parts(const fl_download_params *params,
+                                           const fl_environment *environment, fl_error *err);
 
 typedef struct fl_download {
     fl_root root;

@@ -106,6 +106,9 @@ static fl_status mnist_open(const void *params, fl_source *const *jobs, fl_envir
         status = add_part(self, download, "t10k", err);
     if (status == FL_OK && fl_usage_includes(p->usage, FL_USAGE_TRAIN))
         status = add_part(self, download, "train", err);
+    if (status == FL_OK && find_idx(download, "t10k", "images", IMAGES_RANK) &&
+        find_idx(download, "train", "images", IMAGES_RANK))
+        status = fl_check_both_parts(p, environment, err);
     if (status == FL_OK && !self->first)
         return fl_fail(err, FL_ERR_IO,
                        "'%s' has no file '%s-images-idx3-ubyte', plain or .gz; check `path` and `usage`",

@@ -90,7 +90,7 @@ def test_cifar10_joins_its_files_in_order(feedline, tmp_path):
         columns, records = whole(feedline, {"cifar10": {"path": ".", "usage": usage}}), np.concatenate(chosen)
         assert_array_equal(columns["image"], pixels_of(records), strict=True)
         assert_array_equal(columns["label"], records[:, 0].astype(np.uint32), strict=True)
-    job = {"source": {"cifar10": folder}}
+    job = {"source": {"cifar10": {"path": folder, "usage": "all"}}}
     (folder / "batches.meta.txt").write_text("\n".join("abcdefghij") + "\n\n")
     plan = feedline.call("feedline", "explain", feedline.job_file(job), "--json")
     assert json.loads(plan.stdout)["source"]["classes"] == list("abcdefghij")
@@ -98,6 +98,26 @@ def test_cifar10_joins_its_files_in_order(feedline, tmp_path):
     assert "'data_batch_3.bin' is missing" in feedline.attempt(job).stderr
     os.truncate(folder / "test_batch.bin", 5000)
     assert "test_batch.bin: its size is not a whole number of records" in feedline.failure(job)
+
+
+@pytest.mark.parametrize("source", ["mnist", "cifar10", "cifar100"])
+def test_test_rows_join_training_rows_only_when_asked_to(feedline, tmp_path, digits, source):
+    for name in [*(f"data_batch_{n}" for n in range(1, 6)), "test_batch", "train", "test"]:
+        write_cifar(tmp_path / f"{name}.bin", 1, 1 if "batch" in name else 2)
+    for job in ({source: "."}, {"concat": [{"source": {source: "."}}] * 2}):
+        assert "both training and test rows; set `usage`" in feedline.failure({"source": job}, status=2)
+    for name in ("t10k-images.idx3-ubyte", "t10k-labels.idx1-ubyte", "test_batch.bin", "test.bin"):
+        (tmp_path / name).unlink()
+    assert len(whole(feedline, {source: "."})["image"]) == {"mnist": 7, "cifar10": 5, "cifar100": 1}[source]
+
+
+def test_a_gap_in_cifar10s_training_files_is_an_error_and_one_file_is_a_sample(feedline, tmp_path):
+    job = {"source": {"cifar10": {"path": ".", "usage": "train"}}}
+    write_cifar(tmp_path / "data_batch_1.bin", 2, 1)
+    assert feedline.run(job)[0]["samples"] == 2
+    for number in (2, 3, 5):
+        write_cifar(tmp_path / f"data_batch_{number}.bin", 2, 1)
+    assert "'data_batch_4.bin' is missing from the training set" in feedline.failure(job)
 
 
 def test_cifar100_has_two_labels(feedline, tmp_path):
