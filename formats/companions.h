@@ -12,6 +12,9 @@
 /* After a column's name: the feature that holds a row's shape, if it is not the usual one. */
 #define FL_SHAPE_FEATURE_SUFFIX "/feedline_shape"
 
+/* Likewise: the little-endian bytes of a row's float64 values, if its float_list has them rounded. */
+#define FL_FLOAT64_FEATURE_SUFFIX "/feedline_float64_v1"
+
 /* In a folder of .npy files. */
 #define FL_NPY_CLASSES_NAME "classes.json"
 

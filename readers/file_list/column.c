@@ -85,6 +85,31 @@ static bool looks_numeric(const char *cell)
     return strpbrk(cell, DIGITS) && cell[strspn(cell, adornments)] == '\0' && *cell != 'e' && *cell != 'E';
 }
 
+/* Whether float32 gives back each cell's number to its last digit, as it does 0.1 and not 1700000000.25. */
+static bool fits_float32(const reader *r)
+{
+    for (int64_t row = 0; row < r->sheet->rows; row++) {
+        const char *cell = r->text->cells[row];
+        double number, last_place = 1;
+        if (!as_float(cell, r->has_decimal_comma, &number) || number == 0 || !isfinite(number))
+            continue;
+        int digits = 0, significant = 0;
+        for (; *cell && *cell != 'e' && *cell != 'E'; cell++) {
+            digits += *cell >= (digits > 0 ? '0' : '1') && *cell <= '9';
+            significant = *cell >= '1' && *cell <= '9' ? digits : significant;
+        }
+        while (last_place > fabs(number))
+            last_place /= 10;
+        while (last_place * 10 <= fabs(number))
+            last_place *= 10;
+        while (--significant > 0)
+            last_place /= 10;
+        if (fabs((double)(float)number - number) > last_place / 2)
+            return false;
+    }
+    return true;
+}
+
 static fl_cell_type infer_type(const reader *r)
 {
     const fl_sheet_column *text = r->text;
@@ -98,8 +123,11 @@ static fl_cell_type infer_type(const reader *r)
         is_whole = is_whole && as_whole(text->cells[row], r->has_decimal_comma, &number);
         is_narrow = is_narrow && is_whole && number == (int32_t)number;
     }
+    if (has_numbers && is_whole)
+        return is_narrow ? FL_CELL_INT32 : FL_CELL_INT64;
     if (has_numbers)
-        return is_narrow ? FL_CELL_INT32 : is_whole ? FL_CELL_INT64 : FL_CELL_FLOAT32;
+        return r->environment->writing == FL_WRITES_NOTHING || fits_float32(r) ? FL_CELL_FLOAT32
+                                                                               : FL_CELL_FLOAT64;
     return fl_cell_names_a_file(text->cells[0], r->root, (fl_nodes){ 0 }, r->temporary) ? FL_CELL_FILE
                                                                                         : FL_CELL_CLASS;
 }

@@ -57,6 +57,8 @@ static fl_status declare(fl_record_index *index, fl_texts chosen, const char *pa
     fl_status status = fl_schema_file_load(path, arena, &out->schema, &out->most_rows, err);
     if (status == FL_OK && chosen.count > 0)
         status = keep_chosen(&out->schema, chosen, fl_schema_file_name(path), arena, err);
+    for (int i = 0; status == FL_OK && i < out->schema.count; i++)
+        out->has_float64 |= out->schema.columns[i].type.dtype == FL_F64;
     return status == FL_OK ? settle_scalars(index, &out->schema, temporary, err) : status;
 }
 

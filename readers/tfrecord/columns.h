@@ -18,6 +18,7 @@ typedef struct fl_record_columns {
     fl_default *defaults; /* One for each column. */
     bool is_declared;     /* By a schema file: numbers are cast, and a feature with no default is required. */
     bool is_everything;   /* Nobody chose them, so a feature that is not among them is worth a warning. */
+    bool has_float64;
     int64_t most_rows;
 } fl_record_columns;
 

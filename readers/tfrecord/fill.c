@@ -1,5 +1,6 @@
 #include "readers/tfrecord/fill.h"
 
+#include "formats/companions.h"
 #include "readers/tfrecord/feature_lists.h"
 #include "readers/tfrecord/survey.h"
 
@@ -209,6 +210,33 @@ static inline fl_status fill_column(const fl_filler *filler, int slot, const fl_
     return fill_list(filler, column, &list, record->is_in_scratch, context, out);
 }
 
+static fl_status restore_float64(const fl_record_columns *columns, const fl_record *record,
+                                 fl_context *context, fl_tensor *out)
+{
+    static const char suffix[] = FL_FLOAT64_FEATURE_SUFFIX;
+    const size_t length = sizeof suffix - 1;
+    fl_example example = { .record = record->payload };
+    for (fl_feature feature; fl_example_next(&example, &feature);) {
+        if (fl_span_size(feature.name) <= length || memcmp(feature.name.end - length, suffix, length) != 0)
+            continue;
+        int slot = fl_names_find(&columns->slots, (fl_span){ feature.name.next, feature.name.end - length });
+        if (slot < 0 || out[slot].type.dtype != FL_F64)
+            continue;
+        fl_list list;
+        fl_span bytes;
+        fl_status status = fl_feature_list(feature.fields, &context->scratch, &list);
+        if (status == FL_ERR_NO_MEMORY)
+            return fl_fail_memory(&context->error);
+        if (status != FL_OK || list.kind != FL_LIST_BYTES || !fl_take_sized(&list.values, &bytes) ||
+            fl_span_size(bytes) != out[slot].size)
+            return fl_fail(&context->error, FL_ERR_DATA,
+                           "feature '%s%s' does not fit its values; write the files again",
+                           columns->schema.columns[slot].name, suffix);
+        memcpy(out[slot].data, bytes.next, out[slot].size);
+    }
+    return FL_OK;
+}
+
 fl_status fl_fill_row(fl_filler *filler, const fl_record *record, fl_context *context, fl_tensor *out)
 {
     int count = filler->columns->schema.count;
@@ -229,5 +257,5 @@ fl_status fl_fill_row(fl_filler *filler, const fl_record *record, fl_context *co
         if (status != FL_OK)
             return status;
     }
-    return FL_OK;
+    return filler->columns->has_float64 ? restore_float64(filler->columns, record, context, out) : FL_OK;
 }

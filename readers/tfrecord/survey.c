@@ -30,6 +30,7 @@ typedef struct surveyor {
     fl_arena *arena, scratch;
     extent covered;
     bool has_lists;
+    bool searches_to_the_end; /* For a wanted name. */
     fl_error first_fault;
 } surveyor;
 
@@ -183,7 +184,7 @@ static bool goes_on(const surveyor *s, bool needs_kinds)
     if (is_within(s->covered, usual_sample))
         return true;
     if (needs_kinds && s->has_lists && s->wanted > 0 && s->unseen > 0)
-        return is_within(s->covered, search_for_a_name);
+        return s->searches_to_the_end || is_within(s->covered, search_for_a_name);
     return needs_kinds && (s->kindless > 0 || !s->has_lists) && is_within(s->covered, search_for_a_kind);
 }
 
@@ -259,6 +260,9 @@ fl_status fl_survey_take(fl_record_index *index, fl_texts wanted, fl_nodes defau
         .unseen = wanted.count,
         .valueless = wanted.count,
         .arena = arena,
+        /* An output reads it all anyway, and naming a late feature is the way to keep it. */
+        .searches_to_the_end =
+            index->storage.environment->writing != FL_WRITES_NOTHING && defaults.count == 0,
     };
     if (!s.survey.features || !fl_names_init(&s.names, FL_MAX_COLUMNS, arena))
         return fl_fail_memory(err);

@@ -3,6 +3,7 @@
 #include "formats/companions.h"
 #include "readers/tfrecord/companions.h"
 #include "readers/tfrecord/fill.h"
+#include "readers/tfrecord/losses.h"
 
 typedef struct tfrecord_params {
     fl_texts files, columns;
@@ -17,6 +18,7 @@ typedef struct tfrecord_source {
     fl_record_columns columns;
     fl_shaped_columns shaped;
     bool is_raw;
+    bool refuses_strays; /* An output is to get every feature. */
     atomic_bool has_warned;
     /*
      * Looking for a changed file after every shuffled row would double the system calls. Only a cache needs
@@ -92,7 +94,9 @@ static fl_status tfrecord_get(fl_source *source, const fl_request *request, fl_c
                               : fl_fill_row(&state->filler, &record, context, row->columns);
     if (status == FL_OK && self->shaped.count > 0)
         status = fl_shaped_columns_restore(&self->shaped, &record, context, row->columns);
-    if (status == FL_ERR_DATA)
+    if (status == FL_OK && self->refuses_strays)
+        status = fl_refuse_strays(&state->filler, &record, context);
+    if (status == FL_ERR_DATA || status == FL_ERR_JOB)
         fl_row_blame(row, &context->error);
     if (status == FL_OK && state->filler.stray.next && self->columns.is_everything)
         warn_of_stray(self, row->index, state->filler.stray);
@@ -143,8 +147,15 @@ static fl_status resolve_columns(tfrecord_source *self, const tfrecord_params *p
 {
     const char *schema =
         p->schema ? p->schema : fl_companion_of(&self->index->listing, FL_SCHEMA_SUFFIX, arena);
-    return fl_record_columns_resolve(self->index, &(fl_column_choice){ p->columns, schema, p->defaults },
-                                     &self->columns, err);
+    fl_environment *environment = self->index->storage.environment;
+    fl_status status = fl_record_columns_resolve(
+        self->index, &(fl_column_choice){ p->columns, schema, p->defaults }, &self->columns, err);
+    self->refuses_strays = self->columns.is_everything && fl_writes_every_column(environment, p);
+    if (self->refuses_strays)
+        fl_hash_text(&environment->refusals, "strays");
+    if (status == FL_OK && !schema && environment->writing != FL_WRITES_NOTHING)
+        status = fl_refuse_unused_schemas(&self->index->listing, &self->columns, err);
+    return status;
 }
 
 /* The shapes go with the written schema, which the job may also name. */

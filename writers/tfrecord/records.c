@@ -1,8 +1,14 @@
 #include "writers/tfrecord/records.h"
 
+#include <math.h>
+
 #include "formats/companions.h"
 #include "formats/example_encode.h"
 #include "formats/tfrecord.h"
+
+enum {
+    MOST_FEATURES_PER_COLUMN = 3
+};
 
 static int open_sizes(const fl_type *type)
 {
@@ -65,16 +71,28 @@ static bool has_usual_shape(const fl_type *usual, const fl_type *type)
     return fits;
 }
 
-static void warn_of_rounding(fl_record_maker *maker, const char *name, const double *values, size_t count)
+static bool needs_float64(const fl_tensor *tensor)
 {
-    for (size_t i = 0; i < count && !maker->has_warned; i++) {
-        maker->has_warned = (double)(float)values[i] < values[i] || (double)(float)values[i] > values[i];
-        if (maker->has_warned)
-            fl_warn(maker->rows->environment,
-                    "the column '%s' is rounded to float32, the widest float that a TFRecord holds; to keep "
-                    "every digit, write npy",
-                    name);
-    }
+    const double *values = tensor->data;
+    for (size_t i = 0; tensor->type.dtype == FL_F64 && i < tensor->size / sizeof *values; i++)
+        if (islessgreater((double)(float)values[i], values[i]))
+            return true;
+    return false;
+}
+
+/* The float_list stays, for other readers. False when memory runs out. */
+static bool make_exact_feature(fl_record_maker *maker, const char *name, const fl_tensor *tensor,
+                               fl_new_feature *out)
+{
+    const char *exact = fl_arena_printf(&maker->scratch, "%s" FL_FLOAT64_FEATURE_SUFFIX, name);
+    *out = (fl_new_feature){ exact, FL_LIST_BYTES, tensor->data, 1, tensor->size };
+    if (exact && !maker->has_warned)
+        fl_warn(maker->rows->environment,
+                "for other programs, the column '%s' is rounded to float32, the widest float of a TFRecord; "
+                "feedline reads its exact values from the feature '%s'",
+                name, exact);
+    maker->has_warned = true;
+    return exact != NULL;
 }
 
 /* False when memory runs out. */
@@ -94,8 +112,6 @@ static bool make_feature(fl_record_maker *maker, const char *name, const fl_tens
     fl_dtype stored = out->kind == FL_LIST_FLOAT ? FL_F32 : FL_I64;
     if (dtype == stored || count == 0)
         return true;
-    if (dtype == FL_F64)
-        warn_of_rounding(maker, name, tensor->data, count);
     void *values = fl_arena_alloc(&maker->scratch, count * fl_dtype_size(stored));
     if (values)
         fl_cast(values, stored, tensor->data, dtype, count);
@@ -116,6 +132,9 @@ static fl_status make_features(fl_record_maker *maker, const fl_row *row, fl_new
                                  fl_dtype_name(type->dtype), fl_dtype_name(usual->dtype));
         if (!make_feature(maker, name, &row->columns[i], &features[i]))
             return fl_fail_memory(err);
+        if (needs_float64(&row->columns[i]) &&
+            !make_exact_feature(maker, name, &row->columns[i], &features[(*count)++]))
+            return fl_fail_memory(err);
         if (has_usual_shape(usual, type))
             continue;
         maker->notes |= note_of(i);
@@ -130,7 +149,8 @@ static fl_status make_features(fl_record_maker *maker, const fl_row *row, fl_new
 fl_status fl_record_make(fl_record_maker *maker, const fl_row *row, fl_buffer *out, fl_error *err)
 {
     fl_arena_reset(&maker->scratch);
-    fl_new_feature *features = fl_arena_alloc(&maker->scratch, 2 * (size_t)row->count * sizeof *features);
+    fl_new_feature *features =
+        fl_arena_alloc(&maker->scratch, MOST_FEATURES_PER_COLUMN * (size_t)row->count * sizeof *features);
     int count;
     fl_status status = features ? make_features(maker, row, features, &count, err) : fl_fail_memory(err);
     if (status != FL_OK)

@@ -1,6 +1,7 @@
 /*
  * Rows as records, and the schema that reads them back. A schema may leave only one size open, so the others
- * are taken from the first row, and a row that differs carries its shape in one more feature.
+ * are taken from the first row, and a row that differs carries its shape in one more feature. So does a
+ * row of float64 its exact values, if float32 does not hold them.
  */
 #pragma once
 
