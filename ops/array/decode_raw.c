@@ -1,6 +1,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "formats/tensor_proto.h"
 #include "ops/array/shapes.h"
 
 typedef struct decode_raw_params {
@@ -50,9 +51,24 @@ static fl_status decode_raw_bind(const void *params, fl_binding *binding, fl_err
     return fl_bind_by_rule(decode_raw_type, binding, err);
 }
 
+/* The first array stands for them all. */
+static bool is_serialized_tensor(const fl_tensor *in)
+{
+    const uint8_t *bytes = in->data;
+    const fl_type *type = &in->type;
+    if (in->size == 0 || (type->dtype != FL_STRING && type->rank == 0))
+        return false;
+    size_t size = type->dtype == FL_STRING ? type->item_size : (size_t)type->shape[type->rank - 1];
+    return fl_tensor_proto_is_evident((fl_span){ bytes, bytes + size });
+}
+
 static fl_status decode_raw_apply(const void *state, const fl_tensor *in, fl_tensor *out, fl_context *context)
 {
     const decode_raw_params *p = state;
+    if (is_serialized_tensor(in))
+        return fl_fail(&context->error, FL_ERR_JOB,
+                       "these bytes are from TensorFlow's serialize_tensor, and start with a header; use "
+                       "parse_tensor in its place");
     /* To the rule a width of 0 is an unknown one, so empty strings go to it as no bytes. */
     fl_tensor bytes = *in;
     fl_status status = FL_OK;
@@ -85,7 +101,7 @@ const fl_def fl_op_decode_raw = {
     .summary = "Read the array that some bytes hold, as written by NumPy's tobytes. It takes each string, or "
                "the last dimension of a uint8 column.",
     .matches = "np.frombuffer and np.reshape, exactly",
-    .version = 1,
+    .version = 2,
     .params_size = sizeof(decode_raw_params),
     .params =
         (const fl_param[]){

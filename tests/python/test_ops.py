@@ -90,6 +90,7 @@ OTHER_INPUT = {
     "DecodeRaw",
     "Dump",
     "OneHot",
+    "ParseTensor",
     "Slice",
 }
 CLASSES = [

@@ -99,3 +99,13 @@ def sequence_example(context, feature_lists):
         for name, steps in feature_lists.items()
     )
     return example(context) + field(2, b"".join(entries))
+
+
+def tensor_proto(data_type, shape, values):
+    """A TensorProto of TensorFlow's DataType number, where `values` are its remaining fields."""
+    return (
+        b"\x08"
+        + varint(data_type)
+        + field(2, b"".join(field(2, b"\x08" + varint(n)) for n in shape))
+        + values
+    )
