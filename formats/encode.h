@@ -1,4 +1,5 @@
-/* Pixels to JPEG and PNG files. A file's bytes live in the arena. */
+/* Pixels to JPEG and PNG files. A file's bytes live in the arena, and it has the picture's orientation as
+ * EXIF. */
 #pragma once
 
 #include <string.h>

@@ -12,6 +12,16 @@ enum {
 
 static const char prefix[] = "Exif\0";
 
+static const fl_orientation by_tag[] = {
+    [2] = { .right_to_left = true },
+    [3] = { .bottom_up = true, .right_to_left = true },
+    [4] = { .bottom_up = true },
+    [5] = { .transposed = true },
+    [6] = { .bottom_up = true, .transposed = true },
+    [7] = { .bottom_up = true, .right_to_left = true, .transposed = true },
+    [8] = { .right_to_left = true, .transposed = true },
+};
+
 typedef struct tiff {
     const uint8_t *bytes;
     size_t size;
@@ -48,16 +58,23 @@ bool fl_exif_has_prefix(const uint8_t *bytes, size_t size)
 
 fl_orientation fl_exif_orientation(const uint8_t *bytes, size_t size)
 {
-    static const fl_orientation by_tag[] = {
-        [2] = { .right_to_left = true },
-        [3] = { .bottom_up = true, .right_to_left = true },
-        [4] = { .bottom_up = true },
-        [5] = { .transposed = true },
-        [6] = { .bottom_up = true, .transposed = true },
-        [7] = { .bottom_up = true, .right_to_left = true, .transposed = true },
-        [8] = { .right_to_left = true, .transposed = true },
-    };
     size_t skipped = fl_exif_has_prefix(bytes, size) ? sizeof prefix : 0;
     size_t tag = orientation_tag(bytes + skipped, size - skipped);
     return by_tag[tag < sizeof by_tag / sizeof *by_tag ? tag : 0];
+}
+
+fl_exif_block fl_exif_block_for(fl_orientation orientation)
+{
+    uint8_t tag = 1;
+    while (memcmp(&by_tag[tag], &orientation, sizeof orientation) != 0)
+        tag++;
+    const uint8_t header[] = { 'M', 'M', 0, '*', 0, 0, 0, HEADER_SIZE };
+    /* Its count of entries, and the one. The zeros after it say that no other directory follows. */
+    const uint8_t directory[] = {
+        0, 1, ORIENTATION_TAG >> 8, ORIENTATION_TAG & 0xff, 0, TYPE_SHORT, 0, 0, 0, 1, 0, tag
+    };
+    fl_exif_block block = { 0 };
+    memcpy(mempcpy(mempcpy(block.bytes, prefix, sizeof prefix), header, sizeof header), directory,
+           sizeof directory);
+    return block;
 }

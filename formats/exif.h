@@ -16,6 +16,15 @@ bool fl_exif_has_prefix(const uint8_t *bytes, size_t size);
 /* With or without that prefix. A damaged block, or one with no valid tag, asks for no change. */
 fl_orientation fl_exif_orientation(const uint8_t *bytes, size_t size);
 
+#define FL_EXIF_PREFIX_SIZE 6
+
+typedef struct fl_exif_block {
+    uint8_t bytes[32];
+} fl_exif_block;
+
+/* With the prefix, and that one tag. */
+fl_exif_block fl_exif_block_for(fl_orientation orientation);
+
 static inline bool fl_is_upright(fl_orientation orientation)
 {
     return !orientation.bottom_up && !orientation.right_to_left && !orientation.transposed;

@@ -89,6 +89,10 @@ static bool encode(encoder *self, const fl_picture *picture, int quality, fl_sub
     self->info.dest = &self->destination;
     configure(&self->info, picture, quality, subsampling);
     jpeg_start_compress(&self->info, TRUE);
+    if (!fl_is_upright(picture->orientation)) {
+        fl_exif_block exif = fl_exif_block_for(picture->orientation);
+        jpeg_write_marker(&self->info, JPEG_APP0 + 1, exif.bytes, sizeof exif.bytes);
+    }
     write_rows(&self->info, picture);
     jpeg_finish_compress(&self->info);
     return true;

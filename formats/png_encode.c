@@ -39,6 +39,11 @@ static void write_file(png_structp png, png_infop info, const fl_picture *pictur
                  picture->is_16_bit ? 16 : 8, colour_types[picture->channels - 1], PNG_INTERLACE_NONE,
                  PNG_COMPRESSION_TYPE_DEFAULT, PNG_FILTER_TYPE_DEFAULT);
     png_write_info(png, info);
+    if (!fl_is_upright(picture->orientation)) {
+        fl_exif_block exif = fl_exif_block_for(picture->orientation);
+        png_write_chunk(png, (png_const_bytep) "eXIf", exif.bytes + FL_EXIF_PREFIX_SIZE,
+                        sizeof exif.bytes - FL_EXIF_PREFIX_SIZE);
+    }
     if (__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__)
         png_set_swap(png);
     size_t stride = png_get_rowbytes(png, info);

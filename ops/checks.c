@@ -1,6 +1,13 @@
 #include "ops/checks.h"
 
+#include "core/numbers.h"
 #include "ops/view/amend.h"
+
+enum {
+    MOST_COLOURS = 4,
+    MOST_BANDS = 16,
+    LEAST_SIDE_PER_BAND = 2
+};
 
 static bool may_be_bytes(const fl_type *type)
 {
@@ -40,7 +47,49 @@ fl_status fl_check_images(const fl_type *type, fl_error *err)
     return fl_check_numbers(type, err);
 }
 
+bool fl_looks_like_channels(int64_t size, int64_t middle, int64_t other_end)
+{
+    if (size == FL_ANY_SIZE || size > MOST_BANDS)
+        return false;
+    middle = middle == FL_ANY_SIZE ? FL_MAX_IMAGE_SIDE : middle;
+    if (other_end == FL_ANY_SIZE && middle < FL_MAX_IMAGE_SIDE)
+        return false;
+    other_end = other_end == FL_ANY_SIZE ? FL_MAX_IMAGE_SIDE : other_end;
+    if (size == 1 || size == FL_RGB_CHANNELS)
+        return other_end > MOST_COLOURS;
+    return FL_MIN(middle, other_end) > FL_MAX(MOST_COLOURS, LEAST_SIDE_PER_BAND * size);
+}
+
+static fl_status fail_channels_first(const fl_type *type, fl_error *err)
+{
+    return fl_fail(
+        err, FL_ERR_JOB,
+        "expected [H, W, C], got %s, whose channels come first; move it before hwc2chw or to_tensor, "
+        "or whatever else gave that layout, or add `transpose: [1, 2, 0]` before it",
+        fl_type_text(type).text);
+}
+
+fl_status fl_check_channels_last(const fl_type *type, fl_error *err)
+{
+    const int64_t *sizes = type->shape + FL_MAX(type->rank - 3, 0);
+    return type->rank >= 3 && fl_looks_like_channels(sizes[0], sizes[1], sizes[2])
+               ? fail_channels_first(type, err)
+               : FL_OK;
+}
+
+fl_status fl_check_column_channels_last(const fl_column *column, fl_error *err)
+{
+    return column->pixels.is_channels_first ? fail_channels_first(&column->type, err)
+                                            : fl_check_channels_last(&column->type, err);
+}
+
 fl_status fl_check_image(const fl_type *type, fl_error *err)
+{
+    fl_status status = fl_check_grid(type, err);
+    return status == FL_OK ? fl_check_channels_last(type, err) : status;
+}
+
+fl_status fl_check_grid(const fl_type *type, fl_error *err)
 {
     fl_status status = fl_check_images(type, err);
     if (status != FL_OK)
@@ -70,20 +119,37 @@ fl_status fl_check_encoded(const fl_type *type, fl_error *err)
                    fl_type_text(type).text, fix);
 }
 
-/* Taken as [H, W, C], such an array would be changed along the wrong dimensions without any error. */
-static bool looks_channels_first(const fl_type *type)
+fl_status fl_check_unbatched(const fl_binding *binding, fl_error *err)
 {
-    return type->rank == 3 && (type->shape[0] == 1 || type->shape[0] == FL_RGB_CHANNELS) &&
-           ((type->shape[1] == FL_ANY_SIZE && type->shape[2] == FL_ANY_SIZE) || type->shape[2] > 4);
+    if (binding->in.batch_rank == 0)
+        return FL_OK;
+    return fl_fail(err, FL_ERR_JOB, "expected one image, got the batch %s; move it before batch",
+                   fl_type_text(&binding->in.columns[0].type).text);
+}
+
+fl_status fl_bind_channels_first(fl_binding *binding, fl_error *err)
+{
+    const fl_column *in = binding->in.columns;
+    fl_status status = fl_check_images(&in->type, err);
+    if (status == FL_OK && binding->in.batch_rank > 0 && in->type.rank >= 0 &&
+        in->type.rank - binding->in.batch_rank < 3)
+        return fl_fail(err, FL_ERR_JOB, "the images of the batch %s have no channels; move it before batch",
+                       fl_type_text(&in->type).text);
+    if (status == FL_OK)
+        status = fl_check_column_channels_last(in, err);
+    binding->out.columns->type = fl_type_channels_first(&in->type);
+    binding->out.columns->pixels.is_channels_first = in->type.rank >= 2;
+    return fl_at_planning(status);
 }
 
 fl_status fl_bind_image(fl_binding *binding, fl_extent size, fl_error *err)
 {
     fl_type *type = &binding->out.columns[0].type;
-    if (looks_channels_first(type))
-        return fl_fail(err, FL_ERR_JOB, "expected [H, W, C], got %s; move it before hwc2chw or to_tensor",
-                       fl_type_text(type).text);
-    fl_status status = fl_check_image(type, err);
+    fl_status status = fl_check_grid(type, err);
+    if (status == FL_OK)
+        status = fl_check_unbatched(binding, err);
+    if (status == FL_OK)
+        status = fl_check_column_channels_last(binding->out.columns, err);
     if (status == FL_OK && size.height != FL_ANY_SIZE && size.width != FL_ANY_SIZE)
         status = fl_image_check_made(size, fl_bound_extent(binding), err);
     if (type->rank >= 2) {

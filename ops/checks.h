@@ -1,6 +1,7 @@
 /*
  * Checks on an op's input. They accept whatever a schema leaves unknown, so bind() and apply() share them.
- * A failure is FL_ERR_DATA, which fl_at_planning() turns into what bind() returns.
+ * A failure is FL_ERR_DATA, which fl_at_planning() turns into what bind() returns. A wrong layout is
+ * FL_ERR_JOB even in a row, since `on_error` would skip them all.
  */
 #pragma once
 
@@ -20,6 +21,21 @@ FL_NODISCARD fl_status fl_check_images(const fl_type *type, fl_error *err);
 
 /* One image, as [H, W] or [H, W, C]. */
 FL_NODISCARD fl_status fl_check_image(const fl_type *type, fl_error *err);
+
+/* The same for a mask, whose layout is proven by its image's size. */
+FL_NODISCARD fl_status fl_check_grid(const fl_type *type, fl_error *err);
+
+/* Whether, of an image's three sizes, the one at this end is plainly its channels. */
+bool fl_looks_like_channels(int64_t size, int64_t middle, int64_t other_end);
+
+/* Taken as [H, W, C], a [C, H, W] would be changed along the wrong dimensions. These go by the last three. */
+FL_NODISCARD fl_status fl_check_channels_last(const fl_type *type, fl_error *err);
+FL_NODISCARD fl_status fl_check_column_channels_last(const fl_column *column, fl_error *err);
+
+FL_NODISCARD fl_status fl_check_unbatched(const fl_binding *binding, fl_error *err);
+
+/* Bind an op that turns [..., H, W, C] into [..., C, H, W]. */
+FL_NODISCARD fl_status fl_bind_channels_first(fl_binding *binding, fl_error *err);
 
 /* The bytes of one file. */
 FL_NODISCARD fl_status fl_check_encoded(const fl_type *type, fl_error *err);

@@ -32,6 +32,7 @@ fl_status fl_bind_by_rule(fl_type_rule *rule, fl_binding *binding, fl_error *err
     const fl_type *in = &binding->in.columns->type;
     fl_type *out = &binding->out.columns->type;
     fl_status status = follow(rule, binding->state, in, out, err);
+    fl_column_forget_pixels(binding->out.columns);
     if (in->item_size == 0) /* Strings of any width stay so, whatever joins them. */
         out->item_size = 0;
     return fl_at_planning(status);

@@ -1,4 +1,5 @@
 #include "ops/checks.h"
+#include "ops/image/value_range.h"
 #include "ops/view/amend.h"
 
 typedef struct type_cast_params {
@@ -11,6 +12,7 @@ static fl_status type_cast_bind(const void *params, fl_binding *binding, fl_erro
     if (dtype == FL_STRING)
         return fl_fail(err, FL_ERR_JOB, "numbers cannot be cast to string; choose a numeric `data_type`");
     fl_bind_elements(binding, dtype);
+    binding->out.columns->pixels.range = fl_range_of(binding->in.columns);
     return fl_at_planning(fl_check_numbers(&binding->in.columns[0].type, err));
 }
 

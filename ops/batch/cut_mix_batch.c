@@ -3,11 +3,11 @@
 
 #include "core/numbers.h"
 #include "ops/batch/mixing.h"
+#include "ops/checks.h"
 
 enum {
     NHWC,
-    NCHW,
-    MOST_USUAL_CHANNELS = 4
+    NCHW
 };
 
 static const char *const formats[] = { "nhwc", "nchw", NULL };
@@ -31,9 +31,8 @@ static fl_status check_format(int format, const fl_type *images, fl_error *err)
     if (images->rank != 4)
         return FL_OK;
     int64_t channels = images->shape[format == NHWC ? 3 : 1], other = images->shape[format == NHWC ? 1 : 3];
-    if ((other == 1 || other == FL_RGB_CHANNELS) &&
-        (channels == FL_ANY_SIZE || channels > MOST_USUAL_CHANNELS))
-        return fl_fail(err, FL_ERR_DATA, "%s does not look like %s; set `image_batch_format: %s`",
+    if (fl_looks_like_channels(other, images->shape[2], channels))
+        return fl_fail(err, FL_ERR_JOB, "%s does not look like %s; set `image_batch_format: %s`",
                        fl_type_text(images).text, formats[format], formats[!format]);
     return FL_OK;
 }

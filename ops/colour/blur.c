@@ -45,9 +45,7 @@ fl_status fl_bind_blur(const void *params, fl_binding *binding, fl_error *err)
         if (sizes.values[i] % 2 == 0)
             return fl_fail(err, FL_ERR_JOB, "`kernel_size` holds %d; give an odd number, such as %d",
                            (int)sizes.values[i], (int)sizes.values[i] + 1);
-    fl_status status = fl_check_unbatched(binding, err);
-    if (status == FL_OK)
-        status = fl_bind_same_image(params, binding, err);
+    fl_status status = fl_bind_same_image(params, binding, err);
     return status == FL_OK ? fl_at_planning(check_input(&binding->in.columns[0].type, err)) : status;
 }
 

@@ -8,10 +8,15 @@ typedef struct cut_out_params {
     bool is_hwc;
 } cut_out_params;
 
+static const char *layout_fix(bool is_hwc)
+{
+    return is_hwc ? "set `is_hwc: false`" : "set `is_hwc: true`";
+}
+
 static fl_status cut_out_bind(const void *state, fl_binding *binding, fl_error *err)
 {
     bool is_hwc = ((const cut_out_params *)state)->is_hwc;
-    return fl_bind_canvas(binding, is_hwc, is_hwc ? "set `is_hwc: false`" : "set `is_hwc: true`", err);
+    return fl_bind_canvas(binding, is_hwc, layout_fix(is_hwc), err);
 }
 
 static void blank_square(const fl_canvas *canvas, int64_t length, fl_random *random)
@@ -30,7 +35,8 @@ static fl_status cut_out_apply(const void *state, const fl_tensor *in, fl_tensor
 {
     const cut_out_params *params = state;
     fl_canvas canvas;
-    fl_status status = fl_check_canvas(&in->type, params->is_hwc, &context->error);
+    fl_status status =
+        fl_check_canvas(&in->type, params->is_hwc, layout_fix(params->is_hwc), &context->error);
     if (status == FL_OK)
         status = fl_canvas_open(in, params->is_hwc, out, &canvas, context);
     for (int64_t patch = 0; status == FL_OK && patch < params->num_patches; patch++)

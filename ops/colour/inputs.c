@@ -15,19 +15,9 @@ fl_status fl_check_colour_image(const fl_type *type, fl_error *err)
                    fl_type_text(type).text);
 }
 
-fl_status fl_check_unbatched(const fl_binding *binding, fl_error *err)
-{
-    if (binding->in.batch_rank == 0)
-        return FL_OK;
-    return fl_fail(err, FL_ERR_JOB, "expected one image, got the batch %s; move it before batch",
-                   fl_type_text(&binding->in.columns[0].type).text);
-}
-
 fl_status fl_bind_colour_image(const void *params, fl_binding *binding, fl_error *err)
 {
-    fl_status status = fl_check_unbatched(binding, err);
-    if (status == FL_OK)
-        status = fl_bind_same_image(params, binding, err);
+    fl_status status = fl_bind_same_image(params, binding, err);
     if (status == FL_OK)
         status = fl_at_planning(fl_check_colour_image(&binding->in.columns[0].type, err));
     binding->out.columns[0].type.dtype = FL_U8;

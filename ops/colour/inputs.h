@@ -9,9 +9,6 @@ FL_NODISCARD fl_status fl_check_colour_image(const fl_type *type, fl_error *err)
 /* Bind an op that takes such an image and gives one like it. It serves as a definition's `bind`. */
 FL_NODISCARD fl_status fl_bind_colour_image(const void *params, fl_binding *binding, fl_error *err);
 
-/* Refuse a batch, which its shape alone may not give away. */
-FL_NODISCARD fl_status fl_check_unbatched(const fl_binding *binding, fl_error *err);
-
 /* A list of one or two numbers, as the two ends of a range. */
 #define FL_ENDS(list) (list).values[0], (list).values[(list).count - 1]
 

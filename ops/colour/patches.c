@@ -2,37 +2,42 @@
 
 #include <string.h>
 
-#include "ops/colour/inputs.h"
 #include "ops/view/amend.h"
 
 enum {
     MOST_USUAL_CHANNELS = 4
 };
 
-fl_status fl_check_canvas(const fl_type *type, bool is_hwc, fl_error *err)
+static fl_status fail_layout(const fl_type *type, bool is_hwc, const char *layout_fix, fl_error *err)
 {
-    if (is_hwc || type->rank != 3 || type->dtype == FL_STRING)
-        return fl_check_image(type, err);
-    return fl_check_image(&(fl_type){ type->dtype, 3, { type->shape[1], type->shape[2], type->shape[0] } },
-                          err);
+    return fl_fail(err, FL_ERR_JOB, "expected %s, got %s; %s", is_hwc ? "[H, W, C]" : "[C, H, W]",
+                   fl_type_text(type).text, layout_fix);
 }
 
-static bool looks_like_channels(int64_t size)
+static bool is_few(int64_t size)
 {
     return size != FL_ANY_SIZE && size <= MOST_USUAL_CHANNELS;
 }
 
+fl_status fl_check_canvas(const fl_type *type, bool is_hwc, const char *layout_fix, fl_error *err)
+{
+    if (type->rank != 3 || type->dtype == FL_STRING)
+        return fl_check_grid(type, err);
+    int64_t channels = type->shape[is_hwc ? 2 : 0], other_end = type->shape[is_hwc ? 0 : 2];
+    if (!is_few(channels) &&
+        (is_few(other_end) || fl_looks_like_channels(other_end, type->shape[1], channels)))
+        return fail_layout(type, is_hwc, layout_fix, err);
+    fl_extent extent = fl_canvas_extent(type, is_hwc);
+    return fl_check_grid(&(fl_type){ type->dtype, 3, { extent.height, extent.width, channels } }, err);
+}
+
 fl_status fl_bind_canvas(const fl_binding *binding, bool is_hwc, const char *layout_fix, fl_error *err)
 {
-    const fl_type *type = &binding->in.columns[0].type;
+    const fl_column *column = binding->in.columns;
     fl_status status = fl_check_unbatched(binding, err);
-    if (status != FL_OK)
-        return status;
-    if (type->rank == 3 && !looks_like_channels(type->shape[is_hwc ? 2 : 0]) &&
-        looks_like_channels(type->shape[is_hwc ? 0 : 2]))
-        return fl_fail(err, FL_ERR_JOB, "expected %s, got %s; %s", is_hwc ? "[H, W, C]" : "[C, H, W]",
-                       fl_type_text(type).text, layout_fix);
-    return fl_at_planning(fl_check_canvas(type, is_hwc, err));
+    if (status == FL_OK && is_hwc && column->pixels.is_channels_first)
+        return fail_layout(&column->type, is_hwc, layout_fix, err);
+    return status == FL_OK ? fl_at_planning(fl_check_canvas(&column->type, is_hwc, layout_fix, err)) : status;
 }
 
 fl_extent fl_canvas_extent(const fl_type *type, bool is_hwc)

@@ -10,10 +10,11 @@ typedef struct fl_canvas {
     size_t pixel_size; /* Within one plane. */
 } fl_canvas;
 
-/* As the checks in ops/checks.h: one image of numbers, as [H, W] or in the given layout. */
-FL_NODISCARD fl_status fl_check_canvas(const fl_type *type, bool is_hwc, fl_error *err);
+/* As the checks in ops/checks.h: one image, as [H, W] or in the given layout. `layout_fix` is the advice. */
+FL_NODISCARD fl_status fl_check_canvas(const fl_type *type, bool is_hwc, const char *layout_fix,
+                                       fl_error *err);
 
-/* The same at planning, where the other layout is refused too, with `layout_fix` as the advice. */
+/* The same at planning. */
 FL_NODISCARD fl_status fl_bind_canvas(const fl_binding *binding, bool is_hwc, const char *layout_fix,
                                       fl_error *err);
 

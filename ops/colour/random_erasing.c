@@ -65,6 +65,8 @@ static fl_status read_value(erasing *erase, fl_arena *arena, fl_error *err)
     return FL_OK;
 }
 
+static const char layout_fix[] = "move it after hwc2chw or to_tensor";
+
 static fl_status check_values(const erasing *erase, const fl_type *type, fl_error *err)
 {
     int count = erase->params->value.count;
@@ -95,7 +97,7 @@ static fl_status random_erasing_bind(const void *state, fl_binding *binding, fl_
     if (status == FL_OK)
         status = read_value(erase, &binding->environment->arena, err);
     if (status == FL_OK)
-        status = fl_bind_canvas(binding, false, "move it after hwc2chw or to_tensor", err);
+        status = fl_bind_canvas(binding, false, layout_fix, err);
     return status == FL_OK ? fl_at_planning(check_values(erase, &binding->in.columns[0].type, err)) : status;
 }
 
@@ -157,7 +159,7 @@ static fl_status paint(const erasing *erase, const fl_canvas *canvas, fl_dtype d
 static fl_status random_erasing_apply(const void *state, const fl_tensor *in, fl_tensor *out,
                                       fl_context *context)
 {
-    fl_status status = fl_check_canvas(&in->type, false, &context->error);
+    fl_status status = fl_check_canvas(&in->type, false, layout_fix, &context->error);
     if (status == FL_OK)
         status = check_values(state, &in->type, &context->error);
     if (status != FL_OK)

@@ -24,6 +24,17 @@ fl_status fl_nested_set_outputs(fl_binding *binding, const fl_schema *schema, fl
     return FL_OK;
 }
 
+static void widen_pixels(fl_column *column, fl_column other)
+{
+    if (column->pixels.range != other.pixels.range)
+        column->pixels.range = FL_RANGE_UNKNOWN;
+    column->pixels.is_channels_first &= other.pixels.is_channels_first;
+    if (column->pixels.original != other.pixels.original) {
+        fl_column_lose_original(column);
+        fl_column_lose_original(&other);
+    }
+}
+
 bool fl_nested_widen_outputs(fl_binding *binding, const fl_schema *other)
 {
     if (other->count != binding->out.count)
@@ -33,6 +44,7 @@ bool fl_nested_widen_outputs(fl_binding *binding, const fl_schema *other)
         if (strcmp(column->name, other->columns[i].name) != 0)
             return false;
         column->type = fl_type_either(&column->type, &other->columns[i].type);
+        widen_pixels(column, other->columns[i]);
     }
     return true;
 }

@@ -1,19 +1,89 @@
 #include "ops/image/decode.h"
 
+#include "formats/beyond_rgb.h"
+#include "formats/jpeg_check.h"
 #include "ops/checks.h"
 #include "ops/view/amend.h"
 
-fl_status fl_bind_decoding(fl_binding *binding, fl_extent size, fl_error *err)
+/* A job that states `mode` or `apply_exif` has said what is to become of such files. */
+static void choose_refusals(fl_decoder *self, fl_environment *environment)
 {
-    binding->out.columns[0].type = (fl_type){ FL_U8, 3, { size.height, size.width, FL_RGB_CHANNELS } };
+    if (environment->writing == FL_WRITES_NOTHING)
+        return;
+    bool writes_images = environment->writing == FL_WRITES_IMAGES;
+    self->refuses_damage = true;
+    self->refuses_flattening = writes_images && !fl_node_states(self->node, "mode");
+    self->refuses_turning = writes_images && !fl_node_states(self->node, "apply_exif");
+    fl_hash_number(&environment->refusals, self->refuses_flattening);
+    fl_hash_number(&environment->refusals, self->refuses_turning);
+}
+
+fl_status fl_bind_decoding(fl_binding *binding, fl_decoding decoding, fl_extent size, const fl_decoder **out,
+                           fl_error *err)
+{
+    fl_decoder *self = fl_arena_new(&binding->environment->arena, 1, sizeof *self);
+    if (!self)
+        return fl_fail_memory(err);
+    *self = (fl_decoder){ binding->node, decoding };
+    choose_refusals(self, binding->environment);
+    *out = self;
+    fl_column *column = binding->out.columns;
+    column->type = (fl_type){ FL_U8, 3, { size.height, size.width, FL_RGB_CHANNELS } };
+    column->pixels = (fl_pixel_facts){ .original = decoding.apply_exif ? NULL : &self->original };
     return fl_at_planning(fl_check_encoded(&binding->in.columns[0].type, err));
 }
 
-fl_status fl_apply_decoding(const fl_node *node, fl_decoding decoding, const fl_tensor *in, fl_tensor *out,
-                            fl_context *context)
+/* Written out, the wrong pixels of a damaged JPEG could never again be told from sound ones. */
+static fl_status check_sound(const fl_tensor *file, fl_error *err)
 {
+    fl_image_format format;
+    fl_error remark;
+    fl_status status = fl_image_format_of(file->data, file->size, &format, err);
+    return status == FL_OK && format == FL_IMAGE_JPEG ? fl_jpeg_check(file->data, file->size, &remark, err)
+                                                      : status;
+}
+
+/* These two are no fault of the row, so `on_error` must not drop it for them. */
+static fl_status check_flat(const fl_decoder *self, const fl_tensor *file, fl_context *context)
+{
+    const char *what;
+    fl_status status = fl_image_beyond_rgb(file->data, file->size, self->decoding.max_pixels,
+                                           &context->scratch, &what, &context->error);
+    if (status != FL_OK || !what)
+        return status;
+    return fl_fail(
+        &context->error, FL_ERR_JOB,
+        "the image has %s, which the output would lose; to accept that, give decode `mode: rgb`, as "
+        "`convert --rgb` does, and otherwise copy the file as it is, or use `mode: unchanged` and encode_png",
+        what);
+}
+
+static fl_status hold_orientation(const fl_decoder *self, fl_orientation orientation, fl_context *context)
+{
+    if (self->refuses_turning && self->original.is_lost && !fl_is_upright(orientation))
+        return fl_fail(
+            &context->error, FL_ERR_JOB,
+            "the output would lose the photograph's EXIF orientation; give decode `apply_exif: true` "
+            "to set it upright, or `apply_exif: false` if its masks or boxes are for the stored pixels");
+    fl_orientation *held = fl_held_orientation(&self->original, context);
+    if (!held)
+        return fl_fail_memory(&context->error);
+    *held = orientation;
+    return FL_OK;
+}
+
+fl_status fl_apply_decoding(const fl_decoder *self, const fl_tensor *in, fl_tensor *out, fl_context *context)
+{
+    bool holds = self->original.is_encoded || (self->refuses_turning && self->original.is_lost);
+    fl_orientation orientation;
     fl_status status = fl_check_encoded(&in->type, &context->error);
-    return status == FL_OK ? fl_view_decode(in, decoding, node, out, context) : status;
+    if (status == FL_OK)
+        status = fl_view_decode(in, self->decoding, self->node, holds ? &orientation : NULL, out, context);
+    if (status == FL_OK && self->refuses_damage)
+        status = check_sound(in, &context->error);
+    if (status == FL_OK && self->refuses_flattening)
+        status = check_flat(self, in, context);
+    return status == FL_OK && holds ? hold_orientation(self, orientation, context) : status;
 }
 
 typedef struct decode_params {
@@ -24,24 +94,23 @@ typedef struct decode_params {
 
 static fl_status decode_bind(const void *params, fl_binding *binding, fl_error *err)
 {
-    binding->state = binding->node;
-    fl_status status = fl_bind_decoding(binding, (fl_extent){ FL_ANY_SIZE, FL_ANY_SIZE }, err);
-    int mode = ((const decode_params *)params)->mode;
+    const decode_params *p = params;
+    fl_decoding decoding = { (fl_pixel_mode)p->mode, p->apply_exif, p->min_size, p->max_pixels };
+    const fl_decoder *decoder = NULL;
+    fl_status status =
+        fl_bind_decoding(binding, decoding, (fl_extent){ FL_ANY_SIZE, FL_ANY_SIZE }, &decoder, err);
+    binding->state = decoder;
     fl_type *type = &binding->out.columns[0].type;
-    if (mode == FL_MODE_GRAY)
+    if (p->mode == FL_MODE_GRAY)
         type->shape[2] = 1;
-    else if (mode == FL_MODE_UNCHANGED)
+    else if (p->mode == FL_MODE_UNCHANGED)
         *type = (fl_type){ FL_ANY_DTYPE, 3, { FL_ANY_SIZE, FL_ANY_SIZE, FL_ANY_SIZE } };
     return status;
 }
 
 static fl_status decode_apply(const void *state, const fl_tensor *in, fl_tensor *out, fl_context *context)
 {
-    const fl_node *node = state;
-    const decode_params *params = node->params;
-    fl_decoding decoding = { (fl_pixel_mode)params->mode, params->apply_exif, params->min_size,
-                             params->max_pixels };
-    return fl_apply_decoding(node, decoding, in, out, context);
+    return fl_apply_decoding(state, in, out, context);
 }
 
 static const char *const mode_names[] = { "rgb", "gray", "unchanged", NULL };

@@ -1,11 +1,30 @@
-/* The two halves of `decode`, for ops that start with it. */
+/*
+ * The two halves of `decode`, for ops that start with it.
+ *
+ * Pixels stay as stored unless `apply_exif` is set, so that masks and boxes still fit them. An encoder in the
+ * same run of ops therefore copies the file's orientation, which the worker holds meanwhile.
+ */
 #pragma once
 
 #include "core/op.h"
 #include "formats/image.h"
 
-/* `size` is that of the op's output. */
-FL_NODISCARD fl_status fl_bind_decoding(fl_binding *binding, fl_extent size, fl_error *err);
+typedef struct fl_decoder {
+    const fl_node *node;
+    fl_decoding decoding;
+    fl_original original;
+    bool refuses_damage, refuses_flattening, refuses_turning; /* In a job that writes. */
+} fl_decoder;
 
-FL_NODISCARD fl_status fl_apply_decoding(const fl_node *node, fl_decoding decoding, const fl_tensor *in,
-                                         fl_tensor *out, fl_context *context);
+/* `size` is that of the op's output. The decoder lives in the environment's arena. */
+FL_NODISCARD fl_status fl_bind_decoding(fl_binding *binding, fl_decoding decoding, fl_extent size,
+                                        const fl_decoder **out, fl_error *err);
+
+FL_NODISCARD fl_status fl_apply_decoding(const fl_decoder *decoder, const fl_tensor *in, fl_tensor *out,
+                                         fl_context *context);
+
+/* Where this worker keeps the orientation of the current row's file. NULL when memory runs out. */
+static inline fl_orientation *fl_held_orientation(const fl_original *original, fl_context *context)
+{
+    return fl_context_local(context, original, sizeof(fl_orientation), NULL);
+}

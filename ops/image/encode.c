@@ -1,6 +1,7 @@
 #include "ops/image/encode.h"
 
 #include "ops/checks.h"
+#include "ops/image/decode.h"
 #include "ops/view/amend.h"
 
 static fl_status check_input(const fl_type *type, fl_encoding_check check, fl_error *err)
@@ -11,20 +12,37 @@ static fl_status check_input(const fl_type *type, fl_encoding_check check, fl_er
 
 fl_status fl_bind_encoding(fl_binding *binding, fl_encoding_check check, fl_error *err)
 {
+    fl_encoder *self = fl_arena_new(&binding->environment->arena, 1, sizeof *self);
+    if (!self)
+        return fl_fail_memory(err);
+    fl_original *original = binding->in.columns[0].pixels.original;
+    if (original)
+        original->is_encoded = true;
+    *self = (fl_encoder){ binding->node->params, check, original };
+    binding->state = self;
+    binding->out.columns[0].pixels = (fl_pixel_facts){ 0 };
     binding->out.columns[0].type = (fl_type){ FL_U8, 1, { FL_ANY_SIZE } };
     binding->out.columns[0].holds_images = true;
-    return fl_at_planning(check_input(&binding->in.columns[0].type, check, err));
+    fl_status status = check_input(&binding->in.columns[0].type, check, err);
+    if (status == FL_OK)
+        status = fl_check_unbatched(binding, err);
+    return fl_at_planning(status == FL_OK ? fl_check_column_channels_last(binding->in.columns, err) : status);
 }
 
-fl_status fl_picture_to_encode(const fl_tensor *image, fl_encoding_check check, fl_picture *out,
-                               fl_error *err)
+fl_status fl_picture_to_encode(const fl_encoder *encoder, const fl_tensor *image, fl_picture *out,
+                               fl_context *context)
 {
-    fl_status status = check_input(&image->type, check, err);
+    fl_status status = check_input(&image->type, encoder->check, &context->error);
     if (status != FL_OK)
         return status;
+    const fl_orientation *orientation =
+        encoder->original ? fl_held_orientation(encoder->original, context) : &(fl_orientation){ 0 };
+    if (!orientation)
+        return fl_fail_memory(&context->error);
     *out = (fl_picture){ .extent = fl_extent_of(&image->type),
                          .channels = (int)fl_channels_of(&image->type),
                          .is_16_bit = image->type.dtype == FL_U16,
+                         .orientation = *orientation,
                          .pixels = image->data };
-    return fl_image_check_extent(out->extent, err);
+    return fl_image_check_extent(out->extent, &context->error);
 }

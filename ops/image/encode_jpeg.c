@@ -30,10 +30,10 @@ static fl_status encode_jpeg_bind(const void *params, fl_binding *binding, fl_er
 static fl_status encode_jpeg_apply(const void *state, const fl_tensor *in, fl_tensor *out,
                                    fl_context *context)
 {
-    const encode_jpeg_params *params = state;
+    const encode_jpeg_params *params = ((const fl_encoder *)state)->params;
     fl_picture picture;
     fl_encoded file;
-    fl_status status = fl_picture_to_encode(in, check_fits_jpeg, &picture, &context->error);
+    fl_status status = fl_picture_to_encode(state, in, &picture, context);
     if (status == FL_OK)
         status = fl_jpeg_encode(&picture, (int)params->quality, params->subsampling % FL_SUBSAMPLINGS,
                                 &context->scratch, &file, &context->error);
@@ -58,7 +58,7 @@ const fl_def fl_op_encode_jpeg = {
     .name = "encode_jpeg",
     .summary = "Turn a uint8 image of 1 or 3 channels into the bytes of a baseline JPEG file.",
     .matches = "the pixels of Pillow's Image.save, exactly",
-    .version = 1,
+    .version = 2,
     .params_size = sizeof(encode_jpeg_params),
     .params = encode_jpeg_table,
     .bind = encode_jpeg_bind,

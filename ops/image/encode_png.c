@@ -24,10 +24,10 @@ static fl_status encode_png_bind(const void *params, fl_binding *binding, fl_err
 
 static fl_status encode_png_apply(const void *state, const fl_tensor *in, fl_tensor *out, fl_context *context)
 {
-    const encode_png_params *params = state;
+    const encode_png_params *params = ((const fl_encoder *)state)->params;
     fl_picture picture;
     fl_encoded file;
-    fl_status status = fl_picture_to_encode(in, check_fits_png, &picture, &context->error);
+    fl_status status = fl_picture_to_encode(state, in, &picture, context);
     if (status == FL_OK)
         status = fl_png_encode(&picture, (int)params->compression_level, &context->scratch, &file,
                                &context->error);
@@ -47,7 +47,7 @@ const fl_def fl_op_encode_png = {
     .name = "encode_png",
     .summary = "Turn a uint8 or uint16 image of 1 to 4 channels into the bytes of a PNG file.",
     .matches = "its input when Pillow decodes it, exactly",
-    .version = 1,
+    .version = 2,
     .params_size = sizeof(encode_png_params),
     .params = encode_png_table,
     .bind = encode_png_bind,

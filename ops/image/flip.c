@@ -14,6 +14,8 @@ const fl_param fl_random_flip_table[] = {
 
 fl_status fl_flip_bind(const void *params, fl_binding *binding, fl_error *err)
 {
+    /* Under an orientation that swaps the axes, a viewer would show the other flip. */
+    fl_column_lose_original(binding->out.columns);
     return fl_bind_change(binding, &((const fl_flip_params *)params)->targets, fl_bound_extent(binding), err);
 }
 

@@ -4,15 +4,16 @@
 static fl_status hwc2chw_bind(const void *params, fl_binding *binding, fl_error *err)
 {
     const fl_type *type = &binding->in.columns[0].type;
-    if (type->rank > 2)
-        binding->out.columns[0].type = fl_type_channels_first(type);
     fl_bind_elements(binding, type->dtype);
-    return fl_at_planning(fl_check_images(type, err));
+    return type->rank == 2 ? fl_at_planning(fl_check_images(type, err))
+                           : fl_bind_channels_first(binding, err);
 }
 
 static fl_status hwc2chw_apply(const void *state, const fl_tensor *in, fl_tensor *out, fl_context *context)
 {
     fl_status status = fl_check_images(&in->type, &context->error);
+    if (status == FL_OK)
+        status = fl_check_channels_last(&in->type, &context->error);
     if (status != FL_OK)
         return status;
     if (in->type.rank > 2)

@@ -2,6 +2,7 @@
 
 #include "core/numbers.h"
 #include "ops/checks.h"
+#include "ops/image/value_range.h"
 #include "ops/view/amend.h"
 
 typedef struct normalize_params {
@@ -10,10 +11,13 @@ typedef struct normalize_params {
 } normalize_params;
 
 typedef struct normalizing {
-    const fl_node *node;
-    fl_environment *environment;
-    atomic_bool *may_warn;
+    const normalize_params *params;
+    fl_value_range meant,
+        known; /* What the statistics are for, and what the input is, where that is plain. */
 } normalizing;
+
+/* Far above any pixel or spread of 0 to 1, and low for one of 0 to 255. */
+static const double plainly_bytes = 16;
 
 static int channel_count(const normalize_params *params)
 {
@@ -45,14 +49,60 @@ static fl_status check_input(const normalize_params *params, const fl_type *type
                                     : "set `is_hwc: true`");
 }
 
-/* Called at planning and again for each row, since only the data may tell the type. */
-static void warn_of_pixels(const normalizing *op, const fl_type *type)
+/* A mean of 0 with a std of 1 only casts, and with a std of 255 it scales bytes. */
+static fl_value_range range_meant(const normalize_params *params)
 {
-    if (type->dtype == FL_U8 && atomic_load(op->may_warn) && atomic_exchange(op->may_warn, false))
-        fl_warn(op->environment,
-                "%s: normalize: every `mean` is below 1, but the pixels are uint8, from 0 to 255; multiply "
-                "`mean` and `std` by 255, or put to_tensor first and set `is_hwc: false`",
-                op->node->where);
+    double mean = 0, std = 0;
+    for (int i = 0; i < params->mean.count; i++)
+        mean = FL_MAX(mean, params->mean.values[i]);
+    for (int i = 0; i < params->std.count; i++)
+        std = FL_MAX(std, params->std.values[i]);
+    if (mean >= plainly_bytes || std >= plainly_bytes)
+        return FL_RANGE_BYTES;
+    return mean < 1 && (std < 1 || (std == 1 && mean > 0)) ? FL_RANGE_UNIT : FL_RANGE_UNKNOWN;
+}
+
+static fl_status fail_unscaled(const fl_type *type, fl_status status, fl_error *err)
+{
+    return fl_fail(err, status,
+                   "`mean` and `std` are for pixels from 0 to 1, but these are unscaled %s; multiply `mean` "
+                   "and `std` by "
+                   "%d, or put to_tensor first and set `is_hwc: false`%s",
+                   fl_dtype_name(type->dtype), type->dtype == FL_U16 ? UINT16_MAX : UINT8_MAX,
+                   status == FL_ERR_JOB ? " (if they hold only 0 and 1, cast them to float32 first)" : "");
+}
+
+static fl_status fail_scaled(fl_status status, fl_error *err)
+{
+    return fl_fail(err, status,
+                   "`mean` and `std` are for pixels from 0 to 255, but these are scaled to 1 already; divide "
+                   "both by 255, or leave out what scales them, such as to_tensor");
+}
+
+/* Called at planning and again for each row, since only the data may tell the type. */
+static fl_status check_units(const normalizing *op, const fl_type *type, fl_error *err)
+{
+    if (op->meant == FL_RANGE_UNIT && (type->dtype == FL_U8 || type->dtype == FL_U16))
+        return fail_unscaled(type, FL_ERR_JOB, err);
+    return op->meant == FL_RANGE_BYTES && op->known == FL_RANGE_UNIT ? fail_scaled(FL_ERR_JOB, err) : FL_OK;
+}
+
+/* Where neither the type nor an earlier op tells an image's range, its values do. It is rendered for that. */
+static fl_status check_values(const normalizing *op, fl_tensor *image, fl_context *context)
+{
+    if (op->meant == FL_RANGE_UNKNOWN || op->meant == op->known || op->known == FL_RANGE_OTHER ||
+        image->type.rank < 3 || image->type.dtype == FL_U8)
+        return FL_OK;
+    fl_status status = fl_view_settle(image, context);
+    if (status != FL_OK)
+        return status;
+    if (op->meant == FL_RANGE_UNIT)
+        return fl_is_often_above(image, plainly_bytes)
+                   ? fail_unscaled(&image->type, FL_ERR_DATA, &context->error)
+                   : FL_OK;
+    fl_extremes values = fl_extremes_of(image, FL_BEYOND_UNIT);
+    bool is_scaled = values.most < FL_BEYOND_UNIT && values.least > -FL_BEYOND_UNIT && values.has_fractions;
+    return is_scaled ? fail_scaled(FL_ERR_DATA, &context->error) : FL_OK;
 }
 
 static float for_channel(fl_floats list, int channel)
@@ -63,16 +113,14 @@ static float for_channel(fl_floats list, int channel)
 static fl_status prepare(const normalize_params *params, fl_binding *binding, fl_error *err)
 {
     normalizing *op = fl_arena_new(&binding->environment->arena, 1, sizeof *op);
-    atomic_bool *may_warn = fl_arena_new(&binding->environment->arena, 1, sizeof *may_warn);
-    if (!op || !may_warn)
+    if (!op)
         return fl_fail_memory(err);
-    bool has_small_means = true;
-    for (int i = 0; i < params->mean.count; i++)
-        has_small_means &= params->mean.values[i] < 1;
-    atomic_init(may_warn, has_small_means);
-    *op = (normalizing){ binding->node, binding->environment, may_warn };
+    *op = (normalizing){ params, range_meant(params), fl_range_of(binding->in.columns) };
     binding->state = op;
-    warn_of_pixels(op, &binding->in.columns[0].type);
+    binding->out.columns->pixels.range = FL_RANGE_OTHER;
+    fl_status status = check_units(op, &binding->in.columns[0].type, err);
+    if (status != FL_OK)
+        return status;
     fl_units undo;
     for (int i = 0; i < FL_UNITS_CHANNELS; i++) {
         undo.scale[i] = for_channel(params->std, i);
@@ -109,11 +157,16 @@ static void convert(const fl_value_map *map, int channel, void *out, const void 
 
 static fl_status normalize_apply(const void *state, const fl_tensor *in, fl_tensor *out, fl_context *context)
 {
-    const normalize_params *params = ((const normalizing *)state)->node->params;
-    warn_of_pixels(state, &in->type);
+    const normalizing *op = state;
+    const normalize_params *params = op->params;
     fl_value_map map = { FL_F32, channel_count(params), channel_axis(params, &in->type), params, convert };
+    fl_tensor image = *in;
     fl_status status = check_input(params, &in->type, &context->error);
-    return status == FL_OK ? fl_view_map(in, &map, out, context) : status;
+    if (status == FL_OK)
+        status = check_units(op, &in->type, &context->error);
+    if (status == FL_OK)
+        status = check_values(op, &image, context);
+    return status == FL_OK ? fl_view_map(&image, &map, out, context) : status;
 }
 
 static const fl_param normalize_table[] = {

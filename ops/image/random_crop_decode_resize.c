@@ -5,25 +5,37 @@
 #include "ops/image/random_resized_crop.h"
 #include "ops/view/view.h"
 
+typedef struct crop_decode {
+    const fl_decoder *decoder;
+    const fl_resized_crop *crop;
+} crop_decode;
+
 static fl_status crop_decode_bind(const void *params, fl_binding *binding, fl_error *err)
 {
-    fl_status status =
-        fl_bind_decoding(binding, fl_size_given(((const fl_resized_crop_params *)params)->size), err);
-    return status == FL_OK ? fl_resized_crop_prepare(binding, err) : status;
+    crop_decode *self = fl_arena_new(&binding->environment->arena, 1, sizeof *self);
+    if (!self)
+        return fl_fail_memory(err);
+    fl_extent size = fl_size_given(((const fl_resized_crop_params *)params)->size);
+    fl_status status = fl_bind_decoding(binding, (fl_decoding){ FL_MODE_RGB }, size, &self->decoder, err);
+    if (status == FL_OK)
+        status = fl_resized_crop_prepare(binding, err);
+    self->crop = binding->state;
+    binding->state = self;
+    return status;
 }
 
 static fl_status crop_decode_apply(const void *state, const fl_tensor *in, fl_tensor *out,
                                    fl_context *context)
 {
-    const fl_resized_crop *crop = state;
-    size_t size = (size_t)crop->inputs * sizeof *in;
+    const crop_decode *self = state;
+    size_t size = (size_t)self->crop->inputs * sizeof *in;
     fl_tensor *decoded = fl_arena_alloc(&context->scratch, size);
     if (!decoded)
         return fl_fail_memory(&context->error);
     memcpy(decoded, in, size);
     *decoded = (fl_tensor){ 0 };
-    fl_status status = fl_apply_decoding(crop->node, (fl_decoding){ FL_MODE_RGB }, in, decoded, context);
-    return status == FL_OK ? fl_resized_crop_apply(state, decoded, out, context) : status;
+    fl_status status = fl_apply_decoding(self->decoder, in, decoded, context);
+    return status == FL_OK ? fl_resized_crop_apply(self->crop, decoded, out, context) : status;
 }
 
 const fl_def fl_op_random_crop_decode_resize = {

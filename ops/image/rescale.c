@@ -1,16 +1,29 @@
 #include <float.h>
+#include <math.h>
 
 #include "ops/checks.h"
+#include "ops/image/value_range.h"
 #include "ops/view/amend.h"
 
 typedef struct rescale_params {
     double rescale, shift;
 } rescale_params;
 
+static fl_value_range range_after(const rescale_params *params, fl_value_range before)
+{
+    if (before == FL_RANGE_UNKNOWN || before == FL_RANGE_OTHER)
+        return FL_RANGE_OTHER;
+    double white = (before == FL_RANGE_BYTES ? UINT8_MAX : 1) * params->rescale + params->shift;
+    if (white < FL_BEYOND_UNIT && white > 0)
+        return FL_RANGE_UNIT;
+    return params->shift == 0 && fabs(white - UINT8_MAX) <= 1 ? FL_RANGE_BYTES : FL_RANGE_OTHER;
+}
+
 static fl_status rescale_bind(const void *params, fl_binding *binding, fl_error *err)
 {
     fl_bind_elements(binding, FL_F32);
     const rescale_params *p = params;
+    binding->out.columns->pixels.range = range_after(p, fl_range_of(binding->in.columns));
     fl_status status = fl_at_planning(fl_check_numbers(&binding->in.columns[0].type, err));
     if (status != FL_OK || (float)p->rescale == 0)
         return status;

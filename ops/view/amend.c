@@ -62,13 +62,14 @@ static fl_status set_upright(const fl_picture *picture, const fl_type *type, fl_
     return status;
 }
 
-fl_status fl_view_decode(const fl_tensor *in, fl_decoding decoding, const fl_node *decoder, fl_tensor *out,
-                         fl_context *context)
+fl_status fl_view_decode(const fl_tensor *in, fl_decoding decoding, const fl_node *decoder,
+                         fl_orientation *unapplied, fl_tensor *out, fl_context *context)
 {
     fl_image_format format;
     fl_status status = fl_image_format_of(in->data, in->size, &format, &context->error);
     if (status != FL_OK)
         return status;
+    decoding.apply_exif |= unapplied != NULL;
     /* Only a JPEG waits: the others are not known to be sound until all of the file is decoded. */
     fl_picture picture;
     if (format == FL_IMAGE_JPEG)
@@ -79,6 +80,10 @@ fl_status fl_view_decode(const fl_tensor *in, fl_decoding decoding, const fl_nod
         status = fl_webp_decode(in->data, in->size, decoding, &context->scratch, &picture, &context->error);
     if (status != FL_OK)
         return status;
+    if (unapplied) {
+        *unapplied = picture.orientation;
+        picture.orientation = (fl_orientation){ 0 };
+    }
     fl_extent extent = fl_oriented_extent(picture.extent, picture.orientation);
     fl_type type = { picture.is_16_bit ? FL_U16 : FL_U8,
                      3,

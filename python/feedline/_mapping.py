@@ -168,6 +168,13 @@ def _run_natively(op: Op, as_pillow: bool, values: Sequence[Any], seed: int) -> 
     return tuple(map(_arrays.to_numpy, columns or ()))
 
 
+def run_together(ops: Sequence[Op], array: Any) -> Any:
+    """As one job, so that each op knows what the earlier ones did."""
+    from .transforms import Compose
+
+    return _run_natively(Compose(list(ops)), False, [array], 0)[0]
+
+
 def run_now(op: Op, values: Sequence[Any], seed: int) -> Any:
     seeds = itertools.count(seed)
     for operation in _flattened(op):

@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
 import torch
 
+from . import _mapping
 from ._ops import Op, class_name
 
 Parameters = dict[str, Any]
 
 _FLOATS = ("float16", "bfloat16", "float32", "float64")
+_WHITES = {"torch.bool": 1, "torch.uint16": 65535}
 
 
 @lru_cache(maxsize=256)
@@ -32,7 +33,8 @@ def _to_tensor(images: torch.Tensor, parameters: Parameters) -> torch.Tensor:
     dtype = getattr(torch, parameters.get("output_type", "float32"))
     # For bytes, float32 rounds as the library's float64 does.
     exact = torch.float32 if images.itemsize == 1 and dtype != torch.float64 else torch.float64
-    return (_hwc2chw(images, {}).to(exact) / _constant((255,), exact, images.device)).to(dtype)
+    white = _WHITES.get(str(images.dtype), 255)
+    return (_hwc2chw(images, {}).to(exact) / _constant((white,), exact, images.device)).to(dtype)
 
 
 def _normalize(images: torch.Tensor, parameters: Parameters) -> torch.Tensor:
@@ -40,20 +42,7 @@ def _normalize(images: torch.Tensor, parameters: Parameters) -> torch.Tensor:
         tuple(value) if isinstance(value, list) else (value,)
         for value in (parameters["mean"], parameters["std"])
     )
-    channels, axis = max(len(means), len(deviations)), -1 if parameters.get("is_hwc", True) else -3
-    if channels > 1 and (images.ndim < -axis or images.shape[axis] != channels):
-        raise RuntimeError(
-            f"mean and std are for {channels} channels, as {'[H, W, C]' if axis == -1 else '[C, H, W]'}, "
-            f"but the input is {list(images.shape)}; check is_hwc"
-        )
-    if images.dtype == torch.uint8 and all(0 < mean < 1 for mean in means):
-        warnings.warn(
-            "on_device: Normalize: every mean is below 1, but the pixels are uint8, from 0 to 255; multiply "
-            "mean and std by 255, or put ToTensor first and set is_hwc=False",
-            RuntimeWarning,
-            stacklevel=1,
-        )
-    shape = (-1, 1, 1) if channels > 1 and axis == -3 else (-1,)
+    shape = (-1,) if parameters.get("is_hwc", True) or max(len(means), len(deviations)) == 1 else (-1, 1, 1)
     mean, std = (_constant(each, torch.float32, images.device) for each in (means, deviations))
     return images.float().sub_(mean.view(shape)).div_(std.view(shape))
 
@@ -89,6 +78,13 @@ def _checked(ops: Any) -> list[Op]:
     return listed
 
 
+def _try_in_library(ops: list[Op], batch: torch.Tensor) -> None:
+    """So that what map() would refuse is refused here, by the same rules."""
+    if ops and not batch.is_meta:
+        on_host = batch.cpu()
+        _mapping.run_together(ops, (on_host.float() if batch.dtype == torch.bfloat16 else on_host).numpy())
+
+
 class DeviceOps:
     def __init__(self, ops: Any) -> None:
         self._by_column: dict[str | None, list[Op]] = (  # None is the first.
@@ -96,6 +92,7 @@ class DeviceOps:
             if isinstance(ops, Mapping)
             else ({} if ops is None else {None: _checked(ops)})
         )
+        self._is_tried = False  # Only the first batch is, since that waits for the device.
 
     def apply(self, names: Sequence[str], values: list[Any]) -> None:
         """In place: the tensors must be nobody else's."""
@@ -105,9 +102,12 @@ class DeviceOps:
             slot = 0 if name is None else names.index(name)
             if not isinstance(values[slot], torch.Tensor):
                 raise RuntimeError(f"on_device: the column {names[slot]!r} is text; give {{COLUMN: ops}}")
-            for op in ops:
-                try:
+            try:
+                if not self._is_tried:
+                    _try_in_library(ops, values[slot])
+                for op in ops:
                     values[slot] = _KERNELS[op._name](values[slot], op._parameters)
-                except RuntimeError as error:
-                    error.add_note(f"In on_device's {type(op).__name__}, on the column {names[slot]!r}.")
-                    raise
+            except RuntimeError as error:
+                error.add_note(f"In on_device, on the column {names[slot]!r}.")
+                raise
+        self._is_tried = True

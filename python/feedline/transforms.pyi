@@ -205,6 +205,14 @@ class DecodeRaw(Op):
         little_endian: bool = True,
     ) -> None: ...
 
+class ParseTensor(Op):
+    """Read the array that TensorFlow's tf.io.serialize_tensor wrote, with its own type and shape.
+    """
+
+    def __init__(
+        self,
+    ) -> None: ...
+
 class Compose(Op):
     """Apply some ops in order, as one op: to give them all one `column`, or to make them one choice of
     random_choice.

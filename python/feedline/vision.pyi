@@ -312,7 +312,8 @@ class HWC2CHW(Op):
     ) -> None: ...
 
 class ToTensor(Op):
-    """Divide by 255 and turn [H, W, C] into [C, H, W]. A normalize after it needs is_hwc: false.
+    """Divide by 255, or uint16 by 65535, and turn [H, W, C] into [C, H, W]. A normalize after it needs
+    is_hwc: false.
 
     Args:
         output_type: The type of the result: one of the float types.

@@ -189,9 +189,25 @@ def test_mistakes_in_on_device_are_named():
     with pytest.raises(RuntimeError, match="no column 'images'; choose from: image"):
         list(pixels.to_torch(on_device={"images": vision.ToTensor()}))
     with pytest.raises(RuntimeError, match="is_hwc"):
-        list(pixels.to_torch(on_device=[vision.ToTensor(), vision.Normalize(MEAN, STD)]))
-    with pytest.warns(RuntimeWarning, match="every mean is below 1"):
+        list(pixels.to_torch(on_device=[vision.ToTensor(), vision.Normalize([0.5] * 3, [0.2] * 3)]))
+    with pytest.raises(RuntimeError, match="for pixels from 0 to 1"):
         list(pixels.to_torch(on_device=vision.Normalize([0.5], [0.5])))
+    with pytest.raises(RuntimeError, match="scaled to 1 already"):
+        list(pixels.to_torch(on_device=[vision.ToTensor(), vision.Normalize(MEAN, STD, False)]))
+    with pytest.raises(RuntimeError, match="channels come first"):
+        list(pixels.map(vision.HWC2CHW()).to_torch(on_device=vision.ToTensor()))
+
+
+@pytest.mark.parametrize(
+    ("dtype", "white"), [("bool", 1), ("uint16", 65535), ("int32", 255), ("float32", 255)]
+)
+def test_to_tensor_on_the_device_scales_each_type_as_the_pipeline_does(dtype, white):
+    images = np.linspace(0, white, 2 * 6 * 7 * 3).round().astype(dtype).reshape(2, 6, 7, 3)
+    pixels = ds.NumpySlicesDataset(images, shuffle=False)
+    ((expected,),) = pixels.map(vision.ToTensor()).batch(2).to_torch()
+    ((got,),) = pixels.batch(2).to_torch("cpu", on_device=vision.ToTensor())
+    assert got.max() == 1
+    torch.testing.assert_close(got, expected, rtol=0, atol=0)
 
 
 def test_another_kind_of_device_gets_a_plain_copy():

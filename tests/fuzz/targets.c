@@ -8,9 +8,11 @@
 #include "cache/row_format.h"
 #include "core/files.h"
 #include "feedline/feedline.h"
+#include "formats/beyond_rgb.h"
 #include "formats/example.h"
 #include "formats/jpeg.h"
 #include "formats/png.h"
+#include "formats/tensor_proto.h"
 #include "formats/tfrecord.h"
 #include "tests/fuzz/server.h"
 
@@ -155,7 +157,29 @@ static void image(const char *text, size_t size)
     for (int64_t y = 0; jpeg && y < part.height && status == FL_OK; y++)
         status = fl_jpeg_row(jpeg, y, &row);
     fl_jpeg_close(jpeg);
+    const char *beyond;
+    if (status == FL_OK && fl_image_beyond_rgb(bytes, size, 0, &arena, &beyond, &err) == FL_OK && beyond &&
+        !is_png)
+        abort();
     fl_arena_free(&arena);
+}
+
+/* In blocks of their exact sizes, so that a byte too far is caught. */
+static void tensor(const char *text, size_t size)
+{
+    uint8_t *bytes = memcpy(malloc(size), text, size);
+    fl_span span = { bytes, bytes + size };
+    fl_tensor_proto parsed;
+    bool is_evident = fl_tensor_proto_is_evident(span);
+    if (is_evident && size < 4)
+        abort();
+    if (fl_tensor_proto_open(span, &parsed, NULL) == FL_OK && fl_type_bytes(&parsed.type) <= MOST_PIXELS) {
+        void *values = malloc(fl_type_bytes(&parsed.type));
+        if (fl_tensor_proto_read(&parsed, values, NULL) != FL_OK && fl_span_size(parsed.content) > 0)
+            abort();
+        free(values);
+    }
+    free(bytes);
 }
 
 static const struct target {
@@ -175,6 +199,7 @@ static const struct target {
     { "protocol", .run = fuzz_protocol },
     { "row", .run = cached_row },
     { "image", .run = image },
+    { "tensor", .run = tensor },
 };
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)

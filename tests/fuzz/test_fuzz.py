@@ -14,7 +14,7 @@ import pytest
 from support import protocol
 from support.images import encode, noise
 from support.programs import BIN, ROOT
-from support.tfrecords import example, frame, sequence_example, write_examples
+from support.tfrecords import example, field, frame, sequence_example, tensor_proto, write_examples
 
 SECONDS = os.environ.get("FEEDLINE_FUZZ_SECONDS")
 ROWS = [{"id": n, "words": list(range(n % 4)), "weight": [n / 2], "name": b"row %d" % n} for n in range(12)]
@@ -101,6 +101,12 @@ SEEDS = {
     "list": lambda _: [
         b'image,label,weight\r\na.jpg,cat,1.5\r\n"b,c.jpg",dog,2\r\n',
         b"a.jpg;1;0,5\nb.jpg;2;1,5\n",
+    ],
+    "tensor": lambda _: [
+        tensor_proto(1, (2, 3), field(4, bytes(24))),
+        tensor_proto(2, (3,), field(6, bytes(16))),
+        tensor_proto(9, (2, 2), field(10, b"\x01\x80\x01")),
+        tensor_proto(7, (3,), field(8, b"ab") + field(8, b"")),
     ],
     "job": ready_jobs,
     "state": saved_states,

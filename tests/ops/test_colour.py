@@ -228,17 +228,3 @@ def test_mistakes_are_refused_at_planning_with_the_fix(feedline, stages, message
 def test_four_channels_are_refused(feedline):
     job = {"source": arrays_source(feedline, [noise(8, 9, 4)]), "stages": ["equalize"]}
     assert "with 1 or 3 channels, got uint8[8, 9, 4]" in feedline.failure(job, status=2)
-
-
-def test_normalize_warns_once_of_torchvisions_means_on_uint8(feedline):
-    source = arrays_source(feedline, noise(5, 4, 4, 3))
-
-    def warnings(mean, *before):
-        stages = [*before, {"normalize": {"mean": mean, "std": 0.2}}]
-        result = feedline.attempt({"source": source, "stages": stages}, "--epochs", 2)
-        assert result.returncode == 0
-        return result.stderr.count("multiply `mean` and `std` by 255")
-
-    assert warnings([0.485, 0.456, 0.406]) == 1
-    assert warnings([0.485, 116, 0.406]) == 0
-    assert warnings(0.5, "to_tensor") == 0

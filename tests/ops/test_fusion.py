@@ -49,8 +49,9 @@ def random_geometry(rng):
 
 
 def random_values(rng, channels, is_hwc):
+    """Its statistics suit pixels of any range."""
     count = rng.choice([1, max(channels, 1)])
-    mean, std = ([rng.uniform(1, 99) for _ in range(count)] for _ in range(2))
+    mean, std = ([rng.uniform(1, 15) for _ in range(count)] for _ in range(2))
     return rng.choice(
         [
             [{"normalize": {"mean": mean, "std": std, "is_hwc": is_hwc}}],
@@ -66,6 +67,8 @@ def random_job(rng, feedline):
     for _ in range(rng.randint(1, 6)):
         stages += random_geometry(rng) if rng.random() < 0.75 else random_values(rng, channels, True)
     layout = rng.choice([[], ["hwc2chw"], ["to_tensor"]])
+    if layout == ["to_tensor"] and any("normalize" in stage or "rescale" in stage for stage in stages):
+        stages.append({"type_cast": "uint8"})
     stages += layout
     for _ in range(rng.randint(0, 2)):
         stages += random_values(rng, channels, not layout)

@@ -41,14 +41,14 @@ def test_value_and_layout_ops_work_after_batch(feedline):
     source = arrays_source(feedline, batch)
     (actual,) = images(feedline, source, [{"batch": 4}, "invert", {"normalize": NORMALIZE}, "hwc2chw"])
     assert_same(actual, (((255 - batch) - MEAN) / STD).transpose(0, 3, 1, 2))
-    (actual,) = images(
-        feedline, source, [{"batch": 4}, "to_tensor", {"normalize": {**NORMALIZE, "is_hwc": False}}]
-    )
-    assert_same(actual, ((batch / np.float32(255) - MEAN) / STD).transpose(0, 3, 1, 2))
+    mean, std = MEAN / 255, STD / 255
+    scaled = {"mean": mean.tolist(), "std": std.tolist(), "is_hwc": False}
+    (actual,) = images(feedline, source, [{"batch": 4}, "to_tensor", {"normalize": scaled}])
+    assert_same(actual, ((batch / np.float32(255) - mean) / std).transpose(0, 3, 1, 2))
 
 
 @some_types
-def test_to_tensor_divides_any_type_by_255(feedline, dtype):
+def test_to_tensor_divides_values_up_to_255_by_255(feedline, dtype):
     assert_same(
         transformed(feedline, RGB.astype(dtype), "to_tensor"), RGB.transpose(2, 0, 1) / np.float32(255)
     )
