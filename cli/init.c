@@ -27,16 +27,16 @@ static fl_status take_sample(const dataset *data, census *sample, fl_error *err)
     return fail(err, FL_ERR_DATA, "the dataset has no good rows to make a job for; see `feedline verify`");
 }
 
-static int write_job(const options *given, const census *sample)
+static int write_job(const options *given, const census *sample, const list_split *split_column)
 {
     const char *path = flag_text(given, "output");
     if (!path) {
-        write_recipe(stdout, sample);
+        write_recipe(stdout, sample, split_column);
         return EXIT_SUCCESS;
     }
     FILE *out = fopen(path, has_flag(given, "force") ? "w" : "wx");
     if (out)
-        write_recipe(out, sample);
+        write_recipe(out, sample, split_column);
     if (out && (ferror(out) | fclose(out)) == 0)
         return EXIT_SUCCESS;
     return report_unwritable(path,
@@ -48,13 +48,19 @@ static int init(const options *given)
     fl_error err;
     dataset data;
     census sample;
-    fl_status status = dataset_open(given, &data, &sample, &err);
+    fl_status status = dataset_open(given, TRAINING_PART, &data, &sample, &err);
     census_free(&sample);
     int exit_status = EXIT_SUCCESS;
     if (status == FL_OK && data.is_job)
         exit_status = report_bad_usage("init takes a dataset, not the job", given->operands[0]);
-    else if (status == FL_OK && (status = take_sample(&data, &sample, &err)) == FL_OK)
-        exit_status = write_job(given, &sample);
+    else if (status == FL_OK)
+        status = take_sample(&data, &sample, &err);
+    list_split split_column = { 0 };
+    if (status == FL_OK && !data.is_job && dataset_is(&data, "file_list"))
+        status = list_find_split(&sample, &split_column, &err);
+    if (status == FL_OK && !data.is_job)
+        exit_status = write_job(given, &sample, &split_column);
+    free(split_column.parameters);
     census_free(&sample);
     dataset_free(&data);
     return status == FL_OK ? exit_status : report_failure(status, &err);

@@ -89,7 +89,7 @@ static int inspect(const options *given)
     fl_error err;
     dataset data;
     census first;
-    fl_status status = dataset_open(given, &data, &first, &err);
+    fl_status status = dataset_open(given, EVERY_PART, &data, &first, &err);
     census_free(&first);
     if (status == FL_OK)
         status = inspect_dataset(&data, &err);

@@ -170,7 +170,7 @@ static int verify(const options *given)
     dataset data;
     census first;
     verifier self = { &data, &first };
-    fl_status status = dataset_open(given, &data, &first, &err);
+    fl_status status = dataset_open(given, EVERY_PART, &data, &first, &err);
     const scan how = { .check = true,
                        .values = census_feature(&first, "image/format"),
                        .doing = "checking",

@@ -1,11 +1,13 @@
 #include "cli/dataset/conversion.h"
 
+#include <fnmatch.h>
 #include <inttypes.h>
 #include <libgen.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "cli/dataset/lists.h"
 #include "cli/dataset/probe.h"
 #include "cli/memory.h"
 #include "cli/text.h"
@@ -21,7 +23,8 @@ typedef struct conversion {
     const char *destination;
     dataset data;
     census features; /* Empty for an image folder. */
-    outline known;
+    outline known;   /* For records, with the columns that come late too. */
+    bool has_late_columns;
     const feature *image; /* NULL for an image folder too. */
     bool from_folder, from_records, to_records, encodes_jpeg;
     FILE *out;
@@ -57,6 +60,74 @@ static fl_status choose_output(conversion *self, fl_error *err)
     return FL_OK;
 }
 
+static bool is_like(const char *name, const char *pattern)
+{
+    return fnmatch(pattern, name, FNM_EXTMATCH | FNM_CASEFOLD) == 0;
+}
+
+static bool describes_the_file(const char *name)
+{
+    return is_like(name, "image/@(height|width|format|channels|colorspace|key/sha256)");
+}
+
+/* What the output `tfrecord` adds to a row, and its schema folds back into a column. */
+static bool is_own_feature(const char *name)
+{
+    return strstr(name, "/feedline_") != NULL;
+}
+
+/* Fractions of the image's size still hold after a resize. */
+static bool holds_pixel_positions(const feature *one)
+{
+    return one->most > 2 && strcmp(one->type, "bytes") != 0 && !is_own_feature(one->name) &&
+           !is_like(one->name, "*@(label|class|count|num|id)*") &&
+           is_like(one->name, "@(*@(box|keypoint|landmark|polygon)*|?(*[/_])[xy]?(_)@(min|max|[0-2]))");
+}
+
+static fl_status check_resizing(const conversion *self, fl_error *err)
+{
+    for (size_t i = 0; i < self->features.feature_count; i++) {
+        const feature *one = self->features.features[i];
+        bool has_images = one != self->image && one->images && one->images->good > 0;
+        if (has_images || holds_pixel_positions(one))
+            return fail(err, FL_ERR_JOB,
+                        "the column '%s' has %s, which --resize would leave as they are; write a job",
+                        one->name, has_images ? "images too" : "positions in pixels");
+    }
+    return FL_OK;
+}
+
+/* For a folder that only the source's kind has chosen. */
+static fl_status check_unpacking(const conversion *self, fl_error *err)
+{
+    static const char in_the_path[] =
+        "@(image/class/@(synset|text|label)|class_name|label|?(image/)file?(_)name|path)";
+    const char *label = self->data.label_column, *id = NULL;
+    for (size_t i = 0; i < self->features.feature_count; i++) {
+        const feature *one = self->features.features[i];
+        if (one == self->image || one->with_values == 0 || (label && strcmp(one->name, label) == 0) ||
+            is_like(one->name, in_the_path) || describes_the_file(one->name) || is_own_feature(one->name) ||
+            is_like(one->name, "@(height|width)"))
+            continue;
+        if (!is_like(one->name, "?(*[/_])@(id|index|path)"))
+            return fail(
+                err, FL_ERR_JOB,
+                "an image folder would lose the feature '%s'; add --to image_folder to leave it out, or "
+                "--to tfrecord to keep it",
+                one->name);
+        id = one->name;
+    }
+    if (id) {
+        char *message =
+            format_text("the files are not named by '%s'; for that, give the job from --print-job a "
+                        "`name_column`",
+                        id);
+        print_warning(message, NULL);
+        free(message);
+    }
+    return FL_OK;
+}
+
 /* A column has one run of bytes for each row, so several strings would be joined for good. */
 static fl_status check_features(const conversion *self, fl_error *err)
 {
@@ -74,19 +145,64 @@ static fl_status check_features(const conversion *self, fl_error *err)
     if (!self->data.image_column && (self->encodes_jpeg || !self->to_records))
         return fail(err, FL_ERR_JOB, "found no images in '%s'; see `feedline inspect`, or write a job",
                     self->given->operands[0]);
-    for (size_t i = 0; has_flag(self->given, "resize") && i < self->features.feature_count; i++) {
+    if (self->to_records)
+        return has_flag(self->given, "resize") ? check_resizing(self, err) : FL_OK;
+    return has_flag(self->given, "to") ? FL_OK : check_unpacking(self, err);
+}
+
+static bool has_column(const outline *known, const char *name)
+{
+    for (size_t i = 0; i < known->column_count; i++)
+        if (strcmp(known->columns[i], name) == 0)
+            return true;
+    return false;
+}
+
+static void add_late_columns(conversion *self, bool with_own_features)
+{
+    outline *known = &self->known;
+    for (size_t i = 0; i < self->features.feature_count; i++) {
         const feature *one = self->features.features[i];
-        if (self->to_records && one != self->image && one->images && one->images->good > 0)
-            return fail(err, FL_ERR_JOB,
-                        "the column '%s' has images too, which --resize would leave as they are; write a job",
-                        one->name);
+        bool is_shadowed = one->has_steps && census_feature(&self->features, one->name);
+        char *name = format_text("%s%s", is_shadowed ? "feature_lists/" : "", one->name);
+        if (has_column(known, name) || (is_own_feature(name) && !with_own_features)) {
+            free(name);
+            continue;
+        }
+        known->columns = grow(known->columns, known->column_count, sizeof *known->columns);
+        known->columns[known->column_count++] = name;
+        self->has_late_columns = true;
     }
-    return FL_OK;
+}
+
+/* The source takes its columns from the first records, and the census has seen them all. */
+static fl_status outline_records(conversion *self, fl_error *err)
+{
+    dataset parsed = self->data;
+    parsed.uses_schema = true;
+    fl_status status = outline_dataset(&parsed, &self->known, err);
+    add_late_columns(self, false);
+    /* Then no schema is in use. */
+    if (self->has_late_columns)
+        add_late_columns(self, true);
+    return status;
+}
+
+static fl_status check_parts(const conversion *self, fl_error *err)
+{
+    if (has_flag(self->given, "usage") && !dataset_has_parts(&self->data))
+        return fail(err, FL_ERR_JOB, "--usage is for MNIST and CIFAR; name the files or folder to read");
+    /* A copy of a folder keeps its splits apart, where records would have them as classes. */
+    bool keeps_them = self->from_folder && !self->to_records;
+    return self->data.mixed.held_out && !keeps_them ? fail_mixed(&self->data, err) : FL_OK;
 }
 
 static fl_status study(conversion *self, const options *source, fl_error *err)
 {
-    fl_status status = dataset_open(source, &self->data, &self->features, err);
+    fl_status status = dataset_open(source, ONE_PART, &self->data, &self->features, err);
+    if (status == FL_ERR_JOB && self->data.kind && dataset_has_parts(&self->data) && !self->data.is_job)
+        return fail(err, status, "'%s' has both training and test rows; add --usage with train, test or all",
+                    source->operands[0]);
     if (status != FL_OK)
         return status;
     self->from_folder = dataset_is(&self->data, "image_folder");
@@ -95,13 +211,11 @@ static fl_status study(conversion *self, const options *source, fl_error *err)
         return fail(err, FL_ERR_JOB,
                     "convert takes a dataset, not the job '%s'; give that an `output`, and run it",
                     source->operands[0]);
-    if (dataset_has_parts(&self->data))
-        print_warning("training and test rows are written together; to choose, save the job from --print-job "
-                      "and give its source a `usage`",
-                      NULL);
     status = choose_output(self, err);
-    /* Any record may be the one that a copy would flatten. */
-    if (status == FL_OK && self->from_records && self->to_records) {
+    if (status == FL_OK)
+        status = check_parts(self, err);
+    /* Any record may hold what the first ones do not. */
+    if (status == FL_OK && self->from_records) {
         census_free(&self->features);
         status = census_take(&self->data, (scan){ .doing = "reading" }, &self->features, err);
     }
@@ -110,6 +224,13 @@ static fl_status study(conversion *self, const options *source, fl_error *err)
     self->image = census_feature(&self->features, self->data.image_column);
     if (status == FL_OK)
         status = check_features(self, err);
+    if (status == FL_OK && self->from_records)
+        return outline_records(self, err);
+    if (status == FL_OK && self->to_records && dataset_is(&self->data, "file_list")) {
+        char *parameters = list_keeping_text(&self->features);
+        free(self->data.parameters);
+        self->data.parameters = parameters;
+    }
     return status == FL_OK && self->to_records ? outline_dataset(&self->data, &self->known, err) : status;
 }
 
@@ -152,25 +273,15 @@ static const char *write_renaming(const conversion *self)
     return image;
 }
 
-static bool describes_the_file(const char *name)
-{
-    static const char *const names[] = { "image/height",   "image/width",      "image/format",
-                                         "image/channels", "image/colorspace", "image/key/sha256" };
-    for (size_t i = 0; i < sizeof names / sizeof *names; i++)
-        if (strcmp(name, names[i]) == 0)
-            return true;
-    return false;
-}
-
 static void write_projection(const conversion *self)
 {
-    const census *all = &self->features;
-    const char **kept = allocate(all->feature_count, sizeof *kept);
+    const outline *all = &self->known;
+    const char **kept = allocate(all->column_count + 1, sizeof *kept);
     size_t count = 0;
-    for (size_t i = 0; i < all->feature_count; i++)
-        if (!describes_the_file(all->features[i]->name))
-            kept[count++] = all->features[i]->name;
-    if (count < all->feature_count)
+    for (size_t i = 0; i < all->column_count; i++)
+        if (!describes_the_file(all->columns[i]))
+            kept[count++] = all->columns[i];
+    if (count < all->column_count)
         put_list(self->out, "  # Without what described the old image.\n  - project: ", kept, count);
     free(kept);
 }
@@ -188,7 +299,7 @@ static void write_encoding(const conversion *self, const char *image)
     bool is_pixels = self->image && holds_pixels(self->image);
     char op[64];
     if (self->encodes_jpeg && !is_pixels)
-        write_op(self, "decode: {", image);
+        write_op(self, has_flag(self->given, "rgb") ? "decode: {mode: rgb, " : "decode: {", image);
     snprintf(op, sizeof op, "resize: {size: %" PRId64 ", antialias: true, ",
              flag_number(self->given, "resize", 0));
     if (has_flag(self->given, "resize"))
@@ -249,12 +360,24 @@ static void write_records_output(const conversion *self)
     free(start);
 }
 
+static void write_source(const conversion *self)
+{
+    fprintf(self->out, "source:\n  %s: {%s", self->data.kind, self->data.parameters);
+    for (size_t i = 0; self->has_late_columns && i < self->known.column_count; i++) {
+        fputs(i > 0 ? ", " : ", columns: [", self->out);
+        put_quoted(self->out, self->known.columns[i]);
+    }
+    fputs(self->has_late_columns                  ? "]}\n"
+          : self->from_folder && self->to_records ? ", with_names: true}\n"
+                                                  : "}\n",
+          self->out);
+}
+
 static void write_job(conversion *self)
 {
     const options *given = self->given;
-    fprintf(self->out, "source:\n  %s: {%s%s}\n%s", self->data.kind, self->data.parameters,
-            self->from_folder && self->to_records ? ", with_names: true" : "",
-            has_flag(given, "shuffle") ? "shuffle: true\n" : "");
+    write_source(self);
+    fputs(has_flag(given, "shuffle") ? "shuffle: true\n" : "", self->out);
     fprintf(self->out, "shard: auto           # ranks, if there are any, share the files to write\n%s",
             has_flag(given, "skip-bad") ? "on_error: skip\n" : "");
     const char *image = write_stages(self);

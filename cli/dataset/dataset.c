@@ -27,9 +27,14 @@ bool dataset_is(const dataset *data, const char *kind)
     return strcmp(data->kind, kind) == 0;
 }
 
+static bool takes_usage(const char *kind)
+{
+    return strcmp(kind, "mnist") == 0 || strcmp(kind, "cifar10") == 0 || strcmp(kind, "cifar100") == 0;
+}
+
 bool dataset_has_parts(const dataset *data)
 {
-    return dataset_is(data, "mnist") || dataset_is(data, "cifar10") || dataset_is(data, "cifar100");
+    return takes_usage(data->kind);
 }
 
 static fl_status use(dataset *data, const char *kind, const char *before, const char *path, const char *after)
@@ -43,12 +48,38 @@ static fl_status use(dataset *data, const char *kind, const char *before, const 
     return FL_OK;
 }
 
+fl_status fail_mixed(const dataset *data, fl_error *err)
+{
+    const mixture *parts = &data->mixed;
+    if (!parts->training)
+        return fail(
+            err, FL_ERR_JOB,
+            "'%s' mixes held-out splits, such as '%s', and has none for training; name the one to read",
+            data->given->operands[0], parts->held_out);
+    return fail(err, FL_ERR_JOB,
+                "'%s' has both '%s' and the held-out '%s'%s; name the files or folder to read",
+                data->given->operands[0], parts->training, parts->held_out,
+                parts->has_several ? ", and more such splits" : "");
+}
+
+static fl_status choose_files(dataset *data, fl_error *err)
+{
+    if (data->wanted == EVERY_PART || data->mixed.held_out || (data->wanted == ONE_PART && !data->is_whole))
+        return FL_OK;
+    data->mixed = keep_training_files(&data->records);
+    return data->mixed.held_out && (data->wanted == ONE_PART || !data->mixed.training) ? fail_mixed(data, err)
+                                                                                       : FL_OK;
+}
+
 static fl_status use_records(dataset *data, fl_error *err)
 {
     records_choose(&data->records);
     if (data->records.count == 0)
         return fail(err, FL_ERR_IO, "no TFRecord file matches '%s'; check the path",
                     data->given->operands[0]);
+    fl_status status = choose_files(data, err);
+    if (status != FL_OK)
+        return status;
     if (data->is_whole)
         records_warn_of_gaps(&data->records);
     char *files = records_as_yaml(&data->records);
@@ -59,16 +90,23 @@ static fl_status use_records(dataset *data, fl_error *err)
 }
 
 /* Each of the .npy files among `data->records` is a column with the file's name. */
-static fl_status use_arrays(dataset *data)
+static fl_status use_arrays(dataset *data, fl_error *err)
 {
+    record_files arrays = { 0 };
+    for (size_t i = 0; i < data->records.count; i++)
+        if (is_named(data->records.paths[i], "*.npy"))
+            records_add_file(&arrays, data->records.paths[i]);
+    records_free(&data->records);
+    data->records = arrays;
+    records_sort(&data->records);
+    fl_status status = choose_files(data, err);
+    if (status != FL_OK)
+        return status;
     data->kind = copy_text("npy");
     FILE *out = open_text(&data->parameters);
     const char *before = "columns: {";
-    records_sort(&data->records);
     for (size_t i = 0; i < data->records.count; i++) {
         const char *path = data->records.paths[i];
-        if (!is_named(path, "*.npy"))
-            continue;
         char *name = format_text("%.*s", (int)(strlen(basename(path)) - strlen(".npy")), basename(path));
         fputs(before, out);
         put_quoted(out, name);
@@ -93,7 +131,7 @@ static fl_status use_files(dataset *data, fl_error *err)
             return fail(err, FL_ERR_IO,
                         "'%s' is an image among several paths; name one image, or their folder", path);
     }
-    return are_arrays ? use_arrays(data) : use_records(data, err);
+    return are_arrays ? use_arrays(data, err) : use_records(data, err);
 }
 
 static void take_source(dataset *data, json *source)
@@ -170,21 +208,55 @@ static const char *kind_of_folder(const char *path, bool is_deep)
     return kind;
 }
 
-static fl_status use_folder(dataset *data, const char *path, fl_error *err)
+/* NULL if it holds nothing that is known. */
+static const char *kind_in(const char *path)
 {
     const char *own = kind_of_folder(path, false);
     const char *kind = own && strcmp(own, "npy") != 0 ? own : kind_of_folder(path, true);
-    kind = kind ? kind : own ? own : "image_folder";
+    return kind ? kind : own;
+}
+
+static bool holds_data(const char *path)
+{
+    return kind_in(path) != NULL;
+}
+
+static fl_status use_download(dataset *data, const char *kind, const char *path)
+{
+    const char *usage = data->wanted == EVERY_PART      ? "all"
+                        : data->wanted == TRAINING_PART ? "train"
+                                                        : flag_text(data->given, "usage");
+    char *after = usage ? format_text(", usage: %s", usage) : copy_text("");
+    fl_status status = use(data, kind, "path: ", path, after);
+    free(after);
+    return status;
+}
+
+static fl_status use_folder(dataset *data, const char *path, fl_error *err)
+{
+    const char *kind = kind_in(path);
+    /* Shards are found at any depth, so their paths tell. */
+    if (data->wanted != EVERY_PART && !(kind && strcmp(kind, "tfrecord") == 0))
+        data->mixed = find_split_folders(path, holds_data);
+    if (data->wanted == TRAINING_PART && data->mixed.held_out) {
+        if (!data->mixed.training || data->mixed.has_several)
+            return fail_mixed(data, err);
+        path = data->mixed.training;
+        kind = kind_in(path);
+    }
+    kind = kind ? kind : "image_folder";
+    if (takes_usage(kind))
+        return use_download(data, kind, path);
     if (strcmp(kind, "tfrecord") != 0 && strcmp(kind, "npy") != 0)
         return use(data, kind, "path: ", path, "");
     data->is_whole = true;
     records_add_folder(&data->records, path, strcmp(kind, "tfrecord") == 0);
-    return strcmp(kind, "npy") == 0 ? use_arrays(data) : use_records(data, err);
+    return strcmp(kind, "npy") == 0 ? use_arrays(data, err) : use_records(data, err);
 }
 
-fl_status dataset_find(const options *given, dataset *out, fl_error *err)
+fl_status dataset_find(const options *given, part_wanted wanted, dataset *out, fl_error *err)
 {
-    *out = (dataset){ given };
+    *out = (dataset){ given, .wanted = wanted };
     for (int i = 0; i < given->operand_count; i++) {
         const char *path = given->operands[i];
         struct stat status;
@@ -214,6 +286,7 @@ fl_status dataset_find(const options *given, dataset *out, fl_error *err)
 void dataset_free(dataset *data)
 {
     records_free(&data->records);
+    mixture_free(&data->mixed);
     free(data->kind);
     free(data->parameters);
     free(data->images);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/cli.h"
-#include "cli/dataset/records.h"
+#include "cli/dataset/splits.h"
 
 #define PATH_OPERAND                                                                                         \
     {                                                                                                        \
@@ -14,11 +14,20 @@
 #define PATH_DETAILS "PATH is " DATASET_KINDS
 #define PATH_OR_JOB_DETAILS PATH_DETAILS "; or a job file, for its source."
 
+/* What a command wants of a PATH that has both training and held-out rows. */
+typedef enum part_wanted {
+    EVERY_PART,
+    TRAINING_PART,
+    ONE_PART /* Files that it was not given by name are not mixed; folders are only noted in `mixed`. */
+} part_wanted;
+
 typedef struct dataset {
     const options *given;
     char *kind;           /* The source's name. */
     char *parameters;     /* The source's, as YAML without the braces. */
     record_files records; /* If they were named by PATH, and not by a job. */
+    part_wanted wanted;
+    mixture mixed; /* Not looked for if every part is wanted. */
     bool is_job;
     bool is_whole; /* PATH stands for all the shards, and is no choice among them. */
 
@@ -31,8 +40,11 @@ typedef struct dataset {
 } dataset;
 
 /* Call dataset_free() after a failure too. */
-fl_status dataset_find(const options *given, dataset *out, fl_error *err);
+fl_status dataset_find(const options *given, part_wanted wanted, dataset *out, fl_error *err);
 void dataset_free(dataset *data);
+
+/* Name the parts in `mixed`, as the reason to stop. */
+fl_status fail_mixed(const dataset *data, fl_error *err);
 
 bool dataset_is(const dataset *data, const char *kind);
 

@@ -100,10 +100,10 @@ static void try_schema(dataset *data, census *first)
         *first = typed;
 }
 
-fl_status dataset_open(const options *given, dataset *data, census *first, fl_error *err)
+fl_status dataset_open(const options *given, part_wanted wanted, dataset *data, census *first, fl_error *err)
 {
     *first = (census){ 0 };
-    fl_status status = dataset_find(given, data, err);
+    fl_status status = dataset_find(given, wanted, data, err);
     if (status != FL_OK)
         return status;
     /* Nothing needs finding out, and listing the folder once more could take long. */

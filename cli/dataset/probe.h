@@ -4,4 +4,4 @@
 #include "cli/dataset/census.h"
 
 /* Find the dataset and probe it. Free both `data` and `first`, after a failure too. */
-fl_status dataset_open(const options *given, dataset *data, census *first, fl_error *err);
+fl_status dataset_open(const options *given, part_wanted wanted, dataset *data, census *first, fl_error *err);

@@ -76,7 +76,16 @@ static void put_columns(const recipe *plan, bool as_renamed)
     fputc(']', plan->out);
 }
 
-static void write_start(const recipe *plan)
+static void write_choice(FILE *out, const mixture *parts)
+{
+    if (!parts->held_out)
+        return;
+    fputs("  # Only the training split. Others, such as ", out);
+    put_quoted(out, parts->held_out);
+    fputs(", are left out.\n", out);
+}
+
+static void write_start(const recipe *plan, const list_split *split_column)
 {
     const dataset *data = plan->sample->data;
     FILE *out = plan->out;
@@ -86,6 +95,7 @@ static void write_start(const recipe *plan)
           "#   feedline ops                         all the stages and ops\n"
           "seed: 0               # decides every shuffle and random op\nsource:\n",
           out);
+    write_choice(out, &data->mixed);
     if (dataset_is(data, "tfrecord")) {
         fprintf(out, "  tfrecord:\n    %s\n", data->parameters);
         if (plan->image) {
@@ -95,13 +105,19 @@ static void write_start(const recipe *plan)
         }
         fputs(data->has_examples ? "" : "    raw: true         # the records are not Examples\n", out);
     } else {
-        fprintf(out, "  %s: {%s%s}\n", data->kind, data->parameters,
-                dataset_has_parts(data) ? ", usage: train" : "");
+        fprintf(out, "  %s: {%s}\n", data->kind,
+                split_column->parameters ? split_column->parameters : data->parameters);
     }
     fputs("shuffle: true         # a new order in each epoch\n"
           "shard: auto           # this rank's part, under torchrun, mpirun or Slurm\n"
           "on_error: replace     # report a bad row and use another; `raise` stops instead\nstages:\n",
           out);
+    if (!split_column->parameters)
+        return;
+    fputs("  # Only the training split, by its place among the column's classes.\n  - filter: {column: ",
+          out);
+    put_quoted(out, split_column->column);
+    fprintf(out, ", equal: %zu}\n", split_column->training);
 }
 
 static bool is_named(const feature *one, const char *name)
@@ -188,6 +204,9 @@ static void write_augmentation(const recipe *plan)
 static void write_normalize(const recipe *plan)
 {
     const image_census *images = plan->image->images;
+    if (images->mean[0] < 1 && (!holds_pixels(plan->image) || strncmp(plan->image->type, "uint", 4) == 0))
+        fputs("  # So small a mean would pass for one of pixels from 0 to 1.\n  - type_cast: float32\n",
+              plan->out);
     fprintf(plan->out,
             "  # Measured on %" PRId64
             " image%s; `feedline inspect --stats` reads all. A pretrained model needs its own.\n",
@@ -203,10 +222,10 @@ static void write_normalize(const recipe *plan)
     fputs("]}\n  - hwc2chw             # channels first, for PyTorch and MindSpore\n", plan->out);
 }
 
-void write_recipe(FILE *out, const census *sample)
+void write_recipe(FILE *out, const census *sample, const list_split *split_column)
 {
     recipe plan = choose_recipe(out, sample);
-    write_start(&plan);
+    write_start(&plan, split_column);
     if (!plan.image) {
         fputs("  # Each column is padded with zeros to the batch's longest, where lengths differ.\n  - "
               "padded_batch: {batch_size: 64}\n",

@@ -166,8 +166,13 @@ fl_status scan_dataset(const dataset *data, const scan *how, fl_error *err)
     return status == FL_END ? FL_OK : status;
 }
 
-static void read_outline(json *source, outline *out)
+static void read_outline(json *plan, outline *out)
 {
+    json *source = json_get(plan, "source");
+    JSON_EACH (column, json_get(plan, "columns")) {
+        out->columns = grow(out->columns, out->column_count, sizeof *out->columns);
+        out->columns[out->column_count++] = copy_text(json_text(column, "name"));
+    }
     out->rows = json_count(source, "rows");
     JSON_EACH (name, json_get(source, "classes")) {
         out->classes = grow(out->classes, out->class_count, sizeof *out->classes);
@@ -194,7 +199,7 @@ fl_status outline_dataset(const dataset *data, outline *out, fl_error *err)
     }
     fl_job_free(job);
     if (status == FL_OK)
-        read_outline(json_get(plan, "source"), out);
+        read_outline(plan, out);
     json_free(plan);
     return status;
 }
@@ -204,4 +209,7 @@ void outline_free(outline *known)
     for (size_t i = 0; i < known->class_count; i++)
         free(known->classes[i]);
     free(known->classes);
+    for (size_t i = 0; i < known->column_count; i++)
+        free(known->columns[i]);
+    free(known->columns);
 }

@@ -41,6 +41,8 @@ typedef struct outline {
     int64_t rows;
     char **classes; /* By label; NULL for an unused one. */
     size_t class_count;
+    char **columns;
+    size_t column_count;
 } outline;
 
 /* What the source knows without reading rows. For TFRecord files it takes a pass to index them. */

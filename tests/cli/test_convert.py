@@ -5,7 +5,7 @@ import os
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageOps
 from support.looking import encoded, noise, put_files, report
 from support.outputs import photos, read_examples, tree
 from support.tfrecords import write_examples
@@ -182,10 +182,100 @@ def test_control_characters_are_escaped(feedline):
     assert "\x1b" not in convert(feedline, "in", "\x1bout", "--to", "image_folder", status=1).stderr
 
 
-def test_joining_training_and_test_rows_is_warned_of(feedline):
+def test_training_and_test_rows_are_joined_only_when_asked_to(feedline):
     row = bytes(1 + 3 * 32 * 32)
     put_files(
         feedline.folder / "in", {f"data_batch_{n}.bin": row for n in range(1, 6)} | {"test_batch.bin": row}
     )
-    assert "`usage`" in convert(feedline, "in", "out/a").stderr
-    assert len(examples_in(feedline.folder / "out")) == 6
+    assert "--usage" in convert(feedline, "in", "out/a", status=2).stderr
+    for usage, rows in {"train": 5, "test": 1, "all": 6}.items():
+        convert(feedline, "in", f"{usage}/a", "--usage", usage)
+        assert len(examples_in(feedline.folder / usage)) == rows
+    assert report(feedline, "inspect", "in")["rows"] == 6
+
+
+def test_the_splits_in_a_folder_are_not_mixed_into_records(feedline):
+    files = {f"{split}/cat/{split}.jpg": encoded(noise(0)) for split in ("train", "val")}
+    put_files(feedline.folder / "photos", files)
+    for split in ("train", "test"):
+        write_examples(feedline.folder / f"records/pets-{split}-0", [{"x": 1}])
+        (feedline.folder / "arrays").mkdir(exist_ok=True)
+        np.save(feedline.folder / f"arrays/x_{split}.npy", np.arange(3))
+    for source in ("photos", "records", "arrays"):
+        assert "held-out" in convert(feedline, source, "out/a", "--shards", 1, status=2).stderr
+    convert(feedline, "records/pets-*", "out/a", "--shards", 1)
+    assert len(examples_in(feedline.folder / "out")) == 2
+    convert(feedline, "photos", "copy", "--to", "image_folder")
+    assert tree(feedline.folder / "copy", hidden=False) == files
+
+
+def test_a_feature_that_first_comes_late_is_kept(feedline):
+    write_examples(feedline.folder / "in", [{"x": 1}] * 1200 + [{"x": 2, "extra": [3, 4], "note": b"hi"}])
+    convert(feedline, "in", "out/a", "--shards", 1)
+    rows = examples_in(feedline.folder / "out")
+    assert rows[-1] == {"x": [2], "extra": [3, 4], "note": [b"hi"]} and rows[0]["extra"] == []
+
+
+def test_float64_comes_back_exactly_through_two_conversions_and_a_resize(feedline):
+    times = np.array([1700000000.25, 0.5, 1700000001.5])
+    np.save(feedline.folder / "time.npy", times)
+    np.save(feedline.folder / "x.npy", [noise(seed) for seed in range(3)])
+    convert(feedline, "x.npy", "time.npy", "a/t")
+    convert(feedline, "a", "b/t", "--shards", 2, "--resize", 8)
+    assert feedline.items({"source": {"tfrecord": {"files": "b/t-*"}}})["time"] == list(times)
+
+
+def test_a_list_keeps_its_digits_its_text_and_its_paths(feedline):
+    text = b"caption,image,label,time,share\na cat,a.jpg,cat,1700000000.25,0.1\na dog,d/b.jpg,dog,5,1e-7\n"
+    put_files(feedline.folder, {"l.csv": text, **dict.fromkeys(["a.jpg", "d/b.jpg"], encoded(noise(0)))})
+    convert(feedline, "l.csv", "out/a")
+    rows = examples_in(feedline.folder / "out")
+    assert [(row["caption"], row["image/path"], row["image/class/label"]) for row in rows] == [
+        ([b"a cat"], [b"a.jpg"], [0]),
+        ([b"a dog"], [b"d/b.jpg"], [1]),
+    ]
+    items = feedline.items({"source": {"tfrecord": {"files": "out/a-*"}}})
+    np.testing.assert_array_equal(items["time"], np.array([1700000000.25, 5]), strict=True)
+    np.testing.assert_array_equal(items["share"], np.float32([0.1, 1e-7]), strict=True)
+    assert report(feedline, "inspect", "out")["rows"] == 2
+    assert '["cat", "dog"]' in (feedline.folder / "out/a.classes.json").read_text()
+
+
+def test_a_photograph_stays_upright_and_a_damaged_one_stays_out(feedline):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    whole = encoded(noise(0, 200, 200))
+    files = {"a/tall.jpg": encoded(noise(0, 40, 80), exif=exif), "a/hurt.jpg": whole[:5000] + b"\xff\xd9"}
+    put_files(feedline.folder / "in", files)
+    words = ["in", "out", "--resize", 20, "--to", "image_folder"]
+    assert "hurt.jpg: decode: the JPEG is damaged" in convert(feedline, *words, status=1).stderr
+    assert "hurt.jpg" in convert(feedline, *words, "--skip-bad", "--force").stderr
+    assert list(tree(feedline.folder / "out", hidden=False)) == ["a/tall.jpg"]
+    assert ImageOps.exif_transpose(Image.open(feedline.folder / "out/a/tall.jpg")).size == (20, 40)
+
+
+def test_transparency_is_lost_only_with_rgb(feedline):
+    put_files(
+        feedline.folder / "in", {"a/1.png": encoded(np.dstack([noise(0), noise(1)])[..., :4], "PNG", "RGBA")}
+    )
+    assert "--rgb" in convert(feedline, "in", "out/a", "--quality", 80, "--skip-bad", status=2).stderr
+    convert(feedline, "in", "rgb/a", "--quality", 80, "--rgb")
+    assert opened(examples_in(feedline.folder / "rgb")[0]["image/encoded"][0]).format == "JPEG"
+
+
+def test_unpacking_leaves_a_feature_out_only_when_told_to(feedline):
+    row = {"image/encoded": encoded(noise(0, 4, 4)), "label": 1}
+    write_examples(feedline.folder / "in", [row] * 1001 + [{**row, "caption": b"late"}])
+    assert "would lose the feature 'caption'" in convert(feedline, "in", "out", status=2).stderr
+    convert(feedline, "in", "out", "--to", "image_folder")
+    assert len(tree(feedline.folder / "out", hidden=False)) == 1002
+
+
+@pytest.mark.parametrize("name", ["x1", "ymax", "image/object/bbox/xmin", "keypoints"])
+def test_resizing_refuses_positions_in_pixels_and_keeps_fractions(feedline, name):
+    for file, value in {"pixels": 30.0, "fractions": 0.5}.items():
+        write_examples(feedline.folder / file, [{"image": encoded(noise(0)), name: value, "box_labels": 9}])
+    words = ["out/a", "--resize", 8, "--shards", 1]
+    assert f"'{name}' has positions in pixels" in convert(feedline, "pixels", *words, status=2).stderr
+    convert(feedline, "fractions", *words)
+    assert examples_in(feedline.folder / "out")[0][name] == [0.5]
