@@ -8,13 +8,20 @@
 
 #include "core/overwrites.h"
 
+/* What is written is kept for good, so sources and ops then refuse losses that training can live with. */
+typedef enum fl_writing {
+    FL_WRITES_NOTHING,
+    FL_WRITES_ROWS,
+    FL_WRITES_IMAGES /* The job also encodes images, or its output is a folder of them. */
+} fl_writing;
+
 typedef struct fl_enclosure {
     atomic_int holders;
     atomic_bool is_over; /* Its plan has been freed. */
     struct fl_enclosure *_Atomic outer;
 
     /* Set while its plan is made. */
-    bool has_output;
+    fl_writing writing;
     bool gathers_ranks;   /* Ranks share its output, which one of them writes from all the rows. */
     const char *unevens;  /* Static text: what makes its length unlike that of its input. NULL if nothing. */
     bool evens;           /* Its length does not depend on that of its input. */

@@ -6,6 +6,7 @@
 
 #include "core/arena.h"
 #include "core/enclosure.h"
+#include "core/hash.h"
 
 /* A function that the caller has added to the job. */
 typedef struct fl_function {
@@ -29,17 +30,18 @@ typedef struct fl_environment {
     uint64_t order_seed; /* Of shuffles and samplers. It differs only by an engine's seed. */
     int workers;
     int rank, rank_count; /* As the caller has set them; a count of 0 if it has not. See core/launcher.h. */
-    fl_rank
-        process; /* Once it is planned, among those that run the job: the launcher's, or else the shard's. */
-    int random_ops;    /* Bound so far: the next one's rank. */
-    int random_orders; /* Likewise. */
-    int calls;         /* Likewise, for the uses of these functions. */
+    fl_rank process;      /* Once it is planned: the launcher's rank, or else the shard's. */
+    int random_ops;       /* Bound so far: the next one's rank. */
+    int random_orders;    /* Likewise. */
+    int calls;            /* Likewise, for the uses of these functions. */
     const fl_function *functions;
-    bool has_output; /* The job's rows end up in files, perhaps by way of an enclosing job. */
     fl_enclosure *enclosure;
-    bool goes_on; /* It has been moved past the start, so what is on disk is an earlier part of the same run.
-                   */
-    bool dropped_padding;             /* A shard would have padded the rows, but for the output. */
+    const struct fl_node *job;
+    fl_writing writing; /* Its own, or that of a job around it. */
+    /* Of the losses refused so far, or zero. A cache's hits skip those checks, so its key holds this. */
+    fl_hash refusals;
+    bool goes_on;         /* It has been moved past the start, so an earlier dump is part of this run. */
+    bool dropped_padding; /* A shard would have padded the rows, but for the output. */
     struct fl_snapshot *snapshot;     /* Of the source that is being opened. */
     struct fl_profile *profile;       /* NULL unless the plan is profiled. */
     struct fl_read_ahead *read_ahead; /* NULL until a reader wants it. */

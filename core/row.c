@@ -68,6 +68,19 @@ fl_status fl_column_set_lineage(fl_column *column, fl_lineage lineage, fl_arena 
     return FL_OK;
 }
 
+void fl_column_lose_original(fl_column *column)
+{
+    if (column->pixels.original)
+        column->pixels.original->is_lost = true;
+    column->pixels.original = NULL;
+}
+
+void fl_column_forget_pixels(fl_column *column)
+{
+    fl_column_lose_original(column);
+    column->pixels = (fl_pixel_facts){ 0 };
+}
+
 fl_status fl_column_rescaled(fl_column *column, fl_units undo, fl_arena *arena, fl_error *err)
 {
     fl_units earlier = column->units ? *column->units : fl_uniform_units(1, 0);

@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/numbers.h"
+
 typedef struct kept_warning {
     struct kept_warning *next;
     char text[];
@@ -18,7 +20,8 @@ typedef struct content {
 /* It has no lock, which a fork could leave held. Plans that fill it at the same time use the first one's. */
 struct fl_snapshot {
     atomic_int holders;
-    content *_Atomic content;
+    content *_Atomic
+        contents[2]; /* The second is for jobs that write, if a source reads more exactly for them. */
     _Atomic uint64_t identity; /* 0 until a reader has been checked. */
 };
 
@@ -41,7 +44,8 @@ void fl_snapshot_free(fl_snapshot *snapshot)
 {
     if (!snapshot || atomic_fetch_sub(&snapshot->holders, 1) > 1)
         return;
-    free_content(snapshot->content);
+    for (size_t i = 0; i < FL_COUNT_OF(snapshot->contents); i++)
+        free_content(snapshot->contents[i]);
     free(snapshot);
 }
 
@@ -79,22 +83,24 @@ static void keep_warning(const char *message, void *user)
     self->last_warning = &warning->next;
 }
 
-fl_status fl_snapshot_list(fl_environment *environment, size_t size, fl_lister list, const void *request,
-                           const void **out, bool *is_old, fl_error *err)
+fl_status fl_snapshot_list(fl_environment *environment, fl_writing writing, size_t size, fl_lister list,
+                           const void *request, const void **out, bool *is_old, fl_error *err)
 {
-    content *kept = environment->snapshot->content;
+    content *_Atomic *place = &environment->snapshot->contents[writing != FL_WRITES_NOTHING];
+    content *kept = *place;
     *is_old = kept != NULL;
     if (!kept) {
         content *made = calloc(1, sizeof *made);
         if (!made)
             return fl_fail_memory(err);
-        *made = (content){ { .workers = environment->workers }, list, .last_warning = &made->warnings };
+        *made = (content){ { .workers = environment->workers, .writing = writing },
+                           list,
+                           .last_warning = &made->warnings };
         made->listing = fl_arena_new(&made->environment.arena, 1, size);
         fl_status status =
             made->listing ? list(made->listing, request, &made->environment, err) : fl_fail_memory(err);
         fl_deliver_warnings(&made->environment, keep_warning, made);
-        *is_old =
-            status == FL_OK && !atomic_compare_exchange_strong(&environment->snapshot->content, &kept, made);
+        *is_old = status == FL_OK && !atomic_compare_exchange_strong(place, &kept, made);
         if (status != FL_OK || *is_old)
             free_content(made);
         if (status != FL_OK)

@@ -12,9 +12,11 @@ typedef fl_status (*fl_lister)(void *listing, const void *request, fl_environmen
 /*
  * For a source that is being opened: its listing of `size` bytes, which is made now unless an earlier plan
  * has made it. Then it `is_old`, and the files may have changed. Either way the plan gets its warnings.
+ * `writing` is the plan's if the listing depends on that, and otherwise FL_WRITES_NOTHING.
  */
-FL_NODISCARD fl_status fl_snapshot_list(fl_environment *environment, size_t size, fl_lister list,
-                                        const void *request, const void **out, bool *is_old, fl_error *err);
+FL_NODISCARD fl_status fl_snapshot_list(fl_environment *environment, fl_writing writing, size_t size,
+                                        fl_lister list, const void *request, const void **out, bool *is_old,
+                                        fl_error *err);
 
 /* For a reader that lists anew: FL_ERR_IO unless it has the rows that it had in the first plan. */
 FL_NODISCARD fl_status fl_snapshot_check(fl_snapshot *snapshot, const fl_source *reader, fl_error *err);

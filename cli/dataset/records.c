@@ -211,30 +211,56 @@ void records_choose(record_files *files)
         files->bytes += stat(files->paths[i], &status) == 0 ? status.st_size : 0;
 }
 
-void records_warn_of_gaps(const record_files *files)
+/* With `?` for each digit of a shard's number, so that the library can tell if one is missing. */
+static char *pattern_of_set(const char *path)
 {
-    static const char digits[] = "0123456789", mark[] = "-of-";
-    for (size_t first = 0, count = 1; first < files->count; first += count) {
-        const char *path = files->paths[first], *total = strstr(basename(path), mark), *number = total;
-        while (number && number > path && isdigit((unsigned char)number[-1]))
-            number--;
-        count = 1;
-        if (number == total)
-            continue;
-        size_t stem = (size_t)(number - path);
-        for (; first + count < files->count; count++) {
-            const char *next = files->paths[first + count];
-            if (strncmp(next, path, stem) != 0 ||
-                strcmp(next + stem + strspn(next + stem, digits), total) != 0)
-                break;
-        }
-        unsigned long long wanted = strtoull(total + strlen(mark), NULL, 10);
-        if (count >= wanted)
-            continue;
-        fprintf(stderr, "feedline: warning: found only %zu of the %llu shards named like '", count, wanted);
-        put_escaped(stderr, path);
-        fputs("'; finish writing or copying them\n", stderr);
+    const char *end = strstr(basename(path), "-of-"), *number = end;
+    while (number && number > path && isdigit((unsigned char)number[-1]))
+        number--;
+    if (number == end)
+        return copy_text(path);
+    char *pattern;
+    FILE *out = open_text(&pattern);
+    for (const char *next = path; *next; next++) {
+        if (next >= number && next < end)
+            fputc('?', out);
+        else
+            fprintf(out,
+                    strchr("*?[", *next)                      ? "[%c]"
+                    : *next == '\\' && next >= basename(path) ? "\\%c"
+                                                              : "%c",
+                    *next);
     }
+    close_text(out);
+    return pattern;
+}
+
+static bool has_path(const record_files *files, const char *path)
+{
+    for (size_t i = files->count; i-- > 0;)
+        if (strcmp(files->paths[i], path) == 0)
+            return true;
+    return false;
+}
+
+/* Empty unless some of the files are named as shards. */
+static record_files patterns_of_sets(const record_files *files)
+{
+    record_files patterns = { 0 };
+    bool has_shards = false;
+    for (size_t i = 0; i < files->count; i++) {
+        char *pattern = pattern_of_set(files->paths[i]);
+        bool is_shard = strcmp(pattern, files->paths[i]) != 0;
+        if (!is_shard || !has_path(&patterns, pattern))
+            records_add_file(&patterns, pattern);
+        has_shards |= is_shard;
+        free(pattern);
+    }
+    if (!has_shards) {
+        records_free(&patterns);
+        patterns = (record_files){ 0 };
+    }
+    return patterns;
 }
 
 /* What the names share at the start and the end, around a star. NULL if that would match other files. */
@@ -269,9 +295,13 @@ static char *common_pattern(const record_files *files)
     return NULL;
 }
 
-char *records_as_yaml(const record_files *files)
+char *records_as_yaml(const record_files *files, bool is_whole)
 {
-    char *text, *pattern = files->count > 1 ? common_pattern(files) : copy_text(files->paths[0]);
+    record_files sets = is_whole ? patterns_of_sets(files) : (record_files){ 0 };
+    files = sets.count > 0 ? &sets : files;
+    char *text, *pattern = files->count == 1 ? copy_text(files->paths[0])
+                           : sets.count == 0 ? common_pattern(files)
+                                             : NULL;
     FILE *out = open_text(&text);
     if (pattern)
         put_quoted(out, pattern);
@@ -281,6 +311,7 @@ char *records_as_yaml(const record_files *files)
     }
     fputs(pattern ? "" : "]", out);
     free(pattern);
+    records_free(&sets);
     close_text(out);
     return text;
 }

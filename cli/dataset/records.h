@@ -31,7 +31,8 @@ void records_choose(record_files *files);
  */
 void records_warn_of_gaps(const record_files *files);
 
-/* The value for the source's `files`, to be freed: one pattern if that names just these, or else a list. */
-char *records_as_yaml(const record_files *files);
+/* The value for the source's `files`, to be freed: one pattern if that names just these, or else a list. If
+ * they are `is_whole` sets, it also covers any shard that is missing. */
+char *records_as_yaml(const record_files *files, bool is_whole);
 
 void records_free(record_files *files);

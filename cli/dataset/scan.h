@@ -28,8 +28,9 @@ typedef struct scan {
     bool check, moments, values;
     int64_t limit; /* Of rows; 0 for all. */
     bool is_shuffled;
-    const char *doing; /* For the progress bar. Without it there is no bar, and no warning is passed on. */
-    int64_t rows;      /* If known. */
+    const char *output; /* Optional: a file that the command goes on to write. */
+    const char *doing;  /* For the progress bar. Without it there is no bar, and no warning is passed on. */
+    int64_t rows;       /* If known. */
     void (*on_row)(const scanned_row *row, void *user);
     fl_message_callback on_unreadable;
     void *user;
@@ -41,6 +42,8 @@ typedef struct outline {
     int64_t rows;
     char **classes; /* By label; NULL for an unused one. */
     size_t class_count;
+    char **columns;
+    size_t column_count;
 } outline;
 
 /* What the source knows without reading rows. For TFRecord files it takes a pass to index them. */

@@ -19,7 +19,7 @@ static fl_share equal_share_of(const fl_node *node, const fl_plan *plan)
 {
     const fl_environment *environment = &plan->environment;
     const fl_order *order = node->def ? node->def->order : NULL;
-    if (!order || !order->foresee_share || environment->has_output)
+    if (!order || !order->foresee_share || environment->writing)
         return (fl_share){ 0 };
     fl_share share = order->foresee_share(node->params, environment);
     bool is_several =
@@ -117,7 +117,7 @@ static fl_status begin_trial(trial *self, const fl_early_input *input, int end, 
     const fl_environment *plans = input->environment;
     *self = (trial){ { .workers = plans->workers,
                        .functions = plans->functions,
-                       .has_output = plans->has_output,
+                       .job = plans->job,
                        .enclosure = plans->enclosure },
                      { input->top, self->wanted, .on_bad_row = input->on_bad_row ? report : NULL,
                        .listener = input->on_bad_row } };

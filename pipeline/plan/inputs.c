@@ -28,8 +28,10 @@ fl_status fl_plan_open_reader(fl_plan *plan, const fl_node *node, fl_source *con
         return status;
     *entry = (fl_opened_reader){ plan->readers, node, *out };
     plan->readers = entry;
-    return (*out)->is_in_snapshot || (*out)->sequential ? FL_OK
-                                                        : fl_snapshot_check(environment->snapshot, *out, err);
+    /* For a job that writes, a reader may look harder and find more columns. */
+    return environment->writing || (*out)->is_in_snapshot || (*out)->sequential
+               ? FL_OK
+               : fl_snapshot_check(environment->snapshot, *out, err);
 }
 
 /* Such as a list, a schema or a manifest. */

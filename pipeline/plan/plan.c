@@ -14,12 +14,17 @@ enum {
     OUTPUT_PREFETCH = 4 << 20
 };
 
+static bool encodes(const fl_node *node, const void *unused)
+{
+    return node->def->encodes;
+}
+
 /* An inner job's rows end up wherever those of the jobs around it do. */
 static void heed_enclosures(fl_plan *plan, int64_t *engine_seed)
 {
     fl_environment *environment = &plan->environment;
     for (const fl_enclosure *outer = environment->enclosure; (outer = fl_enclosure_outer(outer));) {
-        environment->has_output |= outer->has_output;
+        environment->writing = FL_MAX(environment->writing, outer->writing);
         *engine_seed = outer->has_engine_seed ? outer->engine_seed : *engine_seed;
         if (outer->gathers_ranks) {
             environment->rank = 0;
@@ -57,9 +62,13 @@ static fl_status lay_out(fl_plan *plan, fl_error *err)
     if (!plan->workshop.pool || !environment->enclosure)
         return fl_fail_memory(err);
     plan->shards = 1;
-    environment->has_output = environment->enclosure->has_output = params->output.count > 0;
+    environment->job = &plan->job;
+    environment->writing = params->output.count > 0 ? FL_WRITES_ROWS : FL_WRITES_NOTHING;
     int64_t engine_seed = params->engine_seed;
     heed_enclosures(plan, &engine_seed);
+    if (environment->writing && fl_node_find(&plan->job, encodes, NULL))
+        environment->writing = FL_WRITES_IMAGES;
+    environment->enclosure->writing = environment->writing;
     choose_seeds(plan, engine_seed);
     return fl_plan_lay_out(plan, err);
 }

@@ -68,16 +68,15 @@ int64_t fl_sharing_shards_before(const fl_source *reader, const fl_environment *
     return fl_ranks_of(environment, &ranks, NULL) == FL_OK ? ranks.count : 1;
 }
 
+static bool deals(const fl_node *node, const void *environment)
+{
+    const fl_order *order = node->def->order;
+    return order && order->foresee_share && order->foresee_share(node->params, environment).count > 1;
+}
+
 bool fl_sharing_is_dealt(const fl_node *job, const fl_environment *environment)
 {
-    const fl_order *order = job->def->order;
-    bool is_dealt = order && order->foresee_share && order->foresee_share(job->params, environment).count > 1;
-    for (const fl_param *param = job->def->params; param && param->name; param++) {
-        fl_nodes children = fl_node_children(job, param);
-        for (int i = 0; i < children.count; i++)
-            is_dealt |= fl_sharing_is_dealt(&children.nodes[i], environment);
-    }
-    return is_dealt;
+    return fl_node_find(job, deals, environment) != NULL;
 }
 
 fl_status fl_sharing_agree(fl_plan *plan, const fl_source *subject, bool is_shuffled, fl_error *err)
@@ -174,7 +173,7 @@ fl_status fl_sharing_check(fl_plan *plan, fl_length_facts length, fl_error *err)
 
     /* A source that is read in sequence cannot be sharded, and must divide its rows itself. */
     bool may_divide_itself = plan->feed && !plan->reader->runs_jobs && plan->shards > 1;
-    if (cause && !plan->environment.has_output && (plan->has_equal_shard || may_divide_itself))
+    if (cause && !plan->environment.writing && (plan->has_equal_shard || may_divide_itself))
         return check_equal(plan, cause, err);
     fl_ranks ranks;
     if (!plan->has_shard && !plan->feed && fl_ranks_of(&plan->environment, &ranks, NULL) == FL_OK &&

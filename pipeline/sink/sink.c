@@ -62,18 +62,14 @@ static fl_status describe_rows(fl_sink *sink, fl_plan *plan, fl_source *top, boo
     return is_sequential ? FL_OK : fl_source_reach(top, FL_ENDLESS, &rows->positions, err);
 }
 
-/* With `by_word`, a function that declares a version counts. */
-static bool is_repeatable(const fl_node *node, bool by_word)
+static bool is_function(const fl_node *node, const void *unused)
 {
-    if (node->def->declared_version && !(by_word && node->def->declared_version(node->params)))
-        return false;
-    for (const fl_param *param = node->def->params; param && param->name; param++) {
-        fl_nodes children = fl_node_children(node, param);
-        for (int i = 0; i < children.count; i++)
-            if (!is_repeatable(&children.nodes[i], by_word))
-                return false;
-    }
-    return true;
+    return node->def->declared_version != NULL;
+}
+
+static bool lacks_version(const fl_node *node, const void *unused)
+{
+    return is_function(node, NULL) && !node->def->declared_version(node->params);
 }
 
 static void identify(const fl_sink *sink, const fl_plan *plan, fl_ledger_request *request)
@@ -140,8 +136,8 @@ static fl_status take_parts(fl_sink *sink, fl_plan *plan, fl_ranks ranks, fl_err
         .first = first * writer->files_per_part,
         .end = in_sequence(sink) ? FL_ENDLESS : end * writer->files_per_part,
         .force = sink->node->force,
-        .is_repeatable = is_repeatable(&plan->job, true),
-        .is_proven = is_repeatable(&plan->job, false),
+        .is_repeatable = !fl_node_find(&plan->job, lacks_version, NULL),
+        .is_proven = !fl_node_find(&plan->job, is_function, NULL),
         .resumes = !in_sequence(sink),
     };
     identify(sink, plan, &request);

@@ -133,7 +133,7 @@ static fl_status shard_bind(const void **state, fl_source *inner, fl_environment
     self->turn = self->machine + self->local_rank * p->num_machines;
     self->in_runs = inner->in_blocks && p->num_shards > 1;
     /* Padding keeps trainers in step. In files it would be rows that come twice. */
-    bool drops_padding = environment->has_output && p->remainder == PAD && !p->with_valid;
+    bool drops_padding = environment->writing && p->remainder == PAD && !p->with_valid;
     int64_t rows;
     status = fl_source_reach(inner, drops_padding ? FL_ENDLESS : shard_needs(self, 1), &rows, err);
     if (status != FL_OK)

@@ -221,7 +221,8 @@ static fl_status list_open(const void *params, fl_source *const *jobs, fl_enviro
         return fl_fail_memory(err);
     const void *listed;
     bool is_old;
-    fl_status status = fl_snapshot_list(environment, sizeof *self, read_list, params, &listed, &is_old, err);
+    fl_status status = fl_snapshot_list(environment, environment->writing, sizeof *self, read_list, params,
+                                        &listed, &is_old, err);
     if (status != FL_OK)
         return status;
     *self = *(const file_list *)listed;

@@ -202,8 +202,8 @@ static fl_status folder_open(const void *params, fl_source *const *jobs, fl_envi
     if (!self)
         return fl_fail_memory(err);
     bool is_old;
-    fl_status status = fl_snapshot_list(environment, sizeof(fl_listing), fl_listing_make, &request,
-                                        (const void **)&self->listing, &is_old, err);
+    fl_status status = fl_snapshot_list(environment, FL_WRITES_NOTHING, sizeof(fl_listing), fl_listing_make,
+                                        &request, (const void **)&self->listing, &is_old, err);
     if (status == FL_OK)
         status = fl_read_ahead_join(environment, &self->ahead, err);
     if (status != FL_OK)

@@ -196,8 +196,8 @@ fl_status fl_record_files_list(fl_texts patterns, fl_environment *environment, f
                                fl_error *err)
 {
     const matched_files *matched;
-    fl_status status = fl_snapshot_list(environment, sizeof *matched, match_files, &patterns,
-                                        (const void **)&matched, &(bool){ false }, err);
+    fl_status status = fl_snapshot_list(environment, FL_WRITES_NOTHING, sizeof *matched, match_files,
+                                        &patterns, (const void **)&matched, &(bool){ false }, err);
     if (status != FL_OK)
         return status;
     *out = (fl_record_files){
