@@ -198,7 +198,7 @@ int run_and_report(const options *given, fl_status (*open)(const options *, fl_j
     if (status == FL_OK)
         status = run_epochs(&self, epoch_count, json, &err);
     if (status == FL_OK && save)
-        status = save_to_file(self.iterator, save, &err);
+        status = save_to_file(self.iterator, save, !stop_signal, &err);
     status = profiler_finish(&profile, given, self.iterator, status, &err);
     fl_iterator_free(self.iterator);
     if (json && fclose(json) != 0 && status == FL_OK)

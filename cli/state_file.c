@@ -128,7 +128,7 @@ static fl_status save_to_special(const fl_iterator *iterator, const char *path, 
     return status;
 }
 
-fl_status save_to_file(const fl_iterator *iterator, const char *path, fl_error *err)
+fl_status save_to_file(const fl_iterator *iterator, const char *path, bool in_step, fl_error *err)
 {
     successor next;
     if (is_special(path))
@@ -137,7 +137,7 @@ fl_status save_to_file(const fl_iterator *iterator, const char *path, fl_error *
         return fail_to_save(path, err);
     const char *problem;
     char *earlier = read_state(next.target, &problem), *state;
-    fl_status status = fl_iterator_save_into(iterator, earlier ? earlier : "", &state, err);
+    fl_status status = fl_iterator_save_into(iterator, earlier ? earlier : "", in_step, &state, err);
     if (status == FL_OK && (ftruncate(next.fd, 0) != 0 || dprintf(next.fd, "%s\n", state) < 0 ||
                             fsync(next.fd) != 0 || rename(next.path, next.target) != 0))
         status = fail_to_save(path, err);

@@ -1,6 +1,8 @@
 /* The files of `feedline run --resume` and `--save-state`. */
 #pragma once
 
+#include <stdbool.h>
+
 #include "feedline/feedline.h"
 
 fl_status restore_from_file(fl_iterator *iterator, const char *path, fl_error *err);
@@ -9,4 +11,4 @@ fl_status restore_from_file(fl_iterator *iterator, const char *path, fl_error *e
 fl_status check_state_file(const char *path, fl_error *err);
 
 /* Replaces the file in one step, so a crash leaves the old state and several ranks may name one file. */
-fl_status save_to_file(const fl_iterator *iterator, const char *path, fl_error *err);
+fl_status save_to_file(const fl_iterator *iterator, const char *path, bool in_step, fl_error *err);

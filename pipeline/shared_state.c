@@ -92,7 +92,7 @@ static bool has_same_job(const fl_value *a, const fl_value *b)
 
 /* `earlier` may be NULL. */
 static const fl_value *merge(const fl_iterator *iterator, const fl_value *earlier, const fl_value *own,
-                             fl_arena *arena)
+                             bool in_step, fl_arena *arena)
 {
     const fl_plan *plan = iterator->plan;
     fl_hash start = iterator->started_from;
@@ -109,7 +109,12 @@ static const fl_value *merge(const fl_iterator *iterator, const fl_value *earlie
     if (has_others && !was_resumed && all.states->count == 1 && fl_value_get(all.states, key.text))
         has_others = false;
 
-    fl_value *root = copy_place(arena, has_others ? earlier : was_resumed ? found : own);
+    if (!has_others && !was_resumed && in_step && !fl_value_get(own, "shard_id"))
+        return own;
+    /* A plain state may be that of ranks which came to their end before this one was stopped. */
+    bool has_base = has_others || (is_job && !all.states && !in_step);
+
+    fl_value *root = copy_place(arena, has_base ? earlier : was_resumed ? found : own);
     fl_value *map = fl_value_add(arena, root, "ranks", FL_VALUE_MAP);
     fl_value_add_int(arena, map, "count", plan->environment.process.count);
     fl_value_add_text(arena, map, "began", has_others ? all.began : began.text);
@@ -125,7 +130,8 @@ static const fl_value *merge(const fl_iterator *iterator, const fl_value *earlie
                                                                                                   : root;
 }
 
-fl_status fl_iterator_save_into(const fl_iterator *iterator, const char *earlier, char **state, fl_error *err)
+fl_status fl_iterator_save_into(const fl_iterator *iterator, const char *earlier, int in_step, char **state,
+                                fl_error *err)
 {
     char *text;
     *state = NULL;
@@ -142,8 +148,8 @@ fl_status fl_iterator_save_into(const fl_iterator *iterator, const char *earlier
     if (read == FL_ERR_NO_MEMORY)
         status = fl_fail_memory(err);
     if (status == FL_OK)
-        status =
-            fl_value_to_json(&arena, merge(iterator, read == FL_OK ? old : NULL, own, &arena), state, err);
+        status = fl_value_to_json(&arena, merge(iterator, read == FL_OK ? old : NULL, own, in_step, &arena),
+                                  state, err);
     fl_arena_free(&arena);
     free(text);
     return status;

@@ -193,9 +193,10 @@ FL_API FL_NODISCARD fl_status fl_iterator_save(const fl_iterator *iterator, char
  * their own.
  * @param earlier What the file holds now, or "". The caller keeps other ranks out until it has written @p
  * state.
+ * @param in_step 1 if all ranks stop after as many batches, and 0 if each stops where it is, as on a signal.
  */
 FL_API FL_NODISCARD fl_status fl_iterator_save_into(const fl_iterator *iterator, const char *earlier,
-                                                    char **state, fl_error *err);
+                                                    int in_step, char **state, fl_error *err);
 
 /**
  * Go on from a saved state, which may be another rank's, of another number of ranks: see docs/distributed.md.

@@ -142,6 +142,5 @@ const fl_def fl_source_generator = {
                         "to their shards. With `jobs_unevenly`, it makes any number of items from each."),
             { 0 },
         },
-    .declared_version = source_version,
     .open = open_generator,
 };

@@ -6,6 +6,7 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -83,8 +84,12 @@ static bool meets_other_seeds(const fl_ranks *ranks, fl_agreement own)
     if (locked_file < 0 && fl_runtime_files_find(FL_DEFAULT_PORT, &files, NULL) == FL_OK)
         locked_file = open(files.ranks.text, O_RDONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
     fl_hash launch = ranks->run;
-    if (fl_hash_equal(launch, (fl_hash){ 0 }))
+    /* Ranks that were started by hand have one parent and one working directory. */
+    char folder[PATH_MAX];
+    if (fl_hash_equal(launch, (fl_hash){ 0 })) {
         fl_hash_number(&launch, getppid());
+        fl_hash_text(&launch, getcwd(folder, sizeof folder));
+    }
     fl_hash_number(&launch, own.subject);
     int64_t start = (int64_t)(launch.low >> (64 - SUBJECT_BITS) << SEED_BITS), size = INT64_C(1) << SEED_BITS;
     struct flock byte = { .l_type = F_RDLCK, .l_start = start + own.seeds % size, .l_len = 1 };

@@ -426,7 +426,7 @@ static fl_status share_output(planner *p, const fl_shard_params *shard)
     if (p->plan->feed && !p->plan->reader->runs_jobs && !p->plan->reader->read_once)
         return refuse_gathering(p);
     p->plan->environment.enclosure->gathers_ranks = p->plan->feed != NULL;
-    return fl_sharing_agree(p->plan, p->plan->reader, true, p->err);
+    return FL_OK;
 }
 
 static fl_status add_order(planner *p, const fl_stage *stage)

@@ -79,7 +79,7 @@ bool fl_sharing_is_dealt(const fl_node *job, const fl_environment *environment)
     return fl_node_find(job, deals, environment) != NULL;
 }
 
-fl_status fl_sharing_agree(fl_plan *plan, const fl_source *subject, bool is_shuffled, fl_error *err)
+static fl_status compare_seeds(fl_plan *plan, const fl_source *subject, bool is_shuffled, fl_error *err)
 {
     fl_hash about = { 0 }, seeds = plan->split_seeds;
     bool is_split = !fl_hash_equal(seeds, (fl_hash){ 0 });
@@ -116,7 +116,7 @@ fl_status fl_sharing_note(fl_plan *plan, const fl_node *node, const fl_source *i
     /* Otherwise the ranks are several groups, each of which may have a seed of its own. */
     fl_ranks ranks;
     bool deals_to_all = fl_ranks_of(&plan->environment, &ranks, NULL) == FL_OK && ranks.count == share.count;
-    return deals_to_all ? fl_sharing_agree(plan, input, input->varies || share.shuffles, err) : FL_OK;
+    return deals_to_all ? compare_seeds(plan, input, input->varies || share.shuffles, err) : FL_OK;
 }
 
 void fl_sharing_find_rank(fl_plan *plan)
@@ -141,22 +141,26 @@ static const char *cause_of_gaps(const fl_plan *plan)
                                                 : "a filter or `on_error: skip` in one of the source's jobs";
 }
 
+static fl_phrase remedy_for(const fl_plan *plan, const char *cause)
+{
+    if (plan->filter_obstacle)
+        return fl_phrase_of(
+            "filter by a `column` of labels, which is done before the shard (this filter %s), or ",
+            plan->filter_obstacle);
+    if (strstr(cause, "on_error"))
+        return fl_phrase_of("use `on_error: replace` for bad rows, or ");
+    bool follows_shard = strstr(cause, "filter") && plan->has_equal_shard;
+    return fl_phrase_of("%s", follows_shard ? "filter by labels before the shard, or " : "");
+}
+
 static fl_status check_equal(fl_plan *plan, const char *cause, fl_error *err)
 {
-    fl_phrase remedy = { "" };
-    if (plan->filter_obstacle)
-        remedy = fl_phrase_of("A filter that needs only labels, named by `column`, is applied before the "
-                              "shard, but this one %s. ",
-                              plan->filter_obstacle);
-    else if (strstr(cause, "filter") && !plan->must_be_equal)
-        remedy = fl_phrase_of("Filter by labels before the shard. ");
-    else if (strstr(cause, "on_error"))
-        remedy = fl_phrase_of("Use `on_error: replace` for bad rows. ");
     fl_error problem;
     fl_error_set(&problem,
-                 "%s leaves the shards unequal, so ranks that wait for each other may hang. %s%s the stages "
-                 "with repeat and take, or if unequal is meant, say `remainder: exact`",
-                 cause, remedy.text, *remedy.text ? "Or end" : "End");
+                 "%s leaves the shards unequal, so ranks that wait for each other may hang; %send the stages "
+                 "with repeat and take%s",
+                 cause, remedy_for(plan, cause).text,
+                 plan->has_equal_shard ? "; if unequal is meant, say `remainder: exact`" : "");
     if (plan->must_be_equal)
         return fl_fail(err, FL_ERR_JOB, "%s", problem.message);
     fl_warn(&plan->environment, "%s", problem.message);

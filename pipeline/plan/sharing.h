@@ -18,10 +18,6 @@ bool fl_sharing_is_dealt(const fl_node *job, const fl_environment *environment);
 FL_NODISCARD fl_status fl_sharing_note(fl_plan *plan, const fl_node *node, const fl_source *input,
                                        fl_share earlier, fl_share share, fl_error *err);
 
-/* Compare this rank's seeds with the others'. `subject` is what they deal out. */
-FL_NODISCARD fl_status fl_sharing_agree(fl_plan *plan, const fl_source *subject, bool is_shuffled,
-                                        fl_error *err);
-
 /* After the last stage: set the environment's `process`. */
 void fl_sharing_find_rank(fl_plan *plan);
 

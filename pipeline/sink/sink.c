@@ -64,12 +64,13 @@ static fl_status describe_rows(fl_sink *sink, fl_plan *plan, fl_source *top, boo
 
 static bool is_function(const fl_node *node, const void *unused)
 {
-    return node->def->declared_version != NULL;
+    return fl_node_states(node, "function");
 }
 
 static bool lacks_version(const fl_node *node, const void *unused)
 {
-    return is_function(node, NULL) && !node->def->declared_version(node->params);
+    const fl_def *def = node->def;
+    return is_function(node, NULL) && !(def->declared_version && def->declared_version(node->params));
 }
 
 static void identify(const fl_sink *sink, const fl_plan *plan, fl_ledger_request *request)

@@ -50,8 +50,8 @@ class AheadPass(Pass[T]):
         self._start_item = start
         self._queue: collections.deque[_Entry] = collections.deque()
 
-    def begin(self) -> Runner:
-        runner = super().begin()
+    def begin(self, afresh: bool = False) -> Runner:
+        runner = super().begin(afresh)
         self._delivered = _Snapshot(runner.save(), counts_of(runner))
         return runner
 

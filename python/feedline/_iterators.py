@@ -31,7 +31,7 @@ class EpochIterator(Generic[T]):
         self._new_pass: Callable[[], Pass[T]] = lambda: Pass(passes, job, convert)
         self._epochs = self._left = num_epochs
         self._pass: Pass[T] | None = self._new_pass()
-        self._pass.begin()
+        self._pass.begin(afresh=True)
 
     def __iter__(self) -> EpochIterator[T]:
         return self

@@ -83,12 +83,12 @@ class Passes:
         self._job, self._runner = job, runner
         return runner
 
-    def runner(self, job: Job, epoch: int) -> Runner:
+    def runner(self, job: Job, epoch: int, afresh: bool = False) -> Runner:
         """One that stands where a pass of that epoch begins.
 
         It is kept, so that prefetch runs across an epoch's end.
         """
-        runner = self._runner if self._is_reusable(job) else None
+        runner = self._runner if self._is_reusable(job) and not afresh else None
         if runner is None or not runner.suits(epoch):
             runner = self._keep(job, Runner(job, epoch, self._quiet, runner))
             runner.suits(epoch)
@@ -160,10 +160,10 @@ class Pass(Generic[T]):
     def __iter__(self) -> Pass[T]:
         return self
 
-    def begin(self) -> Runner:
+    def begin(self, afresh: bool = False) -> Runner:
         passes = self._passes
         self._epoch, self._choices = passes.next_epoch(self._job, self._made_at), passes.choices
-        self.runner = runner = passes.runner(self._job, self._epoch)
+        self.runner = runner = passes.runner(self._job, self._epoch, afresh)
         self._earlier = counts_of(runner)
         self._start = time.perf_counter()
         passes.latest = weakref.ref(self)

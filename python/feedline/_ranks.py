@@ -41,6 +41,6 @@ def compare_seeds(key: int, value: int) -> None:
     """The library has compared the ranks on this machine. A store reaches the others."""
     if key and _first_value(f"feedline/seeds/{key}", str(value)) != str(value):
         raise RuntimeError(
-            "this rank has another seed than the first, so their shards would overlap and miss rows; give all "
-            "ranks the same seed, and do not add the rank to it"
+            "this rank has another seed than the first, so their shards would overlap and miss rows; "
+            "give all ranks the same seed, and do not add the rank to it"
         )

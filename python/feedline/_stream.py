@@ -64,7 +64,7 @@ class _StreamPasses(Passes):
             latest.give_way()
         return seat
 
-    def runner(self, job: Job, epoch: int) -> Runner:
+    def runner(self, job: Job, epoch: int, afresh: bool = False) -> Runner:
         self.seat(job).suits(epoch)
         return self._move(job, self.start_of(epoch))
 

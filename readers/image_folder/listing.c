@@ -17,8 +17,7 @@ static const char *folder_name(const fl_folder_table *table, uint64_t folder)
     return fl_table_path(table, &table->entries[folder]);
 }
 
-/* A class may have no folder, as in a small validation set. Beside a folder that is skipped, it may be a
- * slip. */
+/* A small validation set may lack a class. But beside a skipped folder, the name may be a slip. */
 static void warn_of_absent_class(const fl_listing *listing, const fl_listing_request *request,
                                  fl_environment *environment)
 {
@@ -164,6 +163,17 @@ static void warn_of_layout(const fl_listing *listing, const fl_listing_request *
     warn_of_other_numbers(listing, request->path, environment);
 }
 
+static fl_status refuse_classes(const fl_folder_table *table, const fl_listing_request *request,
+                                fl_error *err)
+{
+    fl_suggestion suggestion = { .typed = request->class_indexing.nodes->key };
+    for (uint64_t i = 0; i < table->header.folder_count; i++)
+        fl_suggestion_offer(&suggestion, folder_name(table, i));
+    return fl_fail(err, FL_ERR_JOB, "class_indexing: '%s' has no folder '%s'%s; %s", request->path,
+                   suggestion.typed, request->class_indexing.count > 1 ? ", nor any other that it names" : "",
+                   suggestion.best ? fl_suggestion_text(&suggestion).text : "it has no folders at all");
+}
+
 static fl_status refuse_empty(const fl_folder_table *table, const fl_listing_request *request, fl_error *err)
 {
     fl_table_note unwanted = table->header.unwanted;
@@ -238,8 +248,11 @@ fl_status fl_listing_make(void *out, const void *wanted, fl_environment *environ
     if (status != FL_OK)
         return status;
     listing->count = (int64_t)listing->table.header.file_count;
-    if (listing->table.header.is_flat && request->class_indexing.count > 0)
-        return fl_fail(err, FL_ERR_JOB, "class_indexing: '%s' has no class folders at all", request->path);
+    bool has_class = request->class_indexing.count == 0;
+    for (uint64_t i = 0; i < listing->table.header.folder_count; i++)
+        has_class |= listing->labels[i] >= 0;
+    if (!has_class)
+        return refuse_classes(&listing->table, request, err);
     if (listing->count == 0)
         return refuse_empty(&listing->table, request, err);
     warn_of_layout(listing, request, environment);

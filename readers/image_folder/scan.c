@@ -288,14 +288,12 @@ static fl_status run(scan *self, int threads, fl_folder_table *table)
 static bool add_classes(scan *self, const folder *root, const fl_folder_table *table)
 {
     fl_nodes chosen = self->request->classes;
-    for (int i = 0; i < chosen.count; i++)
-        if (fl_table_find_folder(table, chosen.nodes[i].key) < 0)
-            return true;
     bool added = true;
     for (int64_t i = chosen.count > 0 ? chosen.count : (int64_t)table->header.folder_count;
          added && i-- > 0;) {
         int64_t index = chosen.count > 0 ? fl_table_find_folder(table, chosen.nodes[i].key) : i;
-        added = add_folder(self, root, fl_table_path(table, &table->entries[index]), (uint64_t)index);
+        if (index >= 0)
+            added = add_folder(self, root, fl_table_path(table, &table->entries[index]), (uint64_t)index);
     }
     return added;
 }

@@ -59,7 +59,7 @@ def test_bad_usage_exits_with_2(feedline, arguments, expected):
 @pytest.mark.parametrize("option", ["--trace", "--save-state"])
 def test_a_slip_does_not_overwrite_the_job(feedline, job, option):
     text = job.read_text()
-    assert "overwrite the job" in feedline.failure(job, option, job.name, status=2)
+    assert "which the job reads" in feedline.failure(job, option, job.name, status=2)
     assert job.read_text() == text
 
 

@@ -138,7 +138,8 @@ def test_the_printed_job_is_the_one_that_runs_and_ranks_share_it(feedline):
     convert(feedline, *words, "--quality", 5, "--force")
     for rank in "10":
         result = convert(feedline, *words, "--force", env={"RANK": rank, "WORLD_SIZE": "2"})
-        assert "6 samples" in result.stdout and result.stderr == ""
+        assert "6 samples" in result.stdout
+        assert "stays until the other ranks" in result.stderr if rank == "1" else result.stderr == ""
     assert tree(feedline.folder / "out") == expected
 
 

@@ -26,7 +26,7 @@ def imagenet(path):
             {"image/encoded": file, "image/class/label": n, "image/height": 9, **CORNERS}
             for file in PHOTOS[n : n + 2]
         ]
-        write_examples(path / f"train-{n}-of-2", examples)
+        write_examples(path / f"train-{n // 2}-of-2", examples)
     (path / "train-1-of-2.json").write_text("{}")
 
 
@@ -114,7 +114,7 @@ def test_a_file_is_replaced_only_by_force(feedline, tmp_path):
     result = feedline.call("feedline", "init", "data", "-o", job)
     assert (result.returncode, job.read_text()) == (1, "mine") and "--force" in result.stderr
     assert feedline.call("feedline", "init", "data", "-o", job, "--force").returncode == 0
-    assert 'files: "data/train-*-of-2"' in job.read_text()
+    assert 'files: "data/train-?-of-2"' in job.read_text()
 
 
 def put_rows(path, count):

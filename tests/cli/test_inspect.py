@@ -240,7 +240,7 @@ def test_written_pixels_are_seen_as_images_by_every_command(feedline, tmp_path):
     np.testing.assert_array_equal([Image.open(file) for file in sorted(tmp_path.glob("back/*.png"))], pixels)
 
 
-def test_missing_shards_and_stats_without_images_are_warned_of(feedline, tmp_path):
+def test_missing_shards_and_stats_without_images_are_named(feedline, tmp_path):
     np.save(tmp_path / "x.npy", np.arange(6))
     for stem in ("a", "ab"):
         output = {"tfrecord": {"path": f"out/{stem}", "shards": 3}}
@@ -248,6 +248,7 @@ def test_missing_shards_and_stats_without_images_are_warned_of(feedline, tmp_pat
     assert feedline.call("feedline", "verify", "out").stderr == ""
     (tmp_path / "out/a-00001-of-00003.tfrecord").unlink()
     for path in ("out", "out/a"):
-        assert "only 2 of the 3 shards named like 'out/a-" in feedline.call("feedline", "verify", path).stderr
+        result = feedline.call("feedline", "verify", path)
+        assert result.returncode == 1 and "'out/a-00001-of-00003.tfrecord' is missing" in result.stderr
     assert feedline.call("feedline", "verify", "out/a-00000-*").stderr == ""
     assert "no image to measure" in feedline.call("feedline", "inspect", "out/ab", "--stats").stderr

@@ -6,13 +6,10 @@ import shutil
 import numpy as np
 import pytest
 from support.folders import numbered_folder
+from support.launchers import on
 from support.tables import numbers, table
 
 AUGMENT = ["decode", {"random_crop": {"size": 3, "padding": 3}}, {"random_apply": {"stages": ["invert"]}}]
-
-
-def on(count, rank):
-    return {"WORLD_SIZE": str(count), "RANK": str(rank)}
 
 
 @pytest.fixture
@@ -92,7 +89,7 @@ def test_compressed_files_resume_only_on_as_many_ranks(feedline):
     ],
 )
 def test_a_stage_that_leaves_gaps_is_named_when_the_ranks_change(feedline, stage):
-    job = {"source": numbers(feedline, range(20)), "shard": "auto", "stages": [stage]}
+    job = {"source": numbers(feedline, range(20)), "shard": {"remainder": "exact"}, "stages": [stage]}
     feedline.run(job, "--stop-after", 1, "--save-state", "state", env=on(2, 0))
     assert f"'{next(iter(stage))}'" in feedline.failure(job, "--resume", "state", status=2)
 
@@ -100,7 +97,7 @@ def test_a_stage_that_leaves_gaps_is_named_when_the_ranks_change(feedline, stage
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"version": 2}, "upgrade feedline"),
+        ({"version": 3}, "upgrade feedline"),
         ({"version": None}, "not a state"),
         ({"position": -1}, "damaged"),
         ({"position": 2**63 - 1}, "damaged"),

@@ -5,6 +5,7 @@ import os
 import socket
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -127,6 +128,30 @@ def test_with_no_launcher_the_rank_comes_from_an_initialised_engine(start, engin
     processes = [start("-c", RANK.format(**engine), rank, address) for rank in range(2)]
     for rank, process in enumerate(processes):
         assert json.loads(finish(process).splitlines()[-1]) == list(range(rank, ROWS, 2))
+
+
+SEEDS = """
+import os, sys, numpy as np, feedline
+rank, address = int(sys.argv[1]), sys.argv[2]
+os.environ["FEEDLINE_RUNTIME_DIR"] = {runtime!r} + "/" + str(rank)  # As on two machines.
+{initialise}
+for seed in (5, 6 + rank):
+    feedline.config.set_seed(seed)
+    try:
+        print(len(list(feedline.NumpySlicesDataset(np.arange(8)).shard("auto"))))
+    except RuntimeError as error:
+        print("another seed" in str(error))
+{finalise}
+"""
+
+
+@pytest.mark.parametrize("engine", [TORCH, JAX], ids=["torch", "jax"])
+def test_a_process_groups_store_tells_of_a_rank_with_another_seed(start, engine):
+    address = f"127.0.0.1:{free_port()}"
+    with tempfile.TemporaryDirectory(prefix="feedline-test-", dir="/tmp") as runtime:
+        script = SEEDS.format(runtime=runtime, **engine)
+        processes = [start("-c", script, rank, address) for rank in range(2)]
+        assert sorted(finish(process).split()[-2:] for process in processes) == [["4", "4"], ["4", "True"]]
 
 
 MSRUN_WORKER = """

@@ -62,12 +62,17 @@ def test_substitutes_come_only_from_the_rows_that_the_job_keeps(feedline, job):
         assert set(indices(feedline, {**job, "shard": shard}, "--epochs", 10)) == {0, 1}
 
 
-def test_a_job_warns_where_rows_cannot_be_replaced(feedline, job):
-    stages = [{"filter": {"column": "label", "equal": 0}}, {"take": 8}, "decode"]
-    assert (
-        "skipped and not replaced"
-        in feedline.attempt({**job, "on_error": "replace", "stages": stages}).stderr
-    )
+def test_rows_that_come_in_sequence_are_replaced_by_a_neighbour_and_resume_exactly(feedline, job):
+    stages = [{"filter": {"column": "index", "at_least": 2}}, {"take": 10}, "decode"]
+    job = {**job, "on_error": "replace", "stages": stages}
+    expected = [4, 4, 4, 5, 6, 7, 8, 9, 10, 10]
+    assert feedline.run(job)[0]["samples"] == len(expected)
+    assert indices(feedline, {**job, "stages": [*stages, {"batch": 5}]}) == [expected[:5], expected[5:]]
+    singly = {**job, "stages": [*stages, {"batch": 1}]}
+    for stop in range(1, 10):
+        feedline.run(singly, "--stop-after", stop, "--save-state", "state")
+        assert indices(feedline, singly, "--resume", "state") == [[index] for index in expected[stop:]]
+    assert "none can stand in" in feedline.failure({**job, "stages": [stages[0], {"take": 2}, "decode"]})
 
 
 def test_replace_gives_up_when_every_row_is_bad(feedline, tmp_path):

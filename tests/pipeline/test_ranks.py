@@ -37,7 +37,7 @@ def test_gaps_under_a_shard_are_warned_of_until_repeat_and_take_close_them(feedl
     job = {**ten, "shard": {"num_shards": 2, "shard_id": 0}}
     small = {"filter": {"less_than": 7}}
     for gaps in ({"on_error": "skip"}, {"stages": [small]}, {"stages": ["repeat", {"take": 9}, small]}):
-        assert "on_error: replace" in feedline.attempt({**job, **gaps}).stderr
+        assert "leaves the shards unequal" in feedline.attempt({**job, **gaps}).stderr
     for none in ({"on_error": "replace"}, {"stages": [small, {"batch": 2}, "repeat", {"take": 9}]}):
         assert feedline.attempt({**job, **none}).stderr == ""
 

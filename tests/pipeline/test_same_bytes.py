@@ -62,9 +62,9 @@ def folder(tmp_path):
 def random_job(draw, folder):
     """The job without its stages, and the stages before and after its cache."""
     selections = draw.sample(SELECTIONS, draw.randint(0, 1))
-    is_pk = any("pk_sampler" in stage for stage in selections)
+    needs_one = any("pk_sampler" in stage or "split" in stage for stage in selections)
     job = {
-        "source": folder if is_pk or draw.random() < 0.7 else {"concat": [{"source": folder}] * 2},
+        "source": folder if needs_one or draw.random() < 0.7 else {"concat": [{"source": folder}] * 2},
         "seed": draw.randrange(100),
         "shuffle": draw.random() < 0.5,
         "shard": {"num_shards": draw.randint(1, 3), "shard_id": 0},

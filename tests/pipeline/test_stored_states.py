@@ -4,6 +4,8 @@ import json
 
 import numpy as np
 import pytest
+from support.launchers import on
+from support.tables import listed
 from support.tfrecords import write_examples
 
 # One grey pixel. A listing includes each file's size, so no encoder may write this.
@@ -70,3 +72,56 @@ def test_a_stored_state_leads_to_the_same_rows(feedline, tmp_path, job, state, r
     (tmp_path / "state").write_text(json.dumps(state))
     assert np.concatenate(feedline.items(job)["index"][1:]).tolist() == rest
     assert np.concatenate(feedline.items(job, "--resume", "state")["index"]).tolist() == rest
+
+
+# Release 0.1 filtered after the shard, and gave the two ranks these rows.
+DEALT_FIRST = [[2, 11, 6, 5, 3, 13, 0, 10, 9], [4, 12, 7, 1, 8, 14]]
+FILTERED = {
+    "source": listed(x=range(20)),
+    "shuffle": True,
+    "stages": [{"filter": {"less_than": 15}}, {"batch": 2}],
+}
+FILTERED_STATE = {
+    "version": 1,
+    "job": "78293507408c5d2d4ec2e6e194e0d006",
+    "epoch": 0,
+    "shards": 2,
+    "batch_size": 2,
+    "held_by": "filter",
+    "dealing": "fdfd37ff2c1346c12b6e36ce4e9cb6fd",
+    "progress": [2],
+}
+
+
+def rows(feedline, job, *arguments, env=None):
+    return [x for item in feedline.items(job, *arguments, env=env)["x"] for x in np.ravel(item).tolist()]
+
+
+@pytest.mark.parametrize("rank", [0, 1])
+@pytest.mark.parametrize("remainder", ["pad", "exact"])
+def test_an_epoch_that_was_filtered_after_its_shard_is_finished_so(feedline, tmp_path, rank, remainder):
+    job, env = {**FILTERED, "shard": {"remainder": remainder}}, on(2, rank)
+    (tmp_path / "state").write_text(json.dumps({**FILTERED_STATE, "shard_id": rank}))
+    rest = DEALT_FIRST[rank][2:]
+    next_epoch = rows(feedline, job, "--epochs", 2, env=env)[len(rows(feedline, job, env=env)) :]
+    assert rows(feedline, job, "--resume", "state", "--epochs", 2, env=env) == rest + next_epoch
+    feedline.run(job, "--resume", "state", "--stop-after", 1, "--save-state", "again", env=env)
+    assert rows(feedline, job, "--resume", "again", env=env) == rest[2:]
+
+
+def test_a_state_from_when_replace_skipped_rows_in_sequence_goes_on(feedline, tmp_path):
+    stages = [{"filter": {"less_than": 15}}, {"take": 9}, {"one_hot": {"num_classes": 20}}, {"skip": 1}]
+    state = {
+        "version": 1,
+        "job": "59ba74ca0f35fb0eaf3eb0cd0c9b0295",
+        "epoch": 0,
+        "shards": 1,
+        "batch_size": 0,
+        "held_by": "filter",
+        "dealing": "ea87bab7577105bdaa44ab3661082a5c",
+        "progress": [4, 4, 4],
+        "shard_id": 0,
+    }
+    (tmp_path / "state").write_text(json.dumps(state))
+    job = {"source": listed(x=range(20)), "on_error": "replace", "stages": stages}
+    assert [row.argmax() for row in feedline.items(job, "--resume", "state")["x"]] == [4, 5, 6, 7, 8]

@@ -24,3 +24,12 @@ def own_settings(feedline, monkeypatch):
 @pytest.fixture
 def server(running_server, feedline, monkeypatch):
     monkeypatch.setenv("FEEDLINE_RUNTIME_DIR", feedline.env["FEEDLINE_RUNTIME_DIR"])
+
+
+@pytest.fixture
+def become(monkeypatch):
+    def become(rank, count):
+        monkeypatch.setenv("RANK", str(rank))
+        monkeypatch.setenv("WORLD_SIZE", str(count))
+
+    return become

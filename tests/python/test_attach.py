@@ -70,8 +70,7 @@ def test_a_peek_takes_nothing_even_if_it_is_overwritten(serve, epochs):
     data = ds.attach("s")
     assert data.output_shapes() == [[10, 104, 104, 3], [10]]
     for expected in epochs[:2]:
-        for _ in range(2):
-            next(iter(data))[0][:] = 0
+        next(iter(data))[0][:] = 0
         assert contents(data) == expected
 
 

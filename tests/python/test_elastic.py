@@ -12,15 +12,6 @@ from support.datasets import numbers
 ROWS = 103
 
 
-@pytest.fixture
-def become(monkeypatch):
-    def become(rank, count):
-        monkeypatch.setenv("RANK", str(rank))
-        monkeypatch.setenv("WORLD_SIZE", str(count))
-
-    return become
-
-
 def jitter(x, rng):
     return x + rng.random()
 
@@ -132,7 +123,7 @@ def test_flat_map_warns_only_if_its_input_has_no_shard(become):
     become(1, 2)
     with warnings.catch_warnings():
         warnings.simplefilter("error")
-        assert rows(numbers(6).shard("auto").flat_map(alone)) == [1, 3, 5]
+        assert rows(numbers(6).shard("auto", remainder="exact").flat_map(alone)) == [1, 3, 5]
     with pytest.warns(RuntimeWarning, match="has no shard"):
         rows(numbers(6).flat_map(alone))
 

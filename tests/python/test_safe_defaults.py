@@ -1,38 +1,269 @@
-"""What Python's functions and save() meet of the library's refusals."""
+"""What Python adds to the library's rules: its functions, its derived datasets, and datasets that outlive a listing."""
+
+import os
+import random
+import warnings
 
 import feedline as ds
 import numpy as np
 import pytest
-from feedline import vision
-from PIL import Image
-from support.images import encode, noise
-from support.looking import put_files
+from support.datasets import numbers
+from support.folders import class_folders, put_image
+from support.outputs import tree
 from support.tfrecords import write_examples
 
-
-@pytest.mark.parametrize("op", [vision.RandomHorizontalFlip(1.0), vision.Resize((16, 16))], ids=repr)
-def test_channels_first_from_a_function_is_refused(op):
-    data = ds.NumpySlicesDataset({"image": np.float32(noise(1, 32, 48, 3))})
-    with pytest.raises(RuntimeError, match=r"float32\[3, 32, 48\], whose channels come first"):
-        list(data.map(lambda image: image.transpose(2, 0, 1)).map(op))
+pytestmark = pytest.mark.filterwarnings("ignore:only 1 of the")
 
 
-def test_save_keeps_float64_and_stops_at_a_late_feature(feedline):
-    times = np.array([1700000000.25, 1700000001.5])
-    with pytest.warns(RuntimeWarning, match="for other programs"):
-        ds.NumpySlicesDataset({"time": times}, shuffle=False).save("times/t")
-    assert [time for (time,) in ds.TFRecordDataset("times/t-*", shuffle=False)] == list(times)
-    write_examples(feedline.folder / "late", [{"x": 1}] * 1000 + [{"x": 1, "extra": 2}])
-    with pytest.raises(RuntimeError, match="would lose the feature 'extra'"):
-        ds.TFRecordDataset("late").save("copy/t")
+def rows(data):
+    return [x for item in data for x in item[0].ravel().tolist()]
 
 
-def test_save_keeps_a_photograph_upright_or_stops(feedline):
-    exif = Image.Exif()
-    exif[0x0112] = 6
-    put_files(feedline.folder, {"in/a/x.jpg": encode(noise(40, 80, 3), "JPEG", exif=exif)})
-    decoded = ds.ImageFolderDataset("in").map(vision.Decode())
-    decoded.map(vision.Resize(20)).map(vision.EncodeJpeg()).save("out", file_type="image_folder")
-    assert Image.open("out/a/x.jpg").getexif()[0x0112] == 6
-    with pytest.raises(RuntimeError, match="`apply_exif=True`"):
-        decoded.map(lambda image: encode(image, "JPEG")).save("other", file_type="image_folder")
+def alone(x):
+    return ds.NumpySlicesDataset({"x": x.reshape(1)})
+
+
+def written(pattern="out/t-*"):
+    return ds.TFRecordDataset(pattern, shuffle=False)
+
+
+def read_before():
+    data = written()
+    rows(data)
+    return ds.GeneratorDataset(lambda: iter(data), ["x"])
+
+
+def opened_in_silence(x):
+    try:
+        with open("out/t-00001-of-00002.tfrecord", "rb"):
+            return x
+    except RuntimeError:
+        return x
+
+
+READERS = {
+    "flat_map": lambda: written().flat_map(alone),
+    "inside flat_map": lambda: numbers(2).flat_map(lambda x: written()),
+    "per_batch_map": lambda: written().batch(2, per_batch_map=lambda x, info: (x,)),
+    "filtered concat": lambda: written().filter(lambda x: x > 1) + numbers(2),
+    "two deep": lambda: written().flat_map(alone).flat_map(alone),
+    "a generator": read_before,
+    "open": lambda: numbers(3).map(opened_in_silence),
+}
+
+
+@pytest.mark.parametrize("way", READERS)
+@pytest.mark.parametrize("mode", list(ds.config.ErrorSamplesMode))
+def test_a_save_never_overwrites_what_it_reads_through_python(tmp_path, way, mode):
+    numbers(6).save("out/t", num_files=2)
+    before = tree(tmp_path / "out")
+    ds.config.set_error_samples_mode(mode)
+    with pytest.raises(RuntimeError, match="which the job reads"):
+        READERS[way]().save("out/t", num_files=2, force=True)
+    assert tree(tmp_path / "out") == before
+    READERS[way]().save("out/other", force=True)
+
+
+def test_a_save_never_overwrites_an_array_that_it_has_mapped():
+    numbers(6).save("out", file_type="npy")
+    with pytest.raises(RuntimeError, match="which the job reads"):
+        ds.NumpySlicesDataset({"x": np.load("out/x.npy", mmap_mode="r")[:3]}).save(
+            "out", file_type="npy", force=True
+        )
+    assert np.load("out/x.npy").tolist() == list(range(6))
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda n: ds.GeneratorDataset(lambda: iter(range(n)), ["x"]),
+        lambda n: written("in/t-*").filter(lambda x: x < n),
+    ],
+)
+def test_a_second_save_through_a_function_needs_force(make):
+    numbers(6).save("in/t")
+    make(2).save("out/t")
+    with pytest.raises(RuntimeError, match="force"):
+        make(3).save("out/t")
+    make(3).save("out/t", force=True)
+    assert rows(written()) == [0, 1, 2]
+
+
+def test_a_second_save_sees_a_file_that_changed_after_the_dataset_was_listed(tmp_path):
+    class_folders(tmp_path / "in", "a")
+    data = ds.ImageFolderDataset("in")
+    data.save("out/t")
+    put_image(tmp_path / "in/a/in0.png", 99)
+    with pytest.raises(RuntimeError, match="source has changed"):
+        data.save("out/t")
+
+
+DERIVED = {
+    "flat_map": lambda data: data.flat_map(alone),
+    "per_batch_map": lambda data: data.batch(2, per_batch_map=lambda x, info: (x,)),
+    "sizes": lambda data: data.batch(lambda info: info.get_batch_num() + 1),
+    "concat": lambda data: data.filter(lambda x: x < 4) + data.filter(lambda x: x >= 4),
+}
+
+
+@pytest.mark.parametrize("step", DERIVED)
+def test_a_save_by_several_ranks_has_each_row_once(become, step):
+    for rank in (1, 0, 2):
+        become(rank, 3)
+        DERIVED[step](numbers(7).shard("auto")).save("out/t", num_files=2)
+    become(0, 1)
+    assert [row[0].tolist() for row in written()] == list(range(7))
+
+
+def test_ranks_with_generators_of_their_own_are_refused_one_path(become):
+    def own():
+        return ds.GeneratorDataset(lambda: iter(range(int(os.environ["RANK"]), 6, 2)), ["x"])
+
+    become(0, 2)
+    with pytest.raises(RuntimeError, match="a path of its own"):
+        own().shard("auto").save("out/t")
+    own().save("out/t", force=True)
+    become(1, 2)
+    with pytest.raises(RuntimeError, match="a path of its own"):
+        own().save("out/t", force=True)
+
+
+def test_a_function_of_the_labels_filters_before_the_shard(become, tmp_path):
+    class_folders(tmp_path / "in", "abc", 5)
+    seen = []
+    for rank in range(3):
+        become(rank, 3)
+        data = ds.ImageFolderDataset("in", decode=True, with_index=True).shard("auto")
+        kept = (
+            data.map(lambda label: label - 1, "label")
+            .filter(lambda label: label >= 0, "label")
+            .project("index")
+        )
+        assert len(kept) == 4
+        seen += rows(kept)
+        with pytest.raises(RuntimeError, match="input_columns.*reads images"):
+            len(data.filter(lambda image, label, index: label > 0))
+    assert set(seen) == set(range(5, 15))
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        lambda data: data.filter(lambda x: random.random() < 0.5),
+        lambda data: data.filter(lambda x, rng: rng.random() < 0.5),
+        lambda data: data.flat_map(alone),
+        lambda data: data.batch(2, per_batch_map=lambda x, info: (x,)).filter(lambda x: x[0] > 3),
+    ],
+)
+def test_steps_that_leave_ranks_unequal_are_refused_unless_take_evens_them(become, step):
+    become(1, 2)
+    data = step(numbers(200).shard("auto"))
+    with pytest.raises(RuntimeError, match='leaves the shards unequal.*remainder="exact"'):
+        next(iter(data))
+    assert sum(1 for _ in data.repeat().take(150)) == 150
+    assert rows(step(numbers(200).shard("auto", remainder="exact")))
+
+
+@pytest.mark.parametrize("shuffle", [True, False])
+def test_mindspores_shards_warn_only_where_their_batches_differ(tmp_path, shuffle):
+    write_examples(tmp_path / "records", [{"x": x} for x in range(65)])
+
+    def lengths(size, **options):
+        shards = [
+            ds.TFRecordDataset("records", shuffle=shuffle, num_shards=2, shard_id=r, **options)
+            for r in (0, 1)
+        ]
+        return [sum(1 for _ in shard.batch(size)) for shard in shards]
+
+    with pytest.warns(RuntimeWarning, match="shard_equal_rows=True"):
+        assert lengths(8) == [5, 4]
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        assert (lengths(5), lengths(8, shard_equal_rows=True)) == ([7, 7], [5, 5])
+
+
+@pytest.mark.filterwarnings("ignore:.*ZeroDivisionError")
+def test_replace_keeps_a_generators_count_and_each_row_is_the_callers():
+    ds.config.set_error_samples_mode(ds.config.ErrorSamplesMode.REPLACE)
+    data = ds.GeneratorDataset(lambda: iter(range(10)), ["x"]).map(lambda x: x + 0 // (int(x) % 3))
+    seen = []
+    for (x,) in data:
+        seen.append(int(x))
+        x[...] = -1
+    assert seen == rows(data.batch(4)) == [1, 1, 2, 2, 4, 5, 5, 7, 8, 8]
+
+
+def test_a_split_by_a_computed_group(tmp_path):
+    for number in range(60):
+        put_image(tmp_path / "in/scan" / f"patient{number % 20}_{number}.png")
+    data = ds.ImageFolderDataset("in", with_path=True, decode=True)
+    data = data.map(lambda path: os.path.basename(str(path)).split("_")[0], "path", "patient")
+    train, validation = (rows(part.project("patient")) for part in data.split([0.7, 0.3], by="patient"))
+    assert len(train + validation) == 60 and train and validation and not set(train) & set(validation)
+
+
+def test_classes_are_united_or_refused_after_a_filter_too(tmp_path):
+    for name, classes in (("x", "ab"), ("y", "abc"), ("z", "de")):
+        class_folders(tmp_path / name, classes)
+    x, y, z = (ds.ImageFolderDataset(name) for name in "xyz")
+    for first in (x, x.filter(lambda label: label == 0, "label")):
+        assert (first + y).get_class_indexing() == {"a": 0, "b": 1, "c": 2}
+        with pytest.raises(RuntimeError, match="different classes"):
+            next(iter(first + z))
+    with pytest.warns(RuntimeWarning, match="unless a function has numbered them anew"):
+        assert sorted(set(rows((x + z.map(lambda label: label + 2, "label")).project("label")))) == [
+            0,
+            1,
+            2,
+            3,
+        ]
+
+
+def grow_folder(tmp_path, number):
+    put_image(tmp_path / "in/a" / f"{99 - number}.png", number)
+    return ds.ImageFolderDataset("in", with_index=True)
+
+
+def grow_records(tmp_path, number):
+    write_examples(tmp_path / f"part{99 - number}", [{"x": number}])
+    return ds.TFRecordDataset("part*", with_index=True)
+
+
+def grow_list(tmp_path, number):
+    with open(tmp_path / "list.txt", "a") as file:
+        print(put_image(tmp_path / f"{number}.png").name, file=file)
+    return ds.load(
+        {"source": {"concat": [{"source": {"file_list": {"path": "list.txt", "with_index": True}}}]}}
+    )
+
+
+@pytest.mark.parametrize("grow", [grow_folder, grow_records, grow_list])
+def test_length_passes_and_states_agree_whatever_files_arrive(tmp_path, grow):
+    data = [grow(tmp_path, number) for number in range(4)][-1].project("index")
+    derived = data.batch(2, per_batch_map=lambda x, info: (x,))
+    assert len(data) == 4
+    grow(tmp_path, 4)
+    state = data.state_dict()
+    assert len(grow(tmp_path, 5)) == 6
+    data.load_state_dict(state)
+    ds.config.set_num_parallel_workers(3)
+    for items in (data, data.create_tuple_iterator(num_epochs=1, output_numpy=True), data.batch(3), derived):
+        assert sorted(rows(items)) == [0, 1, 2, 3]
+
+
+def test_the_parts_of_a_split_share_one_listing(tmp_path):
+    for number in range(20):
+        grow_folder(tmp_path, number)
+    train, validation = ds.ImageFolderDataset("in", shuffle=False, decode=True).split([0.5, 0.5])
+    seen = [image.max() for image, _ in train]
+    grow_folder(tmp_path, 20)
+    assert sorted(seen + [image.max() for image, _ in validation]) == list(range(20))
+
+
+def test_an_array_that_is_written_anew_is_an_error_and_no_other_length():
+    np.save("x.npy", np.arange(4))
+    data = ds.load({"source": {"npy": {"x": "x.npy"}}})
+    assert len(data) == 4
+    np.save("x.npy", np.arange(5))
+    with pytest.raises(RuntimeError, match="make the dataset again"):
+        rows(data)

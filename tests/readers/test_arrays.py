@@ -9,6 +9,8 @@ import struct
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
+from support.cache import wait_until
+from support.programs import TIMEOUT
 
 
 def whole(feedline, source):
@@ -219,14 +221,11 @@ def test_npy_reads_a_column_in_fortran_order(feedline, tmp_path):
 
 def test_a_file_that_shrinks_during_the_job_is_an_error(feedline, tmp_path):
     np.save(tmp_path / "x.npy", random_bytes(50, 100_000))
-    # The first dumped row replaces the file that is being read.
-    (tmp_path / "out" / "x").mkdir(parents=True)
-    (tmp_path / "out" / "x" / "000000.npy").symlink_to(tmp_path / "x.npy")
-    job = {
-        "source": {"npy": {"x": "x.npy"}},
-        "stages": [{"repeat": 1000}, {"dump": {"path": "out", "limit": 1}}],
-    }
-    assert "x.npy: the file has changed since the job started" in feedline.failure(job)
+    job = {"source": {"npy": {"x": "x.npy"}}, "stages": ["repeat", {"dump": {"path": "out", "limit": 1}}]}
+    with feedline.start("feedline", "run", feedline.job_file(job)) as process:
+        wait_until(lambda: (tmp_path / "out/x/000000.npy").exists() or process.poll() is not None)
+        os.truncate(tmp_path / "x.npy", 1000)
+        assert "x.npy: the file has changed since the job started" in process.communicate(timeout=TIMEOUT)[1]
 
 
 def test_pk_sampler_finds_the_labels_of_arrays(feedline, tmp_path):

@@ -38,6 +38,8 @@ static void close_source(void)
 {
     fl_context_free(&context);
     fl_environment_free(&environment);
+    fl_snapshot_free(environment.snapshot);
+    environment.snapshot = NULL;
 }
 
 static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place)
@@ -85,6 +87,7 @@ static void open_source(void)
 {
     close_source();
     environment.workers = 4;
+    cr_assert_eq(fl_snapshot_create(&environment.snapshot, NULL), FL_OK);
     void *params = fl_arena_new(&environment.arena, 1, fl_source_tfrecord.params_size);
     fl_value files = { .kind = FL_VALUE_PLAIN, .text = "data" };
     fl_error *err = &context.error;

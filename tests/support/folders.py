@@ -25,3 +25,11 @@ def numbered_folder(folder, count, bad=()):
 def indices(feedline, job, *arguments, env=None):
     """The `index` of each item: a number for a row, and a list for a batch."""
     return [np.asarray(item).tolist() for item in feedline.items(job, *arguments, env=env).get("index", [])]
+
+
+def class_folders(folder, classes, each=2):
+    """A source with that many images in each class."""
+    for name in classes:
+        for number in range(each):
+            put_image(folder / name / f"{folder.name}{number}.png", number)
+    return {"image_folder": {"path": folder}}

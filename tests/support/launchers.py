@@ -10,3 +10,8 @@ def torchrun(rank, count, local_count):
         "GROUP_WORLD_SIZE": count // local_count,
     }
     return {name: str(value) for name, value in variables.items()}
+
+
+def on(count, rank):
+    """As a job array or a script of the user's own sets them."""
+    return {"WORLD_SIZE": str(count), "RANK": str(rank)}

@@ -19,3 +19,8 @@ def values(feedline, job, epochs=1, column="x"):
     stages = [*job.get("stages", []), {"batch": 10**6}]
     batches = feedline.items({**job, "stages": stages}, "--epochs", epochs).get(column, [])
     return [np.ravel(batch).tolist() for batch in batches]
+
+
+def listed(**columns):
+    """A source with these values, which names no file and so is the same job on every machine."""
+    return {"file_list": {"root": "/", "columns": {name: {"values": list(v)} for name, v in columns.items()}}}

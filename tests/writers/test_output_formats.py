@@ -157,7 +157,7 @@ def test_npy_strings_are_as_wide_as_the_longest(feedline):
 def test_npy_refuses_rows_of_different_shapes_and_leaves_no_file(feedline):
     message = feedline.failure({"source": photos(feedline.folder / "in", 4), "output": {"npy": "out"}})
     assert "0003.jpg" in message and "decode and resize" in message
-    assert list(tree(feedline.folder / "out")) == [".feedline"]
+    assert list(tree(feedline.folder / "out")) == [".feedline", ".feedline.unfinished"]
 
 
 def test_a_job_with_no_rows_writes_empty_files(feedline):

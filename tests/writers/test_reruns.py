@@ -9,6 +9,7 @@ import subprocess
 import time
 
 import pytest
+from support.cache import wait_until
 from support.folders import put_image
 from support.outputs import photos, tree
 from support.programs import BIN, TIMEOUT, in_own_mounts
@@ -65,8 +66,7 @@ def test_a_job_killed_at_random_moments_ends_with_the_same_files(feedline, kind)
     # Counting files, and not seconds, puts the kills among the writes on any machine.
     for enough in sorted(rng.choices(range(len(expected) - 1), k=4)):
         with feedline.start("feedline", "run", feedline.job_file(job)) as process:
-            while process.poll() is None and not (out.exists() and len(visible_files(out)) >= enough):
-                pass
+            wait_until(lambda n=enough: process.poll() is not None or len(visible_files(out)) >= n)
             time.sleep(rng.random() / 500)
             process.kill()
         assert tree(out, hidden=False).items() <= expected.items()
@@ -123,7 +123,10 @@ def test_a_shard_with_its_own_numbers_picks_rows(feedline):
     job = {**job_of(feedline, "tfrecord"), "shard": {"num_shards": 3, "shard_id": 1}}
     assert feedline.run(job)[0]["samples"] == 10
     assert len(list(feedline.folder.glob("out/*.tfrecord"))) == 7
-    assert "--force" in feedline.failure(job, "--set", "shard.shard_id=2")
+    before = tree(feedline.folder / "out")
+    for options in ([], ["--force"]):
+        assert "a path of its own" in feedline.failure(job, "--set", "shard.shard_id=2", *options)
+    assert tree(feedline.folder / "out") == before
 
 
 def test_two_processes_never_write_the_same_file(feedline):
@@ -131,8 +134,7 @@ def test_two_processes_never_write_the_same_file(feedline):
     job["output"] = {"tfrecord": {"path": "out/a", "compression": "gzip"}}
     with feedline.start("feedline", "run", feedline.job_file(job), "--workers", 1) as first:
         try:
-            while first.poll() is None and not list(feedline.folder.glob("out/.*partial*")):
-                time.sleep(0.005)
+            wait_until(lambda: first.poll() is not None or list(feedline.folder.glob("out/.*partial0")))
             assert "another process is writing" in feedline.failure(job)
             assert "another process is writing" in feedline.failure({**job, "seed": 1}, "--force")
         finally:
@@ -189,7 +191,12 @@ def test_a_write_that_fails_loses_nothing_finished(feedline):
 
     result = feedline.call("feedline", "run", feedline.job_file(job), preexec_fn=limit)
     assert result.returncode == 1 and "'out/a-00002-of-00003.tfrecord': File too large" in result.stderr
-    finished = [".a.feedline", "a-00000-of-00003.tfrecord", "a-00001-of-00003.tfrecord"]
+    finished = [
+        ".a.feedline",
+        ".a.feedline.unfinished",
+        "a-00000-of-00003.tfrecord",
+        "a-00001-of-00003.tfrecord",
+    ]
     assert list(tree(feedline.folder / "out")) == finished
     assert feedline.run(job)[0]["samples"] == 3
     assert tree(feedline.folder / "out") == expected
@@ -226,7 +233,11 @@ def test_a_bad_row_stops_the_job_before_its_shard_has_a_name(feedline):
     job = {**job_of(feedline, "tfrecord"), "shuffle": False}
     (feedline.folder / "in/cat/0015.jpg").write_bytes(b"")
     assert "0015.jpg" in feedline.failure(job)
-    assert list(tree(feedline.folder / "out")) == [".a.feedline", "a-00000-of-00007.tfrecord"]
+    assert list(tree(feedline.folder / "out")) == [
+        ".a.feedline",
+        ".a.feedline.unfinished",
+        "a-00000-of-00007.tfrecord",
+    ]
 
 
 @pytest.mark.parametrize(
@@ -260,7 +271,7 @@ def test_force_never_removes_input_that_a_list_or_a_link_leads_to(feedline, sour
     (feedline.folder / "links/cat/a.jpg").symlink_to("../../out/cat/0000.jpg")
     before = tree(feedline.folder / "out")
     job = {"source": source, "output": {"image_folder": "out"}}
-    assert "or hold it" in feedline.failure(job, "--force", status=2)
+    assert "which the job reads" in feedline.failure(job, "--force", status=2)
     assert tree(feedline.folder / "out") == before
 
 
