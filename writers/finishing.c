@@ -96,7 +96,10 @@ static fl_status swap_in(fl_ledger *staging, const fl_ledger_content *content, f
     move way = { old };
     if (!fl_ledger_lock_slots(old, 0, FL_ENDLESS))
         return fl_ledger_refuse_busy(old, err);
-    int number = fl_site_walk(staging->folder_fd, FL_WALK_FOLDERS_FIRST, check_way, &way);
+    /* A power cut must not take the new files once the old ones are gone. */
+    int number = syncfs(staging->fd) == 0
+                     ? fl_site_walk(staging->folder_fd, FL_WALK_FOLDERS_FIRST, check_way, &way)
+                     : errno;
     fl_status status =
         number == 0 ? fl_output_mark_unfinished(old, err) : fl_ledger_fail(old, way.path, number, err);
     if (status != FL_OK)

@@ -245,6 +245,9 @@ static fl_status use_folder(dataset *data, const char *path, fl_error *err)
     kind = kind ? kind : "image_folder";
     if (takes_usage(kind))
         return use_download(data, kind, path);
+    bool takes_all = data->wanted == EVERY_PART || (data->wanted == ONE_PART && data->mixed.held_out);
+    if (strcmp(kind, "image_folder") == 0 && takes_all)
+        return use(data, kind, "path: ", path, ", mix_splits: true");
     if (strcmp(kind, "tfrecord") != 0 && strcmp(kind, "npy") != 0)
         return use(data, kind, "path: ", path, "");
     data->is_whole = true;

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import os
+import os
 from collections.abc import Iterator
 from typing import Any
 
@@ -33,7 +34,13 @@ class Consumable:
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy lists the files for itself."""
-        return {**vars(self), "_facts": {}, "_facts_of": None}
+        return {**vars(self), "_facts": {}, "_facts_of": None, "_sender": (os.getpid(), config._now())}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        process, settings = state.pop("_sender", (os.getpid(), None))
+        if process != os.getpid():
+            config._inherit(settings)
+        vars(self).update(state)
 
     def _fact(self, name: str, find: Any) -> Any:
         """Finding one plans the job, so it is kept."""

@@ -143,6 +143,7 @@ class ImageFolderDataset(SourceDataset):
         with_path: bool = False,
         with_index: bool = False,
         manifest: Path | None = None,
+        mix_splits: bool = False,
     ) -> None:
         source = node(
             "image_folder",
@@ -152,6 +153,7 @@ class ImageFolderDataset(SourceDataset):
             with_path=_checks.flag("with_path", with_path) or decrypt is not None or None,
             with_index=_checks.flag("with_index", with_index) or None,
             manifest=None if manifest is None else _checks.path("manifest", manifest),
+            mix_splits=_checks.flag("mix_splits", mix_splits) or None,
         )
         stages = (
             []

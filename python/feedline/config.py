@@ -29,15 +29,23 @@ class _Settings(_NamedTuple):
     engine_seed: int | None = None
 
 
-_current = _Settings()
+_current = _inherited = _Settings()
 
 
 def _now() -> _Settings:
     """With MindSpore's seed, unless feedline's own is set. MindSpore is not imported to find it."""
-    get_engine_seed = getattr(_sys.modules.get("mindspore.common.seed"), "get_seed", None)
-    if _current.seed is not None or get_engine_seed is None:
+    if _current.seed is not None:
         return _current
-    return _current._replace(engine_seed=get_engine_seed())
+    engine_seed = getattr(_sys.modules.get("mindspore.common.seed"), "get_seed", lambda: None)()
+    if engine_seed is not None:
+        return _current._replace(engine_seed=engine_seed)
+    return _current._replace(seed=_inherited.seed, engine_seed=_inherited.engine_seed)
+
+
+def _inherit(sender: _Settings) -> None:
+    """A spawned process that sets no seed has its parent's, as a forked one does."""
+    global _inherited
+    _inherited = sender
 
 
 def set_seed(seed: int) -> None:

@@ -11,7 +11,7 @@ typedef struct folder_params {
     const char *path;
     fl_texts extensions;
     fl_nodes class_indexing;
-    bool with_path, with_names;
+    bool with_path, with_names, mix_splits;
     const char *manifest;
 } folder_params;
 
@@ -197,7 +197,8 @@ static fl_status folder_open(const void *params, fl_source *const *jobs, fl_envi
                                                .identity = folder_identity,
                                                .describe = folder_describe };
     const folder_params *p = params;
-    const fl_listing_request request = { p->path, p->extensions, p->class_indexing, p->manifest };
+    const fl_listing_request request = { p->path, p->extensions, p->class_indexing, p->manifest,
+                                         p->mix_splits };
     image_folder *self = fl_arena_new(&environment->arena, 1, sizeof *self);
     if (!self)
         return fl_fail_memory(err);
@@ -251,6 +252,8 @@ const fl_def fl_source_image_folder = {
                 BOOL, folder_params, with_names, .preset = "false",
                 .help =
                     "Add the columns 'class_name', the class's folder, and 'file_name', the path within it."),
+            FL_PARAM(BOOL, folder_params, mix_splits, .preset = "false", .incidental = true,
+                     .help = "Take folders such as train/cat and val/cat as the classes train and val."),
             FL_PARAM(PATH, folder_params, manifest,
                      .help = "A file that keeps the listing, so that a dataset that never changes is scanned "
                              "only once. It is written if it is missing."),

@@ -159,7 +159,8 @@ static void warn_of_layout(const fl_listing *listing, const fl_listing_request *
     warn_of_absent_class(listing, request, environment);
     if (header->is_flat || request->class_indexing.count > 0)
         return;
-    warn_of_splits(listing, request->path, environment);
+    if (!request->mix_splits)
+        warn_of_splits(listing, request->path, environment);
     warn_of_other_numbers(listing, request->path, environment);
 }
 
@@ -172,6 +173,32 @@ static fl_status refuse_classes(const fl_folder_table *table, const fl_listing_r
     return fl_fail(err, FL_ERR_JOB, "class_indexing: '%s' has no folder '%s'%s; %s", request->path,
                    suggestion.typed, request->class_indexing.count > 1 ? ", nor any other that it names" : "",
                    suggestion.best ? fl_suggestion_text(&suggestion).text : "it has no folders at all");
+}
+
+/* Two splits that each hold folders have the real classes inside them. */
+static fl_status check_splits(const fl_listing *listing, const fl_listing_request *request, fl_error *err)
+{
+    const fl_folder_table *table = &listing->table;
+    const char *first = NULL;
+    uint64_t seen = UINT64_MAX;
+    bool is_asked = request->mix_splits || request->class_indexing.count > 0 || table->header.is_flat;
+    int splits = 0;
+    for (uint64_t i = 0; !is_asked && i < table->header.folder_count; i++)
+        splits += names_a_split(folder_name(table, i));
+    for (int64_t i = 0; splits > 1 && i < listing->count; i++) {
+        const fl_table_entry *file = &fl_table_files(table)[i];
+        const char *path = fl_table_path(table, file), *folder = folder_name(table, file->folder);
+        if (file->folder == seen || strchr(path, '/') == strrchr(path, '/') || !names_a_split(folder))
+            continue;
+        if (first)
+            return fl_fail(err, FL_ERR_JOB,
+                           "'%s' holds the splits '%s' and '%s', which would be read together as two "
+                           "classes; give the path of one, such as '%s%s', or set `mix_splits`",
+                           request->path, first, folder, listing->root.prefix, first);
+        first = folder;
+        seen = file->folder;
+    }
+    return FL_OK;
 }
 
 static fl_status refuse_empty(const fl_folder_table *table, const fl_listing_request *request, fl_error *err)
@@ -255,6 +282,9 @@ fl_status fl_listing_make(void *out, const void *wanted, fl_environment *environ
         return refuse_classes(&listing->table, request, err);
     if (listing->count == 0)
         return refuse_empty(&listing->table, request, err);
+    status = check_splits(listing, request, err);
+    if (status != FL_OK)
+        return status;
     warn_of_layout(listing, request, environment);
     return listing->table.header.is_flat ? FL_OK : name_classes(listing, request->class_indexing, arena, err);
 }

@@ -11,6 +11,7 @@ typedef struct fl_listing_request {
     fl_texts extensions;     /* None: those of images. */
     fl_nodes class_indexing; /* Of fl_class_entry, keyed by folder. None: all folders, in order. */
     const char *manifest;    /* Optional. */
+    bool mix_splits;
 } fl_listing_request;
 
 typedef struct fl_listing {

@@ -76,6 +76,7 @@ DERIVED = {
 
 
 @pytest.mark.parametrize("stage", DERIVED)
+@pytest.mark.filterwarnings("ignore:flat_map leaves the shards unequal")
 def test_a_step_made_in_python_keeps_an_epoch_on_its_ranks(stage):
     def make(count, rank=0, total=ROWS):
         return DERIVED[stage](numbers(total, shuffle=True).shard(count, rank))

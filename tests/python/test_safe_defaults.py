@@ -1,7 +1,10 @@
 """What Python adds to the library's rules: its functions, its derived datasets, and datasets that outlive a listing."""
 
 import os
+import pickle
 import random
+import subprocess
+import sys
 import warnings
 
 import feedline as ds
@@ -267,3 +270,14 @@ def test_an_array_that_is_written_anew_is_an_error_and_no_other_length():
     np.save("x.npy", np.arange(5))
     with pytest.raises(RuntimeError, match="make the dataset again"):
         rows(data)
+
+
+@pytest.mark.parametrize("own_seed", [None, 8])
+def test_a_process_with_no_seed_takes_that_of_a_pickled_dataset(feedline, own_seed):
+    ds.config.set_seed(7)
+    sent = pickle.dumps(numbers(30, shuffle=True))
+    script = "import feedline, pickle, sys\n" + f"feedline.config.set_seed({own_seed})\n" * bool(own_seed)
+    script += "print([int(x) for x, in pickle.load(sys.stdin.buffer)])"
+    output = subprocess.check_output([sys.executable, "-c", script], input=sent, env=feedline.env)
+    ds.config.set_seed(own_seed or 7)
+    assert output.decode().strip() == str(rows(numbers(30, shuffle=True)))

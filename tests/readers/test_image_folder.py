@@ -131,7 +131,18 @@ def test_class_indexing_chooses_folders_and_their_labels(feedline, tmp_path):
 )
 def test_classes_that_look_like_splits_draw_a_warning(feedline, tmp_path, classes, warns):
     for name in classes:
-        put_image(tmp_path / "data" / name / "cat" / "1.png")
+        put_image(tmp_path / "data" / name / "1.png")
     result = feedline.attempt(job_for("data"))
     assert result.returncode == 0
     assert ("`path` probably should be" in result.stderr) == warns
+
+
+def test_splits_that_hold_classes_are_refused_unless_that_is_meant(feedline, tmp_path):
+    for name in ("Train/cat", "meta", "val/cat"):
+        put_image(tmp_path / "data" / name / "1.png")
+    message = feedline.failure(job_for("data"), status=2)
+    assert "splits 'Train' and 'val'" in message and "such as 'data/Train'" in message
+    assert feedline.items(job_for("data", mix_splits=True))["label"] == [0, 1, 2]
+    assert feedline.items(job_for("data", class_indexing={"val": 0, "Train": 1}))["label"] == [1, 0]
+    for command in ("inspect", "verify"):
+        assert feedline.call("feedline", command, "data").returncode == 0
