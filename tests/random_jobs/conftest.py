@@ -1,0 +1,1 @@
+from support.cache import pictures, server  # noqa: F401

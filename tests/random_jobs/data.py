@@ -1,0 +1,131 @@
+"""The files that random jobs read. Each writer fills a folder, and returns the datasets in it."""
+
+import io
+import json
+import struct
+from typing import NamedTuple
+
+import numpy as np
+from PIL import Image
+from support.images import noise
+from support.looking import put_files
+from support.tfrecords import COMPRESSORS, example, frame
+
+CLASSES = 4
+SCHEMA = {"columns": {"image": {"type": "uint8", "rank": 1}, "label": {"type": "int32", "rank": 0}}}
+
+
+class Dataset(NamedTuple):
+    options: dict  # Of its source.
+    rows: int
+    weight: int = 1
+
+
+def _pixels(random, *shape):
+    return noise(*shape, seed=random.getrandbits(32))
+
+
+def _damaged(random, jpeg):
+    """In the midst of its compressed data, so that it still decodes."""
+    at = random.randrange(jpeg.index(b"\xff\xda") + 20, len(jpeg) - 40)
+    patch = random.choice([bytes(random.randrange(255) for _ in range(8)), bytes(20), b""])
+    return jpeg[:at] + patch + jpeg[at + random.choice([1, 8, 30]) :]
+
+
+def _picture(random):
+    """A file's bytes and its extension."""
+    height, width = random.randint(40, 190), random.randint(40, 190)
+    image = Image.fromarray(_pixels(random, height // 6, width // 6, 3)).resize((width, height))
+    kind = random.choice(["plain", "damaged"] * 4 + ["L", "CMYK", "progressive", "png", "webp"])
+    file = io.BytesIO()
+    if kind in ("png", "webp"):
+        image.save(file, kind)
+        return file.getvalue(), kind
+    image.convert(kind if kind in ("L", "CMYK") else "RGB").save(
+        file,
+        "jpeg",
+        quality=random.choice([60, 90]),
+        subsampling=random.randrange(3),
+        progressive=kind == "progressive",
+        restart_marker_blocks=random.choice([0] * 7 + [1, 3, 7]),
+    )
+    return _damaged(random, file.getvalue()) if kind == "damaged" else file.getvalue(), "jpg"
+
+
+def _picture_sets(random, folder):
+    """The name, weight and files of each. All have the same classes, so that they may be combined."""
+    for name, rows, weight in ("large", 23, 3), ("small", 17, 3), ("bad", 29, 2), ("single", 1, 1):
+        files = {}
+        for number in range(rows):
+            content, extension = _picture(random)
+            if name == "bad" and number % 6 == 2:
+                content = random.choice([content[: len(content) // 2], b"<html>", b""])
+            files[f"class{number % 3}/{name}{number}.{extension}"] = content
+        put_files(folder / name, files)
+        for label in range(3):
+            (folder / name / f"class{label}").mkdir(exist_ok=True)
+        yield name, weight, list(files)
+
+
+def image_folders(random, folder):
+    return [
+        Dataset({"path": str(folder / name)}, len(files), weight)
+        for name, weight, files in _picture_sets(random, folder)
+    ]
+
+
+def file_lists(random, folder):
+    datasets = []
+    for name, weight, files in _picture_sets(random, folder):
+        lines = [f"{name}/{file},{number % CLASSES}\n" for number, file in enumerate(files)]
+        (folder / f"{name}.csv").write_text("image,label\n" + "".join(lines))
+        datasets.append(Dataset({"path": str(folder / f"{name}.csv")}, len(files), weight))
+    return datasets
+
+
+def tfrecords(random, folder):
+    datasets, counts = [], [9, 0, 1, 16]
+    for name, compression in ("plain", None), ("gzip", "GZIP"), ("bad", None), ("badgzip", "GZIP"):
+        is_bad = name.startswith("bad")
+        for part, count in enumerate(counts):
+            records = []
+            for number in range(count):
+                record = frame(example({"image": _picture(random)[0], "label": random.randrange(CLASSES)}))
+                records.append(record[:-4] + b"bad!" if is_bad and number % 5 == 3 else record)
+            (folder / f"{name}-{part}.tfrecord").write_bytes(COMPRESSORS[compression](b"".join(records)))
+        options = {"files": f"{folder / name}-*", "schema": json.dumps(SCHEMA)}
+        datasets.append(Dataset(options, sum(counts), 1 if is_bad else 2))
+    return datasets
+
+
+def arrays(random, folder):
+    """They overflow a cache of 1 MiB."""
+    rows = 31
+    np.save(folder / "x.npy", _pixels(random, rows, 150, 140, 3))
+    np.save(folder / "y.npy", np.arange(rows, dtype=np.int32) % CLASSES)
+    return [Dataset({"columns": {"image": str(folder / "x.npy"), "label": str(folder / "y.npy")}}, rows)]
+
+
+def mnist(random, folder):
+    rows = 19
+    images, labels = _pixels(random, rows, 28, 28), _pixels(random, rows) % CLASSES
+    for name, array in ("train-images-idx3-ubyte", images), ("train-labels-idx1-ubyte", labels):
+        header = struct.pack(f">{1 + array.ndim}I", 0x800 + array.ndim, *array.shape)
+        (folder / name).write_bytes(header + array.tobytes())
+    return [Dataset({"path": str(folder)}, rows)]
+
+
+def _cifar(random, folder, counts, labels):
+    for name, count in counts.items():
+        records = _pixels(random, count, labels + 32 * 32 * 3)
+        records[:, :labels] %= CLASSES
+        (folder / name).write_bytes(records.tobytes())
+    return [Dataset({"path": str(folder)}, sum(counts.values()))]
+
+
+def cifar10(random, folder):
+    return _cifar(random, folder, {f"data_batch_{number}.bin": number + 1 for number in range(1, 6)}, 1)
+
+
+def cifar100(random, folder):
+    return _cifar(random, folder, {"train.bin": 15, "test.bin": 6}, 2)
