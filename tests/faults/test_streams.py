@@ -8,7 +8,7 @@ from support.cache import wait_until
 from support.faults import HARMLESS, KINDS, assert_survives, each_fault, needs_faults, stop
 from support.streams import NAME, TRAINER
 
-pytestmark = [needs_faults, pytest.mark.parametrize("kind", KINDS)]
+pytestmark = needs_faults
 
 
 @pytest.fixture
@@ -34,6 +34,8 @@ def serve_one_epoch(sweep, job, expected, kind, env=None):
     assert producer.returncode == 0 or (kind not in HARMLESS and producer.returncode > 0 and complaints)
 
 
+# A trainer copies from shared memory, and has no read or write to cut short.
+@pytest.mark.parametrize("kind", [kind for kind in KINDS if kind != "short"])
 def test_trainer(sweep, job, kind):
     sweep.server.start()
 
@@ -49,6 +51,7 @@ def test_trainer(sweep, job, kind):
     assert_survives(sweep.feedline, TRAINER, kind, before=serve_anew)
 
 
+@pytest.mark.parametrize("kind", KINDS)
 def test_producer(sweep, job, kind):
     sweep.server.start()
     expected = sweep.feedline.digests(job)
@@ -57,6 +60,7 @@ def test_producer(sweep, job, kind):
         wait_until(lambda: not sweep.streams())
 
 
+@pytest.mark.parametrize("kind", KINDS)
 def test_server(sweep, job, kind):
     expected = sweep.feedline.digests(job)
     for fault in each_fault(sweep.feedline, kind):

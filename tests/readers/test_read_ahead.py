@@ -45,7 +45,9 @@ def test_most_files_are_read_once_and_off_the_worker(feedline, folder, kind):
 @pytest.mark.parametrize("stages", [[], [{"repeat_each": 3}], ["cache"], [{"take": 150}]])
 def test_the_rows_are_those_of_fast_storage(feedline, running_server, folder, stages):
     job = job_for({"image_folder": {"path": folder}}, stages=[*stages, {"batch": 8}])
-    assert outcome(feedline, job, "--workers", 3, env=SLOW) == outcome(feedline, job)
+    # With the cache, it would be served whatever the slow run had read.
+    uncached = {**job, "stages": [stage for stage in job["stages"] if stage != "cache"]}
+    assert outcome(feedline, job, "--workers", 3, env=SLOW) == outcome(feedline, uncached)
 
 
 @pytest.fixture

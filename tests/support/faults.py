@@ -36,6 +36,7 @@ def each_fault(feedline, kind):
             "FAULT_MARK": str(mark),
         }
         if not mark.exists():
+            assert number > 1, f"not even the first call failed, so no '{kind}' fault was tested"
             return
         mark.unlink()
 
@@ -105,6 +106,7 @@ def assert_survives(feedline, job, kind, *arguments, before=lambda: None, check=
     before()
     clean = faulty_run(feedline, job_file, kind, 0, *arguments)
     assert clean.status == clean.descriptors == 0, clean
+    assert clean.calls > 0, f"the job makes no call that a '{kind}' fault could strike"
     for number in chosen_calls(clean.calls):
         before()
         outcome = faulty_run(feedline, job_file, kind, number, *arguments)
