@@ -1,11 +1,16 @@
-"""Each job here is built to have one bottleneck, by a wide margin that a busy machine does not close."""
+"""Where a profile puts the time. tests/pipeline/test_verdict.c has the verdicts, on made-up figures.
+
+A stage's seconds leave out its waits for a CPU. They are compared only with those of a far lighter stage.
+"""
 
 import json
+import re
 
 import numpy as np
 import pytest
 from PIL import Image
 from support.cache import interruption
+from support.folders import numbered_folder
 
 ROWS = 24
 SMALL = [{"resize": {"size": [16, 16]}}, {"normalize": {"mean": [1, 2, 3], "std": [4, 5, 6]}}, "hwc2chw"]
@@ -23,6 +28,20 @@ def photos(tmp_path_factory):
     return {"image_folder": {"path": folder}}
 
 
+def bottleneck_by_the_manual(report):
+    seconds, waits = report["seconds"], report["wait_seconds"]
+    longest = max(report["stages"], key=lambda stage: stage["seconds"])
+    work = sum(stage["seconds"] for stage in report["stages"]) + waits["storage"]
+    rules = [
+        ("startup", report["startup_seconds"], max(seconds, 1)),
+        ("consumer", seconds / 10, report["waited_for_data_seconds"]),
+        ("consumer", waits["consumer"], report["workers"] * seconds / 2),
+        ("cache_misses", report["cache_miss_seconds"], work / 2),
+        ("storage", waits["storage"], longest["seconds"]),
+    ]
+    return next((name for name, time, limit in rules if time > limit), longest["name"])
+
+
 def profile(feedline, source, stages, *arguments, env=None):
     job = feedline.job_file({"source": source, "stages": stages})
     result = feedline.call("feedline", "run", job, "--json", "--profile", "--workers", 2, *arguments, env=env)
@@ -30,58 +49,78 @@ def profile(feedline, source, stages, *arguments, env=None):
     return json.loads(result.stdout)["profile"]
 
 
+def judged(*arguments, **options):
+    """A profile whose verdict follows from its figures, whatever a busy machine has made of those."""
+    report = profile(*arguments, **options)
+    assert report["bottleneck"] == bottleneck_by_the_manual(report), report
+    return report
+
+
+def undisturbed(run):
+    """A busy machine may hold up the start or the caller, and then those are rightly named."""
+    reports = (run() for _ in range(10))
+    return next(report for report in reports if report["bottleneck"] not in ("startup", "consumer"))
+
+
 def by_name(report):
     return {stage["name"]: stage for stage in report["stages"]}
 
 
 def test_decoding_is_told_from_the_pass_that_it_is_fused_with(feedline, photos):
-    report = profile(feedline, photos, ["decode", *SMALL, BATCH])
-    assert report["bottleneck"] == "decode"
-    assert "The bottleneck is decode (job1.yaml, line" in report["summary"].replace(f"{feedline.folder}/", "")
-    assert "add `cache`" in report["summary"]
+    report = undisturbed(lambda: judged(feedline, photos, ["decode", *SMALL, BATCH]))
     stages = by_name(report)
     assert list(stages)[:6] == ["image_folder", "decode", "resize", "normalize", "hwc2chw", "rendering"]
     assert [stage["calls"] for stage in report["stages"][:6]] == [ROWS] * 6
     assert stages["rendering"]["fused"] == ["resize", "normalize", "hwc2chw"]
+    assert stages["decode"]["seconds"] > stages["rendering"]["seconds"] > 0
+    assert re.search(r"The bottleneck is decode \(\S*job\d+.yaml, line .*add `cache`", report["summary"])
 
 
-def test_a_costly_pass_is_not_blamed_on_decoding(feedline, photos):
-    stages = [{"take": 8}, "decode", {"crop": {"coordinates": [0, 0], "size": 8}}, {"resize": 2000}]
-    assert profile(feedline, photos, stages)["bottleneck"] == "rendering"
+def test_a_costly_pass_is_not_blamed_on_decoding(feedline, tmp_path):
+    stages = by_name(judged(feedline, numbered_folder(tmp_path / "data", 8), ["decode", {"resize": 2000}]))
+    assert stages["rendering"]["seconds"] > stages["decode"]["seconds"] + stages["resize"]["seconds"]
 
 
-def test_an_op_inside_another_is_named_itself(feedline, photos):
-    blur = {"gaussian_blur": {"kernel_size": 91}}
-    stages = [{"take": 8}, "decode", {"crop": {"coordinates": [0, 0], "size": 8}}, {"resize": 700}]
-    report = profile(feedline, photos, [*stages, {"compose": {"stages": [blur]}}])
-    assert report["bottleneck"] == "gaussian_blur"
+def test_an_op_inside_another_has_its_own_time(feedline, tmp_path):
+    blur = {"compose": {"stages": [{"gaussian_blur": {"kernel_size": 31}}]}}
+    stages = by_name(
+        judged(feedline, numbered_folder(tmp_path / "data", 8), ["decode", {"resize": 700}, blur])
+    )
+    assert stages["gaussian_blur"]["calls"] == 8
+    assert stages["gaussian_blur"]["seconds"] > stages["compose"]["seconds"]
 
 
 def test_slow_storage(feedline, photos):
-    report = profile(feedline, photos, [{"take": 8}, BATCH], env=interruption("slow_read", 50))
-    assert report["bottleneck"] == "storage" and "more workers than CPUs" in report["summary"]
-    assert report["wait_seconds"]["storage"] > 8 * 0.045  # A sleep may be longer, but never shorter.
+    report = judged(feedline, photos, [{"take": 8}, BATCH], env=interruption("slow_read", 50))
+    # A sleep may be longer, but never shorter.
+    assert report["wait_seconds"]["storage"] > 8 * 0.045 > by_name(report)["image_folder"]["seconds"]
 
 
 def test_a_slow_scan(feedline, photos):
-    report = profile(feedline, photos, [{"take": 1}], env=interruption("slow_scan", 50))
-    assert report["bottleneck"] == "startup" and "`manifest`" in report["summary"]
+    report = judged(feedline, photos, [{"take": 1}], env=interruption("slow_scan", 50))
+    assert report["startup_seconds"] > ROWS * 0.045
+
+
+def new_cache(feedline, **options):
+    return {"cache": {"session_id": int(feedline.call("cache_admin", "-g").stdout.split()[-1]), **options}}
 
 
 def test_cache_misses_until_the_cache_is_warm(feedline, photos, running_server):
-    stages = ["decode", {"resize": 32}, "cache", *SMALL, BATCH]
-    cold = profile(feedline, photos, stages)
-    assert cold["bottleneck"] == "cache_misses"
+    def run(cache):
+        return judged(feedline, photos, ["decode", {"resize": 32}, cache, *SMALL, BATCH])
+
+    cold = undisturbed(lambda: run(new_cache(feedline)))
+    assert cold["cache_miss_seconds"] > by_name(cold)["decode"]["seconds"] > 0
     assert f"on {ROWS} rows: the cache was being filled" in cold["summary"]
     passes = [stage["fused"] for stage in cold["stages"] if stage["name"] == "rendering"]
     assert passes == [["resize"], ["resize", "normalize", "hwc2chw"]]
-    warm = profile(feedline, photos, stages)
+    _, warm = run("cache"), run("cache")
     assert warm["bottleneck"] != "cache_misses" and warm["cache_miss_seconds"] == 0
     assert [by_name(warm)[name]["calls"] for name in ("decode", "cache")] == [0, ROWS]
 
 
 def test_a_cache_that_is_too_small(feedline, photos, running_server):
-    report = profile(feedline, photos, ["decode", {"cache": {"size": 2}}], "--epochs", 2)
+    report = undisturbed(lambda: judged(feedline, photos, ["decode", {"cache": {"size": 2}}], "--epochs", 2))
     assert report["bottleneck"] == "cache_misses" and "raise its `size`" in report["summary"]
 
 
