@@ -6,7 +6,8 @@ import cv2
 import numpy as np
 import pytest
 from PIL import Image, ImageEnhance, ImageOps
-from support.colours import assert_drawn_from, assert_uniform, draws, photograph
+from support.chances import assert_drawn_from, assert_uniform, draws
+from support.colours import photograph
 from support.images import arrays_source, assert_same, encode, files_source, images, noise, transformed
 
 ENHANCERS = {

@@ -6,8 +6,7 @@ import numpy as np
 import pytest
 from PIL import Image
 from support.arrays import job_of
-
-RNG = np.random.default_rng(5)
+from support.images import noise
 
 
 def encoded(feedline, cases):
@@ -19,10 +18,6 @@ def encoded(feedline, cases):
 
 def pixels(file):
     return np.asarray(Image.open(io.BytesIO(file)))
-
-
-def noise(*shape, dtype=np.uint8):
-    return RNG.integers(0, np.iinfo(dtype).max, shape, dtype)
 
 
 def test_a_jpeg_has_the_pixels_of_pillows(feedline):

@@ -4,7 +4,7 @@ from statistics import NormalDist
 
 import numpy as np
 import pytest
-from support.colours import assert_drawn_from, assert_frequencies, assert_uniform, draws
+from support.chances import assert_drawn_from, assert_frequencies, assert_uniform, draws
 from support.images import assert_same, noise
 
 

@@ -4,7 +4,8 @@ import collections
 
 import numpy as np
 import pytest
-from support.images import arrays_source, assert_same, encode, files_source, images, noise, transformed
+from support.chances import assert_drawn_from, draws
+from support.images import assert_same, encode, files_source, noise, transformed
 
 DRAWS = 3000
 ARRAYS = {
@@ -26,20 +27,6 @@ def coordinates(height, width):
     """An image whose first two channels say where each pixel is."""
     y, x = np.indices((height, width), np.uint8)
     return np.dstack([y, x, np.full_like(y, 255)])
-
-
-def draws(feedline, image, stage):
-    (batch,) = images(
-        feedline, arrays_source(feedline, [image]), [{"repeat": DRAWS}, stage, {"batch": DRAWS}]
-    )
-    return batch
-
-
-def assert_uniform(outcomes, possible):
-    counts = collections.Counter(outcomes)
-    assert set(counts) == set(possible)
-    expected = DRAWS / len(counts)
-    assert all(abs(count - expected) < 4.5 * expected**0.5 for count in counts.values())
 
 
 def assert_same_distribution(sample, model):
@@ -116,14 +103,17 @@ def test_random_crop_takes_every_window_equally_often(feedline, options, rows, c
     windows = np.lib.stride_tricks.sliding_window_view(whole, (*options["size"], 3)).reshape(
         -1, *options["size"], 3
     )
-    assert_uniform(map(bytes, draws(feedline, image, {"random_crop": options})), map(bytes, windows))
+    results = draws(feedline, image, DRAWS, {"random_crop": options})
+    assert_drawn_from(results, [(window, 1) for window in windows])
 
 
 @pytest.mark.parametrize(("op", "axis"), [("random_horizontal_flip", 1), ("random_vertical_flip", 0)])
 @pytest.mark.parametrize("prob", [None, 0, 0.2, 1])
 def test_random_flips_happen_with_their_probability(feedline, op, axis, prob):
     image = coordinates(2, 3)
-    counts = collections.Counter(map(bytes, draws(feedline, image, op if prob is None else {op: prob})))
+    counts = collections.Counter(
+        map(bytes, draws(feedline, image, DRAWS, op if prob is None else {op: prob}))
+    )
     flipped, chance = counts[np.flip(image, axis).tobytes()], 0.5 if prob is None else prob
     assert flipped + counts[image.tobytes()] == DRAWS
     assert abs(flipped - DRAWS * chance) <= 4.5 * (DRAWS * chance * (1 - chance)) ** 0.5
@@ -133,7 +123,7 @@ def drawn_boxes(feedline, height, width, **options):
     """Top, left, height and width. Enlarging by nearest keeps the corners of the crop."""
     image = coordinates(height, width)
     stage = {"random_resized_crop": {"size": 48, "interpolation": "nearest", **options}}
-    batch = draws(feedline, image, stage)
+    batch = draws(feedline, image, DRAWS, stage)
     first, last = batch[:, 0, 0, :2].astype(int), batch[:, -1, -1, :2].astype(int)
     return np.hstack([first, last - first + 1]).T
 

@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image, ImageEnhance, ImageOps
-from support.colours import assert_drawn_from, draws, photograph
+from support.chances import assert_drawn_from, draws
+from support.colours import photograph
 
 FILL = (10, 200, 30)
 USUAL = {"shear": 0.3, "shift": lambda side: 150 / 331 * side, "degrees": 30, "factor": 0.9, "bits": 4}

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from PIL import Image
+from support.chances import assert_uniform
 from support.images import arrays_source, assert_same, encode, images, noise, transformed
 from support.tfrecords import write_examples
 
@@ -20,11 +21,6 @@ def photo(data):
 def assert_within(actual, expected, tolerance):
     assert actual.shape == np.shape(expected)
     assert np.abs(actual.astype(float) - np.asarray(expected)).max() <= tolerance
-
-
-def assert_uniform(sample, low, high):
-    """Kolmogorov and Smirnov's test, at a level of about 1 in 100,000."""
-    assert np.abs((np.sort(sample) - low) / (high - low) - np.linspace(0, 1, DRAWS)).max() < 2.5 / DRAWS**0.5
 
 
 @pytest.mark.parametrize("mode", ["constant", "edge", "reflect", "symmetric"])

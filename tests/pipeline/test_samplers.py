@@ -2,6 +2,7 @@ from collections import Counter
 
 import numpy as np
 import pytest
+from support.chances import assert_frequencies
 from support.folders import indices, put_image
 from support.tables import numbers, table, values
 
@@ -26,7 +27,9 @@ def sample(feedline):
     source = table(feedline, [{"x": x, "label": label} for x, label in enumerate(LABELS)])
 
     def run(*stages, epochs=1, **job):
-        return values(feedline, {"source": source, "stages": list(stages), **job}, epochs)
+        found = values(feedline, {"source": source, "stages": list(stages), **job}, epochs)
+        assert len(found) == epochs
+        return found
 
     run.source = source
     return run
@@ -50,29 +53,27 @@ def test_sequential_and_subset_samplers_pick_what_they_name(sample):
     assert len({tuple(epoch) for epoch in epochs}) == 6
 
 
-def assert_frequencies(draws, chances):
-    """Within four standard deviations."""
-    counts, chances = np.bincount(draws, minlength=len(chances)), np.array(chances) / np.sum(chances)
-    assert (np.abs(counts - len(draws) * chances) <= 4 * np.sqrt(len(draws) * chances * (1 - chances))).all()
+def counted(rows, among=ROWS):
+    return np.bincount(np.ravel(rows), minlength=among)
 
 
 def test_random_sampler_draws_evenly_and_no_more_than_there_are(sample):
     without = sample({"random_sampler": {"num_samples": 5}}, epochs=200)
     assert {len(set(epoch)) for epoch in without} == {5}
-    assert_frequencies(np.ravel(without), [1] * ROWS)
+    assert_frequencies(counted(without), [1] * ROWS)
     with_replacement = sample({"random_sampler": {"replacement": True, "num_samples": 99}}, epochs=200)
     assert {len(epoch) for epoch in with_replacement} == {ROWS}
     assert np.mean([len(set(epoch)) for epoch in with_replacement]) == pytest.approx(7.78, abs=0.3)
-    assert_frequencies(np.ravel(with_replacement), [1] * ROWS)
+    assert_frequencies(counted(with_replacement), [1] * ROWS)
 
 
 def test_weighted_draws_follow_the_weights(sample):
     weights = [0, 1, 2, 7] + [0] * 8
-    assert_frequencies(np.ravel(sample({"weighted_random_sampler": weights}, epochs=200)), weights)
+    assert_frequencies(counted(sample({"weighted_random_sampler": weights}, epochs=200)), weights)
     epochs = sample({"weighted_random_sampler": {"weights": weights, "replacement": False}}, epochs=500)
     assert {tuple(sorted(epoch)) for epoch in epochs} == {(1, 2, 3)}
-    assert_frequencies([epoch[0] for epoch in epochs], weights)
-    assert_frequencies([epoch[1] for epoch in epochs if epoch[0] == 3], weights[:3])
+    assert_frequencies(counted([epoch[0] for epoch in epochs]), weights)
+    assert_frequencies(counted([epoch[1] for epoch in epochs if epoch[0] == 3], 3), weights[:3])
 
 
 def test_pk_sampler_takes_the_same_number_from_each_class(sample):

@@ -15,8 +15,8 @@ def encode(pixels, image_format, **options):
     return file.getvalue()
 
 
-def noise(*shape, seed=0):
-    return np.random.default_rng(seed).integers(0, 256, shape, np.uint8)
+def noise(*shape, seed=0, dtype=np.uint8):
+    return np.random.default_rng(seed).integers(0, np.iinfo(dtype).max + 1, shape, dtype)
 
 
 def _new_path(feedline, prefix):
