@@ -1,6 +1,7 @@
 """Every example in README.md and docs/ is run, and every file, link and option that they name exists.
 
-A new example needs no new test. If it names a new file, add that to support/manual.py.
+A new example needs no new test, unless it is JSON of a new kind. If it names a new file,
+add that to support/manual.py.
 """
 
 import contextlib
@@ -13,7 +14,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
+from support.c_examples import run_c
+from support.images import assert_same, noise
 from support.manual import (
     PAGES,
     USUAL_JOB,
@@ -26,6 +30,7 @@ from support.manual import (
     whole_job,
 )
 from support.programs import BIN, ROOT, TIMEOUT
+from support.tfrecords import write_examples
 
 # These build or install feedline, or need a cluster or a login session.
 NOT_RUN = re.compile(
@@ -40,10 +45,6 @@ MPI_ON_LOOPBACK = {
     "OMPI_MCA_btl": "self",
 }
 TRAINER = "import feedline\nassert list(feedline.attach('sweep'))\n"
-C_NAMES = """#include <feedline/feedline.h>
-fl_job *job; fl_error err; fl_iterator *iterator; fl_batch *batch; char *json;
-void train_step(const DLTensor *images);
-"""
 ALL_PAGES = [*PAGES, ROOT / "CONTRIBUTING.md"]
 
 
@@ -123,17 +124,61 @@ def test_python_runs(feedline, page):
     run_python(feedline, page)
 
 
+def example_with(language, words):
+    (block,) = (block for block in blocks(language) if words in block.text)
+    return block.text
+
+
+@pytest.mark.usefixtures("samples")
 @pytest.mark.parametrize("block", blocks("c"), ids=str)
-def test_c_compiles(block):
-    code = re.sub(r"^\.\.\.$", "", block.text, flags=re.M)
-    code = code if code.startswith("static") else f"void example(void) {{\n{code}}}"
-    command = ["cc", "-fsyntax-only", "-Werror", "-Wno-unused-result", "-I", ROOT / "include", "-xc", "-"]
-    subprocess.run(command, input=C_NAMES + code, text=True, check=True)
+def test_c_runs_through_the_samples(feedline, block):
+    steps, _ = run_c(feedline, block.text)
+    assert sum(step["shape"][0] for step in steps) == len(list(Path("photos").glob("*/*"))) > 0
 
 
+@pytest.mark.usefixtures("samples")
+def test_c_gives_what_its_page_says(feedline):
+    steps, _ = run_c(feedline, example_with("c", "train_step("))
+    assert [step["shape"][1:] for step in steps] == [[3, 224, 224]]
+    steps, _ = run_c(feedline, example_with("c", "count_bytes("))
+    sizes = [path.stat().st_size for path in sorted(Path("data/train").glob("*/*"))]
+    assert [size for step in steps for size in step["integers"]] == sizes
+    _, profile = run_c(feedline, example_with("c", "fl_iterator_profile("))
+    calls = {stage["name"]: stage["calls"] for stage in profile["stages"]}
+    assert calls["decode"] >= len(sizes) and profile["summary"].startswith("The bottleneck is")
+
+
+def check_report(feedline, shown):
+    """Of a first epoch with a cache, in batches of 64."""
+    np.save("rows.npy", np.arange(shown["epochs"][0]["samples"]))
+    result = feedline.attempt({"source": {"npy": {"x": "rows.npy"}}, "stages": ["cache", {"batch": 64}]})
+    printed = json.loads(result.stdout)
+    for epoch in shown["epochs"] + printed["epochs"]:
+        epoch.update({key: type(epoch[key]).__name__ for key in ("seconds", "digest")})
+    assert json.dumps(printed) == json.dumps(shown)
+
+
+def check_schema(feedline, shown):
+    row = {}
+    for name, column in shown["columns"].items():
+        shape = [3 if size == -1 else size for size in column.get("shape", [-1] * column["rank"])]
+        row[name] = noise(*shape).astype(column["type"])
+    record = {name: array.tobytes() if array.dtype == np.uint8 else array for name, array in row.items()}
+    write_examples("records", [record] * (shown["numRows"] + 1))
+    source = {"tfrecord": {"files": "records", "schema": json.dumps(shown)}}
+    items = feedline.items({"source": source, "stages": [{"batch": shown["numRows"] + 1}]})
+    assert items.keys() == row.keys()
+    for name, (batch,) in items.items():
+        assert_same(batch, np.stack([row[name]] * shown["numRows"]))
+
+
+@pytest.mark.usefixtures("samples")
 @pytest.mark.parametrize("block", blocks("json"), ids=str)
-def test_json_parses(block):
-    assert json.loads(block.text)
+def test_json_is_what_feedline_prints_or_reads(feedline, block):
+    shown = json.loads(block.text)
+    checks = [check for key, check in (("epochs", check_report), ("columns", check_schema)) if key in shown]
+    assert checks, "JSON of a new kind needs a check here"
+    checks[0](feedline, shown)
 
 
 def anchors(page):
