@@ -5,6 +5,7 @@ import re
 import shlex
 import subprocess
 import sys
+from pathlib import Path
 
 from jsonschema import Draft7Validator
 from support.datasets import finish, start_python
@@ -13,11 +14,17 @@ from support.programs import BIN, ROOT
 
 GUIDE = ROOT / "CONTRIBUTING.md"
 BUILD = BIN.parent
+LIBRARY = "libfeedline.so.0"
 SOURCE = {"fixed_records": {"path": "records", "size": 2}}
 
 
+def output_of(command):
+    words = shlex.split(command["command"])
+    return Path(command["directory"], words[words.index("-o") + 1])
+
+
 def build_extended_library(folder):
-    """With the build's own commands, so that only the registry and the new files are compiled."""
+    """With the build's own flags and objects, so that only the registry and the new files are compiled."""
     entries = "".join(f"{entry}\n" for entry in re.findall(r"`(ENTRY\(\w+\))`", GUIDE.read_text()))
     (folder / "pipeline").mkdir()
     (folder / "pipeline" / "registry.def").write_text(
@@ -29,15 +36,23 @@ def build_extended_library(folder):
         files[-1].write_text(block.text)
     commands = json.loads((BUILD / "compile_commands.json").read_text())
     (compiling,) = (shlex.split(each["command"]) for each in commands if each["file"] == str(files[0]))
-    flags = [*compiling[1 : compiling.index("-o")], "-Werror", "-iquote", folder]
-    subprocess.run([compiling[0], *flags, "-c", *files], cwd=folder, check=True)
+    compiler = compiling[: compiling.index("-o")]
+    subprocess.run([*compiler, "-Werror", "-iquote", folder, "-c", *files], cwd=folder, check=True)
 
-    linking = shlex.split((BUILD / "CMakeFiles" / "feedline.dir" / "link.txt").read_text())
-    linking[linking.index("-o") + 1] = folder / "libfeedline.so.0"
-    kept = [word for word in linking if not str(word).endswith("/registry.c.o")]
+    objects = [output_of(each) for each in commands if each["file"] != str(files[0])]
+    objects = [path for path in objects if {"feedline_base.dir", "feedline_objects.dir"} & set(path.parts)]
+    needed = re.findall(r"=> (.+) \(", subprocess.check_output(["ldd", BUILD / "lib" / LIBRARY], text=True))
     # Someone who follows the guide has the examples in their tree too.
-    kept.append("-Wl,--allow-multiple-definition")
-    subprocess.run([kept[0], *folder.glob("*.o"), *kept[1:]], cwd=BUILD, check=True)
+    linking = [
+        "-shared",
+        "-o",
+        LIBRARY,
+        "-Wl,--allow-multiple-definition",
+        *folder.glob("*.o"),
+        *objects,
+        *needed,
+    ]
+    subprocess.run([*compiler, *linking], cwd=folder, check=True)
 
 
 def test_a_file_and_a_registry_line_reach_the_command_the_schema_and_python(feedline, tmp_path, monkeypatch):
