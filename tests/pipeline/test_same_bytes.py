@@ -1,5 +1,6 @@
 """Seeded random jobs give one digest for any workers, with or without fusion and a cache."""
 
+import json
 import random
 
 import numpy as np
@@ -76,10 +77,26 @@ def random_job(draw, folder):
 
 @pytest.mark.parametrize("seed", range(4))
 def test_random_jobs(feedline, folder, running_server, seed):
-    draw = random.Random(seed)
+    draw, delivering = random.Random(seed), 0
     for _ in range(8):
         job, before, after = random_job(draw, folder)
         plain, cached = ({**job, "stages": [*before, *cache, *after]} for cache in ([], ["cache"]))
         expected = feedline.digests(plain, "--epochs", 2, "--workers", 1, env={"FEEDLINE_FUSION": "none"})
         for variant, workers in ((plain, 7), (cached, 3), (cached, 2)):
-            assert feedline.digests(variant, "--epochs", 2, "--workers", workers) == expected, variant
+            epochs = feedline.run(variant, "--epochs", 2, "--workers", workers)
+            assert [epoch["digest"] for epoch in epochs] == expected, variant
+        # A job that cannot use its cache runs without, and would be compared with itself.
+        assert epochs[0]["cache"]["memory_hits"] > 0 or epochs[0]["samples"] == 0, cached
+        delivering += epochs[0]["samples"] > 0
+    assert delivering >= 6
+
+
+def test_the_variable_really_turns_fusion_off(feedline, folder):
+    """Many tests compare a run under it with one without. A fused pass never makes the large image."""
+    stages = [{"take": 1}, "decode", {"resize": [5000, 5000]}, {"center_crop": 8}]
+
+    def peak(env):
+        result = feedline.attempt({"source": folder, "stages": stages}, "--profile", env=env)
+        return json.loads(result.stdout)["profile"]["peak_memory_bytes"]
+
+    assert peak({"FEEDLINE_FUSION": "none"}) - peak({"FEEDLINE_FUSION": ""}) > 5000 * 5000 * 2

@@ -23,7 +23,7 @@ def test_functions_mix_with_ops_and_may_write_to_their_input(photos):
         return image
 
     data = photos.map([vision.Decode(), darken, vision.HorizontalFlip(), lambda x: x[2:], vision.HWC2CHW()])
-    for number, (image, _) in enumerate(data):
+    for number, (image, _) in zip(range(12), data, strict=True):
         assert_same(image, (noise(24, 32, 3, seed=number) // 2)[2:, ::-1].transpose(2, 0, 1))
 
 
