@@ -84,7 +84,7 @@ def test_a_costly_pass_is_not_blamed_on_decoding(feedline, tmp_path):
 def test_an_op_inside_another_has_its_own_time(feedline, tmp_path):
     blur = {"compose": {"stages": [{"gaussian_blur": {"kernel_size": 31}}]}}
     stages = by_name(
-        judged(feedline, numbered_folder(tmp_path / "data", 8), ["decode", {"resize": 700}, blur])
+        judged(feedline, numbered_folder(tmp_path / "data", 8), ["decode", {"resize": 300}, blur])
     )
     assert stages["gaussian_blur"]["calls"] == 8
     assert stages["gaussian_blur"]["seconds"] > stages["compose"]["seconds"]

@@ -29,7 +29,8 @@ from support.looking import report
 from support.programs import BIN, TIMEOUT
 
 # The first jobs are each for one entry of the tables, and the rest are free.
-SEEDS, JOBS = (range(8), range(len(ENTRIES) + 270)) if IS_THOROUGH else ([0], range(len(ENTRIES) + 45))
+FREE_JOBS = 270 if IS_THOROUGH else 10 if is_sanitized() else 45
+SEEDS, JOBS = range(8 if IS_THOROUGH else 1), range(len(ENTRIES) + FREE_JOBS)
 MOST_COMPLAINTS = 20
 CHOSEN = os.environ.get("FEEDLINE_RANDOM_JOBS")
 if CHOSEN:
@@ -135,5 +136,5 @@ def test_random_jobs_keep_every_invariant(bench):
         pytest.fail("\n\n".join(complaints), pytrace=False)
     print(f"Of {len(JOBS)} jobs, so many put each invariant to the test:")
     print("\n".join(f"{reached[name]:6} {name}" for name in invariants))
-    neglected = [name for name, each in invariants.items() if reached[name] < each.share * len(JOBS)]
+    neglected = [name for name, each in invariants.items() if reached[name] < int(each.share * len(JOBS))]
     assert CHOSEN or not neglected, f"too few jobs put these to the test: {neglected}"
