@@ -120,7 +120,7 @@ def _cifar(random, folder, counts, labels):
         records = _pixels(random, count, labels + 32 * 32 * 3)
         records[:, :labels] %= CLASSES
         (folder / name).write_bytes(records.tobytes())
-    return [Dataset({"path": str(folder)}, sum(counts.values()))]
+    return [Dataset({"path": str(folder), "usage": "all"}, sum(counts.values()))]
 
 
 def cifar10(random, folder):
