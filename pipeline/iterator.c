@@ -73,16 +73,22 @@ fl_status fl_iterator_check_process(const fl_iterator *iterator, fl_error *err)
     return FL_OK;
 }
 
+static void free_running(fl_running *running)
+{
+    fl_executor_stop(running->executor);
+    fl_plan_free(running->plan);
+    *running = (fl_running){ 0 };
+}
+
+/* The one that it replaces becomes `ended`, which must be empty. */
 static void replace_resumed(fl_iterator *iterator, fl_running next)
 {
-    fl_running last = iterator->resumed;
     pthread_mutex_lock(&iterator->resumed_lock);
+    iterator->ended = iterator->resumed;
     iterator->resumed = next;
     if (next.executor && iterator->plan->environment.cancelled)
         fl_executor_cancel(next.executor);
     pthread_mutex_unlock(&iterator->resumed_lock);
-    fl_executor_stop(last.executor);
-    fl_plan_free(last.plan);
 }
 
 static fl_status check_movable(const fl_iterator *iterator, fl_error *err)
@@ -106,8 +112,7 @@ fl_status fl_iterator_move(fl_iterator *iterator, fl_resume position, fl_plan *o
     if (status == FL_OK && iterator->plan->reader->read_once)
         status = fl_forward_move(&iterator->forward, &position, err);
     if (status != FL_OK) {
-        fl_executor_stop(resumed.executor);
-        fl_plan_free(other);
+        free_running(&resumed);
         return status;
     }
     iterator->position = position;
@@ -119,7 +124,9 @@ fl_status fl_iterator_move(fl_iterator *iterator, fl_resume position, fl_plan *o
     if (iterator->plan->reader->read_once)
         return FL_OK;
     fl_serving_forget(iterator->serving);
+    free_running(&iterator->ended);
     replace_resumed(iterator, resumed);
+    free_running(&iterator->ended);
     /* The two share the caller's functions, so the usual plan rests until the other has ended. */
     fl_executor_restore(iterator->executor,
                         other ? &(fl_resume){ rest.end_epoch, rest.end_epoch } : &position);
@@ -173,6 +180,9 @@ fl_status fl_iterator_next_within(fl_iterator *iterator, int64_t milliseconds, f
         return status;
     if (iterator->position.epoch >= iterator->position.end_epoch)
         return FL_END;
+    /* Joining threads is a wait, and they may need a lock that a caller who only looks still holds. */
+    if (milliseconds != 0)
+        free_running(&iterator->ended);
     fl_item item;
     fl_plan *plan = iterator->plan;
     if (plan->reader->read_once)
@@ -241,7 +251,8 @@ void fl_iterator_free(fl_iterator *iterator)
     fl_executor_stop(iterator->executor);
     fl_forward_free(&iterator->forward);
     fl_serving_close(iterator->serving);
-    replace_resumed(iterator, (fl_running){ 0 });
+    free_running(&iterator->resumed);
+    free_running(&iterator->ended);
     fl_block_release(iterator->names);
     fl_plan_free(iterator->plan);
     free(iterator);

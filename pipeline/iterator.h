@@ -16,6 +16,7 @@ struct fl_iterator {
     fl_plan *plan;
     fl_executor *executor;
     fl_running resumed; /* Zeroed, unless it finishes an epoch that a state laid out otherwise than `plan`. */
+    fl_running ended;   /* What `resumed` was, until a call that may wait for its threads. */
     pthread_mutex_t resumed_lock; /* Against fl_iterator_cancel(). */
     fl_serving *serving;          /* NULL unless it is a stream's producer. */
     unsigned fork_generation;

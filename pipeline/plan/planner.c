@@ -6,6 +6,7 @@
 #include "pipeline/plan/inputs.h"
 #include "pipeline/plan/layout.h"
 #include "pipeline/plan/sharing.h"
+#include "pipeline/plan/valid_column.h"
 #include "pipeline/sink/sink.h"
 #include "pipeline/stages/cache.h"
 #include "pipeline/stages/given.h"
@@ -24,6 +25,7 @@ typedef struct planner {
     bool is_nested;      /* A job inside a source such as concat, which must stay a source itself. */
     bool is_dealt_later; /* An outer job shards or splits its rows, and wants them without gaps. */
     fl_layout layout;
+    fl_schema read;  /* The columns before any op. */
     int applied_ops; /* How many of the layout's. */
 
     fl_recipe recipe;   /* Of the segment being built. */
@@ -148,6 +150,7 @@ static fl_status open_reader(planner *p)
     if (status != FL_OK)
         return blame(p, node, status);
     p->unguarded = true;
+    p->read = p->recipe.top->schema;
     return record(p, (fl_step){ .node = node, .columns = p->recipe.top->schema });
 }
 
@@ -317,14 +320,20 @@ static fl_status add_ordered(planner *p, const fl_node *node, const fl_order *or
     fl_step step = { .node = node, .ordered = (fl_ordered *)p->recipe.top };
     if (order->counts_rows && !order->share)
         status = add_substitutes(p);
-    if (status == FL_OK && node->def == &fl_stage_shard &&
-        ((const fl_shard_params *)node->params)->with_valid) {
-        status = fl_with_valid_open(p->recipe.top, p->arena, &p->recipe.top, p->err);
-        step.columns = status == FL_OK ? p->recipe.top->schema : step.columns;
-    }
     if (is_endless(node))
         p->cycle = step.ordered;
     return status == FL_OK ? record(p, step) : status;
+}
+
+static fl_status add_valid_column(planner *p, const fl_stage *shard)
+{
+    fl_status status = fl_with_valid_open(p->recipe.top, p->arena, &p->recipe.top, p->err);
+    if (status == FL_OK)
+        status = fl_valid_column_place(p->layout.cached_ops, shard->ops_before, &p->read,
+                                       &p->plan->environment, &p->recipe.top, p->err);
+    if (status == FL_OK && !p->is_nested)
+        p->plan->last_step->columns = p->recipe.top->schema;
+    return status;
 }
 
 static fl_early_input early_input(planner *p)
@@ -402,7 +411,9 @@ static fl_status add_arithmetic(planner *p, const fl_stage *stage)
         status = note_share(p, node, order->share(state));
     if (status != FL_OK)
         return status;
-    return order->partition ? add_partition(p, stage, state) : add_ordered(p, node, order, state);
+    status = order->partition ? add_partition(p, stage, state) : add_ordered(p, node, order, state);
+    bool marks_padding = node->def == &fl_stage_shard && ((const fl_shard_params *)node->params)->with_valid;
+    return status == FL_OK && marks_padding ? add_valid_column(p, stage) : status;
 }
 
 /* With an output, `shard: auto` picks no rows: the ranks are dealt the files of a single process. */

@@ -126,6 +126,19 @@ static PyObject *iterator_profile(PyObject *self, PyObject *unused)
     return json_of(self, fl_iterator_profile);
 }
 
+/* A move may wait for threads that run Python functions. */
+static PyThreadState *let_go(PyObject *object)
+{
+    ((iterator *)object)->waiting = true;
+    return PyEval_SaveThread();
+}
+
+static void take_back(PyObject *object, PyThreadState *thread)
+{
+    PyEval_RestoreThread(thread);
+    ((iterator *)object)->waiting = false;
+}
+
 static PyObject *iterator_restore(PyObject *self, PyObject *arguments)
 {
     const char *state;
@@ -133,7 +146,9 @@ static PyObject *iterator_restore(PyObject *self, PyObject *arguments)
     fl_iterator *native = PyArg_ParseTuple(arguments, "s", &state) ? usable(self) : NULL;
     if (!native)
         return NULL;
+    PyThreadState *thread = let_go(self);
     fl_status status = fl_iterator_restore(native, state, &err);
+    take_back(self, thread);
     return status == FL_OK ? Py_NewRef(Py_None) : raise_failure(status, &err);
 }
 
@@ -144,7 +159,9 @@ static PyObject *iterator_seek(PyObject *self, PyObject *arguments)
     fl_iterator *native = PyArg_ParseTuple(arguments, "L", &epoch) ? usable(self) : NULL;
     if (!native)
         return NULL;
+    PyThreadState *thread = let_go(self);
     fl_status status = fl_iterator_seek(native, epoch, 0, &err);
+    take_back(self, thread);
     return status == FL_OK ? Py_NewRef(Py_None) : raise_failure(status, &err);
 }
 

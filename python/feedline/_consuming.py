@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import copy
 import os
-import os
 from collections.abc import Iterator
 from typing import Any
 

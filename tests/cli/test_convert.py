@@ -6,7 +6,7 @@ import os
 import numpy as np
 import pytest
 from PIL import Image, ImageOps
-from support.looking import encoded, noise, put_files, report
+from support.looking import encoded, put_files, report, tinted
 from support.outputs import photos, read_examples, tree
 from support.tfrecords import write_examples
 
@@ -29,12 +29,12 @@ def opened(content):
 @pytest.mark.parametrize("back", [["out/train"], ["out"], ["out/train-*"], "the shell's expansion"])
 def test_a_folder_comes_back_with_the_same_bytes(feedline, back, compression):
     files = {
-        "cat/a.jpg": encoded(noise(0)),
-        "cat/deep/er/a.JPEG": encoded(noise(1), mode="L"),
+        "cat/a.jpg": encoded(tinted(0)),
+        "cat/deep/er/a.JPEG": encoded(tinted(1), mode="L"),
         "cat/broken.jpg": b"<html>\0\0",
         "cat/empty.png": b"",
-        'd: "og", é/ \x1b\n*.png': encoded(noise(2), "PNG"),
-        os.fsdecode(b"\xff/\xfe.webp"): encoded(noise(3), "WEBP"),
+        'd: "og", é/ \x1b\n*.png': encoded(tinted(2), "PNG"),
+        os.fsdecode(b"\xff/\xfe.webp"): encoded(tinted(3), "WEBP"),
     }
     source = put_files(feedline.folder / "in: [a]", files)
     (source / "bare").mkdir()
@@ -45,7 +45,7 @@ def test_a_folder_comes_back_with_the_same_bytes(feedline, back, compression):
 
 
 def test_records_have_imagenets_features(feedline):
-    files = {"cat/a.jpg": encoded(noise(0, 20, 30)), "dog/b.png": encoded(noise(1, 7, 5), "PNG")}
+    files = {"cat/a.jpg": encoded(tinted(0, 20, 30)), "dog/b.png": encoded(tinted(1, 7, 5), "PNG")}
     put_files(feedline.folder / "pets", files)
     convert(feedline, "pets/", "out/")
     assert read_examples(feedline.folder / "out/pets-00000-of-00001.tfrecord") == [
@@ -64,7 +64,7 @@ def test_records_have_imagenets_features(feedline):
 
 
 def test_a_folder_without_classes_comes_back(feedline):
-    files = {"a.jpg": encoded(noise(0)), "b.jpg": encoded(noise(1))}
+    files = {"a.jpg": encoded(tinted(0)), "b.jpg": encoded(tinted(1))}
     convert(feedline, put_files(feedline.folder / "in", files), "packed")
     convert(feedline, "packed", "back")
     assert tree(feedline.folder / "back", hidden=False) == files
@@ -72,7 +72,7 @@ def test_a_folder_without_classes_comes_back(feedline):
 
 @pytest.mark.parametrize(("options", "quality"), [([], 90), (["--quality", 40], 40)])
 def test_resizing_gives_what_pillow_does(feedline, options, quality):
-    original = encoded(noise(0, 40, 60))
+    original = encoded(tinted(0, 40, 60))
     put_files(feedline.folder / "in", {"cat/a.jpg": original})
     convert(feedline, "in", "out/a", "--resize", 16, *options)
     convert(feedline, "in", "small", "--resize", 16, "--to", "image_folder", *options)
@@ -86,7 +86,7 @@ def test_resizing_gives_what_pillow_does(feedline, options, quality):
 
 
 def test_records_that_are_resized_keep_nothing_outdated(feedline):
-    row = {"image/encoded": encoded(noise(0, 40, 60), "PNG"), "image/format": b"png", "weight": 0.5}
+    row = {"image/encoded": encoded(tinted(0, 40, 60), "PNG"), "image/format": b"png", "weight": 0.5}
     write_examples(feedline.folder / "in.tfrecord", [{**row, "image/height": 40, "image/width": 60}] * 3)
     convert(feedline, "in.tfrecord", "out/a", "--resize", 20, "--shards", 2)
     rows = examples_in(feedline.folder / "out")
@@ -95,7 +95,7 @@ def test_records_that_are_resized_keep_nothing_outdated(feedline):
 
 
 def test_another_writers_records_become_class_folders(feedline):
-    images = [encoded(noise(0)), encoded(noise(1), "PNG")]
+    images = [encoded(tinted(0)), encoded(tinted(1), "PNG")]
     write_examples(
         feedline.folder / "in", [{"id": b"x", "photo": images[n], "target": n + 4} for n in (0, 1)]
     )
@@ -116,10 +116,10 @@ def test_arrays_of_pixels_become_pngs_and_each_1024_rows_a_shard(feedline):
 
 
 def test_a_list_keeps_its_other_columns(feedline):
-    put_files(feedline.folder, {"a.jpg": encoded(noise(0)), "l.csv": b"image,label,age\na.jpg,cat,7\n"})
+    put_files(feedline.folder, {"a.jpg": encoded(tinted(0)), "l.csv": b"image,label,age\na.jpg,cat,7\n"})
     convert(feedline, "l.csv", "out/a")
     (row,) = examples_in(feedline.folder / "out")
-    assert (row["image/encoded"], row["image/class/label"], row["age"]) == ([encoded(noise(0))], [0], [7])
+    assert (row["image/encoded"], row["image/class/label"], row["age"]) == ([encoded(tinted(0))], [0], [7])
     convert(feedline, "l.csv", "back", "--to", "image_folder")
     assert list(tree(feedline.folder / "back", hidden=False)) == ["cat/a.jpg"]
 
@@ -144,7 +144,7 @@ def test_the_printed_job_is_the_one_that_runs_and_ranks_share_it(feedline):
 
 
 def test_a_bad_image_stops_it_unless_it_is_to_be_skipped(feedline):
-    put_files(feedline.folder / "in", {"a/1.jpg": b"junk", "a/2.jpg": encoded(noise(0))})
+    put_files(feedline.folder / "in", {"a/1.jpg": b"junk", "a/2.jpg": encoded(tinted(0))})
     message = convert(feedline, "in", "out/a", "--quality", 50, status=1).stderr
     assert "in/a/1.jpg: decode: " in message and ", line" not in message
     assert "in/a/1.jpg" in convert(feedline, "in", "out/a", "--quality", 50, "--skip-bad").stderr
@@ -169,14 +169,14 @@ def test_a_bad_image_stops_it_unless_it_is_to_be_skipped(feedline):
 def test_what_would_go_wrong_is_refused(feedline, words, status, expected):
     photos(feedline.folder / "in", 1)
     write_examples(feedline.folder / "records/words", [{"words": b"a"}] * 300 + [{"words": [b"a", b"b"]}])
-    write_examples(feedline.folder / "records/masks", [dict.fromkeys(["image", "mask"], encoded(noise(0)))])
+    write_examples(feedline.folder / "records/masks", [dict.fromkeys(["image", "mask"], encoded(tinted(0)))])
     before = set(feedline.folder.glob("[!u]*/**/*"))
     assert expected in convert(feedline, *words, status=status).stderr
     assert set(feedline.folder.glob("[!u]*/**/*")) == before and not list(feedline.folder.glob("out*"))
 
 
 def test_control_characters_are_escaped(feedline):
-    put_files(feedline.folder / "in", {"a/\x1b[2J.png": encoded(noise(0), "PNG"), "a/\x1b.jpg": b"junk"})
+    put_files(feedline.folder / "in", {"a/\x1b[2J.png": encoded(tinted(0), "PNG"), "a/\x1b.jpg": b"junk"})
     result = convert(feedline, "in", "\x1bout", "--to", "image_folder", "--quality", 9, "--skip-bad")
     assert "\x1b" not in result.stderr and result.stderr.count("\\x1b") == 2
     assert "\x1b" not in convert(feedline, "in", "\x1bout", "--print-job").stdout
@@ -196,7 +196,7 @@ def test_training_and_test_rows_are_joined_only_when_asked_to(feedline):
 
 
 def test_the_splits_in_a_folder_are_not_mixed_into_records(feedline):
-    files = {f"{split}/cat/{split}.jpg": encoded(noise(0)) for split in ("train", "val")}
+    files = {f"{split}/cat/{split}.jpg": encoded(tinted(0)) for split in ("train", "val")}
     put_files(feedline.folder / "photos", files)
     for split in ("train", "test"):
         write_examples(feedline.folder / f"records/pets-{split}-0", [{"x": 1}])
@@ -220,7 +220,7 @@ def test_a_feature_that_first_comes_late_is_kept(feedline):
 def test_float64_comes_back_exactly_through_two_conversions_and_a_resize(feedline):
     times = np.array([1700000000.25, 0.5, 1700000001.5])
     np.save(feedline.folder / "time.npy", times)
-    np.save(feedline.folder / "x.npy", [noise(seed) for seed in range(3)])
+    np.save(feedline.folder / "x.npy", [tinted(seed) for seed in range(3)])
     convert(feedline, "x.npy", "time.npy", "a/t")
     convert(feedline, "a", "b/t", "--shards", 2, "--resize", 8)
     assert feedline.items({"source": {"tfrecord": {"files": "b/t-*"}}})["time"] == list(times)
@@ -228,7 +228,7 @@ def test_float64_comes_back_exactly_through_two_conversions_and_a_resize(feedlin
 
 def test_a_list_keeps_its_digits_its_text_and_its_paths(feedline):
     text = b"caption,image,label,time,share\na cat,a.jpg,cat,1700000000.25,0.1\na dog,d/b.jpg,dog,5,1e-7\n"
-    put_files(feedline.folder, {"l.csv": text, **dict.fromkeys(["a.jpg", "d/b.jpg"], encoded(noise(0)))})
+    put_files(feedline.folder, {"l.csv": text, **dict.fromkeys(["a.jpg", "d/b.jpg"], encoded(tinted(0)))})
     convert(feedline, "l.csv", "out/a")
     rows = examples_in(feedline.folder / "out")
     assert [(row["caption"], row["image/path"], row["image/class/label"]) for row in rows] == [
@@ -245,8 +245,8 @@ def test_a_list_keeps_its_digits_its_text_and_its_paths(feedline):
 def test_a_photograph_stays_upright_and_a_damaged_one_stays_out(feedline):
     exif = Image.Exif()
     exif[0x0112] = 6
-    whole = encoded(noise(0, 200, 200))
-    files = {"a/tall.jpg": encoded(noise(0, 40, 80), exif=exif), "a/hurt.jpg": whole[:5000] + b"\xff\xd9"}
+    whole = encoded(tinted(0, 200, 200))
+    files = {"a/tall.jpg": encoded(tinted(0, 40, 80), exif=exif), "a/hurt.jpg": whole[:5000] + b"\xff\xd9"}
     put_files(feedline.folder / "in", files)
     words = ["in", "out", "--resize", 20, "--to", "image_folder"]
     assert "hurt.jpg: decode: the JPEG is damaged" in convert(feedline, *words, status=1).stderr
@@ -257,7 +257,8 @@ def test_a_photograph_stays_upright_and_a_damaged_one_stays_out(feedline):
 
 def test_transparency_is_lost_only_with_rgb(feedline):
     put_files(
-        feedline.folder / "in", {"a/1.png": encoded(np.dstack([noise(0), noise(1)])[..., :4], "PNG", "RGBA")}
+        feedline.folder / "in",
+        {"a/1.png": encoded(np.dstack([tinted(0), tinted(1)])[..., :4], "PNG", "RGBA")},
     )
     assert "--rgb" in convert(feedline, "in", "out/a", "--quality", 80, "--skip-bad", status=2).stderr
     convert(feedline, "in", "rgb/a", "--quality", 80, "--rgb")
@@ -265,7 +266,7 @@ def test_transparency_is_lost_only_with_rgb(feedline):
 
 
 def test_unpacking_leaves_a_feature_out_only_when_told_to(feedline):
-    row = {"image/encoded": encoded(noise(0, 4, 4)), "label": 1}
+    row = {"image/encoded": encoded(tinted(0, 4, 4)), "label": 1}
     write_examples(feedline.folder / "in", [row] * 1001 + [{**row, "caption": b"late"}])
     assert "would lose the feature 'caption'" in convert(feedline, "in", "out", status=2).stderr
     convert(feedline, "in", "out", "--to", "image_folder")
@@ -275,7 +276,7 @@ def test_unpacking_leaves_a_feature_out_only_when_told_to(feedline):
 @pytest.mark.parametrize("name", ["x1", "ymax", "image/object/bbox/xmin", "keypoints"])
 def test_resizing_refuses_positions_in_pixels_and_keeps_fractions(feedline, name):
     for file, value in {"pixels": 30.0, "fractions": 0.5}.items():
-        write_examples(feedline.folder / file, [{"image": encoded(noise(0)), name: value, "box_labels": 9}])
+        write_examples(feedline.folder / file, [{"image": encoded(tinted(0)), name: value, "box_labels": 9}])
     words = ["out/a", "--resize", 8, "--shards", 1]
     assert f"'{name}' has positions in pixels" in convert(feedline, "pixels", *words, status=2).stderr
     convert(feedline, "fractions", *words)

@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
-from support.looking import encoded, noise, put_files
+from support.looking import encoded, put_files, tinted
 from support.programs import load_dump
 from support.scenes import palette_png, scene_mask
 from support.tfrecords import write_examples, write_records
 
-PHOTOS = [encoded(noise(seed, 250 + seed, 300)) for seed in range(4)]
-SMALL = [encoded(noise(seed, 48, 64)) for seed in range(4)]
+PHOTOS = [encoded(tinted(seed, 250 + seed, 300)) for seed in range(4)]
+SMALL = [encoded(tinted(seed, 48, 64)) for seed in range(4)]
 CORNERS = {
     f"image/object/bbox/{name}": [0.9 if "max" in name else 0.1] for name in ("xmin", "ymin", "xmax", "ymax")
 }
@@ -52,7 +52,7 @@ def raw(path):
 
 def arrays(path):
     path.mkdir()
-    np.save(path / "x.npy", [noise(seed, 32, 32) for seed in range(4)])
+    np.save(path / "x.npy", [tinted(seed, 32, 32) for seed in range(4)])
     np.save(path / "labels.npy", np.arange(4))
 
 
@@ -61,7 +61,7 @@ def mnist(path):
     put_files(
         path,
         {
-            "raw/train-images-idx3-ubyte": header[:16] + noise(0, 112, 28)[..., 0].tobytes(),
+            "raw/train-images-idx3-ubyte": header[:16] + tinted(0, 112, 28)[..., 0].tobytes(),
             "raw/train-labels-idx1-ubyte": header[16:] + bytes(4),
         },
     )
@@ -206,5 +206,5 @@ def test_without_one_training_split_it_asks_which_to_read(feedline, tmp_path, na
 
 
 def test_pixels_of_zeros_and_ones_get_a_job_that_runs(feedline, tmp_path):
-    np.save(tmp_path / "x.npy", [noise(seed, 32, 32) % 2 for seed in range(4)])
+    np.save(tmp_path / "x.npy", [tinted(seed, 32, 32) % 2 for seed in range(4)])
     assert rows_trained_on(feedline, "x.npy") == 4

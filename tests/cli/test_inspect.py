@@ -9,7 +9,7 @@ import statistics
 import numpy as np
 import pytest
 from PIL import Image
-from support.looking import encoded, noise, put_files, report
+from support.looking import encoded, put_files, report, tinted
 from support.tfrecords import sequence_example, write_examples, write_records
 
 ESCAPE = "\x1b[2J"
@@ -18,13 +18,13 @@ ESCAPE = "\x1b[2J"
 @pytest.fixture
 def files():
     return {
-        "cat/a.jpg": encoded(noise(0, 31, 47)),
-        "cat/b.jpg": encoded(noise(1, 64, 20), mode="L"),
-        "cat/c.jpg": encoded(noise(2, 9, 9), mode="CMYK"),
-        "cat/d.png": encoded(noise(3, 300, 211), "PNG", "RGBA"),
-        "cat/e.png": encoded(noise(4, 1, 1), "PNG", "P"),
-        "dog/f.webp": encoded(noise(5, 33, 70), "WEBP"),
-        "dog/g.jpg": encoded(noise(6, 50, 50), progressive=True),
+        "cat/a.jpg": encoded(tinted(0, 31, 47)),
+        "cat/b.jpg": encoded(tinted(1, 64, 20), mode="L"),
+        "cat/c.jpg": encoded(tinted(2, 9, 9), mode="CMYK"),
+        "cat/d.png": encoded(tinted(3, 300, 211), "PNG", "RGBA"),
+        "cat/e.png": encoded(tinted(4, 1, 1), "PNG", "P"),
+        "dog/f.webp": encoded(tinted(5, 33, 70), "WEBP"),
+        "dog/g.jpg": encoded(tinted(6, 50, 50), progressive=True),
     }
 
 
@@ -228,7 +228,7 @@ def test_written_records_keep_their_class_names_and_get_a_working_job(feedline, 
 
 
 def test_written_pixels_are_seen_as_images_by_every_command(feedline, tmp_path):
-    pixels = np.stack([noise(seed, 12, 10) for seed in range(5)])
+    pixels = np.stack([tinted(seed, 12, 10) for seed in range(5)])
     np.save(tmp_path / "x.npy", pixels)
     feedline.run({"source": {"npy": {"columns": {"x": "x.npy"}}}, "output": {"tfrecord": "out/a"}})
     (images,) = report(feedline, "inspect", "out/a", "--stats")["images"]

@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 from PIL import Image
-from support.looking import encoded, noise, put_files
+from support.looking import encoded, put_files, tinted
 from support.scenes import BOXES, HEIGHT, LABELS, WIDTH, scene_mask
 
 MARGIN, SIDE = 12, 96
-PIXELS = [noise(seed, SIDE, SIDE) for seed in range(3)]
+PIXELS = [tinted(seed, SIDE, SIDE) for seed in range(3)]
 NORMALIZE = {"normalize": {"mean": [123, 20, 200], "std": [58, 3, 90]}}
 
 

@@ -3,10 +3,10 @@ import json
 
 import pytest
 from PIL import Image
-from support.looking import encoded, noise, put_files, report
+from support.looking import encoded, put_files, report, tinted
 from support.tfrecords import example, frame, write_examples, write_records
 
-JPEG, PNG = encoded(noise(0, 200, 200), quality=95), encoded(noise(1), "PNG")
+JPEG, PNG = encoded(tinted(0, 200, 200), quality=95), encoded(tinted(1), "PNG")
 
 
 def causes(findings):
@@ -28,7 +28,7 @@ def test_every_bad_file_is_listed_with_its_cause(feedline, tmp_path):
         "d/a/cut.png": (PNG[:-20], "truncated"),
         "d/a/empty.jpg": (b"", "empty"),
         "d/b/flipped.png": (PNG[:99] + bytes([PNG[99] ^ 1]) + PNG[100:], "PNG cannot be decoded"),
-        "d/b/gif.jpg": (encoded(noise(2), "GIF"), "GIF format"),
+        "d/b/gif.jpg": (encoded(tinted(2), "GIF"), "GIF format"),
         "d/b/page.jpg": (b"<html>404", "HTML page"),
     }
     put_files(tmp_path, {"d/a/good.jpg": JPEG, **{name: file for name, (file, _) in bad.items()}})
@@ -44,7 +44,7 @@ def test_every_bad_file_is_listed_with_its_cause(feedline, tmp_path):
 
 @pytest.mark.parametrize("progressive", [False, True])
 def test_damage_that_decoding_passes_over_is_bad(feedline, tmp_path, progressive):
-    file = encoded(noise(0, 200, 200), quality=95, progressive=progressive)
+    file = encoded(tinted(0, 200, 200), quality=95, progressive=progressive)
     at = len(file) * 9 // 10
     damaged = {
         "d/hole.jpg": (file[:at] + file[-2:], "premature end"),
@@ -100,7 +100,7 @@ def test_of_the_public_images_only_those_that_pillow_refuses_are_bad(feedline, d
 def test_every_bad_record_is_listed_with_its_file_and_number(feedline, tmp_path):
     def record(number, **changes):
         return example(
-            {"photo": encoded(noise(number, 8, 8)), "label": number, "image/format": "JPEG", **changes}
+            {"photo": encoded(tinted(number, 8, 8)), "label": number, "image/format": "JPEG", **changes}
         )
 
     payloads = [

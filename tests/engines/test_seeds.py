@@ -10,7 +10,8 @@ import itertools, json, os
 import feedline as ds, mindspore, numpy as np
 
 def noisy(derived=False):
-    data = ds.NumpySlicesDataset({"x": np.arange(40.0)}).shard("auto").map(lambda x, rng: x + rng.random() / 2)
+    data = ds.NumpySlicesDataset({"x": np.arange(40.0)}).shard("auto")
+    data = data.map(lambda x, rng: x + rng.random() / 2)
     return data.batch(4, per_batch_map=lambda x, info: (x,)) if derived else data.batch(4)
 
 def rows(data):

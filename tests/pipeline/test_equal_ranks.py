@@ -1,4 +1,4 @@
-"""Ranks get the same number of batches, or the job is refused. Those that deal out one order have one seed."""
+"""Ranks get the same number of batches, or the job is refused. Those of one order have one seed."""
 
 import numpy as np
 import pytest

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from support.folders import class_folders
 from support.launchers import torchrun
 from support.tables import numbers, table, values
 from support.tfrecords import write_examples
@@ -117,3 +118,15 @@ LOCAL = {"machine_local": True}
 def test_a_shard_that_cannot_keep_its_word_is_refused(feedline, ten, job, variables, message):
     result = feedline.attempt({**ten, **job}, env=variables)
     assert result.returncode == 2 and message in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("ops", "columns"),
+    [([{"project": "label"}], ["label"]), (["image_size"], ["image", "label", "valid", "height", "width"])],
+)
+def test_a_cache_does_not_change_where_valid_goes(feedline, tmp_path, running_server, ops, columns):
+    shard = {"num_shards": 3, "shard_id": 1, "with_valid": True}
+    job = {"source": class_folders(tmp_path / "data", "ab"), "shard": shard, "stages": ops}
+    cached = {**job, "stages": [*ops, "cache"]}
+    assert sorted(feedline.items(cached)) == sorted(columns)
+    assert feedline.run(cached, "--digest")[0]["digest"] == feedline.run(job, "--digest")[0]["digest"]

@@ -19,7 +19,7 @@ def training(folder):
 
 def test_an_image_folder_gives_its_pixels_labels_and_facts(tmp_path):
     data = ds.ImageFolderDataset(photo_folder(tmp_path / "a"), shuffle=False, decode=True)
-    for number, (image, label) in enumerate(data):
+    for number, (image, label) in zip(range(12), data, strict=True):
         assert_same(image, noise(24, 32, 3, seed=number))
         assert_same(label, np.array(number // 4, np.int32))
     batches = data.batch(5).repeat(2)

@@ -1,10 +1,11 @@
-"""What Python adds to the library's rules: its functions, its derived datasets, and datasets that outlive a listing."""
+"""What Python adds to the library's rules: functions, derived datasets, and listings that are kept."""
 
 import os
 import pickle
 import random
 import subprocess
 import sys
+import time
 import warnings
 
 import feedline as ds
@@ -13,6 +14,7 @@ import pytest
 from support.datasets import numbers
 from support.folders import class_folders, put_image
 from support.outputs import tree
+from support.tables import listed
 from support.tfrecords import write_examples
 
 pytestmark = pytest.mark.filterwarnings("ignore:only 1 of the")
@@ -281,3 +283,22 @@ def test_a_process_with_no_seed_takes_that_of_a_pickled_dataset(feedline, own_se
     output = subprocess.check_output([sys.executable, "-c", script], input=sent, env=feedline.env)
     ds.config.set_seed(own_seed or 7)
     assert output.decode().strip() == str(rows(numbers(30, shuffle=True)))
+
+
+def test_a_resumed_epoch_with_another_seed_ends_or_is_left_while_functions_run():
+    def seeded(seed):
+        job = {"engine_seed": seed, "source": listed(x=range(40)), "shuffle": True}
+        return ds.load(job).map(lambda x: x + 0).batch(4)
+
+    whole, data = rows(seeded(1)), seeded(1)
+    next(iter(data))
+    state = [data.state_dict() for _ in data][2]
+    for _ in range(20):
+        resumed = seeded(2)
+        resumed.load_state_dict(state)
+        batches = iter(resumed)
+        next(batches), next(batches)
+        del batches
+        resumed.load_state_dict(state)
+        assert [x for (batch,) in resumed if not time.sleep(0.001) for x in batch.tolist()] == whole[12:]
+        assert sorted(rows(resumed)) == list(range(40))

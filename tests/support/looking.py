@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image
 
 
-def noise(seed, height=40, width=56):
+def tinted(seed, height=40, width=56):
     """Each channel and each image has a mean and a spread of its own."""
     random = np.random.default_rng(seed)
     return random.integers(

@@ -1,4 +1,4 @@
-"""No input is overwritten, an old output stays until the new one is whole, and ranks keep each other's files."""
+"""No input is overwritten, an old output stays until the new one is whole, and ranks do not clash."""
 
 import json
 import os
