@@ -46,10 +46,10 @@ static fl_phrase key_of(const fl_plan *plan)
 }
 
 /* The state that all the ranks have, or NULL. */
-static const fl_value *common_state(const fl_value *root, ranks all)
+static const fl_value *common_state(const fl_value *root, const fl_value *states, int64_t count)
 {
-    const fl_value *first = all.states->count == all.count && all.count > 0 ? all.states->first : root;
-    FL_EACH (state, all.states)
+    const fl_value *first = states->first && states->count == count ? states->first : root;
+    FL_EACH (state, states)
         if (!fl_hash_equal(fl_shared_state_hash(state), fl_shared_state_hash(first)))
             return NULL;
     return first;
@@ -64,7 +64,9 @@ fl_status fl_shared_state_pick(const fl_value *root, const fl_plan *plan, const 
     if (!all.states)
         return fl_fail(err, FL_ERR_JOB, "the saved state is damaged");
     const fl_value *own = fl_value_get(all.states, key_of(plan).text);
-    *out = all.count != plan->environment.process.count ? common_state(root, all) : own ? own : root;
+    *out = all.count != plan->environment.process.count ? common_state(root, all.states, all.count)
+           : own                                        ? own
+                                                        : root;
     if (!*out)
         return fl_fail(err, FL_ERR_JOB,
                        "the state was saved by %" PRId64
@@ -99,11 +101,11 @@ static const fl_value *merge(const fl_iterator *iterator, const fl_value *earlie
     fl_phrase began = fl_phrase_of("%016" PRIx64, start.low), key = key_of(plan);
     const fl_value *found = NULL;
     ranks all = ranks_of(earlier);
-    bool is_job = has_same_job(earlier, own);
+    bool is_job = earlier && has_same_job(earlier, own);
     /* The ranks that have not saved yet may not even have read it yet. */
     bool was_resumed = is_job && fl_shared_state_pick(earlier, plan, &found, NULL) == FL_OK &&
                        fl_hash_equal(fl_shared_state_hash(found), start);
-    bool has_others = is_job && all.count == plan->environment.process.count &&
+    bool has_others = is_job && all.states && all.count == plan->environment.process.count &&
                       (was_resumed || strcmp(all.began, began.text) == 0);
     /* The only one that has ever saved speaks for all. */
     if (has_others && !was_resumed && all.states->count == 1 && fl_value_get(all.states, key.text))
@@ -126,8 +128,8 @@ static const fl_value *merge(const fl_iterator *iterator, const fl_value *earlie
     fl_value_add_copy(arena, states, own_key, own);
     if (arena->failed)
         return own;
-    return states->count == plan->environment.process.count && common_state(root, ranks_of(root)) ? own
-                                                                                                  : root;
+    int64_t count = plan->environment.process.count;
+    return states->count == count && common_state(root, states, count) ? own : root;
 }
 
 fl_status fl_iterator_save_into(const fl_iterator *iterator, const char *earlier, int in_step, char **state,

@@ -111,7 +111,7 @@ static fl_status dump_bind(const void *params, fl_binding *binding, fl_error *er
     }
     _Atomic int64_t *saved = fl_arena_new(arena, 1, sizeof *saved);
     int64_t *first_number = fl_arena_new(arena, 1, sizeof *first_number);
-    if (arena->failed)
+    if (!folders || arena->failed)
         return fl_fail_memory(err);
     *self = (dump){ binding->in.count,    folders, p->limit < 0 ? FL_ENDLESS : p->limit,
                     binding->environment, saved,   first_number };

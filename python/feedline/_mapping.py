@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from . import _arrays, _checks, _functions
+from . import _arrays, _checks, _functions, _transforms
 from ._job import Job, Node, Opened, node
-from ._ops import Op
+from ._ops import Op, member
 from ._runner import attempt
 
 Step = tuple[Op, bool] | list[Callable[..., Any]]
@@ -170,9 +170,8 @@ def _run_natively(op: Op, as_pillow: bool, values: Sequence[Any], seed: int) -> 
 
 def run_together(ops: Sequence[Op], array: Any) -> Any:
     """As one job, so that each op knows what the earlier ones did."""
-    from .transforms import Compose
-
-    return _run_natively(Compose(list(ops)), False, [array], 0)[0]
+    compose = member(f"{__package__}.transforms", _transforms, "Compose")
+    return _run_natively(compose(list(ops)), False, [array], 0)[0]
 
 
 def run_now(op: Op, values: Sequence[Any], seed: int) -> Any:

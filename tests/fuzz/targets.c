@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "cache/row_format.h"
 #include "core/files.h"
@@ -14,6 +15,8 @@
 #include "formats/png.h"
 #include "formats/tensor_proto.h"
 #include "formats/tfrecord.h"
+#include "readers/tfrecord/gaps.h"
+#include "readers/unfinished.h"
 #include "tests/fuzz/server.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
@@ -54,8 +57,14 @@ static int run(const char *text, const char *state)
         fl_job_set_epochs(job, 1);
         status = fl_iterator_create(job, &iterator, &err);
     }
-    if (status == FL_OK && state)
+    char *merged = NULL;
+    if (status == FL_OK && state) {
         status = fl_iterator_restore(iterator, state, &err);
+        /* Whatever a shared file holds, a rank can save into it. */
+        if (fl_iterator_save_into(iterator, state, (int)(strlen(state) % 2), &merged, &err) != FL_OK)
+            abort();
+    }
+    free(merged);
     for (fl_batch *batch; status == FL_OK && items < MOST_ITEMS; items += status == FL_OK)
         if ((status = fl_iterator_next(iterator, &batch, &err)) == FL_OK)
             fl_batch_release(batch);
@@ -117,6 +126,49 @@ static void stored_index(const char *flips, size_t size)
     free(damaged);
     if (run(text, NULL) != MOST_ITEMS)
         abort();
+}
+
+/* The input flips bits of a true ledger, as for the index. */
+static void ledger(const char *flips, size_t size)
+{
+    static const char text[] = "{source: " RECORDS ", output: {tfrecord: {path: out/a, shards: 4}}}";
+    static char *original;
+    static size_t length;
+    if (!original &&
+        (run(text, NULL) != MOST_ITEMS || fl_read_file("out/.a.feedline", 4096, &original, &length) != 0))
+        abort();
+    char *damaged = malloc(size + 1);
+    for (size_t i = 0; i < size; i++)
+        damaged[i] = (char)(flips[i] ^ (i < length ? original[i] : 0));
+    write_file("out/.a.feedline", damaged, size);
+    free(damaged);
+    run(text, NULL);
+}
+
+static void unfinished_mark(const char *bytes, size_t size)
+{
+    mkdir("out", 0777);
+    write_file("out/x.npy", "", 0);
+    write_file("out/.feedline.unfinished", bytes, size);
+    fl_error err;
+    if (fl_check_finished_file("out/x.npy", &err) > FL_OK || fl_check_finished_tree("out", &err) > FL_OK)
+        abort();
+}
+
+/* A pattern, then a path on each line. */
+static void shard_names(const char *text, size_t size)
+{
+    char *lines = strdup(text), *rest = lines;
+    fl_match *matches = calloc(size + 1, sizeof *matches);
+    size_t count = 0;
+    for (const char *pattern = strsep(&rest, "\n"); rest; count++)
+        matches[count] = (fl_match){ strsep(&rest, "\n"), pattern };
+    fl_error err;
+    fl_status status = fl_check_gaps(matches, count, &err);
+    if (status != FL_OK && !strstr(err.message, "'"))
+        abort();
+    free(matches);
+    free(lines);
 }
 
 /* A row as the cache's memory and spill files hold it. */
@@ -195,6 +247,9 @@ static const struct target {
     { "job", .run = job },
     { "state", .run = state },
     { "index", .run = stored_index },
+    { "ledger", .run = ledger },
+    { "mark", .run = unfinished_mark },
+    { "shards", .run = shard_names },
     { "spill", .run = fuzz_spill },
     { "protocol", .run = fuzz_protocol },
     { "row", .run = cached_row },

@@ -53,6 +53,8 @@ def saved_states(feedline):
     for name in JOBS:
         feedline.run(feedline.folder / name, "--save-state", "state", "--stop-after", 1)
         yield (feedline.folder / "state").read_bytes()
+        feedline.run(feedline.folder / name, "--resume", "state", "--save-state", "state", "--stop-after", 1)
+        yield (feedline.folder / "state").read_bytes()
 
 
 def conversations(feedline):
@@ -111,6 +113,9 @@ SEEDS = {
     "job": ready_jobs,
     "state": saved_states,
     "index": lambda _: [bytes(size) for size in (48, 56, 108, 200)],
+    "ledger": lambda _: [bytes(size) for size in (128, 152, 176, 224)],
+    "mark": lambda _: [b'{"version": 1, "files": ["x.npy", "y.npy"]}', b'{"version": 1, "files": []}'],
+    "shards": lambda _: [b"t-*\na/t-00000-of-00003.gz\na/t-00002-of-00003.gz", b"?-*\nt-1-of-2\nt-2-of-2"],
     "spill": lambda _: [
         struct.pack("<H", kept) + bytes(size) for kept, size in [(65535, 600), (65535, 64), (400, 99)]
     ],
