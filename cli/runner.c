@@ -191,7 +191,7 @@ int run_and_report(const options *given, fl_status (*open)(const options *, fl_j
         status = fl_iterator_create(job, &self.iterator, &err);
     }
     if (status == FL_OK && resume)
-        status = restore_from_file(self.iterator, resume, &err);
+        status = restore_from_file(self.iterator, resume, flag_text(given, "save-state"), &err);
     profiler profile = { 0 };
     if (status == FL_OK)
         status = profiler_start(&profile, given, self.iterator, &err);

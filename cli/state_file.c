@@ -10,9 +10,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "cli/memory.h"
-
 #include "cli/cli.h"
+#include "cli/memory.h"
 
 enum {
     MOST_STATE_BYTES = 1 << 24
@@ -45,13 +44,20 @@ static char *read_state(const char *path, const char **problem)
     return NULL;
 }
 
-fl_status restore_from_file(fl_iterator *iterator, const char *path, fl_error *err)
+static bool is_same_file(const char *a, const char *b)
+{
+    char first[PATH_MAX], second[PATH_MAX];
+    return b && realpath(a, first) && realpath(b, second) && strcmp(first, second) == 0;
+}
+
+fl_status restore_from_file(fl_iterator *iterator, const char *path, const char *saves_to, fl_error *err)
 {
     const char *problem;
     char *text = read_state(path, &problem);
     if (!text)
         return fail_to_resume(err, FL_ERR_JOB, path, problem);
-    fl_status status = fl_iterator_restore(iterator, text, err);
+    fl_status status = is_same_file(path, saves_to) ? fl_iterator_restore_shared(iterator, text, err)
+                                                    : fl_iterator_restore(iterator, text, err);
     free(text);
     return status == FL_OK ? FL_OK : fail_to_resume(err, status, path, err->message);
 }

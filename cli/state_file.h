@@ -5,7 +5,8 @@
 
 #include "feedline/feedline.h"
 
-fl_status restore_from_file(fl_iterator *iterator, const char *path, fl_error *err);
+/* `saves_to` may be NULL. */
+fl_status restore_from_file(fl_iterator *iterator, const char *path, const char *saves_to, fl_error *err);
 
 /* For before a run, so that a long one does not end with nowhere to put its state. */
 fl_status check_state_file(const char *path, fl_error *err);

@@ -29,12 +29,14 @@ typedef struct ranks {
     int64_t count;
     const char *began;
     const fl_value *states; /* NULL if the file has none, or they are damaged. */
+    bool in_step;
 } ranks;
 
 static ranks ranks_of(const fl_value *root)
 {
     const fl_value *map = fl_value_get(root, "ranks"), *began = fl_value_get(map, "began");
-    ranks found = { 0, began ? began->text : NULL, fl_value_get(map, "states") };
+    ranks found = { 0, began ? began->text : NULL, fl_value_get(map, "states"),
+                    fl_value_get(map, "in_step") != NULL };
     bool is_sound = fl_value_as_int(fl_value_get(map, "count"), &found.count) && found.began &&
                     found.states && found.states->kind == FL_VALUE_MAP;
     return is_sound ? found : (ranks){ 0 };
@@ -55,7 +57,8 @@ static const fl_value *common_state(const fl_value *root, const fl_value *states
     return first;
 }
 
-fl_status fl_shared_state_pick(const fl_value *root, const fl_plan *plan, const fl_value **out, fl_error *err)
+fl_status fl_shared_state_pick(const fl_value *root, const fl_plan *plan, bool will_save,
+                               const fl_value **out, fl_error *err)
 {
     *out = root;
     if (!fl_value_get(root, "ranks"))
@@ -64,8 +67,10 @@ fl_status fl_shared_state_pick(const fl_value *root, const fl_plan *plan, const 
     if (!all.states)
         return fl_fail(err, FL_ERR_JOB, "the saved state is damaged");
     const fl_value *own = fl_value_get(all.states, key_of(plan).text);
-    *out = all.count != plan->environment.process.count ? common_state(root, all.states, all.count)
+    const fl_value *common = common_state(root, all.states, all.in_step ? all.states->count : all.count);
+    *out = all.count != plan->environment.process.count ? common
            : own                                        ? own
+           : common && !will_save                       ? common
                                                         : root;
     if (!*out)
         return fl_fail(err, FL_ERR_JOB,
@@ -103,7 +108,7 @@ static const fl_value *merge(const fl_iterator *iterator, const fl_value *earlie
     ranks all = ranks_of(earlier);
     bool is_job = earlier && has_same_job(earlier, own);
     /* The ranks that have not saved yet may not even have read it yet. */
-    bool was_resumed = is_job && fl_shared_state_pick(earlier, plan, &found, NULL) == FL_OK &&
+    bool was_resumed = is_job && fl_shared_state_pick(earlier, plan, true, &found, NULL) == FL_OK &&
                        fl_hash_equal(fl_shared_state_hash(found), start);
     bool has_others = is_job && all.states && all.count == plan->environment.process.count &&
                       (was_resumed || strcmp(all.began, began.text) == 0);
@@ -111,7 +116,8 @@ static const fl_value *merge(const fl_iterator *iterator, const fl_value *earlie
     if (has_others && !was_resumed && all.states->count == 1 && fl_value_get(all.states, key.text))
         has_others = false;
 
-    if (!has_others && !was_resumed && in_step && !fl_value_get(own, "shard_id"))
+    bool speaks_for_all = in_step && !fl_value_get(own, "shard_id");
+    if (!has_others && !was_resumed && speaks_for_all)
         return own;
     /* A plain state may be that of ranks which came to their end before this one was stopped. */
     bool has_base = has_others || (is_job && !all.states && !in_step);
@@ -120,6 +126,8 @@ static const fl_value *merge(const fl_iterator *iterator, const fl_value *earlie
     fl_value *map = fl_value_add(arena, root, "ranks", FL_VALUE_MAP);
     fl_value_add_int(arena, map, "count", plan->environment.process.count);
     fl_value_add_text(arena, map, "began", has_others ? all.began : began.text);
+    if (speaks_for_all && (!has_others || all.in_step))
+        fl_value_add_int(arena, map, "in_step", 1);
     fl_value *states = fl_value_add(arena, map, "states", FL_VALUE_MAP);
     for (const fl_value *state = has_others ? all.states->first : NULL; state; state = state->next)
         if (strcmp(state->key, key.text) != 0)

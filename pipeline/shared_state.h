@@ -1,7 +1,8 @@
 /*
  * One file may hold the state of several ranks. While they stand at different places it has, beside a state's
  * usual keys, `ranks`: their `count`, a hash of where they `began`, and the `states` of those that have
- * saved, by rank. The usual keys serve the others. Once all have saved the same state, only that is left.
+ * saved, by rank. The usual keys serve the others that will save here too. Any other rank is served by those
+ * states, if they were saved `in_step` and agree. Once all have saved the same state, only that is left.
  */
 #pragma once
 
@@ -11,8 +12,8 @@
 #define FL_STATE_VERSION 2
 
 /* This rank's state: `root` itself, or one within it. */
-FL_NODISCARD fl_status fl_shared_state_pick(const fl_value *root, const fl_plan *plan, const fl_value **out,
-                                            fl_error *err);
+FL_NODISCARD fl_status fl_shared_state_pick(const fl_value *root, const fl_plan *plan, bool will_save,
+                                            const fl_value **out, fl_error *err);
 
 /* Of the place that one rank's state stands for. */
 fl_hash fl_shared_state_hash(const fl_value *state);

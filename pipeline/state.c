@@ -257,7 +257,7 @@ static fl_status plan_as_saved(const fl_plan *plan, const saved *state, fl_plan 
                : FL_OK;
 }
 
-fl_status fl_iterator_restore(fl_iterator *iterator, const char *state, fl_error *err)
+static fl_status restore(fl_iterator *iterator, const char *state, bool will_save, fl_error *err)
 {
     fl_arena arena = { 0 };
     fl_value *root;
@@ -270,7 +270,7 @@ fl_status fl_iterator_restore(fl_iterator *iterator, const char *state, fl_error
     if (status == FL_OK)
         status = read_state(root, &found, err);
     if (status == FL_OK)
-        status = fl_shared_state_pick(root, iterator->plan, &own, err);
+        status = fl_shared_state_pick(root, iterator->plan, will_save, &own, err);
     if (status == FL_OK && own != root)
         status = read_state(own, &found, err);
     if (status == FL_OK)
@@ -287,6 +287,16 @@ fl_status fl_iterator_restore(fl_iterator *iterator, const char *state, fl_error
         iterator->started_from = fl_shared_state_hash(own);
     fl_arena_free(&arena);
     return status;
+}
+
+fl_status fl_iterator_restore(fl_iterator *iterator, const char *state, fl_error *err)
+{
+    return restore(iterator, state, false, err);
+}
+
+fl_status fl_iterator_restore_shared(fl_iterator *iterator, const char *state, fl_error *err)
+{
+    return restore(iterator, state, true, err);
 }
 
 fl_status fl_iterator_seek(fl_iterator *iterator, int64_t epoch, int64_t batch, fl_error *err)

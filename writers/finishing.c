@@ -189,6 +189,8 @@ static void discard_replacement(const fl_ledger *ledger)
     fl_census census = { ledger, .first = ledger->request.first, .end = ledger->request.end };
     fl_ledger_lock_header(ledger);
     bool is_empty = fl_ledger_load(ledger, &census.found) == 0 && fl_census_forget(&census) == 0;
+    /* A rank of this run may yet leave its files here, and the next run must not take them for its own. */
+    is_empty &= fl_ledger_note_attempt(ledger) == 0 && !fl_ledger_needs_one_run(&ledger->request);
     for (int64_t slot = 0; slot < census.found.count; slot++)
         is_empty &= census.found.entries[slot].name == 0;
     free(census.found.entries);

@@ -43,6 +43,13 @@ int fl_ledger_write(const fl_ledger *ledger, int64_t slot, const fl_ledger_entry
     return fl_write_at(ledger->fd, entry, sizeof *entry, offset_of(slot));
 }
 
+int fl_ledger_note_attempt(const fl_ledger *ledger)
+{
+    return fl_ledger_needs_one_run(&ledger->request)
+               ? fl_ledger_write(ledger, ledger->request.first, &(fl_ledger_entry){ .size = FL_BEGUN })
+               : 0;
+}
+
 fl_phrase fl_ledger_draft_name(const fl_ledger *ledger, int64_t slot)
 {
     return fl_phrase_of("%s.partial%" PRId64, ledger->site->ledger_name, slot);

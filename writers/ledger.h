@@ -11,11 +11,12 @@
 
 typedef struct fl_ledger_entry {
     uint64_t name;  /* A hash of its path from the folder; 0 until the file is whole. */
-    uint64_t size;  /* With no name: FL_LEFT_OUT if the slot's row was skipped. */
+    uint64_t size;  /* With no name: FL_LEFT_OUT if the slot's row was skipped, or FL_BEGUN. */
     uint64_t notes; /* The writer's. */
 } fl_ledger_entry;
 
 #define FL_LEFT_OUT UINT64_MAX
+#define FL_BEGUN (UINT64_MAX - 1) /* In a rank's first slot, so that it can tell a second attempt. */
 
 static inline bool fl_ledger_entry_is_settled(const fl_ledger_entry *entry)
 {
@@ -35,6 +36,7 @@ typedef struct fl_ledger_request {
     fl_ledger_header first_version; /* What release 0.1 wrote for the same rows. */
     int64_t first, end;             /* This process's slots. `end` may be FL_ENDLESS. */
     bool force;
+    bool is_shared;     /* With other ranks. */
     bool is_repeatable; /* The hashes cover all that shapes the files, */
     bool is_proven;     /* and not merely by a function's word. */
     bool resumes;       /* Otherwise this process's files are written again. */
@@ -51,6 +53,13 @@ typedef struct fl_ledger {
     struct fl_ledger *replaces;
     bool is_swapping;
 } fl_ledger;
+
+/* Whether the other ranks' files are good only if this same run has written them. */
+static inline bool fl_ledger_needs_one_run(const fl_ledger_request *request)
+{
+    return request->is_shared && request->first < request->end &&
+           !(request->force ? request->is_proven : request->is_repeatable);
+}
 
 /* Whether an earlier run left this slot's file, as it wrote it. */
 static inline bool fl_ledger_is_finished(const fl_ledger *ledger, int64_t slot)
@@ -70,6 +79,7 @@ typedef struct fl_ledger_content {
 /* These give 0 or an errno value. A slot that was never written reads as zeros. */
 int fl_ledger_read(const fl_ledger *ledger, int64_t slot, fl_ledger_entry *entry);
 int fl_ledger_write(const fl_ledger *ledger, int64_t slot, const fl_ledger_entry *entry);
+int fl_ledger_note_attempt(const fl_ledger *ledger);
 int fl_ledger_load(const fl_ledger *ledger, fl_ledger_content *out);
 int fl_ledger_write_header(const fl_ledger *ledger, const fl_ledger_header *header);
 int fl_ledger_replace(const fl_ledger *ledger, const fl_ledger_content *content);

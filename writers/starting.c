@@ -9,6 +9,8 @@
 #include "writers/census.h"
 #include "writers/finishing.h"
 
+static const char unversioned[] = "a function with no version may have given other rows then";
+
 static fl_status status_of(const fl_ledger *ledger, int number, fl_error *err)
 {
     return number == 0 ? FL_OK : fl_ledger_fail(ledger, ledger->site->ledger_name, number, err);
@@ -78,6 +80,18 @@ static fl_status begin_anew(fl_ledger *ledger, fl_census *census, fl_error *err)
     return status;
 }
 
+/* No rank starts twice in one run. So what the others have written is an earlier run's, whose functions may
+ * have differed. */
+static bool is_second_attempt(const fl_ledger *ledger, const fl_ledger_content *found)
+{
+    const fl_ledger_request *request = &ledger->request;
+    for (int64_t slot = request->first;
+         fl_ledger_needs_one_run(request) && slot < FL_MIN(request->end, found->count); slot++)
+        if (found->entries[slot].name != 0 || found->entries[slot].size != 0)
+            return true;
+    return false;
+}
+
 static bool has_open_slots(const fl_census *census)
 {
     int64_t end = census->end == FL_ENDLESS ? census->found.count : census->end;
@@ -101,7 +115,7 @@ static fl_status join(fl_ledger *ledger, fl_census *census, fl_arena *arena, fl_
     if (number != 0)
         return status_of(ledger, number, err);
     if (census->recorded > 0 && !request->is_repeatable && !request->force)
-        return refuse(census, "a function with no version may have given other rows then", err);
+        return refuse(census, unversioned, err);
     bool trusts_files = !ledger->replaces && (request->force ? request->is_proven : request->is_repeatable);
     for (int64_t slot = 0; slot < census->found.count; slot++)
         census->is_finished[slot] =
@@ -162,7 +176,8 @@ static fl_status open_staging(fl_ledger *old, fl_arena *arena, fl_ledger **out, 
     ledger->fd = openat(folder_fd, old->site->ledger_name, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666);
     fl_census census = { ledger, .end = FL_ENDLESS };
     status = status_of(ledger, ledger->fd < 0 ? errno : fl_ledger_load(ledger, &census.found), err);
-    if (status == FL_OK && is_same_output(ledger, &census.found.header))
+    if (status == FL_OK && is_same_output(ledger, &census.found.header) &&
+        !is_second_attempt(ledger, &census.found))
         status = join(ledger, &census, arena, err);
     else if (status == FL_OK && !fl_ledger_lock_slots(ledger, 0, FL_ENDLESS))
         status = fl_ledger_refuse_busy(ledger, err);
@@ -187,8 +202,9 @@ static fl_status take_over(fl_ledger **ledger, fl_census *census, fl_environment
     bool is_same_job = census->recorded > 0 && fl_hash_equal(found->job, header_like(old, found)->job);
     if (!old->request.force)
         return refuse(census,
-                      is_same_job ? "the job's source has changed since it was written"
-                                  : "this job did not write it",
+                      is_same_job && is_same_output(old, found) ? unversioned
+                      : is_same_job ? "the job's source has changed since it was written"
+                                    : "this job did not write it",
                       err);
     if (census->strangers > 0 && !old->site->claims)
         fl_warn(environment, "'%s' holds files that feedline did not write; those not overwritten will stay",
@@ -232,11 +248,16 @@ fl_status fl_output_start(const fl_site *site, const fl_ledger_request *request,
     status = status_of(ledger, fl_ledger_load(ledger, &census.found), err);
     if (status == FL_OK)
         status = check_rank(ledger, &census.found, err);
-    bool may_differ = request->force && !request->is_proven && !fl_output_is_unfinished(ledger);
+    bool is_replacing = faccessat(ledger->folder_fd, fl_staging_name(site).text, F_OK, 0) == 0;
+    bool may_differ =
+        is_second_attempt(ledger, &census.found) ||
+        (request->force && !request->is_proven && (is_replacing || !fl_output_is_unfinished(ledger)));
     if (status == FL_OK && is_same_output(ledger, &census.found.header) && !may_differ)
         status = join(ledger, &census, &environment->arena, err);
     else if (status == FL_OK)
         status = take_over(out, &census, environment, err);
+    if (status == FL_OK)
+        status = status_of(*out, fl_ledger_note_attempt(*out), err);
     fl_ledger_unlock_header(ledger);
     free(census.found.entries);
     return status;

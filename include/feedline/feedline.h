@@ -198,6 +198,11 @@ FL_API FL_NODISCARD fl_status fl_iterator_save(const fl_iterator *iterator, char
 FL_API FL_NODISCARD fl_status fl_iterator_save_into(const fl_iterator *iterator, const char *earlier,
                                                     int in_step, char **state, fl_error *err);
 
+/** As fl_iterator_restore(), for a rank that will save into the same file. It keeps its place even if a
+ * faster rank has saved already. */
+FL_API FL_NODISCARD fl_status fl_iterator_restore_shared(fl_iterator *iterator, const char *state,
+                                                         fl_error *err);
+
 /**
  * Go on from a saved state, which may be another rank's, of another number of ranks: see docs/distributed.md.
  * @return FL_OK; or FL_ERR_JOB if the state is damaged, is of another job or other files, or is tied to other

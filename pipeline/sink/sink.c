@@ -133,10 +133,10 @@ static fl_status take_parts(fl_sink *sink, fl_plan *plan, fl_ranks ranks, fl_err
         return FL_OK;
     }
     fl_ledger_request request = {
-
         .first = first * writer->files_per_part,
         .end = in_sequence(sink) ? FL_ENDLESS : end * writer->files_per_part,
         .force = sink->node->force,
+        .is_shared = ranks.count > 1 && !in_sequence(sink),
         .is_repeatable = !fl_node_find(&plan->job, lacks_version, NULL),
         .is_proven = !fl_node_find(&plan->job, is_function, NULL),
         .resumes = !in_sequence(sink),

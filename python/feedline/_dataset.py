@@ -394,7 +394,7 @@ class Dataset(Consumable):
         options = {
             "sizes": numbers,
             "randomize": _checks.flag("randomize", randomize),
-            "seed": config._current.seed,
+            "seed": config._now().seed,
             "by": None if by is None else _checks.of_type("by", by, str),
         }
         parts = tuple(

@@ -11,12 +11,12 @@ import numpy as np
 from . import _arrays, _checks, _functions, _runner
 from ._arrays import Array
 from ._job import Job, name_of, node
+from ._ops import tables
 from ._passes import Pass, Passes, as_arrays
 
 Row = Sequence[Array]
 
 BATCH_STAGES = ("batch", "padded_batch", "bucket_batch_by_length")
-_ROW_PICKERS = ("filter", "shard", "cache", "dump", "repeat", "batch", "padded_batch")
 
 
 class BatchInfo:
@@ -222,6 +222,10 @@ def planned_length(job: Job) -> int | None:
     return length
 
 
+def _changes_values(name: str) -> bool:
+    return name in ("call", "project", "rename") or (name in tables() and name != "dump")
+
+
 def _labels_of(job: Job) -> Job | None:
     """Its labels alone, from its files, with the steps that could change them. None if it has none."""
     source = source_of(job)
@@ -230,9 +234,11 @@ def _labels_of(job: Job) -> Job | None:
         return Job({"source": node("concat", jobs=jobs)}) if jobs else None
     if source:
         return None
-    steps = itertools.takewhile(lambda stage: "bucket_batch_by_length" not in stage, job.stages)
-    kept = tuple(stage for stage in steps if name_of(stage) not in _ROW_PICKERS)
-    unfiltered = Job({"source": job.head["source"]}, kept)
+    batch = next((i for i, stage in enumerate(job.stages) if name_of(stage) in BATCH_STAGES), len(job.stages))
+    ops = [stage for stage in job.stages[:batch] if _changes_values(name_of(stage))]
+    # Other ops may need the batch, but a function there can still number the classes anew.
+    functions = [stage for stage in job.stages[batch:] if "call" in stage]
+    unfiltered = Job({"source": job.head["source"]}, (*ops, *functions))
     return (
         unfiltered.then(node("project", columns=["label"])) if "label" in column_names(unfiltered) else None
     )

@@ -9,11 +9,16 @@ from __future__ import annotations
 import dataclasses
 import itertools
 import json
-from typing import NamedTuple
+import sys
+from types import FrameType
+from typing import Any, NamedTuple
 
 from ._job import Job, name_of
 
 now = itertools.count().__next__  # Orders the events that epochs depend on.
+
+
+_PICKERS = ("split", "take", "skip", "shard", "sampler", "project")
 
 
 class Look(NamedTuple):
@@ -29,6 +34,7 @@ class Clock:
     look: Look | None = None
     repeated_look: Look | None = None  # The latest whose epoch another pass has given again.
     allows_looks: bool = True
+    is_restored: bool = False  # From a state, which every rank loads.
     chosen_at: int = -1  # By set_epoch(), perhaps on a dataset that this one was made from.
 
     def epoch_for(self, made_at: int) -> int:
@@ -54,33 +60,62 @@ class Family:
     """The datasets made from one source. A loop may make its dataset anew in each epoch, as in
     `for batch in data.batch(4)`, and each must go on where the last one stopped.
 
-    Others must stay apart, or a rank that evaluates alone would fall out of step.
+    Others must stay apart, or a rank that evaluates alone would fall out of step. A loop is known by the
+    place in the program where it makes them.
     """
 
     def __init__(self) -> None:
         self._same: dict[int, Clock] = {}  # The latest of each pipeline,
-        self._similar: dict[tuple[str, ...], Clock] = {}  # and of those with its steps and any arguments.
+        self._in_loop: dict[tuple[int, int], Clock] = {}  # and of each place's, whatever its ops' arguments.
 
-    def first_clock(self, job: Job, chosen: Clock | None) -> Clock:
+    def first_clock(self, job: Job, place: int, chosen: Clock | None) -> Clock:
         """As of when the dataset is made. `chosen` is from set_epoch() on one that it is made from."""
-        similar = self._similar.get(_steps_of(job))
-        if similar and (not chosen or similar.chosen_at >= chosen.chosen_at):
-            return dataclasses.replace(similar)
+        earlier = self._in_loop.get((place, _rows_of(job))) if self._in_loop else None
+        if earlier and (not chosen or earlier.chosen_at >= chosen.chosen_at):
+            return dataclasses.replace(earlier)
         return dataclasses.replace(chosen) if chosen else Clock()
 
     def clock_for(self, job: Job, own: Clock) -> Clock:
         """For a dataset that has not been read yet."""
-        same = self._same.get(_pipeline_of(job))
-        return dataclasses.replace(same) if same and same.chosen_at >= own.chosen_at else own
+        same = self._same.get(_hash(job.nested()))
+        is_known_to_all = same and (same.is_restored or not _has_shard(job.nested()))
+        return (
+            dataclasses.replace(same) if same and is_known_to_all and same.chosen_at >= own.chosen_at else own
+        )
 
-    def note_use(self, job: Job, clock: Clock) -> None:
-        self._same[_pipeline_of(job)] = self._similar[_steps_of(job)] = clock
+    def note_use(self, job: Job, place: int, clock: Clock) -> None:
+        self._same[_hash(job.nested())] = self._in_loop[place, _rows_of(job)] = clock
 
 
-def _steps_of(job: Job) -> tuple[str, ...]:
-    return tuple(map(name_of, (job.head["source"], *job.stages)))
+def this_place() -> int:
+    """A hash of the call stack's lines."""
+    lines = []
+    frame: FrameType | None = sys._getframe(1)
+    while frame:
+        lines.append((frame.f_code.co_filename, frame.f_lineno))
+        frame = frame.f_back
+    return hash(tuple(lines))
 
 
-def _pipeline_of(job: Job) -> int:
+def _rows_of(job: Job) -> int:
+    """Its steps, with the arguments that pick rows or columns: a loop over parts is none over epochs."""
+    return _hash(
+        [
+            stage if name_of(stage).endswith(_PICKERS) else name_of(stage)
+            for stage in (job.head["source"], *job.stages)
+        ]
+    )
+
+
+def _has_shard(value: Any) -> bool:
+    """At any depth, and beneath a step that Python makes."""
+    if isinstance(value, dict):
+        return "shard" in value or "distributed_sampler" in value or any(map(_has_shard, value.values()))
+    if isinstance(value, list):
+        return bool(value) and isinstance(value[0], dict) and any(map(_has_shard, value))
+    return any(_has_shard(job.nested()) for job in getattr(getattr(value, "rows", None), "jobs", ()))
+
+
+def _hash(value: Any) -> int:
     """A function goes by its name, since a loop makes its lambdas anew too."""
-    return hash(json.dumps(job.nested(), default=lambda function: getattr(function, "name", "")))
+    return hash(json.dumps(value, default=lambda function: getattr(function, "name", "")))

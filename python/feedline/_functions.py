@@ -65,6 +65,7 @@ class Host:
     needs_caller = False  # Its workers may wait for attend().
     skips = False  # The job's `on_error` goes on after a bad row.
     length = 0
+    has_run = False
 
     def __init__(self, name: str, failures: dict[int, BaseException], one_at_a_time: bool = False) -> None:
         self.name = name
@@ -92,6 +93,7 @@ class Host:
         self, columns: tuple[_native.Column, ...], epoch: int, index: int, seed: int
     ) -> list[Output] | tuple[bool, str] | None:
         this_call.seeds = itertools.count(seed >> 2)
+        self.has_run = True
         try:
             with self._turn:
                 results = self.compute([_arrays.to_numpy(column) for column in columns], epoch, index, seed)

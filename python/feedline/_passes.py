@@ -11,7 +11,7 @@ from typing import Any, Generic, Protocol, TypeVar
 
 from . import _checks
 from ._arrays import Array, to_numpy
-from ._epochs import Clock, Family, Look, now
+from ._epochs import Clock, Family, Look, now, this_place
 from ._job import Job
 from ._native import Column
 from ._runner import (
@@ -37,12 +37,19 @@ class Place(Protocol):
     def save(self) -> State: ...
 
 
+class Usage:
+    by_descendant = False  # A dataset made from this one has been read, beyond a look.
+
+
 class Passes:
     def __init__(self, quiet: bool = False) -> None:
         self.clock = Clock()
         self.resume: State | None = None  # Of the clock's epoch.
         self._family = Family()
         self._chosen: Clock | None = None  # By the latest set_epoch(), for the datasets made from this one.
+        self._made_in = 0  # Its place in the program.
+        self._ancestors: tuple[Usage, ...] = ()
+        self._usage = Usage()
         self._is_new = True  # It has been neither read nor moved.
         self.choices = 0  # How often the caller has set those two. A pass from before then does not.
         self.standing: Place | None = None  # Whose position is the consumer's, if not the above.
@@ -57,7 +64,8 @@ class Passes:
 
     def descend_from(self, parent: Passes, job: Job) -> None:
         self._family, self._chosen = parent._family, parent._chosen
-        self.clock = self._family.first_clock(job, self._chosen)
+        self._made_in, self._ancestors = this_place(), (*parent._ancestors, parent._usage)
+        self.clock = self._family.first_clock(job, self._made_in, self._chosen)
 
     def next_epoch(self, job: Job, made_at: int | None = None) -> int:
         """That of a pass made at that time; by default now."""
@@ -70,9 +78,16 @@ class Passes:
 
     def note_first_item(self, job: Job, epoch: int, is_whole_epoch: bool) -> Look | None:
         self.clock.note_first_item(epoch, is_whole_epoch)
-        self._family.note_use(job, self.clock)
+        self._family.note_use(job, self._made_in, self.clock)
         self._is_new = False
         return self.clock.look
+
+    def note_pass(self, epoch: int, look: Look | None) -> None:
+        self.clock.note_pass(epoch, look)
+        self.resume = None
+        self._usage.by_descendant = False
+        for ancestor in self._ancestors:
+            ancestor.by_descendant = True
 
     def _is_reusable(self, job: Job) -> bool:
         latest = self.latest()
@@ -117,6 +132,11 @@ class Passes:
             self._choose(epoch, None)
 
     def state(self, job: Job) -> State:
+        if self._usage.by_descendant and not self.reports and (not self.standing or self.clock.look):
+            raise RuntimeError(
+                "the loop reads a dataset that was made from this one, so this one's state is still at its "
+                "start; call state_dict() and load_state_dict() on that dataset"
+            )
         if self.standing:
             return self.standing.save()
         start = self.start_of(self.next_epoch(job))
@@ -142,6 +162,8 @@ class Passes:
         if not runner.runs_python:
             self._keep(job, runner)
         self._choose(state["epoch"], state)
+        self.clock.is_restored = True
+        self._family.note_use(job, self._made_in, self.clock)
 
 
 class Pass(Generic[T]):
@@ -191,8 +213,8 @@ class Pass(Generic[T]):
             passes.standing = self._place(runner)
         columns = self._read(runner)
         if (self._asked == 2 or columns is None) and self._choices == passes.choices:
-            passes.clock.note_pass(self._epoch, self._look)
-            passes.resume, self._look = None, None
+            passes.note_pass(self._epoch, self._look)
+            self._look = None
         if columns is None:
             passes.reports.append(self.report())
             self.end()

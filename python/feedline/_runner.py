@@ -134,10 +134,21 @@ def attempt(opened: Opened, work: Callable[[], T]) -> T:
     raise _failure(opened, message)
 
 
+def plan(opened: Opened, work: Callable[[], T]) -> T:
+    """Planning may try a filter on every row. After Ctrl-C its functions are closed, which ends that."""
+    try:
+        return attempt(opened, lambda: interruptibly(work))
+    except KeyboardInterrupt:
+        for host in opened.hosts.values():
+            if not isinstance(host, NativeHost):
+                host.close()
+        raise
+
+
 def describe(job: Job) -> dict[str, Any]:
     """Its warnings are left for the pass that follows."""
     opened = Opened(job)
-    description: dict[str, Any] = json.loads(attempt(opened, lambda: interruptibly(opened.native.describe)))
+    description: dict[str, Any] = json.loads(plan(opened, opened.native.describe))
     return description
 
 
@@ -158,7 +169,10 @@ class Runner:
         self._evened_by = job.evened_by
         # Python code may depend on what its owner does between epochs, so it is not run ahead of one.
         workers, epochs = self._settings.workers, int(bool(self._hosts))
-        self._iterator = attempt(opened, lambda: interruptibly(lambda: opened.native.start(workers, epochs)))
+        self._iterator = plan(opened, lambda: opened.native.start(workers, epochs))
+        # Nor may a filter that planning has applied keep its verdicts for another pass.
+        self._serves_one_pass = any(host.has_run for host in self._hosts)
+        self._is_spent = False
         self._stands_at: int | State | None = None if self._hosts else 0
         _running.add(self)
         compare_seeds(self.native.statistic(AGREEMENT_KEY), self.native.statistic(AGREEMENT_VALUE))
@@ -193,12 +207,13 @@ class Runner:
         )
 
     def suits(self, epoch: int) -> bool:
-        """Ask the samplers for this epoch. False if they now give another number of rows."""
+        """Ask the samplers for this epoch. False if the job must be planned again for it."""
         if self._prepared != epoch:
             for host in self._hosts:
                 host.prepare(epoch)
         self._prepared = None
-        return self._lengths == [host.length for host in self._hosts]
+        was_spent, self._is_spent = self._is_spent, self._serves_one_pass
+        return not was_spent and self._lengths == [host.length for host in self._hosts]
 
     def move(self, to: int | State) -> None:
         """To an epoch's start or a saved state.
@@ -207,12 +222,21 @@ class Runner:
         """
         if self._stands_at != to:
             native = self.native
-            attempt(
-                self._opened,
-                lambda: native.seek(to) if isinstance(to, int) else native.restore(json.dumps(to)),
-            )
+            if isinstance(to, int):
+                attempt(self._opened, lambda: native.seek(to))
+            else:
+                self._restore(to)
             self._opened.failures.clear()
             self._stands_at = to
+
+    def _restore(self, state: State) -> None:
+        """A state may need a plan of its own."""
+        native = self.native
+        try:
+            (plan if self._hosts else attempt)(self._opened, lambda: native.restore(json.dumps(state)))
+        except KeyboardInterrupt:
+            self._iterator = None  # The thread that is still in it frees it.
+            raise
 
     def save(self) -> State:
         state: State = json.loads(self.native.save())

@@ -253,6 +253,7 @@ const fl_def fl_source_image_folder = {
                 .help =
                     "Add the columns 'class_name', the class's folder, and 'file_name', the path within it."),
             FL_PARAM(BOOL, folder_params, mix_splits, .preset = "false", .incidental = true,
+                     .is_addition = true,
                      .help = "Take folders such as train/cat and val/cat as the classes train and val."),
             FL_PARAM(PATH, folder_params, manifest,
                      .help = "A file that keeps the listing, so that a dataset that never changes is scanned "

@@ -80,9 +80,21 @@ def test_a_signal_saves_where_each_rank_stands(feedline, tmp_path, number, count
 
 def test_ranks_at_different_places_cannot_change_their_number(feedline):
     feedline.run(JOB, "--stop-after", 0, "--save-state", "state")
-    feedline.run(JOB, *SHARED, "--stop-after", 3, env=on(2, 0))
+    for rank in range(2):
+        feedline.run(JOB, *SHARED, "--stop-after", 3 + rank, env=on(2, rank))
     assert "stopped at different places; resume on 2" in feedline.failure(JOB, "--resume", "state", status=2)
 
 
 def test_a_trace_does_not_overwrite_the_state(feedline):
     assert "overwrite the state" in feedline.failure(JOB, "--save-state", "a", "--trace", "a", status=2)
+
+
+@pytest.mark.parametrize("count", [2, 3])
+def test_one_rank_may_save_for_all_leg_after_leg(feedline, count):
+    feedline.run(JOB, "--stop-after", 0, "--save-state", "state")
+    seen = []
+    for _ in range(3):
+        seen += rows(feedline, JOB, 2, 1, "--resume", "state", "--stop-after", 4)
+        seen += rows(feedline, JOB, 2, 0, *SHARED, "--stop-after", 4)
+    seen += [x for rank in range(count) for x in rows(feedline, JOB, count, rank, "--resume", "state")]
+    assert sorted(seen) == list(range(60))

@@ -110,3 +110,46 @@ def test_two_endless_loops_part_after_their_first_epoch():
         tuple(rows(side[at : at + ROWS])) for side in (left, right) for at in range(ROWS, 4 * ROWS, ROWS)
     ]
     assert len(set(later)) == 6
+
+
+ALONE = {
+    "the same steps": lambda train, held_out: train.shard(2, 0).batch(4),
+    "another size": lambda train, held_out: train.shard(2, 0).batch(8),
+    "the other part": lambda train, held_out: held_out.shard(2, 0).batch(4),
+}
+
+
+@pytest.mark.parametrize("alone", ALONE)
+def test_a_rank_that_reads_another_dataset_alone_stays_in_step(alone):
+    def run(rank):
+        train, held_out = numbers(ROWS).split([32, 8])
+        for epoch in range(3):
+            if rank == 0:
+                rows(ALONE[alone](train, held_out))
+            yield rows(train.shuffle(32).shard(2, rank).batch(2 + epoch)), rows(train.shard(2, rank).batch(4))
+
+    orders = set()
+    for first, second in zip(run(0), run(1), strict=True):
+        assert [len({*a, *b}) for a, b in zip(first, second, strict=True)] == [32, 32]
+        orders.add(tuple(first[0]))
+    assert len(orders) == 3
+
+
+@pytest.mark.filterwarnings("ignore:.*use split")
+def test_a_loop_over_parts_or_columns_is_one_epoch(epochs):
+    data = shuffled()
+    assert [x for start in range(0, ROWS, 10) for x in rows(data.skip(start).take(10))] == epochs[0]
+    assert [rows(data.shard(2, rank)) for rank in range(2)] == [epochs[0][::2], epochs[0][1::2]]
+    pairs = data.map(lambda x: (x, x), "x", ["a", "b"])
+    assert [rows(pairs.project(name)) for name in "ab"] == [epochs[0]] * 2
+
+
+def test_the_state_of_a_dataset_that_the_loop_does_not_read_is_refused():
+    data = shuffled()
+    next(iter(data.batch(4)))
+    assert data.state_dict()["epoch"] == 0
+    rows(data.batch(4))
+    with pytest.raises(RuntimeError, match="on that dataset"):
+        data.state_dict()
+    rows(data)
+    assert data.state_dict()["epoch"] == 1

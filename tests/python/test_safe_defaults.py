@@ -1,16 +1,21 @@
 """What Python adds to the library's rules: functions, derived datasets, and listings that are kept."""
 
+import contextlib
+import itertools
 import os
 import pickle
 import random
+import signal
 import subprocess
 import sys
+import threading
 import time
 import warnings
 
 import feedline as ds
 import numpy as np
 import pytest
+from support.cache import wait_until
 from support.datasets import numbers
 from support.folders import class_folders, put_image
 from support.outputs import tree
@@ -302,3 +307,62 @@ def test_a_resumed_epoch_with_another_seed_ends_or_is_left_while_functions_run()
         resumed.load_state_dict(state)
         assert [x for (batch,) in resumed if not time.sleep(0.001) for x in batch.tolist()] == whole[12:]
         assert sorted(rows(resumed)) == list(range(40))
+
+
+def test_a_filter_before_the_shard_follows_what_changes_between_epochs(become):
+    become(0, 2)
+    data = numbers(16).shard("auto").filter(lambda x: x < limit, "x")
+    for limit in (4, 8, 12):
+        assert rows(data) == list(range(0, limit, 2))
+
+
+def test_ctrl_c_ends_a_filter_that_planning_tries(become):
+    calls = itertools.count()
+
+    def keep(x):
+        if next(calls) == 5:
+            os.kill(os.getpid(), signal.SIGINT)
+        time.sleep(0.001)
+        return True
+
+    become(0, 2)
+    with pytest.raises(KeyboardInterrupt):
+        len(numbers(100_000).shard("auto").filter(keep, "x"))
+    wait_until(lambda: all(thread.name != "feedline-plan" for thread in threading.enumerate()))
+    assert next(calls) < 50_000
+
+
+def test_a_filtered_concat_may_have_steps_that_need_its_filter_or_its_batches(tmp_path):
+    class_folders(tmp_path / "in", "ab", 4)
+    data = ds.ImageFolderDataset("in", shuffle=False, decode=True)
+    ones = data.filter(lambda label: label == 1, "label")
+    part = ones.split([3, 1])[0].filter(lambda label: True, "label")
+    assert rows((part + data).project("label")) == [1] * 3 + [0] * 4 + [1] * 4
+    first, second = (
+        each.batch(2).map(ds.transforms.OneHot(2), "label").map(ds.vision.MixUpBatch(), ["image", "label"])
+        for each in (ones, data)
+    )
+    assert sum(1 for _ in first + second) == 6
+
+
+@pytest.mark.filterwarnings("ignore:the old output")
+@pytest.mark.parametrize("has_old", [False, True])
+@pytest.mark.parametrize("failed", [(0, 1), (1, 0)])
+@pytest.mark.parametrize("again", [(0, 1), (1, 0)])
+def test_ranks_never_publish_the_files_of_two_runs(become, has_old, failed, again):
+    def save(rank, function, **options):
+        become(rank, 2)
+        numbers(8).map(function).shard("auto").save("out/t", num_files=2, **options)
+
+    if has_old:
+        numbers(3).save("out/t")
+    for rank in failed:
+        with pytest.raises(ZeroDivisionError) if rank == 1 else contextlib.nullcontext():
+            save(rank, lambda x, rank=rank: x + 100 // (1 - rank), force=has_old)
+    with pytest.raises(RuntimeError, match="force"):
+        save(again[0], lambda x: x + 200)
+    for amount in (200, 300):
+        for rank in again:
+            save(rank, lambda x, amount=amount: x + amount, force=True)
+        become(0, 1)
+        assert rows(written()) == list(range(amount, amount + 8))

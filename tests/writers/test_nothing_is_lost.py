@@ -201,3 +201,21 @@ def test_an_output_that_the_first_release_began_is_finished(feedline, tmp_path):
     assert [feedline.run(job)[0]["samples"] for _ in range(2)] == [4, 0]
     assert read_examples(first) == [{"x": [1]}, {"x": [2]}]
     assert values(feedline, {"source": {"tfrecord": "out/*"}}) == [[1, 2, 3, 4, 5, 6]]
+
+
+@pytest.mark.parametrize(
+    ("source", "job_hash"),
+    [
+        ({"image_folder": "photos"}, "e541c61ed5aa3f7f9ba22edcb449cd2e"),
+        ({"tfrecord": "records/a-*"}, "6b754a331039d889f4413b63b16bac81"),
+        ({"npy": {"x": "x.npy"}}, "1249be71a5af66b865a12d992875eb84"),
+        ({"file_list": {"columns": {"x": {"values": [1]}}}}, "6546b284c667382ba2fe257483c3895c"),
+    ],
+)
+def test_a_job_has_the_hash_that_the_first_release_gave_it(feedline, inputs, tmp_path, source, job_hash):
+    """Caches go by it too. A new parameter without `.is_addition` would change it."""
+    job = {"source": source, "stages": ["shuffle"], "output": {"tfrecord": "out/a"}}
+    feedline.run(job)
+    with open(tmp_path / "out/.a.feedline", "r+b") as ledger:
+        ledger.write(f"feedline output 1\njob {job_hash}\nsource {0:032}\n".encode().ljust(128, b"\0"))
+    assert "the job's source has changed" in feedline.failure(job)
