@@ -32,7 +32,7 @@ def _damaged(random, jpeg):
     return jpeg[:at] + patch + jpeg[at + random.choice([1, 8, 30]) :]
 
 
-def _picture(random):
+def _picture(random, may_be_damaged=True):
     """A file's bytes and its extension."""
     height, width = random.randint(40, 190), random.randint(40, 190)
     image = Image.fromarray(_pixels(random, height // 6, width // 6, 3)).resize((width, height))
@@ -49,7 +49,8 @@ def _picture(random):
         progressive=kind == "progressive",
         restart_marker_blocks=random.choice([0] * 7 + [1, 3, 7]),
     )
-    return _damaged(random, file.getvalue()) if kind == "damaged" else file.getvalue(), "jpg"
+    is_damaged = kind == "damaged" and may_be_damaged
+    return _damaged(random, file.getvalue()) if is_damaged else file.getvalue(), "jpg"
 
 
 def _picture_sets(random, folder):
@@ -57,7 +58,8 @@ def _picture_sets(random, folder):
     for name, rows, weight in ("large", 23, 3), ("small", 17, 3), ("bad", 29, 2), ("single", 1, 1):
         files = {}
         for number in range(rows):
-            content, extension = _picture(random)
+            # A damaged JPEG stops a job that writes, so some sets have none.
+            content, extension = _picture(random, name in ("large", "bad"))
             if name == "bad" and number % 6 == 2:
                 content = random.choice([content[: len(content) // 2], b"<html>", b""])
             files[f"class{number % 3}/{name}{number}.{extension}"] = content
