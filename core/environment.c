@@ -18,6 +18,14 @@ fl_status fl_function_add(const fl_function **list, const fl_function *function,
 }
 
 /* The ops' ranks count up from 0. */
+fl_environment fl_environment_aside(const fl_environment *plans)
+{
+    return (fl_environment){ .workers = plans->workers,
+                             .functions = plans->functions,
+                             .job = plans->job,
+                             .enclosure = plans->enclosure };
+}
+
 uint64_t fl_next_order_key(fl_environment *environment)
 {
     return fl_key(environment->order_seed, UINT64_MAX - (uint64_t)environment->random_orders++);

@@ -50,6 +50,10 @@ typedef struct fl_environment {
     struct fl_warning *_Atomic warnings;
 } fl_environment;
 
+/* For binding a plan's ops a second time, which must change no random key. Release it with
+ * fl_environment_free(). */
+fl_environment fl_environment_aside(const fl_environment *plans);
+
 /* A key for one more shuffle or sampler, unrelated to any other order's or op's. */
 uint64_t fl_next_order_key(fl_environment *environment);
 

@@ -96,8 +96,7 @@ static fl_status find_obstacle(fl_source *top, const char **obstacle, fl_error *
     return status;
 }
 
-/* The ops are bound a second time for the test. In an environment of their own, that changes no random key.
- */
+/* The ops are bound a second time for the test. */
 typedef struct trial {
     fl_environment environment;
     fl_row_test test;
@@ -114,11 +113,7 @@ static void report(const char *message, const void *argument)
 
 static fl_status begin_trial(trial *self, const fl_early_input *input, int end, fl_error *err)
 {
-    const fl_environment *plans = input->environment;
-    *self = (trial){ { .workers = plans->workers,
-                       .functions = plans->functions,
-                       .job = plans->job,
-                       .enclosure = plans->enclosure },
+    *self = (trial){ fl_environment_aside(input->environment),
                      { input->top, self->wanted, .on_bad_row = input->on_bad_row ? report : NULL,
                        .listener = input->on_bad_row } };
     if (end <= input->applied_ops)

@@ -16,7 +16,9 @@ static fl_status project(const fl_schema *onto, const char *where, fl_environmen
     if (!names || !columns || !node)
         return fl_fail_memory(err);
     for (int i = 0; i < onto->count; i++)
-        names[i] = onto->columns[i].name;
+        names[i] = fl_arena_text(arena, onto->columns[i].name, strlen(onto->columns[i].name));
+    if (arena->failed)
+        return fl_fail_memory(err);
     *columns = (fl_texts){ .count = onto->count, .values = names };
     *node = (fl_node){ &fl_op_project, columns, .where = where };
     fl_map *map;
@@ -35,15 +37,15 @@ fl_status fl_valid_column_place(fl_nodes cached, int first, const fl_schema *rea
     const fl_column *valid = &given->columns[given->count - 1];
     fl_nodes later = { cached.count - first, cached.nodes + first };
     fl_chain before, written;
-    fl_status status =
-        fl_chain_bind(&before, (fl_nodes){ first, cached.nodes }, reader, NULL, environment, err);
+    fl_environment aside = fl_environment_aside(environment);
+    fl_status status = fl_chain_bind(&before, (fl_nodes){ first, cached.nodes }, reader, NULL, &aside, err);
     if (status == FL_OK)
-        status = fl_schema_add(&before.schema, &environment->arena, valid->name, &valid->type, err);
+        status = fl_schema_add(&before.schema, &aside.arena, valid->name, &valid->type, err);
     if (status == FL_OK)
-        status = fl_chain_bind(&written, later, &before.schema, NULL, environment, err);
-    if (status != FL_OK)
-        return status;
-    bool is_in_place = written.schema.count == given->count &&
-                       strcmp(written.schema.columns[given->count - 1].name, valid->name) == 0;
-    return is_in_place ? FL_OK : project(&written.schema, later.nodes->where, environment, top, err);
+        status = fl_chain_bind(&written, later, &before.schema, NULL, &aside, err);
+    if (status == FL_OK && (written.schema.count != given->count ||
+                            strcmp(written.schema.columns[given->count - 1].name, valid->name) != 0))
+        status = project(&written.schema, later.nodes->where, environment, top, err);
+    fl_environment_free(&aside);
+    return status;
 }

@@ -366,3 +366,10 @@ def test_ranks_never_publish_the_files_of_two_runs(become, has_old, failed, agai
             save(rank, lambda x, amount=amount: x + amount, force=True)
         become(0, 1)
         assert rows(written()) == list(range(amount, amount + 8))
+
+
+def test_a_cache_after_with_valid_changes_no_later_functions_draws(server):
+    same = ds.transforms.not_random(lambda x: x, version=1)
+    data = ds.load({"source": listed(x=range(8))}).shard(2, 0, with_valid=True).map(same, "x")
+    plain, cached = (rows(each.map(lambda x, rng: rng.random(), "x")) for each in (data, data.cache()))
+    assert cached == plain and len(set(plain)) == 4
