@@ -64,6 +64,16 @@ fl_status adjust_job(const options *given, fl_job *job, fl_error *err)
     return status;
 }
 
+bool is_same_file(const char *one, const char *other)
+{
+    struct stat a, b;
+    if (!one || !other)
+        return false;
+    if (stat(one, &a) != 0)
+        return strcmp(one, other) == 0;
+    return stat(other, &b) == 0 && S_ISREG(a.st_mode) && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
+}
+
 bool is_folder(const char *path)
 {
     struct stat status;

@@ -36,6 +36,9 @@ fl_status adjust_job(const options *given, fl_job *job, fl_error *err);
 
 bool is_folder(const char *path);
 
+/* One regular file by any link, or one name of a file to come. Either may be NULL. */
+bool is_same_file(const char *one, const char *other);
+
 /* Open the job that the first operand names, and adjust it. */
 fl_status open_job(const options *given, fl_job **job, fl_error *err);
 

@@ -1,19 +1,7 @@
 /* `feedline run` */
-#include <string.h>
-#include <sys/stat.h>
 
 #include "cli/output.h"
 #include "cli/runner.h"
-
-static bool is_same_file(const char *one, const char *other)
-{
-    struct stat a, b;
-    if (!one || !other)
-        return false;
-    if (stat(one, &a) != 0)
-        return strcmp(one, other) == 0;
-    return stat(other, &b) == 0 && S_ISREG(a.st_mode) && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
-}
 
 static fl_status open_job_to_run(const options *given, fl_job **job, fl_error *err)
 {

@@ -44,12 +44,6 @@ static char *read_state(const char *path, const char **problem)
     return NULL;
 }
 
-static bool is_same_file(const char *a, const char *b)
-{
-    char first[PATH_MAX], second[PATH_MAX];
-    return b && realpath(a, first) && realpath(b, second) && strcmp(first, second) == 0;
-}
-
 fl_status restore_from_file(fl_iterator *iterator, const char *path, const char *saves_to, fl_error *err)
 {
     const char *problem;

@@ -34,14 +34,23 @@ static fl_status check_mark(const char *mark, const char *pattern, bool is_liter
     return covers ? refuse(mark, err) : FL_OK;
 }
 
-fl_status fl_check_finished_tree(const char *folder, fl_error *err)
+static fl_status check_folder(const char *folder, size_t length, fl_error *err)
 {
     char mark[PATH_MAX + sizeof MARK_NAME];
+    snprintf(mark, sizeof mark, "%.*s/" MARK_NAME, (int)length, folder);
+    return check_mark(mark, NULL, false, err);
+}
+
+fl_status fl_check_finished_folder(const char *folder, fl_error *err)
+{
+    return check_folder(folder, strlen(folder), err);
+}
+
+fl_status fl_check_finished_tree(const char *folder, fl_error *err)
+{
     const char *slash = strrchr(folder, '/');
-    snprintf(mark, sizeof mark, "%s/" MARK_NAME, folder);
-    fl_status status = check_mark(mark, NULL, false, err);
-    snprintf(mark, sizeof mark, "%.*s/" MARK_NAME, (int)(slash ? slash - folder : 0), folder);
-    return status == FL_OK ? check_mark(mark, NULL, false, err) : status;
+    fl_status status = fl_check_finished_folder(folder, err);
+    return status == FL_OK ? check_folder(folder, slash ? (size_t)(slash - folder) : 0, err) : status;
 }
 
 fl_status fl_check_finished_file(const char *path, fl_error *err)

@@ -3,7 +3,10 @@
 
 #include "core/error.h"
 
-/* FL_ERR_IO if the folder is, or lies in, such an output of images. */
+/* FL_ERR_IO if the folder is such an output of images. */
+FL_NODISCARD fl_status fl_check_finished_folder(const char *folder, fl_error *err);
+
+/* The same if it is one, or lies in one. */
 FL_NODISCARD fl_status fl_check_finished_tree(const char *folder, fl_error *err);
 
 /* The same if the file is one of such an output's arrays or shards.  */

@@ -54,11 +54,16 @@ typedef struct fl_ledger {
     bool is_swapping;
 } fl_ledger;
 
+/* Whether files that an earlier run of the job wrote are sure to equal this run's. */
+static inline bool fl_ledger_trusts_earlier_runs(const fl_ledger_request *request)
+{
+    return request->force ? request->is_proven : request->is_repeatable;
+}
+
 /* Whether the other ranks' files are good only if this same run has written them. */
 static inline bool fl_ledger_needs_one_run(const fl_ledger_request *request)
 {
-    return request->is_shared && request->first < request->end &&
-           !(request->force ? request->is_proven : request->is_repeatable);
+    return request->is_shared && request->first < request->end && !fl_ledger_trusts_earlier_runs(request);
 }
 
 /* Whether an earlier run left this slot's file, as it wrote it. */

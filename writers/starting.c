@@ -116,7 +116,7 @@ static fl_status join(fl_ledger *ledger, fl_census *census, fl_arena *arena, fl_
         return status_of(ledger, number, err);
     if (census->recorded > 0 && !request->is_repeatable && !request->force)
         return refuse(census, unversioned, err);
-    bool trusts_files = !ledger->replaces && (request->force ? request->is_proven : request->is_repeatable);
+    bool trusts_files = !ledger->replaces && fl_ledger_trusts_earlier_runs(request);
     for (int64_t slot = 0; slot < census->found.count; slot++)
         census->is_finished[slot] =
             trusts_files && (census->is_finished[slot] || census->found.entries[slot].size == FL_LEFT_OUT);

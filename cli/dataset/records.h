@@ -27,10 +27,6 @@ void records_sort(record_files *files);
 /* Drop the schemas, notes and indexes that lie beside shards, but no shard that is only damaged. */
 void records_choose(record_files *files);
 
-/* An interrupted job or copy leaves fewer than their names say, as in train-00003-of-00016. They are sorted.
- */
-void records_warn_of_gaps(const record_files *files);
-
 /* The value for the source's `files`, to be freed: one pattern if that names just these, or else a list. If
  * they are `is_whole` sets, it also covers any shard that is missing. */
 char *records_as_yaml(const record_files *files, bool is_whole);

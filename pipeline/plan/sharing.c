@@ -79,20 +79,19 @@ bool fl_sharing_is_dealt(const fl_node *job, const fl_environment *environment)
     return fl_node_find(job, deals, environment) != NULL;
 }
 
-static fl_status compare_seeds(fl_plan *plan, const fl_source *subject, bool is_shuffled, fl_error *err)
+static fl_status compare_seeds(fl_plan *plan, const fl_ranks *ranks, const fl_source *subject,
+                               bool is_shuffled, fl_error *err)
 {
     fl_hash about = { 0 }, seeds = plan->split_seeds;
     bool is_split = !fl_hash_equal(seeds, (fl_hash){ 0 });
-    fl_ranks ranks;
-    if (plan->purpose != FL_TO_RUN || plan->choices || (!is_shuffled && !is_split) ||
-        fl_ranks_of(&plan->environment, &ranks, NULL) != FL_OK || ranks.count < 2)
+    if (plan->purpose != FL_TO_RUN || plan->choices || (!is_shuffled && !is_split))
         return FL_OK;
     char name[PATH_MAX];
     fl_source_name(subject, name, sizeof name);
     fl_hash_text(&about, name);
     fl_hash_number(&about, 2 * is_shuffled + is_split);
     fl_hash_number(&seeds, is_shuffled ? (int64_t)plan->environment.order_seed : 0);
-    return fl_agree(&ranks, about, seeds, &plan->agreement, err);
+    return fl_agree(ranks, about, seeds, &plan->agreement, err);
 }
 
 fl_status fl_sharing_note(fl_plan *plan, const fl_node *node, const fl_source *input, fl_share earlier,
@@ -116,7 +115,7 @@ fl_status fl_sharing_note(fl_plan *plan, const fl_node *node, const fl_source *i
     /* Otherwise the ranks are several groups, each of which may have a seed of its own. */
     fl_ranks ranks;
     bool deals_to_all = fl_ranks_of(&plan->environment, &ranks, NULL) == FL_OK && ranks.count == share.count;
-    return deals_to_all ? compare_seeds(plan, input, input->varies || share.shuffles, err) : FL_OK;
+    return deals_to_all ? compare_seeds(plan, &ranks, input, input->varies || share.shuffles, err) : FL_OK;
 }
 
 void fl_sharing_find_rank(fl_plan *plan)

@@ -237,8 +237,7 @@ const fl_def fl_stage_shard = {
     .params =
         (const fl_param[]){
             FL_PARAM(INT, fl_shard_params, num_shards, .preset = "0", .max = INT32_MAX,
-                     .help = "How many ranks there are. With 0, it comes from torchrun, Open MPI, Slurm or "
-                             "msrun."),
+                     .help = "How many ranks there are. With 0, it comes from the launcher."),
             FL_PARAM(INT, fl_shard_params, shard_id, .preset = "-1", .min = -1, .max = INT32_MAX,
                      .help = "This rank, from 0. With -1, it comes from the launcher too."),
             FL_PARAM(CHOICE, fl_shard_params, remainder, .preset = "pad",

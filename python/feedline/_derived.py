@@ -10,7 +10,7 @@ import numpy as np
 
 from . import _arrays, _checks, _functions, _runner
 from ._arrays import Array
-from ._job import Job, name_of, node
+from ._job import Job, name_of, node, nodes_in
 from ._ops import tables
 from ._passes import Pass, Passes, as_arrays
 
@@ -267,17 +267,6 @@ def gives_batches(job: Job) -> bool:
     return isinstance(rows, Derivation) and not isinstance(rows, FlatMap) and gives_batches(rows.jobs[0])
 
 
-def is_sharded_automatically(document: dict[str, Any]) -> bool:
-    """At any depth."""
-    shards = [each["shard"] for each in (document, *document.get("stages", ())) if "shard" in each]
-    (parameters,) = document["source"].values()
-    rows = getattr(parameters.get("function"), "rows", None)
-    inner = (
-        [job.nested() for job in rows.jobs] if isinstance(rows, Derivation) else parameters.get("jobs", ())
-    )
-    return any("num_shards" not in shard for shard in shards) or any(map(is_sharded_automatically, inner))
-
-
 def for_output(job: Job) -> Job:
     """The library sees only a generator, and must be told what it makes of the jobs beneath it."""
     source = source_of(job)
@@ -288,6 +277,6 @@ def for_output(job: Job) -> Job:
         **job.head,
         "source": node("generator", **job.head["source"]["generator"], batched=gives_batches(bare)),
     }
-    if is_sharded_automatically(bare.nested()):
+    if any("shard" in each and "num_shards" not in each["shard"] for each in nodes_in(bare.nested())):
         head["shard"] = {}
     return job._replace(head=head)

@@ -13,7 +13,7 @@ import sys
 from types import FrameType
 from typing import Any, NamedTuple
 
-from ._job import Job, name_of
+from ._job import Job, name_of, nodes_in
 
 now = itertools.count().__next__  # Orders the events that epochs depend on.
 
@@ -77,8 +77,8 @@ class Family:
 
     def clock_for(self, job: Job, own: Clock) -> Clock:
         """For a dataset that has not been read yet."""
-        same = self._same.get(_hash(job.nested()))
-        is_known_to_all = same and (same.is_restored or not _has_shard(job.nested()))
+        same = self._same.get(_hash(job.nested())) if self._same else None
+        is_known_to_all = same and (same.is_restored or not _has_shard(job))
         return (
             dataclasses.replace(same) if same and is_known_to_all and same.chosen_at >= own.chosen_at else own
         )
@@ -107,13 +107,8 @@ def _rows_of(job: Job) -> int:
     )
 
 
-def _has_shard(value: Any) -> bool:
-    """At any depth, and beneath a step that Python makes."""
-    if isinstance(value, dict):
-        return "shard" in value or "distributed_sampler" in value or any(map(_has_shard, value.values()))
-    if isinstance(value, list):
-        return bool(value) and isinstance(value[0], dict) and any(map(_has_shard, value))
-    return any(_has_shard(job.nested()) for job in getattr(getattr(value, "rows", None), "jobs", ()))
+def _has_shard(job: Job) -> bool:
+    return any("shard" in each or "distributed_sampler" in each for each in nodes_in(job.nested()))
 
 
 def _hash(value: Any) -> int:

@@ -105,6 +105,16 @@ def repeats(stages: Any) -> int:
     return product
 
 
+def nodes_in(document: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    """The job, for its own keys, and each stage: at any depth, and beneath a step that Python makes."""
+    yield from (document, *document.get("stages", ()))
+    (parameters,) = document["source"].values()
+    rows: Any = getattr(parameters.get("function"), "rows", None)
+    jobs = rows.jobs if hasattr(rows, "made_from") else ()  # A Derivation.
+    for inner in (*parameters.get("jobs", ()), *(job.nested() for job in jobs)):
+        yield from nodes_in(inner)
+
+
 def functions_in(value: Any, passes: int = 1) -> Iterator[tuple[Function, int]]:
     """Each function, with the passes that its job makes in an epoch of the whole."""
     if isinstance(value, Function):

@@ -251,7 +251,7 @@ static fl_status check_class_folders(const fl_listing *listing, fl_error *err)
          i < listing->table.header.folder_count && status == FL_OK && !listing->is_from_manifest; i++) {
         char folder[PATH_MAX];
         snprintf(folder, sizeof folder, "%s/%s", listing->root.real, folder_name(&listing->table, i));
-        status = listing->labels[i] < 0 ? FL_OK : fl_check_finished_tree(folder, err);
+        status = listing->labels[i] < 0 ? FL_OK : fl_check_finished_folder(folder, err);
     }
     return status;
 }

@@ -74,8 +74,7 @@ fl_status fl_refuse_unused_schemas(const fl_record_files *files, const fl_record
     const char *previous = "";
     for (int i = 0; i < files->count && status == FL_OK; i++) {
         const char *path = files->files[i].real_path;
-        size_t stem = fl_shard_stem_length(path);
-        if (stem > 0 && (stem != fl_shard_stem_length(previous) || strncmp(path, previous, stem) != 0))
+        if (fl_shard_stem_length(path) > 0 && !fl_is_same_stem(previous, path))
             status = check_own_schema(&(fl_record_files){ .count = 1, .files = &files->files[i] }, columns,
                                       &arena, err);
         previous = path;
