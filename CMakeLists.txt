@@ -44,15 +44,20 @@ function(feedline_sources variable)
   set(${variable} ${sources} PARENT_SCOPE)
 endfunction()
 
-# What the library shares with the cache's programs.
-feedline_sources(base_sources core cache)
+# What any program needs. The library, the cache's programs and the command all link it.
+feedline_sources(base_sources base)
 add_library(feedline_base STATIC ${base_sources})
 target_link_libraries(feedline_base PUBLIC PkgConfig::fyaml PkgConfig::xxhash Threads::Threads m ${CMAKE_DL_LIBS})
 
+# What the library shares with the cache's programs.
+feedline_sources(cache_sources model cache)
+add_library(feedline_cache STATIC ${cache_sources})
+target_link_libraries(feedline_cache PUBLIC feedline_base)
+
 # The rest of the library. The C tests link these objects, to reach what is not exported.
-feedline_sources(library_sources formats readers writers ops pipeline)
+feedline_sources(library_sources storage formats readers writers ops pipeline)
 add_library(feedline_objects OBJECT ${library_sources})
-target_link_libraries(feedline_objects PUBLIC feedline_base ${CSV_LIBRARY} PkgConfig::jpeg PkgConfig::png PkgConfig::zlib PkgConfig::isal)
+target_link_libraries(feedline_objects PUBLIC feedline_cache ${CSV_LIBRARY} PkgConfig::jpeg PkgConfig::png PkgConfig::zlib PkgConfig::isal)
 target_link_libraries(feedline_objects PUBLIC PkgConfig::webp PkgConfig::webpdemux)
 
 add_library(feedline SHARED)
@@ -78,7 +83,7 @@ if(FEEDLINE_SANITIZE MATCHES fuzzer)
   feedline_sources(fuzz_sources tests/fuzz cache_server)
   list(FILTER fuzz_sources EXCLUDE REGEX "/main\\.c$")
   add_executable(fuzz_targets ${fuzz_sources})
-  target_link_libraries(fuzz_targets PRIVATE feedline_objects feedline_base PkgConfig::event PkgConfig::lmdb)
+  target_link_libraries(fuzz_targets PRIVATE feedline_objects feedline_cache PkgConfig::event PkgConfig::lmdb)
   target_link_options(fuzz_targets PRIVATE -fsanitize=fuzzer LINKER:--wrap=fl_stamp_settle)
 endif()
 if(FEEDLINE_TESTS)

@@ -7,7 +7,7 @@
 #include <xxhash.h>
 #endif
 
-#include "core/random.h"
+#include "base/random.h"
 
 static uint64_t seed_of(fl_hash fingerprint, int64_t row)
 {

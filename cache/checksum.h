@@ -3,8 +3,8 @@
 
 #include <sys/uio.h>
 
+#include "base/hash.h"
 #include "cache/layout.h"
-#include "core/hash.h"
 
 uint64_t fl_spill_checksum(fl_hash fingerprint, int64_t row, const fl_spill_record *record);
 

@@ -8,8 +8,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "base/threads.h"
 #include "cache/launch.h"
-#include "core/threads.h"
 
 #define CARRYING_ON "carrying on without the cache"
 

@@ -4,7 +4,7 @@
 #include <pthread.h>
 
 #include "cache/protocol.h"
-#include "core/environment.h"
+#include "model/environment.h"
 
 /* A segment is mapped as it grows, in windows that all start at its beginning and double in size. */
 #define FL_FIRST_WINDOW_BITS 24

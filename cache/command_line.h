@@ -1,8 +1,8 @@
 /* cache_admin's command line, which is MindSpore's and more. The server gets the same one for --start. */
 #pragma once
 
+#include "base/error.h"
 #include "cache/protocol.h"
-#include "core/error.h"
 
 typedef enum fl_command {
     FL_COMMAND_NONE,

@@ -1,9 +1,9 @@
 /* Calls to the server. They have deadlines and raise no signal. Each returns 0 or an errno value. */
 #pragma once
 
+#include "base/clock.h"
 #include "cache/protocol.h"
 #include "cache/runtime_files.h"
-#include "core/clock.h"
 
 #define FL_CALL_TIMEOUT (10 * FL_SECOND)
 

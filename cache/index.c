@@ -5,7 +5,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "core/clock.h"
+#include "base/clock.h"
 
 #define CLAIM_TIME_MASK ((UINT64_C(1) << 29) - 1)
 #define PATIENCE_MILLISECONDS 1000

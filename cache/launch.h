@@ -4,7 +4,7 @@
 #include <limits.h>
 
 #include "cache/connection.h"
-#include "core/environment.h"
+#include "model/environment.h"
 
 /* Scripts written for MindSpore match these, and so does fl_reach_server(). */
 #define FL_STARTED_TEXT "Cache server startup completed successfully!"

@@ -12,8 +12,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "core/hash.h"
-#include "core/numbers.h"
+#include "base/hash.h"
+#include "base/numbers.h"
 
 /* The kernel lets one thread at a time write to a file, so writers spread over several segments. */
 #define FL_SEGMENTS 8

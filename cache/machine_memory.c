@@ -4,8 +4,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "core/cgroup.h"
-#include "core/numbers.h"
+#include "base/cgroup.h"
+#include "base/numbers.h"
 
 #define MIB (UINT64_C(1) << 20)
 

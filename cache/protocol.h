@@ -4,9 +4,9 @@
  */
 #pragma once
 
+#include "base/hash.h"
 #include "cache/layout.h"
 #include "cache/stream/layout.h"
-#include "core/hash.h"
 
 /* Raise it with any change here, to fl_index or to fl_stream_table. The header and FL_REQUEST_STOP stay. */
 #define FL_PROTOCOL_VERSION 1

@@ -3,7 +3,7 @@
 
 #include "cache/checksum.h"
 #include "cache/client.h"
-#include "core/row.h"
+#include "model/row.h"
 
 typedef struct fl_bytes {
     const unsigned char *data; /* NULL if there are none. */

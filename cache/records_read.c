@@ -5,9 +5,9 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "base/files.h"
+#include "base/text.h"
 #include "cache/row_format.h"
-#include "core/files.h"
-#include "core/text.h"
 
 /* Linux cuts each request down to the device's read-ahead size, and this is the smallest in common use. */
 #define LARGEST_HINT ((uint64_t)128 << 10)

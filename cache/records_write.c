@@ -3,10 +3,10 @@
 #include <errno.h>
 #include <inttypes.h>
 
+#include "base/files.h"
 #include "cache/index.h"
 #include "cache/room.h"
 #include "cache/row_format.h"
-#include "core/files.h"
 
 static bool may_fit(const fl_cache_client *client, uint64_t size)
 {

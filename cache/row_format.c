@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "core/copy.h"
+#include "base/copy.h"
 
 #define ROW_FORMAT_VERSION 1
 

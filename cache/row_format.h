@@ -6,9 +6,9 @@
 
 #include <sys/uio.h>
 
+#include "base/hash.h"
 #include "cache/layout.h"
-#include "core/hash.h"
-#include "core/row.h"
+#include "model/row.h"
 
 /* Add this format's version and the schema, without which the bytes mean nothing. */
 void fl_row_format_hash(const fl_schema *schema, fl_hash *hash);

@@ -3,8 +3,8 @@
 
 #include <sys/un.h>
 
-#include "core/error.h"
-#include "core/text.h"
+#include "base/error.h"
+#include "base/text.h"
 
 typedef struct fl_runtime_files {
     struct sockaddr_un socket;

@@ -1,6 +1,6 @@
 feedline_sources(admin_sources cache_admin)
 add_executable(cache_admin ${admin_sources})
-target_link_libraries(cache_admin PRIVATE feedline_base)
+target_link_libraries(cache_admin PRIVATE feedline_cache)
 add_dependencies(cache_admin cache_server)
 install(TARGETS cache_admin DESTINATION bin)
 

@@ -4,8 +4,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "base/text.h"
 #include "cache/command_line.h"
-#include "core/text.h"
 
 #define RULE "----------------------------------------------------------------------"
 

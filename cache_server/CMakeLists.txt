@@ -1,4 +1,4 @@
 feedline_sources(server_sources cache_server)
 add_executable(cache_server ${server_sources})
-target_link_libraries(cache_server PRIVATE feedline_base PkgConfig::event PkgConfig::lmdb)
+target_link_libraries(cache_server PRIVATE feedline_cache PkgConfig::event PkgConfig::lmdb)
 install(TARGETS cache_server DESTINATION bin)

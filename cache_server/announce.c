@@ -4,9 +4,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/value.h"
 #include "cache/launch.h"
 #include "cache_server/log.h"
-#include "core/value.h"
 
 static void print_text(const server *self, const char *const *warnings)
 {

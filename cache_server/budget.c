@@ -5,14 +5,14 @@
 #include <stdio.h>
 #include <sys/statvfs.h>
 
+#include "base/clock.h"
+#include "base/files.h"
 #include "cache/machine_memory.h"
 #include "cache_server/caches.h"
 #include "cache_server/catalogue.h"
 #include "cache_server/log.h"
 #include "cache_server/spill_file.h"
 #include "cache_server/streams.h"
-#include "core/clock.h"
-#include "core/files.h"
 
 #define MIB (UINT64_C(1) << 20)
 #define LARGEST_STEP (8 * MIB) /* A client waits while it is reserved. */

@@ -6,9 +6,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/files.h"
 #include "cache_server/spill_file.h"
 #include "cache_server/streams.h"
-#include "core/files.h"
 
 uint64_t round_to_pages(uint64_t bytes)
 {

@@ -4,7 +4,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "core/threads.h"
+#include "base/threads.h"
 
 static void do_chore(chores *worker, int fd)
 {

@@ -5,7 +5,7 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 
-#include "core/error.h"
+#include "base/error.h"
 
 typedef struct chores {
     bool running, flushes;

@@ -7,8 +7,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/files.h"
 #include "cache_server/log.h"
-#include "core/files.h"
 
 fl_phrase spill_file_name(const cache *item)
 {

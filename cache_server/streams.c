@@ -5,12 +5,12 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "base/files.h"
 #include "cache/stream/seats.h"
 #include "cache_server/budget.h"
 #include "cache_server/caches.h"
 #include "cache_server/log.h"
 #include "cache_server/timers.h"
-#include "core/files.h"
 
 static uint64_t reserved_bytes(const stream *item)
 {

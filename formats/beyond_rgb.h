@@ -1,7 +1,7 @@
 /* What an image file holds that one frame of 8-bit RGB does not. */
 #pragma once
 
-#include "core/arena.h"
+#include "base/arena.h"
 #include "formats/image.h"
 
 /*

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "core/numbers.h"
+#include "base/numbers.h"
 
 #define FIVE_DIGITS "[0-9][0-9][0-9][0-9][0-9]"
 

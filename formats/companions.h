@@ -1,8 +1,8 @@
 /* The small JSON files that are written beside an output's data, and read back with it. */
 #pragma once
 
-#include "core/environment.h"
-#include "core/value.h"
+#include "base/value.h"
+#include "model/environment.h"
 
 /* After the stem of STEM-00000-of-00016.tfrecord. */
 #define FL_SCHEMA_SUFFIX ".schema.json"

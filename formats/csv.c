@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "core/row.h"
+#include "model/row.h"
 
 typedef struct collector {
     fl_arena *arena;

@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-#include "core/arena.h"
+#include "base/arena.h"
 
 typedef struct fl_csv_row {
     struct fl_csv_row *next;

@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-#include "core/arena.h"
+#include "base/arena.h"
 #include "formats/image.h"
 
 #define FL_MAX_JPEG_SIDE 65500

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "core/numbers.h"
+#include "base/numbers.h"
 
 const char *fl_list_kind_name(fl_list_kind kind)
 {

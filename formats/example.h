@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "core/arena.h"
+#include "base/arena.h"
 #include "formats/protobuf.h"
 #include "formats/varints.h"
 

@@ -3,7 +3,7 @@
 #include <string.h>
 #include <strings.h>
 
-#include "core/numbers.h"
+#include "base/numbers.h"
 
 bool fl_has_image_extension(const char *name)
 {

@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "core/numbers.h"
+#include "base/numbers.h"
 #include "formats/jpeg.h"
 #include "formats/png.h"
 #include "formats/webp.h"

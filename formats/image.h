@@ -4,7 +4,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "core/error.h"
+#include "base/error.h"
 #include "formats/exif.h"
 
 #define FL_MAX_IMAGE_SIDE 1000000

@@ -3,8 +3,8 @@
 #include <dlfcn.h>
 #include <string.h>
 
-#include "core/files.h"
-#include "core/numbers.h"
+#include "base/files.h"
+#include "base/numbers.h"
 
 /* ISA-L loses its place in a GZIP header that comes in two pieces. An extra field alone may have 64 KiB. */
 #define LONGEST_HEADER (72 << 10)

@@ -7,7 +7,7 @@
 
 #include <isa-l/igzip_lib.h>
 
-#include "core/hash.h"
+#include "base/hash.h"
 
 typedef enum fl_compression {
     FL_UNCOMPRESSED,

@@ -8,7 +8,7 @@
 
 #include <jerror.h>
 
-#include "core/numbers.h"
+#include "base/numbers.h"
 #include "formats/jpeg_huffman.h"
 
 enum {

@@ -1,7 +1,7 @@
 /* JPEG, a region at a time. A region's pixels are exactly those of the full decode. */
 #pragma once
 
-#include "core/arena.h"
+#include "base/arena.h"
 #include "formats/image.h"
 
 /* Each scan of a progressive file is a pass over the whole image. Encoders write about ten. */

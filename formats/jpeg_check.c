@@ -7,7 +7,7 @@
 
 #include <jerror.h>
 
-#include "core/numbers.h"
+#include "base/numbers.h"
 #include "formats/jpeg.h"
 
 enum {

@@ -5,7 +5,7 @@
 
 #include <jerror.h>
 
-#include "core/numbers.h"
+#include "base/numbers.h"
 #include "formats/encode.h"
 
 enum {

@@ -8,7 +8,7 @@
 
 #include <jpegint.h>
 
-#include "core/numbers.h"
+#include "base/numbers.h"
 
 enum {
     INDEX_BITS = 10,

@@ -8,7 +8,7 @@
 
 #include <jpeglib.h>
 
-#include "core/arena.h"
+#include "base/arena.h"
 
 /*
  * Call after jpeg_start_decompress() and jpeg_crop_scanline(), whose left edge this takes, with the whole

@@ -1,8 +1,8 @@
 /* NumPy's .npy format. Version 1.0 is written, and versions 1 to 3 are read. */
 #pragma once
 
-#include "core/error.h"
-#include "core/tensor.h"
+#include "base/error.h"
+#include "model/tensor.h"
 
 #define FL_NPY_HEADER_CAPACITY 320
 

@@ -1,7 +1,7 @@
 /* PNG. Gamma is ignored. For RGB and gray, alpha is dropped and 16-bit samples keep their high byte. */
 #pragma once
 
-#include "core/arena.h"
+#include "base/arena.h"
 #include "formats/image.h"
 
 /* Read only the header: the size and the file's own channels, of which a palette has 3. */

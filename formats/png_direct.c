@@ -6,7 +6,7 @@
 #include <isa-l/crc.h>
 #include <isa-l/igzip_lib.h>
 
-#include "core/numbers.h"
+#include "base/numbers.h"
 
 enum {
     SIGNATURE_SIZE = 8,

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "core/arena.h"
+#include "base/arena.h"
 #include "formats/image.h"
 
 /*

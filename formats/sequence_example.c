@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "core/numbers.h"
+#include "base/numbers.h"
 
 bool fl_feature_lists_next(fl_example *example, fl_feature *feature)
 {

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "core/numbers.h"
+#include "base/numbers.h"
 
 enum {
     DTYPE = FL_TAG(1, VARINT),

@@ -1,9 +1,9 @@
 /* TensorFlow's TensorProto, as tf.io.serialize_tensor and tf.make_tensor_proto write it. */
 #pragma once
 
-#include "core/error.h"
-#include "core/tensor.h"
+#include "base/error.h"
 #include "formats/protobuf.h"
+#include "model/tensor.h"
 
 typedef struct fl_tensor_proto {
     fl_type type;

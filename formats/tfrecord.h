@@ -5,7 +5,7 @@
 #include <stdint.h>
 #include <string.h>
 
-#include "core/text.h"
+#include "base/text.h"
 #include "formats/inflate.h"
 
 #define FL_FRAME_HEADER 12

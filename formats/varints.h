@@ -1,7 +1,7 @@
 /* Packed lists of varints. */
 #pragma once
 
-#include "core/cpu.h"
+#include "base/cpu.h"
 #include "formats/protobuf.h"
 
 /* This many bytes after a list must be readable. What they hold does not matter. */

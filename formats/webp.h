@@ -1,7 +1,7 @@
 /* WebP, lossy or lossless. Of an animation, the first frame on a transparent black canvas. */
 #pragma once
 
-#include "core/arena.h"
+#include "base/arena.h"
 #include "formats/image.h"
 
 /* Read only the headers: the size and the file's own channels. */

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/numbers.h"
+#include "base/numbers.h"
 #include "ops/image/advice.h"
 #include "ops/view/view.h"
 

@@ -1,7 +1,7 @@
 /* A list of ops, bound to a schema and run on one row at a time. */
 #pragma once
 
-#include "core/op.h"
+#include "model/op.h"
 
 typedef struct fl_link {
     const fl_node *node;

@@ -1,6 +1,6 @@
 #include "ops/checks.h"
 
-#include "core/numbers.h"
+#include "base/numbers.h"
 #include "ops/view/amend.h"
 
 enum {

@@ -5,8 +5,8 @@
  */
 #pragma once
 
-#include "core/op.h"
 #include "formats/image.h"
+#include "model/op.h"
 
 static inline fl_status fl_at_planning(fl_status status)
 {

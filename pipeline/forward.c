@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "core/clock.h"
+#include "base/clock.h"
 
 static bool is_before(const fl_resume *a, const fl_resume *b)
 {

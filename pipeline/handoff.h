@@ -1,7 +1,7 @@
 /* Batches as the caller sees them. */
 #pragma once
 
-#include "core/cursor.h"
+#include "model/cursor.h"
 
 /* The columns' names in a block, since a batch outlives its plan. */
 FL_NODISCARD fl_status fl_handoff_names(const fl_schema *schema, fl_pool *pool, fl_block **out,

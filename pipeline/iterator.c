@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/threads.h"
+#include "base/threads.h"
 #include "pipeline/handoff.h"
 #include "pipeline/plan/inputs.h"
 #include "pipeline/plan/sharing.h"
@@ -29,7 +29,7 @@ static fl_status start(fl_iterator *iterator, const fl_job *job, fl_error *err)
     fl_plan *plan = iterator->plan;
     if (plan->sink)
         iterator->position.end_epoch = iterator->epochs = 1;
-    status = fl_handoff_names(&plan->schema, plan->workshop.pool, &iterator->names, err);
+    status = fl_handoff_names(&plan->schema, plan->shared.pool, &iterator->names, err);
     if (status == FL_OK)
         status = count_batches(iterator, err);
     if (status == FL_OK && iterator->serving)

@@ -1,7 +1,7 @@
 /* Every built-in source, op and stage. */
 #pragma once
 
-#include "core/node.h"
+#include "model/node.h"
 
 /* Ends with NULL. */
 extern const fl_def *const fl_registry[];

@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "core/value.h"
+#include "base/value.h"
 #include "pipeline/plan/plan.h"
 
 #define FL_STATE_VERSION 2

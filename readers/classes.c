@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "core/numbers.h"
+#include "base/numbers.h"
 
 enum {
     MOST_LABEL = 999999 /* The table of names has a place for every label up to the highest. */

@@ -1,8 +1,8 @@
 /* Class names: as a job numbers them, and those of several datasets that are read as one. */
 #pragma once
 
-#include "core/node.h"
-#include "core/source.h"
+#include "model/node.h"
+#include "model/source.h"
 
 /* An entry of the table `class_indexing`, whose key is the class's name. */
 extern const fl_def fl_class_entry;

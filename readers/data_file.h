@@ -1,9 +1,9 @@
 /* One file that many rows come from. It is read, never mapped, so that shrinking it cannot raise SIGBUS. */
 #pragma once
 
-#include "core/environment.h"
-#include "core/files.h"
-#include "core/source.h"
+#include "base/files.h"
+#include "model/environment.h"
+#include "model/source.h"
 
 /* The most that a file may take in memory, inflated. */
 #define FL_MAX_LOADED_BYTES (UINT64_C(1) << 30)

@@ -1,9 +1,9 @@
 /* Files that are listed at planning and read whole, one for each row, by any worker. */
 #pragma once
 
-#include "core/environment.h"
-#include "core/files.h"
-#include "core/source.h"
+#include "base/files.h"
+#include "model/environment.h"
+#include "model/source.h"
 
 /* The folder where listed paths start. */
 typedef struct fl_root {

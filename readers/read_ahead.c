@@ -4,9 +4,9 @@
 #include <string.h>
 #include <sys/resource.h>
 
-#include "core/block.h"
-#include "core/clock.h"
-#include "core/threads.h"
+#include "base/block.h"
+#include "base/clock.h"
+#include "base/threads.h"
 
 enum {
     MOST_THREADS = 128,

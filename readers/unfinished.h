@@ -1,7 +1,7 @@
 /* An output that was never finished lacks rows, so reading it is an error. */
 #pragma once
 
-#include "core/error.h"
+#include "base/error.h"
 
 /* FL_ERR_IO if the folder is such an output of images. */
 FL_NODISCARD fl_status fl_check_finished_folder(const char *folder, fl_error *err);

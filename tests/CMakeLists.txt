@@ -20,7 +20,7 @@ foreach(preloaded IN ITEMS interrupt many_cpus)
 endforeach()
 
 add_executable(show_ranks pipeline/program/main.c)
-target_link_libraries(show_ranks PRIVATE feedline_base)
+target_link_libraries(show_ranks PRIVATE feedline_objects)
 
 add_executable(test_trainer streams/trainer/main.c)
 target_link_libraries(test_trainer PRIVATE feedline PkgConfig::xxhash)
@@ -29,7 +29,7 @@ target_link_libraries(test_trainer PRIVATE feedline PkgConfig::xxhash)
 if(NOT FEEDLINE_SANITIZE)
   add_library(faults SHARED faults/preload/faults.c)
   target_link_libraries(faults PRIVATE ${CMAKE_DL_LIBS})
-  add_library(faulty_arena OBJECT ../core/arena.c)
+  add_library(faulty_arena OBJECT ../base/arena.c)
   target_compile_definitions(faulty_arena PRIVATE FL_ARENA_CHUNK_EACH=true)
   target_link_libraries(faulty_arena PRIVATE feedline_base)
   # clang-tidy must see each file once; scripts/lint.sh says why.

@@ -6,7 +6,7 @@ import sys
 import pytest
 from support.programs import ROOT
 
-HEADERS = ["core/text.h", "formats/image.h", "readers/data_file.h", "cache/client.h", "pipeline/state.h"]
+HEADERS = ["base/text.h", "formats/image.h", "readers/data_file.h", "cache/client.h", "pipeline/state.h"]
 
 
 def check(root, file, line):
@@ -34,11 +34,11 @@ def test_an_include_that_the_table_lists_passes(tmp_path, file, line):
 @pytest.mark.parametrize(
     ("file", "line", "expected"),
     [
-        ("core/new.c", '#include "formats/image.h"', "core/new.c:2: core/ may not include from formats/"),
+        ("base/new.c", '#include "formats/image.h"', "base/new.c:2: base/ may not include from formats/"),
         ("writers/new.h", '#include "readers/data_file.h"', "writers/ may not include from readers/"),
         ("cache_server/new.c", "#  include <pipeline/state.h>", "may not include from pipeline/"),
-        ("cli/sheet/new.c", '#include "../../core/text.h"', "cli/ may not include from core/"),
-        ("python/extension/new.c", '#include "core/text.h"', "python/ may not include from core/"),
+        ("cli/sheet/new.c", '#include "../../formats/image.h"', "cli/ may not include from formats/"),
+        ("python/extension/new.c", '#include "base/text.h"', "python/ may not include from base/"),
         ("plugins/new.c", "", "plugins/ has no row"),
     ],
 )

@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "core/numbers.h"
+#include "base/numbers.h"
 
 typedef struct named_slot {
     uint64_t name;
@@ -28,7 +28,7 @@ static int compare_names(const void *a, const void *b)
     return (first > second) - (first < second);
 }
 
-static int remove_file(const fl_sighting *seen)
+static int remove_file(const fl_dir_entry *seen)
 {
     return unlinkat(seen->folder_fd, seen->name, 0) == 0 || errno == ENOENT ? 0 : errno;
 }
@@ -48,12 +48,12 @@ static bool is_finished(const fl_census *census, int64_t slot)
     return census->is_finished && census->is_finished[slot];
 }
 
-static int list_file(const fl_census *census, const fl_sighting *seen)
+static int list_file(const fl_census *census, const fl_dir_entry *seen)
 {
     return fl_overwrites_add(census->overwrites, seen->folder_fd, seen->name, census->writer);
 }
 
-static int visit_recorded(const counter *self, const fl_sighting *seen, int64_t slot)
+static int visit_recorded(const counter *self, const fl_dir_entry *seen, int64_t slot)
 {
     fl_census *census = self->census;
     if (self->purpose == FL_CENSUS_LIST)
@@ -69,14 +69,14 @@ static int visit_recorded(const counter *self, const fl_sighting *seen, int64_t 
     return 0;
 }
 
-static int visit(void *argument, const fl_sighting *seen)
+static int visit(void *argument, const fl_dir_entry *seen)
 {
     const counter *self = argument;
     fl_census *census = self->census;
-    const fl_site *site = census->ledger->site;
+    const fl_output_location *location = census->ledger->location;
     if (seen->is_folder) {
         /* An empty class folder would shift the labels. One that holds anything stays. */
-        if (self->purpose == FL_CENSUS_REMOVE_ALL && !site->claims && census->found.entries &&
+        if (self->purpose == FL_CENSUS_REMOVE_ALL && !location->claims && census->found.entries &&
             seen->name[0] != '.')
             unlinkat(seen->folder_fd, seen->name, AT_REMOVEDIR);
         return 0;
@@ -87,11 +87,11 @@ static int visit(void *argument, const fl_sighting *seen)
                                       self->count, sizeof *found, compare_names);
     if (found)
         return visit_recorded(self, seen, found->slot);
-    if (site->claims ? !site->claims(site, seen->path) : seen->name[0] == '.')
+    if (location->claims ? !location->claims(location, seen->path) : seen->name[0] == '.')
         return 0;
     if (self->purpose == FL_CENSUS_LIST)
         return list_file(census, seen);
-    if (self->purpose == FL_CENSUS_REMOVE_ALL && site->claims)
+    if (self->purpose == FL_CENSUS_REMOVE_ALL && location->claims)
         return remove_file(seen);
     if (self->purpose == FL_CENSUS_COUNT && census->strangers++ == 0 && census->recorded == 0)
         snprintf(census->example, sizeof census->example, "%s", seen->path);
@@ -109,8 +109,8 @@ int fl_census_take(fl_census *census, fl_census_purpose purpose)
             self.by_name[self.count++] = (named_slot){ census->found.entries[slot].name, slot };
     qsort(self.by_name, self.count, sizeof *self.by_name, compare_names);
     int number =
-        fl_site_walk(census->ledger->folder_fd,
-                     census->ledger->site->claims ? FL_WALK_TOP : FL_WALK_FOLDERS_LAST, visit, &self);
+        fl_dir_walk(census->ledger->folder_fd,
+                    census->ledger->location->claims ? FL_WALK_TOP : FL_WALK_FOLDERS_LAST, visit, &self);
     free(self.by_name);
     return number;
 }

@@ -1,4 +1,4 @@
-/* The files at an output's site, held against its ledger. */
+/* The files at an output's location, held against its ledger. */
 #pragma once
 
 #include "writers/ledger.h"
@@ -9,7 +9,7 @@ typedef enum fl_census_purpose {
     FL_CENSUS_COUNT,
     FL_CENSUS_REMOVE_UNFINISHED, /* The files recorded in its slots, but for those that `is_finished` marks.
                                   */
-    FL_CENSUS_REMOVE_ALL /* Those recorded, those whose names the site claims, and an earlier job's empty
+    FL_CENSUS_REMOVE_ALL /* Those recorded, those whose names the location claims, and an earlier job's empty
                             folders. */
 } fl_census_purpose;
 

@@ -8,7 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "core/files.h"
+#include "base/files.h"
 #include "formats/companions.h"
 
 enum {
@@ -107,7 +107,7 @@ fl_status fl_draft_commit(fl_draft *draft, int folder_fd, uint64_t notes, fl_err
     fl_status status;
     if (number == EEXIST)
         status = fl_fail(err, FL_ERR_DATA, "'%s%s' exists already%s",
-                         fl_site_prefix(draft->ledger->site).message, draft->path,
+                         fl_location_prefix(draft->ledger->location).message, draft->path,
                          draft->ledger->request.force ? "" : "; overwrite it with --force (`force: true`)");
     else
         status = number == 0 ? rename_file(draft, folder_fd, err) : status_of(draft, number, err);

@@ -7,7 +7,7 @@
 typedef struct fl_draft {
     fl_ledger *ledger; /* NULL while it is closed. */
     int64_t slot;
-    const char *path; /* Its final one, from the site's folder. Borrowed. */
+    const char *path; /* Its final one, from the location's folder. Borrowed. */
     int fd;
     uint64_t size;
 } fl_draft;

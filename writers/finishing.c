@@ -7,19 +7,19 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "core/numbers.h"
+#include "base/numbers.h"
 #include "formats/companions.h"
 #include "writers/census.h"
 #include "writers/draft.h"
 
-fl_phrase fl_staging_name(const fl_site *site)
+fl_phrase fl_staging_name(const fl_output_location *location)
 {
-    return fl_phrase_of("%s.new", site->ledger_name);
+    return fl_phrase_of("%s.new", location->ledger_name);
 }
 
 static fl_phrase mark_name(const fl_ledger *ledger)
 {
-    return fl_phrase_of("%s" FL_UNFINISHED_SUFFIX, ledger->site->ledger_name);
+    return fl_phrase_of("%s" FL_UNFINISHED_SUFFIX, ledger->location->ledger_name);
 }
 
 fl_status fl_output_mark_unfinished(fl_ledger *ledger, fl_error *err)
@@ -27,7 +27,7 @@ fl_status fl_output_mark_unfinished(fl_ledger *ledger, fl_error *err)
     if (ledger->replaces)
         return FL_OK;
     char *json;
-    fl_texts names = ledger->site->names;
+    fl_texts names = ledger->location->names;
     fl_status status = fl_names_to_json("files", names.values, names.count, &json, err);
     if (status == FL_OK)
         status = fl_companion_put(ledger, mark_name(ledger).text, json, err);
@@ -43,15 +43,15 @@ bool fl_output_is_unfinished(const fl_ledger *ledger)
 /* Only if no process is writing there. Its ledger is emptied for the ranks that still have it open. */
 static void remove_staging(const fl_ledger *old, const fl_ledger *own)
 {
-    fl_phrase name = fl_staging_name(old->site);
-    fl_ledger staging = { old->site, .folder_fd = openat(old->folder_fd, name.text,
-                                                         O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC) };
+    fl_phrase name = fl_staging_name(old->location);
+    fl_ledger staging = { old->location, .folder_fd = openat(old->folder_fd, name.text,
+                                                             O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC) };
     if (staging.folder_fd < 0)
         return;
-    staging.fd = openat(staging.folder_fd, old->site->ledger_name, O_RDWR | O_NOFOLLOW | O_CLOEXEC);
+    staging.fd = openat(staging.folder_fd, old->location->ledger_name, O_RDWR | O_NOFOLLOW | O_CLOEXEC);
     if (own || staging.fd < 0 || fl_ledger_lock_slots(&staging, 0, FL_ENDLESS)) {
         bool is_emptied = staging.fd < 0 || ftruncate(staging.fd, 0) == 0;
-        if (is_emptied && fl_site_empty(staging.folder_fd, "") == 0)
+        if (is_emptied && fl_dir_empty(staging.folder_fd, "") == 0)
             unlinkat(old->folder_fd, name.text, AT_REMOVEDIR);
     }
     if (staging.fd >= 0)
@@ -65,7 +65,7 @@ typedef struct move {
 } move;
 
 /* No link may lead a file out of the output, and that must be known before the old files go. */
-static int check_way(void *argument, const fl_sighting *seen)
+static int check_way(void *argument, const fl_dir_entry *seen)
 {
     move *self = argument;
     struct stat status;
@@ -77,7 +77,7 @@ static int check_way(void *argument, const fl_sighting *seen)
     return seen->is_folder ? ENOTDIR : EISDIR;
 }
 
-static int move_entry(void *argument, const fl_sighting *seen)
+static int move_entry(void *argument, const fl_dir_entry *seen)
 {
     move *self = argument;
     int to = self->old->folder_fd;
@@ -98,7 +98,7 @@ static fl_status swap_in(fl_ledger *staging, const fl_ledger_content *content, f
         return fl_ledger_refuse_busy(old, err);
     /* A power cut must not take the new files once the old ones are gone. */
     int number = syncfs(staging->fd) == 0
-                     ? fl_site_walk(staging->folder_fd, FL_WALK_FOLDERS_FIRST, check_way, &way)
+                     ? fl_dir_walk(staging->folder_fd, FL_WALK_FOLDERS_FIRST, check_way, &way)
                      : errno;
     fl_status status =
         number == 0 ? fl_output_mark_unfinished(old, err) : fl_ledger_fail(old, way.path, number, err);
@@ -106,7 +106,7 @@ static fl_status swap_in(fl_ledger *staging, const fl_ledger_content *content, f
         return status;
     staging->is_swapping = true;
     fl_census census = { old, .end = FL_ENDLESS };
-    snprintf(way.path, sizeof way.path, "%s", old->site->ledger_name);
+    snprintf(way.path, sizeof way.path, "%s", old->location->ledger_name);
     number = fl_ledger_load(old, &census.found);
     if (number == 0)
         number = fl_census_take(&census, FL_CENSUS_REMOVE_ALL);
@@ -114,7 +114,7 @@ static fl_status swap_in(fl_ledger *staging, const fl_ledger_content *content, f
     if (number == 0)
         number = fl_ledger_replace(old, content);
     if (number == 0)
-        number = fl_site_walk(staging->folder_fd, FL_WALK_FOLDERS_FIRST, move_entry, &way);
+        number = fl_dir_walk(staging->folder_fd, FL_WALK_FOLDERS_FIRST, move_entry, &way);
     return number == 0 ? FL_OK : fl_ledger_fail(old, way.path, number, err);
 }
 
@@ -137,7 +137,7 @@ static fl_status check_names(const fl_ledger *ledger, const fl_ledger_content *c
         has_twins |= names[i] != 0 && names[i] == names[i - 1];
     free(names);
     return has_twins ? fl_fail(err, FL_ERR_DATA, "two rows have the same name in '%s'; set `numbered: true`",
-                               ledger->site->folder)
+                               ledger->location->folder)
                      : FL_OK;
 }
 
@@ -167,7 +167,7 @@ fl_status fl_output_finish(fl_writer *writer, fl_error *err)
     fl_ledger_lock_header(ledger);
     int number = fl_ledger_load(ledger, &content);
     fl_status status = number == 0 ? fl_enclosure_status(environment->enclosure, err)
-                                   : fl_ledger_fail(ledger, ledger->site->ledger_name, number, err);
+                                   : fl_ledger_fail(ledger, ledger->location->ledger_name, number, err);
     /* Files that are not counted beforehand have only this writer. */
     int64_t slots = writer->files_per_part == FL_ENDLESS ? 0 : writer->parts * writer->files_per_part;
     bool is_whole = content.entries && content.count >= slots;
@@ -179,7 +179,7 @@ fl_status fl_output_finish(fl_writer *writer, fl_error *err)
              fl_ledger_lock_slots(ledger, 0, FL_ENDLESS))
         fl_warn(environment,
                 "the old output in '%s' stays until the other ranks have written their parts of this job",
-                ledger->site->folder);
+                ledger->location->folder);
     free(content.entries);
     return status;
 }

@@ -7,7 +7,7 @@
 #include "writers/writer.h"
 
 /* Of that folder. */
-fl_phrase fl_staging_name(const fl_site *site);
+fl_phrase fl_staging_name(const fl_output_location *location);
 
 /* These two while holding the header. */
 FL_NODISCARD fl_status fl_output_mark_unfinished(fl_ledger *ledger, fl_error *err);

@@ -8,8 +8,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "core/files.h"
-#include "core/numbers.h"
+#include "base/files.h"
+#include "base/numbers.h"
 
 enum {
     HEADER_BYTES = 128
@@ -52,14 +52,14 @@ int fl_ledger_note_attempt(const fl_ledger *ledger)
 
 fl_phrase fl_ledger_draft_name(const fl_ledger *ledger, int64_t slot)
 {
-    return fl_phrase_of("%s.partial%" PRId64, ledger->site->ledger_name, slot);
+    return fl_phrase_of("%s.partial%" PRId64, ledger->location->ledger_name, slot);
 }
 
 fl_status fl_ledger_fail(const fl_ledger *ledger, const char *path, int number, fl_error *err)
 {
     bool is_full = number == ENOSPC || number == EDQUOT;
     return fl_fail(
-        err, FL_ERR_IO, "cannot write '%s%s': %s; %s", fl_site_prefix(ledger->site).message, path,
+        err, FL_ERR_IO, "cannot write '%s%s': %s; %s", fl_location_prefix(ledger->location).message, path,
         fl_strerror(number),
         is_full && ledger->replaces
             ? "the old output stays until the new one is whole, so make room for both, or remove it"
@@ -147,5 +147,5 @@ fl_status fl_ledger_refuse_busy(const fl_ledger *ledger, fl_error *err)
     return fl_fail(err, FL_ERR_IO,
                    "another process is writing this output in '%s'; wait for it, or if it is another rank, "
                    "add `shard: auto` to the job",
-                   ledger->site->folder);
+                   ledger->location->folder);
 }

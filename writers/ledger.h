@@ -5,9 +5,9 @@
  */
 #pragma once
 
-#include "core/environment.h"
-#include "core/hash.h"
-#include "writers/site.h"
+#include "base/hash.h"
+#include "model/environment.h"
+#include "writers/location.h"
 
 typedef struct fl_ledger_entry {
     uint64_t name;  /* A hash of its path from the folder; 0 until the file is whole. */
@@ -43,7 +43,7 @@ typedef struct fl_ledger_request {
 } fl_ledger_request;
 
 typedef struct fl_ledger {
-    const fl_site *site;
+    const fl_output_location *location;
     fl_ledger_request request;
     int folder_fd, fd;
     bool *is_finished; /* For the slots below `known`. */

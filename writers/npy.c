@@ -32,10 +32,10 @@ typedef struct npy_writer {
     int64_t count;
 } npy_writer;
 
-static bool claims(const fl_site *site, const char *name)
+static bool claims(const fl_output_location *location, const char *name)
 {
-    for (int i = 0; i < site->names.count; i++)
-        if (strcmp(name, site->names.values[i]) == 0)
+    for (int i = 0; i < location->names.count; i++)
+        if (strcmp(name, location->names.values[i]) == 0)
             return true;
     return strcmp(name, FL_NPY_CLASSES_NAME) == 0;
 }
@@ -54,7 +54,7 @@ static fl_status begin_file(npy_writer *self, int slot, const fl_type *type, fl_
     file->type = *type;
     file->type.item_size = type->dtype == FL_STRING ? FL_MAX(type->item_size, 1) : 0;
     fl_status status =
-        fl_draft_open(&file->draft, self->writer.ledger, slot, self->writer.site.names.values[slot], err);
+        fl_draft_open(&file->draft, self->writer.ledger, slot, self->writer.location.names.values[slot], err);
     file->draft.size = DATA_AT;
     return status;
 }
@@ -204,18 +204,20 @@ static fl_status npy_create(const void *params, const fl_rows *rows, fl_writer *
     const char **names = fl_arena_new(arena, (size_t)count, sizeof *names);
     if (!self || !files || !names)
         return fl_fail_memory(err);
-    fl_site site = { ((const npy_params *)params)->path, FL_FOLDER_LEDGER_NAME, claims, { 0, names } };
+    fl_output_location location = {
+        ((const npy_params *)params)->path, FL_FOLDER_LEDGER_NAME, claims, { 0, names }
+    };
     for (int i = 0; i < count; i++) {
         const char *column = rows->schema.columns[i].name,
                    *name = fl_plain_name(column, strlen(column), arena);
         name = name ? fl_arena_printf(arena, "%s.npy", name) : NULL;
         if (!name)
             return fl_fail_memory(err);
-        if (claims(&site, name))
+        if (claims(&location, name))
             return fl_fail(err, FL_ERR_JOB, "two columns would both be '%s'; rename '%s'", name, column);
-        names[site.names.count++] = name;
+        names[location.names.count++] = name;
     }
-    *self = (npy_writer){ { &methods, rows, site, .parts = 1, .files_per_part = count }, files };
+    *self = (npy_writer){ { &methods, rows, location, .parts = 1, .files_per_part = count }, files };
     *out = &self->writer;
     return FL_OK;
 }

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "core/numbers.h"
+#include "base/numbers.h"
 #include "writers/census.h"
 #include "writers/finishing.h"
 
@@ -13,17 +13,18 @@ static const char unversioned[] = "a function with no version may have given oth
 
 static fl_status status_of(const fl_ledger *ledger, int number, fl_error *err)
 {
-    return number == 0 ? FL_OK : fl_ledger_fail(ledger, ledger->site->ledger_name, number, err);
+    return number == 0 ? FL_OK : fl_ledger_fail(ledger, ledger->location->ledger_name, number, err);
 }
 
-fl_status fl_output_list_files(const fl_site *site, fl_overwrites *overwrites, fl_error *err)
+fl_status fl_output_list_files(const fl_output_location *location, fl_overwrites *overwrites, fl_error *err)
 {
-    fl_ledger ledger = { site, .folder_fd = open(site->folder, O_PATH | O_DIRECTORY | O_CLOEXEC) };
+    fl_ledger ledger = { location, .folder_fd = open(location->folder, O_PATH | O_DIRECTORY | O_CLOEXEC) };
     if (ledger.folder_fd < 0)
         return errno == ENOENT || errno == ENOTDIR ? FL_OK : fl_ledger_fail(&ledger, "", errno, err);
     fl_census census = { &ledger, .end = FL_ENDLESS, .overwrites = overwrites,
-                         .writer = fl_overwrites_name(overwrites, "the output in '%s'", site->folder) };
-    ledger.fd = openat(ledger.folder_fd, site->ledger_name, O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC);
+                         .writer = fl_overwrites_name(overwrites, "the output in '%s'", location->folder) };
+    ledger.fd =
+        openat(ledger.folder_fd, location->ledger_name, O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC);
     int number = ledger.fd >= 0 ? fl_ledger_load(&ledger, &census.found) : errno == ENOENT ? 0 : errno;
     if (number == 0)
         number = fl_census_take(&census, FL_CENSUS_LIST);
@@ -38,7 +39,7 @@ static fl_status refuse(const fl_census *census, const char *reason, fl_error *e
 {
     return fl_fail(err, FL_ERR_IO,
                    "'%s%s' exists, and %s; choose another path, or overwrite it with --force (`force: true`)",
-                   fl_site_prefix(census->ledger->site).message, census->example, reason);
+                   fl_location_prefix(census->ledger->location).message, census->example, reason);
 }
 
 /* What this request's header would be in a ledger of that version. */
@@ -64,7 +65,7 @@ static fl_status check_rank(const fl_ledger *ledger, const fl_ledger_content *fo
         err, FL_ERR_IO,
         "rank %d of %d has written its own rows in '%s', and this is rank %d; give each a path of its own, "
         "or let them share one with `shard: auto`. To start again, remove the files and '%s'",
-        other->rank, other->ranks, ledger->site->folder, own->rank, ledger->site->ledger_name);
+        other->rank, other->ranks, ledger->location->folder, own->rank, ledger->location->ledger_name);
 }
 
 /* The caller holds all the slots, and nothing in the folder is worth keeping. */
@@ -162,18 +163,19 @@ static fl_status create_ledger(fl_ledger model, fl_arena *arena, fl_ledger **out
 
 static fl_status open_staging(fl_ledger *old, fl_arena *arena, fl_ledger **out, fl_error *err)
 {
-    fl_phrase name = fl_staging_name(old->site);
+    fl_phrase name = fl_staging_name(old->location);
     bool exists = mkdirat(old->folder_fd, name.text, 0777) == 0 || errno == EEXIST;
     int folder_fd =
         exists ? openat(old->folder_fd, name.text, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC) : -1;
     if (folder_fd < 0)
         return fl_ledger_fail(old, name.text, errno, err);
-    fl_status status =
-        create_ledger((fl_ledger){ old->site, old->request, folder_fd, .replaces = old }, arena, out, err);
+    fl_status status = create_ledger((fl_ledger){ old->location, old->request, folder_fd, .replaces = old },
+                                     arena, out, err);
     if (status != FL_OK)
         return status;
     fl_ledger *ledger = *out;
-    ledger->fd = openat(folder_fd, old->site->ledger_name, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666);
+    ledger->fd =
+        openat(folder_fd, old->location->ledger_name, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666);
     fl_census census = { ledger, .end = FL_ENDLESS };
     status = status_of(ledger, ledger->fd < 0 ? errno : fl_ledger_load(ledger, &census.found), err);
     if (status == FL_OK && is_same_output(ledger, &census.found.header) &&
@@ -182,7 +184,7 @@ static fl_status open_staging(fl_ledger *old, fl_arena *arena, fl_ledger **out, 
     else if (status == FL_OK && !fl_ledger_lock_slots(ledger, 0, FL_ENDLESS))
         status = fl_ledger_refuse_busy(ledger, err);
     else if (status == FL_OK &&
-             (status = status_of(ledger, fl_site_empty(folder_fd, old->site->ledger_name), err)) == FL_OK)
+             (status = status_of(ledger, fl_dir_empty(folder_fd, old->location->ledger_name), err)) == FL_OK)
         status = begin_anew(ledger, &census, err);
     free(census.found.entries);
     return status;
@@ -206,9 +208,9 @@ static fl_status take_over(fl_ledger **ledger, fl_census *census, fl_environment
                       : is_same_job ? "the job's source has changed since it was written"
                                     : "this job did not write it",
                       err);
-    if (census->strangers > 0 && !old->site->claims)
+    if (census->strangers > 0 && !old->location->claims)
         fl_warn(environment, "'%s' holds files that feedline did not write; those not overwritten will stay",
-                old->site->folder);
+                old->location->folder);
     fl_ledger_unlock_slots(old);
     return open_staging(old, &environment->arena, ledger, err);
 }
@@ -216,7 +218,7 @@ static fl_status take_over(fl_ledger **ledger, fl_census *census, fl_environment
 /* A refusal leaves nothing behind. Files are looked for first, since a rank makes the ledger before any. */
 static fl_status open_file(fl_ledger *ledger, fl_error *err)
 {
-    const char *name = ledger->site->ledger_name;
+    const char *name = ledger->location->ledger_name;
     fl_census census = { ledger };
     bool is_new = faccessat(ledger->folder_fd, name, F_OK, AT_SYMLINK_NOFOLLOW) != 0;
     int number = is_new && !ledger->request.force ? fl_census_take(&census, FL_CENSUS_COUNT) : 0;
@@ -229,11 +231,12 @@ static fl_status open_file(fl_ledger *ledger, fl_error *err)
     return status_of(ledger, ledger->fd < 0 ? errno : 0, err);
 }
 
-fl_status fl_output_start(const fl_site *site, const fl_ledger_request *request, fl_environment *environment,
-                          fl_ledger **out, fl_error *err)
+fl_status fl_output_start(const fl_output_location *location, const fl_ledger_request *request,
+                          fl_environment *environment, fl_ledger **out, fl_error *err)
 {
-    int number = fl_make_directories(site->folder, 0777);
-    fl_ledger model = { site, *request, number ? -1 : open(site->folder, O_PATH | O_DIRECTORY | O_CLOEXEC) };
+    int number = fl_make_directories(location->folder, 0777);
+    fl_ledger model = { location, *request,
+                        number ? -1 : open(location->folder, O_PATH | O_DIRECTORY | O_CLOEXEC) };
     if (model.folder_fd < 0)
         return fl_ledger_fail(&model, "", number ? number : errno, err);
     fl_status status = create_ledger(model, &environment->arena, out, err);
@@ -248,7 +251,7 @@ fl_status fl_output_start(const fl_site *site, const fl_ledger_request *request,
     status = status_of(ledger, fl_ledger_load(ledger, &census.found), err);
     if (status == FL_OK)
         status = check_rank(ledger, &census.found, err);
-    bool is_replacing = faccessat(ledger->folder_fd, fl_staging_name(site).text, F_OK, 0) == 0;
+    bool is_replacing = faccessat(ledger->folder_fd, fl_staging_name(location).text, F_OK, 0) == 0;
     bool may_differ =
         is_second_attempt(ledger, &census.found) ||
         (request->force && !request->is_proven && (is_replacing || !fl_output_is_unfinished(ledger)));

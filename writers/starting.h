@@ -1,14 +1,15 @@
-/* What a process does about the files that are already at an output's site. */
+/* What a process does about the files that are already at an output's location. */
 #pragma once
 
 #include "writers/ledger.h"
 
 /* Add the files that writing could replace or remove. It changes nothing on disk. */
-FL_NODISCARD fl_status fl_output_list_files(const fl_site *site, fl_overwrites *overwrites, fl_error *err);
+FL_NODISCARD fl_status fl_output_list_files(const fl_output_location *location, fl_overwrites *overwrites,
+                                            fl_error *err);
 
 /*
  * Create the folder and take this process's slots. Another job's files are refused, or with `force` left
  * until the new ones are whole. The ledger lives as long as the environment.
  */
-FL_NODISCARD fl_status fl_output_start(const fl_site *site, const fl_ledger_request *request,
+FL_NODISCARD fl_status fl_output_start(const fl_output_location *location, const fl_ledger_request *request,
                                        fl_environment *environment, fl_ledger **out, fl_error *err);

@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "core/node.h"
-#include "core/source.h"
+#include "model/node.h"
+#include "model/source.h"
 #include "writers/ledger.h"
 
 /* What is to be written. */
@@ -41,7 +41,7 @@ typedef struct fl_writer_methods {
 struct fl_writer {
     const fl_writer_methods *methods;
     const fl_rows *rows;
-    fl_site site;
+    fl_output_location location;
     int64_t parts;
     int64_t files_per_part; /* File i of part p has the ledger's slot p * files_per_part + i. */
     bool needs_sample;

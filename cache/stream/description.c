@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "core/numbers.h"
+#include "base/numbers.h"
 
 typedef struct header {
     int64_t columns, batch_rank, classes, batches_per_epoch;

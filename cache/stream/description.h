@@ -1,7 +1,7 @@
 /* What a trainer knows of a stream before its first batch, and the same as bytes. */
 #pragma once
 
-#include "core/source.h"
+#include "model/source.h"
 
 typedef struct fl_stream_description {
     fl_schema schema;

@@ -13,7 +13,7 @@
 #include <stdatomic.h>
 #include <stdint.h>
 
-#include "core/numbers.h"
+#include "base/numbers.h"
 
 #define FL_MAX_SEATS 256
 #define FL_STREAM_RECORDS 1024 /* Unread at one time. */

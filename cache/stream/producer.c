@@ -4,9 +4,9 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "base/files.h"
 #include "cache/launch.h"
 #include "cache/row_format.h"
-#include "core/files.h"
 
 enum {
     RECORDS_AHEAD = 3, /* Each trainer has its own prefetch too, so the ring only has to bridge a copy. */

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cache/stream/link.h"
-#include "core/environment.h"
+#include "model/environment.h"
 
 /* Start with { LINK, ENVIRONMENT }. Each trainer that is dropped draws a warning there. */
 typedef struct fl_seat_watch {

@@ -3,7 +3,7 @@
 
 #include "cache/stream/description.h"
 #include "cache/stream/link.h"
-#include "core/environment.h"
+#include "model/environment.h"
 
 typedef struct fl_trainer {
     fl_stream_link link;

@@ -1,6 +1,6 @@
 #include <math.h>
 
-#include "core/numbers.h"
+#include "base/numbers.h"
 #include "ops/array/constants.h"
 #include "ops/checks.h"
 #include "ops/view/amend.h"

@@ -6,7 +6,7 @@
 #include <string.h>
 #include <strings.h>
 
-#include "core/numbers.h"
+#include "base/numbers.h"
 
 /* "inf", "-inf" and "nan", and YAML's forms of them with a dot. */
 static bool read_non_finite(const char *text, double *out)

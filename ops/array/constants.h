@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "core/op.h"
+#include "model/op.h"
 
 typedef struct fl_constant {
     const char *text;

@@ -1,4 +1,4 @@
-#include "core/op.h"
+#include "model/op.h"
 
 typedef struct duplicate_params {
     const char *output_column;

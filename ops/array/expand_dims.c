@@ -1,4 +1,4 @@
-#include "core/numbers.h"
+#include "base/numbers.h"
 #include "ops/array/shapes.h"
 
 typedef struct expand_dims_params {

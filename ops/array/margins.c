@@ -3,7 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "core/numbers.h"
+#include "base/numbers.h"
 
 void fl_margin_repeat(const fl_margin *margin, fl_pad_mode mode)
 {

@@ -1,7 +1,7 @@
 /* Filling one of pad_array's margins from the elements beside it. */
 #pragma once
 
-#include "core/context.h"
+#include "model/context.h"
 #include "ops/array/strided.h"
 
 /* Those from FL_PAD_LINEAR_RAMP on compute with numbers. */

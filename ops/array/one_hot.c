@@ -1,7 +1,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "core/op.h"
+#include "model/op.h"
 
 typedef struct one_hot_params {
     int64_t num_classes;

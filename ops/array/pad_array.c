@@ -1,4 +1,4 @@
-#include "core/numbers.h"
+#include "base/numbers.h"
 #include "ops/array/constants.h"
 #include "ops/array/margins.h"
 #include "ops/array/shapes.h"

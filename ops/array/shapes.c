@@ -1,6 +1,6 @@
 #include "ops/array/shapes.h"
 
-#include "core/numbers.h"
+#include "base/numbers.h"
 
 /* Empty and unknown dimensions count as 1, so that this also bounds every stride and loop. */
 static int64_t reach_of(const fl_type *type)

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "core/numbers.h"
+#include "base/numbers.h"
 
 enum {
     SHORT_RUN = 8 /* Elements. Such a run costs more to start than to copy. */

@@ -1,7 +1,7 @@
 /* A part of a tensor, or another way through it, as NumPy's strides describe one. */
 #pragma once
 
-#include "core/tensor.h"
+#include "model/tensor.h"
 
 typedef struct fl_strided {
     char *data;

@@ -1,4 +1,4 @@
-#include "core/numbers.h"
+#include "base/numbers.h"
 #include "ops/array/shapes.h"
 #include "ops/array/strided.h"
 

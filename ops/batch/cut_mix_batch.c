@@ -1,7 +1,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "core/numbers.h"
+#include "base/numbers.h"
 #include "ops/batch/mixing.h"
 #include "ops/checks.h"
 

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "core/numbers.h"
+#include "base/numbers.h"
 #include "ops/elementary.h"
 
 static fl_status check_batch(const fl_type *images, const fl_type *labels, fl_error *err)

@@ -5,8 +5,8 @@
  */
 #pragma once
 
-#include "core/context.h"
-#include "core/param.h"
+#include "model/context.h"
+#include "model/param.h"
 
 /* For the four that blend, an `amount` of 1 changes nothing, and it lies within 0..FL_MAX_BLEND_FACTOR. */
 typedef fl_status fl_adjustment(const fl_tensor *in, double amount, fl_tensor *out, fl_context *context);

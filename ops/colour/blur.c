@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "core/numbers.h"
+#include "base/numbers.h"
 #include "ops/elementary.h"
 #include "ops/kernels/colour.h"
 #include "ops/view/amend.h"

@@ -1,6 +1,6 @@
 #include <string.h>
 
-#include "core/numbers.h"
+#include "base/numbers.h"
 #include "ops/colour/patches.h"
 
 typedef struct cut_out_params {

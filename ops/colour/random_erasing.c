@@ -1,7 +1,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "core/numbers.h"
+#include "base/numbers.h"
 #include "ops/colour/inputs.h"
 #include "ops/colour/patches.h"
 #include "ops/elementary.h"

@@ -1,4 +1,4 @@
-#include "core/numbers.h"
+#include "base/numbers.h"
 #include "ops/colour/adjust.h"
 #include "ops/colour/inputs.h"
 #include "ops/view/view.h"

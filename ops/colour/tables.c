@@ -1,7 +1,7 @@
 /* The adjustments that come down to a table of 256 values, which joins the image's view. */
 #include <math.h>
 
-#include "core/numbers.h"
+#include "base/numbers.h"
 #include "ops/colour/adjust.h"
 #include "ops/kernels/colour.h"
 #include "ops/kernels/kernels.h"

@@ -1,4 +1,4 @@
-#include "core/op.h"
+#include "model/op.h"
 
 typedef struct project_params {
     fl_texts columns;

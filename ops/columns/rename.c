@@ -1,6 +1,6 @@
 #include <string.h>
 
-#include "core/op.h"
+#include "model/op.h"
 
 typedef struct rename_params {
     fl_texts input_columns, output_columns;

@@ -11,10 +11,10 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "core/files.h"
-#include "core/numbers.h"
-#include "core/op.h"
+#include "base/files.h"
+#include "base/numbers.h"
 #include "formats/npy.h"
+#include "model/op.h"
 
 typedef struct dump_params {
     const char *path;

@@ -1,10 +1,10 @@
 /* What `examine` finds out about one column or feature. Each field becomes a column of its output. */
 #pragma once
 
-#include "core/context.h"
-#include "core/hash.h"
-#include "core/param.h"
+#include "base/hash.h"
 #include "formats/protobuf.h"
+#include "model/context.h"
+#include "model/param.h"
 
 #define FL_EXAMINED_CHANNELS 4
 

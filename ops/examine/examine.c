@@ -2,9 +2,9 @@
 #include <limits.h>
 #include <string.h>
 
-#include "core/op.h"
-#include "core/source.h"
 #include "formats/image.h"
+#include "model/op.h"
+#include "model/source.h"
 #include "ops/examine/entry.h"
 
 enum {

@@ -1,7 +1,7 @@
 /* The facts of an image: its header, its soundness and its channels' moments. */
 #include <string.h>
 
-#include "core/numbers.h"
+#include "base/numbers.h"
 #include "formats/jpeg.h"
 #include "formats/jpeg_check.h"
 #include "formats/png.h"

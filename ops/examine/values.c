@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "core/numbers.h"
+#include "base/numbers.h"
 #include "formats/image.h"
 #include "formats/sequence_example.h"
 #include "ops/examine/entry.h"

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "core/numbers.h"
+#include "base/numbers.h"
 #include "ops/view/amend.h"
 
 const char *const fl_border_mode_names[] = { "constant", "edge", "reflect", "symmetric", NULL };

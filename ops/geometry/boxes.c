@@ -4,7 +4,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "core/numbers.h"
+#include "base/numbers.h"
 #include "ops/view/view.h"
 
 /* In pixels. Rounding can leave this much of a box that only touches the edge. */

@@ -1,8 +1,8 @@
 /* Bounding boxes: float32 [N, 4], each x1, y1, x2, y2 in pixels. */
 #pragma once
 
-#include "core/context.h"
 #include "formats/image.h"
+#include "model/context.h"
 #include "ops/geometry/affine.h"
 
 #define FL_BOX_VALUES 4

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "core/numbers.h"
+#include "base/numbers.h"
 #include "ops/checks.h"
 #include "ops/view/amend.h"
 

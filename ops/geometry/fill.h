@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "core/op.h"
+#include "model/op.h"
 
 /* An fl_ints field named `fill_value`. */
 #define FL_FILL_PARAM(type, text)                                                                            \

@@ -1,8 +1,8 @@
 /* Parameters that the two random warps share. */
 #pragma once
 
-#include "core/param.h"
-#include "core/random.h"
+#include "base/random.h"
+#include "model/param.h"
 #include "ops/image/parameters.h"
 
 /* An fl_floats field named `degrees`. */

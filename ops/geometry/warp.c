@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "core/numbers.h"
+#include "base/numbers.h"
 #include "ops/geometry/sampling.h"
 #include "ops/view/amend.h"
 #include "ops/view/resample_wide.h"

@@ -1,7 +1,7 @@
 /* Affine warps, as Pillow's Image.transform: nearest exactly but for ties, the others within 1 level. */
 #pragma once
 
-#include "core/context.h"
+#include "model/context.h"
 #include "ops/geometry/affine.h"
 #include "ops/geometry/fill.h"
 #include "ops/view/filter.h"

@@ -1,7 +1,7 @@
 /* Help for a job that decodes the wrong column. */
 #pragma once
 
-#include "core/row.h"
+#include "model/row.h"
 
 /*
  * Which columns hold images, in `arena`. NULL if the reader saw images in the column at

@@ -6,8 +6,8 @@
  */
 #pragma once
 
-#include "core/op.h"
 #include "formats/image.h"
+#include "model/op.h"
 
 typedef struct fl_decoder {
     const fl_node *node;

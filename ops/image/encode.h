@@ -1,8 +1,8 @@
 /* What the ops that encode an image share. */
 #pragma once
 
-#include "core/op.h"
 #include "formats/encode.h"
+#include "model/op.h"
 
 /* Whether a format can hold an image of this type, as far as the type is known. */
 typedef fl_status (*fl_encoding_check)(const fl_type *type, fl_error *err);

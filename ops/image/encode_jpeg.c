@@ -1,4 +1,4 @@
-#include "core/numbers.h"
+#include "base/numbers.h"
 #include "ops/image/encode.h"
 #include "ops/view/amend.h"
 

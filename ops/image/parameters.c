@@ -1,6 +1,6 @@
 #include "ops/image/parameters.h"
 
-#include "core/tensor.h"
+#include "model/tensor.h"
 
 const char *const fl_interpolation_names[] = { FL_BASIC_INTERPOLATIONS, "lanczos", NULL };
 

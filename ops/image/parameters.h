@@ -1,7 +1,7 @@
 /* Parameters that several image ops share. */
 #pragma once
 
-#include "core/param.h"
+#include "model/param.h"
 #include "ops/view/filter.h"
 
 /* An fl_ints field named `size`. */

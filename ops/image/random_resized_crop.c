@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "core/numbers.h"
+#include "base/numbers.h"
 #include "ops/elementary.h"
 #include "ops/image/parameters.h"
 

@@ -1,6 +1,6 @@
 #include <math.h>
 
-#include "core/numbers.h"
+#include "base/numbers.h"
 #include "ops/checks.h"
 #include "ops/image/value_range.h"
 #include "ops/view/amend.h"

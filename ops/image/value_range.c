@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "core/numbers.h"
+#include "base/numbers.h"
 
 enum {
     CHUNK_ITEMS = 256,

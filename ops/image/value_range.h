@@ -1,7 +1,7 @@
 /* Telling pixels of 0 to 1 from pixels of 0 to 255, where no earlier op has said which they are. */
 #pragma once
 
-#include "core/row.h"
+#include "model/row.h"
 
 /* The column's range: what its type tells, or else what earlier ops do. */
 fl_value_range fl_range_of(const fl_column *column);

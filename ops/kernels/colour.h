@@ -4,7 +4,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "core/cpu.h"
+#include "base/cpu.h"
 
 enum {
     FL_FOLD_BLOCK = 64,    /* `fold` works on whole multiples of this many values. */

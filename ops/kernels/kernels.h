@@ -5,7 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "core/cpu.h"
+#include "base/cpu.h"
 
 enum {
     FL_WEIGHT_BITS = 14,    /* A weight of 1 is 1 << FL_WEIGHT_BITS. */

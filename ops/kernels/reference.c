@@ -1,7 +1,7 @@
 /* The definition of every kernel. */
 #include <string.h>
 
-#include "core/numbers.h"
+#include "base/numbers.h"
 #include "ops/kernels/variants.h"
 
 static inline int32_t weight(const fl_weights *weights, int tap, size_t output)

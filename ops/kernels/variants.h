@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "core/numbers.h"
+#include "base/numbers.h"
 #include "ops/kernels/kernels.h"
 
 /* For a loop that its callers specialise by passing constants. */

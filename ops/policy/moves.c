@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "core/numbers.h"
+#include "base/numbers.h"
 #include "ops/colour/adjust.h"
 #include "ops/colour/inputs.h"
 #include "ops/geometry/warp.h"

@@ -1,7 +1,7 @@
 /* The moves that the augmentation policies choose from, each at a strength from a scale of bins. */
 #pragma once
 
-#include "core/op.h"
+#include "model/op.h"
 #include "ops/geometry/fill.h"
 
 typedef enum fl_move {

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "core/node.h"
+#include "model/node.h"
 #include "ops/view/filter.h"
 #include "ops/view/view.h"
 

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "core/numbers.h"
+#include "base/numbers.h"
 
 typedef enum method {
     PICK_CORNER, /* OpenCV's nearest. */

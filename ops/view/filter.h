@@ -1,7 +1,7 @@
 /* Resampling filters: which source pixels make each output pixel along one axis, and with what weights. */
 #pragma once
 
-#include "core/arena.h"
+#include "base/arena.h"
 #include "formats/image.h"
 
 typedef enum fl_interpolation {

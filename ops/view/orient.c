@@ -1,6 +1,6 @@
 #include "ops/view/orient.h"
 
-#include "core/numbers.h"
+#include "base/numbers.h"
 #include "ops/geometry/sampling.h"
 
 /* A transposition reads this many stored rows side by side, few enough to stay in the CPU's cache. */

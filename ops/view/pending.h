@@ -1,7 +1,7 @@
 /* Inside a view. Only this folder looks here. */
 #pragma once
 
-#include "core/node.h"
+#include "model/node.h"
 #include "ops/view/filter.h"
 #include "ops/view/view.h"
 

@@ -1,7 +1,7 @@
 /* One pass over a view: each source row is decoded, resampled and written while it is in the CPU's cache. */
 #include <string.h>
 
-#include "core/numbers.h"
+#include "base/numbers.h"
 #include "formats/jpeg.h"
 #include "ops/view/amend.h"
 #include "ops/view/fixed_point.h"

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "core/numbers.h"
+#include "base/numbers.h"
 
 /* A copy of bytes, so that a mask of 64-bit labels comes through whole. */
 static void pick_nearest(char *out, const char *in, size_t stride, size_t pixel_size, const fl_axis *vertical,

@@ -1,7 +1,7 @@
 /* Resampling for element types other than uint8, in double precision. */
 #pragma once
 
-#include "core/context.h"
+#include "model/context.h"
 #include "ops/view/filter.h"
 
 /* `in` holds pixels, and `out` already has its type and memory. Integers are rounded and clamped. */

@@ -1,5 +1,5 @@
 /* A value map on 8-bit pixels is run on the 256 possible values only. On anything else it is run at once. */
-#include "core/numbers.h"
+#include "base/numbers.h"
 #include "ops/kernels/kernels.h"
 #include "ops/view/amend.h"
 #include "ops/view/pending.h"

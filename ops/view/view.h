@@ -1,7 +1,7 @@
 /* A view is a pending image. Ops amend it, and one pass renders it. */
 #pragma once
 
-#include "core/context.h"
+#include "model/context.h"
 
 /* What an op can add to a view. */
 enum {

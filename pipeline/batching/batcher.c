@@ -16,9 +16,9 @@ static int64_t batch_length(const void *state, int64_t rows)
 
 int64_t fl_batcher_span(const fl_batcher *batcher, fl_place place, fl_place *first)
 {
-    const fl_splice *splice = fl_ordered_splice(&batcher->ordered, place);
+    const fl_resume_offset *offset = fl_ordered_offset(&batcher->ordered, place);
     int64_t rows = batcher->ordered.inner_rows;
-    *first = (fl_place){ place.epoch, fl_splice_start(splice, place.index, batcher->size) };
+    *first = (fl_place){ place.epoch, fl_resume_offset_start(offset, place.index, batcher->size) };
     return FL_MIN(batcher->size, rows - first->index);
 }
 

@@ -1,7 +1,7 @@
 /* The source behind every batch stage. A stage's definition only says how many rows go together, and how. */
 #pragma once
 
-#include "core/node.h"
+#include "model/node.h"
 #include "pipeline/stages/ordered.h"
 
 typedef enum fl_stacking_kind {

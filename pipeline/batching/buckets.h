@@ -1,7 +1,7 @@
 /* Sorting rows into buckets by their length. */
 #pragma once
 
-#include "core/cursor.h"
+#include "model/cursor.h"
 #include "pipeline/batching/batcher.h"
 
 /* A cursor that gives each full bucket's rows together, and marks the last as closing a batch. */

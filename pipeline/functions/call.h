@@ -1,8 +1,8 @@
 /* Calling a function that the program has added to its job. */
 #pragma once
 
-#include "core/node.h"
-#include "core/source.h"
+#include "model/node.h"
+#include "model/source.h"
 
 /* One use of such a function. */
 typedef struct fl_callee {

@@ -1,4 +1,4 @@
-#include "core/op.h"
+#include "model/op.h"
 #include "pipeline/functions/call.h"
 
 typedef struct call_params {

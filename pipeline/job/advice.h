@@ -1,7 +1,7 @@
 /* What to tell someone who wrote a name or a key that a job does not have. */
 #pragma once
 
-#include "core/node.h"
+#include "model/node.h"
 
 /* `suggestion` has been offered all the names that could stand there. */
 fl_phrase fl_advise_on_name(const fl_suggestion *suggestion);

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/numbers.h"
+#include "base/numbers.h"
 #include "pipeline/registry.h"
 
 const char *fl_version(void)

@@ -1,8 +1,8 @@
 /* A job as its user wrote it. It is checked when it is planned, since until then it may be edited. */
 #pragma once
 
-#include "core/node.h"
-#include "core/snapshot.h"
+#include "model/node.h"
+#include "model/snapshot.h"
 
 #define FL_MAX_WORKERS 1024
 

@@ -1,7 +1,7 @@
 /* Ranks that deal out one order must have the same seeds, or some rows come twice and others never. */
 #pragma once
 
-#include "core/launcher.h"
+#include "pipeline/ranks/launcher.h"
 
 /* Both are 0 if the job has nothing to agree on. */
 typedef struct fl_agreement {

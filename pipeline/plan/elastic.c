@@ -114,7 +114,8 @@ static fl_status descend(const fl_step *step, fl_place *place, int64_t *pass, fl
         return status;
     fl_ordered *ordered = step->ordered;
     if (!is_repeat(step)) {
-        place->index = fl_splice_start(fl_ordered_splice(ordered, *place), place->index, stride_of(step));
+        place->index =
+            fl_resume_offset_start(fl_ordered_offset(ordered, *place), place->index, stride_of(step));
         return FL_OK;
     }
     /* After a seek, nobody may have counted this far yet. */
@@ -139,16 +140,16 @@ fl_status fl_elastic_place(const fl_elastic *elastic, fl_place next, fl_shared_p
     const fl_step *base = elastic->base;
     *out = (fl_shared_place){ 0 };
     fl_status status = descend(after(base), &next, &out->pass, err);
-    const fl_splice *splice = base->ordered ? fl_ordered_splice(base->ordered, next) : NULL;
+    const fl_resume_offset *offset = base->ordered ? fl_ordered_offset(base->ordered, next) : NULL;
     out->position = next.index;
-    out->machines = splice ? splice->machines : machines_of(base);
+    out->machines = offset ? offset->machines : machines_of(base);
     return status;
 }
 
-/* A splice that is not in the plan yet. Workers may still read one that has been taken out, so all are kept.
+/* A offset that is not in the plan yet. Workers may still read one that has been taken out, so all are kept.
  */
 typedef struct pending {
-    fl_splice splice;
+    fl_resume_offset offset;
     fl_ordered *owner;
     const struct pending *next;
 } pending;
@@ -156,16 +157,16 @@ typedef struct pending {
 typedef struct ascent {
     fl_arena *arena;
     fl_error *err;
-    const pending *splices;
+    const pending *offsets;
 } ascent;
 
-static fl_status add_splice(ascent *way, fl_ordered *owner, fl_splice splice)
+static fl_status add_offset(ascent *way, fl_ordered *owner, fl_resume_offset offset)
 {
     pending *entry = fl_arena_new(way->arena, 1, sizeof *entry);
     if (!entry)
         return fl_fail_memory(way->err);
-    *entry = (pending){ splice, owner, way->splices };
-    way->splices = entry;
+    *entry = (pending){ offset, owner, way->offsets };
+    way->offsets = entry;
     return FL_OK;
 }
 
@@ -183,7 +184,7 @@ static fl_status ascend_grouping(ascent *way, const fl_step *step, fl_place *pla
     if (length != FL_ENDLESS)
         place->index =
             length - ordered->order->length(ordered->state, FL_MAX(ordered->inner_rows - start, 0));
-    return add_splice(way, ordered, (fl_splice){ place->epoch, place->index, start });
+    return add_offset(way, ordered, (fl_resume_offset){ place->epoch, place->index, start });
 }
 
 static fl_status ascend_repeat(ascent *way, const fl_step *step, int64_t pass, int64_t *index)
@@ -211,7 +212,8 @@ fl_status fl_elastic_enter(fl_plan *plan, const fl_elastic *elastic, fl_shared_p
         int64_t rows;
         status = fl_source_reach(&base->ordered->source, FL_ENDLESS, &rows, err);
         if (status == FL_OK)
-            status = add_splice(&way, base->ordered, (fl_splice){ place.epoch, .machines = shared.machines });
+            status = add_offset(&way, base->ordered,
+                                (fl_resume_offset){ place.epoch, .machines = shared.machines });
     }
     for (const fl_step *step = after(base); step && status == FL_OK; step = after(step)) {
         if (is_repeat(step))
@@ -222,8 +224,8 @@ fl_status fl_elastic_enter(fl_plan *plan, const fl_elastic *elastic, fl_shared_p
     if (status != FL_OK)
         return status;
     fl_elastic_reset(plan);
-    for (const pending *entry = way.splices; entry; entry = entry->next)
-        entry->owner->splice = &entry->splice;
+    for (const pending *entry = way.offsets; entry; entry = entry->next)
+        entry->owner->offset = &entry->offset;
     next->index = place.index;
     return FL_OK;
 }
@@ -231,5 +233,5 @@ fl_status fl_elastic_enter(fl_plan *plan, const fl_elastic *elastic, fl_shared_p
 void fl_elastic_reset(fl_plan *plan)
 {
     for (const fl_step *step = after(plan->steps); step; step = after(step))
-        step->ordered->splice = NULL;
+        step->ordered->offset = NULL;
 }

@@ -4,7 +4,8 @@
  * The shards, batches and one repeat that end a plan only regroup the order beneath them, which all ranks
  * share. A rank's count of batches leads down through them to how much of that order the ranks have used
  * between them, and other ranks find their own counts on the way back up. Where a shard or a batch would then
- * start between two of its usual steps, it gets a splice for that epoch. No source's length ever changes.
+ * start between two of its usual steps, it gets a resume offset for that epoch. No source's length ever
+ * changes.
  */
 #pragma once
 
@@ -38,5 +39,5 @@ FL_NODISCARD fl_status fl_elastic_place(const fl_elastic *elastic, fl_place next
 FL_NODISCARD fl_status fl_elastic_enter(fl_plan *plan, const fl_elastic *elastic, fl_shared_place place,
                                         fl_place *next, fl_error *err);
 
-/* Take all splices out. */
+/* Take all resume offsets out. */
 void fl_elastic_reset(fl_plan *plan);

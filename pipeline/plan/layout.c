@@ -1,6 +1,6 @@
 #include "pipeline/plan/layout.h"
 
-#include "core/order.h"
+#include "model/order.h"
 #include "pipeline/stages/stages.h"
 
 static const fl_node *find_cache(const fl_job_params *job)

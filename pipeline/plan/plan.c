@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/launcher.h"
 #include "pipeline/plan/planner.h"
 #include "pipeline/plan/sharing.h"
+#include "pipeline/ranks/launcher.h"
 
 enum {
     LEAST_PREFETCH = 32 << 20,
@@ -56,10 +56,10 @@ static fl_status lay_out(fl_plan *plan, fl_error *err)
     size_t prefetch_bytes = params->output.count > 0
                                 ? OUTPUT_PREFETCH
                                 : FL_MAX(LEAST_PREFETCH, (size_t)environment->workers * PREFETCH_PER_WORKER);
-    plan->workshop =
-        (fl_workshop){ fl_pool_create(2 * prefetch_bytes), environment->workers, prefetch_bytes };
+    plan->shared =
+        (fl_executor_shared){ fl_pool_create(2 * prefetch_bytes), environment->workers, prefetch_bytes };
     environment->enclosure = fl_enclosure_create(&environment->arena);
-    if (!plan->workshop.pool || !environment->enclosure)
+    if (!plan->shared.pool || !environment->enclosure)
         return fl_fail_memory(err);
     plan->shards = 1;
     environment->job = &plan->job;
@@ -155,6 +155,6 @@ void fl_plan_free(fl_plan *plan)
     if (!plan)
         return;
     fl_environment_free(&plan->environment);
-    fl_pool_close(plan->workshop.pool);
+    fl_pool_close(plan->shared.pool);
     free(plan);
 }

@@ -41,7 +41,7 @@ typedef struct fl_plan {
     fl_purpose purpose;
     const fl_plan_choices *choices; /* NULL unless it is made to finish such an epoch. */
     fl_environment environment;
-    fl_workshop workshop;
+    fl_executor_shared shared;
     fl_listener on_warning, on_bad_row;
     fl_node job;
 

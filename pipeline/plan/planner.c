@@ -119,7 +119,7 @@ static fl_status add_feed(planner *p)
     if (!plan->choices && (plan->shards > 1 || p->recipe.top->read_once))
         plan->environment.order_seed = (uint64_t)p->job->seed;
     if (status == FL_OK)
-        status = fl_feed_create(p->recipe.top, &plan->workshop, p->arena, &plan->feed, p->err);
+        status = fl_feed_create(p->recipe.top, &plan->shared, p->arena, &plan->feed, p->err);
     if (status == FL_OK)
         status = fl_given_open(&p->recipe.top->schema, p->arena, &p->bottom, p->err);
     if (status == FL_OK) {
@@ -251,7 +251,7 @@ static fl_status start_segment(planner *p)
         return status;
     fl_plan *plan = p->plan;
     fl_segment *segment;
-    status = fl_segment_create(&p->recipe, p->input, &plan->workshop, p->arena, &segment, p->err);
+    status = fl_segment_create(&p->recipe, p->input, &plan->shared, p->arena, &segment, p->err);
     if (status == FL_OK)
         status = fl_given_open(&p->recipe.top->schema, p->arena, &p->bottom, p->err);
     if (status != FL_OK)

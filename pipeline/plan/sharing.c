@@ -4,7 +4,7 @@
 #include <limits.h>
 #include <string.h>
 
-#include "core/launcher.h"
+#include "pipeline/ranks/launcher.h"
 #include "pipeline/stages/shard.h"
 #include "pipeline/stages/stages.h"
 

@@ -1,8 +1,8 @@
 /* A shard's column `valid`, where ops that are written after the shard have moved beneath it with a cache. */
 #pragma once
 
-#include "core/node.h"
-#include "core/source.h"
+#include "model/node.h"
+#include "model/source.h"
 
 /*
  * Put the column where those ops would have left it, or drop it as they would have. `*top` has it last, and

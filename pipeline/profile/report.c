@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/clock.h"
-#include "core/files.h"
+#include "base/clock.h"
+#include "base/files.h"
 #include "ops/view/view.h"
 #include "pipeline/iterator.h"
 #include "pipeline/profile/verdict.h"

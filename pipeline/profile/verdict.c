@@ -2,9 +2,9 @@
 
 #include <inttypes.h>
 
-#include "core/clock.h"
-#include "core/node.h"
-#include "core/numbers.h"
+#include "base/clock.h"
+#include "base/numbers.h"
+#include "model/node.h"
 #include "ops/view/view.h"
 
 static int percent(int64_t part, int64_t whole)

@@ -1,7 +1,7 @@
 /* What held a run back, and what to try. */
 #pragma once
 
-#include "core/profile.h"
+#include "model/profile.h"
 
 typedef struct fl_stage_total {
     int64_t time, calls;

@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
-#include "core/clock.h"
-#include "core/threads.h"
+#include "base/clock.h"
+#include "base/threads.h"
 
 struct fl_executor {
     fl_plan *plan;
@@ -25,11 +25,11 @@ static bool claim(fl_executor *executor, fl_run *run)
     return false;
 }
 
-static bool was_stirred(fl_executor *executor)
+static bool needed_wakeup(fl_executor *executor)
 {
-    bool stirred = executor->plan->workshop.stirred;
-    executor->plan->workshop.stirred = false;
-    return stirred;
+    bool needs_wakeup = executor->plan->shared.needs_wakeup;
+    executor->plan->shared.needs_wakeup = false;
+    return needs_wakeup;
 }
 
 /* Under the lock. Probes are numbered as the threads are: the workers, and then the feed's. */
@@ -54,21 +54,21 @@ static void *work(void *argument)
     fl_executor *executor = argument;
     fl_plan *plan = executor->plan;
     fl_context context = { 0 };
-    fl_keeper keeper = { .pool = plan->workshop.pool };
+    fl_row_allocator allocator = { .pool = plan->shared.pool };
     pthread_setname_np(pthread_self(), "feedline");
     pthread_mutex_lock(&executor->lock);
     fl_probe *probe = take_probe(executor, false);
     while (!plan->environment.cancelled) {
         fl_run run;
-        bool claimed = claim(executor, &run), stirred = was_stirred(executor);
-        if (!claimed && stirred)
+        bool claimed = claim(executor, &run), needs_wakeup = needed_wakeup(executor);
+        if (!claimed && needs_wakeup)
             pthread_cond_signal(&executor->results);
         else if (!claimed)
             wait_for_work(executor);
         if (!claimed)
             continue;
         pthread_mutex_unlock(&executor->lock);
-        if (stirred)
+        if (needs_wakeup)
             pthread_cond_signal(&executor->results);
         /* There may be more to claim, and each worker that finds some wakes the next. */
         pthread_cond_signal(&executor->work);
@@ -76,13 +76,13 @@ static void *work(void *argument)
         fl_visit visit =
             FL_VISIT_BEGIN(context.probe, run.kind == FL_RUN_COUNT ? context.probe->profile->counting
                                                                    : context.probe->profile->batching);
-        fl_run_do(&run, &context, &keeper);
+        fl_run_do(&run, &context, &allocator);
         fl_visit_end(context.probe, visit);
         pthread_mutex_lock(&executor->lock);
         fl_run_finish(&run, &context);
     }
     pthread_mutex_unlock(&executor->lock);
-    fl_keeper_free(&keeper);
+    fl_row_allocator_free(&allocator);
     fl_context_free(&context);
     return NULL;
 }
@@ -178,9 +178,9 @@ fl_status fl_executor_next(fl_executor *executor, int64_t milliseconds, fl_item 
             status = fl_fail(err, FL_ERR_CANCELLED, "the iterator was cancelled");
         else if (plan->output->next(plan->output, item))
             status = FL_OK;
-        else if (plan->workshop.failure != FL_OK && !has_unfinished_tasks(plan))
-            status = fl_fail(err, plan->workshop.failure, "%s", plan->workshop.error.message);
-        if (was_stirred(executor))
+        else if (plan->shared.failure != FL_OK && !has_unfinished_tasks(plan))
+            status = fl_fail(err, plan->shared.failure, "%s", plan->shared.error.message);
+        if (needed_wakeup(executor))
             pthread_cond_signal(&executor->work);
         /* A caller whose time is up still counts as waiting. */
         if (plan->environment.profile)

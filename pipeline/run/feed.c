@@ -38,10 +38,10 @@ static void read_item(fl_feed *feed, fl_place place, fl_context *context, fl_ite
 {
     fl_row row;
     fl_arena_reset(&context->scratch);
-    fl_request request = { .place = place, .landing = &(fl_landing){ &feed->keeper, item } };
+    fl_request request = { .place = place, .destination = &(fl_destination){ &feed->allocator, item } };
     item->status = fl_source_get(feed->reader, &request, context, &row);
     if (item->status == FL_OK)
-        item->status = fl_keeper_keep(&feed->keeper, &row, item, &context->error);
+        item->status = fl_row_allocator_copy(&feed->allocator, &row, item, &context->error);
     if (item->status < 0)
         fl_item_fail(item, item->status, &context->error);
     fl_item_collect(item, context);
@@ -50,7 +50,7 @@ static void read_item(fl_feed *feed, fl_place place, fl_context *context, fl_ite
 bool fl_feed_read(fl_feed *feed, pthread_mutex_t *lock, fl_context *context)
 {
     if (feed->next.epoch >= feed->end_epoch || feed->count == FL_FEED_ITEMS ||
-        (feed->count >= 2 && feed->bytes >= feed->workshop->prefetch_bytes))
+        (feed->count >= 2 && feed->bytes >= feed->shared->prefetch_bytes))
         return false;
     fl_place place = feed->next;
     int64_t restores = feed->restores;
@@ -73,11 +73,11 @@ static void free_feed(void *object)
 {
     fl_feed *feed = object;
     clear(feed);
-    fl_keeper_free(&feed->keeper);
+    fl_row_allocator_free(&feed->allocator);
     pthread_cond_destroy(&feed->room);
 }
 
-fl_status fl_feed_create(fl_source *reader, fl_workshop *workshop, fl_arena *arena, fl_feed **out,
+fl_status fl_feed_create(fl_source *reader, fl_executor_shared *shared, fl_arena *arena, fl_feed **out,
                          fl_error *err)
 {
     fl_feed *feed = *out = fl_arena_new(arena, 1, sizeof *feed);
@@ -85,8 +85,8 @@ fl_status fl_feed_create(fl_source *reader, fl_workshop *workshop, fl_arena *are
         return fl_fail_memory(err);
     *feed = (fl_feed){ { feed_next, feed_restore, .read_once = reader->read_once },
                        reader,
-                       workshop,
-                       { .pool = workshop->pool },
+                       shared,
+                       { .pool = shared->pool },
                        PTHREAD_COND_INITIALIZER };
     return fl_arena_on_free(arena, free_feed, feed, err);
 }

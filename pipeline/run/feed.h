@@ -10,8 +10,8 @@
 typedef struct fl_feed {
     fl_cursor cursor;
     fl_source *reader;
-    fl_workshop *workshop;
-    fl_keeper keeper;
+    fl_executor_shared *shared;
+    fl_row_allocator allocator;
     pthread_cond_t room; /* Signalled when fl_feed_read() may have something to do again. */
 
     fl_place next;
@@ -24,7 +24,7 @@ typedef struct fl_feed {
 } fl_feed;
 
 /* It is freed with the arena, once its thread has ended. */
-FL_NODISCARD fl_status fl_feed_create(fl_source *reader, fl_workshop *workshop, fl_arena *arena,
+FL_NODISCARD fl_status fl_feed_create(fl_source *reader, fl_executor_shared *shared, fl_arena *arena,
                                       fl_feed **out, fl_error *err);
 
 /* Read one item, releasing the executor's `lock` meanwhile. False if none is wanted just now. */

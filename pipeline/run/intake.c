@@ -24,7 +24,7 @@ static int64_t outputs_per_task(const fl_segment *segment)
 
 int64_t fl_segment_horizon(const fl_segment *segment)
 {
-    int64_t rows = FL_MIN(ROWS_HINTED_PER_WORKER * segment->workshop->workers, MOST_ROWS_HINTED);
+    int64_t rows = FL_MIN(ROWS_HINTED_PER_WORKER * segment->shared->workers, MOST_ROWS_HINTED);
     int64_t ahead = segment->recipe.batcher ? fl_divide_up(rows, rows_per_task(segment))
                                             : FL_MAX(rows, rows_per_task(segment));
     return fl_count_add(segment->next.index, segment->recipe.top->wants_hints ? ahead : 0);
@@ -33,30 +33,30 @@ int64_t fl_segment_horizon(const fl_segment *segment)
 /* Every worker must have something to do; beyond that, prefetch is bounded in bytes. */
 static bool has_room(const fl_segment *segment)
 {
-    const fl_workshop *workshop = segment->workshop;
-    if (segment->queued_tasks >= 64 + 4 * workshop->workers)
+    const fl_executor_shared *shared = segment->shared;
+    if (segment->queued_tasks >= 64 + 4 * shared->workers)
         return false;
     if (segment->queued_tasks < 2 ||
-        segment->queued_rows < (segment->recipe.batcher ? 4 : 2) * workshop->workers)
+        segment->queued_rows < (segment->recipe.batcher ? 4 : 2) * shared->workers)
         return true;
     return segment->row_bytes > 0 &&
            segment->queued_bytes + (size_t)rows_per_task(segment) * segment->row_bytes <=
-               workshop->prefetch_bytes;
+               shared->prefetch_bytes;
 }
 
 static fl_intake enqueue(fl_segment *segment, fl_task *task)
 {
-    fl_workshop *workshop = segment->workshop;
-    fl_status status = task ? FL_OK : fl_fail_memory(&workshop->error);
+    fl_executor_shared *shared = segment->shared;
+    fl_status status = task ? FL_OK : fl_fail_memory(&shared->error);
     if (task && task->rows > 0 && segment->recipe.batcher)
-        status =
-            fl_stack_begin(&task->stack, segment->recipe.batcher, task->rows,
-                           segment->row.valid ? segment->row.like : NULL, &segment->keeper, &workshop->error);
+        status = fl_stack_begin(&task->stack, segment->recipe.batcher, task->rows,
+                                segment->row.valid ? segment->row.like : NULL, &segment->allocator,
+                                &shared->error);
     if (status != FL_OK) {
         if (task)
             fl_task_free(task);
-        workshop->failure = status;
-        workshop->stirred = true;
+        shared->failure = status;
+        shared->needs_wakeup = true;
         return FL_INTAKE_NONE;
     }
     task->done = task->rows == 0;
@@ -66,7 +66,7 @@ static fl_intake enqueue(fl_segment *segment, fl_task *task)
     segment->queued_tasks++;
     segment->queued_rows += task->rows;
     segment->queued_bytes += task->bytes;
-    workshop->stirred |= task->done;
+    shared->needs_wakeup |= task->done;
     return FL_INTAKE_QUEUED;
 }
 
@@ -158,7 +158,7 @@ static fl_intake take_in_items(fl_segment *segment)
 
 fl_intake fl_segment_take_in(fl_segment *segment)
 {
-    if (segment->workshop->failure != FL_OK || !has_room(segment))
+    if (segment->shared->failure != FL_OK || !has_room(segment))
         return FL_INTAKE_NONE;
     return segment->cursor.inner ? take_in_items(segment) : take_in_positions(segment);
 }

@@ -1,7 +1,7 @@
 /* How a segment hands out its tasks in runs, and what it learns from them. */
 #include <string.h>
 
-#include "core/clock.h"
+#include "base/clock.h"
 #include "pipeline/run/segment.h"
 
 /* Long enough to make a claim's lock negligible, and short enough for workers to share a batch evenly. */
@@ -25,8 +25,9 @@ static bool claim_from_task(fl_segment *segment, fl_task *task, fl_run *run)
         run->kind = FL_RUN_ASSEMBLE;
         task->assembling = true;
         /* Without a reservation, the result is copied into one later. */
-        if (segment->result.valid && fl_keeper_reserve(&segment->keeper, segment->result.like,
-                                                       segment->result.count, task->outputs, NULL) != FL_OK)
+        if (segment->result.valid &&
+            fl_row_allocator_reserve(&segment->allocator, segment->result.like, segment->result.count,
+                                     task->outputs, NULL) != FL_OK)
             segment->result.valid = false;
     } else {
         return false;
@@ -72,7 +73,7 @@ bool fl_segment_claim(fl_segment *segment, fl_run *run)
     }
 }
 
-void fl_run_do(fl_run *run, fl_context *context, fl_keeper *keeper)
+void fl_run_do(fl_run *run, fl_context *context, fl_row_allocator *allocator)
 {
     const fl_segment *segment = run->segment;
     const fl_recipe *recipe = &segment->recipe;
@@ -81,17 +82,17 @@ void fl_run_do(fl_run *run, fl_context *context, fl_keeper *keeper)
         return;
     }
     if (run->kind == FL_RUN_ASSEMBLE) {
-        run->made_new_tensors = fl_task_assemble(run->task, recipe, context, keeper);
+        run->made_new_tensors = fl_task_assemble(run->task, recipe, context, allocator);
         return;
     }
     for (int64_t index = run->first_hint; index < run->end_hint; index++)
         fl_source_hint(recipe->top, (fl_place){ run->task->place.epoch, index }, context);
     int64_t start = fl_now();
     if (recipe->batcher)
-        fl_task_fill_batch(run->task, run->first, run->count, context, keeper);
+        fl_task_fill_batch(run->task, run->first, run->count, context, allocator);
     else
         run->bytes = fl_task_fill_rows(run->task, recipe, segment->row.valid ? segment->row.like : NULL,
-                                       context, keeper);
+                                       context, allocator);
     run->nanoseconds = fl_now() - start;
 }
 
@@ -99,10 +100,10 @@ static void finish_count(const fl_run *run, const fl_context *context)
 {
     fl_segment *segment = run->segment;
     segment->counting = false;
-    segment->workshop->stirred = true;
+    segment->shared->needs_wakeup = true;
     if (run->status != FL_OK) {
-        segment->workshop->failure = run->status;
-        segment->workshop->error = context->error;
+        segment->shared->failure = run->status;
+        segment->shared->error = context->error;
         return;
     }
     segment->reached = FL_MAX(segment->reached, run->reached);
@@ -125,10 +126,10 @@ static void finish_rows(const fl_run *run, fl_context *context)
     }
 }
 
-static void foresee(fl_forecast *forecast, const fl_tensor *like, bool valid)
+static void foresee(fl_expected_types *expected, const fl_tensor *like, bool valid)
 {
-    memcpy(forecast->like, like, (size_t)forecast->count * sizeof *like);
-    forecast->valid = valid;
+    memcpy(expected->like, like, (size_t)expected->count * sizeof *like);
+    expected->valid = valid;
 }
 
 static void finish_assembly(const fl_run *run)
@@ -155,7 +156,7 @@ void fl_run_finish(const fl_run *run, fl_context *context)
         finish_rows(run, context);
     else
         finish_assembly(run);
-    run->segment->workshop->stirred |= task->done;
+    run->segment->shared->needs_wakeup |= task->done;
     if (--task->running == 0 && task->abandoned)
         fl_task_free(task);
 }

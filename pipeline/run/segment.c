@@ -21,7 +21,7 @@ static void remove_first_task(fl_segment *segment)
     segment->queued_tasks--;
     segment->queued_rows -= task->rows;
     segment->queued_bytes -= task->bytes;
-    segment->workshop->stirred = true;
+    segment->shared->needs_wakeup = true;
     if (task->running > 0)
         task->abandoned = true;
     else
@@ -64,7 +64,7 @@ static void segment_restore(fl_cursor *cursor, const fl_resume *resume)
 {
     fl_segment *segment = (fl_segment *)cursor;
     clear(segment);
-    segment->workshop->stirred = true;
+    segment->shared->needs_wakeup = true;
     if (cursor->inner) {
         cursor->inner->restore(cursor->inner, resume);
         return;
@@ -79,19 +79,20 @@ static void free_segment(void *object)
 {
     fl_segment *segment = object;
     clear(segment);
-    fl_keeper_free(&segment->keeper);
+    fl_row_allocator_free(&segment->allocator);
 }
 
-static fl_forecast forecast_from(const fl_schema *schema, fl_arena *arena)
+static fl_expected_types expect_like(const fl_schema *schema, fl_arena *arena)
 {
-    fl_forecast forecast = { schema->count, fl_arena_new(arena, (size_t)schema->count, sizeof(fl_tensor)) };
-    for (int i = 0; forecast.like && i < schema->count; i++)
-        forecast.like[i].type = schema->columns[i].type;
-    return forecast;
+    fl_expected_types expected = { schema->count,
+                                   fl_arena_new(arena, (size_t)schema->count, sizeof(fl_tensor)) };
+    for (int i = 0; expected.like && i < schema->count; i++)
+        expected.like[i].type = schema->columns[i].type;
+    return expected;
 }
 
-fl_status fl_segment_create(const fl_recipe *recipe, fl_cursor *input, fl_workshop *workshop, fl_arena *arena,
-                            fl_segment **out, fl_error *err)
+fl_status fl_segment_create(const fl_recipe *recipe, fl_cursor *input, fl_executor_shared *shared,
+                            fl_arena *arena, fl_segment **out, fl_error *err)
 {
     const fl_schema *row_schema = recipe->batcher ? &recipe->batcher->row : &recipe->top->schema;
     fl_segment *segment = fl_arena_new(arena, 1, sizeof *segment);
@@ -100,10 +101,10 @@ fl_status fl_segment_create(const fl_recipe *recipe, fl_cursor *input, fl_worksh
     *segment = (fl_segment){
         .cursor = { segment_next, segment_restore, input, input ? input->depth : 0 },
         .recipe = *recipe,
-        .workshop = workshop,
-        .keeper = { .pool = workshop->pool },
-        .row = forecast_from(row_schema, arena),
-        .result = forecast_from(&recipe->top->schema, arena),
+        .shared = shared,
+        .allocator = { .pool = shared->pool },
+        .row = expect_like(row_schema, arena),
+        .result = expect_like(&recipe->top->schema, arena),
         .run_rows = 1,
     };
     if (arena->failed)

@@ -8,27 +8,27 @@
 #include "pipeline/run/task.h"
 
 /* What the segments of one plan share. */
-typedef struct fl_workshop {
+typedef struct fl_executor_shared {
     fl_pool *pool;
     int workers;
     size_t prefetch_bytes; /* For each segment. */
-    bool stirred;      /* A task has finished or left, so a sleeping thread may now have something to do. */
+    bool needs_wakeup; /* A task has finished or left, so a sleeping thread may now have something to do. */
     fl_status failure; /* Of no row in particular, such as a lack of memory for a task. It ends the plan. */
     fl_error error;
-} fl_workshop;
+} fl_executor_shared;
 
 /* Types that the next task is expected to produce. */
-typedef struct fl_forecast {
+typedef struct fl_expected_types {
     int count;
     fl_tensor *like;
     bool valid;
-} fl_forecast;
+} fl_expected_types;
 
 typedef struct fl_segment {
     fl_cursor cursor; /* Its `inner` is the segment's input, or NULL in the first segment. */
     struct fl_segment *upstream;
     fl_recipe recipe;
-    fl_workshop *workshop;
+    fl_executor_shared *shared;
     bool fills_cache;
     const fl_ordered *cycle; /* An endless repeat among its sources. */
 
@@ -38,8 +38,8 @@ typedef struct fl_segment {
     int64_t gap_length;
     fl_item gaps; /* What came with the rows dropped since the last item left. */
 
-    fl_keeper keeper;
-    fl_forecast row, result; /* Of a row; of a batch after the ops that follow it. */
+    fl_row_allocator allocator;
+    fl_expected_types row, result; /* Of a row; of a batch after the ops that follow it. */
     size_t row_bytes;
     int64_t run_rows; /* How many rows take long enough to be worth a claim. */
 
@@ -75,12 +75,13 @@ typedef struct fl_run {
 } fl_run;
 
 /* The segment is freed with the arena, once no worker is running. */
-FL_NODISCARD fl_status fl_segment_create(const fl_recipe *recipe, fl_cursor *input, fl_workshop *workshop,
-                                         fl_arena *arena, fl_segment **out, fl_error *err);
+FL_NODISCARD fl_status fl_segment_create(const fl_recipe *recipe, fl_cursor *input,
+                                         fl_executor_shared *shared, fl_arena *arena, fl_segment **out,
+                                         fl_error *err);
 
 /* False if there is nothing to do just now. */
 bool fl_segment_claim(fl_segment *segment, fl_run *run);
-void fl_run_do(fl_run *run, fl_context *context, fl_keeper *keeper);
+void fl_run_do(fl_run *run, fl_context *context, fl_row_allocator *allocator);
 void fl_run_finish(const fl_run *run, fl_context *context);
 
 /* Queue one more task if there is input and room for it, or ask for more input to be counted. In intake.c. */

@@ -16,7 +16,7 @@ static int column_count(const fl_stack *stack)
 }
 
 fl_status fl_stack_begin(fl_stack *stack, const fl_batcher *batcher, int64_t count, const fl_tensor *expected,
-                         fl_keeper *keeper, fl_error *err)
+                         fl_row_allocator *allocator, fl_error *err)
 {
     *stack = (fl_stack){ .batcher = batcher,
                          .count = count,
@@ -29,7 +29,7 @@ fl_status fl_stack_begin(fl_stack *stack, const fl_batcher *batcher, int64_t cou
         return FL_OK;
     for (int i = 0; i < columns; i++)
         stack->slots[i].type = fl_stacked_type(&expected[i].type, count);
-    fl_status status = fl_keeper_reserve(keeper, stack->slots, columns, &stack->batch, err);
+    fl_status status = fl_row_allocator_reserve(allocator, stack->slots, columns, &stack->batch, err);
     for (int i = 0; i < columns && status == FL_OK; i++) {
         const fl_tensor *whole = &stack->batch.row.columns[i];
         stack->slots[i] =
@@ -52,7 +52,7 @@ static fl_tensor *slots_of(const fl_stack *stack, int64_t number, fl_context *co
 }
 
 void fl_stack_fill(fl_stack *stack, int64_t number, fl_request *request, fl_context *context,
-                   fl_keeper *keeper)
+                   fl_row_allocator *allocator)
 {
     fl_stack_entry *entry = &stack->entries[number];
     fl_row row;
@@ -74,7 +74,7 @@ void fl_stack_fill(fl_stack *stack, int64_t number, fl_request *request, fl_cont
     }
     fl_effects_move(&entry->aside->effects, &context->effects);
     if (status == FL_OK && !entry->origin)
-        status = fl_keeper_keep(keeper, &row, entry->aside, &context->error);
+        status = fl_row_allocator_copy(allocator, &row, entry->aside, &context->error);
     if (status != FL_OK)
         fl_item_fail(entry->aside, status, &context->error);
 }
@@ -85,7 +85,7 @@ static fl_row placed_row(const fl_stack *stack, int64_t number, fl_tensor *colum
     return (fl_row){ column_count(stack), columns, entry->origin, entry->index, stack->key, entry->samples };
 }
 
-static fl_status stack_again(fl_stack *stack, fl_context *context, fl_keeper *keeper, fl_item *out)
+static fl_status stack_again(fl_stack *stack, fl_context *context, fl_row_allocator *allocator, fl_item *out)
 {
     int columns = stack->batcher->ordered.source.schema.count;
     fl_row *rows = fl_arena_new(&context->scratch, (size_t)stack->count, sizeof *rows);
@@ -98,7 +98,7 @@ static fl_status stack_again(fl_stack *stack, fl_context *context, fl_keeper *ke
         return fl_fail_memory(&context->error);
     fl_status status = fl_measure_rows(stack->batcher, rows, stack->count, types, &context->error);
     if (status == FL_OK)
-        status = fl_keeper_reserve(keeper, types, columns, out, &context->error);
+        status = fl_row_allocator_reserve(allocator, types, columns, out, &context->error);
     if (status != FL_OK)
         return status;
     out->row = fl_stack_rows(stack->batcher, rows, stack->count, out->row.columns);
@@ -119,7 +119,7 @@ static void release_rows(fl_stack *stack)
     fl_item_release(&stack->batch);
 }
 
-void fl_stack_finish(fl_stack *stack, fl_context *context, fl_keeper *keeper, fl_item *out)
+void fl_stack_finish(fl_stack *stack, fl_context *context, fl_row_allocator *allocator, fl_item *out)
 {
     fl_status status = FL_OK;
     int64_t samples = 0;
@@ -138,7 +138,7 @@ void fl_stack_finish(fl_stack *stack, fl_context *context, fl_keeper *keeper, fl
         out->row = placed_row(stack, 0, stack->batch.row.columns);
         out->row.samples = samples;
     } else if (status == FL_OK) {
-        status = stack_again(stack, context, keeper, out);
+        status = stack_again(stack, context, allocator, out);
     }
     if (status != FL_OK)
         fl_item_fail(out, status, &context->error);

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "pipeline/batching/batcher.h"
-#include "pipeline/run/keeper.h"
+#include "pipeline/run/row_allocator.h"
 
 typedef struct fl_stack {
     const fl_batcher *batcher;
@@ -19,14 +19,14 @@ typedef struct fl_stack {
 
 /* `expected` holds each column's type in one row, or is NULL. */
 FL_NODISCARD fl_status fl_stack_begin(fl_stack *stack, const fl_batcher *batcher, int64_t count,
-                                      const fl_tensor *expected, fl_keeper *keeper, fl_error *err);
+                                      const fl_tensor *expected, fl_row_allocator *allocator, fl_error *err);
 
 /* Compute row `number` from `request`. Workers may do so at the same time for different rows. */
 void fl_stack_fill(fl_stack *stack, int64_t number, fl_request *request, fl_context *context,
-                   fl_keeper *keeper);
+                   fl_row_allocator *allocator);
 
 /* Once all rows are filled: make `out` the batch, or the failure of its first bad row. */
-void fl_stack_finish(fl_stack *stack, fl_context *context, fl_keeper *keeper, fl_item *out);
+void fl_stack_finish(fl_stack *stack, fl_context *context, fl_row_allocator *allocator, fl_item *out);
 
 /* Accepts a zeroed or half-built stack. */
 void fl_stack_free(fl_stack *stack);

@@ -30,13 +30,14 @@ static void pass_on(fl_item *input, fl_context *context)
     fl_effects_move(&context->effects, &input->effects);
 }
 
-void fl_task_fill_batch(fl_task *task, int64_t first, int64_t count, fl_context *context, fl_keeper *keeper)
+void fl_task_fill_batch(fl_task *task, int64_t first, int64_t count, fl_context *context,
+                        fl_row_allocator *allocator)
 {
     for (int64_t i = first; i < first + count; i++) {
         fl_request request = begin_row(task, i, context);
         if (task->inputs)
             pass_on(&task->inputs[i], context);
-        fl_stack_fill(&task->stack, i, &request, context, keeper);
+        fl_stack_fill(&task->stack, i, &request, context, allocator);
         if (task->inputs)
             fl_item_release(&task->inputs[i]);
     }
@@ -51,7 +52,7 @@ static bool is_same_row(const fl_row *a, const fl_row *b)
 }
 
 /* Makes `out` the answer to a request. If it has a block, that is offered as the row's slots. */
-static void compute(fl_source *source, fl_request *request, fl_context *context, fl_keeper *keeper,
+static void compute(fl_source *source, fl_request *request, fl_context *context, fl_row_allocator *allocator,
                     fl_item *out)
 {
     fl_row row;
@@ -62,7 +63,7 @@ static void compute(fl_source *source, fl_request *request, fl_context *context,
         out->block = fl_block_retain(request->given->block);
         out->row = request->given->row;
     } else if (status == FL_OK) {
-        status = fl_keeper_keep(keeper, &row, out, &context->error);
+        status = fl_row_allocator_copy(allocator, &row, out, &context->error);
     }
     out->status = status;
     if (status < 0)
@@ -70,20 +71,21 @@ static void compute(fl_source *source, fl_request *request, fl_context *context,
     fl_item_collect(out, context);
 }
 
-bool fl_task_assemble(fl_task *task, const fl_recipe *recipe, fl_context *context, fl_keeper *keeper)
+bool fl_task_assemble(fl_task *task, const fl_recipe *recipe, fl_context *context,
+                      fl_row_allocator *allocator)
 {
     fl_item *out = &task->outputs[0], stacked = { 0 };
     fl_arena_reset(&context->scratch);
-    fl_stack_finish(&task->stack, context, keeper, &stacked);
+    fl_stack_finish(&task->stack, context, allocator, &stacked);
     pass_on(&stacked, context);
-    compute(recipe->top, &(fl_request){ .place = task->place, .given = &stacked }, context, keeper, out);
+    compute(recipe->top, &(fl_request){ .place = task->place, .given = &stacked }, context, allocator, out);
     bool changed = out->status == FL_OK && out->row.columns != stacked.row.columns;
     fl_item_release(&stacked);
     return changed;
 }
 
 size_t fl_task_fill_rows(fl_task *task, const fl_recipe *recipe, const fl_tensor *known, fl_context *context,
-                         fl_keeper *keeper)
+                         fl_row_allocator *allocator)
 {
     size_t bytes = 0;
     for (int64_t i = 0; i < task->rows; i++) {
@@ -91,9 +93,10 @@ size_t fl_task_fill_rows(fl_task *task, const fl_recipe *recipe, const fl_tensor
         fl_request request = begin_row(task, i, context);
         if (task->inputs)
             pass_on(&task->inputs[i], context);
-        if (known && fl_keeper_reserve(keeper, known, recipe->top->schema.count, out, NULL) != FL_OK)
+        if (known &&
+            fl_row_allocator_reserve(allocator, known, recipe->top->schema.count, out, NULL) != FL_OK)
             known = NULL; /* Keeping the row will report it. */
-        compute(recipe->top, &request, context, keeper, out);
+        compute(recipe->top, &request, context, allocator, out);
         if (task->inputs)
             fl_item_release(&task->inputs[i]);
         bytes += fl_kept_bytes(out->row.columns, out->row.count);

@@ -31,13 +31,15 @@ typedef struct fl_task {
 fl_task *fl_task_create(int64_t rows, int64_t output_count, fl_item *inputs);
 
 /* Compute some of a batch's rows. Their counts stay in the context. */
-void fl_task_fill_batch(fl_task *task, int64_t first, int64_t count, fl_context *context, fl_keeper *keeper);
+void fl_task_fill_batch(fl_task *task, int64_t first, int64_t count, fl_context *context,
+                        fl_row_allocator *allocator);
 
 /* Finish a filled batch and run the ops that follow it. True if those made new tensors. */
-bool fl_task_assemble(fl_task *task, const fl_recipe *recipe, fl_context *context, fl_keeper *keeper);
+bool fl_task_assemble(fl_task *task, const fl_recipe *recipe, fl_context *context,
+                      fl_row_allocator *allocator);
 
 /* Compute all the rows of an unbatched task. `known` holds their types, or is NULL. Returns their bytes. */
 size_t fl_task_fill_rows(fl_task *task, const fl_recipe *recipe, const fl_tensor *known, fl_context *context,
-                         fl_keeper *keeper);
+                         fl_row_allocator *allocator);
 
 void fl_task_free(fl_task *task);

@@ -31,12 +31,13 @@ static int64_t distributed_length(const void *state, int64_t rows)
     return FL_MIN(fl_divide_up(dealt, p->num_shards), p->num_samples > 0 ? p->num_samples : FL_ENDLESS);
 }
 
-static fl_place distributed_locate_spliced(const void *state, int64_t rows, const fl_splice *splice,
+static fl_place distributed_locate_resumed(const void *state, int64_t rows, const fl_resume_offset *offset,
                                            fl_place position)
 {
     const fl_sampler *self = state;
     const distributed_params *p = self->params;
-    position.index = (first_position(p) + fl_splice_start(splice, position.index, p->num_shards)) % rows;
+    position.index =
+        (first_position(p) + fl_resume_offset_start(offset, position.index, p->num_shards)) % rows;
     if (p->shuffle)
         position.index = fl_permute(fl_sampler_epoch_key(self, position), rows, position.index);
     return position;
@@ -44,7 +45,7 @@ static fl_place distributed_locate_spliced(const void *state, int64_t rows, cons
 
 static fl_place distributed_locate(const void *state, int64_t rows, fl_place position)
 {
-    return distributed_locate_spliced(state, rows, NULL, position);
+    return distributed_locate_resumed(state, rows, NULL, position);
 }
 
 static fl_share distributed_foresee(const void *params, const fl_environment *environment)
@@ -88,7 +89,7 @@ const fl_def fl_stage_distributed_sampler = {
                                 .needs = fl_sampler_needs,
                                 .length = distributed_length,
                                 .locate = distributed_locate,
-                                .locate_spliced = distributed_locate_spliced,
+                                .locate_resumed = distributed_locate_resumed,
                                 .share = distributed_share,
                                 .foresee_share = distributed_foresee,
                                 .placement = FL_BEFORE_SHUFFLE,

@@ -1,4 +1,4 @@
-#include "core/order.h"
+#include "model/order.h"
 #include "pipeline/stages/stages.h"
 
 static int64_t copies(const void *state)

@@ -1,8 +1,8 @@
 /* What the orders that pick rows from the whole source share. */
 #pragma once
 
-#include "core/node.h"
-#include "core/order.h"
+#include "model/node.h"
+#include "model/order.h"
 
 /* The start of each one's state. */
 typedef struct fl_sampler {

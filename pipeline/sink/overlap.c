@@ -6,11 +6,11 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "core/files.h"
+#include "base/files.h"
 #include "readers/tfrecord/pattern.h"
 
 typedef struct checker {
-    const fl_site *site;
+    const fl_output_location *location;
     char folder[PATH_MAX]; /* Resolved. */
     fl_error *err;
 } checker;
@@ -39,15 +39,15 @@ static void resolve(const char *path, char out[PATH_MAX])
 /* A list's `root` is only where its paths start, so an output below it is not read. */
 static bool overlaps_folder(const checker *self, const char *folder, bool is_listed)
 {
-    bool is_tree = !self->site->claims;
+    bool is_tree = !self->location->claims;
     return (is_listed && fl_path_lies_within(self->folder, folder)) ||
            (is_tree && fl_path_lies_within(folder, self->folder));
 }
 
 static bool is_claimed(const checker *self, const char *file)
 {
-    return self->site->claims && fl_path_lies_within(file, self->folder) && file[strlen(self->folder)] &&
-           self->site->claims(self->site, file + strlen(self->folder) + 1);
+    return self->location->claims && fl_path_lies_within(file, self->folder) && file[strlen(self->folder)] &&
+           self->location->claims(self->location, file + strlen(self->folder) + 1);
 }
 
 /* Whether the pattern would match a file that is yet to be written. */
@@ -59,8 +59,8 @@ static bool matches_new_file(const checker *self, const char *pattern)
         snprintf(widened, sizeof widened, "%.*s*/%s", (int)(any_folders - pattern), pattern, any_folders + 4);
         pattern = widened;
     }
-    for (int i = 0; i < self->site->names.count; i++) {
-        snprintf(path, sizeof path, "%s/%s", self->folder, self->site->names.values[i]);
+    for (int i = 0; i < self->location->names.count; i++) {
+        snprintf(path, sizeof path, "%s/%s", self->folder, self->location->names.values[i]);
         size_t fixed = any_folders ? strcspn(pattern, "*?[") : 0;
         bool is_below = !any_folders || pattern != widened || path[strnlen(path, fixed)] == '/';
         if (is_below && fnmatch(pattern, path, any_folders ? 0 : FNM_PATHNAME) == 0)
@@ -99,7 +99,7 @@ static fl_status check_path(const checker *self, const fl_param *param, const ch
         return FL_OK;
     return fl_fail(self->err, FL_ERR_JOB,
                    "the output in '%s' would be inside the input '%s', or hold it; choose a path outside it",
-                   self->site->folder, path);
+                   self->location->folder, path);
 }
 
 static fl_status check_node(const checker *self, const fl_node *node)
@@ -120,9 +120,9 @@ static fl_status check_node(const checker *self, const fl_node *node)
     return status;
 }
 
-fl_status fl_check_overlap(const fl_node *source, const fl_site *site, fl_error *err)
+fl_status fl_check_overlap(const fl_node *source, const fl_output_location *location, fl_error *err)
 {
-    checker self = { site, .err = err };
-    resolve(site->folder, self.folder);
+    checker self = { location, .err = err };
+    resolve(location->folder, self.folder);
     return check_node(&self, source);
 }

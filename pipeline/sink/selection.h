@@ -1,7 +1,7 @@
 /* The parts of an output that are still to be written, as an order over the job's positions. */
 #pragma once
 
-#include "core/order.h"
+#include "model/order.h"
 #include "writers/writer.h"
 
 typedef struct fl_part_run {

@@ -147,7 +147,7 @@ static fl_status take_parts(fl_sink *sink, fl_plan *plan, fl_ranks ranks, fl_err
         request.header.ranks = (int)FL_MIN(plan->environment.process.count, INT_MAX);
     }
     fl_arena *arena = &plan->environment.arena;
-    fl_status status = fl_output_start(&writer->site, &request, &plan->environment, &writer->ledger, err);
+    fl_status status = fl_output_start(&writer->location, &request, &plan->environment, &writer->ledger, err);
     if (status == FL_OK)
         status = fl_arena_on_free(arena, stop, sink, err);
     if (status == FL_OK)
@@ -178,9 +178,9 @@ fl_status fl_sink_open(fl_plan *plan, const fl_sink_request *request, fl_source 
     if (status == FL_OK)
         status = sink->node->def->create(sink->node->params, &sink->rows, &sink->writer, err);
     if (status == FL_OK)
-        status = fl_check_overlap(job->source.nodes, &sink->writer->site, err);
+        status = fl_check_overlap(job->source.nodes, &sink->writer->location, err);
     if (status == FL_OK)
-        status = fl_output_list_files(&sink->writer->site, &plan->environment.enclosure->overwrites, err);
+        status = fl_output_list_files(&sink->writer->location, &plan->environment.enclosure->overwrites, err);
     if (status == FL_OK)
         status = fl_inputs_check(plan, err);
     if (status != FL_OK || request->purpose != FL_TO_RUN)

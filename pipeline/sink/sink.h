@@ -1,8 +1,8 @@
 /* A sink hands what an iterator delivers to the job's writer, and leaves out what others have written. */
 #pragma once
 
-#include "core/launcher.h"
 #include "pipeline/plan/plan.h"
+#include "pipeline/ranks/launcher.h"
 
 typedef struct fl_sink fl_sink;
 

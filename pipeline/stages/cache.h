@@ -1,8 +1,8 @@
 /* The cache stage: a source that serves another's rows from the machine's shared cache. */
 #pragma once
 
-#include "core/node.h"
-#include "core/source.h"
+#include "model/node.h"
+#include "model/source.h"
 
 extern const fl_def fl_stage_cache;
 

@@ -3,8 +3,8 @@
 
 #include <pthread.h>
 
-#include "core/arena.h"
-#include "core/row.h"
+#include "base/arena.h"
+#include "model/row.h"
 
 /* Prefetch and `repeat` keep neighbouring epochs in use at once. */
 #define FL_EPOCHS_KEPT 3

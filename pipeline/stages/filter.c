@@ -1,6 +1,6 @@
 #include <string.h>
 
-#include "core/op.h"
+#include "model/op.h"
 #include "pipeline/functions/call.h"
 
 enum {

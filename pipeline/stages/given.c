@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "core/cursor.h"
+#include "model/cursor.h"
 
 fl_status fl_given_get(fl_source *source, const fl_request *request, fl_context *context, fl_row *row)
 {

@@ -1,7 +1,7 @@
 /* The source at the bottom of a segment that follows a cursor: its row is the one in the request. */
 #pragma once
 
-#include "core/source.h"
+#include "model/source.h"
 
 FL_NODISCARD fl_status fl_given_open(const fl_schema *schema, fl_arena *arena, fl_source **out,
                                      fl_error *err);

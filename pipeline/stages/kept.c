@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "core/threads.h"
+#include "base/threads.h"
 #include "pipeline/stages/epoch_tables.h"
 
 enum {

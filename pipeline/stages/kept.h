@@ -2,7 +2,7 @@
  * planning. */
 #pragma once
 
-#include "core/order.h"
+#include "model/order.h"
 
 typedef struct fl_row_test {
     fl_source *rows;    /* The order's input with whatever ops the test needs, position for position. */

@@ -1,7 +1,7 @@
 /* Sources that change each row of another. */
 #pragma once
 
-#include "core/source.h"
+#include "model/source.h"
 #include "ops/chain.h"
 
 typedef struct fl_map {

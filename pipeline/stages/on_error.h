@@ -1,7 +1,7 @@
 /* `on_error: skip` and `on_error: replace`. */
 #pragma once
 
-#include "core/source.h"
+#include "model/source.h"
 #include "pipeline/job/job.h"
 
 typedef enum fl_remedy {

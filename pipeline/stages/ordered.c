@@ -3,8 +3,8 @@
 static fl_place locate(const fl_source *source, fl_place position)
 {
     const fl_ordered *self = (const fl_ordered *)source;
-    const fl_splice *splice = fl_ordered_splice(self, position);
-    return splice ? self->order->locate_spliced(self->state, self->inner_rows, splice, position)
+    const fl_resume_offset *offset = fl_ordered_offset(self, position);
+    return offset ? self->order->locate_resumed(self->state, self->inner_rows, offset, position)
                   : self->order->locate(self->state, self->inner_rows, position);
 }
 

@@ -1,21 +1,21 @@
 /* A source seen through an order. */
 #pragma once
 
-#include "core/order.h"
+#include "model/order.h"
 
 typedef struct fl_ordered {
     fl_source source;
     const fl_order *order;
     const void *state;
     _Atomic int64_t inner_rows; /* FL_ENDLESS until counting has run into the end. */
-    const fl_splice *_Atomic splice;
+    const fl_resume_offset *_Atomic offset;
 } fl_ordered;
 
-/* Its splice, if it has one that covers the place. */
-static inline const fl_splice *fl_ordered_splice(const fl_ordered *ordered, fl_place place)
+/* Its offset, if it has one that covers the place. */
+static inline const fl_resume_offset *fl_ordered_offset(const fl_ordered *ordered, fl_place place)
 {
-    const fl_splice *splice = ordered->splice;
-    return splice && splice->epoch == place.epoch && splice->first <= place.index ? splice : NULL;
+    const fl_resume_offset *offset = ordered->offset;
+    return offset && offset->epoch == place.epoch && offset->first <= place.index ? offset : NULL;
 }
 
 FL_NODISCARD fl_status fl_ordered_open(const fl_order *order, const void *state, fl_source *inner,

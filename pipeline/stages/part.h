@@ -3,7 +3,7 @@
 
 #include <stdbool.h>
 
-#include "core/numbers.h"
+#include "base/numbers.h"
 
 typedef struct fl_part {
     int64_t first, stride, rows;

@@ -1,7 +1,7 @@
 /* Each pass is an epoch of its own for the stages before it, so it gets a new shuffle and new augmentation.
  */
-#include "core/cursor.h"
-#include "core/order.h"
+#include "model/cursor.h"
+#include "model/order.h"
 #include "pipeline/stages/stages.h"
 
 static int64_t passes(const void *state)

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "core/launcher.h"
+#include "pipeline/ranks/launcher.h"
 #include "pipeline/stages/map.h"
 #include "pipeline/stages/part.h"
 #include "pipeline/stages/stages.h"
@@ -152,11 +152,12 @@ static fl_status shard_bind(const void **state, fl_source *inner, fl_environment
 }
 
 /* The inner index of a position. Padding wraps to the start of this machine's rows, which it has cached. */
-static int64_t deal(const shard *self, int64_t rows, const fl_splice *splice, int64_t index, bool *is_padding)
+static int64_t deal(const shard *self, int64_t rows, const fl_resume_offset *offset, int64_t index,
+                    bool *is_padding)
 {
     const fl_shard_params *p = &self->params;
     if (!self->in_runs) {
-        index = fl_splice_start(splice, index, p->num_shards) + self->turn;
+        index = fl_resume_offset_start(offset, index, p->num_shards) + self->turn;
         *is_padding = index >= rows;
         if (!*is_padding)
             return index;
@@ -173,17 +174,17 @@ static int64_t deal(const shard *self, int64_t rows, const fl_splice *splice, in
     return own.rows > 0 ? own.first + index % own.rows * own.stride : self->turn % rows;
 }
 
-static fl_place shard_locate_spliced(const void *state, int64_t rows, const fl_splice *splice,
+static fl_place shard_locate_resumed(const void *state, int64_t rows, const fl_resume_offset *offset,
                                      fl_place position)
 {
     bool is_padding;
-    position.index = deal(state, rows, splice, position.index, &is_padding);
+    position.index = deal(state, rows, offset, position.index, &is_padding);
     return position;
 }
 
 static fl_place shard_locate(const void *state, int64_t rows, fl_place position)
 {
-    return shard_locate_spliced(state, rows, NULL, position);
+    return shard_locate_resumed(state, rows, NULL, position);
 }
 
 static fl_share shard_share(const void *state)
@@ -213,7 +214,7 @@ static fl_status with_valid_get(fl_source *source, const fl_request *request, fl
 {
     const fl_ordered *ordered = (const fl_ordered *)source->inner;
     bool is_padding = false;
-    deal(ordered->state, ordered->inner_rows, fl_ordered_splice(ordered, request->place),
+    deal(ordered->state, ordered->inner_rows, fl_ordered_offset(ordered, request->place),
          request->place.index, &is_padding);
     return fl_get_with_column(source, request, context, &valid_type, &(bool){ !is_padding }, row);
 }
@@ -258,7 +259,7 @@ const fl_def fl_stage_shard = {
                                 .needs = shard_needs,
                                 .length = shard_length,
                                 .locate = shard_locate,
-                                .locate_spliced = shard_locate_spliced,
+                                .locate_resumed = shard_locate_resumed,
                                 .share = shard_share,
                                 .foresee_share = shard_foresee },
 };

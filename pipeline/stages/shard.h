@@ -1,7 +1,7 @@
 /* What the planner needs of the shard stage beyond its order. */
 #pragma once
 
-#include "core/node.h"
+#include "model/node.h"
 #include "pipeline/stages/ordered.h"
 
 typedef struct fl_shard_params {

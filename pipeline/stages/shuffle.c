@@ -1,5 +1,5 @@
-#include "core/node.h"
-#include "core/order.h"
+#include "model/node.h"
+#include "model/order.h"
 #include "pipeline/stages/part.h"
 #include "pipeline/stages/stages.h"
 #include "pipeline/stages/window_cursor.h"
@@ -88,10 +88,10 @@ static fl_place shuffle_locate(const void *state, int64_t rows, fl_place positio
     return locate_among(state, ((const shuffle *)state)->machines, rows, position);
 }
 
-static fl_place shuffle_locate_spliced(const void *state, int64_t rows, const fl_splice *splice,
+static fl_place shuffle_locate_resumed(const void *state, int64_t rows, const fl_resume_offset *offset,
                                        fl_place position)
 {
-    return locate_among(state, splice->machines, rows, position);
+    return locate_among(state, offset->machines, rows, position);
 }
 
 static fl_status shuffle_follow(const void *state, fl_cursor *inner, fl_arena *arena, fl_cursor **out,
@@ -119,7 +119,7 @@ const fl_def fl_stage_shuffle = {
                                 .needs = shuffle_needs,
                                 .length = shuffle_length,
                                 .locate = shuffle_locate,
-                                .locate_spliced = shuffle_locate_spliced,
+                                .locate_resumed = shuffle_locate_resumed,
                                 .follow = shuffle_follow,
                                 .varies = true,
                                 .keeps_all = true },

@@ -1,4 +1,4 @@
-#include "core/order.h"
+#include "model/order.h"
 #include "pipeline/stages/range_cursor.h"
 #include "pipeline/stages/stages.h"
 

@@ -1,7 +1,7 @@
 /* The stages that the planner knows by name. */
 #pragma once
 
-#include "core/node.h"
+#include "model/node.h"
 
 extern const fl_def fl_stage_repeat, fl_stage_shard, fl_stage_shuffle, fl_stage_skip, fl_stage_take;
 

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "core/cursor.h"
+#include "model/cursor.h"
 
 /* It fills each FL_VACANT item of `inner`. Those before an epoch's first good row get that one. */
 FL_NODISCARD fl_status fl_stand_in_cursor_create(fl_cursor *inner, fl_arena *arena, fl_cursor **out,

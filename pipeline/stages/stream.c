@@ -2,11 +2,11 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "base/copy.h"
 #include "cache/stream/trainer.h"
-#include "core/copy.h"
-#include "core/node.h"
-#include "core/source.h"
-#include "pipeline/run/keeper.h"
+#include "model/node.h"
+#include "model/source.h"
+#include "pipeline/run/row_allocator.h"
 
 typedef struct stream_params {
     const char *name;
@@ -19,11 +19,12 @@ typedef struct stream_source {
 } stream_source;
 
 /* Straight into the block that the caller will get, so that a batch is copied once. */
-static fl_status copy_out(fl_row *row, const fl_landing *landing, fl_error *err)
+static fl_status copy_out(fl_row *row, const fl_destination *destination, fl_error *err)
 {
-    fl_status status = fl_keeper_reserve(landing->keeper, row->columns, row->count, landing->item, err);
+    fl_status status =
+        fl_row_allocator_reserve(destination->allocator, row->columns, row->count, destination->item, err);
     for (int i = 0; status == FL_OK && i < row->count; i++) {
-        const fl_tensor *slot = &landing->item->row.columns[i];
+        const fl_tensor *slot = &destination->item->row.columns[i];
         fl_copy_bulk(slot->data, row->columns[i].data, slot->size);
         row->columns[i] = *slot;
     }
@@ -40,7 +41,7 @@ static fl_status stream_get(fl_source *source, const fl_request *request, fl_con
         status = fl_trainer_borrow(trainer, &record, row->columns, err);
     if (status != FL_OK)
         return status;
-    status = record.status == FL_OK ? copy_out(row, request->landing, err) : (fl_status)record.status;
+    status = record.status == FL_OK ? copy_out(row, request->destination, err) : (fl_status)record.status;
     row->samples = record.samples;
     context->counters[FL_COUNT_ERRORS] += record.bad_rows;
     fl_status returned = fl_trainer_return(trainer, err);

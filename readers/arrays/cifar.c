@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/node.h"
+#include "model/node.h"
 #include "readers/arrays/array_source.h"
 #include "readers/arrays/download.h"
 

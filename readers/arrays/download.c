@@ -1,6 +1,6 @@
 #include "readers/arrays/download.h"
 
-#include "core/node.h"
+#include "model/node.h"
 
 const fl_param fl_download_param_table[] = {
     FL_PARAM(PATH, fl_download_params, path, .required = true,

@@ -1,8 +1,8 @@
 /* The folder of a public dataset that comes as a few files with fixed names. */
 #pragma once
 
-#include "core/environment.h"
-#include "core/param.h"
+#include "model/environment.h"
+#include "model/param.h"
 #include "readers/listed_files.h"
 
 typedef enum fl_usage {

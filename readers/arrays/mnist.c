@@ -2,7 +2,7 @@
 #include <endian.h>
 #include <stdio.h>
 
-#include "core/node.h"
+#include "model/node.h"
 #include "readers/arrays/array_source.h"
 #include "readers/arrays/download.h"
 

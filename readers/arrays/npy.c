@@ -4,8 +4,8 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "core/node.h"
 #include "formats/companions.h"
+#include "model/node.h"
 #include "readers/arrays/array_source.h"
 #include "readers/unfinished.h"
 

@@ -1,8 +1,8 @@
 /* What the sources made of other jobs share. */
 #pragma once
 
-#include "core/node.h"
-#include "core/source.h"
+#include "model/node.h"
+#include "model/source.h"
 
 /* The start of each one's struct. */
 typedef struct fl_parts {

@@ -2,8 +2,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "core/snapshot.h"
 #include "formats/extensions.h"
+#include "model/snapshot.h"
 #include "readers/file_list/column.h"
 #include "readers/read_ahead.h"
 

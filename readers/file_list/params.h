@@ -1,7 +1,7 @@
 /* What a job says about a file list. */
 #pragma once
 
-#include "core/node.h"
+#include "model/node.h"
 
 typedef enum fl_cell_type {
     FL_CELL_AUTO,

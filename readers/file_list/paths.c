@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "core/threads.h"
+#include "base/threads.h"
 #include "formats/extensions.h"
 
 enum {

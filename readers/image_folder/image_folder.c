@@ -1,9 +1,9 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "core/node.h"
-#include "core/snapshot.h"
-#include "core/source.h"
+#include "model/node.h"
+#include "model/snapshot.h"
+#include "model/source.h"
 #include "readers/image_folder/listing.h"
 #include "readers/read_ahead.h"
 

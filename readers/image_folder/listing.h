@@ -1,7 +1,7 @@
 /* The images under a folder, by class folder and then by name, bytewise. */
 #pragma once
 
-#include "core/node.h"
+#include "model/node.h"
 #include "readers/classes.h"
 #include "readers/image_folder/table.h"
 #include "readers/listed_files.h"

@@ -14,8 +14,8 @@
 
 #include <xxhash.h>
 
-#include "core/clock.h"
-#include "core/threads.h"
+#include "base/clock.h"
+#include "base/threads.h"
 
 #define MAGIC "FLFOLDR"
 

@@ -12,7 +12,7 @@
 #include <strings.h>
 #include <unistd.h>
 
-#include "core/threads.h"
+#include "base/threads.h"
 #include "formats/extensions.h"
 #include "readers/image_folder/sort.h"
 

@@ -1,7 +1,7 @@
 /* Reading a folder's tree into a table, on several threads. */
 #pragma once
 
-#include "core/node.h"
+#include "model/node.h"
 #include "readers/image_folder/table.h"
 #include "readers/listed_files.h"
 

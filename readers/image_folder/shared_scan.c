@@ -20,8 +20,8 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "core/clock.h"
-#include "core/threads.h"
+#include "base/clock.h"
+#include "base/threads.h"
 
 #define GATHERING_TIME (5 * FL_SECOND)
 #define LONGEST_SILENCE (3 * FL_SECOND)

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/threads.h"
+#include "base/threads.h"
 
 enum {
     FEW = 24,

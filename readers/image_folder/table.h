@@ -1,7 +1,7 @@
 /* What a scan finds, without pointers, so that it can be saved or handed to another process. */
 #pragma once
 
-#include "core/files.h"
+#include "base/files.h"
 
 typedef struct fl_table_entry {
     fl_stamp stamp; /* Zero if it could not be examined. */

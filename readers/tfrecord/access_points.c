@@ -10,7 +10,7 @@
 
 #include <xxhash.h>
 
-#include "core/numbers.h"
+#include "base/numbers.h"
 
 #define MOST_HELD 768
 #define USUAL_COMPRESSION_RATIO 3

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "core/numbers.h"
+#include "base/numbers.h"
 
 /* Two windows, since workers straddle the step from one to the next. An unaligned block takes a chunk more.
  */

@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "core/numbers.h"
+#include "base/numbers.h"
 #include "formats/example.h"
 
 /* Room for a usual last record, so that a chunk is seldom moved. */

@@ -1,8 +1,8 @@
 /* The classes of the datasets that feedline wrote, several of which may lie under one pattern. */
 #pragma once
 
-#include "core/node.h"
-#include "core/source.h"
+#include "model/node.h"
+#include "model/source.h"
 #include "readers/tfrecord/listing.h"
 
 /* The new label of each stored one; -1 for one with no name. */

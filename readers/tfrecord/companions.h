@@ -1,7 +1,7 @@
 /* What the output `tfrecord` wrote beside the files: their schema, class names and varying shapes. */
 #pragma once
 
-#include "core/context.h"
+#include "model/context.h"
 #include "readers/tfrecord/listing.h"
 #include "readers/tfrecord/reader.h"
 

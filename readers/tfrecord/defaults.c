@@ -4,7 +4,7 @@
 #include <string.h>
 #include <strings.h>
 
-#include "core/numbers.h"
+#include "base/numbers.h"
 #include "formats/tfrecord.h"
 
 const fl_node *fl_default_entry(fl_nodes entries, const char *name)

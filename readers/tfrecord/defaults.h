@@ -1,9 +1,9 @@
 /* What a column holds when a record lacks its feature. */
 #pragma once
 
-#include "core/node.h"
-#include "core/row.h"
 #include "formats/example.h"
+#include "model/node.h"
+#include "model/row.h"
 
 typedef struct fl_default_params {
     fl_texts values;

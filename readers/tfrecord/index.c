@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "core/threads.h"
+#include "base/threads.h"
 
 static void free_index(void *argument)
 {

@@ -1,7 +1,7 @@
 /* Which chunk holds each row. It grows as far as it is asked to, while workers look up what it has. */
 #pragma once
 
-#include "core/source.h"
+#include "model/source.h"
 #include "readers/tfrecord/scan.h"
 
 typedef struct fl_index_entry {

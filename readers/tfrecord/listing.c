@@ -8,11 +8,11 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "core/numbers.h"
-#include "core/snapshot.h"
-#include "core/threads.h"
+#include "base/numbers.h"
+#include "base/threads.h"
 #include "formats/companions.h"
 #include "formats/tfrecord.h"
+#include "model/snapshot.h"
 #include "readers/tfrecord/gaps.h"
 #include "readers/tfrecord/pattern.h"
 #include "readers/unfinished.h"

@@ -1,10 +1,10 @@
 /* The files that a job's patterns name. */
 #pragma once
 
-#include "core/environment.h"
-#include "core/files.h"
-#include "core/param.h"
+#include "base/files.h"
 #include "formats/inflate.h"
+#include "model/environment.h"
+#include "model/param.h"
 
 typedef struct fl_record_file {
     const char *path;      /* As the pattern spells it: for sorting and for messages. */

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "core/arena.h"
+#include "base/arena.h"
 #include "formats/protobuf.h"
 
 typedef struct fl_name {

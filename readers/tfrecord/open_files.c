@@ -5,7 +5,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "core/numbers.h"
+#include "base/numbers.h"
 
 #define MOST_KEPT_OPEN 4096
 /* Lanes are a luxury, so they leave the low numbers, which select() needs, to the host program. */

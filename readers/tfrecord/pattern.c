@@ -9,7 +9,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "core/numbers.h"
+#include "base/numbers.h"
 
 typedef struct search {
     fl_environment *environment;

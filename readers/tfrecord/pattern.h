@@ -1,7 +1,7 @@
 /* File name patterns: those of the shell, and `**` for any number of folders, which glob() lacks. */
 #pragma once
 
-#include "core/environment.h"
+#include "model/environment.h"
 
 /* A zeroed list is empty. The paths are in the environment's arena; `paths` itself is released with free().
  */

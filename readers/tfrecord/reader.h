@@ -1,8 +1,8 @@
 /* One thread's way to the checked payload of any row that has been reached. */
 #pragma once
 
-#include "core/profile.h"
 #include "formats/protobuf.h"
+#include "model/profile.h"
 #include "readers/tfrecord/index.h"
 
 typedef struct fl_record {

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "core/numbers.h"
+#include "base/numbers.h"
 
 /* After a record this long, reading only the next header is cheaper than reading through. */
 #define LONG_RECORD (8 << 10)

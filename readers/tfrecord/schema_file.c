@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/numbers.h"
-#include "core/param.h"
+#include "base/numbers.h"
+#include "model/param.h"
 
 /* A column as it is written. */
 typedef struct entry {

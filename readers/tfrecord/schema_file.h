@@ -1,7 +1,7 @@
 /* MindSpore's JSON schema. */
 #pragma once
 
-#include "core/row.h"
+#include "model/row.h"
 
 /*
  * The columns in MindSpore's order, and `numRows` or 0. Rank 0 without a shape, which is a scalar only for a

@@ -2,8 +2,8 @@
 #include <limits.h>
 #include <stdio.h>
 
-#include "core/node.h"
 #include "formats/companions.h"
+#include "model/node.h"
 #include "readers/classes.h"
 #include "readers/tfrecord/classes.h"
 #include "readers/tfrecord/companions.h"

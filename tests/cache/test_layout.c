@@ -3,10 +3,10 @@
 
 #include <criterion/criterion.h>
 
+#include "base/random.h"
 #include "cache/checksum.h"
 #include "cache/index.h"
 #include "cache/row_format.h"
-#include "core/random.h"
 
 Test(cache_entries, keep_any_extent_and_bound_its_size_closely)
 {

@@ -7,8 +7,8 @@
 
 #include <criterion/criterion.h>
 
+#include "base/files.h"
 #include "cache/machine_memory.h"
-#include "core/files.h"
 
 #define MIB (UINT64_C(1) << 20)
 

@@ -5,8 +5,8 @@
 
 #include <jpeglib.h>
 
-#include "core/numbers.h"
-#include "core/random.h"
+#include "base/numbers.h"
+#include "base/random.h"
 #include "formats/jpeg.h"
 
 enum {

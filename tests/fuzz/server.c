@@ -10,6 +10,7 @@
 
 #include <event2/event.h>
 
+#include "base/files.h"
 #include "cache/connection.h"
 #include "cache/index.h"
 #include "cache/records.h"
@@ -20,7 +21,6 @@
 #include "cache_server/spill_directory.h"
 #include "cache_server/spill_file.h"
 #include "cache_server/timers.h"
-#include "core/files.h"
 
 #define REQUIRE(condition) ((condition) ? (void)0 : __assert_fail(#condition, __FILE__, __LINE__, __func__))
 

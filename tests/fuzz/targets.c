@@ -6,8 +6,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/files.h"
 #include "cache/row_format.h"
-#include "core/files.h"
 #include "feedline/feedline.h"
 #include "formats/beyond_rgb.h"
 #include "formats/example.h"

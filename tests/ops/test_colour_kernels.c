@@ -1,7 +1,7 @@
 #include <criterion/criterion.h>
 #include <string.h>
 
-#include "core/random.h"
+#include "base/random.h"
 #include "ops/kernels/colour.h"
 
 enum {

@@ -1,8 +1,8 @@
 #include <criterion/criterion.h>
 #include <string.h>
 
-#include "core/numbers.h"
-#include "core/random.h"
+#include "base/numbers.h"
+#include "base/random.h"
 #include "ops/view/fixed_point.h"
 
 enum {

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/op.h"
+#include "model/op.h"
 #include "pipeline/stages/stages.h"
 
 static const fl_type scalar = { .dtype = FL_I64 };

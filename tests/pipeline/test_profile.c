@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/clock.h"
+#include "base/clock.h"
 #include "tests/pipeline/own_defs.h"
 
 static void sleep_for(int64_t time)

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "core/profile.h"
+#include "model/profile.h"
 
 Test(sampling, the_runs_that_are_timed_stand_for_all_whatever_a_batchs_rhythm)
 {

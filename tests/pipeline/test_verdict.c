@@ -2,8 +2,8 @@
 #include <criterion/criterion.h>
 #include <string.h>
 
-#include "core/clock.h"
-#include "core/node.h"
+#include "base/clock.h"
+#include "model/node.h"
 #include "pipeline/profile/verdict.h"
 #include "pipeline/registry.h"
 

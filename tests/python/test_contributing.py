@@ -40,7 +40,11 @@ def build_extended_library(folder):
     subprocess.run([*compiler, "-Werror", "-iquote", folder, "-c", *files], cwd=folder, check=True)
 
     objects = [output_of(each) for each in commands if each["file"] != str(files[0])]
-    objects = [path for path in objects if {"feedline_base.dir", "feedline_objects.dir"} & set(path.parts)]
+    objects = [
+        path
+        for path in objects
+        if {"feedline_base.dir", "feedline_cache.dir", "feedline_objects.dir"} & set(path.parts)
+    ]
     needed = re.findall(r"=> (.+) \(", subprocess.check_output(["ldd", BUILD / "lib" / LIBRARY], text=True))
     # Someone who follows the guide has the examples in their tree too.
     linking = [

@@ -11,9 +11,9 @@
 #include <isa-l/crc.h>
 #include <zlib.h>
 
-#include "core/node.h"
-#include "core/source.h"
-#include "core/threads.h"
+#include "base/threads.h"
+#include "model/node.h"
+#include "model/source.h"
 
 extern const fl_def fl_source_tfrecord;
 

@@ -91,7 +91,7 @@ static fl_status folder_write(fl_writer *writer, int64_t part, const fl_row *row
         return status;
     return fl_refuse_row(row, err,
                          "'%s%s' exists already; if two rows have that name, set `numbered: true`%s",
-                         fl_site_prefix(&writer->site).message, path,
+                         fl_location_prefix(&writer->location).message, path,
                          writer->ledger->request.force ? "" : ", and otherwise overwrite it with --force");
 }
 
@@ -103,7 +103,7 @@ static fl_status folder_close(fl_writer *writer, int64_t part, fl_error *err)
     int number = fl_ledger_read(writer->ledger, part, &entry);
     if (number == 0 && !fl_ledger_entry_is_settled(&entry))
         number = fl_ledger_write(writer->ledger, part, &(fl_ledger_entry){ .size = FL_LEFT_OUT });
-    return number == 0 ? FL_OK : fl_ledger_fail(writer->ledger, writer->site.ledger_name, number, err);
+    return number == 0 ? FL_OK : fl_ledger_fail(writer->ledger, writer->location.ledger_name, number, err);
 }
 
 /* A class with no rows still gets its folder, or the labels after it would shift when they are read. */

@@ -10,8 +10,8 @@
 #define ZLIB_CONST
 #include <zlib.h>
 
-#include "core/numbers.h"
-#include "core/threads.h"
+#include "base/numbers.h"
+#include "base/threads.h"
 
 enum {
     PLAIN_WRITE_BYTES = 256 << 10, /* Still in the CPU's cache when it is written. */

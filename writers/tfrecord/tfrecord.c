@@ -42,9 +42,9 @@ static fl_phrase companion_name(const tfrecord_writer *self, const char *suffix)
     return fl_phrase_of("%s%s", self->stem, suffix);
 }
 
-static bool claims(const fl_site *site, const char *name)
+static bool claims(const fl_output_location *location, const char *name)
 {
-    const char *first_shard = site->names.values[0];
+    const char *first_shard = location->names.values[0];
     size_t length = FL_MAX(fl_shard_stem_length(name), fl_companion_stem_length(name));
     return length == fl_shard_stem_length(first_shard) && strncmp(name, first_shard, length) == 0;
 }
@@ -135,7 +135,7 @@ static void tfrecord_stop(fl_writer *writer)
     fl_arena_free(&self->maker.scratch);
 }
 
-static fl_status choose_site(tfrecord_writer *self, const char *path, fl_arena *arena, fl_error *err)
+static fl_status choose_location(tfrecord_writer *self, const char *path, fl_arena *arena, fl_error *err)
 {
     const char *name = basename(path), *extension = strrchr(name, '.');
     size_t length =
@@ -150,10 +150,11 @@ static fl_status choose_site(tfrecord_writer *self, const char *path, fl_arena *
     if (!self->stem || !names)
         return fl_fail_memory(err);
     names[0] = fl_arena_printf(arena, "%s", shard_name(self, 0).text);
-    self->writer.site = (fl_site){ name == path ? "." : fl_arena_text(arena, path, (size_t)(name - path)),
-                                   fl_arena_printf(arena, ".%s" FL_FOLDER_LEDGER_NAME, self->stem),
-                                   claims,
-                                   { 1, names } };
+    self->writer.location =
+        (fl_output_location){ name == path ? "." : fl_arena_text(arena, path, (size_t)(name - path)),
+                              fl_arena_printf(arena, ".%s" FL_FOLDER_LEDGER_NAME, self->stem),
+                              claims,
+                              { 1, names } };
     return arena->failed ? fl_fail_memory(err) : FL_OK;
 }
 
@@ -174,7 +175,7 @@ static fl_status tfrecord_create(const void *params, const fl_rows *rows, fl_wri
         fl_warn(rows->environment, "%" PRId64 " of the %" PRId64 " shards will be empty; use fewer",
                 p->shards - rows->positions, p->shards);
     *out = &self->writer;
-    fl_status status = choose_site(self, p->path, arena, err);
+    fl_status status = choose_location(self, p->path, arena, err);
     return status == FL_OK ? fl_record_maker_init(&self->maker, rows, &self->writer.needs_sample, err)
                            : status;
 }

@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "core/launcher.h"
+#include "pipeline/ranks/launcher.h"
 
 int main(int argc, char **argv)
 {

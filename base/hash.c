@@ -1,0 +1,23 @@
+#include "base/hash.h"
+
+#include <string.h>
+
+#include <xxhash.h>
+
+void fl_hash_bytes(fl_hash *hash, const void *bytes, size_t size)
+{
+    XXH128_hash_t field = XXH3_128bits(bytes, size);
+    uint64_t chain[] = { hash->low, hash->high, field.low64, field.high64 };
+    XXH128_hash_t next = XXH3_128bits(chain, sizeof chain);
+    *hash = (fl_hash){ next.low64, next.high64 };
+}
+
+void fl_hash_number(fl_hash *hash, int64_t number)
+{
+    fl_hash_bytes(hash, &number, sizeof number);
+}
+
+void fl_hash_text(fl_hash *hash, const char *text)
+{
+    fl_hash_bytes(hash, text ? text : "", text ? strlen(text) + 1 : 0);
+}

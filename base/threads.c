@@ -1,0 +1,69 @@
+#include "base/threads.h"
+
+#include <signal.h>
+#include <stdatomic.h>
+
+#include "base/numbers.h"
+
+fl_status fl_thread_start(pthread_t *thread, void *(*run)(void *), void *argument, fl_error *err)
+{
+    sigset_t all, previous;
+    sigfillset(&all);
+    /* These go to the thread that causes them. Blocked, they would kill the process past the host's handler.
+     */
+    static const int faults[] = { SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS };
+    for (size_t i = 0; i < FL_COUNT_OF(faults); i++)
+        sigdelset(&all, faults[i]);
+    pthread_sigmask(SIG_SETMASK, &all, &previous);
+    int number = pthread_create(thread, NULL, run, argument);
+    pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    if (number != 0)
+        return fl_fail(err, FL_ERR_IO, "cannot start a thread: %s; use fewer workers", fl_strerror(number));
+    return FL_OK;
+}
+
+typedef struct loop {
+    _Atomic int64_t next;
+    int64_t count;
+    void (*run)(void *, int64_t);
+    void *argument;
+} loop;
+
+static void *run_loop(void *argument)
+{
+    loop *shared = argument;
+    for (int64_t index; (index = atomic_fetch_add(&shared->next, 1)) < shared->count;)
+        shared->run(shared->argument, index);
+    return NULL;
+}
+
+void fl_parallel_for(int threads, int64_t count, void (*run)(void *argument, int64_t index), void *argument)
+{
+    loop shared = { .count = count, .run = run, .argument = argument };
+    pthread_t helpers[63];
+    int64_t wanted = FL_MIN(FL_MIN(threads, count) - 1, (int64_t)FL_COUNT_OF(helpers)), started = 0;
+    while (started < wanted && fl_thread_start(&helpers[started], run_loop, &shared, NULL) == FL_OK)
+        started++;
+    run_loop(&shared);
+    while (started > 0)
+        pthread_join(helpers[--started], NULL);
+}
+
+static atomic_uint fork_generation;
+
+static void count_fork(void)
+{
+    fork_generation++;
+}
+
+static void watch_forks(void)
+{
+    pthread_atfork(NULL, NULL, count_fork);
+}
+
+unsigned fl_fork_generation(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, watch_forks);
+    return fork_generation;
+}

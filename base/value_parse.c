@@ -1,0 +1,327 @@
+/* Text to values. libfyaml gives events and the tree is built here, where depth and aliases can be bounded.
+ */
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <libfyaml.h>
+
+#include "base/files.h"
+#include "base/value.h"
+
+enum {
+    /* Keys and anchors are found by linear search. */
+    MOST_KEYS = 20000,
+    MOST_ANCHORS = 1000,
+    /* libfyaml copies a directive to the stack, and takes quadratic time over them. */
+    MOST_DIRECTIVE_BYTES = 4096
+};
+
+typedef struct anchor {
+    struct anchor *older;
+    const char *name;
+    const fl_value *value;
+} anchor;
+
+typedef struct builder {
+    fl_arena *arena;
+    const char *name, *text;
+    struct fy_parser *parser;
+    struct fy_diag *diagnostics;
+    struct fy_event *event;
+    const fl_value *open; /* The innermost list or mapping that is being read. */
+    anchor *anchors;
+    int anchor_count, line;
+    int64_t values, alias_bytes;
+    fl_error *err;
+} builder;
+
+#define REFUSE(b, ...)                                                                                       \
+    (fl_error_set((b)->err, __VA_ARGS__), fl_error_prefix((b)->err, "%s, line %d", (b)->name, (b)->line),    \
+     FL_ERR_JOB)
+
+static fl_status advance(builder *b)
+{
+    fy_parser_event_free(b->parser, b->event);
+    errno = 0;
+    b->event = fy_parser_parse(b->parser);
+    if (b->event) {
+        const struct fy_mark *mark = fy_event_start_mark(b->event);
+        if (mark)
+            b->line = mark->line + 1;
+        return FL_OK;
+    }
+    if (errno == ENOMEM)
+        return fl_fail_memory(b->err);
+    void *position = NULL;
+    const struct fy_diag_error *problem = fy_diag_errors_iterate(b->diagnostics, &position);
+    if (!problem)
+        return REFUSE(b, "this is not valid YAML or JSON");
+    b->line = problem->line;
+    /* A missing bracket is noticed only further down. */
+    if (b->open && b->open->line > 1 && b->open->line < b->line)
+        return REFUSE(b, "this is not valid YAML or JSON: %s (column %d), in the %s that starts on line %d",
+                      problem->msg, problem->column, b->open->kind == FL_VALUE_MAP ? "mapping" : "list",
+                      b->open->line);
+    return REFUSE(b, "this is not valid YAML or JSON: %s (column %d)", problem->msg, problem->column);
+}
+
+/* libfyaml 0.7 reads 'a''''b' as a''', and leaks. */
+static bool is_misread(const builder *b, struct fy_token *token)
+{
+    if (fy_token_get_type(token) != FYTT_SCALAR || fy_token_scalar_style(token) != FYSS_SINGLE_QUOTED)
+        return false;
+    size_t start = fy_token_start_mark(token)->input_pos;
+    return memmem(b->text + start, fy_token_end_mark(token)->input_pos - start, "''''", 4) != NULL;
+}
+
+static fl_status token_text(builder *b, struct fy_token *token, const char **out)
+{
+    if (token && is_misread(b, token))
+        return REFUSE(b, "text with two apostrophes in a row needs double quotes around it");
+    size_t length = 0;
+    errno = 0;
+    const char *text = token ? fy_token_get_text(token, &length) : "";
+    /* For lack of memory it gives wrong text, and no other sign. */
+    if (errno == ENOMEM)
+        return fl_fail_memory(b->err);
+    if (text && memchr(text, '\0', length))
+        return REFUSE(b, "text cannot hold a zero byte");
+    *out = text ? fl_arena_text(b->arena, text, length) : NULL;
+    return *out ? FL_OK : fl_fail_memory(b->err);
+}
+
+static fl_status count_value(builder *b, int depth)
+{
+    if (depth > FL_MAX_DOCUMENT_DEPTH)
+        return REFUSE(b, "values are nested deeper than the limit of %d", FL_MAX_DOCUMENT_DEPTH);
+    if (++b->values > FL_MAX_DOCUMENT_VALUES)
+        return REFUSE(b, "there are more values than the limit of %d, with aliases expanded",
+                      FL_MAX_DOCUMENT_VALUES);
+    return FL_OK;
+}
+
+static fl_status count_copy(builder *b, const fl_value *value, int depth)
+{
+    b->alias_bytes +=
+        (int64_t)(strlen(value->text ? value->text : "") + strlen(value->key ? value->key : ""));
+    if (b->alias_bytes > FL_MAX_DOCUMENT_BYTES)
+        return REFUSE(b, "aliases expand past the limit of %s", fl_size_text(FL_MAX_DOCUMENT_BYTES).text);
+    fl_status status = count_value(b, depth);
+    for (const fl_value *child = value->first; child && status == FL_OK; child = child->next)
+        status = count_copy(b, child, depth + 1);
+    return status;
+}
+
+static fl_status build_alias(builder *b, fl_value *parent, const char *key, int depth, fl_value **out)
+{
+    const char *name;
+    fl_status status = token_text(b, b->event->alias.anchor, &name);
+    if (status != FL_OK)
+        return status;
+    const anchor *found = b->anchors;
+    while (found && strcmp(found->name, name) != 0)
+        found = found->older;
+    if (!found)
+        return REFUSE(b, "'*%s' refers to no earlier anchor; put it in quotes if it is a file pattern", name);
+    status = count_copy(b, found->value, depth);
+    if (status != FL_OK)
+        return status;
+    *out = fl_value_add_copy(b->arena, parent, key, found->value);
+    return *out ? FL_OK : fl_fail_memory(b->err);
+}
+
+static fl_status build_scalar(builder *b, fl_value *value)
+{
+    struct fy_token *token = b->event->scalar.value;
+    fl_status status = token_text(b, token, &value->text);
+    if (status != FL_OK)
+        return status;
+    const char *text = value->text;
+    if (token && fy_token_scalar_style(token) != FYSS_PLAIN)
+        value->kind = FL_VALUE_QUOTED;
+    else if (!*text || strcmp(text, "~") == 0 || strcmp(text, "null") == 0)
+        value->text = NULL;
+    else
+        value->kind = FL_VALUE_PLAIN;
+    return FL_OK;
+}
+
+static fl_status read_key(builder *b, const fl_value *map, const char **key)
+{
+    if (b->event->type != FYET_SCALAR)
+        return REFUSE(b, "a key must be a plain name");
+    if (map->count == MOST_KEYS)
+        return REFUSE(b, "a mapping has more keys than the limit of %d", MOST_KEYS);
+    fl_status status = token_text(b, b->event->scalar.value, key);
+    if (status != FL_OK)
+        return status;
+    const fl_value *earlier = fl_value_get(map, *key);
+    if (earlier)
+        return REFUSE(b, "'%s' was already given on line %d; keep one of them", *key, earlier->line);
+    return advance(b);
+}
+
+static fl_status build(builder *b, fl_value *parent, const char *key, int depth, fl_value **out);
+
+static fl_status build_children(builder *b, fl_value *parent, int depth)
+{
+    for (;;) {
+        b->open = parent;
+        fl_status status = advance(b);
+        if (status != FL_OK || b->event->type == FYET_MAPPING_END || b->event->type == FYET_SEQUENCE_END)
+            return status;
+        const char *key = NULL;
+        int line = b->line;
+        fl_value *child;
+        if (parent->kind == FL_VALUE_MAP)
+            status = read_key(b, parent, &key);
+        if (status == FL_OK)
+            status = build(b, parent, key, depth + 1, &child);
+        if (status != FL_OK)
+            return status;
+        child->line = line;
+    }
+}
+
+static fl_status remember_anchor(builder *b, const char *name, const fl_value *value)
+{
+    if (++b->anchor_count > MOST_ANCHORS)
+        return REFUSE(b, "there are more anchors than the limit of %d", MOST_ANCHORS);
+    anchor *entry = fl_arena_new(b->arena, 1, sizeof *entry);
+    if (!entry)
+        return fl_fail_memory(b->err);
+    *entry = (anchor){ b->anchors, name, value };
+    b->anchors = entry;
+    return FL_OK;
+}
+
+/* Builds the value that starts at the current event, and stops on its last event. */
+static fl_status build(builder *b, fl_value *parent, const char *key, int depth, fl_value **out)
+{
+    enum fy_event_type type = b->event->type;
+    if (type == FYET_ALIAS)
+        return build_alias(b, parent, key, depth, out);
+    struct fy_token *anchor_token = type == FYET_SCALAR          ? b->event->scalar.anchor
+                                    : type == FYET_MAPPING_START ? b->event->mapping_start.anchor
+                                                                 : b->event->sequence_start.anchor;
+    const char *anchor_name = NULL;
+    fl_status status = count_value(b, depth);
+    if (status == FL_OK && anchor_token)
+        status = token_text(b, anchor_token, &anchor_name);
+    if (status != FL_OK)
+        return status;
+    fl_value_kind kind = type == FYET_SCALAR          ? FL_VALUE_NULL
+                         : type == FYET_MAPPING_START ? FL_VALUE_MAP
+                                                      : FL_VALUE_LIST;
+    fl_value *value = *out = fl_value_add(b->arena, parent, key, kind);
+    if (!value)
+        return fl_fail_memory(b->err);
+    value->line = b->line;
+    status = type == FYET_SCALAR ? build_scalar(b, value) : build_children(b, value, depth);
+    return status == FL_OK && anchor_name ? remember_anchor(b, anchor_name, value) : status;
+}
+
+static fl_status build_document(builder *b, fl_value **out)
+{
+    fl_status status;
+    while ((status = advance(b)) == FL_OK && b->event->type != FYET_STREAM_END) {
+        if (b->event->type != FYET_DOCUMENT_START)
+            continue;
+        fl_value *document;
+        status = advance(b);
+        if (status == FL_OK)
+            status = build(b, NULL, NULL, 0, &document);
+        if (status != FL_OK)
+            return status;
+        if (document->kind == FL_VALUE_NULL)
+            continue;
+        if (*out)
+            return REFUSE(b, "this is in a second document; remove the '---' above it");
+        *out = document;
+    }
+    return status == FL_OK && !*out ? fl_fail(b->err, FL_ERR_JOB, "%s is empty", b->name) : status;
+}
+
+/* libfyaml takes a zero or a stray byte for the end of the text, which would silently drop the rest. */
+static fl_status check_encoding(builder *b, const char *text, size_t length)
+{
+    for (size_t i = 0, step; i < length; i += step) {
+        step = text[i] ? fl_utf8_length(text + i, length - i) : 0;
+        if (step == 0)
+            return REFUSE(b, "this is not UTF-8 text (byte 0x%02x); save the file as UTF-8",
+                          (uint8_t)text[i]);
+        b->line += text[i] == '\n';
+    }
+    b->line = 1;
+    return FL_OK;
+}
+
+static fl_status check_directives(builder *b, const char *text, size_t length)
+{
+    static const char byte_order_mark[] = "\ufeff";
+    size_t mark = strlen(byte_order_mark), bytes = 0;
+    bool starts_line = true, in_directive = false;
+    for (size_t i = length >= mark && memcmp(text, byte_order_mark, mark) == 0 ? mark : 0; i < length; i++) {
+        if (starts_line)
+            in_directive = text[i] == '%';
+        starts_line = text[i] == '\n' || text[i] == '\r';
+        bytes += in_directive;
+    }
+    if (bytes <= MOST_DIRECTIVE_BYTES)
+        return FL_OK;
+    return fl_fail(b->err, FL_ERR_JOB,
+                   "%s: the lines that start with %% are beyond the limit of %d bytes; remove them", b->name,
+                   MOST_DIRECTIVE_BYTES);
+}
+
+fl_status fl_value_parse(fl_arena *arena, const char *name, const char *text, size_t length, fl_value **out,
+                         fl_error *err)
+{
+    *out = NULL;
+    builder b = { .arena = arena, .name = name, .text = text, .line = 1, .err = err };
+    if (length > FL_MAX_DOCUMENT_BYTES)
+        return fl_fail(err, FL_ERR_JOB, "%s is larger than the limit of %s", name,
+                       fl_size_text(FL_MAX_DOCUMENT_BYTES).text);
+    fl_status status = check_encoding(&b, text, length);
+    if (status == FL_OK)
+        status = check_directives(&b, text, length);
+    if (status != FL_OK)
+        return status;
+
+    struct fy_diag_cfg silent;
+    fy_diag_cfg_default(&silent);
+    silent.fp = NULL;
+    b.diagnostics = fy_diag_create(&silent);
+    if (!b.diagnostics)
+        return fl_fail_memory(err);
+    fy_diag_set_collect_errors(b.diagnostics, true);
+    b.parser = fy_parser_create(&(struct fy_parse_cfg){
+        .flags = FYPCF_QUIET | FYPCF_JSON_NONE | FYPCF_SLOPPY_FLOW_INDENTATION, .diag = b.diagnostics });
+    if (b.parser && fy_parser_set_string(b.parser, text, length) == 0)
+        status = build_document(&b, out);
+    else
+        status = fl_fail_memory(err);
+    /* Text pasted from a web page has them, and they look like the blanks that YAML wants. */
+    if (status == FL_ERR_JOB && err && memmem(text, length, "\u00a0", 2)) {
+        fl_error cause = *err;
+        fl_error_set(err, "%s; the text has a no-break space, which is not a blank", cause.message);
+    }
+    if (b.event)
+        fy_parser_event_free(b.parser, b.event);
+    fy_diag_destroy(b.diagnostics);
+    fy_parser_destroy(b.parser);
+    return status;
+}
+
+fl_status fl_value_load(fl_arena *arena, const char *path, fl_value **out, fl_error *err)
+{
+    char *text;
+    size_t length;
+    int number = fl_read_file(path, FL_MAX_DOCUMENT_BYTES + 1, &text, &length);
+    if (number != 0)
+        return fl_fail(err, FL_ERR_JOB, "cannot read '%s': %s", path, fl_strerror(number));
+    fl_status status = fl_value_parse(arena, path, text, length, out, err);
+    free(text);
+    return status;
+}

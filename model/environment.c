@@ -1,0 +1,73 @@
+#include "model/environment.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/random.h"
+
+fl_status fl_function_add(const fl_function **list, const fl_function *function, fl_arena *arena,
+                          fl_error *err)
+{
+    fl_function *copy = fl_arena_new(arena, 1, sizeof *copy);
+    const char *name = fl_arena_text(arena, function->name, strlen(function->name));
+    if (!copy || !name)
+        return fl_fail_memory(err);
+    *copy = (fl_function){ *list, name, function->callback, function->user };
+    *list = copy;
+    return FL_OK;
+}
+
+/* The ops' ranks count up from 0. */
+fl_environment fl_environment_aside(const fl_environment *plans)
+{
+    return (fl_environment){ .workers = plans->workers,
+                             .functions = plans->functions,
+                             .job = plans->job,
+                             .enclosure = plans->enclosure };
+}
+
+uint64_t fl_next_order_key(fl_environment *environment)
+{
+    return fl_key(environment->order_seed, UINT64_MAX - (uint64_t)environment->random_orders++);
+}
+
+typedef struct fl_warning {
+    struct fl_warning *older;
+    fl_error text;
+} fl_warning;
+
+void fl_warn(fl_environment *environment, const char *format, ...)
+{
+    fl_warning *warning = malloc(sizeof *warning);
+    if (!warning)
+        return;
+    va_list arguments;
+    va_start(arguments, format);
+    fl_error_vset(&warning->text, format, arguments);
+    va_end(arguments);
+    warning->older = atomic_load(&environment->warnings);
+    while (!atomic_compare_exchange_weak(&environment->warnings, &warning->older, warning))
+        continue;
+}
+
+static void deliver(fl_warning *warning, fl_message_callback callback, void *user)
+{
+    if (!warning)
+        return;
+    deliver(warning->older, callback, user);
+    if (callback)
+        callback(warning->text.message, user);
+    free(warning);
+}
+
+void fl_deliver_warnings(fl_environment *environment, fl_message_callback callback, void *user)
+{
+    if (atomic_load_explicit(&environment->warnings, memory_order_relaxed))
+        deliver(atomic_exchange(&environment->warnings, NULL), callback, user);
+}
+
+void fl_environment_free(fl_environment *environment)
+{
+    fl_arena_free(&environment->arena);
+    fl_deliver_warnings(environment, NULL, NULL);
+}

@@ -1,0 +1,67 @@
+/* What all the sources, ops and orders of one plan share. It outlives them. */
+#pragma once
+
+#include <stdatomic.h>
+#include <stdint.h>
+
+#include "base/arena.h"
+#include "base/hash.h"
+#include "model/enclosure.h"
+
+/* A function that the caller has added to the job. */
+typedef struct fl_function {
+    const struct fl_function *older;
+    const char *name;
+    fl_callback callback;
+    void *user;
+} fl_function;
+
+/* Put a copy of `function`, and of its name, at the head of a list. */
+FL_NODISCARD fl_status fl_function_add(const fl_function **list, const fl_function *function, fl_arena *arena,
+                                       fl_error *err);
+
+typedef struct fl_rank {
+    int64_t id, count;
+} fl_rank;
+
+typedef struct fl_environment {
+    fl_arena arena;      /* Lives as long as the plan. Use it only while planning. */
+    uint64_t seed;       /* Of ops and functions. */
+    uint64_t order_seed; /* Of shuffles and samplers. It differs only by an engine's seed. */
+    int workers;
+    int rank, rank_count; /* As the caller has set them; a count of 0 if it has not. See
+                             pipeline/ranks/launcher.h. */
+    fl_rank process;      /* Once it is planned: the launcher's rank, or else the shard's. */
+    int random_ops;       /* Bound so far: the next one's rank. */
+    int random_orders;    /* Likewise. */
+    int calls;            /* Likewise, for the uses of these functions. */
+    const fl_function *functions;
+    fl_enclosure *enclosure;
+    const struct fl_node *job;
+    fl_writing writing; /* Its own, or that of a job around it. */
+    /* Of the losses refused so far, or zero. A cache's hits skip those checks, so its key holds this. */
+    fl_hash refusals;
+    bool goes_on;         /* It has been moved past the start, so an earlier dump is part of this run. */
+    bool dropped_padding; /* A shard would have padded the rows, but for the output. */
+    struct fl_snapshot *snapshot;     /* Of the source that is being opened. */
+    struct fl_profile *profile;       /* NULL unless the plan is profiled. */
+    struct fl_read_ahead *read_ahead; /* NULL until a reader wants it. */
+    atomic_bool cancelled;            /* Long scans and waits check it, and return FL_ERR_CANCELLED. */
+    atomic_bool is_awaited; /* A stream's trainer is asking for an item, and not only prefetching. */
+    struct fl_warning *_Atomic warnings;
+} fl_environment;
+
+/* For binding a plan's ops a second time, which must change no random key. Release it with
+ * fl_environment_free(). */
+fl_environment fl_environment_aside(const fl_environment *plans);
+
+/* A key for one more shuffle or sampler, unrelated to any other order's or op's. */
+uint64_t fl_next_order_key(fl_environment *environment);
+
+/* Queue a warning, from any thread. Saying it only once is the caller's job. */
+void fl_warn(fl_environment *environment, const char *format, ...) FL_PRINTF(2);
+
+/* Hand the queued warnings to `callback`, which may be NULL, oldest first. */
+void fl_deliver_warnings(fl_environment *environment, fl_message_callback callback, void *user);
+
+void fl_environment_free(fl_environment *environment);

@@ -1,0 +1,113 @@
+/* A definition describes a source, op or stage. A node is one use of it in a job. */
+#pragma once
+
+#include "model/environment.h"
+#include "model/param.h"
+
+typedef struct fl_node fl_node;
+struct fl_batcher;
+struct fl_binding;
+struct fl_context;
+struct fl_order;
+struct fl_rows;
+struct fl_source;
+struct fl_tensor;
+struct fl_writer;
+
+typedef enum fl_role {
+    FL_ROLE_OP,
+    FL_ROLE_SOURCE,
+    FL_ROLE_ORDER,
+    FL_ROLE_BATCH,
+    FL_ROLE_CACHE,
+    FL_ROLE_OUTPUT,
+    FL_ROLE_JOB,
+    FL_ROLE_ENTRY /* Of an FL_KIND_TABLE parameter. */
+} fl_role;
+
+/* As an op's `inputs`. */
+#define FL_EVERY_COLUMN (-1)
+#define FL_OWN_COLUMNS (-3)  /* Every column, for its own parameters to choose from: it has no `column`. */
+#define FL_SOME_COLUMNS (-2) /* As many as `columns` names. */
+
+typedef struct fl_def {
+    fl_role role;
+    const char *name, *summary;
+    const char *matches; /* The independent reference that a test holds it to, and how closely. */
+    int version;         /* In the cache's fingerprint: raise it when the output changes. */
+    size_t params_size;
+    const fl_param *params; /* Ends with { 0 }; NULL for none. `- NAME: VALUE` sets the first. */
+
+    /* An op; see model/op.h. */
+    fl_status (*bind)(const void *params, struct fl_binding *binding, fl_error *err);
+    fl_status (*apply)(const void *state, const struct fl_tensor *in, struct fl_tensor *out,
+                       struct fl_context *context);
+    int inputs;      /* 0 or 1: one, chosen by `column`. More: chosen by `columns`. Or one of the above. */
+    bool random;     /* It draws from the context's random numbers, so no cache may follow it. */
+    bool general;    /* It is not for images in particular: Python has it in `transforms`, not `vision`. */
+    bool drops;      /* It may return FL_DROPPED. */
+    bool observes;   /* It changes no row but must see each one, so no cache may follow it. */
+    bool moves_only; /* It only reorders or drops columns, so its inputs may stay pending. */
+    bool projects;   /* It keeps only the columns that the job names. */
+    bool encodes;    /* An op that makes image files, or an output that takes only those. */
+    unsigned amends; /* What it adds to a view. If not 0, its inputs may arrive pending. */
+    const char *(*library_versions)(void); /* Of libraries that shape its output, for the fingerprint. */
+
+    const char *(*declared_version)(const void *params); /* Of a caller's function; NULL if it has none. */
+
+    /* A source; see model/source.h. `jobs` are the planned sources of its FL_KIND_JOBS parameter, if any. */
+    fl_status (*open)(const void *params, struct fl_source *const *jobs, fl_environment *environment,
+                      struct fl_source **out, fl_error *err);
+
+    bool regroups; /* A row is no function of one number, so no cache may follow it. */
+
+    /* An order; see model/order.h. */
+    const struct fl_order *order;
+
+    /* A batch stage; see pipeline/batching/batcher.h. */
+    fl_status (*batch)(const void *params, struct fl_batcher *batcher, fl_arena *arena, fl_error *err);
+
+    /* An output; see writers/writer.h. It touches nothing on disk. */
+    fl_status (*create)(const void *params, const struct fl_rows *rows, struct fl_writer **out,
+                        fl_error *err);
+} fl_def;
+
+struct fl_node {
+    const fl_def *def;
+    const void *params;
+    const char *column; /* An op's; NULL for the default. */
+    fl_texts columns;   /* The same for an op that takes several. */
+    bool with_index;    /* A source's. */
+    bool force;         /* An output's. */
+    bool is_settled;    /* A filter's: the planner has applied it already. */
+    const char *key;    /* A table entry's. */
+    const char *where;  /* "train.yaml, line 7" */
+    uint64_t written;   /* A bit for each parameter that the job gives. */
+};
+
+/* The nodes that one of a node's parameters holds; none if it is of another kind. */
+static inline fl_nodes fl_node_children(const fl_node *node, const fl_param *param)
+{
+    if (param->kind < FL_KIND_STAGES)
+        return (fl_nodes){ 0 };
+    return *(const fl_nodes *)((const char *)node->params + param->offset);
+}
+
+/* Whether the job gives this parameter, even if with its default value. */
+bool fl_node_states(const fl_node *node, const char *name);
+
+/* The first node in `root`, itself included, that matches. NULL if there is none. */
+const fl_node *fl_node_find(const fl_node *root, bool (*matches)(const fl_node *node, const void *wanted),
+                            const void *wanted);
+
+/* How a source, which is given only its parameters, finds its node. */
+const fl_node *fl_node_with_params(const fl_node *root, const void *params);
+
+/* Whether an output is to get all the columns of the source that has these parameters. */
+bool fl_writes_every_column(const fl_environment *environment, const void *source_params);
+
+/* Put "WHERE: NAME: " in front of a message. */
+static inline void fl_node_blame(const fl_node *node, fl_error *err)
+{
+    fl_error_prefix(err, "%s: %s", node->where, node->def->name);
+}

@@ -1,0 +1,36 @@
+/*
+ * An op turns some of a row's tensors into others. Its definition has two functions.
+ *
+ * bind(params, binding, err) runs once. It checks the parameters against each other and against the input
+ * types, which may be partly unknown, and says what comes out. A failure is FL_ERR_JOB.
+ *
+ * apply(state, in, out, context) runs on any worker, for every row. It never writes its inputs, which may be
+ * rows of the shared cache. It sets each output with fl_output(), or to a copy of an input's fl_tensor. It
+ * returns FL_OK, FL_DROPPED, or a failure with the message in context->error: FL_ERR_DATA if the row is at
+ * fault. The caller adds the file, the op's name and its line to every message.
+ */
+#pragma once
+
+#include "model/context.h"
+#include "model/node.h"
+
+typedef struct fl_binding {
+    const fl_node *node;
+    fl_environment *environment;
+    const char *default_column; /* Set by an op that holds this one. */
+    const fl_schema *row;       /* All the columns before the op. Valid only during bind(). */
+    fl_schema in;
+    int *slots; /* Of each input, in the row. */
+    /*
+     * Starts as a copy of `in`. With as many outputs as inputs the columns keep their places; otherwise the
+     * outputs come first, as in MindSpore.
+     */
+    fl_schema out;
+    const void *state;  /* What apply() gets. Starts as the parameters; anything else goes in the arena. */
+    bool drops;         /* Starts as the definition says. */
+    unsigned amends;    /* Likewise. */
+    bool takes_pending; /* Whatever it amends: it reads no pixels itself. Starts as `moves_only`. */
+} fl_binding;
+
+/* From bind(): take one more column. It goes at the end of both `in` and `out`, which may move. */
+FL_NODISCARD fl_status fl_bind_input(fl_binding *binding, const char *name, fl_error *err);

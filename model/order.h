@@ -1,0 +1,93 @@
+/* An order is a pure function from a position to an index. No data moves, and resuming is setting a counter.
+ */
+#pragma once
+
+#include "model/environment.h"
+#include "model/source.h"
+
+struct fl_cursor;
+
+/* Where a stage goes, among the job's own `shuffle` and `shard`, if only ops are written before it. */
+typedef enum fl_placement {
+    FL_AS_WRITTEN,
+    FL_BEFORE_SHUFFLE,
+    FL_BEFORE_SHARD
+} fl_placement;
+
+/* One rank's part of an order's input. */
+typedef struct fl_share {
+    int64_t count, id;
+    int64_t machines; /* Above 1 if each keeps to its own rows. */
+    bool in_turns;    /* Position i is one of the i-th `count` inner ones, so other ranks can take over. */
+    bool uneven;      /* The ranks' lengths may differ. */
+    bool pads;
+    bool shuffles;     /* As it deals. */
+    bool is_automatic; /* The launcher gives the rank. */
+    bool is_machine_local;
+} fl_share;
+
+/* How a stage goes on with an epoch that other ranks began. See pipeline/plan/elastic.h. */
+typedef struct fl_resume_offset {
+    int64_t epoch;
+    int64_t first;    /* The position at which it goes on, */
+    int64_t start;    /* and the first inner one that is left. */
+    int64_t machines; /* For a shuffle instead: how many that epoch was shuffled for. */
+} fl_resume_offset;
+
+/* Where a position's `stride` inner ones start. `offset` may be NULL. */
+static inline int64_t fl_resume_offset_start(const fl_resume_offset *offset, int64_t index, int64_t stride)
+{
+    return offset ? fl_count_add(offset->start, fl_count_multiply(index - offset->first, stride))
+                  : fl_count_multiply(index, stride);
+}
+
+typedef struct fl_partition {
+    int64_t (*seed)(const void *params);
+    /* The column whose value chooses a row's part, and then bind() only checks; NULL if its position does. */
+    const char *(*column)(const void *params);
+    bool (*keeps)(const void *params, const fl_tensor *value);
+} fl_partition;
+
+/* Each function gets the `state` that bind() chose, which starts as the parameters. */
+typedef struct fl_order {
+    /* Optional: check the parameters, and prepare for this input. `inner` is NULL after a cursor. */
+    fl_status (*bind)(const void **state, fl_source *inner, fl_environment *environment, fl_error *err);
+
+    /* How many inner rows must be counted to tell whether `wanted` positions exist. FL_ENDLESS: all. */
+    int64_t (*needs)(const void *state, int64_t wanted);
+
+    /* How many positions `rows` inner rows give. */
+    int64_t (*length)(const void *state, int64_t rows);
+
+    /* The inner place of a position. `rows` is FL_ENDLESS until needs() has led past the end. */
+    fl_place (*locate)(const void *state, int64_t rows, fl_place position);
+
+    /* Instead of locate(), for an order of rows that may fail. The message goes in the context. */
+    fl_status (*pick)(const void *state, fl_place *place, fl_context *context);
+
+    /* The same stage for input that can only be read in sequence. NULL if it cannot be done. */
+    fl_status (*follow)(const void *state, struct fl_cursor *inner, fl_arena *arena, struct fl_cursor **out,
+                        fl_error *err);
+
+    /* Only for an order that keeps one rank's part. */
+    fl_share (*share)(const void *state);
+    /* The same before bind(), as far as the parameters and the launcher tell. A count of 0 if they are wrong.
+     */
+    fl_share (*foresee_share)(const void *params, const fl_environment *environment);
+
+    /* Only for an order that keeps one of several disjoint parts. */
+    const struct fl_partition *partition;
+
+    /* locate(), for the positions that a resume offset covers. Only for the shuffle and what deals in turns.
+     */
+    fl_place (*locate_resumed)(const void *state, int64_t rows, const fl_resume_offset *offset,
+                               fl_place position);
+
+    fl_placement placement;
+    bool counts_rows;  /* It picks rows by count, so gaps in its input must be closed first. */
+    bool varies;       /* With the epoch. */
+    bool keeps_all;    /* Which rows it gives does not depend on their order. */
+    bool makes_passes; /* Over its input, each of which is an epoch there. */
+    bool scatters;     /* It reads at random, whatever blocks its input has. */
+    bool repeats_rows; /* Within an epoch, so positions must join in keying the random numbers. */
+} fl_order;

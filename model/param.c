@@ -1,0 +1,178 @@
+#include "model/param.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+const char *fl_param_kind_name(fl_param_kind kind)
+{
+    static const char *const names[] = { "bool",      "int",       "float",    "text",
+                                         "path",      "choice",    "int list", "float list",
+                                         "text list", "path list", "stages",   "jobs",
+                                         "mapping",   "source",    "output",   "stage" };
+    return names[kind];
+}
+
+static fl_status mismatch(const char *expected, const fl_value *value, fl_error *err)
+{
+    bool looks_like_a_list = value->text && value->text[0] == '(';
+    return fl_fail(err, FL_ERR_JOB, "expected %s, got %s%s", expected, fl_value_summary(value).text,
+                   looks_like_a_list ? "; write a list in square brackets" : "");
+}
+
+static fl_status check_range(const fl_param *param, const fl_value *value, double number, fl_error *err)
+{
+    if (param->min == 0 && param->max == 0)
+        return FL_OK;
+    if (number < param->min)
+        return fl_fail(err, FL_ERR_JOB, "must be at least %.16g, got %s", param->min, value->text);
+    if (number > param->max)
+        return fl_fail(err, FL_ERR_JOB, "must be at most %.16g, got %s", param->max, value->text);
+    return FL_OK;
+}
+
+static fl_status read_choice(const fl_param *param, const fl_value *value, int *out, fl_error *err)
+{
+    if (!fl_value_is_scalar(value))
+        return mismatch("a name", value, err);
+    fl_suggestion suggestion = { .typed = value->text };
+    for (*out = 0; param->choices[*out]; ++*out) {
+        if (strcasecmp(param->choices[*out], value->text) == 0)
+            return FL_OK;
+        fl_suggestion_offer(&suggestion, param->choices[*out]);
+    }
+    return fl_fail(err, FL_ERR_JOB, "'%s' is not one of its values; %s", value->text,
+                   fl_suggestion_text(&suggestion).text);
+}
+
+static fl_status read_path(const fl_value *value, fl_arena *arena, const char **out, fl_error *err)
+{
+    if (!fl_value_is_scalar(value) || !*value->text)
+        return mismatch("a path", value, err);
+    const char *home = getenv("HOME");
+    bool in_home = home && strncmp(value->text, "~/", 2) == 0;
+    *out = in_home ? fl_arena_printf(arena, "%s%s", home, value->text + 1) : value->text;
+    return *out ? FL_OK : fl_fail_memory(err);
+}
+
+static fl_status read_one(const fl_param *param, const fl_value *value, fl_arena *arena, void *out,
+                          fl_error *err)
+{
+    switch (param->kind) {
+    case FL_KIND_BOOL:
+        return fl_value_as_bool(value, out) ? FL_OK : mismatch("true or false", value, err);
+    case FL_KIND_INT:
+    case FL_KIND_INTS:
+        if (!fl_value_as_int(value, out))
+            return mismatch("a whole number", value, err);
+        return check_range(param, value, (double)*(int64_t *)out, err);
+    case FL_KIND_FLOAT:
+    case FL_KIND_FLOATS:
+        if (!fl_value_as_float(value, out))
+            return mismatch("a number", value, err);
+        return check_range(param, value, *(double *)out, err);
+    case FL_KIND_CHOICE:
+        return read_choice(param, value, out, err);
+    case FL_KIND_PATH:
+    case FL_KIND_PATHS:
+        return read_path(value, arena, out, err);
+    default:
+        *(const char **)out = value->text;
+        return fl_value_is_scalar(value) ? FL_OK : mismatch("text", value, err);
+    }
+}
+
+static fl_status read_list(const fl_param *param, const fl_value *value, fl_arena *arena, void *out,
+                           fl_error *err)
+{
+    bool is_list = value->kind == FL_VALUE_LIST;
+    int count = is_list ? value->count : 1, least = param->min_count, most = param->max_count;
+    if (count < least || (most && count > most)) {
+        int bound = count < least ? least : most;
+        const char *side = least == most ? "" : count < least ? "at least " : "at most ";
+        return fl_fail(err, FL_ERR_JOB, "expected a list of %s%d, got %s", side, bound,
+                       fl_value_summary(value).text);
+    }
+    size_t size = param->kind == FL_KIND_INTS     ? sizeof(int64_t)
+                  : param->kind == FL_KIND_FLOATS ? sizeof(double)
+                                                  : sizeof(char *);
+    void *values = fl_arena_new(arena, (size_t)count, size);
+    if (!values)
+        return fl_fail_memory(err);
+    const fl_value *item = is_list ? value->first : value;
+    for (int i = 0; i < count; i++, item = item->next) {
+        fl_status status = read_one(param, item, arena, (char *)values + (size_t)i * size, err);
+        if (status != FL_OK)
+            return status;
+    }
+    if (param->kind == FL_KIND_INTS)
+        *(fl_ints *)out = (fl_ints){ count, values };
+    else if (param->kind == FL_KIND_FLOATS)
+        *(fl_floats *)out = (fl_floats){ count, values };
+    else
+        *(fl_texts *)out = (fl_texts){ count, values };
+    return FL_OK;
+}
+
+/* [[a, b], [c, d]] as [a, b, c, d]. Anything else is left for read_list() to judge. */
+static const fl_value *unpair(const fl_value *value, fl_arena *arena)
+{
+    if (value->kind != FL_VALUE_LIST)
+        return value;
+    fl_value *flat = fl_value_add(arena, NULL, NULL, FL_VALUE_LIST);
+    FL_EACH (pair, value) {
+        if (pair->kind != FL_VALUE_LIST || pair->count != 2)
+            return value;
+        fl_value_add_copy(arena, flat, NULL, pair->first);
+        fl_value_add_copy(arena, flat, NULL, pair->last);
+    }
+    return arena->failed ? NULL : flat;
+}
+
+fl_status fl_param_read(const fl_param *param, const fl_value *value, fl_arena *arena, void *params,
+                        fl_error *err)
+{
+    void *field = (char *)params + param->offset;
+    if (param->in_pairs && !(value = unpair(value, arena)))
+        return fl_fail_memory(err);
+    return param->kind >= FL_KIND_INTS ? read_list(param, value, arena, field, err)
+                                       : read_one(param, value, arena, field, err);
+}
+
+void fl_param_hash(const fl_param *param, const void *params, fl_hash *hash)
+{
+    if (param->incidental)
+        return;
+    const void *field = (const char *)params + param->offset;
+    const fl_ints *ints = field;
+    const fl_floats *floats = field;
+    const fl_texts *texts = field;
+    switch (param->kind) {
+    case FL_KIND_BOOL:
+        fl_hash_number(hash, *(const bool *)field);
+        break;
+    case FL_KIND_CHOICE:
+        fl_hash_text(hash, param->choices[*(const int *)field]);
+        break;
+    case FL_KIND_INT:
+    case FL_KIND_FLOAT:
+        fl_hash_bytes(hash, field, sizeof(int64_t));
+        break;
+    case FL_KIND_TEXT:
+        fl_hash_text(hash, *(const char *const *)field);
+        break;
+    case FL_KIND_INTS:
+        fl_hash_bytes(hash, ints->values, (size_t)ints->count * sizeof *ints->values);
+        break;
+    case FL_KIND_FLOATS:
+        fl_hash_bytes(hash, floats->values, (size_t)floats->count * sizeof *floats->values);
+        break;
+    case FL_KIND_TEXTS:
+        fl_hash_number(hash, texts->count);
+        for (int i = 0; i < texts->count; i++)
+            fl_hash_text(hash, texts->values[i]);
+        break;
+    default:
+        break;
+    }
+}

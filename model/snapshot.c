@@ -1,0 +1,128 @@
+#include "model/snapshot.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/numbers.h"
+
+typedef struct kept_warning {
+    struct kept_warning *next;
+    char text[];
+} kept_warning;
+
+typedef struct content {
+    fl_environment environment;
+    fl_lister list;
+    void *listing;
+    kept_warning *warnings, **last_warning;
+} content;
+
+/* It has no lock, which a fork could leave held. Plans that fill it at the same time use the first one's. */
+struct fl_snapshot {
+    atomic_int holders;
+    content *_Atomic
+        contents[2]; /* The second is for jobs that write, if a source reads more exactly for them. */
+    _Atomic uint64_t identity; /* 0 until a reader has been checked. */
+};
+
+fl_status fl_snapshot_create(fl_snapshot **out, fl_error *err)
+{
+    if (!(*out = calloc(1, sizeof **out)))
+        return fl_fail_memory(err);
+    (*out)->holders = 1;
+    return FL_OK;
+}
+
+static void free_content(content *self)
+{
+    if (self)
+        fl_environment_free(&self->environment);
+    free(self);
+}
+
+void fl_snapshot_free(fl_snapshot *snapshot)
+{
+    if (!snapshot || atomic_fetch_sub(&snapshot->holders, 1) > 1)
+        return;
+    for (size_t i = 0; i < FL_COUNT_OF(snapshot->contents); i++)
+        free_content(snapshot->contents[i]);
+    free(snapshot);
+}
+
+static void release(void *snapshot)
+{
+    fl_snapshot_free(snapshot);
+}
+
+fl_status fl_snapshots_add(fl_snapshots *list, fl_snapshot *snapshot, fl_arena *arena, fl_error *err)
+{
+    /* It doubles whenever its count is a power of two. */
+    if ((list->count & (list->count - 1)) == 0) {
+        fl_snapshot **grown = fl_arena_new(arena, 2 * (size_t)list->count + 1, sizeof(fl_snapshot *));
+        if (!grown)
+            return fl_fail_memory(err);
+        for (int i = 0; i < list->count; i++)
+            grown[i] = list->items[i];
+        list->items = grown;
+    }
+    snapshot->holders++;
+    fl_status status = fl_arena_on_free(arena, release, snapshot, err);
+    if (status == FL_OK)
+        list->items[list->count++] = snapshot;
+    return status;
+}
+
+static void keep_warning(const char *message, void *user)
+{
+    content *self = user;
+    kept_warning *warning = fl_arena_new(&self->environment.arena, 1, sizeof *warning + strlen(message) + 1);
+    if (!warning)
+        return;
+    memcpy(warning->text, message, strlen(message));
+    *self->last_warning = warning;
+    self->last_warning = &warning->next;
+}
+
+fl_status fl_snapshot_list(fl_environment *environment, fl_writing writing, size_t size, fl_lister list,
+                           const void *request, const void **out, bool *is_old, fl_error *err)
+{
+    content *_Atomic *place = &environment->snapshot->contents[writing != FL_WRITES_NOTHING];
+    content *kept = *place;
+    *is_old = kept != NULL;
+    if (!kept) {
+        content *made = calloc(1, sizeof *made);
+        if (!made)
+            return fl_fail_memory(err);
+        *made = (content){ { .workers = environment->workers, .writing = writing },
+                           list,
+                           .last_warning = &made->warnings };
+        made->listing = fl_arena_new(&made->environment.arena, 1, size);
+        fl_status status =
+            made->listing ? list(made->listing, request, &made->environment, err) : fl_fail_memory(err);
+        fl_deliver_warnings(&made->environment, keep_warning, made);
+        *is_old = status == FL_OK && !atomic_compare_exchange_strong(place, &kept, made);
+        if (status != FL_OK || *is_old)
+            free_content(made);
+        if (status != FL_OK)
+            return status;
+        kept = *is_old ? kept : made;
+    }
+    if (kept->list != list)
+        return fl_fail(err, FL_ERR_USAGE, "its snapshot is that of another kind of source");
+    for (const kept_warning *warning = kept->warnings; warning; warning = warning->next)
+        fl_warn(environment, "%s", warning->text);
+    *out = kept->listing;
+    return FL_OK;
+}
+
+fl_status fl_snapshot_check(fl_snapshot *snapshot, const fl_source *reader, fl_error *err)
+{
+    fl_hash hash = { 0 };
+    fl_source_identity(reader, FL_IDENTITY_LISTING, &hash);
+    uint64_t first = 0, now = hash.low | 1;
+    if (atomic_compare_exchange_strong(&snapshot->identity, &first, now) || first == now)
+        return FL_OK;
+    return fl_fail(err, FL_ERR_IO,
+                   "its files have been written anew since the dataset listed them, so its length and its "
+                   "saved states no longer hold; make the dataset again");
+}

@@ -1,0 +1,163 @@
+/* A source gives rows by number, to any worker, in any order. Readers, maps, caches and batches are sources.
+ */
+#pragma once
+
+#include "base/hash.h"
+#include "base/numbers.h"
+#include "model/context.h"
+#include "model/enclosure.h"
+
+typedef struct fl_source fl_source;
+
+typedef struct fl_request {
+    fl_place place;
+    uint64_t copy; /* Not 0 beneath an order that repeats rows: it tells the copies' random numbers apart. */
+    int attempt;   /* Above 0 when `on_error: replace` is looking for a substitute. */
+    /* Optional, one per column: where the caller will keep the row. Pass it on only with an unchanged row. */
+    const fl_tensor *slots;
+    /* Optional, one per column: those that are false may be left zeroed, and no row is dropped or replaced.
+     */
+    const bool *wanted;
+    const struct fl_item *given; /* After a cursor, the item that the cursor handed over. */
+    const struct fl_destination
+        *destination; /* For a sequential reader, which may keep its row there itself. */
+} fl_request;
+
+/* How a source that is slow at random access wants to be shuffled. */
+typedef struct fl_blocks {
+    int64_t rows;   /* Consecutive rows that are cheap to read together. */
+    int64_t window; /* How many such blocks may be read from at once. */
+} fl_blocks;
+
+/* What lay before the batch stage of another process. */
+typedef struct fl_batched {
+    int64_t rows;       /* In an epoch; FL_ENDLESS if unknown. */
+    int64_t batch_size; /* 1 if there was no such stage, and -1 if it varies. */
+    int64_t shards;
+} fl_batched;
+
+typedef enum fl_identity {
+    FL_IDENTITY_LISTING, /* Which rows there are. The same for a copy of the data elsewhere; for saved states.
+                          */
+    FL_IDENTITY_CONTENT, /* Changes whenever any row might: real paths, sizes and times. For the cache. */
+    FL_IDENTITY_CURRENT  /* The same, but as the files are now, however old the listing. For outputs. */
+} fl_identity;
+
+/* A source that wraps another leaves out the methods it would only pass on. All are thread-safe. */
+typedef struct fl_source_methods {
+    /*
+     * Fill `row`, with no pending views; its memory lasts until the context's scratch is reset. The index has
+     * been reached. Returns FL_OK, FL_DROPPED, FL_ERR_DATA for a bad row, which `on_error` may handle, or
+     * another failure. The message names the file and record.
+     */
+    fl_status (*get)(fl_source *source, const fl_request *request, fl_context *context, fl_row *row);
+
+    /*
+     * Count rows, but no further than `wanted`: min(wanted, length). This is how a file can be read before
+     * it has been measured. FL_ENDLESS asks for the length. Asking again for no more is instant.
+     */
+    fl_status (*reach)(fl_source *source, int64_t wanted, int64_t *count, fl_error *err);
+
+    /* This row will soon be asked for. Called only if `wants_hints`. */
+    void (*hint)(fl_source *source, fl_place place, fl_context *context);
+
+    /* Called only if `in_blocks`, once the length is known. */
+    fl_blocks (*blocks)(const fl_source *source);
+
+    /* Add what the job's text does not tell: the files, and whatever else shapes rows. */
+    void (*identity)(const fl_source *source, fl_identity kind, fl_hash *hash);
+    /* The source beneath that gives this row, with `place` made its place there. NULL if no one row does. */
+    fl_source *(*resolve)(const fl_source *source, fl_place *place);
+
+    /* These are asked only of a reader, about its own rows. */
+
+    /* "data/cat/1.jpg", or "train-0, record 17". An index of -1 means the whole source. */
+    void (*describe)(const fl_source *source, int64_t index, char *text, size_t capacity);
+    /* Called only if `may_be_outdated`: whether the row is still the one that identity() describes. */
+    bool (*is_current)(fl_source *source, int64_t index);
+    /* Optional, for image files: the row's name within its class. */
+    const char *(*file_name)(const fl_source *source, int64_t index);
+    /* Optional: pass each file that it reads to fl_enclosure_check_input(), until one fails. */
+    fl_status (*check_files)(const fl_source *source, fl_enclosure *enclosure, fl_error *err);
+} fl_source_methods;
+
+/* The first member of each source's own struct, which lives in the environment's arena. */
+struct fl_source {
+    const fl_source_methods *methods;
+    fl_source *inner;
+    fl_schema schema;
+    bool counted; /* Asking for the length reads nothing. */
+    bool wants_hints;
+    bool in_blocks;
+    /*
+     * A reader whose get() is called from one thread of its own, for consecutive places unless the iterator
+     * is moved. It may block, and returns FL_END after each epoch's last row.
+     */
+    bool sequential;
+    bool read_once; /* It cannot go back, so its places are always consecutive: the iterator skips instead. */
+    bool runs_jobs; /* Only its jobs divide its rows among ranks. Any other sequential reader may, unseen. */
+    bool varies;    /* The row that an index stands for changes with the epoch. */
+    bool resamples; /* So does the set of rows, and not only their order. */
+    bool may_repeat;            /* A reader's row may come twice in an epoch. */
+    bool has_gaps;              /* get() may return FL_DROPPED. */
+    bool is_in_snapshot;        /* So is all that decides which rows it has. */
+    bool may_be_outdated;       /* Its identity is older than the plan, so a cache must ask about each hit. */
+    const char *const *classes; /* The name of each label, if the reader knows them; NULL if unused. */
+    int class_count;
+    bool classes_are_given;      /* The job has numbered them. */
+    const fl_batched *batched;   /* A stream's. */
+    int64_t most_per_epoch;      /* If above 0, a reader's cap on each shard's rows: a schema's numRows. */
+    const fl_timed_stage *stage; /* In a profile, a reader's or a cache's. */
+};
+
+/* The start of a source that wraps `inner` and has the same traits. */
+static inline fl_source fl_source_wrapping(fl_source *inner, const fl_source_methods *methods)
+{
+    fl_source source = *inner;
+    source.methods = methods;
+    source.inner = inner;
+    source.stage = NULL;
+    return source;
+}
+
+FL_NODISCARD fl_status fl_source_get_profiled(fl_source *source, const fl_request *request,
+                                              fl_context *context, fl_row *row);
+
+FL_NODISCARD static inline fl_status fl_source_get(fl_source *source, const fl_request *request,
+                                                   fl_context *context, fl_row *row)
+{
+    if (__builtin_expect(source->stage != NULL, 0))
+        return fl_source_get_profiled(source, request, context, row);
+    return source->methods->get(source, request, context, row);
+}
+
+FL_NODISCARD fl_status fl_source_reach(fl_source *source, int64_t wanted, int64_t *count, fl_error *err);
+void fl_source_hint(fl_source *source, fl_place place, fl_context *context);
+/* The reader of a row that has been reached, with `place` made its place there; NULL if only get() would
+ * tell. */
+fl_source *fl_source_resolve(fl_source *source, fl_place *place);
+fl_blocks fl_source_blocks(const fl_source *source);
+void fl_source_identity(const fl_source *source, fl_identity kind, fl_hash *hash);
+/* The whole source's name. */
+void fl_source_name(const fl_source *source, char *text, size_t capacity);
+
+static inline bool fl_request_wants(const fl_request *request, int slot)
+{
+    return !request->wanted || request->wanted[slot];
+}
+
+/* Start a row that originates in `source`, with each column ready for fl_output(). */
+FL_NODISCARD fl_status fl_row_begin(const fl_source *source, const fl_request *request, fl_context *context,
+                                    fl_row *row);
+
+/* Its file and record. */
+void fl_row_describe(const fl_row *row, char *text, size_t capacity);
+
+/* Put those in front of a message. */
+void fl_row_blame(const fl_row *row, fl_error *err);
+
+/* Give each of a new source's columns a lineage, unless it has one. */
+FL_NODISCARD fl_status fl_source_trace_columns(fl_source *source, fl_arena *arena, fl_error *err);
+
+/* The column that holds a reader's classes, by its usual names; -1 if it has none of them. */
+int fl_schema_label_slot(const fl_schema *schema);

@@ -1,0 +1,54 @@
+#include "model/tensor.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+static size_t product(const fl_type *type, size_t factor)
+{
+    for (int i = 0; i < type->rank; i++)
+        if (__builtin_mul_overflow(factor, (size_t)type->shape[i], &factor))
+            return SIZE_MAX;
+    return factor;
+}
+
+size_t fl_type_elements(const fl_type *type)
+{
+    return product(type, 1);
+}
+
+size_t fl_type_bytes(const fl_type *type)
+{
+    return product(type, fl_type_item_size(type));
+}
+
+bool fl_type_is_known(const fl_type *type)
+{
+    for (int i = 0; i < type->rank; i++)
+        if (type->shape[i] == FL_ANY_SIZE)
+            return false;
+    return type->rank != FL_ANY_RANK && fl_type_item_size(type) > 0;
+}
+
+fl_type fl_type_either(const fl_type *a, const fl_type *b)
+{
+    fl_type either = {
+        .dtype = a->dtype == b->dtype ? a->dtype : FL_ANY_DTYPE,
+        .rank = a->rank == b->rank ? a->rank : FL_ANY_RANK,
+        .item_size = a->item_size == b->item_size ? a->item_size : 0,
+    };
+    for (int i = 0; i < either.rank; i++)
+        either.shape[i] = a->shape[i] == b->shape[i] ? a->shape[i] : FL_ANY_SIZE;
+    return either;
+}
+
+fl_phrase fl_type_text(const fl_type *type)
+{
+    fl_phrase phrase;
+    char *next = phrase.text, *end = phrase.text + sizeof phrase.text;
+    next += snprintf(next, (size_t)(end - next), "%s[%s", fl_dtype_name(type->dtype),
+                     type->rank == FL_ANY_RANK ? "-2" : "");
+    for (int i = 0; i < type->rank; i++)
+        next += snprintf(next, (size_t)(end - next), "%s%" PRId64, i ? ", " : "", type->shape[i]);
+    snprintf(next, (size_t)(end - next), "]");
+    return phrase;
+}

@@ -1,0 +1,61 @@
+/* A dense, row-major array. It does not own its data. */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/text.h"
+#include "model/dtype.h"
+
+#define FL_MAX_RANK 8
+
+/* In a schema, as in MindSpore: a size or a rank that only the data will tell. */
+#define FL_ANY_SIZE (-1)
+#define FL_ANY_RANK (-2)
+
+typedef struct fl_type {
+    fl_dtype dtype;
+    int rank;
+    int64_t shape[FL_MAX_RANK];
+    size_t item_size; /* Bytes per element. Only strings need it set; in a schema 0 is "any width". */
+} fl_type;
+
+typedef struct fl_tensor {
+    fl_type type;
+    void *data;  /* Aligned for its type. Never read past `size`: this may be the end of a mapping. */
+    size_t size; /* In bytes. */
+    struct fl_view *view; /* Set instead of `data` while an image is pending; see ops/view/view.h. */
+} fl_tensor;
+
+static inline size_t fl_type_item_size(const fl_type *type)
+{
+    return type->dtype == FL_STRING ? type->item_size : fl_dtype_size(type->dtype);
+}
+
+/* These two need a known shape, and give SIZE_MAX on overflow. */
+size_t fl_type_elements(const fl_type *type);
+size_t fl_type_bytes(const fl_type *type);
+
+static inline bool fl_type_same_shape(const fl_type *a, const fl_type *b)
+{
+    if (a->rank != b->rank)
+        return false;
+    for (int i = 0; i < a->rank; i++)
+        if (a->shape[i] != b->shape[i])
+            return false;
+    return true;
+}
+
+static inline bool fl_type_equal(const fl_type *a, const fl_type *b)
+{
+    return a->dtype == b->dtype && fl_type_same_shape(a, b) &&
+           (a->dtype != FL_STRING || a->item_size == b->item_size);
+}
+
+/* Whether nothing about it is left for the data to tell. */
+bool fl_type_is_known(const fl_type *type);
+
+/* What can be said of a value that has either type. */
+fl_type fl_type_either(const fl_type *a, const fl_type *b);
+
+/* "uint8[224, -1, 3]" */
+fl_phrase fl_type_text(const fl_type *type);
