@@ -20,6 +20,7 @@
 
 enum {
     FIRST_CHUNK = 16 << 10,
+    FIRST_ITEMS = 8,
     /* One huge image must not pin its scratch memory for the rest of the run. */
     MOST_KEPT = 96 << 20
 };
@@ -117,6 +118,15 @@ char *fl_arena_printf(fl_arena *arena, const char *format, ...)
         va_end(arguments);
     }
     return text;
+}
+
+/* The capacity is not stored: it is the next power of two. */
+void *fl_arena_grow(fl_arena *arena, void *items, size_t count, size_t size)
+{
+    if (count > 0 && (count < FIRST_ITEMS || (count & (count - 1)) != 0))
+        return items;
+    void *larger = take(arena, FL_MAX(2 * count, FIRST_ITEMS) * size, _Alignof(max_align_t));
+    return larger && count > 0 ? memcpy(larger, items, count * size) : larger;
 }
 
 fl_status fl_arena_on_free(fl_arena *arena, void (*cleanup)(void *), void *object, fl_error *err)

@@ -22,6 +22,9 @@ void *fl_arena_new(fl_arena *arena, size_t count, size_t size);
 char *fl_arena_text(fl_arena *arena, const char *text, size_t length);
 char *fl_arena_printf(fl_arena *arena, const char *format, ...) FL_PRINTF(2);
 
+/* Make room for one more in an array of `count` items, which has only ever grown by this. It may move. */
+void *fl_arena_grow(fl_arena *arena, void *items, size_t count, size_t size);
+
 /* Call `cleanup` when the arena is freed, last added first. On failure it is called at once. */
 FL_NODISCARD fl_status fl_arena_on_free(fl_arena *arena, void (*cleanup)(void *), void *object,
                                         fl_error *err);

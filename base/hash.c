@@ -21,3 +21,23 @@ void fl_hash_text(fl_hash *hash, const char *text)
 {
     fl_hash_bytes(hash, text ? text : "", text ? strlen(text) + 1 : 0);
 }
+
+fl_digest *fl_digest_create(void)
+{
+    fl_digest *digest = XXH3_createState();
+    if (digest)
+        XXH3_128bits_reset(digest);
+    return digest;
+}
+
+void fl_digest_add(fl_digest *digest, const void *bytes, size_t size)
+{
+    XXH3_128bits_update(digest, bytes, size);
+}
+
+fl_hash fl_digest_finish(fl_digest *digest)
+{
+    XXH128_hash_t hash = XXH3_128bits_digest(digest);
+    XXH3_freeState(digest);
+    return (fl_hash){ hash.low64, hash.high64 };
+}

@@ -65,7 +65,7 @@ fl_phrase fl_size_text(uint64_t bytes)
     size_t unit = 0;
     for (; amount >= 1024 && unit + 1 < FL_COUNT_OF(units); unit++)
         amount /= 1024;
-    return fl_phrase_of("%.*f %s", unit ? 1 : 0, amount, units[unit]);
+    return fl_phrase_of("%.*f %s", unit ? 1 : 0, amount, bytes == 1 ? "byte" : units[unit]);
 }
 
 enum {

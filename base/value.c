@@ -114,6 +114,14 @@ fl_value *fl_value_add_bool(fl_arena *arena, fl_value *parent, const char *key, 
     return add_scalar(arena, parent, key, FL_VALUE_PLAIN, truth ? "true" : "false");
 }
 
+fl_value *fl_value_add_float(fl_arena *arena, fl_value *parent, const char *key, double number, int digits)
+{
+    if (!isfinite(number))
+        return fl_value_add(arena, parent, key, FL_VALUE_NULL);
+    return add_scalar(arena, parent, key, FL_VALUE_PLAIN,
+                      fl_arena_printf(arena, "%s", fl_number_text(number, digits).text));
+}
+
 fl_value *fl_value_add_copy(fl_arena *arena, fl_value *parent, const char *key, const fl_value *original)
 {
     fl_value *copy = fl_value_add(arena, parent, key, original->kind);

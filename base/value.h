@@ -35,6 +35,9 @@ FL_NODISCARD fl_status fl_value_parse(fl_arena *arena, const char *name, const c
                                       fl_value **out, fl_error *err);
 FL_NODISCARD fl_status fl_value_load(fl_arena *arena, const char *path, fl_value **out, fl_error *err);
 
+/* For JSON that feedline has just written, which may be of any size. */
+FL_NODISCARD fl_status fl_value_from_json(fl_arena *arena, const char *json, fl_value **out, fl_error *err);
+
 /*
  * One line of JSON, to be released with free(). Fails if the arena that `value` was built in did. Its readers
  * print what they get, so control characters are spelt as in fl_escape(), like bytes that are not UTF-8.
@@ -70,6 +73,9 @@ fl_value *fl_value_add(fl_arena *arena, fl_value *parent, const char *key, fl_va
 fl_value *fl_value_add_text(fl_arena *arena, fl_value *parent, const char *key, const char *text);
 fl_value *fl_value_add_int(fl_arena *arena, fl_value *parent, const char *key, int64_t number);
 fl_value *fl_value_add_bool(fl_arena *arena, fl_value *parent, const char *key, bool truth);
+
+/* With up to `digits` significant digits. Null if it is not finite, since JSON has no such numbers. */
+fl_value *fl_value_add_float(fl_arena *arena, fl_value *parent, const char *key, double number, int digits);
 
 /* A deep copy, texts included. */
 fl_value *fl_value_add_copy(fl_arena *arena, fl_value *parent, const char *key, const fl_value *original);

@@ -33,6 +33,7 @@ typedef struct builder {
     anchor *anchors;
     int anchor_count, line;
     int64_t values, alias_bytes;
+    bool is_own_json;
     fl_error *err;
 } builder;
 
@@ -95,7 +96,7 @@ static fl_status count_value(builder *b, int depth)
 {
     if (depth > FL_MAX_DOCUMENT_DEPTH)
         return REFUSE(b, "values are nested deeper than the limit of %d", FL_MAX_DOCUMENT_DEPTH);
-    if (++b->values > FL_MAX_DOCUMENT_VALUES)
+    if (++b->values > FL_MAX_DOCUMENT_VALUES && !b->is_own_json)
         return REFUSE(b, "there are more values than the limit of %d, with aliases expanded",
                       FL_MAX_DOCUMENT_VALUES);
     return FL_OK;
@@ -275,6 +276,35 @@ static fl_status check_directives(builder *b, const char *text, size_t length)
                    MOST_DIRECTIVE_BYTES);
 }
 
+static fl_status parse(builder *b, size_t length, fl_value **out)
+{
+    struct fy_diag_cfg silent;
+    fy_diag_cfg_default(&silent);
+    silent.fp = NULL;
+    b->diagnostics = fy_diag_create(&silent);
+    if (!b->diagnostics)
+        return fl_fail_memory(b->err);
+    fy_diag_set_collect_errors(b->diagnostics, true);
+    b->parser = fy_parser_create(
+        &(struct fy_parse_cfg){ .flags = FYPCF_QUIET | FYPCF_SLOPPY_FLOW_INDENTATION |
+                                         (b->is_own_json ? FYPCF_JSON_FORCE : FYPCF_JSON_NONE),
+                                .diag = b->diagnostics });
+    fl_status status = b->parser && fy_parser_set_string(b->parser, b->text, length) == 0
+                           ? build_document(b, out)
+                           : fl_fail_memory(b->err);
+    if (b->event)
+        fy_parser_event_free(b->parser, b->event);
+    fy_diag_destroy(b->diagnostics);
+    fy_parser_destroy(b->parser);
+    return status;
+}
+
+fl_status fl_value_from_json(fl_arena *arena, const char *json, fl_value **out, fl_error *err)
+{
+    *out = NULL;
+    return parse(&(builder){ arena, "the JSON", json, .is_own_json = true, .err = err }, strlen(json), out);
+}
+
 fl_status fl_value_parse(fl_arena *arena, const char *name, const char *text, size_t length, fl_value **out,
                          fl_error *err)
 {
@@ -288,29 +318,12 @@ fl_status fl_value_parse(fl_arena *arena, const char *name, const char *text, si
         status = check_directives(&b, text, length);
     if (status != FL_OK)
         return status;
-
-    struct fy_diag_cfg silent;
-    fy_diag_cfg_default(&silent);
-    silent.fp = NULL;
-    b.diagnostics = fy_diag_create(&silent);
-    if (!b.diagnostics)
-        return fl_fail_memory(err);
-    fy_diag_set_collect_errors(b.diagnostics, true);
-    b.parser = fy_parser_create(&(struct fy_parse_cfg){
-        .flags = FYPCF_QUIET | FYPCF_JSON_NONE | FYPCF_SLOPPY_FLOW_INDENTATION, .diag = b.diagnostics });
-    if (b.parser && fy_parser_set_string(b.parser, text, length) == 0)
-        status = build_document(&b, out);
-    else
-        status = fl_fail_memory(err);
+    status = parse(&b, length, out);
     /* Text pasted from a web page has them, and they look like the blanks that YAML wants. */
     if (status == FL_ERR_JOB && err && memmem(text, length, "\u00a0", 2)) {
         fl_error cause = *err;
         fl_error_set(err, "%s; the text has a no-break space, which is not a blank", cause.message);
     }
-    if (b.event)
-        fy_parser_event_free(b.parser, b.event);
-    fy_diag_destroy(b.diagnostics);
-    fy_parser_destroy(b.parser);
     return status;
 }
 

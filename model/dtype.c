@@ -4,7 +4,7 @@
 #include <stdint.h>
 #include <string.h>
 
-#include "base/numbers.h"
+#include "base/float16.h"
 #include "model/half.h"
 
 const char *const fl_dtype_names[] = { "bool",    "int8",    "int16",    "int32",  "int64",
@@ -14,41 +14,6 @@ const char *const fl_dtype_names[] = { "bool",    "int8",    "int16",    "int32"
 const char *fl_dtype_name(fl_dtype dtype)
 {
     return dtype == FL_ANY_DTYPE ? "unknown" : fl_dtype_names[dtype];
-}
-
-enum {
-    FLOAT16_FRACTION_BITS = 10,
-    BFLOAT16_FRACTION_BITS = 7
-};
-
-static inline double from_half(uint16_t half, int fraction_bits)
-{
-    int bias = (1 << (14 - fraction_bits)) - 1;
-    int exponent = (half & 0x7fff) >> fraction_bits, fraction = half & ((1 << fraction_bits) - 1);
-    double magnitude;
-    if (exponent == 2 * bias + 1)
-        magnitude = fraction ? NAN : INFINITY;
-    else
-        magnitude = ldexp(exponent ? fraction + (1 << fraction_bits) : fraction,
-                          FL_MAX(exponent, 1) - bias - fraction_bits);
-    return half & 0x8000 ? -magnitude : magnitude;
-}
-
-static inline uint16_t to_half(double value, int fraction_bits)
-{
-    int bias = (1 << (14 - fraction_bits)) - 1;
-    uint64_t bits;
-    memcpy(&bits, &value, sizeof bits);
-    uint64_t sign = bits >> 48 & 0x8000, infinity = (uint64_t)(2 * bias + 1) << fraction_bits;
-    if (isnan(value))
-        return (uint16_t)(sign | infinity | 1U << (fraction_bits - 1));
-    int exponent = (int)(bits >> 52 & 0x7ff) - 1023 + bias;
-    int dropped = FL_MIN(52 - fraction_bits + FL_MAX(1 - exponent, 0), 63);
-    uint64_t significand = (bits & ((1ULL << 52) - 1)) | 1ULL << 52;
-    uint64_t rounded = (significand + (1ULL << (dropped - 1)) - 1 + (significand >> dropped & 1)) >> dropped;
-    /* The leading one, and any carry from rounding, add themselves to the exponent. */
-    uint64_t magnitude = ((uint64_t)FL_MAX(exponent - 1, 0) << fraction_bits) + rounded;
-    return (uint16_t)(sign | FL_MIN(magnitude, infinity));
 }
 
 static inline uint64_t truncated(double value)
@@ -94,9 +59,9 @@ static inline double unrounded_signed(int64_t x)
         if (out_type == FL_BOOL) {                                                                           \
             CONVERT(uint8_t, In, (number) != 0);                                                             \
         } else if (out_type == FL_F16) {                                                                     \
-            CONVERT(uint16_t, In, to_half((double)(number), FLOAT16_FRACTION_BITS));                         \
+            CONVERT(uint16_t, In, fl_to_half((double)(number), FL_FLOAT16_FRACTION_BITS));                   \
         } else if (out_type == FL_BF16) {                                                                    \
-            CONVERT(uint16_t, In, to_half(UNROUNDED(number), BFLOAT16_FRACTION_BITS));                       \
+            CONVERT(uint16_t, In, fl_to_half(UNROUNDED(number), FL_BFLOAT16_FRACTION_BITS));                 \
         } else if (out_type == FL_F32) {                                                                     \
             CONVERT(float, In, number);                                                                      \
         } else if (out_type == FL_F64) {                                                                     \
@@ -121,10 +86,10 @@ DEFINE_CAST(from_u32, uint32_t, x, x)
 DEFINE_CAST(from_u64, uint64_t, x, x)
 DEFINE_CAST(from_f32, float, x, truncated(x))
 DEFINE_CAST(from_f64, double, x, truncated(x))
-DEFINE_CAST(from_f16, uint16_t, from_half(x, FLOAT16_FRACTION_BITS),
-            truncated(from_half(x, FLOAT16_FRACTION_BITS)))
-DEFINE_CAST(from_bf16, uint16_t, from_half(x, BFLOAT16_FRACTION_BITS),
-            truncated(from_half(x, BFLOAT16_FRACTION_BITS)))
+DEFINE_CAST(from_f16, uint16_t, fl_from_half(x, FL_FLOAT16_FRACTION_BITS),
+            truncated(fl_from_half(x, FL_FLOAT16_FRACTION_BITS)))
+DEFINE_CAST(from_bf16, uint16_t, fl_from_half(x, FL_BFLOAT16_FRACTION_BITS),
+            truncated(fl_from_half(x, FL_BFLOAT16_FRACTION_BITS)))
 
 void fl_cast(void *out, fl_dtype out_type, const void *in, fl_dtype in_type, size_t count)
 {

@@ -5,7 +5,7 @@
 #include "formats/image.h"
 #include "model/op.h"
 #include "model/source.h"
-#include "ops/examine/entry.h"
+#include "ops/examine/facts.h"
 
 enum {
     ONE = 0,        /* As a field's width: one value, with no dimension for it. */
@@ -21,7 +21,7 @@ typedef struct field {
 
 #define FIELD(name, dtype, width)                                                                            \
     {                                                                                                        \
-#name, offsetof(fl_entry, name), dtype, width                                                        \
+#name, offsetof(fl_facts, name), dtype, width                                                        \
     }
 
 static const field fields[] = {
@@ -69,14 +69,14 @@ static fl_status examine_bind(const void *params, fl_binding *binding, fl_error 
     return status;
 }
 
-static const char *text_at(const fl_entry *entry, const field *one, size_t index)
+static const char *text_at(const fl_facts *entry, const field *one, size_t index)
 {
     const char *text = one->width == AS_VALUES ? entry->values[index]
                                                : *(const char *const *)((const char *)entry + one->offset);
     return text ? text : "";
 }
 
-static fl_status write_field(const fl_entries *entries, const field *one, fl_tensor *out)
+static fl_status write_field(const fl_facts_table *entries, const field *one, fl_tensor *out)
 {
     fl_type type = type_of(one, entries->params, (int64_t)entries->count);
     size_t width = type.rank == 1 ? 1 : (size_t)type.shape[1];
@@ -112,7 +112,7 @@ static fl_status write_origin(fl_context *context, fl_tensor *out)
 static fl_status examine_apply(const void *state, const fl_tensor *in, fl_tensor *out, fl_context *context)
 {
     const fl_binding *binding = state;
-    fl_entries entries = { binding->node->params, context };
+    fl_facts_table entries = { binding->node->params, context };
     fl_status status = FL_OK;
     for (int i = 0; i < binding->in.count && status == FL_OK; i++) {
         const char *name = binding->in.columns[i].name;

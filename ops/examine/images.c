@@ -6,7 +6,7 @@
 #include "formats/jpeg_check.h"
 #include "formats/png.h"
 #include "formats/webp.h"
-#include "ops/examine/entry.h"
+#include "ops/examine/facts.h"
 
 enum {
     /* A multiple of every channel count and of the vector width, so that each lane keeps to one channel. */
@@ -41,7 +41,7 @@ static void add_bytes(byte_sums *sums, const uint8_t *bytes, size_t size)
     }
 }
 
-static void set_moments(const byte_sums *sums, int channels, fl_entry *entry)
+static void set_moments(const byte_sums *sums, int channels, fl_facts *entry)
 {
     double pixels = (double)(entry->shape[0] * entry->shape[1]);
     for (int channel = 0; channel < channels; channel++) {
@@ -56,7 +56,7 @@ static void set_moments(const byte_sums *sums, int channels, fl_entry *entry)
 }
 
 /* Each channel's average of (value - mean), or of its square. The mean starts as 0. */
-static void average_deviations(const fl_tensor *pixels, const fl_entry *entry, bool squared, double *out)
+static void average_deviations(const fl_tensor *pixels, const fl_facts *entry, bool squared, double *out)
 {
     size_t count = fl_type_elements(&pixels->type), item_size = fl_type_item_size(&pixels->type);
     size_t channels = (size_t)entry->shape[2];
@@ -73,7 +73,7 @@ static void average_deviations(const fl_tensor *pixels, const fl_entry *entry, b
         out[channel] = totals[channel] / (double)(entry->shape[0] * entry->shape[1]);
 }
 
-void fl_examine_pixels(const fl_tensor *pixels, fl_entry *entry)
+void fl_examine_pixels(const fl_tensor *pixels, fl_facts *entry)
 {
     if (pixels->type.dtype == FL_U8) {
         byte_sums sums = { 0 };
@@ -125,7 +125,7 @@ static fl_status look_at_other(const fl_examine_params *params, fl_span file, bo
     return status;
 }
 
-fl_status fl_examine_image(const fl_entries *entries, fl_span file, fl_entry *entry)
+fl_status fl_examine_image(const fl_facts_table *entries, fl_span file, fl_facts *entry)
 {
     /* A record may hold a whole video's frames, so the pixels of later ones must not pile up in scratch. */
     fl_arena own = { 0 }, *scratch = &entries->context->scratch, *arena = entry->part > 0 ? &own : scratch;

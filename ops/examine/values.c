@@ -6,7 +6,7 @@
 #include "base/numbers.h"
 #include "formats/image.h"
 #include "formats/sequence_example.h"
-#include "ops/examine/entry.h"
+#include "ops/examine/facts.h"
 
 enum {
     LONGEST_VALUE = 64,
@@ -14,23 +14,16 @@ enum {
 };
 
 /* The entry lasts until the next is added. NULL when memory runs out. */
-static fl_entry *add_entry(fl_entries *entries, const char *name, const char *type)
+static fl_facts *add_entry(fl_facts_table *entries, const char *name, const char *type)
 {
     fl_arena *scratch = &entries->context->scratch;
-    if (entries->count == entries->capacity) {
-        entries->capacity = FL_MAX(2 * entries->capacity, 16);
-        fl_entry *grown = fl_arena_alloc(scratch, entries->capacity * sizeof *grown);
-        if (!grown)
-            return NULL;
-        entries->items =
-            entries->count ? memcpy(grown, entries->items, entries->count * sizeof *grown) : grown;
-    }
+    entries->items = fl_arena_grow(scratch, entries->items, entries->count, sizeof *entries->items);
     size_t shown = (size_t)entries->params->values;
     const char **values = shown ? fl_arena_new(scratch, shown, sizeof *values) : NULL;
-    if (!name || (shown && !values))
+    if (!entries->items || !name || (shown && !values))
         return NULL;
-    fl_entry *entry = &entries->items[entries->count++];
-    *entry = (fl_entry){ .name = name, .type = type, .values = values, .steps = -1, .range = { NAN, NAN } };
+    fl_facts *entry = &entries->items[entries->count++];
+    *entry = (fl_facts){ .name = name, .type = type, .values = values, .steps = -1, .range = { NAN, NAN } };
     return entry;
 }
 
@@ -45,7 +38,8 @@ static const char *number_text(fl_arena *scratch, const void *number, fl_dtype d
     return fl_arena_printf(scratch, dtype == FL_U64 ? "%" PRIu64 : "%" PRId64, whole);
 }
 
-static void describe_numbers(const fl_entries *entries, const void *numbers, fl_dtype dtype, fl_entry *entry)
+static void describe_numbers(const fl_facts_table *entries, const void *numbers, fl_dtype dtype,
+                             fl_facts *entry)
 {
     size_t count = (size_t)entry->length, item_size = fl_dtype_size(dtype);
     double values[NUMBERS_AT_ONCE], least = INFINITY, most = -INFINITY;
@@ -87,7 +81,7 @@ static const char *string_text(fl_arena *scratch, fl_span string)
     return fl_arena_printf(scratch, "%s%s", text, done < size ? "..." : "");
 }
 
-static bool is_image(const fl_entries *entries, const char *name, fl_span string)
+static bool is_image(const fl_facts_table *entries, const char *name, fl_span string)
 {
     for (int i = 0; i < entries->params->images.count; i++)
         if (strcmp(entries->params->images.values[i], name) == 0)
@@ -96,9 +90,9 @@ static bool is_image(const fl_entries *entries, const char *name, fl_span string
 }
 
 /* The string numbered `part` of the entry at `first`. An image after the first string gets its own entry. */
-static fl_status add_string(fl_entries *entries, size_t first, int64_t part, fl_span string)
+static fl_status add_string(fl_facts_table *entries, size_t first, int64_t part, fl_span string)
 {
-    fl_entry *entry = &entries->items[first];
+    fl_facts *entry = &entries->items[first];
     entry->bytes += (int64_t)fl_span_size(string);
     if (entries->params->check)
         fl_hash_bytes(&entry->hash, string.next, fl_span_size(string));
@@ -119,11 +113,11 @@ static bool holds_pixels(const fl_type *type)
                                                           : type->rank == 2 && type->dtype == FL_U8);
 }
 
-fl_status fl_examine_column(fl_entries *entries, const char *name, const fl_tensor *tensor)
+fl_status fl_examine_column(fl_facts_table *entries, const char *name, const fl_tensor *tensor)
 {
     const fl_type *type = &tensor->type;
     bool is_file = type->dtype == FL_U8 && type->rank == 1;
-    fl_entry *entry = add_entry(entries, name, is_file ? "bytes" : fl_dtype_name(type->dtype));
+    fl_facts *entry = add_entry(entries, name, is_file ? "bytes" : fl_dtype_name(type->dtype));
     if (!entry)
         return FL_ERR_NO_MEMORY;
     size_t first = entries->count - 1;
@@ -154,10 +148,10 @@ fl_status fl_examine_column(fl_entries *entries, const char *name, const fl_tens
 }
 
 /* FL_ERR_DATA if the list is malformed. */
-static fl_status add_list(fl_entries *entries, fl_span name, fl_list list, int64_t steps)
+static fl_status add_list(fl_facts_table *entries, fl_span name, fl_list list, int64_t steps)
 {
     fl_arena *scratch = &entries->context->scratch;
-    fl_entry *entry = add_entry(entries, fl_arena_text(scratch, (const char *)name.next, fl_span_size(name)),
+    fl_facts *entry = add_entry(entries, fl_arena_text(scratch, (const char *)name.next, fl_span_size(name)),
                                 list.kind == FL_LIST_UNSET ? NULL : fl_list_kind_name(list.kind));
     if (!entry)
         return FL_ERR_NO_MEMORY;
@@ -184,7 +178,7 @@ static fl_status add_list(fl_entries *entries, fl_span name, fl_list list, int64
     return FL_OK;
 }
 
-static fl_status add_features(fl_entries *entries, fl_span record)
+static fl_status add_features(fl_facts_table *entries, fl_span record)
 {
     fl_arena *scratch = &entries->context->scratch;
     fl_example context = { .record = record }, lists = context;
@@ -203,7 +197,7 @@ static fl_status add_features(fl_entries *entries, fl_span record)
     return status == FL_OK && (context.is_malformed || lists.is_malformed) ? FL_ERR_DATA : status;
 }
 
-fl_status fl_examine_example(fl_entries *entries, const char *name, const fl_tensor *record)
+fl_status fl_examine_example(fl_facts_table *entries, const char *name, const fl_tensor *record)
 {
     /* A column has no slack after it, and the parser needs some. */
     uint8_t *copy = fl_arena_alloc(&entries->context->scratch, record->size + FL_EXAMPLE_SLACK);
@@ -216,7 +210,7 @@ fl_status fl_examine_example(fl_entries *entries, const char *name, const fl_ten
     if (status != FL_ERR_DATA)
         return status;
     entries->count = before;
-    fl_entry *entry = add_entry(entries, name, "malformed");
+    fl_facts *entry = add_entry(entries, name, "malformed");
     if (!entry)
         return FL_ERR_NO_MEMORY;
     entry->problem = "the record is not a tf.train.Example";

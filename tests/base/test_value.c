@@ -113,3 +113,14 @@ Test(value, blanks_around_text_are_kept_in_json)
     cr_expect_str_eq(json, "{\" cat\": \"dog \", \"cat\": \" \"}");
     free(json);
 }
+
+Test(value, feedlines_own_json_may_be_larger_than_a_job)
+{
+    char *text = memset(fl_arena_new(&arena, FL_MAX_DOCUMENT_BYTES + 1, 1), 'x', FL_MAX_DOCUMENT_BYTES);
+    const char *json = fl_arena_printf(&arena, "{\"long\": \"%s\", \"none\": null}", text);
+    fl_value *root;
+    cr_expect_eq(fl_value_parse(&arena, "job", json, strlen(json), &root, NULL), FL_ERR_JOB);
+    cr_assert_eq(fl_value_from_json(&arena, json, &root, NULL), FL_OK);
+    cr_expect(strcmp(fl_value_get(root, "long")->text, text) == 0);
+    cr_expect_eq(fl_value_get(root, "none")->kind, FL_VALUE_NULL);
+}

@@ -14,27 +14,27 @@ typedef struct fl_examine_params {
     int64_t values;
 } fl_examine_params;
 
-/* A text that is NULL comes out empty. */
-typedef struct fl_entry {
+/* One entry of the table. A text that is NULL comes out empty. */
+typedef struct fl_facts {
     const char *name, *type, *format, *problem, *remark;
     const char **values; /* As many as the parameter says. */
     int64_t part, length, steps, bytes, shape[3];
     double range[2], mean[FL_EXAMINED_CHANNELS], variance[FL_EXAMINED_CHANNELS];
     fl_hash hash;
-} fl_entry;
+} fl_facts;
 
 /* A row's entries so far. All of it is in the context's scratch, which notes if memory runs out. */
-typedef struct fl_entries {
+typedef struct fl_facts_table {
     const fl_examine_params *params;
     fl_context *context;
-    fl_entry *items;
-    size_t count, capacity;
-} fl_entries;
+    fl_facts *items;
+    size_t count;
+} fl_facts_table;
 
 /* These return FL_OK or FL_ERR_NO_MEMORY. What is wrong with the data goes into an entry. */
-FL_NODISCARD fl_status fl_examine_column(fl_entries *entries, const char *name, const fl_tensor *tensor);
-FL_NODISCARD fl_status fl_examine_example(fl_entries *entries, const char *name, const fl_tensor *record);
-FL_NODISCARD fl_status fl_examine_image(const fl_entries *entries, fl_span file, fl_entry *entry);
+FL_NODISCARD fl_status fl_examine_column(fl_facts_table *entries, const char *name, const fl_tensor *tensor);
+FL_NODISCARD fl_status fl_examine_example(fl_facts_table *entries, const char *name, const fl_tensor *record);
+FL_NODISCARD fl_status fl_examine_image(const fl_facts_table *entries, fl_span file, fl_facts *entry);
 
 /* `pixels` are [H, W, C] with up to FL_EXAMINED_CHANNELS channels, as `entry->shape` says. */
-void fl_examine_pixels(const fl_tensor *pixels, fl_entry *entry);
+void fl_examine_pixels(const fl_tensor *pixels, fl_facts *entry);
