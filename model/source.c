@@ -72,9 +72,9 @@ void fl_source_identity(const fl_source *source, fl_identity kind, fl_hash *hash
 
 void fl_source_name(const fl_source *source, char *text, size_t capacity)
 {
-    while (!source->methods->describe)
+    while (!source->reader)
         source = source->inner;
-    source->methods->describe(source, -1, text, capacity);
+    source->reader->describe(source, -1, text, capacity);
 }
 
 fl_status fl_row_begin(const fl_source *source, const fl_request *request, fl_context *context, fl_row *row)
@@ -99,7 +99,7 @@ fl_status fl_row_begin(const fl_source *source, const fl_request *request, fl_co
 
 void fl_row_describe(const fl_row *row, char *text, size_t capacity)
 {
-    row->origin->methods->describe(row->origin, row->index, text, capacity);
+    row->origin->reader->describe(row->origin, row->index, text, capacity);
 }
 
 void fl_row_blame(const fl_row *row, fl_error *err)

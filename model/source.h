@@ -1,4 +1,6 @@
-/* A source gives rows by number, to any worker, in any order. Readers, maps, caches and batches are sources.
+/*
+ * A source gives rows by number, to any worker, in any order. Maps, caches, orders and batches are sources
+ * that wrap another, and at the bottom lies a reader, where rows begin.
  */
 #pragma once
 
@@ -19,8 +21,6 @@ typedef struct fl_request {
      */
     const bool *wanted;
     const struct fl_item *given; /* After a cursor, the item that the cursor handed over. */
-    const struct fl_destination
-        *destination; /* For a sequential reader, which may keep its row there itself. */
 } fl_request;
 
 /* How a source that is slow at random access wants to be shuffled. */
@@ -28,13 +28,6 @@ typedef struct fl_blocks {
     int64_t rows;   /* Consecutive rows that are cheap to read together. */
     int64_t window; /* How many such blocks may be read from at once. */
 } fl_blocks;
-
-/* What lay before the batch stage of another process. */
-typedef struct fl_batched {
-    int64_t rows;       /* In an epoch; FL_ENDLESS if unknown. */
-    int64_t batch_size; /* 1 if there was no such stage, and -1 if it varies. */
-    int64_t shards;
-} fl_batched;
 
 typedef enum fl_identity {
     FL_IDENTITY_LISTING, /* Which rows there are. The same for a copy of the data elsewhere; for saved states.
@@ -68,9 +61,10 @@ typedef struct fl_source_methods {
     void (*identity)(const fl_source *source, fl_identity kind, fl_hash *hash);
     /* The source beneath that gives this row, with `place` made its place there. NULL if no one row does. */
     fl_source *(*resolve)(const fl_source *source, fl_place *place);
+} fl_source_methods;
 
-    /* These are asked only of a reader, about its own rows. */
-
+/* What only a reader can say of its rows. Use fl_source_resolve() to find the reader of a row. */
+typedef struct fl_reader {
     /* "data/cat/1.jpg", or "train-0, record 17". An index of -1 means the whole source. */
     void (*describe)(const fl_source *source, int64_t index, char *text, size_t capacity);
     /* Called only if `may_be_outdated`: whether the row is still the one that identity() describes. */
@@ -79,33 +73,28 @@ typedef struct fl_source_methods {
     const char *(*file_name)(const fl_source *source, int64_t index);
     /* Optional: pass each file that it reads to fl_enclosure_check_input(), until one fails. */
     fl_status (*check_files)(const fl_source *source, fl_enclosure *enclosure, fl_error *err);
-} fl_source_methods;
+} fl_reader;
 
 /* The first member of each source's own struct, which lives in the environment's arena. */
 struct fl_source {
     const fl_source_methods *methods;
+    const fl_reader *reader;                /* NULL in a source that wraps another. */
+    const struct fl_sequential *sequential; /* Set if it has no get(); see model/sequential.h. */
     fl_source *inner;
     fl_schema schema;
     bool counted; /* Asking for the length reads nothing. */
     bool wants_hints;
     bool in_blocks;
-    /*
-     * A reader whose get() is called from one thread of its own, for consecutive places unless the iterator
-     * is moved. It may block, and returns FL_END after each epoch's last row.
-     */
-    bool sequential;
-    bool read_once; /* It cannot go back, so its places are always consecutive: the iterator skips instead. */
-    bool runs_jobs; /* Only its jobs divide its rows among ranks. Any other sequential reader may, unseen. */
-    bool varies;    /* The row that an index stands for changes with the epoch. */
-    bool resamples; /* So does the set of rows, and not only their order. */
+    bool varies;                /* The row that an index stands for changes with the epoch. */
+    bool resamples;             /* So does the set of rows, and not only their order. */
     bool may_repeat;            /* A reader's row may come twice in an epoch. */
     bool has_gaps;              /* get() may return FL_DROPPED. */
     bool is_in_snapshot;        /* So is all that decides which rows it has. */
     bool may_be_outdated;       /* Its identity is older than the plan, so a cache must ask about each hit. */
     const char *const *classes; /* The name of each label, if the reader knows them; NULL if unused. */
     int class_count;
-    bool classes_are_given;      /* The job has numbered them. */
-    const fl_batched *batched;   /* A stream's. */
+    bool classes_are_given; /* The job has numbered them. */
+
     int64_t most_per_epoch;      /* If above 0, a reader's cap on each shard's rows: a schema's numRows. */
     const fl_timed_stage *stage; /* In a profile, a reader's or a cache's. */
 };
@@ -115,6 +104,7 @@ static inline fl_source fl_source_wrapping(fl_source *inner, const fl_source_met
 {
     fl_source source = *inner;
     source.methods = methods;
+    source.reader = NULL;
     source.inner = inner;
     source.stage = NULL;
     return source;

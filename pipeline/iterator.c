@@ -35,7 +35,7 @@ static fl_status start(fl_iterator *iterator, const fl_job *job, fl_error *err)
     if (status == FL_OK && iterator->serving)
         status = fl_serving_start(iterator->serving, plan, iterator->batches_per_epoch, err);
     /* Such an executor is never moved, so it could not be told of a later end. */
-    fl_resume first = { .end_epoch = plan->reader->read_once ? FL_ENDLESS : iterator->epochs };
+    fl_resume first = { .end_epoch = fl_source_is_read_once(plan->reader) ? FL_ENDLESS : iterator->epochs };
     return status == FL_OK ? fl_executor_start(plan, &first, &iterator->executor, err) : status;
 }
 
@@ -96,7 +96,7 @@ static fl_status check_movable(const fl_iterator *iterator, fl_error *err)
     if (iterator->plan->sink)
         return fl_fail(err, FL_ERR_USAGE,
                        "a job with an output needs no state: run it again, and it keeps the finished files");
-    if (iterator->plan->reader->read_once && iterator->serving)
+    if (fl_source_is_read_once(iterator->plan->reader) && iterator->serving)
         return fl_fail(err, FL_ERR_USAGE, "an iterator that serves one stream from another cannot be moved");
     return FL_OK;
 }
@@ -109,7 +109,7 @@ fl_status fl_iterator_move(fl_iterator *iterator, fl_resume position, fl_plan *o
     fl_status status = check_movable(iterator, err);
     if (status == FL_OK && other)
         status = fl_executor_start(other, &rest, &resumed.executor, err);
-    if (status == FL_OK && iterator->plan->reader->read_once)
+    if (status == FL_OK && fl_source_is_read_once(iterator->plan->reader))
         status = fl_forward_move(&iterator->forward, &position, err);
     if (status != FL_OK) {
         free_running(&resumed);
@@ -121,7 +121,7 @@ fl_status fl_iterator_move(fl_iterator *iterator, fl_resume position, fl_plan *o
         position.epoch > 0 || memcmp(&position.progress, &start, sizeof start) != 0;
     if (other)
         other->environment.goes_on = true;
-    if (iterator->plan->reader->read_once)
+    if (fl_source_is_read_once(iterator->plan->reader))
         return FL_OK;
     fl_serving_forget(iterator->serving);
     free_running(&iterator->ended);
@@ -135,7 +135,7 @@ fl_status fl_iterator_move(fl_iterator *iterator, fl_resume position, fl_plan *o
 
 static fl_status take_item(fl_iterator *iterator, int64_t milliseconds, fl_item *item, fl_error *err)
 {
-    if (!iterator->serving && iterator->plan->reader->read_once)
+    if (!iterator->serving && fl_source_is_read_once(iterator->plan->reader))
         return fl_forward_next(&iterator->forward, iterator->executor, &iterator->position, milliseconds,
                                item, err);
     fl_executor *executor = iterator->resumed.executor ? iterator->resumed.executor : iterator->executor;
@@ -185,11 +185,11 @@ fl_status fl_iterator_next_within(fl_iterator *iterator, int64_t milliseconds, f
         free_running(&iterator->ended);
     fl_item item;
     fl_plan *plan = iterator->plan;
-    if (plan->reader->read_once)
+    if (fl_source_is_read_once(plan->reader))
         plan->environment.is_awaited = true;
     status = take_item(iterator, milliseconds, &item, err);
     /* A caller whose time ran out is about to ask again, unless it was only looking. */
-    if (plan->reader->read_once)
+    if (fl_source_is_read_once(plan->reader))
         plan->environment.is_awaited = status == FL_TIMEOUT && milliseconds > 0;
     fl_plan_deliver_warnings(fl_iterator_plan(iterator));
     if (status != FL_OK)

@@ -252,7 +252,7 @@ static fl_status plan_as_saved(const fl_plan *plan, const saved *state, fl_plan 
         (plan->has_early_filter ? choices.leaves_filters_in_place : choices.filters_for_one_rank) ||
         (is_random && state->engine_seed != fl_plan_engine_seed(plan));
     *out = NULL;
-    return differs && !is_at_start(state) && !plan->reader->read_once && !plan->sink
+    return differs && !is_at_start(state) && !fl_source_is_read_once(plan->reader) && !plan->sink
                ? fl_plan_create_like(plan, choices, out, err)
                : FL_OK;
 }

@@ -1,6 +1,7 @@
 /* What a trainer knows of a stream before its first batch, and the same as bytes. */
 #pragma once
 
+#include "model/sequential.h"
 #include "model/source.h"
 
 typedef struct fl_stream_description {

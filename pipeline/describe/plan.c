@@ -62,7 +62,7 @@ static fl_status add_source(fl_arena *arena, fl_value *root, const fl_plan *plan
     fl_source_name(plan->reader, name, sizeof name);
     fl_value *source = fl_value_add(arena, root, "source", FL_VALUE_MAP);
     fl_value_add_text(arena, source, "path", name);
-    const fl_batched *batched = plan->reader->batched;
+    const fl_batched *batched = fl_source_batched(plan->reader);
     add_count(arena, source, "rows", batched ? batched->rows : rows);
     if (batched)
         fl_value_add_int(arena, source, "batch_size", batched->batch_size);

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "model/sequential.h"
 #include "pipeline/functions/call.h"
 
 enum {
@@ -29,11 +30,19 @@ static fl_status function_get(fl_source *source, const fl_request *request, fl_c
     fl_status status = fl_row_begin(source, request, context, row);
     if (status != FL_OK)
         return status;
-    status = fl_callee_ask(&((function_source *)source)->callee, request, source->sequential, row->columns,
-                           context);
+    status = fl_callee_ask(&((function_source *)source)->callee, request, source->sequential != NULL,
+                           row->columns, context);
     if (status < 0)
         fl_row_blame(row, &context->error);
     return status;
+}
+
+static fl_status generator_next(fl_source *source, fl_place place, fl_row_allocator *allocator,
+                                fl_context *context, fl_item *item)
+{
+    fl_row row;
+    fl_status status = function_get(source, &(fl_request){ place }, context, &row);
+    return status == FL_OK ? fl_row_allocator_copy(allocator, &row, item, &context->error) : status;
 }
 
 static fl_status function_reach(fl_source *source, int64_t wanted, int64_t *count, fl_error *err)
@@ -61,13 +70,12 @@ static fl_status open_source(const source_params *p, int64_t rows, fl_environmen
 {
     static const fl_source_methods methods = { .get = function_get,
                                                .reach = function_reach,
-                                               .identity = function_identity,
-                                               .describe = function_describe };
+                                               .identity = function_identity };
+    static const fl_reader reader = { function_describe };
     function_source *self = fl_arena_new(&environment->arena, 1, sizeof *self);
     if (!self)
         return fl_fail_memory(err);
-    *self =
-        (function_source){ { &methods, .counted = true, .sequential = rows == FL_ENDLESS }, .rows = rows };
+    *self = (function_source){ { &methods, &reader, .counted = true }, .rows = rows };
     *out = &self->source;
     fl_status status = fl_schema_of_names(p->columns, &environment->arena, &self->source.schema, err);
     return status == FL_OK ? fl_callee_bind(&self->callee, p->function, &(fl_schema){ 0 }, p->columns.count,
@@ -89,7 +97,8 @@ static fl_status open_generator(const void *params, fl_source *const *jobs, fl_e
     if (status != FL_OK)
         return status;
     (*out)->schema.batch_rank = p->batched;
-    (*out)->runs_jobs = p->made_from != FROM_ANYTHING;
+    static const fl_sequential kinds[] = { { generator_next }, { generator_next, .runs_jobs = true } };
+    (*out)->sequential = &kinds[p->made_from != FROM_ANYTHING];
     if (p->made_from == FROM_JOBS_UNEVENLY)
         environment->enclosure->unevens = "flat_map";
     return FL_OK;

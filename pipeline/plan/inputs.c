@@ -61,8 +61,8 @@ static fl_status check_all(const fl_plan *plan, fl_error *err)
         status = fl_enclosure_check_path(enclosure, input->path, err);
     for (const fl_opened_reader *each = plan->readers; each && status == FL_OK; each = each->next) {
         status = check_parameters(enclosure, each->node, err);
-        if (status == FL_OK && each->source->methods->check_files)
-            status = each->source->methods->check_files(each->source, enclosure, err);
+        if (status == FL_OK && each->source->reader->check_files)
+            status = each->source->reader->check_files(each->source, enclosure, err);
     }
     return status;
 }

@@ -108,7 +108,7 @@ static fl_status add_feed(planner *p)
         return fl_fail(p->err, FL_ERR_JOB,
                        "it can only be read in sequence, so it cannot be inside another source");
     fl_plan *plan = p->plan;
-    if (plan->is_gathered && !p->recipe.top->runs_jobs)
+    if (plan->is_gathered && !p->recipe.top->sequential->runs_jobs)
         return refuse_gathering(p);
     int64_t items = FL_ENDLESS;
     fl_status status = fl_source_reach(p->recipe.top, FL_ENDLESS, &items, p->err);
@@ -116,7 +116,7 @@ static fl_status add_feed(planner *p)
     plan->shards = fl_sharing_shards_before(p->recipe.top, &plan->environment);
     p->leaves_gaps = plan->environment.enclosure->unevens != NULL;
     /* One rank's state serves the others, and a stream cannot be planned again for a state's seed. */
-    if (!plan->choices && (plan->shards > 1 || p->recipe.top->read_once))
+    if (!plan->choices && (plan->shards > 1 || fl_source_is_read_once(p->recipe.top)))
         plan->environment.order_seed = (uint64_t)p->job->seed;
     if (status == FL_OK)
         status = fl_feed_create(p->recipe.top, &plan->shared, p->arena, &plan->feed, p->err);
@@ -140,13 +140,17 @@ static fl_status open_reader(planner *p)
                      : fl_plan_open_reader(p->plan, node, jobs, &p->recipe.top, p->err);
     if (status == FL_OK)
         profile_top(p, p->recipe.top->sequential ? FL_STAGE_SERIAL_READER : FL_STAGE_READER, node);
-    if (status == FL_OK && node->with_index)
+    if (status == FL_OK && node->with_index && !p->recipe.top->sequential)
         status = fl_with_index_open(p->recipe.top, p->arena, &p->recipe.top, p->err);
     if (status == FL_OK)
         status = fl_source_trace_columns(p->recipe.top, p->arena, p->err);
     p->plan->reader = p->recipe.top;
     if (status == FL_OK && p->recipe.top->sequential)
         status = add_feed(p);
+    if (status == FL_OK && node->with_index && p->input)
+        status = fl_with_index_open(p->recipe.top, p->arena, &p->recipe.top, p->err);
+    if (status == FL_OK && node->with_index && p->input)
+        status = fl_source_trace_columns(p->recipe.top, p->arena, p->err);
     if (status != FL_OK)
         return blame(p, node, status);
     p->unguarded = true;
@@ -434,7 +438,7 @@ static fl_status share_output(planner *p, const fl_shard_params *shard)
     fl_status status = fl_ranks_of(&p->plan->environment, &p->ranks, p->err);
     if (status != FL_OK || p->ranks.count < 2)
         return status;
-    if (p->plan->feed && !p->plan->reader->runs_jobs && !p->plan->reader->read_once)
+    if (p->plan->feed && !p->plan->reader->sequential->runs_jobs && !fl_source_is_read_once(p->plan->reader))
         return refuse_gathering(p);
     p->plan->environment.enclosure->gathers_ranks = p->plan->feed != NULL;
     return FL_OK;

@@ -63,8 +63,8 @@ fl_status fl_sharing_confine(fl_layout *layout, const fl_node *source, bool sour
 int64_t fl_sharing_shards_before(const fl_source *reader, const fl_environment *environment)
 {
     fl_ranks ranks;
-    if (reader->batched)
-        return reader->batched->shards;
+    if (fl_source_batched(reader))
+        return fl_source_batched(reader)->shards;
     return fl_ranks_of(environment, &ranks, NULL) == FL_OK ? ranks.count : 1;
 }
 
@@ -175,7 +175,7 @@ fl_status fl_sharing_check(fl_plan *plan, fl_length_facts length, fl_error *err)
         cause = outer->unevens ? outer->unevens : outer->evens ? NULL : cause;
 
     /* A source that is read in sequence cannot be sharded, and must divide its rows itself. */
-    bool may_divide_itself = plan->feed && !plan->reader->runs_jobs && plan->shards > 1;
+    bool may_divide_itself = plan->feed && !plan->reader->sequential->runs_jobs && plan->shards > 1;
     if (cause && !plan->environment.writing && (plan->has_equal_shard || may_divide_itself))
         return check_equal(plan, cause, err);
     fl_ranks ranks;

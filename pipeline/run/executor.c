@@ -128,7 +128,7 @@ fl_status fl_executor_start(fl_plan *plan, const fl_resume *resume, fl_executor 
     if (!executor)
         return fl_fail_memory(err);
     /* A stream's trainer takes its seat by reading, and discards nothing that it could have skipped. */
-    bool held = !plan->reader->read_once || plan->environment.functions;
+    bool held = !fl_source_is_read_once(plan->reader) || plan->environment.functions;
     *executor = (fl_executor){ plan, PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER,
                                PTHREAD_COND_INITIALIZER, .held = held };
     plan->output->restore(plan->output, resume);

@@ -36,12 +36,10 @@ static void feed_restore(fl_cursor *cursor, const fl_resume *resume)
 
 static void read_item(fl_feed *feed, fl_place place, fl_context *context, fl_item *item)
 {
-    fl_row row;
     fl_arena_reset(&context->scratch);
-    fl_request request = { .place = place, .destination = &(fl_destination){ &feed->allocator, item } };
-    item->status = fl_source_get(feed->reader, &request, context, &row);
-    if (item->status == FL_OK)
-        item->status = fl_row_allocator_copy(&feed->allocator, &row, item, &context->error);
+    fl_visit visit = FL_VISIT_BEGIN(context->probe, feed->reader->stage);
+    item->status = feed->reader->sequential->next(feed->reader, place, &feed->allocator, context, item);
+    fl_visit_end(context->probe, visit);
     if (item->status < 0)
         fl_item_fail(item, item->status, &context->error);
     fl_item_collect(item, context);
@@ -83,7 +81,7 @@ fl_status fl_feed_create(fl_source *reader, fl_executor_shared *shared, fl_arena
     fl_feed *feed = *out = fl_arena_new(arena, 1, sizeof *feed);
     if (!feed)
         return fl_fail_memory(err);
-    *feed = (fl_feed){ { feed_next, feed_restore, .read_once = reader->read_once },
+    *feed = (fl_feed){ { feed_next, feed_restore, .read_once = fl_source_is_read_once(reader) },
                        reader,
                        shared,
                        { .pool = shared->pool },

@@ -3,6 +3,7 @@
 
 #include <pthread.h>
 
+#include "model/sequential.h"
 #include "pipeline/run/segment.h"
 
 #define FL_FEED_ITEMS 64

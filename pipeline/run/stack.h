@@ -5,8 +5,8 @@
  */
 #pragma once
 
+#include "model/row_allocator.h"
 #include "pipeline/batching/batcher.h"
-#include "pipeline/run/row_allocator.h"
 
 typedef struct fl_stack {
     const fl_batcher *batcher;

@@ -155,7 +155,7 @@ static fl_status cache_get(fl_source *source, const fl_request *request, fl_cont
         if (fl_entry_is_stored(entry)) {
             fl_place place = request->place;
             fl_source *reader = fl_source_resolve(source->inner, &place);
-            if (reader->may_be_outdated && !reader->methods->is_current(reader, place.index))
+            if (reader->may_be_outdated && !reader->reader->is_current(reader, place.index))
                 break;
             fl_status status = fl_row_begin(source, request, context, row);
             if (status != FL_OK)

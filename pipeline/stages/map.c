@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "model/cursor.h"
+
 static fl_status get_wanted(const fl_map *self, const fl_request *request, fl_context *context, fl_row *row)
 {
     fl_slice slice;
@@ -82,7 +84,8 @@ static const fl_type index_type = { .dtype = FL_I64 };
 static fl_status with_index_get(fl_source *source, const fl_request *request, fl_context *context,
                                 fl_row *row)
 {
-    return fl_get_with_column(source, request, context, &index_type, &request->place.index, row);
+    return fl_get_with_column(source, request, context, &index_type,
+                              request->given ? &request->given->row.index : &request->place.index, row);
 }
 
 fl_status fl_with_index_open(fl_source *inner, fl_arena *arena, fl_source **out, fl_error *err)

@@ -1,7 +1,7 @@
 /* Its state is the input's just before the last good row, and the number of items given from there on. */
 #include "pipeline/stages/stand_in_cursor.h"
 
-#include "pipeline/run/row_allocator.h"
+#include "model/row_allocator.h"
 
 enum {
     MOST_WAITING = 10000 /* Endless rows that are all bad must not be read for ever. */

@@ -5,8 +5,7 @@
 #include "base/copy.h"
 #include "cache/stream/trainer.h"
 #include "model/node.h"
-#include "model/source.h"
-#include "pipeline/run/row_allocator.h"
+#include "model/sequential.h"
 
 typedef struct stream_params {
     const char *name;
@@ -15,34 +14,37 @@ typedef struct stream_params {
 
 typedef struct stream_source {
     fl_source source;
+    fl_sequential sequential;
     fl_trainer *trainer;
 } stream_source;
 
 /* Straight into the block that the caller will get, so that a batch is copied once. */
-static fl_status copy_out(fl_row *row, const fl_destination *destination, fl_error *err)
+static fl_status copy_out(fl_row row, fl_row_allocator *allocator, fl_item *item, fl_error *err)
 {
-    fl_status status =
-        fl_row_allocator_reserve(destination->allocator, row->columns, row->count, destination->item, err);
-    for (int i = 0; status == FL_OK && i < row->count; i++) {
-        const fl_tensor *slot = &destination->item->row.columns[i];
-        fl_copy_bulk(slot->data, row->columns[i].data, slot->size);
-        row->columns[i] = *slot;
-    }
-    return status;
+    fl_status status = fl_row_allocator_reserve(allocator, row.columns, row.count, item, err);
+    if (status != FL_OK)
+        return status;
+    for (int i = 0; i < row.count; i++)
+        fl_copy_bulk(item->row.columns[i].data, row.columns[i].data, item->row.columns[i].size);
+    row.columns = item->row.columns;
+    item->row = row;
+    return FL_OK;
 }
 
-static fl_status stream_get(fl_source *source, const fl_request *request, fl_context *context, fl_row *row)
+static fl_status stream_next(fl_source *source, fl_place place, fl_row_allocator *allocator,
+                             fl_context *context, fl_item *item)
 {
     fl_trainer *trainer = ((stream_source *)source)->trainer;
     fl_error *err = &context->error;
     fl_stream_record record;
-    fl_status status = fl_row_begin(source, request, context, row);
+    fl_row row;
+    fl_status status = fl_row_begin(source, &(fl_request){ place }, context, &row);
     if (status == FL_OK)
-        status = fl_trainer_borrow(trainer, &record, row->columns, err);
+        status = fl_trainer_borrow(trainer, &record, row.columns, err);
     if (status != FL_OK)
         return status;
-    status = record.status == FL_OK ? copy_out(row, request->destination, err) : (fl_status)record.status;
-    row->samples = record.samples;
+    row.samples = record.samples;
+    status = record.status == FL_OK ? copy_out(row, allocator, item, err) : (fl_status)record.status;
     context->counters[FL_COUNT_ERRORS] += record.bad_rows;
     fl_status returned = fl_trainer_return(trainer, err);
     return returned != FL_OK ? returned : status;
@@ -74,9 +76,8 @@ static void stream_describe(const fl_source *source, int64_t index, char *text, 
 static fl_status open_stream(const void *source_params, fl_source *const *jobs, fl_environment *environment,
                              fl_source **out, fl_error *err)
 {
-    static const fl_source_methods methods = {
-        .get = stream_get, .reach = stream_reach, .identity = stream_identity, .describe = stream_describe
-    };
+    static const fl_source_methods methods = { .reach = stream_reach, .identity = stream_identity };
+    static const fl_reader reader = { stream_describe };
     const stream_params *params = source_params;
     stream_source *self = fl_arena_new(&environment->arena, 1, sizeof *self);
     if (!self)
@@ -85,15 +86,17 @@ static fl_status open_stream(const void *source_params, fl_source *const *jobs, 
     if (status != FL_OK)
         return status;
     const fl_stream_description *description = &self->trainer->description;
+    self->sequential = (fl_sequential){ stream_next, .read_once = true, .batched = &description->batched };
     self->source = (fl_source){
         .methods = &methods,
+        .reader = &reader,
+        .sequential = &self->sequential,
         .schema = description->schema,
         .counted = true,
-        .sequential = true,
-        .read_once = true,
+
         .classes = description->class_count ? description->classes : NULL,
         .class_count = description->class_count,
-        .batched = &description->batched,
+
     };
     *out = &self->source;
     return FL_OK;

@@ -85,13 +85,11 @@ fl_array_source *fl_array_source_create(fl_column *columns, int count, fl_arena 
 {
     static const fl_source_methods methods = { .get = array_get,
                                                .reach = array_reach,
-
-                                               .identity = array_identity,
-                                               .check_files = array_check_files,
-                                               .describe = array_describe };
+                                               .identity = array_identity };
+    static const fl_reader reader = { .check_files = array_check_files, .describe = array_describe };
     fl_array_source *self = columns ? fl_arena_new(arena, 1, sizeof *self) : NULL;
     if (self)
-        self->source = (fl_source){ &methods, .schema = { count, columns }, .counted = true };
+        self->source = (fl_source){ &methods, &reader, .schema = { count, columns }, .counted = true };
     return self;
 }
 

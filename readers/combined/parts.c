@@ -5,14 +5,26 @@
 
 #include "readers/classes.h"
 
+/* Only ever asked about the whole, since a row keeps its origin. */
+static void describe(const fl_source *source, int64_t index, char *text, size_t capacity)
+{
+    const fl_parts *self = (const fl_parts *)source;
+    fl_source_name(self->parts[0], text, capacity);
+    size_t used = strlen(text);
+    if (self->count > 1)
+        snprintf(text + used, capacity - used, " and %d more", self->count - 1);
+}
+
 fl_status fl_parts_begin(fl_parts *self, const fl_source_methods *methods, fl_source *const *parts, int count,
                          fl_arena *arena, fl_error *err)
 {
+    static const fl_reader reader = { describe };
     if (count == 0)
         return fl_fail(err, FL_ERR_JOB, "it needs at least one job");
-    *self = (fl_parts){
-        { methods, .counted = true }, count, parts, fl_arena_new(arena, (size_t)count, sizeof(int64_t))
-    };
+    *self = (fl_parts){ { methods, &reader, .counted = true },
+                        count,
+                        parts,
+                        fl_arena_new(arena, (size_t)count, sizeof(int64_t)) };
     fl_status status = self->lengths ? FL_OK : fl_fail_memory(err);
     for (int i = 0; i < count && status == FL_OK; i++) {
         status = fl_source_reach(parts[i], FL_ENDLESS, &self->lengths[i], err);
@@ -117,15 +129,6 @@ fl_status fl_parts_unite_schemas(fl_parts *self, fl_environment *environment, fl
     for (int i = 1; i < self->count && status == FL_OK; i++)
         status = unite(schema, &self->parts[i]->schema, i, &environment->arena, err);
     return status == FL_OK ? unite_classes(self, environment, err) : status;
-}
-
-void fl_parts_describe(const fl_source *source, int64_t index, char *text, size_t capacity)
-{
-    const fl_parts *self = (const fl_parts *)source;
-    fl_source_name(self->parts[0], text, capacity);
-    size_t used = strlen(text);
-    if (self->count > 1)
-        snprintf(text + used, capacity - used, " and %d more", self->count - 1);
 }
 
 fl_status fl_parts_reach(fl_source *source, int64_t wanted, int64_t *count, fl_error *err)

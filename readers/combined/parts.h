@@ -18,9 +18,7 @@ typedef struct fl_parts {
              .help = "Jobs, each with its own `source` and, if wanted, `shuffle` and `stages`.")
 
 /* The methods that are the same for all of them. */
-#define FL_PARTS_METHODS                                                                                     \
-    .reach = fl_parts_reach, .blocks = fl_parts_blocks, .identity = fl_parts_identity,                       \
-    .describe = fl_parts_describe
+#define FL_PARTS_METHODS .reach = fl_parts_reach, .blocks = fl_parts_blocks, .identity = fl_parts_identity
 
 /* Measure the parts, and take on their traits. */
 FL_NODISCARD fl_status fl_parts_begin(fl_parts *self, const fl_source_methods *methods,
@@ -28,9 +26,6 @@ FL_NODISCARD fl_status fl_parts_begin(fl_parts *self, const fl_source_methods *m
 
 /* For rows that come from any one part: the schema that fits them all. */
 FL_NODISCARD fl_status fl_parts_unite_schemas(fl_parts *self, fl_environment *environment, fl_error *err);
-
-/* Names the whole by its first part. A row names itself, since it keeps its origin. */
-void fl_parts_describe(const fl_source *source, int64_t index, char *text, size_t capacity);
 
 FL_NODISCARD fl_status fl_parts_reach(fl_source *source, int64_t wanted, int64_t *count, fl_error *err);
 fl_blocks fl_parts_blocks(const fl_source *source);

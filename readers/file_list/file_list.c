@@ -207,15 +207,13 @@ static fl_status read_list(void *listing, const void *params, fl_environment *en
 static fl_status list_open(const void *params, fl_source *const *jobs, fl_environment *environment,
                            fl_source **out, fl_error *err)
 {
-    static const fl_source_methods methods = { .get = list_get,
-                                               .reach = list_reach,
-                                               .hint = list_hint,
-
-                                               .identity = list_identity,
-                                               .file_name = list_file_name,
-                                               .is_current = list_is_current,
-                                               .check_files = list_check_files,
-                                               .describe = list_describe };
+    static const fl_source_methods methods = {
+        .get = list_get, .reach = list_reach, .hint = list_hint, .identity = list_identity
+    };
+    static const fl_reader reader = { .file_name = list_file_name,
+                                      .is_current = list_is_current,
+                                      .check_files = list_check_files,
+                                      .describe = list_describe };
     file_list *self = fl_arena_new(&environment->arena, 1, sizeof *self);
     if (!self)
         return fl_fail_memory(err);
@@ -227,6 +225,7 @@ static fl_status list_open(const void *params, fl_source *const *jobs, fl_enviro
         return status;
     *self = *(const file_list *)listed;
     self->source.methods = &methods;
+    self->source.reader = &reader;
     self->source.counted = self->source.wants_hints = self->source.is_in_snapshot = true;
     self->source.may_be_outdated = is_old;
     *out = &self->source;

@@ -187,15 +187,13 @@ static fl_status add_columns(image_folder *self, fl_arena *arena, fl_error *err)
 static fl_status folder_open(const void *params, fl_source *const *jobs, fl_environment *environment,
                              fl_source **out, fl_error *err)
 {
-    static const fl_source_methods methods = { .get = folder_get,
-                                               .reach = folder_reach,
-                                               .hint = folder_hint,
-
-                                               .is_current = folder_is_current,
-                                               .file_name = folder_file_name,
-                                               .check_files = folder_check_files,
-                                               .identity = folder_identity,
-                                               .describe = folder_describe };
+    static const fl_source_methods methods = {
+        .get = folder_get, .reach = folder_reach, .hint = folder_hint, .identity = folder_identity
+    };
+    static const fl_reader reader = { .is_current = folder_is_current,
+                                      .file_name = folder_file_name,
+                                      .check_files = folder_check_files,
+                                      .describe = folder_describe };
     const folder_params *p = params;
     const fl_listing_request request = { p->path, p->extensions, p->class_indexing, p->manifest,
                                          p->mix_splits };
@@ -211,6 +209,7 @@ static fl_status folder_open(const void *params, fl_source *const *jobs, fl_envi
         return status;
     const fl_listing *listing = self->listing;
     self->source = (fl_source){ &methods,
+                                &reader,
                                 .counted = true,
                                 .wants_hints = true,
                                 .is_in_snapshot = true,

@@ -206,13 +206,9 @@ static fl_status tfrecord_open(const void *params, fl_source *const *jobs, fl_en
                                fl_source **out, fl_error *err)
 {
     static const fl_source_methods methods = {
-        .get = tfrecord_get,
-        .reach = tfrecord_reach,
-        .blocks = tfrecord_blocks,
-        .identity = tfrecord_identity,
-        .describe = tfrecord_describe,
-        .check_files = tfrecord_check_files,
+        .get = tfrecord_get, .reach = tfrecord_reach, .blocks = tfrecord_blocks, .identity = tfrecord_identity
     };
+    static const fl_reader reader = { .describe = tfrecord_describe, .check_files = tfrecord_check_files };
     const tfrecord_params *p = params;
     if (p->raw && (p->columns.count > 0 || p->schema || p->defaults.count > 0))
         return fl_fail(err, FL_ERR_JOB,
@@ -231,6 +227,7 @@ static fl_status tfrecord_open(const void *params, fl_source *const *jobs, fl_en
     self->is_raw = p->raw;
     self->source = (fl_source){
         .methods = &methods,
+        .reader = &reader,
         .schema = self->columns.schema,
         .in_blocks = self->index->listing.compressed_bytes > 0,
         .most_per_epoch = self->columns.most_rows,

@@ -67,12 +67,13 @@ static void describe_number(const fl_source *source, int64_t index, char *text, 
 static fl_status numbers_open(const void *params, fl_source *const *jobs, fl_environment *environment,
                               fl_source **out, fl_error *err)
 {
-    static const fl_source_methods methods = {
-        .get = numbers_get, .reach = numbers_reach, .identity = no_identity, .describe = describe_number
-    };
+    static const fl_source_methods methods = { .get = numbers_get,
+                                               .reach = numbers_reach,
+                                               .identity = no_identity };
+    static const fl_reader reader = { .describe = describe_number };
     static fl_column columns[] = { { "x", { .dtype = FL_I64 } }, { "y", { .dtype = FL_I64 } } };
     numbers *self = fl_arena_new(&environment->arena, 1, sizeof *self);
-    *self = (numbers){ { &methods, .schema = { 2, columns } }, params };
+    *self = (numbers){ { &methods, &reader, .schema = { 2, columns } }, params };
     *out = &self->source;
     return FL_OK;
 }

@@ -166,8 +166,8 @@ static const char *with_extension(fl_namer *namer, const char *name, const fl_te
 static fl_status name_of(fl_namer *namer, const fl_row *row, int64_t number, const char **out, fl_error *err)
 {
     text name = { 0 };
-    bool is_named = row->origin && row->origin->methods->file_name;
-    const char *original = is_named ? row->origin->methods->file_name(row->origin, row->index) : NULL;
+    bool is_named = row->origin && row->origin->reader->file_name;
+    const char *original = is_named ? row->origin->reader->file_name(row->origin, row->index) : NULL;
     int path_slot = fl_schema_slot(&namer->rows->schema, "path"), slot = namer->name_slot;
     if (slot < 0 && !original)
         slot = path_slot;

@@ -10,12 +10,6 @@ typedef struct fl_row_allocator {
     size_t used;
 } fl_row_allocator;
 
-/* Where a row will be kept. */
-typedef struct fl_destination {
-    fl_row_allocator *allocator;
-    fl_item *item;
-} fl_destination;
-
 /* Give an item with no block a row of `count` tensors, typed as `like`, with room for their data. */
 FL_NODISCARD fl_status fl_row_allocator_reserve(fl_row_allocator *allocator, const fl_tensor *like, int count,
                                                 fl_item *item, fl_error *err);

@@ -1,4 +1,4 @@
-#include "pipeline/run/row_allocator.h"
+#include "model/row_allocator.h"
 
 #include <string.h>
 
