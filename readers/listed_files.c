@@ -12,25 +12,6 @@ enum {
     LARGEST_FILE = 1 << 30
 };
 
-static void close_root(void *root)
-{
-    close(((fl_root *)root)->fd);
-}
-
-fl_status fl_root_open(fl_root *root, const char *path, const char *key, fl_arena *arena, fl_error *err)
-{
-    char real[PATH_MAX];
-    root->fd = realpath(path, real) ? open(real, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
-    if (root->fd < 0)
-        return fl_fail(err, FL_ERR_IO, "cannot open the folder '%s': %s; check `%s`%s", path,
-                       fl_strerror(errno), key,
-                       path[0] == '/' ? "" : ", which starts at the current directory");
-    root->real = fl_arena_text(arena, real, strlen(real));
-    root->prefix = fl_arena_printf(arena, "%s%s", path, path[strlen(path) - 1] == '/' ? "" : "/");
-    fl_status status = fl_arena_on_free(arena, close_root, root, err);
-    return root->real && root->prefix ? status : fl_fail_memory(err);
-}
-
 static int read_bytes(int fd, int64_t size, fl_context *context, fl_tensor *out)
 {
     if (size > LARGEST_FILE)

@@ -4,22 +4,12 @@
 #include "base/files.h"
 #include "model/environment.h"
 #include "model/source.h"
-
-/* The folder where listed paths start. */
-typedef struct fl_root {
-    int fd;             /* Open, so that a later chdir() changes nothing. */
-    const char *real;   /* Absolute, with no links. */
-    const char *prefix; /* As the job gave it, ending in one slash. */
-} fl_root;
+#include "storage/access.h"
 
 typedef struct fl_listed_file {
     const char *path; /* From the root, or absolute. */
     fl_stamp stamp;   /* Zero if the file could not be examined. */
 } fl_listed_file;
-
-/* `key` is the parameter that gave `path`. The folder stays open as long as `arena` lasts. */
-FL_NODISCARD fl_status fl_root_open(fl_root *root, const char *path, const char *key, fl_arena *arena,
-                                    fl_error *err);
 
 /* What goes before the file's path in a message. */
 static inline const char *fl_root_prefix(const fl_root *root, const fl_listed_file *file)

@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 
 #include "base/files.h"
-#include "readers/tfrecord/pattern.h"
+#include "storage/glob.h"
 
 typedef struct checker {
     const fl_output_location *location;
@@ -69,17 +69,23 @@ static bool matches_new_file(const checker *self, const char *pattern)
     return false;
 }
 
-static bool matches_claimed_file(const checker *self, const char *pattern)
+/* Each value of the pattern's braces is a pattern of its own. */
+static bool matches_output(const checker *self, const char *pattern)
 {
     fl_environment temporary = { 0 };
     fl_matches matches = { 0 };
     bool is_found = false;
-    if (fl_pattern_expand(pattern, &temporary, &matches, NULL) == FL_OK) {
+    if (fl_glob(pattern, &temporary, &matches, NULL) == FL_OK) {
         char real[PATH_MAX];
-        for (size_t i = 0; i < matches.count && !is_found; i++)
-            is_found = realpath(matches.paths[i], real) && is_claimed(self, real);
+        for (const fl_match *match = matches.items; match < matches.items + matches.count && !is_found;
+             match++) {
+            is_found = realpath(match->path, real) && is_claimed(self, real);
+            if (match == matches.items || match->pattern != match[-1].pattern) {
+                resolve(match->pattern, real);
+                is_found |= matches_new_file(self, real);
+            }
+        }
     }
-    free(matches.paths);
     fl_environment_free(&temporary);
     return is_found;
 }
@@ -88,13 +94,15 @@ static fl_status check_path(const checker *self, const fl_param *param, const ch
 {
     char real[PATH_MAX];
     struct stat status;
+    if (fl_is_url(path))
+        return FL_OK;
     resolve(path, real);
     bool overlaps;
     if (stat(path, &status) == 0)
         overlaps = S_ISDIR(status.st_mode) ? overlaps_folder(self, real, strcmp(param->name, "root") != 0)
                                            : is_claimed(self, real);
     else
-        overlaps = matches_new_file(self, real) || matches_claimed_file(self, path);
+        overlaps = matches_new_file(self, real) || matches_output(self, path);
     if (!overlaps)
         return FL_OK;
     return fl_fail(self->err, FL_ERR_JOB,

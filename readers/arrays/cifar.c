@@ -169,7 +169,7 @@ static fl_status open_edition(const edition *kind, const fl_download_params *p, 
         columns[1 + i] = (fl_column){ kind->labels[i], { FL_U32 } };
     *out = &self->source;
     fl_download *download;
-    fl_status status = fl_download_open(p->path, kind->folders, &environment->arena, &download, err);
+    fl_status status = fl_download_open(p->path, kind->folders, environment, &download, err);
     if (status == FL_OK)
         status = add_files(self, kind, p, download, environment, err);
     if (status == FL_OK)

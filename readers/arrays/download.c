@@ -30,14 +30,14 @@ fl_status fl_check_both_parts(const fl_download_params *params, const fl_environ
         params->path);
 }
 
-fl_status fl_download_open(const char *path, const char *const *folders, fl_arena *arena, fl_download **out,
-                           fl_error *err)
+fl_status fl_download_open(const char *path, const char *const *folders, fl_environment *environment,
+                           fl_download **out, fl_error *err)
 {
-    *out = fl_arena_new(arena, 1, sizeof **out);
+    *out = fl_arena_new(&environment->arena, 1, sizeof **out);
     if (!*out)
         return fl_fail_memory(err);
-    **out = (fl_download){ .folders = folders, .arena = arena };
-    return fl_root_open(&(*out)->root, path, "path", arena, err);
+    **out = (fl_download){ .folders = folders, .arena = &environment->arena };
+    return fl_root_open(&(*out)->root, path, "path", environment, err);
 }
 
 const char *fl_download_find(const fl_download *download, const char *name)

@@ -35,8 +35,8 @@ typedef struct fl_download {
     fl_arena *arena;
 } fl_download;
 
-FL_NODISCARD fl_status fl_download_open(const char *path, const char *const *folders, fl_arena *arena,
-                                        fl_download **out, fl_error *err);
+FL_NODISCARD fl_status fl_download_open(const char *path, const char *const *folders,
+                                        fl_environment *environment, fl_download **out, fl_error *err);
 
 /* The path of the first file with this name, or with ".gz" after it. NULL if there is none. */
 const char *fl_download_find(const fl_download *download, const char *name);

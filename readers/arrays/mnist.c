@@ -101,7 +101,7 @@ static fl_status mnist_open(const void *params, fl_source *const *jobs, fl_envir
     columns[1] = (fl_column){ "label", { FL_U32 } };
     *out = &self->source;
     fl_download *download;
-    fl_status status = fl_download_open(p->path, folders, &environment->arena, &download, err);
+    fl_status status = fl_download_open(p->path, folders, environment, &download, err);
     if (status == FL_OK && fl_usage_includes(p->usage, FL_USAGE_TEST))
         status = add_part(self, download, "t10k", err);
     if (status == FL_OK && fl_usage_includes(p->usage, FL_USAGE_TRAIN))

@@ -109,13 +109,15 @@ static void list_describe(const fl_source *source, int64_t index, char *text, si
     }
 }
 
-static fl_status open_root(fl_root *root, const fl_list_params *params, fl_arena *arena, fl_error *err)
+static fl_status open_root(fl_root *root, const fl_list_params *params, fl_environment *environment,
+                           fl_error *err)
 {
     if (params->root)
-        return fl_root_open(root, params->root, "root", arena, err);
+        return fl_root_open(root, params->root, "root", environment, err);
     const char *slash = params->path ? strrchr(params->path, '/') : NULL;
-    const char *folder = slash ? fl_arena_text(arena, params->path, (size_t)(slash + 1 - params->path)) : ".";
-    return folder ? fl_root_open(root, folder, "path", arena, err) : fl_fail_memory(err);
+    const char *folder =
+        slash ? fl_arena_text(&environment->arena, params->path, (size_t)(slash + 1 - params->path)) : ".";
+    return folder ? fl_root_open(root, folder, "path", environment, err) : fl_fail_memory(err);
 }
 
 static fl_status read_columns(file_list *self, const fl_sheet *sheet, fl_environment *environment,
@@ -195,7 +197,7 @@ static fl_status read_list(void *listing, const void *params, fl_environment *en
     file_list *self = listing;
     fl_arena temporary = { 0 };
     fl_sheet sheet;
-    fl_status status = open_root(&self->root, params, &environment->arena, err);
+    fl_status status = open_root(&self->root, params, environment, err);
     if (status == FL_OK)
         status = fl_sheet_read(params, &self->root, environment, &temporary, &sheet, err);
     if (status == FL_OK)

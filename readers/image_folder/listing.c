@@ -261,7 +261,7 @@ fl_status fl_listing_make(void *out, const void *wanted, fl_environment *environ
     fl_listing *listing = out;
     const fl_listing_request *request = wanted;
     fl_arena *arena = &environment->arena;
-    fl_status status = fl_root_open(&listing->root, request->path, "path", arena, err);
+    fl_status status = fl_root_open(&listing->root, request->path, "path", environment, err);
     if (status == FL_OK)
         status = fl_check_finished_tree(listing->root.real, err);
     if (status == FL_OK)

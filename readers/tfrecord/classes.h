@@ -3,7 +3,7 @@
 
 #include "model/node.h"
 #include "model/source.h"
-#include "readers/tfrecord/listing.h"
+#include "readers/records/listing.h"
 
 /* The new label of each stored one; -1 for one with no name. */
 typedef struct fl_renumbering {

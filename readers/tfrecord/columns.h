@@ -1,8 +1,8 @@
 /* Which features become columns, and of what type. */
 #pragma once
 
+#include "readers/records/index.h"
 #include "readers/tfrecord/defaults.h"
-#include "readers/tfrecord/index.h"
 #include "readers/tfrecord/names.h"
 
 /* What the job says. Any of it may be empty. */

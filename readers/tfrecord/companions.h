@@ -2,8 +2,8 @@
 #pragma once
 
 #include "model/context.h"
-#include "readers/tfrecord/listing.h"
-#include "readers/tfrecord/reader.h"
+#include "readers/records/listing.h"
+#include "readers/records/reader.h"
 
 /* A column that is stored flat, since more than one of its sizes varies. */
 typedef struct fl_shaped_column {

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "formats/example.h"
+#include "readers/records/reader.h"
 #include "readers/tfrecord/columns.h"
-#include "readers/tfrecord/reader.h"
 
 /* One thread's. */
 typedef struct fl_filler {

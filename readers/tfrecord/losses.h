@@ -1,8 +1,8 @@
 /* What a job that writes would lose of its records. A failure is FL_ERR_JOB, which `on_error` cannot skip. */
 #pragma once
 
+#include "readers/records/listing.h"
 #include "readers/tfrecord/fill.h"
-#include "readers/tfrecord/listing.h"
 
 /* After a fill: whether the record has a feature or feature list that is no column. */
 FL_NODISCARD fl_status fl_refuse_strays(const fl_filler *filler, const fl_record *record,

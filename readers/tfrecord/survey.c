@@ -2,9 +2,9 @@
 
 #include <inttypes.h>
 
+#include "readers/records/reader.h"
 #include "readers/tfrecord/feature_lists.h"
 #include "readers/tfrecord/names.h"
-#include "readers/tfrecord/reader.h"
 
 const char fl_not_an_example[] =
     "the record is not a tf.train.Example or SequenceExample; `raw: true` reads its bytes";

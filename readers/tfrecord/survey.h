@@ -1,8 +1,8 @@
 /* What the leading records say about the features. It depends on the data alone. */
 #pragma once
 
+#include "readers/records/index.h"
 #include "readers/tfrecord/defaults.h"
-#include "readers/tfrecord/index.h"
 
 typedef struct fl_feature_facts {
     const char *name;

@@ -15,7 +15,7 @@
 #include "formats/png.h"
 #include "formats/tensor_proto.h"
 #include "formats/tfrecord.h"
-#include "readers/tfrecord/gaps.h"
+#include "readers/records/gaps.h"
 #include "readers/unfinished.h"
 #include "tests/fuzz/server.h"
 

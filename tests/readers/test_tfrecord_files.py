@@ -6,6 +6,7 @@ import os
 import random
 import resource
 import struct
+import subprocess
 import zlib
 
 import numpy as np
@@ -258,3 +259,32 @@ def test_explain_says_when_a_shuffle_is_only_by_block(feedline, shards, compress
     plan = feedline.call("feedline", "explain", feedline.job_file(job(shards, shuffle=True))).stdout
     assert "Order    shuffle" in plan
     assert ("compressed, so shuffled and sharded by block" in plan) == bool(compression)
+
+
+@pytest.mark.parametrize(
+    "pattern",
+    [
+        "p{08..11}",
+        "p{11..08}",
+        "q{8..11}",
+        "{p08,q{9,10}}",
+        "{p,q}{10..11}",
+        "p{0,1}*",
+        "p1{,0}0",
+        "r{1}",
+        "r{1",
+    ],
+)
+def test_braces_name_the_files_that_bash_names(feedline, tmp_path, pattern):
+    names = [f"p{n:02}" for n in range(7, 13)] + [f"q{n}" for n in range(7, 13)] + ["p100", "r{1}", "r{1"]
+    for number, name in enumerate(names):
+        write_examples(tmp_path / name, numbered(number))
+    named = subprocess.check_output(["bash", "-c", f"echo {pattern}"], cwd=tmp_path, text=True).split()
+    assert ids(feedline, pattern) == [names.index(name) for name in sorted(named)]
+
+
+def test_every_value_of_the_braces_needs_a_file_unless_they_are_part_of_a_name(feedline, tmp_path):
+    for number, name in enumerate(["p0", "p2", "{a,b}/x", "a/x", "b/x"]):
+        write_examples(tmp_path / name, numbered(number))
+    assert "no file matches 'p1'" in feedline.failure(job("p{0..2}"))
+    assert ids(feedline, "{a,b}/*") == [2]

@@ -1,4 +1,4 @@
-#include "readers/tfrecord/listing.h"
+#include "readers/records/listing.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -13,9 +13,9 @@
 #include "formats/companions.h"
 #include "formats/tfrecord.h"
 #include "model/snapshot.h"
-#include "readers/tfrecord/gaps.h"
-#include "readers/tfrecord/pattern.h"
+#include "readers/records/gaps.h"
 #include "readers/unfinished.h"
+#include "storage/glob.h"
 
 #define NOT_REGULAR (-1)
 
@@ -109,41 +109,30 @@ static const char *join_absolute(fl_texts patterns, fl_arena *arena)
     return joined;
 }
 
-static int compare_paths(const void *a, const void *b)
-{
-    return strcmp(((const fl_match *)a)->path, ((const fl_match *)b)->path);
-}
-
-/* The part of a listing that a snapshot keeps. Each plan looks at the files anew. */
-typedef struct matched_files {
-    fl_match *matches;
-    size_t count;
-} matched_files;
-
 /* A wildcard that matches written shards may match their schema too. */
-static void drop_companions(matched_files *files)
+static void drop_companions(fl_matches *files)
 {
     size_t kept = 0;
     for (size_t i = 0; i < files->count; i++)
-        if (fl_companion_stem_length(files->matches[i].path) == 0)
-            files->matches[kept++] = files->matches[i];
+        if (fl_companion_stem_length(files->items[i].path) == 0)
+            files->items[kept++] = files->items[i];
     if (kept > 0)
         files->count = kept;
 }
 
 /* An output beside these files may not have a single shard yet. */
-static fl_status check_folders(const matched_files *files, fl_error *err)
+static fl_status check_folders(const fl_matches *files, fl_error *err)
 {
     fl_status status = FL_OK;
     char last[PATH_MAX] = "", folder[PATH_MAX];
-    for (const fl_match *match = files->matches; match < files->matches + files->count && status == FL_OK;
+    for (const fl_match *match = files->items; match < files->items + files->count && status == FL_OK;
          match++) {
         int length = (int)(basename(match->path) - match->path);
         snprintf(folder, sizeof folder, "%.*s%s", length, match->path, length ? "" : "./");
         bool is_new =
-            match == files->matches || match->pattern != match[-1].pattern || strcmp(folder, last) != 0;
-        if (is_new && strpbrk(match->pattern, "*?["))
-            status = fl_check_finished_shards(folder, match->pattern, err);
+            match == files->items || match->pattern != match[-1].pattern || strcmp(folder, last) != 0;
+        if (is_new && fl_has_wildcard(basename(match->pattern)))
+            status = fl_check_finished_shards(folder, basename(match->pattern), err);
         snprintf(last, sizeof last, "%s", folder);
     }
     return status;
@@ -152,22 +141,10 @@ static fl_status check_folders(const matched_files *files, fl_error *err)
 static fl_status match_files(void *listing, const void *request, fl_environment *environment, fl_error *err)
 {
     const fl_texts *patterns = request;
-    matched_files *files = listing;
-    fl_matches found = { 0 };
-    size_t *ends = fl_arena_new(&environment->arena, (size_t)patterns->count, sizeof *ends);
-    fl_status status = ends ? FL_OK : fl_fail_memory(err);
-    for (int i = 0; i < patterns->count && status == FL_OK; i++) {
-        status = fl_pattern_expand(patterns->values[i], environment, &found, err);
-        ends[i] = found.count;
-    }
-    files->matches = fl_arena_new(&environment->arena, found.count, sizeof *files->matches);
-    if (status == FL_OK && !files->matches)
-        status = fl_fail_memory(err);
+    fl_matches *files = listing;
+    fl_status status = FL_OK;
     for (int i = 0; i < patterns->count && status == FL_OK; i++)
-        for (; files->count < ends[i]; files->count++)
-            files->matches[files->count] =
-                (fl_match){ found.paths[files->count], basename(patterns->values[i]) };
-    free(found.paths);
+        status = fl_glob(patterns->values[i], environment, files, err);
     if (status != FL_OK)
         return status;
     drop_companions(files);
@@ -175,8 +152,8 @@ static fl_status match_files(void *listing, const void *request, fl_environment 
         return fl_fail(err, FL_ERR_JOB, "'files' must name between 1 and %d files", INT_MAX);
     status = check_folders(files, err);
     if (status == FL_OK)
-        status = fl_check_gaps(files->matches, files->count, err);
-    qsort(files->matches, files->count, sizeof *files->matches, compare_paths);
+        status = fl_check_gaps(files->items, files->count, err);
+    fl_matches_sort(files);
     return status;
 }
 
@@ -195,7 +172,7 @@ static fl_status check_finished(const fl_record_files *list, fl_error *err)
 fl_status fl_record_files_list(fl_texts patterns, fl_environment *environment, fl_record_files *out,
                                fl_error *err)
 {
-    const matched_files *matched;
+    const fl_matches *matched;
     fl_status status = fl_snapshot_list(environment, FL_WRITES_NOTHING, sizeof *matched, match_files,
                                         &patterns, (const void **)&matched, &(bool){ false }, err);
     if (status != FL_OK)
@@ -208,7 +185,7 @@ fl_status fl_record_files_list(fl_texts patterns, fl_environment *environment, f
     if (!out->files || !out->patterns)
         return fl_fail_memory(err);
     for (int i = 0; i < out->count; i++)
-        out->files[i] = (fl_record_file){ .path = matched->matches[i].path, .number = i };
+        out->files[i] = (fl_record_file){ .path = matched->items[i].path, .number = i };
     status = inspect_all(out, environment, err);
     return status == FL_OK ? check_finished(out, err) : status;
 }

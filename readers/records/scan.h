@@ -1,7 +1,7 @@
 /* Finding the chunks of one file. */
 #pragma once
 
-#include "readers/tfrecord/chunk_cache.h"
+#include "readers/records/chunk_cache.h"
 
 /* What scanning and reading both use. All of it is thread-safe. */
 typedef struct fl_record_storage {

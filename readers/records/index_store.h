@@ -3,7 +3,7 @@
 
 #include <limits.h>
 
-#include "readers/tfrecord/chunk.h"
+#include "readers/records/chunk.h"
 
 /* Of all that is stored. It is part of the folder's name, so releases do not disturb each other. */
 #define FL_INDEX_VERSION 2

@@ -6,7 +6,7 @@
 
 #include <pthread.h>
 
-#include "readers/tfrecord/index_store.h"
+#include "readers/records/index_store.h"
 
 typedef struct fl_access_point {
     uint64_t checksum; /* Of the rest, and of whose point it is. */

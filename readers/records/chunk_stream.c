@@ -1,4 +1,4 @@
-#include "readers/tfrecord/chunk_stream.h"
+#include "readers/records/chunk_stream.h"
 
 #include <stdio.h>
 #include <stdlib.h>

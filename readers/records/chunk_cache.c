@@ -1,4 +1,4 @@
-#include "readers/tfrecord/chunk_cache.h"
+#include "readers/records/chunk_cache.h"
 
 #include <stdlib.h>
 

@@ -1,4 +1,4 @@
-#include "readers/tfrecord/index.h"
+#include "readers/records/index.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "formats/tfrecord.h"
-#include "readers/tfrecord/listing.h"
+#include "readers/records/listing.h"
 
 /* Stored indexes and bookmarks depend on this. */
 #define FL_CHUNK_BYTES (UINT32_C(1) << 20)

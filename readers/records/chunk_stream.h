@@ -1,8 +1,8 @@
 /* Inflating a compressed file chunk by chunk, from any chunk on. */
 #pragma once
 
-#include "readers/tfrecord/access_points.h"
-#include "readers/tfrecord/open_files.h"
+#include "readers/records/access_points.h"
+#include "readers/records/open_files.h"
 
 /* A chunk's records in memory. */
 typedef struct fl_inflated {

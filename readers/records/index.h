@@ -2,7 +2,7 @@
 #pragma once
 
 #include "model/source.h"
-#include "readers/tfrecord/scan.h"
+#include "readers/records/scan.h"
 
 typedef struct fl_index_entry {
     int64_t first_row;

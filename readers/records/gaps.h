@@ -1,12 +1,7 @@
 /* Shards named like train-00001-of-00003 say how many there are. */
 #pragma once
 
-#include "readers/tfrecord/pattern.h"
-
-typedef struct fl_match {
-    const char *path;
-    const char *pattern; /* The last part of the one that matched it. */
-} fl_match;
+#include "storage/glob.h"
 
 /* FL_ERR_IO if a shard is missing that its pattern would have matched. It reorders the matches. */
 FL_NODISCARD fl_status fl_check_gaps(fl_match *matches, size_t count, fl_error *err);

@@ -1,4 +1,4 @@
-#include "readers/tfrecord/chunk.h"
+#include "readers/records/chunk.h"
 
 #include <stdlib.h>
 

@@ -1,4 +1,4 @@
-#include "readers/tfrecord/scan.h"
+#include "readers/records/scan.h"
 
 #include <stdlib.h>
 

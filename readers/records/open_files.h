@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "readers/tfrecord/listing.h"
+#include "readers/records/listing.h"
 
 typedef struct fl_open_files {
     int file_count, allowance;

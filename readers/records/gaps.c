@@ -1,4 +1,4 @@
-#include "readers/tfrecord/gaps.h"
+#include "readers/records/gaps.h"
 
 #include <ctype.h>
 #include <fnmatch.h>
@@ -90,7 +90,7 @@ static fl_status check_match(const shard_set *set, const fl_match *match, int mo
         if (set->copies[number] == most_copies)
             continue;
         sibling_of(set, match, number, path);
-        if (fnmatch(match->pattern, basename(path), FNM_PERIOD) == 0 && !exists(path))
+        if (fnmatch(basename(match->pattern), basename(path), FNM_PERIOD) == 0 && !exists(path))
             return fl_fail(err, FL_ERR_IO,
                            "the shard '%s' is missing; finish writing or copying the files, or name only "
                            "those that are to be read",
@@ -112,7 +112,7 @@ static fl_status check_set(shard_set *set, fl_error *err)
     }
     fl_status status = FL_OK;
     for (const fl_match *match = set->first; match < set->end && status == FL_OK; match++)
-        if (strpbrk(match->pattern, "*?[") && (match == set->first || !is_alike(match - 1, match)))
+        if (fl_has_wildcard(basename(match->pattern)) && (match == set->first || !is_alike(match - 1, match)))
             status = check_match(set, match, most_copies, err);
     free(set->copies);
     return status;

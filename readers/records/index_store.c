@@ -2,7 +2,7 @@
  * An index file is a header, each chunk's record count and size, and for a plain file each chunk's `starts`.
  * The header has a checksum for either part, chained through the chunks.
  */
-#include "readers/tfrecord/index_store.h"
+#include "readers/records/index_store.h"
 
 #include <fcntl.h>
 #include <inttypes.h>

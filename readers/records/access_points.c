@@ -2,7 +2,7 @@
  * A file's points stand in slots of one size. They are written in place and one by one, so that a scan can
  * use them before it ends; each has its own checksum, and a torn one is a missing one.
  */
-#include "readers/tfrecord/access_points.h"
+#include "readers/records/access_points.h"
 
 #include <fcntl.h>
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-#include "readers/tfrecord/open_files.h"
+#include "readers/records/open_files.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,4 +1,4 @@
-#include "readers/tfrecord/reader.h"
+#include "readers/records/reader.h"
 
 #include <stdlib.h>
 #include <string.h>

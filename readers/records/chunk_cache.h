@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "readers/tfrecord/chunk_stream.h"
+#include "readers/records/chunk_stream.h"
 
 /* A shuffle reads from FL_WINDOW_BLOCKS blocks at once, each about FL_BLOCK_CHUNKS chunks long. */
 #define FL_BLOCK_CHUNKS 4

@@ -3,7 +3,7 @@
 
 #include "formats/protobuf.h"
 #include "model/profile.h"
-#include "readers/tfrecord/index.h"
+#include "readers/records/index.h"
 
 typedef struct fl_record {
     fl_span payload;    /* With FL_EXAMPLE_SLACK after it. */

@@ -1,0 +1,240 @@
+#include "storage/glob.h"
+
+#include <ctype.h>
+#include <fnmatch.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/numbers.h"
+
+enum {
+    MOST_EXPANSIONS = 1 << 20,
+    MOST_DIGITS = 9
+};
+
+typedef struct search {
+    fl_environment *environment;
+    fl_matches *matches;
+    fl_error *err;
+    int expansions;
+    const char *pattern;
+    char path[PATH_MAX];
+} search;
+
+static fl_status expand(search *s, size_t length, const char *pattern);
+
+/* A missing object is no failure. */
+static fl_status look_at_path(search *s, fl_object_info *info)
+{
+    fl_status status = fl_stat((fl_path){ s->environment, s->path }, info, s->err);
+    return info->kind == FL_OBJECT_MISSING ? FL_OK : fl_cannot("read", s->path, status, s->err);
+}
+
+/* A link that leads nowhere is a match, so that reading it fails and no file is passed over in silence. */
+static fl_status add_match(search *s, size_t length, fl_object_info info)
+{
+    fl_matches *matches = s->matches;
+    fl_arena *arena = &s->environment->arena;
+    fl_status status = info.kind == FL_OBJECT_UNKNOWN ? look_at_path(s, &info) : FL_OK;
+    if (status != FL_OK || (info.kind == FL_OBJECT_MISSING && !info.is_link))
+        return status;
+    const char *path = fl_arena_text(arena, s->path, length);
+    if (!path)
+        return fl_fail_memory(s->err);
+    if (info.kind == FL_OBJECT_FOLDER) {
+        matches->folder = matches->folder ? matches->folder : path;
+        return FL_OK;
+    }
+    if (matches->count == matches->capacity) {
+        fl_match *items = fl_arena_new(arena, 2 * matches->count + 16, sizeof *items);
+        if (!items)
+            return fl_fail_memory(s->err);
+        for (size_t i = 0; i < matches->count; i++)
+            items[i] = matches->items[i];
+        matches->items = items;
+        matches->capacity = 2 * matches->count + 16;
+    }
+    matches->items[matches->count++] = (fl_match){ path, s->pattern };
+    return FL_OK;
+}
+
+/* Put `name` after the first `length` bytes of the path. Gives the new length, or 0 if it does not fit. */
+static size_t extend(search *s, size_t length, const char *name, size_t name_length)
+{
+    if (length + name_length >= sizeof s->path)
+        return 0;
+    *(char *)mempcpy(s->path + length, name, name_length) = '\0';
+    return length + name_length;
+}
+
+/* `**` follows no link, so that one that leads back up cannot multiply the files. */
+static fl_status expand_below(search *s, size_t length, fl_object_info info, const char *rest)
+{
+    fl_status status = info.kind == FL_OBJECT_UNKNOWN ? look_at_path(s, &info) : FL_OK;
+    return status == FL_OK && info.kind == FL_OBJECT_FOLDER && !info.is_link ? expand(s, length, rest)
+                                                                             : status;
+}
+
+/* Go on with `rest` from each entry of the folder in the path that matches `name`. */
+static fl_status expand_entries(search *s, size_t length, const char *name, bool is_descent, const char *rest)
+{
+    s->path[length] = '\0';
+    fl_arena names = { 0 };
+    fl_folder_entry *entry;
+    fl_status status = fl_list_folder((fl_path){ s->environment, s->path }, &names, &entry, s->err);
+    fl_object_info info;
+    if (status == FL_ERR_DATA && fl_stat((fl_path){ s->environment, s->path }, &info, NULL) != FL_OK &&
+        info.kind == FL_OBJECT_MISSING)
+        status = FL_OK;
+    status = fl_cannot("list", length ? s->path : ".", status, s->err);
+    for (; entry && status == FL_OK; entry = entry->next) {
+        bool is_match = fnmatch(name, entry->name, FNM_PERIOD) == 0;
+        size_t extended = is_match ? extend(s, length, entry->name, strlen(entry->name)) : 0;
+        if (extended && is_descent)
+            status = expand_below(s, extended, entry->info, rest);
+        else if (extended && !*rest)
+            status = add_match(s, extended, entry->info);
+        else if (extended && entry->info.kind != FL_OBJECT_FILE)
+            status = expand(s, extended, rest);
+    }
+    fl_arena_free(&names);
+    return status;
+}
+
+/* The first `length` bytes of the path have matched, and `pattern` is what remains. */
+static fl_status expand(search *s, size_t length, const char *pattern)
+{
+    if (s->environment->cancelled)
+        return fl_fail(s->err, FL_ERR_CANCELLED, "cancelled");
+    if (!*pattern)
+        return add_match(s, length, (fl_object_info){ FL_OBJECT_UNKNOWN });
+    size_t slashes = strspn(pattern, "/"), name_length = strcspn(pattern + slashes, "/");
+    const char *rest = pattern + slashes + name_length;
+    size_t extended = extend(s, length, pattern, slashes + name_length);
+    if (!extended || (name_length > NAME_MAX && !fl_is_url(s->path)))
+        return FL_OK;
+    length += slashes;
+    if (!fl_has_wildcard(s->path + length))
+        return expand(s, extended, rest);
+    fl_object_info literal;
+    fl_status status = fl_probe_object((fl_path){ s->environment, s->path }, &literal, s->err);
+    if (status != FL_OK || literal.kind > FL_OBJECT_MISSING || literal.is_link)
+        return status == FL_OK ? expand(s, extended, rest) : status;
+
+    const char *name = fl_arena_text(&s->environment->arena, s->path + length, name_length);
+    if (!name)
+        return fl_fail_memory(s->err);
+    if (strcmp(name, "**") != 0)
+        return expand_entries(s, length, name, false, rest);
+    const char *below = rest + strspn(rest, "/");
+    status = expand(s, length, *below ? below : "*");
+    const char *again = fl_arena_printf(&s->environment->arena, "/**%s", rest);
+    if (!again)
+        return fl_fail_memory(s->err);
+    return status == FL_OK ? expand_entries(s, length, "*", true, again) : status;
+}
+
+static fl_status match_pattern(search *s, const char *pattern);
+
+/* The pattern with `text` in place of the braces from `open` to `close`. */
+static fl_status match_with(search *s, const char *pattern, const char *open, const char *close,
+                            const char *text, int length)
+{
+    if (++s->expansions > MOST_EXPANSIONS)
+        return fl_fail(s->err, FL_ERR_JOB, "the braces in '%s' stand for more than %d names; use a wildcard",
+                       pattern, MOST_EXPANSIONS);
+    const char *expanded = fl_arena_printf(&s->environment->arena, "%.*s%.*s%s", (int)(open - pattern),
+                                           pattern, length, text, close + 1);
+    return expanded ? match_pattern(s, expanded) : fl_fail_memory(s->err);
+}
+
+/* The second number of {FIRST..LAST}, or NULL if the braces hold something else. */
+static const char *range_end(const char *open, const char *close)
+{
+    size_t first = strspn(open + 1, "0123456789");
+    if (first == 0 || first > MOST_DIGITS || strncmp(open + 1 + first, "..", 2) != 0)
+        return NULL;
+    const char *last = open + 1 + first + 2;
+    bool is_number =
+        last < close && close - last <= MOST_DIGITS && last + strspn(last, "0123456789") == close;
+    return is_number ? last : NULL;
+}
+
+/* As in bash, a zero before either number pads them all to the longer one's width. */
+static fl_status match_range(search *s, const char *pattern, const char *open, const char *close)
+{
+    const char *first = open + 1, *last = range_end(open, close);
+    bool is_padded = (first[0] == '0' && isdigit(first[1])) || (last[0] == '0' && isdigit(last[1]));
+    int width = is_padded ? (int)FL_MAX(last - 2 - first, close - last) : 0;
+    long from = strtol(first, NULL, 10), to = strtol(last, NULL, 10);
+    fl_status status = FL_OK;
+    for (long number = FL_MIN(from, to); number <= FL_MAX(from, to) && status == FL_OK; number++) {
+        char text[32];
+        status =
+            match_with(s, pattern, open, close, text, snprintf(text, sizeof text, "%0*ld", width, number));
+    }
+    return status;
+}
+
+/* The next comma or closing brace that is outside any inner braces, or the text's end. */
+static const char *end_of_choice(const char *next)
+{
+    for (int depth = 0; *next && (depth > 0 || (*next != ',' && *next != '}')); next++)
+        depth += (*next == '{') - (*next == '}');
+    return next;
+}
+
+static fl_status match_choices(search *s, const char *pattern, const char *open, const char *close)
+{
+    fl_status status = FL_OK;
+    for (const char *before = open, *end; before < close && status == FL_OK; before = end) {
+        end = end_of_choice(before + 1);
+        status = match_with(s, pattern, open, close, before + 1, (int)(end - before - 1));
+    }
+    return status;
+}
+
+static fl_status match_pattern(search *s, const char *pattern)
+{
+    size_t before = s->matches->count;
+    s->pattern = pattern;
+    s->path[0] = '\0';
+    s->matches->folder = NULL;
+    fl_status status = expand(s, 0, pattern);
+    if (status != FL_OK || s->matches->count > before)
+        return status;
+    for (const char *open = pattern; strlen(pattern) < PATH_MAX && (open = strchr(open, '{')); open++) {
+        const char *first_end = end_of_choice(open + 1), *close = first_end;
+        while (*close == ',')
+            close = end_of_choice(close + 1);
+        if (*close && close != first_end)
+            return match_choices(s, pattern, open, close);
+        if (*close && range_end(open, close))
+            return match_range(s, pattern, open, close);
+    }
+    const char *folder = s->matches->folder;
+    if (folder)
+        return fl_fail(s->err, FL_ERR_IO, "'%s' is a folder; name the files in it, as in '%s%s*'", folder,
+                       folder, folder[strlen(folder) - 1] == '/' ? "" : "/");
+    return fl_fail(s->err, FL_ERR_IO, "no file matches '%s'; check the path%s", pattern,
+                   fl_is_absolute(pattern) ? "" : ", which starts at the current directory");
+}
+
+fl_status fl_glob(const char *pattern, fl_environment *environment, fl_matches *matches, fl_error *err)
+{
+    search s = { environment, matches, err };
+    const char *kept = fl_arena_text(&environment->arena, pattern, strlen(pattern));
+    return kept ? match_pattern(&s, kept) : fl_fail_memory(err);
+}
+
+static int by_path(const void *a, const void *b)
+{
+    return strcmp(((const fl_match *)a)->path, ((const fl_match *)b)->path);
+}
+
+void fl_matches_sort(fl_matches *matches)
+{
+    if (matches->count > 0)
+        qsort(matches->items, matches->count, sizeof *matches->items, by_path);
+}

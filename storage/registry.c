@@ -1,0 +1,46 @@
+/* Which store a name belongs to. */
+#include <ctype.h>
+#include <string.h>
+#include <strings.h>
+
+#include "base/text.h"
+#include "storage/access.h"
+
+#define STORE(symbol) extern const fl_store symbol;
+#include "storage/stores.def"
+#undef STORE
+
+static const fl_store *const stores[] = {
+#define STORE(symbol) &(symbol),
+#include "storage/stores.def"
+    NULL
+};
+
+/* As in RFC 3986, but only with the two slashes, since a file's name may have a colon. */
+bool fl_is_url(const char *name)
+{
+    const char *colon = strchr(name, ':');
+    if (!colon || strncmp(colon, "://", 3) != 0 || !isalpha((unsigned char)*name))
+        return false;
+    while (isalnum((unsigned char)*name) || strchr("+-.", *name))
+        name++;
+    return name == colon;
+}
+
+fl_status fl_store_of(const char *name, const fl_store **store, fl_error *err)
+{
+    *store = &fl_store_local;
+    if (!fl_is_url(name))
+        return FL_OK;
+    size_t length = strcspn(name, ":");
+    fl_phrase known = { "" };
+    for (const fl_store *const *each = stores; *each; each++) {
+        *store = *each;
+        if (strlen((*each)->scheme) == length && strncasecmp(name, (*each)->scheme, length) == 0)
+            return FL_OK;
+        known = fl_phrase_of("%s, %s://", known.text, (*each)->scheme);
+    }
+    return fl_fail(err, FL_ERR_JOB,
+                   "there is no store for '%.*s://'; copy or mount the data, and give one of: a local path%s",
+                   (int)length, name, known.text);
+}

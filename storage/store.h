@@ -1,0 +1,99 @@
+/*
+ * A store is a place where bytes live: the local disk, or whatever a URL's scheme names. This is what a store
+ * implements. Everything else reaches one through storage/access.h, which picks the store and retries.
+ */
+#pragma once
+
+#include <sys/uio.h>
+
+#include "base/arena.h"
+#include "base/files.h"
+
+/* A store's answer to a throttled request, a reset or a timeout. It never leaves storage/. */
+#define FL_PASSING ((fl_status)15)
+
+/* The store's own token for an open object or a listing in progress: a descriptor, or a pointer. */
+typedef intptr_t fl_handle;
+#define FL_NO_HANDLE ((fl_handle)-1)
+
+typedef struct fl_address {
+    const char *text; /* The whole URL. */
+    int folder_fd;    /* Only for the local store: where a relative path starts. */
+} fl_address;
+
+typedef enum fl_object_kind {
+    FL_OBJECT_UNKNOWN,
+    FL_OBJECT_MISSING,
+    FL_OBJECT_FILE,
+    FL_OBJECT_FOLDER, /* In a bucket, a prefix that some keys have before a slash. */
+    FL_OBJECT_SPECIAL /* A pipe, socket or device. */
+} fl_object_kind;
+
+typedef struct fl_object_info {
+    fl_object_kind kind;
+    fl_stamp stamp; /* A folder need have none. */
+    bool is_link;   /* Told only for a folder, or for a link that leads nowhere. */
+} fl_object_info;
+
+typedef struct fl_folder_entry {
+    struct fl_folder_entry *next;
+    const char *name;
+    fl_object_info info;
+    /* The local store lists names without stamps, and at times without kinds, since each costs a call. */
+    bool needs_stat;
+} fl_folder_entry;
+
+/* Some of a folder's entries, in no order. */
+typedef struct fl_page {
+    fl_arena *arena;
+    fl_folder_entry *entries;
+    bool is_last;
+    uint64_t folder_id[2]; /* In the first page of a store with links, to recognize a loop by. */
+} fl_page;
+
+/* `name` is borrowed, so it belongs in the page's arena. NULL when memory runs out, or `name` is NULL. */
+fl_folder_entry *fl_page_add(fl_page *page, const char *name, fl_object_info info);
+
+typedef struct fl_read {
+    void *bytes;
+    uint64_t offset;
+    size_t size;
+    bool wants_stamp;
+
+    size_t got;     /* Less than `size` only at the object's end. */
+    fl_stamp stamp; /* If wanted: one that is no older than any of these bytes. */
+} fl_read;
+
+/*
+ * Any thread may call any of these, and several may read from one handle. A failure's message gives only the
+ * cause, since the caller knows the name. Its status says who is to blame:
+ *
+ *   FL_ERR_DATA  this object, which is missing or unreadable. Its rows are bad, and `on_error` decides.
+ *   FL_PASSING   nobody. The same call is made again after a pause.
+ *   any other    the store or this process, as with a wrong key. The job ends.
+ */
+typedef struct fl_store {
+    const char *scheme; /* "s3" for s3://bucket/key. */
+    int patience;       /* For how many seconds a passing failure is retried. */
+
+    /*
+     * The next page of a folder, whose address ends in a slash. `cursor` starts as FL_NO_HANDLE, and if the
+     * store sets it, it is passed to close() in the end. A failed call must not advance it.
+     */
+    fl_status (*list)(fl_address folder, fl_handle *cursor, fl_page *page, fl_error *err);
+
+    /* `info` starts zeroed. If there is no such object, set its kind to say so, and fail. */
+    fl_status (*stat)(fl_address address, fl_object_info *info, fl_error *err);
+
+    fl_status (*open)(fl_address address, fl_handle *handle, fl_error *err);
+    fl_status (*read_at)(fl_handle handle, fl_read *read, fl_error *err);
+    void (*close)(fl_handle handle);
+
+    /* Optional: write an object that appears, or replaces the old one, only when it is whole. */
+    fl_status (*put)(fl_address address, const struct iovec *parts, size_t count, fl_error *err);
+} fl_store;
+
+extern const fl_store fl_store_local;
+
+/* The failure that an errno value stands for; FL_OK for 0. */
+fl_status fl_store_status(int number, fl_error *err);
