@@ -8,6 +8,8 @@
 #include "pipeline/plan/inputs.h"
 #include "pipeline/plan/sharing.h"
 #include "pipeline/sink/sink.h"
+#include "pipeline/stream/forward.h"
+#include "pipeline/stream/serving.h"
 
 static fl_status count_batches(fl_iterator *iterator, fl_error *err)
 {
@@ -19,24 +21,37 @@ static fl_status count_batches(fl_iterator *iterator, fl_error *err)
     return status;
 }
 
-static fl_status start(fl_iterator *iterator, const fl_job *job, fl_error *err)
+static fl_status make_plan(fl_iterator *iterator, const fl_job *job, fl_error *err)
 {
-    fl_status status = job->stream.name ? fl_serving_open(job, &iterator->serving, err) : FL_OK;
-    if (status == FL_OK)
-        status = fl_plan_create(job, FL_TO_RUN, &iterator->plan, err);
+    fl_status status = fl_plan_create(job, FL_TO_RUN, &iterator->plan, err);
     if (status != FL_OK)
         return status;
     fl_plan *plan = iterator->plan;
-    if (plan->sink)
-        iterator->position.end_epoch = iterator->epochs = 1;
+    iterator->position.end_epoch = iterator->epochs = plan->sink ? 1 : job->epochs ? job->epochs : FL_ENDLESS;
     status = fl_handoff_names(&plan->schema, plan->shared.pool, &iterator->names, err);
+    return status == FL_OK ? count_batches(iterator, err) : status;
+}
+
+/* Each layer leaves itself out if the job does not call for it. */
+static fl_status start(fl_iterator *iterator, const fl_job *job, fl_error *err)
+{
+    fl_serving *serving;
+    fl_status status = fl_serving_open(job, &serving, err);
     if (status == FL_OK)
-        status = count_batches(iterator, err);
-    if (status == FL_OK && iterator->serving)
-        status = fl_serving_start(iterator->serving, plan, iterator->batches_per_epoch, err);
-    /* Such an executor is never moved, so it could not be told of a later end. */
-    fl_resume first = { .end_epoch = fl_source_is_read_once(plan->reader) ? FL_ENDLESS : iterator->epochs };
-    return status == FL_OK ? fl_executor_start(plan, &first, &iterator->executor, err) : status;
+        status = make_plan(iterator, job, err);
+    if (status == FL_OK)
+        status = fl_executor_layer_create(iterator->plan, &iterator->position, &iterator->bottom, err);
+    iterator->top = iterator->bottom;
+    if (status == FL_OK)
+        status = fl_forward_wrap(iterator->plan, &iterator->top, err);
+    if (status == FL_OK)
+        status = fl_serving_wrap(serving, iterator->plan, iterator->epochs, iterator->batches_per_epoch,
+                                 &iterator->top, err);
+    if (status == FL_OK)
+        fl_sink_wrap(iterator->plan, &iterator->top);
+    else
+        fl_serving_abandon(serving, err);
+    return status;
 }
 
 fl_status fl_iterator_create(const fl_job *job, fl_iterator **out, fl_error *err)
@@ -46,12 +61,9 @@ fl_status fl_iterator_create(const fl_job *job, fl_iterator **out, fl_error *err
     if (!iterator)
         return fl_fail_memory(err);
     iterator->fork_generation = fl_fork_generation();
-    iterator->resumed_lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-    iterator->position.end_epoch = iterator->epochs = job->epochs ? job->epochs : FL_ENDLESS;
     fl_error cause;
     fl_status status = start(iterator, job, &cause);
     if (status != FL_OK) {
-        fl_serving_fail(iterator->serving, &cause);
         fl_iterator_free(iterator);
         return fl_fail(err, status, "%s", cause.message);
     }
@@ -73,76 +85,21 @@ fl_status fl_iterator_check_process(const fl_iterator *iterator, fl_error *err)
     return FL_OK;
 }
 
-static void free_running(fl_running *running)
+fl_status fl_iterator_move(fl_iterator *iterator, fl_resume position, fl_plan *finisher, fl_error *err)
 {
-    fl_executor_stop(running->executor);
-    fl_plan_free(running->plan);
-    *running = (fl_running){ 0 };
-}
-
-/* The one that it replaces becomes `ended`, which must be empty. */
-static void replace_resumed(fl_iterator *iterator, fl_running next)
-{
-    pthread_mutex_lock(&iterator->resumed_lock);
-    iterator->ended = iterator->resumed;
-    iterator->resumed = next;
-    if (next.executor && iterator->plan->environment.cancelled)
-        fl_executor_cancel(next.executor);
-    pthread_mutex_unlock(&iterator->resumed_lock);
-}
-
-static fl_status check_movable(const fl_iterator *iterator, fl_error *err)
-{
-    if (iterator->plan->sink)
-        return fl_fail(err, FL_ERR_USAGE,
-                       "a job with an output needs no state: run it again, and it keeps the finished files");
-    if (fl_source_is_read_once(iterator->plan->reader) && iterator->serving)
-        return fl_fail(err, FL_ERR_USAGE, "an iterator that serves one stream from another cannot be moved");
-    return FL_OK;
-}
-
-fl_status fl_iterator_move(fl_iterator *iterator, fl_resume position, fl_plan *other, fl_error *err)
-{
-    fl_running resumed = { other };
-    fl_resume rest = { position.epoch, position.epoch + 1, position.progress };
+    static const fl_progress start;
     position.end_epoch = fl_count_add(position.epoch, iterator->epochs);
-    fl_status status = check_movable(iterator, err);
-    if (status == FL_OK && other)
-        status = fl_executor_start(other, &rest, &resumed.executor, err);
-    if (status == FL_OK && fl_source_is_read_once(iterator->plan->reader))
-        status = fl_forward_move(&iterator->forward, &position, err);
+    fl_status status = iterator->top->move(iterator->top, &position, finisher, err);
     if (status != FL_OK) {
-        free_running(&resumed);
+        fl_plan_free(finisher);
         return status;
     }
     iterator->position = position;
-    static const fl_progress start;
     iterator->plan->environment.goes_on =
         position.epoch > 0 || memcmp(&position.progress, &start, sizeof start) != 0;
-    if (other)
-        other->environment.goes_on = true;
-    if (fl_source_is_read_once(iterator->plan->reader))
-        return FL_OK;
-    fl_serving_forget(iterator->serving);
-    free_running(&iterator->ended);
-    replace_resumed(iterator, resumed);
-    free_running(&iterator->ended);
-    /* The two share the caller's functions, so the usual plan rests until the other has ended. */
-    fl_executor_restore(iterator->executor,
-                        other ? &(fl_resume){ rest.end_epoch, rest.end_epoch } : &position);
+    if (finisher)
+        finisher->environment.goes_on = true;
     return FL_OK;
-}
-
-static fl_status take_item(fl_iterator *iterator, int64_t milliseconds, fl_item *item, fl_error *err)
-{
-    if (!iterator->serving && fl_source_is_read_once(iterator->plan->reader))
-        return fl_forward_next(&iterator->forward, iterator->executor, &iterator->position, milliseconds,
-                               item, err);
-    fl_executor *executor = iterator->resumed.executor ? iterator->resumed.executor : iterator->executor;
-    if (!iterator->serving)
-        return fl_executor_next(executor, milliseconds, item, err);
-    bool in_last_epoch = iterator->position.epoch + 1 == iterator->position.end_epoch;
-    return fl_serving_next(iterator->serving, executor, milliseconds, in_last_epoch, item, err);
 }
 
 static fl_status deliver(fl_iterator *iterator, fl_item *item, fl_batch **out, fl_error *err)
@@ -155,10 +112,6 @@ static fl_status deliver(fl_iterator *iterator, fl_item *item, fl_batch **out, f
     fl_resume_advance(&iterator->position, item);
     if (status == FL_OK)
         status = fl_item_status(item, err);
-    if (iterator->plan->sink) {
-        status = fl_sink_take(iterator->plan->sink, item, status, err);
-        fl_plan_deliver_warnings(iterator->plan);
-    }
     if (status == FL_OK)
         status = fl_handoff_batch(item, iterator->names, out, err);
     if (status == FL_OK) {
@@ -173,36 +126,18 @@ fl_status fl_iterator_next_within(fl_iterator *iterator, int64_t milliseconds, f
     *out = NULL;
     if (fl_iterator_check_process(iterator, err) != FL_OK)
         return FL_ERR_USAGE;
-    fl_status status = iterator->plan->sink ? fl_sink_status(iterator->plan->sink, err) : FL_OK;
-    if (status == FL_OK)
-        status = fl_inputs_check_again(iterator->plan, err);
+    fl_status status = fl_inputs_check_again(iterator->plan, err);
     if (status != FL_OK)
         return status;
     if (iterator->position.epoch >= iterator->position.end_epoch)
         return FL_END;
-    /* Joining threads is a wait, and they may need a lock that a caller who only looks still holds. */
-    if (milliseconds != 0)
-        free_running(&iterator->ended);
     fl_item item;
-    fl_plan *plan = iterator->plan;
-    if (fl_source_is_read_once(plan->reader))
-        plan->environment.is_awaited = true;
-    status = take_item(iterator, milliseconds, &item, err);
-    /* A caller whose time ran out is about to ask again, unless it was only looking. */
-    if (fl_source_is_read_once(plan->reader))
-        plan->environment.is_awaited = status == FL_TIMEOUT && milliseconds > 0;
+    status = iterator->top->next(iterator->top, milliseconds, &item, err);
     fl_plan_deliver_warnings(fl_iterator_plan(iterator));
     if (status != FL_OK)
         return status;
-    /* A sink keeps the message for later calls, even if this caller wants none. */
-    fl_error unwanted;
-    status = deliver(iterator, &item, out, err ? err : &unwanted);
-    bool ends_resumed = item.status == FL_END && iterator->resumed.plan;
+    status = deliver(iterator, &item, out, err);
     fl_item_release(&item);
-    if (ends_resumed) {
-        replace_resumed(iterator, (fl_running){ 0 });
-        fl_executor_restore(iterator->executor, &iterator->position);
-    }
     return status;
 }
 
@@ -213,13 +148,8 @@ fl_status fl_iterator_next(fl_iterator *iterator, fl_batch **out, fl_error *err)
 
 void fl_iterator_cancel(fl_iterator *iterator)
 {
-    if (is_inherited(iterator))
-        return;
-    fl_executor_cancel(iterator->executor);
-    pthread_mutex_lock(&iterator->resumed_lock);
-    if (iterator->resumed.executor)
-        fl_executor_cancel(iterator->resumed.executor);
-    pthread_mutex_unlock(&iterator->resumed_lock);
+    if (!is_inherited(iterator))
+        fl_executor_layer_cancel(iterator->bottom);
 }
 
 int64_t fl_iterator_statistic(const fl_iterator *iterator, fl_statistic statistic)
@@ -248,11 +178,8 @@ void fl_iterator_free(fl_iterator *iterator)
     /* In a forked child its locks may be held for ever, and its cache connection is the parent's. */
     if (!iterator || is_inherited(iterator))
         return;
-    fl_executor_stop(iterator->executor);
-    fl_forward_free(&iterator->forward);
-    fl_serving_close(iterator->serving);
-    free_running(&iterator->resumed);
-    free_running(&iterator->ended);
+    if (iterator->top)
+        iterator->top->free(iterator->top);
     fl_block_release(iterator->names);
     fl_plan_free(iterator->plan);
     free(iterator);

@@ -127,10 +127,8 @@ fl_status fl_executor_start(fl_plan *plan, const fl_resume *resume, fl_executor 
     fl_executor *executor = malloc(sizeof *executor + (size_t)threads * sizeof(pthread_t));
     if (!executor)
         return fl_fail_memory(err);
-    /* A stream's trainer takes its seat by reading, and discards nothing that it could have skipped. */
-    bool held = !fl_source_is_read_once(plan->reader) || plan->environment.functions;
     *executor = (fl_executor){ plan, PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER,
-                               PTHREAD_COND_INITIALIZER, .held = held };
+                               PTHREAD_COND_INITIALIZER, .held = true };
     plan->output->restore(plan->output, resume);
     for (; executor->started < threads; executor->started++) {
         status = fl_thread_start(&executor->threads[executor->started],

@@ -12,6 +12,8 @@
 #include "writers/starting.h"
 
 struct fl_sink {
+    fl_layer layer;
+    fl_plan *plan;
     const fl_node *node;
     fl_rows rows;
     fl_writer *writer;
@@ -20,7 +22,8 @@ struct fl_sink {
     int64_t part;
     fl_tensor *slices; /* One row of a batch. */
     bool has_sample, is_stopped;
-    fl_status status;
+    fl_status status; /* FL_END once it has nothing more to write. A failure is final: a file would lack that
+                         row. */
     fl_error error;
 };
 
@@ -264,23 +267,51 @@ static fl_status finish(fl_sink *sink, fl_error *err)
     return status == FL_OK ? FL_END : status;
 }
 
-fl_status fl_sink_take(fl_sink *sink, const fl_item *item, fl_status status, fl_error *err)
+/* What the item causes comes first, since a row must not be written if that fails. */
+static fl_status take_item(fl_sink *sink, fl_item *item, fl_error *err)
 {
+    fl_status status = fl_effects_run(&item->effects, err);
     if (status == FL_OK)
-        status = write_item(sink, item, err);
-    else if (status == FL_END)
-        status = finish(sink, err);
-    if (status < 0)
-        sink->error = *err;
-    sink->status = status;
-    if (status != FL_OK)
-        stop(sink);
-    return status;
+        status = fl_item_status(item, err);
+    if (status == FL_END)
+        return finish(sink, err);
+    return status == FL_OK ? write_item(sink, item, err) : status;
 }
 
-fl_status fl_sink_status(const fl_sink *sink, fl_error *err)
+static fl_status sink_next(fl_layer *layer, int64_t milliseconds, fl_item *item, fl_error *err)
 {
-    if (sink->status < 0 && err)
-        *err = sink->error;
-    return sink->status;
+    fl_sink *sink = (fl_sink *)layer;
+    if (sink->status != FL_OK)
+        return sink->status == FL_END ? FL_END : fl_fail(err, sink->status, "%s", sink->error.message);
+    fl_status status = layer->inner->next(layer->inner, milliseconds, item, err);
+    if (status != FL_OK)
+        return status;
+    fl_plan_deliver_warnings(sink->plan);
+    sink->status = take_item(sink, item, &sink->error);
+    if (sink->status < 0)
+        fl_item_fail(item, sink->status, &sink->error);
+    if (sink->status != FL_OK)
+        stop(sink);
+    return FL_OK;
+}
+
+static fl_status sink_move(fl_layer *layer, const fl_resume *place, fl_plan *finisher, fl_error *err)
+{
+    return fl_fail(err, FL_ERR_USAGE,
+                   "a job with an output needs no state: run it again, and it keeps the finished files");
+}
+
+/* The sink itself is the plan's. */
+static void sink_free(fl_layer *layer)
+{
+    layer->inner->free(layer->inner);
+}
+
+void fl_sink_wrap(fl_plan *plan, fl_layer **top)
+{
+    if (!plan->sink)
+        return;
+    plan->sink->layer = (fl_layer){ sink_next, sink_move, sink_free, *top };
+    plan->sink->plan = plan;
+    *top = &plan->sink->layer;
 }

@@ -1,8 +1,8 @@
-/* A sink hands what an iterator delivers to the job's writer, and leaves out what others have written. */
+/* The sink is the layer that hands each item to the job's writer. It leaves out what others have written. */
 #pragma once
 
-#include "pipeline/plan/plan.h"
 #include "pipeline/ranks/launcher.h"
+#include "pipeline/run/layer.h"
 
 typedef struct fl_sink fl_sink;
 
@@ -17,11 +17,5 @@ typedef struct fl_sink_request {
 FL_NODISCARD fl_status fl_sink_open(fl_plan *plan, const fl_sink_request *request, fl_source **top,
                                     fl_error *err);
 
-/*
- * Write a delivered item, or finish if it is the epoch's end. `status` is its delivery's, and is returned if
- * all goes well. Any failure is final, since a file would lack that row. `err` is not NULL.
- */
-FL_NODISCARD fl_status fl_sink_take(fl_sink *sink, const fl_item *item, fl_status status, fl_error *err);
-
-/* That final failure; FL_END if the sink has nothing more to write; otherwise FL_OK. */
-FL_NODISCARD fl_status fl_sink_status(const fl_sink *sink, fl_error *err);
+/* Put the plan's sink, if it has one, on top of `*top`. */
+void fl_sink_wrap(fl_plan *plan, fl_layer **top);

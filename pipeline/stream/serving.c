@@ -1,9 +1,10 @@
-#include "pipeline/serving.h"
+#include "pipeline/stream/serving.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "cache/stream/producer.h"
 #include "pipeline/batching/batcher.h"
 #include "pipeline/plan/fingerprint.h"
@@ -13,13 +14,15 @@ enum {
 };
 
 struct fl_serving {
+    fl_layer layer;
     fl_producer producer;
     fl_environment opening; /* Takes warnings until there is a plan. */
     fl_plan *plan;
+    int64_t epochs_left;
     fl_status failure; /* Final, once set. */
     fl_error cause;
     bool has_item;
-    fl_item item; /* Out of the executor, and not yet in the ring. */
+    fl_item item; /* Taken from the inner layer, and not yet in the ring. */
 };
 
 fl_status fl_job_serve(fl_job *job, const char *name, int consumers, int timeout_seconds, fl_error *err)
@@ -41,6 +44,9 @@ fl_status fl_job_serve(fl_job *job, const char *name, int consumers, int timeout
 
 fl_status fl_serving_open(const fl_job *job, fl_serving **out, fl_error *err)
 {
+    *out = NULL;
+    if (!job->stream.name)
+        return FL_OK;
     /* A mistyped job should start no server. */
     fl_arena arena = { 0 };
     fl_status status = fl_job_nodes(job, &arena, &(fl_node){ 0 }, err);
@@ -71,9 +77,8 @@ static fl_status measure_batching(const fl_plan *plan, fl_batched *out, fl_error
     return rows && rows->counted ? fl_source_reach(rows, FL_ENDLESS, &out->rows, err) : FL_OK;
 }
 
-fl_status fl_serving_start(fl_serving *self, fl_plan *plan, int64_t batches_per_epoch, fl_error *err)
+static fl_status describe(fl_serving *self, fl_plan *plan, int64_t batches_per_epoch, fl_error *err)
 {
-    self->plan = plan;
     fl_stream_description description = {
         .schema = plan->schema,
         .classes = plan->reader->classes,
@@ -105,29 +110,34 @@ static fl_status offer(fl_serving *self, int64_t deadline, fl_error *err)
     }
 }
 
-fl_status fl_serving_next(fl_serving *self, fl_executor *executor, int64_t milliseconds, bool in_last_epoch,
-                          fl_item *item, fl_error *err)
+static void fail_trainers(fl_serving *self, const fl_error *cause)
 {
+    fl_producer_finish(&self->producer, "its producer failed: %s", cause->message);
+}
+
+static fl_status serving_next(fl_layer *layer, int64_t milliseconds, fl_item *item, fl_error *err)
+{
+    fl_serving *self = (fl_serving *)layer;
     int64_t deadline = milliseconds < 0
                            ? FL_ENDLESS
                            : fl_count_add(fl_now(), fl_count_multiply(milliseconds, FL_MILLISECOND));
     fl_status status = self->failure;
     if (status == FL_OK && !self->has_item) {
-        status = fl_executor_next(executor, milliseconds, &self->item, &self->cause);
+        status = layer->inner->next(layer->inner, milliseconds, &self->item, &self->cause);
         self->has_item = status == FL_OK;
     }
     if (status == FL_OK)
         status = offer(self, deadline, &self->cause);
     if (status < 0) {
         self->failure = status;
-        fl_serving_fail(self, &self->cause);
+        fail_trainers(self, &self->cause);
         return fl_fail(err, status, "%s", self->cause.message);
     }
     if (status != FL_OK)
         return status;
     *item = self->item;
     self->has_item = false;
-    if (in_last_epoch && item->status == FL_END) {
+    if (item->status == FL_END && --self->epochs_left == 0) {
         uint64_t epochs = self->producer.link.table->epochs;
         fl_producer_finish(&self->producer,
                            "it was served for %" PRIu64 " epoch%s; raise the producer's --epochs", epochs,
@@ -136,26 +146,54 @@ fl_status fl_serving_next(fl_serving *self, fl_executor *executor, int64_t milli
     return FL_OK;
 }
 
-void fl_serving_forget(fl_serving *self)
+static void drop_item(fl_serving *self)
 {
-    if (!self || !self->has_item)
-        return;
-    fl_item_release(&self->item);
+    if (self->has_item)
+        fl_item_release(&self->item);
     self->has_item = false;
 }
 
-void fl_serving_fail(fl_serving *self, const fl_error *cause)
+static fl_status serving_move(fl_layer *layer, const fl_resume *place, fl_plan *finisher, fl_error *err)
 {
-    if (self)
-        fl_producer_finish(&self->producer, "its producer failed: %s", cause->message);
+    fl_serving *self = (fl_serving *)layer;
+    if (fl_source_is_read_once(self->plan->reader))
+        return fl_fail(err, FL_ERR_USAGE, "an iterator that serves one stream from another cannot be moved");
+    fl_status status = layer->inner->move(layer->inner, place, finisher, err);
+    if (status != FL_OK)
+        return status;
+    drop_item(self);
+    self->epochs_left = place->end_epoch - place->epoch;
+    return FL_OK;
 }
 
-void fl_serving_close(fl_serving *self)
+static void serving_free(fl_layer *layer)
 {
-    if (!self)
-        return;
-    fl_serving_forget(self);
+    fl_serving *self = (fl_serving *)layer;
+    if (layer->inner)
+        layer->inner->free(layer->inner);
+    drop_item(self);
     fl_producer_close(&self->producer);
     fl_environment_free(&self->opening);
     free(self);
+}
+
+fl_status fl_serving_wrap(fl_serving *self, fl_plan *plan, int64_t epochs, int64_t batches_per_epoch,
+                          fl_layer **top, fl_error *err)
+{
+    fl_status status = self ? describe(self, plan, batches_per_epoch, err) : FL_OK;
+    if (!self || status != FL_OK)
+        return status;
+    self->layer = (fl_layer){ serving_next, serving_move, serving_free, *top };
+    self->plan = plan;
+    self->epochs_left = epochs;
+    *top = &self->layer;
+    return FL_OK;
+}
+
+void fl_serving_abandon(fl_serving *self, const fl_error *cause)
+{
+    if (!self)
+        return;
+    fail_trainers(self, cause);
+    serving_free(&self->layer);
 }
