@@ -28,9 +28,9 @@ static void unmap(fl_cache_client *client)
             if (client->windows[segment][window])
                 munmap((void *)client->windows[segment][window],
                        (size_t)1 << (FL_FIRST_WINDOW_BITS + window));
-    for (int store = 0; store < FL_STORES; store++)
-        if (client->stores[store] >= 0)
-            close(client->stores[store]);
+    for (int volume = 0; volume < FL_VOLUMES; volume++)
+        if (client->volumes[volume] >= 0)
+            close(client->volumes[volume]);
     munmap(client->index, fl_index_bytes(client->request.rows));
 }
 
@@ -55,7 +55,9 @@ void fl_cache_lose(fl_cache_client *client, int number)
     shutdown(client->socket, SHUT_RDWR);
 }
 
-/* A job that only hits never talks to the server, so this thread listens for its end. It has the first hold.
+/*
+ * A job that only hits never talks to the server, so this thread waits for the socket to close. It holds the
+ * mappings until then.
  */
 static void *watch(void *argument)
 {
@@ -82,11 +84,11 @@ static void close_client(void *object)
     close(client->socket);
 }
 
-static fl_status reach_server(fl_cache_client *client, bool may_start, fl_reply *reply, fl_error *err)
+static fl_status contact_server(fl_cache_client *client, bool may_start, fl_reply *reply, fl_error *err)
 {
     fl_first_call call = { client->port, FL_REQUEST_OPEN, &client->request, sizeof client->request,
                            may_start };
-    fl_status status = fl_reach_server(&call, client->environment, &client->socket, reply, err);
+    fl_status status = fl_contact_server(&call, client->environment, &client->socket, reply, err);
     if (status != FL_TIMEOUT)
         return status;
     return fl_fail(err, FL_ERR_CACHE,
@@ -107,8 +109,8 @@ static fl_status attach(fl_cache_client *client, fl_reply *reply, fl_error *err)
                          reply->descriptors[0], 0);
     if (client->index == MAP_FAILED)
         return fl_fail(err, FL_ERR_CACHE, "cannot map the cache's index: %s", fl_strerror(errno));
-    for (int store = 0; store < FL_STORES; store++)
-        client->stores[store] = 1 + store < reply->descriptor_count ? reply->descriptors[1 + store] : -1;
+    for (int volume = 0; volume < FL_VOLUMES; volume++)
+        client->volumes[volume] = 1 + volume < reply->descriptor_count ? reply->descriptors[1 + volume] : -1;
     reply->descriptor_count = 1;
 
     struct rlimit file_size = { RLIM_INFINITY, RLIM_INFINITY };
@@ -138,7 +140,7 @@ fl_status fl_cache_open(int port, const fl_open_request *request, fl_environment
     bool needs_no_setup = request->session == FL_DEFAULT_SESSION && !request->spilling;
     fl_error cause;
     fl_reply reply = { 0 };
-    fl_status status = reach_server(client, needs_no_setup, &reply, &cause);
+    fl_status status = contact_server(client, needs_no_setup, &reply, &cause);
     if (status == FL_OK)
         status = attach(client, &reply, &cause);
     bool can_do_without = needs_no_setup || reply.kind == FL_REPLY_NO_ROOM;

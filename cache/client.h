@@ -27,9 +27,9 @@ typedef struct fl_cache_client {
     fl_open_reply grant;
     atomic_bool lost;
 
-    /* Valid while a hold is kept. */
+    /* Valid between fl_cache_hold() and fl_cache_release(). */
     fl_index *index;
-    int stores[FL_STORES]; /* The spill file's is -1 if this job has no use for one. */
+    int volumes[FL_VOLUMES]; /* The spill file's is -1 if this job has no use for one. */
     const unsigned char *_Atomic windows[FL_SEGMENTS][FL_WINDOWS];
 
     atomic_int holds;
@@ -67,7 +67,7 @@ static inline bool fl_cache_is_lost(const fl_cache_client *client)
     return atomic_load_explicit(&client->lost, memory_order_relaxed);
 }
 
-/* True the first time only. */
+/* True the first time that a trouble is met, when the caller is to warn of it. */
 static inline bool fl_cache_is_news(fl_cache_client *client, fl_trouble trouble)
 {
     return !(atomic_fetch_or(&client->troubles, trouble) & trouble);

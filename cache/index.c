@@ -21,7 +21,7 @@ fl_entry fl_claim_new(uint32_t owner)
     return FL_ENTRY_CLAIMED | (milliseconds() & CLAIM_TIME_MASK) << 3 | (uint64_t)owner << 32;
 }
 
-/* On the half of the entry that holds its state. */
+/* A futex has 32 bits, so this uses the half of the entry that holds its state. */
 static void futex(_Atomic fl_entry *entry, int operation, uint32_t value, const struct timespec *timeout)
 {
     char *low_half = (char *)entry + (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__ ? 4 : 0);
@@ -31,7 +31,7 @@ static void futex(_Atomic fl_entry *entry, int operation, uint32_t value, const 
 static void count_row(fl_index *index, fl_entry entry, int64_t change)
 {
     if (fl_entry_is_stored(entry))
-        index->stored_rows[fl_tier_of_store(fl_entry_extent(entry).store)] += change;
+        index->stored_rows[fl_tier_of_volume(fl_entry_range(entry).volume)] += change;
 }
 
 bool fl_index_replace(fl_index *index, int64_t row, fl_entry seen, fl_entry next)
@@ -47,7 +47,7 @@ bool fl_index_replace(fl_index *index, int64_t row, fl_entry seen, fl_entry next
 
 bool fl_index_await(fl_index *index, int64_t row, fl_entry seen, uint32_t owner)
 {
-    /* The time is the claim's, so all the claims of a dead process cost one wait between them. */
+    /* Age counts from the claim and not from this wait, so a dead process's claims all expire together. */
     uint64_t age = (milliseconds() - (seen >> 3)) & CLAIM_TIME_MASK;
     if (seen >> 32 != owner && age >= PATIENCE_MILLISECONDS)
         return false;

@@ -157,8 +157,8 @@ static bool means_no_server(int number)
     return number == ECONNREFUSED || number == ECONNRESET;
 }
 
-fl_status fl_reach_server(const fl_first_call *call, fl_environment *environment, int *socket,
-                          fl_reply *reply, fl_error *err)
+fl_status fl_contact_server(const fl_first_call *call, fl_environment *environment, int *socket,
+                            fl_reply *reply, fl_error *err)
 {
     fl_runtime_files files;
     fl_status status = fl_runtime_files_find(call->port, &files, err);

@@ -6,7 +6,7 @@
 #include "cache/connection.h"
 #include "model/environment.h"
 
-/* Scripts written for MindSpore match these, and so does fl_reach_server(). */
+/* Scripts written for MindSpore match these, and so does fl_contact_server(). */
 #define FL_STARTED_TEXT "Cache server startup completed successfully!"
 #define FL_ALREADY_RUNNING_TEXT "Cache server is already up and running"
 
@@ -23,5 +23,5 @@ typedef struct fl_first_call {
 } fl_first_call;
 
 /* Connect and call. On FL_OK, close the socket and free the reply. FL_TIMEOUT means that no server runs. */
-FL_NODISCARD fl_status fl_reach_server(const fl_first_call *call, fl_environment *environment, int *socket,
-                                       fl_reply *reply, fl_error *err);
+FL_NODISCARD fl_status fl_contact_server(const fl_first_call *call, fl_environment *environment, int *socket,
+                                         fl_reply *reply, fl_error *err);

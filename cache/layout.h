@@ -1,7 +1,7 @@
 /*
- * What the processes of one cache share: an index, and the stores that its entries point into.
+ * What the processes of one cache share: an index, and the volumes that its entries point into.
  *
- * A store is a memory segment or the spill file. Stores only grow. The server reserves their pages, and a
+ * A volume is a memory segment or the spill file. Volumes only grow. The server reserves their pages, and a
  * client takes the next free bytes with a compare-and-swap, so no byte is ever handed out twice, and a
  * writer that dies or stalls costs no more than its one row.
  */
@@ -17,12 +17,12 @@
 
 /* The kernel lets one thread at a time write to a file, so writers spread over several segments. */
 #define FL_SEGMENTS 8
-#define FL_DISK FL_SEGMENTS /* The spill file's number among the stores. */
-#define FL_STORES (FL_SEGMENTS + 1)
+#define FL_DISK FL_SEGMENTS /* The spill file's number among the volumes. */
+#define FL_VOLUMES (FL_SEGMENTS + 1)
 
 #define FL_RECORD_ALIGNMENT 8
 #define FL_MAX_CACHED_ROW_BYTES (UINT64_C(1) << 30)
-#define FL_MAX_STORE_BYTES (UINT64_C(1) << 45)
+#define FL_MAX_VOLUME_BYTES (UINT64_C(1) << 45)
 #define FL_MAX_CACHE_ROWS (INT64_C(1) << 40)
 
 typedef enum fl_tier {
@@ -31,9 +31,9 @@ typedef enum fl_tier {
     FL_TIERS
 } fl_tier;
 
-static inline fl_tier fl_tier_of_store(unsigned store)
+static inline fl_tier fl_tier_of_volume(unsigned volume)
 {
-    return store == FL_DISK ? FL_TIER_DISK : FL_TIER_MEMORY;
+    return volume == FL_DISK ? FL_TIER_DISK : FL_TIER_MEMORY;
 }
 
 typedef enum fl_retirement {
@@ -62,11 +62,11 @@ typedef enum fl_entry_state {
 typedef struct fl_index {
     /* Written by the server. */
     _Atomic uint64_t retirement;
-    _Atomic uint64_t reserved[FL_STORES];
+    _Atomic uint64_t reserved[FL_VOLUMES];
     _Atomic uint64_t refused[FL_TIERS]; /* Asking for this many bytes or more is useless for now. */
 
     /* Written by clients, for each row that they store. */
-    _Alignas(FL_ALIGNMENT) _Atomic uint64_t taken[FL_STORES];
+    _Alignas(FL_ALIGNMENT) _Atomic uint64_t taken[FL_VOLUMES];
     _Atomic int64_t stored_rows[FL_TIERS];
 
     /* Written by clients, in batches. */
@@ -93,24 +93,24 @@ static inline bool fl_entry_is_stored(fl_entry entry)
 }
 
 /* Where a record lies. From an entry, `size` is an upper bound, at most a part in 2048 too large. */
-typedef struct fl_store_extent {
-    unsigned store;
+typedef struct fl_volume_range {
+    unsigned volume;
     uint64_t offset, size;
-} fl_store_extent;
+} fl_volume_range;
 
-static inline fl_entry fl_entry_of_extent(fl_store_extent extent)
+static inline fl_entry fl_entry_of_range(fl_volume_range range)
 {
-    uint64_t mantissa = extent.size / FL_RECORD_ALIGNMENT, exponent = 0;
+    uint64_t mantissa = range.size / FL_RECORD_ALIGNMENT, exponent = 0;
     for (; mantissa >> 12; exponent++)
         mantissa = (mantissa + 1) / 2;
-    uint64_t where = extent.store == FL_DISK ? FL_ENTRY_ON_DISK : FL_ENTRY_IN_MEMORY | extent.store << 2;
-    return where | extent.offset / FL_RECORD_ALIGNMENT << 5 | mantissa << 47 | exponent << 59;
+    uint64_t where = range.volume == FL_DISK ? FL_ENTRY_ON_DISK : FL_ENTRY_IN_MEMORY | range.volume << 2;
+    return where | range.offset / FL_RECORD_ALIGNMENT << 5 | mantissa << 47 | exponent << 59;
 }
 
-static inline fl_store_extent fl_entry_extent(fl_entry entry)
+static inline fl_volume_range fl_entry_range(fl_entry entry)
 {
-    return (fl_store_extent){
-        .store = fl_entry_state_of(entry) == FL_ENTRY_ON_DISK ? FL_DISK : entry >> 2 & (FL_SEGMENTS - 1),
+    return (fl_volume_range){
+        .volume = fl_entry_state_of(entry) == FL_ENTRY_ON_DISK ? FL_DISK : entry >> 2 & (FL_SEGMENTS - 1),
         .offset = (entry >> 5 & ((UINT64_C(1) << 42) - 1)) * FL_RECORD_ALIGNMENT,
         .size = ((entry >> 47 & 0xfff) << (entry >> 59)) * FL_RECORD_ALIGNMENT,
     };

@@ -22,7 +22,7 @@
 #define FL_MAX_STREAMS 64
 #define FL_LABEL_BYTES 256
 #define FL_MAX_REPLY_BYTES (4 << 20)
-#define FL_MAX_DESCRIPTORS (1 + FL_STORES)
+#define FL_MAX_DESCRIPTORS (1 + FL_VOLUMES)
 
 typedef struct fl_message_header {
     uint32_t magic;
@@ -33,7 +33,7 @@ typedef struct fl_message_header {
 
 typedef enum fl_request_kind {
     FL_REQUEST_STOP,            /* The connection then stays open until the server has ended. */
-    FL_REQUEST_OPEN,            /* fl_open_request -> fl_open_reply, with the index and the stores. */
+    FL_REQUEST_OPEN,            /* fl_open_request -> fl_open_reply, with the index and the volumes. */
     FL_REQUEST_RESERVE,         /* fl_reserve_request */
     FL_REQUEST_CREATE_SESSION,  /* -> uint32_t */
     FL_REQUEST_DESTROY_SESSION, /* uint32_t */
@@ -53,7 +53,8 @@ typedef enum fl_reply_kind {
 } fl_reply_kind;
 
 typedef struct fl_open_request {
-    fl_hash fingerprint, lineage;
+    fl_hash fingerprint;
+    fl_hash lineage; /* Stays the same when the files change, so that outdated caches can be told. */
     int64_t rows;
     uint64_t memory_limit; /* 0: none of its own. */
     uint32_t session;
@@ -66,9 +67,9 @@ typedef struct fl_open_reply {
     uint32_t persistent; /* Every stored row must also be written to the spill file. */
 } fl_open_reply;
 
-/* Make room for `size` more bytes in a store. */
+/* Make room for `size` more bytes in a volume. */
 typedef struct fl_reserve_request {
-    uint64_t store, size;
+    uint64_t volume, size;
 } fl_reserve_request;
 
 /* Sizes for the whole ring. */

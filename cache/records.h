@@ -1,4 +1,4 @@
-/* Reading and writing a cache's records. Every call needs a hold, and a failure is only ever a miss. */
+/* Reading and writing a cache's records. Call these under fl_cache_hold(). A failure is only ever a miss. */
 #pragma once
 
 #include "cache/checksum.h"
@@ -13,9 +13,7 @@ typedef struct fl_bytes {
 /* In the read-only mapping. The size may be more than the record's. No system call, but for a new window. */
 fl_bytes fl_cache_read_memory(fl_cache_client *client, fl_entry entry);
 
-/*
- * In `scratch`, which is marked as failed if it had no room. Otherwise NULL means that the record is damaged.
- */
+/* The record, in `scratch`. NULL if it is damaged, or if memory ran out, which marks `scratch` as failed. */
 fl_spill_record *fl_cache_read_disk(fl_cache_client *client, int64_t row, fl_entry entry, fl_arena *scratch);
 
 /*

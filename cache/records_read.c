@@ -15,15 +15,15 @@
 /* Below this, a copy costs less than reading in parts. */
 #define SMALLEST_IN_PLACE 8192
 
-/* Cut to what the server has reserved, so that no entry, however wrong, leads outside its store. */
-static fl_store_extent checked_extent(const fl_cache_client *client, fl_entry entry)
+/* Cut to what the server has reserved, so that no entry, however wrong, leads outside its volume. */
+static fl_volume_range checked_range(const fl_cache_client *client, fl_entry entry)
 {
-    fl_store_extent extent = fl_entry_extent(entry);
-    uint64_t reserved = atomic_load_explicit(&client->index->reserved[extent.store], memory_order_relaxed);
-    reserved = FL_MIN(reserved, FL_MAX_STORE_BYTES);
-    bool plausible = extent.offset < reserved && extent.size <= 2 * FL_MAX_CACHED_ROW_BYTES;
-    extent.size = plausible ? FL_MIN(extent.size, reserved - extent.offset) : 0;
-    return extent;
+    fl_volume_range range = fl_entry_range(entry);
+    uint64_t reserved = atomic_load_explicit(&client->index->reserved[range.volume], memory_order_relaxed);
+    reserved = FL_MIN(reserved, FL_MAX_VOLUME_BYTES);
+    bool plausible = range.offset < reserved && range.size <= 2 * FL_MAX_CACHED_ROW_BYTES;
+    range.size = plausible ? FL_MIN(range.size, reserved - range.offset) : 0;
+    return range;
 }
 
 static const unsigned char *map_window(fl_cache_client *client, unsigned segment, int window)
@@ -31,7 +31,7 @@ static const unsigned char *map_window(fl_cache_client *client, unsigned segment
     if (client->troubles & FL_TROUBLE_MAPPING)
         return NULL;
     size_t size = (size_t)1 << (FL_FIRST_WINDOW_BITS + window);
-    void *mapped = mmap(NULL, size, PROT_READ, MAP_SHARED, client->stores[segment], 0);
+    void *mapped = mmap(NULL, size, PROT_READ, MAP_SHARED, client->volumes[segment], 0);
     if (mapped == MAP_FAILED) {
         int number = errno;
         if (fl_cache_is_news(client, FL_TROUBLE_MAPPING))
@@ -51,26 +51,26 @@ static const unsigned char *map_window(fl_cache_client *client, unsigned segment
 
 fl_bytes fl_cache_read_memory(fl_cache_client *client, fl_entry entry)
 {
-    fl_store_extent extent = checked_extent(client, entry);
-    if (extent.size == 0)
+    fl_volume_range range = checked_range(client, entry);
+    if (range.size == 0)
         return (fl_bytes){ 0 };
-    uint64_t beyond_first = (extent.offset + extent.size - 1) >> FL_FIRST_WINDOW_BITS;
+    uint64_t beyond_first = (range.offset + range.size - 1) >> FL_FIRST_WINDOW_BITS;
     int window = beyond_first ? 64 - __builtin_clzll(beyond_first) : 0;
     const unsigned char *start =
-        atomic_load_explicit(&client->windows[extent.store][window], memory_order_acquire);
+        atomic_load_explicit(&client->windows[range.volume][window], memory_order_acquire);
     if (!start)
-        start = map_window(client, extent.store, window);
-    return start ? (fl_bytes){ start + extent.offset, extent.size } : (fl_bytes){ 0 };
+        start = map_window(client, range.volume, window);
+    return start ? (fl_bytes){ start + range.offset, range.size } : (fl_bytes){ 0 };
 }
 
 fl_spill_record *fl_cache_read_disk(fl_cache_client *client, int64_t row, fl_entry entry, fl_arena *scratch)
 {
-    fl_store_extent extent = checked_extent(client, entry);
-    fl_spill_record *record = fl_arena_alloc(scratch, FL_MAX(extent.size, sizeof *record));
+    fl_volume_range range = checked_range(client, entry);
+    fl_spill_record *record = fl_arena_alloc(scratch, FL_MAX(range.size, sizeof *record));
     if (!record)
         return NULL;
     size_t got;
-    int number = fl_read_at(client->stores[FL_DISK], record, extent.size, extent.offset, &got);
+    int number = fl_read_at(client->volumes[FL_DISK], record, range.size, range.offset, &got);
     if (number == 0 && got >= sizeof *record && record->size <= got - sizeof *record &&
         record->checksum == fl_spill_checksum(client->request.fingerprint, row, record))
         return record;
@@ -88,11 +88,11 @@ bool fl_cache_read_disk_in_place(const fl_cache_client *client, fl_entry entry, 
     bool has_slots = true;
     for (int i = 0; i < row->count; i++)
         has_slots &= row->columns[i].data || row->columns[i].size == 0;
-    if (!has_slots || fl_entry_extent(entry).size < SMALLEST_IN_PLACE)
+    if (!has_slots || fl_entry_range(entry).size < SMALLEST_IN_PLACE)
         return false;
     size_t size = fl_row_encoded_size(schema, row);
-    fl_store_extent expected = { FL_DISK, fl_entry_extent(entry).offset, sizeof(fl_spill_record) + size };
-    if (size > FL_MAX_CACHED_ROW_BYTES || fl_entry_of_extent(expected) != entry)
+    fl_volume_range expected = { FL_DISK, fl_entry_range(entry).offset, sizeof(fl_spill_record) + size };
+    if (size > FL_MAX_CACHED_ROW_BYTES || fl_entry_of_range(expected) != entry)
         return false;
 
     fl_split_record split;
@@ -100,7 +100,7 @@ bool fl_cache_read_disk_in_place(const fl_cache_client *client, fl_entry entry, 
     if (!found || !fl_record_split(schema, row, size, scratch, &split) || split.largest < 0)
         return false;
     uint64_t checksum;
-    bool sound = preadv(client->stores[FL_DISK], split.parts, FL_RECORD_PARTS, (off_t)expected.offset) ==
+    bool sound = preadv(client->volumes[FL_DISK], split.parts, FL_RECORD_PARTS, (off_t)expected.offset) ==
                      (ssize_t)expected.size &&
                  fl_spill_checksum_parts(checksummer, client->request.fingerprint, row->index, split.parts,
                                          FL_RECORD_PARTS, &checksum) &&
@@ -117,8 +117,8 @@ bool fl_cache_read_disk_in_place(const fl_cache_client *client, fl_entry entry, 
 
 void fl_cache_hint_disk(const fl_cache_client *client, fl_entry entry)
 {
-    fl_store_extent extent = checked_extent(client, entry);
-    for (uint64_t done = 0; done < extent.size; done += LARGEST_HINT)
-        posix_fadvise(client->stores[FL_DISK], (off_t)(extent.offset + done),
-                      (off_t)FL_MIN(extent.size - done, LARGEST_HINT), POSIX_FADV_WILLNEED);
+    fl_volume_range range = checked_range(client, entry);
+    for (uint64_t done = 0; done < range.size; done += LARGEST_HINT)
+        posix_fadvise(client->volumes[FL_DISK], (off_t)(range.offset + done),
+                      (off_t)FL_MIN(range.size - done, LARGEST_HINT), POSIX_FADV_WILLNEED);
 }

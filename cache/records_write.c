@@ -32,15 +32,14 @@ static int write_parts(int fd, const struct iovec *parts, int count, uint64_t of
 }
 
 /* Writing through the descriptor is twice as fast as through a mapping, which can then stay read-only. */
-static bool write_extent(fl_cache_client *client, fl_store_extent extent, const struct iovec *parts,
-                         int count)
+static bool write_range(fl_cache_client *client, fl_volume_range range, const struct iovec *parts, int count)
 {
-    int number = extent.offset + extent.size > client->largest_file
+    int number = range.offset + range.size > client->largest_file
                      ? EFBIG
-                     : write_parts(client->stores[extent.store], parts, count, extent.offset);
+                     : write_parts(client->volumes[range.volume], parts, count, range.offset);
     if (number == 0)
         return true;
-    fl_tier tier = fl_tier_of_store(extent.store);
+    fl_tier tier = fl_tier_of_volume(range.volume);
     client->cannot_write[tier] = true;
     if (fl_cache_is_news(client, fl_trouble_of_tier(tier)))
         fl_warn(client->environment,
@@ -54,27 +53,26 @@ static bool write_extent(fl_cache_client *client, fl_store_extent extent, const 
 static fl_entry write_to_disk(fl_cache_client *client, int64_t row, const fl_split_record *split,
                               fl_checksummer *checksummer)
 {
-    fl_store_extent extent;
-    if (!fl_cache_allocate(client, FL_TIER_DISK, sizeof *split->record + split->record->size, true,
-                           &extent) ||
+    fl_volume_range range;
+    if (!fl_cache_allocate(client, FL_TIER_DISK, sizeof *split->record + split->record->size, true, &range) ||
         !fl_spill_checksum_parts(checksummer, client->request.fingerprint, row, split->parts, FL_RECORD_PARTS,
                                  &split->record->checksum) ||
-        !write_extent(client, extent, split->parts, FL_RECORD_PARTS))
+        !write_range(client, range, split->parts, FL_RECORD_PARTS))
         return FL_ENTRY_EMPTY;
-    fl_entry entry = fl_entry_of_extent(extent);
+    fl_entry entry = fl_entry_of_range(range);
     if (client->grant.persistent)
-        write_extent(client, (fl_store_extent){ FL_DISK, fl_spill_entry_offset(row), sizeof entry },
-                     &(struct iovec){ &entry, sizeof entry }, 1);
+        write_range(client, (fl_volume_range){ FL_DISK, fl_spill_entry_offset(row), sizeof entry },
+                    &(struct iovec){ &entry, sizeof entry }, 1);
     return entry;
 }
 
 static fl_entry write_to_memory(fl_cache_client *client, uint64_t size, const struct iovec *parts, int count,
-                                bool matters)
+                                bool warns)
 {
-    fl_store_extent extent;
-    bool written = fl_cache_allocate(client, FL_TIER_MEMORY, size, matters, &extent) &&
-                   write_extent(client, extent, parts, count);
-    return written ? fl_entry_of_extent(extent) : FL_ENTRY_EMPTY;
+    fl_volume_range range;
+    bool written = fl_cache_allocate(client, FL_TIER_MEMORY, size, warns, &range) &&
+                   write_range(client, range, parts, count);
+    return written ? fl_entry_of_range(range) : FL_ENTRY_EMPTY;
 }
 
 bool fl_cache_store(fl_cache_client *client, int64_t number, const fl_schema *schema, const fl_row *row,
@@ -101,7 +99,7 @@ bool fl_cache_store(fl_cache_client *client, int64_t number, const fl_schema *sc
 
 bool fl_cache_may_promote(const fl_cache_client *client, fl_entry entry)
 {
-    return client->grant.persistent && fl_cache_may_fit(client, FL_TIER_MEMORY, fl_entry_extent(entry).size);
+    return client->grant.persistent && fl_cache_may_fit(client, FL_TIER_MEMORY, fl_entry_range(entry).size);
 }
 
 void fl_cache_promote(fl_cache_client *client, int64_t row, fl_entry entry, const fl_spill_record *record)

@@ -6,26 +6,25 @@
 
 #include "cache/connection.h"
 
-static bool has_room(const fl_index *index, unsigned store, uint64_t size)
+static bool has_room(const fl_index *index, unsigned volume, uint64_t size)
 {
-    return index->taken[store] + size <= index->reserved[store];
+    return index->taken[volume] + size <= index->reserved[volume];
 }
 
 static bool tier_has_room(const fl_index *index, fl_tier tier, uint64_t size)
 {
-    for (unsigned store = 0; store < FL_STORES; store++)
-        if (fl_tier_of_store(store) == tier && has_room(index, store, size))
+    for (unsigned volume = 0; volume < FL_VOLUMES; volume++)
+        if (fl_tier_of_volume(volume) == tier && has_room(index, volume, size))
             return true;
     return false;
 }
 
-static bool take(fl_index *index, unsigned store, fl_store_extent *extent)
+static bool take(fl_index *index, unsigned volume, fl_volume_range *range)
 {
-    extent->store = store;
-    extent->offset = index->taken[store];
-    while (extent->offset + extent->size <= index->reserved[store])
-        if (atomic_compare_exchange_weak(&index->taken[store], &extent->offset,
-                                         extent->offset + extent->size))
+    range->volume = volume;
+    range->offset = index->taken[volume];
+    while (range->offset + range->size <= index->reserved[volume])
+        if (atomic_compare_exchange_weak(&index->taken[volume], &range->offset, range->offset + range->size))
             return true;
     return false;
 }
@@ -43,9 +42,9 @@ bool fl_cache_may_fit(const fl_cache_client *client, fl_tier tier, uint64_t size
 }
 
 /* This and the next need the call lock. */
-static bool send_request(fl_cache_client *client, unsigned store, uint64_t size)
+static bool send_request(fl_cache_client *client, unsigned volume, uint64_t size)
 {
-    fl_reserve_request request = { store, size };
+    fl_reserve_request request = { volume, size };
     int number = fl_send(client->socket, FL_REQUEST_RESERVE, &request, sizeof request);
     if (number != 0)
         fl_cache_lose(client, number);
@@ -91,53 +90,52 @@ static void ask_ahead(fl_cache_client *client, unsigned segment, uint64_t size)
     fl_reply_free(&reply);
 }
 
-static bool ask_and_wait(fl_cache_client *client, unsigned store, uint64_t size, bool matters,
-                         fl_reply *reply)
+static bool ask_and_wait(fl_cache_client *client, unsigned volume, uint64_t size, bool warns, fl_reply *reply)
 {
-    fl_tier tier = fl_tier_of_store(store);
+    fl_tier tier = fl_tier_of_volume(volume);
     if (tier_has_room(client->index, tier, size))
         return true;
     if (!is_worth_asking(client, tier, size))
         return false;
     if (client->reply_is_due)
         return collect_reply(client, true, reply);
-    if (!send_request(client, store, size) || !collect_reply(client, true, reply))
+    if (!send_request(client, volume, size) || !collect_reply(client, true, reply))
         return false;
     if (reply->kind == FL_REPLY_DONE)
         return true;
     client->was_refused[tier] = true;
-    if (matters && fl_cache_is_news(client, fl_trouble_of_tier(tier)))
+    if (warns && fl_cache_is_news(client, fl_trouble_of_tier(tier)))
         fl_warn(client->environment, "%s", (const char *)reply->body);
     return false;
 }
 
 /* True if it is worth looking again. */
-static bool await_room(fl_cache_client *client, unsigned store, uint64_t size, bool matters)
+static bool await_room(fl_cache_client *client, unsigned volume, uint64_t size, bool warns)
 {
     fl_reply reply = { 0 };
     pthread_mutex_lock(&client->call_lock);
-    bool look_again = ask_and_wait(client, store, size, matters, &reply);
+    bool look_again = ask_and_wait(client, volume, size, warns, &reply);
     pthread_mutex_unlock(&client->call_lock);
     fl_reply_free(&reply);
     return look_again;
 }
 
-bool fl_cache_allocate(fl_cache_client *client, fl_tier tier, uint64_t size, bool matters,
-                       fl_store_extent *extent)
+bool fl_cache_allocate(fl_cache_client *client, fl_tier tier, uint64_t size, bool warns,
+                       fl_volume_range *range)
 {
     if (!fl_cache_may_fit(client, tier, size))
         return false;
     unsigned own = tier == FL_TIER_DISK ? FL_DISK : (unsigned)sched_getcpu() % FL_SEGMENTS;
-    extent->size = size;
+    range->size = size;
     do {
-        if (take(client->index, own, extent))
+        if (take(client->index, own, range))
             return true;
         for (unsigned step = 1; tier == FL_TIER_MEMORY && step < FL_SEGMENTS; step++) {
-            if (take(client->index, (own + step) % FL_SEGMENTS, extent)) {
+            if (take(client->index, (own + step) % FL_SEGMENTS, range)) {
                 ask_ahead(client, own, size);
                 return true;
             }
         }
-    } while (await_room(client, own, size, matters));
+    } while (await_room(client, own, size, warns));
     return false;
 }

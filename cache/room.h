@@ -1,4 +1,4 @@
-/* Finding room for records, and asking the server for more. Every call needs a hold. */
+/* Finding room for records, and asking the server for more. Call these under fl_cache_hold(). */
 #pragma once
 
 #include "cache/client.h"
@@ -6,9 +6,9 @@
 /* False if it is known, without asking, that there is no room. */
 bool fl_cache_may_fit(const fl_cache_client *client, fl_tier tier, uint64_t size);
 
-/* `matters`: without room the row is lost, which is worth a warning. */
-bool fl_cache_allocate(fl_cache_client *client, fl_tier tier, uint64_t size, bool matters,
-                       fl_store_extent *extent);
+/* Set `warns` if the row has no other tier to go to, so that a full cache is worth a warning. */
+bool fl_cache_allocate(fl_cache_client *client, fl_tier tier, uint64_t size, bool warns,
+                       fl_volume_range *range);
 
 static inline fl_trouble fl_trouble_of_tier(fl_tier tier)
 {

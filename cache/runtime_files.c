@@ -41,10 +41,10 @@ fl_status fl_runtime_files_find(int port, fl_runtime_files *files, fl_error *err
                        sizeof directory - 1, chosen);
     char *socket_path = files->socket.sun_path;
     snprintf(socket_path, sizeof files->socket.sun_path, "%s/cache_server_p%hu", directory, (uint16_t)port);
-    snprintf(files->lock.text, sizeof files->lock.text, "%s.lock", socket_path);
-    snprintf(files->log_directory.text, sizeof files->log_directory.text, "%s/log", directory);
-    snprintf(files->log.text, sizeof files->log.text, "%s/log/cache_server_p%d.log", directory, port);
-    snprintf(files->ranks.text, sizeof files->ranks.text, "%s/ranks.lock", directory);
+    files->lock = fl_phrase_of("%s.lock", socket_path);
+    files->log_directory = fl_phrase_of("%s/log", directory);
+    files->log = fl_phrase_of("%s/log/cache_server_p%d.log", directory, port);
+    files->ranks = fl_phrase_of("%s/ranks.lock", directory);
     return make_private(directory, err);
 }
 

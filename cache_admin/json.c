@@ -1,6 +1,6 @@
 #include "cache_admin/json.h"
 
-#include "cache/command_line.h"
+#include "cache_admin/command_line.h"
 #include "cache_admin/tables.h"
 
 static void add_cache(fl_arena *arena, fl_value *caches, const fl_cache_report *line)

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "cache/command_line.h"
+#include "cache_admin/command_line.h"
 
 #define RULE "----------------------------------------------------------------------"
 
@@ -83,11 +83,8 @@ void print_server_table(const fl_report *report)
 
 static fl_phrase share_text(uint64_t part, uint64_t whole)
 {
-    fl_phrase phrase = { "-" };
     /* Rounded down, so that 100% means all. */
-    if (whole > 0)
-        snprintf(phrase.text, sizeof phrase.text, "%d%%", (int)(100.0 * (double)part / (double)whole));
-    return phrase;
+    return whole ? fl_phrase_of("%d%%", (int)(100.0 * (double)part / (double)whole)) : (fl_phrase){ "-" };
 }
 
 static const fl_cache_report *same_cache(const fl_report *report, const fl_cache_report *line)

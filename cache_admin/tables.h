@@ -1,4 +1,5 @@
-/* A server's report as text. Scripts parse the first two, so their layout is MindSpore's to the character. */
+/* A server's report as text. Scripts parse the sessions' and the server's tables, so those are MindSpore's
+ * exactly. */
 #pragma once
 
 #include "cache/protocol.h"

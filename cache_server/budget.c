@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <stdio.h>
 #include <sys/statvfs.h>
 
 #include "base/clock.h"
@@ -12,7 +11,6 @@
 #include "cache_server/catalogue.h"
 #include "cache_server/log.h"
 #include "cache_server/spill_file.h"
-#include "cache_server/streams.h"
 
 #define MIB (UINT64_C(1) << 20)
 #define LARGEST_STEP (8 * MIB) /* A client waits while it is reserved. */
@@ -51,15 +49,15 @@ static uint64_t spare_disk(const server *self)
 {
     struct statvfs disk;
     if (fstatvfs(self->spill_fd, &disk) != 0 || disk.f_blocks == 0)
-        return FL_MAX_STORE_BYTES;
+        return FL_MAX_VOLUME_BYTES;
     uint64_t available = disk.f_bavail * disk.f_frsize;
     uint64_t margin = FL_MIN(disk.f_blocks * disk.f_frsize / 20, 1024 * MIB);
     return available - FL_MIN(margin, available);
 }
 
 /*
- * Memory is back once its descriptors are closed, and soon others may have taken it. A file system may free
- * blocks only at its next commit.
+ * The kernel is late to show freed room, so it is credited for a while: memory until its descriptors have
+ * been closed, and disk until the file system's next commit.
  */
 static bool has_credit(const server *self, fl_tier tier)
 {
@@ -80,11 +78,6 @@ void budget_note_freed(server *self, fl_tier tier, uint64_t bytes)
         self->credits[tier] = (credit){ spare_bytes(self, tier) + bytes, fl_now() };
 }
 
-static void credit_room(server *self, const cache *item, fl_tier tier)
-{
-    budget_note_freed(self, tier, cache_reserved_bytes(item, tier));
-}
-
 void budget_note_reserved(server *self, fl_tier tier, uint64_t bytes)
 {
     self->credits[tier].bytes -= FL_MIN(bytes, self->credits[tier].bytes);
@@ -94,8 +87,8 @@ void budget_note_reserved(server *self, fl_tier tier, uint64_t bytes)
 
 void budget_drop(server *self, cache *item)
 {
-    credit_room(self, item, FL_TIER_MEMORY);
-    credit_room(self, item, FL_TIER_DISK);
+    for (fl_tier tier = 0; tier < FL_TIERS; tier++)
+        budget_note_freed(self, tier, cache_reserved_bytes(item, tier));
     cache_drop(self, item, FL_RETIRED_DESTROYED);
 }
 
@@ -114,7 +107,7 @@ static room measure_room(const server *self, const cache *item, fl_tier tier)
     return space;
 }
 
-/* Disk is taken only from outdated caches: the others may be all that is left of hours of work. */
+/* Any idle cache gives up memory, but only an outdated one gives up disk, where hours of work may lie. */
 static bool can_yield(const server *self, const cache *item, fl_tier tier)
 {
     return item->clients == 0 && cache_reserved_bytes(item, tier) > 0 &&
@@ -145,7 +138,7 @@ static void evict(server *self, cache *victim, bool may_rest_on_disk)
     log_write(LOG_INFO, "freeing the %s cache %" PRIu32 " (%s) to make room", outdated ? "outdated" : "idle",
               cache_id(victim), victim->identity.label);
     if (may_rest_on_disk && self->options.persist && !outdated) {
-        credit_room(self, victim, FL_TIER_MEMORY);
+        budget_note_freed(self, FL_TIER_MEMORY, cache_reserved_bytes(victim, FL_TIER_MEMORY));
         cache_unload(self, victim, FL_RETIRED_DESTROYED);
         victim->resting_rows = spill_file_read_entries(self, victim);
     } else {
@@ -187,24 +180,23 @@ static room make_room(server *self, const cache *item, fl_tier tier, uint64_t ne
 
 static fl_phrase advice(const server *self, const cache *item, limit tightest)
 {
-    static const char *const texts[] = {
-        [LIMIT_CACHE_SIZE] = "its `size` is %.32s: raise that",
-        [LIMIT_MEMORY_BUDGET] = "the server may use %.32s: start it with a larger --memory",
-        [LIMIT_MACHINE] =
-            "the machine or cgroup has %.32s and little is left: free memory or raise its limit",
-        [LIMIT_DISK_BUDGET] = "the server may use %.32s of disk: run `cache_admin --prune`, or raise --disk",
-        [LIMIT_DISK] = "the disk is full with %.32s of spill files: free space, or run `cache_admin --prune`",
-    };
-    uint64_t amounts[] = {
-        [LIMIT_CACHE_SIZE] = item->memory_limit,
-        [LIMIT_MEMORY_BUDGET] = self->memory_allowed,
-        [LIMIT_MACHINE] = fl_machine_memory_read("").total,
-        [LIMIT_DISK_BUDGET] = self->options.disk,
-        [LIMIT_DISK] = total_reserved_bytes(self, FL_TIER_DISK),
-    };
-    fl_phrase phrase;
-    snprintf(phrase.text, sizeof phrase.text, texts[tightest], fl_size_text(amounts[tightest]).text);
-    return phrase;
+    switch (tightest) {
+    case LIMIT_CACHE_SIZE:
+        return fl_phrase_of("its `size` is %s: raise that", fl_size_text(item->memory_limit).text);
+    case LIMIT_MEMORY_BUDGET:
+        return fl_phrase_of("the server may use %s: start it with a larger --memory",
+                            fl_size_text(self->memory_allowed).text);
+    case LIMIT_MACHINE:
+        return fl_phrase_of("the machine or cgroup has %s and little is left: free memory or raise its limit",
+                            fl_size_text(fl_machine_memory_read("").total).text);
+    case LIMIT_DISK_BUDGET:
+        return fl_phrase_of("the server may use %s of disk: run `cache_admin --prune`, or raise --disk",
+                            fl_size_text(self->options.disk).text);
+    default:
+        return fl_phrase_of(
+            "the disk is full with %s of spill files: free space, or run `cache_admin --prune`",
+            fl_size_text(total_reserved_bytes(self, FL_TIER_DISK)).text);
+    }
 }
 
 bool budget_load(server *self, cache *item, fl_error *refusal)
@@ -228,11 +220,12 @@ bool budget_load(server *self, cache *item, fl_error *refusal)
     return number == 0;
 }
 
-/* Rows are never evicted, and a full cache must not stop training. So only streams count here. */
+/* Caches in use never shrink, and must not keep a stream from starting. So streams have the whole budget
+ * again. */
 static room room_beside_caches(const server *self)
 {
     room space = { UINT64_MAX };
-    tighten(&space, LIMIT_MEMORY_BUDGET, self->memory_allowed, streams_reserved_bytes(self));
+    tighten(&space, LIMIT_MEMORY_BUDGET, self->memory_allowed, self->stream_bytes);
     tighten(&space, LIMIT_MACHINE, spare_bytes(self, FL_TIER_MEMORY), 0);
     return space;
 }
@@ -274,17 +267,17 @@ static uint64_t step_ahead(const cache *item, fl_tier tier, uint64_t row_bytes)
     return FL_MIN(step, FL_MIN(rows_left, FL_SEGMENTS * LARGEST_STEP) * row_bytes / FL_SEGMENTS);
 }
 
-static int grow(server *self, cache *item, unsigned store, uint64_t bytes)
+static int grow(server *self, cache *item, unsigned volume, uint64_t bytes)
 {
-    uint64_t size = item->reserved[store] + bytes;
-    if (size > FL_MAX_STORE_BYTES)
+    uint64_t size = item->reserved[volume] + bytes;
+    if (size > FL_MAX_VOLUME_BYTES)
         return EFBIG;
-    int number = store == FL_DISK ? spill_file_grow(item, size)
-                                  : fl_reserve_at(item->stores[store], bytes, item->reserved[store]);
+    int number = volume == FL_DISK ? spill_file_grow(item, size)
+                                   : fl_reserve_at(item->volumes[volume], bytes, item->reserved[volume]);
     if (number != 0)
         return number;
-    item->index->reserved[store] = item->reserved[store] = size;
-    budget_note_reserved(self, fl_tier_of_store(store), bytes);
+    item->index->reserved[volume] = item->reserved[volume] = size;
+    budget_note_reserved(self, fl_tier_of_volume(volume), bytes);
     return 0;
 }
 
@@ -305,21 +298,21 @@ static void explain(const server *self, const cache *item, fl_tier tier, uint64_
                  advice(self, item, tightest).text, in_memory ? ", or use `spilling: true`" : "");
 }
 
-bool budget_reserve(server *self, cache *item, unsigned store, uint64_t size, fl_error *refusal)
+bool budget_reserve(server *self, cache *item, unsigned volume, uint64_t size, fl_error *refusal)
 {
-    fl_tier tier = fl_tier_of_store(store);
-    uint64_t taken = item->index->taken[store], end = FL_MIN(taken, FL_MAX_STORE_BYTES) + size;
-    item->index->reserved[store] = item->reserved[store];
-    if (end <= item->reserved[store])
+    fl_tier tier = fl_tier_of_volume(volume);
+    uint64_t taken = item->index->taken[volume], end = FL_MIN(taken, FL_MAX_VOLUME_BYTES) + size;
+    item->index->reserved[volume] = item->reserved[volume];
+    if (end <= item->reserved[volume])
         return true;
-    uint64_t need = round_to_pages(end - item->reserved[store]);
+    uint64_t need = round_to_pages(end - item->reserved[volume]);
     room space = make_room(self, item, tier, need);
     if (space.bytes >= need) {
         uint64_t step = step_ahead(item, tier, size);
         step = round_to_pages(FL_MIN(step, (space.bytes - need) / 4));
-        int number = grow(self, item, store, need + step);
+        int number = grow(self, item, volume, need + step);
         if (number != 0)
-            number = grow(self, item, store, need);
+            number = grow(self, item, volume, need);
         if (number == 0)
             return true;
         log_write(LOG_WARNING, "cannot reserve %s: %s", fl_size_text(need).text, fl_strerror(number));

@@ -9,8 +9,8 @@ uint64_t budget_memory_allowance(const fl_command_line *options);
 /* Give a cache its index. `refusal` says why not, and what to change. */
 bool budget_load(server *self, cache *item, fl_error *refusal);
 
-/* Reserve pages for at least `size` more bytes in one of a cache's stores. */
-bool budget_reserve(server *self, cache *item, unsigned store, uint64_t size, fl_error *refusal);
+/* Reserve pages for at least `size` more bytes in one of a cache's volumes. */
+bool budget_reserve(server *self, cache *item, unsigned volume, uint64_t size, fl_error *refusal);
 
 /* For a new stream's table. It frees no cache if it can help it, since its producer may be about to use one.
  */

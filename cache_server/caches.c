@@ -8,7 +8,6 @@
 
 #include "base/files.h"
 #include "cache_server/spill_file.h"
-#include "cache_server/streams.h"
 
 uint64_t round_to_pages(uint64_t bytes)
 {
@@ -32,8 +31,8 @@ cache *cache_add(server *self, const cache_identity *identity)
         return NULL;
     *item = (cache){ .identity = *identity, .last_used = identity->opened, .index_fd = -1 };
     item->identity.label[FL_LABEL_BYTES - 1] = '\0';
-    for (int store = 0; store < FL_STORES; store++)
-        item->stores[store] = -1;
+    for (int volume = 0; volume < FL_VOLUMES; volume++)
+        item->volumes[volume] = -1;
     return self->caches[self->cache_count++] = item;
 }
 
@@ -48,8 +47,8 @@ static void close_memory(server *self, cache *item)
     chores_add(&self->closer, item->index_fd);
     item->index_fd = -1;
     for (int segment = 0; segment < FL_SEGMENTS; segment++) {
-        chores_add(&self->closer, item->stores[segment]);
-        item->stores[segment] = -1;
+        chores_add(&self->closer, item->volumes[segment]);
+        item->volumes[segment] = -1;
         item->reserved[segment] = 0;
     }
 }
@@ -59,7 +58,7 @@ int cache_load(server *self, cache *item)
     uint64_t size = fl_index_bytes(item->identity.rows);
     int number = make_memory("feedline-index", &item->index_fd);
     for (int segment = 0; number == 0 && segment < FL_SEGMENTS; segment++)
-        number = make_memory("feedline-rows", &item->stores[segment]);
+        number = make_memory("feedline-rows", &item->volumes[segment]);
     if (number == 0)
         number = fl_reserve_at(item->index_fd, size, 0);
     fl_index *index =
@@ -93,7 +92,7 @@ void cache_drop(server *self, cache *item, fl_retirement reason)
 {
     cache_unload(self, item, reason);
     if (reason == FL_RETIRED_STOPPED && self->options.persist)
-        chores_add(&self->syncer, item->stores[FL_DISK]);
+        chores_add(&self->syncer, item->volumes[FL_DISK]);
     else
         spill_file_delete(self, item);
     size_t place = 0;
@@ -129,10 +128,10 @@ uint64_t cache_reserved_bytes(const cache *item, fl_tier tier)
     return bytes;
 }
 
-static uint64_t taken_bytes(const cache *item, int store)
+static uint64_t taken_bytes(const cache *item, int volume)
 {
-    uint64_t taken = item->index ? item->index->taken[store] : UINT64_MAX;
-    return FL_MIN(taken, item->reserved[store]);
+    uint64_t taken = item->index ? item->index->taken[volume] : UINT64_MAX;
+    return FL_MIN(taken, item->reserved[volume]);
 }
 
 uint64_t cache_used_bytes(const cache *item, fl_tier tier)
@@ -166,7 +165,7 @@ uint64_t cache_row_bytes(const server *self, const cache *item)
 
 uint64_t total_reserved_bytes(const server *self, fl_tier tier)
 {
-    uint64_t bytes = tier == FL_TIER_MEMORY ? streams_reserved_bytes(self) : 0;
+    uint64_t bytes = tier == FL_TIER_MEMORY ? self->stream_bytes : 0;
     for (size_t i = 0; i < self->cache_count; i++)
         bytes += cache_reserved_bytes(self->caches[i], tier);
     return bytes;

@@ -178,7 +178,7 @@ static int try_reading(server *self, const char *path, bool *is_sound)
     return 0;
 }
 
-fl_status catalogue_load(server *self, fl_error *warning, fl_error *err)
+fl_status catalogue_load(server *self, fl_error *err)
 {
     file_path path = path_of(self, ""), aside = path_of(self, ".damaged");
     bool is_sound = false;
@@ -200,7 +200,7 @@ fl_status catalogue_load(server *self, fl_error *warning, fl_error *err)
                        "wrote it, or remove its directory to start afresh",
                        path.text, version, CATALOGUE_VERSION);
     if (!is_sound)
-        fl_error_set(warning,
+        fl_error_set(&self->warnings[self->warning_count++],
                      "the catalogue was damaged and is set aside as '%s'; its sessions and rows are lost, so "
                      "make new sessions with -g",
                      aside.text);

@@ -4,10 +4,10 @@
 #include "cache_server/server.h"
 
 /*
- * Add what the catalogue lists to an empty server. A damaged one is set aside, with a message in `warning`.
+ * Add what the catalogue lists to an empty server. A damaged one is set aside, with a warning.
  * It forks, so call it before any thread starts.
  */
-FL_NODISCARD fl_status catalogue_load(server *self, fl_error *warning, fl_error *err);
+FL_NODISCARD fl_status catalogue_load(server *self, fl_error *err);
 
 /* Does nothing without --persist. A failure is logged, and the server goes on. */
 void catalogue_save(server *self);

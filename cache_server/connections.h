@@ -1,5 +1,4 @@
-/* The socket: accepting the user's own processes, framing their requests, and dropping those that misbehave.
- */
+/* One process's connection: what it has open, and the reply that it is owed. */
 #pragma once
 
 #include "cache_server/server.h"
@@ -13,7 +12,7 @@ typedef union request_body {
 } request_body;
 
 typedef struct connection {
-    server *owner;
+    server *server;
     struct connection *previous, *next;
     int fd, pid;
     struct event *readable, *writable, *overdue;
@@ -30,9 +29,14 @@ typedef struct connection {
     cache *attached;
     bool has_spill_file; /* The reply to its open request carried one. */
     bool sends_descriptors;
+    void (*detach)(struct connection *peer); /* Lets go of the stream or cache. */
 } connection;
 
-FL_NODISCARD fl_status connections_listen(server *self, fl_error *err);
+/* It has opened a cache or a stream, whose descriptors go with the reply. `detach` is called when it closes.
+ */
+void connection_become_client(connection *peer, void (*detach)(connection *peer));
+
+void connection_close(connection *peer);
 
 /* Set the reply to the request being handled. */
 void connection_reply(connection *peer, fl_reply_kind kind, const void *body, size_t size);
@@ -41,8 +45,3 @@ void connection_refuse(connection *peer, fl_reply_kind kind, const char *format,
 
 /* Close the connections to one cache, telling its clients why. */
 void connections_retire(server *self, cache *item, fl_retirement reason);
-
-void connections_close_all(server *self);
-
-/* A listener's error callback. Out of descriptors, it would otherwise spin. */
-void pause_listener(struct evconnlistener *listener, void *unused);

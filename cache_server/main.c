@@ -11,7 +11,7 @@
 #include "cache_server/budget.h"
 #include "cache_server/caches.h"
 #include "cache_server/catalogue.h"
-#include "cache_server/connections.h"
+#include "cache_server/listener.h"
 #include "cache_server/log.h"
 #include "cache_server/metrics.h"
 #include "cache_server/process.h"
@@ -30,27 +30,29 @@ static void on_libevent_message(int severity, const char *message)
 }
 
 /* Clients move the rows, so the worker count is only reported, by MindSpore's rules. */
-static void settle_options(server *self, start_warnings *warnings)
+static void settle_options(server *self)
 {
     fl_command_line *options = &self->options;
     int cpus = (int)sysconf(_SC_NPROCESSORS_ONLN);
     if (options->workers > 2 * cpus)
-        fl_error_set(&warnings->workers, "the number of workers is cut from %d to %d, twice the CPUs",
-                     options->workers, 2 * cpus);
+        fl_error_set(&self->warnings[self->warning_count++],
+                     "the number of workers is cut from %d to %d, twice the CPUs", options->workers,
+                     2 * cpus);
     options->workers = options->workers ? FL_MIN(options->workers, 2 * cpus) : FL_MAX(cpus / 2, 1);
     self->memory_allowed = budget_memory_allowance(options);
     if (options->memory > self->memory_allowed)
-        fl_error_set(&warnings->memory, "--memory is cut from %s to %s, the limit of the machine or cgroup",
+        fl_error_set(&self->warnings[self->warning_count++],
+                     "--memory is cut from %s to %s, the limit of the machine or cgroup",
                      fl_size_text(options->memory).text, fl_size_text(self->memory_allowed).text);
 }
 
-static fl_status start(server *self, start_warnings *warnings, fl_error *err)
+static fl_status start(server *self, fl_error *err)
 {
-    settle_options(self, warnings);
+    settle_options(self);
     process_offer_to_oom_killer();
     fl_status status = FL_OK;
     if (self->options.spill_directory)
-        status = spill_directory_open(self, &warnings->catalogue, err);
+        status = spill_directory_open(self, err);
     if (status == FL_OK)
         status = chores_start(&self->closer, false, err);
     if (status == FL_OK && self->options.persist)
@@ -59,13 +61,13 @@ static fl_status start(server *self, start_warnings *warnings, fl_error *err)
         status = timers_create(self, err);
     if (status == FL_OK && self->options.metrics_port)
         status = metrics_listen(self, err);
-    return status == FL_OK ? connections_listen(self, err) : status;
+    return status == FL_OK ? listener_open(self, err) : status;
 }
 
 /* Accepts a half-started server. */
 static void finish(server *self)
 {
-    connections_close_all(self);
+    listener_close(self);
     metrics_close(self);
     timers_free(self);
     if (self->catalogue_is_stale)
@@ -92,11 +94,10 @@ static fl_status serve(server *self, int starter, fl_error *err)
         if (!handlers[i] || event_add(handlers[i], NULL) != 0)
             status = fl_fail_memory(err);
     }
-    start_warnings warnings = { 0 };
     if (status == FL_OK)
-        status = start(self, &warnings, err);
+        status = start(self, err);
     if (status == FL_OK) {
-        announce_start(self, &warnings);
+        announce_start(self);
         if (starter >= 0)
             process_release_starter(starter);
         if (event_base_dispatch(self->events) < 0)

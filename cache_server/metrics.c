@@ -9,7 +9,7 @@
 #include <event2/http.h>
 #include <event2/listener.h>
 
-#include "cache_server/connections.h"
+#include "cache_server/listener.h"
 #include "cache_server/report.h"
 
 typedef struct metric {
@@ -100,7 +100,7 @@ fl_status metrics_listen(server *self, fl_error *err)
         return fl_fail(err, FL_ERR_IO,
                        "cannot serve metrics on " FL_CACHE_HOST ":%d: %s; choose another --metrics_port",
                        self->options.metrics_port, fl_strerror(errno));
-    evconnlistener_set_error_cb(evhttp_bound_socket_get_listener(bound), pause_listener);
+    evconnlistener_set_error_cb(evhttp_bound_socket_get_listener(bound), listener_pause);
     return FL_OK;
 }
 

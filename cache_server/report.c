@@ -53,7 +53,7 @@ fl_report *report_make(const server *self, size_t *size)
         .workers = (uint64_t)options->workers,
         .log_level = (uint64_t)options->log_level,
         .persistent = options->persist,
-        .memory_used = streams_reserved_bytes(self),
+        .memory_used = self->stream_bytes,
         .memory_reserved = total_reserved_bytes(self, FL_TIER_MEMORY),
         .memory_peak = self->memory_peak,
         .memory_allowed = self->memory_allowed,

@@ -31,12 +31,12 @@ static void refuse_session(connection *peer, uint32_t id)
                       "session %" PRIu32
                       " is not found on the cache server on port %d; see `cache_admin --list_sessions`, "
                       "or make one with `cache_admin -g`",
-                      id, peer->owner->options.port);
+                      id, peer->server->options.port);
 }
 
 static void create_session(connection *peer)
 {
-    server *self = peer->owner;
+    server *self = peer->server;
     if (self->session_count == FL_MAX_SESSIONS) {
         connection_refuse(peer, FL_REPLY_NO_ROOM,
                           "the server has its limit of %d sessions; drop some with -d", FL_MAX_SESSIONS);
@@ -54,7 +54,7 @@ static void create_session(connection *peer)
 
 static void destroy_session(connection *peer)
 {
-    server *self = peer->owner;
+    server *self = peer->server;
     uint32_t id = peer->body.session, *place = find_session(self, id);
     bool found = place != NULL;
     if (place)
@@ -80,7 +80,7 @@ static void destroy_session(connection *peer)
 
 static void prune(connection *peer)
 {
-    server *self = peer->owner;
+    server *self = peer->server;
     fl_prune_reply freed = { 0 };
     for (size_t i = self->cache_count; i-- > 0;) {
         cache *item = self->caches[i];
@@ -104,7 +104,8 @@ static size_t most_caches(void)
     return FL_MIN(affordable, FL_MAX_CACHES);
 }
 
-/* What that leaves is for streams, for cache_admin and for telling further clients so. */
+/* Less than that half, which leaves descriptors for streams, for cache_admin and for refusing further
+ * clients. */
 static size_t most_clients(void)
 {
     return (size_t)sysconf(_SC_OPEN_MAX) / 3;
@@ -119,19 +120,26 @@ static cache *create_cache(server *self, const fl_open_request *request)
     return cache_add(self, &identity);
 }
 
+static void detach(connection *peer)
+{
+    cache *item = peer->attached;
+    log_write(LOG_DEBUG, "process %d closed cache %" PRIu32, peer->pid, cache_id(item));
+    item->last_used = ++peer->server->event_count;
+    if (--item->clients == 0)
+        budget_reconsider(peer->server);
+}
+
 static void attach(connection *peer, cache *item)
 {
-    server *self = peer->owner;
+    server *self = peer->server;
     bool needs_file = self->options.persist || peer->body.open.spilling;
-    int number = needs_file && item->stores[FL_DISK] < 0 ? spill_file_open(self, item) : 0;
+    int number = needs_file && item->volumes[FL_DISK] < 0 ? spill_file_open(self, item) : 0;
     if (number != 0)
         log_write(LOG_ERROR, "cannot make a file in '%s': %s", self->spill_path, fl_strerror(number));
     peer->attached = item;
-    peer->has_spill_file = item->stores[FL_DISK] >= 0;
-    peer->sends_descriptors = true;
-    self->clients++;
+    peer->has_spill_file = item->volumes[FL_DISK] >= 0;
+    connection_become_client(peer, detach);
     budget_reconsider(self);
-    timers_update(self);
     log_write(LOG_DEBUG, "process %d opened cache %" PRIu32, peer->pid, cache_id(item));
     fl_open_reply grant = { ++self->last_owner, self->options.persist };
     connection_reply(peer, FL_REPLY_DONE, &grant, sizeof grant);
@@ -139,7 +147,7 @@ static void attach(connection *peer, cache *item)
 
 static void find_and_attach(connection *peer, const fl_open_request *request)
 {
-    server *self = peer->owner;
+    server *self = peer->server;
     cache *item = cache_find(self, request->session, request->fingerprint);
     bool is_new = !item;
     if (is_new && !(item = create_cache(self, request))) {
@@ -175,7 +183,7 @@ static void find_and_attach(connection *peer, const fl_open_request *request)
 
 static void open_cache(connection *peer)
 {
-    server *self = peer->owner;
+    server *self = peer->server;
     const fl_open_request *request = &peer->body.open;
     if (request->rows < 0 || request->rows > FL_MAX_CACHE_ROWS)
         return;
@@ -191,35 +199,19 @@ static void open_cache(connection *peer)
         find_and_attach(peer, request);
 }
 
-void request_detach(connection *peer)
-{
-    server *self = peer->owner;
-    cache *item = peer->attached;
-    if (peer->stream)
-        stream_detach(peer);
-    if (!item)
-        return;
-    log_write(LOG_DEBUG, "process %d closed cache %" PRIu32, peer->pid, cache_id(item));
-    self->clients--;
-    item->last_used = ++self->event_count;
-    if (--item->clients == 0)
-        budget_reconsider(self);
-    timers_update(self);
-}
-
 static void reserve(connection *peer)
 {
     const fl_reserve_request *request = &peer->body.reserve;
-    if (request->store >= FL_STORES || request->size > FL_MAX_CACHED_ROW_BYTES + sizeof(fl_spill_record))
+    if (request->volume >= FL_VOLUMES || request->size > FL_MAX_CACHED_ROW_BYTES + sizeof(fl_spill_record))
         return;
     fl_error refusal;
-    if (request->store == FL_DISK && !peer->has_spill_file) {
+    if (request->volume == FL_DISK && !peer->has_spill_file) {
         peer->attached->index->refused[FL_TIER_DISK] = 0;
         connection_refuse(
             peer, FL_REPLY_NO_ROOM,
             "no row fits on disk: the cache server cannot make a file in '%s'; free some space there",
-            peer->owner->spill_path);
-    } else if (budget_reserve(peer->owner, peer->attached, (unsigned)request->store, request->size,
+            peer->server->spill_path);
+    } else if (budget_reserve(peer->server, peer->attached, (unsigned)request->volume, request->size,
                               &refusal)) {
         connection_reply(peer, FL_REPLY_DONE, NULL, 0);
     } else {
@@ -230,7 +222,7 @@ static void reserve(connection *peer)
 static void send_report(connection *peer)
 {
     size_t size;
-    fl_report *report = report_make(peer->owner, &size);
+    fl_report *report = report_make(peer->server, &size);
     if (report)
         connection_reply(peer, FL_REPLY_DONE, report, size);
     free(report);
@@ -239,9 +231,9 @@ static void send_report(connection *peer)
 static void stop(connection *peer)
 {
     log_write(LOG_INFO, "stopping, as process %d asks", peer->pid);
-    /* This copy is closed by the exit, which is what the caller waits for. */
+    /* The caller waits for the connection to close. This copy keeps it open until the process has ended. */
     fcntl(peer->fd, F_DUPFD_CLOEXEC, 0);
-    event_base_loopbreak(peer->owner->events);
+    event_base_loopbreak(peer->server->events);
     connection_reply(peer, FL_REPLY_DONE, NULL, 0);
 }
 
@@ -279,7 +271,7 @@ void request_handle(connection *peer)
     holding held = peer->attached ? HOLDS_CACHE : peer->stream ? HOLDS_STREAM : HOLDS_NOTHING;
     if (requests[peer->header.kind].needs != held)
         return;
-    if (requests[peer->header.kind].adds_client && (size_t)peer->owner->clients >= most_clients())
+    if (requests[peer->header.kind].adds_client && (size_t)peer->server->clients >= most_clients())
         connection_refuse(peer, FL_REPLY_NO_ROOM,
                           "the cache server has its limit of %zu clients; start it under a higher `ulimit "
                           "-Hn`, or use another port",

@@ -8,6 +8,3 @@ bool request_is_well_formed(const fl_message_header *header);
 
 /* Sets a reply, unless the request makes no sense and the connection should be dropped. */
 void request_handle(connection *peer);
-
-/* The connection is closing. */
-void request_detach(connection *peer);

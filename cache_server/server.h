@@ -3,8 +3,8 @@
 
 #include <limits.h>
 
-#include "cache/command_line.h"
 #include "cache/runtime_files.h"
+#include "cache_admin/command_line.h"
 #include "cache_server/chores.h"
 
 /* What the catalogue keeps of a cache. */
@@ -23,10 +23,10 @@ typedef struct cache {
     uint64_t last_used;
 
     fl_index *index; /* NULL while a persistent cache is only on disk. */
-    int index_fd, stores[FL_STORES];
-    uint64_t reserved[FL_STORES]; /* The server's own copy: clients could overwrite the index's. */
-    uint64_t synced;              /* What had been taken of the spill file when it was last flushed. */
-    uint64_t resting_rows;        /* On disk, while there is no index. */
+    int index_fd, volumes[FL_VOLUMES];
+    uint64_t reserved[FL_VOLUMES]; /* The server's own copy: clients could overwrite the index's. */
+    uint64_t synced;               /* What had been taken of the spill file when it was last flushed. */
+    uint64_t resting_rows;         /* On disk, while there is no index. */
     uint64_t earlier_hits, earlier_misses;
 } cache;
 
@@ -53,9 +53,9 @@ typedef struct server {
     struct evhttp *metrics;
     struct connection *connections;
     struct event *idle_timer, *sync_timer;
-    int clients; /* Connections that have a cache or a stream open. */
-    uint32_t last_owner;
-    uint64_t event_count;
+    int clients;          /* Connections that have a cache or a stream open. */
+    uint32_t last_owner;  /* The number with which the newest client claims rows. */
+    uint64_t event_count; /* Counts openings and closings of caches, to tell which came later. */
 
     uint32_t sessions[FL_MAX_SESSIONS]; /* The default session is not among them. */
     size_t session_count;
@@ -63,6 +63,7 @@ typedef struct server {
     size_t cache_count;
     stream *streams[FL_MAX_STREAMS];
     size_t stream_count;
+    uint64_t stream_bytes; /* The memory that they have reserved. */
 
     uint64_t memory_allowed, memory_peak;
     credit credits[FL_TIERS];
@@ -70,6 +71,9 @@ typedef struct server {
     int spill_fd; /* This server's own directory within --spilldir, or -1. */
     char spill_path[PATH_MAX];
     bool catalogue_is_stale; /* The last attempt to save it failed. */
+
+    fl_error warnings[3]; /* For whoever starts it: of --workers, of --memory and of the catalogue. */
+    size_t warning_count;
 
     chores closer, syncer;
 } server;

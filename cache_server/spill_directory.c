@@ -67,11 +67,11 @@ static void delete_leftovers(const server *self)
     closedir(directory);
 }
 
-fl_status spill_directory_open(server *self, fl_error *warning, fl_error *err)
+fl_status spill_directory_open(server *self, fl_error *err)
 {
     fl_status status = take_directory(self, err);
     if (status == FL_OK && self->options.persist)
-        status = catalogue_load(self, warning, err);
+        status = catalogue_load(self, err);
     if (status != FL_OK)
         return status;
     for (size_t i = 0; i < self->cache_count; i++) {
@@ -98,7 +98,7 @@ bool spill_directory_sync(server *self)
             continue;
         item->synced = taken;
         all_flushed = false;
-        chores_add(&self->syncer, fcntl(item->stores[FL_DISK], F_DUPFD_CLOEXEC, 0));
+        chores_add(&self->syncer, fcntl(item->volumes[FL_DISK], F_DUPFD_CLOEXEC, 0));
     }
     return all_flushed;
 }

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -13,10 +12,8 @@
 fl_phrase spill_file_name(const cache *item)
 {
     const cache_identity *identity = &item->identity;
-    fl_phrase name;
-    snprintf(name.text, sizeof name.text, "%" PRIu64 "-%016" PRIx64 "%016" PRIx64 ".rows", identity->session,
-             identity->fingerprint.high, identity->fingerprint.low);
-    return name;
+    return fl_phrase_of("%" PRIu64 "-%016" PRIx64 "%016" PRIx64 ".rows", identity->session,
+                        identity->fingerprint.high, identity->fingerprint.low);
 }
 
 static fl_spill_header header_of(const cache *item)
@@ -30,7 +27,7 @@ int spill_file_open(const server *self, cache *item)
     int fd = openat(self->spill_fd, name.text, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
     if (fd < 0)
         return errno;
-    item->stores[FL_DISK] = fd;
+    item->volumes[FL_DISK] = fd;
     off_t size = lseek(fd, 0, SEEK_END);
     item->reserved[FL_DISK] = fl_round_up((size_t)FL_MAX(size, 0), FL_RECORD_ALIGNMENT);
     fl_spill_header expected = header_of(item), found = { 0 };
@@ -51,7 +48,7 @@ uint64_t spill_file_records_start(const server *self, const cache *item)
 
 int spill_file_grow(cache *item, uint64_t size)
 {
-    int fd = item->stores[FL_DISK];
+    int fd = item->volumes[FL_DISK];
     uint64_t start = item->reserved[FL_DISK];
     /* Where blocks cannot be allocated ahead, posix_fallocate() would write to each of them. */
     if (TEMP_FAILURE_RETRY(fallocate(fd, 0, (off_t)start, (off_t)(size - start))) != 0 &&
@@ -63,20 +60,20 @@ int spill_file_grow(cache *item, uint64_t size)
 
 static bool is_plausible(const server *self, const cache *item, fl_entry entry)
 {
-    fl_store_extent extent = fl_entry_extent(entry);
+    fl_volume_range range = fl_entry_range(entry);
     return fl_entry_state_of(entry) == FL_ENTRY_ON_DISK &&
-           extent.offset >= spill_file_records_start(self, item) && extent.offset < item->reserved[FL_DISK];
+           range.offset >= spill_file_records_start(self, item) && range.offset < item->reserved[FL_DISK];
 }
 
 uint64_t spill_file_read_entries(const server *self, cache *item)
 {
-    if (!self->options.persist || item->stores[FL_DISK] < 0)
+    if (!self->options.persist || item->volumes[FL_DISK] < 0)
         return 0;
     fl_entry entries[8192];
     uint64_t count = 0;
     for (int64_t row = 0; row < item->identity.rows;) {
         size_t wanted = FL_MIN(FL_COUNT_OF(entries), (size_t)(item->identity.rows - row)), got;
-        fl_read_at(item->stores[FL_DISK], entries, wanted * sizeof *entries, fl_spill_entry_offset(row),
+        fl_read_at(item->volumes[FL_DISK], entries, wanted * sizeof *entries, fl_spill_entry_offset(row),
                    &got);
         if (got < sizeof *entries)
             break;
@@ -93,9 +90,9 @@ uint64_t spill_file_read_entries(const server *self, cache *item)
 
 void spill_file_delete(server *self, cache *item)
 {
-    if (item->stores[FL_DISK] < 0)
+    if (item->volumes[FL_DISK] < 0)
         return;
     unlinkat(self->spill_fd, spill_file_name(item).text, 0);
-    chores_add(&self->closer, item->stores[FL_DISK]);
-    item->stores[FL_DISK] = -1;
+    chores_add(&self->closer, item->volumes[FL_DISK]);
+    item->volumes[FL_DISK] = -1;
 }

@@ -10,19 +10,10 @@
 #include "cache_server/budget.h"
 #include "cache_server/caches.h"
 #include "cache_server/log.h"
-#include "cache_server/timers.h"
 
 static uint64_t reserved_bytes(const stream *item)
 {
     return round_to_pages(sizeof *item->table) + item->ring_bytes;
-}
-
-uint64_t streams_reserved_bytes(const server *self)
-{
-    uint64_t bytes = 0;
-    for (size_t i = 0; i < self->stream_count; i++)
-        bytes += reserved_bytes(self->streams[i]);
-    return bytes;
 }
 
 /* A name is free again once its producer has finished or gone, though trainers may still be reading. */
@@ -66,19 +57,39 @@ static int make_table(stream *item)
     return item->table ? 0 : errno;
 }
 
+/* The last connection to go frees the stream's memory. */
+static void detach(connection *peer)
+{
+    server *self = peer->server;
+    stream *item = peer->stream;
+    if (item->producer == peer) {
+        log_write(LOG_INFO, "process %d no longer serves the stream '%s'", peer->pid, item->name);
+        item->producer = NULL;
+    }
+    if (--item->connections > 0)
+        return;
+    size_t place = 0;
+    while (self->streams[place] != item)
+        place++;
+    memmove(&self->streams[place], &self->streams[place + 1],
+            (--self->stream_count - place) * sizeof(stream *));
+    self->stream_bytes -= reserved_bytes(item);
+    budget_note_freed(self, FL_TIER_MEMORY, reserved_bytes(item));
+    free_stream(self, item);
+    budget_reconsider(self);
+}
+
 static void attach(connection *peer, stream *item)
 {
     peer->stream = item;
-    peer->sends_descriptors = true;
     item->connections++;
-    peer->owner->clients++;
-    timers_update(peer->owner);
+    connection_become_client(peer, detach);
     connection_reply(peer, FL_REPLY_DONE, NULL, 0);
 }
 
 static void add_stream(connection *peer, const char *name)
 {
-    server *self = peer->owner;
+    server *self = peer->server;
     stream *item = malloc(sizeof *item);
     if (!item)
         return;
@@ -92,6 +103,7 @@ static void add_stream(connection *peer, const char *name)
         return;
     }
     self->streams[self->stream_count++] = item;
+    self->stream_bytes += reserved_bytes(item);
     budget_note_reserved(self, FL_TIER_MEMORY, reserved_bytes(item));
     log_write(LOG_INFO, "process %d serves the stream '%s'", peer->pid, name);
     attach(peer, item);
@@ -99,7 +111,7 @@ static void add_stream(connection *peer, const char *name)
 
 void stream_create(connection *peer)
 {
-    server *self = peer->owner;
+    server *self = peer->server;
     const char *name = requested_name(peer);
     const stream *namesake = named(self, name);
     fl_error refusal;
@@ -119,7 +131,7 @@ void stream_create(connection *peer)
 
 void stream_find(connection *peer)
 {
-    stream *item = named(peer->owner, requested_name(peer));
+    stream *item = named(peer->server, requested_name(peer));
     if (item && item->table->phase != FL_STREAM_NEW)
         attach(peer, item);
     else
@@ -134,6 +146,7 @@ static bool extend_ring(server *self, stream *item, uint64_t bytes, fl_error *re
         return false;
     }
     item->ring_bytes += bytes;
+    self->stream_bytes += bytes;
     budget_note_reserved(self, FL_TIER_MEMORY, bytes);
     return true;
 }
@@ -146,7 +159,7 @@ static uint64_t shortfall(const stream *item, uint64_t size)
 /* Idle caches make way for what the ring must have, and not for what it would like. */
 void stream_grow(connection *peer)
 {
-    server *self = peer->owner;
+    server *self = peer->server;
     stream *item = peer->stream;
     const fl_ring_request *request = &peer->body.ring;
     if (item->producer != peer || request->least > request->wanted || request->wanted > FL_MAX_RING_BYTES)
@@ -159,28 +172,6 @@ void stream_grow(connection *peer)
     else
         connection_refuse(peer, FL_REPLY_NO_ROOM, "a batch of %s does not fit in the stream '%s': %s",
                           fl_size_text(request->least).text, item->name, refusal.message);
-}
-
-void stream_detach(connection *peer)
-{
-    server *self = peer->owner;
-    stream *item = peer->stream;
-    if (item->producer == peer) {
-        log_write(LOG_INFO, "process %d no longer serves the stream '%s'", peer->pid, item->name);
-        item->producer = NULL;
-    }
-    self->clients--;
-    timers_update(self);
-    if (--item->connections > 0)
-        return;
-    size_t place = 0;
-    while (self->streams[place] != item)
-        place++;
-    memmove(&self->streams[place], &self->streams[place + 1],
-            (--self->stream_count - place) * sizeof(stream *));
-    budget_note_freed(self, FL_TIER_MEMORY, reserved_bytes(item));
-    free_stream(self, item);
-    budget_reconsider(self);
 }
 
 void stream_describe(const stream *item, fl_stream_report *line)

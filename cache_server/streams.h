@@ -8,10 +8,4 @@ void stream_create(connection *peer);
 void stream_find(connection *peer);
 void stream_grow(connection *peer);
 
-/* The connection, which has a stream, is closing. The last one frees the stream's memory. */
-void stream_detach(connection *peer);
-
-/* Of all streams. */
-uint64_t streams_reserved_bytes(const server *self);
-
 void stream_describe(const stream *item, fl_stream_report *line);

@@ -33,7 +33,8 @@ fl_status timers_create(server *self, fl_error *err)
 
 void timers_update(server *self)
 {
-    /* Somebody holds a session's ID and expects it to work, unless --persist will bring it back. */
+    /* A session keeps the server alive, since somebody expects its ID to work. With --persist it would come
+     * back. */
     bool is_needed = self->clients > 0 || (self->session_count > 0 && !self->options.persist);
     if (self->options.idle_timeout && !is_needed)
         event_add(self->idle_timer, &(struct timeval){ .tv_sec = self->options.idle_timeout });

@@ -5,7 +5,6 @@
 #include <sys/mman.h>
 
 #include "base/files.h"
-#include "cache/launch.h"
 #include "cache/row_format.h"
 
 enum {
@@ -16,38 +15,31 @@ enum {
 fl_status fl_producer_open(fl_producer *self, const char *name, int trainers, int64_t patience,
                            fl_environment *environment, fl_error *err)
 {
-    *self = (fl_producer){ .watch = { &self->link, environment } };
-    fl_stream_link *link = &self->link;
-    fl_status status = fl_link_prepare(link, name, err);
-    if (status != FL_OK)
-        return status;
-    fl_first_call call = { link->port, FL_REQUEST_CREATE_STREAM, link->name, sizeof link->name,
-                           .may_start = true };
-    fl_reply reply = { 0 };
-    status = fl_reach_server(&call, environment, &link->socket, &reply, err);
+    *self = (fl_producer){ .watch = { &self->stream, environment } };
+    fl_stream_handle *stream = &self->stream;
+    fl_status status = fl_stream_prepare(stream, name, err);
     if (status == FL_OK)
-        status = fl_link_accept(link, &reply, err);
-    fl_reply_free(&reply);
+        status = fl_stream_request(stream, FL_REQUEST_CREATE_STREAM, environment, err);
     if (status != FL_OK)
         return status;
-    int number = fl_link_lock(link, FL_PRODUCER_LOCK);
+    int number = fl_stream_lock(stream, FL_PRODUCER_LOCK);
     if (number != 0)
         return fl_fail(err, FL_ERR_CACHE, "cannot lock the stream '%s' through /proc/self/fd: %s", name,
                        fl_strerror(number));
-    link->table->seat_count = (uint32_t)trainers;
-    link->table->patience = patience;
-    link->table->phase = FL_STREAM_PLANNING;
+    stream->table->seat_count = (uint32_t)trainers;
+    stream->table->patience = patience;
+    stream->table->phase = FL_STREAM_PLANNING;
     return FL_OK;
 }
 
-/* With the server gone there is no budget, and the trainers should not suffer for it. */
+/* If the server has gone, the producer reserves the memory itself, so that its trainers can go on. */
 static fl_status grow_alone(fl_producer *self, uint64_t size, fl_error *err)
 {
     fl_seats_lose_server(&self->watch);
-    int number = size > self->capacity ? fl_reserve_at(self->link.ring_fd, size, 0) : 0;
+    int number = size > self->capacity ? fl_reserve_at(self->stream.ring_fd, size, 0) : 0;
     if (number != 0)
         return fl_fail(err, FL_ERR_NO_MEMORY, "cannot reserve %s for the stream '%s': %s",
-                       fl_size_text(size).text, self->link.name, fl_strerror(number));
+                       fl_size_text(size).text, self->stream.name, fl_strerror(number));
     self->capacity = FL_MAX(self->capacity, size);
     return FL_OK;
 }
@@ -57,7 +49,7 @@ static fl_status grow(fl_producer *self, fl_ring_request request, fl_error *err)
     fl_deadline deadline = fl_deadline_in(FL_CALL_TIMEOUT, &self->watch.environment->cancelled);
     fl_reply reply = { 0 };
     int number = self->watch.server_is_gone ? ECONNRESET
-                                            : fl_call_server(self->link.socket, FL_REQUEST_GROW_RING,
+                                            : fl_call_server(self->stream.socket, FL_REQUEST_GROW_RING,
                                                              &request, sizeof request, deadline, &reply);
     fl_status status = FL_OK;
     if (number == ECANCELED)
@@ -69,7 +61,8 @@ static fl_status grow(fl_producer *self, fl_ring_request request, fl_error *err)
     else
         memcpy(&self->capacity, reply.body, sizeof self->capacity);
     fl_reply_free(&reply);
-    return status == FL_OK ? fl_link_map(&self->link, self->capacity, PROT_READ | PROT_WRITE, err) : status;
+    return status == FL_OK ? fl_stream_map(&self->stream, self->capacity, PROT_READ | PROT_WRITE, err)
+                           : status;
 }
 
 fl_status fl_producer_describe(fl_producer *self, const fl_stream_description *description,
@@ -80,9 +73,9 @@ fl_status fl_producer_describe(fl_producer *self, const fl_stream_description *d
     fl_status status = grow(self, (fl_ring_request){ size, size }, err);
     if (status != FL_OK)
         return status;
-    fl_stream_table *table = self->link.table;
+    fl_stream_table *table = self->stream.table;
     self->schema = description->schema;
-    self->head = table->description_bytes = fl_description_encode(description, self->link.ring);
+    self->head = table->description_bytes = fl_description_encode(description, self->stream.ring);
     table->phase = FL_STREAM_GATHERING;
     fl_bell_ring(&table->news);
     return FL_OK;
@@ -90,7 +83,7 @@ fl_status fl_producer_describe(fl_producer *self, const fl_stream_description *d
 
 static fl_status grow_for(fl_producer *self, uint64_t size, fl_error *err)
 {
-    uint64_t start = self->link.table->description_bytes;
+    uint64_t start = self->stream.table->description_bytes;
     if (size <= self->planned_for && start + size <= self->capacity)
         return FL_OK;
     self->planned_for = size + size / 4;
@@ -101,7 +94,7 @@ static fl_status grow_for(fl_producer *self, uint64_t size, fl_error *err)
 /* The unread records lie one after another from the oldest to the head, wrapping once at most. 0: no room. */
 static uint64_t find_room(const fl_producer *self, uint64_t oldest, uint64_t size)
 {
-    const fl_stream_table *table = self->link.table;
+    const fl_stream_table *table = self->stream.table;
     uint64_t start = table->description_bytes, unread = table->written - oldest;
     if (unread == 0)
         return start;
@@ -116,19 +109,19 @@ static uint64_t find_room(const fl_producer *self, uint64_t oldest, uint64_t siz
 
 static fl_status fail_deserted(const fl_producer *self, fl_error *err)
 {
-    const fl_stream_link *link = &self->link;
-    if (fl_seats_count(link->table, FL_SEAT_LEFT) > 0)
-        return fl_fail(err, FL_ERR_CANCELLED, "every trainer has left the stream '%s'", link->name);
-    if (fl_seats_count(link->table, FL_SEAT_UNUSED) == (int)link->table->seat_count)
+    const fl_stream_handle *stream = &self->stream;
+    if (fl_seats_count(stream->table, FL_SEAT_LEFT) > 0)
+        return fl_fail(err, FL_ERR_CANCELLED, "every trainer has left the stream '%s'", stream->name);
+    if (fl_seats_count(stream->table, FL_SEAT_UNUSED) == (int)stream->table->seat_count)
         return fl_fail(err, FL_ERR_CACHE, "no trainer can find the stream '%s' now; serve it again",
-                       link->name);
-    return fl_fail(err, FL_ERR_CACHE, "every trainer of the stream '%s' has died or stalled", link->name);
+                       stream->name);
+    return fl_fail(err, FL_ERR_CACHE, "every trainer of the stream '%s' has died or stalled", stream->name);
 }
 
 /* FL_TIMEOUT if the producer has to wait. */
 static fl_status look_for_room(fl_producer *self, uint64_t size, uint64_t *offset, fl_error *err)
 {
-    fl_stream_table *table = self->link.table;
+    fl_stream_table *table = self->stream.table;
     if (table->phase == FL_STREAM_GATHERING) {
         if (!fl_seats_gather(&self->watch))
             return FL_TIMEOUT;
@@ -148,7 +141,7 @@ static fl_status look_for_room(fl_producer *self, uint64_t size, uint64_t *offse
 static fl_status await_room(fl_producer *self, uint64_t size, int64_t nanoseconds, uint64_t *offset,
                             fl_error *err)
 {
-    fl_stream_table *table = self->link.table;
+    fl_stream_table *table = self->stream.table;
     fl_status status = look_for_room(self, size, offset, err);
     if (status != FL_TIMEOUT)
         return status;
@@ -163,9 +156,9 @@ static fl_status await_room(fl_producer *self, uint64_t size, int64_t nanosecond
 
 fl_status fl_producer_offer(fl_producer *self, const fl_stream_item *item, int64_t nanoseconds, fl_error *err)
 {
-    if (self->link.table->phase == FL_STREAM_CLOSED)
-        return fl_fail(err, FL_ERR_CACHE, "the stream '%s' is closed: %s", self->link.name,
-                       self->link.table->farewell);
+    if (self->stream.table->phase == FL_STREAM_CLOSED)
+        return fl_fail(err, FL_ERR_CACHE, "the stream '%s' is closed: %s", self->stream.name,
+                       self->stream.table->farewell);
     const char *text = item->status < 0 ? item->message : "";
     size_t size = item->status == FL_OK ? fl_row_encoded_size(&self->schema, item->row) : strlen(text) + 1;
     if (size == SIZE_MAX)
@@ -177,10 +170,10 @@ fl_status fl_producer_offer(fl_producer *self, const fl_stream_item *item, int64
     if (status != FL_OK)
         return status;
     if (item->status == FL_OK)
-        fl_row_encode(&self->schema, item->row, -1, self->link.ring + offset, size);
+        fl_row_encode(&self->schema, item->row, -1, self->stream.ring + offset, size);
     else
-        memcpy(self->link.ring + offset, text, size);
-    fl_stream_table *table = self->link.table;
+        memcpy(self->stream.ring + offset, text, size);
+    fl_stream_table *table = self->stream.table;
     table->records[table->written % FL_STREAM_RECORDS] =
         (fl_stream_record){ offset, size, item->status, item->status == FL_OK ? item->row->samples : 0,
                             item->bad_rows };
@@ -195,7 +188,7 @@ fl_status fl_producer_offer(fl_producer *self, const fl_stream_item *item, int64
 
 void fl_producer_finish(fl_producer *self, const char *format, ...)
 {
-    fl_stream_table *table = self->link.table;
+    fl_stream_table *table = self->stream.table;
     if (!table || table->phase == FL_STREAM_CLOSED)
         return;
     fl_error text;
@@ -211,5 +204,5 @@ void fl_producer_finish(fl_producer *self, const char *format, ...)
 void fl_producer_close(fl_producer *self)
 {
     fl_producer_finish(self, "its producer stopped early");
-    fl_link_close(&self->link);
+    fl_stream_close(&self->stream);
 }

@@ -5,13 +5,13 @@
 #include "cache/stream/seats.h"
 
 typedef struct fl_producer {
-    fl_stream_link link;
+    fl_stream_handle stream;
     fl_seat_watch watch;
     fl_schema schema;
     uint64_t capacity;    /* Of the ring. */
     uint64_t head;        /* Where the newest record ends. */
     uint64_t planned_for; /* Records up to this size are no reason to ask for a larger ring. */
-    uint64_t awaited;     /* The record that the watch's clock is running for. */
+    uint64_t awaited;     /* The oldest unread record, which `watch.waited` is about. */
 } fl_producer;
 
 /*

@@ -30,8 +30,8 @@ static bool change_seat(fl_seat *seat, uint32_t from, fl_seat_state to)
     return atomic_compare_exchange_strong(&seat->state, &from, to);
 }
 
-/* A round counts for little more than a tick, so the time that the producer itself was stopped is left out.
- */
+/* Gives the seconds waited. A round adds two ticks at most, so time that the producer spent stopped is left
+ * out. */
 static int64_t count_round(fl_seat_watch *watch, bool counts)
 {
     int64_t now = fl_now();
@@ -45,32 +45,32 @@ void fl_seats_lose_server(fl_seat_watch *watch)
     if (!watch->server_is_gone)
         fl_warn(watch->environment,
                 "the cache server on port %d has gone; the stream '%s' carries on with the trainers it has",
-                watch->link->port, watch->link->name);
+                watch->stream->port, watch->stream->name);
     watch->server_is_gone = true;
 }
 
 static void drop_if_dead(fl_seat_watch *watch, int number)
 {
-    fl_seat *seat = &watch->link->table->seats[number];
-    if (seat->state == FL_SEAT_TAKEN && !fl_link_is_locked(watch->link, number) &&
+    fl_seat *seat = &watch->stream->table->seats[number];
+    if (seat->state == FL_SEAT_TAKEN && !fl_stream_is_locked(watch->stream, number) &&
         change_seat(seat, FL_SEAT_TAKEN, FL_SEAT_DEAD))
         fl_warn(watch->environment, "the trainer in process %d has died, and the stream '%s' drops it",
-                seat->pid, watch->link->name);
+                seat->pid, watch->stream->name);
 }
 
 bool fl_seats_gather(fl_seat_watch *watch)
 {
-    fl_stream_table *table = watch->link->table;
+    fl_stream_table *table = watch->stream->table;
     int seats = (int)table->seat_count, missing = fl_seats_count(table, FL_SEAT_FREE);
     if (missing == 0)
         return true;
-    if (poll(&(struct pollfd){ .fd = watch->link->socket, .events = POLLRDHUP }, 1, 0) > 0)
+    if (poll(&(struct pollfd){ .fd = watch->stream->socket, .events = POLLRDHUP }, 1, 0) > 0)
         fl_seats_lose_server(watch);
     int64_t seconds = count_round(watch, missing < seats);
     if (seconds >= table->patience && !watch->has_said_waiting) {
         watch->has_said_waiting = true;
         fl_warn(watch->environment, "the stream '%s' is still waiting for %d of its %d trainers",
-                watch->link->name, missing, seats);
+                watch->stream->name, missing, seats);
     }
     if (!watch->server_is_gone && seconds < START_PATIENCE_FACTOR * table->patience)
         return false;
@@ -78,8 +78,8 @@ bool fl_seats_gather(fl_seat_watch *watch)
     for (int i = 0; i < seats; i++)
         missing += change_seat(&table->seats[i], FL_SEAT_FREE, FL_SEAT_UNUSED);
     if (missing > 0 && missing < seats)
-        fl_warn(watch->environment, "the stream '%s' starts without %d of its %d trainers", watch->link->name,
-                missing, seats);
+        fl_warn(watch->environment, "the stream '%s' starts without %d of its %d trainers",
+                watch->stream->name, missing, seats);
     return true;
 }
 
@@ -94,7 +94,7 @@ static bool one_is_starved(const fl_stream_table *table)
 
 void fl_seats_police(fl_seat_watch *watch, uint64_t oldest)
 {
-    fl_stream_table *table = watch->link->table;
+    fl_stream_table *table = watch->stream->table;
     bool is_overdue = count_round(watch, one_is_starved(table)) >= table->patience;
     for (int i = 0; i < (int)table->seat_count; i++) {
         fl_seat *seat = &table->seats[i];
@@ -105,6 +105,6 @@ void fl_seats_police(fl_seat_watch *watch, uint64_t oldest)
             fl_warn(watch->environment,
                     "the trainer in process %d has kept the others waiting for %" PRId64
                     " s, and the stream '%s' drops it; to allow longer pauses, raise --timeout",
-                    seat->pid, table->patience, watch->link->name);
+                    seat->pid, table->patience, watch->stream->name);
     }
 }

@@ -1,15 +1,15 @@
 /* The producer's watch over its trainers: who has come, who has died, and who holds up the others. */
 #pragma once
 
-#include "cache/stream/link.h"
+#include "cache/stream/handle.h"
 #include "model/environment.h"
 
 /* Start with { LINK, ENVIRONMENT }. Each trainer that is dropped draws a warning there. */
 typedef struct fl_seat_watch {
-    fl_stream_link *link;
+    fl_stream_handle *stream;
     fl_environment *environment;
     int64_t last_round;
-    int64_t waited; /* For the record at hand, while a trainer had nothing to read. */
+    int64_t waited; /* Nanoseconds for which a trainer has had nothing to read because of a slower one. */
     bool server_is_gone, has_said_waiting;
 } fl_seat_watch;
 
@@ -21,7 +21,7 @@ uint64_t fl_seats_oldest(const fl_stream_table *table);
 /* One round of the wait for trainers to attach. True once there is nobody left to wait for. */
 bool fl_seats_gather(fl_seat_watch *watch);
 
-/* One round of the wait for record `oldest` to be read. */
+/* One round of the wait for record `oldest` to be read. It drops the dead, and those who take too long. */
 void fl_seats_police(fl_seat_watch *watch, uint64_t oldest);
 
 /* Warn, the first time, that the stream goes on without its server. */

@@ -7,7 +7,6 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "cache/launch.h"
 #include "cache/row_format.h"
 
 static void leave(void *object)
@@ -15,40 +14,23 @@ static void leave(void *object)
     fl_trainer *self = object;
     uint32_t taken = FL_SEAT_TAKEN;
     if (self->seat && atomic_compare_exchange_strong(&self->seat->state, &taken, FL_SEAT_LEFT))
-        fl_bell_ring(&self->link.table->room);
-    fl_link_close(&self->link);
-}
-
-/* FL_TIMEOUT if there is no server or no such stream yet. */
-static fl_status ask_for_stream(fl_trainer *self, fl_error *err)
-{
-    fl_stream_link *link = &self->link;
-    fl_first_call call = { link->port, FL_REQUEST_FIND_STREAM, link->name, sizeof link->name };
-    fl_reply reply = { 0 };
-    fl_status status = fl_reach_server(&call, self->environment, &link->socket, &reply, err);
-    if (status == FL_OK && reply.kind == FL_REPLY_NOT_FOUND) {
-        close(link->socket);
-        link->socket = -1;
-        status = FL_TIMEOUT;
-    }
-    if (status == FL_OK)
-        status = fl_link_accept(link, &reply, err);
-    fl_reply_free(&reply);
-    return status;
+        fl_bell_ring(&self->stream.table->room);
+    fl_stream_close(&self->stream);
 }
 
 static fl_status find(fl_trainer *self, double seconds, fl_error *err)
 {
     int64_t deadline = fl_now() + (int64_t)(seconds * FL_SECOND);
     fl_status status;
-    while ((status = ask_for_stream(self, err)) == FL_TIMEOUT) {
+    while ((status = fl_stream_request(&self->stream, FL_REQUEST_FIND_STREAM, self->environment, err)) ==
+           FL_TIMEOUT) {
         if (self->environment->cancelled)
             return fl_fail(err, FL_ERR_CANCELLED, "cancelled");
         if (fl_now() >= deadline)
             return fl_fail(err, FL_ERR_CACHE,
                            "no stream is named '%s' on port %d after %g s; start it with `feedline serve`, "
                            "see `cache_admin --list_streams`, or raise `timeout`",
-                           self->link.name, self->link.port, seconds);
+                           self->stream.name, self->stream.port, seconds);
         poll(NULL, 0, FL_STREAM_TICK / FL_MILLISECOND);
     }
     return status;
@@ -56,32 +38,33 @@ static fl_status find(fl_trainer *self, double seconds, fl_error *err)
 
 static fl_status fail_closed(const fl_trainer *self, fl_error *err)
 {
-    const fl_stream_table *table = self->link.table;
+    const fl_stream_table *table = self->stream.table;
     if (table->phase != FL_STREAM_CLOSED)
         return fl_fail(err, FL_ERR_CACHE,
                        "the stream '%s' has lost its producer, which was killed or crashed; serve it again",
-                       self->link.name);
-    return fl_fail(err, FL_ERR_CACHE, "the stream '%s' is closed: %.*s", self->link.name,
+                       self->stream.name);
+    return fl_fail(err, FL_ERR_CACHE, "the stream '%s' is closed: %.*s", self->stream.name,
                    (int)sizeof table->farewell, table->farewell);
 }
 
 static bool has_description(const fl_trainer *self)
 {
-    return self->link.table->phase >= FL_STREAM_GATHERING && self->link.table->description_bytes > 0;
+    return self->stream.table->phase >= FL_STREAM_GATHERING && self->stream.table->description_bytes > 0;
 }
 
 static bool has_record(const fl_trainer *self)
 {
-    return self->link.table->written > self->read;
+    return self->stream.table->written > self->read;
 }
 
 static fl_status await(fl_trainer *self, bool (*has_come)(const fl_trainer *), fl_error *err)
 {
-    fl_stream_table *table = self->link.table;
+    fl_stream_table *table = self->stream.table;
     for (;;) {
         uint32_t heard = fl_bell_listen(&table->news);
         /* Judged first, so that a producer's last record is not missed. */
-        bool is_over = table->phase == FL_STREAM_CLOSED || !fl_link_is_locked(&self->link, FL_PRODUCER_LOCK);
+        bool is_over =
+            table->phase == FL_STREAM_CLOSED || !fl_stream_is_locked(&self->stream, FL_PRODUCER_LOCK);
         if (has_come(self))
             return FL_OK;
         if (is_over)
@@ -101,7 +84,7 @@ fl_status fl_trainer_open(const char *name, double seconds, fl_environment *envi
     if (!self)
         return fl_fail_memory(err);
     self->environment = environment;
-    fl_status status = fl_link_prepare(&self->link, name, err);
+    fl_status status = fl_stream_prepare(&self->stream, name, err);
     if (status == FL_OK)
         status = fl_arena_on_free(&environment->arena, leave, self, err);
     if (status == FL_OK)
@@ -110,26 +93,26 @@ fl_status fl_trainer_open(const char *name, double seconds, fl_environment *envi
         status = await(self, has_description, err);
     if (status != FL_OK)
         return status;
-    uint64_t size = self->link.table->description_bytes;
-    status = fl_link_map(&self->link, size, PROT_READ, err);
+    uint64_t size = self->stream.table->description_bytes;
+    status = fl_stream_map(&self->stream, size, PROT_READ, err);
     if (status != FL_OK)
         return status;
-    return fl_description_decode(self->link.ring, size, &environment->arena, &self->description, err);
+    return fl_description_decode(self->stream.ring, size, &environment->arena, &self->description, err);
 }
 
 static fl_status take_seat(fl_trainer *self, fl_error *err)
 {
-    fl_stream_table *table = self->link.table;
+    fl_stream_table *table = self->stream.table;
     for (int i = 0; i < (int)table->seat_count; i++) {
         fl_seat *seat = &table->seats[i];
         uint32_t free = FL_SEAT_FREE;
         /* The lock comes first, or the producer could take this trainer for dead. */
-        int number = seat->state == free ? fl_link_lock(&self->link, i) : EAGAIN;
+        int number = seat->state == free ? fl_stream_lock(&self->stream, i) : EAGAIN;
         if (number == EAGAIN)
             continue;
         if (number != 0)
             return fl_fail(err, FL_ERR_CACHE, "cannot lock the stream '%s' through /proc/self/fd: %s",
-                           self->link.name, fl_strerror(number));
+                           self->stream.name, fl_strerror(number));
         seat->pid = getpid();
         if (atomic_compare_exchange_strong(&seat->state, &free, FL_SEAT_TAKEN)) {
             self->seat = seat;
@@ -140,10 +123,10 @@ static fl_status take_seat(fl_trainer *self, fl_error *err)
     return fl_fail(err, FL_ERR_CACHE,
                    "the stream '%s' has started, and nobody can join it now; it was served with --consumers "
                    "%" PRIu32 ", and each iterator counts as one",
-                   self->link.name, table->seat_count);
+                   self->stream.name, table->seat_count);
 }
 
-/* If it still is, nothing read from the ring before this call had been overwritten. */
+/* While a trainer has its seat, nothing that it has read from the ring can have been overwritten. */
 static fl_status check_seated(const fl_trainer *self, fl_error *err)
 {
     /* A write, since a load would let earlier reads of the ring pass it. */
@@ -152,7 +135,7 @@ static fl_status check_seated(const fl_trainer *self, fl_error *err)
     return fl_fail(err, FL_ERR_CACHE,
                    "the stream '%s' went on without this trainer, which kept the others waiting for %" PRId64
                    " s; to allow longer pauses, serve it with a larger --timeout",
-                   self->link.name, self->link.table->patience);
+                   self->stream.name, self->stream.table->patience);
 }
 
 static fl_status await_record(fl_trainer *self, fl_error *err)
@@ -170,22 +153,22 @@ fl_status fl_trainer_borrow(fl_trainer *self, fl_stream_record *record, fl_tenso
     fl_status status = await_record(self, err);
     if (status != FL_OK)
         return status;
-    *record = self->link.table->records[self->read % FL_STREAM_RECORDS];
+    *record = self->stream.table->records[self->read % FL_STREAM_RECORDS];
     status = check_seated(self, err);
     if (status == FL_OK)
-        status = fl_link_map(&self->link, record->offset + record->size, PROT_READ, err);
+        status = fl_stream_map(&self->stream, record->offset + record->size, PROT_READ, err);
     if (status != FL_OK)
         return status;
-    const unsigned char *bytes = self->link.ring + record->offset;
+    const unsigned char *bytes = self->stream.ring + record->offset;
     if (record->status < 0)
-        fl_error_set(err, "from the stream '%s': %.*s", self->link.name, (int)record->size,
+        fl_error_set(err, "from the stream '%s': %.*s", self->stream.name, (int)record->size,
                      (const char *)bytes);
     if (record->status != FL_OK || fl_row_decode(&self->description.schema, bytes, record->size, columns))
         return FL_OK;
     status = check_seated(self, err);
     return status != FL_OK
                ? status
-               : fl_fail(err, FL_ERR_CACHE, "the stream '%s' is damaged; serve it again", self->link.name);
+               : fl_fail(err, FL_ERR_CACHE, "the stream '%s' is damaged; serve it again", self->stream.name);
 }
 
 fl_status fl_trainer_return(fl_trainer *self, fl_error *err)
@@ -194,6 +177,6 @@ fl_status fl_trainer_return(fl_trainer *self, fl_error *err)
     if (status != FL_OK)
         return status;
     self->seat->read = ++self->read;
-    fl_bell_ring(&self->link.table->room);
+    fl_bell_ring(&self->stream.table->room);
     return FL_OK;
 }

@@ -2,11 +2,11 @@
 #pragma once
 
 #include "cache/stream/description.h"
-#include "cache/stream/link.h"
+#include "cache/stream/handle.h"
 #include "model/environment.h"
 
 typedef struct fl_trainer {
-    fl_stream_link link;
+    fl_stream_handle stream;
     fl_environment *environment;
     fl_stream_description description;
     fl_seat *seat; /* NULL while it has only looked at the description. */

@@ -4,9 +4,9 @@
 #include "base/numbers.h"
 #include "formats/jpeg.h"
 #include "ops/view/amend.h"
+#include "ops/view/emitter.h"
 #include "ops/view/fixed_point.h"
 #include "ops/view/orient.h"
-#include "ops/view/writer.h"
 
 #define PREFETCH_ROWS 4
 
@@ -130,7 +130,7 @@ static fl_status read_row(row_reader *reader, int64_t y, const uint8_t **row)
     return FL_OK;
 }
 
-static fl_status copy_rows(const fl_view *view, row_reader *reader, const fl_writer *writer,
+static fl_status copy_rows(const fl_view *view, row_reader *reader, const fl_emitter *emitter,
                            fl_context *context)
 {
     fl_status status = open_reader(reader, view, view->window, 0, context);
@@ -138,16 +138,16 @@ static fl_status copy_rows(const fl_view *view, row_reader *reader, const fl_wri
         const uint8_t *row;
         status = read_row(reader, y, &row);
         if (status == FL_OK)
-            fl_write_pixels(writer, (size_t)y, row);
+            fl_emit_pixels(emitter, (size_t)y, row);
     }
     return status;
 }
 
-static fl_status blend_rows(const fl_fixed_filter *filter, row_reader *reader, const fl_writer *writer,
+static fl_status blend_rows(const fl_fixed_filter *filter, row_reader *reader, const fl_emitter *emitter,
                             fl_context *context)
 {
     const fl_axis *vertical = &filter->vertical;
-    size_t stride = filter->across.weights.outputs, count = stride * writer->channels;
+    size_t stride = filter->across.weights.outputs, count = stride * emitter->channels;
     int taps = 2 * filter->down.pairs, ring_rows = 1;
     while (ring_rows < vertical->taps)
         ring_rows *= 2;
@@ -165,20 +165,20 @@ static fl_status blend_rows(const fl_fixed_filter *filter, row_reader *reader, c
             fl_status status = read_row(reader, next, &row);
             if (status != FL_OK)
                 return status;
-            writer->kernels->across(ring + (size_t)(next & (ring_rows - 1)) * count, row, &filter->across);
+            emitter->kernels->across(ring + (size_t)(next & (ring_rows - 1)) * count, row, &filter->across);
         }
         /* Only the pairs that this row uses; an odd tap out has no weight. */
         fl_weights weights = filter->down;
         weights.pairs = (vertical->used[y] + 1) / 2;
         for (int tap = 0; tap < 2 * weights.pairs; tap++)
             rows[tap] = ring + (size_t)(FL_MIN(first + tap, last) & (ring_rows - 1)) * count;
-        writer->kernels->down(planes, rows, count, &weights, (size_t)y);
-        fl_write_planes(writer, (size_t)y, planes, stride);
+        emitter->kernels->down(planes, rows, count, &weights, (size_t)y);
+        fl_emit_planes(emitter, (size_t)y, planes, stride);
     }
     return FL_OK;
 }
 
-static fl_status resample_rows(const fl_view *view, row_reader *reader, const fl_writer *writer,
+static fl_status resample_rows(const fl_view *view, row_reader *reader, const fl_emitter *emitter,
                                fl_context *context)
 {
     fl_fixed_filter filter;
@@ -190,7 +190,7 @@ static fl_status resample_rows(const fl_view *view, row_reader *reader, const fl
     /* The last outputs may have fewer taps than the kernel reads. */
     size_t slack = 2 * (size_t)filter.across.weights.pairs * (size_t)view->channels + FL_ROW_SLACK;
     fl_status status = open_reader(reader, view, needed, slack, context);
-    return status == FL_OK ? blend_rows(&filter, reader, writer, context) : status;
+    return status == FL_OK ? blend_rows(&filter, reader, emitter, context) : status;
 }
 
 static fl_status render(const fl_tensor *pending, row_reader *reader, fl_tensor *out, fl_context *context)
@@ -200,13 +200,13 @@ static fl_status render(const fl_tensor *pending, row_reader *reader, fl_tensor 
     fl_status status = fl_output(context, out, &pending->type);
     if (status != FL_OK)
         return status;
-    fl_writer writer;
-    if (!fl_writer_start(&writer, view, out, out->data == slot, &context->scratch))
+    fl_emitter emitter;
+    if (!fl_emitter_start(&emitter, view, out, out->data == slot, &context->scratch))
         return fl_fail_memory(&context->error);
-    status = view->held & FL_AMENDS_RESAMPLE ? resample_rows(view, reader, &writer, context)
-                                             : copy_rows(view, reader, &writer, context);
+    status = view->held & FL_AMENDS_RESAMPLE ? resample_rows(view, reader, &emitter, context)
+                                             : copy_rows(view, reader, &emitter, context);
     fl_jpeg_close(reader->jpeg);
-    fl_writer_finish(&writer);
+    fl_emitter_finish(&emitter);
     if (status == FL_ERR_DATA)
         fl_error_prefix(&context->error, "%s (%s)", view->decoder->def->name, view->decoder->where);
     return status;

@@ -86,7 +86,7 @@ static lookup read_disk(const fl_schema *schema, cache_worker *worker, fl_entry 
                         fl_row *row)
 {
     fl_cache_client *client = worker->client;
-    if (client->stores[FL_DISK] < 0)
+    if (client->volumes[FL_DISK] < 0)
         return UNAVAILABLE;
     bool promotes = fl_cache_may_promote(client, entry);
     if (!promotes && fl_cache_read_disk_in_place(client, entry, schema, row, &worker->checksummer, scratch))
@@ -189,7 +189,7 @@ static void cache_hint(fl_source *source, fl_place place, fl_context *context)
     fl_entry entry = worker ? fl_index_get(worker->client->index, place.index) : FL_ENTRY_EMPTY;
     if (!worker || entry == FL_ENTRY_EMPTY)
         fl_source_hint(source->inner, place, context);
-    else if (fl_entry_state_of(entry) == FL_ENTRY_ON_DISK && worker->client->stores[FL_DISK] >= 0)
+    else if (fl_entry_state_of(entry) == FL_ENTRY_ON_DISK && worker->client->volumes[FL_DISK] >= 0)
         fl_cache_hint_disk(worker->client, entry);
 }
 
@@ -237,7 +237,7 @@ fl_status fl_cache_stage_open(const void *stage_params, fl_source *inner, const 
         return status;
     cache->base = fl_source_wrapping(inner, &cache_methods);
 
-    cache->base.wants_hints |= cache->client && cache->client->stores[FL_DISK] >= 0;
+    cache->base.wants_hints |= cache->client && cache->client->volumes[FL_DISK] >= 0;
     *out = &cache->base;
     return FL_OK;
 }

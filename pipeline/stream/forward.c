@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "model/sequential.h"
 
 typedef struct forward {
     fl_layer layer;

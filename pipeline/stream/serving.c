@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "cache/stream/producer.h"
+#include "model/sequential.h"
 #include "pipeline/batching/batcher.h"
 #include "pipeline/plan/fingerprint.h"
 
@@ -138,7 +139,7 @@ static fl_status serving_next(fl_layer *layer, int64_t milliseconds, fl_item *it
     *item = self->item;
     self->has_item = false;
     if (item->status == FL_END && --self->epochs_left == 0) {
-        uint64_t epochs = self->producer.link.table->epochs;
+        uint64_t epochs = self->producer.stream.table->epochs;
         fl_producer_finish(&self->producer,
                            "it was served for %" PRIu64 " epoch%s; raise the producer's --epochs", epochs,
                            epochs == 1 ? "" : "s");

@@ -12,15 +12,15 @@ Test(cache_entries, keep_any_extent_and_bound_its_size_closely)
 {
     fl_random random = { 1 };
     for (int i = 0; i < 100000; i++) {
-        fl_store_extent extent = {
-            .store = (unsigned)fl_random_below(&random, FL_STORES),
-            .offset = 8 * (uint64_t)fl_random_below(&random, FL_MAX_STORE_BYTES / 8),
+        fl_volume_range range = {
+            .volume = (unsigned)fl_random_below(&random, FL_VOLUMES),
+            .offset = 8 * (uint64_t)fl_random_below(&random, FL_MAX_VOLUME_BYTES / 8),
             .size =
                 8 + 8 * (uint64_t)fl_random_below(&random, (int64_t)FL_MAX_CACHED_ROW_BYTES / 8 >> i % 27),
         };
-        fl_store_extent back = fl_entry_extent(fl_entry_of_extent(extent));
-        cr_assert(back.store == extent.store && back.offset == extent.offset && back.size >= extent.size &&
-                  back.size <= extent.size + extent.size / 2048);
+        fl_volume_range back = fl_entry_range(fl_entry_of_range(range));
+        cr_assert(back.volume == range.volume && back.offset == range.offset && back.size >= range.size &&
+                  back.size <= range.size + range.size / 2048);
     }
 }
 
@@ -35,9 +35,9 @@ Test(cache_entries, an_old_claim_is_taken_over_only_from_another_owner_and_the_f
     fl_index_release(index, 0, old_claim);
     cr_expect_eq(fl_index_get(index, 0), takeover);
 
-    fl_entry first = fl_entry_of_extent((fl_store_extent){ 3, 64, 8 });
+    fl_entry first = fl_entry_of_range((fl_volume_range){ 3, 64, 8 });
     fl_index_publish(index, 0, first);
-    fl_index_publish(index, 0, fl_entry_of_extent((fl_store_extent){ FL_DISK, 64, 8 }));
+    fl_index_publish(index, 0, fl_entry_of_range((fl_volume_range){ FL_DISK, 64, 8 }));
     cr_expect_eq(fl_index_get(index, 0), first);
     cr_expect(index->stored_rows[FL_TIER_MEMORY] == 1 && index->stored_rows[FL_TIER_DISK] == 0);
     free(index);

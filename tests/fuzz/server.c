@@ -18,6 +18,7 @@
 #include "cache_server/budget.h"
 #include "cache_server/caches.h"
 #include "cache_server/connections.h"
+#include "cache_server/listener.h"
 #include "cache_server/spill_directory.h"
 #include "cache_server/spill_file.h"
 #include "cache_server/timers.h"
@@ -42,7 +43,7 @@ static void reset_server(bool persist)
         .session_count = 1,
         .memory_allowed = BUDGET,
     };
-    REQUIRE(spill_directory_open(&self, NULL, NULL) == FL_OK);
+    REQUIRE(spill_directory_open(&self, NULL) == FL_OK);
 }
 
 static void drop_everything(void)
@@ -129,7 +130,7 @@ void fuzz_protocol(const char *steps, size_t size)
         was_open[fd] = fcntl(fd, F_GETFD) >= 0;
     reset_server(false);
     self.events = event_base_new();
-    REQUIRE(timers_create(&self, NULL) == FL_OK && connections_listen(&self, NULL) == FL_OK);
+    REQUIRE(timers_create(&self, NULL) == FL_OK && listener_open(&self, NULL) == FL_OK);
     bool is_running = true;
     for (const char *end = steps + size; is_running && end - steps >= STEP_HEADER;) {
         size_t length = FL_MIN(take_16_bits(steps + 1), (size_t)(end - steps - STEP_HEADER));
@@ -141,7 +142,7 @@ void fuzz_protocol(const char *steps, size_t size)
     is_running = is_running && serve();
     if (is_running)
         check_books();
-    connections_close_all(&self);
+    listener_close(&self);
     timers_free(&self);
     drop_everything();
     event_base_free(self.events);
@@ -192,7 +193,7 @@ static int mend_rows(cache *item)
         .index = item->index,
         .largest_file = UINT64_MAX,
     };
-    memcpy(client.stores, item->stores, sizeof client.stores);
+    memcpy(client.volumes, item->volumes, sizeof client.volumes);
     fl_checksummer checksummer = { 0 };
     fl_arena *scratch = &environment.arena;
     int mended = 0;
@@ -214,7 +215,7 @@ static int mend_rows(cache *item)
 static void reload(cache *item)
 {
     cache_unload(&self, item, FL_RETIRED_STOPPED);
-    close(item->stores[FL_DISK]);
+    close(item->volumes[FL_DISK]);
     REQUIRE(spill_file_open(&self, item) == 0 && cache_load(&self, item) == 0);
 }
 
@@ -230,7 +231,7 @@ void fuzz_spill(const char *damage, size_t size)
         item = cache_add(&self, &(cache_identity){ { 1, 2 }, .rows = FL_COUNT_OF(row_sizes) });
         REQUIRE(spill_file_open(&self, item) == 0 && cache_load(&self, item) == 0);
         REQUIRE(mend_rows(item) == item->identity.rows);
-        REQUIRE(fl_read_at(item->stores[FL_DISK], original, sizeof original, 0, &length) == 0);
+        REQUIRE(fl_read_at(item->volumes[FL_DISK], original, sizeof original, 0, &length) == 0);
     }
     if (size < 2)
         return;
@@ -238,8 +239,8 @@ void fuzz_spill(const char *damage, size_t size)
     memcpy(damaged, original, kept);
     for (size_t i = 0; i < FL_MIN(kept, size - 2); i++)
         damaged[i] = (char)(damaged[i] ^ damage[2 + i]);
-    REQUIRE(ftruncate(item->stores[FL_DISK], (off_t)kept) == 0);
-    REQUIRE(fl_write_at(item->stores[FL_DISK], damaged, kept, 0) == 0);
+    REQUIRE(ftruncate(item->volumes[FL_DISK], (off_t)kept) == 0);
+    REQUIRE(fl_write_at(item->volumes[FL_DISK], damaged, kept, 0) == 0);
     reload(item);
     mend_rows(item);
     reload(item);

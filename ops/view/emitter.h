@@ -4,7 +4,7 @@
 #include "ops/kernels/kernels.h"
 #include "ops/view/pending.h"
 
-typedef struct fl_writer {
+typedef struct fl_emitter {
     const fl_kernel_set *kernels;
     const fl_view *view;
     char *out;
@@ -13,16 +13,16 @@ typedef struct fl_writer {
     bool channels_first, streams;
     fl_lookup *lookups;               /* One for each of the table's channels, or NULL. */
     void *mirrored, *planes, *values; /* A row at each step on its way. */
-} fl_writer;
+} fl_emitter;
 
 /* `is_slot`: this thread will not read `out` again. False when memory runs out. */
-FL_NODISCARD bool fl_writer_start(fl_writer *writer, const fl_view *view, const fl_tensor *out, bool is_slot,
-                                  fl_arena *arena);
+FL_NODISCARD bool fl_emitter_start(fl_emitter *emitter, const fl_view *view, const fl_tensor *out,
+                                   bool is_slot, fl_arena *arena);
 
 /* Row `y` of the view's window, as the source holds it. */
-void fl_write_pixels(const fl_writer *writer, size_t y, const void *pixels);
+void fl_emit_pixels(const fl_emitter *emitter, size_t y, const void *pixels);
 
 /* The same as planes of bytes, `stride` apart, and already flipped left to right if the view is. */
-void fl_write_planes(const fl_writer *writer, size_t y, const uint8_t *planes, size_t stride);
+void fl_emit_planes(const fl_emitter *emitter, size_t y, const uint8_t *planes, size_t stride);
 
-void fl_writer_finish(const fl_writer *writer);
+void fl_emitter_finish(const fl_emitter *emitter);

@@ -66,7 +66,7 @@ static void stream_identity(const fl_source *source, fl_identity kind, fl_hash *
 
 static void stream_describe(const fl_source *source, int64_t index, char *text, size_t capacity)
 {
-    const char *name = ((const stream_source *)source)->trainer->link.name;
+    const char *name = ((const stream_source *)source)->trainer->stream.name;
     if (index < 0)
         snprintf(text, capacity, "%s", name);
     else

@@ -1,9 +1,8 @@
-#include "cache/command_line.h"
+#include "cache_admin/command_line.h"
 
 #include <ctype.h>
 #include <errno.h>
 #include <limits.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -19,10 +18,25 @@ typedef struct parser {
     char *const *arguments;
     const char *rest; /* Of the current argument. */
     fl_phrase word;
-    const char *flag;
+    const struct flag *flag;
+    const char *given_as; /* The flag's name, or its variable's. */
     fl_command_line *line;
     fl_error *err;
 } parser;
+
+typedef struct flag {
+    const char *name, *short_name;
+    fl_status (*read)(parser *in);
+    size_t offset; /* Of the field that it sets, if `read` serves several flags. */
+    int min, max;
+    fl_command command;
+    const char *variable; /* Gives the value if the flag does not. */
+} flag;
+
+static void *field_of(const parser *in)
+{
+    return (char *)in->line + in->flag->offset;
+}
 
 static const char *peek(parser *in)
 {
@@ -34,7 +48,7 @@ static const char *peek(parser *in)
 static bool next_word(parser *in)
 {
     size_t length = strcspn(peek(in), BLANKS);
-    snprintf(in->word.text, sizeof in->word.text, "%.*s", (int)length, in->rest);
+    in->word = fl_phrase_of("%.*s", (int)length, in->rest);
     in->rest += length;
     return length > 0;
 }
@@ -42,28 +56,28 @@ static bool next_word(parser *in)
 static fl_status refuse_value(const parser *in, const char *wanted)
 {
     if (!in->word.text[0])
-        return fl_fail(in->err, FL_ERR_USAGE, "%s needs %s", in->flag, wanted);
-    return fl_fail(in->err, FL_ERR_USAGE, "%s needs %s, but got '%s'", in->flag, wanted, in->word.text);
+        return fl_fail(in->err, FL_ERR_USAGE, "%s needs %s", in->given_as, wanted);
+    return fl_fail(in->err, FL_ERR_USAGE, "%s needs %s, but got '%s'", in->given_as, wanted, in->word.text);
 }
 
 static fl_status read_long(parser *in, long long min, long long max, long long *out)
 {
     next_word(in);
-    char *end, wanted[80];
+    char *end;
     *out = strtoll(in->word.text, &end, 10);
-    snprintf(wanted, sizeof wanted, "a number from %lld to %lld", min, max);
-    return end != in->word.text && !*end && *out >= min && *out <= max ? FL_OK : refuse_value(in, wanted);
+    bool is_valid = end != in->word.text && !*end && *out >= min && *out <= max;
+    return is_valid ? FL_OK : refuse_value(in, fl_phrase_of("a number from %lld to %lld", min, max).text);
 }
 
-static fl_status read_int(parser *in, int min, int max, int *out)
+static fl_status read_int(parser *in)
 {
     long long number;
-    fl_status status = read_long(in, min, max, &number);
-    *out = (int)number;
+    fl_status status = read_long(in, in->flag->min, in->flag->max, &number);
+    *(int *)field_of(in) = (int)number;
     return status;
 }
 
-static fl_status read_size(parser *in, uint64_t *out)
+static fl_status read_size(parser *in)
 {
     next_word(in);
     static const char units[] = "KMGT";
@@ -76,7 +90,7 @@ static fl_status read_size(parser *in, uint64_t *out)
     }
     if ((*end && strcasecmp(end, "B") != 0) || !(size >= 1 && size < 0x1p62))
         return refuse_value(in, "a size such as 8G or 512M");
-    *out = (uint64_t)size;
+    *(uint64_t *)field_of(in) = (uint64_t)size;
     return FL_OK;
 }
 
@@ -87,7 +101,7 @@ static fl_status read_sessions(parser *in)
     do {
         long long id;
         if (line->session_count == FL_MAX_SESSIONS)
-            return fl_fail(in->err, FL_ERR_USAGE, "%s takes at most %d IDs", in->flag, FL_MAX_SESSIONS);
+            return fl_fail(in->err, FL_ERR_USAGE, "%s takes at most %d IDs", in->given_as, FL_MAX_SESSIONS);
         status = read_long(in, 0, UINT32_MAX, &id);
         line->sessions[line->session_count++] = (uint32_t)id;
     } while (status == FL_OK && isdigit((unsigned char)*peek(in)));
@@ -100,36 +114,12 @@ static fl_status read_hostname(parser *in)
     return strcmp(in->word.text, FL_CACHE_HOST) == 0 ? FL_OK : refuse_value(in, FL_CACHE_HOST);
 }
 
-static fl_status read_port(parser *in)
-{
-    return read_int(in, FL_MIN_PORT, FL_MAX_PORT, &in->line->port);
-}
-
-static fl_status read_metrics_port(parser *in)
-{
-    return read_int(in, 1, FL_MAX_PORT, &in->line->metrics_port);
-}
-
 static fl_status read_workers(parser *in)
 {
-    return read_int(in, 1, (int)FL_MAX(100, sysconf(_SC_NPROCESSORS_ONLN)), &in->line->workers);
-}
-
-static fl_status read_log_level(parser *in)
-{
-    return read_int(in, 0, 4, &in->line->log_level);
-}
-
-static fl_status read_idle_timeout(parser *in)
-{
-    return read_int(in, 1, INT_MAX, &in->line->idle_timeout);
-}
-
-/* It sizes MindSpore's transfer area, and there is none here. */
-static fl_status read_shared_memory_size(parser *in)
-{
-    int ignored;
-    return read_int(in, 1, INT_MAX, &ignored);
+    long long number;
+    fl_status status = read_long(in, 1, FL_MAX(100, sysconf(_SC_NPROCESSORS_ONLN)), &number);
+    in->line->workers = (int)number;
+    return status;
 }
 
 static fl_status read_memory_ratio(parser *in)
@@ -140,16 +130,6 @@ static fl_status read_memory_ratio(parser *in)
     return !*end && ratio > 0 && ratio <= 1 ? FL_OK : refuse_value(in, "a number above 0 and at most 1");
 }
 
-static fl_status read_memory(parser *in)
-{
-    return read_size(in, &in->line->memory);
-}
-
-static fl_status read_disk(parser *in)
-{
-    return read_size(in, &in->line->disk);
-}
-
 /* Unlike MindSpore's, this path may hold blanks: it takes the rest of its argument. */
 static fl_status read_spill_directory(parser *in)
 {
@@ -157,47 +137,30 @@ static fl_status read_spill_directory(parser *in)
     in->rest = "";
     struct stat status;
     if (path[0] != '/')
-        return fl_fail(in->err, FL_ERR_USAGE, "%s needs an absolute path, but got '%s'", in->flag, path);
+        return fl_fail(in->err, FL_ERR_USAGE, "%s needs an absolute path, but got '%s'", in->given_as, path);
     int number = stat(path, &status) != 0    ? errno
                  : !S_ISDIR(status.st_mode)  ? ENOTDIR
                  : access(path, W_OK | X_OK) ? errno
                                              : 0;
     if (number != 0)
-        return fl_fail(in->err, FL_ERR_USAGE, "%s needs a writable directory that exists; '%s': %s", in->flag,
-                       path, fl_strerror(number));
+        return fl_fail(in->err, FL_ERR_USAGE, "%s needs a writable directory that exists; '%s': %s",
+                       in->given_as, path, fl_strerror(number));
     return FL_OK;
 }
 
-static fl_status set_json(parser *in)
+static fl_status set_true(parser *in)
 {
-    in->line->json = true;
+    *(bool *)field_of(in) = true;
     return FL_OK;
 }
 
-static fl_status set_foreground(parser *in)
-{
-    in->line->foreground = true;
-    return FL_OK;
-}
-
-static fl_status set_persist(parser *in)
-{
-    in->line->persist = true;
-    return FL_OK;
-}
-
-typedef struct flag {
-    const char *name, *short_name;
-    fl_status (*read)(parser *in);
-    fl_command command;
-    const char *variable; /* Gives the value if the flag does not. */
-} flag;
+#define FIELD(name) offsetof(fl_command_line, name)
 
 static const flag flags[] = {
     { "--start", .command = FL_COMMAND_START },
     { "--stop", .command = FL_COMMAND_STOP },
     { "--generate_session", "-g", .command = FL_COMMAND_GENERATE_SESSION },
-    { "--destroy_session", "-d", read_sessions, FL_COMMAND_DESTROY_SESSION },
+    { "--destroy_session", "-d", read_sessions, .command = FL_COMMAND_DESTROY_SESSION },
     { "--list_sessions", .command = FL_COMMAND_LIST_SESSIONS },
     { "--list_streams", .command = FL_COMMAND_LIST_STREAMS },
     { "--server_info", .command = FL_COMMAND_SERVER_INFO },
@@ -206,19 +169,19 @@ static const flag flags[] = {
     { "--help", .command = FL_COMMAND_HELP },
     { "--version", .command = FL_COMMAND_VERSION },
     { "--hostname", "-h", read_hostname, .variable = "MS_CACHE_HOST" },
-    { "--port", "-p", read_port, .variable = "MS_CACHE_PORT" },
+    { "--port", "-p", read_int, FIELD(port), FL_MIN_PORT, FL_MAX_PORT, .variable = "MS_CACHE_PORT" },
     { "--workers", "-w", read_workers },
     { "--spilldir", "-s", read_spill_directory },
-    { "--loglevel", "-l", read_log_level, .variable = "GLOG_v" },
-    { "--shared_memory_size", "-m", read_shared_memory_size },
+    { "--loglevel", "-l", read_int, FIELD(log_level), 0, 4, .variable = "GLOG_v" },
+    { "--shared_memory_size", "-m", read_int, FIELD(shared_memory_size), 1, INT_MAX },
     { "--memory_cap_ratio", "-r", read_memory_ratio },
-    { "--json", .read = set_json },
-    { "--memory", .read = read_memory },
-    { "--disk", .read = read_disk },
-    { "--persist", .read = set_persist },
-    { "--foreground", .read = set_foreground },
-    { "--metrics_port", .read = read_metrics_port },
-    { "--idle_timeout", .read = read_idle_timeout },
+    { "--json", NULL, set_true, FIELD(json) },
+    { "--memory", NULL, read_size, FIELD(memory) },
+    { "--disk", NULL, read_size, FIELD(disk) },
+    { "--persist", NULL, set_true, FIELD(persist) },
+    { "--foreground", NULL, set_true, FIELD(foreground) },
+    { "--metrics_port", NULL, read_int, FIELD(metrics_port), 1, FL_MAX_PORT },
+    { "--idle_timeout", NULL, read_int, FIELD(idle_timeout), 1, INT_MAX },
 };
 
 static fl_status read_flag(parser *in, bool given[])
@@ -235,7 +198,8 @@ static fl_status read_flag(parser *in, bool given[])
         if (known->command && in->line->command)
             return fl_fail(in->err, FL_ERR_USAGE, "%s is a second command; give one at a time", known->name);
         given[i] = true;
-        in->flag = known->name;
+        in->flag = known;
+        in->given_as = known->name;
         if (known->command)
             in->line->command = known->command;
         return known->read ? known->read(in) : FL_OK;
@@ -254,8 +218,9 @@ fl_status fl_command_line_parse(char *const *arguments, fl_command_line *line, f
     while (status == FL_OK && next_word(&in))
         status = read_flag(&in, given);
     for (size_t i = 0; status == FL_OK && i < FL_COUNT_OF(flags); i++) {
-        in.flag = flags[i].variable;
-        in.rest = in.flag && !given[i] ? getenv(in.flag) : NULL;
+        in.flag = &flags[i];
+        in.given_as = flags[i].variable;
+        in.rest = in.given_as && !given[i] ? getenv(in.given_as) : NULL;
         if (in.rest && *in.rest)
             status = flags[i].read(&in);
     }

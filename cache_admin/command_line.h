@@ -28,6 +28,7 @@ typedef struct fl_command_line {
     int port, log_level;
     int workers, metrics_port, idle_timeout; /* 0 if not given. */
     uint64_t memory, disk;                   /* Likewise. */
+    int shared_memory_size; /* Unused: it sizes MindSpore's transfer area, and there is none here. */
     double memory_ratio;
     const char *spill_directory; /* NULL if not given. */
     int session_count;
