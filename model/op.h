@@ -12,6 +12,7 @@
 #pragma once
 
 #include "model/context.h"
+#include "model/group.h"
 #include "model/node.h"
 
 typedef struct fl_binding {
@@ -34,3 +35,6 @@ typedef struct fl_binding {
 
 /* From bind(): take one more column. It goes at the end of both `in` and `out`, which may move. */
 FL_NODISCARD fl_status fl_bind_input(fl_binding *binding, const char *name, fl_error *err);
+
+/* From bind(): also take those columns of `group` that are not inputs yet, which makes it a group of `in`. */
+FL_NODISCARD fl_status fl_bind_group(fl_binding *binding, fl_group *group, fl_error *err);

@@ -42,6 +42,15 @@ typedef struct fl_pixel_facts {
     fl_original *original;
 } fl_pixel_facts;
 
+/* What a column is to its parent; see model/group.h. Streams hold these numbers, so add new ones at the end.
+ */
+typedef enum fl_column_role {
+    FL_COLUMN_VALUES, /* It has no parent. */
+    FL_COLUMN_OFFSETS,
+    FL_COLUMN_VALIDITY,
+    FL_COLUMN_ROLES
+} fl_column_role;
+
 typedef struct fl_column {
     const char *name;
     fl_type type;
@@ -49,6 +58,11 @@ typedef struct fl_column {
     const fl_units *units;     /* NULL if the values were never scaled. Only for previews. */
     const fl_lineage *lineage; /* The planner's; NULL until it has seen the column. */
     fl_pixel_facts pixels;
+    fl_column_role role;
+    const char *parent; /* Its name, since ops move columns to other slots. */
+    /* Offsets that `ragged` gave a plain column: ops may drop, rename or change either one without the other.
+     */
+    bool is_detachable;
 } fl_column;
 
 typedef struct fl_schema {

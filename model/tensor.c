@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 
 static size_t product(const fl_type *type, size_t factor)
 {
@@ -39,6 +40,29 @@ fl_type fl_type_either(const fl_type *a, const fl_type *b)
     for (int i = 0; i < either.rank; i++)
         either.shape[i] = a->shape[i] == b->shape[i] ? a->shape[i] : FL_ANY_SIZE;
     return either;
+}
+
+fl_tensor fl_tensor_span(const fl_tensor *tensor, int64_t first, int64_t end)
+{
+    size_t stride = tensor->size > 0 ? tensor->size / (size_t)tensor->type.shape[0] : 0;
+    fl_tensor span = { tensor->type, (char *)tensor->data + (size_t)first * stride,
+                       (size_t)(end - first) * stride };
+    span.type.shape[0] = end - first;
+    return span;
+}
+
+fl_tensor fl_tensor_item(const fl_tensor *tensor, int64_t index)
+{
+    fl_tensor item = fl_tensor_span(tensor, index, index + 1);
+    item.type = fl_type_of_item(item.type);
+    return item;
+}
+
+fl_type fl_type_of_item(fl_type type)
+{
+    if (type.rank > 0)
+        memmove(type.shape, type.shape + 1, (size_t)--type.rank * sizeof *type.shape);
+    return type;
 }
 
 fl_phrase fl_type_text(const fl_type *type)

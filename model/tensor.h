@@ -57,5 +57,12 @@ bool fl_type_is_known(const fl_type *type);
 /* What can be said of a value that has either type. */
 fl_type fl_type_either(const fl_type *a, const fl_type *b);
 
+/* Items `first` to `end` of a tensor's first dimension, in its memory. */
+fl_tensor fl_tensor_span(const fl_tensor *tensor, int64_t first, int64_t end);
+
+/* One item, without that dimension. */
+fl_tensor fl_tensor_item(const fl_tensor *tensor, int64_t index);
+fl_type fl_type_of_item(fl_type type);
+
 /* "uint8[224, -1, 3]" */
 fl_phrase fl_type_text(const fl_type *type);

@@ -20,6 +20,11 @@ static bool keeps_places(const fl_link *link)
     return link->binding.out.count == link->binding.in.count;
 }
 
+static int output_slot(const fl_link *link, int output)
+{
+    return keeps_places(link) ? link->binding.slots[output] : output;
+}
+
 static fl_status take_every_column(fl_binding *binding, fl_error *err)
 {
     const fl_schema *row = binding->row;
@@ -121,6 +126,57 @@ static fl_status trace_outputs(fl_binding *binding, fl_error *err)
     return status;
 }
 
+/* An op that names its outputs anew, as a function does, keeps the roles of those whose names stay. */
+static void keep_roles(fl_binding *binding)
+{
+    for (const fl_column *in = binding->in.columns; in < binding->in.columns + binding->in.count; in++) {
+        int slot = in->role ? fl_schema_slot(&binding->out, in->name) : -1;
+        if (slot >= 0) {
+            binding->out.columns[slot].role = in->role;
+            binding->out.columns[slot].parent = in->parent;
+            binding->out.columns[slot].is_detachable = in->is_detachable;
+        }
+    }
+}
+
+/* An image op would take a list's values for one image, or one file. */
+static fl_status refuse_lists(const fl_binding *binding, fl_error *err)
+{
+    const fl_def *def = binding->node->def;
+    for (int i = 0; i < binding->in.count && !def->general && !def->drops && !def->declared_version; i++) {
+        const fl_column *column = &binding->in.columns[i];
+        int slot = fl_schema_child(binding->row, column->name, FL_COLUMN_OFFSETS);
+        const fl_column *offsets = slot >= 0 ? &binding->row->columns[slot] : NULL;
+        if (offsets && fl_schema_slot(&binding->in, offsets->name) < 0 &&
+            (!offsets->is_detachable || def->amends & FL_AMENDS_DECODE))
+            return fl_fail(err, FL_ERR_JOB, "column '%s' holds lists; add decode or pad_lists before it",
+                           column->name);
+    }
+    return FL_OK;
+}
+
+typedef struct fl_touched_group {
+    struct fl_touched_group *next;
+    const char *name;
+    fl_group group; /* In the row after the link. */
+} fl_touched_group;
+
+static void find_touched_groups(fl_link *link, const fl_schema *after, fl_arena *arena)
+{
+    for (int i = 0; i < link->binding.out.count; i++) {
+        int slot = output_slot(link, i);
+        for (int level = 0; level < FL_MAX_DEPTH && after->columns[slot].role; level++)
+            slot = fl_schema_slot(after, after->columns[slot].parent);
+        const fl_group group = fl_schema_firm_group(after, slot);
+        fl_touched_group *touched =
+            group.depth > 0 || group.validity >= 0 ? fl_arena_new(arena, 1, sizeof *touched) : NULL;
+        if (touched) {
+            *touched = (fl_touched_group){ link->touched, after->columns[slot].name, group };
+            link->touched = touched;
+        }
+    }
+}
+
 static fl_status bind_link(fl_link *link, fl_schema *schema, const char *default_column,
                            fl_environment *environment, fl_error *err)
 {
@@ -143,9 +199,13 @@ static fl_status bind_link(fl_link *link, fl_schema *schema, const char *default
     if (status == FL_OK && def->bind)
         status = def->bind(link->node->params, binding, err);
     if (status == FL_OK)
+        status = refuse_lists(binding, err);
+    if (status == FL_OK)
         status = trace_outputs(binding, err);
     if (status != FL_OK)
         return status;
+    if (!passes_columns_on(def))
+        keep_roles(binding);
     link->is_final = fl_arena_new(arena, (size_t)binding->out.count, sizeof *link->is_final);
     fl_column *columns =
         fl_arena_new(arena, (size_t)schema->count + (size_t)binding->out.count, sizeof *columns);
@@ -154,12 +214,11 @@ static fl_status bind_link(fl_link *link, fl_schema *schema, const char *default
     schema->count =
         merge(link, schema->columns, schema->count, binding->out.columns, sizeof *columns, columns);
     schema->columns = columns;
-    return check_names(link, schema, err);
-}
-
-static int output_slot(const fl_link *link, int output)
-{
-    return keeps_places(link) ? link->binding.slots[output] : output;
+    status = check_names(link, schema, err);
+    fl_schema_detach_strays(schema);
+    if (status == FL_OK && !passes_columns_on(def))
+        find_touched_groups(link, schema, arena);
+    return arena->failed ? fl_fail_memory(err) : status;
 }
 
 static void mark_final_outputs(fl_chain *chain)
@@ -223,6 +282,27 @@ static fl_status render_row(fl_row *row, const fl_tensor *slots, fl_context *con
     return status;
 }
 
+/* Ops see dense tensors, so nothing else keeps one from cutting values off their offsets. */
+static fl_status check_groups(const fl_link *link, const fl_row *row, fl_error *err)
+{
+    for (const fl_touched_group *touched = link->touched; touched; touched = touched->next) {
+        const fl_group *group = &touched->group;
+        /* A slice leaves out the columns that it does not need. */
+        bool is_whole =
+            row->columns[group->values].data && (group->validity < 0 || row->columns[group->validity].data);
+        for (int level = 0; level < group->depth; level++)
+            is_whole &= row->columns[group->offsets[level]].data != NULL;
+        if (is_whole && !fl_group_is_sound(group, row->columns))
+            return fl_fail(
+                err, FL_ERR_JOB,
+                "%s (%s): column '%s', now %s, no longer fits its offsets or validity; add pad_lists "
+                "before it, or change them together in one function",
+                link->node->def->name, link->node->where, touched->name,
+                fl_type_text(&row->columns[group->values].type).text);
+    }
+    return FL_OK;
+}
+
 static fl_status run_link(const fl_link *link, fl_row *row, const fl_tensor *slots, fl_context *context)
 {
     const fl_binding *binding = &link->binding;
@@ -256,7 +336,7 @@ static fl_status run_link(const fl_link *link, fl_row *row, const fl_tensor *slo
     fl_tensor *merged = merged_count ? out + binding->out.count : row->columns;
     row->count = merge(link, row->columns, row->count, out, sizeof *out, merged);
     row->columns = merged;
-    return FL_OK;
+    return link->touched ? check_groups(link, row, &context->error) : FL_OK;
 }
 
 static fl_status run_links(const fl_chain *chain, fl_row *row, const fl_tensor *slots, fl_context *context)

@@ -9,6 +9,7 @@ typedef struct fl_link {
     int columns_before;
     bool *is_final; /* For each output: no later op reads or moves it, so it may go straight to the batch. */
     uint64_t random_key;
+    struct fl_touched_group *touched; /* The nested columns that it may change in part. */
     const char *advice;          /* Optional: the likely cause of any failure. */
     const fl_timed_stage *stage; /* In a profile. */
 } fl_link;

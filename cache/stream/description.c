@@ -1,9 +1,13 @@
-/* The bytes are a header, each column's type, each column's name, and each class's name. */
+/*
+ * The bytes are a header, each column's type, each column's name, each class's name, and each column's role
+ * and parent. Those come last, where a release that does not know them has zeros.
+ */
 #include "cache/stream/description.h"
 
 #include <string.h>
 
 #include "base/numbers.h"
+#include "model/group.h"
 
 typedef struct header {
     int64_t columns, batch_rank, classes, batches_per_epoch;
@@ -40,6 +44,10 @@ size_t fl_description_encode(const fl_stream_description *description, unsigned 
         put_text(bytes, &size, schema->columns[i].name);
     for (int i = 0; i < description->class_count; i++)
         put_text(bytes, &size, description->classes[i]);
+    for (const fl_column *column = schema->columns; column < schema->columns + schema->count; column++) {
+        put(bytes, &size, (unsigned char[]){ column->role, column->is_detachable }, 2);
+        put_text(bytes, &size, column->role ? column->parent : NULL);
+    }
     return fl_round_up(size, FL_ALIGNMENT);
 }
 
@@ -83,6 +91,14 @@ fl_status fl_description_decode(const unsigned char *bytes, size_t size, fl_aren
     }
     for (int i = 0; i < counts.classes; i++)
         classes[i] = take_text(&next, end);
+    for (fl_column *column = columns; column < columns + counts.columns && end - next >= 2; column++) {
+        column->role = (unsigned char)*next++;
+        column->is_detachable = *next++;
+        column->parent = take_text(&next, end);
+        if (column->role >= FL_COLUMN_ROLES || (column->role && !column->parent))
+            return fail_damaged(err);
+    }
+    fl_schema_detach_strays(&(fl_schema){ (int)counts.columns, columns });
     *out = (fl_stream_description){ { (int)counts.columns, columns, (int)counts.batch_rank },
                                     classes,
                                     (int)counts.classes,

@@ -269,6 +269,20 @@ FL_API const DLTensor *fl_batch_column(const fl_batch *batch, const char *name);
 /** 1 if the column is text, and 0 if it is numbers or there is no such column. */
 FL_API int fl_batch_column_is_text(const fl_batch *batch, const char *name);
 
+/**
+ * The name of the int64 column that divides this one into lists, or NULL. List i is items offsets[i] to
+ * offsets[i + 1] of the first dimension. Offsets may have offsets of their own, which divide their lists in
+ * the same way; in a batch, the last in that chain has a list for each row. See docs/nested.md.
+ */
+FL_API const char *fl_batch_column_offsets(const fl_batch *batch, const char *name);
+
+/** The name of the bool column that is false for each row where this one is null; NULL if it is never null.
+ */
+FL_API const char *fl_batch_column_validity(const fl_batch *batch, const char *name);
+
+/** For offsets or a validity, the name of the column that they describe; NULL for any other column. */
+FL_API const char *fl_batch_column_parent(const fl_batch *batch, const char *name);
+
 /** Accepts NULL. */
 FL_API void fl_batch_release(fl_batch *batch);
 

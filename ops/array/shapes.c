@@ -1,5 +1,7 @@
 #include "ops/array/shapes.h"
 
+#include <string.h>
+
 #include "base/numbers.h"
 
 /* Empty and unknown dimensions count as 1, so that this also bounds every stride and loop. */
@@ -108,5 +110,34 @@ fl_status fl_reshape_type(fl_type *type, fl_ints shape, fl_error *err)
                        fl_type_text(&in).text, fl_type_text(type).text);
     if (open >= 0 && is_known)
         type->shape[open] = have / wanted;
+    return FL_OK;
+}
+
+fl_status fl_bind_lists(fl_binding *binding, fl_group *group, fl_error *err)
+{
+    *group = fl_schema_group(binding->row, binding->slots[0]);
+    group->validity = -1;
+    fl_status status = fl_bind_group(binding, group, err);
+    binding->out.count = 1;
+    return status;
+}
+
+fl_status fl_dense_type(const fl_group *group, const fl_tensor *in, int levels, fl_type *type, fl_error *err)
+{
+    if (in && !fl_group_is_sound(group, in))
+        return fl_fail(err, FL_ERR_JOB,
+                       "the column no longer fits its offsets; move it before the op that changed them");
+    int rank = type->rank;
+    fl_status status = rank > 0 ? fl_set_rank(type, rank + levels, err) : FL_OK;
+    if (rank <= 0 || status != FL_OK)
+        return status;
+    memmove(type->shape + levels, type->shape, (size_t)rank * sizeof *type->shape);
+    for (int axis = 0; axis <= levels; axis++)
+        type->shape[axis] = !in ? FL_ANY_SIZE : axis == 0 ? fl_group_count(group, in, group->depth) : 0;
+    for (int axis = 1; in && axis <= levels; axis++) {
+        const int64_t *starts = in[group->offsets[group->depth - axis]].data;
+        for (int64_t i = fl_group_count(group, in, group->depth - axis + 1); i-- > 0;)
+            type->shape[axis] = FL_MAX(type->shape[axis], starts[i + 1] - starts[i]);
+    }
     return FL_OK;
 }

@@ -42,3 +42,13 @@ static inline int64_t fl_size_add(int64_t a, int64_t b)
 #define FL_PARAM_AXES(type, field, ...)                                                                      \
     FL_PARAM(INTS, type, field, .min = -FL_MAX_RANK, .max = FL_MAX_RANK - 1, .max_count = FL_MAX_RANK,       \
              __VA_ARGS__)
+
+/* For an op that makes a nested column dense: take its offsets too, and give only the one column. */
+FL_NODISCARD fl_status fl_bind_lists(fl_binding *binding, fl_group *group, fl_error *err);
+
+/*
+ * Replace the first size of `type` by the number of outermost lists and, for each of the `levels` outermost
+ * levels, the length of its longest list. `in` is NULL at planning.
+ */
+FL_NODISCARD fl_status fl_dense_type(const fl_group *group, const fl_tensor *in, int levels, fl_type *type,
+                                     fl_error *err);

@@ -6,6 +6,20 @@ typedef struct rename_params {
     fl_texts input_columns, output_columns;
 } rename_params;
 
+/* NAME_offsets and NAME_valid follow NAME, unless the job has named them itself. */
+static void rename_group(fl_binding *binding, int slot)
+{
+    const fl_group group = fl_schema_firm_group(&binding->in, slot);
+    const char *before = binding->in.columns[slot].name, *after = binding->out.columns[slot].name;
+    for (int i = 0; i <= group.depth; i++) {
+        int part = i < group.depth ? group.offsets[i] : group.validity;
+        const char *name = part >= 0 ? binding->in.columns[part].name : NULL;
+        if (name && binding->out.columns[part].name == name && strncmp(name, before, strlen(before)) == 0)
+            binding->out.columns[part].name =
+                fl_arena_printf(&binding->environment->arena, "%s%s", after, name + strlen(before));
+    }
+}
+
 static fl_status rename_bind(const void *params, fl_binding *binding, fl_error *err)
 {
     const rename_params *p = params;
@@ -22,8 +36,15 @@ static fl_status rename_bind(const void *params, fl_binding *binding, fl_error *
                            p->input_columns.values[i]);
         binding->out.columns[slot].name = p->output_columns.values[i];
     }
+    for (int i = 0; i < p->input_columns.count; i++)
+        rename_group(binding, fl_schema_slot(&binding->in, p->input_columns.values[i]));
+    for (fl_column *column = binding->out.columns; column < binding->out.columns + binding->out.count; column++) {
+        int parent = column->role ? fl_schema_slot(&binding->in, column->parent) : -1;
+        if (parent >= 0)
+            column->parent = binding->out.columns[parent].name;
+    }
     binding->state = &binding->in;
-    return FL_OK;
+    return binding->environment->arena.failed ? fl_fail_memory(err) : FL_OK;
 }
 
 static fl_status rename_apply(const void *state, const fl_tensor *in, fl_tensor *out, fl_context *context)
@@ -34,7 +55,7 @@ static fl_status rename_apply(const void *state, const fl_tensor *in, fl_tensor 
 
 const fl_def fl_op_rename = {
     .name = "rename",
-    .summary = "Give columns other names. They keep their places.",
+    .summary = "Give columns other names. They keep their places, and their offsets and validities follow.",
     .version = 1,
     .params_size = sizeof(rename_params),
     .params =

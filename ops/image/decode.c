@@ -1,8 +1,12 @@
 #include "ops/image/decode.h"
 
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/numbers.h"
 #include "formats/beyond_rgb.h"
 #include "formats/jpeg_check.h"
-#include "ops/checks.h"
+#include "ops/array/shapes.h"
 #include "ops/view/amend.h"
 
 /* A job that states `mode` or `apply_exif` has said what is to become of such files. */
@@ -92,25 +96,94 @@ typedef struct decode_params {
     int64_t min_size, max_pixels;
 } decode_params;
 
+typedef struct decode {
+    const fl_decoder *decoder;
+    fl_group group;
+    fl_type image; /* Of an empty list's. */
+} decode;
+
+/* A list of files takes the place of an image's first dimension, as [N, H, W, C]; a list of lists takes two.
+ */
+static fl_status type_of_list(const decode *self, const fl_tensor *in, const fl_type *image, fl_type *out,
+                              fl_error *err)
+{
+    *out = (fl_type){ image->dtype, 4, { 0, image->shape[0], image->shape[1], image->shape[2] } };
+    return fl_dense_type(&self->group, in, self->group.depth - 1, out, err);
+}
+
 static fl_status decode_bind(const void *params, fl_binding *binding, fl_error *err)
 {
     const decode_params *p = params;
     fl_decoding decoding = { (fl_pixel_mode)p->mode, p->apply_exif, p->min_size, p->max_pixels };
-    const fl_decoder *decoder = NULL;
-    fl_status status =
-        fl_bind_decoding(binding, decoding, (fl_extent){ FL_ANY_SIZE, FL_ANY_SIZE }, &decoder, err);
-    binding->state = decoder;
+    decode *self = fl_arena_new(&binding->environment->arena, 1, sizeof *self);
+    if (!self)
+        return fl_fail_memory(err);
+    binding->state = self;
+    fl_status status = fl_bind_lists(binding, &self->group, err);
+    if (status == FL_OK)
+        status =
+            fl_bind_decoding(binding, decoding, (fl_extent){ FL_ANY_SIZE, FL_ANY_SIZE }, &self->decoder, err);
     fl_type *type = &binding->out.columns[0].type;
     if (p->mode == FL_MODE_GRAY)
         type->shape[2] = 1;
     else if (p->mode == FL_MODE_UNCHANGED)
         *type = (fl_type){ FL_ANY_DTYPE, 3, { FL_ANY_SIZE, FL_ANY_SIZE, FL_ANY_SIZE } };
-    return status;
+    if (status != FL_OK || self->group.depth == 0)
+        return status;
+    self->image = (fl_type){ FL_U8, 3, { 0, 0, FL_MAX(type->shape[2], 0) } };
+    fl_column_lose_original(binding->out.columns);
+    const fl_type image = *type;
+    return fl_at_planning(type_of_list(self, NULL, &image, type, err));
+}
+
+/* The first image gives the shape. */
+static fl_status begin_list(const decode *self, const fl_tensor *in, const fl_type *image, fl_tensor *out,
+                            fl_context *context)
+{
+    fl_type type;
+    fl_status status = type_of_list(self, in, image, &type, &context->error);
+    if (status == FL_OK)
+        status = fl_check_growth(&in->type, &type, &context->error);
+    return status == FL_OK ? fl_output(context, out, &type) : status;
+}
+
+static fl_status decode_list(const decode *self, const fl_tensor *in, fl_tensor *out, fl_context *context)
+{
+    fl_error *err = &context->error;
+    fl_type first = self->image, whole;
+    fl_status status = type_of_list(self, in, &first, &whole, err);
+    if (status != FL_OK)
+        return status;
+    int64_t count = fl_group_count(&self->group, in, 1);
+    whole.rank -= first.rank;
+    if (fl_type_elements(&whole) != (size_t)count)
+        return fl_fail(err, FL_ERR_DATA,
+                       "its lists hold unequal numbers of images; decode them in a function");
+    const int64_t *starts = in[self->group.offsets[0]].data;
+    for (int64_t i = 0; i < count && status == FL_OK; i++) {
+        fl_tensor file = fl_tensor_span(in, starts[i], starts[i + 1]), image = { 0 };
+        status = fl_apply_decoding(self->decoder, &file, &image, context);
+        if (status == FL_OK)
+            status = fl_view_settle(&image, context);
+        first = i == 0 ? image.type : first;
+        if (status == FL_OK && i == 0)
+            status = begin_list(self, in, &first, out, context);
+        if (status == FL_OK && !fl_type_equal(&image.type, &first))
+            status = fl_fail(err, FL_ERR_DATA, "it is %s, and the first is %s; decode them in a function",
+                             fl_type_text(&image.type).text, fl_type_text(&first).text);
+        if (status == FL_OK)
+            memcpy((char *)out->data + (size_t)i * image.size, image.data, image.size);
+        else
+            fl_error_prefix(err, "image %" PRId64 " of the list", i);
+    }
+    return count == 0 ? begin_list(self, in, &first, out, context) : status;
 }
 
 static fl_status decode_apply(const void *state, const fl_tensor *in, fl_tensor *out, fl_context *context)
 {
-    return fl_apply_decoding(state, in, out, context);
+    const decode *self = state;
+    return self->group.depth > 0 ? decode_list(self, in, out, context)
+                                 : fl_apply_decoding(self->decoder, in, out, context);
 }
 
 static const char *const mode_names[] = { "rgb", "gray", "unchanged", NULL };
@@ -135,7 +208,8 @@ static const fl_param decode_table[] = {
 const fl_def fl_op_decode = {
     .role = FL_ROLE_OP,
     .name = "decode",
-    .summary = "Decode a JPEG, PNG or WebP to [H, W, C]: by default uint8 RGB, as stored.",
+    .summary = "Decode a JPEG, PNG or WebP to [H, W, C]: by default uint8 RGB, as stored. A list of files "
+               "gives [N, H, W, C].",
     .matches = "Pillow's convert to RGB or L, and its exif_transpose, exactly; but 16-bit samples keep their "
                "high byte",
     .version = 1,

@@ -1,6 +1,5 @@
 #include "pipeline/batching/batcher.h"
 
-#include "pipeline/batching/stacking.h"
 #include "pipeline/stages/given.h"
 
 static int64_t batch_needs(const void *state, int64_t wanted)
@@ -65,32 +64,6 @@ static fl_blocks batch_blocks(const fl_source *source)
     return blocks;
 }
 
-static fl_status infer_schema(fl_batcher *self, fl_arena *arena, fl_error *err)
-{
-    fl_schema *schema = &self->ordered.source.schema;
-    *schema = (fl_schema){ self->row.count, fl_arena_new(arena, (size_t)self->row.count, sizeof(fl_column)),
-                           self->row.batch_rank + 1 };
-    fl_status status = schema->columns ? FL_OK : fl_fail_memory(err);
-    int64_t count = self->drop_remainder ? self->size : FL_ANY_SIZE;
-    for (int slot = 0; slot < self->row.count && status == FL_OK; slot++) {
-        schema->columns[slot].name = self->row.columns[slot].name;
-        schema->columns[slot].units = self->row.columns[slot].units;
-        schema->columns[slot].lineage = self->row.columns[slot].lineage;
-        schema->columns[slot].pixels = self->row.columns[slot].pixels;
-        status = fl_foresee_column(self, slot, count, &schema->columns[slot].type, err);
-        self->reshapes |= self->stacking[slot].kind != FL_STACK_EQUAL;
-    }
-    for (int slot = 0; slot < self->row.count && status == FL_OK; slot++) {
-        if (self->stacking[slot].kind != FL_STACK_RAGGED)
-            continue;
-        const char *name = fl_arena_printf(arena, "%s_offsets", self->row.columns[slot].name);
-        fl_type type = { FL_I64, 1, { count == FL_ANY_SIZE ? count : count + 1 } };
-        self->stacking[slot].offsets = schema->count;
-        status = name ? fl_schema_add(schema, arena, name, &type, err) : fl_fail_memory(err);
-    }
-    return status;
-}
-
 fl_status fl_batcher_create(const fl_node *node, const fl_schema *row, fl_arena *arena, fl_batcher **out,
                             fl_error *err)
 {
@@ -105,7 +78,7 @@ fl_status fl_batcher_create(const fl_node *node, const fl_schema *row, fl_arena 
                           .stacking = stacking,
                           .multiple = 1 };
     fl_status status = node->def->batch(node->params, self, arena, err);
-    return status == FL_OK ? infer_schema(self, arena, err) : status;
+    return status == FL_OK ? fl_foresee_batch(self, arena, &self->ordered.source.schema, err) : status;
 }
 
 fl_source *fl_batcher_attach(fl_batcher *batcher, fl_source *inner)

@@ -2,23 +2,8 @@
 #pragma once
 
 #include "model/node.h"
+#include "pipeline/batching/stacking.h"
 #include "pipeline/stages/ordered.h"
-
-typedef enum fl_stacking_kind {
-    FL_STACK_EQUAL,
-    FL_STACK_PADDED,
-    FL_STACK_RAGGED
-} fl_stacking_kind;
-
-/* How one column's rows are put together. */
-typedef struct fl_stacking {
-    fl_stacking_kind kind;
-    fl_ints
-        shape;    /* To pad to. FL_ANY_SIZE is the batch's largest, and so is every size if there are none. */
-    double value; /* To pad with. */
-    bool rounds;  /* Its open sizes go up to the multiple, or to the bucket's boundary. */
-    int offsets;  /* A ragged column's slot for them. */
-} fl_stacking;
 
 typedef struct fl_buckets {
     int slot; /* Of the column that gives a row's length. */

@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "pipeline/batching/buckets.h"
-#include "pipeline/batching/stacking.h"
 
 fl_type fl_stacked_type(const fl_type *row, int64_t count)
 {
@@ -16,6 +15,11 @@ fl_type fl_stacked_type(const fl_type *row, int64_t count)
     return stacked;
 }
 
+static bool is_joined(const fl_stacking *stacking)
+{
+    return stacking->kind == FL_STACK_RAGGED || stacking->kind == FL_STACK_OFFSETS;
+}
+
 static fl_status check_rank(const fl_batcher *batcher, int slot, const fl_type *type, fl_status refusal,
                             fl_error *err)
 {
@@ -23,7 +27,7 @@ static fl_status check_rank(const fl_batcher *batcher, int slot, const fl_type *
     const char *name = batcher->row.columns[slot].name;
     if (stacking->kind == FL_STACK_RAGGED && type->rank == 0)
         return fl_fail(err, refusal, "column '%s' is a scalar, so it cannot be ragged", name);
-    if (stacking->kind != FL_STACK_RAGGED && type->rank == FL_MAX_RANK)
+    if (!is_joined(stacking) && type->rank == FL_MAX_RANK)
         return fl_fail(err, refusal, "batching column '%s' would pass the limit of %d dimensions", name,
                        FL_MAX_RANK);
     if (stacking->shape.count > 0 && type->rank != FL_ANY_RANK && type->rank != stacking->shape.count)
@@ -46,7 +50,9 @@ static bool is_rounded(const fl_batcher *batcher, int slot, int axis)
            (stacking->shape.count > 0 || type->rank == FL_ANY_RANK || type->shape[axis] == FL_ANY_SIZE);
 }
 
-fl_status fl_foresee_column(const fl_batcher *batcher, int slot, int64_t count, fl_type *out, fl_error *err)
+/* What can be said of one column in a batch of `count` rows, which may be FL_ANY_SIZE. */
+static fl_status foresee_column(const fl_batcher *batcher, int slot, int64_t count, fl_type *out,
+                                fl_error *err)
 {
     const fl_stacking *stacking = &batcher->stacking[slot];
     fl_type row = batcher->row.columns[slot].type;
@@ -63,10 +69,51 @@ fl_status fl_foresee_column(const fl_batcher *batcher, int slot, int64_t count, 
     }
     if (stacking->shape.count > 0)
         row.rank = stacking->shape.count;
-    *out = stacking->kind == FL_STACK_RAGGED ? row : fl_stacked_type(&row, count);
-    if (stacking->kind == FL_STACK_RAGGED)
+    *out = is_joined(stacking) ? row : fl_stacked_type(&row, count);
+    if (is_joined(stacking))
         out->shape[0] = FL_ANY_SIZE;
     return FL_OK;
+}
+
+/* A nested column is ragged whatever the stage says. */
+static void find_groups(fl_batcher *batcher)
+{
+    for (int slot = 0; slot < batcher->row.count; slot++) {
+        const fl_group group = fl_schema_firm_group(&batcher->row, slot);
+        if (group.depth > 0)
+            batcher->stacking[slot] = (fl_stacking){ FL_STACK_RAGGED };
+        for (int level = 0; level < group.depth; level++)
+            batcher->stacking[group.offsets[level]].kind = FL_STACK_OFFSETS;
+        batcher->stacking[slot].group = group;
+    }
+}
+
+fl_status fl_foresee_batch(fl_batcher *batcher, fl_arena *arena, fl_schema *out, fl_error *err)
+{
+    const fl_schema *row = &batcher->row;
+    *out = (fl_schema){ row->count, fl_arena_new(arena, (size_t)row->count, sizeof(fl_column)),
+                        row->batch_rank + 1 };
+    fl_status status = out->columns ? FL_OK : fl_fail_memory(err);
+    int64_t count = batcher->drop_remainder ? batcher->size : FL_ANY_SIZE;
+    find_groups(batcher);
+    for (int slot = 0; slot < row->count && status == FL_OK; slot++) {
+        fl_column *column = &out->columns[slot];
+        *column = row->columns[slot];
+        if (column->is_detachable) /* Of an earlier batch, and stacked as any other column is. */
+            column->role = FL_COLUMN_VALUES;
+        status = foresee_column(batcher, slot, count, &column->type, err);
+        batcher->reshapes |= batcher->stacking[slot].kind != FL_STACK_EQUAL;
+    }
+    for (int slot = 0; slot < row->count && status == FL_OK; slot++) {
+        fl_stacking *stacking = &batcher->stacking[slot];
+        if (stacking->kind != FL_STACK_RAGGED)
+            continue;
+        stacking->offsets = out->count;
+        status = fl_schema_add_offsets(out, arena, slot, count, err);
+        if (status == FL_OK)
+            out->columns[stacking->offsets].is_detachable = stacking->group.depth == 0;
+    }
+    return status;
 }
 
 static fl_status refuse_mismatch(const fl_batcher *batcher, const fl_row *first, const fl_row *other,
@@ -90,15 +137,15 @@ static fl_status refuse_mismatch(const fl_batcher *batcher, const fl_row *first,
                    fl_type_text(other_type).text, other_name, fix);
 }
 
-/* Makes `common` hold one more row; false if it cannot. A ragged column's first size is the total. */
+/* Makes `common` hold one more row; false if it cannot. A joined column's first size is the total. */
 static bool widen(fl_type *common, const fl_type *type, fl_stacking_kind kind)
 {
     bool fits = type->dtype == common->dtype && type->rank == common->rank;
     for (int axis = 0; fits && axis < type->rank; axis++) {
         if (kind == FL_STACK_PADDED)
             common->shape[axis] = FL_MAX(common->shape[axis], type->shape[axis]);
-        else if (kind == FL_STACK_RAGGED && axis == 0)
-            common->shape[0] += type->shape[0];
+        else if (kind != FL_STACK_EQUAL && axis == 0)
+            common->shape[0] += type->shape[0] - (kind == FL_STACK_OFFSETS); /* They share the leading 0. */
         else
             fits = type->shape[axis] == common->shape[axis];
     }
@@ -130,21 +177,35 @@ static fl_status pad_sizes(const fl_batcher *batcher, int slot, const fl_row *ro
     return FL_OK;
 }
 
+/* An empty null or an empty list has no shape of its own, and takes the other rows'. The null is then zeros.
+ */
+static bool fits_any(const fl_stacking *stacking, const fl_row *row)
+{
+    const fl_tensor *values = &row->columns[stacking->group.values];
+    if (values->size > 0 || values->type.dtype == FL_STRING)
+        return false;
+    return stacking->kind == FL_STACK_RAGGED
+               ? values->type.rank > 0 && values->type.shape[0] == 0
+               : stacking->kind == FL_STACK_EQUAL && fl_group_is_null(&stacking->group, row->columns);
+}
+
 static fl_status measure_column(const fl_batcher *batcher, int slot, const fl_row *rows, int64_t count,
                                 int64_t boundary_size, fl_tensor *columns, fl_error *err)
 {
     const fl_stacking *stacking = &batcher->stacking[slot];
-    fl_type common = rows->columns[slot].type;
+    const fl_row *first = rows, *end = rows + count;
+    while (first + 1 < end && fits_any(stacking, first))
+        first++;
+    fl_type common = first->columns[slot].type;
     fl_status status = check_rank(batcher, slot, &common, FL_ERR_DATA, err);
-    for (int64_t i = 1; i < count && status == FL_OK; i++)
-        if (!widen(&common, &rows[i].columns[slot].type, stacking->kind))
-            status = refuse_mismatch(batcher, rows, &rows[i], slot, err);
+    for (const fl_row *row = first + 1; row < end && status == FL_OK; row++)
+        if (!fits_any(stacking, row) && !widen(&common, &row->columns[slot].type, stacking->kind))
+            status = refuse_mismatch(batcher, first, row, slot, err);
     if (status == FL_OK && stacking->kind == FL_STACK_PADDED)
-        status = pad_sizes(batcher, slot, rows, boundary_size, &common, err);
+        status = pad_sizes(batcher, slot, first, boundary_size, &common, err);
     if (status != FL_OK)
         return status;
-    columns[slot] =
-        (fl_tensor){ .type = stacking->kind == FL_STACK_RAGGED ? common : fl_stacked_type(&common, count) };
+    columns[slot] = (fl_tensor){ .type = is_joined(stacking) ? common : fl_stacked_type(&common, count) };
     if (stacking->kind == FL_STACK_RAGGED)
         columns[stacking->offsets] = (fl_tensor){ .type = { FL_I64, 1, { count + 1 } } };
     return FL_OK;

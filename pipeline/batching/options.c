@@ -43,6 +43,9 @@ fl_status fl_batcher_set_padding(fl_batcher *batcher, fl_nodes pad_info, fl_erro
         if (batcher->stacking[slot].kind == FL_STACK_RAGGED)
             return fl_fail(err, FL_ERR_JOB, "column '%s' is in both `ragged` and `pad_info`; choose one",
                            entry->key);
+        if (fl_schema_firm_group(&batcher->row, slot).depth > 0)
+            return fl_fail(err, FL_ERR_JOB, "column '%s' holds lists; add pad_lists before the batch",
+                           entry->key);
         if (!fl_dtype_holds(dtype, p->value))
             return fl_fail(err, FL_ERR_JOB, "column '%s' is %s, which cannot hold the pad value %g",
                            entry->key, fl_dtype_name(dtype), p->value);

@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include "pipeline/batching/batcher.h"
+
 /* Text is padded with zeros, whatever the value. */
 static void fill(char *out, size_t size, fl_dtype dtype, double value)
 {
@@ -32,32 +34,44 @@ static void copy_into(char *out, size_t out_size, const int64_t *out_shape, cons
                   in_shape + 1, rank - 1);
 }
 
-static void place(const fl_tensor *row, char *out, size_t size, const int64_t *shape, double pad_value)
+static void place(const fl_tensor *row, const fl_tensor *out, const int64_t *shape, double pad_value)
 {
-    if (row->size < size)
-        fill(out, size, row->type.dtype, pad_value);
-    copy_into(out, size, shape, row->data, row->size, row->type.shape, row->type.rank);
+    if (row->size < out->size)
+        fill(out->data, out->size, out->type.dtype, pad_value);
+    copy_into(out->data, out->size, shape, row->data, row->size, row->type.shape, row->type.rank);
 }
 
 static void stack_column(const fl_row *rows, int64_t count, int slot, double pad_value,
                          const fl_tensor *column)
 {
-    size_t stride = column->size / (size_t)count;
-    for (int64_t i = 0; i < count; i++)
-        place(&rows[i].columns[slot], (char *)column->data + (size_t)i * stride, stride,
-              column->type.shape + 1, pad_value);
+    fl_tensor out = fl_tensor_span(column, 0, 1);
+    for (int64_t i = 0; i < count; i++, out.data = (char *)out.data + out.size)
+        place(&rows[i].columns[slot], &out, column->type.shape + 1, pad_value);
 }
 
-static void join_column(const fl_row *rows, int64_t count, int slot, const fl_tensor *column,
-                        int64_t *offsets)
+/* The new offsets serve each level in turn, and end up counting the outermost. */
+static void join_group(const fl_row *rows, int64_t count, const fl_stacking *stacking,
+                       const fl_tensor *columns)
 {
-    size_t stride = column->size / (size_t)FL_MAX(column->type.shape[0], 1);
-    offsets[0] = 0;
+    const fl_group *group = &stacking->group;
+    int64_t *starts = columns[stacking->offsets].data;
+    starts[0] = 0;
     for (int64_t i = 0; i < count; i++) {
-        const fl_tensor *row = &rows[i].columns[slot];
-        offsets[i + 1] = offsets[i] + row->type.shape[0];
-        place(row, (char *)column->data + (size_t)offsets[i] * stride, (size_t)row->type.shape[0] * stride,
-              row->type.shape, 0);
+        const fl_tensor *row = &rows[i].columns[group->values];
+        starts[i + 1] = starts[i] + row->type.shape[0];
+        const fl_tensor out = fl_tensor_span(&columns[group->values], starts[i], starts[i + 1]);
+        place(row, &out, row->type.shape, 0);
+    }
+    for (int level = 0; level < group->depth; level++) {
+        int64_t *joined = columns[group->offsets[level]].data;
+        joined[0] = 0;
+        for (int64_t i = 0; i < count; i++) {
+            const int64_t *own = rows[i].columns[group->offsets[level]].data;
+            int64_t lists = fl_group_count(group, rows[i].columns, level + 1), *out = joined + starts[i];
+            for (int64_t list = 1; list <= lists; list++)
+                out[list] = out[0] + own[list];
+            starts[i + 1] = starts[i] + lists;
+        }
     }
 }
 
@@ -66,8 +80,8 @@ fl_row fl_stack_rows(const fl_batcher *batcher, const fl_row *rows, int64_t coun
     for (int slot = 0; slot < batcher->row.count; slot++) {
         const fl_stacking *stacking = &batcher->stacking[slot];
         if (stacking->kind == FL_STACK_RAGGED)
-            join_column(rows, count, slot, &columns[slot], columns[stacking->offsets].data);
-        else
+            join_group(rows, count, stacking, columns);
+        else if (stacking->kind != FL_STACK_OFFSETS)
             stack_column(rows, count, slot, stacking->value, &columns[slot]);
     }
     fl_row batch = rows[0];

@@ -35,6 +35,11 @@ static void add_columns(fl_arena *arena, fl_value *parent, const fl_schema *sche
             fl_value_add_int(arena, shape, NULL, FL_ANY_RANK);
         for (int i = 0; i < column->type.rank; i++)
             fl_value_add_int(arena, shape, NULL, column->type.shape[i]);
+        if (column->role) {
+            fl_value_add_text(arena, entry, "role",
+                              column->role == FL_COLUMN_OFFSETS ? "offsets" : "validity");
+            fl_value_add_text(arena, entry, "parent", column->parent);
+        }
         if (column->units) {
             fl_value *undo = fl_value_add(arena, entry, "undo", FL_VALUE_MAP);
             add_factors(arena, undo, "scale", column->units->scale);

@@ -24,12 +24,7 @@ fl_status fl_callee_bind(fl_callee *callee, const char *name, const fl_schema *i
         return fl_fail(err, FL_ERR_JOB, "the program has added no function '%s'; see fl_job_add_function()",
                        name);
     uint64_t key = fl_callee_key(environment->seed, environment->calls++);
-    const char **names = fl_arena_new(&environment->arena, (size_t)inputs->count, sizeof *names);
-    if (!names)
-        return fl_fail_memory(err);
-    for (int i = 0; i < inputs->count; i++)
-        names[i] = inputs->columns[i].name;
-    *callee = (fl_callee){ function, environment->enclosure, key, names, inputs->count, outputs };
+    *callee = (fl_callee){ function, environment->enclosure, key, *inputs, outputs };
     return FL_OK;
 }
 
@@ -44,7 +39,7 @@ static fl_status run(fl_call *call, const fl_tensor *in, bool may_end)
 {
     const fl_callee *callee = call->callee;
     fl_error *err = &call->context->error;
-    call->inputs = fl_handoff_loan(in, callee->input_names, callee->inputs, &call->context->scratch);
+    call->inputs = fl_handoff_loan(in, &callee->inputs, &call->context->scratch);
     if (!call->inputs)
         return fl_fail_memory(err);
     err->message[0] = '\0';

@@ -9,8 +9,8 @@ typedef struct fl_callee {
     const fl_function *function;
     fl_enclosure *enclosure;
     uint64_t key;
-    const char **input_names;
-    int inputs, outputs;
+    fl_schema inputs;
+    int outputs;
 } fl_callee;
 
 #define FL_PARAM_FUNCTION(type)                                                                              \

@@ -24,6 +24,7 @@ typedef struct filter {
     long double *numbers[COMPARISONS]; /* Holds any int64, uint64 or double exactly. */
     bool of_length, of_text;
     fl_callee callee; /* Zeroed if it compares. */
+    fl_group group;   /* Of the column that it compares. */
     int count;
 } filter;
 
@@ -130,8 +131,15 @@ static fl_status filter_bind(const void *params, fl_binding *binding, fl_error *
     if (compares == (p->function != NULL))
         return fl_fail(err, FL_ERR_JOB,
                        "give either comparisons, such as {column: label, less_than: 10}, or a function");
-    return compares ? bind_comparisons(self, &binding->in.columns->type, &binding->environment->arena, err)
-                    : bind_function(self, p->function, binding, err);
+    if (!compares)
+        return bind_function(self, p->function, binding, err);
+    self->group = fl_schema_firm_group(binding->row, binding->slots[0]);
+    if (self->group.depth > 0 && !self->of_length)
+        return fl_fail(err, FL_ERR_JOB, "column '%s' holds lists; use `of: length`, or a function",
+                       binding->in.columns->name);
+    fl_status status = fl_bind_group(binding, &self->group, err);
+    self->count = binding->in.count;
+    return status == FL_OK ? bind_comparisons(self, &binding->in.columns->type, &binding->environment->arena, err) : status;
 }
 
 static bool any_holds(const filter *self, int kind, const fl_tensor *in, long double x)
@@ -151,10 +159,12 @@ static bool any_holds(const filter *self, int kind, const fl_tensor *in, long do
 
 static fl_status compare(const filter *self, const fl_tensor *in, fl_context *context)
 {
+    if (fl_group_is_null(&self->group, in)) /* As in SQL, no comparison holds. */
+        return FL_DROPPED;
     fl_status status = check_input(self, &in->type, FL_ERR_DATA, &context->error);
     if (status != FL_OK)
         return status;
-    long double x = self->of_length ? (long double)in->type.shape[0]
+    long double x = self->of_length ? (long double)fl_group_count(&self->group, in, self->group.depth)
                     : self->of_text ? 0
                                     : number_at(in->data, in->type.dtype);
     for (int kind = 0; kind < COMPARISONS; kind++)
@@ -203,7 +213,7 @@ const fl_def fl_op_filter = {
               .offset = offsetof(filter_params, of_length),
               .preset = "value",
               .choices = (const char *const[]){ "value", "length", NULL },
-              .help = "What is compared: the column's one value, or its first dimension." },
+              .help = "What is compared: the column's one value, or its first dimension or outermost list's length." },
             FL_PARAM(TEXT, filter_params, function,
                      .help = "A name given to fl_job_add_function(). It gets `column`, or else every column, "
                              "and gives a bool."),

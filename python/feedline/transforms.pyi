@@ -164,6 +164,18 @@ class PadEnd(Op):
         pad_value: str | float | None = None,
     ) -> None: ...
 
+class PadLists(Op):
+    """Make a nested column dense, with a dimension for each level and lists padded to the longest.
+
+    Args:
+        pad_value: A number, or text for strings; by default 0 or empty.
+    """
+
+    def __init__(
+        self,
+        pad_value: str | float | None = None,
+    ) -> None: ...
+
 class Fill(Op):
     """Set every element to one value, keeping the type and shape.
 

@@ -49,8 +49,9 @@ static fl_status unite(fl_schema *schema, const fl_schema *other, int job, fl_ar
 {
     if (other->count != schema->count)
         return fl_fail(err, FL_ERR_JOB,
-                       "job 0 has %d columns and job %d has %d; make them agree with project", schema->count,
-                       job, other->count);
+                       "job 0 has %d columns and job %d has %d; make them agree with project, or for nested "
+                       "columns with `lists` and `nullable`",
+                       schema->count, job, other->count);
     for (int slot = 0; slot < schema->count; slot++) {
         fl_column *a = &schema->columns[slot];
         const fl_column *b = &other->columns[slot];
@@ -59,6 +60,14 @@ static fl_status unite(fl_schema *schema, const fl_schema *other, int job, fl_ar
                 err, FL_ERR_JOB,
                 "column %d is '%s' in job 0 but '%s' in job %d; make them agree with rename or project", slot,
                 a->name, b->name, job);
+        if (a->role != b->role || (a->role && strcmp(a->parent, b->parent) != 0)) {
+            if ((a->role && !a->is_detachable) || (b->role && !b->is_detachable))
+                return fl_fail(err, FL_ERR_JOB,
+                               "column '%s' is not part of the same nested column in jobs 0 and %d; "
+                               "give both the same `lists` and `nullable`",
+                               a->name, job);
+            a->role = FL_COLUMN_VALUES;
+        }
         if (!can_agree(&a->type, &b->type))
             return fl_fail(
                 err, FL_ERR_JOB,
