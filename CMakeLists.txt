@@ -4,6 +4,7 @@ project(feedline VERSION 0.1.0 LANGUAGES C
 
 option(FEEDLINE_TESTS "Build the C tests" OFF)
 option(FEEDLINE_PYTHON "Build the Python package, in python/ under the build folder" OFF)
+option(FEEDLINE_REQUIRE_JPEGINT "Fail if the fast JPEG decoder cannot be built" OFF)
 option(FEEDLINE_WERROR "Treat warnings as errors" OFF)
 set(FEEDLINE_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined or thread")
 

@@ -18,14 +18,16 @@
 /* In a folder of .npy files. */
 #define FL_NPY_CLASSES_NAME "classes.json"
 
-/* That of an output which has a folder to itself. Shards have "." and their stem before it. */
+/* The ledger of an output that has a folder to itself. TFRecord shards have .STEM.feedline instead. */
 #define FL_FOLDER_LEDGER_NAME ".feedline"
 
-/* After a ledger's name: the mark of an output that is not whole. Its "files" are one of each kind, or none
- * for a tree. */
+/*
+ * After a ledger's name: the file that marks an output as unfinished. Its "files" has one name of each kind
+ * that the output writes, or none if the output is the whole folder.
+ */
 #define FL_UNFINISHED_SUFFIX ".unfinished"
 
-/* Of all but the schema, whose format is MindSpore's. */
+/* Of every companion file but the schema, whose format is MindSpore's. */
 #define FL_COMPANION_VERSION 1
 
 #define FL_MAX_SHARDS 99999

@@ -1,15 +1,11 @@
 #include "formats/image.h"
 
 #include <inttypes.h>
-#include <pthread.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "base/numbers.h"
-#include "formats/jpeg.h"
-#include "formats/png.h"
-#include "formats/webp.h"
 
 typedef struct signature {
     size_t offset, length;
@@ -158,20 +154,4 @@ void fl_picture_to_gray(fl_picture *rgb)
 {
     fl_rgb_to_gray(rgb->pixels, (size_t)(rgb->extent.height * rgb->extent.width));
     rgb->channels = 1;
-}
-
-static char versions[128];
-
-static void write_versions(void)
-{
-    int webp = fl_webp_version();
-    snprintf(versions, sizeof versions, "libjpeg-turbo %s, libpng %s, libwebp %d.%d.%d", fl_jpeg_version(),
-             fl_png_version(), webp >> 16, webp >> 8 & 0xff, webp & 0xff);
-}
-
-const char *fl_image_codec_versions(void)
-{
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, write_versions);
-    return versions;
 }

@@ -73,6 +73,3 @@ FL_NODISCARD fl_status fl_image_check_stored(fl_extent stored, fl_decoding decod
 
 /* And for an image that an op makes, which may exceed the usual limit only as far as its input does. */
 FL_NODISCARD fl_status fl_image_check_made(fl_extent made, fl_extent input, fl_error *err);
-
-/* Of the codec libraries. */
-const char *fl_image_codec_versions(void);

@@ -9,7 +9,7 @@
 
 typedef struct fl_jpeg fl_jpeg;
 
-/* As measured. */
+/* From the picture that fl_jpeg_measure() gave. */
 typedef struct fl_jpeg_form {
     int channels; /* 1 for gray, 3 for RGB or 4 for CMYK. */
     int halvings;

@@ -1,6 +1,6 @@
 #include "formats/jpeg_huffman.h"
 
-/* This header declares the hook. Not every system installs it, and libjpeg's own decoder serves there. */
+/* This header declares the hook. Without it libjpeg's own decoder serves, and CMake warns of that. */
 #if __has_include(<jpegint.h>)
 #include <endian.h>
 #include <stdint.h>
@@ -137,7 +137,7 @@ static __attribute__((noinline, cold)) symbol long_symbol(const code_table *tabl
     return symbol_of(LONGEST_CODE + 1, 0); /* libjpeg's way with a code that does not exist. */
 }
 
-/* Up to 56 bits or more, without a branch. */
+/* Leaves at least 56 valid bits, without a branch. */
 static inline void refill(bit_reader *reader)
 {
     uint64_t bytes;

@@ -145,6 +145,20 @@ def test_c_and_cpp_programs_build_through_the_cmake_package(prefix, outside, ins
     assert too_new.returncode != 0 and f"version: {VERSION}" in too_new.stderr
 
 
+def test_a_missing_jpegint_h_is_a_warning_and_for_the_wheel_an_error(tmp_path):
+    def configure(*options):
+        command = ["cmake", "-S", ROOT, "-B", tmp_path / "built", f"-DCMAKE_C_FLAGS=-I{tmp_path}", *options]
+        result = subprocess.run(command, capture_output=True, text=True)
+        return result.returncode, "jpegint.h is missing" in result.stderr, "Found jpegint.h" in result.stdout
+
+    (for_wheel,) = re.findall(r"cmake\.define\.(\S+)", (ROOT / "scripts/make_wheel.sh").read_text())
+    (tmp_path / "jpegint.h").write_text("#error hides the real one\n")
+    assert configure() == (0, True, False)
+    assert configure(f"-D{for_wheel}") == (1, True, False)
+    (tmp_path / "jpegint.h").write_text("")
+    assert configure(f"-D{for_wheel}") == (0, False, True)
+
+
 def test_the_job_schema_is_installed(prefix):
     installed = prefix / "share/feedline/job.schema.json"
     assert installed.read_bytes() == (ROOT / "configs/job.schema.json").read_bytes()

@@ -2,6 +2,7 @@
 #include <limits.h>
 #include <string.h>
 
+#include "formats/codecs.h"
 #include "formats/image.h"
 #include "model/op.h"
 #include "model/source.h"

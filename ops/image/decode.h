@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "formats/codecs.h"
 #include "formats/image.h"
 #include "model/op.h"
 

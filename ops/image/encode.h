@@ -1,6 +1,7 @@
 /* What the ops that encode an image share. */
 #pragma once
 
+#include "formats/codecs.h"
 #include "formats/encode.h"
 #include "model/op.h"
 

@@ -1,6 +1,6 @@
 #include <string.h>
 
-#include "formats/measure.h"
+#include "formats/codecs.h"
 #include "ops/checks.h"
 #include "ops/view/amend.h"
 

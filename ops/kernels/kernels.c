@@ -1,4 +1,4 @@
-#include "ops/kernels/variants.h"
+#include "ops/kernels/kernels.h"
 
 const fl_kernel_set *const fl_kernel_sets[] = {
     &fl_kernels_c,

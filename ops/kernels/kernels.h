@@ -66,6 +66,8 @@ typedef struct fl_kernel_set {
     void (*mirror)(void *out, const void *in, size_t count, size_t pixel_size);
 } fl_kernel_set;
 
+extern const fl_kernel_set fl_kernels_c, fl_kernels_avx2, fl_kernels_avx512;
+
 /* The reference comes first, and NULL last. */
 extern const fl_kernel_set *const fl_kernel_sets[];
 

@@ -1,4 +1,4 @@
-/* The kernel sets, and the kernels that a wider set hands its unusual cases to. */
+/* What the kernel sets share, such as the AVX2 kernels that AVX-512 hands its unusual cases to. */
 #pragma once
 
 #include <string.h>
@@ -8,8 +8,6 @@
 
 /* For a loop that its callers specialise by passing constants. */
 #define FL_TEMPLATE static inline __attribute__((always_inline))
-
-extern const fl_kernel_set fl_kernels_c, fl_kernels_avx2, fl_kernels_avx512;
 
 void fl_look_up_avx2(void *out, const uint8_t *in, size_t count, const fl_lookup *lookup, bool stream);
 void fl_split_avx2(void *planes, const void *interleaved, const fl_pixels *pixels);

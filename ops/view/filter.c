@@ -11,7 +11,7 @@ typedef enum method {
     STRETCHED,   /* Pillow: the curve widens as the image shrinks, and is cut off at the edges. */
     UNSTRETCHED, /* OpenCV: it keeps its width, and edge pixels repeat. */
     COVERAGE,    /* OpenCV's area, when neither side grows. */
-    BLOCKS       /* And when one does. */
+    BLOCKS       /* OpenCV's area, when a side grows. */
 } method;
 
 /* One axis of a resampling. */

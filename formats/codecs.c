@@ -1,10 +1,14 @@
-#include "formats/measure.h"
+#include "formats/codecs.h"
 
 #include <png.h>
+#include <pthread.h>
+#include <stdio.h>
 #include <string.h>
 #include <webp/decode.h>
 
 #include "formats/jpeg.h"
+#include "formats/png.h"
+#include "formats/webp.h"
 
 /* The first chunk of a PNG is always IHDR. */
 enum {
@@ -35,4 +39,20 @@ fl_status fl_image_measure(const uint8_t *bytes, size_t size, fl_extent *extent,
         return fl_fail(err, FL_ERR_DATA, "the image's header is damaged or cut short; replace or remove it");
     *extent = picture.extent;
     return status == FL_OK ? fl_image_check_extent(*extent, err) : status;
+}
+
+static char versions[128];
+
+static void write_versions(void)
+{
+    int webp = fl_webp_version();
+    snprintf(versions, sizeof versions, "libjpeg-turbo %s, libpng %s, libwebp %d.%d.%d", fl_jpeg_version(),
+             fl_png_version(), webp >> 16, webp >> 8 & 0xff, webp & 0xff);
+}
+
+const char *fl_image_codec_versions(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, write_versions);
+    return versions;
 }
