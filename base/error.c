@@ -10,8 +10,9 @@ void fl_error_vset(fl_error *err, const char *format, va_list arguments)
     if (!err)
         return;
     char raw[sizeof err->message];
-    vsnprintf(raw, sizeof raw, format, arguments);
+    vsnprintf(raw, sizeof raw, fl_advice(format).message, arguments);
     fl_escape(err->message, sizeof err->message, raw);
+    err->token = 0;
 }
 
 void fl_error_set(fl_error *err, const char *format, ...)
@@ -32,7 +33,9 @@ void fl_error_prefix(fl_error *err, const char *format, ...)
     va_start(arguments, format);
     vsnprintf(place, sizeof place, format, arguments);
     va_end(arguments);
+    uint64_t token = err->token;
     fl_error_set(err, "%s: %s", place, err->message);
+    err->token = token;
 }
 
 const char *fl_strerror(int number)

@@ -2,11 +2,31 @@
 
 #include <signal.h>
 #include <stdatomic.h>
+#include <stdlib.h>
 
+#include "base/dialect.h"
 #include "base/numbers.h"
+
+typedef struct launch {
+    void *(*run)(void *);
+    void *argument;
+    fl_dialect dialect;
+} launch;
+
+static void *begin(void *owned)
+{
+    launch self = *(launch *)owned;
+    free(owned);
+    fl_use_dialect(self.dialect);
+    return self.run(self.argument);
+}
 
 fl_status fl_thread_start(pthread_t *thread, void *(*run)(void *), void *argument, fl_error *err)
 {
+    launch *owned = malloc(sizeof *owned);
+    if (!owned)
+        return fl_fail_memory(err);
+    *owned = (launch){ run, argument, fl_current_dialect() };
     sigset_t all, previous;
     sigfillset(&all);
     /* These go to the thread that causes them. Blocked, they would kill the process past the host's handler.
@@ -15,11 +35,12 @@ fl_status fl_thread_start(pthread_t *thread, void *(*run)(void *), void *argumen
     for (size_t i = 0; i < FL_COUNT_OF(faults); i++)
         sigdelset(&all, faults[i]);
     pthread_sigmask(SIG_SETMASK, &all, &previous);
-    int number = pthread_create(thread, NULL, run, argument);
+    int number = pthread_create(thread, NULL, begin, owned);
     pthread_sigmask(SIG_SETMASK, &previous, NULL);
-    if (number != 0)
-        return fl_fail(err, FL_ERR_IO, "cannot start a thread: %s; use fewer workers", fl_strerror(number));
-    return FL_OK;
+    if (number == 0)
+        return FL_OK;
+    free(owned);
+    return fl_fail(err, FL_ERR_IO, "cannot start a thread: %s; use fewer workers", fl_strerror(number));
 }
 
 typedef struct loop {

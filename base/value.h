@@ -30,7 +30,7 @@ typedef struct fl_value {
 #define FL_EACH(child, parent)                                                                               \
     for (const fl_value *(child) = (parent)->first; (child); (child) = (child)->next)
 
-/* Failures are FL_ERR_JOB, and start with "NAME, line N: ". */
+/* Failures are FL_ERR_JOB, and start with "NAME, line N: " unless the name is NULL. */
 FL_NODISCARD fl_status fl_value_parse(fl_arena *arena, const char *name, const char *text, size_t length,
                                       fl_value **out, fl_error *err);
 FL_NODISCARD fl_status fl_value_load(fl_arena *arena, const char *path, fl_value **out, fl_error *err);

@@ -33,13 +33,17 @@ typedef struct builder {
     anchor *anchors;
     int anchor_count, line;
     int64_t values, alias_bytes;
-    bool is_own_json;
+    bool is_own_json, names_lines;
     fl_error *err;
 } builder;
 
-#define REFUSE(b, ...)                                                                                       \
-    (fl_error_set((b)->err, __VA_ARGS__), fl_error_prefix((b)->err, "%s, line %d", (b)->name, (b)->line),    \
-     FL_ERR_JOB)
+static void add_place(const builder *b)
+{
+    if (b->names_lines)
+        fl_error_prefix(b->err, "%s, line %d", b->name, b->line);
+}
+
+#define REFUSE(b, ...) (fl_error_set((b)->err, __VA_ARGS__), add_place(b), FL_ERR_JOB)
 
 static fl_status advance(builder *b)
 {
@@ -309,9 +313,9 @@ fl_status fl_value_parse(fl_arena *arena, const char *name, const char *text, si
                          fl_error *err)
 {
     *out = NULL;
-    builder b = { .arena = arena, .name = name, .text = text, .line = 1, .err = err };
+    builder b = { .arena = arena, .name = name ? name : "the text", .names_lines = name, .text = text, .line = 1, .err = err };
     if (length > FL_MAX_DOCUMENT_BYTES)
-        return fl_fail(err, FL_ERR_JOB, "%s is larger than the limit of %s", name,
+        return fl_fail(err, FL_ERR_JOB, "%s is larger than the limit of %s", b.name,
                        fl_size_text(FL_MAX_DOCUMENT_BYTES).text);
     fl_status status = check_encoding(&b, text, length);
     if (status == FL_OK)

@@ -48,3 +48,19 @@ bool fl_writes_every_column(const fl_environment *environment, const void *sourc
     return environment->writing != FL_WRITES_NOTHING &&
            !fl_node_find(environment->job, projects_source, source_params);
 }
+
+fl_error fl_node_subject(const fl_node *node)
+{
+    fl_error text;
+    fl_error_set(&text, "%s", node->def->name);
+    if (node->where)
+        fl_error_prefix(&text, "%s", node->where);
+    return text;
+}
+
+fl_error fl_node_mention(const fl_node *node)
+{
+    fl_error text;
+    fl_error_set(&text, node->where ? "%s (%s)" : "%s", node->def->name, node->where);
+    return text;
+}

@@ -81,7 +81,7 @@ struct fl_node {
     bool force;         /* An output's. */
     bool is_settled;    /* A filter's: the planner has applied it already. */
     const char *key;    /* A table entry's. */
-    const char *where;  /* "train.yaml, line 7" */
+    const char *where;  /* "train.yaml, line 7"; NULL if the job has no lines. */
     uint64_t written;   /* A bit for each parameter that the job gives. */
 };
 
@@ -106,8 +106,12 @@ const fl_node *fl_node_with_params(const fl_node *root, const void *params);
 /* Whether an output is to get all the columns of the source that has these parameters. */
 bool fl_writes_every_column(const fl_environment *environment, const void *source_params);
 
+/* For messages: "WHERE: NAME" to start one, and "NAME (WHERE)" inside one. With no place, just the name. */
+fl_error fl_node_subject(const fl_node *node);
+fl_error fl_node_mention(const fl_node *node);
+
 /* Put "WHERE: NAME: " in front of a message. */
 static inline void fl_node_blame(const fl_node *node, fl_error *err)
 {
-    fl_error_prefix(err, "%s: %s", node->where, node->def->name);
+    fl_error_prefix(err, "%s", fl_node_subject(node).message);
 }

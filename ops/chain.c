@@ -329,7 +329,7 @@ static fl_status run_link(const fl_link *link, fl_row *row, const fl_tensor *slo
     fl_visit_end(context->probe, visit);
     if (status < 0) {
         add_advice(link, &context->error);
-        fl_error_prefix(&context->error, "%s (%s)", link->node->def->name, link->node->where);
+        fl_error_prefix(&context->error, "%s", fl_node_mention(link->node).message);
     }
     if (status != FL_OK)
         return status;

@@ -42,8 +42,10 @@ fl_status fl_check_images(const fl_type *type, fl_error *err)
 {
     if (type->rank == 0 || type->rank == 1)
         return fl_fail(err, FL_ERR_DATA, "expected an image, got %s; %s", fl_type_text(type).text,
-                       may_be_bytes(type) || type->dtype == FL_STRING ? "add decode before it"
-                                                                      : "choose the image with `column`");
+                       fl_advice(may_be_bytes(type) || type->dtype == FL_STRING
+                                     ? "add decode before it"
+                                     : "choose the image with `column`")
+                           .message);
     return fl_check_numbers(type, err);
 }
 
@@ -116,7 +118,7 @@ fl_status fl_check_encoded(const fl_type *type, fl_error *err)
                       : type->rank == 2 && may_be_bytes(type) ? "move it before batch"
                                                               : "choose the encoded image with `column`";
     return fl_fail(err, FL_ERR_DATA, "expected the bytes of an image file, got %s; %s",
-                   fl_type_text(type).text, fix);
+                   fl_type_text(type).text, fl_advice(fix).message);
 }
 
 fl_status fl_check_unbatched(const fl_binding *binding, fl_error *err)

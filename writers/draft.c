@@ -106,9 +106,11 @@ fl_status fl_draft_commit(fl_draft *draft, int folder_fd, uint64_t notes, fl_err
         number = fl_ledger_write(draft->ledger, draft->slot, &entry);
     fl_status status;
     if (number == EEXIST)
-        status = fl_fail(err, FL_ERR_DATA, "'%s%s' exists already%s",
-                         fl_location_prefix(draft->ledger->location).message, draft->path,
-                         draft->ledger->request.force ? "" : "; overwrite it with --force (`force: true`)");
+        status = fl_fail(
+            err, FL_ERR_DATA, "'%s%s' exists already%s", fl_location_prefix(draft->ledger->location).message,
+            draft->path,
+            fl_advice(draft->ledger->request.force ? "" : "; overwrite it with --force (`force: true`)")
+                .message);
     else
         status = number == 0 ? rename_file(draft, folder_fd, err) : status_of(draft, number, err);
     fl_draft_discard(draft);

@@ -34,9 +34,10 @@ typedef enum fl_status {
     FL_ERR_USAGE = -7      /**< The call itself is wrong, or was made in a forked child. */
 } fl_status;
 
-/** What went wrong, where, and how to fix it: one line of UTF-8 with no control characters. */
 typedef struct fl_error {
-    char message[2048];
+    /** What went wrong, where, and how to fix it: one line of UTF-8 with no control characters. */
+    char message[2040];
+    uint64_t token; /**< From fl_call_fail_with_token(), if a function's failure is the cause; otherwise 0. */
 } fl_error;
 
 typedef struct fl_job fl_job;
@@ -47,6 +48,18 @@ typedef struct fl_snapshot fl_snapshot;
 
 /** The library's version, as "MAJOR.MINOR.PATCH". */
 FL_API const char *fl_version(void);
+
+/** The language in which messages give advice, such as `is_hwc: false` or `is_hwc=False`. */
+typedef enum fl_dialect {
+    FL_DIALECT_JOB = 0, /**< A job file's; the default. */
+    FL_DIALECT_PYTHON = 1
+} fl_dialect;
+
+/**
+ * Choose it for this thread's later calls, and for the workers of the iterators that they create.
+ * @return The one before.
+ */
+FL_API fl_dialect fl_use_dialect(fl_dialect dialect);
 
 /**
  * Describe every source, op and stage with its parameters.
@@ -66,6 +79,13 @@ FL_API FL_NODISCARD fl_status fl_job_open(const char *path, fl_job **out, fl_err
 
 /** As fl_job_open(), from text, which is copied. */
 FL_API FL_NODISCARD fl_status fl_job_parse(const char *text, fl_job **out, fl_error *err);
+
+/**
+ * As fl_job_parse(), with the name that messages give the text, as in "NAME, line 7".
+ * @param name NULL for text that a program has made. Messages then name no line, since the user wrote none.
+ */
+FL_API FL_NODISCARD fl_status fl_job_parse_named(const char *text, const char *name, fl_job **out,
+                                                 fl_error *err);
 
 /**
  * Change or add one value.
@@ -137,7 +157,10 @@ typedef void (*fl_message_callback)(const char *message, void *user);
 /** Hear about what deserves attention but stops nothing, such as a full cache. */
 FL_API void fl_job_on_warning(fl_job *job, fl_message_callback callback, void *user);
 
-/** Hear about each row that `on_error` skipped or replaced, in order. */
+/**
+ * Hear about each row that `on_error` skipped or replaced, in order.
+ * The message is the first member of an fl_error, so a cast gives its token.
+ */
 FL_API void fl_job_on_bad_row(fl_job *job, fl_message_callback callback, void *user);
 
 /**
@@ -329,6 +352,10 @@ FL_API FL_NODISCARD fl_status fl_call_output_text(fl_call *call, int ndim, const
  * @param status FL_ERR_DATA if the row is at fault, so that `on_error` applies. It is returned.
  */
 FL_API fl_status fl_call_fail(fl_call *call, fl_status status, const char *message);
+
+/** The same, with a number that comes back as the fl_error's token: a key to an exception, for example. */
+FL_API fl_status fl_call_fail_with_token(fl_call *call, fl_status status, const char *message,
+                                         uint64_t token);
 
 /**
  * From inside a function: say that it is about to read this file. Elsewhere it does nothing.

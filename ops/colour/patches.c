@@ -11,7 +11,7 @@ enum {
 static fl_status fail_layout(const fl_type *type, bool is_hwc, const char *layout_fix, fl_error *err)
 {
     return fl_fail(err, FL_ERR_JOB, "expected %s, got %s; %s", is_hwc ? "[H, W, C]" : "[C, H, W]",
-                   fl_type_text(type).text, layout_fix);
+                   fl_type_text(type).text, fl_advice(layout_fix).message);
 }
 
 static bool is_few(int64_t size)

@@ -11,7 +11,7 @@ const char *fl_advise_on_images(const fl_schema *schema, int slot, fl_arena *are
         if (column->holds_images && fl_check_encoded(&column->type, NULL) == FL_OK)
             names = fl_arena_printf(arena, "%s%s'%s'", names ? names : "", names ? ", " : "", column->name);
     }
-    return names ? fl_arena_printf(arena, "its column is '%s', but the images are in %s, so set `column`",
-                                   schema->columns[slot].name, names)
+    return names ? fl_arena_printf(arena, "its column is '%s', but the images are in %s, so set %s",
+                                   schema->columns[slot].name, names, fl_advice("`column`").message)
                  : NULL;
 }

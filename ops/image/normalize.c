@@ -44,9 +44,10 @@ static fl_status check_input(const normalize_params *params, const fl_type *type
         return FL_OK;
     return fl_fail(err, FL_ERR_DATA, "`mean` and `std` are for %d channels, as %s, but the input is %s; %s",
                    channels, params->is_hwc ? "[H, W, C]" : "[C, H, W]", fl_type_text(type).text,
-                   !other_fits      ? "give one value, or one for each channel"
-                   : params->is_hwc ? "set `is_hwc: false`"
-                                    : "set `is_hwc: true`");
+                   fl_advice(!other_fits      ? "give one value, or one for each channel"
+                             : params->is_hwc ? "set `is_hwc: false`"
+                                              : "set `is_hwc: true`")
+                       .message);
 }
 
 /* A mean of 0 with a std of 1 only casts, and with a std of 255 it scales bytes. */

@@ -208,7 +208,7 @@ static fl_status render(const fl_tensor *pending, row_reader *reader, fl_tensor 
     fl_jpeg_close(reader->jpeg);
     fl_emitter_finish(&emitter);
     if (status == FL_ERR_DATA)
-        fl_error_prefix(&context->error, "%s (%s)", view->decoder->def->name, view->decoder->where);
+        fl_error_prefix(&context->error, "%s", fl_node_mention(view->decoder).message);
     return status;
 }
 

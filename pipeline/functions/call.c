@@ -144,7 +144,14 @@ fl_status fl_call_output_text(fl_call *call, int ndim, const int64_t *shape, voi
 
 fl_status fl_call_fail(fl_call *call, fl_status status, const char *message)
 {
-    return fl_fail(&call->context->error, status, "%s", message);
+    return fl_call_fail_with_token(call, status, message, 0);
+}
+
+fl_status fl_call_fail_with_token(fl_call *call, fl_status status, const char *message, uint64_t token)
+{
+    fl_error_set(&call->context->error, "%s", message);
+    call->context->error.token = token;
+    return status;
 }
 
 void *fl_call_local(fl_call *call, size_t size, void (*cleanup)(void *local))

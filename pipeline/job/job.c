@@ -18,9 +18,9 @@ static fl_status create(const char *name, const char *text, fl_job **out, fl_err
     fl_job *job = calloc(1, sizeof *job);
     if (!job)
         return fl_fail_memory(err);
-    job->name = fl_arena_text(&job->arena, name, strlen(name));
+    job->name = name ? fl_arena_text(&job->arena, name, strlen(name)) : NULL;
     fl_status status;
-    if (!job->name)
+    if (job->arena.failed)
         status = fl_fail_memory(err);
     else if (text)
         status = fl_value_parse(&job->arena, name, text, strlen(text), &job->root, err);
@@ -28,10 +28,12 @@ static fl_status create(const char *name, const char *text, fl_job **out, fl_err
         status = fl_value_load(&job->arena, name, &job->root, err);
     if (status == FL_OK && !text)
         status = fl_job_add_input(job, name, err);
-    if (status == FL_OK && job->root->kind != FL_VALUE_MAP)
-        status = fl_fail(err, FL_ERR_JOB,
-                         "%s, line %d: a job has keys such as 'source' and 'stages', but this is %s", name,
-                         job->root->line, fl_value_summary(job->root).text);
+    if (status == FL_OK && job->root->kind != FL_VALUE_MAP) {
+        status = fl_fail(err, FL_ERR_JOB, "a job has keys such as 'source' and 'stages', but this is %s",
+                         fl_value_summary(job->root).text);
+        if (name)
+            fl_error_prefix(err, "%s, line %d", name, job->root->line);
+    }
     if (status == FL_OK)
         *out = job;
     else
@@ -47,6 +49,11 @@ fl_status fl_job_open(const char *path, fl_job **out, fl_error *err)
 fl_status fl_job_parse(const char *text, fl_job **out, fl_error *err)
 {
     return create("the job", text, out, err);
+}
+
+fl_status fl_job_parse_named(const char *text, const char *name, fl_job **out, fl_error *err)
+{
+    return create(name, text, out, err);
 }
 
 void fl_job_set_workers(fl_job *job, int workers)

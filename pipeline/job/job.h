@@ -33,7 +33,7 @@ FL_NODISCARD fl_status fl_path_list_add(const fl_path_list **list, const char *p
 
 struct fl_job {
     fl_arena arena;
-    const char *name; /* For messages. */
+    const char *name; /* For messages. NULL if a program made the text, so that its lines mean nothing. */
     fl_value *root;
     const fl_own_def *own_defs;
     const fl_function *functions;

@@ -67,13 +67,21 @@ typedef enum position {
 
 static const char *place_of(const reader *r, const fl_value *value)
 {
+    if (!r->job->name)
+        return NULL;
     const char *place = value->line ? fl_arena_printf(r->arena, "%s, line %d", r->job->name, value->line)
                                     : fl_arena_printf(r->arena, "%s, as overridden", r->job->name);
     return place ? place : "the job";
 }
 
-#define REFUSE(r, value, ...)                                                                                \
-    (fl_error_set((r)->err, __VA_ARGS__), fl_error_prefix((r)->err, "%s", place_of(r, value)), FL_ERR_JOB)
+static fl_status refuse_at(const reader *r, const fl_value *value, fl_status status)
+{
+    if (r->job->name)
+        fl_error_prefix(r->err, "%s", place_of(r, value));
+    return status;
+}
+
+#define REFUSE(r, value, ...) refuse_at(r, value, fl_fail((r)->err, FL_ERR_JOB, __VA_ARGS__))
 
 static fl_status read_node(const reader *r, const fl_def *def, const fl_value *value, fl_node *node);
 
@@ -201,11 +209,13 @@ static fl_status read_param(const reader *r, const fl_def *def, const fl_param *
     if (param->kind >= FL_KIND_STAGES)
         return read_children(r, def, param, value, (fl_nodes *)((char *)params + param->offset));
     fl_status status = fl_param_read(param, value, r->arena, params, r->err);
-    if (status != FL_OK && def == &fl_job_def)
-        fl_error_prefix(r->err, "%s: %s", place_of(r, value), param->name);
-    else if (status != FL_OK)
-        fl_error_prefix(r->err, "%s: %s.%s", place_of(r, value), def->name, param->name);
-    return status;
+    if (status == FL_OK)
+        return FL_OK;
+    if (def == &fl_job_def)
+        fl_error_prefix(r->err, "%s", param->name);
+    else
+        fl_error_prefix(r->err, "%s.%s", def->name, param->name);
+    return refuse_at(r, value, status);
 }
 
 static fl_status check_key(const reader *r, const fl_def *def, const fl_value *value)

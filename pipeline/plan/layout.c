@@ -37,11 +37,14 @@ static fl_status check_before_cache(const fl_node *node, bool is_nested, fl_erro
 {
     const char *objection = objection_to(node, is_nested);
     if (objection)
-        return fl_fail(err, FL_ERR_JOB, "it cannot follow %s (%s), which %s; %s", node->def->name,
-                       node->where, objection,
+        return fl_fail(err, FL_ERR_JOB, "it cannot follow %s, which %s; %s", fl_node_mention(node).message,
+                       objection,
                        node->def->role == FL_ROLE_CACHE ? "keep one of them"
                        : node->def->regroups            ? "put a cache in each of its jobs"
-                                                        : "move the cache before it");
+
+                       : node->def->declared_version
+                           ? fl_advice("move the cache before it, or give it a `version`").message
+                           : "move the cache before it");
     fl_status status = FL_OK;
     for (const fl_param *param = node->def->params; param && param->name; param++) {
         fl_nodes children = fl_node_children(node, param);
@@ -62,9 +65,9 @@ fl_status fl_layout_check(const fl_job_params *job, fl_error *err)
         status = check_before_cache(node, false, err);
         if (status == FL_OK && node->def->role == FL_ROLE_OP && counter)
             status = fl_fail(err, FL_ERR_JOB,
-                             "with `on_error: skip` it would change which rows %s (%s) counts; move "
+                             "with `on_error: skip` it would change which rows %s counts; move "
                              "that after the cache",
-                             counter->def->name, counter->where);
+                             fl_node_mention(counter).message);
         after_op |= node->def->role == FL_ROLE_OP;
         if (after_op && job->on_error == FL_SKIP && node->def->order && node->def->order->counts_rows &&
             !node->def->order->placement)

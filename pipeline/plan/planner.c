@@ -86,7 +86,7 @@ static fl_status open_nested_jobs(planner *p, const fl_node *node, fl_source ***
                            .is_dealt_later = p->is_dealt_later || fl_early_wants_no_gaps(p->job, p->plan) };
         if (nested.job->seed != 0 || nested.job->engine_seed != 0)
             return fl_fail(p->err, FL_ERR_JOB, "%s: only the outermost job has a seed; remove this one",
-                           jobs.nodes[i].where);
+                           fl_node_subject(&jobs.nodes[i]).message);
         status = add_stages(&nested);
         (*out)[i] = nested.recipe.top;
         p->share = nested.share.count > 1 ? nested.share : p->share;
@@ -409,8 +409,8 @@ static fl_status add_arithmetic(planner *p, const fl_stage *stage)
         return status;
     if (order->scatters && p->recipe.top->in_blocks && !p->plan->cache)
         fl_warn(&p->plan->environment,
-                "%s: %s may read compressed files at random, which is slow; decompress them, or add a cache",
-                node->where, node->def->name);
+                "%s may read compressed files at random, which is slow; decompress them, or add a cache",
+                fl_node_subject(node).message);
     if (order->share)
         status = note_share(p, node, order->share(state));
     if (status != FL_OK)
@@ -461,9 +461,9 @@ static fl_status add_order(planner *p, const fl_stage *stage)
     if (stage->node.def == &fl_stage_skip && p->is_reshuffled &&
         ((const fl_count_params *)stage->node.params)->count > 0)
         fl_warn(&p->plan->environment,
-                "%s: %s leaves out other rows in each epoch, since they are shuffled anew, so a take of the "
+                "%s leaves out other rows in each epoch, since they are shuffled anew, so a take of the "
                 "same data overlaps it; to hold rows out, use split",
-                stage->node.where, stage->node.def->name);
+                fl_node_subject(&stage->node).message);
     bool is_sequential = p->input || (order->counts_rows && p->recipe.top->has_gaps && !order->partition);
     status = is_sequential ? add_cursor(p, &stage->node) : add_arithmetic(p, stage);
     /* So many of an endless supply are as many on every rank. */

@@ -16,9 +16,9 @@ static bool is_machine_local(const fl_node *node)
 static fl_status refuse_after(const fl_node *node, fl_error *err)
 {
     return fl_fail(err, FL_ERR_JOB,
-                   "with machine_local it cannot follow %s (%s), which would give each machine other rows in "
+                   "with machine_local it cannot follow %s, which would give each machine other rows in "
                    "each epoch; only a shuffle right before the shard may do that",
-                   node->def->name, node->where);
+                   fl_node_mention(node).message);
 }
 
 static fl_status confine(fl_stage *first, const fl_stage *shard, fl_environment *environment, fl_error *err)
@@ -107,8 +107,8 @@ fl_status fl_sharing_note(fl_plan *plan, const fl_node *node, const fl_source *i
                        "them out; keep one of the two");
     if (earlier.count > 1)
         fl_warn(&plan->environment,
-                "%s: %s divides rows that are one shard's already, so the ranks may leave most of them out",
-                node->where, node->def->name);
+                "%s divides rows that are one shard's already, so the ranks may leave most of them out",
+                fl_node_subject(node).message);
     plan->shard_id = share.id;
     plan->has_equal_shard |= !share.uneven;
     plan->must_be_equal |= !share.uneven && share.is_automatic && !plan->choices;
@@ -143,11 +143,10 @@ static const char *cause_of_gaps(const fl_plan *plan)
 static fl_phrase remedy_for(const fl_plan *plan, const char *cause)
 {
     if (plan->filter_obstacle)
-        return fl_phrase_of(
-            "filter by a `column` of labels, which is done before the shard (this filter %s), or ",
-            plan->filter_obstacle);
+        return fl_phrase_of("filter by a %s of labels, which is done before the shard (this filter %s), or ",
+                            fl_advice("`column`").message, plan->filter_obstacle);
     if (strstr(cause, "on_error"))
-        return fl_phrase_of("use `on_error: replace` for bad rows, or ");
+        return fl_phrase_of("use %s for bad rows, or ", fl_advice("`on_error: replace`").message);
     bool follows_shard = strstr(cause, "filter") && plan->has_equal_shard;
     return fl_phrase_of("%s", follows_shard ? "filter by labels before the shard, or " : "");
 }
@@ -155,11 +154,12 @@ static fl_phrase remedy_for(const fl_plan *plan, const char *cause)
 static fl_status check_equal(fl_plan *plan, const char *cause, fl_error *err)
 {
     fl_error problem;
-    fl_error_set(&problem,
-                 "%s leaves the shards unequal, so ranks that wait for each other may hang; %send the stages "
-                 "with repeat and take%s",
-                 cause, remedy_for(plan, cause).text,
-                 plan->has_equal_shard ? "; if unequal is meant, say `remainder: exact`" : "");
+    fl_error_set(
+        &problem,
+        "%s leaves the shards unequal, so ranks that wait for each other may hang; %send the stages "
+        "with repeat and take%s",
+        fl_advice(cause).message, remedy_for(plan, cause).text,
+        fl_advice(plan->has_equal_shard ? "; if unequal is meant, say `remainder: exact`" : "").message);
     if (plan->must_be_equal)
         return fl_fail(err, FL_ERR_JOB, "%s", problem.message);
     fl_warn(&plan->environment, "%s", problem.message);

@@ -39,7 +39,7 @@ static void add_stage(fl_arena *arena, fl_value *list, const fl_timed_stage *sta
 {
     fl_value *entry = fl_value_add(arena, list, NULL, FL_VALUE_MAP);
     fl_value_add_text(arena, entry, "name", stage->name);
-    if (stage->node)
+    if (stage->node && stage->node->where)
         fl_value_add_text(arena, entry, "where", stage->node->where);
     if (stage->function)
         fl_value_add_text(arena, entry, "function", stage->function);

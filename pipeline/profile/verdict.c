@@ -80,7 +80,7 @@ static const char *advice_for(const fl_profile *profile, const fl_timed_stage *s
 static fl_verdict blame_stage(const fl_totals *totals, const fl_timed_stage *stage, fl_arena *arena)
 {
     const char *what = stage->function ? fl_arena_printf(arena, "the function '%s'", stage->function)
-                       : stage->node   ? fl_arena_printf(arena, "%s (%s)", stage->name, stage->node->where)
+                       : stage->node   ? fl_arena_printf(arena, "%s", fl_node_mention(stage->node).message)
                        : stage->kind == FL_STAGE_RENDERING ? "the rendering of the fused image ops"
                        : stage->kind == FL_STAGE_COUNTING  ? "counting the rows"
                        : stage->kind == FL_STAGE_PEER_WAIT ? "shared work"
@@ -89,7 +89,7 @@ static fl_verdict blame_stage(const fl_totals *totals, const fl_timed_stage *sta
                          fl_arena_printf(arena, "The bottleneck is %s, with %d%% of the work: %s.",
                                          what ? what : "",
                                          percent(totals->stages[stage->number].time, totals->busy),
-                                         advice_for(totals->profile, stage)) };
+                                         fl_advice(advice_for(totals->profile, stage)).message) };
 }
 
 static fl_verdict blame_misses(const fl_totals *totals, fl_arena *arena)

@@ -58,7 +58,7 @@ static fl_status read_labels(pk *self, fl_source *inner, const char *column, fl_
         status = read_label(reader, &request, slot, &context, &self->members[row].label);
     }
     if (status != FL_OK)
-        fl_error_set(err, "%s", context.error.message);
+        fl_fail_with(err, status, &context.error);
     fl_context_free(&context);
     return status;
 }

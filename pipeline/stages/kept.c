@@ -172,7 +172,7 @@ fl_status fl_kept_create(fl_source *inner, const fl_row_test *test, fl_environme
     fl_context context = { 0 };
     status = count_kept(self, &first, &context);
     if (status != FL_OK)
-        fl_error_set(err, "%s", context.error.message);
+        fl_fail_with(err, status, &context.error);
     else
         status = (inner->varies ? keep_by_reader : keep_by_position)(self, first.verdicts,
                                                                      &environment->arena, err);

@@ -1,7 +1,6 @@
 #include "pipeline/stages/on_error.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 enum {
     MOST_ATTEMPTS = 200
@@ -16,14 +15,14 @@ typedef struct guard {
 typedef struct report {
     fl_effect effect;
     fl_listener listener;
-    char message[];
+    fl_error error;
 } report;
 
 static fl_status deliver_report(const fl_effect *effect, fl_error *err)
 {
     const report *self = (const report *)effect;
     if (self->listener.callback)
-        self->listener.callback(self->message, self->listener.user);
+        self->listener.callback(self->error.message, self->listener.user);
     return FL_OK;
 }
 
@@ -46,12 +45,10 @@ static fl_status guard_get(fl_source *source, const fl_request *request, fl_cont
     fl_status status = try_row(source->inner, request, context, row);
     if (status != FL_ERR_DATA || request->wanted)
         return status;
-    size_t size = strlen(context->error.message) + 1;
-    report *bad = malloc(sizeof *bad + size);
+    report *bad = malloc(sizeof *bad);
     if (!bad)
         return fl_fail_memory(&context->error);
-    *bad = (report){ { .run = deliver_report }, self->listener };
-    memcpy(bad->message, context->error.message, size);
+    *bad = (report){ { .run = deliver_report }, self->listener, context->error };
     fl_effects_add(&context->effects, &bad->effect);
     context->counters[FL_COUNT_ERRORS]++;
     if (self->remedy != FL_ASK_AGAIN)
@@ -60,9 +57,11 @@ static fl_status guard_get(fl_source *source, const fl_request *request, fl_cont
     fl_request retry = *request;
     while (status == FL_ERR_DATA && ++retry.attempt <= MOST_ATTEMPTS)
         status = try_row(source->inner, &retry, context, row);
-    if (status == FL_ERR_DATA)
-        fl_error_set(&context->error, "%d substitutes were bad too, so check the job and the data: %s",
-                     MOST_ATTEMPTS, bad->message);
+    if (status == FL_ERR_DATA) {
+        context->error = bad->error;
+        fl_error_prefix(&context->error, "%d substitutes were bad too, so check the job and the data",
+                        MOST_ATTEMPTS);
+    }
     return status;
 }
 

@@ -70,8 +70,9 @@ static fl_status give_result(fl_call *call, PyObject *result)
     if (PyTuple_Check(result)) {
         int is_bad_row;
         const char *message;
-        return PyArg_ParseTuple(result, "ps", &is_bad_row, &message)
-                   ? fl_call_fail(call, is_bad_row ? FL_ERR_DATA : FL_ERR_IO, message)
+        unsigned long long token;
+        return PyArg_ParseTuple(result, "psK", &is_bad_row, &message, &token)
+                   ? fl_call_fail_with_token(call, is_bad_row ? FL_ERR_DATA : FL_ERR_IO, message, token)
                    : FL_ERR_USAGE;
     }
     fl_status status = FL_OK;
@@ -88,9 +89,11 @@ static fl_status give_result(fl_call *call, PyObject *result)
 static fl_status call_python(fl_call *call, function *self)
 {
     self->calls++;
+    fl_dialect dialect = fl_use_dialect(FL_DIALECT_PYTHON); /* The callable may run a job that has another. */
     PyObject *result = PyObject_CallFunction(self->callable, "NLLK", columns_copying(fl_call_inputs(call)),
                                              (long long)fl_call_epoch(call), (long long)fl_call_index(call),
                                              (unsigned long long)fl_call_seed(call));
+    fl_use_dialect(dialect);
     fl_status status = result ? give_result(call, result) : FL_ERR_NO_MEMORY;
     /* The callable reports the user's exceptions in its result, so this one is none of theirs. */
     PyErr_Clear();

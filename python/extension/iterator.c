@@ -52,6 +52,7 @@ static void stop(iterator *self)
 static fl_iterator *usable(PyObject *object)
 {
     const iterator *self = (const iterator *)object;
+    use_job(self->job);
     if (!self->iterator)
         PyErr_SetString(PyExc_RuntimeError, "this iterator has been stopped");
     else if (self->waiting)

@@ -8,16 +8,33 @@ typedef struct job {
     PyObject *functions; /* Kept alive for the workers. */
     PyObject *messages;  /* Warnings and bad rows, for the package to pass on. */
     bool needs_gil;      /* One of the functions does. */
+    fl_dialect dialect;
 } job;
 
-static void hear(const char *message, void *user)
+fl_job *use_job(PyObject *object)
+{
+    fl_use_dialect(((job *)object)->dialect);
+    return ((job *)object)->job;
+}
+
+static void hear(job *self, const char *message, unsigned long long token)
 {
     PyGILState_STATE before = PyGILState_Ensure();
-    PyObject *text = PyUnicode_FromString(message);
-    if (!text || PyList_Append(((job *)user)->messages, text) < 0)
+    PyObject *pair = Py_BuildValue("sK", message, token);
+    if (!pair || PyList_Append(self->messages, pair) < 0)
         PyErr_WriteUnraisable(NULL);
-    Py_XDECREF(text);
+    Py_XDECREF(pair);
     PyGILState_Release(before);
+}
+
+static void hear_warning(const char *message, void *user)
+{
+    hear(user, message, 0);
+}
+
+static void hear_bad_row(const char *message, void *user)
+{
+    hear(user, message, ((const fl_error *)message)->token);
 }
 
 static PyObject *job_new(PyTypeObject *type, PyObject *arguments, PyObject *keywords)
@@ -28,8 +45,11 @@ static PyObject *job_new(PyTypeObject *type, PyObject *arguments, PyObject *keyw
         return NULL;
     fl_job *parsed;
     fl_error err;
-    fl_status status =
-        text ? fl_job_parse(text, &parsed, &err) : fl_job_open(PyBytes_AsString(path), &parsed, &err);
+    const char *name = PyBytes_Size(path) > 0 ? PyBytes_AsString(path) : NULL;
+    fl_dialect dialect = name ? FL_DIALECT_JOB : FL_DIALECT_PYTHON;
+    fl_use_dialect(dialect);
+    fl_status status = text ? fl_job_parse_named(text, name, &parsed, &err)
+                            : fl_job_open(PyBytes_AsString(path), &parsed, &err);
     Py_DECREF(path);
     job *self = (job *)(status == FL_OK ? PyType_GenericAlloc(type, 0) : raise_failure(status, &err));
     if (!self) {
@@ -37,8 +57,9 @@ static PyObject *job_new(PyTypeObject *type, PyObject *arguments, PyObject *keyw
         return NULL;
     }
     self->job = parsed;
-    fl_job_on_warning(parsed, hear, self);
-    fl_job_on_bad_row(parsed, hear, self);
+    self->dialect = dialect;
+    fl_job_on_warning(parsed, hear_warning, self);
+    fl_job_on_bad_row(parsed, hear_bad_row, self);
     if (!(self->functions = PyList_New(0)) || !(self->messages = PyList_New(0)))
         Py_CLEAR(self);
     return (PyObject *)self;
@@ -112,7 +133,7 @@ static PyObject *json_of(PyObject *self, fl_status (*write)(const fl_job *, char
     char *json;
     fl_error err;
     PyThreadState *thread = PyEval_SaveThread();
-    fl_status status = write(((job *)self)->job, &json, &err);
+    fl_status status = write(use_job(self), &json, &err);
     PyEval_RestoreThread(thread);
     return text_or_failure(status, json, &err);
 }
@@ -129,7 +150,7 @@ static PyObject *job_describe(PyObject *self, PyObject *unused)
 
 static PyObject *job_start(PyObject *self, PyObject *arguments)
 {
-    fl_job *native = ((job *)self)->job;
+    fl_job *native = use_job(self);
     int workers;
     long long epochs;
     if (!PyArg_ParseTuple(arguments, "iL", &workers, &epochs))

@@ -4,8 +4,14 @@ PyTypeObject *column_type, *function_type, *job_type, *iterator_type, *snapshot_
 
 PyObject *raise_failure(fl_status status, const fl_error *err)
 {
-    return PyErr_Format(status == FL_ERR_NO_MEMORY ? PyExc_MemoryError : PyExc_RuntimeError, "%s",
-                        err->message);
+    PyObject *type = status == FL_ERR_NO_MEMORY ? PyExc_MemoryError : PyExc_RuntimeError;
+    PyObject *error = PyObject_CallFunction(type, "s", err->message);
+    PyObject *token = error ? PyLong_FromUnsignedLongLong(err->token) : NULL;
+    if (token && PyObject_SetAttrString(error, "token", token) == 0)
+        PyErr_SetObject(type, error);
+    Py_XDECREF(token);
+    Py_XDECREF(error);
+    return NULL;
 }
 
 PyObject *text_or_failure(fl_status status, char *text, const fl_error *err)

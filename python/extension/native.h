@@ -31,6 +31,9 @@ extern PyTypeObject *column_type, *function_type, *job_type, *iterator_type, *sn
 
 fl_snapshot *snapshot_of(PyObject *object);
 
+/* The library's job. This thread's messages are in its dialect from now on. */
+fl_job *use_job(PyObject *object);
+
 /* A tuple of Columns. It takes the batch over, even if it fails. */
 PyObject *columns_taking(fl_batch *batch);
 
@@ -53,7 +56,7 @@ static inline bool is_finalizing(void)
     return !Py_IsInitialized();
 }
 
-/* Sets RuntimeError or MemoryError, and returns NULL. */
+/* Sets RuntimeError or MemoryError, with the attribute `token`, and returns NULL. */
 PyObject *raise_failure(fl_status status, const fl_error *err);
 
 /* The result of a call that gives JSON, which is freed. */

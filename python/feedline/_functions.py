@@ -22,9 +22,8 @@ from ._opened_files import mapped_files
 
 MOST_MESSAGE_CHARACTERS = 300
 MOST_SKIPPED_KEPT = 16
-FAILURE_MARK = "[exception {}] "
 
-_serials = itertools.count()
+_tokens = itertools.count(1)  # Each finds an exception again when the library reports its failure.
 this_call = threading.local()  # `seeds` counts up from the seed of the row that this thread is working on.
 
 
@@ -91,7 +90,7 @@ class Host:
 
     def __call__(
         self, columns: tuple[_native.Column, ...], epoch: int, index: int, seed: int
-    ) -> list[Output] | tuple[bool, str] | None:
+    ) -> list[Output] | tuple[bool, str, int] | None:
         this_call.seeds = itertools.count(seed >> 2)
         self.has_run = True
         try:
@@ -105,17 +104,17 @@ class Host:
                 return [(array.copy(), code) for array, code in outputs] if is_shared else outputs
         except BaseException as error:
             is_bad_row = self.blames_row and isinstance(error, Exception)
-            return is_bad_row, self._remember(error, is_bad_row and self.skips)
+            return is_bad_row, *self._remember(error, is_bad_row and self.skips)
 
-    def _remember(self, error: BaseException, is_skipped: bool) -> str:
-        serial = next(_serials)
+    def _remember(self, error: BaseException, is_skipped: bool) -> tuple[str, int]:
+        token = next(_tokens)
         # A traceback holds the row's arrays until delivery, and a warning needs only the text.
         if not is_skipped or len(self._failures) < MOST_SKIPPED_KEPT:
-            self._failures[serial] = error
+            self._failures[token] = error
         text = (
             f"{type(error).__name__}: {error}"[:MOST_MESSAGE_CHARACTERS].replace("\0", " ").replace("\n", " ")
         )
-        return FAILURE_MARK.format(serial) + text.encode(errors="backslashreplace").decode()
+        return text.encode(errors="backslashreplace").decode(), token
 
 
 def _wants_rng(function: Any) -> bool:

@@ -7,7 +7,7 @@ import os
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from . import _checks, _native, _wording, config
+from . import _checks, _native, config
 from ._functions import Function, Host
 from ._listed import snapshots_in
 from ._ranks import engine_rank
@@ -149,9 +149,8 @@ class Opened:
                 else:
                     self.hosts[function].prepare(epoch)
         written = {key: value for key, value in document.items() if key != "engine_seed"}
-        self._file = job.file if job.file and job.file.document in (document, written) else None
-        if self._file:
-            self.native = self._file.open()
+        if job.file and job.file.document in (document, written):
+            self.native = job.file.open()
             self.native.set("engine_seed", b"%d" % document.get("engine_seed", 0))
         else:
             self.native = _native.Job(json.dumps(document, ensure_ascii=False, default=self._write), "")
@@ -169,15 +168,6 @@ class Opened:
         """A Function stands for its name, and a Length for the length that its host found."""
         return self.hosts[value].name if isinstance(value, Function) else self.hosts[value.of].length
 
-    def reword(self, message: str, quotes_user: bool = False) -> str:
-        if self._file:
-            return message.replace("the job, line", f"{self._file.path}, line")
-        return _wording.without_lines(message) if quotes_user else _wording.for_python(message)
-
-    def place(self, where: str) -> str | None:
-        """A stage's file and line, if the user wrote it in one."""
-        return self.reword(where) if self._file else None
-
 
 def check(document: dict[str, Any], planned: bool = False) -> None:
     """Raise ValueError for a bad key or value, and if `planned` for whatever else the planner refuses."""
@@ -185,7 +175,7 @@ def check(document: dict[str, Any], planned: bool = False) -> None:
     try:
         opened.native.describe() if planned else opened.native.to_json()
     except RuntimeError as error:
-        raise ValueError(opened.reword(str(error))) from None
+        raise ValueError(str(error)) from None
 
 
 def checked(stage: Node) -> Node:

@@ -11,7 +11,6 @@ from ._dataset import Dataset
 from ._job import File, Job
 from ._listed import with_snapshots
 from ._stream import StreamDataset
-from ._wording import without_lines
 
 
 def _as_json(value: Any) -> str:
@@ -31,7 +30,7 @@ def _read(file: File) -> dict[str, Any]:
     try:
         document: dict[str, Any] = json.loads(file.open().to_json())
     except RuntimeError as error:
-        raise ValueError(str(error) if file.path else without_lines(str(error))) from None
+        raise ValueError(str(error)) from None
     return document
 
 

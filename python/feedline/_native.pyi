@@ -22,12 +22,12 @@ class Column:
 @final
 class Function:
     """`callable` gets (inputs, epoch, index, seed), and gives outputs, None at an epoch's end, or
-    (whether the row is at fault, message)."""
+    (whether the row is at fault, message, token)."""
 
     calls: int  # In progress.
     def __new__(
         cls,
-        callable: Callable[[tuple[Column, ...], int, int, int], list[Output] | tuple[bool, str] | None]
+        callable: Callable[[tuple[Column, ...], int, int, int], list[Output] | tuple[bool, str, int] | None]
         | None,
         /,
     ) -> Function: ...
@@ -38,7 +38,9 @@ class Function:
 
 @final
 class Job:
-    messages: list[str]
+    """With no path, its messages are worded for Python and name no lines."""
+
+    messages: list[tuple[str, int]]  # Warnings and bad rows, each with its token or 0.
     def __new__(cls, text: str | None, path: str, /) -> Job: ...
     def set(self, key: str, value: bytes, /) -> None: ...
     def set_rank(self, rank: int, count: int, /) -> None: ...

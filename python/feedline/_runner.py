@@ -6,7 +6,6 @@ import _thread
 import atexit
 import json
 import os
-import re
 import sys
 import threading
 import time
@@ -16,7 +15,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from . import _native, config
-from ._functions import FAILURE_MARK, NativeHost
+from ._functions import NativeHost
 from ._job import Job, Opened
 from ._ranks import compare_seeds, engine_rank
 
@@ -31,7 +30,6 @@ SIGNAL_MILLISECONDS = 50
 SAMPLER_MILLISECONDS = 2
 EXIT_SECONDS = 1.0  # The longest wait for Python functions that are still running.
 
-_MARK = re.compile(re.escape(FAILURE_MARK).replace(r"\{\}", r"(\d+)"))
 _running: weakref.WeakSet[Runner] = weakref.WeakSet()
 
 
@@ -99,23 +97,12 @@ def _located(original: BaseException, message: str) -> BaseException:
     return error.with_traceback(original.__traceback__)
 
 
-def _explain(opened: Opened, message: str) -> tuple[str, BaseException | None]:
-    mark = _MARK.search(message)
-    original = opened.failures.pop(int(mark[1]), None) if mark else None
-    return opened.reword(_MARK.sub("", message, 1), quotes_user=bool(mark)), original
-
-
-def _failure(opened: Opened, message: str) -> BaseException:
-    message, original = _explain(opened, message)
-    return RuntimeError(message) if original is None else _located(original, message)
-
-
-def _warn(opened: Opened) -> None:
+def _warn(message: str) -> None:
+    """At the first line outside the package."""
     frame, level = sys._getframe(), 1
     while frame.f_back and frame.f_globals.get("__package__") == __package__:
         frame, level = frame.f_back, level + 1
-    while opened.native.messages:
-        warnings.warn(_explain(opened, opened.native.messages.pop(0))[0], RuntimeWarning, stacklevel=level)
+    warnings.warn(message, RuntimeWarning, stacklevel=level)
 
 
 def _leave_if_exiting() -> None:
@@ -129,9 +116,9 @@ def attempt(opened: Opened, work: Callable[[], T]) -> T:
     try:
         return work()
     except RuntimeError as error:
-        message = str(error)
+        message, token = str(error), getattr(error, "token", 0)
     _leave_if_exiting()
-    raise _failure(opened, message)
+    raise _located(opened.failures.pop(token), message) if token in opened.failures else RuntimeError(message)
 
 
 def plan(opened: Opened, work: Callable[[], T]) -> T:
@@ -182,8 +169,11 @@ class Runner:
     def _note_unequal_shards(self) -> None:
         if self._evened_by and self.native.statistic(UNEQUAL_SHARDS) == 1:
             self._opened.native.messages.append(
-                "the shards have different numbers of batches, so ranks that wait for each other may hang; "
-                f"even them with {self._evened_by}"
+                (
+                    "the shards have different numbers of batches, so ranks that wait for each other may hang; "
+                    f"even them with {self._evened_by}",
+                    0,
+                )
             )
             self._evened_by = ""
 
@@ -247,10 +237,6 @@ class Runner:
         if self._iterator is None:
             return None
         profile: dict[str, Any] = json.loads(self._iterator.profile())
-        profile["summary"] = self._opened.reword(profile["summary"])
-        for stage in profile["stages"]:
-            if "where" in stage and (where := self._opened.place(stage.pop("where"))):
-                stage["where"] = where
         return profile
 
     def next(self, epoch: int) -> tuple[_native.Column, ...] | None:
@@ -275,10 +261,11 @@ class Runner:
         return columns
 
     def _pass_on_warnings(self) -> None:
-        if self._quiet:
-            while self._opened.native.messages:
-                _explain(self._opened, self._opened.native.messages.pop())
-        _warn(self._opened)
+        while self._opened.native.messages:
+            message, token = self._opened.native.messages.pop(0)
+            self._opened.failures.pop(token, None)
+            if not self._quiet:
+                _warn(message)
 
     def _cancel(self) -> None:
         if self._iterator is not None and self._process == os.getpid():

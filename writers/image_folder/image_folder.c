@@ -25,7 +25,7 @@ static fl_status check_file(const fl_column *column, const fl_type *type, fl_err
     return fl_fail(err, FL_ERR_JOB, "the column '%s' is %s, and not a file's bytes; %s", column->name,
                    fl_type_text(type).text,
                    type->rank > 1 ? "end the stages with encode_jpeg or encode_png"
-                                  : "choose the image with `column`");
+                                  : fl_advice("choose the image with `column`").message);
 }
 
 static void close_parent(folder_writer *self)
