@@ -42,15 +42,20 @@ typedef struct fl_def {
     fl_status (*bind)(const void *params, struct fl_binding *binding, fl_error *err);
     fl_status (*apply)(const void *state, const struct fl_tensor *in, struct fl_tensor *out,
                        struct fl_context *context);
-    int inputs;      /* 0 or 1: one, chosen by `column`. More: chosen by `columns`. Or one of the above. */
-    bool random;     /* It draws from the context's random numbers, so no cache may follow it. */
-    bool general;    /* It is not for images in particular: Python has it in `transforms`, not `vision`. */
-    bool drops;      /* It may return FL_DROPPED. */
-    bool observes;   /* It changes no row but must see each one, so no cache may follow it. */
-    bool moves_only; /* It only reorders or drops columns, so its inputs may stay pending. */
-    bool projects;   /* It keeps only the columns that the job names. */
-    bool encodes;    /* An op that makes image files, or an output that takes only those. */
-    unsigned amends; /* What it adds to a view. If not 0, its inputs may arrive pending. */
+    int inputs;         /* 0 or 1: one, chosen by `column`. More: chosen by `columns`. Or one of the above. */
+    bool random;        /* It draws from the context's random numbers, so no cache may follow it. */
+    bool general;       /* It is not for images in particular: Python has it in `transforms`, not `vision`. */
+    bool drops;         /* It may return FL_DROPPED. */
+    bool observes;      /* It changes no row but must see each one, so no cache may follow it. */
+    bool moves_only;    /* It only reorders or drops columns, so its inputs may stay pending. */
+    bool projects;      /* It keeps only the columns that the job names. */
+    bool encodes;       /* An op that makes image files, or an output that takes only those. */
+    bool converts;      /* It gives an image another element type or layout. */
+    bool needs_batch;   /* It works on whole batches. */
+    bool joins_columns; /* It makes one column of its inputs, with the first one's name. */
+    const char
+        *copy_suffix; /* It adds a copy of its input, named so unless `output_column` says otherwise. */
+    unsigned amends;  /* What it adds to a view. If not 0, its inputs may arrive pending. */
     const char *(*library_versions)(void); /* Of libraries that shape its output, for the fingerprint. */
 
     const char *(*declared_version)(const void *params); /* Of a caller's function; NULL if it has none. */

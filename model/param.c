@@ -1,5 +1,7 @@
 #include "model/param.h"
 
+#include <float.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -20,15 +22,18 @@ static fl_status mismatch(const char *expected, const fl_value *value, fl_error 
                    looks_like_a_list ? "; write a list in square brackets" : "");
 }
 
-static fl_status check_range(const fl_param *param, const fl_value *value, double number, fl_error *err)
+static bool is_in_range(const fl_param *param, double number)
 {
-    if (param->min == 0 && param->max == 0)
+    return (param->min == 0 && param->max == 0) || (number >= param->min && number <= param->max);
+}
+
+static fl_status check_range(const fl_param *param, const char *text, double number, fl_error *err)
+{
+    if (is_in_range(param, number))
         return FL_OK;
-    if (number < param->min)
-        return fl_fail(err, FL_ERR_JOB, "must be at least %.16g, got %s", param->min, value->text);
-    if (number > param->max)
-        return fl_fail(err, FL_ERR_JOB, "must be at most %.16g, got %s", param->max, value->text);
-    return FL_OK;
+    bool is_low = number < param->min;
+    return fl_fail(err, FL_ERR_JOB, "must be at %s %.16g, got %s", is_low ? "least" : "most",
+                   is_low ? param->min : param->max, text);
 }
 
 static fl_status read_choice(const fl_param *param, const fl_value *value, int *out, fl_error *err)
@@ -65,12 +70,12 @@ static fl_status read_one(const fl_param *param, const fl_value *value, fl_arena
     case FL_KIND_INTS:
         if (!fl_value_as_int(value, out))
             return mismatch("a whole number", value, err);
-        return check_range(param, value, (double)*(int64_t *)out, err);
+        return check_range(param, value->text, (double)*(int64_t *)out, err);
     case FL_KIND_FLOAT:
     case FL_KIND_FLOATS:
         if (!fl_value_as_float(value, out))
             return mismatch("a number", value, err);
-        return check_range(param, value, *(double *)out, err);
+        return check_range(param, value->text, *(double *)out, err);
     case FL_KIND_CHOICE:
         return read_choice(param, value, out, err);
     case FL_KIND_PATH:
@@ -82,17 +87,34 @@ static fl_status read_one(const fl_param *param, const fl_value *value, fl_arena
     }
 }
 
+static fl_status check_count(const fl_param *param, const fl_value *value, int count, fl_error *err)
+{
+    int least = param->min_count, most = param->max_count;
+    if (count >= least && (!most || count <= most))
+        return FL_OK;
+    const char *side = least == most ? "" : count < least ? "at least " : "at most ";
+    return fl_fail(err, FL_ERR_JOB, "expected a list of %s%d, got %s", side, count < least ? least : most,
+                   fl_value_summary(value).text);
+}
+
+static void store_list(fl_param_kind kind, int count, const void *values, void *out)
+{
+    if (kind == FL_KIND_INTS)
+        *(fl_ints *)out = (fl_ints){ count, values };
+    else if (kind == FL_KIND_FLOATS)
+        *(fl_floats *)out = (fl_floats){ count, values };
+    else
+        *(fl_texts *)out = (fl_texts){ count, values };
+}
+
 static fl_status read_list(const fl_param *param, const fl_value *value, fl_arena *arena, void *out,
                            fl_error *err)
 {
     bool is_list = value->kind == FL_VALUE_LIST;
-    int count = is_list ? value->count : 1, least = param->min_count, most = param->max_count;
-    if (count < least || (most && count > most)) {
-        int bound = count < least ? least : most;
-        const char *side = least == most ? "" : count < least ? "at least " : "at most ";
-        return fl_fail(err, FL_ERR_JOB, "expected a list of %s%d, got %s", side, bound,
-                       fl_value_summary(value).text);
-    }
+    int count = is_list ? value->count : 1;
+    fl_status status = check_count(param, value, count, err);
+    if (status != FL_OK)
+        return status;
     size_t size = param->kind == FL_KIND_INTS     ? sizeof(int64_t)
                   : param->kind == FL_KIND_FLOATS ? sizeof(double)
                                                   : sizeof(char *);
@@ -100,18 +122,24 @@ static fl_status read_list(const fl_param *param, const fl_value *value, fl_aren
     if (!values)
         return fl_fail_memory(err);
     const fl_value *item = is_list ? value->first : value;
-    for (int i = 0; i < count; i++, item = item->next) {
-        fl_status status = read_one(param, item, arena, (char *)values + (size_t)i * size, err);
-        if (status != FL_OK)
-            return status;
+    for (int i = 0; i < count && status == FL_OK; i++, item = item->next)
+        status = read_one(param, item, arena, (char *)values + (size_t)i * size, err);
+    store_list(param->kind, count, values, out);
+    return status;
+}
+
+fl_status fl_param_borrow(const fl_param *param, int count, const void *values, void *params, fl_error *err)
+{
+    for (int i = 0; i < count; i++) {
+        double number =
+            param->kind == FL_KIND_INTS ? (double)((const int64_t *)values)[i] : ((const double *)values)[i];
+        if (!isfinite(number))
+            return fl_fail(err, FL_ERR_JOB, "expected finite numbers, and item %d is not", i);
+        if (!is_in_range(param, number))
+            return check_range(param, fl_number_text(number, DBL_DIG).text, number, err);
     }
-    if (param->kind == FL_KIND_INTS)
-        *(fl_ints *)out = (fl_ints){ count, values };
-    else if (param->kind == FL_KIND_FLOATS)
-        *(fl_floats *)out = (fl_floats){ count, values };
-    else
-        *(fl_texts *)out = (fl_texts){ count, values };
-    return FL_OK;
+    store_list(param->kind, count, values, (char *)params + param->offset);
+    return check_count(param, &(fl_value){ FL_VALUE_LIST, .count = count }, count, err);
 }
 
 /* [[a, b], [c, d]] as [a, b, c, d]. Anything else is left for read_list() to judge. */

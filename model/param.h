@@ -54,6 +54,7 @@ typedef struct fl_param {
     double min, max;          /* Of each number, inclusive. Both 0: any. */
     int min_count, max_count; /* Of a list that is given. A max_count of 0: any. */
     bool in_pairs;            /* The list may also be written as [[a, b], [c, d]]. */
+    bool names_columns;       /* Its texts are further columns that the op reads. */
     bool per_rank;            /* It only says which rank this is, so it is no part of a saved state's job. */
     bool only_refuses;        /* A limit. A cache depends on it, but a run may be resumed with another. */
     bool incidental;          /* It shapes no row, so it is not hashed. */
@@ -74,6 +75,10 @@ typedef struct fl_param {
  */
 FL_NODISCARD fl_status fl_param_read(const fl_param *param, const fl_value *value, fl_arena *arena,
                                      void *params, fl_error *err);
+
+/* The same for a list of numbers that has the parameter's type already. They are not copied. */
+FL_NODISCARD fl_status fl_param_borrow(const fl_param *param, int count, const void *values, void *params,
+                                       fl_error *err);
 
 /* Hash the stored value, so that a default and the same value written out agree. Skips nodes. */
 void fl_param_hash(const fl_param *param, const void *params, fl_hash *hash);

@@ -65,7 +65,7 @@ fl_status fl_iterator_create(const fl_job *job, fl_iterator **out, fl_error *err
     fl_status status = start(iterator, job, &cause);
     if (status != FL_OK) {
         fl_iterator_free(iterator);
-        return fl_fail(err, status, "%s", cause.message);
+        return fl_fail_with(err, status, &cause);
     }
     *out = iterator;
     return FL_OK;

@@ -121,6 +121,16 @@ FL_API void fl_job_set_epochs(fl_job *job, int64_t epochs);
 FL_API FL_NODISCARD fl_status fl_job_serve(fl_job *job, const char *name, int consumers, int timeout_seconds,
                                            fl_error *err);
 
+/**
+ * Let this job write `{array: NAME}` for a list of numbers that is too long for its text, such as a sampler's
+ * weights. The job's states and caches are the same as with the list written out.
+ * @param type int64 for a list of whole numbers, and float64 for any other.
+ * @param data Borrowed, and left unchanged, for as long as the job or any of its iterators lives.
+ * @return FL_OK, or FL_ERR_USAGE if the name is taken, the type is another, or the count is above INT32_MAX.
+ */
+FL_API FL_NODISCARD fl_status fl_job_add_array(fl_job *job, const char *name, DLDataType type, int64_t count,
+                                               const void *data, fl_error *err);
+
 /** Name a file that the program reads for this job. Planning then refuses whatever would overwrite it. */
 FL_API FL_NODISCARD fl_status fl_job_add_input(fl_job *job, const char *path, fl_error *err);
 
@@ -162,6 +172,13 @@ FL_API void fl_job_on_warning(fl_job *job, fl_message_callback callback, void *u
  * The message is the first member of an fl_error, so a cast gives its token.
  */
 FL_API void fl_job_on_bad_row(fl_job *job, fl_message_callback callback, void *user);
+
+/**
+ * Check a job or any part of one, such as {stages: [resize: 256]}, as far as that needs no rows: its keys and
+ * values, and each op's parameters against each other.
+ * @return FL_OK, or FL_ERR_JOB.
+ */
+FL_API FL_NODISCARD fl_status fl_job_check(const fl_job *job, fl_error *err);
 
 /**
  * Check the job's keys and values, without touching its data, and write it without short forms.

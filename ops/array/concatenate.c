@@ -178,6 +178,7 @@ const fl_def fl_op_concatenate = {
         },
     .bind = concatenate_bind,
     .apply = concatenate_apply,
+    .joins_columns = true,
     .inputs = FL_SOME_COLUMNS,
     .general = true,
 };

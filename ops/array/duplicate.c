@@ -8,7 +8,8 @@ static fl_status duplicate_bind(const void *params, fl_binding *binding, fl_erro
 {
     const char *name = ((const duplicate_params *)params)->output_column;
     fl_arena *arena = &binding->environment->arena;
-    if (!name && !(name = fl_arena_printf(arena, "%s_copy", binding->in.columns->name)))
+    const char *suffix = binding->node->def->copy_suffix;
+    if (!name && !(name = fl_arena_printf(arena, "%s%s", binding->in.columns->name, suffix)))
         return fl_fail_memory(err);
     fl_group group = fl_schema_firm_group(binding->row, binding->slots[0]);
     fl_status status = fl_bind_group(binding, &group, err);
@@ -51,5 +52,6 @@ const fl_def fl_op_duplicate = {
         },
     .bind = duplicate_bind,
     .apply = duplicate_apply,
+    .copy_suffix = "_copy",
     .general = true,
 };

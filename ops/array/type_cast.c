@@ -51,6 +51,7 @@ const fl_def fl_op_type_cast = {
     .params = type_cast_table,
     .bind = type_cast_bind,
     .apply = type_cast_apply,
+    .converts = true,
     .amends = FL_AMENDS_TABLE,
     .general = true,
 };
@@ -65,5 +66,6 @@ const fl_def fl_op_to_type = {
     .params = type_cast_table,
     .bind = type_cast_bind,
     .apply = type_cast_apply,
+    .converts = true,
     .amends = FL_AMENDS_TABLE,
 };

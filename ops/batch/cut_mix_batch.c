@@ -131,6 +131,7 @@ const fl_def fl_op_cut_mix_batch = {
         },
     .bind = cut_mix_batch_bind,
     .apply = cut_mix_batch_apply,
+    .needs_batch = true,
     .inputs = 2,
     .random = true,
 };

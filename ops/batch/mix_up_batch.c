@@ -50,6 +50,7 @@ const fl_def fl_op_mix_up_batch = {
     .params = (const fl_param[]){ FL_PARAM_ALPHA(mix_up_batch_params), { 0 } },
     .bind = mix_up_batch_bind,
     .apply = mix_up_batch_apply,
+    .needs_batch = true,
     .inputs = 2,
     .random = true,
 };

@@ -19,17 +19,17 @@ typedef struct fl_targets {
 
 /* For an fl_targets field named `targets`. */
 #define FL_TARGET_PARAMS(type)                                                                               \
-    FL_TARGET_PARAM(TEXTS, type, masks,                                                                      \
+    FL_TARGET_PARAM(TEXTS, type, masks, .names_columns = true,                                               \
                     .help =                                                                                  \
                         "Columns of the image's size that move with it, by nearest-neighbour sampling."),    \
         FL_TARGET_PARAM(INT, type, mask_fill, .preset = "0",                                                 \
                         .help = "What masks hold where the op fills the image with a constant."),            \
         FL_TARGET_PARAM(                                                                                     \
-            TEXTS, type, boxes,                                                                              \
+            TEXTS, type, boxes, .names_columns = true,                                                       \
             .help = "Columns of [N, 4] boxes, as x1, y1, x2, y2 in pixels, that move with the image. "       \
                     "They are clipped to it, and dropped if nothing is left."),                              \
         FL_TARGET_PARAM(                                                                                     \
-            TEXTS, type, box_labels,                                                                         \
+            TEXTS, type, box_labels, .names_columns = true,                                                  \
             .help = "Columns with one entry for each box of the first `boxes` column, dropped with it.")
 
 /* Each step is optional. Those that are given apply in this order. */

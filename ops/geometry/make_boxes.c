@@ -117,6 +117,7 @@ static const char *const format_names[] = { "xyxy", "xywh", "cxcywh", "yxyx", NU
 
 static const fl_param make_boxes_table[] = {
     FL_PARAM(TEXTS, make_boxes_params, coordinates, .required = true, .min_count = 1, .max_count = 4,
+             .names_columns = true,
              .help = "Four columns of N values, in the order of `format`; or one, as [N, 4] or flat. "
                      "The boxes replace them."),
     FL_PARAM(CHOICE, make_boxes_params, format, .preset = "xyxy", .choices = format_names,

@@ -30,5 +30,6 @@ const fl_def fl_op_hwc2chw = {
     .version = 1,
     .bind = hwc2chw_bind,
     .apply = hwc2chw_apply,
+    .converts = true,
     .amends = FL_AMENDS_LAYOUT,
 };

@@ -191,5 +191,6 @@ const fl_def fl_op_normalize = {
     .params = normalize_table,
     .bind = normalize_bind,
     .apply = normalize_apply,
+    .converts = true,
     .amends = FL_AMENDS_TABLE,
 };

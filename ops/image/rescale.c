@@ -66,5 +66,6 @@ const fl_def fl_op_rescale = {
     .params = rescale_table,
     .bind = rescale_bind,
     .apply = rescale_apply,
+    .converts = true,
     .amends = FL_AMENDS_TABLE,
 };

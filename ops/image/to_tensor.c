@@ -120,5 +120,6 @@ const fl_def fl_op_to_tensor = {
     .params = to_tensor_table,
     .bind = to_tensor_bind,
     .apply = to_tensor_apply,
+    .converts = true,
     .amends = FL_AMENDS_TABLE | FL_AMENDS_LAYOUT,
 };

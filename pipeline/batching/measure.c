@@ -134,7 +134,7 @@ static fl_status refuse_mismatch(const fl_batcher *batcher, const fl_row *first,
         fix = "add a resize to [height, width], or a crop, before batch";
     return fl_fail(err, FL_ERR_DATA, "column '%s' is %s in %s but %s in %s; %s",
                    batcher->row.columns[slot].name, fl_type_text(type).text, first_name,
-                   fl_type_text(other_type).text, other_name, fix);
+                   fl_type_text(other_type).text, other_name, fl_advice(fix).message);
 }
 
 /* Makes `common` hold one more row; false if it cannot. A joined column's first size is the total. */

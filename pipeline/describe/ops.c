@@ -44,6 +44,8 @@ static void add_param(fl_arena *arena, fl_value *list, const fl_param *param)
     for (const char *const *choice = param->choices; choice && *choice; choice++)
         fl_value_add_text(arena, choices, NULL, *choice);
     add_limits(arena, entry, param);
+    if (param->names_columns)
+        fl_value_add_bool(arena, entry, "names_columns", true);
     fl_value_add_text(arena, entry, "help", param->help);
     if (param->entry)
         add_def_params(arena, entry, param->entry);
@@ -72,6 +74,10 @@ static void add_def(fl_arena *arena, fl_value *list, const fl_def *def)
     fl_value_add_text(arena, entry, "matches", def->matches);
     fl_value_add_bool(arena, entry, "random", def->random);
     fl_value_add_bool(arena, entry, "general", def->general);
+    fl_value_add_bool(arena, entry, "needs_batch", def->needs_batch);
+    fl_value_add_bool(arena, entry, "ends_image", def->converts || def->encodes);
+    fl_value_add_bool(arena, entry, "joins_columns", def->joins_columns);
+    fl_value_add_text(arena, entry, "copy_suffix", def->copy_suffix);
     add_def_params(arena, entry, def);
 }
 

@@ -100,6 +100,33 @@ fl_status fl_job_add_function(fl_job *job, const char *name, fl_callback callbac
     return fl_function_add(&job->functions, &(fl_function){ NULL, name, callback, user }, &job->arena, err);
 }
 
+const fl_job_array *fl_job_find_array(const fl_job *job, const char *name)
+{
+    const fl_job_array *array = job->arrays;
+    while (array && strcmp(array->name, name) != 0)
+        array = array->older;
+    return array;
+}
+
+fl_status fl_job_add_array(fl_job *job, const char *name, DLDataType type, int64_t count, const void *data,
+                           fl_error *err)
+{
+    if (fl_job_find_array(job, name))
+        return fl_fail(err, FL_ERR_USAGE, "the job already has an array '%s'; choose another name", name);
+    if ((type.code != kDLInt && type.code != kDLFloat) || type.bits != 64 || type.lanes != 1 || count < 0 ||
+        count > INT32_MAX)
+        return fl_fail(err, FL_ERR_USAGE, "the array '%s' must hold up to %d values, of int64 or float64",
+                       name, INT32_MAX);
+    fl_job_array *array = fl_arena_new(&job->arena, 1, sizeof *array);
+    const char *copy = fl_arena_text(&job->arena, name, strlen(name));
+    if (!array || !copy)
+        return fl_fail_memory(err);
+    *array = (fl_job_array){ job->arrays, copy, type.code == kDLInt ? FL_KIND_INTS : FL_KIND_FLOATS,
+                             (int)count, data };
+    job->arrays = array;
+    return FL_OK;
+}
+
 fl_status fl_path_list_add(const fl_path_list **list, const char *path, fl_arena *arena, fl_error *err)
 {
     fl_path_list *entry = fl_arena_new(arena, 1, sizeof *entry);

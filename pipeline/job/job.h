@@ -16,6 +16,15 @@ typedef struct fl_own_def {
     const fl_def *def;
 } fl_own_def;
 
+/* What fl_job_add_array() was given. */
+typedef struct fl_job_array {
+    const struct fl_job_array *older;
+    const char *name;
+    fl_param_kind kind; /* FL_KIND_INTS or FL_KIND_FLOATS. */
+    int count;
+    const void *values;
+} fl_job_array;
+
 /* What fl_job_serve() was given. */
 typedef struct fl_job_stream {
     const char *name; /* NULL if the job serves none. */
@@ -37,6 +46,7 @@ struct fl_job {
     fl_value *root;
     const fl_own_def *own_defs;
     const fl_function *functions;
+    const fl_job_array *arrays;
     const fl_path_list *inputs, *outputs; /* The caller's. */
     fl_snapshots snapshots;
     int workers;
@@ -53,5 +63,8 @@ FL_NODISCARD fl_status fl_job_define(fl_job *job, const fl_def *def, fl_error *e
 /* NULL if neither the job nor the registry has that name. */
 const fl_def *fl_job_find_def(const fl_job *job, const char *name);
 
-/* The same among the outputs, each of which has the name of the source that reads it. */
+/* NULL if the job has no array of that name. */
+const fl_job_array *fl_job_find_array(const fl_job *job, const char *name);
+
+/* As fl_job_find_def(), among the outputs, each of which has the name of the source that reads it. */
 const fl_def *fl_find_output(const char *name);

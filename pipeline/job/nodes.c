@@ -55,6 +55,7 @@ typedef struct reader {
     const fl_job *job;
     fl_arena *arena;
     fl_error *err;
+    bool is_part; /* Of a job, so it needs no source. */
 } reader;
 
 /* Where a name may stand. */
@@ -190,12 +191,25 @@ static fl_status read_children(const reader *r, const fl_def *owner, const fl_pa
     return FL_OK;
 }
 
+/* `{array: NAME}` */
+static fl_status read_array(const reader *r, const fl_param *param, const char *name, void *params)
+{
+    const fl_job_array *array = fl_job_find_array(r->job, name);
+    if (!array)
+        return fl_fail(r->err, FL_ERR_JOB, "the program has added no array '%s'; see fl_job_add_array()",
+                       name);
+    if (array->kind != param->kind)
+        return fl_fail(r->err, FL_ERR_JOB, "its type is %s, and that of the array '%s' is %s",
+                       fl_param_kind_name(param->kind), name, fl_param_kind_name(array->kind));
+    return fl_param_borrow(param, array->count, array->values, params, r->err);
+}
+
 /* `value` is NULL if the job leaves the parameter out of `parent`. */
 static fl_status read_param(const reader *r, const fl_def *def, const fl_param *param, const fl_value *parent,
                             const fl_value *value, void *params)
 {
     if (!value || value->kind == FL_VALUE_NULL) {
-        if (param->required)
+        if (param->required && !(r->is_part && param->kind == FL_KIND_SOURCE))
             return REFUSE(r, parent, "%s needs '%s': %s", def->name, param->name, param->help);
         if (!param->preset || param->kind >= FL_KIND_STAGES)
             return FL_OK;
@@ -208,7 +222,9 @@ static fl_status read_param(const reader *r, const fl_def *def, const fl_param *
     }
     if (param->kind >= FL_KIND_STAGES)
         return read_children(r, def, param, value, (fl_nodes *)((char *)params + param->offset));
-    fl_status status = fl_param_read(param, value, r->arena, params, r->err);
+    const fl_value *array = value->count == 1 ? fl_value_get(value, "array") : NULL;
+    fl_status status = array && array->text ? read_array(r, param, array->text, params)
+                                            : fl_param_read(param, value, r->arena, params, r->err);
     if (status == FL_OK)
         return FL_OK;
     if (def == &fl_job_def)
@@ -263,8 +279,18 @@ static fl_status read_node(const reader *r, const fl_def *def, const fl_value *v
     return status;
 }
 
+static fl_status read_root(const reader *r, fl_node *out)
+{
+    const fl_value *root = fl_value_add_copy(r->arena, NULL, NULL, r->job->root);
+    return root ? read_node(r, &fl_job_def, root, out) : fl_fail_memory(r->err);
+}
+
 fl_status fl_job_nodes(const fl_job *job, fl_arena *arena, fl_node *out, fl_error *err)
 {
-    const fl_value *root = fl_value_add_copy(arena, NULL, NULL, job->root);
-    return root ? read_node(&(reader){ job, arena, err }, &fl_job_def, root, out) : fl_fail_memory(err);
+    return read_root(&(reader){ job, arena, err }, out);
+}
+
+fl_status fl_job_part_nodes(const fl_job *job, fl_arena *arena, fl_node *out, fl_error *err)
+{
+    return read_root(&(reader){ job, arena, err, .is_part = true }, out);
 }

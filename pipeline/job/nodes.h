@@ -21,5 +21,8 @@ extern const fl_def fl_job_def;
  * `force`; or NULL. */
 const fl_param *fl_implicit_param(const fl_def *def);
 
-/* The nodes live in `arena` and borrow nothing from the job. */
+/* The nodes live in `arena` and borrow nothing from the job but its arrays' values. */
 FL_NODISCARD fl_status fl_job_nodes(const fl_job *job, fl_arena *arena, fl_node *out, fl_error *err);
+
+/* The same for a part of a job, which need not have a source. */
+FL_NODISCARD fl_status fl_job_part_nodes(const fl_job *job, fl_arena *arena, fl_node *out, fl_error *err);

@@ -177,7 +177,7 @@ fl_status fl_executor_next(fl_executor *executor, int64_t milliseconds, fl_item 
         else if (plan->output->next(plan->output, item))
             status = FL_OK;
         else if (plan->shared.failure != FL_OK && !has_unfinished_tasks(plan))
-            status = fl_fail(err, plan->shared.failure, "%s", plan->shared.error.message);
+            status = fl_fail_with(err, plan->shared.failure, &plan->shared.error);
         if (needed_wakeup(executor))
             pthread_cond_signal(&executor->work);
         /* A caller whose time is up still counts as waiting. */

@@ -6,7 +6,7 @@ typedef struct subset_params {
 } subset_params;
 
 static const fl_param subset_table[] = {
-    FL_PARAM(INTS, subset_params, indices, .required = true, .max = 1e18, .min_count = 1,
+    FL_PARAM(INTS, subset_params, indices, .required = true, .max = 1e18,
              .help = "The rows' numbers in the source, from 0."),
     FL_PARAM_NUM_SAMPLES(subset_params),
     { 0 },

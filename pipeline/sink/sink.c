@@ -282,7 +282,7 @@ static fl_status sink_next(fl_layer *layer, int64_t milliseconds, fl_item *item,
 {
     fl_sink *sink = (fl_sink *)layer;
     if (sink->status != FL_OK)
-        return sink->status == FL_END ? FL_END : fl_fail(err, sink->status, "%s", sink->error.message);
+        return sink->status == FL_END ? FL_END : fl_fail_with(err, sink->status, &sink->error);
     fl_status status = layer->inner->next(layer->inner, milliseconds, item, err);
     if (status != FL_OK)
         return status;

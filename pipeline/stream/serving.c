@@ -132,7 +132,7 @@ static fl_status serving_next(fl_layer *layer, int64_t milliseconds, fl_item *it
     if (status < 0) {
         self->failure = status;
         fail_trainers(self, &self->cause);
-        return fl_fail(err, status, "%s", self->cause.message);
+        return fl_fail_with(err, status, &self->cause);
     }
     if (status != FL_OK)
         return status;

@@ -150,7 +150,7 @@ static PyObject *iterator_restore(PyObject *self, PyObject *arguments)
     PyThreadState *thread = let_go(self);
     fl_status status = fl_iterator_restore(native, state, &err);
     take_back(self, thread);
-    return status == FL_OK ? Py_NewRef(Py_None) : raise_failure(status, &err);
+    return none_or_failure(status, &err);
 }
 
 static PyObject *iterator_seek(PyObject *self, PyObject *arguments)
@@ -163,7 +163,7 @@ static PyObject *iterator_seek(PyObject *self, PyObject *arguments)
     PyThreadState *thread = let_go(self);
     fl_status status = fl_iterator_seek(native, epoch, 0, &err);
     take_back(self, thread);
-    return status == FL_OK ? Py_NewRef(Py_None) : raise_failure(status, &err);
+    return none_or_failure(status, &err);
 }
 
 static PyObject *iterator_statistic(PyObject *self, PyObject *arguments)

@@ -5,9 +5,9 @@
 
 typedef struct job {
     PyObject_HEAD fl_job *job;
-    PyObject *functions; /* Kept alive for the workers. */
-    PyObject *messages;  /* Warnings and bad rows, for the package to pass on. */
-    bool needs_gil;      /* One of the functions does. */
+    PyObject *lent;     /* Functions and arrays, kept alive for the workers. */
+    PyObject *messages; /* Warnings and bad rows, for the package to pass on. */
+    bool needs_gil;     /* One of the functions does. */
     fl_dialect dialect;
 } job;
 
@@ -60,7 +60,7 @@ static PyObject *job_new(PyTypeObject *type, PyObject *arguments, PyObject *keyw
     self->dialect = dialect;
     fl_job_on_warning(parsed, hear_warning, self);
     fl_job_on_bad_row(parsed, hear_bad_row, self);
-    if (!(self->functions = PyList_New(0)) || !(self->messages = PyList_New(0)))
+    if (!(self->lent = PyList_New(0)) || !(self->messages = PyList_New(0)))
         Py_CLEAR(self);
     return (PyObject *)self;
 }
@@ -69,7 +69,7 @@ static void job_dealloc(PyObject *object)
 {
     job *self = (job *)object;
     fl_job_free(self->job);
-    Py_XDECREF(self->functions);
+    Py_XDECREF(self->lent);
     Py_XDECREF(self->messages);
     free_object(object);
 }
@@ -80,8 +80,7 @@ static PyObject *job_set(PyObject *self, PyObject *arguments)
     fl_error err;
     if (!PyArg_ParseTuple(arguments, "sy", &key, &value))
         return NULL;
-    fl_status status = fl_job_set(((job *)self)->job, key, value, &err);
-    return status == FL_OK ? Py_NewRef(Py_None) : raise_failure(status, &err);
+    return none_or_failure(fl_job_set(((job *)self)->job, key, value, &err), &err);
 }
 
 static PyObject *job_set_rank(PyObject *self, PyObject *arguments)
@@ -90,8 +89,7 @@ static PyObject *job_set_rank(PyObject *self, PyObject *arguments)
     fl_error err;
     if (!PyArg_ParseTuple(arguments, "ii", &rank, &count))
         return NULL;
-    fl_status status = fl_job_set_rank(((job *)self)->job, rank, count, &err);
-    return status == FL_OK ? Py_NewRef(Py_None) : raise_failure(status, &err);
+    return none_or_failure(fl_job_set_rank(((job *)self)->job, rank, count, &err), &err);
 }
 
 static PyObject *job_add_function(PyObject *object, PyObject *arguments)
@@ -101,11 +99,31 @@ static PyObject *job_add_function(PyObject *object, PyObject *arguments)
     PyObject *function;
     fl_error err;
     if (!PyArg_ParseTuple(arguments, "sO!", &name, function_type, &function) ||
-        PyList_Append(self->functions, function) < 0)
+        PyList_Append(self->lent, function) < 0)
         return NULL;
     self->needs_gil |= function_needs_gil(function);
-    fl_status status = fl_job_add_function(self->job, name, function_call, function, &err);
-    return status == FL_OK ? Py_NewRef(Py_None) : raise_failure(status, &err);
+    return none_or_failure(fl_job_add_function(self->job, name, function_call, function, &err), &err);
+}
+
+static PyObject *job_add_array(PyObject *object, PyObject *arguments)
+{
+    job *self = (job *)object;
+    const char *name;
+    PyObject *bytes;
+    int is_float;
+    fl_error err;
+    if (!PyArg_ParseTuple(arguments, "sSp", &name, &bytes, &is_float) || PyList_Append(self->lent, bytes) < 0)
+        return NULL;
+    return none_or_failure(fl_job_add_array(self->job, name,
+                                            (DLDataType){ is_float ? kDLFloat : kDLInt, 64, 1 },
+                                            PyBytes_Size(bytes) / 8, PyBytes_AsString(bytes), &err),
+                           &err);
+}
+
+static PyObject *job_check(PyObject *self, PyObject *unused)
+{
+    fl_error err;
+    return none_or_failure(fl_job_check(use_job(self), &err), &err);
 }
 
 static PyObject *job_add_snapshot(PyObject *self, PyObject *arguments)
@@ -114,8 +132,7 @@ static PyObject *job_add_snapshot(PyObject *self, PyObject *arguments)
     fl_error err;
     if (!PyArg_ParseTuple(arguments, "O!", snapshot_type, &snapshot))
         return NULL;
-    fl_status status = fl_job_add_snapshot(((job *)self)->job, snapshot_of(snapshot), &err);
-    return status == FL_OK ? Py_NewRef(Py_None) : raise_failure(status, &err);
+    return none_or_failure(fl_job_add_snapshot(((job *)self)->job, snapshot_of(snapshot), &err), &err);
 }
 
 static PyObject *job_add_input(PyObject *self, PyObject *arguments)
@@ -124,8 +141,7 @@ static PyObject *job_add_input(PyObject *self, PyObject *arguments)
     fl_error err;
     if (!PyArg_ParseTuple(arguments, "y", &path))
         return NULL;
-    fl_status status = fl_job_add_input(((job *)self)->job, path, &err);
-    return status == FL_OK ? Py_NewRef(Py_None) : raise_failure(status, &err);
+    return none_or_failure(fl_job_add_input(((job *)self)->job, path, &err), &err);
 }
 
 static PyObject *json_of(PyObject *self, fl_status (*write)(const fl_job *, char **, fl_error *))
@@ -181,6 +197,8 @@ PyType_Spec job_spec = {
                   { "set", job_set, METH_VARARGS },
                   { "set_rank", job_set_rank, METH_VARARGS },
                   { "add_function", job_add_function, METH_VARARGS },
+                  { "add_array", job_add_array, METH_VARARGS },
+                  { "check", job_check, METH_NOARGS },
                   { "add_snapshot", job_add_snapshot, METH_VARARGS },
                   { "add_input", job_add_input, METH_VARARGS },
                   { "to_json", job_to_json, METH_NOARGS },

@@ -44,7 +44,7 @@ static PyObject *check_input(PyObject *module, PyObject *arguments)
         return NULL;
     fl_status status = fl_check_input(PyBytes_AsString(path), &err);
     Py_DECREF(path);
-    return status == FL_OK ? Py_NewRef(Py_None) : raise_failure(status, &err);
+    return none_or_failure(status, &err);
 }
 
 static bool add_type(PyObject *module, PyType_Spec *spec, PyTypeObject **type)

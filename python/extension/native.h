@@ -59,6 +59,11 @@ static inline bool is_finalizing(void)
 /* Sets RuntimeError or MemoryError, with the attribute `token`, and returns NULL. */
 PyObject *raise_failure(fl_status status, const fl_error *err);
 
+static inline PyObject *none_or_failure(fl_status status, const fl_error *err)
+{
+    return status == FL_OK ? Py_NewRef(Py_None) : raise_failure(status, err);
+}
+
 /* The result of a call that gives JSON, which is freed. */
 PyObject *text_or_failure(fl_status status, char *text, const fl_error *err);
 

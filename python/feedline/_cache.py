@@ -78,3 +78,10 @@ class DatasetCache:
             if fields[:2] == [str(self.session_id), str(self._id)]:
                 return CacheStat(*map(int, fields[2:5]))
         raise RuntimeError(f"the server no longer has this cache in session {self.session_id}")
+
+
+def cached(job: _job.Job, cache: DatasetCache | None) -> _job.Job:
+    if cache is None:
+        return job
+    stage = _checks.of_type("cache", cache, DatasetCache)._stage()
+    return job.then(stage)._replace(caches=(*job.caches, cache._note_use))

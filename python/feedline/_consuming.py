@@ -31,6 +31,9 @@ class Consumable:
     def _job(self) -> Job:
         raise NotImplementedError
 
+    def _unbatched(self, whole: bool) -> Consumable:
+        raise NotImplementedError
+
     def __getstate__(self) -> dict[str, Any]:
         """A copy lists the files for itself."""
         return {**vars(self), "_facts": {}, "_facts_of": None, "_sender": (os.getpid(), config._now())}
@@ -233,7 +236,7 @@ class Consumable:
             force=_checks.flag("force", force),
             **options,
         )
-        _job.check({"source": {"mnist": "unread"}, "output": output})
+        _job.check({"output": output})
         job = _derived.for_output(self._job)
         if force and next(_job.functions_in(job.nested()), None):
             _opened_files.watch()
@@ -254,7 +257,7 @@ class Consumable:
         return _job.to_yaml(self._job.document(), refuse)
 
     def __repr__(self) -> str:
-        plan = _job.to_yaml(self._job.document(), lambda value: getattr(value, "name", "?"))
+        plan = _job.to_yaml(self._job.document(), lambda value: getattr(value, "name", "?"), 200)
         lines = [line if len(line) <= 200 else f"{line[:200]}..." for line in plan.splitlines()]
         return "\n  ".join([f"<feedline.{type(self).__name__}", *lines]) + ">"
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from . import _callbacks, _checks, _derived, _functions, _job, _mapping, config, samplers
-from ._cache import DatasetCache
+from ._cache import DatasetCache, cached
 from ._consuming import Consumable
 from ._derived import BATCH_STAGES
 from ._job import Job, Node, checked, node
@@ -53,7 +53,7 @@ def _append(*stages: Node, job: Job) -> Job:
 
 
 def _append_cached(stages: list[Node], cache: DatasetCache | None, job: Job) -> Job:
-    return job.then(*stages).cached(cache)
+    return cached(job.then(*stages), cache)
 
 
 def _deal_unpadded(sampler: samplers.DistributedSampler, job: Job) -> Job:

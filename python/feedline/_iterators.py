@@ -17,7 +17,16 @@ T = TypeVar("T")
 def converter(output_numpy: bool) -> Callable[[Column], Any]:
     if _checks.flag("output_numpy", output_numpy):
         return _arrays.to_numpy
-    from ._mindspore import to_tensor
+    try:
+        import mindspore
+    except ModuleNotFoundError as error:
+        error.add_note("For NumPy arrays, pass output_numpy=True, or iterate over the dataset itself.")
+        raise
+
+    def to_tensor(column: Column) -> Any:
+        """Text stays a NumPy array, as in MindSpore."""
+        array = _arrays.to_numpy(column)
+        return array if column.code == _arrays.TEXT else mindspore.Tensor.from_numpy(array)
 
     return to_tensor
 

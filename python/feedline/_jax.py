@@ -2,21 +2,19 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import jax
 import numpy as np
 
 from . import _arrays
+from ._consuming import Consumable
 from ._loaders import Loader
 from ._native import Column
 
-if TYPE_CHECKING:
-    from ._dataset import Dataset
-
 
 class JaxLoader(Loader):
-    def __init__(self, data: Dataset, sharding: Any, as_dict: bool) -> None:
+    def __init__(self, data: Consumable, sharding: Any, as_dict: bool) -> None:
         super().__init__(data, as_dict)
         if not isinstance(sharding, jax.sharding.Sharding | jax.Device | None):
             raise TypeError(

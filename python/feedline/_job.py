@@ -4,16 +4,14 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
 
-from . import _checks, _native, config
+from . import _native, config
 from ._functions import Function, Host
 from ._listed import snapshots_in
+from ._numbers import Numbers
 from ._ranks import engine_rank
-
-if TYPE_CHECKING:
-    from ._cache import DatasetCache
 
 Node = dict[str, dict[str, Any]]  # One name, with its parameters.
 
@@ -49,20 +47,12 @@ class Job(NamedTuple):
     stages: tuple[Node, ...] = ()
     file: File | None = None
     depth: int = 0  # How many jobs feed this one through Python. It keeps their random draws apart.
-    caches: tuple[DatasetCache, ...] = ()
+    caches: tuple[Callable[[int], None], ...] = ()  # Each is told the cache's id when a pass begins.
     alone: bool = False  # Only asked about its columns, which are the same for any number of ranks.
     evened_by: str = ""  # The argument, where MindSpore's default leaves its shards unequal.
 
     def then(self, *stages: Node) -> Job:
         return self._replace(stages=self.stages + stages)
-
-    def cached(self, cache: DatasetCache | None) -> Job:
-        from ._cache import DatasetCache
-
-        if cache is None:
-            return self
-        stage = _checks.of_type("cache", cache, DatasetCache)._stage()
-        return self.then(stage)._replace(caches=(*self.caches, cache))
 
     def parameters(self, *names: str) -> list[dict[str, Any]]:
         return [stage[name] for stage in self.stages for name in names if name in stage]
@@ -136,6 +126,7 @@ class Opened:
         document = job.document()
         self.failures: dict[int, BaseException] = {}
         self.hosts: dict[Function, Host] = {}
+        self._arrays: dict[str, Numbers] = {}
         for function, passes in functions_in(document):
             if function not in self.hosts:
                 name = function.name
@@ -156,7 +147,9 @@ class Opened:
             self.native = _native.Job(json.dumps(document, ensure_ascii=False, default=self._write), "")
         for host in self.hosts.values():
             self.native.add_function(host.name, host.native)
-        for snapshot in snapshots_in(document):
+        for name, numbers in self._arrays.items():
+            self.native.add_array(name, numbers.data, numbers.is_float)
+        for snapshot in snapshots_in(document) if "source" in document else ():
             self.native.add_snapshot(snapshot)
         for path in (path for function in self.hosts for path in function.files()):
             self.native.add_input(os.fsencode(path))
@@ -165,29 +158,34 @@ class Opened:
             self.native.set_rank(*self.rank)
 
     def _write(self, value: Any) -> Any:
-        """A Function stands for its name, and a Length for the length that its host found."""
+        """Numbers and a Function stand for their names, and a Length for the length that its host found."""
+        if isinstance(value, Numbers):
+            self._arrays[value.name] = value
+            return {"array": value.name}
         return self.hosts[value].name if isinstance(value, Function) else self.hosts[value.of].length
 
 
-def check(document: dict[str, Any], planned: bool = False) -> None:
-    """Raise ValueError for a bad key or value, and if `planned` for whatever else the planner refuses."""
-    opened = Opened(Job(document))
+def check(part: dict[str, Any]) -> None:
+    """Raise ValueError for what the library refuses in this part of a job, whatever the rows."""
     try:
-        opened.native.describe() if planned else opened.native.to_json()
+        Opened(Job(part)).native.check()
     except RuntimeError as error:
         raise ValueError(str(error)) from None
 
 
 def checked(stage: Node) -> Node:
-    check({"source": {"mnist": "unread"}, "stages": [stage]})
+    check({"stages": [stage]})
     return stage
 
 
-def to_yaml(document: dict[str, Any], write_function: Any) -> str:
+def to_yaml(document: dict[str, Any], write_function: Any, most_numbers: int | None = None) -> str:
     """A line for each key and stage. JSON is YAML's flow style."""
 
+    def write(value: Any) -> Any:
+        return value.values[:most_numbers].tolist() if isinstance(value, Numbers) else write_function(value)
+
     def flow(value: Any) -> str:
-        return json.dumps(value, ensure_ascii=False, default=write_function)
+        return json.dumps(value, ensure_ascii=False, default=write)
 
     def named(stage: Node) -> str:
         name = name_of(stage)

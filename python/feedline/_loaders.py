@@ -3,21 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from . import _checks
+from ._consuming import Consumable
 from ._native import Column
 from ._passes import Pass
 from ._runner import Runner, State
-
-if TYPE_CHECKING:
-    from ._dataset import Dataset
 
 
 class Loader:
     """A dataset's loop, length and state, with an engine's arrays."""
 
-    def __init__(self, data: Dataset, as_dict: bool) -> None:
+    def __init__(self, data: Consumable, as_dict: bool) -> None:
         self._data = data
         self._as_dict = _checks.flag("as_dict", as_dict)
 

@@ -4,28 +4,66 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
-from . import _arrays, _checks, _functions, _transforms
+from . import _arrays, _checks, _functions
 from ._job import Job, Node, Opened, node
-from ._ops import Op, member
 from ._runner import attempt
 
-Step = tuple[Op, bool] | list[Callable[..., Any]]
 
-# After these the pixels are no longer an image that Pillow could hold.
-_LEAVE_PILLOW = {
-    "to_tensor",
-    "normalize",
-    "rescale",
-    "hwc2chw",
-    "to_type",
-    "type_cast",
-    "encode_jpeg",
-    "encode_png",
-}
+class NativeOp:
+    """An op of the library's with its arguments, which _ops.Op has read."""
+
+    _name: ClassVar[str]
+    _parameters: dict[str, Any]
+
+    @property
+    def _table(self) -> dict[str, Any]:
+        """Its entry from fl_describe_ops()."""
+        raise NotImplementedError
+
+    def _takes(self, parameter: str) -> bool:
+        return any(each["name"] == parameter for each in self._table["parameters"])
+
+    def _other_columns(self) -> list[str]:
+        """Those that its arguments name, such as masks."""
+        keys = [each["name"] for each in self._table["parameters"] if each.get("names_columns")]
+        listed = [self._parameters.get(key, []) for key in keys]
+        return [name for names in listed for name in ([names] if isinstance(names, str) else names)]
+
+    def _columns_after(self, columns: list[str] | None) -> list[str] | None:
+        if columns and self._table["copy_suffix"]:
+            return [
+                columns[0],
+                self._parameters.get("output_column", columns[0] + self._table["copy_suffix"]),
+            ]
+        return columns[:1] if columns and self._table["joins_columns"] else columns
+
+    def _gives_pillow(self, gets_pillow: bool) -> bool:
+        return getattr(self, "to_pil", gets_pillow) and not self._table["ends_image"]
+
+    def _stage(self, columns: Sequence[str] | None, as_pillow: bool = False) -> Node:
+        parameters = dict(self._parameters)
+        if as_pillow and self._takes("antialias") and parameters.get("interpolation") != "area":
+            parameters.setdefault("antialias", True)
+        if as_pillow and self._takes("round_offset"):
+            parameters.setdefault("round_offset", True)
+        if not columns:
+            return node(self._name, **parameters)
+        if self._takes("columns"):
+            return node(self._name, **parameters, columns=list(columns))
+        if len(columns) > 1 and self._takes("masks") and "masks" not in parameters:
+            parameters["masks"] = list(columns[1:])
+        elif not set(columns[1:]) <= set(self._other_columns()):
+            if not self._takes("stages"):
+                raise RuntimeError(f"{type(self).__name__} works on one column, got {list(columns)}")
+            parameters["stages"] = nested_stages(vars(self)["transforms"], columns)
+        return node(self._name, **parameters, column=columns[0] if self._takes("column") else None)
+
+
+Step = tuple[NativeOp, bool] | list[Callable[..., Any]]
 
 
 class Conversion:
@@ -59,9 +97,9 @@ for _helper in (_first_to_pillow, _all_to_numpy):
 
 def _flattened(operations: Any) -> Iterator[Any]:
     for operation in operations if isinstance(operations, list | tuple) else [operations]:
-        if isinstance(operation, Op) and operation._name == "compose":
+        if isinstance(operation, NativeOp) and operation._name == "compose":
             yield from _flattened(vars(operation)["transforms"])
-        elif isinstance(operation, type) and issubclass(operation, Op | Conversion):
+        elif isinstance(operation, type) and issubclass(operation, NativeOp | Conversion):
             raise ValueError(
                 f"operations must hold instances; write {operation.__name__}(), with the brackets"
             )
@@ -85,21 +123,15 @@ def _call(
     )
 
 
-def _columns_after(op: Op, columns: list[str] | None) -> list[str] | None:
-    if columns and op._name == "duplicate":
-        return [columns[0], op._parameters.get("output_column", f"{columns[0]}_copy")]
-    return columns[:1] if columns and op._name == "concatenate" else columns
-
-
 def _steps(operations: Any) -> list[Step]:
     """Ops, each with whether MindSpore would have Pillow do it, and runs of callables."""
     steps: list[Step] = []
     in_pillow = False
     for operation in _flattened(operations):
         run = steps[-1] if steps and isinstance(steps[-1], list) else None
-        if isinstance(operation, Op):
+        if isinstance(operation, NativeOp):
             steps.append((operation, in_pillow))
-            in_pillow = getattr(operation, "to_pil", in_pillow) and operation._name not in _LEAVE_PILLOW
+            in_pillow = operation._gives_pillow(in_pillow)
         elif isinstance(operation, Conversion):
             in_pillow = operation.to_pillow
             if run:
@@ -122,10 +154,11 @@ def stages(
     for number, step in enumerate(steps):
         if isinstance(step, tuple):
             result.append(step[0]._stage(columns, as_pillow=step[1]))
-            columns = _columns_after(step[0], columns)
+            columns = step[0]._columns_after(columns)
         else:
             reshaped_later = any(
-                isinstance(later, tuple) and later[0]._name in ("duplicate", "concatenate")
+                isinstance(later, tuple)
+                and (later[0]._table["copy_suffix"] or later[0]._table["joins_columns"])
                 for later in steps[number:]
             )
             made = outputs or inputs if number == last_run and not reshaped_later else columns
@@ -148,13 +181,17 @@ def nested_stages(operations: Sequence[Any], columns: Sequence[str] | None = Non
     return [own[0] if len(own) == 1 else node("compose", stages=own) for own in each]
 
 
-def _run_natively(op: Op, as_pillow: bool, values: Sequence[Any], seed: int) -> tuple[Any, ...]:
+def run_natively(op: NativeOp, as_pillow: bool, values: Sequence[Any], seed: int) -> tuple[Any, ...]:
     arrays = [_arrays.to_array(value) for value in values]
     others = op._other_columns()
     names = [f"input {number}" for number in range(len(arrays) - len(others))] + others
     if not arrays or len(names) != len(arrays):
         raise TypeError(f"{type(op).__name__} takes {1 + len(others)} arrays, got {len(arrays)}")
-    batching = op._batching(len(arrays[0]) if arrays[0].ndim else 1)
+    batching = (
+        [node("batch", batch_size=len(arrays[0]) if arrays[0].ndim else 1)]
+        if op._table["needs_batch"]
+        else []
+    )
     rows = _functions.Rows(arrays if batching else [array[np.newaxis] for array in arrays])
     source = node("function_source", function=rows, columns=names, rows=len(arrays[0]) if batching else 1)
     opened = Opened(
@@ -168,20 +205,14 @@ def _run_natively(op: Op, as_pillow: bool, values: Sequence[Any], seed: int) -> 
     return tuple(map(_arrays.to_numpy, columns or ()))
 
 
-def run_together(ops: Sequence[Op], array: Any) -> Any:
-    """As one job, so that each op knows what the earlier ones did."""
-    compose = member(f"{__package__}.transforms", _transforms, "Compose")
-    return _run_natively(compose(list(ops)), False, [array], 0)[0]
-
-
-def run_now(op: Op, values: Sequence[Any], seed: int) -> Any:
+def run_now(op: NativeOp, values: Sequence[Any], seed: int) -> Any:
     seeds = itertools.count(seed)
     for operation in _flattened(op):
         is_pillow = bool(values) and type(values[0]).__module__.startswith("PIL.")
-        if not isinstance(operation, Op):
+        if not isinstance(operation, NativeOp):
             values = _functions.as_tuple(operation(*values))
             continue
-        values = _run_natively(operation, is_pillow, values, next(seeds))
-        if getattr(operation, "to_pil", is_pillow) and operation._name not in _LEAVE_PILLOW:
+        values = run_natively(operation, is_pillow, values, next(seeds))
+        if operation._gives_pillow(is_pillow):
             values = _first_to_pillow(*values)
     return values[0] if len(values) == 1 else tuple(values)

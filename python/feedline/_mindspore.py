@@ -1,31 +1,18 @@
-"""Batches as MindSpore's tensors."""
+"""A dataset as one of MindSpore's own."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-try:
-    import mindspore
-except ModuleNotFoundError as error:
-    error.add_note("For NumPy arrays, pass output_numpy=True, or iterate over the dataset itself.")
-    raise
+import mindspore
 
 from . import _arrays
-from ._native import Column
-
-if TYPE_CHECKING:
-    from ._dataset import Dataset
-
-
-def to_tensor(column: Column) -> Any:
-    """Text stays a NumPy array, as in MindSpore."""
-    array = _arrays.to_numpy(column)
-    return array if column.code == _arrays.TEXT else mindspore.Tensor.from_numpy(array)
+from ._consuming import Consumable
 
 
 class _Source:
-    def __init__(self, data: Dataset) -> None:
+    def __init__(self, data: Consumable) -> None:
         self.data = data
 
     def __iter__(self) -> Iterator[tuple[_arrays.Array, ...]]:
@@ -44,7 +31,7 @@ class _Source:
 class Converted(mindspore.dataset.GeneratorDataset):
     """MindSpore would take each batch for a row, and would use an epoch to look at the first."""
 
-    def __init__(self, data: Dataset) -> None:
+    def __init__(self, data: Consumable) -> None:
         source = _Source(data)
         super().__init__(source, data.get_col_names(), shuffle=False, python_multiprocessing=False)
         self._feedline = source

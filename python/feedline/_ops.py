@@ -6,23 +6,22 @@ import json
 import os
 import random
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from enum import Enum
 from functools import cache
 from types import ModuleType
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
 from . import _checks, _functions, _job, _native
-from ._job import Node, node
+from ._mapping import NativeOp, nested_stages, run_now
 
 Table = dict[str, Any]
 
 # These are methods of a dataset.
 NOT_CLASSES = {"call", "filter", "project", "rename"}
 
-_COLUMN_PARAMETERS = ("masks", "boxes", "box_labels")
 TYPE_PARAMETERS = ("data_type", "output_type")
 
 
@@ -92,8 +91,6 @@ def _choice(name: str, value: Any) -> str:
 
 
 def _views(name: str, views: Any) -> dict[str, Any]:
-    from ._mapping import nested_stages
-
     forms = {
         key: view if isinstance(view, dict) else {"transforms": view}
         for key, view in _checks.of_type(name, views, dict).items()
@@ -117,8 +114,6 @@ _SCALARS: dict[str, Callable[[str, Any], Any]] = {
 
 def _convert(kind: str, name: str, value: Any) -> Any:
     if kind == "stages":
-        from ._mapping import nested_stages
-
         return nested_stages(
             [_checks.function(f"each of {name}", each) for each in _checks.of_type(name, value, list)]
         )
@@ -127,14 +122,11 @@ def _convert(kind: str, name: str, value: Any) -> Any:
     return _SCALARS[kind.removesuffix(" list")](name, value)
 
 
-class Op:
+class Op(NativeOp):
     """A step that the library runs. Give it to `map`, or call it on arrays."""
 
-    _name: ClassVar[str]
-    _parameters: dict[str, Any]
-
     def __init__(self, *args: Any, **kwargs: Any) -> None:
-        arguments = {argument_name(each): each for each in arguments_of(tables()[self._name])}
+        arguments = {argument_name(each): each for each in arguments_of(self._table)}
         title = type(self).__name__
         if len(args) > len(arguments):
             raise TypeError(f"{title} takes at most {len(arguments)} arguments, got {len(args)}")
@@ -163,7 +155,11 @@ class Op:
             elif parameter["required"]:
                 raise TypeError(f"{title} needs the argument {name!r}")
         self._name_pillow_filters(arguments)
-        self._check()
+        _job.checked(_job.node(self._name, **self._parameters))
+
+    @property
+    def _table(self) -> Table:
+        return tables()[self._name]
 
     def _name_pillow_filters(self, arguments: dict[str, Table]) -> None:
         if self._parameters.get("interpolation") == "pilcubic" and "antialias" in arguments:
@@ -171,62 +167,14 @@ class Op:
         if self._parameters.get("interpolation") == "antialias" and "antialias" in arguments:
             self._parameters["interpolation"] = "lanczos"
 
-    def _check(self) -> None:
-        """Plan it on columns of any type, so that arguments are refused where they are written."""
-        stage = node(self._name, **self._parameters)
-        if self._holds_ops():
-            _job.checked(stage)
-            return
-        names = ["first", "second", *self._other_columns()]
-        source = node("function_source", function=_functions.Rows([]), columns=names, rows=1)
-        _job.check({"source": source, "stages": [*self._batching(1), stage]}, planned=True)
-
-    def _holds_ops(self) -> bool:
-        return "stages" in self._parameters or "views" in self._parameters
-
-    def _other_columns(self) -> list[str]:
-        keys = (*_COLUMN_PARAMETERS, "coordinates") if self._name == "make_boxes" else _COLUMN_PARAMETERS
-        listed = [self._parameters.get(key, []) for key in keys]
-        return [name for names in listed for name in ([names] if isinstance(names, str) else names)]
-
-    def _batching(self, size: int) -> list[Node]:
-        return [node("batch", batch_size=size)] if self._name.endswith("_batch") else []
-
-    def _takes(self, parameter: str) -> bool:
-        return any(each["name"] == parameter for each in tables()[self._name]["parameters"])
-
-    def _stage(self, columns: Sequence[str] | None, as_pillow: bool = False) -> Node:
-        parameters = dict(self._parameters)
-        if as_pillow and self._takes("antialias") and parameters.get("interpolation") != "area":
-            parameters.setdefault("antialias", True)
-        if as_pillow and self._takes("round_offset"):
-            parameters.setdefault("round_offset", True)
-        if not columns:
-            return node(self._name, **parameters)
-        if self._takes("columns"):
-            return node(self._name, **parameters, columns=list(columns))
-        if len(columns) > 1 and self._takes("masks") and "masks" not in parameters:
-            parameters["masks"] = list(columns[1:])
-        elif not set(columns[1:]) <= set(self._other_columns()):
-            if self._name not in ("random_apply", "random_choice", "random_order"):
-                raise RuntimeError(f"{type(self).__name__} works on one column, got {list(columns)}")
-            from ._mapping import nested_stages
-
-            parameters["stages"] = nested_stages(self.transforms, columns)  # type: ignore[attr-defined]
-        return node(self._name, **parameters, column=columns[0] if self._takes("column") else None)
-
     def __call__(self, *arrays: Any) -> Any:
         """Random ops draw from `random`, or inside a dataset's function from the row's own seed."""
-        from ._mapping import run_now
-
         seeds = getattr(_functions.this_call, "seeds", None)
         return run_now(self, arrays, next(seeds) if seeds else random.getrandbits(62))
 
     def __repr__(self) -> str:
         shown = [
-            argument_name(each)
-            for each in arguments_of(tables()[self._name])
-            if each["name"] in self._parameters
+            argument_name(each) for each in arguments_of(self._table) if each["name"] in self._parameters
         ]
         return f"{type(self).__name__}({', '.join(f'{name}={getattr(self, name)!r}' for name in shown)})"
 

@@ -14,6 +14,7 @@ from ._arrays import Array, to_numpy
 from ._epochs import Clock, Family, Look, now, this_place
 from ._job import Job
 from ._native import Column
+from ._old_samplers import as_released
 from ._runner import (
     BATCHES,
     BATCHES_PER_EPOCH,
@@ -45,6 +46,7 @@ class Passes:
     def __init__(self, quiet: bool = False) -> None:
         self.clock = Clock()
         self.resume: State | None = None  # Of the clock's epoch.
+        self._resumes_old_order = False  # See _old_samplers.py.
         self._family = Family()
         self._chosen: Clock | None = None  # By the latest set_epoch(), for the datasets made from this one.
         self._made_in = 0  # Its place in the program.
@@ -60,7 +62,8 @@ class Passes:
         self._job: Job | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (), {"clock": self.clock, "resume": self.resume, "_is_new": False}
+        kept = {name: vars(self)[name] for name in ("clock", "resume", "_resumes_old_order")}
+        return type(self), (), {**kept, "_is_new": False}
 
     def descend_from(self, parent: Passes, job: Job) -> None:
         self._family, self._chosen = parent._family, parent._chosen
@@ -103,6 +106,8 @@ class Passes:
 
         It is kept, so that prefetch runs across an epoch's end.
         """
+        if self._resumes_old_order and self.start_of(epoch) is self.resume:
+            job = as_released(job)
         runner = self._runner if self._is_reusable(job) and not afresh else None
         if runner is None or not runner.suits(epoch):
             runner = self._keep(job, Runner(job, epoch, self._quiet, runner))
@@ -118,7 +123,7 @@ class Passes:
 
     def _choose(self, epoch: int, resume: State | None) -> None:
         self.clock.epoch, self.clock.look, self.resume, self.standing = epoch, None, resume, None
-        self._is_new = False
+        self._is_new = self._resumes_old_order = False
         self.choices += 1
 
     def set_epoch(self, epoch: int) -> None:
@@ -158,12 +163,31 @@ class Passes:
             if self._runner and self._is_reusable(job) and not self._runner.runs_python
             else Runner(job, state["epoch"], self._quiet)
         )
-        runner.move(state)
-        if not runner.runs_python:
-            self._keep(job, runner)
-        self._choose(state["epoch"], state)
+        try:
+            runner.move(state)
+        except RuntimeError:
+            if not self._restore_old_order(job, state):
+                raise
+        else:
+            if not runner.runs_python:
+                self._keep(job, runner)
+            self._choose(state["epoch"], state)
         self.clock.is_restored = True
         self._family.note_use(job, self._made_in, self.clock)
+
+    def _restore_old_order(self, job: Job, state: State) -> bool:
+        """False if the state is not of that job either."""
+        old = as_released(job)
+        runner = Runner(old, state["epoch"], quiet=True) if old != job else None
+        if not runner or runner.save()["job"] != state.get("job"):
+            return False
+        runner.move(state["epoch"])
+        start = runner.save()
+        runner.move(state)
+        is_within_epoch = runner.save() != start
+        self._choose(state["epoch"], state if is_within_epoch else None)
+        self._resumes_old_order = is_within_epoch
+        return True
 
 
 class Pass(Generic[T]):
@@ -189,8 +213,8 @@ class Pass(Generic[T]):
         self._earlier = counts_of(runner)
         self._start = time.perf_counter()
         passes.latest = weakref.ref(self)
-        for cache in self._job.caches:
-            cache._note_use(runner.native.statistic(CACHE_ID))
+        for note_use in self._job.caches:
+            note_use(runner.native.statistic(CACHE_ID))
         return runner
 
     def __next__(self) -> T:

@@ -168,13 +168,11 @@ class Runner:
 
     def _note_unequal_shards(self) -> None:
         if self._evened_by and self.native.statistic(UNEQUAL_SHARDS) == 1:
-            self._opened.native.messages.append(
-                (
-                    "the shards have different numbers of batches, so ranks that wait for each other may hang; "
-                    f"even them with {self._evened_by}",
-                    0,
-                )
+            message = (
+                "the shards have different numbers of batches, so ranks that wait for each other may hang; "
+                f"even them with {self._evened_by}"
             )
+            self._opened.native.messages.append((message, 0))
             self._evened_by = ""
 
     @property

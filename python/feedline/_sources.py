@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from . import _checks, _mapping, samplers
-from ._cache import DatasetCache
+from ._cache import DatasetCache, cached
 from ._dataset import Dataset
 from ._job import Job, Node, node
 from ._listed import with_snapshots
@@ -66,7 +66,7 @@ class SourceDataset(Dataset):
 
     def _ordered(self) -> Job:
         stages, cache = self._reading
-        return self._order.then(*stages).cached(cache)
+        return cached(self._order.then(*stages), cache)
 
     def use_sampler(self, new_sampler: AnySampler) -> None:
         """Replace the sampler, shuffle, shards and num_samples, in this dataset and those made from it."""

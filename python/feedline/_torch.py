@@ -5,32 +5,30 @@ from __future__ import annotations
 import warnings
 from collections.abc import Iterator
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 
 from . import _arrays, _checks, _cuda
 from ._ahead import AheadPass
+from ._consuming import Consumable
 from ._loaders import Loader
 from ._native import Column
 from ._runner import Runner
 from ._torch_ops import DeviceOps
 
-if TYPE_CHECKING:
-    from ._dataset import Dataset
-
 
 class _Sampler:
     """As much of DistributedSampler as training loops use."""
 
-    def __init__(self, data: Dataset) -> None:
+    def __init__(self, data: Consumable) -> None:
         self._data = data
 
     def set_epoch(self, epoch: int) -> None:
         self._data.set_epoch(epoch)
 
     @cached_property
-    def _rows(self) -> Dataset:
+    def _rows(self) -> Consumable:
         return self._data._unbatched(whole=False)
 
     def __len__(self) -> int:
@@ -42,7 +40,9 @@ class TorchLoader(Loader):
 
     batch_sampler = None  # Lightning reads it wherever there is a sampler.
 
-    def __init__(self, data: Dataset, device: Any, pin_memory: bool, as_dict: bool, on_device: Any) -> None:
+    def __init__(
+        self, data: Consumable, device: Any, pin_memory: bool, as_dict: bool, on_device: Any
+    ) -> None:
         super().__init__(data, as_dict)
         self.device = None if device is None else torch.device(device)
         self.pin_memory = _checks.flag("pin_memory", pin_memory)
@@ -50,7 +50,7 @@ class TorchLoader(Loader):
         self._ops = DeviceOps(on_device)
 
     @cached_property
-    def dataset(self) -> Dataset:
+    def dataset(self) -> Consumable:
         """The rows before sharding and batching, so that its length is a DataLoader's dataset's."""
         return self._data._unbatched(whole=True)
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from . import _mapping
+from . import _mapping, transforms
 from ._ops import Op, class_name
 
 Parameters = dict[str, Any]
@@ -82,7 +82,9 @@ def _try_in_library(ops: list[Op], batch: torch.Tensor) -> None:
     """So that what map() would refuse is refused here, by the same rules."""
     if ops and not batch.is_meta:
         on_host = batch.cpu()
-        _mapping.run_together(ops, (on_host.float() if batch.dtype == torch.bfloat16 else on_host).numpy())
+        array = (on_host.float() if batch.dtype == torch.bfloat16 else on_host).numpy()
+        # As one job, so that each op knows what the earlier ones did.
+        _mapping.run_natively(transforms.Compose(list(ops)), False, [array], 0)
 
 
 class DeviceOps:

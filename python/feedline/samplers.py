@@ -12,10 +12,11 @@ from typing import Any
 
 import numpy as np
 
-from . import _arrays, _checks, _job, _runner, config
+from . import _arrays, _checks, _job, _runner
 from ._arrays import Array
 from ._functions import Function, Host, Length, name_of
 from ._job import Job, node
+from ._numbers import Numbers
 
 __all__ = [
     "DistributedSampler",
@@ -29,9 +30,6 @@ __all__ = [
     "WeightedRandomSampler",
 ]
 
-_LONGEST_WRITTEN_LIST = (
-    100_000  # Beyond it, a list is too slow to pass in a job's text, and NumPy draws from it.
-)
 _ROWS_IN_FLIGHT = 1 << 22
 _MOST_UNCOUNTED = 100_000_000  # From an iterable without a length.
 _CHUNK = 1 << 16
@@ -201,20 +199,7 @@ def _read(name: str, values: Iterator[Any], kinds: str, most: float) -> Array:
     return np.concatenate(chunks) if chunks else np.empty(0, np.int64)
 
 
-class _Listed(Sampler):
-    """One that holds a number for each row."""
-
-    def _written(self) -> _job.Node | None:
-        raise NotImplementedError
-
-    def _draw(self, rng: np.random.Generator) -> Array:
-        raise NotImplementedError
-
-    def _stage(self, job: Job) -> _job.Node:
-        return self._written() or _python_stage(self, job)
-
-
-class SubsetSampler(_Listed):
+class SubsetSampler(Sampler):
     """The listed rows, in that order."""
 
     _name = "subset_sampler"
@@ -226,16 +211,9 @@ class SubsetSampler(_Listed):
     def get_num_samples(self) -> int:
         return min(super().get_num_samples() or len(self.indices), len(self.indices))
 
-    def _written(self) -> _job.Node | None:
-        is_short = 0 < len(self.indices) <= _LONGEST_WRITTEN_LIST
-        return (
-            node(self._name, indices=self.indices.tolist(), num_samples=self.num_samples)
-            if is_short
-            else None
-        )
-
-    def _draw(self, rng: np.random.Generator) -> Array:
-        return self.indices
+    def _stage(self, job: Job) -> _job.Node:
+        indices = Numbers(np.asarray(self.indices), False, name_of(self))
+        return node(self._name, indices=indices, num_samples=self.num_samples)
 
 
 class SubsetRandomSampler(SubsetSampler):
@@ -243,11 +221,8 @@ class SubsetRandomSampler(SubsetSampler):
 
     _name = "subset_random_sampler"
 
-    def _draw(self, rng: np.random.Generator) -> Array:
-        return rng.permutation(self.indices)
 
-
-class WeightedRandomSampler(_Listed):
+class WeightedRandomSampler(Sampler):
     """Rows in proportion to their weights, one weight for each row."""
 
     def __init__(
@@ -259,24 +234,12 @@ class WeightedRandomSampler(_Listed):
         if not (np.isfinite(self.weights).all() and (self.weights >= 0).all() and self.weights.any()):
             raise _checks.EarlyError("weights must be finite and not negative, and one must be above 0")
 
-    def _written(self) -> _job.Node | None:
-        if len(self.weights) > _LONGEST_WRITTEN_LIST:
-            return None
+    def _stage(self, job: Job) -> _job.Node:
         return node(
             "weighted_random_sampler",
-            weights=self.weights.tolist(),
+            weights=Numbers(np.asarray(self.weights), True, name_of(self)),
             num_samples=self.num_samples,
             replacement=self.replacement,
-        )
-
-    def _draw(self, rng: np.random.Generator) -> Array:
-        available = len(self.weights) if self.replacement else int(np.count_nonzero(self.weights))
-        chances = self.weights / self.weights.sum(dtype=np.float64)
-        return rng.choice(
-            len(chances),
-            min(self.num_samples or available, available),
-            self.replacement,
-            chances / chances.sum(),
         )
 
 
@@ -299,16 +262,13 @@ def _python_stage(sampler: Iterable[int], job: Job) -> _job.Node:
 
 
 class _Drawn(Function):
-    def __init__(self, sampler: Iterable[int], picks_from: Job) -> None:
+    def __init__(self, sampler: Iterable[int], picks_from: Job | None) -> None:
         self.name = name_of(sampler)
         self.sampler = sampler
-        self._picks_from: Job | None = picks_from if isinstance(sampler, Sampler) else None
+        self._picks_from = picks_from if isinstance(sampler, Sampler) else None
 
     def draw(self, epoch: int) -> Array:
         sampler = self.sampler
-        if isinstance(sampler, _Listed):
-            drawn = sampler._draw(np.random.default_rng((config._current.seed or 0, epoch)))
-            return drawn[: sampler.num_samples or None].astype(np.int64)
         if isinstance(sampler, Sampler) and self._picks_from:
             sampler.dataset_size = _runner.describe(self._picks_from)["batches_per_epoch"]
             self._picks_from = None

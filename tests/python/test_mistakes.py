@@ -1,8 +1,14 @@
 """A newcomer's likeliest mistakes. The message must name the fix, as it is written in Python."""
 
+import re
+import warnings
+from pathlib import Path
+
 import feedline as ds
+import numpy as np
 import pytest
 from feedline import transforms, vision
+from support.datasets import numbers
 from support.mistakes import write_dataset
 
 
@@ -61,3 +67,62 @@ def test_the_text_of_a_users_exception_is_not_reworded(tmp_path):
     write_dataset(tmp_path)
     with pytest.raises(ValueError, match="add decode `to: true`"):
         next(iter(files().map(refuse)))
+
+
+def test_a_users_names_are_not_reworded(tmp_path):
+    name = "add decode `column` (the job, line 1) [exception 0] "
+    (tmp_path / name / "cat").mkdir(parents=True)
+    (tmp_path / name / "cat" / "0.png").write_bytes(b"no image")
+    for data in files(name, decode=True), files(name).map(vision.Decode(), name):
+        with pytest.raises(RuntimeError) as raised:
+            next(iter(data))
+        assert name in str(raised.value)
+
+
+def test_workers_word_their_advice_for_python_too():
+    # Only a row tells what a function gives.
+    data = numbers(3).map([lambda x: np.zeros(5, np.uint8), vision.Resize(4)])
+    with pytest.raises(RuntimeError, match=r"resize: .*add vision.Decode\(\) before it"):
+        next(iter(data))
+
+
+def test_a_job_file_is_answered_in_its_own_words_even_inside_a_function(tmp_path):
+    write_dataset(tmp_path)
+    (tmp_path / "job.yaml").write_text("source: {image_folder: train}\nstages: [resize: 4]")
+    heard = []
+
+    def try_the_job(x):
+        with pytest.raises(RuntimeError) as raised:
+            next(iter(ds.load("job.yaml")))
+        heard.append(str(raised.value))
+        return np.zeros(5, np.uint8)
+
+    with pytest.raises(RuntimeError, match=r"add vision.Decode\(\)"):
+        next(iter(numbers(1).map([try_the_job, vision.Resize(4)])))
+    assert heard[0].startswith("job.yaml, line 2: resize: ") and "add decode before it" in heard[0]
+
+
+def test_an_exception_keeps_its_type_however_long_the_files_name(tmp_path):
+    def refuse(image):
+        raise KeyError("no such thing")
+
+    folder = tmp_path.joinpath(*["a" * 250] * 9)
+    (folder / "cat").mkdir(parents=True)
+    (folder / "cat" / "0.png").write_bytes(b"bytes")
+    with pytest.raises(KeyError):
+        next(iter(files(folder).map(refuse)))
+
+
+def test_an_exception_keeps_its_type_when_every_substitute_fails_too():
+    ds.config.set_error_samples_mode(ds.ErrorSamplesMode.REPLACE)
+    with pytest.raises(ZeroDivisionError, match="substitutes were bad too"), warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        next(iter(numbers(3).map(lambda x: 1 // 0)))
+
+
+def test_every_entry_of_the_table_of_advice_is_in_some_message():
+    root = Path(__file__).parents[2]
+    entries = re.findall(r'^    \{ "(.+?)", "', (root / "base/dialect.c").read_text(), re.MULTILINE)
+    folders = ("formats", "readers", "ops", "writers", "pipeline")
+    sources = "".join(path.read_text() for folder in folders for path in (root / folder).rglob("*.c"))
+    assert len(entries) > 10 and [entry for entry in entries if entry not in sources] == []
