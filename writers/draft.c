@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,37 +11,62 @@
 #include "formats/companions.h"
 
 enum {
-    COMPANION_SLOT = -1
+    WRITE_BYTES = 64 << 10
 };
 
-fl_status fl_draft_open(fl_draft *draft, fl_ledger *ledger, int64_t slot, const char *path, fl_error *err)
+fl_status fl_draft_open(fl_draft *draft, fl_ledger *ledger, int64_t index, const char *path, fl_error *err)
 {
-    int fd = openat(ledger->folder_fd, fl_ledger_draft_name(ledger, slot).text,
+    if (draft->ledger)
+        return FL_OK;
+    int fd = openat(ledger->folder_fd, fl_ledger_draft_name(ledger, index).text,
                     O_RDWR | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0666);
-    if (fd < 0) {
-        fl_ledger_fail(ledger, path, errno, err);
-        return FL_ERR_IO;
-    }
-    *draft = (fl_draft){ ledger, slot, path, fd };
+    if (fd < 0)
+        return fl_ledger_status(ledger, path, errno, err);
+    *draft = (fl_draft){ ledger, index, path, fd };
     return FL_OK;
 }
 
 static fl_status status_of(const fl_draft *draft, int number, fl_error *err)
 {
-    return number == 0 ? FL_OK : fl_ledger_fail(draft->ledger, draft->path, number, err);
+    return fl_ledger_status(draft->ledger, draft->path, number, err);
+}
+
+/* This and the other static functions that return an int give 0 or an errno value. */
+static int flush(fl_draft *draft)
+{
+    size_t size = draft->pending.size;
+    draft->pending.size = 0;
+    return fl_write_at(draft->fd, draft->pending.bytes, size, draft->size - size);
 }
 
 fl_status fl_draft_write_at(fl_draft *draft, const void *bytes, size_t size, uint64_t offset, fl_error *err)
 {
+    int number = flush(draft);
     if (offset + size > draft->size)
         draft->size = offset + size;
-    return status_of(draft, fl_write_at(draft->fd, bytes, size, offset), err);
+    return status_of(draft, number ? number : fl_write_at(draft->fd, bytes, size, offset), err);
 }
 
-fl_status fl_draft_read_at(const fl_draft *draft, void *bytes, size_t size, uint64_t offset, fl_error *err)
+fl_status fl_draft_append(fl_draft *draft, const void *bytes, size_t size, fl_error *err)
 {
-    size_t got;
-    int number = fl_read_at(draft->fd, bytes, size, offset, &got);
+    if (size == 0)
+        return FL_OK;
+    if (size >= WRITE_BYTES)
+        return fl_draft_write_at(draft, bytes, size, draft->size, err);
+    uint8_t *end = fl_buffer_extend(&draft->pending, size);
+    if (!end)
+        return fl_fail_memory(err);
+    memcpy(end, bytes, size);
+    draft->size += size;
+    return draft->pending.size < WRITE_BYTES ? FL_OK : status_of(draft, flush(draft), err);
+}
+
+fl_status fl_draft_read_at(fl_draft *draft, void *bytes, size_t size, uint64_t offset, fl_error *err)
+{
+    size_t got = 0;
+    int number = flush(draft);
+    if (number == 0)
+        number = fl_read_at(draft->fd, bytes, size, offset, &got);
     return status_of(draft, number == 0 && got < size ? ENODATA : number, err);
 }
 
@@ -52,58 +76,95 @@ void fl_draft_discard(fl_draft *draft)
         return;
     if (draft->fd >= 0)
         close(draft->fd);
-    unlinkat(draft->ledger->folder_fd, fl_ledger_draft_name(draft->ledger, draft->slot).text, 0);
+    free(draft->pending.bytes);
+    unlinkat(draft->ledger->folder_fd, fl_ledger_draft_name(draft->ledger, draft->index).text, 0);
     *draft = (fl_draft){ 0 };
 }
 
 /* NFS reports a full disk only now, so this comes before the file is recorded. */
 static int close_file(fl_draft *draft)
 {
-    int number = close(draft->fd) == 0 ? 0 : errno;
+    int number = flush(draft);
+    if (close(draft->fd) != 0 && number == 0)
+        number = errno;
     draft->fd = -1;
     return number;
 }
 
 static fl_status rename_file(fl_draft *draft, int folder_fd, fl_error *err)
 {
-    if (renameat(draft->ledger->folder_fd, fl_ledger_draft_name(draft->ledger, draft->slot).text, folder_fd,
+    if (renameat(draft->ledger->folder_fd, fl_ledger_draft_name(draft->ledger, draft->index).text, folder_fd,
                  basename(draft->path)) != 0)
         return status_of(draft, errno, err);
+    free(draft->pending.bytes);
     *draft = (fl_draft){ 0 };
     return FL_OK;
 }
 
+/* One name at a time, so that no link in the output can lead out of it. The ledger keeps the last one open.
+ */
+static int open_parent(fl_ledger *ledger, const char *path, int *fd)
+{
+    size_t length = (size_t)(basename(path) - path);
+    if (strlen(path) >= sizeof ledger->parent)
+        return ENAMETOOLONG;
+    *fd = length == 0 ? ledger->folder_fd : ledger->parent_fd;
+    if (length == 0 || (strlen(ledger->parent) == length && memcmp(ledger->parent, path, length) == 0))
+        return 0;
+    if (ledger->parent[0])
+        close(ledger->parent_fd);
+    *(char *)mempcpy(ledger->parent, path, length) = '\0';
+    *fd = ledger->folder_fd;
+    for (char *name = ledger->parent, *slash; (slash = strchr(name, '/')); name = slash + 1) {
+        *slash = '\0';
+        int inner = fl_dir_open(*fd, name, true), number = errno;
+        *slash = '/';
+        if (*fd != ledger->folder_fd)
+            close(*fd);
+        *fd = ledger->parent_fd = inner;
+        if (inner < 0) {
+            ledger->parent[0] = '\0';
+            return number;
+        }
+    }
+    return 0;
+}
+
 /* `force` overwrites any file but one of this same output. */
-static int claim_by_force(const fl_ledger *ledger, uint64_t name)
+static int check_not_recorded(const fl_ledger *ledger, uint64_t name)
 {
     fl_ledger_content content;
     int number = fl_ledger_load(ledger, &content);
-    for (int64_t slot = 0; number == 0 && slot < content.count; slot++)
-        number = content.entries[slot].name == name ? EEXIST : 0;
+    for (int64_t index = 0; number == 0 && index < content.count; index++)
+        number = content.entries[index].name == name ? EEXIST : 0;
     free(content.entries);
     return number;
 }
 
-static int claim(const fl_draft *draft, int folder_fd, uint64_t name)
+/* EEXIST if the file may not take its name. */
+static int check_name(const fl_draft *draft, int folder_fd, uint64_t name)
 {
     if (faccessat(folder_fd, basename(draft->path), F_OK, AT_SYMLINK_NOFOLLOW) != 0)
         return 0;
     fl_ledger_entry earlier;
-    int number = fl_ledger_read(draft->ledger, draft->slot, &earlier);
+    int number = fl_ledger_read(draft->ledger, draft->index, &earlier);
     if (number != 0 || earlier.name == name)
         return number;
-    return draft->ledger->request.force ? claim_by_force(draft->ledger, name) : EEXIST;
+    return draft->ledger->request.force ? check_not_recorded(draft->ledger, name) : EEXIST;
 }
 
-/* The entry comes first: one without its file means nothing, but a file without one is another job's. */
-fl_status fl_draft_commit(fl_draft *draft, int folder_fd, uint64_t notes, fl_error *err)
+/* The entry comes first. After a crash, an entry with no file is harmless, and a file with no entry a
+ * stranger. */
+fl_status fl_draft_commit(fl_draft *draft, uint64_t notes, fl_error *err)
 {
     fl_ledger_entry entry = { fl_ledger_name_of(draft->path), draft->size, notes };
-    int number = close_file(draft);
+    int folder_fd = -1, number = close_file(draft);
     if (number == 0)
-        number = claim(draft, folder_fd, entry.name);
+        number = open_parent(draft->ledger, draft->path, &folder_fd);
     if (number == 0)
-        number = fl_ledger_write(draft->ledger, draft->slot, &entry);
+        number = check_name(draft, folder_fd, entry.name);
+    if (number == 0)
+        number = fl_ledger_write(draft->ledger, draft->index, &entry);
     fl_status status;
     if (number == EEXIST)
         status = fl_fail(
@@ -136,11 +197,11 @@ fl_status fl_companion_put(fl_ledger *ledger, const char *name, const char *text
     if (!text)
         return unlinkat(ledger->folder_fd, name, 0) == 0 || errno == ENOENT
                    ? FL_OK
-                   : fl_ledger_fail(ledger, name, errno, err);
+                   : fl_ledger_status(ledger, name, errno, err);
     if (holds_line(ledger, name, text))
         return FL_OK;
     fl_draft draft = { 0 };
-    fl_status status = fl_draft_open(&draft, ledger, COMPANION_SLOT, name, err);
+    fl_status status = fl_draft_open(&draft, ledger, FL_COMPANION_INDEX, name, err);
     if (status == FL_OK)
         status = fl_draft_append(&draft, text, strlen(text), err);
     if (status == FL_OK)

@@ -3,35 +3,42 @@
 
 #include "writers/ledger.h"
 
+/* Bytes on their way to a draft. A zeroed buffer is empty; release `bytes` with free(). */
+typedef struct fl_buffer {
+    uint8_t *bytes;
+    size_t size, capacity;
+} fl_buffer;
+
+/* Make it longer, and give the new part. NULL when memory runs out. */
+uint8_t *fl_buffer_extend(fl_buffer *buffer, size_t size);
+
 /* A zeroed draft is closed. */
 typedef struct fl_draft {
     fl_ledger *ledger; /* NULL while it is closed. */
-    int64_t slot;
-    const char *path; /* Its final one, from the location's folder. Borrowed. */
+    int64_t index;
+    const char
+        *path; /* Its final one, from the location's folder. Borrowed. Subfolders are made as needed. */
     int fd;
     uint64_t size;
+    fl_buffer pending; /* Its last bytes, which `size` counts. */
 } fl_draft;
 
-FL_NODISCARD fl_status fl_draft_open(fl_draft *draft, fl_ledger *ledger, int64_t slot, const char *path,
+/* As the ledger's file number `index`. It does nothing if the draft is open already. */
+FL_NODISCARD fl_status fl_draft_open(fl_draft *draft, fl_ledger *ledger, int64_t index, const char *path,
                                      fl_error *err);
 
 FL_NODISCARD fl_status fl_draft_write_at(fl_draft *draft, const void *bytes, size_t size, uint64_t offset,
                                          fl_error *err);
 
-FL_NODISCARD static inline fl_status fl_draft_append(fl_draft *draft, const void *bytes, size_t size,
-                                                     fl_error *err)
-{
-    return fl_draft_write_at(draft, bytes, size, draft->size, err);
-}
+/* Small pieces are gathered in memory first. */
+FL_NODISCARD fl_status fl_draft_append(fl_draft *draft, const void *bytes, size_t size, fl_error *err);
 
-FL_NODISCARD fl_status fl_draft_read_at(const fl_draft *draft, void *bytes, size_t size, uint64_t offset,
+FL_NODISCARD fl_status fl_draft_read_at(fl_draft *draft, void *bytes, size_t size, uint64_t offset,
                                         fl_error *err);
 
-/*
- * Record it in the ledger and give it its name, in the folder open as `folder_fd`. It is closed even after a
- * failure. FL_ERR_DATA if the name is taken.
- */
-FL_NODISCARD fl_status fl_draft_commit(fl_draft *draft, int folder_fd, uint64_t notes, fl_error *err);
+/* Record it in the ledger and give it its name. It is closed even after a failure. FL_ERR_DATA if the name is
+ * taken. */
+FL_NODISCARD fl_status fl_draft_commit(fl_draft *draft, uint64_t notes, fl_error *err);
 
 /* Remove it, unless it is closed. */
 void fl_draft_discard(fl_draft *draft);
@@ -42,12 +49,3 @@ FL_NODISCARD fl_status fl_companion_put(fl_ledger *ledger, const char *name, con
 /* The same for a list of classes, which may be empty. */
 FL_NODISCARD fl_status fl_companion_put_classes(fl_ledger *ledger, const char *name,
                                                 const char *const *classes, int count, fl_error *err);
-
-/* Bytes on their way to a draft. A zeroed buffer is empty; release `bytes` with free(). */
-typedef struct fl_buffer {
-    uint8_t *bytes;
-    size_t size, capacity;
-} fl_buffer;
-
-/* Make it longer, and give the new part. NULL when memory runs out. */
-uint8_t *fl_buffer_extend(fl_buffer *buffer, size_t size);

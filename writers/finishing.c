@@ -9,8 +9,7 @@
 
 #include "base/numbers.h"
 #include "formats/companions.h"
-#include "writers/census.h"
-#include "writers/draft.h"
+#include "writers/audit.h"
 
 fl_phrase fl_staging_name(const fl_output_location *location)
 {
@@ -40,16 +39,15 @@ bool fl_output_is_unfinished(const fl_ledger *ledger)
     return faccessat(ledger->folder_fd, mark_name(ledger).text, F_OK, 0) == 0;
 }
 
-/* Only if no process is writing there. Its ledger is emptied for the ranks that still have it open. */
-static void remove_staging(const fl_ledger *old, const fl_ledger *own)
+/* Unless another process is writing there. Its ledger is emptied for the ranks that still have it open. */
+static void remove_staging(const fl_ledger *old, bool is_own)
 {
     fl_phrase name = fl_staging_name(old->location);
-    fl_ledger staging = { old->location, .folder_fd = openat(old->folder_fd, name.text,
-                                                             O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC) };
+    fl_ledger staging = { old->location, .folder_fd = fl_dir_open(old->folder_fd, name.text, false) };
     if (staging.folder_fd < 0)
         return;
     staging.fd = openat(staging.folder_fd, old->location->ledger_name, O_RDWR | O_NOFOLLOW | O_CLOEXEC);
-    if (own || staging.fd < 0 || fl_ledger_lock_slots(&staging, 0, FL_ENDLESS)) {
+    if (is_own || staging.fd < 0 || fl_ledger_lock_entries(&staging, 0, FL_ENDLESS)) {
         bool is_emptied = staging.fd < 0 || ftruncate(staging.fd, 0) == 0;
         if (is_emptied && fl_dir_empty(staging.folder_fd, "") == 0)
             unlinkat(old->folder_fd, name.text, AT_REMOVEDIR);
@@ -64,7 +62,8 @@ typedef struct move {
     char path[PATH_MAX]; /* Of the latest entry. */
 } move;
 
-/* No link may lead a file out of the output, and that must be known before the old files go. */
+/* Before the old files go, check that nothing is in a new one's way, such as a link where a folder must be.
+ */
 static int check_way(void *argument, const fl_dir_entry *seen)
 {
     move *self = argument;
@@ -94,47 +93,40 @@ static fl_status swap_in(fl_ledger *staging, const fl_ledger_content *content, f
 {
     fl_ledger *old = staging->replaces;
     move way = { old };
-    if (!fl_ledger_lock_slots(old, 0, FL_ENDLESS))
+    if (!fl_ledger_lock_entries(old, 0, FL_ENDLESS))
         return fl_ledger_refuse_busy(old, err);
     /* A power cut must not take the new files once the old ones are gone. */
     int number = syncfs(staging->fd) == 0
                      ? fl_dir_walk(staging->folder_fd, FL_WALK_FOLDERS_FIRST, check_way, &way)
                      : errno;
     fl_status status =
-        number == 0 ? fl_output_mark_unfinished(old, err) : fl_ledger_fail(old, way.path, number, err);
+        number == 0 ? fl_output_mark_unfinished(old, err) : fl_ledger_status(old, way.path, number, err);
     if (status != FL_OK)
         return status;
     staging->is_swapping = true;
-    fl_census census = { old, .end = FL_ENDLESS };
+    fl_audit audit = { old, .end = FL_ENDLESS };
     snprintf(way.path, sizeof way.path, "%s", old->location->ledger_name);
-    number = fl_ledger_load(old, &census.found);
+    number = fl_ledger_load(old, &audit.found);
     if (number == 0)
-        number = fl_census_take(&census, FL_CENSUS_REMOVE_ALL);
-    free(census.found.entries);
+        number = fl_audit_run(&audit, FL_AUDIT_REMOVE_ALL);
+    free(audit.found.entries);
     if (number == 0)
         number = fl_ledger_replace(old, content);
     if (number == 0)
         number = fl_dir_walk(staging->folder_fd, FL_WALK_FOLDERS_FIRST, move_entry, &way);
-    return number == 0 ? FL_OK : fl_ledger_fail(old, way.path, number, err);
-}
-
-static int by_name(const void *a, const void *b)
-{
-    return memcmp(a, b, sizeof(uint64_t));
+    return fl_ledger_status(old, way.path, number, err);
 }
 
 /* Two ranks that give a file the same name at the same moment do not see each other's. */
 static fl_status check_names(const fl_ledger *ledger, const fl_ledger_content *content, fl_error *err)
 {
-    uint64_t *names = calloc((size_t)content->count + 1, sizeof *names);
+    size_t count;
+    fl_ledger_name *names = fl_ledger_sort_names(content, 0, FL_ENDLESS, &count);
     if (!names)
         return fl_fail_memory(err);
-    for (int64_t i = 0; i < content->count; i++)
-        names[i] = content->entries[i].name;
-    qsort(names, (size_t)content->count, sizeof *names, by_name);
     bool has_twins = false;
-    for (int64_t i = 1; i < content->count; i++)
-        has_twins |= names[i] != 0 && names[i] == names[i - 1];
+    for (size_t i = 1; i < count; i++)
+        has_twins |= names[i].name == names[i - 1].name;
     free(names);
     return has_twins ? fl_fail(err, FL_ERR_DATA, "two rows have the same name in '%s'; set `numbered: true`",
                                ledger->location->folder)
@@ -145,17 +137,17 @@ static fl_status publish(fl_writer *writer, const fl_ledger_content *content, fl
 {
     fl_ledger *ledger = writer->ledger, *shown = ledger->replaces ? ledger->replaces : ledger;
     uint64_t notes = 0;
-    for (int64_t slot = 0; slot < content->count; slot++)
-        notes |= content->entries[slot].notes;
+    for (int64_t index = 0; index < content->count; index++)
+        notes |= content->entries[index].notes;
     fl_status status = check_names(ledger, content, err);
-    if (status == FL_OK)
+    if (status == FL_OK && writer->methods->finish)
         status = writer->methods->finish(writer, notes, err);
     if (status == FL_OK && ledger->replaces)
         status = swap_in(ledger, content, err);
     if (status == FL_OK)
         status = fl_companion_put(shown, mark_name(shown).text, NULL, err);
     if (status == FL_OK)
-        remove_staging(shown, ledger->replaces ? ledger : NULL);
+        remove_staging(shown, ledger->replaces != NULL);
     return status;
 }
 
@@ -167,16 +159,16 @@ fl_status fl_output_finish(fl_writer *writer, fl_error *err)
     fl_ledger_lock_header(ledger);
     int number = fl_ledger_load(ledger, &content);
     fl_status status = number == 0 ? fl_enclosure_status(environment->enclosure, err)
-                                   : fl_ledger_fail(ledger, ledger->location->ledger_name, number, err);
+                                   : fl_ledger_status(ledger, NULL, number, err);
     /* Files that are not counted beforehand have only this writer. */
-    int64_t slots = writer->files_per_part == FL_ENDLESS ? 0 : writer->parts * writer->files_per_part;
-    bool is_whole = content.entries && content.count >= slots;
-    for (int64_t slot = 0; is_whole && slot < slots; slot++)
-        is_whole = fl_ledger_entry_is_settled(&content.entries[slot]);
+    int64_t files = writer->files_per_part == FL_ENDLESS ? 0 : writer->parts * writer->files_per_part;
+    bool is_whole = content.entries && content.count >= files;
+    for (int64_t index = 0; is_whole && index < files; index++)
+        is_whole = fl_ledger_entry_is_settled(&content.entries[index]);
     if (status == FL_OK && is_whole)
         status = publish(writer, &content, err);
     else if (status == FL_OK && content.entries && ledger->replaces &&
-             fl_ledger_lock_slots(ledger, 0, FL_ENDLESS))
+             fl_ledger_lock_entries(ledger, 0, FL_ENDLESS))
         fl_warn(environment,
                 "the old output in '%s' stays until the other ranks have written their parts of this job",
                 ledger->location->folder);
@@ -186,16 +178,16 @@ fl_status fl_output_finish(fl_writer *writer, fl_error *err)
 
 static void discard_replacement(const fl_ledger *ledger)
 {
-    fl_census census = { ledger, .first = ledger->request.first, .end = ledger->request.end };
+    fl_audit audit = { ledger, .first = ledger->request.first, .end = ledger->request.end };
     fl_ledger_lock_header(ledger);
-    bool is_empty = fl_ledger_load(ledger, &census.found) == 0 && fl_census_forget(&census) == 0;
+    bool is_empty = fl_ledger_load(ledger, &audit.found) == 0 && fl_audit_forget(&audit) == 0;
     /* A rank of this run may yet leave its files here, and the next run must not take them for its own. */
     is_empty &= fl_ledger_note_attempt(ledger) == 0 && !fl_ledger_needs_one_run(&ledger->request);
-    for (int64_t slot = 0; slot < census.found.count; slot++)
-        is_empty &= census.found.entries[slot].name == 0;
-    free(census.found.entries);
-    if (is_empty && fl_ledger_lock_slots(ledger, 0, FL_ENDLESS))
-        remove_staging(ledger->replaces, ledger);
+    for (int64_t index = 0; index < audit.found.count; index++)
+        is_empty &= audit.found.entries[index].name == 0;
+    free(audit.found.entries);
+    if (is_empty && fl_ledger_lock_entries(ledger, 0, FL_ENDLESS))
+        remove_staging(ledger->replaces, true);
 }
 
 void fl_output_leave(fl_ledger *ledger, bool finished)
@@ -203,8 +195,8 @@ void fl_output_leave(fl_ledger *ledger, bool finished)
     /* Once the old output has been touched, the new files are all that there is. */
     if (ledger->replaces && !finished && !ledger->is_swapping)
         discard_replacement(ledger);
-    fl_ledger_unlock_slots(ledger);
+    fl_ledger_unlock_entries(ledger);
     if (ledger->replaces)
-        fl_ledger_unlock_slots(ledger->replaces);
+        fl_ledger_unlock_entries(ledger->replaces);
     fl_ledger_unlock_header(ledger);
 }

@@ -1,15 +1,14 @@
 /*
- * An output counts only once it is whole. Until then a hidden mark makes readers refuse it, or, if it is to
- * replace another, it lies in a hidden folder.
+ * An output counts only once it is whole. Until then a hidden mark makes readers refuse it. One that is to
+ * replace another is instead staged in a hidden folder, and swapped in at the end.
  */
 #pragma once
 
 #include "writers/writer.h"
 
-/* Of that folder. */
 fl_phrase fl_staging_name(const fl_output_location *location);
 
-/* These two while holding the header. */
+/* Call these two while holding the ledger's header. */
 FL_NODISCARD fl_status fl_output_mark_unfinished(fl_ledger *ledger, fl_error *err);
 bool fl_output_is_unfinished(const fl_ledger *ledger);
 

@@ -20,9 +20,9 @@ enum {
     "feedline output %d\njob %016" PRIx64 "%016" PRIx64 "\nsource %016" PRIx64 "%016" PRIx64                 \
     "\nrank %d of %d\n"
 
-static uint64_t offset_of(int64_t slot)
+static uint64_t offset_of(int64_t index)
 {
-    return HEADER_BYTES + (uint64_t)slot * sizeof(fl_ledger_entry);
+    return HEADER_BYTES + (uint64_t)index * sizeof(fl_ledger_entry);
 }
 
 uint64_t fl_ledger_name_of(const char *path)
@@ -32,15 +32,35 @@ uint64_t fl_ledger_name_of(const char *path)
     return FL_MAX(hash.low, 1);
 }
 
-int fl_ledger_read(const fl_ledger *ledger, int64_t slot, fl_ledger_entry *entry)
+int fl_ledger_compare_names(const void *a, const void *b)
 {
-    *entry = (fl_ledger_entry){ 0 };
-    return fl_read_at(ledger->fd, entry, sizeof *entry, offset_of(slot), &(size_t){ 0 });
+    uint64_t first = ((const fl_ledger_name *)a)->name, second = ((const fl_ledger_name *)b)->name;
+    return (first > second) - (first < second);
 }
 
-int fl_ledger_write(const fl_ledger *ledger, int64_t slot, const fl_ledger_entry *entry)
+fl_ledger_name *fl_ledger_sort_names(const fl_ledger_content *content, int64_t first, int64_t end,
+                                     size_t *count)
 {
-    return fl_write_at(ledger->fd, entry, sizeof *entry, offset_of(slot));
+    end = FL_MIN(end, content->count);
+    fl_ledger_name *names = calloc((size_t)FL_MAX(end - first, 1), sizeof *names);
+    *count = 0;
+    for (int64_t index = first; names && index < end; index++)
+        if (content->entries[index].name != 0)
+            names[(*count)++] = (fl_ledger_name){ content->entries[index].name, index };
+    if (names)
+        qsort(names, *count, sizeof *names, fl_ledger_compare_names);
+    return names;
+}
+
+int fl_ledger_read(const fl_ledger *ledger, int64_t index, fl_ledger_entry *entry)
+{
+    *entry = (fl_ledger_entry){ 0 };
+    return fl_read_at(ledger->fd, entry, sizeof *entry, offset_of(index), &(size_t){ 0 });
+}
+
+int fl_ledger_write(const fl_ledger *ledger, int64_t index, const fl_ledger_entry *entry)
+{
+    return fl_write_at(ledger->fd, entry, sizeof *entry, offset_of(index));
 }
 
 int fl_ledger_note_attempt(const fl_ledger *ledger)
@@ -50,13 +70,16 @@ int fl_ledger_note_attempt(const fl_ledger *ledger)
                : 0;
 }
 
-fl_phrase fl_ledger_draft_name(const fl_ledger *ledger, int64_t slot)
+fl_phrase fl_ledger_draft_name(const fl_ledger *ledger, int64_t index)
 {
-    return fl_phrase_of("%s.partial%" PRId64, ledger->location->ledger_name, slot);
+    return fl_phrase_of("%s.partial%" PRId64, ledger->location->ledger_name, index);
 }
 
-fl_status fl_ledger_fail(const fl_ledger *ledger, const char *path, int number, fl_error *err)
+fl_status fl_ledger_status(const fl_ledger *ledger, const char *path, int number, fl_error *err)
 {
+    if (number == 0)
+        return FL_OK;
+    path = path ? path : ledger->location->ledger_name;
     bool is_full = number == ENOSPC || number == EDQUOT;
     return fl_fail(
         err, FL_ERR_IO, "cannot write '%s%s': %s; %s", fl_location_prefix(ledger->location).message, path,
@@ -121,13 +144,13 @@ static bool lock(const fl_ledger *ledger, int command, short type, uint64_t star
            (errno != EAGAIN && errno != EACCES);
 }
 
-bool fl_ledger_lock_slots(const fl_ledger *ledger, int64_t first, int64_t end)
+bool fl_ledger_lock_entries(const fl_ledger *ledger, int64_t first, int64_t end)
 {
     return first == end || lock(ledger, F_OFD_SETLK, F_WRLCK, offset_of(first),
                                 end == FL_ENDLESS ? 0 : offset_of(end) - offset_of(first));
 }
 
-void fl_ledger_unlock_slots(const fl_ledger *ledger)
+void fl_ledger_unlock_entries(const fl_ledger *ledger)
 {
     lock(ledger, F_OFD_SETLK, F_UNLCK, offset_of(0), 0);
 }

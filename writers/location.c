@@ -70,6 +70,13 @@ int fl_dir_walk(int fd, fl_walk_order order, fl_dir_visitor visit, void *argumen
     return walk_folder(&(walk){ order, visit, argument }, fd, ".", 0);
 }
 
+int fl_dir_open(int parent_fd, const char *name, bool creates)
+{
+    if (creates && mkdirat(parent_fd, name, 0777) != 0 && errno != EEXIST)
+        return -1;
+    return openat(parent_fd, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+}
+
 static int remove_entry(void *kept, const fl_dir_entry *seen)
 {
     if (strcmp(seen->path, kept) == 0)
@@ -80,6 +87,14 @@ static int remove_entry(void *kept, const fl_dir_entry *seen)
 int fl_dir_empty(int fd, const char *kept)
 {
     return fl_dir_walk(fd, FL_WALK_FOLDERS_LAST, remove_entry, (void *)kept);
+}
+
+bool fl_location_lists(const fl_output_location *location, const char *name)
+{
+    for (int i = 0; i < location->names.count; i++)
+        if (strcmp(name, location->names.values[i]) == 0)
+            return true;
+    return false;
 }
 
 fl_error fl_location_prefix(const fl_output_location *location)

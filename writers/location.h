@@ -8,14 +8,17 @@
 
 typedef struct fl_output_location {
     const char *folder;
-    const char *ledger_name;
+    const char *ledger_name; /* FL_FOLDER_LEDGER_NAME, unless several outputs can share the folder. */
     /*
      * Whether a file of this name in the folder would be taken for part of the output. NULL if the output is
      * the whole tree, whose names the data chooses.
      */
-    bool (*claims)(const struct fl_output_location *location, const char *name);
+    bool (*owns)(const struct fl_output_location *location, const char *name);
     fl_texts names; /* Files that it writes: all of them, or one of each kind. */
 } fl_output_location;
+
+/* Whether `names` has this one. It serves as `owns`. */
+bool fl_location_lists(const fl_output_location *location, const char *name);
 
 /* A file or folder met in a walk. */
 typedef struct fl_dir_entry {
@@ -36,6 +39,10 @@ typedef enum fl_walk_order {
 
 /* Visit the entries of the folder open as `fd`, following no link. Gives 0, or the first errno value. */
 int fl_dir_walk(int fd, fl_walk_order order, fl_dir_visitor visit, void *argument);
+
+/* Open a folder inside another, following no link, and first make it if `creates`. -1 with errno on failure.
+ */
+int fl_dir_open(int parent_fd, const char *name, bool creates);
 
 /* Remove all that the folder holds, but for the file `kept`. Gives 0 or an errno value. */
 int fl_dir_empty(int fd, const char *kept);

@@ -5,11 +5,10 @@
 #include <string.h>
 
 #include "formats/companions.h"
-#include "writers/draft.h"
 #include "writers/writer.h"
 
 enum {
-    WRITE_BYTES = 64 << 10,
+    WIDENED_BYTES = 64 << 10, /* At a time. */
     /* The header is written last, into room that fits any. */
     DATA_AT = FL_NPY_HEADER_CAPACITY,
     HEADER_LENGTH_AT = 8,
@@ -22,8 +21,8 @@ typedef struct npy_params {
 
 typedef struct array_file {
     fl_draft draft;
-    fl_buffer pending;
-    fl_type type; /* Of a row. */
+    fl_buffer strings; /* Where text is padded on its way. */
+    fl_type type;      /* Of a row. */
 } array_file;
 
 typedef struct npy_writer {
@@ -32,12 +31,9 @@ typedef struct npy_writer {
     int64_t count;
 } npy_writer;
 
-static bool claims(const fl_output_location *location, const char *name)
+static bool owns(const fl_output_location *location, const char *name)
 {
-    for (int i = 0; i < location->names.count; i++)
-        if (strcmp(name, location->names.values[i]) == 0)
-            return true;
-    return strcmp(name, FL_NPY_CLASSES_NAME) == 0;
+    return fl_location_lists(location, name) || strcmp(name, FL_NPY_CLASSES_NAME) == 0;
 }
 
 static fl_status begin_file(npy_writer *self, int slot, const fl_type *type, fl_error *err)
@@ -59,13 +55,6 @@ static fl_status begin_file(npy_writer *self, int slot, const fl_type *type, fl_
     return status;
 }
 
-static fl_status write_pending(array_file *file, fl_error *err)
-{
-    size_t size = file->pending.size;
-    file->pending.size = 0;
-    return fl_draft_append(&file->draft, file->pending.bytes, size, err);
-}
-
 /* Going backwards, `out` may be `in`. */
 static void pad_strings(uint8_t *out, size_t width, const uint8_t *in, size_t in_width, size_t count)
 {
@@ -78,12 +67,12 @@ static void pad_strings(uint8_t *out, size_t width, const uint8_t *in, size_t in
 /* All of an array's strings have one width, so a longer one moves those before it apart. */
 static fl_status widen(array_file *file, size_t width, fl_error *err)
 {
-    size_t old_width = file->type.item_size, step = FL_MAX(WRITE_BYTES / width, 1);
-    fl_status status = write_pending(file, err);
-    uint8_t *strings = fl_buffer_extend(&file->pending, step * width);
+    size_t old_width = file->type.item_size, step = FL_MAX(WIDENED_BYTES / width, 1);
+    fl_status status = FL_OK;
+    uint8_t *strings = fl_buffer_extend(&file->strings, step * width);
     if (!strings)
         return fl_fail_memory(err);
-    file->pending.size = 0;
+    file->strings.size = 0;
     file->type.item_size = width;
     for (size_t first = (file->draft.size - DATA_AT) / old_width; first > 0 && status == FL_OK;) {
         size_t count = FL_MIN(step, first);
@@ -103,18 +92,16 @@ static fl_status append(array_file *file, const fl_tensor *tensor, fl_error *err
     size_t width = tensor->type.item_size;
     fl_status status = is_text && width > file->type.item_size ? widen(file, width, err) : FL_OK;
     size_t size = fl_type_bytes(&file->type);
-    if (status != FL_OK || size == 0)
+    if (status != FL_OK)
         return status;
-    if (!is_text && size >= WRITE_BYTES)
+    if (!is_text || width == file->type.item_size)
         return fl_draft_append(&file->draft, tensor->data, size, err);
-    uint8_t *out = fl_buffer_extend(&file->pending, size);
-    if (!out)
+    uint8_t *padded = fl_buffer_extend(&file->strings, size);
+    if (!padded)
         return fl_fail_memory(err);
-    if (is_text)
-        pad_strings(out, file->type.item_size, tensor->data, width, fl_type_elements(&file->type));
-    else
-        memcpy(out, tensor->data, size);
-    return file->pending.size >= WRITE_BYTES ? write_pending(file, err) : FL_OK;
+    file->strings.size = 0;
+    pad_strings(padded, file->type.item_size, tensor->data, width, fl_type_elements(&file->type));
+    return fl_draft_append(&file->draft, padded, size, err);
 }
 
 static fl_status npy_write(fl_writer *writer, int64_t part, const fl_row *row, fl_error *err)
@@ -149,8 +136,7 @@ static fl_status end_file(array_file *file, int64_t rows, fl_error *err)
     header[DATA_AT - 1] = '\n';
     header[HEADER_LENGTH_AT] = (DATA_AT - HEADER_TEXT_AT) & 0xff;
     header[HEADER_LENGTH_AT + 1] = (DATA_AT - HEADER_TEXT_AT) >> 8;
-    fl_status status = write_pending(file, err);
-    return status == FL_OK ? fl_draft_write_at(&file->draft, header, sizeof header, 0, err) : status;
+    return fl_draft_write_at(&file->draft, header, sizeof header, 0, err);
 }
 
 /* With no row to tell, what the schema leaves open is empty. */
@@ -175,7 +161,7 @@ static fl_status npy_close(fl_writer *writer, int64_t part, fl_error *err)
             status = end_file(&self->files[i], self->count, err);
     }
     for (int i = 0; i < schema->count && status == FL_OK; i++)
-        status = fl_draft_commit(&self->files[i].draft, writer->ledger->folder_fd, 0, err);
+        status = fl_draft_commit(&self->files[i].draft, 0, err);
     return status;
 }
 
@@ -190,7 +176,7 @@ static void npy_stop(fl_writer *writer)
     npy_writer *self = (npy_writer *)writer;
     for (int i = 0; i < writer->rows->schema.count; i++) {
         fl_draft_discard(&self->files[i].draft);
-        free(self->files[i].pending.bytes);
+        free(self->files[i].strings.bytes);
     }
 }
 
@@ -205,7 +191,7 @@ static fl_status npy_create(const void *params, const fl_rows *rows, fl_writer *
     if (!self || !files || !names)
         return fl_fail_memory(err);
     fl_output_location location = {
-        ((const npy_params *)params)->path, FL_FOLDER_LEDGER_NAME, claims, { 0, names }
+        ((const npy_params *)params)->path, FL_FOLDER_LEDGER_NAME, owns, { 0, names }
     };
     for (int i = 0; i < count; i++) {
         const char *column = rows->schema.columns[i].name,
@@ -213,7 +199,7 @@ static fl_status npy_create(const void *params, const fl_rows *rows, fl_writer *
         name = name ? fl_arena_printf(arena, "%s.npy", name) : NULL;
         if (!name)
             return fl_fail_memory(err);
-        if (claims(&location, name))
+        if (owns(&location, name))
             return fl_fail(err, FL_ERR_JOB, "two columns would both be '%s'; rename '%s'", name, column);
         names[location.names.count++] = name;
     }

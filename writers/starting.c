@@ -6,40 +6,35 @@
 #include <unistd.h>
 
 #include "base/numbers.h"
-#include "writers/census.h"
+#include "writers/audit.h"
 #include "writers/finishing.h"
 
 static const char unversioned[] = "a function with no version may have given other rows then";
-
-static fl_status status_of(const fl_ledger *ledger, int number, fl_error *err)
-{
-    return number == 0 ? FL_OK : fl_ledger_fail(ledger, ledger->location->ledger_name, number, err);
-}
 
 fl_status fl_output_list_files(const fl_output_location *location, fl_overwrites *overwrites, fl_error *err)
 {
     fl_ledger ledger = { location, .folder_fd = open(location->folder, O_PATH | O_DIRECTORY | O_CLOEXEC) };
     if (ledger.folder_fd < 0)
-        return errno == ENOENT || errno == ENOTDIR ? FL_OK : fl_ledger_fail(&ledger, "", errno, err);
-    fl_census census = { &ledger, .end = FL_ENDLESS, .overwrites = overwrites,
-                         .writer = fl_overwrites_name(overwrites, "the output in '%s'", location->folder) };
+        return errno == ENOENT || errno == ENOTDIR ? FL_OK : fl_ledger_status(&ledger, "", errno, err);
+    fl_audit audit = { &ledger, .end = FL_ENDLESS, .overwrites = overwrites,
+                       .writer = fl_overwrites_name(overwrites, "the output in '%s'", location->folder) };
     ledger.fd =
         openat(ledger.folder_fd, location->ledger_name, O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC);
-    int number = ledger.fd >= 0 ? fl_ledger_load(&ledger, &census.found) : errno == ENOENT ? 0 : errno;
+    int number = ledger.fd >= 0 ? fl_ledger_load(&ledger, &audit.found) : errno == ENOENT ? 0 : errno;
     if (number == 0)
-        number = fl_census_take(&census, FL_CENSUS_LIST);
-    free(census.found.entries);
+        number = fl_audit_run(&audit, FL_AUDIT_LIST);
+    free(audit.found.entries);
     if (ledger.fd >= 0)
         close(ledger.fd);
     close(ledger.folder_fd);
-    return status_of(&ledger, number, err);
+    return fl_ledger_status(&ledger, NULL, number, err);
 }
 
-static fl_status refuse(const fl_census *census, const char *reason, fl_error *err)
+static fl_status refuse(const fl_audit *audit, const char *reason, fl_error *err)
 {
     return fl_fail(err, FL_ERR_IO,
                    "'%s%s' exists, and %s; choose another path, or overwrite it with --force (`force: true`)",
-                   fl_location_prefix(census->ledger->location).message, census->example, reason);
+                   fl_location_prefix(audit->ledger->location).message, audit->example, reason);
 }
 
 /* What this request's header would be in a ledger of that version. */
@@ -68,73 +63,75 @@ static fl_status check_rank(const fl_ledger *ledger, const fl_ledger_content *fo
         other->rank, other->ranks, ledger->location->folder, own->rank, ledger->location->ledger_name);
 }
 
-/* The caller holds all the slots, and nothing in the folder is worth keeping. */
-static fl_status begin_anew(fl_ledger *ledger, fl_census *census, fl_error *err)
+/* The caller holds all the entries, and nothing in the folder is worth keeping. */
+static fl_status begin_anew(fl_ledger *ledger, fl_audit *audit, fl_error *err)
 {
-    int number = fl_census_take(census, FL_CENSUS_REMOVE_ALL);
-    fl_status status = number == 0 ? fl_output_mark_unfinished(ledger, err) : status_of(ledger, number, err);
+    int number = fl_audit_run(audit, FL_AUDIT_REMOVE_ALL);
+    fl_status status =
+        number == 0 ? fl_output_mark_unfinished(ledger, err) : fl_ledger_status(ledger, NULL, number, err);
     if (status == FL_OK)
-        status =
-            status_of(ledger, fl_ledger_replace(ledger, &(fl_ledger_content){ ledger->request.header }), err);
-    fl_ledger_unlock_slots(ledger);
-    fl_ledger_lock_slots(ledger, ledger->request.first, ledger->request.end);
+        status = fl_ledger_status(
+            ledger, NULL, fl_ledger_replace(ledger, &(fl_ledger_content){ ledger->request.header }), err);
+    fl_ledger_unlock_entries(ledger);
+    fl_ledger_lock_entries(ledger, ledger->request.first, ledger->request.end);
     return status;
 }
 
-/* No rank starts twice in one run. So what the others have written is an earlier run's, whose functions may
- * have differed. */
+/*
+ * No rank starts twice in one run. So if this rank has been here, the other ranks' files are from an earlier
+ * run too, whose functions may have differed.
+ */
 static bool is_second_attempt(const fl_ledger *ledger, const fl_ledger_content *found)
 {
     const fl_ledger_request *request = &ledger->request;
-    for (int64_t slot = request->first;
-         fl_ledger_needs_one_run(request) && slot < FL_MIN(request->end, found->count); slot++)
-        if (found->entries[slot].name != 0 || found->entries[slot].size != 0)
+    for (int64_t index = request->first;
+         fl_ledger_needs_one_run(request) && index < FL_MIN(request->end, found->count); index++)
+        if (found->entries[index].name != 0 || found->entries[index].size != 0)
             return true;
     return false;
 }
 
-static bool has_open_slots(const fl_census *census)
+static bool has_work_left(const fl_audit *audit)
 {
-    int64_t end = census->end == FL_ENDLESS ? census->found.count : census->end;
-    for (int64_t slot = census->first; slot < end; slot++)
-        if (slot >= census->found.count || !census->is_finished[slot])
+    int64_t end = audit->end == FL_ENDLESS ? audit->found.count : audit->end;
+    for (int64_t index = audit->first; index < end; index++)
+        if (index >= audit->found.count || !audit->is_finished[index])
             return true;
     return false;
 }
 
-/* Go on with an output that this job has begun. Files that are written again are replaced one by one, by
- * their equals. */
-static fl_status join(fl_ledger *ledger, fl_census *census, fl_arena *arena, fl_error *err)
+/* Go on with an output that this job has begun. A file that is written again replaces one that equals it. */
+static fl_status join(fl_ledger *ledger, fl_audit *audit, fl_arena *arena, fl_error *err)
 {
     const fl_ledger_request *request = &ledger->request;
-    if (!fl_ledger_lock_slots(ledger, request->first, request->end))
+    if (!fl_ledger_lock_entries(ledger, request->first, request->end))
         return fl_ledger_refuse_busy(ledger, err);
-    census->first = request->first;
-    census->end = request->end;
-    census->is_finished = fl_arena_new(arena, (size_t)census->found.count, sizeof *census->is_finished);
-    int number = census->is_finished ? fl_census_take(census, FL_CENSUS_COUNT) : ENOMEM;
+    audit->first = request->first;
+    audit->end = request->end;
+    audit->is_finished = fl_arena_new(arena, (size_t)audit->found.count, sizeof *audit->is_finished);
+    int number = audit->is_finished ? fl_audit_run(audit, FL_AUDIT_COUNT) : ENOMEM;
     if (number != 0)
-        return status_of(ledger, number, err);
-    if (census->recorded > 0 && !request->is_repeatable && !request->force)
-        return refuse(census, unversioned, err);
+        return fl_ledger_status(ledger, NULL, number, err);
+    if (audit->recorded > 0 && !request->is_repeatable && !request->force)
+        return refuse(audit, unversioned, err);
     bool trusts_files = !ledger->replaces && fl_ledger_trusts_earlier_runs(request);
-    for (int64_t slot = 0; slot < census->found.count; slot++)
-        census->is_finished[slot] =
-            trusts_files && (census->is_finished[slot] || census->found.entries[slot].size == FL_LEFT_OUT);
-    fl_status status = has_open_slots(census) ? fl_output_mark_unfinished(ledger, err) : FL_OK;
+    for (int64_t index = 0; index < audit->found.count; index++)
+        audit->is_finished[index] =
+            trusts_files && (audit->is_finished[index] || audit->found.entries[index].size == FL_LEFT_OUT);
+    fl_status status = has_work_left(audit) ? fl_output_mark_unfinished(ledger, err) : FL_OK;
     if (status != FL_OK)
         return status;
-    number = fl_census_forget(census);
+    number = fl_audit_forget(audit);
     /* A skipped row is tried again, since its fault may have passed. */
-    for (int64_t slot = 0; slot < census->found.count; slot++)
-        census->is_finished[slot] &= census->found.entries[slot].name != 0;
+    for (int64_t index = 0; index < audit->found.count; index++)
+        audit->is_finished[index] &= audit->found.entries[index].name != 0;
     if (request->resumes && !request->force) {
-        ledger->is_finished = census->is_finished;
-        ledger->known = census->found.count;
+        ledger->is_finished = audit->is_finished;
+        ledger->known = audit->found.count;
     }
-    if (number == 0 && census->found.header.version != FL_LEDGER_VERSION)
+    if (number == 0 && audit->found.header.version != FL_LEDGER_VERSION)
         number = fl_ledger_write_header(ledger, &request->header);
-    return status_of(ledger, number, err);
+    return fl_ledger_status(ledger, NULL, number, err);
 }
 
 static void close_ledger(void *object)
@@ -142,10 +139,12 @@ static void close_ledger(void *object)
     fl_ledger *ledger = object;
     /* A forked child would otherwise keep the locks. */
     if (ledger->fd >= 0) {
-        fl_ledger_unlock_slots(ledger);
+        fl_ledger_unlock_entries(ledger);
         fl_ledger_unlock_header(ledger);
         close(ledger->fd);
     }
+    if (ledger->parent[0])
+        close(ledger->parent_fd);
     close(ledger->folder_fd);
 }
 
@@ -164,11 +163,9 @@ static fl_status create_ledger(fl_ledger model, fl_arena *arena, fl_ledger **out
 static fl_status open_staging(fl_ledger *old, fl_arena *arena, fl_ledger **out, fl_error *err)
 {
     fl_phrase name = fl_staging_name(old->location);
-    bool exists = mkdirat(old->folder_fd, name.text, 0777) == 0 || errno == EEXIST;
-    int folder_fd =
-        exists ? openat(old->folder_fd, name.text, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC) : -1;
+    int folder_fd = fl_dir_open(old->folder_fd, name.text, true);
     if (folder_fd < 0)
-        return fl_ledger_fail(old, name.text, errno, err);
+        return fl_ledger_status(old, name.text, errno, err);
     fl_status status = create_ledger((fl_ledger){ old->location, old->request, folder_fd, .replaces = old },
                                      arena, out, err);
     if (status != FL_OK)
@@ -176,59 +173,66 @@ static fl_status open_staging(fl_ledger *old, fl_arena *arena, fl_ledger **out, 
     fl_ledger *ledger = *out;
     ledger->fd =
         openat(folder_fd, old->location->ledger_name, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666);
-    fl_census census = { ledger, .end = FL_ENDLESS };
-    status = status_of(ledger, ledger->fd < 0 ? errno : fl_ledger_load(ledger, &census.found), err);
-    if (status == FL_OK && is_same_output(ledger, &census.found.header) &&
-        !is_second_attempt(ledger, &census.found))
-        status = join(ledger, &census, arena, err);
-    else if (status == FL_OK && !fl_ledger_lock_slots(ledger, 0, FL_ENDLESS))
+    fl_audit audit = { ledger, .end = FL_ENDLESS };
+    status =
+        fl_ledger_status(ledger, NULL, ledger->fd < 0 ? errno : fl_ledger_load(ledger, &audit.found), err);
+    if (status == FL_OK && is_same_output(ledger, &audit.found.header) &&
+        !is_second_attempt(ledger, &audit.found))
+        status = join(ledger, &audit, arena, err);
+    else if (status == FL_OK && !fl_ledger_lock_entries(ledger, 0, FL_ENDLESS))
         status = fl_ledger_refuse_busy(ledger, err);
     else if (status == FL_OK &&
-             (status = status_of(ledger, fl_dir_empty(folder_fd, old->location->ledger_name), err)) == FL_OK)
-        status = begin_anew(ledger, &census, err);
-    free(census.found.entries);
+             (status = fl_ledger_status(ledger, NULL, fl_dir_empty(folder_fd, old->location->ledger_name),
+                                        err)) == FL_OK)
+        status = begin_anew(ledger, &audit, err);
+    free(audit.found.entries);
     return status;
 }
 
-static fl_status take_over(fl_ledger **ledger, fl_census *census, fl_environment *environment, fl_error *err)
+/* The location holds nothing, or another job's files. Those stay while the new ones are staged beside them.
+ */
+static fl_status take_over(fl_ledger **ledger, fl_audit *audit, fl_environment *environment, fl_error *err)
 {
     fl_ledger *old = *ledger;
-    if (!fl_ledger_lock_slots(old, 0, FL_ENDLESS))
+    if (!fl_ledger_lock_entries(old, 0, FL_ENDLESS))
         return fl_ledger_refuse_busy(old, err);
-    int number = fl_census_take(census, FL_CENSUS_COUNT);
+    int number = fl_audit_run(audit, FL_AUDIT_COUNT);
     if (number != 0)
-        return status_of(old, number, err);
-    if (census->recorded + census->strangers == 0)
-        return begin_anew(old, census, err);
-    const fl_ledger_header *found = &census->found.header;
-    bool is_same_job = census->recorded > 0 && fl_hash_equal(found->job, header_like(old, found)->job);
+        return fl_ledger_status(old, NULL, number, err);
+    if (audit->recorded + audit->strangers == 0)
+        return begin_anew(old, audit, err);
+    const fl_ledger_header *found = &audit->found.header;
+    bool is_same_job = audit->recorded > 0 && fl_hash_equal(found->job, header_like(old, found)->job);
     if (!old->request.force)
-        return refuse(census,
+        return refuse(audit,
                       is_same_job && is_same_output(old, found) ? unversioned
                       : is_same_job ? "the job's source has changed since it was written"
                                     : "this job did not write it",
                       err);
-    if (census->strangers > 0 && !old->location->claims)
+    if (audit->strangers > 0 && !old->location->owns)
         fl_warn(environment, "'%s' holds files that feedline did not write; those not overwritten will stay",
                 old->location->folder);
-    fl_ledger_unlock_slots(old);
+    fl_ledger_unlock_entries(old);
     return open_staging(old, &environment->arena, ledger, err);
 }
 
-/* A refusal leaves nothing behind. Files are looked for first, since a rank makes the ledger before any. */
+/*
+ * A refused job must leave no ledger behind, so none is created beside strangers. They may be another rank's
+ * new files, but then its ledger exists too.
+ */
 static fl_status open_file(fl_ledger *ledger, fl_error *err)
 {
     const char *name = ledger->location->ledger_name;
-    fl_census census = { ledger };
+    fl_audit audit = { ledger };
     bool is_new = faccessat(ledger->folder_fd, name, F_OK, AT_SYMLINK_NOFOLLOW) != 0;
-    int number = is_new && !ledger->request.force ? fl_census_take(&census, FL_CENSUS_COUNT) : 0;
+    int number = is_new && !ledger->request.force ? fl_audit_run(&audit, FL_AUDIT_COUNT) : 0;
     if (number != 0)
-        return fl_ledger_fail(ledger, "", number, err);
-    int flags = O_RDWR | O_NOFOLLOW | O_CLOEXEC | (census.strangers > 0 ? 0 : O_CREAT);
+        return fl_ledger_status(ledger, "", number, err);
+    int flags = O_RDWR | O_NOFOLLOW | O_CLOEXEC | (audit.strangers > 0 ? 0 : O_CREAT);
     ledger->fd = openat(ledger->folder_fd, name, flags, 0666);
-    if (ledger->fd < 0 && errno == ENOENT && census.strangers > 0)
-        return refuse(&census, "this job did not write it", err);
-    return status_of(ledger, ledger->fd < 0 ? errno : 0, err);
+    if (ledger->fd < 0 && errno == ENOENT && audit.strangers > 0)
+        return refuse(&audit, "this job did not write it", err);
+    return fl_ledger_status(ledger, NULL, ledger->fd < 0 ? errno : 0, err);
 }
 
 fl_status fl_output_start(const fl_output_location *location, const fl_ledger_request *request,
@@ -238,7 +242,7 @@ fl_status fl_output_start(const fl_output_location *location, const fl_ledger_re
     fl_ledger model = { location, *request,
                         number ? -1 : open(location->folder, O_PATH | O_DIRECTORY | O_CLOEXEC) };
     if (model.folder_fd < 0)
-        return fl_ledger_fail(&model, "", number ? number : errno, err);
+        return fl_ledger_status(&model, "", number ? number : errno, err);
     fl_status status = create_ledger(model, &environment->arena, out, err);
     if (status == FL_OK)
         status = open_file(*out, err);
@@ -247,21 +251,21 @@ fl_status fl_output_start(const fl_output_location *location, const fl_ledger_re
 
     fl_ledger *ledger = *out;
     fl_ledger_lock_header(ledger);
-    fl_census census = { ledger, .end = FL_ENDLESS };
-    status = status_of(ledger, fl_ledger_load(ledger, &census.found), err);
+    fl_audit audit = { ledger, .end = FL_ENDLESS };
+    status = fl_ledger_status(ledger, NULL, fl_ledger_load(ledger, &audit.found), err);
     if (status == FL_OK)
-        status = check_rank(ledger, &census.found, err);
+        status = check_rank(ledger, &audit.found, err);
     bool is_replacing = faccessat(ledger->folder_fd, fl_staging_name(location).text, F_OK, 0) == 0;
     bool may_differ =
-        is_second_attempt(ledger, &census.found) ||
+        is_second_attempt(ledger, &audit.found) ||
         (request->force && !request->is_proven && (is_replacing || !fl_output_is_unfinished(ledger)));
-    if (status == FL_OK && is_same_output(ledger, &census.found.header) && !may_differ)
-        status = join(ledger, &census, &environment->arena, err);
+    if (status == FL_OK && is_same_output(ledger, &audit.found.header) && !may_differ)
+        status = join(ledger, &audit, &environment->arena, err);
     else if (status == FL_OK)
-        status = take_over(out, &census, environment, err);
+        status = take_over(out, &audit, environment, err);
     if (status == FL_OK)
-        status = status_of(*out, fl_ledger_note_attempt(*out), err);
+        status = fl_ledger_status(*out, NULL, fl_ledger_note_attempt(*out), err);
     fl_ledger_unlock_header(ledger);
-    free(census.found.entries);
+    free(audit.found.entries);
     return status;
 }

@@ -8,7 +8,7 @@ FL_NODISCARD fl_status fl_output_list_files(const fl_output_location *location, 
                                             fl_error *err);
 
 /*
- * Create the folder and take this process's slots. Another job's files are refused, or with `force` left
+ * Create the folder and take this process's entries. Another job's files are refused, or with `force` left
  * until the new ones are whole. The ledger lives as long as the environment.
  */
 FL_NODISCARD fl_status fl_output_start(const fl_output_location *location, const fl_ledger_request *request,

@@ -1,12 +1,14 @@
 /*
- * A writer puts a job's rows into files, on the caller's thread and in order. Its work comes in parts: each
- * is an equal run of the job's positions, and is what a rank is dealt and what a second run keeps.
+ * A writer puts a job's rows into files, on the caller's thread and in order. It divides the job's positions
+ * into equal parts, such as shards. A part is what a rank is dealt, and what a second run keeps.
+ *
+ * It writes through drafts (writers/draft.h), and so gets ranks, resuming and safe replacement for nothing.
  */
 #pragma once
 
 #include "model/node.h"
 #include "model/source.h"
-#include "writers/ledger.h"
+#include "writers/draft.h"
 
 /* What is to be written. */
 typedef struct fl_rows {
@@ -21,19 +23,20 @@ typedef struct fl_rows {
 typedef struct fl_writer fl_writer;
 
 typedef struct fl_writer_methods {
-    /* Optional: learn the types that the schema leaves open from the job's first row, before any write(). */
+    /* If `needs_sample`: learn the types that the schema leaves open from the job's first row, before any
+     * write(). */
     void (*sample)(fl_writer *writer, const fl_row *row);
 
     /* Parts come in rising order. Rows in sequence all come as part 0, before any part is closed. */
     fl_status (*write)(fl_writer *writer, int64_t part, const fl_row *row, fl_error *err);
 
-    /* The part has no more rows, and may have had none. */
+    /* The part has no more rows, and may have had none: commit its files. */
     fl_status (*close)(fl_writer *writer, int64_t part, fl_error *err);
 
-    /* Every rank's parts are finished: add what describes them. `notes` is the OR of their files' notes. */
+    /* Optional, once every rank has finished: add companion files. `notes` is the OR of all files' notes. */
     fl_status (*finish)(fl_writer *writer, uint64_t notes, fl_error *err);
 
-    /* After the last call, if there is a ledger: remove unfinished files, and free what it holds. */
+    /* The last call, also after a failure: discard its drafts, and free what it holds. */
     void (*stop)(fl_writer *writer);
 } fl_writer_methods;
 
@@ -43,12 +46,12 @@ struct fl_writer {
     const fl_rows *rows;
     fl_output_location location;
     int64_t parts;
-    int64_t files_per_part; /* File i of part p has the ledger's slot p * files_per_part + i. */
+    int64_t files_per_part; /* File i of part p has the index p * files_per_part + i in the ledger. */
     bool needs_sample;
     fl_ledger *ledger; /* Set before the first call. Until then nothing on disk has been touched. */
 };
 
-/* Where one of `parts` equal runs of `count` things starts. */
+/* Where one of `parts` equal shares of `count` things starts. */
 static inline int64_t fl_part_start(int64_t part, int64_t parts, int64_t count)
 {
     return (int64_t)(__extension__((__int128)part * count / parts));

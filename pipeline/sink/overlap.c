@@ -39,15 +39,15 @@ static void resolve(const char *path, char out[PATH_MAX])
 /* A list's `root` is only where its paths start, so an output below it is not read. */
 static bool overlaps_folder(const checker *self, const char *folder, bool is_listed)
 {
-    bool is_tree = !self->location->claims;
+    bool is_tree = !self->location->owns;
     return (is_listed && fl_path_lies_within(self->folder, folder)) ||
            (is_tree && fl_path_lies_within(folder, self->folder));
 }
 
-static bool is_claimed(const checker *self, const char *file)
+static bool is_owned(const checker *self, const char *file)
 {
-    return self->location->claims && fl_path_lies_within(file, self->folder) && file[strlen(self->folder)] &&
-           self->location->claims(self->location, file + strlen(self->folder) + 1);
+    return self->location->owns && fl_path_lies_within(file, self->folder) && file[strlen(self->folder)] &&
+           self->location->owns(self->location, file + strlen(self->folder) + 1);
 }
 
 /* Whether the pattern would match a file that is yet to be written. */
@@ -79,7 +79,7 @@ static bool matches_output(const checker *self, const char *pattern)
         char real[PATH_MAX];
         for (const fl_match *match = matches.items; match < matches.items + matches.count && !is_found;
              match++) {
-            is_found = realpath(match->path, real) && is_claimed(self, real);
+            is_found = realpath(match->path, real) && is_owned(self, real);
             if (match == matches.items || match->pattern != match[-1].pattern) {
                 resolve(match->pattern, real);
                 is_found |= matches_new_file(self, real);
@@ -100,7 +100,7 @@ static fl_status check_path(const checker *self, const fl_param *param, const ch
     bool overlaps;
     if (stat(path, &status) == 0)
         overlaps = S_ISDIR(status.st_mode) ? overlaps_folder(self, real, strcmp(param->name, "root") != 0)
-                                           : is_claimed(self, real);
+                                           : is_owned(self, real);
     else
         overlaps = matches_new_file(self, real) || matches_output(self, path);
     if (!overlaps)

@@ -19,32 +19,32 @@ fl_status fl_selection_make(fl_selection *selection, const fl_writer *writer, in
     size_t count = 0;
     for (int64_t part = first; part < end; part++)
         count += !is_finished(writer, part) && (part == first || is_finished(writer, part - 1));
-    fl_part_run *run = fl_arena_new(arena, count, sizeof *run);
-    if (!run)
+    fl_part_range *range = fl_arena_new(arena, count, sizeof *range);
+    if (!range)
         return fl_fail_memory(err);
-    *selection = (fl_selection){ writer->parts, writer->rows->positions, run, (int64_t)count };
+    *selection = (fl_selection){ writer->parts, writer->rows->positions, range, (int64_t)count };
     for (int64_t part = first; part < end; part++) {
         if (is_finished(writer, part))
             continue;
-        *run = (fl_part_run){ part, part, selection->selected_positions };
-        while (run->end < end && !is_finished(writer, run->end))
-            run->end++;
-        selection->selected_parts += run->end - run->first;
-        selection->selected_positions += start_of(selection, run->end) - start_of(selection, run->first);
-        part = run++->end;
+        *range = (fl_part_range){ part, part, selection->selected_positions };
+        while (range->end < end && !is_finished(writer, range->end))
+            range->end++;
+        selection->selected_parts += range->end - range->first;
+        selection->selected_positions += start_of(selection, range->end) - start_of(selection, range->first);
+        part = range++->end;
     }
     return FL_OK;
 }
 
 int64_t fl_selection_locate(const fl_selection *selection, int64_t position)
 {
-    int64_t low = 0, high = selection->run_count;
+    int64_t low = 0, high = selection->range_count;
     while (high - low > 1) {
         int64_t middle = (low + high) / 2;
-        *(selection->runs[middle].selected_before <= position ? &low : &high) = middle;
+        *(selection->ranges[middle].selected_before <= position ? &low : &high) = middle;
     }
-    const fl_part_run *run = &selection->runs[low];
-    return start_of(selection, run->first) + position - run->selected_before;
+    const fl_part_range *range = &selection->ranges[low];
+    return start_of(selection, range->first) + position - range->selected_before;
 }
 
 static int64_t selection_needs(const void *state, int64_t wanted)

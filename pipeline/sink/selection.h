@@ -4,15 +4,15 @@
 #include "model/order.h"
 #include "writers/writer.h"
 
-typedef struct fl_part_run {
+typedef struct fl_part_range {
     int64_t first, end;
-    int64_t selected_before; /* Positions. */
-} fl_part_run;
+    int64_t selected_before; /* How many positions the earlier ranges have. */
+} fl_part_range;
 
 typedef struct fl_selection {
     int64_t parts, positions; /* Of the whole job. */
-    fl_part_run *runs;
-    int64_t run_count, selected_parts, selected_positions;
+    fl_part_range *ranges;
+    int64_t range_count, selected_parts, selected_positions;
 } fl_selection;
 
 /* Select those of the parts [first, end) whose files the writer's ledger does not have. */

@@ -18,7 +18,7 @@ struct fl_sink {
     fl_rows rows;
     fl_writer *writer;
     fl_selection selection;
-    const fl_part_run *run; /* Holds `part`, the first that is not closed. */
+    const fl_part_range *range; /* Holds `part`, the first that is not closed. */
     int64_t part;
     fl_tensor *slices; /* One row of a batch. */
     bool has_sample, is_stopped;
@@ -76,6 +76,8 @@ static bool lacks_version(const fl_node *node, const void *unused)
     return is_function(node, NULL) && !(def->declared_version && def->declared_version(node->params));
 }
 
+/* Release 0.1 hashed less. Its header stands for the same files only if the job would have run the same then.
+ */
 static void identify(const fl_sink *sink, const fl_plan *plan, fl_ledger_request *request)
 {
     fl_ledger_header header = { 1, fl_output_identity_of(&plan->job) };
@@ -115,7 +117,7 @@ static void stop(void *object)
     fl_output_leave(sink->writer->ledger, sink->status == FL_END);
 }
 
-/* Each rank gets a run of parts, and the first ranks get theirs first. */
+/* Each rank gets consecutive parts. With fewer parts than ranks, rank 0 is sure to get one. */
 static int64_t first_part_of(int64_t rank, int64_t ranks, int64_t parts)
 {
     return parts - fl_part_start(ranks - rank, ranks, parts);
@@ -157,8 +159,8 @@ static fl_status take_parts(fl_sink *sink, fl_plan *plan, fl_ranks ranks, fl_err
         status = fl_selection_make(&sink->selection, writer, first, end, arena, err);
     if (status != FL_OK)
         return status;
-    sink->run = sink->selection.runs;
-    sink->part = sink->selection.run_count > 0 ? sink->run->first : 0;
+    sink->range = sink->selection.ranges;
+    sink->part = sink->selection.range_count > 0 ? sink->range->first : 0;
     int64_t kept = end - first - sink->selection.selected_parts;
     if (kept > 0)
         fl_warn(&plan->environment, "keeping %" PRId64 " of %" PRId64 " files, which an earlier run finished",
@@ -188,7 +190,7 @@ fl_status fl_sink_open(fl_plan *plan, const fl_sink_request *request, fl_source 
         status = fl_inputs_check(plan, err);
     if (status != FL_OK || request->purpose != FL_TO_RUN)
         return status;
-    /* A batch cannot be fetched ahead of its turn. */
+    /* No batch can be fetched out of turn as the sample, so the rows are taken in sequence. */
     if (sink->writer->needs_sample && sink->rows.is_batched)
         sink->rows.positions = FL_ENDLESS;
     plan->sink = sink;
@@ -205,13 +207,13 @@ fl_status fl_sink_open(fl_plan *plan, const fl_sink_request *request, fl_source 
 static fl_status close_parts(fl_sink *sink, int64_t position, fl_error *err)
 {
     fl_writer *writer = sink->writer;
-    const fl_part_run *end = sink->selection.runs + sink->selection.run_count;
+    const fl_part_range *end = sink->selection.ranges + sink->selection.range_count;
     fl_status status = FL_OK;
-    while (status == FL_OK && sink->run < end &&
+    while (status == FL_OK && sink->range < end &&
            fl_part_start(sink->part + 1, writer->parts, sink->rows.positions) <= position) {
         status = writer->methods->close(writer, sink->part, err);
-        if (++sink->part == sink->run->end && ++sink->run < end)
-            sink->part = sink->run->first;
+        if (++sink->part == sink->range->end && ++sink->range < end)
+            sink->part = sink->range->first;
     }
     return status;
 }

@@ -1,19 +1,14 @@
 /* The output: one image file for each row, in its class's folder. */
 #include <errno.h>
-#include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
-#include "writers/draft.h"
 #include "writers/image_folder/names.h"
 
 typedef struct folder_writer {
     fl_writer writer;
     fl_namer namer;
-    int64_t last_slot;
-    int parent_fd; /* The last file's folder, or -1. */
-    char parent[PATH_MAX];
+    int64_t last_index;
 } folder_writer;
 
 static fl_status check_file(const fl_column *column, const fl_type *type, fl_error *err)
@@ -28,49 +23,15 @@ static fl_status check_file(const fl_column *column, const fl_type *type, fl_err
                                   : fl_advice("choose the image with `column`").message);
 }
 
-static void close_parent(folder_writer *self)
-{
-    if (self->parent_fd >= 0)
-        close(self->parent_fd);
-    self->parent_fd = -1;
-}
-
-/* A name at a time, so that no link in the output can lead out of it. Gives 0 or an errno value. */
-static int open_parent(folder_writer *self, const char *path)
-{
-    size_t length = (size_t)(basename(path) - path);
-    if (strlen(path) >= sizeof self->parent)
-        return ENAMETOOLONG;
-    if (self->parent_fd >= 0 && strlen(self->parent) == length && memcmp(self->parent, path, length) == 0)
-        return 0;
-    close_parent(self);
-    *(char *)mempcpy(self->parent, path, length) = '\0';
-    self->parent_fd = fcntl(self->writer.ledger->folder_fd, F_DUPFD_CLOEXEC, 0);
-    int number = self->parent_fd < 0 ? errno : 0;
-    for (char *name = self->parent, *slash; number == 0 && (slash = strchr(name, '/')); name = slash + 1) {
-        *slash = '\0';
-        bool exists = mkdirat(self->parent_fd, name, 0777) == 0 || errno == EEXIST;
-        int fd = exists ? openat(self->parent_fd, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC) : -1;
-        number = fd < 0 ? errno : 0;
-        *slash = '/';
-        close_parent(self);
-        self->parent_fd = fd;
-    }
-    return number;
-}
-
-static fl_status write_file(folder_writer *self, int64_t slot, const char *path, const fl_tensor *image,
+static fl_status write_file(folder_writer *self, int64_t index, const char *path, const fl_tensor *image,
                             fl_error *err)
 {
-    int number = open_parent(self, path);
-    if (number != 0)
-        return fl_ledger_fail(self->writer.ledger, path, number, err);
     fl_draft draft = { 0 };
-    fl_status status = fl_draft_open(&draft, self->writer.ledger, slot, path, err);
+    fl_status status = fl_draft_open(&draft, self->writer.ledger, index, path, err);
     if (status == FL_OK)
-        status = fl_draft_append(&draft, image->data, image->size, err);
+        status = fl_draft_write_at(&draft, image->data, image->size, 0, err);
     if (status == FL_OK)
-        status = fl_draft_commit(&draft, self->parent_fd, 0, err);
+        status = fl_draft_commit(&draft, 0, err);
     fl_draft_discard(&draft);
     return status;
 }
@@ -78,15 +39,15 @@ static fl_status write_file(folder_writer *self, int64_t slot, const char *path,
 static fl_status folder_write(fl_writer *writer, int64_t part, const fl_row *row, fl_error *err)
 {
     folder_writer *self = (folder_writer *)writer;
-    int64_t slot = self->last_slot = writer->rows->positions == FL_ENDLESS ? self->last_slot + 1 : part;
+    int64_t index = self->last_index = writer->rows->positions == FL_ENDLESS ? self->last_index + 1 : part;
     const fl_tensor *image = &row->columns[self->namer.image_slot];
     const char *path;
     fl_status status = check_file(&writer->rows->schema.columns[self->namer.image_slot], &image->type, err);
     if (status == FL_OK)
-        status = fl_namer_path(&self->namer, row, slot, &path, err);
+        status = fl_namer_path(&self->namer, row, index, &path, err);
     if (status != FL_OK)
         return status;
-    status = write_file(self, slot, path, image, err);
+    status = write_file(self, index, path, image, err);
     if (status != FL_ERR_DATA)
         return status;
     return fl_refuse_row(row, err,
@@ -95,15 +56,16 @@ static fl_status folder_write(fl_writer *writer, int64_t part, const fl_row *row
                          writer->ledger->request.force ? "" : ", and otherwise overwrite it with --force");
 }
 
+/* A part with no file had its row skipped. The ledger must say so, or the output would never be whole. */
 static fl_status folder_close(fl_writer *writer, int64_t part, fl_error *err)
 {
-    if (writer->rows->positions == FL_ENDLESS || part == ((folder_writer *)writer)->last_slot)
+    if (writer->rows->positions == FL_ENDLESS || part == ((folder_writer *)writer)->last_index)
         return FL_OK;
     fl_ledger_entry entry;
     int number = fl_ledger_read(writer->ledger, part, &entry);
     if (number == 0 && !fl_ledger_entry_is_settled(&entry))
         number = fl_ledger_write(writer->ledger, part, &(fl_ledger_entry){ .size = FL_LEFT_OUT });
-    return number == 0 ? FL_OK : fl_ledger_fail(writer->ledger, writer->location.ledger_name, number, err);
+    return fl_ledger_status(writer->ledger, NULL, number, err);
 }
 
 /* A class with no rows still gets its folder, or the labels after it would shift when they are read. */
@@ -119,16 +81,14 @@ static fl_status folder_finish(fl_writer *writer, uint64_t notes, fl_error *err)
         if (!name)
             return fl_fail_memory(err);
         if (mkdirat(writer->ledger->folder_fd, name, 0777) != 0 && errno != EEXIST)
-            return fl_ledger_fail(writer->ledger, name, errno, err);
+            return fl_ledger_status(writer->ledger, name, errno, err);
     }
     return FL_OK;
 }
 
 static void folder_stop(fl_writer *writer)
 {
-    folder_writer *self = (folder_writer *)writer;
-    close_parent(self);
-    fl_arena_free(&self->namer.scratch);
+    fl_arena_free(&((folder_writer *)writer)->namer.scratch);
 }
 
 static fl_status folder_create(const void *params, const fl_rows *rows, fl_writer **out, fl_error *err)
@@ -146,8 +106,7 @@ static fl_status folder_create(const void *params, const fl_rows *rows, fl_write
                                 { p->path, FL_FOLDER_LEDGER_NAME },
                                 .parts = in_sequence ? 1 : rows->positions,
                                 .files_per_part = in_sequence ? FL_ENDLESS : 1 };
-    self->parent_fd = -1;
-    self->last_slot = -1;
+    self->last_index = -1;
     *out = &self->writer;
     fl_status status = fl_namer_init(&self->namer, p, rows, err);
     if (status != FL_OK)

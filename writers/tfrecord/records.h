@@ -5,7 +5,6 @@
  */
 #pragma once
 
-#include "writers/draft.h"
 #include "writers/writer.h"
 
 typedef struct fl_record_maker {

@@ -95,7 +95,7 @@ static fl_status write_pending(fl_shard_file *file, size_t size, fl_error *err)
     return status;
 }
 
-fl_status fl_shard_file_open(fl_shard_file *file, fl_ledger *ledger, int64_t slot, const char *path,
+fl_status fl_shard_file_open(fl_shard_file *file, fl_ledger *ledger, int64_t index, const char *path,
                              fl_error *err)
 {
     /* With no name and no time. */
@@ -103,7 +103,7 @@ fl_status fl_shard_file_open(fl_shard_file *file, fl_ledger *ledger, int64_t slo
     static const uint8_t zlib_header[] = { 0x78, 0x9c };
     file->stream_size = 0;
     file->checksum = file->compression == FL_ZLIB;
-    fl_status status = fl_draft_open(&file->draft, ledger, slot, path, err);
+    fl_status status = fl_draft_open(&file->draft, ledger, index, path, err);
     if (status != FL_OK || file->compression == FL_UNCOMPRESSED)
         return status;
     return file->compression == FL_GZIP ? fl_draft_append(&file->draft, gzip_header, sizeof gzip_header, err)

@@ -14,7 +14,7 @@ typedef struct fl_shard_file {
     uint32_t checksum;
 } fl_shard_file;
 
-FL_NODISCARD fl_status fl_shard_file_open(fl_shard_file *file, fl_ledger *ledger, int64_t slot,
+FL_NODISCARD fl_status fl_shard_file_open(fl_shard_file *file, fl_ledger *ledger, int64_t index,
                                           const char *path, fl_error *err);
 
 /* Write what is pending, if there is enough of it. */

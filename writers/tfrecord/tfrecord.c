@@ -42,19 +42,19 @@ static fl_phrase companion_name(const tfrecord_writer *self, const char *suffix)
     return fl_phrase_of("%s%s", self->stem, suffix);
 }
 
-static bool claims(const fl_output_location *location, const char *name)
+static bool owns(const fl_output_location *location, const char *name)
 {
     const char *first_shard = location->names.values[0];
     size_t length = FL_MAX(fl_shard_stem_length(name), fl_companion_stem_length(name));
     return length == fl_shard_stem_length(first_shard) && strncmp(name, first_shard, length) == 0;
 }
 
-static fl_status begin_file(tfrecord_writer *self, fl_shard_file *file, int64_t slot, fl_error *err)
+static fl_status begin_file(tfrecord_writer *self, fl_shard_file *file, int64_t index, fl_error *err)
 {
     if (file->draft.ledger)
         return FL_OK;
-    self->name = shard_name(self, slot % self->writer.parts);
-    return fl_shard_file_open(file, self->writer.ledger, slot, self->name.text, err);
+    self->name = shard_name(self, index % self->writer.parts);
+    return fl_shard_file_open(file, self->writer.ledger, index, self->name.text, err);
 }
 
 static void tfrecord_sample(fl_writer *writer, const fl_row *row)
@@ -104,7 +104,7 @@ static fl_status tfrecord_close(fl_writer *writer, int64_t part, fl_error *err)
     if (status == FL_OK)
         status = fl_shard_file_end(&self->file, err);
     if (status == FL_OK)
-        status = fl_draft_commit(&self->file.draft, writer->ledger->folder_fd, self->maker.notes, err);
+        status = fl_draft_commit(&self->file.draft, self->maker.notes, err);
     self->maker.notes = 0;
     return status;
 }
@@ -153,7 +153,7 @@ static fl_status choose_location(tfrecord_writer *self, const char *path, fl_are
     self->writer.location =
         (fl_output_location){ name == path ? "." : fl_arena_text(arena, path, (size_t)(name - path)),
                               fl_arena_printf(arena, ".%s" FL_FOLDER_LEDGER_NAME, self->stem),
-                              claims,
+                              owns,
                               { 1, names } };
     return arena->failed ? fl_fail_memory(err) : FL_OK;
 }
