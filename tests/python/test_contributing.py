@@ -1,4 +1,4 @@
-"""The op and the source that CONTRIBUTING.md adds, built into a copy of the library."""
+"""The examples that CONTRIBUTING.md adds, built into a copy of the library."""
 
 import json
 import re
@@ -69,6 +69,7 @@ def test_a_file_and_a_registry_line_reach_the_command_the_schema_and_python(feed
         exec(block.text, names)
     names["test_binarize_matches_numpy"](feedline)
     names["test_each_record_is_a_row"](feedline, tmp_path)
+    names["test_rows_follow_each_other_and_are_written_once"](feedline, tmp_path)
 
     tables = feedline.call("feedline", "ops", "--json", text=False).stdout
     schema = subprocess.check_output([sys.executable, ROOT / "scripts" / "make_job_schema.py"], input=tables)
