@@ -15,6 +15,9 @@
 /* Likewise: the little-endian bytes of a row's float64 values, if its float_list has them rounded. */
 #define FL_FLOAT64_FEATURE_SUFFIX "/feedline_float64_v1"
 
+/* In the file of shapes: for each nested or binary column, its "depth", "nullable" and "binary". */
+#define FL_NESTED_KEY "nested_v1"
+
 /* In a folder of .npy files. */
 #define FL_NPY_CLASSES_NAME "classes.json"
 

@@ -71,6 +71,8 @@ fl_status fl_image_format_of(const uint8_t *bytes, size_t size, fl_image_format 
         *format = (fl_image_format)(found - decodable);
         return FL_OK;
     }
+    if (!err) /* The rest only words the message. */
+        return FL_ERR_DATA;
     found = find(other_images, FL_COUNT_OF(other_images), bytes, size);
     if (found)
         return fl_fail(err, FL_ERR_DATA, "the image is in %s format; convert it to JPEG, PNG or WebP",

@@ -55,6 +55,7 @@ typedef struct fl_column {
     const char *name;
     fl_type type;
     bool holds_images;         /* The reader has seen image files in it. */
+    bool is_binary;            /* Its strings are bytes of one length, so no zero in them is padding. */
     const fl_units *units;     /* NULL if the values were never scaled. Only for previews. */
     const fl_lineage *lineage; /* The planner's; NULL until it has seen the column. */
     fl_pixel_facts pixels;

@@ -32,7 +32,8 @@ fl_status fl_handoff_names(const fl_schema *schema, fl_pool *pool, fl_block **ou
     fl_column *copies = (fl_column *)(*out)->bytes;
     char *text = (char *)(copies + schema->count);
     for (int i = 0; i < schema->count; i++) {
-        copies[i] = (fl_column){ text, .role = schema->columns[i].role };
+        copies[i] =
+            (fl_column){ text, .is_binary = schema->columns[i].is_binary, .role = schema->columns[i].role };
         text = stpcpy(text, schema->columns[i].name) + 1;
     }
     for (int i = 0; i < schema->count; i++)
@@ -133,7 +134,8 @@ const DLTensor *fl_batch_column(const fl_batch *batch, const char *name)
 int fl_batch_column_is_text(const fl_batch *batch, const char *name)
 {
     int slot = slot_of(batch, name);
-    return slot >= 0 && batch->tensors[slot].type.dtype == FL_STRING;
+    return slot >= 0 && batch->tensors[slot].type.dtype == FL_STRING &&
+           !batch->schema.columns[slot].is_binary;
 }
 
 /* The parent of a column, unless an op after `ragged` has left the offsets unfit for their values. */

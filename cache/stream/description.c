@@ -45,7 +45,7 @@ size_t fl_description_encode(const fl_stream_description *description, unsigned 
     for (int i = 0; i < description->class_count; i++)
         put_text(bytes, &size, description->classes[i]);
     for (const fl_column *column = schema->columns; column < schema->columns + schema->count; column++) {
-        put(bytes, &size, (unsigned char[]){ column->role, column->is_detachable }, 2);
+        put(bytes, &size, (unsigned char[]){ column->role, column->is_detachable, column->is_binary }, 3);
         put_text(bytes, &size, column->role ? column->parent : NULL);
     }
     return fl_round_up(size, FL_ALIGNMENT);
@@ -91,9 +91,10 @@ fl_status fl_description_decode(const unsigned char *bytes, size_t size, fl_aren
     }
     for (int i = 0; i < counts.classes; i++)
         classes[i] = take_text(&next, end);
-    for (fl_column *column = columns; column < columns + counts.columns && end - next >= 2; column++) {
+    for (fl_column *column = columns; column < columns + counts.columns && end - next >= 3; column++) {
         column->role = (unsigned char)*next++;
         column->is_detachable = *next++;
+        column->is_binary = *next++;
         column->parent = take_text(&next, end);
         if (column->role >= FL_COLUMN_ROLES || (column->role && !column->parent))
             return fail_damaged(err);

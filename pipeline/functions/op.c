@@ -16,6 +16,7 @@ static fl_status call_bind(const void *params, fl_binding *binding, fl_error *er
     binding->state = callee;
     for (int i = 0; i < binding->out.count; i++) {
         binding->out.columns[i].type = (fl_type){ FL_ANY_DTYPE, FL_ANY_RANK };
+        binding->out.columns[i].is_binary = false;
         fl_column_forget_pixels(&binding->out.columns[i]);
     }
     fl_status status =

@@ -1,9 +1,8 @@
 #include "readers/tfrecord/columns.h"
 
-#include "formats/image.h"
 #include "readers/tfrecord/fill.h"
+#include "readers/tfrecord/nesting.h"
 #include "readers/tfrecord/schema_file.h"
-#include "readers/tfrecord/survey.h"
 
 static fl_status keep_chosen(fl_schema *schema, fl_texts chosen, const char *path, fl_arena *arena,
                              fl_error *err)
@@ -50,15 +49,20 @@ static fl_status settle_scalars(fl_record_index *index, fl_schema *schema, fl_ar
     return status;
 }
 
-static fl_status declare(fl_record_index *index, fl_texts chosen, const char *path, fl_arena *temporary,
-                         fl_record_columns *out, fl_error *err)
+/* `survey` covers the lists, since a schema does not tell whether a feature has steps. */
+static fl_status declare(fl_record_index *index, const fl_column_choice *choice, fl_arena *temporary,
+                         fl_survey *survey, fl_record_columns *out, fl_error *err)
 {
     fl_arena *arena = &index->storage.environment->arena;
+    fl_texts chosen = choice->names;
+    const char *path = choice->schema_path;
     fl_status status = fl_schema_file_load(path, arena, &out->schema, &out->most_rows, err);
     if (status == FL_OK && chosen.count > 0)
         status = keep_chosen(&out->schema, chosen, fl_schema_file_name(path), arena, err);
     for (int i = 0; status == FL_OK && i < out->schema.count; i++)
         out->has_float64 |= out->schema.columns[i].type.dtype == FL_F64;
+    if (status == FL_OK && choice->lists.count > 0)
+        status = fl_survey_take(index, choice->lists, (fl_nodes){ 0 }, false, temporary, survey, err);
     return status == FL_OK ? settle_scalars(index, &out->schema, temporary, err) : status;
 }
 
@@ -71,22 +75,19 @@ static fl_type type_of(const fl_feature_facts *facts)
     return (fl_type){ facts->kind == FL_LIST_BYTES ? FL_STRING : dtype, 2, { FL_ANY_SIZE, FL_ANY_SIZE } };
 }
 
-static fl_status discover(fl_record_index *index, fl_texts chosen, fl_nodes defaults, fl_arena *temporary,
-                          fl_schema *schema, fl_error *err)
+static fl_status discover(fl_record_index *index, const fl_column_choice *choice, fl_arena *temporary,
+                          fl_survey *survey, fl_schema *schema, fl_error *err)
 {
-    fl_survey survey;
-    fl_status status = fl_survey_take(index, chosen, defaults, true, temporary, &survey, err);
+    fl_status status = fl_survey_take(index, choice->names, choice->defaults, true, temporary, survey, err);
     if (status != FL_OK)
         return status;
     fl_arena *arena = &index->storage.environment->arena;
-    *schema = (fl_schema){ survey.count, fl_arena_new(arena, (size_t)survey.count, sizeof(fl_column)) };
+    *schema = (fl_schema){ survey->count, fl_arena_new(arena, (size_t)survey->count, sizeof(fl_column)) };
     if (!schema->columns)
         return fl_fail_memory(err);
-    for (int i = 0; i < survey.count; i++) {
-        const fl_feature_facts *facts = &survey.features[i];
-        schema->columns[i] = (fl_column){ facts->name, type_of(facts) };
-    }
-    if (chosen.count == 0)
+    for (int i = 0; i < survey->count; i++)
+        schema->columns[i] = (fl_column){ survey->features[i].name, type_of(&survey->features[i]) };
+    if (choice->names.count == 0)
         fl_schema_sort_by_name(schema);
     return FL_OK;
 }
@@ -107,26 +108,27 @@ static fl_status index_names(fl_record_columns *columns, fl_arena *arena, fl_err
 
 static fl_status read_defaults(fl_record_columns *columns, fl_nodes entries, fl_arena *arena, fl_error *err)
 {
-    columns->defaults = fl_arena_new(arena, (size_t)columns->schema.count, sizeof *columns->defaults);
-    fl_status status = columns->defaults ? FL_OK : fl_fail_memory(err);
+    columns->count = columns->schema.count;
+    columns->features = fl_arena_new(arena, (size_t)columns->count, sizeof *columns->features);
+    fl_status status = columns->features ? FL_OK : fl_fail_memory(err);
     for (int i = 0, slot; i < entries.count && status == FL_OK; i++) {
         status = fl_schema_find(&columns->schema, entries.nodes[i].key, &slot, err);
         if (status == FL_OK)
             status = fl_default_read(&entries.nodes[i], &columns->schema.columns[slot], arena,
-                                     &columns->defaults[slot], err);
+                                     &columns->features[slot].fallback, err);
         else
             fl_error_prefix(err, "defaults");
     }
+    for (int slot = 0; slot < columns->count && status == FL_OK; slot++)
+        columns->features[slot].dense = columns->schema.columns[slot].type;
     return status;
 }
 
 static bool is_an_image(fl_span fields, fl_arena *scratch)
 {
     fl_list list;
-    fl_span first;
     return fl_feature_list(fields, scratch, &list) == FL_OK && list.kind == FL_LIST_BYTES &&
-           fl_take_sized(&list.values, &first) &&
-           fl_image_format_of(first.next, fl_span_size(first), &(fl_image_format){ 0 }, NULL) == FL_OK;
+           fl_list_holds_images(list.values, 1);
 }
 
 /* The marks only serve messages, so one record is enough, and its faults are left for the job to meet. */
@@ -142,44 +144,55 @@ static void mark_images(fl_record_index *index, fl_record_columns *columns, fl_a
         for (fl_feature feature = { 0 }; fl_example_next(&example, &feature);) {
             int slot = fl_names_find(&columns->slots, feature.name);
             if (slot >= 0)
-                columns->schema.columns[slot].holds_images = is_an_image(feature.fields, scratch);
+                columns->schema.columns[slot].holds_images |= is_an_image(feature.fields, scratch);
         }
     }
     fl_record_reader_free(&reader);
 }
 
+static fl_status check_distinct(fl_texts names, const char *key, fl_error *err)
+{
+    for (int i = 0; i < names.count; i++)
+        for (int j = 0; j < i; j++)
+            if (strcmp(names.values[i], names.values[j]) == 0)
+                return fl_fail(err, FL_ERR_JOB, "%s: '%s' is named twice", key, names.values[i]);
+    return FL_OK;
+}
+
 fl_status fl_record_columns_resolve(fl_record_index *index, const fl_column_choice *choice,
                                     fl_record_columns *out, fl_error *err)
 {
-    fl_texts chosen = choice->names;
-    const char *schema_path = choice->schema_path;
-    for (int i = 0; i < chosen.count; i++)
-        for (int j = 0; j < i; j++)
-            if (strcmp(chosen.values[i], chosen.values[j]) == 0)
-                return fl_fail(err, FL_ERR_JOB, "columns: '%s' is named twice", chosen.values[i]);
+    fl_arena *arena = &index->storage.environment->arena, temporary = { 0 };
     *out = (fl_record_columns){
-        .is_declared = schema_path != NULL,
-        .is_everything = !schema_path && chosen.count == 0,
+        .is_declared = choice->schema_path != NULL,
+        .is_everything = !choice->schema_path && choice->names.count == 0,
     };
-    fl_arena temporary = { 0 };
-    fl_status status = schema_path ? declare(index, chosen, schema_path, &temporary, out, err)
-                                   : discover(index, chosen, choice->defaults, &temporary, &out->schema, err);
+    fl_survey survey = { 0 };
+    fl_status status = check_distinct(choice->names, "columns", err);
     if (status == FL_OK)
-        status = index_names(out, &index->storage.environment->arena, err);
+        status = check_distinct(choice->lists, "lists", err);
     if (status == FL_OK)
-        status = read_defaults(out, choice->defaults, &index->storage.environment->arena, err);
+        status = out->is_declared ? declare(index, choice, &temporary, &survey, out, err)
+                                  : discover(index, choice, &temporary, &survey, &out->schema, err);
+    if (status == FL_OK)
+        status = index_names(out, arena, err);
+    if (status == FL_OK)
+        status = read_defaults(out, choice->defaults, arena, err);
+    if (status == FL_OK)
+        status = fl_record_columns_nest(out, choice, &survey, arena, err);
     if (status == FL_OK)
         mark_images(index, out, &temporary);
     fl_arena_free(&temporary);
     return status;
 }
 
+/* Nesting follows from the parameters and the files, which are hashed already. */
 void fl_record_columns_hash(const fl_record_columns *columns, fl_hash *hash)
 {
     fl_hash_number(hash, columns->is_declared);
-    fl_hash_number(hash, columns->schema.count);
-    for (int i = 0; i < columns->schema.count; i++) {
+    fl_hash_number(hash, columns->count);
+    for (int i = 0; i < columns->count; i++) {
         fl_hash_text(hash, columns->schema.columns[i].name);
-        fl_hash_text(hash, fl_type_text(&columns->schema.columns[i].type).text);
+        fl_hash_text(hash, fl_type_text(&columns->features[i].dense).text);
     }
 }

@@ -1,6 +1,7 @@
 /* Which features become columns, and of what type. */
 #pragma once
 
+#include "model/group.h"
 #include "readers/records/index.h"
 #include "readers/tfrecord/defaults.h"
 #include "readers/tfrecord/names.h"
@@ -8,16 +9,28 @@
 /* What the job says. Any of it may be empty. */
 typedef struct fl_column_choice {
     fl_texts names;
-    const char *schema_path;
+    const char *schema_path, *shapes_path;
     fl_nodes defaults;
+    fl_texts lists, nullable;
 } fl_column_choice;
 
+/* How one feature is read. */
+typedef struct fl_feature_column {
+    bool is_plain;  /* A record's list is all there is to it: it is not nested, and has no steps. */
+    bool has_steps; /* It is a feature list. With a schema, each record tells. */
+    fl_group group;
+    fl_default fallback;
+    size_t string_size; /* Of each string, in a binary feature list; otherwise 0. */
+    fl_type dense;      /* Before any nesting. */
+} fl_feature_column;
+
 typedef struct fl_record_columns {
-    fl_schema schema;
+    fl_schema schema; /* A column for each feature, and then their offsets and validities. */
+    int count;
+    fl_feature_column *features;
     fl_names slots;
-    fl_default *defaults; /* One for each column. */
-    bool is_declared;     /* By a schema file: numbers are cast, and a feature with no default is required. */
-    bool is_everything;   /* Nobody chose them, so a feature that is not among them is worth a warning. */
+    bool is_declared;   /* By a schema file: numbers are cast, and a feature with no default is required. */
+    bool is_everything; /* Nobody chose them, so a feature that is not among them is worth a warning. */
     bool has_float64;
     int64_t most_rows;
 } fl_record_columns;

@@ -2,14 +2,15 @@
 #pragma once
 
 #include "formats/sequence_example.h"
-#include "readers/tfrecord/defaults.h"
+#include "readers/tfrecord/columns.h"
 
 /* In front of the name of a feature list, when the context has a feature of the same name. */
 #define FL_FEATURE_LIST_PREFIX "feature_lists/"
 
-/*
- * The values of the column's feature list, and in `column` the shape that they have. `is_found` is false if
- * the record has no such list.
- */
-FL_NODISCARD fl_status fl_feature_list_find(fl_span payload, const fl_default *fallback, fl_arena *scratch,
-                                            fl_column *column, fl_list *list, bool *is_found, fl_error *err);
+/* The record's feature list for this column. If it has none, `steps` is left alone. */
+FL_NODISCARD fl_status fl_feature_list_find(fl_span payload, const char *name, fl_arena *scratch,
+                                            fl_steps *steps, fl_error *err);
+
+/* Make the steps as long as each other, and give `column` the shape that they then have. */
+FL_NODISCARD fl_status fl_feature_list_shape(fl_steps *steps, const fl_feature_column *feature,
+                                             fl_arena *scratch, fl_column *column, fl_error *err);

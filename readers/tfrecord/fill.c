@@ -83,11 +83,16 @@ static inline fl_status fill_numbers(const fl_filler *filler, const fl_column *c
     return FL_OK;
 }
 
-static fl_status fill_bytes(const fl_column *column, fl_span strings, bool can_stay, fl_context *context,
-                            fl_tensor *out)
+static fl_status fill_bytes(const fl_column *column, fl_span strings, bool can_stay, bool is_list,
+                            fl_context *context, fl_tensor *out)
 {
     fl_string_sizes sizes = fl_list_string_sizes(strings);
     bool is_padded = column->type.dtype == FL_STRING;
+    /* Joined, they would decode as the first alone. */
+    if (sizes.count > 1 && !is_padded && !is_list && column->type.rank <= 1 &&
+        fl_list_holds_images(strings, 2))
+        return fl_fail(&context->error, FL_ERR_DATA, "feature '%s' holds several images; name it in `lists`",
+                       column->name);
     fl_type type = column->type;
     type.dtype = is_padded ? FL_STRING : FL_U8;
     type.item_size = is_padded ? FL_MAX(sizes.longest, 1) : 0;
@@ -96,7 +101,7 @@ static fl_status fill_bytes(const fl_column *column, fl_span strings, bool can_s
         return status;
     if (fl_type_bytes(&type) > FL_MAX_RECORD_BYTES)
         return fl_fail(&context->error, FL_ERR_DATA,
-                       "feature '%s' would take more than %s once its strings are padded; read it as uint8",
+                       "feature '%s' would take more than %s once its strings are padded; name it in `lists`",
                        column->name, fl_size_text(FL_MAX_RECORD_BYTES).text);
     bool has_slot = out->data && fl_type_equal(&out->type, &type);
     if (can_stay && !has_slot && sizes.count == 1 && sizes.total > 0) {
@@ -130,7 +135,8 @@ static fl_status missing(const fl_column *column, const fl_record *record, fl_co
                        "feature '%s' is missing; the record is empty or is not a tf.train.Example",
                        column->name);
     return fl_fail(&context->error, FL_ERR_DATA,
-                   "feature '%s' is missing, and the schema requires it; %s (`defaults` can stand in for it)",
+                   "feature '%s' is missing, and the schema requires it; %s (`defaults` or `nullable` can "
+                   "stand in for it)",
                    column->name, fl_suggestion_text(&suggestion).text);
 }
 
@@ -157,57 +163,127 @@ static fl_status wrong_kind(const fl_record_columns *columns, const fl_column *c
 /* Copying the list, whose fields were just stored one by one, would stall the CPU for each feature. */
 static inline __attribute__((always_inline)) fl_status fill_list(const fl_filler *filler,
                                                                  const fl_column *column, const fl_list *list,
-                                                                 bool can_stay, fl_context *context,
-                                                                 fl_tensor *out)
+                                                                 bool can_stay, bool is_list,
+                                                                 fl_context *context, fl_tensor *out)
 {
     fl_dtype dtype = column->type.dtype;
     if (dtype != fl_list_dtype(list->kind) && list->values.next != list->values.end &&
         !can_hold(filler->columns, dtype, list->kind))
         return wrong_kind(filler->columns, column, list->kind, &context->error);
     if (dtype == FL_STRING || (list->kind == FL_LIST_BYTES && list->values.next != list->values.end))
-        return fill_bytes(column, list->values, can_stay, context, out);
+        return fill_bytes(column, list->values, can_stay, is_list, context, out);
     return fill_numbers(filler, column, list, context, out);
 }
 
-/* For all but a plain feature with a list. Kept out of line, so that the usual path stays short. */
-static __attribute__((noinline)) fl_status fill_otherwise(const fl_filler *filler, int slot,
-                                                          const fl_record *record, fl_context *context,
-                                                          fl_tensor *out)
+static int64_t *begin_offsets(size_t lists, fl_context *context, fl_tensor *out)
 {
-    const fl_record_columns *columns = filler->columns;
-    const fl_default *fallback = &columns->defaults[slot];
-    fl_column column = columns->schema.columns[slot];
-    fl_list list = fallback->list;
-    bool is_in_context = filler->features[slot].next, is_found = false;
-    bool has_steps = !columns->is_declared && column.type.rank == 2;
-    if (has_steps || (columns->is_declared && !is_in_context)) {
-        fl_status status = fl_feature_list_find(record->payload, fallback, &context->scratch, &column, &list,
-                                                &is_found, &context->error);
-        if (status != FL_OK)
-            return status;
+    return fl_output(context, out, &(fl_type){ FL_I64, 1, { (int64_t)lists + 1 } }) == FL_OK ? out->data
+                                                                                             : NULL;
+}
+
+/* One level for the strings, if there are any, and one for the steps. Values that have no steps count as one.
+ */
+static fl_status fill_offsets(const fl_group *group, const fl_column *column, const fl_list *list,
+                              const fl_steps *steps, fl_context *context, fl_tensor *row)
+{
+    size_t count = fl_list_count(list);
+    bool has_strings = group->depth == 2 || (list->kind == FL_LIST_BYTES && count > 0);
+    if (has_strings && count > 0 && (list->kind != FL_LIST_BYTES || (steps->offsets && group->depth == 1)))
+        return fl_fail(&context->error, FL_ERR_DATA,
+                       "feature '%s' is not nested as it was in the first records; leave it out of `columns`",
+                       column->name);
+    if (has_strings) {
+        int64_t *next = begin_offsets(count, context, &row[group->offsets[0]]);
+        if (!next)
+            return FL_ERR_NO_MEMORY;
+        *next = 0;
+        for (fl_span strings = list->values, string; fl_take_sized(&strings, &string); next++)
+            next[1] = next[0] + (int64_t)fl_span_size(string);
     }
-    if (has_steps && !is_found) {
-        column.type.shape[0] = column.type.shape[1] = 0;
-        list = (fl_list){ FL_LIST_UNSET };
+    if (group->depth > has_strings) {
+        fl_tensor *out = &row[fl_group_top(group)];
+        if (!begin_offsets(steps->offsets ? steps->count : count > 0, context, out))
+            return FL_ERR_NO_MEMORY;
+        memcpy(out->data, steps->offsets ? steps->offsets : (int64_t[]){ 0, (int64_t)count }, out->size);
     }
-    if (columns->is_declared && !is_in_context && !is_found && !fallback->is_given)
+    /* So far they count single values, and a schema's shape may put several in each item. */
+    const fl_tensor *offsets = &row[group->offsets[0]];
+    const fl_type item = fl_type_of_item(column->type);
+    int64_t per_item = (int64_t)fl_type_elements(&item), *starts = offsets->data;
+    for (int64_t i = 0; per_item > 1 && i < offsets->type.shape[0]; starts[i++] /= per_item)
+        if (starts[i] % per_item != 0)
+            return fl_fail(&context->error, FL_ERR_DATA,
+                           "a list of feature '%s' does not fit the schema's %s; correct its shape",
+                           column->name, fl_type_text(&column->type).text);
+    return FL_OK;
+}
+
+static bool has_fixed_shape(fl_type type)
+{
+    type.item_size = 1; /* A string's width is no part of it. */
+    return fl_type_is_known(&type);
+}
+
+/* For a null with no default. */
+static fl_status fill_zeros(fl_type type, fl_context *context, fl_tensor *out)
+{
+    type.item_size = type.dtype == FL_STRING;
+    fl_status status = fl_output(context, out, &type);
+    if (status == FL_OK)
+        memset(out->data, 0, out->size);
+    return status;
+}
+
+/* For all but a plain feature with a list. Kept out of line, so that the usual path stays short. */
+static __attribute__((noinline)) fl_status fill_otherwise(const fl_filler *filler, int slot, fl_list list,
+                                                          const fl_record *record, fl_context *context,
+                                                          fl_tensor *row)
+{
+    const fl_feature_column *feature = &filler->columns->features[slot];
+    const fl_group *group = &feature->group;
+    fl_column column = filler->columns->schema.columns[slot];
+    bool is_sought = filler->columns->is_declared && !filler->features[slot].next;
+    fl_steps steps = { 0 };
+    fl_status status = FL_OK;
+    if (feature->has_steps || is_sought)
+        status =
+            fl_feature_list_find(record->payload, column.name, &context->scratch, &steps, &context->error);
+    bool has_steps = feature->has_steps || steps.offsets;
+    bool is_null = has_steps ? !steps.offsets : list.kind == FL_LIST_UNSET;
+    if (status == FL_OK && has_steps && group->depth == 0 && column.type.rank >= 2)
+        status = fl_feature_list_shape(&steps, feature, &context->scratch, &column, &context->error);
+    if (status == FL_OK && group->validity >= 0)
+        status = fl_output(context, &row[group->validity], &(fl_type){ FL_BOOL });
+    if (status != FL_OK)
+        return status;
+    list = has_steps ? steps.joined : is_null ? feature->fallback.list : list;
+    bool is_blank = is_null && !has_steps && !feature->fallback.is_given;
+    if (group->validity >= 0) {
+        *(bool *)row[group->validity].data = !is_null;
+        if (is_blank && has_fixed_shape(column.type))
+            return fill_zeros(column.type, context, &row[slot]);
+    } else if (is_blank && is_sought) {
         return missing(&column, record, context);
-    return fill_list(filler, &column, &list, is_found, context, out);
+    }
+    status = fill_list(filler, &column, &list, steps.offsets, group->depth > 0, context, &row[slot]);
+    return status == FL_OK && group->depth > 0 ? fill_offsets(group, &column, &list, &steps, context, row)
+                                               : status;
 }
 
 static inline fl_status fill_column(const fl_filler *filler, int slot, const fl_record *record,
-                                    fl_context *context, fl_tensor *out)
+                                    fl_context *context, fl_tensor *row)
 {
-    const fl_column *column = &filler->columns->schema.columns[slot];
+    const fl_record_columns *columns = filler->columns;
     fl_list list = { FL_LIST_UNSET };
     if (filler->features[slot].next) {
         fl_status status = fl_feature_list(filler->features[slot], &context->scratch, &list);
         if (status != FL_OK)
             return status == FL_ERR_DATA ? malformed(context) : fl_fail_memory(&context->error);
     }
-    if (list.kind == FL_LIST_UNSET || (column->type.rank == 2 && !filler->columns->is_declared))
-        return fill_otherwise(filler, slot, record, context, out);
-    return fill_list(filler, column, &list, record->is_in_scratch, context, out);
+    if (list.kind == FL_LIST_UNSET || !columns->features[slot].is_plain)
+        return fill_otherwise(filler, slot, list, record, context, row);
+    return fill_list(filler, &columns->schema.columns[slot], &list, record->is_in_scratch, false, context,
+                     &row[slot]);
 }
 
 static fl_status restore_float64(const fl_record_columns *columns, const fl_record *record,
@@ -239,7 +315,7 @@ static fl_status restore_float64(const fl_record_columns *columns, const fl_reco
 
 fl_status fl_fill_row(fl_filler *filler, const fl_record *record, fl_context *context, fl_tensor *out)
 {
-    int count = filler->columns->schema.count;
+    int count = filler->columns->count;
     memset(filler->features, 0, (size_t)count * sizeof *filler->features);
     filler->stray.next = NULL;
     fl_example example = { .record = record->payload };
@@ -253,7 +329,7 @@ fl_status fl_fill_row(fl_filler *filler, const fl_record *record, fl_context *co
     if (example.is_malformed)
         return malformed(context);
     for (int slot = 0; slot < count; slot++) {
-        fl_status status = fill_column(filler, slot, record, context, &out[slot]);
+        fl_status status = fill_column(filler, slot, record, context, out);
         if (status != FL_OK)
             return status;
     }

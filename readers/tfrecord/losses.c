@@ -9,13 +9,13 @@ enum {
     LONGEST_NAME_SHOWN = 200
 };
 
-static bool has_list_column(const fl_schema *schema, fl_span name)
+static bool has_list_column(const fl_record_columns *columns, fl_span name)
 {
     size_t size = fl_span_size(name), prefix = strlen(FL_FEATURE_LIST_PREFIX);
-    for (const fl_column *column = schema->columns; column < schema->columns + schema->count; column++) {
-        const char *bare =
-            column->name + (strncmp(column->name, FL_FEATURE_LIST_PREFIX, prefix) == 0 ? prefix : 0);
-        if (column->type.rank == 2 && strlen(bare) == size && memcmp(bare, name.next, size) == 0)
+    for (int slot = 0; slot < columns->count; slot++) {
+        const char *own = columns->schema.columns[slot].name;
+        const char *bare = own + (strncmp(own, FL_FEATURE_LIST_PREFIX, prefix) == 0 ? prefix : 0);
+        if (columns->features[slot].has_steps && strlen(bare) == size && memcmp(bare, name.next, size) == 0)
             return true;
     }
     return false;
@@ -33,7 +33,7 @@ fl_status fl_refuse_strays(const fl_filler *filler, const fl_record *record, fl_
     fl_span stray = filler->stray;
     fl_example example = { .record = record->payload };
     for (fl_feature list; !stray.next && fl_feature_lists_next(&example, &list);)
-        if (!has_list_column(&filler->columns->schema, list.name) && has_steps(&list, &context->scratch))
+        if (!has_list_column(filler->columns, list.name) && has_steps(&list, &context->scratch))
             stray = list.name;
     if (!stray.next)
         return FL_OK;

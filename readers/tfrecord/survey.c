@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "formats/image.h"
 #include "readers/records/reader.h"
 #include "readers/tfrecord/feature_lists.h"
 #include "readers/tfrecord/names.h"
@@ -30,6 +31,7 @@ typedef struct surveyor {
     fl_arena *arena, scratch;
     extent covered;
     bool has_lists;
+    bool has_string_steps;    /* In a column. One record cannot tell whether they are text. */
     bool searches_to_the_end; /* For a wanted name. */
     fl_error first_fault;
 } surveyor;
@@ -47,14 +49,38 @@ static fl_status add_feature(surveyor *s, const void *name, size_t size)
     return copy ? FL_OK : FL_ERR_NO_MEMORY;
 }
 
-static bool can_name_a_column(fl_span name)
+static bool is_text(fl_span bytes)
 {
-    for (size_t length, at = 0, size = fl_span_size(name); at < size; at += length) {
-        length = fl_utf8_length((const char *)name.next + at, size - at);
-        if (length == 0 || name.next[at] == '\0')
+    for (size_t length; bytes.next < bytes.end; bytes.next += length) {
+        length = fl_utf8_length((const char *)bytes.next, fl_span_size(bytes));
+        if (length == 0 || *bytes.next == '\0')
             return false;
     }
-    return name.next < name.end;
+    return true;
+}
+
+bool fl_list_holds_images(fl_span strings, int least)
+{
+    int count = 0;
+    for (fl_span string; count < least && fl_take_sized(&strings, &string);) {
+        count +=
+            fl_image_format_of(string.next, fl_span_size(string), &(fl_image_format){ 0 }, NULL) == FL_OK;
+        if (count == 0)
+            break;
+    }
+    return count == least;
+}
+
+static void note_strings(fl_span strings, bool are_steps, fl_string_facts *facts)
+{
+    facts->has_image_lists |= fl_list_holds_images(strings, are_steps ? 1 : 2);
+    for (fl_span string; are_steps && fl_take_sized(&strings, &string); facts->count++) {
+        size_t size = fl_span_size(string);
+        facts->shortest = facts->count == 0 ? size : FL_MIN(facts->shortest, size);
+        facts->longest = FL_MAX(facts->longest, size);
+        facts->not_text += !is_text(string);
+        facts->has_zeros |= memchr(string.next, 0, size) != NULL;
+    }
 }
 
 static void note_list(surveyor *s, int number, const fl_list *list)
@@ -70,6 +96,10 @@ static void note_list(surveyor *s, int number, const fl_list *list)
     facts->is_seen = true;
     facts->has_values |= count > 0;
     facts->is_ever_not_one_value |= count != 1;
+    if (list->kind == FL_LIST_BYTES && facts->kind == FL_LIST_BYTES) {
+        note_strings(list->values, facts->has_steps, &facts->strings);
+        s->has_string_steps |= facts->has_steps && is_column(s, number);
+    }
 }
 
 typedef struct named_list {
@@ -138,7 +168,7 @@ static fl_status note_lists(surveyor *s, const named_list *last, bool have_steps
         if (have_steps && name_feature_list(s, &name) != FL_OK)
             return FL_ERR_NO_MEMORY;
         int number = fl_names_find(&s->names, name);
-        if (number < 0 && can_name_a_column(name)) {
+        if (number < 0 && name.next < name.end && is_text(name)) {
             s->overflowed = s->survey.count == FL_MAX_COLUMNS;
             if (s->overflowed)
                 continue;
@@ -180,7 +210,7 @@ static bool is_within(extent covered, extent limit)
 static bool goes_on(const surveyor *s, bool needs_kinds)
 {
     if (needs_kinds && s->wanted > 0 && s->valueless == 0)
-        return false;
+        return s->has_string_steps && is_within(s->covered, usual_sample);
     if (is_within(s->covered, usual_sample))
         return true;
     if (needs_kinds && s->has_lists && s->wanted > 0 && s->unseen > 0)

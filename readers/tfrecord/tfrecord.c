@@ -11,7 +11,7 @@
 #include "readers/tfrecord/losses.h"
 
 typedef struct tfrecord_params {
-    fl_texts files, columns;
+    fl_texts files, columns, lists, nullable;
     const char *schema;
     fl_nodes defaults, class_indexing;
     bool raw;
@@ -21,6 +21,7 @@ typedef struct tfrecord_source {
     fl_source source;
     fl_record_index *index;
     fl_record_columns columns;
+    const char *shapes_path;
     fl_shaped_columns shaped;
     fl_record_classes classes;
     bool is_raw;
@@ -176,8 +177,12 @@ static fl_status resolve_columns(tfrecord_source *self, const tfrecord_params *p
     const char *schema =
         p->schema ? p->schema : fl_companion_of(&self->index->listing, FL_SCHEMA_SUFFIX, arena);
     fl_environment *environment = self->index->storage.environment;
-    fl_status status = fl_record_columns_resolve(
-        self->index, &(fl_column_choice){ p->columns, schema, p->defaults }, &self->columns, err);
+    /* The shapes go with the written schema, which the job may also name. */
+    bool is_written = schema && (!p->schema || fl_companion_stem_length(p->schema));
+    self->shapes_path = is_written ? fl_companion_of(&self->index->listing, FL_SHAPES_SUFFIX, arena) : NULL;
+    const fl_column_choice choice = { p->columns,  schema,   self->shapes_path,
+                                      p->defaults, p->lists, p->nullable };
+    fl_status status = fl_record_columns_resolve(self->index, &choice, &self->columns, err);
     self->refuses_strays = self->columns.is_everything && fl_writes_every_column(environment, p);
     if (self->refuses_strays)
         fl_hash_text(&environment->refusals, "strays");
@@ -186,19 +191,14 @@ static fl_status resolve_columns(tfrecord_source *self, const tfrecord_params *p
     return status;
 }
 
-/* The shapes go with the written schema, which the job may also name. */
 static fl_status read_companions(tfrecord_source *self, const tfrecord_params *p, fl_arena *arena,
                                  fl_error *err)
 {
-    const char *given_schema = p->schema;
     const fl_record_files *files = &self->index->listing;
-
-    const char *shapes = fl_companion_of(files, FL_SHAPES_SUFFIX, arena);
     fl_source *source = &self->source;
     fl_status status = fl_record_classes_read(files, p->class_indexing, arena, source, &self->classes, err);
-    if (status == FL_OK && shapes && self->columns.is_declared &&
-        (!given_schema || fl_companion_stem_length(given_schema)))
-        status = fl_shaped_columns_load(shapes, arena, &source->schema, &self->shaped, err);
+    if (status == FL_OK && self->shapes_path)
+        status = fl_shaped_columns_load(self->shapes_path, arena, &source->schema, &self->shaped, err);
     return arena->failed ? fl_fail_memory(err) : status;
 }
 
@@ -210,9 +210,11 @@ static fl_status tfrecord_open(const void *params, fl_source *const *jobs, fl_en
     };
     static const fl_reader reader = { .describe = tfrecord_describe, .check_files = tfrecord_check_files };
     const tfrecord_params *p = params;
-    if (p->raw && (p->columns.count > 0 || p->schema || p->defaults.count > 0))
+    if (p->raw &&
+        (p->columns.count > 0 || p->schema || p->defaults.count + p->lists.count + p->nullable.count > 0))
         return fl_fail(err, FL_ERR_JOB,
-                       "`raw` gives only the column 'record'; remove `columns`, `schema` and `defaults`");
+                       "`raw` gives only the column 'record'; remove `columns`, `schema`, `defaults`, "
+                       "`lists` and `nullable`");
     tfrecord_source *self = fl_arena_new(&environment->arena, 1, sizeof *self);
     if (!self || !(self->is_cached = fl_arena_new(&environment->arena, 1, sizeof *self->is_cached)))
         return fl_fail_memory(err);
@@ -274,6 +276,12 @@ const fl_def fl_source_tfrecord = {
                 TABLE, tfrecord_params, class_indexing, .entry = &fl_class_entry, .is_addition = true,
                 .help =
                     "New labels for the classes that feedline wrote beside the files, as {cat: 0, dog: 1}."),
+            FL_PARAM(
+                TEXTS, tfrecord_params, lists, .is_addition = true, .max_count = FL_MAX_COLUMNS,
+                .help =
+                    "Features whose strings or steps stay apart, unpadded, with the column NAME_offsets."),
+            FL_PARAM(TEXTS, tfrecord_params, nullable, .is_addition = true, .max_count = FL_MAX_COLUMNS,
+                     .help = "Features that a record may lack. The column NAME_valid is then false."),
             { 0 },
         },
     .open = tfrecord_open,
