@@ -6,7 +6,7 @@
 #include "base/arena.h"
 #include "base/text.h"
 
-#define FL_MAX_DOCUMENT_BYTES (16 << 20)
+#define FL_MAX_DOCUMENT_BYTES (64 << 20) /* Enough for a sampler's weight for each row of ImageNet. */
 #define FL_MAX_DOCUMENT_DEPTH 64
 #define FL_MAX_DOCUMENT_VALUES 4000000 /* With aliases expanded. */
 

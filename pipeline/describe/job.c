@@ -1,16 +1,9 @@
 /* A job as JSON, written from its checked nodes so that every value has its parameter's type. */
-#include <locale.h>
+#include <float.h>
 
 #include "pipeline/job/nodes.h"
 
 static void add_node(fl_arena *arena, fl_value *parent, const char *key, const fl_node *node);
-
-static void add_float(fl_arena *arena, fl_value *parent, const char *key, double number)
-{
-    fl_value *value = fl_value_add(arena, parent, key, FL_VALUE_PLAIN);
-    if (value)
-        value->text = fl_arena_printf(arena, "%.17g", number);
-}
 
 static void add_children(fl_arena *arena, fl_value *map, const fl_param *param, fl_nodes children)
 {
@@ -42,7 +35,7 @@ static void add_list(fl_arena *arena, fl_value *list, fl_param_kind kind, const 
             fl_value_add_int(arena, list, NULL, ints->values[i]);
     else if (kind == FL_KIND_FLOATS)
         for (int i = 0; i < floats->count; i++)
-            add_float(arena, list, NULL, floats->values[i]);
+            fl_value_add_float(arena, list, NULL, floats->values[i], DBL_DECIMAL_DIG);
     else
         for (int i = 0; i < texts->count; i++)
             fl_value_add_text(arena, list, NULL, texts->values[i]);
@@ -60,7 +53,7 @@ static void add_param(fl_arena *arena, fl_value *map, const fl_param *param, con
     else if (param->kind == FL_KIND_INT)
         fl_value_add_int(arena, map, param->name, *(const int64_t *)field);
     else if (param->kind == FL_KIND_FLOAT)
-        add_float(arena, map, param->name, *(const double *)field);
+        fl_value_add_float(arena, map, param->name, *(const double *)field, DBL_DECIMAL_DIG);
     else if (param->kind == FL_KIND_CHOICE)
         fl_value_add_text(arena, map, param->name, param->choices[*(const int *)field]);
     else
@@ -80,11 +73,6 @@ static void add_node(fl_arena *arena, fl_value *parent, const char *key, const f
 fl_status fl_job_to_json(const fl_job *job, char **json, fl_error *err)
 {
     *json = NULL;
-    /* The host program may have chosen a locale with a decimal comma. */
-    locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
-    if (!plain)
-        return fl_fail_memory(err);
-    locale_t hosts = uselocale(plain);
     fl_arena arena = { 0 };
     fl_node root;
     fl_value holder = { .kind = FL_VALUE_LIST };
@@ -94,7 +82,5 @@ fl_status fl_job_to_json(const fl_job *job, char **json, fl_error *err)
         status = fl_value_to_exact_json(&arena, holder.first, json, err);
     }
     fl_arena_free(&arena);
-    uselocale(hosts);
-    freelocale(plain);
     return status;
 }

@@ -7,18 +7,11 @@
 
 static void add_def_params(fl_arena *arena, fl_value *entry, const fl_def *def);
 
-static void add_number(fl_arena *arena, fl_value *entry, const char *key, double number)
-{
-    fl_value *value = fl_value_add(arena, entry, key, FL_VALUE_PLAIN);
-    if (value)
-        value->text = fl_arena_printf(arena, "%s", fl_number_text(number, DBL_DECIMAL_DIG).text);
-}
-
 static void add_limits(fl_arena *arena, fl_value *entry, const fl_param *param)
 {
     if (param->min != 0 || param->max != 0) {
-        add_number(arena, entry, "min", param->min);
-        add_number(arena, entry, "max", param->max);
+        fl_value_add_float(arena, entry, "min", param->min, DBL_DECIMAL_DIG);
+        fl_value_add_float(arena, entry, "max", param->max, DBL_DECIMAL_DIG);
     }
     if (param->min_count)
         fl_value_add_int(arena, entry, "min_count", param->min_count);

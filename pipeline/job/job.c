@@ -18,6 +18,7 @@ static fl_status create(const char *name, const char *text, fl_job **out, fl_err
     fl_job *job = calloc(1, sizeof *job);
     if (!job)
         return fl_fail_memory(err);
+    job->defs = fl_registry;
     job->name = name ? fl_arena_text(&job->arena, name, strlen(name)) : NULL;
     fl_status status;
     if (job->arena.failed)
@@ -153,24 +154,9 @@ fl_status fl_job_add_snapshot(fl_job *job, fl_snapshot *snapshot, fl_error *err)
     return fl_snapshots_add(&job->snapshots, snapshot, &job->arena, err);
 }
 
-fl_status fl_job_define(fl_job *job, const fl_def *def, fl_error *err)
-{
-    if (fl_job_find_def(job, def->name))
-        return fl_fail(err, FL_ERR_USAGE, "the name '%s' is taken; choose another", def->name);
-    fl_own_def *entry = fl_arena_new(&job->arena, 1, sizeof *entry);
-    if (!entry)
-        return fl_fail_memory(err);
-    *entry = (fl_own_def){ job->own_defs, def };
-    job->own_defs = entry;
-    return FL_OK;
-}
-
 const fl_def *fl_job_find_def(const fl_job *job, const char *name)
 {
-    for (const fl_own_def *own = job->own_defs; own; own = own->older)
-        if (strcmp(own->def->name, name) == 0)
-            return own->def;
-    const fl_def *const *def = fl_registry;
+    const fl_def *const *def = job->defs;
     while (*def && strcmp((*def)->name, name) != 0)
         def++;
     return *def;

@@ -11,11 +11,6 @@ typedef struct fl_listener {
     void *user;
 } fl_listener;
 
-typedef struct fl_own_def {
-    const struct fl_own_def *older;
-    const fl_def *def;
-} fl_own_def;
-
 /* What fl_job_add_array() was given. */
 typedef struct fl_job_array {
     const struct fl_job_array *older;
@@ -44,7 +39,7 @@ struct fl_job {
     fl_arena arena;
     const char *name; /* For messages. NULL if a program made the text, so that its lines mean nothing. */
     fl_value *root;
-    const fl_own_def *own_defs;
+    const fl_def *const *defs; /* fl_registry, unless a test has more. */
     const fl_function *functions;
     const fl_job_array *arrays;
     const fl_path_list *inputs, *outputs; /* The caller's. */
@@ -57,10 +52,7 @@ struct fl_job {
     fl_listener on_warning, on_bad_row;
 };
 
-/* Make the caller's own source, op or order known to this job alone. `def` outlives the job's iterators. */
-FL_NODISCARD fl_status fl_job_define(fl_job *job, const fl_def *def, fl_error *err);
-
-/* NULL if neither the job nor the registry has that name. */
+/* NULL if no definition has that name. */
 const fl_def *fl_job_find_def(const fl_job *job, const char *name);
 
 /* NULL if the job has no array of that name. */

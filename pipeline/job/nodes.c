@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "pipeline/job/advice.h"
-#include "pipeline/registry.h"
 #include "pipeline/stages/stages.h"
 
 const fl_def fl_job_def = {
@@ -100,12 +99,9 @@ static fl_status refuse_name(const reader *r, const fl_value *value, const char 
         return REFUSE(r, value, "'%s' cannot stand here, where only %ss can; see `feedline ops`", name,
                       nouns[where]);
     fl_suggestion suggestion = { .typed = name };
-    for (const fl_def *const *def = fl_registry; *def; def++)
+    for (const fl_def *const *def = r->job->defs; *def; def++)
         if (fits(*def, where))
             fl_suggestion_offer(&suggestion, (*def)->name);
-    for (const fl_own_def *own = r->job->own_defs; own; own = own->older)
-        if (fits(own->def, where))
-            fl_suggestion_offer(&suggestion, own->def->name);
     return REFUSE(r, value, "unknown %s '%s'; %s", nouns[where], name, fl_advise_on_name(&suggestion).text);
 }
 

@@ -1,6 +1,5 @@
 #include <inttypes.h>
 #include <math.h>
-
 #include <stdlib.h>
 
 #include "ops/elementary.h"
@@ -13,6 +12,10 @@ typedef struct weighted_params {
     bool replacement;
 } weighted_params;
 
+enum {
+    ROWS_PER_SLICE = 8 /* At most, on average: a cache line of totals. */
+};
+
 typedef struct runner {
     double time;
     int64_t row;
@@ -22,6 +25,9 @@ typedef struct weighted {
     fl_sampler sampler;
     double *totals; /* Of the weights up to and including each. */
     int last;       /* The last row with any weight. */
+    /* With replacement: the row at the start of each equal slice of the sum, so that a draw searches only
+     * one. */
+    int *slice_starts, slices;
     /* Without replacement an epoch's order is a race, in which each row's time is exponential with its weight
      * as the rate. */
     fl_epoch_tables *races;
@@ -35,6 +41,23 @@ static fl_status prepare_races(weighted *self, fl_arena *arena, fl_error *err)
     self->runners = fl_arena_new(arena, (size_t)self->last + 1, sizeof *self->runners);
     self->races = fl_epoch_tables_create(self->sampler.count, run_race, self, arena);
     return self->runners && self->races ? FL_OK : fl_fail_memory(err);
+}
+
+/* Their count is a power of two, so a draw and its slice's bounds are rounded alike. */
+static fl_status prepare_slices(weighted *self, fl_arena *arena, fl_error *err)
+{
+    for (self->slices = 1; self->slices < self->last / ROWS_PER_SLICE;)
+        self->slices *= 2;
+    self->slice_starts = fl_arena_new(arena, (size_t)self->slices + 1, sizeof *self->slice_starts);
+    if (!self->slice_starts)
+        return fl_fail_memory(err);
+    for (int slice = 0, row = 0; slice <= self->slices; slice++) {
+        double point = (double)slice / self->slices * self->totals[self->last];
+        while (row < self->last && self->totals[row] <= point)
+            row++;
+        self->slice_starts[slice] = row;
+    }
+    return FL_OK;
 }
 
 static fl_status weighted_bind(const void **state, fl_source *inner, fl_environment *environment,
@@ -70,14 +93,15 @@ static fl_status weighted_bind(const void **state, fl_source *inner, fl_environm
     if (drawable == 0)
         return fl_fail(err, FL_ERR_JOB, "every weight is 0, so nothing can be drawn");
     fl_sampler_limit(&self->sampler, p->replacement ? self->sampler.rows : drawable, p->num_samples);
-    return p->replacement ? FL_OK : prepare_races(self, &environment->arena, err);
+    return (p->replacement ? prepare_slices : prepare_races)(self, &environment->arena, err);
 }
 
 static int64_t draw(const weighted *self, fl_place position)
 {
     fl_random random = fl_sampler_random(&self->sampler, position);
-    double point = fl_random_unit(&random) * self->totals[self->last];
-    int low = 0, high = self->last;
+    double share = fl_random_unit(&random), point = share * self->totals[self->last];
+    const int *slice = &self->slice_starts[(int)(share * self->slices)];
+    int low = slice[0], high = slice[1];
     while (low < high) {
         int middle = low + (high - low) / 2;
         if (self->totals[middle] > point)

@@ -96,10 +96,10 @@ def too_many_values(feedline):
         (lambda feedline: "stages: [" + "1," * 4_100_000 + "]", "limit of 4000000"),
         (lambda feedline: "".join(f"k{n}: 1\n" for n in range(500_000)), "limit of 20000"),
         (lambda feedline: "".join(f"- &a{n} 1\n" for n in range(500_000)), "limit of 1000"),
-        (lambda feedline: f"a: &a {'x' * 100_000}\nb: [{'*a,' * 100_000}]", "limit of 16.0 MiB"),
+        (lambda feedline: f"a: &a {'x' * 100_000}\nb: [{'*a,' * 100_000}]", "limit of 64.0 MiB"),
         (lambda feedline: "%YAML 1." + "1" * (15 << 20) + "\n---\nseed: 1", "limit of 4096 bytes"),
         (lambda feedline: "".join(f"%TAG !a{n}! x\n" for n in range(100_000)), "limit of 4096 bytes"),
-        (lambda feedline: "#" * (17 << 20), "limit of 16"),
+        (lambda feedline: "#" * (65 << 20), "limit of 64.0 MiB"),
     ],
 )
 def test_past_a_limit(feedline, make, words):

@@ -148,13 +148,25 @@ static const fl_def own_defs[] = {
     { .name = "wait_for_gate", .apply = wait_for_gate },
 };
 
+void add_def(fl_job *job, const fl_def *def)
+{
+    size_t count = 0;
+    while (job->defs[count])
+        count++;
+    const fl_def **defs = fl_arena_new(&job->arena, count + 2, sizeof(void *));
+    cr_assert_not_null(defs);
+    memcpy((void *)defs, (const void *)job->defs, count * sizeof(void *));
+    defs[count] = def;
+    job->defs = defs;
+}
+
 fl_job *job_with_own_defs(const char *text)
 {
     fl_job *job;
     fl_error err;
     cr_assert_eq(fl_job_parse(text, &job, &err), FL_OK, "%s", err.message);
     for (size_t i = 0; i < FL_COUNT_OF(own_defs); i++)
-        cr_assert_eq(fl_job_define(job, &own_defs[i], &err), FL_OK, "%s", err.message);
+        add_def(job, &own_defs[i]);
     return job;
 }
 

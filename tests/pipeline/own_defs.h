@@ -13,6 +13,7 @@
  *   wait_for_gate                       holds each row until open_gate().
  */
 fl_job *job_with_own_defs(const char *text);
+void add_def(fl_job *job, const fl_def *def);
 void open_gate(void);
 
 fl_iterator *start(const char *text, int workers);

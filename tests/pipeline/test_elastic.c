@@ -325,7 +325,7 @@ static fl_hash identity_with(const fl_def *def, const char *stage)
     snprintf(text, sizeof text, JOB("%s"), stage);
     fl_job *job = job_with_own_defs(text);
     fl_iterator *iterator;
-    cr_assert_eq(fl_job_define(job, def, NULL), FL_OK);
+    add_def(job, def);
     cr_assert_eq(fl_iterator_create(job, &iterator, NULL), FL_OK);
     cr_assert_eq(fl_iterator_save(iterator, &state, NULL), FL_OK);
     fl_hash identity = iterator->plan->state_identity;

@@ -169,8 +169,13 @@ def test_a_stored_state_is_still_refused_for_another_job_or_batch_size():
         shuffled().batch(7).load_state_dict(state)
 
 
-def test_a_stored_state_of_a_sampler_that_the_library_drew_keeps_its_hash():
+@pytest.mark.filterwarnings("ignore:weighted_random_sampler has 100000 weights")
+def test_a_sampler_that_the_library_drew_then_keeps_its_states_and_draws():
     ds.config.set_seed(5)
-    data = rows(ds.SubsetRandomSampler(np.arange(ROWS - 1))).batch(30_000)
-    data.load_state_dict(stored("e5893f238fbd93df1dcffea5ecc48e19", epoch=0))
-    assert zlib.crc32(drawn(data)) == 4204410152
+    for sampler, job, rest in (
+        (ds.SubsetRandomSampler(np.arange(ROWS - 1)), "e5893f238fbd93df1dcffea5ecc48e19", 4204410152),
+        (ds.WeightedRandomSampler(WEIGHTS[:-1]), "0cd58d8837127b46e67acb7b14201fde", 574460369),
+    ):
+        data = rows(sampler).batch(30_000)
+        data.load_state_dict(stored(job, epoch=0))
+        assert zlib.crc32(drawn(data)) == rest
