@@ -7,6 +7,7 @@ take alone and still stay in step with the others.
 from __future__ import annotations
 
 import dataclasses
+import functools
 import itertools
 import json
 import sys
@@ -56,6 +57,23 @@ class Clock:
             self.epoch, self.look = epoch + 1, None
 
 
+class Keys:
+    """What a dataset is known by. Each is found once, since a job may hold long lists."""
+
+    def __init__(self, job: Job) -> None:
+        self.job = job
+
+    @functools.cached_property
+    def pipeline(self) -> int:
+        return _hash(self.job.nested())
+
+    @functools.cached_property
+    def rows(self) -> int:
+        """Its steps, with the arguments that pick rows or columns: a loop over parts is none over epochs."""
+        steps = (self.job.head["source"], *self.job.stages)
+        return _hash([step if name_of(step).endswith(_PICKERS) else name_of(step) for step in steps])
+
+
 class Family:
     """The datasets made from one source. A loop may make its dataset anew in each epoch, as in
     `for batch in data.batch(4)`, and each must go on where the last one stopped.
@@ -68,23 +86,23 @@ class Family:
         self._same: dict[int, Clock] = {}  # The latest of each pipeline,
         self._in_loop: dict[tuple[int, int], Clock] = {}  # and of each place's, whatever its ops' arguments.
 
-    def first_clock(self, job: Job, place: int, chosen: Clock | None) -> Clock:
+    def first_clock(self, keys: Keys, place: int, chosen: Clock | None) -> Clock:
         """As of when the dataset is made. `chosen` is from set_epoch() on one that it is made from."""
-        earlier = self._in_loop.get((place, _rows_of(job))) if self._in_loop else None
+        earlier = self._in_loop.get((place, keys.rows)) if self._in_loop else None
         if earlier and (not chosen or earlier.chosen_at >= chosen.chosen_at):
             return dataclasses.replace(earlier)
         return dataclasses.replace(chosen) if chosen else Clock()
 
-    def clock_for(self, job: Job, own: Clock) -> Clock:
+    def clock_for(self, keys: Keys, own: Clock) -> Clock:
         """For a dataset that has not been read yet."""
-        same = self._same.get(_hash(job.nested())) if self._same else None
-        is_known_to_all = same and (same.is_restored or not _has_shard(job))
+        same = self._same.get(keys.pipeline) if self._same else None
+        is_known_to_all = same and (same.is_restored or not _has_shard(keys.job))
         return (
             dataclasses.replace(same) if same and is_known_to_all and same.chosen_at >= own.chosen_at else own
         )
 
-    def note_use(self, job: Job, place: int, clock: Clock) -> None:
-        self._same[_hash(job.nested())] = self._in_loop[place, _rows_of(job)] = clock
+    def note_use(self, keys: Keys, place: int, clock: Clock) -> None:
+        self._same[keys.pipeline] = self._in_loop[place, keys.rows] = clock
 
 
 def this_place() -> int:
@@ -95,16 +113,6 @@ def this_place() -> int:
         lines.append((frame.f_code.co_filename, frame.f_lineno))
         frame = frame.f_back
     return hash(tuple(lines))
-
-
-def _rows_of(job: Job) -> int:
-    """Its steps, with the arguments that pick rows or columns: a loop over parts is none over epochs."""
-    return _hash(
-        [
-            stage if name_of(stage).endswith(_PICKERS) else name_of(stage)
-            for stage in (job.head["source"], *job.stages)
-        ]
-    )
 
 
 def _has_shard(job: Job) -> bool:

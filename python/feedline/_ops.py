@@ -22,8 +22,6 @@ Table = dict[str, Any]
 # These are methods of a dataset.
 NOT_CLASSES = {"call", "filter", "project", "rename"}
 
-TYPE_PARAMETERS = ("data_type", "output_type")
-
 
 @cache
 def tables() -> dict[str, Table]:
@@ -56,6 +54,10 @@ def type_names() -> list[str]:
     return list(tables()["type_cast"]["parameters"][0]["choices"])
 
 
+def kind_of(parameter: Table) -> str:
+    return "data type" if parameter.get("choices") == type_names() else str(parameter["type"])
+
+
 def type_name(name: str, value: Any) -> str:
     """A type as NumPy, MindSpore, PyTorch or JAX has it, or by name."""
     if isinstance(value, str):
@@ -85,8 +87,6 @@ def _text(name: str, value: Any) -> str:
 
 
 def _choice(name: str, value: Any) -> str:
-    if name in TYPE_PARAMETERS:
-        return type_name(name, value)
     return (value.name if isinstance(value, Enum) else _checks.of_type(name, value, str)).lower()
 
 
@@ -108,6 +108,7 @@ _SCALARS: dict[str, Callable[[str, Any], Any]] = {
     "text": _text,
     "path": _text,
     "choice": _choice,
+    "data type": type_name,
     "mapping": _views,
 }
 
@@ -151,7 +152,7 @@ class Op(NativeOp):
             value = given.get(name)
             setattr(self, name, parameter["default"] if value is None else value)
             if value is not None:
-                self._parameters[parameter["name"]] = _convert(parameter["type"], name, value)
+                self._parameters[parameter["name"]] = _convert(kind_of(parameter), name, value)
             elif parameter["required"]:
                 raise TypeError(f"{title} needs the argument {name!r}")
         self._name_pillow_filters(arguments)

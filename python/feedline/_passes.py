@@ -11,7 +11,7 @@ from typing import Any, Generic, Protocol, TypeVar
 
 from . import _checks
 from ._arrays import Array, to_numpy
-from ._epochs import Clock, Family, Look, now, this_place
+from ._epochs import Clock, Family, Keys, Look, now, this_place
 from ._job import Job
 from ._native import Column
 from ._old_samplers import as_released
@@ -48,6 +48,7 @@ class Passes:
         self.resume: State | None = None  # Of the clock's epoch.
         self._resumes_old_order = False  # See _old_samplers.py.
         self._family = Family()
+        self._keys: Keys | None = None
         self._chosen: Clock | None = None  # By the latest set_epoch(), for the datasets made from this one.
         self._made_in = 0  # Its place in the program.
         self._ancestors: tuple[Usage, ...] = ()
@@ -65,15 +66,20 @@ class Passes:
         kept = {name: vars(self)[name] for name in ("clock", "resume", "_resumes_old_order")}
         return type(self), (), {**kept, "_is_new": False}
 
+    def _keys_of(self, job: Job) -> Keys:
+        if not self._keys or self._keys.job is not job:
+            self._keys = Keys(job)
+        return self._keys
+
     def descend_from(self, parent: Passes, job: Job) -> None:
         self._family, self._chosen = parent._family, parent._chosen
         self._made_in, self._ancestors = this_place(), (*parent._ancestors, parent._usage)
-        self.clock = self._family.first_clock(job, self._made_in, self._chosen)
+        self.clock = self._family.first_clock(self._keys_of(job), self._made_in, self._chosen)
 
     def next_epoch(self, job: Job, made_at: int | None = None) -> int:
         """That of a pass made at that time; by default now."""
         if self._is_new:
-            self.clock = self._family.clock_for(job, self.clock)
+            self.clock = self._family.clock_for(self._keys_of(job), self.clock)
         return self.clock.epoch_for(now() if made_at is None else made_at)
 
     def start_of(self, epoch: int) -> State | int:
@@ -81,7 +87,7 @@ class Passes:
 
     def note_first_item(self, job: Job, epoch: int, is_whole_epoch: bool) -> Look | None:
         self.clock.note_first_item(epoch, is_whole_epoch)
-        self._family.note_use(job, self._made_in, self.clock)
+        self._family.note_use(self._keys_of(job), self._made_in, self.clock)
         self._is_new = False
         return self.clock.look
 
@@ -173,7 +179,7 @@ class Passes:
                 self._keep(job, runner)
             self._choose(state["epoch"], state)
         self.clock.is_restored = True
-        self._family.note_use(job, self._made_in, self.clock)
+        self._family.note_use(self._keys_of(job), self._made_in, self.clock)
 
     def _restore_old_order(self, job: Job, state: State) -> bool:
         """False if the state is not of that job either."""
