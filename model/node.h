@@ -15,7 +15,7 @@ struct fl_tensor;
 struct fl_writer;
 
 typedef enum fl_role {
-    FL_ROLE_OP,
+    FL_ROLE_OP, /* The default. */
     FL_ROLE_SOURCE,
     FL_ROLE_ORDER,
     FL_ROLE_BATCH,
@@ -42,6 +42,7 @@ typedef struct fl_def {
     fl_status (*bind)(const void *params, struct fl_binding *binding, fl_error *err);
     fl_status (*apply)(const void *state, const struct fl_tensor *in, struct fl_tensor *out,
                        struct fl_context *context);
+    size_t state_size;  /* Of what bind() works out for apply(), if the parameters are not enough. */
     int inputs;         /* 0 or 1: one, chosen by `column`. More: chosen by `columns`. Or one of the above. */
     bool random;        /* It draws from the context's random numbers, so no cache may follow it. */
     bool general;       /* It is not for images in particular: Python has it in `transforms`, not `vision`. */

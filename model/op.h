@@ -15,6 +15,9 @@
 #include "model/group.h"
 #include "model/node.h"
 
+/* Whether an op can take a tensor of this type, as far as it is known. FL_ERR_DATA if the row is at fault. */
+typedef fl_status fl_type_check(const fl_type *type, fl_error *err);
+
 typedef struct fl_binding {
     const fl_node *node;
     fl_environment *environment;
@@ -27,11 +30,29 @@ typedef struct fl_binding {
      * outputs come first, as in MindSpore.
      */
     fl_schema out;
-    const void *state;  /* What apply() gets. Starts as the parameters; anything else goes in the arena. */
-    bool drops;         /* Starts as the definition says. */
-    unsigned amends;    /* Likewise. */
-    bool takes_pending; /* Whatever it amends: it reads no pixels itself. Starts as `moves_only`. */
+    const void *state;    /* What apply() gets: `own`, or else the parameters, unless bind() sets it. */
+    void *own;            /* The definition's `state_size` in zeroed bytes, for bind() to fill in. */
+    fl_type_check *check; /* Set by fl_require(). */
+    bool drops;           /* Starts as the definition says. */
+    unsigned amends;      /* Likewise. */
+    bool takes_pending;   /* Whatever it amends: it reads no pixels itself. Starts as `moves_only`. */
 } fl_binding;
+
+/* What a check's result means at planning. */
+static inline fl_status fl_at_planning(fl_status status)
+{
+    return status == FL_ERR_DATA ? FL_ERR_JOB : status;
+}
+
+/*
+ * From bind(): check the first input now, and again before each apply(), since only the data may tell its
+ * type. It replaces any earlier check.
+ */
+FL_NODISCARD static inline fl_status fl_require(fl_binding *binding, fl_type_check *check, fl_error *err)
+{
+    binding->check = check;
+    return fl_at_planning(check(&binding->in.columns[0].type, err));
+}
 
 /* From bind(): take one more column. It goes at the end of both `in` and `out`, which may move. */
 FL_NODISCARD fl_status fl_bind_input(fl_binding *binding, const char *name, fl_error *err);

@@ -107,6 +107,20 @@ static void store_list(fl_param_kind kind, int count, const void *values, void *
         *(fl_texts *)out = (fl_texts){ count, values };
 }
 
+static double number_at(const fl_param *param, const void *values, int i)
+{
+    return param->kind == FL_KIND_INTS ? (double)((const int64_t *)values)[i] : ((const double *)values)[i];
+}
+
+static fl_status check_order(const fl_param *param, const void *values, int count, fl_error *err)
+{
+    for (int i = 0; param->is_range && i + 1 < count; i += 2)
+        if (number_at(param, values, i) > number_at(param, values, i + 1))
+            return fl_fail(err, FL_ERR_JOB, "[%g, %g] is no range; give the lower bound first",
+                           number_at(param, values, i), number_at(param, values, i + 1));
+    return FL_OK;
+}
+
 static fl_status read_list(const fl_param *param, const fl_value *value, fl_arena *arena, void *out,
                            fl_error *err)
 {
@@ -125,21 +139,21 @@ static fl_status read_list(const fl_param *param, const fl_value *value, fl_aren
     for (int i = 0; i < count && status == FL_OK; i++, item = item->next)
         status = read_one(param, item, arena, (char *)values + (size_t)i * size, err);
     store_list(param->kind, count, values, out);
-    return status;
+    return status == FL_OK ? check_order(param, values, count, err) : status;
 }
 
 fl_status fl_param_borrow(const fl_param *param, int count, const void *values, void *params, fl_error *err)
 {
     for (int i = 0; i < count; i++) {
-        double number =
-            param->kind == FL_KIND_INTS ? (double)((const int64_t *)values)[i] : ((const double *)values)[i];
+        double number = number_at(param, values, i);
         if (!isfinite(number))
             return fl_fail(err, FL_ERR_JOB, "expected finite numbers, and item %d is not", i);
         if (!is_in_range(param, number))
             return check_range(param, fl_number_text(number, DBL_DIG).text, number, err);
     }
     store_list(param->kind, count, values, (char *)params + param->offset);
-    return check_count(param, &(fl_value){ FL_VALUE_LIST, .count = count }, count, err);
+    fl_status status = check_count(param, &(fl_value){ FL_VALUE_LIST, .count = count }, count, err);
+    return status == FL_OK ? check_order(param, values, count, err) : status;
 }
 
 /* [[a, b], [c, d]] as [a, b, c, d]. Anything else is left for read_list() to judge. */

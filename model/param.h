@@ -55,6 +55,7 @@ typedef struct fl_param {
     int min_count, max_count; /* Of a list that is given. A max_count of 0: any. */
     bool in_pairs;            /* The list may also be written as [[a, b], [c, d]]. */
     bool names_columns;       /* Its texts are further columns that the op reads. */
+    bool is_range;            /* The list is [least, most], or several such pairs. One number stands alone. */
     bool per_rank;            /* It only says which rank this is, so it is no part of a saved state's job. */
     bool only_refuses;        /* A limit. A cache depends on it, but a run may be resumed with another. */
     bool incidental;          /* It shapes no row, so it is not hashed. */

@@ -103,7 +103,7 @@ static void add_advice(const fl_link *link, fl_error *err)
         fl_error_prefix(err, "%s", link->advice);
 }
 
-/* Such an op leaves the lineage on each column that it passes on unchanged. */
+/* Whether an op may hand on input columns unchanged. Those keep their lineage. */
 static bool passes_columns_on(const fl_def *def)
 {
     bool holds_ops = false;
@@ -191,6 +191,8 @@ static fl_status bind_link(fl_link *link, fl_schema *schema, const char *default
                              .drops = def->drops,
                              .amends = def->amends,
                              .takes_pending = def->moves_only };
+    if (def->state_size && !(binding->state = binding->own = fl_arena_new(arena, 1, def->state_size)))
+        return fl_fail_memory(err);
     if (def->random)
         link->random_key = fl_key(environment->seed, (uint64_t)environment->random_ops++);
     fl_status status = choose_inputs(binding, err);
@@ -254,7 +256,8 @@ fl_status fl_chain_bind(fl_chain *chain, fl_nodes ops, const fl_schema *schema, 
             fl_node_blame(link->node, err);
             return status;
         }
-        /* It has been bound all the same, so that later functions keep their random keys. */
+        /* A filter that the planner has applied is left out. It was still bound, to keep later random keys.
+         */
         if (link->node->is_settled)
             continue;
         chain->count++;
@@ -325,7 +328,9 @@ static fl_status run_link(const fl_link *link, fl_row *row, const fl_tensor *slo
     if (link->node->def->random)
         context->random.counter = fl_key(link->random_key, context->row_key);
     fl_visit visit = FL_VISIT_BEGIN(context->probe, link->stage);
-    fl_status status = link->node->def->apply(binding->state, in, out, context);
+    fl_status status = binding->check ? binding->check(&in->type, &context->error) : FL_OK;
+    if (status == FL_OK)
+        status = link->node->def->apply(binding->state, in, out, context);
     fl_visit_end(context->probe, visit);
     if (status < 0) {
         add_advice(link, &context->error);

@@ -129,8 +129,15 @@ fl_status fl_check_unbatched(const fl_binding *binding, fl_error *err)
                    fl_type_text(&binding->in.columns[0].type).text);
 }
 
+static fl_status check_images_channels_last(const fl_type *type, fl_error *err)
+{
+    fl_status status = fl_check_images(type, err);
+    return status == FL_OK ? fl_check_channels_last(type, err) : status;
+}
+
 fl_status fl_bind_channels_first(fl_binding *binding, fl_error *err)
 {
+    binding->check = check_images_channels_last;
     const fl_column *in = binding->in.columns;
     fl_status status = fl_check_images(&in->type, err);
     if (status == FL_OK && binding->in.batch_rank > 0 && in->type.rank >= 0 &&
@@ -147,6 +154,7 @@ fl_status fl_bind_channels_first(fl_binding *binding, fl_error *err)
 fl_status fl_bind_image(fl_binding *binding, fl_extent size, fl_error *err)
 {
     fl_type *type = &binding->out.columns[0].type;
+    binding->check = fl_check_image;
     fl_status status = fl_check_grid(type, err);
     if (status == FL_OK)
         status = fl_check_unbatched(binding, err);
@@ -178,11 +186,4 @@ fl_extent fl_bound_extent(const fl_binding *binding)
 {
     const fl_type *type = &binding->in.columns[0].type;
     return type->rank >= 2 ? fl_extent_of(type) : (fl_extent){ FL_ANY_SIZE, FL_ANY_SIZE };
-}
-
-fl_status fl_check_bounds(const char *name, double low, double high, fl_error *err)
-{
-    if (low <= high)
-        return FL_OK;
-    return fl_fail(err, FL_ERR_JOB, "`%s` is [%g, %g]; give the lower bound first", name, low, high);
 }

@@ -1,17 +1,11 @@
 /*
- * Checks on an op's input. They accept whatever a schema leaves unknown, so bind() and apply() share them.
- * A failure is FL_ERR_DATA, which fl_at_planning() turns into what bind() returns. A wrong layout is
- * FL_ERR_JOB even in a row, since `on_error` would skip them all.
+ * Checks on an op's input, for fl_require(). They accept whatever a schema leaves unknown. A failure is
+ * FL_ERR_DATA, but a wrong layout is FL_ERR_JOB even in a row, since `on_error` would skip them all.
  */
 #pragma once
 
 #include "formats/image.h"
 #include "model/op.h"
-
-static inline fl_status fl_at_planning(fl_status status)
-{
-    return status == FL_ERR_DATA ? FL_ERR_JOB : status;
-}
 
 FL_NODISCARD fl_status fl_check_numbers(const fl_type *type, fl_error *err);
 FL_NODISCARD fl_status fl_check_uint8(const fl_type *type, fl_error *err);
@@ -22,31 +16,28 @@ FL_NODISCARD fl_status fl_check_images(const fl_type *type, fl_error *err);
 /* One image, as [H, W] or [H, W, C]. */
 FL_NODISCARD fl_status fl_check_image(const fl_type *type, fl_error *err);
 
-/* The same for a mask, whose layout is proven by its image's size. */
+/* The same without guessing at the layout: for a mask, which is held to its image's size instead. */
 FL_NODISCARD fl_status fl_check_grid(const fl_type *type, fl_error *err);
 
-/* Whether, of an image's three sizes, the one at this end is plainly its channels. */
+/* Given an image's three sizes from either end: whether the first can only be its channels. */
 bool fl_looks_like_channels(int64_t size, int64_t middle, int64_t other_end);
 
-/* Taken as [H, W, C], a [C, H, W] would be changed along the wrong dimensions. These go by the last three. */
+/* These refuse [..., C, H, W], which an op would otherwise change along the wrong dimensions. */
 FL_NODISCARD fl_status fl_check_channels_last(const fl_type *type, fl_error *err);
 FL_NODISCARD fl_status fl_check_column_channels_last(const fl_column *column, fl_error *err);
 
 FL_NODISCARD fl_status fl_check_unbatched(const fl_binding *binding, fl_error *err);
 
-/* Bind an op that turns [..., H, W, C] into [..., C, H, W]. */
+/* Bind an op that requires [H, W] or [..., H, W, C], and turns it into [..., C, H, W]. */
 FL_NODISCARD fl_status fl_bind_channels_first(fl_binding *binding, fl_error *err);
 
 /* The bytes of one file. */
 FL_NODISCARD fl_status fl_check_encoded(const fl_type *type, fl_error *err);
 
-/* The parameter `name` holds a range. A failure is FL_ERR_JOB. */
-FL_NODISCARD fl_status fl_check_bounds(const char *name, double low, double high, fl_error *err);
-
 /* Whether a schema's column looks like files that are yet to be decoded. */
 bool fl_type_looks_encoded(const fl_type *type);
 
-/* Bind an op that takes one image and gives one of this size, where FL_ANY_SIZE is allowed. */
+/* Bind an op that requires one image and gives one of this size, where FL_ANY_SIZE is allowed. */
 FL_NODISCARD fl_status fl_bind_image(fl_binding *binding, fl_extent size, fl_error *err);
 
 /* The same for an op that keeps the size. It serves as a definition's `bind`. */

@@ -49,9 +49,7 @@ static fl_status check_type(const clip *self, const fl_type *type, fl_error *err
 static fl_status clip_bind(const void *params, fl_binding *binding, fl_error *err)
 {
     const clip_params *p = params;
-    clip *self = fl_arena_new(&binding->environment->arena, 1, sizeof *self);
-    if (!self)
-        return fl_fail_memory(err);
+    clip *self = binding->own;
     if (!p->min && !p->max)
         return fl_fail(err, FL_ERR_JOB, "it has no bounds; give `min`, `max` or both");
     *self = (clip){ fl_constant_of(p->min ? p->min : "-inf"), fl_constant_of(p->max ? p->max : "inf") };
@@ -60,7 +58,6 @@ static fl_status clip_bind(const void *params, fl_binding *binding, fl_error *er
         return fl_fail(err, FL_ERR_JOB,
                        "the bounds are '%s' and '%s'; give numbers, with `min` at most `max`", self->low.text,
                        self->high.text);
-    binding->state = self;
     fl_bind_elements(binding, binding->in.columns->type.dtype);
     return fl_at_planning(check_type(self, &binding->in.columns->type, err));
 }
@@ -137,6 +134,7 @@ const fl_def fl_op_clip = {
                      .help = "The greatest number kept; by default there is no bound."),
             { 0 },
         },
+    .state_size = sizeof(clip),
     .bind = clip_bind,
     .apply = clip_apply,
     .amends = FL_AMENDS_TABLE,

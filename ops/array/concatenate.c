@@ -82,11 +82,8 @@ static fl_status concatenate_bind(const void *params, fl_binding *binding, fl_er
 {
     const concatenate_params *p = params;
     fl_arena *arena = &binding->environment->arena;
-    concatenate *self = fl_arena_new(arena, 1, sizeof *self);
-    if (!self)
-        return fl_fail_memory(err);
+    concatenate *self = binding->own;
     *self = (concatenate){ p->axis, binding->in.count };
-    binding->state = self;
     binding->out.count = 1;
     fl_type *sum = &binding->out.columns->type;
     bool widths_known = sum->item_size > 0;
@@ -176,6 +173,7 @@ const fl_def fl_op_concatenate = {
             FL_PARAM(TEXTS, concatenate_params, append, .help = "The same, to put last."),
             { 0 },
         },
+    .state_size = sizeof(concatenate),
     .bind = concatenate_bind,
     .apply = concatenate_apply,
     .joins_columns = true,

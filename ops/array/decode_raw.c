@@ -51,7 +51,7 @@ static fl_status decode_raw_bind(const void *params, fl_binding *binding, fl_err
     return fl_bind_by_rule(decode_raw_type, binding, err);
 }
 
-/* The first array stands for them all. */
+/* Of several byte strings, only the first is looked at. */
 static bool is_serialized_tensor(const fl_tensor *in)
 {
     const uint8_t *bytes = in->data;
@@ -69,7 +69,7 @@ static fl_status decode_raw_apply(const void *state, const fl_tensor *in, fl_ten
         return fl_fail(&context->error, FL_ERR_JOB,
                        "these bytes are from TensorFlow's serialize_tensor, and start with a header; use "
                        "parse_tensor in its place");
-    /* To the rule a width of 0 is an unknown one, so empty strings go to it as no bytes. */
+    /* The rule reads a width of 0 as unknown, so empty strings are given to it as uint8[..., 0]. */
     fl_tensor bytes = *in;
     fl_status status = FL_OK;
     if (in->type.dtype == FL_STRING && in->type.item_size == 0) {

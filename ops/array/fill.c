@@ -15,10 +15,7 @@ static fl_status fill_bind(const void *params, fl_binding *binding, fl_error *er
 {
     const fill_params *p = params;
     fl_arena *arena = &binding->environment->arena;
-    fl_constants *value = fl_arena_new(arena, 1, sizeof *value);
-    if (!value)
-        return fl_fail_memory(err);
-    binding->state = value;
+    fl_constants *value = binding->own;
     fl_status status = fl_constants_parse_one("fill_value", p->fill_value, arena, value, err);
     return status == FL_OK ? fl_bind_by_rule(fill_type, binding, err) : status;
 }
@@ -46,6 +43,7 @@ const fl_def fl_op_fill = {
                      .help = "A number that the type can hold, or text for strings."),
             { 0 },
         },
+    .state_size = sizeof(fl_constants),
     .bind = fill_bind,
     .apply = fill_apply,
     .general = true,

@@ -65,7 +65,7 @@ void fl_margin_ramp(const fl_margin *margin, double end_value)
     }
 }
 
-/* Each type has one of these that holds all its values. */
+/* Every element type fits one of these without loss. */
 typedef union wide {
     int64_t integer;
     uint64_t large;

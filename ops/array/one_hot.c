@@ -31,12 +31,9 @@ static fl_status output_type(const one_hot_params *p, const fl_type *in, fl_type
 
 static fl_status one_hot_bind(const void *params, fl_binding *binding, fl_error *err)
 {
-    one_hot_params *state = fl_arena_new(&binding->environment->arena, 1, sizeof *state);
-    if (!state)
-        return fl_fail_memory(err);
+    one_hot_params *state = binding->own;
     *state = *(const one_hot_params *)params;
     state->batch_rank = binding->in.batch_rank;
-    binding->state = state;
     return output_type(state, &binding->in.columns->type, &binding->out.columns->type, FL_ERR_JOB, err);
 }
 
@@ -87,6 +84,7 @@ const fl_def fl_op_one_hot = {
                      .help = "The share spread evenly over all classes."),
             { 0 },
         },
+    .state_size = sizeof(one_hot_params),
     .bind = one_hot_bind,
     .apply = one_hot_apply,
     .general = true,

@@ -83,11 +83,8 @@ static fl_status pad_array_type(const void *state, const fl_type *in, fl_type *o
 static fl_status pad_array_bind(const void *params, fl_binding *binding, fl_error *err)
 {
     fl_arena *arena = &binding->environment->arena;
-    pad_array *self = fl_arena_new(arena, 1, sizeof *self);
-    if (!self)
-        return fl_fail_memory(err);
+    pad_array *self = binding->own;
     self->params = *(const pad_array_params *)params;
-    binding->state = self;
     fl_texts given = self->params.constant_values, zero = { 1, (const char *const[]){ NULL } };
     fl_status status =
         fl_constants_parse("constant_values", given.count ? given : zero, arena, &self->constants, err);
@@ -178,6 +175,7 @@ const fl_def fl_op_pad_array = {
                           "default all."),
             { 0 },
         },
+    .state_size = sizeof(pad_array),
     .bind = pad_array_bind,
     .apply = pad_array_apply,
     .general = true,

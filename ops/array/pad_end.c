@@ -31,11 +31,8 @@ static fl_status pad_end_bind(const void *params, fl_binding *binding, fl_error 
 {
     const pad_end_params *p = params;
     fl_arena *arena = &binding->environment->arena;
-    pad_end *self = fl_arena_new(arena, 1, sizeof *self);
-    if (!self)
-        return fl_fail_memory(err);
+    pad_end *self = binding->own;
     self->shape = p->pad_shape;
-    binding->state = self;
     fl_status status = fl_constants_parse_one("pad_value", p->pad_value, arena, &self->value, err);
     return status == FL_OK ? fl_bind_by_rule(pad_end_type, binding, err) : status;
 }
@@ -72,6 +69,7 @@ const fl_def fl_op_pad_end = {
                      .help = "A number, or text for strings; by default 0 or empty."),
             { 0 },
         },
+    .state_size = sizeof(pad_end),
     .bind = pad_end_bind,
     .apply = pad_end_apply,
     .general = true,

@@ -14,10 +14,7 @@ typedef struct pad_lists {
 static fl_status pad_lists_bind(const void *params, fl_binding *binding, fl_error *err)
 {
     fl_arena *arena = &binding->environment->arena;
-    pad_lists *self = fl_arena_new(arena, 1, sizeof *self);
-    if (!self)
-        return fl_fail_memory(err);
-    binding->state = self;
+    pad_lists *self = binding->own;
     fl_status status = fl_bind_lists(binding, &self->group, err);
     fl_type *type = &binding->out.columns->type;
     if (status == FL_OK)
@@ -80,6 +77,7 @@ const fl_def fl_op_pad_lists = {
                      .help = "A number, or text for strings; by default 0 or empty."),
             { 0 },
         },
+    .state_size = sizeof(pad_lists),
     .bind = pad_lists_bind,
     .apply = pad_lists_apply,
     .general = true,

@@ -17,7 +17,7 @@ static fl_status parse_tensor_bind(const void *params, fl_binding *binding, fl_e
         return fl_fail(err, FL_ERR_JOB, "it reads one tensor; move it before batch");
     binding->out.columns->type = (fl_type){ FL_ANY_DTYPE, FL_ANY_RANK };
     fl_column_forget_pixels(binding->out.columns);
-    return fl_at_planning(check_input(&binding->in.columns->type, err));
+    return fl_require(binding, check_input, err);
 }
 
 static fl_status parse_tensor_apply(const void *state, const fl_tensor *in, fl_tensor *out,
@@ -26,9 +26,7 @@ static fl_status parse_tensor_apply(const void *state, const fl_tensor *in, fl_t
     const uint8_t *bytes = in->data;
     fl_error *err = &context->error;
     fl_tensor_proto tensor;
-    fl_status status = check_input(&in->type, err);
-    if (status == FL_OK)
-        status = fl_tensor_proto_open((fl_span){ bytes, bytes + in->size }, &tensor, err);
+    fl_status status = fl_tensor_proto_open((fl_span){ bytes, bytes + in->size }, &tensor, err);
     /* A few bytes can ask for one value to fill any shape. */
     if (status == FL_OK)
         status = fl_check_growth(&in->type, &tensor.type, err);

@@ -5,7 +5,7 @@
 #include "base/numbers.h"
 
 /* Empty and unknown dimensions count as 1, so that this also bounds every stride and loop. */
-static int64_t reach_of(const fl_type *type)
+static int64_t bound_on_bytes(const fl_type *type)
 {
     int64_t bytes = (int64_t)FL_MAX(fl_type_item_size(type), 1);
     for (int i = 0; i < type->rank; i++)
@@ -15,8 +15,8 @@ static int64_t reach_of(const fl_type *type)
 
 fl_status fl_check_growth(const fl_type *in, const fl_type *out, fl_error *err)
 {
-    int64_t bytes = reach_of(out);
-    if (bytes <= FL_MAX_ARRAY_BYTES || (bytes < FL_ENDLESS && bytes <= reach_of(in)))
+    int64_t bytes = bound_on_bytes(out);
+    if (bytes <= FL_MAX_ARRAY_BYTES || (bytes < FL_ENDLESS && bytes <= bound_on_bytes(in)))
         return FL_OK;
     return fl_fail(err, FL_ERR_DATA, "%s is beyond the limit of %s for an array; ask for a smaller shape",
                    fl_type_text(out).text, fl_size_text(FL_MAX_ARRAY_BYTES).text);

@@ -156,10 +156,7 @@ static fl_status slice_type(const void *state, const fl_type *in, fl_type *out, 
 static fl_status slice_bind(const void *params, fl_binding *binding, fl_error *err)
 {
     fl_texts texts = ((const slice_params *)params)->slices;
-    slice *self = fl_arena_new(&binding->environment->arena, 1, sizeof *self);
-    if (!self)
-        return fl_fail_memory(err);
-    binding->state = self;
+    slice *self = binding->own;
     fl_status status = FL_OK;
     for (int i = 0; i < texts.count && status == FL_OK; i++)
         status = read_terms(self, texts.values[i], err);
@@ -195,6 +192,7 @@ const fl_def fl_op_slice = {
                              "as one quoted text such as '..., ::-1'."),
             { 0 },
         },
+    .state_size = sizeof(slice),
     .bind = slice_bind,
     .apply = slice_apply,
     .general = true,

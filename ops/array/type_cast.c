@@ -13,7 +13,7 @@ static fl_status type_cast_bind(const void *params, fl_binding *binding, fl_erro
         return fl_fail(err, FL_ERR_JOB, "numbers cannot be cast to string; choose a numeric `data_type`");
     fl_bind_elements(binding, dtype);
     binding->out.columns->pixels.range = fl_range_of(binding->in.columns);
-    return fl_at_planning(fl_check_numbers(&binding->in.columns[0].type, err));
+    return fl_require(binding, fl_check_numbers, err);
 }
 
 static void convert(const fl_value_map *map, int channel, void *out, const void *in, fl_dtype in_type,
@@ -26,12 +26,10 @@ static fl_status type_cast_apply(const void *state, const fl_tensor *in, fl_tens
 {
     const type_cast_params *params = state;
     fl_value_map map = { .dtype = (fl_dtype)params->data_type, .channels = 1, .convert = convert };
-    if (in->type.dtype == map.dtype) {
-        *out = *in;
-        return FL_OK;
-    }
-    fl_status status = fl_check_numbers(&in->type, &context->error);
-    return status == FL_OK ? fl_view_map(in, &map, out, context) : status;
+    if (in->type.dtype != map.dtype)
+        return fl_view_map(in, &map, out, context);
+    *out = *in;
+    return FL_OK;
 }
 
 static const fl_param type_cast_table[] = {
@@ -41,7 +39,6 @@ static const fl_param type_cast_table[] = {
 };
 
 const fl_def fl_op_type_cast = {
-    .role = FL_ROLE_OP,
     .name = "type_cast",
     .summary = "Convert numbers to another type, without scaling them.",
     .matches = "NumPy's astype, exactly, for values that the new type can hold. Floats, float16 and bfloat16 "
@@ -57,7 +54,6 @@ const fl_def fl_op_type_cast = {
 };
 
 const fl_def fl_op_to_type = {
-    .role = FL_ROLE_OP,
     .name = "to_type",
     .summary = "MindSpore's other name for type_cast.",
     .matches = "type_cast, exactly",

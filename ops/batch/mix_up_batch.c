@@ -15,7 +15,7 @@ static fl_status check_blendable(const fl_type *images, fl_error *err)
 static fl_status mix_up_batch_bind(const void *params, fl_binding *binding, fl_error *err)
 {
     fl_status status = fl_mixing_bind(binding, err);
-    return status == FL_OK ? fl_at_planning(check_blendable(&binding->in.columns->type, err)) : status;
+    return status == FL_OK ? fl_require(binding, check_blendable, err) : status;
 }
 
 static fl_status mix_up_batch_apply(const void *state, const fl_tensor *in, fl_tensor *out,
@@ -23,9 +23,7 @@ static fl_status mix_up_batch_apply(const void *state, const fl_tensor *in, fl_t
 {
     const mix_up_batch_params *p = state;
     fl_mixing mixing;
-    fl_status status = check_blendable(&in->type, &context->error);
-    if (status == FL_OK)
-        status = fl_mixing_start(&mixing, in, out, context);
+    fl_status status = fl_mixing_start(&mixing, in, out, context);
     if (status != FL_OK)
         return status;
     double share = mixing.count > 1 ? fl_random_beta(&context->random, p->alpha) : 1;

@@ -1,5 +1,5 @@
 /*
- * The colour adjustments that ops and policies are made of. `in` has passed fl_check_colour_image() and may
+ * The colour adjustments that ops and policies are made of. `in` is one uint8 image, grey or RGB, and may
  * be pending. `out` is another tensor, zeroed or an op's output, and is left pending where a table does the
  * work.
  */

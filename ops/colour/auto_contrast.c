@@ -13,8 +13,7 @@ static fl_status auto_contrast_bind(const void *params, fl_binding *binding, fl_
 static fl_status auto_contrast_apply(const void *state, const fl_tensor *in, fl_tensor *out,
                                      fl_context *context)
 {
-    fl_status status = fl_check_colour_image(&in->type, &context->error);
-    return status == FL_OK ? fl_auto_contrast(in, state, out, context) : status;
+    return fl_auto_contrast(in, state, out, context);
 }
 
 static const fl_param auto_contrast_table[] = {
@@ -27,7 +26,6 @@ static const fl_param auto_contrast_table[] = {
 };
 
 const fl_def fl_op_auto_contrast = {
-    .role = FL_ROLE_OP,
     .name = "auto_contrast",
     .summary = "Stretch each channel of a uint8 image to run from 0 to 255.",
     .matches = "Pillow's ImageOps.autocontrast, exactly",

@@ -46,7 +46,7 @@ fl_status fl_bind_blur(const void *params, fl_binding *binding, fl_error *err)
             return fl_fail(err, FL_ERR_JOB, "`kernel_size` holds %d; give an odd number, such as %d",
                            (int)sizes.values[i], (int)sizes.values[i] + 1);
     fl_status status = fl_bind_same_image(params, binding, err);
-    return status == FL_OK ? fl_at_planning(check_input(&binding->in.columns[0].type, err)) : status;
+    return status == FL_OK ? fl_require(binding, check_input, err) : status;
 }
 
 /* Taps too light to show in the result are left out, so a small sigma is cheap in a large kernel. */
@@ -132,9 +132,7 @@ fl_status fl_blur(const fl_tensor *in, fl_ints kernel_size, double sigma_across,
                   fl_tensor *out, fl_context *context)
 {
     const fl_type *type = &in->type;
-    fl_status status = check_input(type, &context->error);
-    if (status == FL_OK)
-        status = fl_output(context, out, type);
+    fl_status status = fl_output(context, out, type);
     if (status != FL_OK)
         return status;
     blurring blur = { .kernels = fl_colour_kernels_chosen(),

@@ -55,7 +55,6 @@ static const fl_param cut_out_table[] = {
 };
 
 const fl_def fl_op_cut_out = {
-    .role = FL_ROLE_OP,
     .name = "cut_out",
     .summary = "Set squares at random places in an image of any type to 0.",
     .version = 1,

@@ -10,20 +10,12 @@ typedef struct fl_degrees_params {
 } fl_degrees_params;
 
 #define FL_FACTOR_RANGE_PARAM(text)                                                                          \
-    FL_PARAM(FLOATS, fl_degrees_params, degrees, .preset = "[0.1, 1.9]", .min = 0,                           \
+    FL_PARAM(FLOATS, fl_degrees_params, degrees, .is_range = true, .preset = "[0.1, 1.9]", .min = 0,         \
              .max = FL_MAX_BLEND_FACTOR, .min_count = 2, .max_count = 2, .help = (text))
-
-static inline fl_status fl_bind_degrees(const void *state, fl_binding *binding, fl_error *err)
-{
-    const fl_degrees_params *params = state;
-    fl_status status = fl_check_bounds("degrees", FL_ENDS(params->degrees), err);
-    return status == FL_OK ? fl_bind_colour_image(params, binding, err) : status;
-}
 
 static inline fl_status fl_adjust_by_degrees(fl_adjustment *adjust, const fl_degrees_params *params,
                                              const fl_tensor *in, fl_tensor *out, fl_context *context)
 {
     double factor = fl_random_between(&context->random, FL_ENDS(params->degrees));
-    fl_status status = fl_check_colour_image(&in->type, &context->error);
-    return status == FL_OK ? adjust(in, factor, out, context) : status;
+    return adjust(in, factor, out, context);
 }

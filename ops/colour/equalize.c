@@ -3,12 +3,10 @@
 
 static fl_status equalize_apply(const void *state, const fl_tensor *in, fl_tensor *out, fl_context *context)
 {
-    fl_status status = fl_check_colour_image(&in->type, &context->error);
-    return status == FL_OK ? fl_equalize(in, out, context) : status;
+    return fl_equalize(in, out, context);
 }
 
 const fl_def fl_op_equalize = {
-    .role = FL_ROLE_OP,
     .name = "equalize",
     .summary = "Flatten the histogram of each channel of a uint8 image.",
     .matches = "Pillow's ImageOps.equalize, exactly",

@@ -18,7 +18,6 @@ static const fl_param gaussian_blur_table[] = {
 };
 
 const fl_def fl_op_gaussian_blur = {
-    .role = FL_ROLE_OP,
     .name = "gaussian_blur",
     .summary = "Blur an image of uint8 or floats, in single precision. Its edges are reflected.",
     .matches = "cv2.GaussianBlur on floats, within 0.52 of a level for uint8",

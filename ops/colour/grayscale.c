@@ -20,8 +20,7 @@ static fl_status grayscale_bind(const void *state, fl_binding *binding, fl_error
 static fl_status grayscale_apply(const void *state, const fl_tensor *in, fl_tensor *out, fl_context *context)
 {
     const grayscale_params *params = state;
-    fl_status status = fl_check_colour_image(&in->type, &context->error);
-    return status == FL_OK ? fl_make_grey(in, params->num_output_channels, out, context) : status;
+    return fl_make_grey(in, params->num_output_channels, out, context);
 }
 
 static const fl_param grayscale_table[] = {
@@ -31,7 +30,6 @@ static const fl_param grayscale_table[] = {
 };
 
 const fl_def fl_op_grayscale = {
-    .role = FL_ROLE_OP,
     .name = "grayscale",
     .summary = "0.299 R + 0.587 G + 0.114 B, for a uint8 image. A grey image keeps its values.",
     .matches = "Pillow's convert(\"L\"), exactly",

@@ -2,7 +2,7 @@
 
 #include "ops/view/amend.h"
 
-fl_status fl_check_colour_image(const fl_type *type, fl_error *err)
+static fl_status check_colour_image(const fl_type *type, fl_error *err)
 {
     fl_status status = fl_check_image(type, err);
     if (status == FL_OK)
@@ -19,7 +19,7 @@ fl_status fl_bind_colour_image(const void *params, fl_binding *binding, fl_error
 {
     fl_status status = fl_bind_same_image(params, binding, err);
     if (status == FL_OK)
-        status = fl_at_planning(fl_check_colour_image(&binding->in.columns[0].type, err));
+        status = fl_require(binding, check_colour_image, err);
     binding->out.columns[0].type.dtype = FL_U8;
     return status;
 }

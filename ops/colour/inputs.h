@@ -3,10 +3,7 @@
 
 #include "ops/checks.h"
 
-/* One uint8 image, grey or RGB. */
-FL_NODISCARD fl_status fl_check_colour_image(const fl_type *type, fl_error *err);
-
-/* Bind an op that takes such an image and gives one like it. It serves as a definition's `bind`. */
+/* Bind an op that requires one uint8 image, grey or RGB, and gives one like it. It serves as a `bind`. */
 FL_NODISCARD fl_status fl_bind_colour_image(const void *params, fl_binding *binding, fl_error *err);
 
 /* A list of one or two numbers, as the two ends of a range. */

@@ -12,14 +12,13 @@ static const fl_param random_color_table[] = {
 };
 
 const fl_def fl_op_random_color = {
-    .role = FL_ROLE_OP,
     .name = "random_color",
     .summary = "Change the saturation of a uint8 image by a random factor.",
     .matches = "Pillow's ImageEnhance.Color, exactly",
     .version = 1,
     .params_size = sizeof(fl_degrees_params),
     .params = random_color_table,
-    .bind = fl_bind_degrees,
+    .bind = fl_bind_colour_image,
     .apply = random_color_apply,
     .random = true,
 };

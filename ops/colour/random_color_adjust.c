@@ -16,7 +16,7 @@ typedef struct step {
     double low, high;
 } step;
 
-/* Those that can change the image. */
+/* The adjustments whose range can change the image. */
 typedef struct steps {
     int count;
     step list[ADJUSTMENTS];
@@ -36,16 +36,13 @@ static fl_status add_step(steps *all, const char *name, fl_floats given, fl_adju
     }
     if (next.low != neutral || next.high != neutral)
         all->list[all->count++] = next;
-    return fl_check_bounds(name, next.low, next.high, err);
+    return FL_OK;
 }
 
 static fl_status random_color_adjust_bind(const void *state, fl_binding *binding, fl_error *err)
 {
     const color_adjust_params *params = state;
-    steps *all = fl_arena_new(&binding->environment->arena, 1, sizeof *all);
-    if (!all)
-        return fl_fail_memory(err);
-    binding->state = all;
+    steps *all = binding->own;
     fl_status status = add_step(all, "brightness", params->brightness, fl_adjust_brightness, err);
     if (status == FL_OK)
         status = add_step(all, "contrast", params->contrast, fl_adjust_contrast, err);
@@ -61,7 +58,7 @@ static fl_status random_color_adjust_apply(const void *state, const fl_tensor *i
 {
     steps left = *(const steps *)state;
     fl_tensor image = *in;
-    fl_status status = fl_check_colour_image(&in->type, &context->error);
+    fl_status status = FL_OK;
     while (status == FL_OK && left.count > 0) {
         step *drawn = &left.list[fl_random_below(&context->random, left.count--)];
         fl_tensor next = left.count == 0 ? *out : (fl_tensor){ 0 };
@@ -75,8 +72,8 @@ static fl_status random_color_adjust_apply(const void *state, const fl_tensor *i
 }
 
 #define FACTOR_PARAM(field, text)                                                                            \
-    FL_PARAM(FLOATS, color_adjust_params, field, .preset = "[1, 1]", .min = 0, .max = FL_MAX_BLEND_FACTOR,   \
-             .min_count = 1, .max_count = 2, .help = (text))
+    FL_PARAM(FLOATS, color_adjust_params, field, .is_range = true, .preset = "[1, 1]", .min = 0,             \
+             .max = FL_MAX_BLEND_FACTOR, .min_count = 1, .max_count = 2, .help = (text))
 
 static const fl_param random_color_adjust_table[] = {
     FACTOR_PARAM(brightness,
@@ -84,14 +81,13 @@ static const fl_param random_color_adjust_table[] = {
                  "A number v means [max(0, 1 - v), 1 + v]."),
     FACTOR_PARAM(contrast, "Likewise, where 0 gives the image's mean grey."),
     FACTOR_PARAM(saturation, "Likewise, where 0 gives each pixel's grey."),
-    FL_PARAM(FLOATS, color_adjust_params, hue, .preset = "[0, 0]", .min = -0.5, .max = 0.5, .min_count = 1,
-             .max_count = 2,
+    FL_PARAM(FLOATS, color_adjust_params, hue, .is_range = true, .preset = "[0, 0]", .min = -0.5, .max = 0.5,
+             .min_count = 1, .max_count = 2,
              .help = "The range of a shift, as a share of the colour circle. A number v means [-v, v]."),
     { 0 },
 };
 
 const fl_def fl_op_random_color_adjust = {
-    .role = FL_ROLE_OP,
     .name = "random_color_adjust",
     .summary =
         "Colour jitter: change a uint8 image's brightness, contrast, saturation and hue, in random order.",
@@ -99,6 +95,7 @@ const fl_def fl_op_random_color_adjust = {
     .version = 1,
     .params_size = sizeof(color_adjust_params),
     .params = random_color_adjust_table,
+    .state_size = sizeof(steps),
     .bind = random_color_adjust_bind,
     .apply = random_color_adjust_apply,
     .random = true,

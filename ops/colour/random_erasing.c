@@ -24,8 +24,8 @@ typedef struct erasing_params {
 typedef struct erasing {
     const erasing_params *params;
     double log_ratio[2];
-    double *values;   /* One for each of params->value, */
-    float *quantiles; /* or these, of the standard normal distribution. */
+    double *values;   /* One for each of params->value; NULL for noise. */
+    float *quantiles; /* For noise: of the standard normal distribution. */
 } erasing;
 
 /* The middles of equally likely slices, found by adding up the density from 0 outwards. */
@@ -86,16 +86,9 @@ static fl_status check_values(const erasing *erase, const fl_type *type, fl_erro
 static fl_status random_erasing_bind(const void *state, fl_binding *binding, fl_error *err)
 {
     const erasing_params *params = state;
-    erasing *erase = fl_arena_new(&binding->environment->arena, 1, sizeof *erase);
-    if (!erase)
-        return fl_fail_memory(err);
+    erasing *erase = binding->own;
     *erase = (erasing){ params, { fl_log(params->ratio.values[0]), fl_log(params->ratio.values[1]) } };
-    binding->state = erase;
-    fl_status status = fl_check_bounds("scale", FL_ENDS(params->scale), err);
-    if (status == FL_OK)
-        status = fl_check_bounds("ratio", FL_ENDS(params->ratio), err);
-    if (status == FL_OK)
-        status = read_value(erase, &binding->environment->arena, err);
+    fl_status status = read_value(erase, &binding->environment->arena, err);
     if (status == FL_OK)
         status = fl_bind_canvas(binding, false, layout_fix, err);
     return status == FL_OK ? fl_at_planning(check_values(erase, &binding->in.columns[0].type, err)) : status;
@@ -177,11 +170,11 @@ static fl_status random_erasing_apply(const void *state, const fl_tensor *in, fl
 static const fl_param random_erasing_table[] = {
     FL_PARAM(FLOAT, erasing_params, prob, .preset = "0.5", .min = 0, .max = 1,
              .help = "The chance of erasing."),
-    FL_PARAM(FLOATS, erasing_params, scale, .preset = "[0.02, 0.33]", .min = 0, .max = 1, .min_count = 2,
-             .max_count = 2,
+    FL_PARAM(FLOATS, erasing_params, scale, .is_range = true, .preset = "[0.02, 0.33]", .min = 0, .max = 1,
+             .min_count = 2, .max_count = 2,
              .help = "The range of the rectangle's share of the image's area, drawn uniformly."),
-    FL_PARAM(FLOATS, erasing_params, ratio, .preset = "[0.3, 3.3]", .min = 1e-6, .max = 1e6, .min_count = 2,
-             .max_count = 2,
+    FL_PARAM(FLOATS, erasing_params, ratio, .is_range = true, .preset = "[0.3, 3.3]", .min = 1e-6, .max = 1e6,
+             .min_count = 2, .max_count = 2,
              .help = "The range of its height over its width, drawn log-uniformly as in torchvision."),
     FL_PARAM(TEXTS, erasing_params, value, .preset = "0", .min_count = 1,
              .help = "A number, one for each channel, or random: standard normal noise for floats, and "
@@ -194,15 +187,15 @@ static const fl_param random_erasing_table[] = {
 };
 
 const fl_def fl_op_random_erasing = {
-    .role = FL_ROLE_OP,
     .name = "random_erasing",
     .summary = "Paint over a random rectangle of a [C, H, W] image of any type, by chance.",
     .version = 1,
     .params_size = sizeof(erasing_params),
     .params = random_erasing_table,
+    .state_size = sizeof(erasing),
     .bind = random_erasing_bind,
     .apply = random_erasing_apply,
     .random = true,
-    /* Like a table, it suits any view: that is rendered straight into the batch, and painted over there. */
+    /* This lets its input stay pending, to be rendered straight into the batch and painted over there. */
     .amends = FL_AMENDS_TABLE,
 };

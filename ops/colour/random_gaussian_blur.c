@@ -1,12 +1,5 @@
 #include "ops/colour/blur.h"
 
-static fl_status random_gaussian_blur_bind(const void *state, fl_binding *binding, fl_error *err)
-{
-    const fl_blur_params *params = state;
-    fl_status status = fl_check_bounds("sigma", FL_ENDS(params->sigma), err);
-    return status == FL_OK ? fl_bind_blur(params, binding, err) : status;
-}
-
 static fl_status random_gaussian_blur_apply(const void *state, const fl_tensor *in, fl_tensor *out,
                                             fl_context *context)
 {
@@ -17,22 +10,21 @@ static fl_status random_gaussian_blur_apply(const void *state, const fl_tensor *
 
 static const fl_param random_gaussian_blur_table[] = {
     FL_BLUR_SIZE_PARAM,
-    FL_PARAM(FLOATS, fl_blur_params, sigma, .preset = "[0.1, 2.0]", .min = 1e-6, .max = FL_MAX_BLUR_SIGMA,
-             .min_count = 1, .max_count = 2,
+    FL_PARAM(FLOATS, fl_blur_params, sigma, .is_range = true, .preset = "[0.1, 2.0]", .min = 1e-6,
+             .max = FL_MAX_BLUR_SIGMA, .min_count = 1, .max_count = 2,
              .help =
                  "The range of the standard deviation in pixels. One uniform draw serves both directions."),
     { 0 },
 };
 
 const fl_def fl_op_random_gaussian_blur = {
-    .role = FL_ROLE_OP,
     .name = "random_gaussian_blur",
     .summary =
         "gaussian_blur with a random sigma. It always blurs: put it in random_apply to blur by chance.",
     .version = 1,
     .params_size = sizeof(fl_blur_params),
     .params = random_gaussian_blur_table,
-    .bind = random_gaussian_blur_bind,
+    .bind = fl_bind_blur,
     .apply = random_gaussian_blur_apply,
     .random = true,
 };

@@ -10,11 +10,10 @@ static fl_status random_grayscale_apply(const void *state, const fl_tensor *in, 
                                         fl_context *context)
 {
     const random_grayscale_params *params = state;
-    fl_status status = fl_check_colour_image(&in->type, &context->error);
-    if (status == FL_OK && fl_channels_of(&in->type) > 1 && fl_random_unit(&context->random) < params->prob)
+    if (fl_channels_of(&in->type) > 1 && fl_random_unit(&context->random) < params->prob)
         return fl_make_grey(in, FL_RGB_CHANNELS, out, context);
     *out = *in;
-    return status;
+    return FL_OK;
 }
 
 static const fl_param random_grayscale_table[] = {
@@ -24,7 +23,6 @@ static const fl_param random_grayscale_table[] = {
 };
 
 const fl_def fl_op_random_grayscale = {
-    .role = FL_ROLE_OP,
     .name = "random_grayscale",
     .summary = "Turn a uint8 image grey, by chance. It keeps its number of channels.",
     .matches = "Pillow's convert(\"L\"), exactly",

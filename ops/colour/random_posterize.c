@@ -6,38 +6,29 @@ typedef struct posterize_params {
     fl_ints bits;
 } posterize_params;
 
-static fl_status random_posterize_bind(const void *state, fl_binding *binding, fl_error *err)
-{
-    const posterize_params *params = state;
-    fl_status status = fl_check_bounds("bits", FL_ENDS(params->bits), err);
-    return status == FL_OK ? fl_bind_colour_image(params, binding, err) : status;
-}
-
 static fl_status random_posterize_apply(const void *state, const fl_tensor *in, fl_tensor *out,
                                         fl_context *context)
 {
     const posterize_params *params = state;
     int bits = (int)fl_draw_inclusive(&context->random, FL_ENDS(params->bits));
-    fl_status status = fl_check_colour_image(&in->type, &context->error);
-    return status == FL_OK ? fl_posterize(in, bits, out, context) : status;
+    return fl_posterize(in, bits, out, context);
 }
 
 static const fl_param random_posterize_table[] = {
-    FL_PARAM(INTS, posterize_params, bits, .preset = "[8, 8]", .min = 1, .max = 8, .min_count = 1,
-             .max_count = 2,
+    FL_PARAM(INTS, posterize_params, bits, .is_range = true, .preset = "[8, 8]", .min = 1, .max = 8,
+             .min_count = 1, .max_count = 2,
              .help = "How many bits to keep: a number, or an inclusive range to draw from uniformly."),
     { 0 },
 };
 
 const fl_def fl_op_random_posterize = {
-    .role = FL_ROLE_OP,
     .name = "random_posterize",
     .summary = "Keep only the highest bits of each value of a uint8 image.",
     .matches = "Pillow's ImageOps.posterize, exactly",
     .version = 1,
     .params_size = sizeof(posterize_params),
     .params = random_posterize_table,
-    .bind = random_posterize_bind,
+    .bind = fl_bind_colour_image,
     .apply = random_posterize_apply,
     .random = true,
     .amends = FL_AMENDS_TABLE,

@@ -12,14 +12,13 @@ static const fl_param random_sharpness_table[] = {
 };
 
 const fl_def fl_op_random_sharpness = {
-    .role = FL_ROLE_OP,
     .name = "random_sharpness",
     .summary = "Change the sharpness of a uint8 image by a random factor.",
     .matches = "Pillow's ImageEnhance.Sharpness, exactly",
     .version = 1,
     .params_size = sizeof(fl_degrees_params),
     .params = random_sharpness_table,
-    .bind = fl_bind_degrees,
+    .bind = fl_bind_colour_image,
     .apply = random_sharpness_apply,
     .random = true,
 };

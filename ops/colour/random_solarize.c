@@ -7,13 +7,6 @@ typedef struct solarize_params {
     fl_ints threshold;
 } solarize_params;
 
-static fl_status random_solarize_bind(const void *state, fl_binding *binding, fl_error *err)
-{
-    const solarize_params *params = state;
-    fl_status status = fl_check_bounds("threshold", FL_ENDS(params->threshold), err);
-    return status == FL_OK ? fl_bind_colour_image(params, binding, err) : status;
-}
-
 static fl_status random_solarize_apply(const void *state, const fl_tensor *in, fl_tensor *out,
                                        fl_context *context)
 {
@@ -21,13 +14,12 @@ static fl_status random_solarize_apply(const void *state, const fl_tensor *in, f
     int first = (int)fl_draw_inclusive(&context->random, FL_ENDS(params->threshold));
     int second = (int)fl_draw_inclusive(&context->random, FL_ENDS(params->threshold));
     int high = first == second ? UINT8_MAX : FL_MAX(first, second);
-    fl_status status = fl_check_colour_image(&in->type, &context->error);
-    return status == FL_OK ? fl_solarize(in, FL_MIN(first, second), high, out, context) : status;
+    return fl_solarize(in, FL_MIN(first, second), high, out, context);
 }
 
 static const fl_param random_solarize_table[] = {
-    FL_PARAM(INTS, solarize_params, threshold, .preset = "[0, 255]", .min = 0, .max = UINT8_MAX,
-             .min_count = 1, .max_count = 2,
+    FL_PARAM(INTS, solarize_params, threshold, .is_range = true, .preset = "[0, 255]", .min = 0,
+             .max = UINT8_MAX, .min_count = 1, .max_count = 2,
              .help = "Two levels are drawn from this inclusive range, and the values from one to the other "
                      "are inverted. "
                      "If they are equal, as when one number is given, so is every value above."),
@@ -35,14 +27,13 @@ static const fl_param random_solarize_table[] = {
 };
 
 const fl_def fl_op_random_solarize = {
-    .role = FL_ROLE_OP,
     .name = "random_solarize",
     .summary = "Invert the values of a uint8 image that lie in a random range, or above a threshold.",
     .matches = "Pillow's ImageOps.solarize, exactly, when one threshold is given",
     .version = 1,
     .params_size = sizeof(solarize_params),
     .params = random_solarize_table,
-    .bind = random_solarize_bind,
+    .bind = fl_bind_colour_image,
     .apply = random_solarize_apply,
     .random = true,
     .amends = FL_AMENDS_TABLE,

@@ -12,11 +12,8 @@ typedef struct compose {
 static fl_status compose_bind(const void *params, fl_binding *binding, fl_error *err)
 {
     const compose_params *p = params;
-    compose *self = fl_arena_new(&binding->environment->arena, 1, sizeof *self);
-    if (!self)
-        return fl_fail_memory(err);
+    compose *self = binding->own;
     self->inputs = binding->in.count;
-    binding->state = self;
     fl_status status = fl_nested_bind(&self->chain, p->stages, &binding->in, binding, err);
     return status == FL_OK ? fl_nested_set_outputs(binding, &self->chain.schema, err) : status;
 }
@@ -38,6 +35,7 @@ const fl_def fl_op_compose = {
             FL_PARAM(STAGES, compose_params, stages, .required = true, .help = "The ops, in order."),
             { 0 },
         },
+    .state_size = sizeof(compose),
     .bind = compose_bind,
     .apply = compose_apply,
     .inputs = FL_EVERY_COLUMN,

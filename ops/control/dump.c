@@ -26,15 +26,15 @@ typedef struct dump {
     const char **folders; /* For each column; NULL if it is not saved. */
     int64_t limit;
     const fl_environment *environment;
-    _Atomic int64_t *saved;
-    int64_t *first_number;
+    _Atomic int64_t saved; /* These two change as items are delivered. */
+    int64_t first_number;
 } dump;
 
-typedef struct snapshot {
+typedef struct dumped_item {
     fl_effect effect;
-    const dump *owner;
+    dump *owner;
     fl_tensor tensors[]; /* Their data follows. */
-} snapshot;
+} dumped_item;
 
 /* A column's name comes from the data, and must not lead out of the dump's folder. */
 static const char *folder_of(const char *path, const char *column, fl_arena *arena)
@@ -97,7 +97,7 @@ static fl_status dump_bind(const void *params, fl_binding *binding, fl_error *er
     const dump_params *p = params;
     fl_arena *arena = &binding->environment->arena;
     const fl_column *columns = binding->in.columns;
-    dump *self = fl_arena_new(arena, 1, sizeof *self);
+    dump *self = binding->own;
     const char **folders = fl_arena_new(arena, (size_t)binding->in.count, sizeof *folders);
     for (int i = 0; folders && i < binding->in.count; i++) {
         if (!binding->node->column || strcmp(binding->node->column, columns[i].name) == 0)
@@ -109,13 +109,9 @@ static fl_status dump_bind(const void *params, fl_binding *binding, fl_error *er
                                "its own `column` and `path`",
                                columns[j].name, columns[i].name, folders[i]);
     }
-    _Atomic int64_t *saved = fl_arena_new(arena, 1, sizeof *saved);
-    int64_t *first_number = fl_arena_new(arena, 1, sizeof *first_number);
     if (!folders || arena->failed)
         return fl_fail_memory(err);
-    *self = (dump){ binding->in.count,    folders, p->limit < 0 ? FL_ENDLESS : p->limit,
-                    binding->environment, saved,   first_number };
-    binding->state = self;
+    *self = (dump){ binding->in.count, folders, p->limit < 0 ? FL_ENDLESS : p->limit, binding->environment };
     fl_status status = FL_OK;
     for (int i = 0; i < self->count && status == FL_OK; i++)
         status = folders[i] ? note_overwrites(folders[i], &binding->environment->enclosure->overwrites, err)
@@ -138,18 +134,18 @@ static int write_npy(const char *path, const fl_tensor *tensor)
 
 static fl_status save(const fl_effect *effect, fl_error *err)
 {
-    const snapshot *item = (const snapshot *)effect;
-    const dump *self = item->owner;
-    int64_t position = (*self->saved)++;
+    const dumped_item *item = (const dumped_item *)effect;
+    dump *self = item->owner;
+    int64_t position = self->saved++;
     if (position == 0 && self->environment->goes_on)
-        *self->first_number = first_free_number(self);
+        self->first_number = first_free_number(self);
     for (int i = 0; i < self->count && position < self->limit; i++) {
         if (!self->folders[i])
             continue;
         char path[PATH_MAX];
         int number = position == 0 ? fl_make_directories(self->folders[i], 0777) : 0;
-        if (snprintf(path, sizeof path, "%s/%06" PRId64 "%s", self->folders[i],
-                     *self->first_number + position, ending_of(self).text) >= (int)sizeof path)
+        if (snprintf(path, sizeof path, "%s/%06" PRId64 "%s", self->folders[i], self->first_number + position,
+                     ending_of(self).text) >= (int)sizeof path)
             number = ENAMETOOLONG;
         if (number == 0)
             number = write_npy(path, &item->tensors[i]);
@@ -161,17 +157,17 @@ static fl_status save(const fl_effect *effect, fl_error *err)
 
 static fl_status dump_apply(const void *state, const fl_tensor *in, fl_tensor *out, fl_context *context)
 {
-    const dump *self = state;
+    dump *self = (dump *)state;
     size_t size = (size_t)self->count * sizeof *in;
     memcpy(out, in, size);
-    if (*self->saved >= self->limit)
+    if (self->saved >= self->limit)
         return FL_OK;
     for (int i = 0; i < self->count; i++)
         size += self->folders[i] ? in[i].size : 0;
-    snapshot *item = malloc(sizeof *item + size);
+    dumped_item *item = malloc(sizeof *item + size);
     if (!item)
         return fl_fail_memory(&context->error);
-    *item = (snapshot){ { .run = save }, self };
+    *item = (dumped_item){ { .run = save }, self };
     char *data = (char *)(item->tensors + self->count);
     for (int i = 0; i < self->count; i++) {
         item->tensors[i] = in[i];
@@ -196,6 +192,7 @@ const fl_def fl_op_dump = {
                      .help = "How many items to save; -1 for all."),
             { 0 },
         },
+    .state_size = sizeof(dump),
     .bind = dump_bind,
     .apply = dump_apply,
     .inputs = FL_EVERY_COLUMN,

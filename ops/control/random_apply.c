@@ -15,11 +15,8 @@ typedef struct random_apply {
 static fl_status random_apply_bind(const void *params, fl_binding *binding, fl_error *err)
 {
     const random_apply_params *p = params;
-    random_apply *self = fl_arena_new(&binding->environment->arena, 1, sizeof *self);
-    if (!self)
-        return fl_fail_memory(err);
+    random_apply *self = binding->own;
     self->prob = p->prob;
-    binding->state = self;
     fl_status status = fl_nested_bind(&self->chain, p->stages, &binding->in, binding, err);
     if (status == FL_OK && !fl_nested_widen_outputs(binding, &self->chain.schema))
         return fl_fail(err, FL_ERR_JOB, "its stages must leave the same columns as they get");
@@ -49,6 +46,7 @@ const fl_def fl_op_random_apply = {
                      .help = "The chance that they are applied."),
             { 0 },
         },
+    .state_size = sizeof(random_apply),
     .bind = random_apply_bind,
     .apply = random_apply_apply,
     .inputs = FL_EVERY_COLUMN,

@@ -36,14 +36,14 @@ static bool holds_ops(const fl_node *node)
 static fl_status try_followers(fl_nodes stages, int first, const fl_schema *schema, fl_binding *binding,
                                fl_error *err)
 {
-    int rank = binding->environment->random_ops;
+    int ops_before = binding->environment->random_ops;
     fl_status status = FL_OK;
     for (int i = 0; i < stages.count && status == FL_OK; i++) {
         fl_chain trial;
         if (i != first && !holds_ops(&stages.nodes[i]))
             status = fl_nested_bind(&trial, fl_one_stage(stages, i), schema, binding, err);
     }
-    binding->environment->random_ops = rank;
+    binding->environment->random_ops = ops_before;
     if (status != FL_OK)
         fl_error_prefix(err, "when %s comes first", stages.nodes[first].def->name);
     return status;
@@ -79,9 +79,9 @@ static fl_status random_order_bind(const void *params, fl_binding *binding, fl_e
     self->count = stages.count;
     binding->state = self;
     /* Any stage may get what the others give, so the types are widened until they cover every order. */
-    int first_rank = binding->environment->random_ops;
+    int ops_before = binding->environment->random_ops;
     for (fl_schema schema = binding->in;; schema = binding->out) {
-        binding->environment->random_ops = first_rank;
+        binding->environment->random_ops = ops_before;
         fl_status status = bind_stages(self, stages, &schema, binding, err);
         if (status != FL_OK || same_types(&schema, &binding->out))
             return status;

@@ -27,10 +27,10 @@ fl_margins fl_margins_given(fl_ints padding)
 #define FILLED (-1)
 
 /* Where each output pixel along one axis comes from. */
-typedef struct sources {
+typedef struct axis_map {
     int64_t start, length; /* The part of the image that is used. */
     int64_t *pixels;       /* Counted from `start`, or FILLED. */
-} sources;
+} axis_map;
 
 static int64_t source_of(int64_t position, int64_t size, fl_border_mode mode)
 {
@@ -45,8 +45,8 @@ static int64_t source_of(int64_t position, int64_t size, fl_border_mode mode)
     return phase < size ? phase : period - phase - repeats_edge;
 }
 
-static bool find_sources(int64_t first, int64_t count, int64_t size, fl_border_mode mode, fl_arena *arena,
-                         sources *out)
+static bool map_axis(int64_t first, int64_t count, int64_t size, fl_border_mode mode, fl_arena *arena,
+                     axis_map *out)
 {
     int64_t *pixels = fl_arena_alloc(arena, (size_t)count * sizeof *pixels), least = size - 1, most = 0;
     if (!pixels)
@@ -62,12 +62,12 @@ static bool find_sources(int64_t first, int64_t count, int64_t size, fl_border_m
         if (pixels[i] != FILLED)
             pixels[i] -= least;
     /* At least one pixel, so that a bad file fails even when the crop holds nothing but fill. */
-    *out = (sources){ least, FL_MAX(most - least + 1, 1), pixels };
+    *out = (axis_map){ least, FL_MAX(most - least + 1, 1), pixels };
     return true;
 }
 
-static fl_status assemble(const fl_tensor *part, fl_box box, int64_t image_width, const sources *rows,
-                          const sources *columns, const fl_border *border, char *out, fl_context *context)
+static fl_status assemble(const fl_tensor *part, fl_box box, int64_t image_width, const axis_map *rows,
+                          const axis_map *columns, const fl_border *border, char *out, fl_context *context)
 {
     size_t pixel_size = (size_t)fl_channels_of(&part->type) * fl_dtype_size(part->type.dtype);
     size_t row_size = (size_t)box.width * pixel_size;
@@ -109,9 +109,9 @@ fl_status fl_crop_with_border(const fl_tensor *in, fl_box box, const fl_border *
         box.left + box.width <= image.width)
         return fl_view_crop(in, box, out, context);
 
-    sources rows, columns;
-    if (!find_sources(box.top, box.height, image.height, border->mode, &context->scratch, &rows) ||
-        !find_sources(box.left, box.width, image.width, border->mode, &context->scratch, &columns))
+    axis_map rows, columns;
+    if (!map_axis(box.top, box.height, image.height, border->mode, &context->scratch, &rows) ||
+        !map_axis(box.left, box.width, image.width, border->mode, &context->scratch, &columns))
         return fl_fail_memory(&context->error);
     fl_type type = in->type;
     type.shape[0] = box.height;

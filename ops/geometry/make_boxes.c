@@ -89,9 +89,7 @@ static fl_status make_boxes_apply(const void *state, const fl_tensor *in, fl_ten
     const make_boxes_params *params = state;
     size_t count = 0;
     double *columns[FL_BOX_VALUES] = { 0 };
-    fl_status status = params->normalized ? fl_check_image(&in->type, &context->error) : FL_OK;
-    if (status == FL_OK)
-        status = count_boxes(params, in + 1, &count, &context->error);
+    fl_status status = count_boxes(params, in + 1, &count, &context->error);
     bool is_whole = params->coordinates.count == 1;
     for (int i = 0; i < (is_whole ? 1 : FL_BOX_VALUES) && status == FL_OK; i++)
         status = fl_read_coordinates(in[1 + i], &columns[i], context);
@@ -131,7 +129,6 @@ static const fl_param make_boxes_table[] = {
 };
 
 const fl_def fl_op_make_boxes = {
-    .role = FL_ROLE_OP,
     .name = "make_boxes",
     .summary = "Build the boxes that geometric ops take: float32 [N, 4], as x1, y1, x2, y2 in pixels.",
     .matches = "The same arithmetic in NumPy, to float32's precision",

@@ -27,9 +27,6 @@ static fl_status pad_bind(const void *state, fl_binding *binding, fl_error *err)
 static fl_status pad_apply(const void *state, const fl_tensor *in, fl_tensor *out, fl_context *context)
 {
     const pad_params *params = state;
-    fl_status status = fl_check_image(&in->type, &context->error);
-    if (status != FL_OK)
-        return status;
     fl_margins margins = fl_margins_given(params->padding);
     fl_extent size = padded(fl_extent_of(&in->type), margins);
     fl_change change = { .crop = &(fl_box){ -margins.top, -margins.left, size.height, size.width },
@@ -45,7 +42,6 @@ static const fl_param pad_table[] = {
 };
 
 const fl_def fl_op_pad = {
-    .role = FL_ROLE_OP,
     .name = "pad",
     .summary = "Add a border to an image.",
     .matches = "numpy.pad, exactly",

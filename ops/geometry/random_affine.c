@@ -15,8 +15,6 @@ static fl_status affine_bind(const void *state, fl_binding *binding, fl_error *e
     if (status == FL_OK)
         status = fl_check_ranges("translate", params->translate, err);
     if (status == FL_OK)
-        status = fl_check_ranges("scale", params->scale, err);
-    if (status == FL_OK)
         status = fl_check_ranges("shear", params->shear, err);
     if (status == FL_OK)
         status = fl_bind_change(binding, &params->targets, fl_bound_extent(binding), err);
@@ -38,9 +36,6 @@ static fl_motion draw_motion(const affine_params *params, fl_extent image, fl_ra
 static fl_status affine_apply(const void *state, const fl_tensor *in, fl_tensor *out, fl_context *context)
 {
     const affine_params *params = state;
-    fl_status status = fl_check_image(&in->type, &context->error);
-    if (status != FL_OK)
-        return status;
     fl_extent image = fl_extent_of(&in->type);
     fl_motion motion = draw_motion(params, image, &context->random);
     fl_warping warping = { fl_motion_inverse(&motion), image, fl_resample_chosen(params->resample),
@@ -50,12 +45,14 @@ static fl_status affine_apply(const void *state, const fl_tensor *in, fl_tensor 
 
 static const fl_param affine_table[] = {
     FL_DEGREES_PARAM(affine_params, "clockwise"),
-    FL_PARAM(FLOATS, affine_params, translate, .min = -1, .max = 1, .min_count = 2, .max_count = 4,
+    FL_PARAM(FLOATS, affine_params, translate, .is_range = true, .min = -1, .max = 1, .min_count = 2,
+             .max_count = 4,
              .help = "The shift, in fractions of the size: [least x, most x] or [least x, most x, least y, "
                      "most y]. torchvision's (a, b) is [-a, a, -b, b] here."),
-    FL_PARAM(FLOATS, affine_params, scale, .min = 1e-3, .max = 1e3, .min_count = 2, .max_count = 2,
-             .help = "The range of the factor that enlarges the image."),
-    FL_PARAM(FLOATS, affine_params, shear, .min = -89, .max = 89, .min_count = 1, .max_count = 4,
+    FL_PARAM(FLOATS, affine_params, scale, .is_range = true, .min = 1e-3, .max = 1e3, .min_count = 2,
+             .max_count = 2, .help = "The range of the factor that enlarges the image."),
+    FL_PARAM(FLOATS, affine_params, shear, .is_range = true, .min = -89, .max = 89, .min_count = 1,
+             .max_count = 4,
              .help = "In degrees: one number d for [-d, d] along x, [least x, most x], or [least x, most x, "
                      "least y, most y]."),
     FL_RESAMPLE_PARAM(affine_params),
@@ -65,7 +62,6 @@ static const fl_param affine_table[] = {
 };
 
 const fl_def fl_op_random_affine = {
-    .role = FL_ROLE_OP,
     .name = "random_affine",
     .summary = "Shear, turn, scale and shift an image at random about its middle, keeping its size.",
     .matches =

@@ -34,9 +34,6 @@ static fl_status random_resize_apply(const void *state, const fl_tensor *in, fl_
                                      fl_context *context)
 {
     const random_resize_params *params = state;
-    fl_status status = fl_check_image(&in->type, &context->error);
-    if (status != FL_OK)
-        return status;
     fl_filter filter = fl_filter_chosen(params->interpolation, params->antialias);
     int64_t shorter = params->min_size;
     if (params->size.count)
@@ -66,7 +63,6 @@ static const fl_param random_resize_table[] = {
 };
 
 const fl_def fl_op_random_resize = {
-    .role = FL_ROLE_OP,
     .name = "random_resize",
     .summary =
         "Scale an image to a random size, keeping its proportions, or to one size with a random filter.",

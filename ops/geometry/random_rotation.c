@@ -42,9 +42,6 @@ static fl_extent expanded(fl_extent image, double angle)
 static fl_status rotation_apply(const void *state, const fl_tensor *in, fl_tensor *out, fl_context *context)
 {
     const rotation_params *params = state;
-    fl_status status = fl_check_image(&in->type, &context->error);
-    if (status != FL_OK)
-        return status;
     fl_extent size = fl_extent_of(&in->type);
     fl_motion motion = { .angle = -fl_draw_in_range(&context->random, params->degrees, 0, 0),
                          .scale = 1,
@@ -75,7 +72,6 @@ static const fl_param rotation_table[] = {
 };
 
 const fl_def fl_op_random_rotation = {
-    .role = FL_ROLE_OP,
     .name = "random_rotation",
     .summary = "Turn an image by a random angle.",
     .matches = "For the angle drawn, Pillow's Image.rotate: nearest exactly, the others within 1 level",

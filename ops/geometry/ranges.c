@@ -20,10 +20,7 @@ fl_status fl_check_ranges(const char *name, fl_floats ranges, fl_error *err)
         return fl_fail(err, FL_ERR_JOB,
                        "`%s` has 3 values; give [least x, most x] or [least x, most x, least y, most y]",
                        name);
-    fl_status status = FL_OK;
-    for (int i = 0; i + 1 < ranges.count && status == FL_OK; i += 2)
-        status = fl_check_bounds(name, bounds[i], bounds[i + 1], err);
-    return status;
+    return FL_OK;
 }
 
 double fl_draw_in_range(fl_random *random, fl_floats ranges, int which, double otherwise)

@@ -7,8 +7,8 @@
 
 /* An fl_floats field named `degrees`. */
 #define FL_DEGREES_PARAM(type, direction)                                                                    \
-    FL_PARAM(FLOATS, type, degrees, .required = true, .min = -1e6, .max = 1e6, .min_count = 1,               \
-             .max_count = 2,                                                                                 \
+    FL_PARAM(FLOATS, type, degrees, .is_range = true, .required = true, .min = -1e6, .max = 1e6,             \
+             .min_count = 1, .max_count = 2,                                                                 \
              .help = "The range of the angle, " direction ", drawn uniformly. One number d means [-d, d].")
 
 /* An int field named `resample`. */
@@ -24,7 +24,7 @@ extern const char *const fl_resample_names[];
 
 fl_interpolation fl_resample_chosen(int resample);
 
-/* Ranges are pairs of bounds, or one number d for [-d, d]. FL_ERR_JOB for anything else. */
+/* FL_ERR_JOB unless the list is whole pairs of bounds, or one number d for [-d, d]. */
 FL_NODISCARD fl_status fl_check_ranges(const char *name, fl_floats ranges, fl_error *err);
 
 /* A value in range number `which`, or `otherwise` if there is no such range. */

@@ -26,9 +26,6 @@ static fl_status center_crop_apply(const void *state, const fl_tensor *in, fl_te
                                    fl_context *context)
 {
     const center_crop_params *params = state;
-    fl_status status = fl_check_image(&in->type, &context->error);
-    if (status != FL_OK)
-        return status;
     fl_extent image = fl_extent_of(&in->type), size = fl_size_given(params->size);
     fl_box box = { offset_for(params, image.height - size.height),
                    offset_for(params, image.width - size.width), size.height, size.width };
@@ -45,7 +42,6 @@ static const fl_param center_crop_table[] = {
 };
 
 const fl_def fl_op_center_crop = {
-    .role = FL_ROLE_OP,
     .name = "center_crop",
     .summary = "Keep the middle of an image. A smaller image is padded with zeros.",
     .matches = "NumPy's slicing and padding, exactly",

@@ -38,9 +38,7 @@ static fl_status crop_apply(const void *state, const fl_tensor *in, fl_tensor *o
 {
     const crop_params *params = state;
     fl_box box = box_of(params);
-    fl_status status = fl_check_image(&in->type, &context->error);
-    if (status == FL_OK)
-        status = check_fit(box, &in->type, &context->error);
+    fl_status status = check_fit(box, &in->type, &context->error);
     return status == FL_OK ? fl_apply_change(&(fl_change){ .crop = &box }, &params->targets, in, out, context)
                            : status;
 }
@@ -54,7 +52,6 @@ static const fl_param crop_table[] = {
 };
 
 const fl_def fl_op_crop = {
-    .role = FL_ROLE_OP,
     .name = "crop",
     .summary = "Keep a given rectangle of an image.",
     .matches = "NumPy's slicing, exactly",

@@ -9,7 +9,8 @@
 #include "ops/array/shapes.h"
 #include "ops/view/amend.h"
 
-/* A job that states `mode` or `apply_exif` has said what is to become of such files. */
+/* A job that writes must not lose transparency or orientation in silence. Stating `mode` or `apply_exif`
+ * accepts it. */
 static void choose_refusals(fl_decoder *self, fl_environment *environment)
 {
     if (environment->writing == FL_WRITES_NOTHING)
@@ -22,15 +23,11 @@ static void choose_refusals(fl_decoder *self, fl_environment *environment)
     fl_hash_number(&environment->refusals, self->refuses_turning);
 }
 
-fl_status fl_bind_decoding(fl_binding *binding, fl_decoding decoding, fl_extent size, const fl_decoder **out,
+fl_status fl_bind_decoding(fl_decoder *self, fl_binding *binding, fl_decoding decoding, fl_extent size,
                            fl_error *err)
 {
-    fl_decoder *self = fl_arena_new(&binding->environment->arena, 1, sizeof *self);
-    if (!self)
-        return fl_fail_memory(err);
     *self = (fl_decoder){ binding->node, decoding };
     choose_refusals(self, binding->environment);
-    *out = self;
     fl_column *column = binding->out.columns;
     column->type = (fl_type){ FL_U8, 3, { size.height, size.width, FL_RGB_CHANNELS } };
     column->pixels = (fl_pixel_facts){ .original = decoding.apply_exif ? NULL : &self->original };
@@ -47,7 +44,7 @@ static fl_status check_sound(const fl_tensor *file, fl_error *err)
                                                       : status;
 }
 
-/* These two are no fault of the row, so `on_error` must not drop it for them. */
+/* This refusal and the next are no fault of the row, so `on_error` must not drop it for them. */
 static fl_status check_flat(const fl_decoder *self, const fl_tensor *file, fl_context *context)
 {
     const char *what;
@@ -97,9 +94,9 @@ typedef struct decode_params {
 } decode_params;
 
 typedef struct decode {
-    const fl_decoder *decoder;
+    fl_decoder decoder;
     fl_group group;
-    fl_type image; /* Of an empty list's. */
+    fl_type image; /* Stands in for the first image of an empty list. */
 } decode;
 
 /* A list of files takes the place of an image's first dimension, as [N, H, W, C]; a list of lists takes two.
@@ -115,14 +112,11 @@ static fl_status decode_bind(const void *params, fl_binding *binding, fl_error *
 {
     const decode_params *p = params;
     fl_decoding decoding = { (fl_pixel_mode)p->mode, p->apply_exif, p->min_size, p->max_pixels };
-    decode *self = fl_arena_new(&binding->environment->arena, 1, sizeof *self);
-    if (!self)
-        return fl_fail_memory(err);
-    binding->state = self;
+    decode *self = binding->own;
     fl_status status = fl_bind_lists(binding, &self->group, err);
     if (status == FL_OK)
         status =
-            fl_bind_decoding(binding, decoding, (fl_extent){ FL_ANY_SIZE, FL_ANY_SIZE }, &self->decoder, err);
+            fl_bind_decoding(&self->decoder, binding, decoding, (fl_extent){ FL_ANY_SIZE, FL_ANY_SIZE }, err);
     fl_type *type = &binding->out.columns[0].type;
     if (p->mode == FL_MODE_GRAY)
         type->shape[2] = 1;
@@ -162,7 +156,7 @@ static fl_status decode_list(const decode *self, const fl_tensor *in, fl_tensor 
     const int64_t *starts = in[self->group.offsets[0]].data;
     for (int64_t i = 0; i < count && status == FL_OK; i++) {
         fl_tensor file = fl_tensor_span(in, starts[i], starts[i + 1]), image = { 0 };
-        status = fl_apply_decoding(self->decoder, &file, &image, context);
+        status = fl_apply_decoding(&self->decoder, &file, &image, context);
         if (status == FL_OK)
             status = fl_view_settle(&image, context);
         first = i == 0 ? image.type : first;
@@ -183,7 +177,7 @@ static fl_status decode_apply(const void *state, const fl_tensor *in, fl_tensor 
 {
     const decode *self = state;
     return self->group.depth > 0 ? decode_list(self, in, out, context)
-                                 : fl_apply_decoding(self->decoder, in, out, context);
+                                 : fl_apply_decoding(&self->decoder, in, out, context);
 }
 
 static const char *const mode_names[] = { "rgb", "gray", "unchanged", NULL };
@@ -206,7 +200,6 @@ static const fl_param decode_table[] = {
 };
 
 const fl_def fl_op_decode = {
-    .role = FL_ROLE_OP,
     .name = "decode",
     .summary = "Decode a JPEG, PNG or WebP to [H, W, C]: by default uint8 RGB, as stored. A list of files "
                "gives [N, H, W, C].",
@@ -215,6 +208,7 @@ const fl_def fl_op_decode = {
     .version = 1,
     .params_size = sizeof(decode_params),
     .params = decode_table,
+    .state_size = sizeof(decode),
     .bind = decode_bind,
     .apply = decode_apply,
     .amends = FL_AMENDS_DECODE,

@@ -17,9 +17,9 @@ typedef struct fl_decoder {
     bool refuses_damage, refuses_flattening, refuses_turning; /* In a job that writes. */
 } fl_decoder;
 
-/* `size` is that of the op's output. The decoder lives in the environment's arena. */
-FL_NODISCARD fl_status fl_bind_decoding(fl_binding *binding, fl_decoding decoding, fl_extent size,
-                                        const fl_decoder **out, fl_error *err);
+/* `size` is that of the op's output. Later ops point into the decoder, so it must not move. */
+FL_NODISCARD fl_status fl_bind_decoding(fl_decoder *decoder, fl_binding *binding, fl_decoding decoding,
+                                        fl_extent size, fl_error *err);
 
 FL_NODISCARD fl_status fl_apply_decoding(const fl_decoder *decoder, const fl_tensor *in, fl_tensor *out,
                                          fl_context *context);

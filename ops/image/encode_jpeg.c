@@ -22,24 +22,16 @@ static fl_status check_fits_jpeg(const fl_type *type, fl_error *err)
     return FL_OK;
 }
 
-static fl_status encode_jpeg_bind(const void *params, fl_binding *binding, fl_error *err)
+static fl_status encode(const void *params, const fl_picture *picture, fl_encoded *file, fl_context *context)
 {
-    return fl_bind_encoding(binding, check_fits_jpeg, err);
+    const encode_jpeg_params *p = params;
+    return fl_jpeg_encode(picture, (int)p->quality, p->subsampling % FL_SUBSAMPLINGS, &context->scratch, file,
+                          &context->error);
 }
 
-static fl_status encode_jpeg_apply(const void *state, const fl_tensor *in, fl_tensor *out,
-                                   fl_context *context)
+static fl_status encode_jpeg_bind(const void *params, fl_binding *binding, fl_error *err)
 {
-    const encode_jpeg_params *params = ((const fl_encoder *)state)->params;
-    fl_picture picture;
-    fl_encoded file;
-    fl_status status = fl_picture_to_encode(state, in, &picture, context);
-    if (status == FL_OK)
-        status = fl_jpeg_encode(&picture, (int)params->quality, params->subsampling % FL_SUBSAMPLINGS,
-                                &context->scratch, &file, &context->error);
-    if (status == FL_OK)
-        *out = fl_tensor_of_file(&file);
-    return status;
+    return fl_bind_encoding(binding, (fl_image_encoding){ check_fits_jpeg, encode }, err);
 }
 
 /* In the order of fl_subsampling, twice. */
@@ -54,15 +46,15 @@ static const fl_param encode_jpeg_table[] = {
 };
 
 const fl_def fl_op_encode_jpeg = {
-    .role = FL_ROLE_OP,
     .name = "encode_jpeg",
     .summary = "Turn a uint8 image of 1 or 3 channels into the bytes of a baseline JPEG file.",
     .matches = "the pixels of Pillow's Image.save, exactly",
     .version = 2,
     .params_size = sizeof(encode_jpeg_params),
     .params = encode_jpeg_table,
+    .state_size = sizeof(fl_encoder),
     .bind = encode_jpeg_bind,
-    .apply = encode_jpeg_apply,
+    .apply = fl_apply_encoding,
     .encodes = true,
     .library_versions = fl_image_codec_versions,
 };

@@ -17,23 +17,15 @@ static fl_status check_fits_png(const fl_type *type, fl_error *err)
                    fl_type_text(type).text);
 }
 
-static fl_status encode_png_bind(const void *params, fl_binding *binding, fl_error *err)
+static fl_status encode(const void *params, const fl_picture *picture, fl_encoded *file, fl_context *context)
 {
-    return fl_bind_encoding(binding, check_fits_png, err);
+    const encode_png_params *p = params;
+    return fl_png_encode(picture, (int)p->compression_level, &context->scratch, file, &context->error);
 }
 
-static fl_status encode_png_apply(const void *state, const fl_tensor *in, fl_tensor *out, fl_context *context)
+static fl_status encode_png_bind(const void *params, fl_binding *binding, fl_error *err)
 {
-    const encode_png_params *params = ((const fl_encoder *)state)->params;
-    fl_picture picture;
-    fl_encoded file;
-    fl_status status = fl_picture_to_encode(state, in, &picture, context);
-    if (status == FL_OK)
-        status = fl_png_encode(&picture, (int)params->compression_level, &context->scratch, &file,
-                               &context->error);
-    if (status == FL_OK)
-        *out = fl_tensor_of_file(&file);
-    return status;
+    return fl_bind_encoding(binding, (fl_image_encoding){ check_fits_png, encode }, err);
 }
 
 static const fl_param encode_png_table[] = {
@@ -43,15 +35,15 @@ static const fl_param encode_png_table[] = {
 };
 
 const fl_def fl_op_encode_png = {
-    .role = FL_ROLE_OP,
     .name = "encode_png",
     .summary = "Turn a uint8 or uint16 image of 1 to 4 channels into the bytes of a PNG file.",
     .matches = "its input when Pillow decodes it, exactly",
     .version = 2,
     .params_size = sizeof(encode_png_params),
     .params = encode_png_table,
+    .state_size = sizeof(fl_encoder),
     .bind = encode_png_bind,
-    .apply = encode_png_apply,
+    .apply = fl_apply_encoding,
     .encodes = true,
     .library_versions = fl_image_codec_versions,
 };

@@ -1,43 +1,96 @@
-#include "ops/image/flip.h"
+/* The flips in both directions, always or by chance. */
+#include "ops/geometry/change.h"
 
-const fl_param fl_flip_table[] = {
-    FL_TARGET_PARAMS(fl_flip_params),
-    { 0 },
-};
+typedef struct flip_params {
+    double prob; /* Only the random ones have it. */
+    fl_targets targets;
+} flip_params;
 
-const fl_param fl_random_flip_table[] = {
-    FL_PARAM(FLOAT, fl_flip_params, prob, .preset = "0.5", .min = 0, .max = 1,
-             .help = "The chance that an image is flipped."),
-    FL_TARGET_PARAMS(fl_flip_params),
-    { 0 },
-};
-
-fl_status fl_flip_bind(const void *params, fl_binding *binding, fl_error *err)
+static fl_status flip_bind(const void *params, fl_binding *binding, fl_error *err)
 {
     /* Under an orientation that swaps the axes, a viewer would show the other flip. */
     fl_column_lose_original(binding->out.columns);
-    return fl_bind_change(binding, &((const fl_flip_params *)params)->targets, fl_bound_extent(binding), err);
+    binding->state = binding->node;
+    return fl_bind_change(binding, &((const flip_params *)params)->targets, fl_bound_extent(binding), err);
 }
 
-/* With no direction, the targets are still checked and clipped: the draw must not decide if a row is bad. */
-static fl_status flip(const fl_flip_params *params, const fl_direction *direction, const fl_tensor *in,
-                      fl_tensor *out, fl_context *context)
+/* Without a flip the targets are still checked and clipped, so that the draw does not decide if a row is bad.
+ */
+static fl_status flip(const fl_node *node, fl_direction direction, const fl_tensor *in, fl_tensor *out,
+                      fl_context *context)
 {
-    fl_status status = fl_check_image(&in->type, &context->error);
-    return status == FL_OK
-               ? fl_apply_change(&(fl_change){ .flip = direction }, &params->targets, in, out, context)
-               : status;
+    const flip_params *params = node->params;
+    bool flips = !node->def->random || fl_random_unit(&context->random) < params->prob;
+    return fl_apply_change(&(fl_change){ .flip = flips ? &direction : NULL }, &params->targets, in, out,
+                           context);
 }
 
-fl_status fl_flip(const fl_flip_params *params, fl_direction direction, const fl_tensor *in, fl_tensor *out,
-                  fl_context *context)
+static fl_status flip_across(const void *node, const fl_tensor *in, fl_tensor *out, fl_context *context)
 {
-    return flip(params, &direction, in, out, context);
+    return flip(node, FL_HORIZONTAL, in, out, context);
 }
 
-fl_status fl_flip_by_chance(const fl_flip_params *params, fl_direction direction, const fl_tensor *in,
-                            fl_tensor *out, fl_context *context)
+static fl_status flip_down(const void *node, const fl_tensor *in, fl_tensor *out, fl_context *context)
 {
-    return flip(params, fl_random_unit(&context->random) < params->prob ? &direction : NULL, in, out,
-                context);
+    return flip(node, FL_VERTICAL, in, out, context);
 }
+
+static const fl_param flip_table[] = {
+    FL_TARGET_PARAMS(flip_params),
+    { 0 },
+};
+
+static const fl_param random_flip_table[] = {
+    FL_PARAM(FLOAT, flip_params, prob, .preset = "0.5", .min = 0, .max = 1,
+             .help = "The chance that an image is flipped."),
+    FL_TARGET_PARAMS(flip_params),
+    { 0 },
+};
+
+const fl_def fl_op_horizontal_flip = {
+    .name = "horizontal_flip",
+    .summary = "Mirror an image left to right.",
+    .matches = "numpy.flip, exactly",
+    .version = 1,
+    .params_size = sizeof(flip_params),
+    .params = flip_table,
+    .bind = flip_bind,
+    .apply = flip_across,
+    .amends = FL_AMENDS_FLIP,
+};
+
+const fl_def fl_op_vertical_flip = {
+    .name = "vertical_flip",
+    .summary = "Mirror an image top to bottom.",
+    .matches = "numpy.flip, exactly",
+    .version = 1,
+    .params_size = sizeof(flip_params),
+    .params = flip_table,
+    .bind = flip_bind,
+    .apply = flip_down,
+    .amends = FL_AMENDS_FLIP,
+};
+
+const fl_def fl_op_random_horizontal_flip = {
+    .name = "random_horizontal_flip",
+    .summary = "Mirror an image left to right, by chance.",
+    .version = 1,
+    .params_size = sizeof(flip_params),
+    .params = random_flip_table,
+    .bind = flip_bind,
+    .apply = flip_across,
+    .random = true,
+    .amends = FL_AMENDS_FLIP,
+};
+
+const fl_def fl_op_random_vertical_flip = {
+    .name = "random_vertical_flip",
+    .summary = "Mirror an image top to bottom, by chance.",
+    .version = 1,
+    .params_size = sizeof(flip_params),
+    .params = random_flip_table,
+    .bind = flip_bind,
+    .apply = flip_down,
+    .random = true,
+    .amends = FL_AMENDS_FLIP,
+};

@@ -5,17 +5,11 @@ static fl_status hwc2chw_bind(const void *params, fl_binding *binding, fl_error 
 {
     const fl_type *type = &binding->in.columns[0].type;
     fl_bind_elements(binding, type->dtype);
-    return type->rank == 2 ? fl_at_planning(fl_check_images(type, err))
-                           : fl_bind_channels_first(binding, err);
+    return type->rank == 2 ? fl_require(binding, fl_check_images, err) : fl_bind_channels_first(binding, err);
 }
 
 static fl_status hwc2chw_apply(const void *state, const fl_tensor *in, fl_tensor *out, fl_context *context)
 {
-    fl_status status = fl_check_images(&in->type, &context->error);
-    if (status == FL_OK)
-        status = fl_check_channels_last(&in->type, &context->error);
-    if (status != FL_OK)
-        return status;
     if (in->type.rank > 2)
         return fl_view_channels_first(in, out, context);
     *out = *in;
@@ -23,7 +17,6 @@ static fl_status hwc2chw_apply(const void *state, const fl_tensor *in, fl_tensor
 }
 
 const fl_def fl_op_hwc2chw = {
-    .role = FL_ROLE_OP,
     .name = "hwc2chw",
     .summary = "Turn [H, W, C] into [C, H, W], in a batch too. [H, W] is left alone.",
     .matches = "numpy.transpose, exactly",

@@ -13,7 +13,7 @@ typedef struct image_size {
     int slot, columns;
     bool strict;
     fl_environment *environment;
-    atomic_bool *has_warned;
+    atomic_bool has_warned;
 } image_size;
 
 static const fl_type size_type = { FL_I32 };
@@ -27,14 +27,10 @@ static fl_status image_size_bind(const void *state, fl_binding *binding, fl_erro
 {
     const image_size_params *params = state;
     fl_arena *arena = &binding->environment->arena;
-    image_size *self = fl_arena_new(arena, 1, sizeof *self);
-    atomic_bool *has_warned = fl_arena_new(arena, 1, sizeof *has_warned);
-    if (!self || !has_warned)
-        return fl_fail_memory(err);
+    image_size *self = binding->own;
     if (binding->row->batch_rank > 0)
         return fl_fail(err, FL_ERR_JOB, "it measures one image; move it before the batch");
-    *self = (image_size){ 0, binding->in.count, params->strict, binding->environment, has_warned };
-    binding->state = self;
+    *self = (image_size){ 0, binding->in.count, params->strict, binding->environment };
     binding->takes_pending = true;
     const char *column = binding->node->column ? binding->node->column : binding->default_column;
     fl_status status = column ? fl_schema_find(&binding->in, column, &self->slot, err) : FL_OK;
@@ -45,7 +41,7 @@ static fl_status image_size_bind(const void *state, fl_binding *binding, fl_erro
     return status;
 }
 
-static fl_status measure(const image_size *self, const fl_tensor *image, fl_extent *extent, fl_error *err)
+static fl_status measure(image_size *self, const fl_tensor *image, fl_extent *extent, fl_error *err)
 {
     if (image->type.rank > 1) {
         *extent = fl_extent_of(&image->type);
@@ -54,7 +50,7 @@ static fl_status measure(const image_size *self, const fl_tensor *image, fl_exte
     fl_status status = fl_image_measure(image->data, image->size, extent, err);
     if (status != FL_ERR_DATA || self->strict)
         return status;
-    if (!atomic_exchange(self->has_warned, true))
+    if (!atomic_exchange(&self->has_warned, true))
         fl_warn(self->environment, "a file that cannot be decoded gets the height and width 0, and so will "
                                    "any others; `feedline verify` lists them");
     *extent = (fl_extent){ 0 };
@@ -63,7 +59,7 @@ static fl_status measure(const image_size *self, const fl_tensor *image, fl_exte
 
 static fl_status image_size_apply(const void *state, const fl_tensor *in, fl_tensor *out, fl_context *context)
 {
-    const image_size *self = state;
+    image_size *self = (image_size *)state;
     fl_tensor *height = &out[self->columns], *width = height + 1;
     fl_extent extent;
     fl_status status = check_input(&in[self->slot].type, &context->error);
@@ -90,7 +86,6 @@ static const fl_param image_size_table[] = {
 };
 
 const fl_def fl_op_image_size = {
-    .role = FL_ROLE_OP,
     .name = "image_size",
     .summary =
         "Add an image's height and width as the last two columns, int32. A file is not decoded for it.",
@@ -98,6 +93,7 @@ const fl_def fl_op_image_size = {
     .version = 2,
     .params_size = sizeof(image_size_params),
     .params = image_size_table,
+    .state_size = sizeof(image_size),
     .bind = image_size_bind,
     .apply = image_size_apply,
     .inputs = FL_EVERY_COLUMN,

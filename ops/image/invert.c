@@ -11,7 +11,7 @@ static fl_status check_input(const fl_type *type, fl_error *err)
 static fl_status invert_bind(const void *params, fl_binding *binding, fl_error *err)
 {
     fl_bind_elements(binding, FL_U8);
-    return fl_at_planning(check_input(&binding->in.columns[0].type, err));
+    return fl_require(binding, check_input, err);
 }
 
 static void convert(const fl_value_map *map, int channel, void *out, const void *in, fl_dtype in_type,
@@ -24,12 +24,10 @@ static void convert(const fl_value_map *map, int channel, void *out, const void 
 static fl_status invert_apply(const void *state, const fl_tensor *in, fl_tensor *out, fl_context *context)
 {
     static const fl_value_map map = { .dtype = FL_U8, .channels = 1, .convert = convert };
-    fl_status status = check_input(&in->type, &context->error);
-    return status == FL_OK ? fl_view_map(in, &map, out, context) : status;
+    return fl_view_map(in, &map, out, context);
 }
 
 const fl_def fl_op_invert = {
-    .role = FL_ROLE_OP,
     .name = "invert",
     .summary = "255 - x, for uint8.",
     .matches = "255 - x in NumPy, exactly",

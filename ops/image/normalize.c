@@ -12,11 +12,11 @@ typedef struct normalize_params {
 
 typedef struct normalizing {
     const normalize_params *params;
-    fl_value_range meant,
-        known; /* What the statistics are for, and what the input is, where that is plain. */
+    fl_value_range meant; /* What `mean` and `std` are for. */
+    fl_value_range known; /* What the input is, if its type or an earlier op tells. */
 } normalizing;
 
-/* Far above any pixel or spread of 0 to 1, and low for one of 0 to 255. */
+/* A mean, std or pixel this large cannot be on the scale of 0 to 1. */
 static const double plainly_bytes = 16;
 
 static int channel_count(const normalize_params *params)
@@ -113,11 +113,8 @@ static float for_channel(fl_floats list, int channel)
 
 static fl_status prepare(const normalize_params *params, fl_binding *binding, fl_error *err)
 {
-    normalizing *op = fl_arena_new(&binding->environment->arena, 1, sizeof *op);
-    if (!op)
-        return fl_fail_memory(err);
+    normalizing *op = binding->own;
     *op = (normalizing){ params, range_meant(params), fl_range_of(binding->in.columns) };
-    binding->state = op;
     binding->out.columns->pixels.range = FL_RANGE_OTHER;
     fl_status status = check_units(op, &binding->in.columns[0].type, err);
     if (status != FL_OK)
@@ -182,13 +179,13 @@ static const fl_param normalize_table[] = {
 };
 
 const fl_def fl_op_normalize = {
-    .role = FL_ROLE_OP,
     .name = "normalize",
     .summary = "(x - mean) / std for each channel, as float32. It does not divide by 255.",
     .matches = "(x - mean) / std in NumPy's float32, exactly",
     .version = 1,
     .params_size = sizeof(normalize_params),
     .params = normalize_table,
+    .state_size = sizeof(normalizing),
     .bind = normalize_bind,
     .apply = normalize_apply,
     .converts = true,

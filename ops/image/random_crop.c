@@ -54,9 +54,7 @@ static fl_status random_crop_apply(const void *state, const fl_tensor *in, fl_te
                                    fl_context *context)
 {
     const random_crop_params *params = state;
-    fl_status status = fl_check_image(&in->type, &context->error);
-    if (status == FL_OK)
-        status = check_fit(params, &in->type, &context->error);
+    fl_status status = check_fit(params, &in->type, &context->error);
     if (status != FL_OK)
         return status;
     fl_extent image = fl_extent_of(&in->type), size = fl_size_given(params->size);
@@ -79,7 +77,6 @@ static const fl_param random_crop_table[] = {
 };
 
 const fl_def fl_op_random_crop = {
-    .role = FL_ROLE_OP,
     .name = "random_crop",
     .summary = "Pad an image if asked to, then keep a rectangle at a random place.",
     .version = 1,

@@ -6,45 +6,39 @@
 #include "ops/view/view.h"
 
 typedef struct crop_decode {
-    const fl_decoder *decoder;
-    const fl_resized_crop *crop;
+    fl_decoder decoder;
+    fl_resized_crop crop;
 } crop_decode;
 
 static fl_status crop_decode_bind(const void *params, fl_binding *binding, fl_error *err)
 {
-    crop_decode *self = fl_arena_new(&binding->environment->arena, 1, sizeof *self);
-    if (!self)
-        return fl_fail_memory(err);
+    crop_decode *self = binding->own;
     fl_extent size = fl_size_given(((const fl_resized_crop_params *)params)->size);
-    fl_status status = fl_bind_decoding(binding, (fl_decoding){ FL_MODE_RGB }, size, &self->decoder, err);
-    if (status == FL_OK)
-        status = fl_resized_crop_prepare(binding, err);
-    self->crop = binding->state;
-    binding->state = self;
-    return status;
+    fl_status status = fl_bind_decoding(&self->decoder, binding, (fl_decoding){ FL_MODE_RGB }, size, err);
+    return status == FL_OK ? fl_resized_crop_prepare(&self->crop, binding, err) : status;
 }
 
 static fl_status crop_decode_apply(const void *state, const fl_tensor *in, fl_tensor *out,
                                    fl_context *context)
 {
     const crop_decode *self = state;
-    size_t size = (size_t)self->crop->inputs * sizeof *in;
+    size_t size = (size_t)self->crop.inputs * sizeof *in;
     fl_tensor *decoded = fl_arena_alloc(&context->scratch, size);
     if (!decoded)
         return fl_fail_memory(&context->error);
     memcpy(decoded, in, size);
     *decoded = (fl_tensor){ 0 };
-    fl_status status = fl_apply_decoding(self->decoder, in, decoded, context);
-    return status == FL_OK ? fl_resized_crop_apply(self->crop, decoded, out, context) : status;
+    fl_status status = fl_apply_decoding(&self->decoder, in, decoded, context);
+    return status == FL_OK ? fl_resized_crop_apply(&self->crop, decoded, out, context) : status;
 }
 
 const fl_def fl_op_random_crop_decode_resize = {
-    .role = FL_ROLE_OP,
     .name = "random_crop_decode_resize",
     .summary = "The same as decode followed by random_resized_crop, in result and in speed.",
     .version = 1,
     .params_size = sizeof(fl_resized_crop_params),
     .params = fl_resized_crop_table,
+    .state_size = sizeof(crop_decode),
     .bind = crop_decode_bind,
     .apply = crop_decode_apply,
     .random = true,

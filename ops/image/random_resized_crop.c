@@ -6,36 +6,19 @@
 #include "ops/elementary.h"
 #include "ops/image/parameters.h"
 
-static fl_status check_range(const char *name, fl_floats range, fl_error *err)
-{
-    if (range.values[0] <= range.values[1] && range.values[1] > 0)
-        return FL_OK;
-    return fl_fail(err, FL_ERR_JOB,
-                   "`%s` is [%g, %g]; give the lower bound first, and an upper bound above 0", name,
-                   range.values[0], range.values[1]);
-}
-
-fl_status fl_resized_crop_prepare(fl_binding *binding, fl_error *err)
+fl_status fl_resized_crop_prepare(fl_resized_crop *crop, fl_binding *binding, fl_error *err)
 {
     const fl_resized_crop_params *params = binding->node->params;
-    fl_status status = check_range("scale", params->scale, err);
-    if (status == FL_OK)
-        status = check_range("ratio", params->ratio, err);
-    if (status == FL_OK)
-        status =
-            fl_at_planning(fl_image_check_made(fl_size_given(params->size), fl_bound_extent(binding), err));
+    if (params->scale.values[1] == 0)
+        return fl_fail(err, FL_ERR_JOB, "`scale` is [0, 0]; give an upper bound above 0");
+    fl_status status =
+        fl_at_planning(fl_image_check_made(fl_size_given(params->size), fl_bound_extent(binding), err));
     if (status == FL_OK)
         status = fl_bind_targets(binding, &params->targets, fl_size_given(params->size), err);
-    if (status != FL_OK)
-        return status;
-    fl_resized_crop *crop = fl_arena_new(&binding->environment->arena, 1, sizeof *crop);
-    if (!crop)
-        return fl_fail_memory(err);
     *crop = (fl_resized_crop){ binding->node,
                                binding->in.count,
                                { fl_log(params->ratio.values[0]), fl_log(params->ratio.values[1]) } };
-    binding->state = crop;
-    return FL_OK;
+    return status;
 }
 
 /* The largest centred box whose proportions are allowed. */
@@ -67,9 +50,6 @@ fl_status fl_resized_crop_apply(const void *state, const fl_tensor *in, fl_tenso
 {
     const fl_resized_crop *crop = state;
     const fl_resized_crop_params *params = crop->node->params;
-    fl_status status = fl_check_image(&in->type, &context->error);
-    if (status != FL_OK)
-        return status;
     fl_box box = draw_box(crop, fl_extent_of(&in->type), &context->random);
     fl_extent size = fl_size_given(params->size);
     fl_change change = { .crop = &box,
@@ -82,16 +62,16 @@ static fl_status random_resized_crop_bind(const void *params, fl_binding *bindin
 {
     fl_status status =
         fl_bind_image(binding, fl_size_given(((const fl_resized_crop_params *)params)->size), err);
-    return status == FL_OK ? fl_resized_crop_prepare(binding, err) : status;
+    return status == FL_OK ? fl_resized_crop_prepare(binding->own, binding, err) : status;
 }
 
 const fl_param fl_resized_crop_table[] = {
     FL_SIZE_PARAM(fl_resized_crop_params, "Of the output: [height, width], or one number for a square."),
-    FL_PARAM(FLOATS, fl_resized_crop_params, scale, .preset = "[0.08, 1.0]", .min = 0, .max = 1e6,
-             .min_count = 2, .max_count = 2,
-             .help = "The range of the crop's share of the image's area, drawn uniformly."),
-    FL_PARAM(FLOATS, fl_resized_crop_params, ratio, .preset = "[0.75, 1.3333333333333333]", .min = 1e-6,
+    FL_PARAM(FLOATS, fl_resized_crop_params, scale, .is_range = true, .preset = "[0.08, 1.0]", .min = 0,
              .max = 1e6, .min_count = 2, .max_count = 2,
+             .help = "The range of the crop's share of the image's area, drawn uniformly."),
+    FL_PARAM(FLOATS, fl_resized_crop_params, ratio, .is_range = true, .preset = "[0.75, 1.3333333333333333]",
+             .min = 1e-6, .max = 1e6, .min_count = 2, .max_count = 2,
              .help = "The range of its width over its height, drawn log-uniformly."),
     FL_INTERPOLATION_PARAM(fl_resized_crop_params),
     FL_PARAM(INT, fl_resized_crop_params, max_attempts, .preset = "10", .min = 1, .max = 100000,
@@ -102,12 +82,12 @@ const fl_param fl_resized_crop_table[] = {
 };
 
 const fl_def fl_op_random_resized_crop = {
-    .role = FL_ROLE_OP,
     .name = "random_resized_crop",
     .summary = "Crop a rectangle of random area, proportions and place, and scale it to one size.",
     .version = 1,
     .params_size = sizeof(fl_resized_crop_params),
     .params = fl_resized_crop_table,
+    .state_size = sizeof(fl_resized_crop),
     .bind = random_resized_crop_bind,
     .apply = fl_resized_crop_apply,
     .random = true,

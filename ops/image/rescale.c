@@ -24,7 +24,7 @@ static fl_status rescale_bind(const void *params, fl_binding *binding, fl_error 
     fl_bind_elements(binding, FL_F32);
     const rescale_params *p = params;
     binding->out.columns->pixels.range = range_after(p, fl_range_of(binding->in.columns));
-    fl_status status = fl_at_planning(fl_check_numbers(&binding->in.columns[0].type, err));
+    fl_status status = fl_require(binding, fl_check_numbers, err);
     if (status != FL_OK || (float)p->rescale == 0)
         return status;
     return fl_column_rescaled(binding->out.columns, fl_uniform_units(1 / p->rescale, -p->shift / p->rescale),
@@ -44,8 +44,7 @@ static void convert(const fl_value_map *map, int channel, void *out, const void 
 static fl_status rescale_apply(const void *state, const fl_tensor *in, fl_tensor *out, fl_context *context)
 {
     fl_value_map map = { .dtype = FL_F32, .channels = 1, .state = state, .convert = convert };
-    fl_status status = fl_check_numbers(&in->type, &context->error);
-    return status == FL_OK ? fl_view_map(in, &map, out, context) : status;
+    return fl_view_map(in, &map, out, context);
 }
 
 static const fl_param rescale_table[] = {
@@ -57,7 +56,6 @@ static const fl_param rescale_table[] = {
 };
 
 const fl_def fl_op_rescale = {
-    .role = FL_ROLE_OP,
     .name = "rescale",
     .summary = "x * rescale + shift, as float32.",
     .matches = "The same float32 arithmetic in NumPy, exactly",

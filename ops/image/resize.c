@@ -18,9 +18,6 @@ static fl_status resize_bind(const void *state, fl_binding *binding, fl_error *e
 static fl_status resize_apply(const void *state, const fl_tensor *in, fl_tensor *out, fl_context *context)
 {
     const resize_params *params = state;
-    fl_status status = fl_check_image(&in->type, &context->error);
-    if (status != FL_OK)
-        return status;
     fl_extent size = fl_size_resized(params->size, fl_extent_of(&in->type));
     fl_change change = { .resize = &size,
                          .filter = fl_filter_chosen(params->interpolation, params->antialias) };
@@ -37,7 +34,6 @@ static const fl_param resize_table[] = {
 };
 
 const fl_def fl_op_resize = {
-    .role = FL_ROLE_OP,
     .name = "resize",
     .summary = "Scale an image.",
     .matches = "cv2.resize, or with antialias Pillow's Image.resize, within 1 level",

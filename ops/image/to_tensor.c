@@ -39,11 +39,8 @@ static fl_status to_tensor_bind(const void *params, fl_binding *binding, fl_erro
     if (fl_range_of(in) == FL_RANGE_UNIT)
         return fl_fail(err, FL_ERR_JOB,
                        "the pixels are scaled already, and would be divided by 255 again; %s", scale_advice);
-    scaling *self = fl_arena_new(&binding->environment->arena, 1, sizeof *self);
-    if (!self)
-        return fl_fail_memory(err);
+    scaling *self = binding->own;
     *self = (scaling){ dtype, fl_range_of(in) == FL_RANGE_BYTES };
-    binding->state = self;
     fl_bind_elements(binding, dtype);
     binding->out.columns->pixels.range = FL_RANGE_UNIT;
     double white = in->type.dtype == FL_U16 ? UINT16_MAX : UINT8_MAX;
@@ -93,11 +90,7 @@ static fl_status to_tensor_apply(const void *state, const fl_tensor *in, fl_tens
     double white = white_of(in->type.dtype);
     fl_value_map map = { .dtype = self->dtype, .channels = 1, .state = &white, .convert = convert };
     fl_tensor image = *in, planes = { 0 };
-    fl_status status = fl_check_images(&in->type, &context->error);
-    if (status == FL_OK)
-        status = fl_check_channels_last(&in->type, &context->error);
-    if (status == FL_OK && !self->is_in_range)
-        status = check_range(&image, context);
+    fl_status status = self->is_in_range ? FL_OK : check_range(&image, context);
     if (status == FL_OK)
         status = fl_view_channels_first(&image, &planes, context);
     return status == FL_OK ? fl_view_map(&planes, &map, out, context) : status;
@@ -110,7 +103,6 @@ static const fl_param to_tensor_table[] = {
 };
 
 const fl_def fl_op_to_tensor = {
-    .role = FL_ROLE_OP,
     .name = "to_tensor",
     .summary = "Divide by 255, or uint16 by 65535, and turn [H, W, C] into [C, H, W]. A normalize after it "
                "needs is_hwc: false.",
@@ -118,6 +110,7 @@ const fl_def fl_op_to_tensor = {
     .version = 2,
     .params_size = sizeof(to_tensor_params),
     .params = to_tensor_table,
+    .state_size = sizeof(scaling),
     .bind = to_tensor_bind,
     .apply = to_tensor_apply,
     .converts = true,

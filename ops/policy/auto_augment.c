@@ -104,11 +104,11 @@ static fl_status auto_augment_apply(const void *state, const fl_tensor *in, fl_t
 {
     const fl_policy_params *params = state;
     const chance *pair = policies[params->policy][fl_random_below(&context->random, PAIRS)];
-    fl_status status = fl_check_policy_input(params, &in->type, &context->error);
+    fl_status status = fl_check_fill(params->fill_value, &in->type, &context->error);
     *out = *in;
     for (const chance *next = pair; next < pair + 2 && status == FL_OK; next++)
         if (fl_random_unit(&context->random) < next->prob)
-            status = fl_make_move(out, next->move, (fl_strength){ &fl_usual_reach, next->bin, BINS }, params,
+            status = fl_make_move(out, next->move, (fl_strength){ &fl_usual_limits, next->bin, BINS }, params,
                                   context);
     return status;
 }
@@ -121,7 +121,6 @@ static const fl_param auto_augment_table[] = {
 };
 
 const fl_def fl_op_auto_augment = {
-    .role = FL_ROLE_OP,
     .name = "auto_augment",
     .summary = "AutoAugment: draw one of a policy's 25 pairs of moves, and make each by its chance, on a "
                "uint8 image.",

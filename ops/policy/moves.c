@@ -8,56 +8,50 @@
 #include "ops/geometry/warp.h"
 #include "ops/view/amend.h"
 
-const fl_reach fl_usual_reach = {
+const fl_move_limits fl_usual_limits = {
     .shear = 0.3, .degrees = 30, .factor = 0.9, .translate_share = 150.0 / 331, .dropped_bits = 4
 };
 
 const char *const fl_policy_interpolations[] = { "nearest", "linear", "cubic", "bilinear", "bicubic", NULL };
 
-fl_status fl_check_policy_input(const fl_policy_params *params, const fl_type *type, fl_error *err)
-{
-    fl_status status = fl_check_colour_image(type, err);
-    return status == FL_OK ? fl_check_fill(params->fill_value, type, err) : status;
-}
-
 fl_status fl_bind_policy(const void *params, fl_binding *binding, fl_error *err)
 {
     fl_status status = fl_bind_colour_image(params, binding, err);
-    return status == FL_OK ? fl_at_planning(fl_check_policy_input(params, &binding->in.columns[0].type, err))
+    return status == FL_OK ? fl_bind_fill(binding, ((const fl_policy_params *)params)->fill_value, err)
                            : status;
 }
 
 /* Whole pixels, towards 0. Rounding to a float first keeps a whole number from falling just short. */
-static double shift_of(const fl_reach *reach, double share, int64_t side)
+static double shift_of(const fl_move_limits *limits, double share, int64_t side)
 {
-    return truncf((float)(share * (reach->translate_pixels + reach->translate_share * (double)side)));
+    return truncf((float)(share * (limits->translate_pixels + limits->translate_share * (double)side)));
 }
 
 /* Shears hold the top left corner still, as the first AutoAugment did. */
-static fl_motion motion_of(fl_move move, const fl_reach *reach, double share, fl_extent size)
+static fl_motion motion_of(fl_move move, const fl_move_limits *limits, double share, fl_extent size)
 {
     fl_motion motion = { .scale = 1 };
     if (move == FL_MOVE_SHEAR_X) {
-        motion.shear.x = fl_slope_degrees(share * reach->shear);
+        motion.shear.x = fl_slope_degrees(share * limits->shear);
     } else if (move == FL_MOVE_SHEAR_Y) {
-        motion.shear.y = fl_slope_degrees(share * reach->shear);
+        motion.shear.y = fl_slope_degrees(share * limits->shear);
     } else if (move == FL_MOVE_TRANSLATE_X) {
-        motion.translate.x = shift_of(reach, share, size.width);
+        motion.translate.x = shift_of(limits, share, size.width);
     } else if (move == FL_MOVE_TRANSLATE_Y) {
-        motion.translate.y = shift_of(reach, share, size.height);
+        motion.translate.y = shift_of(limits, share, size.height);
     } else {
-        motion.angle = share * reach->degrees;
+        motion.angle = share * limits->degrees;
         motion.centre = (fl_point){ (double)size.width / 2, (double)size.height / 2 };
     }
     return motion;
 }
 
-static fl_status warp(const fl_tensor *in, fl_move move, const fl_reach *reach, double share,
+static fl_status warp(const fl_tensor *in, fl_move move, const fl_move_limits *limits, double share,
                       const fl_policy_params *params, fl_tensor *out, fl_context *context)
 {
     static const fl_interpolation by_name[] = { FL_NEAREST, FL_LINEAR, FL_CUBIC, FL_LINEAR, FL_CUBIC };
     fl_extent size = fl_extent_of(&in->type);
-    fl_motion motion = motion_of(move, reach, share, size);
+    fl_motion motion = motion_of(move, limits, share, size);
     bool moves_whole_pixels = move == FL_MOVE_TRANSLATE_X || move == FL_MOVE_TRANSLATE_Y;
     fl_warping warping = { fl_motion_inverse(&motion), size,
                            moves_whole_pixels ? FL_NEAREST : by_name[params->interpolation],
@@ -74,7 +68,7 @@ fl_status fl_make_move(fl_tensor *image, fl_move move, fl_strength strength, con
     *image = (fl_tensor){ 0 };
     int64_t last = strength.bins - 1, bin = strength.bin;
     double share = (double)(fl_random_below(&context->random, 2) ? bin : -bin) / (double)last;
-    double factor = 1 + share * strength.reach->factor;
+    double factor = 1 + share * strength.limits->factor;
     switch (move) {
     case FL_MOVE_BRIGHTNESS:
         return fl_adjust_brightness(&in, factor, image, context);
@@ -85,7 +79,7 @@ fl_status fl_make_move(fl_tensor *image, fl_move move, fl_strength strength, con
     case FL_MOVE_SHARPNESS:
         return fl_adjust_sharpness(&in, factor, image, context);
     case FL_MOVE_POSTERIZE:
-        return fl_posterize(&in, 8 - (int)lrint((double)(bin * strength.reach->dropped_bits) / (double)last),
+        return fl_posterize(&in, 8 - (int)lrint((double)(bin * strength.limits->dropped_bits) / (double)last),
                             image, context);
     case FL_MOVE_SOLARIZE:
         return fl_solarize(&in, (int)fl_divide_up(UINT8_MAX * (last - bin), last), UINT8_MAX, image, context);
@@ -96,6 +90,6 @@ fl_status fl_make_move(fl_tensor *image, fl_move move, fl_strength strength, con
     case FL_MOVE_INVERT:
         return fl_solarize(&in, 0, UINT8_MAX, image, context);
     default:
-        return warp(&in, move, strength.reach, share, params, image, context);
+        return warp(&in, move, strength.limits, share, params, image, context);
     }
 }

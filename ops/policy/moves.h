@@ -23,14 +23,14 @@ typedef enum fl_move {
 } fl_move;
 
 /* How far the moves go in the last bin. */
-typedef struct fl_reach {
+typedef struct fl_move_limits {
     double shear, degrees, factor;
     double translate_pixels, translate_share; /* They add up. The share is of the image's side. */
     int dropped_bits;
-} fl_reach;
+} fl_move_limits;
 
 /* AutoAugment's, which RandAugment took over. */
-extern const fl_reach fl_usual_reach;
+extern const fl_move_limits fl_usual_limits;
 
 /* The parameters of all three policies. Each lists its own in its table. */
 typedef struct fl_policy_params {
@@ -55,12 +55,8 @@ extern const char *const fl_policy_interpolations[];
 /* It serves as a definition's `bind`. */
 FL_NODISCARD fl_status fl_bind_policy(const void *params, fl_binding *binding, fl_error *err);
 
-/* As the checks in ops/checks.h. */
-FL_NODISCARD fl_status fl_check_policy_input(const fl_policy_params *params, const fl_type *type,
-                                             fl_error *err);
-
 typedef struct fl_strength {
-    const fl_reach *reach;
+    const fl_move_limits *limits;
     int64_t bin, bins;
 } fl_strength;
 

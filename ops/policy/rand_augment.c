@@ -13,8 +13,8 @@ static fl_status rand_augment_apply(const void *state, const fl_tensor *in, fl_t
                                     fl_context *context)
 {
     const fl_policy_params *params = state;
-    fl_strength strength = { &fl_usual_reach, params->magnitude, params->num_magnitude_bins };
-    fl_status status = fl_check_policy_input(params, &in->type, &context->error);
+    fl_strength strength = { &fl_usual_limits, params->magnitude, params->num_magnitude_bins };
+    fl_status status = fl_check_fill(params->fill_value, &in->type, &context->error);
     *out = *in;
     for (int64_t i = 0; i < params->num_ops && status == FL_OK; i++)
         status = fl_make_move(out, fl_draw_move(&context->random), strength, params, context);
@@ -32,7 +32,6 @@ static const fl_param rand_augment_table[] = {
 };
 
 const fl_def fl_op_rand_augment = {
-    .role = FL_ROLE_OP,
     .name = "rand_augment",
     .summary = "RandAugment: make several of 14 colour and geometry moves on a uint8 image, at one strength.",
     .version = 1,

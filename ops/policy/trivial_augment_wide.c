@@ -3,13 +3,13 @@
 static fl_status trivial_augment_wide_apply(const void *state, const fl_tensor *in, fl_tensor *out,
                                             fl_context *context)
 {
-    static const fl_reach wide = {
+    static const fl_move_limits wide = {
         .shear = 0.99, .degrees = 135, .factor = 0.99, .translate_pixels = 32, .dropped_bits = 6
     };
     const fl_policy_params *params = state;
     fl_move move = fl_draw_move(&context->random);
     int64_t bins = params->num_magnitude_bins, bin = fl_random_below(&context->random, bins);
-    fl_status status = fl_check_policy_input(params, &in->type, &context->error);
+    fl_status status = fl_check_fill(params->fill_value, &in->type, &context->error);
     *out = *in;
     return status == FL_OK ? fl_make_move(out, move, (fl_strength){ &wide, bin, bins }, params, context)
                            : status;
@@ -22,7 +22,6 @@ static const fl_param trivial_augment_wide_table[] = {
 };
 
 const fl_def fl_op_trivial_augment_wide = {
-    .role = FL_ROLE_OP,
     .name = "trivial_augment_wide",
     .summary =
         "TrivialAugment: make one of 14 colour and geometry moves on a uint8 image, at a random strength.",

@@ -101,7 +101,7 @@ fl_status fl_ranks_of(const fl_environment *environment, fl_ranks *out, fl_error
     fl_status status = environment->rank_count > 0 ? FL_OK : check_launchers(&all, err);
     if (status != FL_OK || all.end == all.launches)
         return status;
-    /* The program says less than a launcher that has given it the same numbers. */
+    /* If the program only repeats a launcher's numbers, use the launcher, which knows more. */
     const fl_launch *chosen = all.launches;
     if (!chosen->rank_variable && chosen + 1 < all.end && chosen[1].count_variable &&
         agree(chosen, chosen + 1))
@@ -126,7 +126,7 @@ static void *count_unbound_cpus(void *cpus)
     return NULL;
 }
 
-/* What its ranks had between them, before any was bound to a part. */
+/* The CPUs that a launch's ranks share on this machine, though each may be bound to fewer. */
 static int64_t cpus_of(const fl_launch *launch, int own)
 {
     int cpus = own, starters = fl_process_cpus_around(fl_launch_starter(launch));
@@ -138,7 +138,7 @@ static int64_t cpus_of(const fl_launch *launch, int own)
     return launch->cpus > 0 ? FL_MIN(cpus, launch->cpus) : cpus;
 }
 
-/* Such ranks are taken to be spread evenly, as by one msrun in each of srun's tasks. */
+/* Guess `local_count` from an outer launch, as if each of srun's tasks ran one msrun with an equal share. */
 static void count_from_outside(fl_launch *launch, const fl_launch *end)
 {
     fl_ranks *ranks = &launch->ranks;

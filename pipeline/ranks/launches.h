@@ -1,4 +1,5 @@
-/* What each launcher's variables say of this process. Launchers start each other, so several may speak. */
+/* What each launcher's variables say of this process. One launcher may start another, so several may be set.
+ */
 #pragma once
 
 #include <stdbool.h>
@@ -18,7 +19,8 @@ typedef struct fl_ranks {
 } fl_ranks;
 
 typedef enum fl_launch_kind {
-    FL_LAUNCH_STARTS, /* Its processes, within each process of the launcher that started it. */
+    FL_LAUNCH_STARTS, /* It starts its ranks within each process of any launcher around it, as torchrun does.
+                       */
     FL_LAUNCH_NAMES,  /* Variables that any script may set, perhaps for another launcher's processes. */
     FL_LAUNCH_SPANS   /* Ranks that meet, and so are spread over all processes of the launcher around them. */
 } fl_launch_kind;
@@ -33,7 +35,7 @@ typedef struct fl_launch {
 
 #define FL_MOST_LAUNCHES 20
 
-/* Those that the others often start come first. Returns how many there are. */
+/* The launches whose variables are set, innermost first as a rule. Returns how many there are. */
 int fl_launches_find(fl_launch launches[static FL_MOST_LAUNCHES]);
 
 /* Of ranks that the program has numbered itself. */
