@@ -21,7 +21,7 @@
 enum {
     FIRST_CHUNK = 16 << 10,
     FIRST_ITEMS = 8,
-    /* One huge image must not pin its scratch memory for the rest of the run. */
+    /* One huge allocation must not pin its scratch memory for the rest of the run. */
     MOST_KEPT = 96 << 20
 };
 
@@ -44,7 +44,7 @@ static void rewind_newest_chunk(fl_arena *arena)
     ASAN_POISON_MEMORY_REGION(arena->next, arena->chunks->capacity);
 }
 
-/* Each chunk is at least twice the last, so the newest alone soon holds a whole row. */
+/* Each chunk is at least twice the last, so the newest alone soon holds all that is used between resets. */
 static size_t least_capacity(const fl_arena *arena)
 {
     return arena->chunks ? FL_MIN(arena->chunks->capacity * 2, MOST_KEPT) : FIRST_CHUNK;

@@ -1,4 +1,4 @@
-/* Memory that is released all at once: a plan's, or a worker's scratch for one row. Not thread-safe. */
+/* Memory that is released all at once, or reset and used again as scratch. Not thread-safe. */
 #pragma once
 
 #include <stdbool.h>

@@ -1,4 +1,4 @@
-/* Reference-counted memory for batches, reused through a pool. Thread-safe. */
+/* Reference-counted memory, reused through a pool. Thread-safe. */
 #pragma once
 
 #include <stdatomic.h>

@@ -1,4 +1,4 @@
-/* Copying whole batches. */
+/* Copying megabytes at a time. */
 #pragma once
 
 #include <stddef.h>

@@ -7,12 +7,6 @@
 
 #define FL_PRINTF(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
 
-/* A row that a filter or `on_error: skip` left out. It never reaches the public API. */
-#define FL_DROPPED ((fl_status)7)
-
-/* The same for a bad row whose place a later cursor fills with a neighbour. */
-#define FL_VACANT ((fl_status)8)
-
 /*
  * The format is put into the caller's dialect, and the arguments are not; see base/dialect.h. The message is
  * escaped as by fl_escape(), so users' text may go straight in. `err` may be NULL.

@@ -8,10 +8,10 @@
 #define FL_MAX(a, b) ((a) > (b) ? (a) : (b))
 #define FL_COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
-/* Of all tensor memory: a cache line, and the widest vector. */
+/* A cache line, and the widest vector. */
 #define FL_ALIGNMENT 64
 
-/* As a count of rows: "all of them" when asking, "they never end" when answering. */
+/* A count with no end. Asking for this many means "all of them". */
 #define FL_ENDLESS INT64_MAX
 
 /* `multiple` is a power of two. */

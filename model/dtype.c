@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/float16.h"
-#include "model/half.h"
+#include "base/half.h"
 
 const char *const fl_dtype_names[] = { "bool",    "int8",    "int16",    "int32",  "int64",
                                        "uint8",   "uint16",  "uint32",   "uint64", "float16",
@@ -100,9 +100,9 @@ void fl_cast(void *out, fl_dtype out_type, const void *in, fl_dtype in_type, siz
         [FL_BF16] = from_bf16,
     };
     if (in_type == FL_F32 && (out_type == FL_F16 || out_type == FL_BF16))
-        fl_halves_from_floats(out, out_type, in, count, fl_simd_chosen());
+        fl_halves_from_floats(out, out_type == FL_BF16, in, count, fl_simd_chosen());
     else if (out_type == FL_F32 && (in_type == FL_F16 || in_type == FL_BF16))
-        fl_floats_from_halves(out, in, in_type, count);
+        fl_floats_from_halves(out, in, in_type == FL_BF16, count);
     else if (in_type != out_type)
         casts[in_type](out, out_type, in, count);
     else if (count > 0)

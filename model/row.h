@@ -7,6 +7,12 @@
 
 #define FL_MAX_COLUMNS 4096
 
+/* The status of a row that a filter or `on_error: skip` left out. It never reaches the public API. */
+#define FL_DROPPED ((fl_status)7)
+
+/* The same for a bad row whose place a later cursor fills with a neighbour. */
+#define FL_VACANT ((fl_status)8)
+
 #define FL_UNITS_CHANNELS 4
 
 /* How to undo normalize, rescale and to_tensor: each channel's value * scale + shift. */

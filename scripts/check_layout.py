@@ -1,5 +1,6 @@
-"""check_layout.py FILE...: hold C files, named from the root, to the table in docs/architecture.md."""
+"""check_layout.py FILE...: hold C files, named from the root, to the rules in docs/architecture.md."""
 
+import graphlib
 import os
 import re
 import sys
@@ -8,6 +9,7 @@ from pathlib import Path
 
 PAGE = "docs/architecture.md"
 INCLUDE = re.compile(r'\s*#\s*include\s*["<](.+?)[">]')
+TANGLED = ("cli/", "pipeline/plan/", "pipeline/batching/", "readers/tfrecord/")  # Not yet free of cycles.
 
 
 def read_table() -> dict[str, set[str]]:
@@ -40,9 +42,27 @@ def faults_in(file: Path, allowed: dict[str, set[str]]) -> Iterator[str]:
             yield f"{file}:{number}: {own}/ may not include from {folder}/; see {PAGE}"
 
 
+def cycles_among(files: list[Path]) -> Iterator[str]:
+    """Between modules, each of which is an x.c with its x.h."""
+    uses: dict[str, set[str]] = {}
+    for file in files:
+        module = str(file.with_suffix(""))
+        headers = re.findall(r'^#include "(.+)\.h"', file.read_text(encoding="utf-8"), re.MULTILINE)
+        uses.setdefault(module, set()).update(set(headers) - {module})
+    while True:
+        try:
+            graphlib.TopologicalSorter(uses).prepare()
+            return
+        except graphlib.CycleError as error:
+            cycle = error.args[1][::-1]
+            yield f"these include each other: {' -> '.join(cycle)}; see {PAGE}"
+            uses[cycle[0]].remove(cycle[1])
+
+
 def main() -> None:
     allowed = read_table()
     faults = [fault for name in sys.argv[1:] for fault in faults_in(Path(name), allowed)]
+    faults += cycles_among([Path(name) for name in sys.argv[1:] if not name.startswith(TANGLED)])
     sys.exit("\n".join(faults) or None)
 
 

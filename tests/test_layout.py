@@ -45,3 +45,21 @@ def test_an_include_that_the_table_lists_passes(tmp_path, file, line):
 def test_any_other_fails_with_its_place(tmp_path, file, line, expected):
     status, message = check(tmp_path, file, line)
     assert status == 1 and expected in message
+
+
+def test_modules_may_not_include_each_other_through_any_chain(tmp_path):
+    (tmp_path / "docs").symlink_to(ROOT / "docs")
+    (tmp_path / "cache_server").mkdir()
+
+    def check_all(includes):
+        for name, header in includes.items():
+            (tmp_path / "cache_server" / name).write_text(f'#include "cache_server/{header}"\n')
+        files = [f"cache_server/{name}" for name in includes]
+        command = [sys.executable, ROOT / "scripts" / "check_layout.py", *files]
+        result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+        return result.returncode, result.stderr.replace("cache_server/", "")
+
+    chain = {"a.c": "a.h", "a.h": "b.h", "b.c": "c.h"}
+    assert check_all(chain) == (0, "")
+    status, message = check_all({**chain, "c.c": "a.h"})
+    assert status == 1 and "a -> b -> c -> a" in message

@@ -1,6 +1,6 @@
 /* These have no branches, so that the compiler vectorises them. Every NaN becomes the quiet NaN of its sign.
  */
-#include "model/half.h"
+#include "base/half.h"
 
 #include <string.h>
 
@@ -64,21 +64,21 @@ static inline uint32_t from_float16(uint32_t half)
     return pick(magnitude < 0x400, bits_of((float)magnitude * 0x1p-24F), normal) | (half & 0x8000) << 16;
 }
 
-static inline __attribute__((always_inline)) void narrow(uint16_t *restrict out, fl_dtype dtype,
+static inline __attribute__((always_inline)) void narrow(uint16_t *restrict out, bool is_bfloat,
                                                          const float *restrict in, size_t count)
 {
-    for (size_t i = 0; dtype == FL_F16 && i < count; i++)
+    for (size_t i = 0; !is_bfloat && i < count; i++)
         out[i] = to_float16(bits_of(in[i]));
-    for (size_t i = 0; dtype == FL_BF16 && i < count; i++)
+    for (size_t i = 0; is_bfloat && i < count; i++)
         out[i] = (uint16_t)shift_to_even(quieted(bits_of(in[i])), 16);
 }
 
 #ifdef __x86_64__
-__attribute__((target("avx2,f16c"))) static void narrow_avx2(uint16_t *out, fl_dtype dtype, const float *in,
+__attribute__((target("avx2,f16c"))) static void narrow_avx2(uint16_t *out, bool is_bfloat, const float *in,
                                                              size_t count)
 {
     size_t done = 0;
-    for (; dtype == FL_F16 && done + 8 <= count; done += 8) {
+    for (; !is_bfloat && done + 8 <= count; done += 8) {
         __m256 values = _mm256_loadu_ps(in + done);
         __m256 nans =
             _mm256_or_ps(_mm256_and_ps(values, _mm256_set1_ps(-0.0F)), _mm256_set1_ps(float_of(NAN_BITS)));
@@ -86,25 +86,25 @@ __attribute__((target("avx2,f16c"))) static void narrow_avx2(uint16_t *out, fl_d
         _mm_storeu_si128((__m128i *)(out + done), _mm256_cvtps_ph(values, _MM_FROUND_TO_NEAREST_INT));
     }
     if (done < count)
-        narrow(out + done, dtype, in + done, count - done);
+        narrow(out + done, is_bfloat, in + done, count - done);
 }
 #endif
 
-void fl_halves_from_floats(uint16_t *out, fl_dtype dtype, const float *in, size_t count, fl_simd simd)
+void fl_halves_from_floats(uint16_t *out, bool is_bfloat, const float *in, size_t count, fl_simd simd)
 {
 #ifdef __x86_64__
     if (simd >= FL_SIMD_AVX2) {
-        narrow_avx2(out, dtype, in, count);
+        narrow_avx2(out, is_bfloat, in, count);
         return;
     }
 #endif
-    narrow(out, dtype, in, count);
+    narrow(out, is_bfloat, in, count);
 }
 
-void fl_floats_from_halves(float *out, const uint16_t *in, fl_dtype dtype, size_t count)
+void fl_floats_from_halves(float *out, const uint16_t *in, bool is_bfloat, size_t count)
 {
-    for (size_t i = 0; dtype == FL_F16 && i < count; i++)
+    for (size_t i = 0; !is_bfloat && i < count; i++)
         out[i] = float_of(quieted(from_float16(in[i])));
-    for (size_t i = 0; dtype == FL_BF16 && i < count; i++)
+    for (size_t i = 0; is_bfloat && i < count; i++)
         out[i] = float_of(quieted((uint32_t)in[i] << 16));
 }

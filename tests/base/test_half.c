@@ -2,8 +2,9 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/half.h"
 #include "base/numbers.h"
-#include "model/half.h"
+#include "model/dtype.h"
 
 static const fl_dtype halves[] = { FL_F16, FL_BF16 };
 
@@ -27,8 +28,8 @@ Test(half, every_narrowing_variant_matches_the_general_cast)
         for (size_t type = 0; type < FL_COUNT_OF(halves); type++) {
             uint16_t want[COUNT + 1] = { 0 }, plain[COUNT + 1] = { 0 }, tuned[COUNT + 1] = { 0 };
             fl_cast(want, halves[type], doubles, FL_F64, COUNT);
-            fl_halves_from_floats(plain, halves[type], floats, COUNT, FL_SIMD_NONE);
-            fl_halves_from_floats(tuned, halves[type], floats, COUNT, fl_simd_chosen());
+            fl_halves_from_floats(plain, halves[type] == FL_BF16, floats, COUNT, FL_SIMD_NONE);
+            fl_halves_from_floats(tuned, halves[type] == FL_BF16, floats, COUNT, fl_simd_chosen());
             all_match &= memcmp(want, plain, sizeof want) == 0 && memcmp(want, tuned, sizeof want) == 0;
         }
     }
@@ -44,7 +45,7 @@ Test(half, every_value_widens_as_in_the_general_cast)
             double want;
             float got;
             fl_cast(&want, FL_F64, &half, halves[type], 1);
-            fl_floats_from_halves(&got, &half, halves[type], 1);
+            fl_floats_from_halves(&got, &half, halves[type] == FL_BF16, 1);
             wrong += (isnan(want) ? !isnan(got) : got != want) || !signbit(got) != !signbit(want);
         }
     }
