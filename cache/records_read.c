@@ -105,7 +105,7 @@ bool fl_cache_read_disk_in_place(const fl_cache_client *client, fl_entry entry, 
                  fl_spill_checksum_parts(checksummer, client->request.fingerprint, row->index, split.parts,
                                          FL_RECORD_PARTS, &checksum) &&
                  checksum == split.record->checksum &&
-                 fl_row_decode(schema, split.record->bytes, size, found);
+                 fl_row_decode(schema, split.record->bytes, size, NULL, found);
     for (int i = 0; sound && i < row->count; i++)
         sound = fl_type_equal(&found[i].type, &row->columns[i].type);
     if (!sound)

@@ -78,7 +78,8 @@ static fl_entry write_to_memory(fl_cache_client *client, uint64_t size, const st
 bool fl_cache_store(fl_cache_client *client, int64_t number, const fl_schema *schema, const fl_row *row,
                     fl_checksummer *checksummer, fl_arena *scratch)
 {
-    size_t size = fl_row_encoded_size(schema, row);
+    row = fl_row_without_padding(row, scratch);
+    size_t size = row ? fl_row_encoded_size(schema, row) : SIZE_MAX;
     fl_split_record split;
     if (!may_fit(client, size) || !fl_record_split(schema, row, size, scratch, &split))
         return false;

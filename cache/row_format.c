@@ -4,11 +4,17 @@
 
 #include "base/copy.h"
 
-#define ROW_FORMAT_VERSION 1
+enum {
+    HASHED_VERSION = 1, /* A later version that a row itself announces stays out of the fingerprint. */
+    UNPADDED_VERSION = 2,
+    /* Less is not worth a copy on each hit, and might not tell the versions apart. */
+    LEAST_SAVING = 64,
+    LEAST_SAVED_PART = 4
+};
 
 void fl_row_format_hash(const fl_schema *schema, fl_hash *hash)
 {
-    fl_hash_number(hash, ROW_FORMAT_VERSION);
+    fl_hash_number(hash, HASHED_VERSION);
     for (int i = 0; i < schema->count; i++) {
         const fl_type *type = &schema->columns[i].type;
         fl_hash_text(hash, fl_type_text(type).text);
@@ -80,17 +86,73 @@ static bool put_type(writer *out, const fl_type *declared, const fl_type *type)
     return fits;
 }
 
+static void put_strings(writer *out, const fl_tensor *text)
+{
+    for (const char *string = text->data; string < (const char *)text->data + text->size;
+         string += text->type.item_size) {
+        size_t length = text->type.item_size;
+        while (length >= 8 && memcmp(string + length - 8, &(uint64_t){ 0 }, 8) == 0)
+            length -= 8;
+        while (length > 0 && string[length - 1] == 0)
+            length--;
+        put_number(out, length);
+        if (out->bytes)
+            memcpy(out->bytes + out->size, string, length);
+        out->size += length;
+    }
+}
+
+const fl_row *fl_row_without_padding(const fl_row *row, fl_arena *scratch)
+{
+    size_t total = 0, padded = 0;
+    writer sizes = { 0 }, out = { 0 };
+    for (const fl_tensor *tensor = row->columns; tensor < row->columns + row->count; tensor++) {
+        /* The header counts too: a version and a size here, and at most the whole type in either version. */
+        total += tensor->size + sizeof(fl_type);
+        if (tensor->type.dtype == FL_STRING) {
+            padded += tensor->size;
+            put_strings(&sizes, tensor);
+            put_number(&sizes, tensor->size);
+        }
+    }
+    if (padded < sizes.size + FL_MAX(total / LEAST_SAVED_PART, LEAST_SAVING) ||
+        total > FL_MAX_CACHED_ROW_BYTES)
+        return row;
+    fl_row *copy = fl_arena_new(scratch, 1, sizeof *copy);
+    fl_tensor *columns = fl_arena_new(scratch, (size_t)row->count, sizeof *columns);
+    if (!copy || !columns || !(out.bytes = fl_arena_alloc(scratch, sizes.size)))
+        return NULL;
+    *copy = *row;
+    copy->columns = memcpy(columns, row->columns, (size_t)row->count * sizeof *columns);
+    for (fl_tensor *tensor = columns; tensor < columns + row->count; tensor++) {
+        size_t start = out.size;
+        if (tensor->type.dtype == FL_STRING) {
+            put_strings(&out, tensor);
+            *tensor = (fl_tensor){ tensor->type, out.bytes + start, out.size - start };
+        }
+    }
+    return copy;
+}
+
 static size_t put_header(const fl_schema *schema, const fl_row *row, writer *out, placement *places)
 {
     if (row->count != schema->count)
         return SIZE_MAX;
+    bool is_unpadded = false;
     for (int i = 0; i < row->count; i++) {
         const fl_tensor *tensor = &row->columns[i];
-        if (tensor->size != fl_type_bytes(&tensor->type) ||
+        bool is_resized = tensor->size != fl_type_bytes(&tensor->type);
+        if ((is_resized && tensor->type.dtype != FL_STRING) ||
             !put_type(out, &schema->columns[i].type, &tensor->type))
             return SIZE_MAX;
+        is_unpadded |= is_resized;
         *group_of(places, tensor->type.dtype) += tensor->size;
     }
+    if (is_unpadded)
+        put_number(out, UNPADDED_VERSION);
+    for (int i = 0; is_unpadded && i < row->count; i++)
+        if (row->columns[i].type.dtype == FL_STRING)
+            put_number(out, row->columns[i].size);
     size_t end = place_groups(places, out->size);
     return fl_round_up(FL_MAX(end, 1), FL_RECORD_ALIGNMENT);
 }
@@ -183,22 +245,19 @@ static void take_type(reader *in, const fl_type *declared, fl_type *type)
         type->item_size = (size_t)take_number(in, INT64_MAX);
 }
 
-bool fl_row_decode(const fl_schema *schema, const unsigned char *bytes, size_t size, fl_tensor *columns)
+/* Point each column, whose size is set, at its place after the header. False if they do not fit. */
+static bool place_columns(const reader *in, const unsigned char *bytes, fl_tensor *columns, int count)
 {
-    reader in = { bytes, bytes + size };
+    size_t size = (size_t)(in->end - bytes);
     placement places = { 0 };
-    for (int i = 0; i < schema->count; i++) {
-        fl_tensor *tensor = &columns[i];
-        take_type(&in, &schema->columns[i].type, &tensor->type);
-        tensor->size = fl_type_bytes(&tensor->type);
-        if (in.failed || tensor->size > size)
+    for (int i = 0; i < count; i++) {
+        if (columns[i].size > size)
             return false;
-        *group_of(&places, tensor->type.dtype) += tensor->size;
+        *group_of(&places, columns[i].type.dtype) += columns[i].size;
     }
-    if (place_groups(&places, (size_t)(in.next - bytes)) > size)
+    if (in->failed || place_groups(&places, (size_t)(in->next - bytes)) > size)
         return false;
-    for (int i = 0; i < schema->count; i++) {
-        fl_tensor *tensor = &columns[i];
+    for (fl_tensor *tensor = columns; tensor < columns + count; tensor++) {
         size_t *offset = group_of(&places, tensor->type.dtype);
         /* An empty tensor's group was not aligned. */
         tensor->data = (void *)(tensor->size > 0 ? bytes + *offset : bytes);
@@ -206,4 +265,45 @@ bool fl_row_decode(const fl_schema *schema, const unsigned char *bytes, size_t s
         *offset += tensor->size;
     }
     return true;
+}
+
+static bool pad_again(fl_tensor *text, size_t *room, fl_arena *scratch)
+{
+    reader in = { text->data, (const unsigned char *)text->data + text->size };
+    size_t size = fl_type_bytes(&text->type), width = text->type.item_size;
+    /* Each string has at least its length. */
+    if (size > *room || (size > 0 && size / width > text->size))
+        return false;
+    *room -= size;
+    *text = (fl_tensor){ text->type, fl_arena_alloc(scratch, size), size };
+    for (size_t at = 0; text->data && at < size; at += width) {
+        size_t length = (size_t)take_number(&in, (int64_t)width);
+        if (in.failed || length > (size_t)(in.end - in.next))
+            return false;
+        memset(mempcpy((char *)text->data + at, in.next, length), 0, width - length);
+        in.next += length;
+    }
+    return text->data && in.next == in.end;
+}
+
+bool fl_row_decode(const fl_schema *schema, const unsigned char *bytes, size_t size, fl_arena *scratch,
+                   fl_tensor *columns)
+{
+    reader in = { bytes, bytes + size };
+    for (int i = 0; i < schema->count; i++) {
+        take_type(&in, &schema->columns[i].type, &columns[i].type);
+        columns[i].size = fl_type_bytes(&columns[i].type);
+    }
+    if (place_columns(&in, bytes, columns, schema->count))
+        return true;
+    if (!scratch || take_number(&in, UNPADDED_VERSION) != UNPADDED_VERSION)
+        return false;
+    for (int i = 0; i < schema->count; i++)
+        if (columns[i].type.dtype == FL_STRING)
+            columns[i].size = (size_t)take_number(&in, INT64_MAX);
+    bool is_sound = place_columns(&in, bytes, columns, schema->count);
+    size_t room = FL_MAX_CACHED_ROW_BYTES;
+    for (int i = 0; is_sound && i < schema->count; i++)
+        is_sound = columns[i].type.dtype != FL_STRING || pad_again(&columns[i], &room, scratch);
+    return is_sound;
 }

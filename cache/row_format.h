@@ -1,6 +1,11 @@
 /*
  * A row as bytes: first whatever the schema leaves unknown about each column's type, as varints, then the
  * tensors, those with the widest elements first, so that they are aligned with no padding between them.
+ *
+ * That is version 1. A row that is largely the padding of text has version 2 instead, which stores each
+ * string as a varint length and its bytes. After the types come the number 2 and the size of each text
+ * column. A reader tells it by its being too short for version 1, so one cache may hold both, and a release
+ * that knows only version 1 computes such a row again.
  */
 #pragma once
 
@@ -12,6 +17,9 @@
 
 /* Add this format's version and the schema, without which the bytes mean nothing. */
 void fl_row_format_hash(const fl_schema *schema, fl_hash *hash);
+
+/* The row to encode: `row`, or a copy in `scratch` whose text has no padding. NULL when memory runs out. */
+const fl_row *fl_row_without_padding(const fl_row *row, fl_arena *scratch);
 
 /* A multiple of 8, or SIZE_MAX if the row does not fit the schema. */
 size_t fl_row_encoded_size(const fl_schema *schema, const fl_row *row);
@@ -37,5 +45,10 @@ typedef struct fl_split_record {
 bool fl_record_split(const fl_schema *schema, const fl_row *row, size_t size, fl_arena *scratch,
                      fl_split_record *out);
 
-/* Point `columns` into `bytes`, which may go on past the row. False if they are not such a row. */
-bool fl_row_decode(const fl_schema *schema, const unsigned char *bytes, size_t size, fl_tensor *columns);
+/*
+ * Point `columns` into `bytes`, which may go on past the row by a part in 2048. Text of version 2 is padded
+ * again in `scratch`, without which only version 1 is read. False if they are no such row, or memory runs
+ * out.
+ */
+bool fl_row_decode(const fl_schema *schema, const unsigned char *bytes, size_t size, fl_arena *scratch,
+                   fl_tensor *columns);

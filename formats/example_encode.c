@@ -2,24 +2,18 @@
 
 #include <string.h>
 
-/* Every field here is length-delimited, and all but a feature's list and an entry's value are number 1. */
+/* Every field here is length-delimited, and all but a feature's list, an entry's value and the feature lists
+ * are number 1. */
 enum {
     FIRST_FIELD = 1,
     VALUE_FIELD = 2,
+    FEATURE_LISTS_FIELD = 2,
     SIZED_WIRE_TYPE = 2
 };
 
 static size_t varint_size(uint64_t value)
 {
     return (size_t)(70 - __builtin_clzll(value | 1)) / 7;
-}
-
-static uint8_t *put_varint(uint8_t *out, uint64_t value)
-{
-    for (; value >= 0x80; value >>= 7)
-        *out++ = (uint8_t)(value | 0x80);
-    *out = (uint8_t)value;
-    return out + 1;
 }
 
 static size_t field_size(size_t content)
@@ -30,7 +24,7 @@ static size_t field_size(size_t content)
 static uint8_t *begin_field(uint8_t *out, int number, size_t content)
 {
     *out = (uint8_t)(number << 3 | SIZED_WIRE_TYPE);
-    return put_varint(out + 1, content);
+    return fl_put_varint(out + 1, content);
 }
 
 static uint8_t *put_field(uint8_t *out, const void *content, size_t size)
@@ -41,8 +35,10 @@ static uint8_t *put_field(uint8_t *out, const void *content, size_t size)
 
 static const uint8_t *string_at(const fl_new_feature *feature, size_t index, size_t *length)
 {
-    const uint8_t *string = (const uint8_t *)feature->values + index * feature->width;
-    *length = feature->width;
+    const int64_t *offsets = feature->offsets;
+    const uint8_t *string =
+        (const uint8_t *)feature->values + (offsets ? (size_t)offsets[index] : index) * feature->width;
+    *length = (offsets ? (size_t)(offsets[index + 1] - offsets[index]) : 1) * feature->width;
     while (feature->is_padded && *length > 0 && string[*length - 1] == 0)
         --*length;
     return string;
@@ -69,28 +65,41 @@ static size_t list_size(const fl_new_feature *feature)
     return is_packed ? field_size(feature->values_size) : feature->values_size;
 }
 
-static size_t entry_size(const fl_new_feature *feature)
+/* Of a Feature, or a FeatureList. */
+static size_t message_size(const fl_new_feature *feature)
 {
-    return field_size(strlen(feature->name)) + field_size(field_size(list_size(feature)));
+    return feature->steps ? feature->values_size : field_size(list_size(feature));
 }
 
-static size_t entries_size(const fl_new_feature *features, int count)
+static size_t entry_size(const fl_new_feature *feature)
+{
+    return field_size(strlen(feature->name)) + field_size(message_size(feature));
+}
+
+static size_t entries_size(const fl_new_feature *features, int count, bool are_lists)
 {
     size_t size = 0;
     for (int i = 0; i < count; i++)
-        size += field_size(entry_size(&features[i]));
+        size += (features[i].steps != NULL) == are_lists ? field_size(entry_size(&features[i])) : 0;
     return size;
 }
 
 size_t fl_example_measure(fl_new_feature *features, int count)
 {
-    for (int i = 0; i < count; i++)
-        features[i].values_size = values_size(&features[i]);
-    return field_size(entries_size(features, count));
+    for (fl_new_feature *feature = features; feature < features + count; feature++) {
+        feature->values_size = feature->steps ? 0 : values_size(feature);
+        for (size_t i = 0; feature->steps && i < feature->count; i++) {
+            feature->steps[i].values_size = values_size(&feature->steps[i]);
+            feature->values_size += field_size(message_size(&feature->steps[i]));
+        }
+    }
+    size_t lists = entries_size(features, count, true);
+    return field_size(entries_size(features, count, false)) + (lists > 0 ? field_size(lists) : 0);
 }
 
 static uint8_t *put_list(uint8_t *out, const fl_new_feature *feature)
 {
+    out = begin_field(out, (int)feature->kind, list_size(feature));
     if (feature->count == 0)
         return out;
     if (feature->kind == FL_LIST_FLOAT)
@@ -98,7 +107,7 @@ static uint8_t *put_list(uint8_t *out, const fl_new_feature *feature)
     if (feature->kind == FL_LIST_INT64) {
         out = begin_field(out, FIRST_FIELD, feature->values_size);
         for (size_t i = 0; i < feature->count; i++)
-            out = put_varint(out, ((const uint64_t *)feature->values)[i]);
+            out = fl_put_varint(out, ((const uint64_t *)feature->values)[i]);
         return out;
     }
     for (size_t i = 0, length; i < feature->count; i++) {
@@ -108,14 +117,23 @@ static uint8_t *put_list(uint8_t *out, const fl_new_feature *feature)
     return out;
 }
 
+static uint8_t *put_entry(uint8_t *out, const fl_new_feature *feature)
+{
+    out = begin_field(out, FIRST_FIELD, entry_size(feature));
+    out = put_field(out, feature->name, strlen(feature->name));
+    out = begin_field(out, VALUE_FIELD, message_size(feature));
+    for (size_t i = 0; feature->steps && i < feature->count; i++)
+        out = put_list(begin_field(out, FIRST_FIELD, message_size(&feature->steps[i])), &feature->steps[i]);
+    return feature->steps ? out : put_list(out, feature);
+}
+
 void fl_example_encode(const fl_new_feature *features, int count, uint8_t *out)
 {
-    out = begin_field(out, FIRST_FIELD, entries_size(features, count));
-    for (const fl_new_feature *feature = features; feature < features + count; feature++) {
-        out = begin_field(out, FIRST_FIELD, entry_size(feature));
-        out = put_field(out, feature->name, strlen(feature->name));
-        out = begin_field(out, VALUE_FIELD, field_size(list_size(feature)));
-        out = begin_field(out, (int)feature->kind, list_size(feature));
-        out = put_list(out, feature);
+    for (int are_lists = 0; are_lists <= 1; are_lists++) {
+        size_t size = entries_size(features, count, are_lists);
+        if (size > 0 || !are_lists)
+            out = begin_field(out, are_lists ? FEATURE_LISTS_FIELD : FIRST_FIELD, size);
+        for (int i = 0; i < count; i++)
+            out = (features[i].steps != NULL) == are_lists ? put_entry(out, &features[i]) : out;
     }
 }

@@ -1,4 +1,4 @@
-/* Values to a tf.train.Example. */
+/* Values to a tf.train.Example, or with feature lists to a SequenceExample. */
 #pragma once
 
 #include "formats/example.h"
@@ -8,8 +8,10 @@ typedef struct fl_new_feature {
     fl_list_kind kind;
     const void *values; /* int64_t, float, or strings of `width` bytes. */
     size_t count, width;
-    bool is_padded;     /* The strings' trailing zeros are left out. */
-    size_t values_size; /* Set by fl_example_measure(). */
+    bool is_padded;         /* The strings' trailing zeros are left out. */
+    const int64_t *offsets; /* Optional: string i is then from offsets[i] to offsets[i + 1], in widths. */
+    struct fl_new_feature *steps; /* If set, it is a feature list of `count` of these. */
+    size_t values_size;           /* Set by fl_example_measure(). */
 } fl_new_feature;
 
 size_t fl_example_measure(fl_new_feature *features, int count);

@@ -4,6 +4,12 @@
 
 #include "base/numbers.h"
 
+const char *fl_feature_list_name(const char *column)
+{
+    size_t length = strlen(FL_FEATURE_LIST_PREFIX);
+    return strncmp(column, FL_FEATURE_LIST_PREFIX, length) == 0 ? column + length : column;
+}
+
 bool fl_feature_lists_next(fl_example *example, fl_feature *feature)
 {
     /* Inside its own field, the map is laid out as an Example's is. */

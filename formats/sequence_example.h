@@ -3,6 +3,12 @@
 
 #include "formats/example.h"
 
+/* In front of a column's name, when the context has a feature of the same name as its feature list. */
+#define FL_FEATURE_LIST_PREFIX "feature_lists/"
+
+/* The column's name without that. */
+const char *fl_feature_list_name(const char *column);
+
 /* As fl_example_next(), for the feature lists. */
 bool fl_feature_lists_next(fl_example *example, fl_feature *feature);
 

@@ -218,7 +218,7 @@ static fl_status bind_link(fl_link *link, fl_schema *schema, const char *default
     schema->columns = columns;
     status = check_names(link, schema, err);
     fl_schema_detach_strays(schema);
-    if (status == FL_OK && !passes_columns_on(def))
+    if (status == FL_OK && !def->moves_only && !def->drops && !def->observes)
         find_touched_groups(link, schema, arena);
     return arena->failed ? fl_fail_memory(err) : status;
 }

@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "model/group.h"
 #include "model/node.h"
 #include "model/source.h"
 #include "writers/draft.h"
@@ -16,8 +17,9 @@ typedef struct fl_rows {
     fl_schema schema; /* Of one row. */
     const char *const *classes;
     int class_count;
-    int64_t positions; /* FL_ENDLESS if they come in sequence, and are not counted beforehand. */
-    bool is_batched;   /* A position holds several rows. */
+    int64_t positions;     /* FL_ENDLESS if they come in sequence, and are not counted beforehand. */
+    bool is_batched;       /* A position holds several rows. */
+    const bool *is_ragged; /* Then for each column: whether the batch had its rows end to end. */
 } fl_rows;
 
 typedef struct fl_writer fl_writer;
@@ -48,7 +50,9 @@ struct fl_writer {
     int64_t parts;
     int64_t files_per_part; /* File i of part p has the index p * files_per_part + i in the ledger. */
     bool needs_sample;
-    fl_ledger *ledger; /* Set before the first call. Until then nothing on disk has been touched. */
+    bool
+        needs_sequence; /* It cannot tell a position's files beforehand, so `positions` becomes FL_ENDLESS. */
+    fl_ledger *ledger;  /* Set before the first call. Until then nothing on disk has been touched. */
 };
 
 /* Where one of `parts` equal shares of `count` things starts. */

@@ -163,7 +163,8 @@ fl_status fl_trainer_borrow(fl_trainer *self, fl_stream_record *record, fl_tenso
     if (record->status < 0)
         fl_error_set(err, "from the stream '%s': %.*s", self->stream.name, (int)record->size,
                      (const char *)bytes);
-    if (record->status != FL_OK || fl_row_decode(&self->description.schema, bytes, record->size, columns))
+    if (record->status != FL_OK ||
+        fl_row_decode(&self->description.schema, bytes, record->size, NULL, columns))
         return FL_OK;
     status = check_seated(self, err);
     return status != FL_OK

@@ -34,6 +34,9 @@ static fl_status image_size_bind(const void *state, fl_binding *binding, fl_erro
     binding->takes_pending = true;
     const char *column = binding->node->column ? binding->node->column : binding->default_column;
     fl_status status = column ? fl_schema_find(&binding->in, column, &self->slot, err) : FL_OK;
+    if (status == FL_OK && fl_schema_group(&binding->in, self->slot).depth > 0)
+        return fl_fail(err, FL_ERR_JOB, "it measures one image, and column '%s' holds lists",
+                       binding->in.columns[self->slot].name);
     if (status == FL_OK)
         status = fl_at_planning(check_input(&binding->in.columns[self->slot].type, err));
     for (int i = 0; i < params->output_columns.count && status == FL_OK; i++)

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "cache/row_format.h"
 #include "ops/view/view.h"
 #include "pipeline/plan/plan.h"
 #include "pipeline/stages/cache.h"
@@ -142,8 +143,9 @@ static int64_t estimate_row_bytes(fl_source *source, int64_t rows)
             FL_OK)
             continue;
         good++;
-        for (int slot = 0; slot < row.count; slot++)
-            total += (int64_t)row.columns[slot].size;
+        const fl_row *stored = fl_row_without_padding(&row, &context.scratch);
+        for (int slot = 0; stored && slot < row.count; slot++)
+            total += (int64_t)stored->columns[slot].size;
     }
     fl_context_free(&context);
     return good ? total / good : 0;

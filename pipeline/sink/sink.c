@@ -8,6 +8,7 @@
 #include "pipeline/plan/inputs.h"
 #include "pipeline/sink/overlap.h"
 #include "pipeline/sink/selection.h"
+#include "pipeline/sink/unbatcher.h"
 #include "writers/finishing.h"
 #include "writers/starting.h"
 
@@ -20,7 +21,7 @@ struct fl_sink {
     fl_selection selection;
     const fl_part_range *range; /* Holds `part`, the first that is not closed. */
     int64_t part;
-    fl_tensor *slices; /* One row of a batch. */
+    fl_unbatcher unbatcher;
     bool has_sample, is_stopped;
     fl_status status; /* FL_END once it has nothing more to write. A failure is final: a file would lack that
                          row. */
@@ -32,37 +33,16 @@ static bool in_sequence(const fl_sink *sink)
     return sink->rows.positions == FL_ENDLESS;
 }
 
-static fl_type without_first_axis(fl_type type)
-{
-    if (type.rank > 0)
-        memmove(type.shape, type.shape + 1, (size_t)--type.rank * sizeof *type.shape);
-    return type;
-}
-
 static fl_status describe_rows(fl_sink *sink, fl_plan *plan, fl_source *top, bool is_sequential,
                                fl_error *err)
 {
-    fl_arena *arena = &plan->environment.arena;
-    int count = top->schema.count;
     fl_rows *rows = &sink->rows;
-    *rows = (fl_rows){ &plan->environment,
-                       { count, fl_arena_new(arena, (size_t)count, sizeof(fl_column)) },
-                       plan->reader->classes,
-                       plan->reader->class_count,
-                       FL_ENDLESS,
-                       top->schema.batch_rank > 0 };
-    sink->slices = fl_arena_new(arena, (size_t)count, sizeof *sink->slices);
-    if (!rows->schema.columns || !sink->slices)
-        return fl_fail_memory(err);
-    if (top->schema.batch_rank > 1)
-        return fl_fail(err, FL_ERR_JOB,
-                       "it writes rows, and not batches of batches; remove the batch stages");
-    for (int i = 0; i < count; i++) {
-        rows->schema.columns[i] = top->schema.columns[i];
-        if (rows->is_batched)
-            rows->schema.columns[i].type = without_first_axis(top->schema.columns[i].type);
-    }
-    return is_sequential ? FL_OK : fl_source_reach(top, FL_ENDLESS, &rows->positions, err);
+    *rows = (fl_rows){ &plan->environment,        top->schema, plan->reader->classes,
+                       plan->reader->class_count, FL_ENDLESS,  top->schema.batch_rank > 0 };
+    fl_status status =
+        rows->is_batched ? fl_unbatcher_init(&sink->unbatcher, &top->schema, rows, err) : FL_OK;
+    return status != FL_OK || is_sequential ? status
+                                            : fl_source_reach(top, FL_ENDLESS, &rows->positions, err);
 }
 
 static bool is_function(const fl_node *node, const void *unused)
@@ -191,7 +171,7 @@ fl_status fl_sink_open(fl_plan *plan, const fl_sink_request *request, fl_source 
     if (status != FL_OK || request->purpose != FL_TO_RUN)
         return status;
     /* No batch can be fetched out of turn as the sample, so the rows are taken in sequence. */
-    if (sink->writer->needs_sample && sink->rows.is_batched)
+    if (sink->writer->needs_sequence || (sink->writer->needs_sample && sink->rows.is_batched))
         sink->rows.positions = FL_ENDLESS;
     plan->sink = sink;
     status = take_parts(sink, plan, request->ranks, err);
@@ -229,23 +209,13 @@ static fl_status write_row(fl_sink *sink, const fl_row *row, fl_error *err)
 
 static fl_status write_batch(fl_sink *sink, const fl_row *batch, fl_error *err)
 {
-    int64_t count = batch->columns[0].type.shape[0];
-    for (int i = 0; i < batch->count; i++) {
-        const fl_tensor *whole = &batch->columns[i];
-        if (whole->type.rank < 1 || whole->type.shape[0] != count)
-            return fl_refuse_row(batch, err,
-                                 "the column '%s' is %s, and not one row after another; remove the batch",
-                                 sink->rows.schema.columns[i].name, fl_type_text(&whole->type).text);
-        fl_type type = without_first_axis(whole->type);
-        sink->slices[i] = (fl_tensor){ type, whole->data, fl_type_bytes(&type) };
-    }
-    fl_row row = *batch;
-    row.columns = sink->slices;
-    fl_status status = FL_OK;
-    for (; count > 0 && status == FL_OK; count--) {
-        status = write_row(sink, &row, err);
-        for (int i = 0; i < row.count; i++)
-            row.columns[i].data = (char *)row.columns[i].data + row.columns[i].size;
+    int64_t count;
+    fl_status status = fl_unbatcher_count(&sink->unbatcher, batch, &count, err);
+    for (int64_t i = 0; i < count && status == FL_OK; i++) {
+        fl_row row;
+        status = fl_unbatcher_row(&sink->unbatcher, batch, i, &row, err);
+        if (status == FL_OK)
+            status = write_row(sink, &row, err);
     }
     return status;
 }

@@ -74,12 +74,15 @@ typedef enum lookup {
     UNAVAILABLE /* Only to this process. */
 } lookup;
 
-static lookup read_memory(const fl_schema *schema, fl_cache_client *client, fl_entry entry, fl_row *row)
+static lookup read_memory(const fl_schema *schema, fl_cache_client *client, fl_entry entry, fl_arena *scratch,
+                          fl_row *row)
 {
     fl_bytes bytes = fl_cache_read_memory(client, entry);
     if (!bytes.data)
         return client->troubles & FL_TROUBLE_MAPPING ? UNAVAILABLE : DAMAGED;
-    return fl_row_decode(schema, bytes.data, bytes.size, row->columns) ? HIT : DAMAGED;
+    return fl_row_decode(schema, bytes.data, bytes.size, scratch, row->columns) ? HIT
+           : scratch->failed                                                    ? UNAVAILABLE
+                                                                                : DAMAGED;
 }
 
 static lookup read_disk(const fl_schema *schema, cache_worker *worker, fl_entry entry, fl_arena *scratch,
@@ -96,14 +99,16 @@ static lookup read_disk(const fl_schema *schema, cache_worker *worker, fl_entry 
         return scratch->failed ? UNAVAILABLE : DAMAGED;
     if (promotes)
         fl_cache_promote(client, row->index, entry, record);
-    return fl_row_decode(schema, record->bytes, record->size, row->columns) ? HIT : DAMAGED;
+    return fl_row_decode(schema, record->bytes, record->size, scratch, row->columns) ? HIT
+           : scratch->failed                                                         ? UNAVAILABLE
+                                                                                     : DAMAGED;
 }
 
 static lookup read_row(fl_source *source, cache_worker *worker, fl_entry entry, fl_context *context,
                        fl_row *row)
 {
     bool in_memory = fl_entry_state_of(entry) == FL_ENTRY_IN_MEMORY;
-    lookup result = in_memory ? read_memory(&source->schema, worker->client, entry, row)
+    lookup result = in_memory ? read_memory(&source->schema, worker->client, entry, &context->scratch, row)
                               : read_disk(&source->schema, worker, entry, &context->scratch, row);
     if (result != HIT)
         return result;

@@ -66,7 +66,7 @@ fl_status fl_shaped_columns_load(const char *path, fl_arena *arena, fl_schema *s
             continue;
         fl_shaped_column *shaped = &out->columns[out->count++];
         *shaped = (fl_shaped_column){ slot, fl_arena_printf(arena, "%s" FL_SHAPE_FEATURE_SUFFIX, entry->key),
-                                      &columns[slot].type };
+                                      &columns[slot].type, .group = fl_schema_group(schema, slot) };
         if (!shaped->feature)
             return fl_fail_memory(err);
         is_sound = read_shape(fl_value_get(entry, "shape"), &columns[slot].type) &&
@@ -125,6 +125,11 @@ fl_status fl_shaped_columns_restore(const fl_shaped_columns *shaped, const fl_re
     for (int i = 0; i < shaped->count; i++) {
         const fl_shaped_column *column = &shaped->columns[i];
         fl_type *type = &tensors[column->slot].type, shape = column->usual;
+        if (fl_group_is_null(&column->group, tensors) && tensors[column->slot].size == 0) {
+            shape = column->declared->rank > 0 ? *column->declared : *type;
+            for (int axis = 0; axis < shape.rank; axis++)
+                shape.shape[axis] = FL_MAX(shape.shape[axis], 0);
+        }
         if (!read_own_shape(column->feature, record, &context->scratch, &shape) ||
             !fit(&shape, fl_type_elements(type)) || !agrees(&shape, column->declared))
             return fl_fail(&context->error, FL_ERR_DATA,

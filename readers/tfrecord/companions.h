@@ -2,6 +2,7 @@
 #pragma once
 
 #include "model/context.h"
+#include "model/group.h"
 #include "readers/records/listing.h"
 #include "readers/records/reader.h"
 
@@ -11,6 +12,7 @@ typedef struct fl_shaped_column {
     const char *feature; /* Holds the shape of a row that does not have the usual one. */
     const fl_type *declared;
     fl_type usual;
+    fl_group group;
 } fl_shaped_column;
 
 typedef struct fl_shaped_columns {

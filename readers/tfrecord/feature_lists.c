@@ -11,8 +11,7 @@ static bool is_named(fl_span name, const char *text)
 
 static fl_status find_fields(fl_span payload, const char *name, fl_span *fields)
 {
-    size_t prefix = strlen(FL_FEATURE_LIST_PREFIX);
-    const char *bare = strncmp(name, FL_FEATURE_LIST_PREFIX, prefix) == 0 ? name + prefix : name;
+    const char *bare = fl_feature_list_name(name);
     fl_example example = { .record = payload };
     for (fl_feature feature; fl_feature_lists_next(&example, &feature);)
         if (is_named(feature.name, name) || is_named(feature.name, bare))

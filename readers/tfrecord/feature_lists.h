@@ -4,9 +4,6 @@
 #include "formats/sequence_example.h"
 #include "readers/tfrecord/columns.h"
 
-/* In front of the name of a feature list, when the context has a feature of the same name. */
-#define FL_FEATURE_LIST_PREFIX "feature_lists/"
-
 /* The record's feature list for this column. If it has none, `steps` is left alone. */
 FL_NODISCARD fl_status fl_feature_list_find(fl_span payload, const char *name, fl_arena *scratch,
                                             fl_steps *steps, fl_error *err);

@@ -11,10 +11,9 @@ enum {
 
 static bool has_list_column(const fl_record_columns *columns, fl_span name)
 {
-    size_t size = fl_span_size(name), prefix = strlen(FL_FEATURE_LIST_PREFIX);
+    size_t size = fl_span_size(name);
     for (int slot = 0; slot < columns->count; slot++) {
-        const char *own = columns->schema.columns[slot].name;
-        const char *bare = own + (strncmp(own, FL_FEATURE_LIST_PREFIX, prefix) == 0 ? prefix : 0);
+        const char *bare = fl_feature_list_name(columns->schema.columns[slot].name);
         if (columns->features[slot].has_steps && strlen(bare) == size && memcmp(bare, name.next, size) == 0)
             return true;
     }

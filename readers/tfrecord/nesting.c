@@ -58,8 +58,9 @@ static void recall(const fl_value *entry, fl_column *column, nesting *out)
 {
     if (fl_value_as_int(fl_value_get(entry, "depth"), &out->depth))
         out->depth = FL_MIN(out->depth, MOST_LEVELS);
-    out->is_nullable |= fl_value_get(entry, "nullable") != NULL;
-    column->is_binary |= fl_value_get(entry, "binary") != NULL;
+    bool truth;
+    out->is_nullable |= fl_value_as_bool(fl_value_get(entry, "nullable"), &truth) && truth;
+    column->is_binary |= fl_value_as_bool(fl_value_get(entry, "binary"), &truth) && truth;
 }
 
 /* The values of all the lists lie along the first dimension. */

@@ -118,8 +118,8 @@ Test(cache_rows, of_any_types_come_back_equal_and_aligned_and_never_from_too_few
             end = mempcpy(end, split.parts[i].iov_base, split.parts[i].iov_len);
         cr_assert(end == joined + sizeof *split.record + size && memcmp(end - size, bytes, size) == 0);
 
-        cr_assert(size == 8 || !fl_row_decode(&schema, bytes, size - 8, back));
-        cr_assert(fl_row_decode(&schema, bytes, size, back));
+        cr_assert(size == 8 || !fl_row_decode(&schema, bytes, size - 8, NULL, back));
+        cr_assert(fl_row_decode(&schema, bytes, size, NULL, back));
         for (int i = 0; i < schema.count; i++) {
             cr_assert(fl_type_equal(&back[i].type, &columns[i].type) && back[i].size == columns[i].size);
             cr_assert(memcmp(back[i].data, columns[i].data, back[i].size) == 0);
@@ -128,6 +128,52 @@ Test(cache_rows, of_any_types_come_back_equal_and_aligned_and_never_from_too_few
         }
     }
     fl_arena_free(&arena);
+}
+
+Test(cache_rows, hold_text_without_its_padding_where_a_reader_of_version_1_sees_no_row)
+{
+    fl_random random = { 3 };
+    fl_arena arena = { 0 };
+    int unpadded = 0;
+    for (int trial = 0; trial < 2000; trial++, fl_arena_reset(&arena)) {
+        fl_column declared[MOST_COLUMNS] = { { .type = { FL_STRING, 1, { FL_ANY_SIZE } } } };
+        fl_tensor columns[MOST_COLUMNS], back[MOST_COLUMNS];
+        fl_schema schema = { 1 + trial % MOST_COLUMNS, declared };
+        for (int i = 1; i < schema.count; i++)
+            make_column(&random, &arena, &columns[i], &declared[i].type);
+        size_t width = 1 + fl_random_bits(&random) % 3000, count = 1 + (size_t)trial % 7;
+        declared->type.item_size = trial % 2 ? width : 0;
+        char *text = fl_arena_new(&arena, count, width);
+        for (size_t i = 0; i < count; i++) /* Zeros inside a string are its own. */
+            text[i * width + fl_random_bits(&random) % (1 + (width - 1) / (1 + i))] = 'x';
+        columns[0] = (fl_tensor){ { FL_STRING, 1, { (int64_t)count }, width }, text, count * width };
+        const fl_row row = { schema.count, columns }, *stored = fl_row_without_padding(&row, &arena);
+        size_t size = fl_row_encoded_size(&schema, stored);
+        fl_volume_range range = fl_entry_range(fl_entry_of_range((fl_volume_range){ .size = size }));
+        unsigned char *bytes = fl_arena_alloc(&arena, range.size);
+        fl_row_encode(&schema, stored, -1, bytes, size);
+        unpadded += stored != &row;
+        cr_assert(size <= fl_row_encoded_size(&schema, &row));
+        cr_assert_eq(fl_row_decode(&schema, bytes, range.size, NULL, back), stored == &row);
+        cr_assert(fl_row_decode(&schema, bytes, range.size, &arena, back));
+        for (int i = 0; i < schema.count; i++)
+            cr_assert(fl_type_equal(&back[i].type, &columns[i].type) && back[i].size == columns[i].size &&
+                      memcmp(back[i].data, columns[i].data, back[i].size) == 0);
+    }
+    cr_expect(unpadded > 500 && unpadded < 1900, "%d", unpadded);
+    fl_arena_free(&arena);
+}
+
+/* As the first release wrote it: the count and width of the strings, the label, and the padded strings. */
+Test(cache_rows, of_version_1_with_padded_text_still_open)
+{
+    _Alignas(8) static const unsigned char bytes[408] = { 2, 200, 1, [4] = 7, [8] = 'a', [208] = 'b', 'c' };
+    fl_schema schema = { 2, (fl_column[]){ { "words", { FL_STRING, 1, { FL_ANY_SIZE } } },
+                                           { "label", { FL_I32 } } } };
+    fl_tensor row[2];
+    cr_assert(fl_row_decode(&schema, bytes, sizeof bytes, &(fl_arena){ 0 }, row));
+    cr_expect(row[0].type.item_size == 200 && row[0].data == bytes + 8 && row[0].size == 400);
+    cr_expect_eq(*(int32_t *)row[1].data, 7);
 }
 
 Test(cache_rows, that_contradict_their_schema_are_not_encoded)

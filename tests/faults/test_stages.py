@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from support.faults import assert_survives, needs_faults
 from support.folders import numbered_folder
+from support.nested import nested_source
 from support.tables import table
 
 pytestmark = needs_faults
@@ -71,3 +72,19 @@ def test_several_sources(feedline, combined):
     np.save(feedline.folder / "x.npy", np.arange(4))
     part = {"source": {"npy": {"path": "x.npy"}}, "shuffle": True}
     assert_survives(feedline, {"source": {combined: [part, part]}, "stages": [BATCH]}, "memory", "describe")
+
+
+@pytest.mark.parametrize(
+    "output", [{}, {"output": {"tfrecord": {"path": "out/t"}}}, {"output": {"npy": {"path": "out"}}}]
+)
+def test_nested_columns(feedline, output):
+    stages = [
+        {"duplicate": {"column": "words"}},
+        {"rename": {"input_columns": "blobs", "output_columns": "b"}},
+        {"filter": {"column": "b", "of": "length", "at_least": 1}},
+        BATCH,
+    ]
+    stages += [] if output else [{"project": ["b"]}, "pad_lists"]
+    assert_survives(
+        feedline, {"source": nested_source(feedline.folder), "stages": stages, **output}, "memory"
+    )

@@ -174,7 +174,7 @@ static bool is_served(fl_cache_client *client, int64_t number, fl_checksummer *c
         const fl_spill_record *record = fl_cache_read_disk(client, number, entry, scratch);
         if (!record)
             return false;
-        REQUIRE(fl_row_decode(&schema, record->bytes, record->size, &found));
+        REQUIRE(fl_row_decode(&schema, record->bytes, record->size, NULL, &found));
     }
     REQUIRE(found.size == expected.size && memcmp(found.data, expected.data, found.size) == 0);
     return true;

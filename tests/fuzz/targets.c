@@ -82,6 +82,10 @@ static void example(const char *payload, size_t size)
     write_file("input", frame, size + FL_FRAME_OVERHEAD);
     free(frame);
     run("{source: {tfrecord: {files: input}}, stages: [repeat: 2, batch: 2]}", NULL);
+    run("{source: {tfrecord: {files: input, columns: [name, steps], lists: [name, steps], nullable: [name, "
+        "steps]}}, "
+        "stages: [repeat: 2, batch: 2, pad_lists: {column: steps}]}",
+        NULL);
 }
 
 /* It is planned and not run, and never if it could write files or reach a server. */
@@ -178,12 +182,18 @@ static void cached_row(const char *bytes, size_t size)
                             { "anything", { FL_ANY_DTYPE, FL_ANY_RANK } },
                             { "label", { FL_I32 } } };
     fl_tensor row[FL_COUNT_OF(columns)] = { 0 };
-    if (!fl_row_decode(&(fl_schema){ FL_COUNT_OF(columns), columns }, (const uint8_t *)bytes, size, row))
-        return;
-    for (const fl_tensor *tensor = row; tensor < row + FL_COUNT_OF(row); tensor++)
-        if (tensor->size != fl_type_bytes(&tensor->type) || (const char *)tensor->data < bytes ||
-            tensor->size > (size_t)(bytes + size - (const char *)tensor->data))
+    fl_arena arena = { 0 };
+    bool is_row = fl_row_decode(&(fl_schema){ FL_COUNT_OF(columns), columns }, (const uint8_t *)bytes, size,
+                                &arena, row);
+    for (const fl_tensor *tensor = row; is_row && tensor < row + FL_COUNT_OF(row); tensor++) {
+        const char *data = tensor->data;
+        bool is_inside =
+            data >= bytes && data <= bytes + size && tensor->size <= (size_t)(bytes + size - data);
+        /* Text may have been padded again, elsewhere. */
+        if (tensor->size != fl_type_bytes(&tensor->type) || (!is_inside && tensor->type.dtype != FL_STRING))
             abort();
+    }
+    fl_arena_free(&arena);
 }
 
 /* For our own Huffman decoder and PNG filters. */

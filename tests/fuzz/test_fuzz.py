@@ -91,9 +91,14 @@ SCHEMA = {
     "numRows": 3,
     "columns": {"id": {"type": "int32", "rank": 0}, "words": {"type": "int64", "rank": 1, "shape": [-1]}},
 }
+# An empty image, two strings of width 100 in version 2, and a label.
+UNPADDED_ROW = bytes([0, 0, 13, 1, 2, 100, 2, 5]) + bytes(4) + b"\x01a\x02bc"
 SEEDS = {
     "tfrecord": lambda _: [FRAMES, gzip.compress(FRAMES, mtime=0) * 2, zlib.compress(FRAMES)],
-    "example": lambda _: [*map(example, ROWS[:4]), sequence_example(ROWS[1], {"steps": [[1, 2], [3]]})],
+    "example": lambda _: [
+        *map(example, ROWS[:4]),
+        *(sequence_example(ROWS[1], {"steps": steps}) for steps in ([[1, 2], [3]], [[b"a\0", b""], []])),
+    ],
     "schema": lambda _: [json.dumps(SCHEMA).encode()],
     "npy": lambda _: [
         npy(np.eye(3, dtype=">f4")),
@@ -120,7 +125,7 @@ SEEDS = {
         struct.pack("<H", kept) + bytes(size) for kept, size in [(65535, 600), (65535, 64), (400, 99)]
     ],
     "protocol": conversations,
-    "row": lambda _: [bytes([2, 2, 1, 1, 4]).ljust(64, b"\0")],
+    "row": lambda _: [bytes([2, 2, 1, 1, 4]).ljust(64, b"\0"), UNPADDED_ROW],
     "image": lambda _: [
         *(
             encode(noise(24, 40, 3), "JPEG", subsampling=kind, restart_marker_blocks=kind)

@@ -9,7 +9,8 @@ import numpy as np
 from PIL import Image
 from support.images import noise
 from support.looking import put_files
-from support.tfrecords import COMPRESSORS, example, frame
+from support.nested import LISTS
+from support.tfrecords import COMPRESSORS, example, frame, sequence_example, write_records
 
 CLASSES = 4
 SCHEMA = {"columns": {"image": {"type": "uint8", "rank": 1}, "label": {"type": "int32", "rank": 0}}}
@@ -85,6 +86,39 @@ def file_lists(random, folder):
     return datasets
 
 
+def _nested_records(random, folder):
+    """Beside the image and its label: strings, steps of numbers, steps of strings, and nulls."""
+
+    def some(make):
+        return [make() for _ in range(random.randrange(4))]
+
+    def strings():
+        return some(lambda: random.choice([b"", b"\0", b"word\0", random.randbytes(300)]))
+
+    def present(**features):
+        return {name: value for name, value in features.items() if random.random() < 0.8}
+
+    rows, records = 21, []
+    for _ in range(rows):
+        context = {"image": _picture(random, False)[0], "label": random.randrange(CLASSES)}
+        context |= present(
+            words=strings(), score=random.random(), text=[b"x" * random.choice([1, 900]), b"y"]
+        )
+        records.append(
+            sequence_example(context, present(steps=some(lambda: some(random.random)), blobs=some(strings)))
+        )
+    types = {"words": "string", "steps": "float32", "blobs": "uint8"}
+    columns = {name: {"type": dtype, "rank": 1} for name, dtype in types.items()}
+    columns |= {
+        "score": {"type": "float32", "rank": 0, "shape": []},
+        "text": {"type": "string", "rank": 1, "shape": [2]},
+    }
+    # As a list, so that `image` stays the first column.
+    schema = {"columns": [{"name": name, **column} for name, column in (SCHEMA["columns"] | columns).items()]}
+    options = {"schema": json.dumps(schema), "lists": LISTS, "nullable": list(columns)}
+    return Dataset({"files": str(write_records(folder / "nested.tfrecord", records)), **options}, rows, 6)
+
+
 def tfrecords(random, folder):
     datasets, counts = [], [9, 0, 1, 16]
     for name, compression in ("plain", None), ("gzip", "GZIP"), ("bad", None), ("badgzip", "GZIP"):
@@ -97,7 +131,7 @@ def tfrecords(random, folder):
             (folder / f"{name}-{part}.tfrecord").write_bytes(COMPRESSORS[compression](b"".join(records)))
         options = {"files": f"{folder / name}-*", "schema": json.dumps(SCHEMA)}
         datasets.append(Dataset(options, sum(counts), 1 if is_bad else 2))
-    return datasets
+    return [*datasets, _nested_records(random, folder)]
 
 
 def arrays(random, folder):

@@ -14,7 +14,7 @@ from random_jobs.runs import (
     StateRefused,
     digests,
     marks,
-    rows_of,
+    row_marks,
 )
 
 
@@ -214,7 +214,7 @@ def _all_rows(trial, reader, count):
     if isinstance(result, Failure):
         expect(whole, result.status, FAILED, result.message)
         return None
-    return sorted(marks(rows_of(reader.read(whole)[0])))
+    return row_marks(reader.read(whole)[0])
 
 
 @invariant(delivers, 0.25)
@@ -224,7 +224,7 @@ def shards_have_every_row_once(trial, random):
     if expected is None:
         return False
     batches = flat(reader.read(_sharded(trial, count, rank, size))[0] for rank in range(count))
-    expect(_sharded(trial, count, 0, size), sorted(marks(rows_of(batches))), expected, "from all ranks")
+    expect(_sharded(trial, count, 0, size), row_marks(batches), expected, "from all ranks")
     return len(expected) > 1
 
 
@@ -253,7 +253,7 @@ def a_state_resumes_on_other_ranks(trial, random):
             return False
         raise
     how = f"after {steps} steps, on {new} ranks with batches of {new_size}"
-    expect(jobs[0], sorted(marks(rows_of(batches))), expected, how)
+    expect(jobs[0], row_marks(batches), expected, how)
     return True
 
 

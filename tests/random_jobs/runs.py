@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 from random_jobs.jobs import OUTPUT_FOLDER
+from support.nested import rows_in
 from support.outputs import tree
 from support.programs import BIN, load_dump
 
@@ -30,10 +31,16 @@ class Failure(NamedTuple):
     message: str
 
 
+def _as_str(array):
+    """The command dumps text as bytes, and Python gives str. Either may be wider than its longest string."""
+    return np.array(array.astype(str).tolist(), str) if array.dtype.kind in "SU" else array
+
+
 def mark(item):
     """A hash of {column: array}."""
     digest = hashlib.sha256()
     for name, array in sorted(item.items()):
+        array = _as_str(array)
         digest.update(f"{name} {array.dtype} {array.shape}".encode() + array.tobytes())
     return digest.hexdigest()[:10]
 
@@ -42,10 +49,18 @@ def marks(items):
     return list(map(mark, items))
 
 
-def rows_of(batches):
-    return [
-        dict(zip(batch, row, strict=True)) for batch in batches for row in zip(*batch.values(), strict=True)
-    ]
+def row_marks(batches):
+    """A hash of each row, sorted. It is of lists, since a batch joins nested columns and pads text to its longest."""
+    marks = []
+    for batch in batches:
+        types = {
+            name: array.dtype.str if array.dtype.kind not in "SU" else "text" for name, array in batch.items()
+        }
+        marks += [
+            repr((sorted(types.items()), sorted(row.items())))
+            for row in rows_in({name: _as_str(array) for name, array in batch.items()})
+        ]
+    return sorted(hashlib.sha256(text.encode()).hexdigest()[:10] for text in marks)
 
 
 def digests(reports):

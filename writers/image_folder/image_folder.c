@@ -8,7 +8,9 @@
 typedef struct folder_writer {
     fl_writer writer;
     fl_namer namer;
+    fl_group images;
     int64_t last_index;
+    int64_t rows; /* So far. */
 } folder_writer;
 
 static fl_status check_file(const fl_column *column, const fl_type *type, fl_error *err)
@@ -36,15 +38,16 @@ static fl_status write_file(folder_writer *self, int64_t index, const char *path
     return status;
 }
 
-static fl_status folder_write(fl_writer *writer, int64_t part, const fl_row *row, fl_error *err)
+static fl_status write_image(folder_writer *self, int64_t part, const fl_row *row, const fl_tensor *image,
+                             int64_t item, fl_error *err)
 {
-    folder_writer *self = (folder_writer *)writer;
-    int64_t index = self->last_index = writer->rows->positions == FL_ENDLESS ? self->last_index + 1 : part;
-    const fl_tensor *image = &row->columns[self->namer.image_slot];
+    const fl_writer *writer = &self->writer;
+    bool in_sequence = writer->rows->positions == FL_ENDLESS;
+    int64_t index = self->last_index = in_sequence ? self->last_index + 1 : part;
     const char *path;
     fl_status status = check_file(&writer->rows->schema.columns[self->namer.image_slot], &image->type, err);
     if (status == FL_OK)
-        status = fl_namer_path(&self->namer, row, index, &path, err);
+        status = fl_namer_path(&self->namer, row, in_sequence ? self->rows : part, image, item, &path, err);
     if (status != FL_OK)
         return status;
     status = write_file(self, index, path, image, err);
@@ -54,6 +57,24 @@ static fl_status folder_write(fl_writer *writer, int64_t part, const fl_row *row
                          "'%s%s' exists already; if two rows have that name, set `numbered: true`%s",
                          fl_location_prefix(&writer->location).message, path,
                          writer->ledger->request.force ? "" : ", and otherwise overwrite it with --force");
+}
+
+static fl_status folder_write(fl_writer *writer, int64_t part, const fl_row *row, fl_error *err)
+{
+    folder_writer *self = (folder_writer *)writer;
+    const fl_group *images = &self->images;
+    const fl_tensor *values = &row->columns[images->values];
+    const int64_t *starts = images->depth > 0 ? row->columns[images->offsets[0]].data : NULL;
+    int64_t count = fl_group_is_null(images, row->columns) ? 0
+                    : starts                               ? fl_group_count(images, row->columns, 1)
+                                                           : 1;
+    fl_status status = FL_OK;
+    for (int64_t i = 0; i < count && status == FL_OK; i++) {
+        const fl_tensor image = starts ? fl_tensor_span(values, starts[i], starts[i + 1]) : *values;
+        status = write_image(self, part, row, &image, starts ? i : -1, err);
+    }
+    self->rows++;
+    return status;
 }
 
 /* A part with no file had its row skipped. The ledger must say so, or the output would never be whole. */
@@ -95,23 +116,27 @@ static fl_status folder_create(const void *params, const fl_rows *rows, fl_write
 {
     static const fl_writer_methods methods = { NULL, folder_write, folder_close, folder_finish, folder_stop };
     const fl_folder_output_params *p = params;
-    if (rows->is_batched)
-        return fl_fail(err, FL_ERR_JOB, "it writes one image at a time; remove the batch");
     folder_writer *self = fl_arena_new(&rows->environment->arena, 1, sizeof *self);
     if (!self)
         return fl_fail_memory(err);
-    bool in_sequence = rows->positions == FL_ENDLESS;
-    self->writer = (fl_writer){ &methods,
-                                rows,
-                                { p->path, FL_FOLDER_LEDGER_NAME },
-                                .parts = in_sequence ? 1 : rows->positions,
-                                .files_per_part = in_sequence ? FL_ENDLESS : 1 };
-    self->last_index = -1;
-    *out = &self->writer;
     fl_status status = fl_namer_init(&self->namer, p, rows, err);
     if (status != FL_OK)
         return status;
     const fl_column *image = &rows->schema.columns[self->namer.image_slot];
+    if (rows->is_batched && !rows->is_ragged[self->namer.image_slot])
+        return fl_fail(err, FL_ERR_JOB,
+                       "it writes one image at a time; remove the batch, or list '%s' under its `ragged`",
+                       image->name);
+    self->images = fl_schema_group(&rows->schema, self->namer.image_slot);
+    bool in_sequence = rows->positions == FL_ENDLESS || rows->is_batched || self->images.depth > 0;
+    self->writer = (fl_writer){ &methods,
+                                rows,
+                                { p->path, FL_FOLDER_LEDGER_NAME },
+                                .parts = in_sequence ? 1 : rows->positions,
+                                .files_per_part = in_sequence ? FL_ENDLESS : 1,
+                                .needs_sequence = in_sequence };
+    self->last_index = -1;
+    *out = &self->writer;
     return check_file(image, &image->type, err);
 }
 

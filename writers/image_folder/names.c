@@ -87,6 +87,12 @@ static fl_status text_of(fl_namer *namer, const fl_row *row, int slot, text *out
 {
     const fl_rows *rows = namer->rows;
     int64_t number;
+    const fl_group group = fl_schema_group(&rows->schema, slot);
+    if (group.depth > 0 || fl_group_is_null(&group, row->columns))
+        return fl_refuse_row(row, err,
+                             "the column '%s' is null or a list, so it gives no name; filter such rows out, "
+                             "or choose another column",
+                             rows->schema.columns[slot].name);
     if (as_text(&row->columns[slot], out))
         return FL_OK;
     if (!as_number(&row->columns[slot], &number))
@@ -166,7 +172,8 @@ static const char *with_extension(fl_namer *namer, const char *name, const fl_te
 static fl_status name_of(fl_namer *namer, const fl_row *row, int64_t number, const char **out, fl_error *err)
 {
     text name = { 0 };
-    bool is_named = row->origin && row->origin->reader->file_name;
+    /* A batch knows only where its first row came from. */
+    bool is_named = !namer->rows->is_batched && row->origin && row->origin->reader->file_name;
     const char *original = is_named ? row->origin->reader->file_name(row->origin, row->index) : NULL;
     int path_slot = fl_schema_slot(&namer->rows->schema, "path"), slot = namer->name_slot;
     if (slot < 0 && !original)
@@ -181,17 +188,24 @@ static fl_status name_of(fl_namer *namer, const fl_row *row, int64_t number, con
     /* The column `path` starts outside the class's folder, so only its last name counts. */
     *out = name.length > 0 ? confined(namer, name, slot < 0 || slot != path_slot)
                            : fl_arena_printf(&namer->scratch, "%08" PRId64, number);
-    if (*out)
-        *out = with_extension(namer, *out, &row->columns[namer->image_slot]);
     return *out ? FL_OK : fl_fail_memory(err);
 }
 
-fl_status fl_namer_path(fl_namer *namer, const fl_row *row, int64_t number, const char **path, fl_error *err)
+fl_status fl_namer_path(fl_namer *namer, const fl_row *row, int64_t number, const fl_tensor *image,
+                        int64_t item, const char **path, fl_error *err)
 {
     fl_arena_reset(&namer->scratch);
     fl_status status = name_of(namer, row, number, path, err);
-    if (status != FL_OK || namer->class_slot < 0)
+    if (status != FL_OK)
         return status;
+    const char *dot = fl_has_image_extension(basename(*path)) ? strrchr(*path, '.') : strchr(*path, '\0');
+    if (item >= 0)
+        *path =
+            fl_arena_printf(&namer->scratch, "%.*s_%05" PRId64 "%s", (int)(dot - *path), *path, item, dot);
+    if (!*path || !(*path = with_extension(namer, *path, image)))
+        return fl_fail_memory(err);
+    if (namer->class_slot < 0)
+        return FL_OK;
     text class;
     status = text_of(namer, row, namer->class_slot, &class, err);
     if (status != FL_OK)

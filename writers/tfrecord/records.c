@@ -4,6 +4,7 @@
 
 #include "formats/companions.h"
 #include "formats/example_encode.h"
+#include "formats/sequence_example.h"
 #include "formats/tfrecord.h"
 
 enum {
@@ -42,11 +43,13 @@ static fl_type settled(fl_type type, const fl_type *sample)
 
 fl_status fl_record_maker_init(fl_record_maker *maker, const fl_rows *rows, bool *needs_sample, fl_error *err)
 {
-    *maker = (fl_record_maker){ rows, fl_arena_new(&rows->environment->arena, (size_t)rows->schema.count,
-                                                   sizeof *maker->usual) };
-    if (!maker->usual)
+    fl_arena *arena = &rows->environment->arena;
+    *maker = (fl_record_maker){ rows, fl_arena_new(arena, (size_t)rows->schema.count, sizeof *maker->groups),
+                                fl_arena_new(arena, (size_t)rows->schema.count, sizeof *maker->usual) };
+    if (!maker->groups || !maker->usual)
         return fl_fail_memory(err);
     for (int i = 0; i < rows->schema.count; i++) {
+        maker->groups[i] = fl_schema_group(&rows->schema, i);
         const fl_type *type = &rows->schema.columns[i].type;
         *needs_sample |= type->dtype == FL_ANY_DTYPE || type->rank == FL_ANY_RANK || open_sizes(type) > 1;
         /* For a job that turns out to have no rows. */
@@ -96,15 +99,16 @@ static bool make_exact_feature(fl_record_maker *maker, const char *name, const f
 }
 
 /* False when memory runs out. */
-static bool make_feature(fl_record_maker *maker, const char *name, const fl_tensor *tensor,
+static bool make_feature(fl_record_maker *maker, const fl_column *column, const fl_tensor *tensor,
                          fl_new_feature *out)
 {
+    const char *name = column->name;
     fl_dtype dtype = tensor->type.dtype;
     size_t count = fl_type_elements(&tensor->type);
     if (dtype == FL_U8 || dtype == FL_STRING) {
         *out = dtype == FL_U8 ? (fl_new_feature){ name, FL_LIST_BYTES, tensor->data, 1, count }
                               : (fl_new_feature){ name,  FL_LIST_BYTES,          tensor->data,
-                                                  count, tensor->type.item_size, true };
+                                                  count, tensor->type.item_size, !column->is_binary };
         return true;
     }
     *out = (fl_new_feature){ name, fl_dtype_is_float(dtype) ? FL_LIST_FLOAT : FL_LIST_INT64, tensor->data,
@@ -119,18 +123,65 @@ static bool make_feature(fl_record_maker *maker, const char *name, const fl_tens
     return values != NULL;
 }
 
+/* Lists of bytes become its strings, and a level above strings or numbers the steps of a feature list. */
+static bool nest_feature(fl_record_maker *maker, const fl_group *group, const fl_tensor *row,
+                         fl_new_feature *feature)
+{
+    const fl_type item = fl_type_of_item(row[group->values].type);
+    size_t per_item = fl_type_elements(&item);
+    bool has_strings = feature->kind == FL_LIST_BYTES;
+    if (has_strings)
+        *feature = (fl_new_feature){ feature->name,   FL_LIST_BYTES,
+                                     feature->values, (size_t)fl_group_count(group, row, 1),
+                                     per_item,        .offsets = row[group->offsets[0]].data };
+    if (group->depth == has_strings)
+        return true;
+    const int64_t *starts = row[fl_group_top(group)].data;
+    size_t count = (size_t)fl_group_count(group, row, group->depth);
+    size_t stride = per_item * (feature->kind == FL_LIST_FLOAT ? sizeof(float) : sizeof(int64_t));
+    fl_new_feature *steps = fl_arena_alloc(&maker->scratch, count * sizeof *steps);
+    for (size_t i = 0; steps && i < count; i++) {
+        steps[i] = *feature;
+        steps[i].count = (size_t)(starts[i + 1] - starts[i]) * (has_strings ? 1 : per_item);
+        if (has_strings)
+            steps[i].offsets += starts[i];
+        else
+            steps[i].values = (const char *)feature->values + (size_t)starts[i] * stride;
+    }
+    *feature = (fl_new_feature){ fl_feature_list_name(feature->name), .count = count, .steps = steps };
+    return steps != NULL;
+}
+
+static bool has_feature(const fl_record_maker *maker, const fl_row *row, int slot)
+{
+    return !maker->rows->schema.columns[slot].role && !fl_group_is_null(&maker->groups[slot], row->columns);
+}
+
 static fl_status make_features(fl_record_maker *maker, const fl_row *row, fl_new_feature *features,
                                int *count, fl_error *err)
 {
-    *count = row->count;
-    for (int i = 0; i < row->count; i++) {
+    /* The columns' own features come first. A null has none, and offsets are part of their column's. */
+    *count = 0;
+    for (int i = 0; i < row->count; i++)
+        *count += has_feature(maker, row, i);
+    for (int i = 0, next = 0; i < row->count; i++) {
+        if (!has_feature(maker, row, i))
+            continue;
+        const fl_group *group = &maker->groups[i];
         const char *name = maker->rows->schema.columns[i].name;
         const fl_type *type = &row->columns[i].type, *usual = &maker->usual[i];
         if (type->dtype != usual->dtype)
             return fl_refuse_row(row, err,
                                  "the column '%s' is %s here and %s in the first row; add type_cast", name,
                                  fl_dtype_name(type->dtype), fl_dtype_name(usual->dtype));
-        if (!make_feature(maker, name, &row->columns[i], &features[i]))
+        int most_levels = type->dtype == FL_U8 ? 2 : type->dtype != FL_STRING;
+        if (group->depth > most_levels || (group->depth > 0 && !has_usual_shape(usual, type)))
+            return fl_refuse_row(row, err,
+                                 "the lists of column '%s', which is %s, fit no feature list; add pad_lists",
+                                 name, fl_type_text(type).text);
+        fl_new_feature *feature = &features[next++];
+        if (!make_feature(maker, &maker->rows->schema.columns[i], &row->columns[i], feature) ||
+            (group->depth > 0 && !nest_feature(maker, group, row->columns, feature)))
             return fl_fail_memory(err);
         if (needs_float64(&row->columns[i]) &&
             !make_exact_feature(maker, name, &row->columns[i], &features[(*count)++]))
@@ -187,6 +238,20 @@ static void add_column(fl_arena *arena, fl_value *columns, const char *name, con
         add_shape(arena, column, "shape", type);
 }
 
+static void add_nesting(fl_arena *arena, fl_value *root, const fl_column *column, const fl_group *group)
+{
+    bool is_binary = column->is_binary && column->type.dtype == FL_STRING;
+    if (group->depth == 0 && group->validity < 0 && !is_binary)
+        return;
+    fl_value *nested = fl_value_get(root, FL_NESTED_KEY);
+    fl_value *entry =
+        fl_value_add(arena, nested ? nested : fl_value_add(arena, root, FL_NESTED_KEY, FL_VALUE_MAP),
+                     column->name, FL_VALUE_MAP);
+    fl_value_add_int(arena, entry, "depth", group->depth);
+    fl_value_add_bool(arena, entry, "nullable", group->validity >= 0);
+    fl_value_add_bool(arena, entry, "binary", is_binary);
+}
+
 fl_status fl_record_maker_describe(const fl_record_maker *maker, uint64_t notes, char **schema, char **shapes,
                                    fl_error *err)
 {
@@ -200,7 +265,10 @@ fl_status fl_record_maker_describe(const fl_record_maker *maker, uint64_t notes,
     for (int i = 0; i < maker->rows->schema.count; i++) {
         const fl_column *column = &maker->rows->schema.columns[i];
         const fl_type *usual = &maker->usual[i];
-        bool varies = notes & note_of(i) && !fl_type_is_known(&column->type);
+        if (column->role)
+            continue;
+        add_nesting(&arena, shapes_root, column, &maker->groups[i]);
+        bool varies = notes & note_of(i) && maker->groups[i].depth == 0 && !fl_type_is_known(&column->type);
         add_column(&arena, columns, column->name,
                    varies ? &(fl_type){ usual->dtype, 1, { FL_ANY_SIZE } } : usual);
         if (!varies)
@@ -211,7 +279,7 @@ fl_status fl_record_maker_describe(const fl_record_maker *maker, uint64_t notes,
     }
     *shapes = NULL;
     fl_status status = fl_value_to_exact_json(&arena, schema_root, schema, err);
-    if (status == FL_OK && notes != 0)
+    if (status == FL_OK && (notes != 0 || fl_value_get(shapes_root, FL_NESTED_KEY)))
         status = fl_value_to_exact_json(&arena, shapes_root, shapes, err);
     fl_arena_free(&arena);
     return status;

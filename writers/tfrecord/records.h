@@ -9,6 +9,7 @@
 
 typedef struct fl_record_maker {
     const fl_rows *rows;
+    fl_group *groups;
     fl_type *usual; /* Of each column. */
     uint64_t notes; /* Which columns have had rows of another shape. */
     bool has_warned;
