@@ -54,6 +54,15 @@ static fl_status start(fl_iterator *iterator, const fl_job *job, fl_error *err)
     return status;
 }
 
+static void destroy(fl_iterator *iterator)
+{
+    if (iterator->top)
+        iterator->top->free(iterator->top);
+    fl_block_release(iterator->names);
+    fl_plan_free(iterator->plan);
+    free(iterator);
+}
+
 fl_status fl_iterator_create(const fl_job *job, fl_iterator **out, fl_error *err)
 {
     *out = NULL;
@@ -64,7 +73,7 @@ fl_status fl_iterator_create(const fl_job *job, fl_iterator **out, fl_error *err
     fl_error cause;
     fl_status status = start(iterator, job, &cause);
     if (status != FL_OK) {
-        fl_iterator_free(iterator);
+        destroy(iterator);
         return fl_fail_with(err, status, &cause);
     }
     *out = iterator;
@@ -176,11 +185,6 @@ int64_t fl_iterator_statistic(const fl_iterator *iterator, fl_statistic statisti
 void fl_iterator_free(fl_iterator *iterator)
 {
     /* In a forked child its locks may be held for ever, and its cache connection is the parent's. */
-    if (!iterator || is_inherited(iterator))
-        return;
-    if (iterator->top)
-        iterator->top->free(iterator->top);
-    fl_block_release(iterator->names);
-    fl_plan_free(iterator->plan);
-    free(iterator);
+    if (iterator && !is_inherited(iterator))
+        destroy(iterator);
 }

@@ -20,8 +20,10 @@ fl_status fl_draft_open(fl_draft *draft, fl_ledger *ledger, int64_t index, const
         return FL_OK;
     int fd = openat(ledger->folder_fd, fl_ledger_draft_name(ledger, index).text,
                     O_RDWR | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0666);
-    if (fd < 0)
-        return fl_ledger_status(ledger, path, errno, err);
+    if (fd < 0) {
+        fl_ledger_status(ledger, path, errno, err);
+        return FL_ERR_IO;
+    }
     *draft = (fl_draft){ ledger, index, path, fd };
     return FL_OK;
 }
@@ -72,12 +74,12 @@ fl_status fl_draft_read_at(fl_draft *draft, void *bytes, size_t size, uint64_t o
 
 void fl_draft_discard(fl_draft *draft)
 {
-    if (!draft->ledger)
-        return;
-    if (draft->fd >= 0)
-        close(draft->fd);
+    if (draft->ledger) {
+        if (draft->fd >= 0)
+            close(draft->fd);
+        unlinkat(draft->ledger->folder_fd, fl_ledger_draft_name(draft->ledger, draft->index).text, 0);
+    }
     free(draft->pending.bytes);
-    unlinkat(draft->ledger->folder_fd, fl_ledger_draft_name(draft->ledger, draft->index).text, 0);
     *draft = (fl_draft){ 0 };
 }
 
@@ -96,8 +98,7 @@ static fl_status rename_file(fl_draft *draft, int folder_fd, fl_error *err)
     if (renameat(draft->ledger->folder_fd, fl_ledger_draft_name(draft->ledger, draft->index).text, folder_fd,
                  basename(draft->path)) != 0)
         return status_of(draft, errno, err);
-    free(draft->pending.bytes);
-    *draft = (fl_draft){ 0 };
+    draft->ledger = NULL;
     return FL_OK;
 }
 

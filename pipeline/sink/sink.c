@@ -242,7 +242,7 @@ static fl_status finish(fl_sink *sink, fl_error *err)
 /* What the item causes comes first, since a row must not be written if that fails. */
 static fl_status take_item(fl_sink *sink, fl_item *item, fl_error *err)
 {
-    fl_status status = fl_effects_run(&item->effects, err);
+    fl_status status = item->effects.first ? fl_effects_run(&item->effects, err) : FL_OK;
     if (status == FL_OK)
         status = fl_item_status(item, err);
     if (status == FL_END)
