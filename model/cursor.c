@@ -5,7 +5,8 @@
 void fl_item_release(fl_item *item)
 {
     fl_block_release(item->block);
-    free(item->error);
+    if (item->bundle) item->bundle->release(item->bundle);
+ free(item->error);
     fl_effects_discard(&item->effects);
     *item = (fl_item){ 0 };
 }
@@ -25,6 +26,23 @@ static void release(void *item)
 fl_status fl_item_release_with(fl_arena *arena, fl_item *item, fl_error *err)
 {
     return fl_arena_on_free(arena, release, item, err);
+}
+
+void fl_item_take_effects(fl_item *item, fl_item *from)
+{
+    for (int i = 0; i < FL_COUNTERS; i++) {
+        item->counters[i] += from->counters[i];
+        from->counters[i] = 0;
+    }
+    fl_effects_move(&item->effects, &from->effects);
+}
+
+bool fl_item_has_effects(const fl_item *item)
+{
+    int64_t counted = 0;
+    for (int i = 0; i < FL_COUNTERS; i++)
+        counted |= item->counters[i];
+    return counted != 0 || item->effects.first;
 }
 
 void fl_item_absorb(fl_item *item, fl_item *earlier)

@@ -11,13 +11,19 @@ typedef struct fl_progress {
     int64_t counts[FL_MAX_CURSORS];
 } fl_progress;
 
+/* Something that an item owns, of a type that only its maker knows. */
+typedef struct fl_held {
+    void (*release)(struct fl_held *held);
+} fl_held;
+
 /* A row that has left its worker, an epoch's end, or a failure. It owns what it points to. */
 typedef struct fl_item {
     fl_status status;
     bool closes_batch; /* A batch stage that reads it must not wait for more rows. */
     fl_row row;
     fl_block *block; /* Holds the row's tensors and their data. */
-    fl_error *error; /* Of a failure; NULL if there was no memory for it. */
+    fl_held *bundle; /* In place of a row that is still to be assembled; see model/bundler.h. */
+fl_error *error; /* Of a failure; NULL if there was no memory for it. */
     fl_effects effects;
     int64_t counters[FL_COUNTERS];
     fl_progress after; /* Restoring this continues with the next item. */
@@ -45,7 +51,7 @@ static inline void fl_resume_advance(fl_resume *position, const fl_item *item)
     position->progress = item->status == FL_END ? (fl_progress){ 0 } : item->after;
 }
 
-/* Its functions run under the executor's lock, so they are quick and never wait. */
+/* Its functions run under the executor's lock, so they are quick and never wait. `inner` is NULL in the first, and in one with several inputs. */
 typedef struct fl_cursor {
     /* False if nothing is ready yet. Saving is part of it: it sets its own count in item->after. */
     bool (*next)(struct fl_cursor *cursor, fl_item *item);
@@ -63,6 +69,11 @@ void fl_items_free(fl_item *items, int64_t count);
 
 /* Release an item that a cursor holds when the arena is freed. */
 FL_NODISCARD fl_status fl_item_release_with(fl_arena *arena, fl_item *item, fl_error *err);
+
+/* Move the counts and effects of `from` to the end of the item's. */
+void fl_item_take_effects(fl_item *item, fl_item *from);
+
+bool fl_item_has_effects(const fl_item *item);
 
 /* Move the counts and effects of an item that will not be delivered to one that follows it, and release it.
  */

@@ -23,8 +23,6 @@ typedef struct fl_enclosure {
     /* Set while its plan is made. */
     fl_writing writing;
     bool gathers_ranks;   /* Ranks share its output, which one of them writes from all the rows. */
-    const char *unevens;  /* Static text: what makes its length unlike that of its input. NULL if nothing. */
-    bool evens;           /* Its length does not depend on that of its input. */
     bool has_engine_seed; /* A saved state has chosen this one. */
     int64_t engine_seed;
     fl_overwrites overwrites;

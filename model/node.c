@@ -2,6 +2,14 @@
 
 #include <string.h>
 
+fl_nodes fl_node_jobs(const fl_node *source)
+{
+    for (const fl_param *param = source->def->params; param && param->name; param++)
+        if (param->kind == FL_KIND_JOBS)
+            return fl_node_children(source, param);
+    return (fl_nodes){ 0 };
+}
+
 bool fl_node_states(const fl_node *node, const char *name)
 {
     for (const fl_param *param = node->def->params; param && param->name; param++)

@@ -5,10 +5,12 @@
 #include "model/param.h"
 
 typedef struct fl_node fl_node;
-struct fl_batcher;
+
 struct fl_binding;
 struct fl_context;
+struct fl_cursor;
 struct fl_order;
+struct fl_regrouping;
 struct fl_rows;
 struct fl_source;
 struct fl_tensor;
@@ -18,7 +20,7 @@ typedef enum fl_role {
     FL_ROLE_OP, /* The default. */
     FL_ROLE_SOURCE,
     FL_ROLE_ORDER,
-    FL_ROLE_BATCH,
+    FL_ROLE_REGROUP,
     FL_ROLE_CACHE,
     FL_ROLE_OUTPUT,
     FL_ROLE_JOB,
@@ -65,13 +67,18 @@ typedef struct fl_def {
     fl_status (*open)(const void *params, struct fl_source *const *jobs, fl_environment *environment,
                       struct fl_source **out, fl_error *err);
 
-    bool regroups; /* A row is no function of one number, so no cache may follow it. */
+    /* For one with jobs, if some can only be read in sequence. `opened` has come from open(). */
+    fl_status (*combine)(const fl_node *node, const struct fl_source *opened, struct fl_cursor *const *jobs,
+                         fl_arena *arena, struct fl_cursor **out, fl_error *err);
+    bool pairs_jobs;           /* It reads them all in step, and that cursor gives bundles. */
+    bool is_composite;         /* A row is no function of one number, so no cache may follow it. */
+    bool may_read_in_sequence; /* Whatever comes before it. Also of a regroup stage. */
 
     /* An order; see model/order.h. */
     const struct fl_order *order;
 
-    /* A batch stage; see pipeline/batching/batcher.h. */
-    fl_status (*batch)(const void *params, struct fl_batcher *batcher, fl_arena *arena, fl_error *err);
+    /* A regroup stage; see model/regroup.h. */
+    fl_status (*regroup)(const void *params, struct fl_regrouping *how, fl_error *err);
 
     /* An output; see writers/writer.h. It touches nothing on disk. */
     fl_status (*create)(const void *params, const struct fl_rows *rows, struct fl_writer **out,
@@ -98,6 +105,9 @@ static inline fl_nodes fl_node_children(const fl_node *node, const fl_param *par
         return (fl_nodes){ 0 };
     return *(const fl_nodes *)((const char *)node->params + param->offset);
 }
+
+/* The jobs that a source such as concat combines; none for a reader. `nodes` is NULL only for a reader. */
+fl_nodes fl_node_jobs(const fl_node *source);
 
 /* Whether the job gives this parameter, even if with its default value. */
 bool fl_node_states(const fl_node *node, const char *name);

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "model/environment.h"
+#include "model/node.h"
 #include "model/source.h"
 
 struct fl_cursor;
@@ -24,7 +24,14 @@ typedef struct fl_share {
     bool shuffles;     /* As it deals. */
     bool is_automatic; /* The launcher gives the rank. */
     bool is_machine_local;
+    bool marks_padding;
 } fl_share;
+
+typedef enum fl_cut {
+    FL_CUTS_NOTHING,
+    FL_CUTS_START, /* As `skip` does. */
+    FL_CUTS_END    /* As `take` does. */
+} fl_cut;
 
 /* How a stage goes on with an epoch that other ranks began. See pipeline/plan/elastic.h. */
 typedef struct fl_resume_offset {
@@ -65,15 +72,24 @@ typedef struct fl_order {
     /* Instead of locate(), for an order of rows that may fail. The message goes in the context. */
     fl_status (*pick)(const void *state, fl_place *place, fl_context *context);
 
-    /* The same stage for input that can only be read in sequence. NULL if it cannot be done. */
+    /* The same stage for input that can only be read in sequence. It may add one count to an fl_progress,
+     * unless it is a shard. NULL if it cannot be done. */
     fl_status (*follow)(const void *state, struct fl_cursor *inner, fl_arena *arena, struct fl_cursor **out,
                         fl_error *err);
 
     /* Only for an order that keeps one rank's part. */
     fl_share (*share)(const void *state);
-    /* The same before bind(), as far as the parameters and the launcher tell. A count of 0 if they are wrong.
+    /*
+     * The same before bind(), as far as the parameters and the launcher tell. A count of 0 if they are wrong.
+     * Without an environment, only what the parameters ask for.
      */
     fl_share (*foresee_share)(const void *params, const fl_environment *environment);
+    /* Optional: wrap the opened order in a source that says which rows are padding, if the job wants that. */
+    fl_status (*mark_padding)(fl_source **top, fl_arena *arena, fl_error *err);
+
+    /* Only for the shuffle: the parameters of one that keeps each of these machines to its own rows. */
+    const void *(*confine)(const void *params, int64_t machines, fl_arena *arena);
+    int64_t (*machines)(const void *state);
 
     /* Only for an order that keeps one of several disjoint parts. */
     const struct fl_partition *partition;
@@ -84,10 +100,19 @@ typedef struct fl_order {
                                fl_place position);
 
     fl_placement placement;
+    fl_cut cuts;       /* If it is not 0, or it `makes_passes`, its state is its parameters. */
     bool counts_rows;  /* It picks rows by count, so gaps in its input must be closed first. */
     bool varies;       /* With the epoch. */
     bool keeps_all;    /* Which rows it gives does not depend on their order. */
     bool makes_passes; /* Over its input, each of which is an epoch there. */
     bool scatters;     /* It reads at random, whatever blocks its input has. */
     bool repeats_rows; /* Within an epoch, so positions must join in keying the random numbers. */
+    bool is_the_shard; /* It changes no row, so jobs that differ only in it are one job on several ranks. */
 } fl_order;
+
+/* What a node's parameters ask for, whatever the launcher says. Zeroed if it deals nothing. */
+static inline fl_share fl_written_share(const fl_node *node)
+{
+    const fl_order *order = node->def ? node->def->order : NULL;
+    return order && order->is_the_shard ? order->foresee_share(node->params, NULL) : (fl_share){ 0 };
+}

@@ -19,7 +19,7 @@ typedef struct fl_sequential {
     fl_status (*next)(fl_source *source, fl_place place, fl_row_allocator *allocator, fl_context *context,
                       fl_item *item);
     bool read_once; /* It cannot go back, so its places are always consecutive: the iterator skips instead. */
-    bool runs_jobs;
+
     const fl_batched *batched; /* A stream's. */
 } fl_sequential;
 

@@ -56,6 +56,11 @@ fl_source *fl_source_resolve(fl_source *source, fl_place *place)
     return source;
 }
 
+fl_source *fl_source_resolve_none(const fl_source *source, fl_place *place)
+{
+    return NULL;
+}
+
 fl_blocks fl_source_blocks(const fl_source *source)
 {
     while (!source->methods->blocks)

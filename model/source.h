@@ -20,7 +20,8 @@ typedef struct fl_request {
     /* Optional, one per column: those that are false may be left zeroed, and no row is dropped or replaced.
      */
     const bool *wanted;
-    const struct fl_item *given; /* After a cursor, the item that the cursor handed over. */
+    /* What the executor has made already: a cursor's item, or the bundle that its workers have filled. */
+    const struct fl_item *upstream;
 } fl_request;
 
 /* How a source that is slow at random access wants to be shuffled. */
@@ -126,6 +127,8 @@ void fl_source_hint(fl_source *source, fl_place place, fl_context *context);
 /* The reader of a row that has been reached, with `place` made its place there; NULL if only get() would
  * tell. */
 fl_source *fl_source_resolve(fl_source *source, fl_place *place);
+/* The resolve() of a source whose rows are no one reader's. */
+fl_source *fl_source_resolve_none(const fl_source *source, fl_place *place);
 fl_blocks fl_source_blocks(const fl_source *source);
 void fl_source_identity(const fl_source *source, fl_identity kind, fl_hash *hash);
 /* The whole source's name. */

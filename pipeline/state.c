@@ -42,7 +42,7 @@ static fl_status identify(fl_plan *plan, const fl_elastic *elastic, fl_error *er
 
 static int64_t batch_size_of(const fl_elastic *elastic)
 {
-    return elastic->batch ? ((const fl_batcher *)elastic->batch->ordered)->size : 0;
+    return elastic->batch ? elastic->batch->regrouping->size : 0;
 }
 
 fl_status fl_iterator_save(const fl_iterator *iterator, char **state, fl_error *err)
@@ -210,7 +210,7 @@ static fl_status check_ranks(const fl_plan *plan, const fl_elastic *elastic, con
                        held_by, or_else);
     if (state->depths != plan->output->depth + 1 || elastic->is_own != (state->shard_id >= 0))
         return fl_fail(err, FL_ERR_JOB, "the saved state is damaged");
-    if (elastic->is_own && state->shard_id != plan->shard_id)
+    if (plan->own_counts == FL_ALL_COUNTS && state->shard_id != plan->shard_id)
         return fl_fail(err, FL_ERR_JOB,
                        "the state is shard %" PRId64 "'s and this is shard %" PRId64
                        ", but after '%s' each is at a place of its own; save a state on every rank",
@@ -231,6 +231,9 @@ static fl_status find_position(fl_plan *plan, saved *state, fl_error *err)
         status = check_ranks(plan, &elastic, state, err);
     if (status != FL_OK)
         return status;
+    /* Without another rank's own counts, the later stages read the epoch again as far as theirs. */
+    for (int i = 0; state->shard_id != plan->shard_id && i < plan->own_counts % FL_ALL_COUNTS; i++)
+        state->position.progress.counts[i] = 0;
     if (state->held_by || is_at_start(state)) {
         fl_elastic_reset(plan);
         return FL_OK;

@@ -346,7 +346,16 @@ FL_API FL_NODISCARD fl_status fl_job_add_function(fl_job *job, const char *name,
 /** Lent for the call: do not write to it, keep it or release it. Its data is aligned only for its type. */
 FL_API const fl_batch *fl_call_inputs(const fl_call *call);
 
-/** The epoch and the row that a source or sampler is asked for; -1 in an op or a filter. */
+/** In `function_batch`: the inputs of one of the batch's rows, lent likewise. NULL after the last row. */
+FL_API const fl_batch *fl_call_row(const fl_call *call, int64_t row);
+
+/**
+ * In `flat_map`: a number below that of the workers, which all the calls for one row share, and under which
+ * the function may keep its place. An index of 0 starts a lane anew. -1 in any other function.
+ */
+FL_API int fl_call_lane(const fl_call *call);
+
+/** The epoch, and the number of the row or batch that is asked for; -1 in an op or a filter. */
 FL_API int64_t fl_call_epoch(const fl_call *call);
 FL_API int64_t fl_call_index(const fl_call *call);
 

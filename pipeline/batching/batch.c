@@ -6,16 +6,20 @@ typedef struct batch_params {
     fl_texts ragged;
 } batch_params;
 
-static fl_status batch(const void *params, fl_batcher *batcher, fl_arena *arena, fl_error *err)
+static fl_status batch(const void *params, fl_regrouping *how, fl_error *err)
 {
     const batch_params *p = params;
-    batcher->size = p->batch_size;
-    batcher->drop_remainder = p->drop_remainder;
-    return fl_batcher_set_ragged(batcher, p->ragged, err);
+    fl_batcher *batcher = fl_batcher_create(&how->in, &how->environment->arena);
+    if (!batcher)
+        return fl_fail_memory(err);
+    how->size = p->batch_size;
+    how->drop_remainder = p->drop_remainder;
+    fl_status status = fl_batcher_set_ragged(batcher, p->ragged, err);
+    return status == FL_OK ? fl_batcher_bind(batcher, how, err) : status;
 }
 
 const fl_def fl_stage_batch = {
-    .role = FL_ROLE_BATCH,
+    .role = FL_ROLE_REGROUP,
     .name = "batch",
     .summary = "Stack rows along a new first dimension. Their shapes must agree.",
     .version = 1,
@@ -27,5 +31,5 @@ const fl_def fl_stage_batch = {
             FL_PARAM_RAGGED(batch_params),
             { 0 },
         },
-    .batch = batch,
+    .regroup = batch,
 };

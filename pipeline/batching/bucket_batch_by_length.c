@@ -1,5 +1,6 @@
 #include <inttypes.h>
 
+#include "pipeline/batching/buckets.h"
 #include "pipeline/batching/options.h"
 
 typedef struct bucket_params {
@@ -27,26 +28,41 @@ static fl_status check_buckets(const fl_buckets *buckets, const fl_column *colum
     return FL_OK;
 }
 
-static fl_status bucket_batch(const void *params, fl_batcher *batcher, fl_arena *arena, fl_error *err)
+static fl_status sort_row(const void *batcher, fl_bundler *bundler, fl_context *context)
+{
+    const fl_buckets *buckets = ((const fl_batcher *)batcher)->buckets;
+    int bucket = fl_bucket_of(buckets, bundler->row);
+    if (fl_bundler_add(bundler, bucket, (fl_span){ 0 }) == buckets->sizes.values[bucket])
+        fl_bundler_close(bundler, bucket);
+    return FL_OK;
+}
+
+static fl_status bucket_batch(const void *params, fl_regrouping *how, fl_error *err)
 {
     const bucket_params *p = params;
-    fl_buckets *buckets = fl_arena_new(arena, 1, sizeof *buckets);
-    if (!buckets)
+    fl_buckets *buckets = fl_arena_new(&how->environment->arena, 1, sizeof *buckets);
+    fl_batcher *batcher = fl_batcher_create(&how->in, &how->environment->arena);
+    if (!buckets || !batcher)
         return fl_fail_memory(err);
-    *buckets = (fl_buckets){ 0, p->bucket_boundaries, p->bucket_batch_sizes, p->pad_to_bucket_boundary,
-                             p->drop_remainder };
+    *buckets = (fl_buckets){ 0, p->bucket_boundaries, p->bucket_batch_sizes, p->pad_to_bucket_boundary };
+    how->decide = sort_row;
+    how->open_bundles = buckets->sizes.count;
+    how->drop_remainder = p->drop_remainder;
+    how->is_uneven = true;
     for (int i = 0; i < buckets->sizes.count; i++)
-        batcher->size = FL_MAX(batcher->size, buckets->sizes.values[i]);
+        how->size = FL_MAX(how->size, buckets->sizes.values[i]);
     batcher->buckets = buckets;
     batcher->multiple = p->pad_to_multiple_of;
     fl_status status = fl_schema_find(&batcher->row, p->column_names.values[0], &buckets->slot, err);
     if (status == FL_OK)
         status = check_buckets(buckets, &batcher->row.columns[buckets->slot], err);
-    return status == FL_OK ? fl_batcher_set_padding(batcher, p->pad_info, err) : status;
+    if (status == FL_OK)
+        status = fl_batcher_set_padding(batcher, p->pad_info, err);
+    return status == FL_OK ? fl_batcher_bind(batcher, how, err) : status;
 }
 
 const fl_def fl_stage_bucket_batch_by_length = {
-    .role = FL_ROLE_BATCH,
+    .role = FL_ROLE_REGROUP,
     .name = "bucket_batch_by_length",
     .summary = "Batch rows of similar length together, padded. A batch leaves as soon as its bucket is full.",
     .version = 1,
@@ -72,5 +88,6 @@ const fl_def fl_stage_bucket_batch_by_length = {
             FL_PARAM_PAD_MULTIPLE(bucket_params),
             { 0 },
         },
-    .batch = bucket_batch,
+    .may_read_in_sequence = true,
+    .regroup = bucket_batch,
 };

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "model/source.h"
 #include "pipeline/batching/buckets.h"
 
 fl_type fl_stacked_type(const fl_type *row, int64_t count)
@@ -94,7 +95,7 @@ fl_status fl_foresee_batch(fl_batcher *batcher, fl_arena *arena, fl_schema *out,
     *out = (fl_schema){ row->count, fl_arena_new(arena, (size_t)row->count, sizeof(fl_column)),
                         row->batch_rank + 1 };
     fl_status status = out->columns ? FL_OK : fl_fail_memory(err);
-    int64_t count = batcher->drop_remainder ? batcher->size : FL_ANY_SIZE;
+    int64_t count = batcher->count;
     find_groups(batcher);
     for (int slot = 0; slot < row->count && status == FL_OK; slot++) {
         fl_column *column = &out->columns[slot];
@@ -220,7 +221,6 @@ fl_status fl_measure_rows(const fl_batcher *batcher, const fl_row *rows, int64_t
         status = fl_bucket_longest(batcher->buckets, rows, &boundary_size, err);
     for (int slot = 0; slot < batcher->row.count && status == FL_OK; slot++)
         status = measure_column(batcher, slot, rows, count, boundary_size, columns, err);
-    if (status != FL_OK)
-        fl_node_blame(batcher->node, err);
+
     return status;
 }

@@ -75,7 +75,7 @@ static void join_group(const fl_row *rows, int64_t count, const fl_stacking *sta
     }
 }
 
-fl_row fl_stack_rows(const fl_batcher *batcher, const fl_row *rows, int64_t count, fl_tensor *columns)
+void fl_stack_rows(const fl_batcher *batcher, const fl_row *rows, int64_t count, fl_tensor *columns)
 {
     for (int slot = 0; slot < batcher->row.count; slot++) {
         const fl_stacking *stacking = &batcher->stacking[slot];
@@ -84,10 +84,4 @@ fl_row fl_stack_rows(const fl_batcher *batcher, const fl_row *rows, int64_t coun
         else if (stacking->kind != FL_STACK_OFFSETS)
             stack_column(rows, count, slot, stacking->value, &columns[slot]);
     }
-    fl_row batch = rows[0];
-    batch.count = batcher->ordered.source.schema.count;
-    batch.columns = columns;
-    for (int64_t i = 1; i < count; i++)
-        batch.samples += rows[i].samples;
-    return batch;
 }

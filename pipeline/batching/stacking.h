@@ -33,5 +33,5 @@ FL_NODISCARD fl_status fl_foresee_batch(fl_batcher *batcher, fl_arena *arena, fl
 FL_NODISCARD fl_status fl_measure_rows(const fl_batcher *batcher, const fl_row *rows, int64_t count,
                                        fl_tensor *columns, fl_error *err);
 
-/* Copy measured rows into `columns`, and return them as one row. */
-fl_row fl_stack_rows(const fl_batcher *batcher, const fl_row *rows, int64_t count, fl_tensor *columns);
+/* Copy measured rows into `columns`. */
+void fl_stack_rows(const fl_batcher *batcher, const fl_row *rows, int64_t count, fl_tensor *columns);

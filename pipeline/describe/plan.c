@@ -184,6 +184,8 @@ static fl_status describe(fl_arena *arena, const fl_plan *plan, char **json, fl_
     add_fused(arena, root, plan);
     add_columns(arena, root, &plan->schema);
     fl_value_add_int(arena, root, "batch_rank", plan->schema.batch_rank);
+    fl_value_add_int(arena, root, "batch_size", plan->batch_size);
+    fl_value_add_bool(arena, root, "endless", plan->never_ends);
     add_count(arena, root, "batches_per_epoch", batches);
     if (status == FL_OK)
         status = add_cache(arena, root, plan, err);

@@ -4,16 +4,6 @@
 
 #include "pipeline/handoff.h"
 
-struct fl_call {
-    const fl_callee *callee;
-    fl_context *context;
-    fl_tensor *out;
-    fl_place place;
-    uint64_t row_key;
-    const fl_batch *inputs;
-    int given;
-};
-
 fl_status fl_callee_bind(fl_callee *callee, const char *name, const fl_schema *inputs, int outputs,
                          fl_environment *environment, fl_error *err)
 {
@@ -35,11 +25,12 @@ static fl_status refuse_count(const fl_call *call, const char *given)
                    call->callee->function->name, given, call->callee->outputs);
 }
 
-static fl_status run(fl_call *call, const fl_tensor *in, bool may_end)
+fl_status fl_call_run(fl_call *call, const fl_tensor *in)
 {
+    static const fl_schema no_columns;
     const fl_callee *callee = call->callee;
     fl_error *err = &call->context->error;
-    call->inputs = fl_handoff_loan(in, &callee->inputs, &call->context->scratch);
+    call->inputs = fl_handoff_loan(in, in ? &callee->inputs : &no_columns, &call->context->scratch);
     if (!call->inputs)
         return fl_fail_memory(err);
     err->message[0] = '\0';
@@ -51,7 +42,7 @@ static fl_status run(fl_call *call, const fl_tensor *in, bool may_end)
         return FL_ERR_JOB;
     if (status == FL_OK)
         return call->given == callee->outputs ? FL_OK : refuse_count(call, "fewer");
-    if (status == FL_END && may_end)
+    if (status == FL_END && call->may_end)
         return FL_END;
     if (status > 0 || !err->message[0])
         fl_error_set(err, "the function '%s' returned %d", callee->function->name, status);
@@ -60,7 +51,7 @@ static fl_status run(fl_call *call, const fl_tensor *in, bool may_end)
 
 fl_status fl_callee_apply(const fl_callee *callee, const fl_tensor *in, fl_tensor *out, fl_context *context)
 {
-    return run(&(fl_call){ callee, context, out, { -1, -1 }, context->row_key }, in, false);
+    return fl_call_run(&(fl_call){ callee, context, out, { -1, -1 }, context->row_key }, in);
 }
 
 fl_status fl_callee_ask(const fl_callee *callee, const fl_request *request, bool may_end, fl_tensor *out,
@@ -68,7 +59,33 @@ fl_status fl_callee_ask(const fl_callee *callee, const fl_request *request, bool
 {
     fl_place place = request->place;
     uint64_t row_key = fl_key(fl_key((uint64_t)place.epoch, (uint64_t)place.index), request->copy);
-    return run(&(fl_call){ callee, context, out, place, row_key }, NULL, may_end);
+    return fl_call_run(&(fl_call){ callee, context, out, place, row_key, .may_end = may_end }, NULL);
+}
+
+fl_status fl_callee_ask_number(const fl_callee *callee, fl_place place, int64_t *number, fl_context *context)
+{
+    fl_tensor given = { 0 };
+    fl_status status = fl_callee_ask(callee, &(fl_request){ place }, false, &given, context);
+    if (status != FL_OK)
+        return status == FL_ERR_DATA ? FL_ERR_USAGE : status;
+    if (!fl_dtype_is_integer(given.type.dtype) || fl_type_elements(&given.type) != 1)
+        return fl_fail(&context->error, FL_ERR_USAGE,
+                       "the function '%s' must give one whole number, and gave %s", callee->function->name,
+                       fl_type_text(&given.type).text);
+    fl_cast(number, FL_I64, given.data, given.type.dtype, 1);
+    return FL_OK;
+}
+
+fl_status fl_schema_of_results(fl_texts names, const fl_schema *inputs, fl_arena *arena, fl_schema *out,
+                               fl_error *err)
+{
+    fl_lineage lineage = { .is_opaque = true };
+    for (int i = 0; i < inputs->count; i++)
+        fl_lineage_join(&lineage, inputs->columns[i].lineage);
+    fl_status status = fl_schema_of_names(names, arena, out, err);
+    for (int i = 0; i < out->count && status == FL_OK; i++)
+        status = fl_column_set_lineage(&out->columns[i], lineage, arena, err);
+    return status;
 }
 
 fl_status fl_schema_of_names(fl_texts names, fl_arena *arena, fl_schema *out, fl_error *err)
@@ -83,6 +100,16 @@ fl_status fl_schema_of_names(fl_texts names, fl_arena *arena, fl_schema *out, fl
 const fl_batch *fl_call_inputs(const fl_call *call)
 {
     return call->inputs;
+}
+
+const fl_batch *fl_call_row(const fl_call *call, int64_t row)
+{
+    return row >= 0 && row < call->row_count ? call->rows[row] : NULL;
+}
+
+int fl_call_lane(const fl_call *call)
+{
+    return call->lane - 1;
 }
 
 int64_t fl_call_epoch(const fl_call *call)

@@ -13,6 +13,21 @@ typedef struct fl_callee {
     int outputs;
 } fl_callee;
 
+struct fl_call {
+    const fl_callee *callee;
+    fl_context *context;
+    fl_tensor *out;
+    fl_place place;
+    uint64_t row_key;
+    bool may_end; /* FL_END is passed on, and otherwise a failure. */
+    int lane;     /* From 1; 0 without lanes. */
+    const fl_batch **rows;
+    int64_t row_count;
+
+    const fl_batch *inputs;
+    int given;
+};
+
 #define FL_PARAM_FUNCTION(type)                                                                              \
     FL_PARAM(TEXT, type, function, .required = true, .help = "A name given to fl_job_add_function().")
 
@@ -30,6 +45,9 @@ static inline uint64_t fl_callee_key(uint64_t seed, int rank)
 FL_NODISCARD fl_status fl_callee_bind(fl_callee *callee, const char *name, const fl_schema *inputs,
                                       int outputs, fl_environment *environment, fl_error *err);
 
+/* `in` is NULL for no inputs. */
+FL_NODISCARD fl_status fl_call_run(fl_call *call, const fl_tensor *in);
+
 /* As an op's apply(). */
 FL_NODISCARD fl_status fl_callee_apply(const fl_callee *callee, const fl_tensor *in, fl_tensor *out,
                                        fl_context *context);
@@ -38,5 +56,13 @@ FL_NODISCARD fl_status fl_callee_apply(const fl_callee *callee, const fl_tensor 
 FL_NODISCARD fl_status fl_callee_ask(const fl_callee *callee, const fl_request *request, bool may_end,
                                      fl_tensor *out, fl_context *context);
 
+/* For a function that gives one whole number. No failure is FL_ERR_DATA, since no row is at fault. */
+FL_NODISCARD fl_status fl_callee_ask_number(const fl_callee *callee, fl_place place, int64_t *number,
+                                            fl_context *context);
+
 /* Columns of which only the names are known. */
 FL_NODISCARD fl_status fl_schema_of_names(fl_texts names, fl_arena *arena, fl_schema *out, fl_error *err);
+
+/* The same for what a function makes of `inputs`. */
+FL_NODISCARD fl_status fl_schema_of_results(fl_texts names, const fl_schema *inputs, fl_arena *arena,
+                                            fl_schema *out, fl_error *err);

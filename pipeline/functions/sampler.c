@@ -30,21 +30,13 @@ static fl_status sampler_bind(const void **state, fl_source *inner, fl_environme
     return status;
 }
 
-/* No failure is FL_ERR_DATA, since no row is at fault. */
 static fl_status sampler_pick(const void *state, fl_place *place, fl_context *context)
 {
     const function_sampler *self = state;
     const char *name = self->callee.function->name;
-    fl_tensor picked = { 0 };
-    fl_status status =
-        fl_callee_ask(&self->callee, &(fl_request){ .place = *place }, false, &picked, context);
+    fl_status status = fl_callee_ask_number(&self->callee, *place, &place->index, context);
     if (status != FL_OK)
-        return status == FL_ERR_DATA ? FL_ERR_USAGE : status;
-    if (!fl_dtype_is_integer(picked.type.dtype) || fl_type_elements(&picked.type) != 1)
-        return fl_fail(&context->error, FL_ERR_USAGE,
-                       "the sampler '%s' must give one whole number, and gave %s", name,
-                       fl_type_text(&picked.type).text);
-    fl_cast(&place->index, FL_I64, picked.data, picked.type.dtype, 1);
+        return status;
     if (place->index < 0 || place->index >= self->sampler.rows)
         return fl_fail(&context->error, FL_ERR_USAGE,
                        "the sampler '%s' picked row %" PRId64 ", and there are %" PRId64

@@ -5,18 +5,12 @@
 #include "model/sequential.h"
 #include "pipeline/functions/call.h"
 
-enum {
-    FROM_ANYTHING,
-    FROM_JOBS,
-    FROM_JOBS_UNEVENLY
-};
-
 typedef struct source_params {
     const char *function, *version;
     fl_texts columns;
     int64_t rows;
     bool batched;
-    int made_from;
+
 } source_params;
 
 typedef struct function_source {
@@ -93,14 +87,12 @@ static fl_status open_generator(const void *params, fl_source *const *jobs, fl_e
                                 fl_source **out, fl_error *err)
 {
     const source_params *p = params;
-    fl_status status = open_source(p, FL_ENDLESS, environment, out, err);
+    fl_status status = open_source(p, p->rows < 0 ? FL_ENDLESS : p->rows, environment, out, err);
     if (status != FL_OK)
         return status;
-    (*out)->schema.batch_rank = p->batched;
-    static const fl_sequential kinds[] = { { generator_next }, { generator_next, .runs_jobs = true } };
-    (*out)->sequential = &kinds[p->made_from != FROM_ANYTHING];
-    if (p->made_from == FROM_JOBS_UNEVENLY)
-        environment->enclosure->unevens = "flat_map";
+    static const fl_sequential sequential = { generator_next };
+    (*out)->schema.batch_rank = p->batched && environment->writing;
+    (*out)->sequential = &sequential;
     return FL_OK;
 }
 
@@ -143,13 +135,12 @@ const fl_def fl_source_generator = {
             PARAM_COLUMNS,
             FL_PARAM(BOOL, source_params, batched, .preset = "false", .incidental = true, .is_addition = true,
                      .help = "Each item is a batch, which an output takes apart."),
-            FL_PARAM(
-                CHOICE, source_params, made_from, .preset = "anything", .incidental = true,
-                .is_addition = true,
-                .choices = (const char *const[]){ "anything", "jobs", "jobs_unevenly", NULL },
-                .help = "With `jobs`, the function only passes on what other jobs give, and leaves the ranks "
-                        "to their shards. With `jobs_unevenly`, it makes any number of items from each."),
+            FL_PARAM(INT, source_params, rows, .preset = "-1", .min = -1, .max = 1e18, .incidental = true,
+                     .is_addition = true,
+                     .help = "How many it gives in an epoch, if that is known. It serves only to tell the "
+                             "job's length."),
             { 0 },
         },
     .open = open_generator,
+    .may_read_in_sequence = true,
 };

@@ -1,7 +1,5 @@
 #include "pipeline/plan/elastic.h"
 
-#include "pipeline/stages/stages.h"
-
 /* The next stage after `step` that orders or batches. */
 static const fl_step *after(const fl_step *step)
 {
@@ -13,12 +11,12 @@ static const fl_step *after(const fl_step *step)
 
 static bool is_batch(const fl_step *step)
 {
-    return step->node->def->role == FL_ROLE_BATCH;
+    return step->regrouping != NULL;
 }
 
 static bool is_repeat(const fl_step *step)
 {
-    return step->node->def == &fl_stage_repeat;
+    return step->ordered->order->makes_passes;
 }
 
 /* A count of 0 for a stage that is no shard. */
@@ -26,17 +24,6 @@ static fl_share share_of(const fl_step *step)
 {
     const fl_ordered *ordered = step->ordered;
     return ordered->order->share ? ordered->order->share(ordered->state) : (fl_share){ 0 };
-}
-
-/* Why a rank's count of items does not tell its position. */
-static const char *cause_of_gaps(const fl_plan *plan)
-{
-    if (plan->feed || plan->reader->has_gaps)
-        return plan->steps->node->def->name;
-    for (const fl_step *step = plan->steps; step; step = step->next)
-        if (step->node->def->drops || (is_batch(step) && ((const fl_batcher *)step->ordered)->buckets))
-            return step->node->def->name;
-    return ((const fl_job_params *)plan->job.params)->on_error == FL_SKIP ? "on_error: skip" : "filter";
 }
 
 static void hash_dealing(fl_hash dealings[3], int64_t stages_before, fl_share share)
@@ -57,30 +44,34 @@ fl_elastic fl_elastic_of(const fl_plan *plan)
 {
     fl_elastic self = { .base = plan->steps, .is_own = !plan->whole };
     if (self.is_own)
-        self.held_by = cause_of_gaps(plan);
+        self.held_by = plan->sequential_by;
     else if (plan->has_nested_shards)
         self.held_by = plan->steps->node->def->name;
     for (size_t i = 0; i < FL_COUNT_OF(self.dealings); i++)
         fl_hash_number(&self.dealings[i], plan->shards);
+    for (const fl_step *step = plan->steps; step; step = step->next)
+        if (is_batch(step) && step->regrouping->assemble)
+            self.batch = step;
     bool is_dealt = false, is_uneven = false, has_repeat = false;
     int64_t stages = 0;
     for (const fl_step *step = after(plan->steps), *previous = plan->steps; step;
          previous = step, step = after(step)) {
         fl_share share = share_of(step);
         /* Passes of unequal shards drift apart. */
-        bool regroups = is_batch(step) || share.in_turns || (is_repeat(step) && !has_repeat && !is_uneven);
-        bool reorders = !regroups || step->ordered->order->scatters;
-        if (!self.held_by && ((reorders && is_dealt) || (!regroups && share.count > 1)))
+        bool only_divides =
+            is_batch(step) || share.in_turns || (is_repeat(step) && !has_repeat && !is_uneven);
+        bool reorders = !only_divides || step->ordered->order->scatters;
+        if (!self.held_by && ((reorders && is_dealt) || (!only_divides && share.count > 1)))
             self.held_by = step->node->def->name;
         if (reorders) {
             /* A sampler that shuffles as it deals is the first stage after the base. */
-            self.base = regroups ? previous : step;
+            self.base = only_divides ? previous : step;
             self.batch_follows_base = has_repeat = false;
         } else if (is_batch(step)) {
-            self.batch = step;
+
             self.batch_follows_base = true;
         }
-        has_repeat |= regroups && is_repeat(step);
+        has_repeat |= only_divides && is_repeat(step);
         is_dealt |= share.count > 1;
         is_uneven |= share.uneven;
         stages += share.count == 0;
@@ -93,7 +84,7 @@ fl_elastic fl_elastic_of(const fl_plan *plan)
 /* How many inner positions one of a batch's or a shard's stands for. */
 static int64_t stride_of(const fl_step *step)
 {
-    return is_batch(step) ? ((const fl_batcher *)step->ordered)->size : FL_MAX(share_of(step).count, 1);
+    return is_batch(step) ? step->regrouping->size : FL_MAX(share_of(step).count, 1);
 }
 
 static int64_t passes_of(const fl_ordered *repeat)
@@ -128,11 +119,11 @@ static fl_status descend(const fl_step *step, fl_place *place, int64_t *pass, fl
     return status;
 }
 
-/* How many machines the base keeps apart in its own epochs. */
+/* How many machines the base keeps apart in its own epochs; 0 if it is no shuffle. */
 static int64_t machines_of(const fl_step *base)
 {
-    bool shuffles = base->node->def == &fl_stage_shuffle;
-    return shuffles ? FL_MAX(((const fl_shuffle_params *)base->node->params)->machines, 1) : 1;
+    const fl_ordered *stage = base->ordered;
+    return stage && stage->order->machines ? stage->order->machines(stage->state) : 0;
 }
 
 fl_status fl_elastic_place(const fl_elastic *elastic, fl_place next, fl_shared_place *out, fl_error *err)
@@ -142,7 +133,7 @@ fl_status fl_elastic_place(const fl_elastic *elastic, fl_place next, fl_shared_p
     fl_status status = descend(after(base), &next, &out->pass, err);
     const fl_resume_offset *offset = base->ordered ? fl_ordered_offset(base->ordered, next) : NULL;
     out->position = next.index;
-    out->machines = offset ? offset->machines : machines_of(base);
+    out->machines = offset ? offset->machines : FL_MAX(machines_of(base), 1);
     return status;
 }
 
@@ -208,7 +199,7 @@ fl_status fl_elastic_enter(fl_plan *plan, const fl_elastic *elastic, fl_shared_p
         if (is_repeat(step))
             place.epoch = epoch_of_pass(step->ordered, next->epoch, shared.pass);
     fl_status status = FL_OK;
-    if (shared.position > 0 && shared.machines != machines_of(base) && base->node->def == &fl_stage_shuffle) {
+    if (shared.position > 0 && shared.machines != machines_of(base) && machines_of(base) > 0) {
         int64_t rows;
         status = fl_source_reach(&base->ordered->source, FL_ENDLESS, &rows, err);
         if (status == FL_OK)

@@ -2,13 +2,17 @@
 
 #include <string.h>
 
+#include "model/order.h"
 #include "pipeline/job/nodes.h"
-#include "pipeline/stages/shard.h"
-#include "pipeline/stages/stages.h"
+
+static bool is_the_shard(const fl_def *def)
+{
+    return def->order && def->order->is_the_shard;
+}
 
 static bool changes_no_row(const fl_def *def)
 {
-    return def->role == FL_ROLE_CACHE || def->observes || def == &fl_stage_shard;
+    return def->role == FL_ROLE_CACHE || def->observes || is_the_shard(def);
 }
 
 /* A cached row must not outlive the code that made it. */
@@ -16,7 +20,7 @@ static void hash_node(const fl_node *node, fl_hash *hash)
 {
     const fl_def *def = node->def;
     /* No shard comes before a cache, but one with its own numbers picks an output's rows. */
-    if (def == &fl_stage_shard ? fl_is_automatic_shard(node) : changes_no_row(def))
+    if (is_the_shard(def) ? fl_written_share(node).is_automatic : changes_no_row(def))
         return;
     fl_hash_text(hash, def->name);
     fl_hash_number(hash, def->version);

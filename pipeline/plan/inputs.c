@@ -12,8 +12,7 @@ static fl_status add_own_snapshot(fl_plan *plan, fl_error *err)
     return status;
 }
 
-fl_status fl_plan_open_reader(fl_plan *plan, const fl_node *node, fl_source *const *jobs, fl_source **out,
-                              fl_error *err)
+fl_status fl_plan_open_reader(fl_plan *plan, const fl_node *node, fl_source **out, fl_error *err)
 {
     fl_environment *environment = &plan->environment;
     fl_opened_reader *entry = fl_arena_new(&environment->arena, 1, sizeof *entry);
@@ -23,7 +22,7 @@ fl_status fl_plan_open_reader(fl_plan *plan, const fl_node *node, fl_source *con
     if (status != FL_OK)
         return status;
     environment->snapshot = plan->snapshots.items[plan->reader_count++];
-    status = node->def->open(node->params, jobs, environment, out, err);
+    status = node->def->open(node->params, NULL, environment, out, err);
     if (status != FL_OK)
         return status;
     *entry = (fl_opened_reader){ plan->readers, node, *out };

@@ -4,8 +4,8 @@
 #include "pipeline/plan/plan.h"
 
 /* Open a source that has no jobs of its own, with its snapshot, and note it as an input. */
-FL_NODISCARD fl_status fl_plan_open_reader(fl_plan *plan, const fl_node *node, fl_source *const *jobs,
-                                           fl_source **out, fl_error *err);
+FL_NODISCARD fl_status fl_plan_open_reader(fl_plan *plan, const fl_node *node, fl_source **out,
+                                           fl_error *err);
 
 /* Once the plan knows all that it writes: FL_ERR_JOB if it, or a job around it, would overwrite one of its
  * inputs. */

@@ -19,9 +19,9 @@ static const char *objection_to(const fl_node *node, bool is_nested)
         return "is random, so every epoch would repeat the first";
     if (def->observes)
         return "would not see the rows that the cache serves";
-    if (def->regroups)
+    if (def->is_composite)
         return "makes its rows from several";
-    if (def->drops || def->role == FL_ROLE_BATCH || (def->role == FL_ROLE_ORDER && is_nested))
+    if (def->drops || def->regroup || (def->role == FL_ROLE_ORDER && is_nested))
         return "changes which rows go together";
     if (def->role == FL_ROLE_CACHE)
         return "is a cache already";
@@ -40,7 +40,7 @@ static fl_status check_before_cache(const fl_node *node, bool is_nested, fl_erro
         return fl_fail(err, FL_ERR_JOB, "it cannot follow %s, which %s; %s", fl_node_mention(node).message,
                        objection,
                        node->def->role == FL_ROLE_CACHE ? "keep one of them"
-                       : node->def->regroups            ? "put a cache in each of its jobs"
+                       : node->def->is_composite        ? "put a cache in each of its jobs"
 
                        : node->def->declared_version
                            ? fl_advice("move the cache before it, or give it a `version`").message
@@ -93,7 +93,7 @@ static void append(fl_layout *layout, fl_node *node, int ops_before)
 static fl_placement placement_of(const fl_job_params *job, const fl_node *node)
 {
     for (const fl_node *earlier = job->stages.nodes; node->def->order && earlier < node; earlier++)
-        if (earlier->def->role == FL_ROLE_BATCH || (earlier->def->order && !earlier->def->order->placement))
+        if (earlier->def->regroup || (earlier->def->order && !earlier->def->order->placement))
             return FL_AS_WRITTEN;
     return node->def->order ? node->def->order->placement : FL_AS_WRITTEN;
 }
@@ -145,4 +145,20 @@ fl_status fl_layout_of(const fl_job_params *job, int64_t most_per_epoch, fl_aren
     }
     out->op_count = op_count;
     return FL_OK;
+}
+
+bool fl_layout_counts_in_sequence(const fl_job_params *job)
+{
+    const fl_node *source = job->source.nodes;
+    bool is_sequential = source->def->may_read_in_sequence, has_gaps = false;
+    fl_nodes parts = fl_node_jobs(source);
+    for (int i = 0; i < parts.count; i++)
+        is_sequential |= fl_layout_counts_in_sequence(parts.nodes[i].params);
+    for (int i = 0; i < job->stages.count; i++) {
+        const fl_def *def = job->stages.nodes[i].def;
+        bool counts = def->regroup || (def->order && def->order->counts_rows && !def->order->placement);
+        is_sequential |= def->may_read_in_sequence || (has_gaps && counts);
+        has_gaps |= def->drops;
+    }
+    return is_sequential;
 }

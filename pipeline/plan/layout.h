@@ -27,3 +27,6 @@ FL_NODISCARD fl_status fl_layout_check(const fl_job_params *job, fl_error *err);
 /* A `most_per_epoch` above 0 adds a `take` after the shard. */
 FL_NODISCARD fl_status fl_layout_of(const fl_job_params *job, int64_t most_per_epoch, fl_arena *arena,
                                     fl_layout *out, fl_error *err);
+
+/* Whether the job has a stage that reads in sequence, whatever its `on_error`. */
+bool fl_layout_counts_in_sequence(const fl_job_params *job);

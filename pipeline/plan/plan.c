@@ -56,8 +56,13 @@ static fl_status lay_out(fl_plan *plan, fl_error *err)
     size_t prefetch_bytes = params->output.count > 0
                                 ? OUTPUT_PREFETCH
                                 : FL_MAX(LEAST_PREFETCH, (size_t)environment->workers * PREFETCH_PER_WORKER);
-    plan->shared =
-        (fl_executor_shared){ fl_pool_create(2 * prefetch_bytes), environment->workers, prefetch_bytes };
+    plan->shared = (fl_executor_shared){ fl_pool_create(2 * prefetch_bytes),
+                                         environment->workers,
+                                         prefetch_bytes,
+                                         .lock = PTHREAD_MUTEX_INITIALIZER,
+                                         .work = PTHREAD_COND_INITIALIZER,
+                                         .own_work = PTHREAD_COND_INITIALIZER,
+                                         .results = PTHREAD_COND_INITIALIZER };
     environment->enclosure = fl_enclosure_create(&environment->arena);
     if (!plan->shared.pool || !environment->enclosure)
         return fl_fail_memory(err);

@@ -1,10 +1,11 @@
 /* A plan is a checked job with its sources open: parallel segments separated by cursors. */
 #pragma once
 
+#include "model/sequential.h"
 #include "ops/chain.h"
 #include "pipeline/job/nodes.h"
 #include "pipeline/plan/agreement.h"
-#include "pipeline/run/feed.h"
+#include "pipeline/run/segment.h"
 
 /* One node of the job, where the planner put it. */
 typedef struct fl_step {
@@ -13,7 +14,8 @@ typedef struct fl_step {
     fl_schema columns;     /* Those that it makes or changes. */
     const fl_chain *chain; /* For an op, with its link. */
     const fl_link *link;
-    fl_ordered *ordered; /* For a batch, or an order that needs no cursor. */
+    const fl_regrouping *regrouping;
+    fl_ordered *ordered; /* For an order that needs no cursor, or bundles of one size. */
     bool sequential;     /* It needs a cursor. */
 } fl_step;
 
@@ -36,6 +38,8 @@ typedef struct fl_plan_choices {
     bool leaves_filters_in_place; /* As release 0.1 did, and as a single rank does. */
     bool filters_for_one_rank;    /* Early, as the several ranks did that began the epoch. */
 } fl_plan_choices;
+
+#define FL_ALL_COUNTS (FL_MAX_CURSORS + 1)
 
 typedef struct fl_plan {
     fl_purpose purpose;
@@ -67,8 +71,13 @@ typedef struct fl_plan {
     unsigned stand_in_depths; /* A bit for each such cursor. */
     fl_hash state_identity;   /* Zero until a state needs it. */
 
-    fl_feed *feed; /* NULL unless the reader is sequential. */
-    fl_segment *last_segment;
+    bool has_feed; /* One of its readers is sequential. */
+    const char
+        *sequential_by; /* The first stage that keeps a rank's count of items from telling its place. */
+    /* How many of a state's counts hold only for the rank that saved it. Any rank can go by the others. */
+    int own_counts;
+    bool never_ends;
+    int64_t batch_size; /* Of the last batch stage: 0 without one, and -1 if it varies. */
     fl_cursor *output;
     fl_schema schema;
     fl_source *whole;     /* The job as one source; NULL if it has gaps or cursors. */

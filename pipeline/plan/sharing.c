@@ -5,13 +5,6 @@
 #include <string.h>
 
 #include "pipeline/ranks/launcher.h"
-#include "pipeline/stages/shard.h"
-#include "pipeline/stages/stages.h"
-
-static bool is_machine_local(const fl_node *node)
-{
-    return node->def == &fl_stage_shard && ((const fl_shard_params *)node->params)->machine_local;
-}
 
 static fl_status refuse_after(const fl_node *node, fl_error *err)
 {
@@ -25,22 +18,17 @@ static fl_status confine(fl_stage *first, const fl_stage *shard, fl_environment 
 {
     fl_node *shuffle = NULL;
     for (fl_stage *stage = first; stage < shard; stage++) {
-        const fl_def *def = stage->node.def;
-        if (def && !shuffle && def == &fl_stage_shuffle)
+        const fl_order *order = stage->node.def ? stage->node.def->order : NULL;
+        if (order && !shuffle && order->confine)
             shuffle = &stage->node;
-        else if (def && (shuffle || def == &fl_stage_repeat || (def->order && def->order->varies)))
+        else if ((stage->node.def && shuffle) || (order && (order->makes_passes || order->varies)))
             return refuse_after(&stage->node, err);
     }
-    fl_shard_params resolved = *(const fl_shard_params *)shard->node.params;
-    fl_status status = fl_shard_resolve(&resolved, environment, err);
-    if (status != FL_OK || !shuffle)
-        return status;
-    fl_shuffle_params *confined = fl_arena_new(&environment->arena, 1, sizeof *confined);
-    if (!confined)
+    /* If the shard is wrong, it says so when it is bound. */
+    int64_t machines = shard->node.def->order->foresee_share(shard->node.params, environment).machines;
+    if (shuffle &&
+        !(shuffle->params = shuffle->def->order->confine(shuffle->params, machines, &environment->arena)))
         return fl_fail_memory(err);
-    *confined = *(const fl_shuffle_params *)shuffle->params;
-    confined->machines = resolved.num_machines;
-    shuffle->params = confined;
     return FL_OK;
 }
 
@@ -48,7 +36,7 @@ fl_status fl_sharing_confine(fl_layout *layout, const fl_node *source, bool sour
                              fl_environment *environment, fl_error *err)
 {
     for (const fl_stage *stage = layout->stages; stage < layout->stages + layout->count; stage++) {
-        if (!is_machine_local(&stage->node))
+        if (!fl_written_share(&stage->node).is_machine_local)
             continue;
         fl_status status =
             source_varies ? refuse_after(source, err) : confine(layout->stages, stage, environment, err);
@@ -126,20 +114,6 @@ void fl_sharing_find_rank(fl_plan *plan)
         is_launched ? (fl_rank){ ranks.rank, ranks.count } : (fl_rank){ plan->shard_id, plan->shards };
 }
 
-static const char *cause_of_gaps(const fl_plan *plan)
-{
-    for (const fl_step *step = plan->steps; step; step = step->next) {
-        if (step->link && step->link->binding.drops)
-            return "a filter";
-        if (step->node->def->role == FL_ROLE_BATCH && ((const fl_batcher *)step->ordered)->buckets)
-            return "bucketing";
-    }
-    if (((const fl_job_params *)plan->job.params)->on_error == FL_SKIP)
-        return "`on_error: skip`";
-    return plan->environment.enclosure->unevens ? plan->environment.enclosure->unevens
-                                                : "a filter or `on_error: skip` in one of the source's jobs";
-}
-
 static fl_phrase remedy_for(const fl_plan *plan, const char *cause)
 {
     if (plan->filter_obstacle)
@@ -156,7 +130,7 @@ static fl_status check_equal(fl_plan *plan, const char *cause, fl_error *err)
     fl_error problem;
     fl_error_set(
         &problem,
-        "%s leaves the shards unequal, so ranks that wait for each other may hang; %send the stages "
+        "`%s` leaves the shards unequal, so ranks that wait for each other may hang; %send the stages "
         "with repeat and take%s",
         fl_advice(cause).message, remedy_for(plan, cause).text,
         fl_advice(plan->has_equal_shard ? "; if unequal is meant, say `remainder: exact`" : "").message);
@@ -166,20 +140,14 @@ static fl_status check_equal(fl_plan *plan, const char *cause, fl_error *err)
     return FL_OK;
 }
 
-fl_status fl_sharing_check(fl_plan *plan, fl_length_facts length, fl_error *err)
+fl_status fl_sharing_check(fl_plan *plan, const char *cause, fl_error *err)
 {
-    fl_enclosure *own = plan->environment.enclosure;
-    const char *cause = own->unevens = length.leaves_gaps && !length.is_fixed ? cause_of_gaps(plan) : NULL;
-    own->evens = length.is_fixed;
-    for (const fl_enclosure *outer = fl_enclosure_outer(own); outer; outer = fl_enclosure_outer(outer))
-        cause = outer->unevens ? outer->unevens : outer->evens ? NULL : cause;
-
-    /* A source that is read in sequence cannot be sharded, and must divide its rows itself. */
-    bool may_divide_itself = plan->feed && !plan->reader->sequential->runs_jobs && plan->shards > 1;
+    /* A generator with no shard after it must divide its rows itself. */
+    bool may_divide_itself = plan->has_feed && !plan->has_shard && plan->shards > 1;
     if (cause && !plan->environment.writing && (plan->has_equal_shard || may_divide_itself))
         return check_equal(plan, cause, err);
     fl_ranks ranks;
-    if (!plan->has_shard && !plan->feed && fl_ranks_of(&plan->environment, &ranks, NULL) == FL_OK &&
+    if (!plan->has_shard && !plan->has_feed && fl_ranks_of(&plan->environment, &ranks, NULL) == FL_OK &&
         ranks.count > 1)
         fl_warn(&plan->environment,
                 "%s has started %" PRId64 " ranks and the job has no shard, so each will get the same data; "

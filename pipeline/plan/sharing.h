@@ -21,14 +21,9 @@ FL_NODISCARD fl_status fl_sharing_note(fl_plan *plan, const fl_node *node, const
 /* After the last stage: set the environment's `process`. */
 void fl_sharing_find_rank(fl_plan *plan);
 
-/* What has become of the number of items after the last stage. */
-typedef struct fl_length_facts {
-    bool leaves_gaps;
-    bool is_fixed; /* It is endless, or a `take` from endless items. */
-} fl_length_facts;
-
-/* Refuse shards that must be equal and would not be. Warn where the ranks' rows are ambiguous. */
-FL_NODISCARD fl_status fl_sharing_check(fl_plan *plan, fl_length_facts length, fl_error *err);
+/* Refuse shards that must be equal and would not be. Warn where the ranks' rows are ambiguous. `cause` is the
+ * stage that makes the number of items depend on the data, or NULL. */
+FL_NODISCARD fl_status fl_sharing_check(fl_plan *plan, const char *cause, fl_error *err);
 
 /* Whether an `exact` shard leaves some rank with fewer items: 1 or 0, or -1 while the rows are not counted.
  */

@@ -1,5 +1,20 @@
 #include "pipeline/run/feed.h"
 
+#define FL_FEED_ITEMS 64
+
+typedef struct fl_feed {
+    fl_active active;
+    fl_source *reader;
+
+    fl_place next;
+    int64_t end_epoch;
+    int64_t restores; /* A row that was being read across one is of no use. */
+
+    int first, count;
+    size_t bytes;
+    fl_item ring[FL_FEED_ITEMS];
+} fl_feed;
+
 static size_t bytes_of(const fl_item *item)
 {
     return fl_kept_bytes(item->row.columns, item->row.count);
@@ -14,13 +29,13 @@ static bool feed_next(fl_cursor *cursor, fl_item *item)
     feed->first = (feed->first + 1) % FL_FEED_ITEMS;
     feed->count--;
     feed->bytes -= bytes_of(item);
-    pthread_cond_signal(&feed->room);
+    pthread_cond_broadcast(&feed->active.shared->own_work);
     return true;
 }
 
-static void clear(fl_feed *feed)
+static void clear(void *object)
 {
-    for (fl_item item; feed_next(&feed->cursor, &item);)
+    for (fl_item item; feed_next(object, &item);)
         fl_item_release(&item);
 }
 
@@ -31,31 +46,32 @@ static void feed_restore(fl_cursor *cursor, const fl_resume *resume)
     feed->next = (fl_place){ resume->epoch, resume->progress.counts[0] };
     feed->end_epoch = resume->end_epoch;
     feed->restores++;
-    pthread_cond_signal(&feed->room);
+    pthread_cond_broadcast(&feed->active.shared->own_work);
 }
 
-static void read_item(fl_feed *feed, fl_place place, fl_context *context, fl_item *item)
+static void read_item(fl_feed *feed, fl_place place, fl_worker *worker, fl_item *item)
 {
+fl_context *context = &worker->context;
+context->probe = worker->probe;
     fl_arena_reset(&context->scratch);
     fl_visit visit = FL_VISIT_BEGIN(context->probe, feed->reader->stage);
-    item->status = feed->reader->sequential->next(feed->reader, place, &feed->allocator, context, item);
+    item->status = feed->reader->sequential->next(feed->reader, place, &worker->allocator, context, item);
     fl_visit_end(context->probe, visit);
     if (item->status < 0)
         fl_item_fail(item, item->status, &context->error);
     fl_item_collect(item, context);
 }
 
-bool fl_feed_read(fl_feed *feed, pthread_mutex_t *lock, fl_context *context)
+static bool feed_work(fl_active *active, fl_worker *worker)
 {
+fl_feed *feed = (fl_feed *)active;
     if (feed->next.epoch >= feed->end_epoch || feed->count == FL_FEED_ITEMS ||
-        (feed->count >= 2 && feed->bytes >= feed->shared->prefetch_bytes))
+        (feed->count >= 2 && feed->bytes >= active->shared->prefetch_bytes))
         return false;
     fl_place place = feed->next;
     int64_t restores = feed->restores;
     fl_item item = { .after.counts[0] = place.index + 1 };
-    pthread_mutex_unlock(lock);
-    read_item(feed, place, context, &item);
-    pthread_mutex_lock(lock);
+    fl_active_unlock(active); read_item(feed, place, worker, &item); fl_active_lock(active);
     if (feed->restores != restores) {
         fl_item_release(&item);
         return true;
@@ -64,27 +80,22 @@ bool fl_feed_read(fl_feed *feed, pthread_mutex_t *lock, fl_context *context)
         item.status == FL_END ? (fl_place){ place.epoch + 1, 0 } : (fl_place){ place.epoch, place.index + 1 };
     feed->bytes += bytes_of(&item);
     feed->ring[(feed->first + feed->count++) % FL_FEED_ITEMS] = item;
+pthread_cond_signal(&active->shared->work);
+if (!active->shared->ends_in_segment) pthread_cond_signal(&active->shared->results);
+if (active->shared->own_threads > 1) pthread_cond_broadcast(&active->shared->own_work);
     return true;
 }
 
-static void free_feed(void *object)
-{
-    fl_feed *feed = object;
-    clear(feed);
-    fl_row_allocator_free(&feed->allocator);
-    pthread_cond_destroy(&feed->room);
-}
-
-fl_status fl_feed_create(fl_source *reader, fl_executor_shared *shared, fl_arena *arena, fl_feed **out,
+fl_status fl_feed_create(fl_source *reader, int own_thread, fl_executor_shared *shared, fl_arena *arena, fl_cursor **out,
                          fl_error *err)
 {
-    fl_feed *feed = *out = fl_arena_new(arena, 1, sizeof *feed);
+    fl_feed *feed = fl_arena_new(arena, 1, sizeof *feed);
     if (!feed)
         return fl_fail_memory(err);
-    *feed = (fl_feed){ { feed_next, feed_restore, .read_once = fl_source_is_read_once(reader) },
-                       reader,
-                       shared,
-                       { .pool = shared->pool },
-                       PTHREAD_COND_INITIALIZER };
-    return fl_arena_on_free(arena, free_feed, feed, err);
+    feed->active = (fl_active){ { feed_next, feed_restore, .read_once = reader->sequential->read_once }, feed_work, own_thread };
+    feed->reader = reader;
+    fl_active_add(&feed->active, shared);
+    *out = &feed->active.cursor;
+    return fl_arena_on_free(arena, clear, feed, err);
 }
+

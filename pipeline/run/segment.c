@@ -21,11 +21,10 @@ static void remove_first_task(fl_segment *segment)
     segment->queued_tasks--;
     segment->queued_rows -= task->rows;
     segment->queued_bytes -= task->bytes;
-    segment->shared->needs_wakeup = true;
+    segment->active.shared->needs_wakeup = true;
     if (task->running > 0)
         task->abandoned = true;
-    else
-        fl_task_free(task);
+    else fl_segment_free_task(segment, task);
 }
 
 static bool segment_next(fl_cursor *cursor, fl_item *item)
@@ -64,7 +63,7 @@ static void segment_restore(fl_cursor *cursor, const fl_resume *resume)
 {
     fl_segment *segment = (fl_segment *)cursor;
     clear(segment);
-    segment->shared->needs_wakeup = true;
+    segment->active.shared->needs_wakeup = true;
     if (cursor->inner) {
         cursor->inner->restore(cursor->inner, resume);
         return;
@@ -91,20 +90,20 @@ static fl_expected_types expect_like(const fl_schema *schema, fl_arena *arena)
     return expected;
 }
 
-fl_status fl_segment_create(const fl_recipe *recipe, fl_cursor *input, fl_executor_shared *shared,
+fl_status fl_segment_create(const fl_sources *sources, fl_cursor *input, fl_executor_shared *shared,
                             fl_arena *arena, fl_segment **out, fl_error *err)
 {
-    const fl_schema *row_schema = recipe->batcher ? &recipe->batcher->row : &recipe->top->schema;
+    const fl_schema *row_schema = sources->bundled ? &sources->bundled->how->in : &sources->top->schema;
     fl_segment *segment = fl_arena_new(arena, 1, sizeof *segment);
     if (!segment)
         return fl_fail_memory(err);
     *segment = (fl_segment){
-        .cursor = { segment_next, segment_restore, input, input ? input->depth : 0 },
-        .recipe = *recipe,
-        .shared = shared,
+        .active = { { segment_next, segment_restore, input, input ? input->depth : 0 }, fl_segment_work },
+        .sources = *sources,
+        
         .allocator = { .pool = shared->pool },
         .row = expect_like(row_schema, arena),
-        .result = expect_like(&recipe->top->schema, arena),
+        .result = expect_like(&sources->top->schema, arena),
         .run_rows = 1,
     };
     if (arena->failed)
@@ -112,6 +111,7 @@ fl_status fl_segment_create(const fl_recipe *recipe, fl_cursor *input, fl_execut
     segment->row.valid = fl_schema_is_known(row_schema);
     if (segment->row.valid)
         segment->row_bytes = fl_kept_bytes(segment->row.like, segment->row.count);
-    *out = segment;
+    fl_active_add(&segment->active, shared);
+*out = segment;
     return fl_arena_on_free(arena, free_segment, segment, err);
 }

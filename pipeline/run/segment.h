@@ -1,21 +1,11 @@
 /*
  * A segment is a stretch of a plan that runs in parallel: a queue of tasks that finish in any order and leave
  * in order. Its input is a counter or a cursor, and it is a cursor itself, with its gaps closed.
- * Only fl_run_do() is called without the executor's lock.
  */
 #pragma once
 
 #include "pipeline/run/task.h"
-
-/* What the segments of one plan share. */
-typedef struct fl_executor_shared {
-    fl_pool *pool;
-    int workers;
-    size_t prefetch_bytes; /* For each segment. */
-    bool needs_wakeup; /* A task has finished or left, so a sleeping thread may now have something to do. */
-    fl_status failure; /* Of no row in particular, such as a lack of memory for a task. It ends the plan. */
-    fl_error error;
-} fl_executor_shared;
+#include "pipeline/run/active.h"
 
 /* Types that the next task is expected to produce. */
 typedef struct fl_expected_types {
@@ -25,10 +15,8 @@ typedef struct fl_expected_types {
 } fl_expected_types;
 
 typedef struct fl_segment {
-    fl_cursor cursor; /* Its `inner` is the segment's input, or NULL in the first segment. */
-    struct fl_segment *upstream;
-    fl_recipe recipe;
-    fl_executor_shared *shared;
+    fl_active active; /* Its cursor's `inner` is the segment's input, or NULL if that is a counter. */
+    fl_sources sources;
     bool fills_cache;
     const fl_ordered *cycle; /* An endless repeat among its sources. */
 
@@ -43,7 +31,7 @@ typedef struct fl_segment {
     size_t row_bytes;
     int64_t run_rows; /* How many rows take long enough to be worth a claim. */
 
-    /* In the first segment. */
+    /* If its input is a counter. */
     fl_place next;
     int64_t first_epoch, end_epoch;
     int64_t reached, hinted;
@@ -54,44 +42,31 @@ typedef struct fl_segment {
     fl_item ending;
 } fl_segment;
 
-typedef enum fl_run_kind {
-    FL_RUN_COUNT,
-    FL_RUN_ROWS,
-    FL_RUN_ASSEMBLE
-} fl_run_kind;
-
-typedef struct fl_run {
-    fl_run_kind kind;
-    fl_segment *segment;
-    fl_task *task;
-    int64_t first, count;
-    int64_t first_hint, end_hint;
-
-    /* Results. */
-    fl_status status;
-    int64_t reached, nanoseconds;
-    size_t bytes;
-    bool made_new_tensors;
-} fl_run;
-
 /* The segment is freed with the arena, once no worker is running. */
-FL_NODISCARD fl_status fl_segment_create(const fl_recipe *recipe, fl_cursor *input,
+FL_NODISCARD fl_status fl_segment_create(const fl_sources *sources, fl_cursor *input,
                                          fl_executor_shared *shared, fl_arena *arena, fl_segment **out,
                                          fl_error *err);
 
-/* False if there is nothing to do just now. */
-bool fl_segment_claim(fl_segment *segment, fl_run *run);
-void fl_run_do(fl_run *run, fl_context *context, fl_row_allocator *allocator);
-void fl_run_finish(const fl_run *run, fl_context *context);
+/* What segment.c, task_queue.c and runs.c share. */
 
-/* Queue one more task if there is input and room for it, or ask for more input to be counted. In intake.c. */
-typedef enum fl_intake {
-    FL_INTAKE_NONE,
-    FL_INTAKE_QUEUED,
-    FL_INTAKE_UNCOUNTED
-} fl_intake;
+/* The segment's work(): claim a run of rows, compute it, and learn from it. */
+bool fl_segment_work(fl_active *active, fl_worker *worker);
 
-fl_intake fl_segment_take_in(fl_segment *segment);
+typedef enum fl_queued {
+    FL_QUEUED_NONE,
+    FL_QUEUED_TASK,
+    FL_QUEUED_UNCOUNTED /* The input must be counted further first. */
+} fl_queued;
 
-/* The position up to which the first segment wants its input counted and hinted. */
+/* Queue one more task, if there is input and room for it. */
+fl_queued fl_segment_queue_task(fl_segment *segment);
+
+/* The position up to which a segment wants its counter's rows counted and hinted. */
 int64_t fl_segment_horizon(const fl_segment *segment);
+
+/* Free a task that has left the queue, and that no worker is in. */
+static inline void fl_segment_free_task(fl_segment *segment, fl_task *task)
+{
+    segment->active.unfinished -= !task->done;
+    fl_task_free(task);
+}

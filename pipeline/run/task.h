@@ -1,18 +1,20 @@
 /* A task is one batch, one stretch of unbatched rows, or an epoch's end. Workers do it in runs, unlocked. */
 #pragma once
 
-#include "pipeline/run/stack.h"
+#include "pipeline/stages/stack.h"
+#include "pipeline/stages/bundled.h"
 
 /* The sources of one segment. Fixed at planning. */
-typedef struct fl_recipe {
+typedef struct fl_sources {
     fl_source *top;
-    const fl_batcher *batcher; /* The last batch beneath `top`, if any. */
-} fl_recipe;
+    const fl_bundled *bundled; /* The last batch, or the like, beneath `top`. NULL if there is none. */
+} fl_sources;
 
 typedef struct fl_task {
     struct fl_task *next;
-    fl_place place;     /* Of its first output, in the recipe's top source. */
-    fl_place first_row; /* In the source that its rows come from. */
+    fl_place place;     /* Of its first output, in the segment's top source. */
+    fl_place bundle;    /* The same in `bundled`. */
+fl_place first_row; /* In the source that its rows come from. */
     int64_t rows;
     fl_item *inputs; /* One for each row, if the segment follows a cursor. */
     fl_stack stack;  /* If the segment batches. */
@@ -35,11 +37,11 @@ void fl_task_fill_batch(fl_task *task, int64_t first, int64_t count, fl_context 
                         fl_row_allocator *allocator);
 
 /* Finish a filled batch and run the ops that follow it. True if those made new tensors. */
-bool fl_task_assemble(fl_task *task, const fl_recipe *recipe, fl_context *context,
+bool fl_task_assemble(fl_task *task, const fl_sources *sources, fl_context *context,
                       fl_row_allocator *allocator);
 
 /* Compute all the rows of an unbatched task. `known` holds their types, or is NULL. Returns their bytes. */
-size_t fl_task_fill_rows(fl_task *task, const fl_recipe *recipe, const fl_tensor *known, fl_context *context,
+size_t fl_task_fill_rows(fl_task *task, const fl_sources *sources, const fl_tensor *known, fl_context *context,
                          fl_row_allocator *allocator);
 
 void fl_task_free(fl_task *task);

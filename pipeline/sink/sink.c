@@ -47,7 +47,7 @@ static fl_status describe_rows(fl_sink *sink, fl_plan *plan, fl_source *top, boo
 
 static bool is_function(const fl_node *node, const void *unused)
 {
-    return fl_node_states(node, "function");
+    return fl_node_states(node, "function") || fl_node_states(node, "size_function");
 }
 
 static bool lacks_version(const fl_node *node, const void *unused)

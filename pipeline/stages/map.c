@@ -85,7 +85,7 @@ static fl_status with_index_get(fl_source *source, const fl_request *request, fl
                                 fl_row *row)
 {
     return fl_get_with_column(source, request, context, &index_type,
-                              request->given ? &request->given->row.index : &request->place.index, row);
+                              request->upstream ? &request->upstream->row.index : &request->place.index, row);
 }
 
 fl_status fl_with_index_open(fl_source *inner, fl_arena *arena, fl_source **out, fl_error *err)

@@ -1,11 +1,10 @@
-#include "pipeline/stages/shard.h"
-
 #include <inttypes.h>
 
 #include "pipeline/ranks/launcher.h"
 #include "pipeline/stages/map.h"
+#include "pipeline/stages/ordered.h"
 #include "pipeline/stages/part.h"
-#include "pipeline/stages/stages.h"
+#include "pipeline/stages/shard_cursor.h"
 
 enum {
     PAD,
@@ -13,8 +12,14 @@ enum {
     EXACT
 };
 
+typedef struct shard_params {
+    int64_t num_shards, shard_id, num_machines;
+    int remainder;
+    bool with_valid, machine_local;
+} shard_params;
+
 typedef struct shard {
-    fl_shard_params params;
+    shard_params params;
     int64_t machine, local_rank, local_count; /* All ranks count as one machine, unless `machine_local`. */
     int64_t
         turn; /* Machines take turns first, so that each keeps to the same positions modulo their count. */
@@ -22,12 +27,12 @@ typedef struct shard {
     bool in_runs; /* A source in blocks is dealt in runs, so that each block is read by one rank. */
 } shard;
 
-static bool leaves_rank_open(const fl_shard_params *p)
+static bool leaves_rank_open(const shard_params *p)
 {
     return p->num_shards == 0 && p->shard_id < 0;
 }
 
-static fl_status find_rank(fl_shard_params *p, const fl_environment *environment, fl_error *err)
+static fl_status find_rank(shard_params *p, const fl_environment *environment, fl_error *err)
 {
     if (leaves_rank_open(p)) {
         fl_ranks ranks;
@@ -46,7 +51,7 @@ static fl_status find_rank(fl_shard_params *p, const fl_environment *environment
     return FL_OK;
 }
 
-static fl_status find_machines(fl_shard_params *p, const fl_environment *environment, fl_error *err)
+static fl_status find_machines(shard_params *p, const fl_environment *environment, fl_error *err)
 {
     fl_ranks ranks;
     if (fl_ranks_of(environment, &ranks, NULL) != FL_OK || ranks.count != p->num_shards ||
@@ -72,12 +77,8 @@ static fl_status find_machines(fl_shard_params *p, const fl_environment *environ
     return FL_OK;
 }
 
-bool fl_is_automatic_shard(const fl_node *node)
-{
-    return node->def == &fl_stage_shard && leaves_rank_open(node->params);
-}
-
-fl_status fl_shard_resolve(fl_shard_params *p, const fl_environment *environment, fl_error *err)
+/* Fill in what is left to the launcher. `num_machines` becomes 1 unless the shard is machine-local. */
+static fl_status ask_launcher(shard_params *p, const fl_environment *environment, fl_error *err)
 {
     fl_status status = find_rank(p, environment, err);
     if (status != FL_OK)
@@ -104,7 +105,7 @@ static int64_t shard_needs(const void *state, int64_t wanted)
 static int64_t shard_length(const void *state, int64_t rows)
 {
     const shard *self = state;
-    const fl_shard_params *p = &self->params;
+    const shard_params *p = &self->params;
     int64_t left_over = rows % p->num_shards;
     bool gets_one_more =
         p->remainder == PAD ? left_over > 0 : p->remainder == EXACT && self->turn < left_over;
@@ -116,24 +117,33 @@ static fl_status shard_bind(const void **state, fl_source *inner, fl_environment
     shard *self = fl_arena_new(&environment->arena, 1, sizeof *self);
     if (!self)
         return fl_fail_memory(err);
-    fl_shard_params *p = &self->params;
-    *p = *(const fl_shard_params *)*state;
+    shard_params *p = &self->params;
+    *p = *(const shard_params *)*state;
     *state = self;
     self->is_automatic = leaves_rank_open(p);
+    if (!inner && (p->with_valid || p->machine_local))
+        return fl_fail(err, FL_ERR_JOB,
+                       "with_valid and machine_local need rows by number, and these come in sequence; move "
+                       "the shard to the start of the stages");
     if (p->with_valid && inner->schema.batch_rank > 0)
         return fl_fail(err, FL_ERR_JOB,
                        "with_valid marks rows, not batches; move the shard before the batch");
 
-    fl_status status = fl_shard_resolve(p, environment, err);
+    fl_status status = ask_launcher(p, environment, err);
     if (status != FL_OK)
         return status;
     self->local_count = p->num_shards / p->num_machines;
     self->machine = p->shard_id / self->local_count;
     self->local_rank = p->shard_id % self->local_count;
     self->turn = self->machine + self->local_rank * p->num_machines;
-    self->in_runs = inner->in_blocks && p->num_shards > 1;
+
     /* Padding keeps trainers in step. In files it would be rows that come twice. */
     bool drops_padding = environment->writing && p->remainder == PAD && !p->with_valid;
+    if (!inner) {
+        p->remainder = drops_padding ? EXACT : p->remainder;
+        return FL_OK;
+    }
+    self->in_runs = inner->in_blocks && p->num_shards > 1;
     int64_t rows;
     status = fl_source_reach(inner, drops_padding ? FL_ENDLESS : shard_needs(self, 1), &rows, err);
     if (status != FL_OK)
@@ -155,7 +165,7 @@ static fl_status shard_bind(const void **state, fl_source *inner, fl_environment
 static int64_t deal(const shard *self, int64_t rows, const fl_resume_offset *offset, int64_t index,
                     bool *is_padding)
 {
-    const fl_shard_params *p = &self->params;
+    const shard_params *p = &self->params;
     if (!self->in_runs) {
         index = fl_resume_offset_start(offset, index, p->num_shards) + self->turn;
         *is_padding = index >= rows;
@@ -190,7 +200,7 @@ static fl_place shard_locate(const void *state, int64_t rows, fl_place position)
 static fl_share shard_share(const void *state)
 {
     const shard *self = state;
-    const fl_shard_params *p = &self->params;
+    const shard_params *p = &self->params;
     return (fl_share){ p->num_shards,
                        p->shard_id,
                        p->num_machines,
@@ -198,13 +208,21 @@ static fl_share shard_share(const void *state)
                        .uneven = p->remainder == EXACT && p->num_shards > 1,
                        .pads = p->remainder == PAD,
                        .is_automatic = self->is_automatic,
-                       .is_machine_local = p->machine_local };
+                       .is_machine_local = p->machine_local,
+                       .marks_padding = p->with_valid };
 }
 
 static fl_share shard_foresee(const void *params, const fl_environment *environment)
 {
-    shard self = { *(const fl_shard_params *)params, .is_automatic = leaves_rank_open(params) };
-    return fl_shard_resolve(&self.params, environment, NULL) == FL_OK ? shard_share(&self) : (fl_share){ 0 };
+    shard self = { *(const shard_params *)params, .is_automatic = leaves_rank_open(params) };
+    return !environment || ask_launcher(&self.params, environment, NULL) == FL_OK ? shard_share(&self)
+                                                                                  : (fl_share){ 0 };
+}
+
+static fl_status shard_follow(const void *state, fl_cursor *inner, fl_arena *arena, fl_cursor **out,
+                              fl_error *err)
+{
+    return fl_shard_cursor_create(inner, shard_share(state), arena, out, err);
 }
 
 static const fl_type valid_type = { .dtype = FL_BOOL };
@@ -219,14 +237,17 @@ static fl_status with_valid_get(fl_source *source, const fl_request *request, fl
     return fl_get_with_column(source, request, context, &valid_type, &(bool){ !is_padding }, row);
 }
 
-fl_status fl_with_valid_open(fl_source *inner, fl_arena *arena, fl_source **out, fl_error *err)
+static fl_status add_valid_column(fl_source **top, fl_arena *arena, fl_error *err)
 {
     static const fl_source_methods methods = { .get = with_valid_get };
-    *out = fl_arena_new(arena, 1, sizeof **out);
-    if (!*out)
+    if (!((const shard *)((const fl_ordered *)*top)->state)->params.with_valid)
+        return FL_OK;
+    fl_source *self = fl_arena_new(arena, 1, sizeof *self);
+    if (!self)
         return fl_fail_memory(err);
-    **out = fl_source_wrapping(inner, &methods);
-    return fl_schema_add(&(*out)->schema, arena, "valid", &valid_type, err);
+    *self = fl_source_wrapping(*top, &methods);
+    *top = self;
+    return fl_schema_add(&self->schema, arena, "valid", &valid_type, err);
 }
 
 const fl_def fl_stage_shard = {
@@ -234,23 +255,23 @@ const fl_def fl_stage_shard = {
     .name = "shard",
     .summary = "Keep one rank's part: rank r of k takes positions r, r + k, and so on.",
     .version = 1,
-    .params_size = sizeof(fl_shard_params),
+    .params_size = sizeof(shard_params),
     .params =
         (const fl_param[]){
-            FL_PARAM(INT, fl_shard_params, num_shards, .preset = "0", .max = INT32_MAX,
+            FL_PARAM(INT, shard_params, num_shards, .preset = "0", .max = INT32_MAX,
                      .help = "How many ranks there are. With 0, it comes from the launcher."),
-            FL_PARAM(INT, fl_shard_params, shard_id, .preset = "-1", .min = -1, .max = INT32_MAX,
+            FL_PARAM(INT, shard_params, shard_id, .preset = "-1", .min = -1, .max = INT32_MAX,
                      .help = "This rank, from 0. With -1, it comes from the launcher too."),
-            FL_PARAM(CHOICE, fl_shard_params, remainder, .preset = "pad",
+            FL_PARAM(CHOICE, shard_params, remainder, .preset = "pad",
                      .choices = (const char *const[]){ "pad", "drop", "exact", NULL },
                      .help = "For rows that do not divide evenly: wrap to the start, leave them out, or let "
                              "shards differ."),
-            FL_PARAM(BOOL, fl_shard_params, with_valid, .preset = "false",
+            FL_PARAM(BOOL, shard_params, with_valid, .preset = "false",
                      .help = "Add the bool column 'valid', which is false for padding."),
-            FL_PARAM(BOOL, fl_shard_params, machine_local, .preset = "false",
+            FL_PARAM(BOOL, shard_params, machine_local, .preset = "false",
                      .help = "Keep each machine to the same rows in every epoch, and shuffle only among "
                              "those, so that the machines' caches add up."),
-            FL_PARAM(INT, fl_shard_params, num_machines, .preset = "0", .max = INT32_MAX,
+            FL_PARAM(INT, shard_params, num_machines, .preset = "0", .max = INT32_MAX,
                      .help = "For machine_local: how many machines share the ranks, in equal consecutive "
                              "runs. With 0, it comes from the launcher."),
             { 0 },
@@ -261,5 +282,8 @@ const fl_def fl_stage_shard = {
                                 .locate = shard_locate,
                                 .locate_resumed = shard_locate_resumed,
                                 .share = shard_share,
-                                .foresee_share = shard_foresee },
+                                .follow = shard_follow,
+                                .foresee_share = shard_foresee,
+                                .mark_padding = add_valid_column,
+                                .is_the_shard = true },
 };

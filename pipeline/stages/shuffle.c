@@ -1,8 +1,13 @@
 #include "model/node.h"
 #include "model/order.h"
 #include "pipeline/stages/part.h"
-#include "pipeline/stages/stages.h"
+
 #include "pipeline/stages/window_cursor.h"
+
+typedef struct shuffle_params {
+    int64_t buffer_size;
+    int64_t machines; /* Set before a machine-local shard. Rows stay within each one's part. */
+} shuffle_params;
 
 typedef struct shuffle {
     int64_t buffer_size, machines;
@@ -17,7 +22,7 @@ static fl_status shuffle_bind(const void **state, fl_source *inner, fl_environme
     shuffle *self = fl_arena_new(&environment->arena, 1, sizeof *self);
     if (!self)
         return fl_fail_memory(err);
-    const fl_shuffle_params *p = *state;
+    const shuffle_params *p = *state;
     *self =
         (shuffle){ p->buffer_size, p->machines, fl_next_order_key(environment), inner && inner->in_blocks };
     *state = self;
@@ -101,16 +106,29 @@ static fl_status shuffle_follow(const void *state, fl_cursor *inner, fl_arena *a
     return fl_window_cursor_create(inner, self->buffer_size, self->key, arena, out, err);
 }
 
+static const void *shuffle_confine(const void *params, int64_t machines, fl_arena *arena)
+{
+    shuffle_params *confined = fl_arena_new(arena, 1, sizeof *confined);
+    if (confined)
+        *confined = (shuffle_params){ ((const shuffle_params *)params)->buffer_size, machines };
+    return confined;
+}
+
+static int64_t shuffle_machines(const void *state)
+{
+    return FL_MAX(((const shuffle *)state)->machines, 1);
+}
+
 const fl_def fl_stage_shuffle = {
     .role = FL_ROLE_ORDER,
     .name = "shuffle",
     .summary =
         "Put the rows in a new order in each epoch. Compressed files are shuffled by block and window.",
     .version = 1,
-    .params_size = sizeof(fl_shuffle_params),
+    .params_size = sizeof(shuffle_params),
     .params =
         (const fl_param[]){
-            FL_PARAM(INT, fl_shuffle_params, buffer_size, .min = 2, .max = 1e18,
+            FL_PARAM(INT, shuffle_params, buffer_size, .min = 2, .max = 1e18,
                      .help =
                          "Shuffle only within consecutive windows of this many rows. By default, all rows."),
             { 0 },
@@ -121,6 +139,8 @@ const fl_def fl_stage_shuffle = {
                                 .locate = shuffle_locate,
                                 .locate_resumed = shuffle_locate_resumed,
                                 .follow = shuffle_follow,
+                                .confine = shuffle_confine,
+                                .machines = shuffle_machines,
                                 .varies = true,
                                 .keeps_all = true },
 };

@@ -45,5 +45,6 @@ const fl_def fl_stage_skip = {
                                 .length = skip_length,
                                 .locate = skip_locate,
                                 .follow = skip_follow,
+                                .cuts = FL_CUTS_START,
                                 .counts_rows = true },
 };

@@ -42,5 +42,6 @@ const fl_def fl_stage_take = {
                                 .length = at_most,
                                 .locate = take_locate,
                                 .follow = take_follow,
+                                .cuts = FL_CUTS_END,
                                 .counts_rows = true },
 };

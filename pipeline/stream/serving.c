@@ -65,16 +65,11 @@ fl_status fl_serving_open(const fl_job *job, fl_serving **out, fl_error *err)
 
 static fl_status measure_batching(const fl_plan *plan, fl_batched *out, fl_error *err)
 {
-    *out = (fl_batched){ FL_ENDLESS, 1, plan->shards };
+    *out = (fl_batched){ FL_ENDLESS, plan->batch_size ? plan->batch_size : 1, plan->shards };
     fl_source *rows = plan->whole;
-    for (const fl_step *step = plan->steps; step; step = step->next) {
-        if (step->node->def->role != FL_ROLE_BATCH)
-            continue;
-        const fl_batcher *batcher = (const fl_batcher *)step->ordered;
-        out->batch_size = batcher->buckets ? -1 : batcher->size;
-        if (rows && rows == plan->whole)
+    for (const fl_step *step = plan->steps; step && rows && rows == plan->whole; step = step->next)
+        if (step->regrouping)
             rows = step->ordered->source.inner;
-    }
     return rows && rows->counted ? fl_source_reach(rows, FL_ENDLESS, &out->rows, err) : FL_OK;
 }
 

@@ -86,13 +86,31 @@ static fl_status give_result(fl_call *call, PyObject *result)
     return status;
 }
 
+/* A tuple of columns; for a batch, a list with one for each row. */
+static PyObject *inputs_of(const fl_call *call)
+{
+    /* A lane's row is copied only once, however many rows it becomes. */
+    if (fl_call_lane(call) >= 0 && fl_call_index(call) > 0)
+        return PyTuple_New(0);
+    if (!fl_call_row(call, 0))
+        return columns_copying(fl_call_inputs(call));
+    PyObject *rows = PyList_New(0);
+    for (int64_t i = 0; rows && fl_call_row(call, i); i++) {
+        PyObject *row = columns_copying(fl_call_row(call, i));
+        if (!row || PyList_Append(rows, row) < 0)
+            Py_CLEAR(rows);
+        Py_XDECREF(row);
+    }
+    return rows;
+}
+
 static fl_status call_python(fl_call *call, function *self)
 {
     self->calls++;
     fl_dialect dialect = fl_use_dialect(FL_DIALECT_PYTHON); /* The callable may run a job that has another. */
-    PyObject *result = PyObject_CallFunction(self->callable, "NLLK", columns_copying(fl_call_inputs(call)),
+    PyObject *result = PyObject_CallFunction(self->callable, "NLLKi", inputs_of(call),
                                              (long long)fl_call_epoch(call), (long long)fl_call_index(call),
-                                             (unsigned long long)fl_call_seed(call));
+                                             (unsigned long long)fl_call_seed(call), fl_call_lane(call));
     fl_use_dialect(dialect);
     fl_status status = result ? give_result(call, result) : FL_ERR_NO_MEMORY;
     /* The callable reports the user's exceptions in its result, so this one is none of theirs. */

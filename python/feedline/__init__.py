@@ -13,10 +13,10 @@ from . import config, samplers, transforms, vision
 from ._cache import DatasetCache
 from ._callbacks import DSCallback
 from ._dataset import Dataset, zip
-from ._derived import BatchInfo
 from ._generators import GeneratorDataset, NumpySlicesDataset, PaddedDataset
 from ._loading import load
 from ._native import version as __version__
+from ._regroups import BatchInfo
 from ._schema import Schema
 from ._sources import (
     Cifar10Dataset,

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from . import _checks, _derived, _functions
-from ._derived import Row
-from ._job import Job, Node, node
+from . import _checks
+from ._arrays import Array
+from ._functions import Function, Host
 
 _HOOKS = ("begin", "epoch_begin", "step_begin", "step_end", "epoch_end")
 
@@ -51,9 +50,12 @@ def _defines(callback: Any, hook: str) -> bool:
     )
 
 
-class CalledMap(_derived.Derivation):
-    def __init__(self, job: Job, stages: Sequence[Node], callbacks: Any) -> None:
-        super().__init__(job.then(*stages))
+class Callbacks(Function):
+    """The function of the stage `hooks`. It counts on from pass to pass."""
+
+    name = "callbacks"
+
+    def __init__(self, callbacks: Any) -> None:
         listed = callbacks if isinstance(callbacks, list | tuple) else [callbacks]
         for callback in listed:
             if not hasattr(callback, "ds_begin") or isinstance(callback, type):
@@ -61,7 +63,8 @@ class CalledMap(_derived.Derivation):
             if not any(_defines(callback, hook) for hook in _HOOKS):
                 raise AttributeError(f"{type(callback).__name__} defines none of DSCallback's methods")
         self._callbacks = {hook: [each for each in listed if _defines(each, hook)] for hook in _HOOKS}
-        self._input, self._stages = job, tuple(stages)
+        stepping = self._callbacks["step_begin"] + self._callbacks["step_end"]
+        self.step_size = math.gcd(*(each.step_size for each in stepping))
         self._next_epoch: int | None = None
         self._context = RunContext(0, 0, 0)
 
@@ -70,51 +73,36 @@ class CalledMap(_derived.Derivation):
             if "step" not in hook or (self._context.cur_step_num_in_epoch - 1) % callback.step_size == 0:
                 getattr(callback, f"ds_{hook}")(self._context)
 
-    def _count(self, rows: int) -> None:
+    def _count_to(self, rows: int) -> None:
         epoch, in_epoch, in_all = self._context
-        self._context = RunContext(epoch, in_epoch + rows, in_all + rows)
+        self._context = RunContext(epoch, rows, in_all + rows - in_epoch)
 
-    def _in_steps(self, epoch: int, size: int) -> Iterator[Row]:
-        """The rows between two hooks are a job of their own, so that none is mapped early."""
-        rows, columns = _derived.rows_of(self._input, epoch), _derived.column_names(self._input)
-        for number in itertools.count():
-            step = [tuple(row) for row in itertools.islice(rows, size)]
-            if not step:
-                return
-            self._count(1)
-            self._call("step_begin")
-            function = _functions.Source("a step's rows", step, sequential=False)
-            source = node("function_source", function=function, columns=columns, rows=len(step))
-            head = {**_derived.seed_of(self.jobs), "source": source}
-            job = Job(head, self._stages, depth=self._input.depth + (1 << 8))
-            mapped = list(_derived.rows_of_part(job, epoch, number))
+    def between_steps(self, epoch: int, rows: int, is_end: bool) -> None:
+        """After that many rows of the epoch."""
+        if rows > 0:
             self._call("step_end")
-            self._count(len(step) - 1)
-            yield from mapped
-
-    def rows(self, epoch: int) -> Iterator[Row]:
-        if epoch != self._next_epoch:
-            self._context = RunContext(0, 0, 0)
-            self._call("begin")
-        self._next_epoch = None
-        self._context = RunContext(self._context.cur_epoch_num + 1, 0, self._context.cur_step_num)
-        self._call("epoch_begin")
-        sizes = [each.step_size for each in self._callbacks["step_begin"] + self._callbacks["step_end"]]
-        if sizes:
-            yield from self._in_steps(epoch, math.gcd(*sizes))
         else:
-            for row in _derived.rows_of(self.jobs[0], epoch):
-                self._count(1)
-                yield row
-        self._call("epoch_end")
-        self._next_epoch = epoch + 1
+            if epoch != self._next_epoch:
+                self._context = RunContext(0, 0, 0)
+                self._call("begin")
+            self._context = RunContext(self._context.cur_epoch_num + 1, 0, self._context.cur_step_num)
+            self._next_epoch = None
+            self._call("epoch_begin")
+        self._count_to(rows if is_end else rows + 1)
+        self._call("epoch_end" if is_end else "step_begin")
+        self._next_epoch = epoch + 1 if is_end else None
 
-    def length(self, lengths: list[int]) -> int:
-        return lengths[0]
+    def host(self, name: str, passes: int, failures: dict[int, BaseException]) -> Host:
+        return _CallbacksHost(self, name, failures)
 
 
-def without_callbacks(job: Job) -> Job:
-    source = _derived.source_of(job)
-    if source and isinstance(source.rows, CalledMap):
-        return without_callbacks(source.rows.jobs[0]).then(*job.stages)
-    return job
+class _CallbacksHost(Host):
+    blames_row = False
+
+    def __init__(self, function: Callbacks, name: str, failures: dict[int, BaseException]) -> None:
+        super().__init__(name, failures)
+        self._function = function
+
+    def compute(self, inputs: list[Array], epoch: int, index: int, seed: int) -> Sequence[Any]:
+        self._function.between_steps(epoch, index, is_end=not inputs)
+        return ()

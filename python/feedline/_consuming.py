@@ -2,18 +2,15 @@
 
 from __future__ import annotations
 
-import copy
 import os
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from . import _callbacks, _checks, _derived, _job, _opened_files, _runner, config
+from . import _checks, _job, _opened_files, _runner, config
 from ._arrays import Array
-from ._derived import BATCH_STAGES
 from ._functions import Function
-from ._inputs import check_inputs, inputs_of
 from ._iterators import EpochIterator, converter
 from ._job import Job
 from ._passes import Pass, Passes, as_arrays
@@ -97,8 +94,7 @@ class Consumable:
 
     def state_dict(self) -> State:
         """Where the consumer stands, as plain JSON values. Prefetched batches do not count."""
-        state, inputs = self._passes.state(self._job), self._fact("inputs", inputs_of)
-        return {**state, "inputs": copy.deepcopy(inputs)} if inputs else state
+        return self._passes.state(self._job)
 
     def load_state_dict(self, state: State) -> None:
         """Make the next pass go on from there.
@@ -106,7 +102,6 @@ class Consumable:
         A state of another pipeline or other files is a RuntimeError.
         """
         Passes.check_state(state)
-        check_inputs(state, self._fact("inputs", inputs_of))
         self._passes.restore(self._job, state)
 
     def stats(self) -> dict[str, Any]:
@@ -122,21 +117,25 @@ class Consumable:
 
     def _aside(self, job: Job) -> Iterator[list[Array]]:
         """A pass that uses no epoch and leaves no trace."""
-        job = _callbacks.without_callbacks(job)
-        return Pass(
-            Passes(quiet=True),
-            job._replace(stages=tuple(stage for stage in job.stages if "dump" not in stage)),
-            as_arrays,
+        head = _unobserved({**job.head, "stages": job.stages})
+        return Pass(Passes(quiet=True), job._replace(stages=tuple(head.pop("stages")), head=head), as_arrays)
+
+    def _describe(self) -> dict[str, Any]:
+        """What is the same for any number of ranks."""
+        description: dict[str, Any] = self._fact(
+            "plan", lambda job: _runner.describe(job._replace(alone=True))
         )
+        return description
 
     def _count(self, job: Job) -> int:
-        length = _derived.planned_length(job)
+        description = _runner.describe(job)
+        length: int | None = description["batches_per_epoch"]
         if length is not None:
             return length
-        if _is_endless(job):
+        if description["endless"]:
             raise TypeError("an endless dataset has no length; give repeat() a count, or end with take()")
-        source = _derived.source_of(job)
-        if source and getattr(source.rows, "reads_once", False):
+        sources = (getattr(function, "rows", None) for function, _ in _job.functions_in(job.nested()))
+        if any(getattr(rows, "reads_once", False) for rows in sources):
             raise TypeError("counting would use the generator up; pass the function that makes it")
         return sum(1 for _ in self._aside(job))
 
@@ -152,7 +151,7 @@ class Consumable:
 
         After a filter it runs the pipeline, once. Unlike len(), it counts an endless repeat() as one pass.
         """
-        if not _is_endless(self._job):
+        if _once(self._job) == self._job or not self._describe()["endless"]:
             return len(self)
         length: int = self._fact("length of a pass", lambda job: self._count(_once(job)))
         return length
@@ -180,11 +179,12 @@ class Consumable:
         return [dtype for _, dtype in self._first_row()]
 
     def get_col_names(self) -> list[str]:
-        return list(self._fact("names", _derived.column_names))
+        return [column["name"] for column in self._describe()["columns"]]
 
     def get_batch_size(self) -> int:
         """That of the last batch stage; 1 without one or for buckets, and -1 for a function."""
-        return _batch_size(self._job)
+        size: int = self._describe()["batch_size"]
+        return 1 if size == 0 or (size < 0 and self._job.parameters("bucket_batch_by_length")) else size
 
     def get_repeat_count(self) -> int:
         """That of the last repeat; 1 without one."""
@@ -194,13 +194,16 @@ class Consumable:
     @property
     def classes(self) -> list[str]:
         """The name of each label; empty if the source has none."""
-        return list(self._fact("classes", _derived.classes_of))
+        source = self._fact(
+            "source", lambda job: _runner.describe(Job({"source": job.head["source"]}, alone=True))
+        )
+        return list(source["source"]["classes"])
 
     def num_classes(self) -> int | None:
         return len(self.get_class_indexing()) or None
 
     def get_class_indexing(self) -> dict[str, int]:
-        (source,) = _derived.innermost(self._job).head["source"].values()
+        (source,) = self._job.head["source"].values()
         given = source.get("class_indexing")
         if given and max(entry["label"] for entry in given.values()) + 1 == len(self.classes):
             return {name: entry["label"] for name, entry in given.items()}
@@ -237,7 +240,7 @@ class Consumable:
             **options,
         )
         _job.check({"output": output})
-        job = _derived.for_output(self._job)
+        job = self._job
         if force and next(_job.functions_in(job.nested()), None):
             _opened_files.watch()
         runner = _runner.Runner(job._replace(head={**job.head, "output": output}), 0)
@@ -262,16 +265,19 @@ class Consumable:
         return "\n  ".join([f"<feedline.{type(self).__name__}", *lines]) + ">"
 
 
-def _is_endless(job: Job) -> bool:
-    endless = False
-    source = _derived.source_of(job)
-    if source and isinstance(source.rows, _derived.Derivation):
-        endless = (all if isinstance(source.rows, _derived.Zip) else any)(map(_is_endless, source.rows.jobs))
-    for stage in job.stages:
-        if "repeat" in stage or "take" in stage:
-            is_unbounded = stage[_job.name_of(stage)].get("count", -1) < 0
-            endless = endless or is_unbounded if "repeat" in stage else endless and is_unbounded
-    return endless
+def _unobserved(document: dict[str, Any]) -> dict[str, Any]:
+    """Without its dumps and callbacks, at any depth."""
+    ((name, source),) = document["source"].items()
+    if "jobs" in source:
+        source = {**source, "jobs": list(map(_unobserved, source["jobs"]))}
+    stages = [
+        each for stage in document.get("stages", ()) for each in stage.get("hooks", {}).get("stages", [stage])
+    ]
+    return {
+        **document,
+        "source": {name: source},
+        "stages": [stage for stage in stages if "dump" not in stage],
+    }
 
 
 def _once(job: Job) -> Job:
@@ -280,17 +286,3 @@ def _once(job: Job) -> Job:
             stage for stage in job.stages if "repeat" not in stage or stage["repeat"].get("count", -1) > 0
         )
     )
-
-
-def _batch_size(job: Job) -> int:
-    batches = job.parameters(*BATCH_STAGES)
-    if batches:
-        size: int = batches[-1].get("batch_size", 1)
-        return size
-    source = _derived.source_of(job)
-    if source and isinstance(source.rows, _derived.Batches):
-        return -1 if callable(source.rows.size) else source.rows.size
-    if source and isinstance(source.rows, _derived.Derivation):
-        return _batch_size(source.rows.jobs[0])
-    nested = next(iter(job.head["source"].values())).get("jobs")
-    return _batch_size(Job(nested[0], tuple(nested[0].get("stages", ())))) if nested else 1

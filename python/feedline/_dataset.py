@@ -10,10 +10,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from . import _callbacks, _checks, _derived, _functions, _job, _mapping, config, samplers
+from . import _callbacks, _checks, _functions, _job, _mapping, _regroups, _runner, config, samplers
 from ._cache import DatasetCache, cached
 from ._consuming import Consumable
-from ._derived import BATCH_STAGES
 from ._job import Job, Node, checked, node
 
 if TYPE_CHECKING:
@@ -24,6 +23,7 @@ if TYPE_CHECKING:
 Columns = str | Sequence[str]
 PadInfo = Mapping[str, tuple[Sequence[int | None] | None, float | None] | None]
 
+_BATCH_STAGES = ("batch", "padded_batch", "bucket_batch_by_length", "function_batch")
 _LENGTH_COLUMN = "bucket length"
 
 
@@ -84,8 +84,8 @@ class Dataset(Consumable):
     ) -> None:
         super().__init__()
         self._built = job
-        self._parent = parent
-        self._built_on = parent._job if parent is not None else None
+        self._parent = parent if step else None
+        self._built_on = self._parent._job if self._parent else None
         self._step = step
         if parent is not None:
             self._passes.descend_from(parent._passes, job)
@@ -135,8 +135,8 @@ class Dataset(Consumable):
             inputs = self.get_col_names()[:1]
         stages = _mapping.stages(operations, inputs, outputs, _checks.workers(num_parallel_workers) == 1)
         if callbacks:
-            called = _callbacks.CalledMap(self._job, stages, callbacks)
-            return Dataset(called.job("map", _derived.column_names(called.jobs[0])), self)
+            function = _callbacks.Callbacks(callbacks)
+            stages = [node("hooks", function=function, step_size=function.step_size, stages=stages)]
         return self._derive(functools.partial(_append_cached, stages, cache))
 
     def filter(
@@ -208,7 +208,7 @@ class Dataset(Consumable):
 
     def batch(
         self,
-        batch_size: int | Callable[[_derived.BatchInfo], int],
+        batch_size: int | Callable[[_regroups.BatchInfo], int],
         drop_remainder: bool = False,
         num_parallel_workers: int | None = None,
         *,
@@ -224,38 +224,27 @@ class Dataset(Consumable):
         `ragged` columns are joined end to end instead, with a column NAME_offsets.
 
         `per_batch_map` gets a list of arrays for each of `input_columns` and then a BatchInfo, and returns
-        such lists.
+        such lists. Like a function in map(), it may take `rng`, and runs on several threads at once unless
+        `num_parallel_workers` is 1.
         """
-        _checks.workers(num_parallel_workers)
-        drop_remainder = _checks.flag("drop_remainder", drop_remainder)
-        size = (
-            batch_size
-            if callable(batch_size)
-            else _checks.whole("batch_size", batch_size, 1, _checks.INT32_MAX)
-        )
+        one_at_a_time = _checks.workers(num_parallel_workers) == 1
         if per_batch_map is None and (input_columns or output_columns):
             raise ValueError("input_columns and output_columns are for per_batch_map")
-        if per_batch_map is None and not callable(size):
-            return self._then(
-                node(
-                    "batch",
-                    batch_size=size,
-                    drop_remainder=drop_remainder or None,
-                    ragged=_optional_names("ragged", ragged),
-                )
-            )
-        if ragged:
-            raise ValueError("ragged cannot be combined with per_batch_map or a function as batch_size")
-        function = None if per_batch_map is None else _checks.operation("per_batch_map", per_batch_map)
-        batches = _derived.Batches(
-            self._job,
-            size,
-            drop_remainder,
-            function,
-            _optional_names("input_columns", input_columns),
-            _optional_names("output_columns", output_columns),
-        )
-        return Dataset(batches.job("batch", batches.columns), self)
+        options: dict[str, Any] = {
+            "drop_remainder": _checks.flag("drop_remainder", drop_remainder) or None,
+            "ragged": _optional_names("ragged", ragged),
+        }
+        if callable(batch_size):
+            options["size_function"] = _regroups.Regrouping(_regroups.BatchSize, batch_size)
+        else:
+            options = {"batch_size": _checks.whole("batch_size", batch_size, 1, _checks.INT32_MAX), **options}
+        if per_batch_map is not None:
+            function = _checks.operation("per_batch_map", per_batch_map)
+            options["function"] = _regroups.Regrouping(_regroups.PerBatchMap, function, one_at_a_time)
+            options["input_columns"] = _optional_names("input_columns", input_columns)
+            options["output_columns"] = _optional_names("output_columns", output_columns)
+        is_plain = per_batch_map is None and not callable(batch_size)
+        return self._then(node("batch" if is_plain else "function_batch", **options))
 
     def padded_batch(
         self,
@@ -401,7 +390,7 @@ class Dataset(Consumable):
             SampledDataset(self._then(node("split", part=part, **options)), pads_shards=True)
             for part in range(len(numbers))
         )
-        _derived.planned_length(parts[0]._job._replace(alone=True))
+        _runner.describe(parts[0]._job._replace(alone=True))
         return parts
 
     def apply(self, apply_func: Callable[[Dataset], Dataset]) -> Dataset:
@@ -409,14 +398,17 @@ class Dataset(Consumable):
             "the result of apply_func", _checks.function("apply_func", apply_func)(self), Dataset
         )
 
-    def flat_map(self, func: Callable[..., Dataset]) -> Dataset:
+    def flat_map(self, func: Callable[..., Dataset], num_parallel_workers: int | None = None) -> Dataset:
         """The rows of the datasets that `func` makes, one from each row's columns.
 
-        It is called on the first row now.
+        It is called on the first row now. Several of the datasets are made and read at once, unless
+        `num_parallel_workers` is 1.
         """
-        flat = _derived.FlatMap(self._job, _checks.function("func", func))
+        function = _regroups.Regrouping(_regroups.FlatMap, _checks.function("func", func))
+        in_turn = _checks.workers(num_parallel_workers) == 1 or None
         for row in self._aside(self._job._replace(alone=True)):
-            return Dataset(flat.job("flat_map", _derived.column_names(flat.expand(row))), self)
+            columns = _runner.column_names(_regroups.job_of(func(*row)))
+            return self._then(node("flat_map", function=function, output_columns=columns, in_turn=in_turn))
         raise RuntimeError("flat_map needs at least one row")
 
     def to_torch(
@@ -452,11 +444,8 @@ class Dataset(Consumable):
     def _unbatched(self, whole: bool) -> Dataset:
         """Its rows; if `whole`, those of all ranks."""
         job = self._job
-        source = _derived.source_of(job)
-        if source and isinstance(source.rows, _derived.Batches):
-            job = source.rows.jobs[0]
         names = list(builtins.map(_job.name_of, job.stages))
-        end = min((names.index(name) for name in BATCH_STAGES if name in names), default=None)
+        end = min((names.index(name) for name in _BATCH_STAGES if name in names), default=None)
         stages = tuple(
             stage
             for stage in job.stages[:end]
@@ -502,19 +491,7 @@ class _Pick:
 
 def _combine(name: str, datasets: Sequence[Any]) -> Dataset:
     jobs = [_checks.of_type("each of datasets", dataset, Dataset)._job for dataset in datasets]
-    if all(job.can_nest() for job in jobs):
-        source = node(name, jobs=[job.nested() for job in jobs])
-        return Dataset(
-            Job({**_derived.seed_of(jobs), "source": source}, caches=sum((job.caches for job in jobs), ())),
-            datasets[0],
-        )
-    combined = (_derived.Zip if name == "zip" else _derived.Concat)(*jobs)
-    names = [_derived.column_names(job) for job in jobs]
-    if name == "zip":
-        return Dataset(combined.job(name, sum(names, [])), datasets[0])
-    if any(each != names[0] for each in names):
-        raise RuntimeError(f"concat needs the same columns in every dataset, got {names}")
-    return Dataset(combined.job(name, names[0]), datasets[0])
+    return Dataset(_job.combine(name, jobs), datasets[0])
 
 
 def zip(datasets: Sequence[Dataset]) -> Dataset:

@@ -61,6 +61,7 @@ class Length:
 
 class Host:
     blames_row = True  # For an exception, so that `on_error` applies.
+    keeps_place = False  # From call to call, so each use of the function in a job needs a host of its own.
     needs_caller = False  # Its workers may wait for attend().
     skips = False  # The job's `on_error` goes on after a bad row.
     length = 0
@@ -72,6 +73,9 @@ class Host:
         self._turn = threading.Lock() if one_at_a_time else contextlib.nullcontext()
         # A strong reference from C would hide a cycle through the user's object from the collector.
         self.native = _native.Function(weakref.proxy(self))
+
+    def arguments(self, columns: Any) -> list[Any]:
+        return [_arrays.to_numpy(column) for column in columns]
 
     def compute(self, inputs: list[Array], epoch: int, index: int, seed: int) -> Sequence[Any] | None:
         raise NotImplementedError
@@ -89,13 +93,13 @@ class Host:
         self.native.close()
 
     def __call__(
-        self, columns: tuple[_native.Column, ...], epoch: int, index: int, seed: int
+        self, columns: tuple[_native.Column, ...], epoch: int, index: int, seed: int, lane: int
     ) -> list[Output] | tuple[bool, str, int] | None:
-        this_call.seeds = itertools.count(seed >> 2)
+        this_call.seeds, this_call.lane = itertools.count(seed >> 2), lane
         self.has_run = True
         try:
             with self._turn:
-                results = self.compute([_arrays.to_numpy(column) for column in columns], epoch, index, seed)
+                results = self.compute(self.arguments(columns), epoch, index, seed)
                 if results is None:
                     return None
                 outputs = [_arrays.to_output(result) for result in results]
@@ -117,7 +121,7 @@ class Host:
         return text.encode(errors="backslashreplace").decode(), token
 
 
-def _wants_rng(function: Any) -> bool:
+def wants_rng(function: Any) -> bool:
     import inspect
 
     try:
@@ -128,7 +132,7 @@ def _wants_rng(function: Any) -> bool:
 
 def _version_of(function: Any) -> str | None:
     """Its code joins in, so that two lambdas of one version do not share a cache."""
-    if getattr(function, "random", True) or not hasattr(function, "version") or _wants_rng(function):
+    if getattr(function, "random", True) or not hasattr(function, "version") or wants_rng(function):
         return None
     code = getattr(function, "__code__", None) or getattr(function.__call__, "__code__", None)
     constants = [each for each in code.co_consts if isinstance(each, int | float | str)] if code else []
@@ -205,15 +209,15 @@ class _MapHost(Host):
         stateful = list(map(_is_albumentations, function.callables))
         super().__init__(name, failures, function.one_at_a_time or any(stateful))
         self._steps = [
-            (_by_keyword(each, function.columns) if by_keyword else _refusing_arrays(each), _wants_rng(each))
+            (_by_keyword(each, function.columns) if by_keyword else _refusing_arrays(each), wants_rng(each))
             for each, by_keyword in zip(function.callables, stateful, strict=True)
         ]
 
     def compute(self, inputs: list[Array], epoch: int, index: int, seed: int) -> Sequence[Any]:
         values: Sequence[Any] = inputs
-        for rank, (step, wants_rng) in enumerate(self._steps):
+        for rank, (step, takes_rng) in enumerate(self._steps):
             values = as_tuple(
-                step(*values, rng=np.random.default_rng((seed, rank))) if wants_rng else step(*values)
+                step(*values, rng=np.random.default_rng((seed, rank))) if takes_rng else step(*values)
             )
         return values
 
@@ -243,14 +247,11 @@ class NativeHost(Host):
 class Source(Function):
     """`rows` is indexed; or if `sequential`, called with an epoch and a first row, and then iterated."""
 
-    def __init__(
-        self, name: str, rows: Any, sequential: bool, one_at_a_time: bool = True, length: int | None = None
-    ) -> None:
+    def __init__(self, name: str, rows: Any, sequential: bool, one_at_a_time: bool = True) -> None:
         self.name = name
         self.rows = rows
         self.sequential = sequential
         self.one_at_a_time = one_at_a_time
-        self.length = length
 
     def files(self) -> list[str]:
         return mapped_files([self.rows, *getattr(self.rows, "__dict__", {}).values()])
@@ -271,6 +272,7 @@ class _IndexedHost(Host):
 class _SequentialHost(Host):
     # A generator that has raised gives no more rows, so skipping would cut the epoch short.
     blames_row = False
+    keeps_place = True
 
     def __init__(self, function: Source, name: str, failures: dict[int, BaseException]) -> None:
         super().__init__(name, failures)

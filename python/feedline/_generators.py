@@ -33,8 +33,6 @@ class _Iterated:
 
 
 class _Collated:
-    gives_batches = True
-
     def __init__(
         self, source: Any, batch_sampler: Iterable[Sequence[int]], collate: Callable[..., Any] | None
     ) -> None:
@@ -97,10 +95,11 @@ class GeneratorDataset(SourceDataset):
                     "batch_sampler cannot be combined with num_samples, shuffle, a sampler or shards"
                 )
             length = len(batch_sampler) if isinstance(batch_sampler, Sized) else None
-            function = _functions.Source(
-                name, _Collated(source, batch_sampler, collate_fn), True, length=length
+            function = _functions.Source(name, _Collated(source, batch_sampler, collate_fn), True)
+            stage, shuffle = (
+                node("generator", function=function, columns=columns, rows=length, batched=True),
+                False,
             )
-            stage, shuffle = node("generator", function=function, columns=columns), False
         elif collate_fn is not None:
             raise ValueError("collate_fn needs a batch_sampler")
         elif hasattr(source, "__getitem__") and length is not None:
@@ -113,8 +112,9 @@ class GeneratorDataset(SourceDataset):
                 raise ValueError("a sampler or shards need a source with __getitem__ and __len__")
             stage = node(
                 "generator",
-                function=_functions.Source(name, _Iterated(source), True, length=length),
+                function=_functions.Source(name, _Iterated(source), True),
                 columns=columns,
+                rows=length,
             )
             shuffle = False
         else:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import json
 import os
 from collections.abc import Callable, Iterator
@@ -16,7 +17,6 @@ from ._ranks import engine_rank
 Node = dict[str, dict[str, Any]]  # One name, with its parameters.
 
 _ON_ERROR = ("raise", "replace", "skip")
-_SEQUENTIAL = {"generator", "stream", "filter", "bucket_batch_by_length"}
 
 
 def node(name: str, /, **parameters: Any) -> Node:
@@ -46,7 +46,6 @@ class Job(NamedTuple):
     head: dict[str, Any]  # Every key but `stages`.
     stages: tuple[Node, ...] = ()
     file: File | None = None
-    depth: int = 0  # How many jobs feed this one through Python. It keeps their random draws apart.
     caches: tuple[Callable[[int], None], ...] = ()  # Each is told the cache's id when a pass begins.
     alone: bool = False  # Only asked about its columns, which are the same for any number of ranks.
     evened_by: str = ""  # The argument, where MindSpore's default leaves its shards unequal.
@@ -56,10 +55,6 @@ class Job(NamedTuple):
 
     def parameters(self, *names: str) -> list[dict[str, Any]]:
         return [stage[name] for stage in self.stages for name in names if name in stage]
-
-    def can_nest(self) -> bool:
-        """Whether rows can be asked for by number, as concat and zip do."""
-        return _SEQUENTIAL.isdisjoint(map(name_of, (self.head["source"], *self.stages)))
 
     def nested(self) -> dict[str, Any]:
         document = {**self.head, "stages": list(self.stages)} if self.stages else dict(self.head)
@@ -72,8 +67,8 @@ class Job(NamedTuple):
         settings = config._now()
         document: dict[str, Any] = {}
         seed = self.head.get("seed", settings.seed)
-        if seed is not None or self.depth:
-            document["seed"] = (seed or 0) + (self.depth << 32)
+        if seed is not None:
+            document["seed"] = seed
         engine_seed = self.head.get("engine_seed", None if "seed" in self.head else settings.engine_seed)
         if engine_seed:
             document["engine_seed"] = engine_seed
@@ -96,13 +91,32 @@ def repeats(stages: Any) -> int:
 
 
 def nodes_in(document: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    """The job, for its own keys, and each stage: at any depth, and beneath a step that Python makes."""
+    """The job, for its own keys, and each stage, at any depth."""
     yield from (document, *document.get("stages", ()))
     (parameters,) = document["source"].values()
-    rows: Any = getattr(parameters.get("function"), "rows", None)
-    jobs = rows.jobs if hasattr(rows, "made_from") else ()  # A Derivation.
-    for inner in (*parameters.get("jobs", ()), *(job.nested() for job in jobs)):
+    for inner in parameters.get("jobs", ()):
         yield from nodes_in(inner)
+
+
+class Combined(dict[str, Any]):
+    """The parameters of a zip or concat. A concat of concats is one, however long the chain of `+` is."""
+
+    joins: tuple[tuple[int, int], ...]  # The run of jobs that each call joined, for _old_states.py.
+
+
+def combine(name: str, jobs: list[Job]) -> Job:
+    parts: list[dict[str, Any]] = []
+    joins: list[tuple[int, int]] = []
+    for part in map(Job.nested, jobs):
+        inner = part["source"].get("concat") if name == "concat" and len(part) == 1 else None
+        if isinstance(inner, Combined):
+            joins += [(len(parts) + first, len(parts) + end) for first, end in inner.joins]
+        parts += inner["jobs"] if isinstance(inner, Combined) else [part]
+    source = Combined(jobs=parts)
+    source.joins = (*joins, (0, len(parts)))
+    # Only a loaded job has a seed of its own. The first holds for the whole.
+    seed = next(({"seed": job.head["seed"]} for job in jobs if "seed" in job.head), {})
+    return Job({**seed, "source": {name: source}}, caches=sum((job.caches for job in jobs), ()))
 
 
 def functions_in(value: Any, passes: int = 1) -> Iterator[tuple[Function, int]]:
@@ -126,19 +140,23 @@ class Opened:
         document = job.document()
         self.failures: dict[int, BaseException] = {}
         self.hosts: dict[Function, Host] = {}
+        self._names: dict[
+            Function, list[str]
+        ] = {}  # Of its hosts, for the uses that are still to be written.
         self._arrays: dict[str, Numbers] = {}
         for function, passes in functions_in(document):
-            if function not in self.hosts:
-                name = function.name
-                namesakes = sum(other.name == name for other in self.hosts)
-                self.hosts[function] = function.host(
-                    f"{name} #{namesakes + 1}" if namesakes else name, passes, self.failures
-                )
-                self.hosts[function].skips = document.get("on_error", "raise") != "raise"
-                if earlier:
-                    self.hosts[function].take_over(earlier.hosts[function])
-                else:
-                    self.hosts[function].prepare(epoch)
+            if function in self.hosts and not self.hosts[function].keeps_place:
+                continue
+            namesakes = sum(other.name == function.name for other in self.hosts)
+            name = f"{function.name} #{namesakes + 1}" if namesakes else function.name
+            host = function.host(name, passes, self.failures)
+            host.skips = document.get("on_error", "raise") != "raise"
+            self.hosts[copy.copy(function) if function in self.hosts else function] = host
+            self._names.setdefault(function, []).append(name)
+            if earlier:
+                host.take_over(earlier.hosts[function])
+            else:
+                host.prepare(epoch)
         written = {key: value for key, value in document.items() if key != "engine_seed"}
         if job.file and job.file.document in (document, written):
             self.native = job.file.open()
@@ -162,7 +180,9 @@ class Opened:
         if isinstance(value, Numbers):
             self._arrays[value.name] = value
             return {"array": value.name}
-        return self.hosts[value].name if isinstance(value, Function) else self.hosts[value.of].length
+        if isinstance(value, Function):
+            return self._names[value].pop(0) if self.hosts[value].keeps_place else self.hosts[value].name
+        return self.hosts[value.of].length
 
 
 def check(part: dict[str, Any]) -> None:

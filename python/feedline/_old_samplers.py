@@ -6,6 +6,7 @@ draws another, in which the rest of the epoch would repeat some rows and lose ot
 
 from __future__ import annotations
 
+import copy
 from typing import Any
 
 import numpy as np
@@ -52,9 +53,13 @@ def _replaced(value: Any) -> Any:
                 function = _DrawnByNumPy(name, parameters, numbers)
                 return node("function_sampler", function=function, num_samples=Length(function))
     entries = {key: _replaced(each) for key, each in value.items()}
-    return value if entries == value else entries
+    if entries == value:
+        return value
+    changed = copy.copy(value)
+    changed.update(entries)
+    return changed
 
 
-def as_released(job: Job) -> Job:
+def with_old_samplers(job: Job) -> Job:
     """The job that it ran for this one. It is equal to it unless it has such a sampler."""
     return job._replace(head=_replaced(job.head), stages=_replaced(job.stages))

@@ -14,11 +14,10 @@ from ._arrays import Array, to_numpy
 from ._epochs import Clock, Family, Keys, Look, now, this_place
 from ._job import Job
 from ._native import Column
-from ._old_samplers import as_released
+from ._old_states import as_released, is_released_state
 from ._runner import (
     BATCHES,
     BATCHES_PER_EPOCH,
-    CACHE_ID,
     DISK_HITS,
     ERRORS,
     MEMORY_HITS,
@@ -46,7 +45,7 @@ class Passes:
     def __init__(self, quiet: bool = False) -> None:
         self.clock = Clock()
         self.resume: State | None = None  # Of the clock's epoch.
-        self._resumes_old_order = False  # See _old_samplers.py.
+        self._old_state: State | None = None  # Whose epoch goes on as an earlier release laid it out.
         self._family = Family()
         self._keys: Keys | None = None
         self._chosen: Clock | None = None  # By the latest set_epoch(), for the datasets made from this one.
@@ -63,7 +62,7 @@ class Passes:
         self._job: Job | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        kept = {name: vars(self)[name] for name in ("clock", "resume", "_resumes_old_order")}
+        kept = {name: vars(self)[name] for name in ("clock", "resume", "_old_state")}
         return type(self), (), {**kept, "_is_new": False}
 
     def _keys_of(self, job: Job) -> Keys:
@@ -112,7 +111,7 @@ class Passes:
 
         It is kept, so that prefetch runs across an epoch's end.
         """
-        if self._resumes_old_order and self.start_of(epoch) is self.resume:
+        if self._old_state and self.start_of(epoch) is self.resume:
             job = as_released(job)
         runner = self._runner if self._is_reusable(job) and not afresh else None
         if runner is None or not runner.suits(epoch):
@@ -129,7 +128,7 @@ class Passes:
 
     def _choose(self, epoch: int, resume: State | None) -> None:
         self.clock.epoch, self.clock.look, self.resume, self.standing = epoch, None, resume, None
-        self._is_new = self._resumes_old_order = False
+        self._is_new, self._old_state = False, None
         self.choices += 1
 
     def set_epoch(self, epoch: int) -> None:
@@ -149,7 +148,13 @@ class Passes:
                 "start; call state_dict() and load_state_dict() on that dataset"
             )
         if self.standing:
-            return self.standing.save()
+            state = self.standing.save()
+            # The library writes only the keys that it knows.
+            return (
+                {**self._old_state, **state}
+                if self._old_state and self._old_state["job"] == state["job"]
+                else state
+            )
         start = self.start_of(self.next_epoch(job))
         if not isinstance(start, int):
             return copy.deepcopy(start)
@@ -183,16 +188,15 @@ class Passes:
 
     def _restore_old_order(self, job: Job, state: State) -> bool:
         """False if the state is not of that job either."""
-        old = as_released(job)
-        runner = Runner(old, state["epoch"], quiet=True) if old != job else None
-        if not runner or runner.save()["job"] != state.get("job"):
+        if not is_released_state(job, state):
             return False
+        runner = Runner(as_released(job), state["epoch"], quiet=True)
         runner.move(state["epoch"])
         start = runner.save()
         runner.move(state)
         is_within_epoch = runner.save() != start
         self._choose(state["epoch"], state if is_within_epoch else None)
-        self._resumes_old_order = is_within_epoch
+        self._old_state = state if is_within_epoch else None
         return True
 
 
@@ -219,8 +223,6 @@ class Pass(Generic[T]):
         self._earlier = counts_of(runner)
         self._start = time.perf_counter()
         passes.latest = weakref.ref(self)
-        for note_use in self._job.caches:
-            note_use(runner.native.statistic(CACHE_ID))
         return runner
 
     def __next__(self) -> T:

@@ -11,10 +11,11 @@ import threading
 import time
 import warnings
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 from . import _native, config
+from ._arrays import Array, to_numpy
 from ._functions import NativeHost
 from ._job import Job, Opened
 from ._ranks import compare_seeds, engine_rank
@@ -139,6 +140,10 @@ def describe(job: Job) -> dict[str, Any]:
     return description
 
 
+def column_names(job: Job) -> list[str]:
+    return [column["name"] for column in describe(job._replace(alone=True))["columns"]]
+
+
 class Runner:
     def __init__(
         self, job: Job, epoch: int | None, quiet: bool = False, earlier: Runner | None = None
@@ -163,6 +168,8 @@ class Runner:
         self._stands_at: int | State | None = None if self._hosts else 0
         _running.add(self)
         compare_seeds(self.native.statistic(AGREEMENT_KEY), self.native.statistic(AGREEMENT_VALUE))
+        for note_use in job.caches:
+            note_use(self.native.statistic(CACHE_ID))
         self._note_unequal_shards()
         self._pass_on_warnings()
 
@@ -286,6 +293,14 @@ class Runner:
             iterator.close()
 
     __del__ = close
+
+
+def rows_of(job: Job, epoch: int) -> Iterator[list[Array]]:
+    """One epoch, for a function of another job. It counts as no dataset's pass."""
+    runner = Runner(job, epoch)
+    runner.move(epoch)
+    while (columns := runner.next(epoch)) is not None:
+        yield list(map(to_numpy, columns))
 
 
 _lingering: list[tuple[_native.Iterator, Opened]] = []

@@ -112,8 +112,8 @@ class StreamDataset(Dataset):
     def _unbatched(self, whole: bool) -> Dataset:
         return _ProducersRows(self)
 
-    def get_col_names(self) -> list[str]:
-        return [column["name"] for column in self._plan["columns"]]
+    def _describe(self) -> dict[str, Any]:
+        return self._plan
 
     def get_batch_size(self) -> int:
         size: int = self._plan["source"]["batch_size"]

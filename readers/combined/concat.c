@@ -1,16 +1,24 @@
+#include "model/cursor.h"
 #include "readers/combined/parts.h"
 
 typedef struct concat_params {
     fl_nodes jobs;
 } concat_params;
 
+typedef struct concat {
+    fl_parts parts;
+    int64_t starts[];
+} concat;
+
+/* The last part that starts at or before the row. Those that start there too are empty. */
 static fl_source *concat_resolve(const fl_source *source, fl_place *place)
 {
-    const fl_parts *self = (const fl_parts *)source;
+    const concat *self = (const concat *)source;
     int part = 0;
-    for (; place->index >= self->lengths[part]; part++)
-        place->index -= self->lengths[part];
-    return self->parts[part];
+    for (int count = self->parts.count; count > 1; count -= count / 2)
+        part += self->starts[part + count / 2] <= place->index ? count / 2 : 0;
+    place->index -= self->starts[part];
+    return self->parts.parts[part];
 }
 
 static fl_status concat_get(fl_source *source, const fl_request *request, fl_context *context, fl_row *row)
@@ -36,12 +44,13 @@ static fl_status concat_open(const void *params, fl_source *const *jobs, fl_envi
 {
     static const fl_source_methods methods = { FL_PARTS_METHODS, .get = concat_get, .hint = concat_hint,
                                                .resolve = concat_resolve };
-    fl_parts *self = fl_arena_new(&environment->arena, 1, sizeof *self);
-    if (!self)
+    int count = ((const concat_params *)params)->jobs.count;
+    concat *whole = fl_arena_new(&environment->arena, 1, sizeof *whole + (size_t)count * sizeof(int64_t));
+    if (!whole)
         return fl_fail_memory(err);
+    fl_parts *self = &whole->parts;
     *out = &self->source;
-    fl_status status = fl_parts_begin(self, &methods, jobs, ((const concat_params *)params)->jobs.count,
-                                      &environment->arena, err);
+    fl_status status = fl_parts_begin(self, &methods, jobs, count, &environment->arena, err);
     self->source.may_repeat |= self->count > 1; /* Its jobs may read the same files. */
     for (int i = 0; i < self->count && status == FL_OK; i++) {
         if (self->rows == FL_ENDLESS)
@@ -49,9 +58,70 @@ static fl_status concat_open(const void *params, fl_source *const *jobs, fl_envi
                 err, FL_ERR_JOB,
                 "job %d never ends, so job %d would never start; use mix, or give its repeat a count", i - 1,
                 i);
+        whole->starts[i] = self->rows;
         self->rows = fl_count_add(self->rows, self->lengths[i]);
     }
     return status == FL_OK ? fl_parts_unite_schemas(self, environment, err) : status;
+}
+
+/* Its state is the current part's, and then that part's number. */
+typedef struct concat_cursor {
+    fl_cursor cursor;
+    fl_cursor *const *parts;
+    int count, current;
+    int64_t epoch, end_epoch;
+    fl_item ends; /* What came with the ends of parts. */
+} concat_cursor;
+
+/* Only the current part is given an epoch to prepare, so a generator starts once the one before it has ended.
+ */
+static void start_part(concat_cursor *self, int number, fl_progress progress)
+{
+    fl_cursor *part = self->parts[self->current = number];
+    part->restore(part, &(fl_resume){ self->epoch, FL_MIN(self->epoch + 1, self->end_epoch), progress });
+}
+
+static bool concat_next(fl_cursor *cursor, fl_item *item)
+{
+    concat_cursor *self = (concat_cursor *)cursor;
+    while (self->parts[self->current]->next(self->parts[self->current], item)) {
+        fl_item_absorb(item, &self->ends);
+        if (item->status != FL_END) {
+            item->after.counts[cursor->depth] = self->current;
+            item->row.key.index = (int64_t)fl_key((uint64_t)self->current, (uint64_t)item->row.key.index);
+            return true;
+        }
+        bool is_last = self->current + 1 == self->count;
+        self->epoch += is_last;
+        start_part(self, is_last ? 0 : self->current + 1, (fl_progress){ 0 });
+        if (is_last)
+            return true;
+        self->ends = *item;
+    }
+    return false;
+}
+
+static void concat_restore(fl_cursor *cursor, const fl_resume *resume)
+{
+    concat_cursor *self = (concat_cursor *)cursor;
+    fl_item_release(&self->ends);
+    self->parts[self->current]->restore(self->parts[self->current], &(fl_resume){ 0 });
+    self->epoch = resume->epoch;
+    self->end_epoch = resume->end_epoch;
+    start_part(self, (int)FL_MIN(resume->progress.counts[cursor->depth], self->count - 1), resume->progress);
+}
+
+static fl_status concat_combine(const fl_node *node, const fl_source *opened, fl_cursor *const *parts,
+                                fl_arena *arena, fl_cursor **out, fl_error *err)
+{
+    concat_cursor *self = fl_arena_new(arena, 1, sizeof *self);
+    if (!self)
+        return fl_fail_memory(err);
+    *self = (concat_cursor){ { concat_next, concat_restore }, parts, ((const fl_parts *)opened)->count };
+    for (int i = 0; i < self->count; i++)
+        self->cursor.depth = FL_MAX(self->cursor.depth, parts[i]->depth + 1);
+    *out = &self->cursor;
+    return fl_item_release_with(arena, &self->ends, err);
 }
 
 const fl_def fl_source_concat = {
@@ -66,4 +136,5 @@ const fl_def fl_source_concat = {
             { 0 },
         },
     .open = concat_open,
+    .combine = concat_combine,
 };

@@ -152,5 +152,5 @@ const fl_def fl_source_mix = {
             { 0 },
         },
     .open = mix_open,
-    .regroups = true,
+    .is_composite = true,
 };

@@ -1,5 +1,6 @@
 #include <string.h>
 
+#include "model/bundler.h"
 #include "readers/combined/parts.h"
 
 typedef struct zip_params {
@@ -46,11 +47,6 @@ static void zip_hint(fl_source *source, fl_place place, fl_context *context)
 static fl_status join_part(fl_parts *self, int job, fl_arena *arena, fl_error *err)
 {
     const fl_source *part = self->parts[job];
-    if (part->has_gaps)
-        return fl_fail(err, FL_ERR_JOB,
-                       "job %d leaves rows out, which would pair the wrong ones; move its filter or on_error "
-                       "to the outer job",
-                       job);
     self->rows = FL_MIN(self->rows, self->lengths[job]);
     fl_status status = FL_OK;
     for (const fl_column *column = part->schema.columns;
@@ -84,6 +80,108 @@ static fl_status zip_open(const void *params, fl_source *const *jobs, fl_environ
     return status;
 }
 
+/* Its state is its parts' states, one after another. */
+typedef struct zip_cursor {
+    fl_cursor cursor;
+    fl_regrouping how;
+    fl_cursor *const *parts;
+    int count, gathered;
+    int64_t epoch, end_epoch;
+    fl_item items[];
+} zip_cursor;
+
+static fl_status side_by_side(const void *state, const fl_bundle *bundle, fl_tensor *out, fl_context *context)
+{
+    for (const fl_row *row = bundle->rows; row < bundle->rows + bundle->count; out += row++->count)
+        memcpy(out, row->columns, (size_t)row->count * sizeof *out);
+    return FL_OK;
+}
+
+static void release_items(void *object)
+{
+    zip_cursor *self = object;
+    while (self->gathered > 0)
+        fl_item_release(&self->items[--self->gathered]);
+}
+
+/* Counts that find no room are left out. The planner then has a later cursor stand for them all. */
+static void zip_restore(fl_cursor *cursor, const fl_resume *resume)
+{
+    zip_cursor *self = (zip_cursor *)cursor;
+    release_items(self);
+    self->epoch = resume->epoch;
+    self->end_epoch = resume->end_epoch;
+    for (int i = 0, first = 0; i < self->count; first += self->parts[i++]->depth + 1) {
+        fl_resume own = { resume->epoch, resume->end_epoch };
+        for (int depth = 0; depth <= self->parts[i]->depth && first + depth < FL_MAX_CURSORS; depth++)
+            own.progress.counts[depth] = resume->progress.counts[first + depth];
+        self->parts[i]->restore(self->parts[i], &own);
+    }
+}
+
+/* A failure in any part takes the place of the whole row, so later rows still meet their partners. */
+static void pair_up(zip_cursor *self, fl_item *item)
+{
+    fl_item pair = { 0 };
+    *item = (fl_item){ 0 };
+    for (int i = 0, first = 0; i < self->count; first += self->parts[i++]->depth + 1) {
+        fl_item *part = &self->items[i];
+        fl_error error;
+        fl_status status = fl_item_status(part, &error);
+        if (status == FL_OK && !fl_item_bundle(&pair, part, (fl_span){ 0 }, &self->how))
+            status = fl_fail_memory(&error);
+        if (status != FL_OK && (item->status == FL_OK || item->status == FL_ERR_DATA))
+            fl_item_fail(item, status, &error);
+        fl_item_take_effects(&pair, part);
+        for (int depth = 0; depth <= self->parts[i]->depth && first + depth < FL_MAX_CURSORS; depth++)
+            item->after.counts[first + depth] = part->after.counts[depth];
+    }
+    if (item->status == FL_OK) {
+        item->bundle = pair.bundle;
+        pair.bundle = NULL;
+    }
+    fl_item_absorb(item, &pair);
+    release_items(self);
+}
+
+static bool zip_next(fl_cursor *cursor, fl_item *item)
+{
+    zip_cursor *self = (zip_cursor *)cursor;
+    while (self->gathered < self->count) {
+        if (!self->parts[self->gathered]->next(self->parts[self->gathered], item))
+            return false;
+        if (item->status == FL_END) {
+            int ended = self->gathered;
+            release_items(self);
+            self->epoch++;
+            for (int i = 0; i < self->count; i++)
+                if (i != ended)
+                    self->parts[i]->restore(self->parts[i], &(fl_resume){ self->epoch, self->end_epoch });
+            return true;
+        }
+        self->items[self->gathered++] = *item;
+    }
+    pair_up(self, item);
+    return true;
+}
+
+static fl_status zip_combine(const fl_node *node, const fl_source *opened, fl_cursor *const *parts,
+                             fl_arena *arena, fl_cursor **out, fl_error *err)
+{
+    int count = ((const fl_parts *)opened)->count;
+    zip_cursor *self = fl_arena_new(arena, 1, sizeof *self + (size_t)count * sizeof(fl_item));
+    if (!self)
+        return fl_fail_memory(err);
+    *self = (zip_cursor){ { zip_next, zip_restore, .depth = -1 },
+                          { node, .in = opened->schema, .out = opened->schema, .assemble = side_by_side },
+                          parts,
+                          count };
+    for (int i = 0; i < count; i++)
+        self->cursor.depth += parts[i]->depth + 1;
+    *out = &self->cursor;
+    return fl_arena_on_free(arena, release_items, self, err);
+}
+
 const fl_def fl_source_zip = {
     .role = FL_ROLE_SOURCE,
     .name = "zip",
@@ -96,5 +194,7 @@ const fl_def fl_source_zip = {
             { 0 },
         },
     .open = zip_open,
-    .regroups = true,
+    .combine = zip_combine,
+    .pairs_jobs = true,
+    .is_composite = true,
 };

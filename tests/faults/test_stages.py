@@ -21,6 +21,7 @@ ORDERS = [
     ["shuffle", {"shard": {"num_shards": 3, "shard_id": 2, "with_valid": True}}, {"padded_batch": 2}],
     [{"filter": {"column": "label", "not_equal": 1}}, {"shuffle": 3}, {"skip": 1}, {"repeat": 2}],
     [{"bucket_batch_by_length": {**BUCKETS, "pad_info": {"words": {"value": 9}}}}, {"take": 5}],
+    [{"bucket_batch_by_length": BUCKETS}, {"shard": {"num_shards": 3, "shard_id": 2}}, *[{"skip": 0}] * 7],
     [{"batch": {"batch_size": 3, "ragged": "words"}}, {"repeat": 2}],
     [{"project": ["label"]}, {"rename": {"input_columns": "label", "output_columns": "y"}}, BATCH, BATCH],
 ]
@@ -88,3 +89,13 @@ def test_nested_columns(feedline, output):
     assert_survives(
         feedline, {"source": nested_source(feedline.folder), "stages": stages, **output}, "memory"
     )
+
+
+@pytest.mark.parametrize("combiner", ["zip", "concat"])
+def test_jobs_that_are_read_in_sequence(feedline, rows, combiner):
+    kept = [{"filter": {"column": "label", "not_equal": 1}}, {"project": ["label"]}, {"skip": 1}]
+    other = [*kept, {"rename": {"input_columns": "label", "output_columns": "y"}}] if combiner == "zip" else kept
+    parts = [{"source": rows, "stages": stages} for stages in (kept, other)]
+    job = {"source": {combiner: parts}, "stages": [BATCH]}
+    feedline.run(job)
+    assert_survives(feedline, job, "memory", "resume")

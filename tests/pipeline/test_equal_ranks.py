@@ -116,10 +116,10 @@ BUCKETS = {
     ("change", "cause"),
     [
         ({"on_error": "skip", "stages": ["decode"]}, "on_error: replace"),
-        ({"stages": [BUCKETS]}, "bucketing"),
+        ({"stages": [BUCKETS]}, "`bucket_batch_by_length`"),
         ({"stages": ["decode", {"filter": {"of": "length", "at_least": 2}}]}, "reads images"),
         ({"stages": ["random_sampler", {"filter": {"column": "index", "at_least": 2}}]}, "other rows"),
-        ({"stages": [{"take": 3}, {"filter": {"column": "index", "at_least": 2}}]}, "a filter"),
+        ({"stages": [{"take": 3}, {"filter": {"column": "index", "at_least": 2}}]}, "`filter`"),
         (
             {
                 "stages": [
@@ -127,7 +127,7 @@ BUCKETS = {
                     {"filter": {"column": "label", "equal": 0}},
                 ]
             },
-            "a filter",
+            "`filter`",
         ),
     ],
 )

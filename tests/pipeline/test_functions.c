@@ -143,7 +143,7 @@ Test(functions, a_generator_ends_its_own_epochs)
     expect_epochs("{" GENERATOR ", stages: [take: 2, repeat: 2]}", "0 1 100 101", "200 201 300 301");
     expect_failure("{" GENERATOR ", shuffle: true}", FL_ERR_JOB, "buffer_size");
     expect_failure("{" GENERATOR ", stages: [cache]}", FL_ERR_JOB, "no fixed numbers");
-    expect_failure("{source: {concat: [{" GENERATOR "}]}}", FL_ERR_JOB, "in sequence");
+    expect_failure("{source: {mix: [{" GENERATOR "}]}}", FL_ERR_JOB, "in sequence");
 }
 
 Test(functions, a_generator_resumes_at_the_saved_row)

@@ -139,13 +139,21 @@ def test_a_length_follows_the_trainers_own_stages(serve):
     assert sum(1 for _ in counted) == 4
 
 
-def test_a_step_that_would_join_in_each_epoch_is_refused():
+def test_a_stream_cannot_be_inside_another_source(serve):
+    serve()
     data = ds.attach("s")
-    for step in (data.zip, data.concat):
-        with pytest.raises(TypeError, match="producer's job"):
-            step(data)
-    with pytest.raises(TypeError, match="producer's job"):
-        data.batch(2, per_batch_map=print)
+    for step in (data.concat, data.zip):
+        with pytest.raises(RuntimeError, match="cannot be inside another source"):
+            next(iter(step(data)))
+
+
+def test_a_trainer_may_regroup_its_batches(serve, job):
+    def joined(data):
+        pairs = data.project("label").batch(2, per_batch_map=lambda labels, info: (np.concatenate(labels),))
+        return [labels.tolist() for (labels,) in pairs]
+
+    serve()
+    assert joined(ds.attach("s")) == joined(ds.load(job))
 
 
 def test_a_trainer_may_map_its_batches_and_use_mindspores_iterators(serve, job):

@@ -44,6 +44,7 @@ ELASTIC = {
     "indexed source": lambda: exact(ds.GeneratorDataset(range(ROWS), "x")).map(jitter).batch(4),
     "own sampler": lambda: exact(numbers(ROWS, shuffle=None, sampler=range(ROWS)[::-1])).batch(4),
     "concat": lambda: exact(numbers(50, shuffle=True) + numbers(53)).map(jitter).batch(4),
+    "per_batch_map": lambda: exact(shuffled()).batch(4, per_batch_map=unchanged),
     "with_valid": lambda: shuffled().shard("auto", with_valid=True).map(jitter).batch(4),
 }
 
@@ -68,7 +69,7 @@ def test_two_ranks_finish_the_epoch_that_three_began(become, make):
 
 
 DERIVED = {
-    "batch": lambda data: data.batch(4, per_batch_map=unchanged),
+    "function_batch": lambda data: data.batch(lambda info: 4),
     "flat_map": lambda data: data.flat_map(alone).batch(4),
     "concat": lambda data: (data + ds.GeneratorDataset(lambda: iter(range(2)), "x")).batch(4),
     "zip": lambda data: data.zip(ds.GeneratorDataset(itertools.count, "y")).project("x").batch(4),
@@ -76,8 +77,8 @@ DERIVED = {
 
 
 @pytest.mark.parametrize("stage", DERIVED)
-@pytest.mark.filterwarnings("ignore:flat_map leaves the shards unequal")
-def test_a_step_made_in_python_keeps_an_epoch_on_its_ranks(stage):
+@pytest.mark.filterwarnings("ignore:`flat_map` leaves the shards unequal")
+def test_a_step_that_reads_in_sequence_keeps_an_epoch_on_its_ranks(stage):
     def make(count, rank=0, total=ROWS):
         return DERIVED[stage](numbers(total, shuffle=True).shard(count, rank))
 
@@ -91,7 +92,7 @@ def test_a_step_made_in_python_keeps_an_epoch_on_its_ranks(stage):
     with pytest.raises(RuntimeError, match="another job"):
         make(3, total=ROWS + 1).load_state_dict(states[1])
     with pytest.raises(RuntimeError, match="damaged"):
-        make(3).load_state_dict({**states[1], "inputs": [7]})
+        make(3).load_state_dict({**states[1], "progress": [7] * 9})
     between_epochs, expected = make(2), make(2)
     between_epochs.load_state_dict(data.state_dict())
     expected.set_epoch(1)

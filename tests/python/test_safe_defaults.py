@@ -68,10 +68,11 @@ def test_a_save_never_overwrites_what_it_reads_through_python(tmp_path, way, mod
     numbers(6).save("out/t", num_files=2)
     before = tree(tmp_path / "out")
     ds.config.set_error_samples_mode(mode)
-    with pytest.raises(RuntimeError, match="which the job reads"):
+    is_hidden = way in ("inside flat_map", "a generator", "open")
+    with pytest.raises(RuntimeError, match="which the job reads" if is_hidden else "inside the input"):
         READERS[way]().save("out/t", num_files=2, force=True)
     assert tree(tmp_path / "out") == before
-    READERS[way]().save("out/other", force=True)
+    READERS[way]().save("out/other" if is_hidden else "elsewhere/t", force=True)
 
 
 def test_a_save_never_overwrites_an_array_that_it_has_mapped():

@@ -141,6 +141,9 @@ EXEMPT = {
     ("source", "function_source"): _NO_FUNCTIONS,
     ("source", "generator"): _NO_FUNCTIONS,
     ("stage", "function_sampler"): _NO_FUNCTIONS,
+    ("stage", "function_batch"): _NO_FUNCTIONS,
+    ("stage", "flat_map"): _NO_FUNCTIONS,
+    ("stage", "hooks"): _NO_FUNCTIONS,
     ("source", "stream"): "it has its producer's rows only once, so no two runs can be compared on it",
 }
 

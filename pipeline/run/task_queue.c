@@ -10,46 +10,47 @@ enum {
 
 static int64_t rows_per_task(const fl_segment *segment)
 {
-    if (segment->recipe.batcher)
-        return segment->recipe.batcher->size;
+    if (segment->sources.bundled)
+        return segment->sources.bundled->how->size;
     int64_t fitting = (int64_t)(MOST_LOOSE_BYTES / FL_MAX(segment->row_bytes, 1));
     return FL_MAX(FL_MIN(FL_MIN(segment->run_rows, MOST_LOOSE_ROWS), fitting), 1);
 }
 
-/* In positions of the recipe's top source, where a batch is one. */
+/* In positions of the top source, where a batch is one. */
 static int64_t outputs_per_task(const fl_segment *segment)
 {
-    return segment->recipe.batcher ? 1 : rows_per_task(segment);
+    return segment->sources.bundled ? 1 : rows_per_task(segment);
 }
 
 int64_t fl_segment_horizon(const fl_segment *segment)
 {
-    int64_t rows = FL_MIN(ROWS_HINTED_PER_WORKER * segment->shared->workers, MOST_ROWS_HINTED);
-    int64_t ahead = segment->recipe.batcher ? fl_divide_up(rows, rows_per_task(segment))
+    int64_t rows = FL_MIN(ROWS_HINTED_PER_WORKER * segment->active.shared->workers, MOST_ROWS_HINTED);
+    int64_t ahead = segment->sources.bundled ? fl_divide_up(rows, rows_per_task(segment))
                                             : FL_MAX(rows, rows_per_task(segment));
-    return fl_count_add(segment->next.index, segment->recipe.top->wants_hints ? ahead : 0);
+    return fl_count_add(segment->next.index, segment->sources.top->wants_hints ? ahead : 0);
 }
 
 /* Every worker must have something to do; beyond that, prefetch is bounded in bytes. */
 static bool has_room(const fl_segment *segment)
 {
-    const fl_executor_shared *shared = segment->shared;
+    const fl_executor_shared *shared = segment->active.shared;
     if (segment->queued_tasks >= 64 + 4 * shared->workers)
         return false;
     if (segment->queued_tasks < 2 ||
-        segment->queued_rows < (segment->recipe.batcher ? 4 : 2) * shared->workers)
+        segment->queued_rows < (segment->sources.bundled ? 4 : 2) * shared->workers)
         return true;
     return segment->row_bytes > 0 &&
            segment->queued_bytes + (size_t)rows_per_task(segment) * segment->row_bytes <=
                shared->prefetch_bytes;
 }
 
-static fl_intake enqueue(fl_segment *segment, fl_task *task)
+static fl_queued enqueue(fl_segment *segment, fl_task *task)
 {
-    fl_executor_shared *shared = segment->shared;
+    fl_executor_shared *shared = segment->active.shared;
     fl_status status = task ? FL_OK : fl_fail_memory(&shared->error);
-    if (task && task->rows > 0 && segment->recipe.batcher)
-        status = fl_stack_begin(&task->stack, segment->recipe.batcher, task->rows,
+    const fl_bundled *bundled = segment->sources.bundled;
+if (task && task->rows > 0 && bundled)
+        status = fl_stack_begin(&task->stack, bundled->how, bundled->ordered.source.inner, task->rows,
                                 segment->row.valid ? segment->row.like : NULL, &segment->allocator,
                                 &shared->error);
     if (status != FL_OK) {
@@ -57,9 +58,10 @@ static fl_intake enqueue(fl_segment *segment, fl_task *task)
             fl_task_free(task);
         shared->failure = status;
         shared->needs_wakeup = true;
-        return FL_INTAKE_NONE;
+        return FL_QUEUED_NONE;
     }
     task->done = task->rows == 0;
+ segment->active.unfinished += !task->done;
     task->bytes = (size_t)task->rows * segment->row_bytes;
     *(segment->last ? &segment->last->next : &segment->first) = task;
     segment->last = task;
@@ -67,10 +69,10 @@ static fl_intake enqueue(fl_segment *segment, fl_task *task)
     segment->queued_rows += task->rows;
     segment->queued_bytes += task->bytes;
     shared->needs_wakeup |= task->done;
-    return FL_INTAKE_QUEUED;
+    return FL_QUEUED_TASK;
 }
 
-static fl_intake enqueue_end(fl_segment *segment, fl_item *end)
+static fl_queued enqueue_end(fl_segment *segment, fl_item *end)
 {
     fl_task *task = fl_task_create(0, 1, NULL);
     if (task) {
@@ -91,28 +93,29 @@ static bool must_wait_for_cold_epoch(const fl_segment *segment)
     return task != NULL;
 }
 
-static fl_intake take_in_positions(fl_segment *segment)
+static fl_queued queue_positions(fl_segment *segment)
 {
     if (segment->next.epoch >= segment->end_epoch || must_wait_for_cold_epoch(segment))
-        return FL_INTAKE_NONE;
+        return FL_QUEUED_NONE;
     int64_t available = segment->reached - segment->next.index;
     if (available <= 0 && !segment->reached_end)
-        return FL_INTAKE_UNCOUNTED;
+        return FL_QUEUED_UNCOUNTED;
     if (available <= 0) {
         segment->next = (fl_place){ segment->next.epoch + 1, 0 };
         segment->hinted = 0;
         return enqueue_end(segment, &(fl_item){ 0 });
     }
-    const fl_recipe *recipe = &segment->recipe;
-    fl_place place = segment->next, first_row = place;
+    const fl_sources *sources = &segment->sources;
+    fl_place place = segment->next, bundle = place, first_row = place;
     int64_t outputs = FL_MIN(outputs_per_task(segment), available), rows = outputs;
-    if (recipe->batcher)
-        rows = fl_batcher_span(recipe->batcher,
-                               fl_ordered_descend(recipe->top, &recipe->batcher->ordered.source, place),
-                               &first_row);
+    if (sources->bundled) {
+        bundle = fl_ordered_descend(sources->top, &sources->bundled->ordered.source, place);
+        rows = fl_bundled_span(sources->bundled, bundle, &first_row);
+    }
     fl_task *task = fl_task_create(rows, outputs, NULL);
     if (task) {
         task->place = place;
+task->bundle = bundle;
         task->first_row = first_row;
         for (int64_t i = 0; i < outputs; i++)
             task->outputs[i].after.counts[0] = ++segment->next.index;
@@ -127,12 +130,12 @@ static bool has_gathered_enough(const fl_segment *segment)
            (gathered->count > 0 && gathered->items[gathered->count - 1].closes_batch);
 }
 
-static fl_intake take_in_items(fl_segment *segment)
+static fl_queued queue_items(fl_segment *segment)
 {
-    const fl_batcher *batcher = segment->recipe.batcher;
+    const fl_regrouping *how = segment->sources.bundled ? segment->sources.bundled->how : NULL;
     fl_queue *gathered = &segment->gathered;
     fl_item item;
-    while (!has_gathered_enough(segment) && segment->cursor.inner->next(segment->cursor.inner, &item)) {
+    while (!has_gathered_enough(segment) && segment->active.cursor.inner->next(segment->active.cursor.inner, &item)) {
         if (item.status == FL_END) {
             segment->ending = item;
         } else if (!fl_queue_push(gathered, &item)) {
@@ -141,24 +144,24 @@ static fl_intake take_in_items(fl_segment *segment)
         }
     }
     bool ends = segment->ending.status == FL_END;
-    while (ends && batcher && batcher->drop_remainder && gathered->count > 0)
+    while (ends && how && how->drop_remainder && gathered->count > 0)
         fl_item_absorb(&segment->ending, &gathered->items[--gathered->count]);
     int64_t rows = gathered->count;
     if (rows == 0)
-        return ends ? enqueue_end(segment, &segment->ending) : FL_INTAKE_NONE;
-    if (batcher && !has_gathered_enough(segment))
-        return FL_INTAKE_NONE;
+        return ends ? enqueue_end(segment, &segment->ending) : FL_QUEUED_NONE;
+    if (how && !has_gathered_enough(segment))
+        return FL_QUEUED_NONE;
 
-    fl_task *task = fl_task_create(rows, batcher ? 1 : rows, gathered->items);
+    fl_task *task = fl_task_create(rows, how ? 1 : rows, gathered->items);
     *gathered = (fl_queue){ 0 };
     for (int64_t i = 0; task && i < task->output_count; i++)
-        task->outputs[i].after = task->inputs[batcher ? rows - 1 : i].after;
+        task->outputs[i].after = task->inputs[how ? rows - 1 : i].after;
     return enqueue(segment, task);
 }
 
-fl_intake fl_segment_take_in(fl_segment *segment)
+fl_queued fl_segment_queue_task(fl_segment *segment)
 {
-    if (segment->shared->failure != FL_OK || !has_room(segment))
-        return FL_INTAKE_NONE;
-    return segment->cursor.inner ? take_in_items(segment) : take_in_positions(segment);
+    if (segment->active.shared->failure != FL_OK || !has_room(segment))
+        return FL_QUEUED_NONE;
+    return segment->active.cursor.inner ? queue_items(segment) : queue_positions(segment);
 }

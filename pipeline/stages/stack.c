@@ -1,4 +1,4 @@
-#include "pipeline/run/stack.h"
+#include "pipeline/stages/stack.h"
 
 #include <stdlib.h>
 
@@ -12,20 +12,20 @@ typedef struct fl_stack_entry {
 
 static int column_count(const fl_stack *stack)
 {
-    return stack->batcher->row.count;
+    return stack->how->in.count;
 }
 
-fl_status fl_stack_begin(fl_stack *stack, const fl_batcher *batcher, int64_t count, const fl_tensor *expected,
-                         fl_row_allocator *allocator, fl_error *err)
+fl_status fl_stack_begin(fl_stack *stack, const fl_regrouping *how, fl_source *rows, int64_t count,
+                         const fl_tensor *expected, fl_row_allocator *allocator, fl_error *err)
 {
-    *stack = (fl_stack){ .batcher = batcher,
-                         .count = count,
-                         .entries = calloc((size_t)count, sizeof *stack->entries) };
+    *stack = (fl_stack){
+        .how = how, .rows = rows, .count = count, .entries = calloc((size_t)count, sizeof *stack->entries)
+    };
     int columns = column_count(stack);
     stack->slots = calloc((size_t)columns, sizeof *stack->slots);
     if (!stack->entries || !stack->slots)
         return fl_fail_memory(err);
-    if (!expected || batcher->reshapes)
+    if (!expected || !how->only_stacks)
         return FL_OK;
     for (int i = 0; i < columns; i++)
         stack->slots[i].type = fl_stacked_type(&expected[i].type, count);
@@ -57,7 +57,7 @@ void fl_stack_fill(fl_stack *stack, int64_t number, fl_request *request, fl_cont
     fl_stack_entry *entry = &stack->entries[number];
     fl_row row;
     request->slots = slots_of(stack, number, context);
-    fl_status status = fl_source_get(stack->batcher->ordered.source.inner, request, context, &row);
+    fl_status status = fl_source_get(stack->rows, request, context, &row);
     if (status == FL_OK && request->slots && fl_types_match(request->slots, row.columns, row.count)) {
         fl_fill_slots(request->slots, row.columns, row.count);
         *entry = (fl_stack_entry){ row.origin, row.index, row.samples };
@@ -85,28 +85,23 @@ static fl_row placed_row(const fl_stack *stack, int64_t number, fl_tensor *colum
     return (fl_row){ column_count(stack), columns, entry->origin, entry->index, stack->key, entry->samples };
 }
 
-static fl_status stack_again(fl_stack *stack, fl_context *context, fl_row_allocator *allocator, fl_item *out)
+static fl_status assemble(fl_stack *stack, fl_place place, fl_context *context, fl_row_allocator *allocator,
+                          fl_item *out)
 {
-    int columns = stack->batcher->ordered.source.schema.count;
     fl_row *rows = fl_arena_new(&context->scratch, (size_t)stack->count, sizeof *rows);
-    fl_tensor *types = fl_arena_new(&context->scratch, (size_t)columns, sizeof *types);
     for (int64_t i = 0; rows && i < stack->count; i++) {
         const fl_stack_entry *entry = &stack->entries[i];
         rows[i] = entry->origin ? placed_row(stack, i, slots_of(stack, i, context)) : entry->aside->row;
     }
-    if (!rows || !types || context->scratch.failed)
+    if (context->scratch.failed)
         return fl_fail_memory(&context->error);
-    fl_status status = fl_measure_rows(stack->batcher, rows, stack->count, types, &context->error);
-    if (status == FL_OK)
-        status = fl_row_allocator_reserve(allocator, types, columns, out, &context->error);
-    if (status != FL_OK)
-        return status;
-    out->row = fl_stack_rows(stack->batcher, rows, stack->count, out->row.columns);
-    for (int i = 0; i < column_count(stack); i++) {
+    fl_status status =
+        fl_bundle_assemble(stack->how, &(fl_bundle){ place, stack->count, rows }, allocator, context, out);
+    for (int i = 0; status == FL_OK && stack->how->only_stacks && i < column_count(stack); i++) {
         stack->slots[i].type = rows->columns[i].type;
-        stack->slots[i].type.item_size = types[i].type.item_size;
+        stack->slots[i].type.item_size = out->row.columns[i].type.item_size;
     }
-    return FL_OK;
+    return status;
 }
 
 static void release_rows(fl_stack *stack)
@@ -119,7 +114,8 @@ static void release_rows(fl_stack *stack)
     fl_item_release(&stack->batch);
 }
 
-void fl_stack_finish(fl_stack *stack, fl_context *context, fl_row_allocator *allocator, fl_item *out)
+void fl_stack_finish(fl_stack *stack, fl_place place, fl_context *context, fl_row_allocator *allocator,
+                     fl_item *out)
 {
     fl_status status = FL_OK;
     int64_t samples = 0;
@@ -138,7 +134,7 @@ void fl_stack_finish(fl_stack *stack, fl_context *context, fl_row_allocator *all
         out->row = placed_row(stack, 0, stack->batch.row.columns);
         out->row.samples = samples;
     } else if (status == FL_OK) {
-        status = stack_again(stack, context, allocator, out);
+        status = assemble(stack, place, context, allocator, out);
     }
     if (status != FL_OK)
         fl_item_fail(out, status, &context->error);

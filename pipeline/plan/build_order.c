@@ -1,0 +1,197 @@
+/* An order is arithmetic while rows have numbers, and otherwise a cursor. */
+#include "pipeline/plan/builder.h"
+#include "pipeline/plan/early_tests.h"
+#include "pipeline/plan/sharing.h"
+#include "pipeline/plan/valid_column.h"
+#include "pipeline/stages/kept.h"
+
+static bool is_endless(const fl_node *node)
+{
+    const fl_order *order = node->def->order;
+    return order && order->makes_passes && order->length(node->params, 1) == FL_ENDLESS;
+}
+
+static fl_status note_share(fl_builder *b, const fl_node *node, fl_share share)
+{
+    fl_plan *plan = b->plan;
+    fl_status status = fl_sharing_note(plan, node, b->sources.top, b->share, share, b->err);
+    b->share = share.count > 1 ? share : b->share;
+    b->shards = fl_count_multiply(FL_MAX(b->shards, 1), share.count);
+    plan->shards = FL_MAX(plan->shards, b->shards);
+    plan->has_nested_shards |= b->is_nested && share.count > 1;
+    return status;
+}
+
+static fl_status add_cursor(fl_builder *b, const fl_node *node)
+{
+    const fl_order *order = node->def->order;
+    bool deals_stream = order->share && fl_source_is_read_once(b->plan->reader);
+    if (!order->follow || deals_stream)
+        return fl_fail(b->err, FL_ERR_JOB,
+                       "it needs rows by number, and after `%s` they can only be read in sequence%s",
+                       b->input ? b->plan->sequential_by : b->gaps_from,
+                       b->plan->has_feed ? "" : "; move it before that");
+    const void *state = node->params;
+    fl_status status = order->bind ? order->bind(&state, NULL, &b->plan->environment, b->err) : FL_OK;
+    if (status == FL_OK)
+        status = fl_build_segment(b, !order->share);
+    if (status == FL_OK && order->share) {
+        /* Unless ranks had different items already, it deals out what they all have. */
+        b->uneven_by = b->share.count > 1 ? b->uneven_by : NULL;
+        status = note_share(b, node, order->share(state));
+    }
+    if (status == FL_OK)
+        status = order->follow(state, b->input, b->arena, &b->input, b->err);
+    if (status == FL_OK)
+        status = fl_build_count(b, order, state);
+    return status == FL_OK ? fl_build_record(b, (fl_step){ .node = node, .sequential = true }) : status;
+}
+
+static fl_status add_ordered(fl_builder *b, const fl_node *node, const fl_order *order, const void *state)
+{
+    fl_status status = fl_ordered_open(order, state, b->sources.top, b->arena, &b->sources.top, b->err);
+    if (status != FL_OK)
+        return status;
+    fl_step step = { .node = node, .ordered = (fl_ordered *)b->sources.top };
+    if (order->counts_rows && !order->share)
+        status = fl_build_substitutes(b);
+    if (is_endless(node))
+        b->cycle = step.ordered;
+    return status == FL_OK ? fl_build_record(b, step) : status;
+}
+
+static fl_status add_padding_column(fl_builder *b, const fl_stage *stage)
+{
+    fl_source *shard = b->sources.top;
+    fl_status status = stage->node.def->order->mark_padding(&b->sources.top, b->arena, b->err);
+    if (status != FL_OK || b->sources.top == shard)
+        return status;
+    status = fl_valid_column_place(b->layout.cached_ops, stage->ops_before, &b->read, &b->plan->environment,
+                                   &b->sources.top, b->err);
+    if (status == FL_OK && !b->is_nested)
+        b->plan->last_step->columns = b->sources.top->schema;
+    return status;
+}
+
+static fl_early_input early_input(fl_builder *b)
+{
+    return (fl_early_input){ b->sources.top, &b->layout, b->applied_ops, &b->plan->environment,
+                             b->on_error == FL_RAISE ? NULL : &b->plan->on_bad_row };
+}
+
+static fl_status add_early_filter(fl_builder *b, int op, bool for_split)
+{
+    fl_node *filter = &b->layout.ops[op];
+    fl_early_input input = early_input(b);
+    const void *state = NULL;
+    const char *obstacle = "follows a stage that reads in sequence";
+    fl_status status = b->input ? FL_OK : fl_early_filter(&input, op, &state, &obstacle, b->err);
+    if (status != FL_OK)
+        return status;
+    if (!state && for_split && !b->input)
+        return fl_build_blame(
+            b, filter,
+            fl_fail(b->err, FL_ERR_JOB,
+                    "the split after it must know how many rows it keeps, but it %s; filter by a "
+                    "`column` of labels, split first and filter each part, or split `by` a column",
+                    obstacle));
+    if (!state) {
+        b->plan->filter_obstacle = obstacle;
+        return FL_OK;
+    }
+    filter->is_settled = b->plan->has_early_filter = true;
+    return add_ordered(b, filter, &fl_kept_order, state);
+}
+
+fl_status fl_build_early_filters(fl_builder *b, int stage)
+{
+    const fl_layout *layout = &b->layout;
+    bool is_wanted = !b->plan->choices || !b->plan->choices->leaves_filters_in_place;
+    fl_status status = FL_OK;
+    for (int op = b->applied_ops; is_wanted && op < layout->op_count && status == FL_OK; op++) {
+        fl_early_place place = fl_early_place_of(layout, op, b->is_dealt_later, b->plan);
+        if (place.stage == stage)
+            status = add_early_filter(b, op, place.for_split);
+    }
+    return status;
+}
+
+static fl_status add_partition(fl_builder *b, const fl_stage *stage, const void *state)
+{
+    const fl_node *node = &stage->node;
+    const fl_order *order = node->def->order;
+    fl_hash_number(&b->plan->split_seeds, order->partition->seed(node->params));
+    if (!order->partition->column(node->params))
+        return add_ordered(b, node, order, state);
+    fl_early_input input = early_input(b);
+    fl_status status = fl_early_split(&input, stage, &state, b->err);
+    return status == FL_OK ? add_ordered(b, node, &fl_kept_order, state) : status;
+}
+
+static fl_status add_arithmetic(fl_builder *b, const fl_stage *stage)
+{
+    const fl_node *node = &stage->node;
+    const fl_order *order = node->def->order;
+    if (order->placement == FL_BEFORE_SHUFFLE && b->shards > 0)
+        return fl_fail(b->err, FL_ERR_JOB,
+                       "it would pick from one shard's rows; move it to the start of the stages, where it "
+                       "goes before the shard");
+    const void *state = node->params;
+    fl_status status =
+        order->bind ? order->bind(&state, b->sources.top, &b->plan->environment, b->err) : FL_OK;
+    if (status != FL_OK)
+        return status;
+    if (order->scatters && b->sources.top->in_blocks && !b->plan->cache)
+        fl_warn(&b->plan->environment,
+                "%s may read compressed files at random, which is slow; decompress them, or add a cache",
+                fl_node_subject(node).message);
+    if (order->share)
+        status = note_share(b, node, order->share(state));
+    if (status == FL_OK)
+        status = order->partition ? add_partition(b, stage, state) : add_ordered(b, node, order, state);
+    return status == FL_OK && order->mark_padding ? add_padding_column(b, stage) : status;
+}
+
+/* With an output, `shard: auto` picks no rows: the ranks are dealt the files of a single process. */
+static fl_status share_output(fl_builder *b, fl_share share)
+{
+    if (b->ranks.count > 0)
+        return fl_fail(b->err, FL_ERR_JOB, "a job with an output has only one; remove this one");
+    if (share.is_machine_local || share.marks_padding)
+        return fl_fail(
+            b->err, FL_ERR_JOB,
+            "ranks share an output by files, with no padding; remove machine_local and with_valid");
+    b->plan->has_shard = true;
+    return fl_ranks_of(&b->plan->environment, &b->ranks, b->err);
+}
+
+fl_status fl_build_order(fl_builder *b, const fl_stage *stage)
+{
+    const fl_node *node = &stage->node;
+    const fl_order *order = node->def->order;
+    if (((const fl_job_params *)b->plan->job.params)->output.count > 0 && fl_written_share(node).is_automatic)
+        return share_output(b, fl_written_share(node));
+    if (b->has_endless_repeat && is_endless(node))
+        return fl_fail(b->err, FL_ERR_JOB, "only one repeat can be endless; give this one a count");
+    b->has_endless_repeat |= is_endless(node);
+    /* Written before any op, `take` and `skip` count positions, and so stay arithmetic. */
+    bool follows_op = stage->ops_before > 0 && !stage->is_moved;
+    fl_status status = order->counts_rows && follows_op && b->on_error == FL_SKIP ? fl_build_guard(b) : FL_OK;
+    if (status != FL_OK)
+        return status;
+    b->is_reshuffled |= order->varies || b->sources.top->varies;
+    if (order->cuts == FL_CUTS_START && b->is_reshuffled && order->length(node->params, 1) == 0)
+        fl_warn(&b->plan->environment,
+                "%s leaves out other rows in each epoch, since they are shuffled anew, so a take of the "
+                "same data overlaps it; to hold rows out, use split",
+                fl_node_subject(node).message);
+    bool is_sequential = b->input || (order->counts_rows && b->sources.top->has_gaps && !order->partition);
+    status = is_sequential ? add_cursor(b, node) : add_arithmetic(b, stage);
+    /* A fixed number of endless items is the same on every rank, whatever was left out before. */
+    if (order->cuts == FL_CUTS_END && order->length(node->params, FL_ENDLESS) != FL_ENDLESS) {
+        b->uneven_by = b->never_ends ? NULL : b->uneven_by;
+        b->never_ends = false;
+    }
+    b->never_ends |= is_endless(node);
+    return status;
+}

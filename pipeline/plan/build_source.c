@@ -1,0 +1,172 @@
+/* A job's source: a reader, or other jobs combined. */
+#include "pipeline/plan/builder.h"
+#include "pipeline/plan/early_tests.h"
+#include "pipeline/plan/inputs.h"
+#include "pipeline/plan/sharing.h"
+#include "pipeline/run/feed.h"
+#include "pipeline/stages/map.h"
+#include "pipeline/stages/upstream.h"
+
+/* It might divide its rows among the ranks unseen, and then the one that writes would have only its own. */
+fl_status fl_build_refuse_gathering(const fl_builder *b)
+{
+    return fl_fail(b->err, FL_ERR_JOB,
+                   "one rank would write this output, and a generator may give it only that rank's rows; "
+                   "give each rank a path of its own and no shard, or use a source whose rows have numbers");
+}
+
+static fl_status add_feed(fl_builder *b, const fl_node *node)
+{
+    fl_plan *plan = b->plan;
+    fl_source *reader = b->sources.top;
+    if (b->is_nested && reader->sequential->read_once)
+        return fl_fail(b->err, FL_ERR_JOB,
+                       "it cannot go back to an epoch's start, so it cannot be inside another source");
+    if (plan->is_gathered)
+        return fl_build_refuse_gathering(b);
+    int64_t items = FL_ENDLESS;
+    fl_status status = fl_source_reach(reader, FL_ENDLESS, &items, b->err);
+    b->counter = items == FL_ENDLESS ? NULL : reader;
+    plan->has_feed = true;
+    plan->shards = FL_MAX(plan->shards, fl_sharing_shards_before(reader, &plan->environment));
+    fl_build_note_sequence(b, node->def->name, false);
+    /* One rank's state serves the others, and a stream cannot be planned again for a state's seed. */
+    if (!plan->choices && (plan->shards > 1 || reader->sequential->read_once))
+        plan->environment.order_seed = (uint64_t)((const fl_job_params *)plan->job.params)->seed;
+    fl_cursor *feed;
+    if (status == FL_OK)
+        status = fl_feed_create(reader, ++b->own_threads, &plan->shared, b->arena, &feed, b->err);
+    return status == FL_OK ? fl_build_on(b, feed) : status;
+}
+
+static fl_status build_part(fl_builder *b, const fl_def *def, const fl_node *node, fl_builder *part)
+{
+    const fl_job_params *job = node->params;
+    *part = (fl_builder){ b->plan,
+                          b->arena,
+                          b->err,
+                          job,
+                          .is_nested = true,
+                          .is_dealt_later = b->is_dealt_later || fl_early_wants_no_gaps(b->job, b->plan),
+                          .on_error = job->on_error,
+                          .own_threads = part->own_threads };
+    if (job->seed != 0 || job->engine_seed != 0)
+        return fl_fail(b->err, FL_ERR_JOB, "%s has a seed, as only the outermost may; remove this one",
+                       fl_node_subject(node).message);
+    if (job->output.count > 0)
+        return fl_build_blame(
+            b, job->output.nodes,
+            fl_fail(b->err, FL_ERR_JOB, "only the outermost job has an output; remove this one"));
+    /* The outer job would see a bad row only once it has spoilt a batch, or been counted. */
+    if (job->on_error == FL_RAISE && !def->pairs_jobs && fl_layout_counts_in_sequence(job))
+        part->on_error = b->on_error;
+    fl_status status = fl_build_job(part);
+    if (status == FL_OK && def->pairs_jobs && part->skips_bad_rows)
+        return fl_fail(
+            b->err, FL_ERR_JOB,
+            "%s leaves bad rows out, which would pair the wrong ones; move its on_error to the outer job",
+            fl_node_subject(node).message);
+    return status;
+}
+
+/* What the source that combines it is opened with, for its columns, its identity and its length. */
+static fl_status end_part(fl_builder *part, int counts, fl_source **out)
+{
+    fl_status status = fl_build_segment(part, counts);
+    int64_t length = part->never_ends ? FL_ENDLESS : 0;
+    if (status == FL_OK && part->counter)
+        status = fl_source_reach(part->counter, FL_ENDLESS, &length, part->err);
+    return status == FL_OK ? fl_upstream_open(part->bottom, length, part->arena, out, part->err) : status;
+}
+
+static fl_status open_in_sequence(fl_builder *b, const fl_node *node, fl_builder *parts, int count,
+                                  fl_source **jobs)
+{
+    if (!node->def->combine || node->with_index)
+        return fl_fail(b->err, FL_ERR_JOB,
+                       "%s needs its jobs' rows by number, and one can only be read in sequence",
+                       node->def->combine ? "with_index" : "it");
+    fl_cursor **cursors = fl_arena_new(b->arena, (size_t)count, sizeof(fl_cursor *)), *combined;
+    fl_status status = cursors ? FL_OK : fl_fail_memory(b->err);
+    bool is_counted = true;
+    for (int i = 0; i < count && status == FL_OK; i++) {
+        status = end_part(&parts[i], !node->def->pairs_jobs, &jobs[i]);
+        cursors[i] = parts[i].input;
+        is_counted &= parts[i].counter != NULL;
+        b->uneven_by = b->uneven_by || parts[i].never_ends ? b->uneven_by : parts[i].uneven_by;
+    }
+    if (status == FL_OK)
+        status = node->def->open(node->params, jobs, &b->plan->environment, &b->plan->reader, b->err);
+    if (status == FL_OK)
+        status = node->def->combine(node, b->plan->reader, cursors, b->arena, &combined, b->err);
+    if (status != FL_OK)
+        return status;
+    b->sources.top = b->plan->reader;
+    b->counter = is_counted ? b->plan->reader : NULL;
+    b->plan->sequential_by = node->def->name;
+    b->plan->stand_in_depths = 0;
+    b->plan->own_counts = b->plan->own_counts ? FL_ALL_COUNTS : 0;
+    status = fl_build_on(b, combined);
+    /* A segment must assemble the pairs. */
+    b->bottom = node->def->pairs_jobs ? NULL : b->bottom;
+    return status;
+}
+
+static fl_status open_combined(fl_builder *b, const fl_node *node, fl_nodes nodes)
+{
+    fl_builder *parts = fl_arena_new(b->arena, (size_t)nodes.count, sizeof *parts);
+    fl_source **jobs = fl_arena_new(b->arena, (size_t)nodes.count, sizeof(fl_source *));
+    if (!parts || !jobs)
+        return fl_fail_memory(b->err);
+    bool is_sequential = false;
+    for (int i = 0, threads_before = b->own_threads; i < nodes.count; i++) {
+        fl_builder *part = &parts[i];
+        part->own_threads = node->def->pairs_jobs ? b->own_threads : threads_before;
+        fl_status status = build_part(b, node->def, &nodes.nodes[i], part);
+        if (status != FL_OK)
+            return status;
+        jobs[i] = part->sources.top;
+        is_sequential |= part->input || (node->def->pairs_jobs && jobs[i]->has_gaps);
+        b->own_threads = FL_MAX(b->own_threads, part->own_threads);
+        b->share = part->share.count > 1 ? part->share : b->share;
+        b->gaps_from = b->gaps_from ? b->gaps_from : part->gaps_from;
+        b->ranks = part->ranks.count > 0 ? part->ranks : b->ranks;
+        b->skips_bad_rows |= part->skips_bad_rows;
+    }
+    b->gaps_from = is_sequential ? NULL : b->gaps_from;
+    b->batch_size = nodes.count > 0 ? parts->batch_size : 0;
+    fl_status status =
+        is_sequential ? open_in_sequence(b, node, parts, nodes.count, jobs)
+                      : node->def->open(node->params, jobs, &b->plan->environment, &b->sources.top, b->err);
+    int64_t rows = 0;
+    if (status == FL_OK)
+        status = fl_source_reach(is_sequential ? b->plan->reader : b->sources.top, FL_ENDLESS, &rows, b->err);
+    b->never_ends = rows == FL_ENDLESS;
+    return fl_build_blame(b, node, status);
+}
+
+fl_status fl_build_source(fl_builder *b)
+{
+    const fl_node *node = b->job->source.nodes;
+    fl_nodes jobs = fl_node_jobs(node);
+    fl_plan *plan = b->plan;
+    fl_status status =
+        jobs.nodes ? open_combined(b, node, jobs)
+                   : fl_build_blame(b, node, fl_plan_open_reader(plan, node, &b->sources.top, b->err));
+    if (status != FL_OK)
+        return status;
+    if (!b->input) {
+        plan->reader = b->sources.top;
+        plan->reader->stage =
+            fl_profile_add_stage(plan->environment.profile,
+                                 plan->reader->sequential ? FL_STAGE_SERIAL_READER : FL_STAGE_READER, node);
+    }
+    if (b->sources.top->sequential)
+        status = add_feed(b, node);
+    if (status == FL_OK && node->with_index)
+        status = fl_with_index_open(b->sources.top, b->arena, &b->sources.top, b->err);
+    if (status == FL_OK)
+        status = fl_source_trace_columns(b->sources.top, b->arena, b->err);
+    if (status != FL_OK) return fl_build_blame(b, node, status);
+b->is_unguarded = true; b->read = b->sources.top->schema; return fl_build_record(b, (fl_step){ .node = node, .columns = b->read });
+}

@@ -1,0 +1,87 @@
+/*
+ * The planner walks a job's stages and wraps one source around another. Where a stage must read its input in
+ * sequence, it ends the segment that it is building, and starts the next on a cursor. These are its parts.
+ */
+#pragma once
+
+#include "pipeline/plan/layout.h"
+#include "pipeline/plan/plan.h"
+
+/* One job's. A job inside a source such as concat has a builder of its own. */
+typedef struct fl_builder {
+    fl_plan *plan;
+    fl_arena *arena;
+    fl_error *err;
+    const fl_job_params *job;
+    bool is_nested;
+    bool is_dealt_later; /* An outer job shards or splits its rows, and wants them without gaps. */
+    int on_error;        /* The job's, or for a part of a concat perhaps the outer job's. */
+    int own_threads;     /* Those taken so far by cursors that run at the same time as its own. */
+    fl_layout layout;
+    fl_schema read;  /* The columns before any op. */
+    int applied_ops; /* How many of the layout's. */
+
+    /* The segment being built. */
+    fl_sources sources;
+    fl_cursor *input;        /* NULL in the first. */
+    fl_source *bottom;       /* What `sources.top` is while the segment would have nothing to do. */
+    const fl_ordered *cycle; /* An endless repeat in the first. */
+    fl_cursor *stand_ins;    /* The latest such cursor. */
+
+    /* What is known of the items so far. */
+    fl_source
+        *counter; /* After a cursor: has as many rows as there are items. NULL if only a run would tell. */
+    const char *gaps_from; /* The first stage that leaves out rows of `sources.top`. */
+    const char *uneven_by; /* The first that has made their number depend on the data. */
+    bool never_ends, has_endless_repeat, is_reshuffled, is_batched;
+    int64_t batch_size; /* Of the latest batch stage: 0 without one, and -1 if it varies. */
+    bool skips_bad_rows;
+    bool is_unguarded; /* A bad row could reach the top without `on_error` having seen it. */
+
+    int64_t shards; /* 0 until there is a shard stage, which may turn out to be the only shard. */
+    fl_share share; /* The latest with several ranks. */
+    fl_ranks ranks; /* Those that share the job's output; a count of 0 without `shard: auto`. */
+} fl_builder;
+
+static inline fl_status fl_build_blame(const fl_builder *b, const fl_node *node, fl_status status)
+{
+    if (status != FL_OK)
+        fl_node_blame(node, b->err);
+    return status;
+}
+
+/* planner.c */
+FL_NODISCARD fl_status fl_build_job(fl_builder *b);
+FL_NODISCARD fl_status fl_build_ops(fl_builder *b, fl_nodes ops, fl_chain *bound);
+FL_NODISCARD fl_status fl_build_record(fl_builder *b, fl_step step);
+
+/* build_source.c, build_order.c and build_regroup.c: a stage of each role. */
+FL_NODISCARD fl_status fl_build_source(fl_builder *b);
+FL_NODISCARD fl_status fl_build_order(fl_builder *b, const fl_stage *stage);
+FL_NODISCARD fl_status fl_build_early_filters(fl_builder *b, int stage);
+FL_NODISCARD fl_status fl_build_regroup(fl_builder *b, const fl_node *node);
+
+/* build_segment.c */
+
+/* Let `on_error: replace` pick its substitutes among the rows so far. */
+FL_NODISCARD fl_status fl_build_substitutes(fl_builder *b);
+
+/* Apply `on_error` to all that it has not seen yet. */
+FL_NODISCARD fl_status fl_build_guard(fl_builder *b);
+
+/* End the segment, unless it has nothing to do, for a cursor that needs `counts` more of an fl_progress. */
+FL_NODISCARD fl_status fl_build_segment(fl_builder *b, int counts);
+
+/* Start a segment on this cursor, whose items are the rows of `sources.top`. */
+FL_NODISCARD fl_status fl_build_on(fl_builder *b, fl_cursor *input);
+
+/* Put a regroup stage's cursor on the input. `depth` is its last count in an fl_progress. */
+FL_NODISCARD fl_status fl_build_regrouper(fl_builder *b, const fl_regrouping *how, int depth);
+
+/* Note the stage that keeps a rank's count of items from telling its place. */
+void fl_build_note_sequence(fl_builder *b, const char *name, bool is_uneven);
+
+/* Make `counter` follow an order that a cursor applies. */
+FL_NODISCARD fl_status fl_build_count(fl_builder *b, const fl_order *order, const void *state);
+
+FL_NODISCARD fl_status fl_build_refuse_gathering(const fl_builder *b);

@@ -1,0 +1,117 @@
+"""Finishing an epoch that release 0.1 began with a job that is now laid out otherwise.
+
+It nested each `+`. It ran a regroup stage, or a zip or concat of rows that come in sequence, as a generator
+over other jobs, each with a seed of its own. Its states count that generator's items, and list those jobs
+as "inputs".
+"""
+
+from __future__ import annotations
+
+import functools
+import itertools
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+from ._functions import Source
+from ._job import Combined, Job, Node, name_of, node
+from ._old_samplers import with_old_samplers
+from ._regroups import job_of
+from ._runner import Runner, State, column_names, rows_of
+
+_SEQUENTIAL = {"generator", "stream", "filter", "bucket_batch_by_length"}
+_GENERATORS = {"function_batch": "batch", "flat_map": "flat_map", "hooks": "map"}
+
+
+class _Old(NamedTuple):
+    job: Job
+    depth: int = 0  # How many generators lie beneath it.
+    inputs: tuple[tuple[Job, int], ...] = ()  # With the size of the batches that were made of each.
+
+    def seeded(self, seed: int, part: int = 0) -> Job:
+        return self.job._replace(head={**self.job.head, "seed": seed + (self.depth + (part << 8) << 32)})
+
+
+def _generator(
+    name: str, rows: Callable[[int], Iterator[Any]], like: Job, parts: list[_Old], seed: int, size: int = 0
+) -> _Old:
+    function = Source(name, lambda epoch, first: itertools.islice(rows(epoch), first, None), sequential=True)
+    job = Job({"source": node("generator", function=function, columns=column_names(like))})
+    inputs = tuple(each for part in parts for each in ((part.seeded(seed), size), *part.inputs))
+    return _Old(job, 1 + max(part.depth for part in parts), inputs)
+
+
+def _combined(name: str, parts: list[_Old], seed: int) -> _Old:
+    whole = Job({"source": node(name, jobs=[part.job.nested() for part in parts])})
+    if all(_SEQUENTIAL.isdisjoint(map(name_of, (job.head["source"], *job.stages))) for job, _, _ in parts):
+        return _Old(whole)
+
+    def rows(epoch: int) -> Iterator[Any]:
+        each = [rows_of(part.seeded(seed, number), epoch) for number, part in enumerate(parts)]
+        return (
+            itertools.chain(*each) if name == "concat" else (sum(row, []) for row in zip(*each, strict=False))
+        )
+
+    return _generator(name, rows, whole, parts, seed)
+
+
+def _flat_rows(job: Job, func: Callable[..., Any], epoch: int) -> Iterator[Any]:
+    for number, row in enumerate(rows_of(job, epoch)):
+        yield from rows_of(as_released(job_of(func(*row))), (epoch % 2**28 << 32) + number)
+
+
+def _then(old: _Old, stage: Node, seed: int) -> _Old:
+    ((name, parameters),) = stage.items()
+    if name not in _GENERATORS:
+        return old._replace(job=old.job.then(stage))
+    before = old.seeded(seed)
+    rows = functools.partial(rows_of, before.then(stage))
+    if name == "flat_map":
+        rows = functools.partial(_flat_rows, before, parameters["function"].func)
+    listed = old._replace(job=old.job.then(*parameters.get("stages", ())))
+    size = parameters.get("batch_size", -1) if name == "function_batch" else 0
+    return _generator(_GENERATORS[name], rows, before.then(stage), [listed], seed, size)
+
+
+def _old(document: dict[str, Any], seed: int) -> _Old:
+    head = {key: value for key, value in document.items() if key != "stages"}
+    old = _Old(Job(head))
+    ((name, source),) = head["source"].items()
+    if isinstance(source, Combined):
+        parts = {number: _old(job, seed) for number, job in enumerate(source["jobs"])}
+        for first, end in source.joins:
+            joined = [parts.pop(number) for number in range(first, end) if number in parts]
+            parts[first] = _combined(name, joined, seed)
+        old = parts[0]._replace(job=Job({**head, **parts[0].job.head}))
+    return functools.reduce(lambda old, stage: _then(old, stage, seed), document.get("stages", ()), old)
+
+
+def _converted(job: Job) -> tuple[Job, tuple[tuple[Job, int], ...]]:
+    seed = job.document().get("seed", 0)
+    old = _old(with_old_samplers(job).nested(), seed)
+    return old.seeded(seed), old.inputs
+
+
+def as_released(job: Job) -> Job:
+    return _converted(job)[0]
+
+
+def is_released_state(job: Job, state: State) -> bool:
+    """Whether that release saved it from this job."""
+    old, inputs = _converted(job)
+    if old.nested() == job.nested():
+        return False
+    try:
+        now = [Runner(each, None, quiet=True).save() for each, _ in ((old, 0), *inputs)]
+        saved = [(each["job"], each["shards"], each["sizes"]) for each in state.get("inputs", ())]
+    except (RuntimeError, RecursionError, KeyError, TypeError):
+        return False  # It could not have run the job, or written the state.
+    if [each["job"] for each in now] != [state.get("job"), *(digest for digest, _, _ in saved)]:
+        return False
+    for each, (_, size), (_, shards, sizes) in zip(now[1:], inputs, saved, strict=True):
+        if any(state.get("progress", ())) and (each["shards"], [each["batch_size"], size]) != (shards, sizes):
+            raise RuntimeError(
+                f"the state was saved with {shards} shards and this job has {each['shards']}, and within its "
+                "epoch neither they nor a batch_size can change; resume as it was saved, or from a state "
+                "saved between epochs"
+            )
+    return True
