@@ -44,6 +44,14 @@ int fl_write_at(int fd, const void *bytes, size_t size, uint64_t offset)
     return 0;
 }
 
+int fl_write_parts(int fd, const struct iovec *parts, size_t count)
+{
+    int number = 0;
+    for (size_t i = 0, offset = 0; i < count && number == 0; offset += parts[i++].iov_len)
+        number = fl_write_at(fd, parts[i].iov_base, parts[i].iov_len, offset);
+    return number;
+}
+
 int fl_reserve_at(int fd, uint64_t size, uint64_t offset)
 {
     int number;
@@ -90,16 +98,10 @@ int fl_make_directories(const char *path, mode_t mode)
     return 0;
 }
 
-fl_status fl_status_of_read_error(int number)
-{
-    if (number == ENOMEM)
-        return FL_ERR_NO_MEMORY;
-    return number == EMFILE || number == ENFILE ? FL_ERR_IO : FL_ERR_DATA;
-}
-
 fl_stamp fl_stamp_of(const struct stat *status)
 {
-    return (fl_stamp){ status->st_size, fl_nanoseconds(status->st_mtim), fl_nanoseconds(status->st_ctim) };
+    return (fl_stamp){ status->st_size,
+                       { fl_nanoseconds(status->st_mtim), fl_nanoseconds(status->st_ctim) } };
 }
 
 void fl_stamp_settle(int64_t changed_ns)

@@ -5,6 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 #include <sys/stat.h>
+#include <sys/uio.h>
 
 #include "base/error.h"
 
@@ -16,6 +17,9 @@ int fl_open_to_read(int folder, const char *path);
 int fl_read_at(int fd, void *buffer, size_t size, uint64_t offset, size_t *got);
 int fl_write_at(int fd, const void *bytes, size_t size, uint64_t offset);
 
+/* One after another, from the file's start. */
+int fl_write_parts(int fd, const struct iovec *parts, size_t count);
+
 /* As posix_fallocate(), which in shared memory any signal interrupts, even a stop. */
 int fl_reserve_at(int fd, uint64_t size, uint64_t offset);
 
@@ -25,24 +29,29 @@ int fl_read_file(const char *path, size_t limit, char **text, size_t *length);
 /* As `mkdir -p`. */
 int fl_make_directories(const char *path, mode_t mode);
 
-/* For a row's file: FL_ERR_DATA, unless the fault is this process's, which skipping rows would only hide. */
-fl_status fl_status_of_read_error(int number);
+/* What tells one state of a file from the next. Only the store that gave it knows what the numbers mean. */
+typedef struct fl_object_version {
+    int64_t content; /* Changes when the bytes are written: a local mtime, or the hash of an ETag. */
+    int64_t status;  /* May also change with the attributes alone: a local ctime, or 0. */
+} fl_object_version;
 
-/* What tells one version of a file from the next. */
+/* Stored and hashed as it lies in memory. */
 typedef struct fl_stamp {
-    int64_t size, modified_ns, changed_ns;
+    int64_t size;
+    fl_object_version version;
 } fl_stamp;
 
 fl_stamp fl_stamp_of(const struct stat *status);
 
 static inline bool fl_stamp_equal(fl_stamp a, fl_stamp b)
 {
-    return a.size == b.size && a.modified_ns == b.modified_ns && a.changed_ns == b.changed_ns;
+    return a.size == b.size && a.version.content == b.version.content && a.version.status == b.version.status;
 }
 
 /*
  * File times move in ticks, so a second write within the same tick would leave a stamp as it was.
- * Call this with a listing's newest stamp before reading: it sleeps out that tick, if it is still running.
+ * Call this with a listing's highest `status` before reading: it sleeps out that tick, if it is still
+ * running.
  */
 void fl_stamp_settle(int64_t changed_ns);
 

@@ -70,6 +70,41 @@ void fl_parallel_for(int threads, int64_t count, void (*run)(void *argument, int
         pthread_join(helpers[--started], NULL);
 }
 
+typedef struct trial {
+    fl_status (*run)(void *, int64_t, fl_error *);
+    void *argument;
+    fl_error *err;
+    _Atomic int64_t first_failed;
+    pthread_mutex_t lock;
+    fl_status status;
+} trial;
+
+static void try_one(void *argument, int64_t index)
+{
+    trial *shared = argument;
+    fl_error error;
+    fl_status status = index < shared->first_failed ? shared->run(shared->argument, index, &error) : FL_OK;
+    if (status == FL_OK)
+        return;
+    pthread_mutex_lock(&shared->lock);
+    if (index < shared->first_failed) {
+        shared->first_failed = index;
+        shared->status = status;
+        if (shared->err)
+            *shared->err = error;
+    }
+    pthread_mutex_unlock(&shared->lock);
+}
+
+fl_status fl_parallel_try(int threads, int64_t count,
+                          fl_status (*run)(void *argument, int64_t index, fl_error *err), void *argument,
+                          fl_error *err)
+{
+    trial shared = { run, argument, err, count, PTHREAD_MUTEX_INITIALIZER };
+    fl_parallel_for(threads, count, try_one, &shared);
+    return shared.status;
+}
+
 static atomic_uint fork_generation;
 
 static void count_fork(void)

@@ -2,7 +2,6 @@
 
 #include <fnmatch.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "base/numbers.h"
 
@@ -43,33 +42,4 @@ fl_status fl_names_to_json(const char *key, const char *const *names, int count,
     fl_status status = fl_value_to_exact_json(&arena, root, json, err);
     fl_arena_free(&arena);
     return status;
-}
-
-const fl_value *fl_companion_load(const char *path, const char *key, fl_arena *arena)
-{
-    struct stat status;
-    fl_value *root;
-    fl_error unused;
-    int64_t version;
-    bool is_ours = stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
-                   fl_value_load(arena, path, &root, &unused) == FL_OK &&
-                   fl_value_as_int(fl_value_get(root, "version"), &version) &&
-                   version == FL_COMPANION_VERSION;
-    return is_ours ? fl_value_get(root, key) : NULL;
-}
-
-fl_status fl_classes_load(const char *path, fl_arena *arena, const char *const **classes, int *count,
-                          fl_error *err)
-{
-    const fl_value *list = fl_companion_load(path, "classes", arena);
-    if (!list || list->kind != FL_VALUE_LIST || list->count == 0)
-        return FL_OK;
-    const char **names = fl_arena_new(arena, (size_t)list->count, sizeof *names);
-    if (!names)
-        return fl_fail_memory(err);
-    *classes = names;
-    *count = list->count;
-    FL_EACH (name, list)
-        *names++ = fl_value_is_scalar(name) ? name->text : NULL;
-    return FL_OK;
 }

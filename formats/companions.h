@@ -47,10 +47,3 @@ size_t fl_companion_stem_length(const char *name);
 /* A companion with a list under `key`, to be released with free(). A name may be NULL. */
 FL_NODISCARD fl_status fl_names_to_json(const char *key, const char *const *names, int count, char **json,
                                         fl_error *err);
-
-/* The value of `key` in such a file; NULL if there is no file, or it is not one of this version. */
-const fl_value *fl_companion_load(const char *path, const char *key, fl_arena *arena);
-
-/* Gives no classes if the file gives none. */
-FL_NODISCARD fl_status fl_classes_load(const char *path, fl_arena *arena, const char *const **classes,
-                                       int *count, fl_error *err);

@@ -3,7 +3,6 @@
 #include <dlfcn.h>
 #include <string.h>
 
-#include "base/files.h"
 #include "base/numbers.h"
 
 /* ISA-L loses its place in a GZIP header that comes in two pieces. An extra field alone may have 64 KiB. */
@@ -22,13 +21,12 @@ fl_compression fl_compression_of(const uint8_t *start, size_t size)
 
 static void read_from(fl_inflater *inflater, uint64_t offset)
 {
-    size_t got, wanted = FL_MIN(sizeof inflater->input, inflater->file_size - offset);
-    inflater->read_error = fl_read_at(inflater->fd, inflater->input, wanted, offset, &got);
-    if (inflater->read_error != 0)
+    size_t got, wanted = FL_MIN(sizeof inflater->buffer, inflater->file_size - offset);
+    if (!inflater->input.read(inflater->input.self, inflater->buffer, wanted, offset, &got))
         inflater->now.end = FL_INFLATE_UNREADABLE;
     inflater->now.input_offset = offset + got;
-    inflater->now.state.next_in = inflater->input;
-    inflater->now.state.avail_in = inflater->input_size = (uint32_t)got;
+    inflater->now.state.next_in = inflater->buffer;
+    inflater->now.state.avail_in = inflater->buffered = (uint32_t)got;
 }
 
 /*
@@ -39,10 +37,10 @@ static void return_to_member_end(fl_inflater *inflater)
 {
     struct inflate_state *state = &inflater->now.state;
     uint32_t unused = state->avail_in + (uint32_t)state->read_in_length / 8;
-    if (unused > inflater->input_size) {
+    if (unused > inflater->buffered) {
         read_from(inflater, inflater->now.input_offset - unused);
     } else {
-        state->next_in = inflater->input + (inflater->input_size - unused);
+        state->next_in = inflater->buffer + (inflater->buffered - unused);
         state->avail_in = unused;
     }
 }
@@ -50,7 +48,7 @@ static void return_to_member_end(fl_inflater *inflater)
 void fl_inflater_start(fl_inflater *inflater, fl_compression compression, uint64_t file_size)
 {
     inflater->file_size = file_size;
-    inflater->input_size = 0;
+    inflater->buffered = 0;
     memset(&inflater->now, 0, offsetof(fl_bookmark, state.tmp_out_buffer));
     isal_inflate_init(&inflater->now.state);
     inflater->now.state.crc_flag = compression == FL_GZIP ? ISAL_GZIP : ISAL_ZLIB;
@@ -142,7 +140,7 @@ const char *fl_inflater_fault(const fl_inflater *inflater)
     case FL_INFLATE_BAD_HEADER:
         return "a compressed stream should start here, but its header is damaged or missing";
     case FL_INFLATE_UNREADABLE:
-        return fl_strerror(inflater->read_error);
+        return "the file cannot be read";
     default:
         return NULL;
     }
@@ -168,18 +166,12 @@ void fl_inflater_mark(const fl_inflater *inflater, fl_bookmark *bookmark)
 void fl_inflater_resume(fl_inflater *inflater, const fl_bookmark *bookmark, uint64_t file_size)
 {
     inflater->file_size = file_size;
-    inflater->input_size = 0;
+    inflater->buffered = 0;
     memcpy(&inflater->now, bookmark, fl_bookmark_size(bookmark));
 }
 
-void fl_bookmark_hash_format(fl_hash *hash)
+const char *fl_bookmark_library(void)
 {
-    /* ISA-L cannot be asked for its version, so its file stands for it. */
     Dl_info library;
-    struct stat status;
-    if (dladdr((void *)isal_inflate, &library) && stat(library.dli_fname, &status) == 0) {
-        fl_hash_number(hash, status.st_size);
-        fl_hash_number(hash, status.st_mtim.tv_sec);
-    }
-    fl_hash_number(hash, sizeof(fl_bookmark));
+    return dladdr((void *)isal_inflate, &library) ? library.dli_fname : NULL;
 }

@@ -7,8 +7,6 @@
 
 #include <isa-l/igzip_lib.h>
 
-#include "base/hash.h"
-
 typedef enum fl_compression {
     FL_UNCOMPRESSED,
     FL_GZIP,
@@ -22,7 +20,7 @@ typedef enum fl_inflate_end {
     FL_INFLATE_DAMAGED,
     FL_INFLATE_BAD_CHECKSUM,
     FL_INFLATE_BAD_HEADER,
-    FL_INFLATE_UNREADABLE /* See `read_error`. */
+    FL_INFLATE_UNREADABLE /* The input knows why. */
 } fl_inflate_end;
 
 /* All that is needed to go on from one place. Only its first fl_bookmark_size() bytes matter. */
@@ -32,13 +30,18 @@ typedef struct fl_bookmark {
     struct inflate_state state;
 } fl_bookmark;
 
+/* Where the compressed bytes come from. `read` gives fewer than `size` only at their end, or fails. */
+typedef struct fl_byte_input {
+    bool (*read)(void *self, void *bytes, size_t size, uint64_t offset, size_t *got);
+    void *self;
+} fl_byte_input;
+
 typedef struct fl_inflater {
-    int fd; /* Borrowed. It may be swapped for another of the same file between calls. */
+    fl_byte_input input; /* Set by the caller. */
     uint64_t file_size;
-    int read_error;
-    uint32_t input_size; /* How many of the bytes before `now.input_offset` are in `input`. */
+    uint32_t buffered; /* How many of the bytes before `now.input_offset` are in `buffer`. */
     fl_bookmark now;
-    uint8_t input[256 << 10];
+    uint8_t buffer[256 << 10];
 } fl_inflater;
 
 fl_compression fl_compression_of(const uint8_t *start, size_t size);
@@ -55,5 +58,6 @@ void fl_inflater_mark(const fl_inflater *inflater, fl_bookmark *bookmark);
 void fl_inflater_resume(fl_inflater *inflater, const fl_bookmark *bookmark, uint64_t file_size);
 size_t fl_bookmark_size(const fl_bookmark *bookmark);
 
-/* A bookmark holds ISA-L's own tables, so a stored one suits only the build of ISA-L that this hashes. */
-void fl_bookmark_hash_format(fl_hash *hash);
+/* A bookmark holds ISA-L's own tables, so a stored one suits only this file of the library. NULL if unknown.
+ */
+const char *fl_bookmark_library(void);

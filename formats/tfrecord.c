@@ -1,7 +1,6 @@
 #include "formats/tfrecord.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 
 #include <isa-l/crc.h>
 
@@ -81,14 +80,6 @@ fl_phrase fl_frame_fault(const uint8_t *header, uint64_t available, bool is_firs
         return (
             fl_phrase){ "the record's length fails its checksum, so the rest of the file cannot be read" };
     }
-    fl_phrase fault;
-    uint64_t size = fl_frame_payload_size(header);
-    if (size > FL_MAX_RECORD_BYTES)
-        snprintf(fault.text, sizeof fault.text, "the record states %" PRIu64 " bytes, and the limit is %.20s",
-                 size, fl_size_text(FL_MAX_RECORD_BYTES).text);
-    else
-        snprintf(fault.text, sizeof fault.text,
-                 "the file is truncated: it ends after %" PRIu64 " of the record's %" PRIu64 " bytes",
-                 available, size + FL_FRAME_OVERHEAD);
-    return fault;
+    return fl_phrase_of("the record states %" PRIu64 " bytes, and the limit is %s",
+                        fl_frame_payload_size(header), fl_size_text(FL_MAX_RECORD_BYTES).text);
 }

@@ -38,5 +38,5 @@ static inline uint32_t fl_frame_size(const uint8_t *header)
     return is_sound ? (uint32_t)size + FL_FRAME_OVERHEAD : 0;
 }
 
-/* Why there is no whole frame at `header`, from where the file has `available` bytes left. */
+/* Why `header`, of which there are `available` bytes, gives no size. */
 fl_phrase fl_frame_fault(const uint8_t *header, uint64_t available, bool is_first);

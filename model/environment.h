@@ -47,8 +47,9 @@ typedef struct fl_environment {
     struct fl_profile *profile;       /* NULL unless the plan is profiled. */
     struct fl_read_ahead *read_ahead; /* NULL until a reader wants it. */
     atomic_bool cancelled;            /* Long scans and waits check it, and return FL_ERR_CANCELLED. */
-    atomic_bool has_retried;          /* It has warned that a store does not answer. */
-    atomic_bool is_awaited; /* A stream's trainer is asking for an item, and not only prefetching. */
+    atomic_int hint_demand;  /* Above 0 while hints are of use: storage is slow, or a cache spills. */
+    atomic_bool has_retried; /* It has warned that a store does not answer. */
+    atomic_bool is_awaited;  /* A stream's trainer is asking for an item, and not only prefetching. */
     struct fl_warning *_Atomic warnings;
 } fl_environment;
 

@@ -26,8 +26,8 @@ const char *fl_overwrites_name(fl_overwrites *self, const char *format, ...)
 
 static fl_overwrite overwrite_of(const struct stat *status, const char *writer)
 {
-    return (fl_overwrite){ status->st_size, fl_stamp_of(status).modified_ns, status->st_dev, status->st_ino,
-                           writer };
+    return (fl_overwrite){ status->st_size, fl_stamp_of(status).version.content, status->st_dev,
+                           status->st_ino, writer };
 }
 
 int fl_overwrites_add(fl_overwrites *self, int folder_fd, const char *path, const char *writer)
@@ -76,7 +76,7 @@ const char *fl_overwrites_find(const fl_overwrites *self, const fl_input *input)
 {
     if (self->count == 0)
         return NULL;
-    if (input->stamp && !bsearch(&(fl_overwrite){ input->stamp->size, input->stamp->modified_ns },
+    if (input->stamp && !bsearch(&(fl_overwrite){ input->stamp->size, input->stamp->version.content },
                                  self->files, self->count, sizeof *self->files, by_stamp))
         return NULL;
     struct stat status;

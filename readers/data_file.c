@@ -1,33 +1,27 @@
 #include "readers/data_file.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "formats/inflate.h"
 
 /* Up to this size a file is worth its memory: it saves two system calls for each row. */
 #define SMALL_FILE (UINT64_C(4) << 20)
 
-static void close_file(void *object)
+static void free_bytes(void *file)
 {
-    fl_data_file *file = object;
-    free((void *)file->bytes);
-    if (file->fd >= 0)
-        close(file->fd);
+    free((void *)((fl_data_file *)file)->bytes);
 }
 
-static fl_status inflate_all(fl_data_file *file, fl_inflater *inflater, fl_error *err)
+static fl_status inflate_all(fl_data_file *file, fl_object_input *input, fl_inflater *inflater, fl_error *err)
 {
-    inflater->fd = file->fd;
+    const char *path = file->object.path;
+    inflater->input = (fl_byte_input){ fl_object_input_read, input };
     fl_inflater_start(inflater, FL_GZIP, file->size);
     file->size = 0;
     while (inflater->now.end == FL_INFLATE_RUNNING) {
         if (file->size >= FL_MAX_LOADED_BYTES)
-            return fl_fail(err, FL_ERR_DATA, "%s: it inflates to %s or more; decompress it first", file->path,
+            return fl_fail(err, FL_ERR_DATA, "%s: it inflates to %s or more; decompress it first", path,
                            fl_size_text(FL_MAX_LOADED_BYTES).text);
         size_t room = FL_MAX(file->size, SMALL_FILE);
         uint8_t *grown = realloc((void *)file->bytes, file->size + room);
@@ -36,98 +30,131 @@ static fl_status inflate_all(fl_data_file *file, fl_inflater *inflater, fl_error
         file->bytes = grown;
         file->size += fl_inflate(inflater, grown + file->size, (uint32_t)room);
     }
+    if (input->status != FL_OK)
+        return fl_fail(err, input->status, "%s: %s", path, input->cause.message);
     const char *fault = fl_inflater_fault(inflater);
-    return fault ? fl_fail(err, FL_ERR_DATA, "%s: %s; fetch it again", file->path, fault) : FL_OK;
+    return fault ? fl_fail(err, FL_ERR_DATA, "%s: %s; fetch it again", path, fault) : FL_OK;
 }
 
 static fl_status load_compressed(fl_data_file *file, fl_error *err)
 {
+    fl_object_user user = { file->environment };
     fl_inflater *inflater = calloc(1, sizeof *inflater);
-    fl_status status = inflater ? inflate_all(file, inflater, err) : fl_fail_memory(err);
+    fl_status status = inflater ? inflate_all(file, &(fl_object_input){ &user, &file->object }, inflater, err)
+                                : fl_fail_memory(err);
+    fl_object_user_rest(&user);
     free(inflater);
     return status;
 }
 
 static fl_status load_plain(fl_data_file *file, fl_error *err)
 {
+    if (file->size > FL_MAX_LOADED_BYTES)
+        return fl_fail(err, FL_ERR_DATA, "%s: it is larger than the limit of %s; split it", file->object.path,
+                       fl_size_text(FL_MAX_LOADED_BYTES).text);
     uint8_t *bytes = malloc(file->size + 1);
-    fl_status status = bytes ? fl_data_file_read(file, 0, file->size, bytes, NULL, err) : fl_fail_memory(err);
+    fl_status status = bytes ? fl_data_file_peek(file, 0, file->size, bytes, err) : fl_fail_memory(err);
     file->bytes = bytes;
     return status;
 }
 
-static fl_status load_if_suitable(fl_data_file *file, fl_error *err)
-{
-    uint8_t start[2];
-    size_t got;
-    bool is_gzip =
-        fl_read_at(file->fd, start, sizeof start, 0, &got) == 0 && fl_compression_of(start, got) == FL_GZIP;
-    if (!is_gzip && file->size > SMALL_FILE)
-        return FL_OK;
-    fl_status status = is_gzip ? load_compressed(file, err) : load_plain(file, err);
-    close(file->fd);
-    file->fd = -1;
-    return status;
-}
-
-fl_status fl_data_file_open(const char *path, fl_arena *arena, const fl_data_file **out, fl_error *err)
+/* A plain file is loaded if it has up to `most_loaded` bytes. */
+static fl_status open_file(const char *path, uint64_t most_loaded, fl_environment *environment,
+                           fl_arena *arena, const fl_data_file **out, fl_error *err)
 {
     fl_data_file *file = fl_arena_new(arena, 1, sizeof *file);
     if (!file)
         return fl_fail_memory(err);
-    *file = (fl_data_file){ .path = path, .fd = -1 };
+    *file = (fl_data_file){ { path }, environment };
     *out = file;
-    fl_status status = fl_arena_on_free(arena, close_file, file, err);
+    fl_status status = fl_arena_on_free(arena, free_bytes, file, err);
+    if (status == FL_OK)
+        status = fl_objects_find(&file->object, 1, environment, err);
+    file->size = (uint64_t)file->object.stamp.size;
+    if (status == FL_OK && file->size > most_loaded)
+        status = fl_objects_keep_open(&file->object, 1, 1, environment, err);
+    if (status == FL_OK && file->size > most_loaded)
+        status = fl_read_ahead_join(environment, err);
+    uint8_t start[2] = { 0 };
+    if (status == FL_OK)
+        status = fl_data_file_peek(file, 0, FL_MIN(file->size, sizeof start), start, err);
     if (status != FL_OK)
-        return status;
-    char real[PATH_MAX];
-    struct stat facts;
-    file->fd = fl_open_to_read(AT_FDCWD, path);
-    if (file->fd < 0 || fstat(file->fd, &facts) != 0 || (S_ISREG(facts.st_mode) && !realpath(path, real)))
-        return fl_fail(err, FL_ERR_IO, "cannot open '%s': %s%s", path, fl_strerror(errno),
-                       path[0] == '/' ? "" : "; the path starts at the current directory");
-    if (!S_ISREG(facts.st_mode))
-        return fl_fail(err, FL_ERR_IO, "'%s' is %s; name a file", path,
-                       S_ISDIR(facts.st_mode) ? "a folder" : "a pipe or device");
-    file->real_path = fl_arena_text(arena, real, strlen(real));
-    file->stamp = fl_stamp_of(&facts);
-    file->size = (uint64_t)facts.st_size;
-    fl_stamp_settle(file->stamp.changed_ns);
-    return file->real_path ? load_if_suitable(file, err) : fl_fail_memory(err);
+        return status == FL_ERR_DATA ? FL_ERR_IO : status;
+    if (fl_compression_of(start, sizeof start) == FL_GZIP)
+        return load_compressed(file, err);
+    return file->size <= most_loaded ? load_plain(file, err) : FL_OK;
 }
 
-fl_status fl_data_file_read(const fl_data_file *file, uint64_t offset, size_t size, void *out, bool *changed,
+fl_status fl_data_file_open(const char *path, fl_environment *environment, const fl_data_file **out,
                             fl_error *err)
 {
-    if (offset > file->size || size > file->size - offset)
-        return fl_fail(err, FL_ERR_DATA, "%s: the file is cut short; fetch it again", file->path);
-    if (file->bytes) {
-        memcpy(out, file->bytes + offset, size);
+    return open_file(path, SMALL_FILE, environment, &environment->arena, out, err);
+}
+
+fl_status fl_data_file_load(const char *path, fl_environment *environment, fl_arena *arena,
+                            const fl_data_file **out, fl_error *err)
+{
+    return open_file(path, UINT64_MAX, environment, arena, out, err);
+}
+
+static bool has_range(const fl_data_file *file, uint64_t offset, size_t size)
+{
+    return offset <= file->size && size <= file->size - offset;
+}
+
+static fl_status read_range(const fl_data_file *file, fl_object_user *user, fl_read *read, fl_error *err)
+{
+    bool is_there = has_range(file, read->offset, read->size);
+    if (is_there && file->bytes) {
+        memcpy(read->bytes, file->bytes + read->offset, read->size);
         return FL_OK;
     }
-    size_t got;
-    struct stat status;
-    int number = fl_read_at(file->fd, out, size, offset, &got);
-    if (number != 0 || fstat(file->fd, &status) != 0) {
-        number = number != 0 ? number : errno;
-        return fl_fail(err, fl_status_of_read_error(number), "%s: cannot read the file: %s", file->path,
-                       fl_strerror(number));
-    }
-    /* The stamp is taken after the read, which is what proves that these bytes are the planned file's. */
-    fl_stamp now = fl_stamp_of(&status);
-    if (got < size || now.size != file->stamp.size || now.modified_ns != file->stamp.modified_ns)
-        return fl_fail(err, FL_ERR_DATA, "%s: the file has changed since the job started, so start it again",
-                       file->path);
-    if (changed && !fl_stamp_equal(now, file->stamp))
-        *changed = true;
+    fl_status status = is_there ? fl_read_ahead_get(user, &file->object, read, false, err) : FL_OK;
+    if (status != FL_OK)
+        fl_error_prefix(err, "%s", file->object.path);
+    else if (!is_there || read->got < read->size)
+        return fl_fail(err, FL_ERR_DATA, "%s: the file is cut short; fetch it again", file->object.path);
+    return status;
+}
+
+fl_status fl_data_file_peek(const fl_data_file *file, uint64_t offset, size_t size, void *out, fl_error *err)
+{
+    fl_object_user user = { file->environment };
+    fl_status status = read_range(file, &user, &(fl_read){ out, offset, size }, err);
+    fl_object_user_rest(&user);
+    return status;
+}
+
+/* Apart, so that a row from memory pays nothing for it. */
+__attribute__((noinline)) static fl_status read_stored(const fl_data_file *file, uint64_t offset, size_t size,
+                                                       void *out, fl_context *context, fl_row *row)
+{
+    fl_object_user *user = fl_worker_object_user(context, file->environment);
+    fl_read read = { out, offset, size };
+    fl_status status =
+        user ? read_range(file, user, &read, &context->error) : fl_fail_memory(&context->error);
+    row->changed |= fl_read_saw_change(&read, &file->object);
+    return status;
+}
+
+fl_status fl_data_file_read(const fl_data_file *file, uint64_t offset, size_t size, void *out,
+                            fl_context *context, fl_row *row)
+{
+    if (!file->bytes || !has_range(file, offset, size))
+        return read_stored(file, offset, size, out, context, row);
+    memcpy(out, file->bytes + offset, size);
     return FL_OK;
+}
+
+void fl_data_file_hint(const fl_data_file *file, uint64_t offset, size_t size)
+{
+    if (!file->bytes)
+        fl_read_ahead_hint(file->environment, &file->object, offset, size);
 }
 
 void fl_data_file_hash(const fl_data_file *file, fl_identity kind, fl_hash *hash)
 {
     fl_hash_number(hash, (int64_t)file->size);
-    if (kind != FL_IDENTITY_LISTING) {
-        fl_hash_text(hash, file->real_path);
-        fl_hash_bytes(hash, &file->stamp, sizeof file->stamp);
-    }
+    if (kind != FL_IDENTITY_LISTING)
+        fl_object_hash(&file->object, false, kind, hash);
 }

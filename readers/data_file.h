@@ -1,30 +1,34 @@
-/* One file that many rows come from. It is read, never mapped, so that shrinking it cannot raise SIGBUS. */
+/* A file whose content is read by position, and is held in memory if it is small or compressed. */
 #pragma once
 
-#include "base/files.h"
-#include "model/environment.h"
-#include "model/source.h"
+#include "storage/read_ahead.h"
 
 /* The most that a file may take in memory, inflated. */
 #define FL_MAX_LOADED_BYTES (UINT64_C(1) << 30)
 
 typedef struct fl_data_file {
-    const char *path, *real_path;
-    fl_stamp stamp;
-    uint64_t size;        /* Of the content, which for a GZIP file is what it inflates to. */
+    fl_object object;
+    fl_environment *environment;
+    uint64_t size; /* Of the content, which for a GZIP file, whatever its name, is what it inflates to. */
     const uint8_t *bytes; /* All of the content, if it is in memory. */
-    int fd;               /* Otherwise. */
 } fl_data_file;
 
-/* A small file is loaded, and so is a GZIP file, whatever its name. It lives as long as `arena`. */
-FL_NODISCARD fl_status fl_data_file_open(const char *path, fl_arena *arena, const fl_data_file **out,
+/* It lives as long as the environment's arena. */
+FL_NODISCARD fl_status fl_data_file_open(const char *path, fl_environment *environment,
+                                         const fl_data_file **out, fl_error *err);
+
+/* The same, but always in memory, and only as long as `arena` lives. */
+FL_NODISCARD fl_status fl_data_file_load(const char *path, fl_environment *environment, fl_arena *arena,
+                                         const fl_data_file **out, fl_error *err);
+
+/* At planning. FL_ERR_DATA if the bytes are not there, or the file has been written to. */
+FL_NODISCARD fl_status fl_data_file_peek(const fl_data_file *file, uint64_t offset, size_t size, void *out,
                                          fl_error *err);
 
-/*
- * From any thread. FL_ERR_DATA if the bytes are not there or the file has been written to; `changed`, which
- * may be NULL, is set if only its status has changed.
- */
+/* The same for a row, which is marked if the file's attributes have changed. */
 FL_NODISCARD fl_status fl_data_file_read(const fl_data_file *file, uint64_t offset, size_t size, void *out,
-                                         bool *changed, fl_error *err);
+                                         fl_context *context, fl_row *row);
+
+void fl_data_file_hint(const fl_data_file *file, uint64_t offset, size_t size);
 
 void fl_data_file_hash(const fl_data_file *file, fl_identity kind, fl_hash *hash);

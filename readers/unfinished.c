@@ -1,13 +1,12 @@
 #include "readers/unfinished.h"
 
-#include <dirent.h>
 #include <fnmatch.h>
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
-#include <unistd.h>
 
-#include "formats/companions.h"
+#include "readers/companions.h"
+#include "storage/access.h"
 
 #define MARK_NAME FL_FOLDER_LEDGER_NAME FL_UNFINISHED_SUFFIX
 
@@ -22,16 +21,19 @@ static fl_status refuse(const char *mark, fl_error *err)
 /* With no pattern, whether it is the mark of a whole tree. One that cannot be read covers everything. */
 static fl_status check_mark(const char *mark, const char *pattern, bool is_literal, fl_error *err)
 {
-    if (access(mark, F_OK) != 0)
-        return FL_OK;
+    fl_object_info info;
+    fl_status status = fl_probe_object((fl_path){ .name = mark }, &info, err);
+    if (info.kind <= FL_OBJECT_MISSING)
+        return status;
     fl_arena arena = { 0 };
-    const fl_value *files = fl_companion_load(mark, "files", &arena);
+    const fl_value *files;
+    status = fl_companion_load(mark, "files", &arena, &files, err);
     bool covers = !files || files->count == 0;
     for (const fl_value *file = files && pattern ? files->first : NULL; file; file = file->next)
         covers |= file->text &&
                   (is_literal ? strcmp(pattern, file->text) : fnmatch(pattern, file->text, FNM_PERIOD)) == 0;
     fl_arena_free(&arena);
-    return covers ? refuse(mark, err) : FL_OK;
+    return status == FL_OK && covers ? refuse(mark, err) : status;
 }
 
 static fl_status check_folder(const char *folder, size_t length, fl_error *err)
@@ -48,9 +50,9 @@ fl_status fl_check_finished_folder(const char *folder, fl_error *err)
 
 fl_status fl_check_finished_tree(const char *folder, fl_error *err)
 {
-    const char *slash = strrchr(folder, '/');
+    size_t parent = fl_parent_length(folder);
     fl_status status = fl_check_finished_folder(folder, err);
-    return status == FL_OK ? check_folder(folder, slash ? (size_t)(slash - folder) : 0, err) : status;
+    return status == FL_OK && parent > 0 ? check_folder(folder, parent - 1, err) : status;
 }
 
 fl_status fl_check_finished_file(const char *path, fl_error *err)
@@ -64,16 +66,17 @@ fl_status fl_check_finished_file(const char *path, fl_error *err)
 
 fl_status fl_check_finished_shards(const char *folder, const char *pattern, fl_error *err)
 {
-    DIR *entries = opendir(folder);
-    fl_status status = FL_OK;
-    for (const struct dirent *entry; entries && status == FL_OK && (entry = readdir(entries));) {
-        char mark[PATH_MAX + sizeof entry->d_name];
-        if (fnmatch(".?*" MARK_NAME, entry->d_name, 0) != 0)
+    fl_arena arena = { 0 };
+    fl_folder_entry *entry;
+    fl_status status = fl_list_folder((fl_path){ .name = folder }, &arena, &entry, err);
+    status = status == FL_ERR_DATA ? FL_OK : fl_cannot("list", folder, status, err);
+    for (; entry && status == FL_OK; entry = entry->next) {
+        char mark[2 * PATH_MAX];
+        if (fnmatch(".?*" MARK_NAME, entry->name, 0) != 0)
             continue;
-        snprintf(mark, sizeof mark, "%s%s", folder, entry->d_name);
+        snprintf(mark, sizeof mark, "%s%s", folder, entry->name);
         status = check_mark(mark, pattern, false, err);
     }
-    if (entries)
-        closedir(entries);
+    fl_arena_free(&arena);
     return status;
 }

@@ -10,6 +10,14 @@ from pathlib import Path
 PAGE = "docs/architecture.md"
 INCLUDE = re.compile(r'\s*#\s*include\s*["<](.+?)[">]')
 TANGLED = ("cli/", "pipeline/plan/", "pipeline/batching/", "readers/tfrecord/")  # Not yet free of cycles.
+# These reach bytes only through storage/, so that every source works with every store.
+WITHOUT_FILE_SYSTEM = {"readers", "formats"}
+FILE_SYSTEM_CALL = re.compile(
+    r"(?<![\w.>])(f?open|openat|creat|p?read|p?write|close|[fl]?stat|fstatat|statx|f?access(?:at)?|(?:fd)?opendir"
+    r"|scandir(?:at)?|glob|fts_open|nftw|realpath|readlink(?:at)?|getcwd|rename|unlink|mkdir|mko?stemp|gzopen"
+    r"|fl_open_to_read|fl_read_at|fl_write_at|fl_read_file|fl_value_load|fl_make_directories)\("
+)
+COMMENT_OR_TEXT = re.compile(r'/\*.*?\*/|"(?:\\.|[^"\\\n])*"', re.DOTALL)
 
 
 def read_table() -> dict[str, set[str]]:
@@ -40,6 +48,11 @@ def faults_in(file: Path, allowed: dict[str, set[str]]) -> Iterator[str]:
         folder = included and folder_of(included[1], file)
         if folder and folder not in allowed[own]:
             yield f"{file}:{number}: {own}/ may not include from {folder}/; see {PAGE}"
+    if own in WITHOUT_FILE_SYSTEM:
+        code = COMMENT_OR_TEXT.sub(lambda found: "\n" * found[0].count("\n"), file.read_text(encoding="utf-8"))
+        for call in FILE_SYSTEM_CALL.finditer(code):
+            number = code.count("\n", 0, call.start()) + 1
+            yield f"{file}:{number}: {own}/ may not call {call[1]}(); use storage/access.h"
 
 
 def cycles_among(files: list[Path]) -> Iterator[str]:

@@ -56,7 +56,7 @@ typedef struct located {
 static fl_status locate(fl_path path, const char *ending, located *out, fl_error *err)
 {
     const fl_root *root = path.root && !fl_is_absolute(path.name) ? path.root : NULL;
-    out->address = (fl_address){ path.name, root ? root->fd : AT_FDCWD };
+    out->address = (fl_address){ path.name, path.root ? path.root->fd : AT_FDCWD };
     out->store = root ? root->store : NULL;
     bool is_joined = root && root->store != &fl_store_local;
     if (is_joined || *ending) {
@@ -78,6 +78,12 @@ fl_status fl_real_name(const char *name, char *real, fl_error *err)
     return snprintf(real, PATH_MAX, "%.*s", (int)length, name) < PATH_MAX
                ? FL_OK
                : fl_store_status(ENAMETOOLONG, err);
+}
+
+size_t fl_parent_length(const char *real)
+{
+    size_t length = (size_t)(basename(real) - real);
+    return length > 1 && real[length - 2] == '/' ? 0 : length;
 }
 
 const char *fl_start_of(const char *name, fl_arena *arena)

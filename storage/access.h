@@ -39,11 +39,14 @@ FL_NODISCARD fl_status fl_root_open(fl_root *root, const char *name, const char 
 /* The same for every process: absolute, with no links and no slash at its end. `real` has PATH_MAX bytes. */
 FL_NODISCARD fl_status fl_real_name(const char *name, char *real, fl_error *err);
 
+/* The length of the folder in a real name, with its slash. 0 if there is none, as above a bucket. */
+size_t fl_parent_length(const char *real);
+
 /* The directory where a relative path starts now, with a slash after it; "" for any other name. */
 const char *fl_start_of(const char *name, fl_arena *arena);
 
 /* It follows links. `info` is set even on failure, when its kind tells whether the object is missing. */
-FL_NODISCARD fl_status fl_stat(fl_path path, fl_object_info *info, fl_error *err);
+fl_status fl_stat(fl_path path, fl_object_info *info, fl_error *err);
 
 /* For an object that need not be there: FL_OK unless the store itself fails, and then the message names it.
  */
@@ -74,8 +77,8 @@ FL_NODISCARD fl_status fl_list_folder(fl_path folder, fl_arena *arena, fl_folder
                                       fl_error *err);
 
 /* The object appears only when it is whole. Missing folders are made. */
-FL_NODISCARD fl_status fl_put(const char *name, const struct iovec *parts, size_t count,
-                              fl_environment *environment, fl_error *err);
+fl_status fl_put(const char *name, const struct iovec *parts, size_t count, fl_environment *environment,
+                 fl_error *err);
 
 /* For a failure at planning, where no row is to blame: "cannot VERB 'NAME': CAUSE", and never FL_ERR_DATA. */
 static inline fl_status fl_cannot(const char *verb, const char *name, fl_status status, fl_error *err)

@@ -109,14 +109,6 @@ static void local_close(fl_handle handle)
     close((int)handle);
 }
 
-static int write_and_close(int fd, const struct iovec *parts, size_t count)
-{
-    int number = 0;
-    for (size_t i = 0, offset = 0; i < count && number == 0; offset += parts[i++].iov_len)
-        number = fl_write_at(fd, parts[i].iov_base, parts[i].iov_len, offset);
-    return close(fd) != 0 && number == 0 ? errno : number;
-}
-
 /* No fsync: its users have checksums, which notice what a power cut tears. */
 static fl_status local_put(fl_address address, const struct iovec *parts, size_t count, fl_error *err)
 {
@@ -131,7 +123,9 @@ static fl_status local_put(fl_address address, const struct iovec *parts, size_t
     int fd = number == 0 ? open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666) : -1;
     if (fd < 0)
         return fl_store_status(number != 0 ? number : errno, err);
-    number = write_and_close(fd, parts, count);
+    number = fl_write_parts(fd, parts, count);
+    if (close(fd) != 0 && number == 0)
+        number = errno;
     if (number == 0 && rename(temporary, address.text) != 0)
         number = errno;
     if (number != 0)

@@ -4,8 +4,6 @@
  */
 #pragma once
 
-#include <sys/uio.h>
-
 #include "base/arena.h"
 #include "base/files.h"
 
@@ -57,7 +55,7 @@ fl_folder_entry *fl_page_add(fl_page *page, const char *name, fl_object_info inf
 typedef struct fl_read {
     void *bytes;
     uint64_t offset;
-    size_t size;
+    size_t size; /* It may be 0. */
     bool wants_stamp;
 
     size_t got;     /* Less than `size` only at the object's end. */

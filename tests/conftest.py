@@ -5,6 +5,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
+from support.extensions import extended, extended_library  # noqa: F401
 from support.programs import ROOT, Feedline
 
 

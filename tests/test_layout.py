@@ -1,4 +1,4 @@
-"""The check on includes that `make lint` runs."""
+"""The check on includes and file calls that `make lint` runs."""
 
 import subprocess
 import sys
@@ -25,6 +25,8 @@ def check(root, file, line):
         ("ops/image/new.c", '#include "formats/image.h"'),
         ("cache_admin/new.c", '#include "cache/client.h"'),
         ("cli/new.c", '#include "feedline/feedline.h"'),
+        ("readers/new.c", 'fl_stat(path); def->open(params); /* Not stat(). */ warn("open()");'),
+        ("writers/new.c", "int fd = open(path, 0);"),
     ],
 )
 def test_an_include_that_the_table_lists_passes(tmp_path, file, line):
@@ -39,6 +41,12 @@ def test_an_include_that_the_table_lists_passes(tmp_path, file, line):
         ("cache_server/new.c", "#  include <pipeline/state.h>", "may not include from pipeline/"),
         ("cli/sheet/new.c", '#include "../../formats/image.h"', "cli/ may not include from formats/"),
         ("python/extension/new.c", '#include "base/text.h"', "python/ may not include from base/"),
+        (
+            "readers/new.c",
+            "/*\n */ if (stat(path, &status))",
+            "readers/new.c:3: readers/ may not call stat()",
+        ),
+        ("formats/new.c", "fl_read_at(fd, bytes, 1, 0, &got);", "formats/ may not call fl_read_at()"),
         ("plugins/new.c", "", "plugins/ has no row"),
     ],
 )

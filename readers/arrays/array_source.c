@@ -15,12 +15,12 @@ static const fl_array_part *find_part(const fl_source *source, int64_t *index)
 
 /* `room` is for the stored bytes of a field that is converted. */
 static fl_status read_field(const fl_array_field *field, int64_t index, void *room, fl_tensor *out,
-                            bool *changed, fl_error *err)
+                            fl_context *context, fl_row *row)
 {
     uint64_t offset = field->offset + (uint64_t)index * field->stride;
     if (!field->convert)
-        return fl_data_file_read(field->file, offset, out->size, out->data, changed, err);
-    fl_status status = fl_data_file_read(field->file, offset, field->stored_size, room, changed, err);
+        return fl_data_file_read(field->file, offset, out->size, out->data, context, row);
+    fl_status status = fl_data_file_read(field->file, offset, field->stored_size, room, context, row);
     if (status == FL_OK)
         field->convert(room, out);
     return status;
@@ -40,9 +40,22 @@ static fl_status array_get(fl_source *source, const fl_request *request, fl_cont
             return fl_fail_memory(&context->error);
         status = fl_output(context, &row->columns[slot], &source->schema.columns[slot].type);
         if (status == FL_OK)
-            status = read_field(field, index, room, &row->columns[slot], &row->changed, &context->error);
+            status = read_field(field, index, room, &row->columns[slot], context, row);
     }
     return status;
+}
+
+/* Fields that share a file share one hint, since they lie together. */
+static void array_hint(fl_source *source, fl_place place, fl_context *context)
+{
+    const fl_array_part *part = find_part(source, &place.index);
+    for (int slot = 0; slot < source->schema.count;) {
+        const fl_array_field *first = &part->fields[slot];
+        uint64_t offset = first->offset;
+        for (; slot < source->schema.count && part->fields[slot].file == first->file; slot++)
+            offset = FL_MIN(offset, part->fields[slot].offset);
+        fl_data_file_hint(first->file, offset + (uint64_t)place.index * first->stride, first->stride);
+    }
 }
 
 static fl_status array_reach(fl_source *source, int64_t wanted, int64_t *count, fl_error *err)
@@ -67,25 +80,26 @@ static fl_status array_check_files(const fl_source *source, fl_enclosure *enclos
         self->classes_path ? fl_enclosure_check_path(enclosure, self->classes_path, err) : FL_OK;
     for (const fl_array_part *part = self->first; part; part = part->next)
         for (int slot = 0; slot < source->schema.count && status == FL_OK; slot++)
-            status = fl_enclosure_check_path(enclosure, part->fields[slot].file->real_path, err);
+            status = fl_enclosure_check_path(enclosure, part->fields[slot].file->object.real_path, err);
     return status;
 }
 
 static void array_describe(const fl_source *source, int64_t index, char *text, size_t capacity)
 {
     if (index < 0) {
-        snprintf(text, capacity, "%s", ((const fl_array_source *)source)->first->fields[0].file->real_path);
+        snprintf(text, capacity, "%s",
+                 ((const fl_array_source *)source)->first->fields[0].file->object.real_path);
         return;
     }
     const fl_array_part *part = find_part(source, &index);
-    snprintf(text, capacity, "%s, row %" PRId64, part->fields[0].file->path, index);
+    snprintf(text, capacity, "%s, row %" PRId64, part->fields[0].file->object.path, index);
 }
 
 fl_array_source *fl_array_source_create(fl_column *columns, int count, fl_arena *arena)
 {
-    static const fl_source_methods methods = { .get = array_get,
-                                               .reach = array_reach,
-                                               .identity = array_identity };
+    static const fl_source_methods methods = {
+        .get = array_get, .reach = array_reach, .hint = array_hint, .identity = array_identity
+    };
     static const fl_reader reader = { .check_files = array_check_files, .describe = array_describe };
     fl_array_source *self = columns ? fl_arena_new(arena, 1, sizeof *self) : NULL;
     if (self)
@@ -97,12 +111,14 @@ fl_status fl_array_source_add(fl_array_source *self, int64_t rows, const fl_arra
                               fl_arena *arena, fl_error *err)
 {
     if (rows == 0)
-        return fl_fail(err, FL_ERR_DATA, "%s: it holds no rows", fields[0].file->path);
+        return fl_fail(err, FL_ERR_DATA, "%s: it holds no rows", fields[0].file->object.path);
     size_t size = (size_t)self->source.schema.count * sizeof *fields;
     fl_array_part *part = fl_arena_new(arena, 1, sizeof *part + size);
     if (!part)
         return fl_fail_memory(err);
     part->rows = rows;
+    for (int slot = 0; slot < self->source.schema.count; slot++)
+        self->source.wants_hints |= !fields[slot].file->bytes;
     memcpy(part->fields, fields, size);
     *(self->last ? &self->last->next : &self->first) = part;
     self->last = part;

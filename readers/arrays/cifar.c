@@ -1,6 +1,5 @@
 /* The binary versions of CIFAR-10 and CIFAR-100: records of one or two label bytes and three colour planes.
  */
-#include <stdlib.h>
 #include <string.h>
 
 #include "model/node.h"
@@ -64,11 +63,11 @@ static void interleave(const void *stored, fl_tensor *out)
             pixels[i * CHANNELS + channel] = planes[channel * PIXELS + i];
 }
 
-static fl_status add_file(fl_array_source *self, const edition *kind, const char *path, fl_arena *arena,
-                          fl_error *err)
+static fl_status add_file(fl_array_source *self, const edition *kind, const char *path,
+                          fl_environment *environment, fl_error *err)
 {
     const fl_data_file *file;
-    fl_status status = fl_data_file_open(path, arena, &file, err);
+    fl_status status = fl_data_file_open(path, environment, &file, err);
     if (status != FL_OK)
         return status;
     uint64_t labels = (uint64_t)kind->label_count, stride = labels + IMAGE_BYTES;
@@ -79,10 +78,10 @@ static fl_status add_file(fl_array_source *self, const edition *kind, const char
     const fl_array_field fields[1 + MOST_LABELS] = { { file, labels, stride, interleave, IMAGE_BYTES },
                                                      fl_array_label_field(file, 0, stride),
                                                      fl_array_label_field(file, 1, stride) };
-    return fl_array_source_add(self, (int64_t)(file->size / stride), fields, arena, err);
+    return fl_array_source_add(self, (int64_t)(file->size / stride), fields, &environment->arena, err);
 }
 
-static fl_status refuse_folder(const edition *kind, const fl_download *download, const char *path,
+static fl_status refuse_folder(const edition *kind, fl_download *download, const char *path,
                                const char *missing, fl_error *err)
 {
     fl_download python = *download;
@@ -100,7 +99,7 @@ static fl_status refuse_folder(const edition *kind, const fl_download *download,
 }
 
 static fl_status add_files(fl_array_source *self, const edition *kind, const fl_download_params *p,
-                           const fl_download *download, fl_environment *environment, fl_error *err)
+                           fl_download *download, fl_environment *environment, fl_error *err)
 {
     const char *missing = NULL, *missing_training = NULL;
     int training_files = 0;
@@ -110,7 +109,7 @@ static fl_status add_files(fl_array_source *self, const edition *kind, const fl_
         if (!fl_usage_includes(p->usage, is_training ? FL_USAGE_TRAIN : FL_USAGE_TEST))
             continue;
         const char *path = fl_download_find(download, kind->files[i]);
-        fl_status status = path ? add_file(self, kind, path, download->arena, err) : FL_OK;
+        fl_status status = path ? add_file(self, kind, path, environment, err) : FL_OK;
         if (status != FL_OK)
             return status;
         training_files += path && is_training;
@@ -138,23 +137,25 @@ static fl_status add_files(fl_array_source *self, const edition *kind, const fl_
 }
 
 /* The names are a courtesy: without a file that lists them all, there are none. */
-static void name_classes(fl_source *source, const edition *kind, const fl_download *download)
+static void name_classes(fl_source *source, const edition *kind, fl_download *download)
 {
     const char *path = fl_download_find(download, kind->names_file);
-    const char **names = fl_arena_new(download->arena, (size_t)kind->class_count, sizeof *names);
+    const char **names =
+        fl_arena_new(&download->environment->arena, (size_t)kind->class_count, sizeof *names);
     char *text, *rest;
     size_t length;
-    if (!path || !names || fl_read_file(path, MOST_NAME_BYTES, &text, &length) != 0)
+    if (!path || !names ||
+        fl_load_text((fl_path){ .name = path }, MOST_NAME_BYTES, &download->environment->arena, &text,
+                     &length, NULL) != FL_OK)
         return;
     int count = 0;
     const char *name = strtok_r(text, "\r\n", &rest);
     for (; name && count < kind->class_count; name = strtok_r(NULL, "\r\n", &rest))
-        names[count++] = fl_arena_text(download->arena, name, strlen(name));
+        names[count++] = name;
     if (!name && count == kind->class_count) {
         source->classes = names;
         source->class_count = count;
     }
-    free(text);
 }
 
 static fl_status open_edition(const edition *kind, const fl_download_params *p, fl_environment *environment,
@@ -168,13 +169,13 @@ static fl_status open_edition(const edition *kind, const fl_download_params *p, 
     for (int i = 0; i < kind->label_count; i++)
         columns[1 + i] = (fl_column){ kind->labels[i], { FL_U32 } };
     *out = &self->source;
-    fl_download *download;
+    fl_download *download = NULL;
     fl_status status = fl_download_open(p->path, kind->folders, environment, &download, err);
     if (status == FL_OK)
         status = add_files(self, kind, p, download, environment, err);
     if (status == FL_OK)
         name_classes(&self->source, kind, download);
-    return environment->arena.failed ? fl_fail_memory(err) : status;
+    return fl_download_finish(download, status, err);
 }
 
 static fl_status cifar10_open(const void *params, fl_source *const *jobs, fl_environment *environment,

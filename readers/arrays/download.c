@@ -36,21 +36,32 @@ fl_status fl_download_open(const char *path, const char *const *folders, fl_envi
     *out = fl_arena_new(&environment->arena, 1, sizeof **out);
     if (!*out)
         return fl_fail_memory(err);
-    **out = (fl_download){ .folders = folders, .arena = &environment->arena };
+    **out = (fl_download){ .folders = folders, .environment = environment };
     return fl_root_open(&(*out)->root, path, "path", environment, err);
 }
 
-const char *fl_download_find(const fl_download *download, const char *name)
+const char *fl_download_find(fl_download *download, const char *name)
 {
     static const char *const endings[] = { "", ".gz" };
     for (const char *const *folder = download->folders; *folder; folder++) {
         for (size_t i = 0; i < FL_COUNT_OF(endings); i++) {
-            const char *path = fl_arena_printf(download->arena, "%s%s%s%s", download->root.prefix, *folder,
-                                               name, endings[i]);
-            struct stat status;
-            if (path && stat(path, &status) == 0 && !S_ISDIR(status.st_mode))
+            const char *path = fl_arena_printf(&download->environment->arena, "%s%s%s%s",
+                                               download->root.prefix, *folder, name, endings[i]);
+            fl_object_info info = { 0 };
+            if (download->status == FL_OK)
+                download->status = path ? fl_probe_object((fl_path){ download->environment, path }, &info,
+                                                          &download->failure)
+                                        : fl_fail_memory(&download->failure);
+            if (info.kind == FL_OBJECT_FILE || info.kind == FL_OBJECT_SPECIAL)
                 return path;
         }
     }
     return NULL;
+}
+
+fl_status fl_download_finish(const fl_download *download, fl_status status, fl_error *err)
+{
+    if (download && download->status != FL_OK)
+        return fl_fail(err, download->status, "%s", download->failure.message);
+    return download && download->environment->arena.failed ? fl_fail_memory(err) : status;
 }

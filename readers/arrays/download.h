@@ -3,7 +3,7 @@
 
 #include "model/environment.h"
 #include "model/param.h"
-#include "readers/listed_files.h"
+#include "storage/object.h"
 
 typedef enum fl_usage {
     FL_USAGE_ALL,
@@ -32,11 +32,16 @@ FL_NODISCARD fl_status fl_check_both_parts(const fl_download_params *params,
 typedef struct fl_download {
     fl_root root;
     const char *const *folders; /* Where in the root a file may lie, such as "" and "raw/". Ends with NULL. */
-    fl_arena *arena;
+    fl_environment *environment;
+    fl_status status; /* The first failure of the store while looking for a file. */
+    fl_error failure;
 } fl_download;
 
 FL_NODISCARD fl_status fl_download_open(const char *path, const char *const *folders,
                                         fl_environment *environment, fl_download **out, fl_error *err);
 
 /* The path of the first file with this name, or with ".gz" after it. NULL if there is none. */
-const char *fl_download_find(const fl_download *download, const char *name);
+const char *fl_download_find(fl_download *download, const char *name);
+
+/* `status`, unless a search has failed, which explains it better. `download` may be NULL. */
+FL_NODISCARD fl_status fl_download_finish(const fl_download *download, fl_status status, fl_error *err);

@@ -18,13 +18,14 @@ typedef struct idx_file {
     uint64_t offset, row_size;
 } idx_file;
 
-static fl_status open_idx(const char *path, int rank, fl_arena *arena, idx_file *out, fl_error *err)
+static fl_status open_idx(const char *path, int rank, fl_environment *environment, idx_file *out,
+                          fl_error *err)
 {
     uint32_t words[1 + IMAGES_RANK];
     *out = (idx_file){ .offset = (size_t)(1 + rank) * sizeof *words, .row_size = 1 };
-    fl_status status = fl_data_file_open(path, arena, &out->file, err);
+    fl_status status = fl_data_file_open(path, environment, &out->file, err);
     if (status == FL_OK)
-        status = fl_data_file_read(out->file, 0, out->offset, words, NULL, err);
+        status = fl_data_file_peek(out->file, 0, out->offset, words, err);
     if (status != FL_OK)
         return status;
     if (be32toh(words[0]) != (uint32_t)(IDX_OF_BYTES + rank))
@@ -44,7 +45,7 @@ static fl_status open_idx(const char *path, int rank, fl_arena *arena, idx_file 
 }
 
 /* Some unpackers turn the last dash of the name into a dot. */
-static const char *find_idx(const fl_download *download, const char *part, const char *content, int rank)
+static const char *find_idx(fl_download *download, const char *part, const char *content, int rank)
 {
     const char *path = NULL;
     for (const char *mark = "-."; *mark && !path; mark++) {
@@ -56,7 +57,7 @@ static const char *find_idx(const fl_download *download, const char *part, const
 }
 
 /* A part with neither of its files adds nothing. */
-static fl_status add_part(fl_array_source *self, const fl_download *download, const char *part, fl_error *err)
+static fl_status add_part(fl_array_source *self, fl_download *download, const char *part, fl_error *err)
 {
     const char *images_path = find_idx(download, part, "images", IMAGES_RANK);
     const char *labels_path = find_idx(download, part, "labels", LABELS_RANK);
@@ -67,9 +68,9 @@ static fl_status add_part(fl_array_source *self, const fl_download *download, co
                        images_path ? images_path : labels_path, part,
                        images_path ? "labels-idx1" : "images-idx3");
     idx_file images, labels;
-    fl_status status = open_idx(images_path, IMAGES_RANK, download->arena, &images, err);
+    fl_status status = open_idx(images_path, IMAGES_RANK, download->environment, &images, err);
     if (status == FL_OK)
-        status = open_idx(labels_path, LABELS_RANK, download->arena, &labels, err);
+        status = open_idx(labels_path, LABELS_RANK, download->environment, &labels, err);
     if (status != FL_OK)
         return status;
     if (images.shape[0] != labels.shape[0])
@@ -85,7 +86,7 @@ static fl_status add_part(fl_array_source *self, const fl_download *download, co
     *column = type;
     const fl_array_field fields[] = { { images.file, images.offset, images.row_size },
                                       fl_array_label_field(labels.file, labels.offset, 1) };
-    return fl_array_source_add(self, images.shape[0], fields, download->arena, err);
+    return fl_array_source_add(self, images.shape[0], fields, &download->environment->arena, err);
 }
 
 static fl_status mnist_open(const void *params, fl_source *const *jobs, fl_environment *environment,
@@ -100,7 +101,7 @@ static fl_status mnist_open(const void *params, fl_source *const *jobs, fl_envir
     columns[0] = (fl_column){ "image" };
     columns[1] = (fl_column){ "label", { FL_U32 } };
     *out = &self->source;
-    fl_download *download;
+    fl_download *download = NULL;
     fl_status status = fl_download_open(p->path, folders, environment, &download, err);
     if (status == FL_OK && fl_usage_includes(p->usage, FL_USAGE_TEST))
         status = add_part(self, download, "t10k", err);
@@ -110,10 +111,10 @@ static fl_status mnist_open(const void *params, fl_source *const *jobs, fl_envir
         find_idx(download, "train", "images", IMAGES_RANK))
         status = fl_check_both_parts(p, environment, err);
     if (status == FL_OK && !self->first)
-        return fl_fail(err, FL_ERR_IO,
-                       "'%s' has no file '%s-images-idx3-ubyte', plain or .gz; check `path` and `usage`",
-                       p->path, p->usage == FL_USAGE_TEST ? "t10k" : "train");
-    return environment->arena.failed ? fl_fail_memory(err) : status;
+        status = fl_fail(err, FL_ERR_IO,
+                         "'%s' has no file '%s-images-idx3-ubyte', plain or .gz; check `path` and `usage`",
+                         p->path, p->usage == FL_USAGE_TEST ? "t10k" : "train");
+    return fl_download_finish(download, status, err);
 }
 
 const fl_def fl_source_mnist = {

@@ -4,9 +4,9 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "formats/companions.h"
 #include "model/node.h"
 #include "readers/arrays/array_source.h"
+#include "readers/companions.h"
 #include "readers/unfinished.h"
 
 typedef struct npy_params {
@@ -34,24 +34,24 @@ static fl_status read_layout(const fl_data_file *file, fl_npy_layout *layout, fl
 {
     char start[FL_NPY_LONGEST_HEADER + 1];
     size_t size = FL_MIN(file->size, FL_NPY_LONGEST_HEADER);
-    fl_status status = fl_data_file_read(file, 0, size, start, NULL, err);
+    fl_status status = fl_data_file_peek(file, 0, size, start, err);
     if (status != FL_OK)
         return status;
     start[size] = '\0';
     status = fl_npy_parse(start, size, layout, err);
     if (status != FL_OK)
-        fl_error_prefix(err, "%s", file->path);
+        fl_error_prefix(err, "%s", file->object.path);
     return status;
 }
 
-static fl_status open_column(const char *path, fl_arena *arena, fl_type *type, fl_array_field *field,
-                             int64_t *rows, fl_error *err)
+static fl_status open_column(const char *path, fl_environment *environment, fl_type *type,
+                             fl_array_field *field, int64_t *rows, fl_error *err)
 {
     const fl_data_file *file;
     fl_npy_layout layout;
     fl_status status = fl_check_finished_file(path, err);
     if (status == FL_OK)
-        status = fl_data_file_open(path, arena, &file, err);
+        status = fl_data_file_open(path, environment, &file, err);
     if (status == FL_OK)
         status = read_layout(file, &layout, err);
     if (status != FL_OK)
@@ -109,18 +109,19 @@ static fl_status npy_open(const void *params, fl_source *const *jobs, fl_environ
                            "with_index stands among the columns; write {columns: {...}, with_index: true}");
         const column_params *column = entries.nodes[i].params;
         int64_t own_rows;
-        fl_status status = open_column(column->path, arena, &columns[i].type, &fields[i], &own_rows, err);
+        fl_status status =
+            open_column(column->path, environment, &columns[i].type, &fields[i], &own_rows, err);
         if (status != FL_OK)
             return status;
         if (i > 0 && own_rows != rows)
             return fl_fail(err, FL_ERR_DATA,
                            "'%s' has %" PRId64 " rows, but '%s' has %" PRId64
                            "; the first axes must be equal",
-                           column->path, own_rows, fields[0].file->path, rows);
+                           column->path, own_rows, fields[0].file->object.path, rows);
         rows = own_rows;
     }
     *out = &self->source;
-    fl_status status = load_classes(self, fields[0].file->path, arena, err);
+    fl_status status = load_classes(self, fields[0].file->object.path, arena, err);
     return status == FL_OK ? fl_array_source_add(self, rows, fields, arena, err) : status;
 }
 

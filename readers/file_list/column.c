@@ -290,22 +290,25 @@ static fl_status read_strings(const reader *r)
 }
 
 /* A few missing files are bad rows, for `on_error` to decide. All of them missing is a wrong root. */
-static fl_status report_missing(const reader *r, int64_t missing)
+static fl_status report_missing(const reader *r)
 {
-    int64_t row = 0;
-    while (!fl_stamp_equal(r->out->files[row].stamp, (fl_stamp){ 0 }))
-        row++;
-    const fl_listed_file *file = &r->out->files[row];
+    int64_t row = 0, missing = 0;
+    for (int64_t i = 0; i < r->sheet->rows; i++)
+        if (fl_stamp_equal(r->out->files[i].stamp, (fl_stamp){ 0 }) && missing++ == 0)
+            row = i;
+    if (missing == 0)
+        return FL_OK;
+    const fl_object file = fl_listed_object(r->root, r->out->files[row]);
     fl_error place = fl_sheet_place(&r->sheet->origin, row);
     if (missing == r->sheet->rows)
         return fl_fail(r->err, FL_ERR_IO,
                        "%s: there is no file '%s%s', nor any other of column '%s'; set `root` to the folder "
                        "where their paths start",
-                       place.message, fl_root_prefix(r->root, file), file->path, r->text->name);
+                       place.message, fl_object_prefix(&file), file.path, r->text->name);
     fl_warn(r->environment,
             "%s: there is no file '%s%s'; %" PRId64 " of the %" PRId64
             " in column '%s' are missing, and are bad rows",
-            place.message, fl_root_prefix(r->root, file), file->path, missing, r->sheet->rows, r->text->name);
+            place.message, fl_object_prefix(&file), file.path, missing, r->sheet->rows, r->text->name);
     return FL_OK;
 }
 
@@ -318,10 +321,8 @@ static fl_status read_files(const reader *r)
         r->out->files[row].path = fl_cell_path(r->text->cells[row], r->text->params->pattern, arena);
     if (!r->out->files || arena->failed)
         return fl_fail_memory(r->err);
-    int64_t missing = fl_files_stamp(r->out->files, r->sheet->rows, r->root, r->environment);
-    if (r->environment->cancelled)
-        return fl_fail(r->err, FL_ERR_CANCELLED, "cancelled");
-    return missing > 0 ? report_missing(r, missing) : FL_OK;
+    fl_status status = fl_listed_files_stamp(r->out->files, r->sheet->rows, r->root, r->environment, r->err);
+    return status == FL_OK ? report_missing(r) : status;
 }
 
 fl_status fl_list_column_read(const fl_sheet *sheet, int slot, const fl_root *root,

@@ -5,7 +5,7 @@
 #include "formats/extensions.h"
 #include "model/snapshot.h"
 #include "readers/file_list/column.h"
-#include "readers/read_ahead.h"
+#include "storage/read_ahead.h"
 
 typedef struct file_list {
     fl_source source;
@@ -15,10 +15,15 @@ typedef struct file_list {
     int64_t rows;
 
     /* The above is a copy of the snapshot's, and these are each plan's own. */
-    fl_read_ahead *ahead;
+    fl_environment *environment;
     atomic_bool *confirmed; /* With an older listing: for each row, whether its files have been seen to be as
                                listed. */
 } file_list;
+
+static fl_object file_at(const file_list *self, int slot, int64_t index)
+{
+    return fl_listed_object(&self->root, self->columns[slot].files[index]);
+}
 
 static fl_status fill_value(const fl_list_column *column, int64_t index, fl_context *context, fl_tensor *out)
 {
@@ -37,10 +42,12 @@ static fl_status list_get(fl_source *source, const fl_request *request, fl_conte
     fl_status status = fl_row_begin(source, request, context, row);
     for (int slot = 0; slot < source->schema.count && status == FL_OK; slot++) {
         const fl_list_column *column = &self->columns[slot];
-        if (fl_request_wants(request, slot))
-            status = column->files ? fl_read_ahead_get(self->ahead, &self->root, &column->files[index],
-                                                       context, row, slot)
-                                   : fill_value(column, index, context, &row->columns[slot]);
+        if (fl_request_wants(request, slot) && column->files) {
+            const fl_object file = file_at(self, slot, index);
+            status = fl_read_whole_object(&file, self->environment, context, row, slot);
+        } else if (fl_request_wants(request, slot)) {
+            status = fill_value(column, index, context, &row->columns[slot]);
+        }
     }
     if (status == FL_ERR_DATA)
         fl_error_prefix(&context->error, "%s", fl_sheet_place(&self->origin, index).message);
@@ -50,9 +57,12 @@ static fl_status list_get(fl_source *source, const fl_request *request, fl_conte
 static void list_hint(fl_source *source, fl_place place, fl_context *context)
 {
     const file_list *self = (const file_list *)source;
-    for (int slot = 0; slot < source->schema.count; slot++)
-        if (self->columns[slot].files)
-            fl_read_ahead_hint(self->ahead, &self->root, &self->columns[slot].files[place.index]);
+    for (int slot = 0; slot < source->schema.count; slot++) {
+        if (!self->columns[slot].files)
+            continue;
+        const fl_object file = file_at(self, slot, place.index);
+        fl_read_ahead_hint(self->environment, &file, 0, (uint64_t)file.stamp.size);
+    }
 }
 
 static fl_status list_reach(fl_source *source, int64_t wanted, int64_t *count, fl_error *err)
@@ -73,8 +83,10 @@ static void list_identity(const fl_source *source, fl_identity kind, fl_hash *ha
         fl_hash_text(hash, fl_type_text(&column->type).text);
         if (column->numbers)
             fl_hash_bytes(hash, column->numbers, (size_t)self->rows * fl_type_bytes(&column->type));
-        for (int64_t row = 0; column->files && row < self->rows; row++)
-            fl_listed_file_hash(&self->root, &column->files[row], source->may_be_outdated, kind, hash);
+        for (int64_t row = 0; column->files && row < self->rows; row++) {
+            const fl_object file = file_at(self, slot, row);
+            fl_object_hash(&file, source->may_be_outdated, kind, hash);
+        }
         for (int64_t row = 0; column->strings && row < self->rows; row++)
             fl_hash_text(hash, column->strings[row]);
     }
@@ -102,9 +114,9 @@ static void list_describe(const fl_source *source, int64_t index, char *text, si
     for (int slot = 0; slot < source->schema.count && length < capacity; slot++) {
         if (!self->columns[slot].files)
             continue;
-        const fl_listed_file *file = &self->columns[slot].files[index];
+        const fl_object file = file_at(self, slot, index);
         length += (size_t)snprintf(text + length, capacity - length, "%s%s%s", before,
-                                   fl_root_prefix(&self->root, file), file->path);
+                                   fl_object_prefix(&file), file.path);
         before = " and ";
     }
 }
@@ -158,9 +170,10 @@ static fl_status list_check_files(const fl_source *source, fl_enclosure *enclosu
     const file_list *self = (const file_list *)source;
     fl_status status = FL_OK;
     for (int slot = 0; slot < source->schema.count; slot++) {
-        const fl_listed_file *files = self->columns[slot].files;
-        for (int64_t row = 0; files && row < self->rows && status == FL_OK; row++)
-            status = fl_listed_file_check(&self->root, &files[row], source->may_be_outdated, enclosure, err);
+        for (int64_t row = 0; self->columns[slot].files && row < self->rows && status == FL_OK; row++) {
+            const fl_object file = file_at(self, slot, row);
+            status = fl_object_check_input(&file, source->may_be_outdated, enclosure, err);
+        }
     }
     return status;
 }
@@ -170,10 +183,11 @@ static bool list_is_current(fl_source *source, int64_t index)
     const file_list *self = (const file_list *)source;
     if (atomic_load_explicit(&self->confirmed[index], memory_order_relaxed))
         return true;
-    for (int slot = 0; slot < source->schema.count; slot++)
-        if (self->columns[slot].files &&
-            !fl_listed_file_is_unchanged(&self->root, &self->columns[slot].files[index]))
+    for (int slot = 0; slot < source->schema.count; slot++) {
+        const fl_object file = self->columns[slot].files ? file_at(self, slot, index) : (fl_object){ 0 };
+        if (file.path && !fl_object_is_unchanged(&file, self->environment))
             return false;
+    }
     atomic_store_explicit(&self->confirmed[index], true, memory_order_relaxed);
     return true;
 }
@@ -234,7 +248,8 @@ static fl_status list_open(const void *params, fl_source *const *jobs, fl_enviro
     if (is_old &&
         !(self->confirmed = fl_arena_new(&environment->arena, (size_t)self->rows, sizeof *self->confirmed)))
         return fl_fail_memory(err);
-    return fl_read_ahead_join(environment, &self->ahead, err);
+    self->environment = environment;
+    return fl_read_ahead_join(environment, err);
 }
 
 static const fl_def column_entry = {

@@ -2,12 +2,7 @@
 
 #include <string.h>
 
-#include "base/threads.h"
 #include "formats/extensions.h"
-
-enum {
-    FILES_PER_TASK = 512
-};
 
 const char *fl_cell_path(const char *cell, const char *pattern, fl_arena *arena)
 {
@@ -22,8 +17,9 @@ const char *fl_cell_path(const char *cell, const char *pattern, fl_arena *arena)
 
 static bool is_file(const fl_root *root, const char *path)
 {
-    struct stat status;
-    return path && fstatat(root->fd, path, &status, 0) == 0 && S_ISREG(status.st_mode);
+    fl_object_info info;
+    return path && fl_stat((fl_path){ NULL, path, root }, &info, NULL) == FL_OK &&
+           info.kind == FL_OBJECT_FILE;
 }
 
 bool fl_cell_is_a_file(const char *cell, const fl_root *root, fl_nodes columns, fl_arena *arena)
@@ -39,35 +35,4 @@ bool fl_cell_is_a_file(const char *cell, const fl_root *root, fl_nodes columns, 
 bool fl_cell_names_a_file(const char *cell, const fl_root *root, fl_nodes columns, fl_arena *arena)
 {
     return fl_has_image_extension(cell) || fl_cell_is_a_file(cell, root, columns, arena);
-}
-
-typedef struct stamping {
-    fl_listed_file *files;
-    int64_t count;
-    const fl_root *root;
-    const fl_environment *environment;
-} stamping;
-
-static void stamp_some(void *argument, int64_t task)
-{
-    const stamping *all = argument;
-    int64_t end = all->environment->cancelled ? 0 : FL_MIN((task + 1) * FILES_PER_TASK, all->count);
-    for (int64_t i = task * FILES_PER_TASK; i < end; i++) {
-        struct stat status;
-        if (fstatat(all->root->fd, all->files[i].path, &status, 0) == 0 && S_ISREG(status.st_mode))
-            all->files[i].stamp = fl_stamp_of(&status);
-    }
-}
-
-int64_t fl_files_stamp(fl_listed_file *files, int64_t count, const fl_root *root, fl_environment *environment)
-{
-    fl_parallel_for(environment->workers, fl_divide_up(count, FILES_PER_TASK), stamp_some,
-                    &(stamping){ files, count, root, environment });
-    int64_t missing = 0, newest_change = 0;
-    for (int64_t i = 0; i < count; i++) {
-        missing += fl_stamp_equal(files[i].stamp, (fl_stamp){ 0 });
-        newest_change = FL_MAX(newest_change, files[i].stamp.changed_ns);
-    }
-    fl_stamp_settle(newest_change);
-    return missing;
 }

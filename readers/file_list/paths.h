@@ -2,7 +2,7 @@
 #pragma once
 
 #include "readers/file_list/params.h"
-#include "readers/listed_files.h"
+#include "storage/object.h"
 
 /* Where a column's pattern takes the cell. */
 #define FL_PATTERN_HOLE "{}"
@@ -15,7 +15,3 @@ bool fl_cell_is_a_file(const char *cell, const fl_root *root, fl_nodes columns, 
 
 /* The same, but an image's name counts even if the file is missing. */
 bool fl_cell_names_a_file(const char *cell, const fl_root *root, fl_nodes columns, fl_arena *arena);
-
-/* Give each file its stamp, on all workers. Returns how many could not be examined. */
-int64_t fl_files_stamp(fl_listed_file *files, int64_t count, const fl_root *root,
-                       fl_environment *environment);

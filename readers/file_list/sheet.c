@@ -168,19 +168,18 @@ static fl_status take_all(const char *path, const fl_table *table, const fl_root
     return FL_OK;
 }
 
-static fl_status take_file(const fl_list_params *params, const fl_root *root, fl_arena *arena,
+static fl_status take_file(const fl_list_params *params, const fl_root *root, fl_environment *environment,
                            fl_arena *temporary, fl_sheet *sheet, fl_error *err)
 {
+    fl_arena *arena = &environment->arena;
     fl_table table;
-    fl_status status = fl_table_load(params, root, temporary, &table, err);
+    fl_status status = fl_table_load(params, root, environment, temporary, &table, err);
     if (status != FL_OK)
         return status;
     int64_t *lines = fl_arena_new(arena, (size_t)table.rows, sizeof *lines);
     if (!lines)
         return fl_fail_memory(err);
-    sheet->origin =
-        (fl_sheet_origin){ params->path, fl_arena_text(arena, table.real_path, strlen(table.real_path)),
-                           lines };
+    sheet->origin = (fl_sheet_origin){ params->path, table.real_path, lines };
     for (const fl_csv_row *row = table.first; sheet->rows < table.rows; row = row->next)
         lines[sheet->rows++] = row->line;
     status = params->columns.count > 0 ? take_chosen(params, &table, temporary, sheet, err)
@@ -202,6 +201,6 @@ fl_status fl_sheet_read(const fl_list_params *params, const fl_root *root, fl_en
         status = check_entry(params, &params->columns.nodes[i], err);
     if (status != FL_OK)
         return status;
-    return params->path ? take_file(params, root, &environment->arena, temporary, sheet, err)
+    return params->path ? take_file(params, root, environment, temporary, sheet, err)
                         : take_values(params->columns, sheet, err);
 }

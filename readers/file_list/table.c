@@ -19,24 +19,16 @@ typedef struct loader {
     size_t size;
 } loader;
 
-static fl_status load_text(loader *self, fl_table *table, fl_error *err)
+static fl_status load_text(loader *self, fl_environment *environment, fl_table *table, fl_error *err)
 {
-    const char *path = self->params->path;
     const fl_data_file *file;
-    fl_status status = fl_data_file_open(path, self->arena, &file, err);
-    if (status != FL_OK)
-        return status;
-    if (file->size > FL_MAX_LOADED_BYTES)
-        return fl_fail(err, FL_ERR_DATA, "%s: it is larger than the limit of %s; split it", path,
-                       fl_size_text(FL_MAX_LOADED_BYTES).text);
-    table->real_path = file->real_path;
-    self->size = file->size;
-    self->text = (const char *)file->bytes;
-    if (self->text)
-        return FL_OK;
-    char *text = fl_arena_alloc(self->arena, self->size);
-    self->text = text;
-    return text ? fl_data_file_read(file, 0, self->size, text, NULL, err) : fl_fail_memory(err);
+    fl_status status = fl_data_file_load(self->params->path, environment, self->arena, &file, err);
+    if (status == FL_OK) {
+        table->real_path = file->object.real_path;
+        self->size = file->size;
+        self->text = (const char *)file->bytes;
+    }
+    return status;
 }
 
 static fl_csv_row *leading_rows(const loader *self, char delimiter)
@@ -149,12 +141,12 @@ static fl_status count_rows(const char *path, fl_csv_row *first, fl_table *table
     return FL_OK;
 }
 
-fl_status fl_table_load(const fl_list_params *params, const fl_root *root, fl_arena *arena, fl_table *table,
-                        fl_error *err)
+fl_status fl_table_load(const fl_list_params *params, const fl_root *root, fl_environment *environment,
+                        fl_arena *arena, fl_table *table, fl_error *err)
 {
     *table = (fl_table){ 0 };
     loader self = { params, root, arena };
-    fl_status status = load_text(&self, table, err);
+    fl_status status = load_text(&self, environment, table, err);
     if (status != FL_OK)
         return status;
     fl_csv_row *first;

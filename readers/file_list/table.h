@@ -5,7 +5,7 @@
 #include "readers/file_list/paths.h"
 
 typedef struct fl_table {
-    const char *real_path;
+    const char *real_path;    /* In the environment's arena. */
     const fl_csv_row *header; /* NULL if there is none. */
     const fl_csv_row *first;  /* There is at least one row, and none is wider than `width`. */
     int64_t rows;
@@ -13,5 +13,6 @@ typedef struct fl_table {
 } fl_table;
 
 /* The result lives in `arena`. */
-FL_NODISCARD fl_status fl_table_load(const fl_list_params *params, const fl_root *root, fl_arena *arena,
-                                     fl_table *table, fl_error *err);
+FL_NODISCARD fl_status fl_table_load(const fl_list_params *params, const fl_root *root,
+                                     fl_environment *environment, fl_arena *arena, fl_table *table,
+                                     fl_error *err);

@@ -5,7 +5,7 @@
 #include "model/snapshot.h"
 #include "model/source.h"
 #include "readers/image_folder/listing.h"
-#include "readers/read_ahead.h"
+#include "storage/read_ahead.h"
 
 typedef struct folder_params {
     const char *path;
@@ -19,11 +19,10 @@ typedef struct image_folder {
     fl_source source;
     const folder_params *params;
     const fl_listing *listing;
-    fl_read_ahead *ahead;
+    fl_environment *environment;
     /* With a listing that is older than the plan: */
     atomic_bool *confirmed; /* For each file, whether it has been seen to be as listed. */
     atomic_bool has_warned;
-    fl_environment *environment;
 } image_folder;
 
 static bool note_check(image_folder *self, int64_t index, bool is_unchanged)
@@ -44,8 +43,8 @@ static bool folder_is_current(fl_source *source, int64_t index)
     image_folder *self = (image_folder *)source;
     if (atomic_load_explicit(&self->confirmed[index], memory_order_relaxed))
         return true;
-    const fl_listed_file file = fl_listing_file(self->listing, index);
-    return note_check(self, index, fl_listed_file_is_unchanged(&self->listing->root, &file));
+    const fl_object file = fl_listing_file(self->listing, index);
+    return note_check(self, index, fl_object_is_unchanged(&file, self->environment));
 }
 
 /* A listed path is CLASS/NAME, or just NAME in a folder without classes. */
@@ -73,10 +72,10 @@ static fl_status folder_get(fl_source *source, const fl_request *request, fl_con
 {
     image_folder *self = (image_folder *)source;
     int64_t index = request->place.index;
-    const fl_listed_file file = fl_listing_file(self->listing, index);
+    const fl_object file = fl_listing_file(self->listing, index);
     fl_status status = fl_row_begin(source, request, context, row);
     if (status == FL_OK && fl_request_wants(request, 0))
-        status = fl_read_ahead_get(self->ahead, &self->listing->root, &file, context, row, 0);
+        status = fl_read_whole_object(&file, self->environment, context, row, 0);
     for (int slot = 1; slot < row->count && status == FL_OK; slot++)
         status = fl_output(context, &row->columns[slot], &source->schema.columns[slot].type);
     if (status != FL_OK)
@@ -99,8 +98,8 @@ static fl_status folder_get(fl_source *source, const fl_request *request, fl_con
 static void folder_hint(fl_source *source, fl_place place, fl_context *context)
 {
     const image_folder *self = (const image_folder *)source;
-    const fl_listed_file file = fl_listing_file(self->listing, place.index);
-    fl_read_ahead_hint(self->ahead, &self->listing->root, &file);
+    const fl_object file = fl_listing_file(self->listing, place.index);
+    fl_read_ahead_hint(self->environment, &file, 0, (uint64_t)file.stamp.size);
 }
 
 static fl_status folder_reach(fl_source *source, int64_t wanted, int64_t *count, fl_error *err)
@@ -117,8 +116,8 @@ static void folder_identity(const fl_source *source, fl_identity kind, fl_hash *
         fl_hash_text(hash, self->params->with_path ? self->listing->root.prefix : NULL);
     }
     for (int64_t i = 0; i < self->listing->count; i++) {
-        const fl_listed_file file = fl_listing_file(self->listing, i);
-        fl_listed_file_hash(&self->listing->root, &file, source->may_be_outdated, kind, hash);
+        const fl_object file = fl_listing_file(self->listing, i);
+        fl_object_hash(&file, source->may_be_outdated, kind, hash);
         fl_hash_number(hash, fl_listing_label(self->listing, i));
     }
 }
@@ -128,8 +127,8 @@ static fl_status folder_check_files(const fl_source *source, fl_enclosure *enclo
     const fl_listing *listing = ((const image_folder *)source)->listing;
     fl_status status = FL_OK;
     for (int64_t i = 0; i < listing->count && status == FL_OK; i++) {
-        const fl_listed_file file = fl_listing_file(listing, i);
-        status = fl_listed_file_check(&listing->root, &file, source->may_be_outdated, enclosure, err);
+        const fl_object file = fl_listing_file(listing, i);
+        status = fl_object_check_input(&file, source->may_be_outdated, enclosure, err);
     }
     return status;
 }
@@ -204,7 +203,7 @@ static fl_status folder_open(const void *params, fl_source *const *jobs, fl_envi
     fl_status status = fl_snapshot_list(environment, FL_WRITES_NOTHING, sizeof(fl_listing), fl_listing_make,
                                         &request, (const void **)&self->listing, &is_old, err);
     if (status == FL_OK)
-        status = fl_read_ahead_join(environment, &self->ahead, err);
+        status = fl_read_ahead_join(environment, err);
     if (status != FL_OK)
         return status;
     const fl_listing *listing = self->listing;

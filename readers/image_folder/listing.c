@@ -1,6 +1,5 @@
 #include "readers/image_folder/listing.h"
 
-#include <dirent.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
@@ -8,9 +7,10 @@
 #include <string.h>
 #include <strings.h>
 
+#include "formats/extensions.h"
 #include "readers/image_folder/manifest.h"
-#include "readers/image_folder/shared_scan.h"
 #include "readers/unfinished.h"
+#include "storage/tree/shared_scan.h"
 
 static const char *folder_name(const fl_folder_table *table, uint64_t folder)
 {
@@ -111,38 +111,49 @@ static void warn_of_splits(const fl_listing *listing, const char *path, fl_envir
                 path, first, listing->root.prefix, first);
 }
 
-static int is_class_folder(const struct dirent *entry)
+static int by_bytes(const void *a, const void *b)
 {
-    return entry->d_name[0] != '.' && entry->d_type != DT_REG;
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
 }
 
-static int by_bytes(const struct dirent **a, const struct dirent **b)
+/* The sorted classes of the folder 'train' beside the root. A failure only means that there are none. */
+static int list_training_classes(const fl_root *root, fl_arena *arena, const char ***names)
 {
-    return strcmp((*a)->d_name, (*b)->d_name);
+    int parent = (int)fl_parent_length(root->real), count = 0;
+    const char *train = parent ? fl_arena_printf(arena, "%.*strain", parent, root->real) : NULL;
+    fl_folder_entry *entries;
+    if (!train || fl_list_folder((fl_path){ .name = train }, arena, &entries, NULL) != FL_OK)
+        return 0;
+    for (const fl_folder_entry *entry = entries; entry; entry = entry->next)
+        count++;
+    if (!(*names = fl_arena_new(arena, (size_t)count + 1, sizeof **names)))
+        return 0;
+    for (count = 0; entries; entries = entries->next)
+        if (entries->name[0] != '.' && entries->info.kind != FL_OBJECT_FILE)
+            (*names)[count++] = entries->name;
+    qsort(*names, (size_t)count, sizeof **names, by_bytes);
+    return count;
 }
 
-/* A class that validation lacks shifts the labels after it. But the parts may also be meant to have other
- * classes. */
+/* A class that validation lacks shifts the labels after it. Only a warning, since its classes may be others.
+ */
 static void warn_of_other_numbers(const fl_listing *listing, const char *path, fl_environment *environment)
 {
-    const char *name = basename(listing->root.real);
-    struct dirent **folders;
-    int count = names_a_split(name) && strcmp(name, "train") != 0
-                    ? scandirat(listing->root.fd, "../train", &folders, is_class_folder, by_bytes)
-                    : -1;
-    bool has_warned = false;
+    const char *name = basename(listing->root.real), **classes;
+    fl_arena arena = { 0 };
+    bool is_other_split = names_a_split(name) && strcmp(name, "train") != 0;
+    int count = is_other_split ? list_training_classes(&listing->root, &arena, &classes) : 0;
     for (int i = 0; i < count; i++) {
-        int64_t own = fl_table_find_folder(&listing->table, folders[i]->d_name);
-        if (own >= 0 && own != i && !has_warned)
+        int64_t own = fl_table_find_folder(&listing->table, classes[i]);
+        if (own >= 0 && own != i) {
             fl_warn(environment,
                     "%s: the class '%s' is %" PRId64
                     " here and %d in the folder 'train' beside it; give both the same class_indexing",
-                    path, folders[i]->d_name, own, i);
-        has_warned |= own >= 0 && own != i;
-        free(folders[i]);
+                    path, classes[i], own, i);
+            break;
+        }
     }
-    if (count >= 0)
-        free(folders);
+    fl_arena_free(&arena);
 }
 
 static void warn_of_layout(const fl_listing *listing, const fl_listing_request *request,
@@ -216,20 +227,23 @@ static fl_status refuse_empty(const fl_folder_table *table, const fl_listing_req
 /* It must precede any read, and the manifest, whose readers trust its stamps. */
 static void settle(const fl_folder_table *table)
 {
-    int64_t newest_change = table->header.root.changed_ns;
+    int64_t newest_change = table->header.root.version.status;
     for (uint64_t i = 0; i < table->header.folder_count + table->header.file_count; i++)
-        newest_change = FL_MAX(newest_change, table->entries[i].stamp.changed_ns);
+        newest_change = FL_MAX(newest_change, table->entries[i].stamp.version.status);
     fl_stamp_settle(newest_change);
 }
 
 static fl_status obtain_table(fl_listing *listing, const fl_listing_request *request,
                               fl_environment *environment, fl_error *err)
 {
-    const fl_scan_request scan = { &listing->root, request->extensions, request->class_indexing,
+    const fl_scan_request scan = { environment,
+                                   &listing->root,
+                                   request->extensions,
+                                   fl_has_image_extension,
+                                   request->class_indexing,
                                    request->manifest };
     fl_folder_table *table = &listing->table;
-    fl_manifest_state manifest =
-        request->manifest ? fl_manifest_load(&scan, environment, table) : FL_MANIFEST_UNRELATED;
+    fl_manifest_state manifest = request->manifest ? fl_manifest_load(&scan, table) : FL_MANIFEST_UNRELATED;
     listing->is_from_manifest = manifest == FL_MANIFEST_LOADED;
     if (listing->is_from_manifest)
         return FL_OK;
@@ -239,7 +253,7 @@ static fl_status obtain_table(fl_listing *listing, const fl_listing_request *req
         return status;
     settle(table);
     if (manifest == FL_MANIFEST_WANTED && is_own && table->header.file_count > 0)
-        fl_manifest_save(&scan, environment, table);
+        fl_manifest_save(&scan, table);
     return FL_OK;
 }
 

@@ -3,8 +3,8 @@
 
 #include "model/node.h"
 #include "readers/classes.h"
-#include "readers/image_folder/table.h"
-#include "readers/listed_files.h"
+#include "storage/object.h"
+#include "storage/tree/table.h"
 
 typedef struct fl_listing_request {
     const char *path;
@@ -28,10 +28,11 @@ typedef struct fl_listing {
 FL_NODISCARD fl_status fl_listing_make(void *out, const void *wanted, fl_environment *environment,
                                        fl_error *err);
 
-static inline fl_listed_file fl_listing_file(const fl_listing *listing, int64_t index)
+static inline fl_object fl_listing_file(const fl_listing *listing, int64_t index)
 {
     const fl_table_entry *entry = &fl_table_files(&listing->table)[index];
-    return (fl_listed_file){ fl_table_path(&listing->table, entry), entry->stamp };
+    return fl_listed_object(&listing->root,
+                            (fl_listed_file){ fl_table_path(&listing->table, entry), entry->stamp });
 }
 
 static inline int32_t fl_listing_label(const fl_listing *listing, int64_t index)

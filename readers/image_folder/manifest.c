@@ -2,20 +2,14 @@
  */
 #include "readers/image_folder/manifest.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <inttypes.h>
 #include <limits.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
 #include <xxhash.h>
 
-#include "base/clock.h"
 #include "base/threads.h"
+#include "storage/object.h"
 
 #define MAGIC "FLFOLDR"
 
@@ -45,72 +39,75 @@ static uint64_t checksum_of(const manifest_header *header, const fl_folder_table
     return fl_table_checksum(table, XXH3_64bits(header, offsetof(manifest_header, checksum)));
 }
 
-static fl_phrase cannot_read(int number)
+/* Copied, since a mapped file that someone cuts short kills its reader. A damaged one leaves `table` zeroed.
+ */
+static fl_status read_table(fl_path path, size_t size, const manifest_header *header, fl_folder_table *table,
+                            fl_error *err)
 {
-    return fl_phrase_of("cannot be read (%s)", fl_strerror(number));
-}
-
-/* Copied, since a mapped file that someone cuts short kills its reader. EBADMSG means that it is damaged. */
-static int read_table(int fd, size_t size, const manifest_header *header, fl_folder_table *table)
-{
-    fl_table_header counts;
-    size_t got;
-    int number = fl_read_at(fd, &counts, sizeof counts, sizeof *header, &got);
-    if (number != 0 || got < sizeof counts || !fl_table_has_size(&counts, size))
-        return number != 0 ? number : EBADMSG;
     void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (memory == MAP_FAILED)
-        return ENOMEM;
-    number = fl_read_at(fd, memory, size, sizeof *header, &got);
-    if (number != 0 || !fl_table_adopt(table, memory, size)) {
+        return fl_fail_memory(err);
+    fl_status status = fl_read_once(path, &(fl_read){ memory, sizeof *header, size }, err);
+    if (status != FL_OK || !fl_table_adopt(table, memory, size))
         munmap(memory, size);
-        return number != 0 ? number : EBADMSG;
-    }
-    return table->header.file_count > 0 && checksum_of(header, table) == header->checksum ? 0 : EBADMSG;
+    else if (checksum_of(header, table) != header->checksum)
+        fl_table_free(table);
+    return status;
 }
 
 /*
  * In its own place, one unchanged file shows that this is still the same dataset. Elsewhere it may be the
  * same files under another mount point, but also a copy or a subset, so all of the sample must match.
  */
-static bool describes_folder(const fl_folder_table *table, const fl_root *root, bool in_its_place)
+static bool describes_folder(const fl_folder_table *table, const fl_scan_request *request, bool in_its_place)
 {
     uint64_t count = table->header.file_count, samples = FL_MIN(count, SAMPLES);
     for (uint64_t i = 0; i < samples; i++) {
         const fl_table_entry *entry = &fl_table_files(table)[i * count / samples];
-        const fl_listed_file file = { fl_table_path(table, entry), entry->stamp };
-        if (fl_listed_file_is_unchanged(root, &file) == in_its_place)
+        const fl_object file =
+            fl_listed_object(request->root, (fl_listed_file){ fl_table_path(table, entry), entry->stamp });
+        if (fl_object_is_unchanged(&file, request->environment) == in_its_place)
             return in_its_place;
     }
     return !in_its_place;
 }
 
-/* Unless it is loaded, `problem` completes "the manifest ...". */
-static fl_manifest_state read_manifest(int fd, const fl_scan_request *request, fl_folder_table *table,
+/* Unless it is loaded, `problem` completes "the manifest ...". It is empty if there is no manifest. */
+static fl_manifest_state read_manifest(const fl_scan_request *request, fl_folder_table *table,
                                        fl_phrase *problem)
 {
-    manifest_header header, expected = header_for(request);
-    struct stat status;
-    size_t got = 0;
-    int number = fstat(fd, &status) == 0 ? 0 : errno;
-    if (number == 0 && S_ISREG(status.st_mode))
-        number = fl_read_at(fd, &header, sizeof header, 0, &got);
+    const fl_path path = { request->environment, request->manifest };
+    struct {
+        manifest_header header;
+        fl_table_header counts;
+    } start;
+    const manifest_header *header = &start.header, expected = header_for(request);
+    fl_read read = { &start, 0, sizeof start };
+    fl_object_info info;
+    fl_error cause;
+    fl_status status = fl_stat(path, &info, &cause);
+    *problem = (fl_phrase){ "" };
+    if (info.kind == FL_OBJECT_MISSING)
+        return FL_MANIFEST_WANTED;
+    if (info.kind == FL_OBJECT_FILE)
+        status = fl_read_once(path, &read, &cause);
     *problem = (fl_phrase){ "is not one of feedline's, or its first bytes are damaged" };
-    if (number == 0 && (!S_ISREG(status.st_mode) || memcmp(&header, MAGIC, FL_MIN(got, sizeof MAGIC)) != 0))
+    if (status == FL_OK &&
+        (info.kind != FL_OBJECT_FILE || memcmp(header, MAGIC, FL_MIN(read.got, sizeof MAGIC)) != 0))
         return FL_MANIFEST_UNRELATED;
     *problem = (fl_phrase){ "is in a format that this release does not know" };
-    if (got == sizeof header && header.version != VERSION)
+    if (read.got >= sizeof *header && header->version != VERSION)
         return FL_MANIFEST_UNRELATED;
-    if (number == 0)
-        number = got < sizeof header ? EBADMSG
-                                     : read_table(fd, (size_t)status.st_size - sizeof header, &header, table);
-    if (number == EBADMSG)
+    size_t size = (size_t)info.stamp.size - sizeof *header;
+    if (status == FL_OK && read.got == sizeof start && fl_table_has_size(&start.counts, size))
+        status = read_table(path, size, header, table, &cause);
+    if (status == FL_OK && table->header.file_count == 0)
         return FL_MANIFEST_WANTED;
-    if (number != 0)
-        *problem = cannot_read(number);
-    else if (!fl_hash_equal(header.options, expected.options))
+    if (status != FL_OK)
+        *problem = fl_phrase_of("cannot be read (%s)", cause.message);
+    else if (!fl_hash_equal(header->options, expected.options))
         *problem = (fl_phrase){ "was written for other `extensions` or `class_indexing`" };
-    else if (!describes_folder(table, request->root, fl_hash_equal(header.root, expected.root)))
+    else if (!describes_folder(table, request, fl_hash_equal(header->root, expected.root)))
         *problem = (fl_phrase){ "lists other files, or another copy of them" };
     else
         return FL_MANIFEST_LOADED;
@@ -118,15 +115,16 @@ static fl_manifest_state read_manifest(int fd, const fl_scan_request *request, f
 }
 
 typedef struct folder_check {
+    const fl_scan_request *request;
     const fl_folder_table *table;
-    int root;
     atomic_bool found_change;
 } folder_check;
 
-static bool is_modified(int root, const char *path, fl_stamp listed)
+static bool is_modified(const fl_scan_request *request, const char *name, fl_stamp listed)
 {
-    struct stat status;
-    return fstatat(root, path, &status, 0) != 0 || fl_stamp_of(&status).modified_ns != listed.modified_ns;
+    fl_object_info info;
+    return fl_stat((fl_path){ request->environment, name, request->root }, &info, NULL) != FL_OK ||
+           info.stamp.version.content != listed.version.content;
 }
 
 static void check_folders(void *argument, int64_t task)
@@ -135,49 +133,40 @@ static void check_folders(void *argument, int64_t task)
     const fl_folder_table *table = check->table;
     uint64_t start = (uint64_t)task * FOLDERS_PER_TASK;
     for (uint64_t i = start; i < FL_MIN(start + FOLDERS_PER_TASK, table->header.folder_count); i++)
-        if (is_modified(check->root, fl_table_path(table, &table->entries[i]), table->entries[i].stamp))
+        if (is_modified(check->request, fl_table_path(table, &table->entries[i]), table->entries[i].stamp))
             check->found_change = true;
 }
 
-static bool lies_under(const char *path, const fl_root *root)
-{
-    char real[PATH_MAX];
-    size_t length = strlen(root->real);
-    return realpath(path, real) && strncmp(real, root->real, length) == 0 && real[length] == '/';
-}
-
 /* A new file moves its folder's time. So did a manifest that is kept in the root, which is then no guide. */
-static bool folders_have_changed(const char *path, const fl_folder_table *table, const fl_root *root,
-                                 int workers)
+static bool folders_have_changed(const fl_scan_request *request, const fl_folder_table *table)
 {
-    folder_check check = { table, root->fd };
+    folder_check check = { request, table };
     if (!table->header.is_flat)
-        fl_parallel_for(workers, fl_divide_up((int64_t)table->header.folder_count, FOLDERS_PER_TASK),
-                        check_folders, &check);
-    return check.found_change || (!lies_under(path, root) && is_modified(root->fd, ".", table->header.root));
+        fl_parallel_for(request->environment->workers,
+                        fl_divide_up((int64_t)table->header.folder_count, FOLDERS_PER_TASK), check_folders,
+                        &check);
+    char real[PATH_MAX];
+    const char *root = request->root->real;
+    bool is_in_root = fl_real_name(request->manifest, real, NULL) == FL_OK && fl_path_lies_within(real, root);
+    return check.found_change || (!is_in_root && is_modified(request, root, table->header.root));
 }
 
-fl_manifest_state fl_manifest_load(const fl_scan_request *request, fl_environment *environment,
-                                   fl_folder_table *table)
+fl_manifest_state fl_manifest_load(const fl_scan_request *request, fl_folder_table *table)
 {
     *table = (fl_folder_table){ 0 };
+    fl_environment *environment = request->environment;
     const char *path = request->manifest;
-    int fd = fl_open_to_read(AT_FDCWD, path);
-    if (fd < 0 && errno == ENOENT)
-        return FL_MANIFEST_WANTED;
-    fl_phrase problem = cannot_read(errno);
-    fl_manifest_state state = fd < 0 ? FL_MANIFEST_UNRELATED : read_manifest(fd, request, table, &problem);
-    if (fd >= 0)
-        close(fd);
+    fl_phrase problem;
+    fl_manifest_state state = read_manifest(request, table, &problem);
     if (state != FL_MANIFEST_LOADED)
         fl_table_free(table);
-    if (state == FL_MANIFEST_WANTED)
+    if (state == FL_MANIFEST_WANTED && problem.text[0])
         fl_warn(environment, "the manifest '%s' is damaged, so it is being written again", path);
     else if (state == FL_MANIFEST_UNRELATED)
         fl_warn(environment,
                 "the manifest '%s' %s, so '%s' was scanned; delete it, or give `manifest` another name", path,
                 problem.text, request->root->prefix);
-    else if (folders_have_changed(path, table, request->root, environment->workers))
+    else if (state == FL_MANIFEST_LOADED && folders_have_changed(request, table))
         fl_warn(environment,
                 "files have been added to or removed from '%s' since the manifest '%s' was written, and new "
                 "ones are not read; delete the manifest to have it written again",
@@ -185,45 +174,16 @@ fl_manifest_state fl_manifest_load(const fl_scan_request *request, fl_environmen
     return state;
 }
 
-/* No fsync: what a power cut tears fails its checksum. */
-static int write_manifest(const char *path, const manifest_header *header, const fl_folder_table *table)
+void fl_manifest_save(const fl_scan_request *request, const fl_folder_table *table)
 {
-    char temporary[PATH_MAX];
-    const char *slash = strrchr(path, '/');
-    int folder_length = slash ? (int)(slash + 1 - path) : 0;
-    snprintf(temporary, sizeof temporary, "%.*s", folder_length, path);
-    int number = fl_make_directories(temporary, 0777);
-    if (number != 0)
-        return number;
-    /* Hidden, so that no scan counts it. Not from mkstemp(), whose mode would keep colleagues out. */
-    if (snprintf(temporary, sizeof temporary, "%.*s.feedline-manifest-%d-%" PRIx64, folder_length, path,
-                 gettid(), fl_now()) >= PATH_MAX)
-        return ENAMETOOLONG;
-    int fd = open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    if (fd < 0)
-        return errno;
-    number = fl_write_at(fd, header, sizeof *header, 0);
-    if (number == 0)
-        number = fl_table_write(table, fd, sizeof *header);
-    if (close(fd) != 0 && number == 0)
-        number = errno;
-    if (number == 0 && rename(temporary, path) != 0)
-        number = errno;
-    if (number != 0)
-        unlink(temporary);
-    return number;
-}
-
-void fl_manifest_save(const fl_scan_request *request, fl_environment *environment,
-                      const fl_folder_table *table)
-{
-    const char *path = request->manifest;
     manifest_header header = header_for(request);
     header.checksum = checksum_of(&header, table);
-    int number = write_manifest(path, &header, table);
-    if (number != 0)
-        fl_warn(environment,
+    struct iovec parts[1 + FL_TABLE_PARTS] = { { &header, sizeof header } };
+    fl_table_parts(table, parts + 1);
+    fl_error cause;
+    if (fl_put(request->manifest, parts, FL_COUNT_OF(parts), request->environment, &cause) != FL_OK)
+        fl_warn(request->environment,
                 "cannot write the manifest '%s': %s; every run will scan '%s' until `manifest` names a place "
                 "that can be written",
-                path, fl_strerror(number), request->root->prefix);
+                request->manifest, cause.message, request->root->prefix);
 }

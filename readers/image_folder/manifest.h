@@ -2,7 +2,7 @@
  * scanned. */
 #pragma once
 
-#include "readers/image_folder/scan.h"
+#include "storage/tree/scan.h"
 
 typedef enum fl_manifest_state {
     FL_MANIFEST_LOADED,
@@ -10,9 +10,7 @@ typedef enum fl_manifest_state {
     FL_MANIFEST_UNRELATED /* It is of no use to this job, but may be to another, so it must be left alone. */
 } fl_manifest_state;
 
-fl_manifest_state fl_manifest_load(const fl_scan_request *request, fl_environment *environment,
-                                   fl_folder_table *table);
+fl_manifest_state fl_manifest_load(const fl_scan_request *request, fl_folder_table *table);
 
 /* The file appears only when it is whole. */
-void fl_manifest_save(const fl_scan_request *request, fl_environment *environment,
-                      const fl_folder_table *table);
+void fl_manifest_save(const fl_scan_request *request, const fl_folder_table *table);

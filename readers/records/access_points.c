@@ -4,13 +4,12 @@
  */
 #include "readers/records/access_points.h"
 
-#include <fcntl.h>
 #include <stdlib.h>
-#include <unistd.h>
+#include <string.h>
 
 #include <xxhash.h>
 
-#include "base/numbers.h"
+#include "base/clock.h"
 
 #define MOST_HELD 768
 #define USUAL_COMPRESSION_RATIO 3
@@ -22,14 +21,21 @@ typedef struct fl_held_point {
     fl_access_point point;
 } fl_held_point;
 
-void fl_access_points_init(fl_access_points *points, const fl_index_store *store, uint64_t compressed_bytes)
+void fl_access_points_init(fl_access_points *points, const fl_user_cache *store, uint64_t compressed_bytes)
 {
     *points = (fl_access_points){
         .store = store,
         .spacing = 1 + (int64_t)(compressed_bytes / FL_CHUNK_BYTES * USUAL_COMPRESSION_RATIO / MOST_HELD),
         .lock = PTHREAD_MUTEX_INITIALIZER,
     };
-    fl_bookmark_hash_format(&points->format);
+    /* ISA-L cannot be asked for its version, so its file stands for it. */
+    const char *library = fl_bookmark_library();
+    fl_object_info info;
+    if (library && fl_stat((fl_path){ .name = library }, &info, NULL) == FL_OK) {
+        fl_hash_number(&points->format, info.stamp.size);
+        fl_hash_number(&points->format, info.stamp.version.content / FL_SECOND);
+    }
+    fl_hash_number(&points->format, sizeof(fl_bookmark));
 }
 
 void fl_access_points_free(fl_access_points *points)
@@ -59,17 +65,6 @@ static uint64_t checksum_of(const fl_access_points *points, const fl_record_file
     fl_hash_number(&owner, chunk);
     size_t start = sizeof point->checksum;
     return XXH3_64bits_withSeed((const char *)point + start, size_of(point) - start, owner.low);
-}
-
-static int open_points(const fl_access_points *points, const fl_record_file *file, int flags)
-{
-    char path[PATH_MAX];
-    if (!fl_index_store_path(points->store, file, "points", path))
-        return -1;
-    int fd = open(path, flags | O_CLOEXEC, 0600);
-    if (fd < 0 && (flags & O_CREAT) && fl_index_store_make_folder(points->store))
-        fd = open(path, flags | O_CLOEXEC, 0600);
-    return fd;
 }
 
 /* Call with the lock. */
@@ -105,21 +100,23 @@ void fl_access_points_put(fl_access_points *points, const fl_record_file *file, 
                           fl_access_point *point)
 {
     point->checksum = checksum_of(points, file, chunk, point);
-    int fd = open_points(points, file, O_WRONLY | O_CREAT);
-    bool is_stored = fd >= 0 && fl_write_at(fd, point, size_of(point), slot_of(chunk)) == 0;
-    if (fd >= 0 && close(fd) != 0)
-        is_stored = false;
-    if (!is_stored)
+    if (!fl_user_cache_write_at(points->store, file->object, "points", point, size_of(point), slot_of(chunk)))
         hold(points, file, chunk, point);
 }
 
-static bool read_point(const fl_access_points *points, int fd, const fl_record_file *file, int64_t chunk,
-                       fl_access_point *point)
+/* As fl_access_points_find(), among those in the store. */
+static int64_t find_stored(const fl_access_points *points, const fl_record_file *file, int64_t after,
+                           int64_t chunk, fl_access_point *point)
 {
-    size_t got;
-    return fl_read_at(fd, point, sizeof *point, slot_of(chunk), &got) == 0 &&
-           got >= offsetof(fl_access_point, bookmark.state.tmp_out_buffer) && got >= size_of(point) &&
-           point->checksum == checksum_of(points, file, chunk, point);
+    for (; chunk > after; chunk--) {
+        fl_read read = { point, slot_of(chunk), sizeof *point };
+        if (!fl_user_cache_read(points->store, file->object, "points", &read))
+            break;
+        if (read.got >= offsetof(fl_access_point, bookmark.state.tmp_out_buffer) &&
+            read.got >= size_of(point) && point->checksum == checksum_of(points, file, chunk, point))
+            return chunk;
+    }
+    return after;
 }
 
 int64_t fl_access_points_find(fl_access_points *points, const fl_record_file *file, int64_t after,
@@ -130,13 +127,7 @@ int64_t fl_access_points_find(fl_access_points *points, const fl_record_file *fi
     pthread_mutex_lock(&points->lock);
     const fl_held_point *held = last_held(points, file, chunk);
     pthread_mutex_unlock(&points->lock);
-    int64_t floor = held ? FL_MAX(held->chunk, after) : after, found = floor;
-    int fd = chunk > floor ? open_points(points, file, O_RDONLY) : -1;
-    if (fd >= 0) {
-        for (found = chunk; found > floor && !read_point(points, fd, file, found, point);)
-            found--;
-        close(fd);
-    }
+    int64_t found = find_stored(points, file, held ? FL_MAX(held->chunk, after) : after, chunk, point);
     if (held && found == held->chunk)
         memcpy(point, &held->point, size_of(&held->point));
     return found;

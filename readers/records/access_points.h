@@ -16,7 +16,7 @@ typedef struct fl_access_point {
 
 /* Thread-safe. */
 typedef struct fl_access_points {
-    const fl_index_store *store;
+    const fl_user_cache *store;
     fl_hash format;
 
     /* When the store cannot be written, every `spacing`th point stays in memory, up to a limit. */
@@ -26,7 +26,7 @@ typedef struct fl_access_points {
     int held_count;
 } fl_access_points;
 
-void fl_access_points_init(fl_access_points *points, const fl_index_store *store, uint64_t compressed_bytes);
+void fl_access_points_init(fl_access_points *points, const fl_user_cache *store, uint64_t compressed_bytes);
 void fl_access_points_free(fl_access_points *points);
 
 void fl_access_points_put(fl_access_points *points, const fl_record_file *file, int64_t chunk,

@@ -12,7 +12,7 @@
 #define BYTES_PER_ALLOCATION 4096
 
 struct fl_pin {
-    _Alignas(FL_ALIGNMENT) const fl_inflated *_Atomic held;
+    _Alignas(FL_ALIGNMENT) const fl_loaded_chunk *_Atomic held;
     struct fl_pin *next;
 };
 
@@ -20,38 +20,38 @@ void fl_chunk_cache_init(fl_chunk_cache *cache)
 {
     *cache = (fl_chunk_cache){
         .lock = PTHREAD_MUTEX_INITIALIZER,
-        .loaded = PTHREAD_COND_INITIALIZER,
+        .arrived = PTHREAD_COND_INITIALIZER,
         .limit = FIRST_LIMIT,
     };
 }
 
-static size_t cost_of(const fl_inflated *inflated)
+static size_t cost_of(const fl_loaded_chunk *loaded)
 {
-    return inflated->starts[inflated->count] + inflated->count * sizeof(uint32_t) + BYTES_PER_ALLOCATION;
+    return loaded->starts[loaded->count] + loaded->count * sizeof(uint32_t) + BYTES_PER_ALLOCATION;
 }
 
-static void enqueue(fl_chunk_cache *cache, fl_inflated *inflated)
+static void enqueue(fl_chunk_cache *cache, fl_loaded_chunk *loaded)
 {
-    inflated->newer = NULL;
-    *(cache->oldest ? &cache->newest->newer : &cache->oldest) = inflated;
-    cache->newest = inflated;
+    loaded->newer = NULL;
+    *(cache->oldest ? &cache->newest->newer : &cache->oldest) = loaded;
+    cache->newest = loaded;
     cache->count++;
-    cache->bytes += cost_of(inflated);
+    cache->bytes += cost_of(loaded);
 }
 
-static fl_inflated *dequeue(fl_chunk_cache *cache)
+static fl_loaded_chunk *dequeue(fl_chunk_cache *cache)
 {
-    fl_inflated *inflated = cache->oldest;
-    cache->oldest = inflated->newer;
+    fl_loaded_chunk *loaded = cache->oldest;
+    cache->oldest = loaded->newer;
     cache->count--;
-    cache->bytes -= cost_of(inflated);
-    return inflated;
+    cache->bytes -= cost_of(loaded);
+    return loaded;
 }
 
 void fl_chunk_cache_free(fl_chunk_cache *cache)
 {
     while (cache->oldest)
-        fl_inflated_free(dequeue(cache));
+        fl_loaded_chunk_free(dequeue(cache));
 }
 
 fl_pin *fl_chunk_cache_add_pin(fl_chunk_cache *cache)
@@ -81,33 +81,33 @@ void fl_chunk_cache_remove_pin(fl_chunk_cache *cache, fl_pin *pin)
  * A reader sets its pin and then looks at the chunk again, and evict() clears the chunk and then looks at the
  * pins. These steps are sequentially consistent, so at least one of the two sees the other.
  */
-const fl_inflated *fl_chunk_cache_pin(fl_pin *pin, const fl_chunk *chunk)
+const fl_loaded_chunk *fl_chunk_cache_pin(fl_pin *pin, const fl_chunk *chunk)
 {
-    fl_inflated *inflated = chunk->inflated;
-    if (inflated != atomic_load_explicit(&pin->held, memory_order_relaxed)) {
-        pin->held = inflated;
-        if (chunk->inflated != inflated) {
+    fl_loaded_chunk *loaded = chunk->loaded;
+    if (loaded != atomic_load_explicit(&pin->held, memory_order_relaxed)) {
+        pin->held = loaded;
+        if (chunk->loaded != loaded) {
             pin->held = NULL;
             return NULL;
         }
-        if (inflated && !atomic_load_explicit(&inflated->was_used, memory_order_relaxed))
-            atomic_store_explicit(&inflated->was_used, true, memory_order_relaxed);
+        if (loaded && !atomic_load_explicit(&loaded->was_used, memory_order_relaxed))
+            atomic_store_explicit(&loaded->was_used, true, memory_order_relaxed);
     }
-    return inflated;
+    return loaded;
 }
 
-static bool evict(fl_chunk_cache *cache, fl_inflated *inflated)
+static bool evict(fl_chunk_cache *cache, fl_loaded_chunk *loaded)
 {
-    inflated->chunk->inflated = NULL;
+    loaded->chunk->loaded = NULL;
     for (const fl_pin *pin = cache->pins; pin; pin = pin->next) {
-        if (pin->held == inflated) {
-            inflated->chunk->inflated = inflated;
+        if (pin->held == loaded) {
+            loaded->chunk->loaded = loaded;
             return false;
         }
     }
-    cache->evicted_bytes += cost_of(inflated);
-    inflated->chunk->evicted_at = cache->evicted_bytes;
-    fl_inflated_free(inflated);
+    cache->evicted_bytes += cost_of(loaded);
+    loaded->chunk->evicted_at = cache->evicted_bytes;
+    fl_loaded_chunk_free(loaded);
     return true;
 }
 
@@ -116,17 +116,17 @@ static void make_room(fl_chunk_cache *cache, size_t bytes)
 {
     for (size_t turns = 2 * cache->count; turns > 0 && cache->oldest && cache->bytes + bytes > cache->limit;
          turns--) {
-        fl_inflated *inflated = dequeue(cache);
-        bool was_used = atomic_exchange_explicit(&inflated->was_used, false, memory_order_relaxed);
-        if ((was_used && turns > cache->count + 1) || !evict(cache, inflated))
-            enqueue(cache, inflated);
+        fl_loaded_chunk *loaded = dequeue(cache);
+        bool was_used = atomic_exchange_explicit(&loaded->was_used, false, memory_order_relaxed);
+        if ((was_used && turns > cache->count + 1) || !evict(cache, loaded))
+            enqueue(cache, loaded);
     }
 }
 
 bool fl_chunk_cache_claim(fl_chunk_cache *cache, fl_chunk *chunk)
 {
     pthread_mutex_lock(&cache->lock);
-    bool is_claimed = !chunk->inflated && !chunk->is_loading;
+    bool is_claimed = !chunk->loaded && !chunk->is_loading;
     if (is_claimed)
         chunk->is_loading = true;
     pthread_mutex_unlock(&cache->lock);
@@ -137,26 +137,26 @@ void fl_chunk_cache_wait(fl_chunk_cache *cache, const fl_chunk *chunk)
 {
     pthread_mutex_lock(&cache->lock);
     while (chunk->is_loading)
-        pthread_cond_wait(&cache->loaded, &cache->lock);
+        pthread_cond_wait(&cache->arrived, &cache->lock);
     pthread_mutex_unlock(&cache->lock);
 }
 
-void fl_chunk_cache_put(fl_chunk_cache *cache, fl_chunk *chunk, fl_inflated *inflated, fl_pin *pin)
+void fl_chunk_cache_put(fl_chunk_cache *cache, fl_chunk *chunk, fl_loaded_chunk *loaded, fl_pin *pin)
 {
     pthread_mutex_lock(&cache->lock);
     if (pin)
-        pin->held = inflated;
-    if (inflated) {
+        pin->held = loaded;
+    if (loaded) {
         /* The cache grows when a chunk comes back that a larger one would have kept. */
         if (chunk->evicted_at && cache->evicted_bytes - chunk->evicted_at < MOST_BYTES - cache->limit)
             cache->limit = FL_MIN(2 * cache->limit, MOST_BYTES);
-        make_room(cache, cost_of(inflated));
-        inflated->chunk = chunk;
-        inflated->was_used = true; /* Or a chunk read ahead would go before the ones already done with. */
-        enqueue(cache, inflated);
-        chunk->inflated = inflated;
+        make_room(cache, cost_of(loaded));
+        loaded->chunk = chunk;
+        loaded->was_used = true; /* Or a chunk read ahead would go before the ones already done with. */
+        enqueue(cache, loaded);
+        chunk->loaded = loaded;
     }
     chunk->is_loading = false;
-    pthread_cond_broadcast(&cache->loaded);
+    pthread_cond_broadcast(&cache->arrived);
     pthread_mutex_unlock(&cache->lock);
 }

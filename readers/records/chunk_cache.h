@@ -1,10 +1,12 @@
 /*
- * Inflated chunks, shared by all workers and bounded in bytes. A reader announces the one chunk it is using
+ * Loaded chunks, shared by all workers and bounded in bytes. A reader announces the one chunk it is using
  * in a pin of its own, so a hit takes no lock and writes nothing that another reader looks at.
  */
 #pragma once
 
-#include "readers/records/chunk_stream.h"
+#include <pthread.h>
+
+#include "readers/records/chunk.h"
 
 /* A shuffle reads from FL_WINDOW_BLOCKS blocks at once, each about FL_BLOCK_CHUNKS chunks long. */
 #define FL_BLOCK_CHUNKS 4
@@ -14,8 +16,8 @@ typedef struct fl_pin fl_pin;
 
 typedef struct fl_chunk_cache {
     pthread_mutex_t lock;
-    pthread_cond_t loaded;
-    fl_inflated *oldest, *newest;
+    pthread_cond_t arrived;
+    fl_loaded_chunk *oldest, *newest;
     size_t count, bytes, limit;
     uint64_t evicted_bytes;
     fl_pin *pins;
@@ -29,7 +31,7 @@ fl_pin *fl_chunk_cache_add_pin(fl_chunk_cache *cache);
 void fl_chunk_cache_remove_pin(fl_chunk_cache *cache, fl_pin *pin);
 
 /* The chunk's records, which last until the pin's next use; NULL if they are not in memory. */
-const fl_inflated *fl_chunk_cache_pin(fl_pin *pin, const fl_chunk *chunk);
+const fl_loaded_chunk *fl_chunk_cache_pin(fl_pin *pin, const fl_chunk *chunk);
 
 /* True if the chunk is absent and nobody is loading it. The caller must then call fl_chunk_cache_put(). */
 bool fl_chunk_cache_claim(fl_chunk_cache *cache, fl_chunk *chunk);
@@ -37,5 +39,5 @@ bool fl_chunk_cache_claim(fl_chunk_cache *cache, fl_chunk *chunk);
 /* Wait while another thread is loading the chunk. */
 void fl_chunk_cache_wait(fl_chunk_cache *cache, const fl_chunk *chunk);
 
-/* Take over `inflated`, which is NULL if loading failed. `pin` is optional, and is set to it. */
-void fl_chunk_cache_put(fl_chunk_cache *cache, fl_chunk *chunk, fl_inflated *inflated, fl_pin *pin);
+/* Take over `loaded`, which is NULL if loading failed. `pin` is optional, and is set to it. */
+void fl_chunk_cache_put(fl_chunk_cache *cache, fl_chunk *chunk, fl_loaded_chunk *loaded, fl_pin *pin);

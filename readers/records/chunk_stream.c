@@ -1,13 +1,15 @@
 #include "readers/records/chunk_stream.h"
 
-#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
-#include "base/numbers.h"
-#include "formats/example.h"
+#include "readers/records/split.h"
+#include "storage/read_ahead.h"
 
 /* Room for a usual last record, so that a chunk is seldom moved. */
 #define USUAL_OVERHANG (UINT32_C(16) << 10)
+/* For a format that asks for whatever comes next. */
+#define SMALLEST_STEP 4096
 /*
  * A bookmark is smallest straight after a long read, so it is set before the chunk's last record is
  * completed, unless more than this would then be inflated twice.
@@ -17,140 +19,140 @@
 #define NOWHERE INT64_MAX
 
 struct fl_chunk_stream {
+    /* The chunk being read, from its start. Between chunks, what the format has peeked at of the next one. */
+    fl_window window;
+    uint8_t *bytes;
+    uint64_t capacity;
+    bool is_out_of_memory;
+
+    const fl_container *container;
     fl_access_points *points;
-    const fl_environment *environment;
     const fl_record_file *file;
     int64_t chunk; /* The one it stands before, or NOWHERE. */
+    fl_object_input input;
     fl_inflater inflater;
     fl_access_point point;
-    uint32_t starts[FL_MOST_CHUNK_RECORDS + 1];
+    uint8_t lead[LONGEST_LEAD];
+    uint32_t starts[];
 };
 
-/* A chunk being read. */
-typedef struct draft {
-    uint8_t *bytes;
-    uint32_t capacity, filled, count;
-    bool is_out_of_memory;
-} draft;
-
-fl_chunk_stream *fl_chunk_stream_create(fl_access_points *points, const fl_environment *environment)
+fl_status fl_read_error_as_fault(const fl_record_file *file, fl_status status, const fl_error *cause,
+                                 fl_phrase *fault, fl_error *err)
 {
-    fl_chunk_stream *stream = malloc(sizeof *stream);
-    if (stream) {
-        stream->points = points;
-        stream->environment = environment;
-        stream->file = NULL;
-        stream->chunk = NOWHERE;
-    }
-    return stream;
-}
-
-void fl_inflated_free(fl_inflated *inflated)
-{
-    if (inflated)
-        free(inflated->bytes);
-    free(inflated);
-}
-
-fl_status fl_read_error_as_fault(const fl_record_file *file, int error, fl_phrase *fault, fl_error *err)
-{
-    fl_status status = fl_status_of_read_error(error);
     if (status != FL_ERR_DATA)
-        return fl_fail(err, status, "cannot read '%s': %s", file->path, fl_strerror(error));
-    snprintf(fault->text, sizeof fault->text, "cannot read the file: %s", fl_strerror(error));
+        return fl_fail(err, status, "cannot read '%s': %s", file->object->path, cause->message);
+    *fault = fl_phrase_of("cannot read the file: %s", cause->message);
     return FL_OK;
 }
 
-static bool resize(draft *chunk, uint32_t capacity)
+static bool resize(fl_chunk_stream *stream, uint64_t capacity)
 {
-    uint8_t *bytes = realloc(chunk->bytes, (size_t)capacity + FL_EXAMPLE_SLACK);
+    uint8_t *bytes = realloc(stream->bytes, capacity + FL_RECORD_SLACK);
     if (!bytes) {
-        chunk->is_out_of_memory = true;
+        stream->is_out_of_memory = true;
         return false;
     }
-    chunk->bytes = bytes;
-    chunk->capacity = capacity;
+    stream->window.bytes = stream->bytes = bytes;
+    stream->capacity = capacity;
     return true;
 }
 
 /* Whether the chunk could be made at least this long. */
-static bool fill_to(fl_inflater *inflater, draft *chunk, uint32_t size)
+static bool inflate_to(fl_chunk_stream *stream, uint64_t size)
 {
-    if (size > chunk->filled && (size <= chunk->capacity || resize(chunk, size + USUAL_OVERHANG)))
-        chunk->filled += (uint32_t)fl_inflate(inflater, chunk->bytes + chunk->filled, size - chunk->filled);
-    return chunk->filled >= size;
+    fl_window *window = &stream->window;
+    if (size > window->to && (size <= stream->capacity || resize(stream, size + USUAL_OVERHANG)))
+        window->size = window->to +=
+            fl_inflate(&stream->inflater, stream->bytes + window->to, (uint32_t)(size - window->to));
+    return window->to >= size;
 }
 
-/* Count the records that start in the chunk, and complete the last. Gives where the whole ones end. */
-static uint32_t split_records(fl_chunk_stream *stream, draft *chunk)
+static void fill_window(fl_window *window, uint64_t from, uint64_t to)
 {
-    uint32_t end = 0;
-    while (end < FL_CHUNK_BYTES && fill_to(&stream->inflater, chunk, end + FL_FRAME_HEADER)) {
-        uint32_t size = fl_frame_size(chunk->bytes + end);
-        if (size == 0 || !fill_to(&stream->inflater, chunk, end + size))
-            break;
-        stream->starts[chunk->count++] = end;
-        end += size;
-    }
-    stream->starts[chunk->count] = end;
-    return end;
+    fl_chunk_stream *stream = (fl_chunk_stream *)window;
+    inflate_to(stream, to - from == 1 ? from + SMALLEST_STEP : to);
+    window->is_broken |=
+        window->to < to && (stream->is_out_of_memory || fl_inflater_fault(&stream->inflater));
 }
 
-static fl_status explain_end(const fl_chunk_stream *stream, const draft *chunk, fl_inflated *inflated,
-                             fl_error *err)
+fl_chunk_stream *fl_chunk_stream_create(const fl_container *container, fl_access_points *points,
+                                        fl_object_user *user)
 {
-    const fl_inflater *inflater = &stream->inflater;
-    if (inflater->now.end == FL_INFLATE_UNREADABLE)
-        return fl_read_error_as_fault(stream->file, inflater->read_error, &inflated->fault, err);
-    uint32_t end = inflated->starts[inflated->count], left = chunk->filled - end;
-    bool is_bad_header = left >= FL_FRAME_HEADER && fl_frame_size(chunk->bytes + end) == 0;
-    if (fl_inflater_fault(inflater) && !is_bad_header)
-        snprintf(inflated->fault.text, sizeof inflated->fault.text, "%s", fl_inflater_fault(inflater));
-    else if (left > 0)
-        inflated->fault = fl_frame_fault(chunk->bytes + end, left, stream->chunk == 0 && end == 0);
-    return FL_OK;
+    fl_chunk_stream *stream = malloc(sizeof *stream + (fl_most_records(container) + 1) * sizeof(uint32_t));
+    if (!stream)
+        return NULL;
+    memset(stream, 0, offsetof(fl_chunk_stream, inflater));
+    stream->container = container;
+    stream->points = points;
+    stream->chunk = NOWHERE;
+    stream->input = (fl_object_input){ user, .checks = container->has_checksums };
+    stream->inflater.input = (fl_byte_input){ fl_object_input_read, &stream->input };
+    return stream;
 }
 
-static void keep_point(fl_chunk_stream *stream, uint32_t lead)
+void fl_chunk_stream_free(fl_chunk_stream *stream)
 {
-    stream->point.lead = lead > LONGEST_LEAD ? 0 : lead;
-    if (lead > LONGEST_LEAD)
+    if (stream)
+        free(stream->bytes);
+    free(stream);
+}
+
+/* The bookmark was set `marked` bytes into the chunk that has ended at `end`, and `filled` were inflated. */
+static void keep_point(fl_chunk_stream *stream, uint64_t marked, uint64_t end, uint64_t filled)
+{
+    if (end - marked > LONGEST_LEAD && filled == end) {
         fl_inflater_mark(&stream->inflater, &stream->point.bookmark);
-    if (stream->inflater.now.end != FL_INFLATE_UNREADABLE)
+        marked = end;
+    }
+    stream->point.lead = end - marked;
+    if (marked <= end && stream->input.status == FL_OK && !stream->input.saw_change)
         fl_access_points_put(stream->points, stream->file, stream->chunk, &stream->point);
 }
 
-static fl_status read_next(fl_chunk_stream *stream, bool keeps_point, fl_inflated **out, fl_error *err)
+/* Hand over the chunk's records, and keep what lies beyond them unless it is the last. */
+static fl_loaded_chunk *take_chunk(fl_chunk_stream *stream, const fl_split *split)
 {
-    draft chunk = { 0 };
-    if (fill_to(&stream->inflater, &chunk, FL_CHUNK_BYTES) && keeps_point)
+    uint64_t end = split->starts[split->count], beyond = split->is_last ? 0 : stream->window.to - end;
+    if (split->is_last)
+        resize(stream, end);
+    uint8_t *bytes = stream->bytes;
+    stream->bytes = NULL;
+    stream->capacity = 0;
+    stream->window = (fl_window){ .size = beyond, .to = beyond };
+    if (beyond > 0 && resize(stream, beyond))
+        memcpy(stream->bytes, bytes + end, beyond);
+    if (!stream->is_out_of_memory)
+        return fl_loaded_chunk_create(bytes, split->count, split->starts);
+    free(bytes);
+    return NULL;
+}
+
+static fl_status read_next(fl_chunk_stream *stream, bool keeps_point, fl_loaded_chunk **out, fl_error *err)
+{
+    fl_window *window = &stream->window;
+    window->fill = fill_window;
+    window->is_first = stream->chunk == 0;
+    if (inflate_to(stream, FL_CHUNK_BYTES) && keeps_point)
         fl_inflater_mark(&stream->inflater, &stream->point.bookmark);
-    uint32_t end = split_records(stream, &chunk);
-    size_t starts_size = ((size_t)chunk.count + 1) * sizeof(uint32_t);
-    fl_inflated *inflated = chunk.is_out_of_memory ? NULL : malloc(sizeof *inflated + starts_size);
-    if (!inflated) {
-        free(chunk.bytes);
-        return fl_fail(err, FL_ERR_NO_MEMORY, "out of memory inflating '%s'", stream->file->path);
-    }
-    *inflated = (fl_inflated){
-        .count = chunk.count,
-        .is_last = end < FL_CHUNK_BYTES,
-        .changed = fl_record_file_changed(stream->file, stream->inflater.fd),
-    };
-    memcpy(inflated->starts, stream->starts, starts_size);
-    fl_status status = FL_OK;
-    if (inflated->is_last) {
-        status = explain_end(stream, &chunk, inflated, err);
-        resize(&chunk, end);
-        stream->chunk = NOWHERE;
-    } else {
-        stream->chunk++;
-        if (keeps_point && !inflated->changed)
-            keep_point(stream, end - FL_CHUNK_BYTES);
-    }
-    inflated->bytes = chunk.bytes;
-    *out = inflated;
-    return status;
+    uint64_t marked = window->to;
+    fl_split split = fl_split_chunk(stream->container, window, stream->starts);
+    uint64_t filled = window->to;
+    bool is_broken = window->is_broken;
+    fl_loaded_chunk *loaded = *out = take_chunk(stream, &split);
+    if (!loaded)
+        return fl_fail(err, FL_ERR_NO_MEMORY, "out of memory inflating '%s'", stream->file->object->path);
+    loaded->is_last = split.is_last;
+    loaded->changed = stream->input.saw_change;
+    loaded->fault = is_broken ? fl_phrase_of("%s", fl_inflater_fault(&stream->inflater)) : split.fault;
+    stream->chunk = split.is_last ? NOWHERE : stream->chunk + 1;
+    if (keeps_point && !split.is_last)
+        keep_point(stream, marked, split.starts[split.count], filled);
+    /* A failure of the store is reported at once. One of the file counts only where it cuts the records off.
+     */
+    fl_status status = stream->input.status;
+    if (status == FL_OK || (status == FL_ERR_DATA && !is_broken))
+        return FL_OK;
+    return fl_read_error_as_fault(stream->file, status, &stream->input.cause, &loaded->fault, err);
 }
 
 /* Stand at `chunk`, or as near before it as is possible without inflating a whole one. */
@@ -160,32 +162,28 @@ static void approach(fl_chunk_stream *stream, const fl_record_file *file, int64_
     int64_t standing = is_on_the_way ? stream->chunk : 0;
     stream->file = file;
     stream->chunk = fl_access_points_find(stream->points, file, standing, chunk, &stream->point);
-    if (stream->chunk > standing) {
-        _Static_assert(LONGEST_LEAD <= sizeof stream->starts, "the lead is inflated into spare memory");
-        fl_inflater_resume(&stream->inflater, &stream->point.bookmark, (uint64_t)file->stamp.size);
-        fl_inflate(&stream->inflater, (uint8_t *)stream->starts,
-                   (uint32_t)FL_MIN(stream->point.lead, LONGEST_LEAD));
-    } else if (!is_on_the_way) {
-        fl_inflater_start(&stream->inflater, file->compression, (uint64_t)file->stamp.size);
+    if (is_on_the_way && stream->chunk == standing)
+        return;
+    stream->window = (fl_window){ .bytes = stream->bytes };
+    stream->is_out_of_memory = stream->input.saw_change = false;
+    stream->input.object = file->object;
+    stream->input.status = FL_OK;
+    uint64_t size = (uint64_t)file->object->stamp.size;
+    if (stream->chunk == 0) {
+        fl_inflater_start(&stream->inflater, file->compression, size);
+        return;
     }
+    fl_inflater_resume(&stream->inflater, &stream->point.bookmark, size);
+    for (uint64_t left = stream->point.lead, got = 1; left > 0 && got > 0; left -= got)
+        got = fl_inflate(&stream->inflater, stream->lead, (uint32_t)FL_MIN(left, LONGEST_LEAD));
 }
 
-static fl_status unopened(const fl_record_file *file, int error, fl_inflated **out, fl_error *err)
+static fl_status read_chunk(fl_chunk_stream *stream, int64_t chunk, bool is_new, fl_loaded_chunk **out,
+                            fl_error *err)
 {
-    *out = calloc(1, sizeof **out + sizeof(uint32_t));
-    if (!*out)
-        return fl_fail_memory(err);
-    (*out)->is_last = true;
-    return fl_read_error_as_fault(file, error, &(*out)->fault, err);
-}
-
-static fl_status read_chunk(fl_chunk_stream *stream, const fl_record_file *file, int64_t chunk, bool is_new,
-                            fl_inflated **out, fl_error *err)
-{
-    approach(stream, file, chunk);
     /* Chunks on the way have lost their access points, so these are kept anew. */
     while (stream->chunk < chunk) {
-        if (stream->environment->cancelled)
+        if (stream->input.user->environment->cancelled)
             return fl_fail(err, FL_ERR_CANCELLED, "cancelled");
         fl_status status = read_next(stream, true, out, err);
         if (status != FL_OK)
@@ -194,21 +192,21 @@ static fl_status read_chunk(fl_chunk_stream *stream, const fl_record_file *file,
             (*out)->count = 0;
             return FL_OK;
         }
-        fl_inflated_free(*out);
+        fl_loaded_chunk_free(*out);
         *out = NULL;
     }
     return read_next(stream, is_new, out, err);
 }
 
-fl_status fl_chunk_stream_read(fl_chunk_stream *stream, fl_file_user *user, const fl_record_file *file,
-                               int64_t chunk, bool is_new, fl_inflated **out, fl_error *err)
+fl_status fl_chunk_stream_read(fl_chunk_stream *stream, const fl_record_file *file, int64_t chunk,
+                               fl_chunk_visit visit, fl_loaded_chunk **out, fl_error *err)
 {
     *out = NULL;
-    int error = fl_file_user_open(user, file, &stream->inflater.fd);
-    fl_status status =
-        error ? unopened(file, error, out, err) : read_chunk(stream, file, chunk, is_new, out, err);
+    stream->input.is_in_order = visit != FL_CHUNK_AT_RANDOM;
+    approach(stream, file, chunk);
+    fl_status status = read_chunk(stream, chunk, visit == FL_CHUNK_FIRST_SEEN, out, err);
     if (status != FL_OK) {
-        fl_inflated_free(*out);
+        fl_loaded_chunk_free(*out);
         *out = NULL;
         stream->chunk = NOWHERE;
     }

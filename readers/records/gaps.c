@@ -6,7 +6,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 enum {
     MOST_DIGITS = 6
@@ -70,8 +69,8 @@ static void sibling_of(const shard_set *set, const fl_match *match, long number,
 
 static bool exists(const char *path)
 {
-    struct stat status;
-    return lstat(path, &status) == 0;
+    fl_object_info info;
+    return fl_stat((fl_path){ .name = path }, &info, NULL) == FL_OK || info.is_link;
 }
 
 static bool is_alike(const fl_match *a, const fl_match *b)

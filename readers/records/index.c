@@ -2,8 +2,10 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "base/threads.h"
+#include "readers/records/split.h"
 
 static void free_index(void *argument)
 {
@@ -16,8 +18,23 @@ static void free_index(void *argument)
     fl_arena_free(&index->tables);
 }
 
-fl_status fl_record_index_create(fl_texts patterns, fl_environment *environment, fl_record_index **out,
-                                 fl_error *err)
+static fl_status find_compression(void *argument, int64_t number, fl_error *err)
+{
+    const fl_record_index *index = argument;
+    const fl_container *container = index->storage.container;
+    fl_record_file *file = &index->listing.files[number];
+    uint8_t start[FL_PROBE_BYTES];
+    fl_read read = { start, 0, FL_MIN(sizeof start, (size_t)file->object->stamp.size) };
+    fl_status status =
+        fl_read_once((fl_path){ index->storage.environment, file->object->real_path }, &read, err);
+    if (status == FL_OK && container->measure)
+        file->compression =
+            (container->compression_of ? container->compression_of : fl_compression_of)(start, read.got);
+    return fl_cannot("read", file->object->path, status, err);
+}
+
+fl_status fl_record_index_create(const fl_container *container, fl_texts patterns,
+                                 fl_environment *environment, fl_record_index **out, fl_error *err)
 {
     fl_arena *arena = &environment->arena;
     fl_record_files listing;
@@ -32,20 +49,23 @@ fl_status fl_record_index_create(fl_texts patterns, fl_environment *environment,
     fl_record_storage *storage = &index->storage;
     *index = (fl_record_index){
         .listing = listing,
-        .storage = { .environment = environment, .store = fl_index_store_find(arena) },
+        .storage = { environment, container,
+                     fl_user_cache_find(container->name, FL_INDEX_VERSION, environment) },
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .lists = lists,
         .scanner = { storage },
         .starts_locks = locks,
     };
+    status = fl_parallel_try(environment->workers, listing.count, find_compression, index, err);
     for (int i = 0; i < listing.count; i++) {
+        if (listing.files[i].compression != FL_UNCOMPRESSED)
+            index->compressed_bytes += (uint64_t)listing.files[i].object->stamp.size;
         lists[i].file = &listing.files[i];
         pthread_mutex_init(&locks[i], NULL);
     }
-    fl_access_points_init(&storage->points, &storage->store, listing.compressed_bytes);
+    fl_access_points_init(&storage->points, &storage->store, index->compressed_bytes);
     fl_chunk_cache_init(&storage->cache);
     *out = index;
-    status = fl_open_files_init(&storage->open_files, listing.count, environment, err);
     return status == FL_OK ? fl_arena_on_free(arena, free_index, index, err) : status;
 }
 
@@ -70,14 +90,13 @@ static fl_status publish(fl_record_index *index, fl_chunk *chunk, fl_error *err)
     return FL_OK;
 }
 
-/* Whether half of the compressed data is in chunks that have at least `rows` records to FL_CHUNK_BYTES. */
+/* Whether half of the data in blocks is in chunks that have at least `rows` records to FL_CHUNK_BYTES. */
 static bool is_mostly_as_dense(const fl_record_index *index, uint64_t rows)
 {
     int64_t balance = 0;
     for (int64_t i = 0; i < index->entry_count; i++) {
         const fl_chunk *chunk = index->entries[i].chunk;
-        int64_t weight =
-            chunk->file->compression == FL_UNCOMPRESSED ? 0 : FL_MIN(chunk->size, FL_CHUNK_BYTES);
+        int64_t weight = chunk->is_block ? FL_MIN(chunk->size, FL_CHUNK_BYTES) : 0;
         balance += (uint64_t)chunk->count * FL_CHUNK_BYTES >= rows * chunk->size ? weight : -weight;
     }
     return balance >= 0;
@@ -87,8 +106,8 @@ static bool is_mostly_as_dense(const fl_record_index *index, uint64_t rows)
 static fl_blocks choose_blocks(const fl_record_index *index)
 {
     uint64_t rows = 0;
-    for (uint64_t step = FL_MOST_CHUNK_RECORDS; step > 0; step /= 2)
-        if (is_mostly_as_dense(index, rows + step))
+    for (uint64_t step = FL_CHUNK_BYTES; step > 0; step /= 2)
+        if (step <= fl_most_records(index->storage.container) && is_mostly_as_dense(index, rows + step))
             rows += step;
     return (fl_blocks){ FL_BLOCK_CHUNKS * (int64_t)FL_MAX(rows, 1), FL_WINDOW_BLOCKS };
 }
@@ -112,7 +131,7 @@ static fl_status grow(fl_record_index *index, int64_t wanted, fl_error *err)
     }
     if (status == FL_OK && !index->is_complete) {
         fl_scanner_rest(&index->scanner);
-        if (index->listing.compressed_bytes > 0)
+        if (fl_record_index_has_blocks(index))
             index->blocks = choose_blocks(index);
         index->is_complete = true;
     }
@@ -180,6 +199,6 @@ void fl_record_index_describe(const fl_record_index *index, int64_t row, char *t
         return;
     }
     const fl_chunk *chunk = fl_record_index_find(index, row);
-    snprintf(text, capacity, "%s, record %" PRId64, chunk->file->path,
+    snprintf(text, capacity, "%s, record %" PRId64, chunk->file->object->path,
              chunk->first_record + row - chunk->first_row);
 }

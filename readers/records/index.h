@@ -12,12 +12,19 @@ typedef struct fl_index_entry {
 typedef struct fl_record_index {
     fl_record_files listing;
     fl_record_storage storage;
+    uint64_t compressed_bytes;
+    /*
+     * Looking for a changed file after every shuffled row would double the system calls. With checksums only
+     * a cache needs it, and no cache can exist without first asking for the content's identity, which sets
+     * this.
+     */
+    atomic_bool is_cached;
 
     /* Published in this order, and read without the lock. A full table is copied, and the old one kept. */
     fl_index_entry *_Atomic entries;
     _Atomic int64_t entry_count, rows;
     atomic_bool is_complete;
-    fl_blocks blocks; /* Set once it is complete, if any file is compressed. */
+    fl_blocks blocks; /* Set once it is complete, if it has blocks. */
 
     pthread_mutex_t lock;
     fl_arena tables;
@@ -31,8 +38,14 @@ typedef struct fl_record_index {
 } fl_record_index;
 
 /* Lists the files, and scans none. The index lives in the environment's arena. */
-FL_NODISCARD fl_status fl_record_index_create(fl_texts patterns, fl_environment *environment,
-                                              fl_record_index **out, fl_error *err);
+FL_NODISCARD fl_status fl_record_index_create(const fl_container *container, fl_texts patterns,
+                                              fl_environment *environment, fl_record_index **out,
+                                              fl_error *err);
+
+static inline bool fl_record_index_has_blocks(const fl_record_index *index)
+{
+    return index->compressed_bytes > 0 || index->storage.container->load_block;
+}
 
 /* As a source's reach(). */
 FL_NODISCARD fl_status fl_record_index_reach(fl_record_index *index, int64_t wanted, int64_t *count,

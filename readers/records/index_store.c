@@ -4,15 +4,13 @@
  */
 #include "readers/records/index_store.h"
 
-#include <fcntl.h>
-#include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <unistd.h>
+#include <string.h>
 
 #include <xxhash.h>
 
 #define MAGIC "FLTFIDX"
+#define CHUNKS_PER_READ 4096
 
 typedef struct stored_header {
     char magic[8];
@@ -23,36 +21,10 @@ typedef struct stored_chunk {
     uint32_t count, size;
 } stored_chunk;
 
-fl_index_store fl_index_store_find(fl_arena *arena)
-{
-    /* The XDG rules say to ignore a relative path. */
-    const char *cache = getenv("XDG_CACHE_HOME"), *home = getenv("HOME");
-    bool has_cache = cache && *cache == '/';
-    if (!has_cache && (!home || *home != '/'))
-        return (fl_index_store){ NULL };
-    return (fl_index_store){ fl_arena_printf(arena, "%s%s/feedline/tfrecord-%d", has_cache ? cache : home,
-                                             has_cache ? "" : "/.cache", FL_INDEX_VERSION) };
-}
-
-bool fl_index_store_path(const fl_index_store *store, const fl_record_file *file, const char *extension,
-                         char path[PATH_MAX])
-{
-    fl_hash name = { 0 };
-    fl_hash_text(&name, file->real_path);
-    return store->folder && snprintf(path, PATH_MAX, "%s/%016" PRIx64 "%016" PRIx64 ".%s", store->folder,
-                                     name.high, name.low, extension) < PATH_MAX;
-}
-
-bool fl_index_store_make_folder(const fl_index_store *store)
-{
-    return fl_make_directories(store->folder, 0700) == 0;
-}
-
 uint64_t fl_index_store_seed(const fl_record_file *file)
 {
     fl_hash hash = { 0 };
-    fl_hash_text(&hash, file->real_path);
-    fl_hash_bytes(&hash, &file->stamp, sizeof file->stamp);
+    fl_object_hash(file->object, false, FL_IDENTITY_CONTENT, &hash);
     fl_hash_number(&hash, file->compression);
     return hash.low;
 }
@@ -73,83 +45,77 @@ static bool belongs_to(const stored_header *header, const fl_chunk_list *list, u
     return memcmp(header, &expected, sizeof expected) == 0;
 }
 
-/* NULL unless it is for this version of the file. */
-static FILE *open_index(const fl_index_store *store, const fl_record_file *file, stored_header *header)
+static bool read_part(const fl_user_cache *cache, const fl_chunk_list *list, void *bytes, size_t size,
+                      uint64_t offset)
 {
-    char path[PATH_MAX];
-    FILE *stream = fl_index_store_path(store, file, "index", path) ? fopen(path, "rbe") : NULL;
-    if (!stream ||
-        (fread(header, sizeof *header, 1, stream) == 1 && header->seed == fl_index_store_seed(file)))
-        return stream;
-    fclose(stream);
-    return NULL;
+    fl_read read = { bytes, offset, size };
+    return fl_user_cache_read(cache, list->file->object, "index", &read) && read.got == size;
 }
 
-void fl_index_store_load(const fl_index_store *store, fl_chunk_list *list)
+void fl_index_store_load(const fl_user_cache *cache, fl_chunk_list *list)
 {
     stored_header header;
-    FILE *stream = open_index(store, list->file, &header);
-    if (!stream)
-        return;
-    bool is_read = true;
-    for (uint64_t i = 0; i < header.chunks && is_read; i++) {
-        stored_chunk stored;
-        is_read = fread(&stored, sizeof stored, 1, stream) == 1 && stored.count <= FL_MOST_CHUNK_RECORDS &&
-                  fl_chunk_list_add(list, stored.count, stored.size, NULL);
+    stored_chunk stored[CHUNKS_PER_READ];
+    bool is_read =
+        read_part(cache, list, &header, sizeof header, 0) && header.seed == fl_index_store_seed(list->file);
+    for (uint64_t i = 0; is_read && i < header.chunks; i++) {
+        const stored_chunk *next = &stored[i % CHUNKS_PER_READ];
+        if (next == stored)
+            is_read =
+                read_part(cache, list, stored, FL_MIN(header.chunks - i, CHUNKS_PER_READ) * sizeof *stored,
+                          sizeof header + i * sizeof *stored);
+        is_read = is_read && next->count <= FL_CHUNK_BYTES &&
+                  fl_chunk_list_add(list, next->count, next->size, NULL);
     }
     if (is_read && belongs_to(&header, list, header.starts_checksum))
         list->is_complete = true;
     else
         fl_chunk_list_clear(list);
-    fclose(stream);
 }
 
-bool fl_index_store_load_starts(const fl_index_store *store, const fl_chunk_list *list, uint32_t *starts)
+/* `starts` has those of all the chunks. */
+static uint64_t checksum_of_starts(const fl_chunk_list *list, const char *starts)
+{
+    uint64_t checksum = fl_index_store_seed(list->file);
+    for (const fl_chunk *chunk = list->first; chunk;
+         starts += fl_chunk_starts_size(chunk), chunk = chunk->next)
+        checksum = XXH3_64bits_withSeed(starts, fl_chunk_starts_size(chunk), checksum);
+    return checksum;
+}
+
+static size_t starts_offset(const fl_chunk_list *list)
+{
+    return sizeof(stored_header) + (size_t)list->chunks * sizeof(stored_chunk);
+}
+
+static size_t starts_size(const fl_chunk_list *list)
+{
+    return list->file->compression == FL_UNCOMPRESSED
+               ? (size_t)(list->records + list->chunks) * sizeof(uint32_t)
+               : 0;
+}
+
+bool fl_index_store_load_starts(const fl_user_cache *cache, const fl_chunk_list *list, uint32_t *starts)
 {
     stored_header header;
-    FILE *stream = open_index(store, list->file, &header);
-    if (!stream)
-        return false;
-    size_t count = (size_t)(list->records + list->chunks);
-    bool is_read = fseeko(stream, list->chunks * (off_t)sizeof(stored_chunk), SEEK_CUR) == 0 &&
-                   fread(starts, sizeof *starts, count, stream) == count;
-    fclose(stream);
-    uint64_t checksum = header.seed;
-    for (const fl_chunk *chunk = list->first; chunk && is_read;
-         starts += chunk->count + 1, chunk = chunk->next)
-        checksum = XXH3_64bits_withSeed(starts, fl_chunk_starts_size(list->file, chunk->count), checksum);
-    return is_read && belongs_to(&header, list, checksum);
+    return read_part(cache, list, &header, sizeof header, 0) &&
+           read_part(cache, list, starts, starts_size(list), starts_offset(list)) &&
+           belongs_to(&header, list, checksum_of_starts(list, (const char *)starts));
 }
 
-static bool write_chunks(int fd, const fl_chunk_list *list)
+void fl_index_store_save(const fl_user_cache *cache, const fl_chunk_list *list)
 {
-    FILE *stream = fdopen(fd, "wb");
-    if (!stream) {
-        close(fd);
-        return false;
-    }
-    uint64_t checksum = fl_index_store_seed(list->file);
-    for (const fl_chunk *chunk = list->first; chunk; chunk = chunk->next)
-        checksum =
-            XXH3_64bits_withSeed(chunk->tail, fl_chunk_starts_size(list->file, chunk->count), checksum);
-    stored_header header = header_of(list, checksum);
-    fwrite(&header, sizeof header, 1, stream);
-    for (const fl_chunk *chunk = list->first; chunk; chunk = chunk->next)
-        fwrite(&(stored_chunk){ chunk->count, chunk->size }, sizeof(stored_chunk), 1, stream);
-    for (const fl_chunk *chunk = list->first; chunk; chunk = chunk->next)
-        fwrite(chunk->tail, 1, fl_chunk_starts_size(list->file, chunk->count), stream);
-    bool is_written = !ferror(stream);
-    return fclose(stream) == 0 && is_written;
-}
-
-void fl_index_store_save(const fl_index_store *store, const fl_chunk_list *list)
-{
-    char path[PATH_MAX], temporary[PATH_MAX];
-    if (!fl_index_store_path(store, list->file, "index", path) ||
-        !fl_index_store_path(store, list->file, "XXXXXX", temporary) || !fl_index_store_make_folder(store))
+    size_t size = starts_offset(list) + starts_size(list);
+    stored_header *header = malloc(size);
+    if (!header)
         return;
-    /* No fsync: what a power cut tears fails its checksum. */
-    int fd = mkostemp(temporary, O_CLOEXEC);
-    if (fd >= 0 && (!write_chunks(fd, list) || rename(temporary, path) != 0))
-        unlink(temporary);
+    stored_chunk *stored = (stored_chunk *)(header + 1);
+    char *starts = (char *)header + starts_offset(list), *next = starts;
+    for (const fl_chunk *chunk = list->first; chunk; chunk = chunk->next) {
+        *stored++ = (stored_chunk){ chunk->count, chunk->size };
+        next = mempcpy(next, chunk->ranges, fl_chunk_starts_size(chunk));
+    }
+    *header = header_of(list, checksum_of_starts(list, starts));
+    fl_user_cache_put(cache, list->file->object, "index", header, size);
+    free(header);
 }

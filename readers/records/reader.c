@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "formats/example.h"
+#include "storage/read_ahead.h"
 
 #define BUFFER_BYTES (UINT32_C(64) << 10)
 /* From this size a record is read into scratch, where its strings can stay without being copied. */
@@ -20,67 +20,96 @@
 
 void fl_record_reader_free(fl_record_reader *reader)
 {
-    fl_file_user_rest(&reader->user);
+    fl_object_user_rest(&reader->user);
     if (reader->pin)
         fl_chunk_cache_remove_pin(&reader->index->storage.cache, reader->pin);
     free(reader->buffer);
-    free(reader->stream);
+    fl_chunk_stream_free(reader->stream);
 }
 
-static fl_status bad_record(const fl_record_file *file, const char *cause, fl_error *err)
+static fl_status bad_record(const fl_record_reader *reader, const char *cause, fl_error *err)
 {
-    struct stat status;
-    if (stat(file->real_path, &status) == 0 && !fl_stamp_equal(fl_stamp_of(&status), file->stamp))
-        return fl_fail(err, FL_ERR_DATA, "%s; the file has changed since the job started, so start it again",
-                       cause);
-    return fl_fail(err, FL_ERR_DATA, "%s", cause);
+    bool is_explained = strstr(cause, FL_HAS_CHANGED) ||
+                        fl_object_is_unchanged(reader->chunk->file->object, reader->user.environment);
+    return fl_fail(err, FL_ERR_DATA, "%s%s", cause, is_explained ? "" : "; " FL_HAS_CHANGED);
 }
 
-static fl_status check_frame(const fl_chunk *chunk, const uint8_t *frame, uint32_t size, fl_record *record,
-                             fl_error *err)
+static inline fl_status unwrap(const fl_record_reader *reader, const uint8_t *bytes, uint32_t size,
+                               fl_record *record, fl_error *err)
 {
-    /* The scan checked the length against its checksum, so it need only be the same still. */
-    uint32_t payload_size = size - FL_FRAME_OVERHEAD;
-    if (fl_frame_payload_size(frame) != payload_size)
-        return bad_record(chunk->file, "the record's length is not what the index says", err);
-    const uint8_t *payload = frame + FL_FRAME_HEADER;
-    record->payload = (fl_span){ payload, payload + payload_size };
-    if (!fl_frame_checksum_follows(payload, payload_size))
-        return bad_record(chunk->file, "the record's data fails its checksum", err);
+    const fl_container *container = reader->index->storage.container;
+    record->payload = (fl_span){ bytes, bytes + size };
+    const char *fault = container->unwrap ? container->unwrap(&record->payload) : NULL;
+    return fault ? bad_record(reader, fault, err) : FL_OK;
+}
+
+__attribute__((noinline)) static fl_status explain_short_read(const fl_record_reader *reader,
+                                                              fl_status status, fl_error *err)
+{
+    fl_phrase fault = { "the file is truncated: it ends before the record does" };
+    if (status != FL_OK && err)
+        fault = fl_phrase_of("cannot read the file: %s", err->message);
+    return status == FL_OK || status == FL_ERR_DATA ? bad_record(reader, fault.text, err)
+                                                    : fl_fail(err, status, "%s", fault.text);
+}
+
+/* Read from the reader's file, and fail unless that gives `least` bytes. */
+static inline fl_status read_bytes(fl_record_reader *reader, fl_read *read, uint64_t least, bool *changed,
+                                   fl_error *err)
+{
+    const fl_object *object = reader->chunk->file->object;
+    read->wants_stamp |= read->size > least || reader->index->is_cached;
+    fl_status status =
+        fl_read_ahead_get(&reader->user, object, read, reader->index->storage.container->has_checksums, err);
+    if (status != FL_OK || read->got < least)
+        return explain_short_read(reader, status, err);
+    *changed = fl_read_saw_change(read, object);
     return FL_OK;
 }
 
-/* Read from `start` in the reader's chunk: `least` bytes, and up to `*size`. */
-static fl_status read_bytes(fl_record_reader *reader, uint8_t *bytes, uint32_t start, uint32_t least,
-                            uint32_t *size, bool *changed, fl_error *err)
+static fl_status read_into_scratch(fl_record_reader *reader, fl_byte_range range, fl_arena *scratch,
+                                   fl_record *record, fl_span *span, fl_error *err)
 {
-    const fl_record_file *file = reader->chunk->file;
-    size_t got = 0;
-    int fd, error = fl_file_user_open(&reader->user, file, &fd);
-    if (error == 0)
-        error = fl_read_at(fd, bytes, *size, reader->chunk->offset + start, &got);
-    if (got < least) {
-        fl_phrase fault = { "the file is truncated: it ends before the record does" };
-        fl_status status = error ? fl_read_error_as_fault(file, error, &fault, err) : FL_OK;
-        return status == FL_OK ? bad_record(file, fault.text, err) : status;
-    }
-    *changed = (reader->is_watchful || got > least) && fl_record_file_changed(file, fd);
-    *size = (uint32_t)got;
-    return FL_OK;
+    if (range.size > FL_LONGEST_RECORD)
+        return bad_record(reader, "the index states a record beyond the limit of 1 GiB", err);
+    fl_read read = { fl_arena_alloc(scratch, range.size + FL_RECORD_SLACK), range.offset, range.size };
+    if (!read.bytes)
+        return fl_fail_memory(err);
+    *span = (fl_span){ read.bytes, (uint8_t *)read.bytes + range.size };
+    bool changed = false;
+    fl_status status = read_bytes(reader, &read, range.size, &changed, err);
+    record->is_in_scratch = true;
+    record->changed |= changed;
+    return status;
+}
+
+static fl_status read_spans(fl_record_reader *reader, uint32_t number, fl_arena *scratch, fl_record *record,
+                            fl_error *err)
+{
+    const fl_chunk *chunk = reader->chunk;
+    const fl_byte_range *ranges = chunk->ranges + (size_t)number * (size_t)chunk->span_count;
+    fl_span *spans = fl_arena_new(scratch, (size_t)chunk->span_count, sizeof *spans);
+    fl_status status = spans ? FL_OK : fl_fail_memory(err);
+    for (int i = 0; i < chunk->span_count && status == FL_OK; i++)
+        status = read_into_scratch(reader, ranges[i], scratch, record, &spans[i], err);
+    record->spans = spans;
+    return status == FL_OK ? unwrap(reader, spans->next, (uint32_t)fl_span_size(*spans), record, err)
+                           : status;
 }
 
 static fl_status fill_buffer(fl_record_reader *reader, uint32_t start, uint32_t size, int64_t step,
                              fl_error *err)
 {
-    if (!reader->buffer && !(reader->buffer = malloc(BUFFER_BYTES + FL_EXAMPLE_SLACK)))
+    if (!reader->buffer && !(reader->buffer = malloc(BUFFER_BYTES + FL_RECORD_SLACK)))
         return fl_fail_memory(err);
     bool reads_ahead =
         reader->steps_forward == STEPS_OF_A_SEQUENCE && (step - 1) * size <= LONGEST_STRIDE_BYTES;
-    uint32_t filled = reads_ahead ? FL_MIN(BUFFER_BYTES, reader->chunk->size - start) : size;
-    fl_status status = read_bytes(reader, reader->buffer, start, size, &filled, &reader->buffer_changed, err);
+    fl_read read = { reader->buffer, reader->chunk->offset + start,
+                     reads_ahead ? FL_MIN(BUFFER_BYTES, reader->chunk->size - start) : size };
+    fl_status status = read_bytes(reader, &read, size, &reader->buffer_changed, err);
     reader->buffered = status == FL_OK ? reader->chunk : NULL;
     reader->buffer_from = start;
-    reader->buffer_to = start + filled;
+    reader->buffer_to = start + (uint32_t)read.got;
     return status;
 }
 
@@ -94,41 +123,48 @@ static fl_status read_plain(fl_record_reader *reader, uint32_t number, int64_t s
         if (status != FL_OK)
             return status;
         if (!(starts = chunk->starts))
-            return bad_record(chunk->file, "the file's records are not where the index says", err);
+            return bad_record(reader, "the file's records are not where the index says", err);
     }
     uint32_t start = starts[number], end = starts[number + 1], size = end - start;
     if (reader->buffered != chunk || start < reader->buffer_from || end > reader->buffer_to) {
         if (size >= LARGE_RECORD) {
-            uint8_t *frame = fl_arena_alloc(scratch, (size_t)size + FL_EXAMPLE_SLACK);
-            if (!frame)
-                return fl_fail_memory(err);
-            record->is_in_scratch = true;
-            fl_status status = read_bytes(reader, frame, start, size, &size, &record->changed, err);
-            return status == FL_OK ? check_frame(chunk, frame, size, record, err) : status;
+            fl_span frame;
+            fl_status status = read_into_scratch(reader, (fl_byte_range){ chunk->offset + start, size },
+                                                 scratch, record, &frame, err);
+            return status == FL_OK ? unwrap(reader, frame.next, size, record, err) : status;
         }
         fl_status status = fill_buffer(reader, start, size, step, err);
         if (status != FL_OK)
             return status;
     }
     record->changed = reader->buffer_changed;
-    return check_frame(chunk, reader->buffer + (start - reader->buffer_from), size, record, err);
+    return unwrap(reader, reader->buffer + (start - reader->buffer_from), size, record, err);
+}
+
+static fl_status inflate_block(fl_record_reader *reader, const fl_chunk *chunk, bool is_in_order,
+                               fl_loaded_chunk **out, fl_error *err)
+{
+    fl_record_storage *storage = &reader->index->storage;
+    if (!reader->stream &&
+        !(reader->stream = fl_chunk_stream_create(storage->container, &storage->points, &reader->user)))
+        return fl_fail_memory(err);
+    return fl_chunk_stream_read(reader->stream, chunk->file, chunk->number,
+                                is_in_order ? FL_CHUNK_IN_ORDER : FL_CHUNK_AT_RANDOM, out, err);
 }
 
 /* The chunk has been claimed. */
-static fl_status load(fl_record_reader *reader, fl_chunk *chunk, fl_pin *pin, fl_error *err)
+static fl_status load(fl_record_reader *reader, fl_chunk *chunk, bool is_in_order, fl_pin *pin, fl_error *err)
 {
-    fl_record_storage *storage = &reader->index->storage;
-    if (!reader->stream)
-        reader->stream = fl_chunk_stream_create(&storage->points, storage->environment);
-    fl_inflated *inflated = NULL;
-    fl_status status = reader->stream ? fl_chunk_stream_read(reader->stream, &reader->user, chunk->file,
-                                                             chunk->number, false, &inflated, err)
-                                      : fl_fail_memory(err);
-    fl_chunk_cache_put(&storage->cache, chunk, inflated, pin);
+    const fl_container *container = reader->index->storage.container;
+    fl_loaded_chunk *loaded = NULL;
+    fl_status status = container->load_block
+                           ? container->load_block(container, &reader->user, chunk, &loaded, err)
+                           : inflate_block(reader, chunk, is_in_order, &loaded, err);
+    fl_chunk_cache_put(&reader->index->storage.cache, chunk, loaded, pin);
     return status;
 }
 
-/* Workers that read in order all want the same chunk, so those who would wait for it inflate later ones. */
+/* Workers that read in order all want the same chunk, so those who would wait for it load later ones. */
 static bool load_ahead(fl_record_reader *reader)
 {
     fl_record_index *index = reader->index;
@@ -136,9 +172,8 @@ static bool load_ahead(fl_record_reader *reader)
     int most = FL_MIN(2 * index->storage.environment->workers, MOST_CHUNKS_AHEAD);
     for (int i = 0; i < most && chunk->first_row + chunk->count < index->rows; i++) {
         chunk = fl_record_index_find(index, chunk->first_row + chunk->count);
-        if (!chunk->fault && chunk->file->compression != FL_UNCOMPRESSED &&
-            fl_chunk_cache_claim(&index->storage.cache, chunk))
-            return load(reader, chunk, NULL, NULL) == FL_OK;
+        if (chunk->is_block && fl_chunk_cache_claim(&index->storage.cache, chunk))
+            return load(reader, chunk, true, NULL, NULL) == FL_OK;
     }
     return false;
 }
@@ -150,33 +185,32 @@ static bool has_pin(fl_record_reader *reader)
     return reader->pin != NULL;
 }
 
-static fl_status take_from_memory(const fl_chunk *chunk, const fl_inflated *inflated, uint32_t number,
-                                  bool is_in_order, fl_record *record, fl_error *err)
+static fl_status take_from_memory(const fl_record_reader *reader, const fl_loaded_chunk *loaded,
+                                  uint32_t number, bool is_in_order, fl_record *record, fl_error *err)
 {
-    if (number >= inflated->count)
-        return bad_record(chunk->file, inflated->fault.text[0] ? inflated->fault.text : "the record is gone",
-                          err);
-    record->changed = inflated->changed;
-    const uint8_t *frame = inflated->bytes + inflated->starts[number];
-    uint32_t size = inflated->starts[number + 1] - inflated->starts[number];
+    if (number >= loaded->count)
+        return bad_record(reader, loaded->fault.text[0] ? loaded->fault.text : "the record is gone", err);
+    record->changed = loaded->changed;
+    const uint8_t *frame = loaded->bytes + loaded->starts[number];
+    uint32_t size = loaded->starts[number + 1] - loaded->starts[number];
     /* After a jump, the record's cache lines are fetched together instead of one after another. */
     for (uint32_t at = FL_ALIGNMENT; !is_in_order && at < FL_MIN(size, MOST_PREFETCHED) + FL_ALIGNMENT;
          at += FL_ALIGNMENT)
         __builtin_prefetch(frame + at);
-    return check_frame(chunk, frame, size, record, err);
+    return unwrap(reader, frame, size, record, err);
 }
 
-static fl_status read_compressed(fl_record_reader *reader, uint32_t number, bool is_in_order,
-                                 fl_record *record, fl_error *err)
+static fl_status read_in_block(fl_record_reader *reader, uint32_t number, bool is_in_order, fl_record *record,
+                               fl_error *err)
 {
     fl_chunk_cache *cache = &reader->index->storage.cache;
     fl_chunk *chunk = reader->chunk;
     if (!has_pin(reader))
         return fl_fail_memory(err);
-    const fl_inflated *inflated;
-    while (!(inflated = fl_chunk_cache_pin(reader->pin, chunk))) {
+    const fl_loaded_chunk *loaded;
+    while (!(loaded = fl_chunk_cache_pin(reader->pin, chunk))) {
         if (fl_chunk_cache_claim(cache, chunk)) {
-            fl_status status = load(reader, chunk, reader->pin, err);
+            fl_status status = load(reader, chunk, is_in_order, reader->pin, err);
             if (status != FL_OK)
                 return status;
         } else if (!is_in_order || !load_ahead(reader)) {
@@ -185,34 +219,30 @@ static fl_status read_compressed(fl_record_reader *reader, uint32_t number, bool
             fl_visit_end(reader->probe, visit);
         }
     }
-    return take_from_memory(chunk, inflated, number, is_in_order, record, err);
+    return take_from_memory(reader, loaded, number, is_in_order, record, err);
 }
 
 /* NULL if anything is amiss, which reading the records singly then reports. */
-static fl_inflated *copy_chunk(fl_record_reader *reader)
+static fl_loaded_chunk *copy_chunk(fl_record_reader *reader)
 {
     const fl_chunk *chunk = reader->chunk;
-    size_t starts_size = fl_chunk_starts_size(chunk->file, chunk->count);
-    fl_inflated *copy = malloc(sizeof *copy + starts_size);
+    fl_loaded_chunk *copy =
+        fl_loaded_chunk_create(malloc((size_t)chunk->size + FL_RECORD_SLACK), chunk->count, chunk->starts);
     if (!copy)
         return NULL;
-    *copy = (fl_inflated){ malloc((size_t)chunk->size + FL_EXAMPLE_SLACK), chunk->count };
-    memcpy(copy->starts, chunk->starts, starts_size);
-    uint32_t size = chunk->size;
-    /* Asking for less than all makes it look for a changed file. */
-    if (copy->bytes && read_bytes(reader, copy->bytes, 0, size - 1, &size, &copy->changed, NULL) == FL_OK &&
-        size == chunk->size && !copy->changed)
+    fl_read read = { copy->bytes, chunk->offset, chunk->size, .wants_stamp = true };
+    if (read_bytes(reader, &read, chunk->size, &copy->changed, NULL) == FL_OK && !copy->changed)
         return copy;
-    fl_inflated_free(copy);
+    fl_loaded_chunk_free(copy);
     return NULL;
 }
 
 /* A shuffle within windows, or of a small dataset, keeps coming back to a few chunks of a plain file. */
-static const fl_inflated *frequented(fl_record_reader *reader, bool is_in_order)
+static const fl_loaded_chunk *frequented(fl_record_reader *reader, bool is_in_order)
 {
     fl_chunk *chunk = reader->chunk;
     fl_chunk_cache *cache = &reader->index->storage.cache;
-    if (!chunk->inflated) {
+    if (!chunk->loaded) {
         if (is_in_order)
             return NULL;
         fl_chunk_visits *visits =
@@ -233,7 +263,7 @@ fl_status fl_record_read(fl_record_reader *reader, int64_t row, fl_arena *scratc
 {
     const fl_chunk *chunk = reader->chunk;
     if (!chunk)
-        reader->user = fl_file_user_start(&reader->index->storage.open_files);
+        reader->user.environment = reader->index->storage.environment;
     if (!chunk || (uint64_t)(row - chunk->first_row) >= chunk->count)
         chunk = reader->chunk = fl_record_index_find(reader->index, row);
     int64_t step = row - reader->last_row;
@@ -242,13 +272,36 @@ fl_status fl_record_read(fl_record_reader *reader, int64_t row, fl_arena *scratc
         (uint64_t)(step - 1) < LONGEST_STEP ? FL_MIN(reader->steps_forward + 1, STEPS_OF_A_SEQUENCE) : 0;
     reader->last_row = row;
 
-    *record = (fl_record){ 0 };
+    *record = (fl_record){ .chunk = chunk };
     uint32_t number = (uint32_t)(row - chunk->first_row);
     if (chunk->fault)
-        return bad_record(chunk->file, chunk->fault, err);
-    if (chunk->file->compression != FL_UNCOMPRESSED)
-        return read_compressed(reader, number, was_in_order, record, err);
-    const fl_inflated *copy = frequented(reader, reader->steps_forward == STEPS_OF_A_SEQUENCE);
-    return copy ? take_from_memory(chunk, copy, number, false, record, err)
+        return bad_record(reader, chunk->fault, err);
+    if (chunk->is_block)
+        return read_in_block(reader, number, was_in_order, record, err);
+    if (chunk->span_count > 0)
+        return read_spans(reader, number, scratch, record, err);
+    const fl_loaded_chunk *copy = frequented(reader, reader->steps_forward == STEPS_OF_A_SEQUENCE);
+    return copy ? take_from_memory(reader, copy, number, false, record, err)
                 : read_plain(reader, number, step, scratch, record, err);
+}
+
+void fl_record_hint(fl_record_index *index, int64_t row)
+{
+    if (row >= index->rows)
+        return;
+    fl_environment *environment = index->storage.environment;
+    const fl_chunk *chunk = fl_record_index_find(index, row);
+    size_t number = (size_t)(row - chunk->first_row);
+    for (int i = 0; i < chunk->span_count; i++) {
+        fl_byte_range range = chunk->ranges[number * (size_t)chunk->span_count + (size_t)i];
+        fl_read_ahead_hint(environment, chunk->file->object, range.offset, range.size);
+    }
+    if (chunk->fault || chunk->is_block || chunk->span_count > 0 || chunk->loaded)
+        return;
+    if (!chunk->starts && fl_record_index_load_starts(index, chunk, NULL) != FL_OK)
+        return;
+    const uint32_t *starts = chunk->starts;
+    if (starts)
+        fl_read_ahead_hint(environment, chunk->file->object, chunk->offset + starts[number],
+                           starts[number + 1] - starts[number]);
 }

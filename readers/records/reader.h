@@ -1,14 +1,15 @@
 /* One thread's way to the checked payload of any row that has been reached. */
 #pragma once
 
-#include "formats/protobuf.h"
 #include "model/profile.h"
 #include "readers/records/index.h"
 
 typedef struct fl_record {
-    fl_span payload;    /* With FL_EXAMPLE_SLACK after it. */
-    bool is_in_scratch; /* Otherwise it lasts only until the next read. */
+    fl_span payload;      /* The first span. */
+    const fl_span *spans; /* Only from an index of spans: all of them. */
+    bool is_in_scratch;   /* Otherwise it lasts only until the next read. */
     bool changed;
+    const fl_chunk *chunk;
 } fl_record;
 
 /* How often a chunk was jumped into since another took its place in a small table. */
@@ -20,9 +21,8 @@ typedef struct fl_chunk_visits {
 /* Start with { INDEX }. */
 typedef struct fl_record_reader {
     fl_record_index *index;
-    bool is_watchful; /* Look for a changed file even after a read that gave only one record. */
-    fl_probe *probe;  /* Optional. */
-    fl_file_user user;
+    fl_probe *probe; /* Optional. */
+    fl_object_user user;
     fl_chunk *chunk; /* Of the last row. */
     int64_t last_row;
     int steps_forward; /* How many rows in a row came shortly after the one before. */
@@ -41,5 +41,8 @@ typedef struct fl_record_reader {
 /* The message of FL_ERR_DATA gives only the cause. */
 FL_NODISCARD fl_status fl_record_read(fl_record_reader *reader, int64_t row, fl_arena *scratch,
                                       fl_record *record, fl_error *err);
+
+/* That row will soon be read. */
+void fl_record_hint(fl_record_index *index, int64_t row);
 
 void fl_record_reader_free(fl_record_reader *reader);

@@ -1,15 +1,23 @@
 #include "readers/records/scan.h"
 
 #include <stdlib.h>
+#include <string.h>
 
-#include "base/numbers.h"
+#include "readers/records/split.h"
+#include "storage/read_ahead.h"
 
-/* After a record this long, reading only the next header is cheaper than reading through. */
-#define LONG_RECORD (8 << 10)
+/* After a jump this long, reading only what the format asks for is cheaper than reading through. */
+#define LONG_JUMP (8 << 10)
 
 typedef struct fl_plain_scan {
-    uint8_t bytes[128 << 10];
-    uint32_t starts[FL_MOST_CHUNK_RECORDS + 1];
+    fl_window window; /* Its positions are offsets in the file. */
+    const fl_record_file *file;
+    fl_object_user *user;
+    bool has_checksums;
+    fl_status status;
+    fl_error cause;
+    uint8_t bytes[FL_LONGEST_PEEK];
+    uint32_t starts[];
 } fl_plain_scan;
 
 /* How one step of a scan ended. */
@@ -18,72 +26,70 @@ typedef struct outcome {
     fl_phrase fault;
 } outcome;
 
-/* Walk the headers of one chunk. Gives 0 or an errno value. */
-static int walk_headers(fl_plain_scan *scan, int fd, const fl_chunk_list *list, uint32_t *count,
-                        fl_phrase *fault)
+static void fill_window(fl_window *window, uint64_t from, uint64_t to)
 {
-    uint64_t in_file = (uint64_t)list->file->stamp.size - list->bytes;
-    uint32_t size = list->last ? list->last->size / list->last->count : 0;
-    size_t read_from = 0, got = 0;
-    for (uint32_t end = 0; end < FL_CHUNK_BYTES && end < in_file; scan->starts[++*count] = end += size) {
-        uint64_t left = in_file - end;
-        if (end + FL_FRAME_HEADER > read_from + got) {
-            size_t useful = FL_MIN(sizeof scan->bytes, FL_CHUNK_BYTES + FL_FRAME_HEADER - end);
-            size_t wanted = FL_MIN(size >= LONG_RECORD ? FL_FRAME_HEADER : useful, left);
-            read_from = end;
-            int error = fl_read_at(fd, scan->bytes, wanted, list->bytes + end, &got);
-            if (error != 0)
-                return error;
-            if (got < FL_FRAME_HEADER)
-                left = got;
-        }
-        const uint8_t *header = scan->bytes + (end - read_from);
-        size = left >= FL_FRAME_HEADER ? fl_frame_size(header) : 0;
-        if (size == 0 || size > left) {
-            *fault = fl_frame_fault(header, left, list->bytes + end == 0);
-            break;
-        }
-    }
-    return 0;
+    fl_plain_scan *scan = (fl_plain_scan *)window;
+    if (from >= window->size || to - from > FL_LONGEST_PEEK)
+        return;
+    uint64_t size = from >= window->to + LONG_JUMP ? to - from : FL_LONGEST_PEEK;
+    fl_read read = { scan->bytes, from, FL_MIN(size, window->size - from) };
+    /* On slow storage it is the other way round, so the hint takes in the jump. */
+    uint64_t hinted = from - window->to < FL_CHUNK_BYTES ? window->to : from;
+    fl_read_ahead_hint(scan->user->environment, scan->file->object, hinted, from + read.size - hinted);
+    scan->status =
+        fl_read_ahead_get(scan->user, scan->file->object, &read, scan->has_checksums, &scan->cause);
+    window->is_broken |= scan->status != FL_OK;
+    window->from = from;
+    window->to = window->is_broken ? from : from + read.got;
 }
 
 static fl_status scan_plain(fl_scanner *scanner, fl_chunk_list *list, outcome *result, fl_error *err)
 {
-    if (!scanner->plain && !(scanner->plain = malloc(sizeof *scanner->plain)))
+    const fl_container *container = scanner->storage->container;
+    fl_plain_scan *scan = scanner->plain;
+    if (!scan && !(scan = malloc(sizeof *scan + (fl_most_records(container) + 1) * sizeof(uint32_t))))
         return fl_fail_memory(err);
-    uint32_t count = 0, *starts = scanner->plain->starts;
-    starts[0] = 0;
-    int fd, error = fl_file_user_open(&scanner->user, list->file, &fd);
-    if (error == 0)
-        error = walk_headers(scanner->plain, fd, list, &count, &result->fault);
-    if (count > 0 && !fl_chunk_list_add(list, count, starts[count], starts))
+    fl_window *window = &scan->window;
+    if (!scanner->plain || scan->file != list->file || window->start != list->bytes || window->is_broken)
+        *window = (fl_window){ list->bytes == 0, list->bytes, (uint64_t)list->file->object->stamp.size,
+                               scan->bytes,      list->bytes, list->bytes,
+                               fill_window };
+    scanner->plain = scan;
+    scan->file = list->file;
+    scan->user = &scanner->user;
+    scan->has_checksums = container->has_checksums;
+    fl_split split = fl_split_chunk(container, window, scan->starts);
+    *result = (outcome){ split.is_last || window->start == window->size, .fault = split.fault };
+    fl_status status = window->is_broken ? fl_read_error_as_fault(list->file, scan->status, &scan->cause,
+                                                                  &result->fault, err)
+                                         : FL_OK;
+    if (status == FL_OK && split.count > 0 &&
+        !fl_chunk_list_add(list, split.count, split.starts[split.count], split.starts))
         return fl_fail_memory(err);
-    if (error != 0)
-        return fl_read_error_as_fault(list->file, error, &result->fault, err);
-    result->is_last = list->bytes == (uint64_t)list->file->stamp.size;
-    result->changed = result->is_last && fl_record_file_changed(list->file, fd);
-    return FL_OK;
+    result->changed = status == FL_OK && result->is_last &&
+                      !fl_object_is_unchanged(list->file->object, scanner->user.environment);
+    return status;
 }
 
 static fl_status scan_compressed(fl_scanner *scanner, fl_chunk_list *list, outcome *result, fl_error *err)
 {
     fl_record_storage *storage = scanner->storage;
     if (!scanner->stream)
-        scanner->stream = fl_chunk_stream_create(&storage->points, storage->environment);
+        scanner->stream = fl_chunk_stream_create(storage->container, &storage->points, &scanner->user);
     if (!scanner->stream)
         return fl_fail_memory(err);
-    fl_inflated *inflated;
+    fl_loaded_chunk *loaded;
     fl_status status =
-        fl_chunk_stream_read(scanner->stream, &scanner->user, list->file, list->chunks, true, &inflated, err);
+        fl_chunk_stream_read(scanner->stream, list->file, list->chunks, FL_CHUNK_FIRST_SEEN, &loaded, err);
     if (status != FL_OK)
         return status;
-    *result = (outcome){ inflated->is_last, inflated->changed, inflated->fault };
-    uint32_t count = inflated->count;
-    fl_chunk *chunk = count > 0 ? fl_chunk_list_add(list, count, inflated->starts[count], NULL) : NULL;
+    *result = (outcome){ loaded->is_last, loaded->changed, loaded->fault };
+    uint32_t count = loaded->count;
+    fl_chunk *chunk = count > 0 ? fl_chunk_list_add(list, count, loaded->starts[count], NULL) : NULL;
     if (chunk)
-        fl_chunk_cache_put(&storage->cache, chunk, inflated, NULL);
+        fl_chunk_cache_put(&storage->cache, chunk, loaded, NULL);
     else
-        fl_inflated_free(inflated);
+        fl_loaded_chunk_free(loaded);
     return chunk || count == 0 ? FL_OK : fl_fail_memory(err);
 }
 
@@ -92,8 +98,7 @@ static fl_status scan_next(fl_scanner *scanner, fl_chunk_list *list, fl_error *e
     fl_record_storage *storage = scanner->storage;
     if (storage->environment->cancelled)
         return fl_fail(err, FL_ERR_CANCELLED, "cancelled");
-    if (!scanner->user.pool)
-        scanner->user = fl_file_user_start(&storage->open_files);
+    scanner->user.environment = storage->environment;
     outcome result = { 0 };
     fl_status status = list->file->compression == FL_UNCOMPRESSED
                            ? scan_plain(scanner, list, &result, err)
@@ -109,13 +114,32 @@ static fl_status scan_next(fl_scanner *scanner, fl_chunk_list *list, fl_error *e
     return FL_OK;
 }
 
+static fl_status read_own_index(fl_scanner *scanner, fl_chunk_list *list, fl_error *err)
+{
+    const fl_container *container = scanner->storage->container;
+    fl_error cause;
+    scanner->user.environment = scanner->storage->environment;
+    fl_status status = container->read_index(container, &scanner->user, list, &cause);
+    if (status == FL_ERR_DATA && fl_chunk_list_end_with_fault(list, cause.message))
+        return FL_OK;
+    list->is_complete = status == FL_OK;
+    if (list->is_complete)
+        return FL_OK;
+    fl_chunk_list_clear(list);
+    return status == FL_ERR_DATA
+               ? fl_fail_memory(err)
+               : fl_fail(err, status, "cannot read '%s': %s", list->file->object->path, cause.message);
+}
+
 fl_status fl_scan_more(fl_scanner *scanner, fl_chunk_list *list, fl_error *err)
 {
     fl_record_storage *storage = scanner->storage;
     if (storage->environment->cancelled)
         return fl_fail(err, FL_ERR_CANCELLED, "cancelled");
-    if (list->file->stamp.size == 0)
+    if (list->file->object->stamp.size == 0)
         list->is_complete = true;
+    else if (storage->container->read_index)
+        return read_own_index(scanner, list, err);
     else if (!list->first)
         fl_index_store_load(&storage->store, list);
     return list->is_complete ? FL_OK : scan_next(scanner, list, err);
@@ -133,7 +157,7 @@ static fl_status scan_starts(fl_record_storage *storage, fl_chunk_list *list, ui
     const fl_chunk *known = list->first, *found = fresh.first;
     for (; known && found && !found->fault && found->count == known->count && found->size == known->size;
          starts += known->count + 1, known = known->next, found = found->next)
-        memcpy(starts, found->tail, fl_chunk_starts_size(list->file, found->count));
+        memcpy(starts, found->starts, fl_chunk_starts_size(found));
     list->lost_starts = status == FL_OK && known;
     fl_chunk_list_clear(&fresh);
     return status;
@@ -161,8 +185,8 @@ fl_status fl_scan_starts(fl_record_storage *storage, fl_chunk_list *list, fl_err
 
 void fl_scanner_rest(fl_scanner *scanner)
 {
-    fl_file_user_rest(&scanner->user);
-    free(scanner->stream);
+    fl_object_user_rest(&scanner->user);
+    fl_chunk_stream_free(scanner->stream);
     free(scanner->plain);
     scanner->stream = NULL;
     scanner->plain = NULL;

@@ -2,12 +2,13 @@
 #pragma once
 
 #include "readers/records/chunk_cache.h"
+#include "readers/records/chunk_stream.h"
 
 /* What scanning and reading both use. All of it is thread-safe. */
 typedef struct fl_record_storage {
     fl_environment *environment;
-    fl_open_files open_files;
-    fl_index_store store;
+    const fl_container *container;
+    fl_user_cache store;
     fl_access_points points;
     fl_chunk_cache cache;
 } fl_record_storage;
@@ -15,13 +16,13 @@ typedef struct fl_record_storage {
 /* For one thread at a time. Start with { STORAGE }. */
 typedef struct fl_scanner {
     fl_record_storage *storage;
-    fl_file_user user;
+    fl_object_user user;
     fl_chunk_stream *stream;
     struct fl_plain_scan *plain;
 } fl_scanner;
 
 /*
- * Add the next chunk to a list that is not complete, or all of them from a stored index. A fault in the file
+ * Add the next chunk to a list that is not complete, or all of them from an index. A fault in the file
  * is no failure; it becomes the last chunk. What had to be inflated is left in the cache for the workers.
  */
 FL_NODISCARD fl_status fl_scan_more(fl_scanner *scanner, fl_chunk_list *list, fl_error *err);

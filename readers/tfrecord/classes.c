@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "base/numbers.h"
-#include "formats/companions.h"
 #include "readers/classes.h"
+#include "readers/companions.h"
 
 static fl_status name_classes(fl_nodes entries, fl_arena *arena, fl_source *source, fl_error *err)
 {
@@ -77,21 +77,21 @@ fl_status fl_record_classes_read(const fl_record_files *files, fl_nodes class_in
         class_indexing.count > 0 ? begin_renumbering(files, class_indexing, arena, source, out, err) : FL_OK;
     for (int i = 0; i < files->count && status == FL_OK; i++) {
         const fl_record_file *file = &files->files[i];
-        if (i > 0 && fl_is_same_stem(file[-1].real_path, file->real_path)) {
+        if (i > 0 && fl_is_same_stem(file[-1].object->real_path, file->object->real_path)) {
             if (out->of_file)
                 out->of_file[i] = out->of_file[i - 1];
             continue;
         }
         fl_source stored = { 0 };
-        int stem = (int)fl_shard_stem_length(file->real_path);
+        int stem = (int)fl_shard_stem_length(file->object->real_path);
         const char *path =
-            stem ? fl_arena_printf(arena, "%.*s" FL_CLASSES_SUFFIX, stem, file->real_path) : NULL;
+            stem ? fl_arena_printf(arena, "%.*s" FL_CLASSES_SUFFIX, stem, file->object->real_path) : NULL;
         status = path ? fl_classes_load(path, arena, &stored.classes, &stored.class_count, err) : FL_OK;
         if (arena->failed)
             return fl_fail_memory(err);
         fl_error clash;
         if (status == FL_OK && out->of_file) {
-            status = renumber(&stored, class_indexing, file->path, arena, &out->of_file[i], err);
+            status = renumber(&stored, class_indexing, file->object->path, arena, &out->of_file[i], err);
         } else if (status == FL_OK &&
                    (status = fl_classes_unite(source, &stored, arena, &clash)) == FL_ERR_JOB) {
             source->class_count = 0;
@@ -99,7 +99,7 @@ fl_status fl_record_classes_read(const fl_record_files *files, fl_nodes class_in
                        ? fl_fail(err, status,
                                  "'%s' and an earlier file have different classes: %s; number them all with "
                                  "class_indexing, or read them apart",
-                                 file->path, clash.message)
+                                 file->object->path, clash.message)
                        : FL_OK;
         }
     }

@@ -1,42 +1,38 @@
 #include "readers/tfrecord/companions.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/numbers.h"
-#include "formats/companions.h"
 #include "formats/example.h"
+#include "readers/companions.h"
 
-/* False if it is no plain file. */
-static bool hash_file(const char *path, fl_hash *hash)
-{
-    struct stat status;
-    char *text;
-    size_t length;
-    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode) ||
-        fl_read_file(path, FL_MAX_DOCUMENT_BYTES, &text, &length) != 0)
-        return false;
-    fl_hash_bytes(hash, text, length);
-    free(text);
-    return true;
-}
-
-const char *fl_companion_of(const fl_record_files *files, const char *suffix, fl_arena *arena)
+fl_status fl_companion_of(const fl_record_files *files, const char *suffix, fl_arena *arena, const char **out,
+                          fl_error *err)
 {
     const char *path = NULL;
+    fl_arena contents = { 0 };
     fl_hash first = { 0 };
-    for (int i = 0; i < files->count; i++) {
-        const char *shard = files->files[i].real_path;
-        size_t stem = fl_shard_stem_length(shard);
+    fl_status status = FL_OK;
+    for (int i = 0; i < files->count && (i == 0 || path); i++) {
+        const char *shard = files->files[i].object->real_path;
+        size_t stem = fl_shard_stem_length(shard), length;
         if (path && strlen(path) == stem + strlen(suffix) && strncmp(path, shard, stem) == 0)
             continue;
+        char *text = NULL;
+        if (stem > 0) {
+            path = fl_arena_printf(arena, "%.*s%s", (int)stem, shard, suffix);
+            status = path ? fl_companion_read(path, &contents, &text, &length, err) : fl_fail_memory(err);
+        }
         fl_hash content = { 0 };
-        path = stem ? fl_arena_printf(arena, "%.*s%s", (int)stem, shard, suffix) : NULL;
-        if (!path || !hash_file(path, &content) || (i > 0 && !fl_hash_equal(content, first)))
-            return NULL;
+        if (text)
+            fl_hash_bytes(&content, text, length);
+        path = text && (i == 0 || fl_hash_equal(content, first)) ? path : NULL;
         first = content;
+        fl_arena_reset(&contents);
     }
-    return path;
+    fl_arena_free(&contents);
+    *out = path;
+    return status;
 }
 
 static bool read_shape(const fl_value *shape, fl_type *type)
@@ -53,7 +49,10 @@ static bool read_shape(const fl_value *shape, fl_type *type)
 fl_status fl_shaped_columns_load(const char *path, fl_arena *arena, fl_schema *schema, fl_shaped_columns *out,
                                  fl_error *err)
 {
-    const fl_value *entries = fl_companion_load(path, "columns", arena);
+    const fl_value *entries;
+    fl_status status = fl_companion_load(path, "columns", arena, &entries, err);
+    if (status != FL_OK)
+        return status;
     bool is_sound = entries && entries->kind == FL_VALUE_MAP;
     fl_column *columns = fl_arena_new(arena, (size_t)schema->count, sizeof *columns);
     *out = (fl_shaped_columns){ 0, fl_arena_new(arena, (size_t)schema->count, sizeof *out->columns) };

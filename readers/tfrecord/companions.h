@@ -21,7 +21,8 @@ typedef struct fl_shaped_columns {
 } fl_shaped_columns;
 
 /* The path of a companion that all the files have, or have equal copies of; otherwise NULL. */
-const char *fl_companion_of(const fl_record_files *files, const char *suffix, fl_arena *arena);
+FL_NODISCARD fl_status fl_companion_of(const fl_record_files *files, const char *suffix, fl_arena *arena,
+                                       const char **out, fl_error *err);
 
 /* Give the columns that the file at `path` lists their true types, in a copy of the schema's array. */
 FL_NODISCARD fl_status fl_shaped_columns_load(const char *path, fl_arena *arena, fl_schema *schema,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "formats/example.h"
+#include "formats/tfrecord.h"
 #include "readers/records/reader.h"
 #include "readers/tfrecord/columns.h"
 

@@ -45,16 +45,19 @@ fl_status fl_refuse_strays(const fl_filler *filler, const fl_record *record, fl_
 static fl_status check_own_schema(const fl_record_files *one, const fl_record_columns *columns,
                                   fl_arena *arena, fl_error *err)
 {
-    const char *path = fl_companion_of(one, FL_SCHEMA_SUFFIX, arena);
+    const char *path, *shapes = NULL;
     fl_schema own;
     int64_t rows;
-    fl_status status = path ? fl_schema_file_load(path, arena, &own, &rows, err) : FL_OK;
+    fl_status status = fl_companion_of(one, FL_SCHEMA_SUFFIX, arena, &path, err);
+    if (path)
+        status = fl_schema_file_load(path, arena, &own, &rows, err);
+    if (path && status == FL_OK)
+        status = fl_companion_of(one, FL_SHAPES_SUFFIX, arena, &shapes, err);
     if (!path || status != FL_OK)
-        return arena->failed ? fl_fail_memory(err) : status;
-    bool has_shapes = fl_companion_of(one, FL_SHAPES_SUFFIX, arena);
+        return status;
     for (const fl_column *column = own.columns; column < own.columns + own.count; column++) {
         const fl_type *type = &column->type;
-        bool needs_it = type->rank > 1 || type->dtype == FL_F64 || (has_shapes && type->rank == 1);
+        bool needs_it = type->rank > 1 || type->dtype == FL_F64 || (shapes && type->rank == 1);
         if (needs_it && fl_schema_slot(&columns->schema, column->name) >= 0)
             return fl_fail(
                 err, FL_ERR_JOB,
@@ -72,7 +75,7 @@ fl_status fl_refuse_unused_schemas(const fl_record_files *files, const fl_record
     fl_status status = FL_OK;
     const char *previous = "";
     for (int i = 0; i < files->count && status == FL_OK; i++) {
-        const char *path = files->files[i].real_path;
+        const char *path = files->files[i].object->real_path;
         if (fl_shard_stem_length(path) > 0 && !fl_is_same_stem(previous, path))
             status = check_own_schema(&(fl_record_files){ .count = 1, .files = &files->files[i] }, columns,
                                       &arena, err);

@@ -1,7 +1,7 @@
 #include "readers/tfrecord/nesting.h"
 
 #include "base/numbers.h"
-#include "formats/companions.h"
+#include "readers/companions.h"
 
 enum {
     MOST_LEVELS = 2 /* The steps of a feature list, and the strings of each step. */
@@ -91,9 +91,12 @@ fl_status fl_record_columns_nest(fl_record_columns *columns, const fl_column_cho
                                  const fl_survey *survey, fl_arena *arena, fl_error *err)
 {
     fl_schema *schema = &columns->schema;
-    const fl_value *written =
-        choice->shapes_path ? fl_companion_load(choice->shapes_path, FL_NESTED_KEY, arena) : NULL;
-    fl_status status = check_names(schema, choice->lists, "lists", err);
+    const fl_value *written = NULL;
+    fl_status status = choice->shapes_path
+                           ? fl_companion_load(choice->shapes_path, FL_NESTED_KEY, arena, &written, err)
+                           : FL_OK;
+    if (status == FL_OK)
+        status = check_names(schema, choice->lists, "lists", err);
     if (status == FL_OK)
         status = check_names(schema, choice->nullable, "nullable", err);
     for (int slot = 0; slot < columns->count && status == FL_OK; slot++) {

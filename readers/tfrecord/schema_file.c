@@ -5,6 +5,7 @@
 
 #include "base/numbers.h"
 #include "model/param.h"
+#include "storage/access.h"
 
 /* A column as it is written. */
 typedef struct entry {
@@ -138,8 +139,14 @@ fl_status fl_schema_file_load(const char *path, fl_arena *arena, fl_schema *sche
 {
     fl_value *root;
     const char *name = fl_schema_file_name(path);
-    fl_status status = name == path ? fl_value_load(arena, path, &root, err)
-                                    : fl_value_parse(arena, name, path, strlen(path), &root, err);
+    char *text = (char *)path;
+    size_t length = strlen(path);
+    fl_status status = name == path ? fl_load_text((fl_path){ .name = path }, FL_MAX_DOCUMENT_BYTES + 1,
+                                                   arena, &text, &length, err)
+                                    : FL_OK;
+    if (status != FL_OK)
+        return fl_cannot("read", path, status == FL_ERR_DATA ? FL_ERR_JOB : status, err);
+    status = fl_value_parse(arena, name, text, length, &root, err);
     if (status != FL_OK)
         return status;
     int line = 1;

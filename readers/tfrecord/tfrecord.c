@@ -1,13 +1,12 @@
 /* The source: rows from TFRecord files. */
-#include <limits.h>
-#include <stdio.h>
-
 #include "formats/companions.h"
 #include "model/node.h"
 #include "readers/classes.h"
+#include "readers/records/source.h"
 #include "readers/tfrecord/classes.h"
 #include "readers/tfrecord/companions.h"
 #include "readers/tfrecord/fill.h"
+#include "readers/tfrecord/framing.h"
 #include "readers/tfrecord/losses.h"
 
 typedef struct tfrecord_params {
@@ -18,184 +17,93 @@ typedef struct tfrecord_params {
 } tfrecord_params;
 
 typedef struct tfrecord_source {
-    fl_source source;
-    fl_record_index *index;
+    fl_record_source records;
     fl_record_columns columns;
     const char *shapes_path;
     fl_shaped_columns shaped;
     fl_record_classes classes;
-    bool is_raw;
     bool refuses_strays; /* An output is to get every feature. */
     atomic_bool has_warned;
-    /*
-     * Looking for a changed file after every shuffled row would double the system calls. Only a cache needs
-     * it, and no cache can exist without first asking for the content's identity, which sets this.
-     */
-    atomic_bool *is_cached;
 } tfrecord_source;
 
 typedef struct worker_state {
-    fl_record_reader reader;
     fl_filler filler;
     fl_span features[];
 } worker_state;
-
-static void free_worker_state(void *state)
-{
-    fl_record_reader_free(&((worker_state *)state)->reader);
-}
-
-static worker_state *state_of(const tfrecord_source *self, fl_context *context)
-{
-    size_t size = sizeof(worker_state) + (size_t)self->columns.schema.count * sizeof(fl_span);
-    worker_state *state = fl_context_local(context, self, size, free_worker_state);
-    if (state && !state->reader.index) {
-        state->reader.index = self->index;
-        state->filler =
-            (fl_filler){ &self->columns, fl_varint_kernels_for(fl_simd_chosen()), state->features };
-    }
-    return state;
-}
 
 static void warn_of_stray(tfrecord_source *self, int64_t row, fl_span name)
 {
     if (self->has_warned || atomic_exchange(&self->has_warned, true))
         return;
     char place[sizeof(fl_error) / 2];
-    fl_record_index_describe(self->index, row, place, sizeof place);
-    fl_warn(self->index->storage.environment,
+    fl_record_index_describe(self->records.index, row, place, sizeof place);
+    fl_warn(self->records.index->storage.environment,
             "%s: feature '%.*s' is left out, because the first records do not have it; to read it, name it "
             "in 'columns'",
             place, (int)FL_MIN(fl_span_size(name), 200), (const char *)name.next);
 }
 
-static fl_status fill_raw(const fl_record *record, fl_context *context, fl_tensor *out)
-{
-    size_t size = fl_span_size(record->payload);
-    const fl_type type = { FL_U8, 1, { (int64_t)size } };
-    if (record->is_in_scratch && !out->data) {
-        *out = (fl_tensor){ type, (void *)record->payload.next, size };
-        return FL_OK;
-    }
-    fl_status status = fl_output(context, out, &type);
-    if (status == FL_OK)
-        memcpy(out->data, record->payload.next, size);
-    return status;
-}
-
-static fl_status tfrecord_get(fl_source *source, const fl_request *request, fl_context *context, fl_row *row)
+static fl_status fill_example(fl_record_source *source, const fl_record *record, void *own,
+                              fl_context *context, fl_row *row)
 {
     tfrecord_source *self = (tfrecord_source *)source;
-    fl_status status = fl_row_begin(source, request, context, row);
-    if (status != FL_OK)
-        return status;
-    worker_state *state = state_of(self, context);
-    if (!state)
-        return fl_fail_memory(&context->error);
-    state->reader.is_watchful = *self->is_cached;
-    state->reader.probe = context->probe;
-    fl_record record;
-    status = fl_record_read(&state->reader, row->index, &context->scratch, &record, &context->error);
-    if (status == FL_OK)
-        status = self->is_raw ? fill_raw(&record, context, row->columns)
-                              : fl_fill_row(&state->filler, &record, context, row->columns);
+    worker_state *state = own;
+    if (!state->filler.columns)
+        state->filler =
+            (fl_filler){ &self->columns, fl_varint_kernels_for(fl_simd_chosen()), state->features };
+    fl_status status = fl_fill_row(&state->filler, record, context, row->columns);
     if (status == FL_OK && self->shaped.count > 0)
-        status = fl_shaped_columns_restore(&self->shaped, &record, context, row->columns);
+        status = fl_shaped_columns_restore(&self->shaped, record, context, row->columns);
     if (status == FL_OK && self->classes.of_file)
-        status = fl_record_classes_apply(&self->classes, fl_record_index_find(self->index, row->index)->file,
-                                         row->columns, &context->error);
+        status = fl_record_classes_apply(&self->classes, record->chunk->file, row->columns, &context->error);
     if (status == FL_OK && self->refuses_strays)
-        status = fl_refuse_strays(&state->filler, &record, context);
-    if (status == FL_ERR_DATA || status == FL_ERR_JOB)
-        fl_row_blame(row, &context->error);
+        status = fl_refuse_strays(&state->filler, record, context);
     if (status == FL_OK && state->filler.stray.next && self->columns.is_everything)
         warn_of_stray(self, row->index, state->filler.stray);
-    row->changed = record.changed;
     return status;
-}
-
-static fl_status tfrecord_reach(fl_source *source, int64_t wanted, int64_t *count, fl_error *err)
-{
-    return fl_record_index_reach(((tfrecord_source *)source)->index, wanted, count, err);
-}
-
-static fl_blocks tfrecord_blocks(const fl_source *source)
-{
-    return ((const tfrecord_source *)source)->index->blocks;
 }
 
 static void tfrecord_identity(const fl_source *source, fl_identity kind, fl_hash *hash)
 {
     const tfrecord_source *self = (const tfrecord_source *)source;
-    const fl_record_files *listing = &self->index->listing;
-    fl_hash_number(hash, listing->count);
-    for (const fl_record_file *file = listing->files; file < listing->files + listing->count; file++) {
-        if (kind != FL_IDENTITY_LISTING) {
-            fl_hash_text(hash, file->real_path);
-            fl_hash_bytes(hash, &file->stamp, sizeof file->stamp);
-        } else {
-            fl_hash_text(hash, basename(file->path));
-            fl_hash_number(hash, file->stamp.size);
-        }
-    }
+    const fl_record_files *listing = &self->records.index->listing;
+    fl_record_source_identity(source, kind, hash);
     fl_record_columns_hash(&self->columns, hash);
     fl_record_classes_hash(&self->classes, listing, hash);
     for (int i = 0; i < self->shaped.count; i++)
         fl_hash_text(hash, fl_type_text(&self->shaped.columns[i].usual).text);
-    if (kind != FL_IDENTITY_LISTING)
-        *self->is_cached = true;
-    else
+    if (kind == FL_IDENTITY_LISTING)
         fl_hash_number(hash, self->columns.most_rows);
-}
-
-static fl_status tfrecord_check_files(const fl_source *source, fl_enclosure *enclosure, fl_error *err)
-{
-    static const char *const suffixes[] = { FL_SCHEMA_SUFFIX, FL_CLASSES_SUFFIX, FL_SHAPES_SUFFIX };
-    const fl_record_files *listing = &((const tfrecord_source *)source)->index->listing;
-    fl_status status = FL_OK;
-    for (const fl_record_file *file = listing->files;
-         file < listing->files + listing->count && status == FL_OK; file++) {
-        status = fl_enclosure_check_path(enclosure, file->real_path, err);
-        int stem = (int)fl_shard_stem_length(file->real_path);
-        for (size_t i = 0; stem > 0 && i < FL_COUNT_OF(suffixes) && status == FL_OK; i++) {
-            char companion[PATH_MAX];
-            snprintf(companion, sizeof companion, "%.*s%s", stem, file->real_path, suffixes[i]);
-            status = fl_enclosure_check_path(enclosure, companion, err);
-        }
-    }
-    return status;
-}
-
-static void tfrecord_describe(const fl_source *source, int64_t index, char *text, size_t capacity)
-{
-    fl_record_index_describe(((const tfrecord_source *)source)->index, index, text, capacity);
 }
 
 static fl_status resolve_columns(tfrecord_source *self, const tfrecord_params *p, fl_arena *arena,
                                  fl_error *err)
 {
-    const char *schema =
-        p->schema ? p->schema : fl_companion_of(&self->index->listing, FL_SCHEMA_SUFFIX, arena);
-    fl_environment *environment = self->index->storage.environment;
+    fl_record_index *index = self->records.index;
+    fl_environment *environment = index->storage.environment;
+    const char *schema = p->schema;
+    fl_status status =
+        schema ? FL_OK : fl_companion_of(&index->listing, FL_SCHEMA_SUFFIX, arena, &schema, err);
     /* The shapes go with the written schema, which the job may also name. */
-    bool is_written = schema && (!p->schema || fl_companion_stem_length(p->schema));
-    self->shapes_path = is_written ? fl_companion_of(&self->index->listing, FL_SHAPES_SUFFIX, arena) : NULL;
+    if (schema && (!p->schema || fl_companion_stem_length(p->schema)))
+        status = fl_companion_of(&index->listing, FL_SHAPES_SUFFIX, arena, &self->shapes_path, err);
     const fl_column_choice choice = { p->columns,  schema,   self->shapes_path,
                                       p->defaults, p->lists, p->nullable };
-    fl_status status = fl_record_columns_resolve(self->index, &choice, &self->columns, err);
+    if (status == FL_OK)
+        status = fl_record_columns_resolve(index, &choice, &self->columns, err);
     self->refuses_strays = self->columns.is_everything && fl_writes_every_column(environment, p);
     if (self->refuses_strays)
         fl_hash_text(&environment->refusals, "strays");
     if (status == FL_OK && !schema && environment->writing != FL_WRITES_NOTHING)
-        status = fl_refuse_unused_schemas(&self->index->listing, &self->columns, err);
+        status = fl_refuse_unused_schemas(&index->listing, &self->columns, err);
     return status;
 }
 
 static fl_status read_companions(tfrecord_source *self, const tfrecord_params *p, fl_arena *arena,
                                  fl_error *err)
 {
-    const fl_record_files *files = &self->index->listing;
-    fl_source *source = &self->source;
+    const fl_record_files *files = &self->records.index->listing;
+    fl_source *source = &self->records.source;
     fl_status status = fl_record_classes_read(files, p->class_indexing, arena, source, &self->classes, err);
     if (status == FL_OK && self->shapes_path)
         status = fl_shaped_columns_load(self->shapes_path, arena, &source->schema, &self->shaped, err);
@@ -205,10 +113,6 @@ static fl_status read_companions(tfrecord_source *self, const tfrecord_params *p
 static fl_status tfrecord_open(const void *params, fl_source *const *jobs, fl_environment *environment,
                                fl_source **out, fl_error *err)
 {
-    static const fl_source_methods methods = {
-        .get = tfrecord_get, .reach = tfrecord_reach, .blocks = tfrecord_blocks, .identity = tfrecord_identity
-    };
-    static const fl_reader reader = { .describe = tfrecord_describe, .check_files = tfrecord_check_files };
     const tfrecord_params *p = params;
     if (p->raw &&
         (p->columns.count > 0 || p->schema || p->defaults.count + p->lists.count + p->nullable.count > 0))
@@ -216,9 +120,11 @@ static fl_status tfrecord_open(const void *params, fl_source *const *jobs, fl_en
                        "`raw` gives only the column 'record'; remove `columns`, `schema`, `defaults`, "
                        "`lists` and `nullable`");
     tfrecord_source *self = fl_arena_new(&environment->arena, 1, sizeof *self);
-    if (!self || !(self->is_cached = fl_arena_new(&environment->arena, 1, sizeof *self->is_cached)))
+    if (!self)
         return fl_fail_memory(err);
-    fl_status status = fl_record_index_create(p->files, environment, &self->index, err);
+    fl_record_source *records = &self->records;
+    fl_status status = fl_record_source_open(records, &fl_container_tfrecord, p->files,
+                                             p->raw ? fl_record_fill_bytes : fill_example, environment, err);
     if (status == FL_OK && p->raw)
         status = fl_schema_add(&self->columns.schema, &environment->arena, "record",
                                &(fl_type){ FL_U8, 1, { FL_ANY_SIZE } }, err);
@@ -226,15 +132,11 @@ static fl_status tfrecord_open(const void *params, fl_source *const *jobs, fl_en
         status = resolve_columns(self, p, &environment->arena, err);
     if (status != FL_OK)
         return status;
-    self->is_raw = p->raw;
-    self->source = (fl_source){
-        .methods = &methods,
-        .reader = &reader,
-        .schema = self->columns.schema,
-        .in_blocks = self->index->listing.compressed_bytes > 0,
-        .most_per_epoch = self->columns.most_rows,
-    };
-    *out = &self->source;
+    records->methods.identity = tfrecord_identity;
+    records->state_size = sizeof(worker_state) + (size_t)self->columns.schema.count * sizeof(fl_span);
+    records->source.schema = self->columns.schema;
+    records->source.most_per_epoch = self->columns.most_rows;
+    *out = &records->source;
     return read_companions(self, p, &environment->arena, err);
 }
 

@@ -5,6 +5,7 @@
 #include <unistd.h>
 #include <zlib.h>
 
+#include "base/files.h"
 #include "formats/inflate.h"
 
 enum {
@@ -41,12 +42,18 @@ static bool step_back(struct inflate_state *state)
     return state->block_state == ISAL_BLOCK_FINISH;
 }
 
+static bool read_descriptor(void *fd, void *bytes, size_t size, uint64_t offset, size_t *got)
+{
+    return fl_read_at(*(int *)fd, bytes, size, offset, got) == 0;
+}
+
 Test(inflate, a_bookmark_just_before_a_members_end_leads_on_to_the_next_member)
 {
     static fl_inflater first, second;
     static fl_bookmark bookmark;
     uint64_t size;
-    first.fd = second.fd = write_members(&size);
+    int fd = write_members(&size);
+    first.input = second.input = (fl_byte_input){ read_descriptor, &fd };
     fl_inflater_start(&first, FL_ZLIB, size);
     for (int member = 0; member + 1 < MEMBERS; member++) {
         uint8_t got[MEMBER_SIZE];
@@ -61,5 +68,5 @@ Test(inflate, a_bookmark_just_before_a_members_end_leads_on_to_the_next_member)
                      fl_inflater_fault(&second));
         cr_assert_arr_eq(got, content[member + 1], MEMBER_SIZE);
     }
-    close(first.fd);
+    close(fd);
 }

@@ -1,34 +1,24 @@
 /*
- * A thread takes a folder from a stack, reads one batch of its names and puts the folder back before it
+ * A thread takes a folder from a stack, reads one page of its names and puts the folder back before it
  * examines them. So the threads share one big folder as well as they do many small ones.
  */
-#include "readers/image_folder/scan.h"
+#include "storage/tree/scan.h"
 
-#include <dirent.h>
-#include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
-#include <unistd.h>
 
 #include "base/threads.h"
-#include "formats/extensions.h"
-#include "readers/image_folder/sort.h"
-
-enum {
-    BATCH_BYTES = 16 << 10,
-    SMALLEST_DIRENT = 24
-};
+#include "storage/tree/sort.h"
 
 typedef struct folder {
     struct folder *below, *older; /* On the stack; among all folders. */
     const struct folder *parent;  /* NULL for the root, whose folders are listed and not entered. */
     const char *prefix;           /* Its path from the root and a slash; "" for the root. */
-    uint64_t class_folder;
-    dev_t device;
-    ino_t inode;
-    int fd, users; /* The stack is a user, and so is each thread that has one of its batches. */
+    uint64_t top_folder;
+    uint64_t id[2];
+    fl_file listing;
+    int users; /* The stack is a user, and so is each thread that has one of its pages. */
 } folder;
 
 typedef struct buffer {
@@ -50,32 +40,14 @@ typedef struct scan {
     fl_error *err;
 } scan;
 
-typedef enum kind {
-    WANTED,
-    UNWANTED,
-    FOLDER
-} kind;
-
-typedef struct finding {
-    const char *name;
-    kind kind;
-    fl_stamp stamp;
-} finding;
-
-typedef struct batch {
-    _Alignas(struct dirent64) char dirents[BATCH_BYTES];
-    size_t size;
-    finding findings[BATCH_BYTES / SMALLEST_DIRENT];
-    size_t count;
-} batch;
-
 static const char *bare_extension(const char *extension)
 {
     return extension + strspn(extension, "*.");
 }
 
-static bool is_wanted(const char *name, fl_texts extensions)
+static bool is_wanted(const fl_scan_request *request, const char *name)
 {
+    fl_texts extensions = request->extensions;
     size_t length = strlen(name);
     for (int i = 0; i < extensions.count; i++) {
         const char *wanted = bare_extension(extensions.values[i]);
@@ -83,7 +55,7 @@ static bool is_wanted(const char *name, fl_texts extensions)
         if (length > size && name[length - size - 1] == '.' && strcasecmp(name + length - size, wanted) == 0)
             return true;
     }
-    return extensions.count == 0 && fl_has_image_extension(name);
+    return extensions.count == 0 && request->is_usually_wanted(name);
 }
 
 void fl_scan_hash_options(const fl_scan_request *request, fl_hash *hash)
@@ -91,62 +63,54 @@ void fl_scan_hash_options(const fl_scan_request *request, fl_hash *hash)
     fl_hash_number(hash, request->extensions.count);
     for (int i = 0; i < request->extensions.count; i++)
         fl_hash_text(hash, bare_extension(request->extensions.values[i]));
-    for (int i = 0; i < request->classes.count; i++)
-        fl_hash_text(hash, request->classes.nodes[i].key);
+    for (int i = 0; i < request->folders.count; i++)
+        fl_hash_text(hash, request->folders.nodes[i].key);
 }
 
-/* Returns 0 or an errno value, as do the others here that return an int. */
-static int open_folder(const fl_root *root, folder *self)
+static fl_status read_page(const scan *self, folder *from, fl_page *page, fl_error *err)
 {
-    self->fd = openat(root->fd, self->parent ? self->prefix : ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    struct stat status;
-    if (self->fd < 0 || fstat(self->fd, &status) != 0)
-        return errno;
-    for (const folder *above = self->parent; above; above = above->parent)
-        if (above->device == status.st_dev && above->inode == status.st_ino)
-            return ELOOP;
-    self->device = status.st_dev;
-    self->inode = status.st_ino;
-    return 0;
+    bool is_first = !from->listing.store;
+    const fl_path path = { self->request->environment, from->prefix, self->request->root };
+    fl_status status = fl_list_page(path, &from->listing, page, err);
+    if (!is_first || !(page->folder_id[0] || page->folder_id[1]))
+        return status;
+    memcpy(from->id, page->folder_id, sizeof from->id);
+    for (const folder *above = from->parent; above; above = above->parent)
+        if (memcmp(above->id, from->id, sizeof from->id) == 0)
+            return fl_fail(err, FL_ERR_IO, "it is a link to a folder above it; remove the link");
+    return status;
 }
 
-static int read_batch(const fl_root *root, folder *from, batch *out)
+/* Leave out hidden names, and make the kind of each other entry a folder, a file, or missing if unwanted. */
+static fl_status examine(const scan *self, const folder *from, fl_page *page, fl_error *err)
 {
-    int number = from->fd < 0 ? open_folder(root, from) : 0;
-    ssize_t size = number == 0 ? getdents64(from->fd, out->dirents, sizeof out->dirents) : 0;
-    out->size = (size_t)FL_MAX(size, 0);
-    /* A folder that was removed after it was opened has simply ended. */
-    return size < 0 && errno != ENOENT ? errno : number;
-}
-
-static void examine(const scan *self, const folder *from, batch *names)
-{
-    names->count = 0;
-    for (size_t at = 0; at < names->size && !*self->stop;) {
-        const struct dirent64 *entry = (const void *)(names->dirents + at);
-        at += entry->d_reclen;
-        if (entry->d_name[0] == '.')
+    const fl_root local_folder = { &fl_store_local, (int)from->listing.handle };
+    for (fl_folder_entry **link = &page->entries, *entry; (entry = *link);) {
+        if (entry->name[0] == '.' || *self->stop) {
+            *link = entry->next;
             continue;
-        finding *found = &names->findings[names->count++];
-        *found = (finding){ entry->d_name, entry->d_type == DT_DIR                               ? FOLDER
-                                           : is_wanted(entry->d_name, self->request->extensions) ? WANTED
-                                                                                                 : UNWANTED };
-        struct stat status;
-        /* An image that cannot be examined stays listed: it is a bad row, and `on_error` decides. */
-        if ((found->kind == UNWANTED && entry->d_type == DT_REG) ||
-            fstatat(from->fd, entry->d_name, &status, 0) != 0)
-            continue;
-        found->stamp = fl_stamp_of(&status);
-        if (S_ISDIR(status.st_mode))
-            found->kind = FOLDER;
+        }
+        link = &entry->next;
+        fl_object_info *info = &entry->info;
+        bool is_folder = info->kind == FL_OBJECT_FOLDER, is_file = is_wanted(self->request, entry->name);
+        /* A file that cannot be examined stays listed: it is a bad row, and `on_error` decides. */
+        if (entry->needs_stat && (is_file || info->kind != FL_OBJECT_FILE)) {
+            fl_status status =
+                fl_stat((fl_path){ self->request->environment, entry->name, &local_folder }, info, err);
+            if (status != FL_OK && status != FL_ERR_DATA)
+                return status;
+        }
+        is_folder |= info->kind == FL_OBJECT_FOLDER;
+        info->kind = is_folder ? FL_OBJECT_FOLDER : is_file ? FL_OBJECT_FILE : FL_OBJECT_MISSING;
     }
+    return FL_OK;
 }
 
 /* realloc() moves a large buffer's pages without copying them, and the spare ones cost nothing. */
 static bool append(buffer *self, const void *bytes, size_t size)
 {
     if (size >= self->capacity - self->size) {
-        size_t capacity = (self->size + size) * 3 / 2 + BATCH_BYTES;
+        size_t capacity = (self->size + size) * 3 / 2 + (16 << 10);
         void *grown = realloc(self->bytes, capacity);
         if (!grown)
             return false;
@@ -170,13 +134,13 @@ static void push(scan *self, folder *next)
     pthread_cond_signal(&self->changed);
 }
 
-static bool add_folder(scan *self, const folder *parent, const char *name, uint64_t class_folder)
+static bool add_folder(scan *self, const folder *parent, const char *name, uint64_t top_folder)
 {
     folder *added = fl_arena_new(&self->arena, 1, sizeof *added);
     const char *prefix = parent ? fl_arena_printf(&self->arena, "%s%s/", parent->prefix, name) : "";
     if (!added || !prefix)
         return false;
-    *added = (folder){ NULL, self->newest, parent, prefix, class_folder, .fd = -1, .users = 1 };
+    *added = (folder){ NULL, self->newest, parent, prefix, top_folder, .users = 1 };
     self->newest = added;
     push(self, added);
     return true;
@@ -197,16 +161,16 @@ static bool note_unwanted(scan *self, const folder *from, const char *name)
     return true;
 }
 
-static bool record(scan *self, const folder *from, const finding *found)
+static bool record(scan *self, const folder *from, const fl_folder_entry *found)
 {
-    if (found->kind == UNWANTED)
+    if (found->info.kind == FL_OBJECT_MISSING)
         return note_unwanted(self, from, found->name);
-    if (found->kind == FOLDER && from->parent)
-        return add_folder(self, from, found->name, from->class_folder);
-    fl_table_entry entry = { found->stamp, self->names.size, { from->class_folder } };
+    if (found->info.kind == FL_OBJECT_FOLDER && from->parent)
+        return add_folder(self, from, found->name, from->top_folder);
+    fl_table_entry entry = { found->info.stamp, self->names.size, { from->top_folder } };
     if (!append_path(self, from, found->name) || !append(&self->entries, &entry, sizeof entry))
         return false;
-    if (found->kind == FOLDER) {
+    if (found->info.kind == FL_OBJECT_FOLDER) {
         fl_table_entry *entries = self->entries.bytes, *first_file = &entries[self->header.folder_count++];
         entries[self->entries.size / sizeof entry - 1] = *first_file;
         *first_file = entry;
@@ -214,47 +178,35 @@ static bool record(scan *self, const folder *from, const finding *found)
     return true;
 }
 
-static void fail_at(scan *self, const folder *where, int number)
-{
-    if (self->status != FL_OK)
-        return;
-    self->status = fl_fail(
-        self->err, number == ENOMEM ? FL_ERR_NO_MEMORY : FL_ERR_IO, "cannot list '%s%.*s': %s",
-        self->request->root->prefix, where->parent ? (int)strlen(where->prefix) - 1 : 0, where->prefix,
-        number == ELOOP ? "it is a link to a folder above it; remove the link" : fl_strerror(number));
-}
-
-static void close_folder(folder *self)
-{
-    if (self->fd >= 0)
-        close(self->fd);
-    self->fd = -1;
-}
-
 /* Called with the lock, which it gives up while it waits for storage. */
-static int take_batch(scan *self, folder *from, batch *names)
+static fl_status take_page(scan *self, folder *from, fl_arena *arena, fl_error *err)
 {
     pthread_mutex_unlock(&self->lock);
-    int number = read_batch(self->request->root, from, names);
+    fl_arena_reset(arena);
+    fl_page page = { arena };
+    fl_status status = read_page(self, from, &page, err);
     pthread_mutex_lock(&self->lock);
-    if (names->size > 0) {
+    if (status == FL_OK && !page.is_last) {
         from->users++;
         push(self, from);
-        pthread_mutex_unlock(&self->lock);
-        examine(self, from, names);
-        pthread_mutex_lock(&self->lock);
-        for (size_t i = 0; i < names->count && number == 0; i++)
-            number = record(self, from, &names->findings[i]) ? 0 : ENOMEM;
     }
+    if (status == FL_OK && page.entries) {
+        pthread_mutex_unlock(&self->lock);
+        status = examine(self, from, &page, err);
+        pthread_mutex_lock(&self->lock);
+    }
+    for (const fl_folder_entry *entry = page.entries; entry && status == FL_OK; entry = entry->next)
+        status = record(self, from, entry) ? FL_OK : fl_fail_memory(err);
     if (--from->users == 0)
-        close_folder(from);
-    return number;
+        fl_file_close(&from->listing);
+    return status;
 }
 
 static void work(void *argument, int64_t thread)
 {
     scan *self = argument;
-    batch *names = malloc(sizeof *names);
+    fl_arena arena = { 0 };
+    fl_error cause;
     pthread_mutex_lock(&self->lock);
     while (self->status == FL_OK && !*self->stop && (self->stack || self->busy_threads > 0)) {
         folder *from = self->stack;
@@ -264,14 +216,17 @@ static void work(void *argument, int64_t thread)
         }
         self->stack = from->below;
         self->busy_threads++;
-        int number = names ? take_batch(self, from, names) : ENOMEM;
+        fl_status status = take_page(self, from, &arena, &cause);
         self->busy_threads--;
-        if (number != 0)
-            fail_at(self, from, number);
+        if (status != FL_OK && self->status == FL_OK)
+            self->status =
+                fl_fail(self->err, status == FL_ERR_DATA ? FL_ERR_IO : status, "cannot list '%s%.*s': %s",
+                        self->request->root->prefix, from->parent ? (int)strlen(from->prefix) - 1 : 0,
+                        from->prefix, cause.message);
     }
     pthread_cond_broadcast(&self->changed);
     pthread_mutex_unlock(&self->lock);
-    free(names);
+    fl_arena_free(&arena);
 }
 
 /* Empty the stack, and bring the table up to date. */
@@ -285,9 +240,9 @@ static fl_status run(scan *self, int threads, fl_folder_table *table)
                                                 : self->status;
 }
 
-static bool add_classes(scan *self, const folder *root, const fl_folder_table *table)
+static bool add_top_folders(scan *self, const folder *root, const fl_folder_table *table)
 {
-    fl_nodes chosen = self->request->classes;
+    fl_nodes chosen = self->request->folders;
     bool added = true;
     for (int64_t i = chosen.count > 0 ? chosen.count : (int64_t)table->header.folder_count;
          added && i-- > 0;) {
@@ -300,30 +255,31 @@ static bool add_classes(scan *self, const folder *root, const fl_folder_table *t
 
 static fl_status scan_tree(scan *self, int threads, fl_folder_table *table)
 {
-    struct stat root;
-    if (fstat(self->request->root->fd, &root) == 0)
-        self->header.root = fl_stamp_of(&root);
+    fl_object_info root;
+    fl_stat((fl_path){ self->request->environment, self->request->root->real }, &root, NULL);
+    self->header.root = root.stamp;
     fl_status status = add_folder(self, NULL, "", 0) ? run(self, threads, table) : fl_fail_memory(self->err);
     if (status != FL_OK || !table->entries)
         return status;
     size_t folders = table->header.folder_count, in_root = table->header.file_count;
     fl_sort_by_path(table->entries, folders, table->names);
     fl_sort_by_path(table->entries + folders, in_root, table->names);
-    status = add_classes(self, self->newest, table) ? run(self, threads, table) : fl_fail_memory(self->err);
+    status =
+        add_top_folders(self, self->newest, table) ? run(self, threads, table) : fl_fail_memory(self->err);
     if (status != FL_OK)
         return status;
 
     fl_table_entry *files = table->entries + folders;
-    size_t in_classes = table->header.file_count - in_root;
-    table->header.is_flat = in_classes == 0 && self->request->classes.count == 0;
+    size_t in_folders = table->header.file_count - in_root;
+    table->header.is_flat = in_folders == 0 && self->request->folders.count == 0;
     if (table->header.is_flat)
         return FL_OK;
-    table->header.file_count = in_classes;
+    table->header.file_count = in_folders;
     if (in_root > 0) {
         table->header.strays = (fl_table_note){ in_root, files[0].path };
-        memmove(files, files + in_root, in_classes * sizeof *files);
+        memmove(files, files + in_root, in_folders * sizeof *files);
     }
-    bool sorted = in_classes == 0 || fl_sort_by_folder(files, in_classes, table->names, folders, threads);
+    bool sorted = in_folders == 0 || fl_sort_by_folder(files, in_folders, table->names, folders, threads);
     return sorted ? FL_OK : fl_fail_memory(self->err);
 }
 
@@ -334,7 +290,7 @@ fl_status fl_scan(const fl_scan_request *request, int threads, const atomic_bool
     scan self = { request, stop, PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, .err = err };
     fl_status status = scan_tree(&self, threads, table);
     for (folder *each = self.newest; each; each = each->older)
-        close_folder(each);
+        fl_file_close(&each->listing);
     fl_arena_free(&self.arena);
     pthread_cond_destroy(&self.changed);
     pthread_mutex_destroy(&self.lock);

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "readers/image_folder/scan.h"
+#include "storage/tree/scan.h"
 
 /*
  * As fl_scan(). Whichever process makes the table has examined every file after this call began.

@@ -7,7 +7,8 @@ typedef struct fl_table_entry {
     fl_stamp stamp; /* Zero if it could not be examined. */
     uint64_t path;  /* From the root, as an offset into the names. */
     union {
-        uint64_t folder;   /* A file's class folder, as an index into the folders; 0 in a flat table. */
+        uint64_t folder;   /* Which of the root's folders a file is in, as an index into the folders; 0 in a
+                              flat table. */
         uint64_t sort_key; /* While it is being sorted. */
     };
 } fl_table_entry;
@@ -21,7 +22,7 @@ typedef struct fl_table_header {
     uint64_t folder_count, file_count, name_bytes;
     uint64_t is_flat; /* The files lie in the root itself. */
     fl_stamp root;
-    fl_table_note unwanted, strays; /* With another extension; beside the class folders. */
+    fl_table_note unwanted, strays; /* With another extension; beside the folders. */
 } fl_table_header;
 
 /* Stored, its parts follow each other in this order. A zeroed table may be freed. */
@@ -48,8 +49,10 @@ int64_t fl_table_find_folder(const fl_folder_table *table, const char *name);
 
 uint64_t fl_table_checksum(const fl_folder_table *table, uint64_t seed);
 
-/* Returns 0 or an errno value. */
-int fl_table_write(const fl_folder_table *table, int fd, uint64_t offset);
+#define FL_TABLE_PARTS 3
+
+/* Its stored form. */
+void fl_table_parts(const fl_folder_table *table, struct iovec parts[FL_TABLE_PARTS]);
 
 /* Whether a table with these counts takes `size` bytes when stored. */
 bool fl_table_has_size(const fl_table_header *header, size_t size);

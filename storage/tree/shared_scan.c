@@ -6,7 +6,7 @@
  * A file may have changed between the start of a scan and a guest's arrival, so each arrival restarts the
  * scan. To bound that loss the host soon gives up the name, and later arrivals form a group of their own.
  */
-#include "readers/image_folder/shared_scan.h"
+#include "storage/tree/shared_scan.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -21,6 +21,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/numbers.h"
 #include "base/threads.h"
 
 #define GATHERING_TIME (5 * FL_SECOND)
@@ -66,11 +67,13 @@ typedef struct host {
     fl_error error;
 } host;
 
-/* Processes must see the same files under the same names, which containers need not. */
+/* Processes must see the same files under the same names, which containers need not, nor those that may
+ * have other settings for a remote store. */
 static bool name_request(const fl_scan_request *request, fl_hash *name)
 {
     struct stat root, mounts;
-    if (fstat(request->root->fd, &root) != 0 || stat("/proc/self/ns/mnt", &mounts) != 0)
+    if (request->root->store != &fl_store_local || fstat(request->root->fd, &root) != 0 ||
+        stat("/proc/self/ns/mnt", &mounts) != 0)
         return false;
     const uint64_t facts[] = { geteuid(), getegid(), mounts.st_ino, root.st_dev, root.st_ino };
     *name = (fl_hash){ 0 };
@@ -116,8 +119,11 @@ static bool map_table(int memfd, fl_folder_table *table)
 /* -1 on failure. */
 static int store_table(const fl_folder_table *table)
 {
+    struct iovec parts[FL_TABLE_PARTS];
+    fl_table_parts(table, parts);
     int memfd = memfd_create("feedline-listing", MFD_CLOEXEC | MFD_ALLOW_SEALING);
-    if (memfd < 0 || (fl_table_write(table, memfd, 0) == 0 && fcntl(memfd, F_ADD_SEALS, SEALS) == 0))
+    if (memfd < 0 ||
+        (fl_write_parts(memfd, parts, FL_TABLE_PARTS) == 0 && fcntl(memfd, F_ADD_SEALS, SEALS) == 0))
         return memfd;
     close(memfd);
     return -1;

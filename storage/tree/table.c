@@ -1,4 +1,4 @@
-#include "readers/image_folder/table.h"
+#include "storage/tree/table.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -33,14 +33,11 @@ uint64_t fl_table_checksum(const fl_folder_table *table, uint64_t seed)
     return XXH3_64bits_withSeed(table->names, table->header.name_bytes, seed);
 }
 
-int fl_table_write(const fl_folder_table *table, int fd, uint64_t offset)
+void fl_table_parts(const fl_folder_table *table, struct iovec parts[FL_TABLE_PARTS])
 {
-    const fl_table_header *header = &table->header;
-    uint64_t entries = offset + sizeof *header, names = entries + entry_bytes(header);
-    int number = fl_write_at(fd, header, sizeof *header, offset);
-    if (number == 0)
-        number = fl_write_at(fd, table->entries, entry_bytes(header), entries);
-    return number != 0 ? number : fl_write_at(fd, table->names, header->name_bytes, names);
+    parts[0] = (struct iovec){ (void *)&table->header, sizeof table->header };
+    parts[1] = (struct iovec){ table->entries, entry_bytes(&table->header) };
+    parts[2] = (struct iovec){ table->names, table->header.name_bytes };
 }
 
 /* A scan passes over hidden names, so none of its paths leads out of the root. */

@@ -1,7 +1,7 @@
 /* Sorting a table's entries in place, since a copy would double a listing's memory. */
 #pragma once
 
-#include "readers/image_folder/table.h"
+#include "storage/tree/table.h"
 
 /* Bytewise by path. Each entry's `folder` is then 0. */
 void fl_sort_by_path(fl_table_entry *entries, size_t count, const char *names);

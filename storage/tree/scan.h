@@ -2,21 +2,23 @@
 #pragma once
 
 #include "model/node.h"
-#include "readers/image_folder/table.h"
-#include "readers/listed_files.h"
+#include "storage/access.h"
+#include "storage/tree/table.h"
 
 typedef struct fl_scan_request {
+    fl_environment *environment;
     const fl_root *root;
-    fl_texts extensions;  /* None: those of images. */
-    fl_nodes classes;     /* Their keys name the root's folders to enter. None: all. */
-    const char *manifest; /* Where the table is kept, or NULL. */
+    fl_texts extensions;                         /* Of the files to list. */
+    bool (*is_usually_wanted)(const char *name); /* Decides if there are no `extensions`. */
+    fl_nodes folders;                            /* Their keys name the root's folders to enter. None: all. */
+    const char *manifest;                        /* Where the table is kept, or NULL. */
 } fl_scan_request;
 
 /* Add the options that decide which files are listed. */
 void fl_scan_hash_options(const fl_scan_request *request, fl_hash *hash);
 
 /*
- * If one of `classes` is missing, no folder is entered. Returns FL_ERR_CANCELLED soon after `stop` is set.
+ * Returns FL_ERR_CANCELLED soon after `stop` is set.
  * On failure the table is left zeroed.
  */
 FL_NODISCARD fl_status fl_scan(const fl_scan_request *request, int threads, const atomic_bool *stop,

@@ -1,0 +1,126 @@
+#include "readers/records/source.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "formats/companions.h"
+
+typedef struct worker {
+    fl_record_reader reader;
+    max_align_t state[];
+} worker;
+
+static void free_worker(void *self)
+{
+    fl_record_reader_free(&((worker *)self)->reader);
+}
+
+static fl_record_index *index_of(const fl_source *source)
+{
+    return ((const fl_record_source *)source)->index;
+}
+
+static fl_status records_get(fl_source *source, const fl_request *request, fl_context *context, fl_row *row)
+{
+    fl_record_source *self = (fl_record_source *)source;
+    fl_status status = fl_row_begin(source, request, context, row);
+    if (status != FL_OK)
+        return status;
+    worker *own = fl_context_local(context, self, sizeof *own + self->state_size, free_worker);
+    if (!own)
+        return fl_fail_memory(&context->error);
+    own->reader.index = self->index;
+    own->reader.probe = context->probe;
+    fl_record record;
+    status = fl_record_read(&own->reader, row->index, &context->scratch, &record, &context->error);
+    if (status == FL_OK)
+        status = self->fill(self, &record, own->state, context, row);
+    if (status != FL_OK && status != FL_ERR_NO_MEMORY && status != FL_ERR_CANCELLED)
+        fl_row_blame(row, &context->error);
+    row->changed = record.changed;
+    return status;
+}
+
+static fl_status records_reach(fl_source *source, int64_t wanted, int64_t *count, fl_error *err)
+{
+    return fl_record_index_reach(index_of(source), wanted, count, err);
+}
+
+static void records_hint(fl_source *source, fl_place place, fl_context *context)
+{
+    fl_record_hint(index_of(source), place.index);
+}
+
+static fl_blocks records_blocks(const fl_source *source)
+{
+    return index_of(source)->blocks;
+}
+
+void fl_record_source_identity(const fl_source *source, fl_identity kind, fl_hash *hash)
+{
+    fl_record_index *index = index_of(source);
+    fl_hash_number(hash, index->listing.count);
+    for (int i = 0; i < index->listing.count; i++)
+        fl_object_hash(index->listing.files[i].object, false, kind, hash);
+    if (kind != FL_IDENTITY_LISTING)
+        index->is_cached = true;
+}
+
+static void records_describe(const fl_source *source, int64_t index, char *text, size_t capacity)
+{
+    fl_record_index_describe(index_of(source), index, text, capacity);
+}
+
+static fl_status records_check_files(const fl_source *source, fl_enclosure *enclosure, fl_error *err)
+{
+    static const char *const suffixes[] = { FL_SCHEMA_SUFFIX, FL_CLASSES_SUFFIX, FL_SHAPES_SUFFIX };
+    const fl_record_files *listing = &index_of(source)->listing;
+    fl_status status = FL_OK;
+    for (int i = 0; i < listing->count && status == FL_OK; i++) {
+        const char *path = listing->files[i].object->real_path;
+        status = fl_enclosure_check_path(enclosure, path, err);
+        int stem = (int)fl_shard_stem_length(path);
+        for (size_t j = 0; stem > 0 && j < FL_COUNT_OF(suffixes) && status == FL_OK; j++) {
+            char companion[PATH_MAX];
+            snprintf(companion, sizeof companion, "%.*s%s", stem, path, suffixes[j]);
+            status = fl_enclosure_check_path(enclosure, companion, err);
+        }
+    }
+    return status;
+}
+
+fl_status fl_record_source_open(fl_record_source *self, const fl_container *container, fl_texts patterns,
+                                fl_record_filler fill, fl_environment *environment, fl_error *err)
+{
+    *self = (fl_record_source){
+        .source = { .methods = &self->methods, .reader = &self->reader, .wants_hints = true },
+        .methods = { .get = records_get,
+                     .reach = records_reach,
+                     .hint = records_hint,
+                     .blocks = records_blocks,
+                     .identity = fl_record_source_identity },
+        .reader = { .describe = records_describe, .check_files = records_check_files },
+        .fill = fill,
+    };
+    fl_status status = fl_record_index_create(container, patterns, environment, &self->index, err);
+    if (status == FL_OK)
+        self->source.in_blocks = fl_record_index_has_blocks(self->index);
+    return status;
+}
+
+fl_status fl_record_fill_bytes(fl_record_source *self, const fl_record *record, void *state,
+                               fl_context *context, fl_row *row)
+{
+    fl_tensor *out = &row->columns[0];
+    size_t size = fl_span_size(record->payload);
+    const fl_type type = { FL_U8, 1, { (int64_t)size } };
+    if (record->is_in_scratch && !out->data) {
+        *out = (fl_tensor){ type, (void *)record->payload.next, size };
+        return FL_OK;
+    }
+    fl_status status = fl_output(context, out, &type);
+    if (status == FL_OK)
+        memcpy(out->data, record->payload.next, size);
+    return status;
+}

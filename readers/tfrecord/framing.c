@@ -1,0 +1,34 @@
+#include "readers/tfrecord/framing.h"
+
+#include "formats/example.h"
+#include "formats/tfrecord.h"
+
+_Static_assert(FL_EXAMPLE_SLACK <= FL_RECORD_SLACK, "an Example is parsed where it lies");
+
+static uint32_t measure_frame(fl_window *window, fl_phrase *fault)
+{
+    fl_span header = fl_window_peek(window, 0, FL_FRAME_HEADER);
+    uint32_t size = fl_span_size(header) >= FL_FRAME_HEADER ? fl_frame_size(header.next) : 0;
+    if (size == 0)
+        *fault = fl_frame_fault(header.next, fl_span_size(header), window->is_first);
+    return size;
+}
+
+static const char *unwrap_frame(fl_span *record)
+{
+    /* The scan checked the length against its checksum, so it need only be the same still. */
+    size_t size = fl_span_size(*record) - FL_FRAME_OVERHEAD;
+    if (fl_frame_payload_size(record->next) != size)
+        return "the record's length is not what the index says";
+    *record = (fl_span){ record->next + FL_FRAME_HEADER, record->next + FL_FRAME_HEADER + size };
+    return fl_frame_checksum_follows(record->next, size) ? NULL : "the record's data fails its checksum";
+}
+
+const fl_container fl_container_tfrecord = {
+    .name = "tfrecord",
+    .has_checksums = true,
+    .measure = measure_frame,
+    .shortest_record = FL_FRAME_OVERHEAD,
+    .compression_of = fl_tfrecord_compression,
+    .unwrap = unwrap_frame,
+};

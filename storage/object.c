@@ -1,0 +1,218 @@
+#include "storage/object.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <string.h>
+#include <sys/resource.h>
+
+#include "base/threads.h"
+
+enum {
+    FILES_PER_TASK = 512,
+    MOST_KEPT_OPEN = 4096,
+    /* Lanes are a luxury, so they leave the low numbers, which select() needs, to the host program. */
+    MOST_FOR_LANES = 256
+};
+
+typedef struct finder {
+    fl_object *objects;
+    fl_environment *environment;
+    pthread_mutex_t arena_lock;
+} finder;
+
+static fl_status find_object(void *argument, int64_t index, fl_error *err)
+{
+    finder *all = argument;
+    fl_object *object = &all->objects[index];
+    char real[PATH_MAX];
+    fl_object_info info;
+    fl_status status = fl_stat((fl_path){ all->environment, object->path }, &info, err);
+    if (status == FL_OK && info.kind != FL_OBJECT_FILE)
+        return fl_fail(err, FL_ERR_IO, "'%s' is %s; name a file", object->path,
+                       info.kind == FL_OBJECT_FOLDER ? "a folder" : "a pipe or device");
+    if (status == FL_OK)
+        status = fl_real_name(object->path, real, err);
+    if (info.kind == FL_OBJECT_MISSING && !info.is_link && !fl_is_absolute(object->path))
+        fl_error_set(err, "%s; the path starts at the current directory", err->message);
+    if (status != FL_OK)
+        return fl_cannot(info.is_link ? "read" : "open", object->path, status, err);
+    object->stamp = info.stamp;
+    pthread_mutex_lock(&all->arena_lock);
+    object->real_path = fl_arena_text(&all->environment->arena, real, strlen(real));
+    pthread_mutex_unlock(&all->arena_lock);
+    return object->real_path ? FL_OK : fl_fail_memory(err);
+}
+
+fl_status fl_objects_find(fl_object *objects, int count, fl_environment *environment, fl_error *err)
+{
+    finder all = { objects, environment, PTHREAD_MUTEX_INITIALIZER };
+    fl_status status = fl_parallel_try(environment->workers, count, find_object, &all, err);
+    int64_t newest = 0;
+    for (int i = 0; i < count; i++)
+        newest = FL_MAX(newest, objects[i].stamp.version.status);
+    fl_stamp_settle(newest);
+    return status;
+}
+
+typedef struct stamping {
+    fl_listed_file *files;
+    int64_t count;
+    const fl_root *root;
+    fl_environment *environment;
+} stamping;
+
+static fl_status stamp_some(void *argument, int64_t task, fl_error *err)
+{
+    const stamping *all = argument;
+    fl_status status = all->environment->cancelled ? fl_fail(err, FL_ERR_CANCELLED, "cancelled") : FL_OK;
+    int64_t end = FL_MIN((task + 1) * FILES_PER_TASK, all->count);
+    for (int64_t i = task * FILES_PER_TASK; i < end && status == FL_OK; i++) {
+        fl_object_info info;
+        status = fl_probe_object((fl_path){ all->environment, all->files[i].path, all->root }, &info, err);
+        if (info.kind == FL_OBJECT_FILE)
+            all->files[i].stamp = info.stamp;
+    }
+    return status;
+}
+
+fl_status fl_listed_files_stamp(fl_listed_file *files, int64_t count, const fl_root *root,
+                                fl_environment *environment, fl_error *err)
+{
+    fl_status status = fl_parallel_try(environment->workers, fl_divide_up(count, FILES_PER_TASK), stamp_some,
+                                       &(stamping){ files, count, root, environment }, err);
+    int64_t newest = 0;
+    for (int64_t i = 0; i < count; i++)
+        newest = FL_MAX(newest, files[i].stamp.version.status);
+    fl_stamp_settle(newest);
+    return status;
+}
+
+static fl_stamp stamp_now(const fl_object *object, fl_environment *environment)
+{
+    fl_object_info info;
+    fl_stat((fl_path){ environment, object->real_path, object->root }, &info, NULL);
+    return info.stamp;
+}
+
+bool fl_object_is_unchanged(const fl_object *object, fl_environment *environment)
+{
+    return fl_stamp_equal(stamp_now(object, environment), object->stamp);
+}
+
+void fl_object_hash(const fl_object *object, bool is_old, fl_identity kind, fl_hash *hash)
+{
+    fl_stamp stamp = kind == FL_IDENTITY_CURRENT && is_old ? stamp_now(object, NULL) : object->stamp;
+    if (kind == FL_IDENTITY_LISTING) {
+        fl_hash_text(hash, object->root ? object->path : basename(object->path));
+        fl_hash_number(hash, stamp.size);
+    } else {
+        fl_hash_text(hash, object->real_path);
+        fl_hash_bytes(hash, &stamp, sizeof stamp);
+    }
+}
+
+fl_status fl_object_check_input(const fl_object *object, bool is_old, fl_enclosure *enclosure, fl_error *err)
+{
+    fl_input input = { object->root ? object->root->fd : AT_FDCWD, fl_object_prefix(object),
+                       object->real_path, is_old ? NULL : &object->stamp };
+    return fl_enclosure_check_input(enclosure, &input, err);
+}
+
+typedef struct fl_kept_handles {
+    const fl_store *store;
+    unsigned lanes;
+    int allowance;
+    _Atomic fl_handle handles[];
+} fl_kept_handles;
+
+/* By all the plans of this process, since they share one limit. */
+static atomic_int kept_open;
+
+static void close_kept(void *argument)
+{
+    fl_kept_handles *kept = argument;
+    for (unsigned lane = 0; lane < kept->lanes; lane++) {
+        kept_open -= kept->handles[lane] != FL_NO_HANDLE;
+        fl_file_close(&(fl_file){ kept->store, kept->handles[lane] });
+    }
+}
+
+fl_status fl_objects_keep_open(fl_object *objects, int count, int lanes, fl_environment *environment,
+                               fl_error *err)
+{
+    struct rlimit limit = { 0 };
+    getrlimit(RLIMIT_NOFILE, &limit);
+    int allowance = (int)FL_MIN(limit.rlim_cur / 4, MOST_KEPT_OPEN);
+    lanes = FL_MAX(FL_MIN(FL_MIN(allowance, MOST_FOR_LANES) / count, lanes), 1);
+    fl_status status = FL_OK;
+    for (fl_object *object = objects; object < objects + count && status == FL_OK; object++) {
+        fl_kept_handles *kept = object->kept =
+            fl_arena_new(&environment->arena, 1, sizeof *kept + (size_t)lanes * sizeof *kept->handles);
+        if (!kept)
+            return fl_fail_memory(err);
+        *kept = (fl_kept_handles){ .lanes = (unsigned)lanes, .allowance = allowance };
+        for (int lane = 0; lane < lanes; lane++)
+            atomic_init(&kept->handles[lane], FL_NO_HANDLE);
+        status = fl_store_of(object->real_path, &kept->store, err);
+        if (status == FL_OK)
+            status = fl_arena_on_free(&environment->arena, close_kept, kept, err);
+    }
+    return status;
+}
+
+static bool keep_open(fl_kept_handles *kept, unsigned lane, fl_handle handle)
+{
+    fl_handle none = FL_NO_HANDLE;
+    if (!kept || kept_open >= kept->allowance)
+        return false;
+    if (kept_open++ < kept->allowance &&
+        atomic_compare_exchange_strong(&kept->handles[lane % kept->lanes], &none, handle))
+        return true;
+    kept_open--;
+    return false;
+}
+
+void fl_object_user_rest(fl_object_user *user)
+{
+    fl_file_close(&user->own_file);
+    user->own_path = NULL;
+}
+
+/* The file lasts until this user's next call. */
+static fl_status open_object(fl_object_user *user, const fl_object *object, fl_path path, fl_file *file,
+                             fl_error *err)
+{
+    static atomic_uint last_lane;
+    fl_kept_handles *kept = object->kept;
+    if (user->lane == 0)
+        user->lane = ++last_lane;
+    if (kept &&
+        (*file = (fl_file){ kept->store, kept->handles[user->lane % kept->lanes] }).handle != FL_NO_HANDLE)
+        return FL_OK;
+    *file = user->own_file;
+    if (user->own_path == object->real_path)
+        return FL_OK;
+    fl_object_user_rest(user);
+    fl_status status = fl_file_open(path, file, err);
+    if (status == FL_OK && !keep_open(kept, user->lane, file->handle)) {
+        user->own_path = object->real_path;
+        user->own_file = *file;
+    }
+    return status;
+}
+
+fl_status fl_object_read(fl_object_user *user, const fl_object *object, fl_read *read, bool checks,
+                         fl_error *err)
+{
+    const fl_path path = { user->environment, object->real_path, object->root };
+    fl_file file;
+    read->wants_stamp |= !checks;
+    fl_status status = open_object(user, object, path, &file, err);
+    if (status == FL_OK)
+        status = fl_file_read(path, file, read, err);
+    if (status == FL_OK && !checks &&
+        (read->stamp.size != object->stamp.size ||
+         read->stamp.version.content != object->stamp.version.content))
+        return fl_fail(err, FL_ERR_DATA, FL_HAS_CHANGED);
+    return status;
+}

@@ -1,0 +1,91 @@
+/*
+ * Files that were listed at planning, and that rows are read from by any worker.
+ *
+ * One rule covers a file that has changed since. Its bytes are used only if they can be trusted without its
+ * stamp, because they are the whole file or carry checksums, and then no cache keeps their row. Any other
+ * read is a bad row, unless only the file's attributes have changed.
+ */
+#pragma once
+
+#include "model/source.h"
+#include "storage/access.h"
+
+typedef struct fl_object {
+    const char *path;      /* As the job spells it: for sorting and for messages. */
+    const char *real_path; /* For opening, since the program may change its directory. */
+    fl_stamp stamp;        /* Zero if the file could not be examined. */
+    const fl_root *root;   /* Optional: where both paths start, unless they are absolute. */
+    struct fl_kept_handles *kept;
+} fl_object;
+
+/* The compact form, for a listing with one file for each row. */
+typedef struct fl_listed_file {
+    const char *path;
+    fl_stamp stamp;
+} fl_listed_file;
+
+static inline fl_object fl_listed_object(const fl_root *root, fl_listed_file file)
+{
+    return (fl_object){ file.path, file.path, file.stamp, root };
+}
+
+/* What goes before its path in a message. */
+static inline const char *fl_object_prefix(const fl_object *object)
+{
+    return !object->root || fl_is_absolute(object->path) ? "" : object->root->prefix;
+}
+
+/* Fill in objects of which only `path` is set, on all workers. FL_ERR_IO unless each is a plain file. */
+FL_NODISCARD fl_status fl_objects_find(fl_object *objects, int count, fl_environment *environment,
+                                       fl_error *err);
+
+/* Give listed files their stamps, on all workers. One that is no plain file keeps a zero stamp. */
+FL_NODISCARD fl_status fl_listed_files_stamp(fl_listed_file *files, int64_t count, const fl_root *root,
+                                             fl_environment *environment, fl_error *err);
+
+/* Whether it still has its stamp, or still cannot be examined. */
+bool fl_object_is_unchanged(const fl_object *object, fl_environment *environment);
+
+/* Its name and its stamp, or for a listing only its size. If the stamp `is_old`, it may be taken anew. */
+void fl_object_hash(const fl_object *object, bool is_old, fl_identity kind, fl_hash *hash);
+
+/* As fl_enclosure_check_input(). A stamp that `is_old` proves nothing. */
+FL_NODISCARD fl_status fl_object_check_input(const fl_object *object, bool is_old, fl_enclosure *enclosure,
+                                             fl_error *err);
+
+/*
+ * The pool of descriptors. These objects stay open once they are read, until the process has used its
+ * allowance; beyond that each user holds one more at a time. Nothing is evicted, so nothing is locked, and
+ * under a shuffle no policy does better. Threads that share a descriptor contend for it in the kernel, so
+ * each object gets up to `lanes` of them if there is room. They are closed with the environment's arena.
+ */
+FL_NODISCARD fl_status fl_objects_keep_open(fl_object *objects, int count, int lanes,
+                                            fl_environment *environment, fl_error *err);
+
+/* One thread's access to objects. Start with { ENVIRONMENT }. */
+typedef struct fl_object_user {
+    fl_environment *environment;
+    unsigned lane; /* 0 until it has one. */
+    const char *own_path;
+    fl_file own_file;
+    unsigned reads; /* This and the next are for storage/read_ahead.h. */
+    int slowness;
+} fl_object_user;
+
+/* Close what only this user holds. It may go on afterwards. */
+void fl_object_user_rest(fl_object_user *user);
+
+/*
+ * A failure's message gives only the cause. If the caller `checks` the bytes itself, a changed file is no
+ * failure, and is noticed only by a read that `wants_stamp`. Readers call fl_read_ahead_get() instead.
+ */
+FL_NODISCARD fl_status fl_object_read(fl_object_user *user, const fl_object *object, fl_read *read,
+                                      bool checks, fl_error *err);
+
+/* Whether the read found the object to differ from its listing. */
+static inline bool fl_read_saw_change(const fl_read *read, const fl_object *object)
+{
+    return read->wants_stamp && !fl_stamp_equal(read->stamp, object->stamp);
+}
+
+#define FL_HAS_CHANGED "the file has changed since the job started, so start it again"

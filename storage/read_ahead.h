@@ -1,0 +1,43 @@
+/*
+ * Reading from storage that makes a worker wait, such as NFS, a cold disk or a bucket. While reads are slow,
+ * threads that do nothing else fetch the ranges that are hinted. Otherwise there are no threads, nothing is
+ * locked, and no hints are given.
+ */
+#pragma once
+
+#include "storage/object.h"
+
+/* All the readers of a plan share one. Each joins after it has opened its root, or had its objects kept open.
+ */
+FL_NODISCARD fl_status fl_read_ahead_join(fl_environment *environment, fl_error *err);
+
+/*
+ * These bytes will soon be read. In an object that is kept open, hints that follow each other closely are
+ * taken for a sequence, which is fetched in larger pieces and further ahead.
+ */
+void fl_read_ahead_hint(fl_environment *environment, const fl_object *object, uint64_t offset, uint64_t size);
+
+/* As fl_object_read(), whether or not the range was hinted. */
+FL_NODISCARD fl_status fl_read_ahead_get(fl_object_user *user, const fl_object *object, fl_read *read,
+                                         bool checks, fl_error *err);
+
+/* The worker's own, for all the sources of the plan. NULL when memory runs out. */
+fl_object_user *fl_worker_object_user(fl_context *context, fl_environment *environment);
+
+/* Read the whole object as uint8[-1] into one of the row's columns, and mark the row if it is not as listed.
+ */
+FL_NODISCARD fl_status fl_read_whole_object(const fl_object *object, fl_environment *environment,
+                                            fl_context *context, fl_row *row, int slot);
+
+/* An object as the input of a decoder, which need only be told whether a read went well. */
+typedef struct fl_object_input {
+    fl_object_user *user;
+    const fl_object *object;
+    bool checks, is_in_order;
+    bool saw_change;
+    fl_status status; /* Of the last read, with its cause. */
+    fl_error cause;
+} fl_object_input;
+
+/* Takes an fl_object_input. */
+bool fl_object_input_read(void *input, void *bytes, size_t size, uint64_t offset, size_t *got);

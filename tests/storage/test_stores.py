@@ -1,0 +1,138 @@
+"""Every source reads through a store that is not local, whatever passing failures it has."""
+
+import gzip
+import shutil
+import struct
+
+import numpy as np
+import pytest
+from support.tfrecords import write_examples
+
+pytestmark = pytest.mark.xdist_group("extended")
+ROWS = 60
+SOURCES = {
+    "image_folder": lambda at: {"image_folder": f"{at}/photos"},
+    "file_list": lambda at: {"file_list": {"path": f"{at}/photos/list.csv"}},
+    "mnist": lambda at: {"mnist": f"{at}/digits/"},
+    "cifar": lambda at: {"cifar10": f"{at}/cifar"},
+    "npy": lambda at: {"npy": {"x": f"{at}/large.npy", "y": f"{at}/small.npy"}},
+    "tfrecord": lambda at: {"tfrecord": {"files": f"{at}/records/**/part-{{0..1}}*"}},
+}
+EVERY_SOURCE = pytest.mark.parametrize("kind", SOURCES)
+
+
+@pytest.fixture(scope="module")
+def tree(tmp_path_factory):
+    root, rng = tmp_path_factory.mktemp("tree") / "set", np.random.default_rng(0)
+    names = [f"{'ab'[n % 2]}/{'deep/' * (n % 3)}{n} +.jpg" for n in range(ROWS)]
+    files = {f"photos/{name}": rng.bytes(50) for name in names} | {
+        "photos/list.csv": "".join(f"{name},{n % 5}\n" for n, name in enumerate(names)).encode(),
+        "digits/raw/train-images-idx3-ubyte.gz": gzip.compress(
+            struct.pack(">4I", 0x803, ROWS, 2, 2) + rng.bytes(4 * ROWS)
+        ),
+        "digits/raw/train-labels-idx1-ubyte": struct.pack(">2I", 0x801, ROWS) + rng.bytes(ROWS),
+        "cifar/test_batch.bin": rng.bytes(3073 * ROWS),
+    }
+    for name, content in files.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_bytes(content)
+    np.save(root / "large.npy", rng.random((ROWS, 10_000)))
+    np.save(root / "small.npy", np.arange(ROWS))
+    write_examples(root / "records/part-0", [{"x": rng.bytes(20_000)} for _ in range(ROWS // 2)])
+    write_examples(root / "records/more/part-1.gz", [{"x": rng.bytes(9)} for _ in range(ROWS // 2)], "GZIP")
+    return root
+
+
+def upload(feedline, folder):
+    """To the store of CONTRIBUTING.md, where no path leads."""
+    keys = feedline.folder / "keys"
+    keys.mkdir(exist_ok=True)
+    feedline.env["FLAT_STORE"] = str(keys)
+    for file in filter(lambda path: path.is_file(), folder.rglob("*")):
+        shutil.copy(file, keys / str(file.relative_to(folder.parent)).replace("/", "%"))
+    return f"flat://{folder.name}"
+
+
+def outcome(feedline, source, env=None):
+    (epoch,) = feedline.run({"source": source, "shuffle": True, "on_error": "skip"}, env=env)
+    return epoch["samples"], epoch["errors"], epoch["digest"]
+
+
+@EVERY_SOURCE
+def test_the_rows_are_those_of_the_same_files_on_disk(feedline, extended, tree, kind):
+    expected = outcome(feedline, SOURCES[kind](tree))
+    assert expected[:2] == (ROWS, 0)
+    assert outcome(feedline, SOURCES[kind](upload(feedline, tree))) == expected
+    assert outcome(feedline, SOURCES[kind](f"flaky://{tree}"), {"FLAKY": "lsor 3 passing"}) == expected
+
+
+@pytest.mark.parametrize(
+    ("fault", "cause"), [("fatal", "the key has expired"), ("passing", "slow down, and it has")]
+)
+@pytest.mark.parametrize(
+    ("kind", "calls", "suffix"), [("image_folder", "o", ".jpg"), ("npy", "r", ""), ("tfrecord", "r", "")]
+)
+def test_an_outage_ends_the_job_and_is_no_bad_row(
+    feedline, extended, tree, kind, calls, suffix, fault, cause
+):
+    job = {"source": SOURCES[kind](f"flaky://{tree}"), "on_error": "skip"}
+    result = feedline.attempt(job, env={"FLAKY": f"{calls} 1 {fault} {suffix}", "FLAKY_FROM": "200000"})
+    assert result.returncode == 1 and cause in result.stderr and f"flaky://{tree}/" in result.stderr
+
+
+@pytest.mark.parametrize("kind", ["image_folder", "file_list", "mnist", "cifar", "npy", "tfrecord"])
+def test_a_store_that_fails_is_not_taken_to_lack_a_file(feedline, extended, tree, kind):
+    suffix = {"file_list": "7", "mnist": ".gz", "cifar": "_1.bin", "npy": "classes.json"}.get(
+        kind, ".unfinished"
+    )
+    source = SOURCES[kind](f"flaky://{tree}")
+    if kind == "file_list":
+        source = {
+            kind: {
+                "root": f"flaky://{tree}",
+                "columns": {"x": {"type": "file", "values": ["small.npy", "7"]}},
+            }
+        }
+    if kind == "tfrecord":
+        source, suffix = {kind: {"files": f"flaky://{write_shards(feedline, tree)}/*"}}, ".schema.json"
+    result = feedline.attempt({"source": source, "on_error": "skip"}, env={"FLAKY": f"so 1 fatal {suffix}"})
+    assert result.returncode == 1 and "the key has expired" in result.stderr
+
+
+def write_shards(feedline, tree):
+    output = {"tfrecord": {"path": "written/a", "shards": 3}}
+    feedline.run({"source": SOURCES["image_folder"](tree), "output": output})
+    return feedline.folder / "written"
+
+
+def test_what_an_output_wrote_beside_its_shards_is_read_from_the_store(feedline, extended, tree):
+    url = upload(feedline, write_shards(feedline, tree))
+    job = {"source": {"tfrecord": {"files": f"{url}/a-*", "class_indexing": {"a": 7, "b": 3}}}}
+    labels = feedline.items(job)["label"]
+    assert sorted(map(int, labels)) == [3] * (ROWS // 2) + [7] * (ROWS // 2)
+    (feedline.folder / "keys" / "written%a-00001-of-00003.tfrecord").unlink()
+    assert f"'{url}/a-00001-of-00003.tfrecord' is missing" in feedline.failure(job)
+    (feedline.folder / "keys" / "written%.a.feedline.unfinished").touch()
+    assert "has not been finished" in feedline.failure(job)
+
+
+def test_a_manifest_may_lie_in_a_store(feedline, extended, tree):
+    source = {"image_folder": {"path": f"{upload(feedline, tree)}/photos", "manifest": "flat://lists/photos"}}
+    first = outcome(feedline, source)
+    (feedline.folder / "keys" / "set%photos%a%new.jpg").touch()
+    assert outcome(feedline, source) == first
+    (feedline.folder / "keys" / "lists%photos").unlink()
+    assert outcome(feedline, source)[0] == ROWS + 1
+
+
+def test_a_replaced_object_is_not_served_from_the_cache(feedline, extended, running_server, tree):
+    job = {"source": SOURCES["npy"](upload(feedline, tree)), "stages": ["cache", {"batch": ROWS}]}
+    assert feedline.items(job)["y"][0].tolist() == list(range(ROWS))
+    np.save(feedline.folder / "keys" / "set%small.npy", -np.arange(ROWS))
+    assert feedline.items(job)["y"][0].tolist() == [-n for n in range(ROWS)]
+
+
+@EVERY_SOURCE
+def test_an_unknown_scheme_is_named(feedline, kind):
+    message = feedline.failure({"source": SOURCES[kind]("gopher://set")}, status=2)
+    assert "there is no store for 'gopher://'" in message and "'gopher://set/" in message
