@@ -3,8 +3,10 @@
 import random
 import re
 
+import numpy as np
 import pytest
 from support.cache import interruption, is_sanitized, kilobytes
+from support.tfrecords import COMPRESSORS, frame
 
 SLOW = interruption("slow_read", 2)
 FILES = 300
@@ -110,3 +112,57 @@ def test_a_job_of_many_folders_has_the_threads_of_one(feedline, combined):
     assert outcome(feedline, job, env=SLOW) == outcome(feedline, job)
     trace = feedline.system_calls("prctl", job, "--workers", 1, env=SLOW)
     assert 0 < trace.count('"feedline-read"') <= 32
+
+
+RECORDS = 1500
+
+
+def write_ranges(folder, kind):
+    """About 5 MB, which no source holds in memory."""
+    rows = np.random.default_rng(0).integers(0, 256, (RECORDS, 3073), np.uint8)
+    if kind == "npy":
+        np.save(folder / "x.npy", rows)
+        np.save(folder / "y.npy", rows[::-1])
+        return {"npy": {"x": "x.npy", "y": "y.npy"}}
+    if kind == "cifar10":
+        (folder / "test_batch.bin").write_bytes(rows.tobytes())
+        return {"cifar10": "."}
+    # The checksum is slow in Python, so few records differ. They are too long for a chunk to be copied whole.
+    frames = [frame(row.tobytes() * 2) for row in rows[:7]]
+    (folder / "records").write_bytes(COMPRESSORS[kind](b"".join(frames[n % 7] for n in range(RECORDS))))
+    return {"tfrecord": {"files": "records", "raw": True}}
+
+
+@pytest.mark.parametrize("shuffle", [False, True])
+@pytest.mark.parametrize("kind", ["npy", "cifar10", None], ids=["npy", "cifar10", "tfrecord"])
+def test_parts_of_a_file_are_read_off_the_worker_and_in_order_in_large_pieces(feedline, kind, shuffle):
+    job = job_for(write_ranges(feedline.folder, kind), shuffle=shuffle)
+    assert outcome(feedline, job, "--workers", 3, env=SLOW) == outcome(feedline, job)
+    trace = feedline.system_calls("pread64,prctl", job, "--workers", 1, "--epochs", 2, env=SLOW)
+    fetchers = set(re.findall(r'^(\d+) +prctl\(PR_SET_NAME, "feedline-read"', trace, re.MULTILINE))
+    readers = re.findall(r"^(\d+) +pread64\(", trace, re.MULTILINE)
+    assert fetchers and sum(reader not in fetchers for reader in readers) < RECORDS / (4 if shuffle else 12)
+    assert shuffle or len(readers) < RECORDS / 6
+
+
+@pytest.mark.parametrize("compression", [None, "GZIP"])
+def test_a_scan_for_records_reads_ahead(feedline, compression):
+    frames = [frame(random.Random(n).randbytes(40_000)) for n in range(2)]
+    (feedline.folder / "records").write_bytes(COMPRESSORS[compression](b"".join(frames) * 200))
+    job = {"source": {"tfrecord": {"files": "records", "raw": True}}, "stages": [{"skip": 399}]}
+    trace = feedline.system_calls("pread64,prctl", job, "--workers", 1, env=SLOW)
+    fetchers = set(re.findall(r'^(\d+) +prctl\(PR_SET_NAME, "feedline-read"', trace, re.MULTILINE))
+    readers = re.findall(r"^(\d+) +pread64\(", trace, re.MULTILINE)
+    assert fetchers and sum(reader not in fetchers for reader in readers) < 32
+
+
+def test_records_that_change_while_they_are_fetched_are_met_as_usual(feedline):
+    job = feedline.job_file(job_for(write_ranges(feedline.folder, "npy")))
+    with feedline.start("feedline", "run", job, "--epochs", 9999, env=SLOW) as process:
+        try:
+            process.stdout.readline()
+            with open(feedline.folder / "y.npy", "r+b") as file:
+                file.write(b"\x93")
+            assert "y.npy: the file has changed" in process.communicate(timeout=30)[1]
+        finally:
+            process.kill()

@@ -57,9 +57,9 @@ def source_of(make):
 
 
 def rows(feedline, make, env=None, **keys):
-    stages = [{"batch": {"batch_size": 4000, "ragged": True}}]
-    items = feedline.items({"source": source_of(make), "stages": stages, **keys}, "--workers", 3, env=env)
     name = "line" if make is lines else "record"
+    stages = [{"batch": {"batch_size": 4000, "ragged": name}}]
+    items = feedline.items({"source": source_of(make), "stages": stages, **keys}, "--workers", 3, env=env)
     (values,), (offsets,) = items[name], items[f"{name}_offsets"]
     return [values[start:end].tobytes() for start, end in itertools.pairwise(offsets)]
 
