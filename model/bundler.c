@@ -30,8 +30,8 @@ static owned_bundle *grown(owned_bundle *old, const fl_regrouping *how)
     if (!self)
         return NULL;
     fl_span *spans = (fl_span *)(self->rows + capacity);
-    *self = (owned_bundle){ { release }, how, { .count = (int64_t)count, self->rows, spans }, (int64_t)capacity,
-                            spans, (fl_block **)(spans + capacity) };
+    *self = (owned_bundle){ { release },       how,   { .count = (int64_t)count, self->rows, spans },
+                            (int64_t)capacity, spans, (fl_block **)(spans + capacity) };
     if (old) {
         memcpy(self->rows, old->rows, count * sizeof *self->rows);
         memcpy(self->spans, old->spans, count * sizeof *self->spans);
@@ -71,7 +71,7 @@ int64_t fl_bundler_add(fl_bundler *bundler, int bundle, fl_span span)
     self->filling -= open->bundle != NULL;
     self->has_failed |= !fl_item_bundle(open, self->input, span, self->how);
     self->filling += open->bundle != NULL;
- self->bytes += fl_kept_bytes(bundler->row->columns, bundler->row->count);
+    self->bytes += fl_kept_bytes(bundler->row->columns, bundler->row->count);
     return open->bundle ? ((owned_bundle *)open->bundle)->bundle.count : 0;
 }
 
@@ -119,7 +119,8 @@ fl_status fl_bundle_assemble(const fl_regrouping *how, const fl_bundle *bundle, 
         row.columns = out->row.columns;
     fl_probe *probe = how->stage ? context->probe : NULL;
     fl_visit visit = FL_VISIT_BEGIN(probe, how->stage);
-    if (status == FL_OK) status = how->assemble(how->state, bundle, row.columns, context);
+    if (status == FL_OK)
+        status = how->assemble(how->state, bundle, row.columns, context);
     fl_visit_end(probe, visit);
     if (status != FL_OK)
         fl_node_blame(how->node, err);

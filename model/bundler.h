@@ -9,8 +9,8 @@ typedef struct fl_bundling {
     fl_bundler bundler;
     const fl_regrouping *how;
     fl_row_allocator *allocator;
-    fl_item *input;  /* The item of `bundler.row`. */
-    fl_item *open;   /* how->open_bundles of them, of which `filling` hold rows. */
+    fl_item *input; /* The item of `bundler.row`. */
+    fl_item *open;  /* how->open_bundles of them, of which `filling` hold rows. */
     int filling;
     fl_queue made;   /* Closed bundles and finished rows. */
     size_t bytes;    /* Of the rows that have gone into them. */

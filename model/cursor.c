@@ -5,8 +5,9 @@
 void fl_item_release(fl_item *item)
 {
     fl_block_release(item->block);
-    if (item->bundle) item->bundle->release(item->bundle);
- free(item->error);
+    if (item->bundle)
+        item->bundle->release(item->bundle);
+    free(item->error);
     fl_effects_discard(&item->effects);
     *item = (fl_item){ 0 };
 }

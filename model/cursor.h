@@ -23,7 +23,7 @@ typedef struct fl_item {
     fl_row row;
     fl_block *block; /* Holds the row's tensors and their data. */
     fl_held *bundle; /* In place of a row that is still to be assembled; see model/bundler.h. */
-fl_error *error; /* Of a failure; NULL if there was no memory for it. */
+    fl_error *error; /* Of a failure; NULL if there was no memory for it. */
     fl_effects effects;
     int64_t counters[FL_COUNTERS];
     fl_progress after; /* Restoring this continues with the next item. */
@@ -51,7 +51,8 @@ static inline void fl_resume_advance(fl_resume *position, const fl_item *item)
     position->progress = item->status == FL_END ? (fl_progress){ 0 } : item->after;
 }
 
-/* Its functions run under the executor's lock, so they are quick and never wait. `inner` is NULL in the first, and in one with several inputs. */
+/* Its functions run under the executor's lock, so they are quick and never wait. `inner` is NULL in the
+ * first, and in one with several inputs. */
 typedef struct fl_cursor {
     /* False if nothing is ready yet. Saving is part of it: it sets its own count in item->after. */
     bool (*next)(struct fl_cursor *cursor, fl_item *item);

@@ -97,53 +97,39 @@ fl_status fl_data_file_load(const char *path, fl_environment *environment, fl_ar
     return open_file(path, UINT64_MAX, environment, arena, out, err);
 }
 
-static bool has_range(const fl_data_file *file, uint64_t offset, size_t size)
+static inline fl_status read_range(const fl_data_file *file, fl_object_user *user, uint64_t offset,
+                                   size_t size, void *out, bool *changed, fl_error *err)
 {
-    return offset <= file->size && size <= file->size - offset;
-}
-
-static fl_status read_range(const fl_data_file *file, fl_object_user *user, fl_read *read, fl_error *err)
-{
-    bool is_there = has_range(file, read->offset, read->size);
+    bool is_there = offset <= file->size && size <= file->size - offset;
     if (is_there && file->bytes) {
-        memcpy(read->bytes, file->bytes + read->offset, read->size);
+        memcpy(out, file->bytes + offset, size);
         return FL_OK;
     }
-    fl_status status = is_there ? fl_read_ahead_get(user, &file->object, read, false, err) : FL_OK;
+    fl_read read = { out, offset, size };
+    fl_status status = is_there ? fl_read_ahead_get(user, &file->object, &read, false, err) : FL_OK;
     if (status != FL_OK)
         fl_error_prefix(err, "%s", file->object.path);
-    else if (!is_there || read->got < read->size)
+    else if (!is_there || read.got < size)
         return fl_fail(err, FL_ERR_DATA, "%s: the file is cut short; fetch it again", file->object.path);
+    *changed |= fl_read_saw_change(&read, &file->object);
     return status;
 }
 
 fl_status fl_data_file_peek(const fl_data_file *file, uint64_t offset, size_t size, void *out, fl_error *err)
 {
     fl_object_user user = { file->environment };
-    fl_status status = read_range(file, &user, &(fl_read){ out, offset, size }, err);
+    fl_status status = read_range(file, &user, offset, size, out, &(bool){ false }, err);
     fl_object_user_rest(&user);
-    return status;
-}
-
-/* Apart, so that a row from memory pays nothing for it. */
-__attribute__((noinline)) static fl_status read_stored(const fl_data_file *file, uint64_t offset, size_t size,
-                                                       void *out, fl_context *context, fl_row *row)
-{
-    fl_object_user *user = fl_worker_object_user(context, file->environment);
-    fl_read read = { out, offset, size };
-    fl_status status =
-        user ? read_range(file, user, &read, &context->error) : fl_fail_memory(&context->error);
-    row->changed |= fl_read_saw_change(&read, &file->object);
     return status;
 }
 
 fl_status fl_data_file_read(const fl_data_file *file, uint64_t offset, size_t size, void *out,
                             fl_context *context, fl_row *row)
 {
-    if (!file->bytes || !has_range(file, offset, size))
-        return read_stored(file, offset, size, out, context, row);
-    memcpy(out, file->bytes + offset, size);
-    return FL_OK;
+    fl_object_user *user = NULL;
+    if (!file->bytes && !(user = fl_worker_object_user(context, file->environment)))
+        return fl_fail_memory(&context->error);
+    return read_range(file, user, offset, size, out, &row->changed, &context->error);
 }
 
 void fl_data_file_hint(const fl_data_file *file, uint64_t offset, size_t size)

@@ -49,7 +49,9 @@ def faults_in(file: Path, allowed: dict[str, set[str]]) -> Iterator[str]:
         if folder and folder not in allowed[own]:
             yield f"{file}:{number}: {own}/ may not include from {folder}/; see {PAGE}"
     if own in WITHOUT_FILE_SYSTEM:
-        code = COMMENT_OR_TEXT.sub(lambda found: "\n" * found[0].count("\n"), file.read_text(encoding="utf-8"))
+        code = COMMENT_OR_TEXT.sub(
+            lambda found: "\n" * found[0].count("\n"), file.read_text(encoding="utf-8")
+        )
         for call in FILE_SYSTEM_CALL.finditer(code):
             number = code.count("\n", 0, call.start()) + 1
             yield f"{file}:{number}: {own}/ may not call {call[1]}(); use storage/access.h"

@@ -118,13 +118,6 @@ fl_status fl_object_check_input(const fl_object *object, bool is_old, fl_enclosu
     return fl_enclosure_check_input(enclosure, &input, err);
 }
 
-typedef struct fl_kept_handles {
-    const fl_store *store;
-    unsigned lanes;
-    int allowance;
-    _Atomic fl_handle handles[];
-} fl_kept_handles;
-
 /* By all the plans of this process, since they share one limit. */
 static atomic_int kept_open;
 
@@ -178,41 +171,25 @@ void fl_object_user_rest(fl_object_user *user)
     user->own_path = NULL;
 }
 
-/* The file lasts until this user's next call. */
-static fl_status open_object(fl_object_user *user, const fl_object *object, fl_path path, fl_file *file,
-                             fl_error *err)
+fl_status fl_object_open_and_read(fl_object_user *user, const fl_object *object, fl_read *read, fl_error *err)
 {
     static atomic_uint last_lane;
-    fl_kept_handles *kept = object->kept;
+    const fl_path path = { user->environment, object->real_path, object->root };
     if (user->lane == 0)
         user->lane = ++last_lane;
-    if (kept &&
-        (*file = (fl_file){ kept->store, kept->handles[user->lane % kept->lanes] }).handle != FL_NO_HANDLE)
-        return FL_OK;
-    *file = user->own_file;
-    if (user->own_path == object->real_path)
-        return FL_OK;
-    fl_object_user_rest(user);
-    fl_status status = fl_file_open(path, file, err);
-    if (status == FL_OK && !keep_open(kept, user->lane, file->handle)) {
-        user->own_path = object->real_path;
-        user->own_file = *file;
+    fl_handle handle = fl_kept_handle(user, object);
+    if (handle != FL_NO_HANDLE)
+        return fl_file_read(path, (fl_file){ object->kept->store, handle }, read, err);
+    fl_file file = user->own_file;
+    if (user->own_path != object->real_path) {
+        fl_object_user_rest(user);
+        fl_status status = fl_file_open(path, &file, err);
+        if (status != FL_OK)
+            return status;
+        if (!keep_open(object->kept, user->lane, file.handle)) {
+            user->own_path = object->real_path;
+            user->own_file = file;
+        }
     }
-    return status;
-}
-
-fl_status fl_object_read(fl_object_user *user, const fl_object *object, fl_read *read, bool checks,
-                         fl_error *err)
-{
-    const fl_path path = { user->environment, object->real_path, object->root };
-    fl_file file;
-    read->wants_stamp |= !checks;
-    fl_status status = open_object(user, object, path, &file, err);
-    if (status == FL_OK)
-        status = fl_file_read(path, file, read, err);
-    if (status == FL_OK && !checks &&
-        (read->stamp.size != object->stamp.size ||
-         read->stamp.version.content != object->stamp.version.content))
-        return fl_fail(err, FL_ERR_DATA, FL_HAS_CHANGED);
-    return status;
+    return fl_file_read(path, file, read, err);
 }

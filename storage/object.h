@@ -10,12 +10,20 @@
 #include "model/source.h"
 #include "storage/access.h"
 
+/* See fl_objects_keep_open(). */
+typedef struct fl_kept_handles {
+    const fl_store *store;
+    unsigned lanes;
+    int allowance;
+    _Atomic fl_handle handles[];
+} fl_kept_handles;
+
 typedef struct fl_object {
     const char *path;      /* As the job spells it: for sorting and for messages. */
     const char *real_path; /* For opening, since the program may change its directory. */
     fl_stamp stamp;        /* Zero if the file could not be examined. */
     const fl_root *root;   /* Optional: where both paths start, unless they are absolute. */
-    struct fl_kept_handles *kept;
+    fl_kept_handles *kept; /* Optional. */
 } fl_object;
 
 /* The compact form, for a listing with one file for each row. */
@@ -68,24 +76,46 @@ typedef struct fl_object_user {
     unsigned lane; /* 0 until it has one. */
     const char *own_path;
     fl_file own_file;
-    unsigned reads; /* This and the next are for storage/read_ahead.h. */
-    int slowness;
+    int untimed_reads, slowness; /* For storage/read_ahead.h. */
 } fl_object_user;
 
 /* Close what only this user holds. It may go on afterwards. */
 void fl_object_user_rest(fl_object_user *user);
 
+static inline fl_handle fl_kept_handle(const fl_object_user *user, const fl_object *object)
+{
+    return object->kept && user->lane ? object->kept->handles[user->lane % object->kept->lanes]
+                                      : FL_NO_HANDLE;
+}
+
+/* The part of fl_object_read() that opens and retries. */
+FL_NODISCARD fl_status fl_object_open_and_read(fl_object_user *user, const fl_object *object, fl_read *read,
+                                               fl_error *err);
+
+#define FL_HAS_CHANGED "the file has changed since the job started, so start it again"
+
 /*
  * A failure's message gives only the cause. If the caller `checks` the bytes itself, a changed file is no
  * failure, and is noticed only by a read that `wants_stamp`. Readers call fl_read_ahead_get() instead.
+ * Inline, since a short row costs little more than this.
  */
-FL_NODISCARD fl_status fl_object_read(fl_object_user *user, const fl_object *object, fl_read *read,
-                                      bool checks, fl_error *err);
+FL_NODISCARD static inline fl_status fl_object_read(fl_object_user *user, const fl_object *object,
+                                                    fl_read *read, bool checks, fl_error *err)
+{
+    read->wants_stamp |= !checks;
+    fl_handle handle = fl_kept_handle(user, object);
+    fl_status status = handle != FL_NO_HANDLE ? object->kept->store->read_at(handle, read, err) : FL_PASSING;
+    if (status == FL_PASSING)
+        status = fl_object_open_and_read(user, object, read, err);
+    if (status == FL_OK && !checks &&
+        (read->stamp.size != object->stamp.size ||
+         read->stamp.version.content != object->stamp.version.content))
+        return fl_fail(err, FL_ERR_DATA, FL_HAS_CHANGED);
+    return status;
+}
 
 /* Whether the read found the object to differ from its listing. */
 static inline bool fl_read_saw_change(const fl_read *read, const fl_object *object)
 {
     return read->wants_stamp && !fl_stamp_equal(read->stamp, object->stamp);
 }
-
-#define FL_HAS_CHANGED "the file has changed since the job started, so start it again"

@@ -15,8 +15,7 @@ enum {
     BUFFER_BYTES = (32 << 20) - sizeof(fl_block),
     LARGEST_FILE = 1 << 30,
 
-    /* While all reads are fast, only this share of them is timed. */
-    READS_PER_TIMING = 16,
+    UNTIMED_READS = 31,
     /* One slow read may only have lost its CPU. */
     SLOW_READS_TO_START = 3,
     FAST_READS_TO_STOP = 256,
@@ -138,6 +137,16 @@ static void forget_before(fl_read_ahead *ahead, int64_t number, int64_t birth)
     }
 }
 
+static void count_read(fl_read_ahead *ahead, bool is_slow, int64_t weight)
+{
+    ahead->fast_reads = is_slow ? 0 : ahead->fast_reads + weight;
+    if (ahead->fast_reads >= FAST_READS_TO_STOP) {
+        ahead->fast_reads = 0;
+        set_slow(ahead, false);
+    }
+    forget_before(ahead, 0, 0);
+}
+
 /* Called with the lock, which it gives up while it waits for storage. */
 static void read_queued(fl_read_ahead *ahead, fl_object_user *user, fetch *next)
 {
@@ -156,15 +165,9 @@ static void read_queued(fl_read_ahead *ahead, fl_object_user *user, fetch *next)
     pthread_mutex_lock(&ahead->lock);
     next->bytes = is_as_listed ? read.bytes : NULL;
     next->progress = READ;
-    ahead->fast_reads =
-        is_slow ? 0 : ahead->fast_reads + 1 + next->is_shared * size_of(next) / BYTES_WORTH_A_READ;
-    if (ahead->fast_reads >= FAST_READS_TO_STOP) {
-        ahead->fast_reads = 0;
-        set_slow(ahead, false);
-    }
     if (next->readers > 0)
         pthread_cond_broadcast(&ahead->results);
-    forget_before(ahead, 0, 0);
+    count_read(ahead, is_slow, 1 + next->is_shared * size_of(next) / BYTES_WORTH_A_READ);
 }
 
 static void *serve(void *argument)
@@ -315,18 +318,25 @@ static bool take(fl_read_ahead *ahead, const fl_object *object, fl_read *read)
     return read->got == read->size && read->size > 0;
 }
 
-fl_status fl_read_ahead_get(fl_object_user *user, const fl_object *object, fl_read *read, bool checks,
-                            fl_error *err)
+fl_status fl_read_ahead_take(fl_object_user *user, const fl_object *object, fl_read *read, bool checks,
+                             fl_error *err)
 {
     fl_read_ahead *ahead = user->environment->read_ahead;
-    if (ahead && ahead->is_slow && take(ahead, object, read))
-        return FL_OK;
-    if (!ahead || (user->slowness == 0 && user->reads++ % READS_PER_TIMING != 0))
+    if (!ahead)
         return fl_object_read(user, object, read, checks, err);
+    if (ahead->is_slow && take(ahead, object, read))
+        return FL_OK;
     int64_t start = fl_now();
     fl_status status = fl_object_read(user, object, read, checks, err);
+    bool is_slow = was_slow(read, start);
+    if (ahead->is_slow) {
+        pthread_mutex_lock(&ahead->lock);
+        count_read(ahead, is_slow, 1);
+        pthread_mutex_unlock(&ahead->lock);
+    }
     /* A dataset that is partly in the page cache is slow too, so a slow read weighs more than a fast one. */
-    user->slowness = FL_MAX(user->slowness + (was_slow(read, start) ? 4 : -1), 0);
+    user->slowness = FL_MAX(user->slowness + (is_slow ? 4 : -1), 0);
+    user->untimed_reads = user->slowness > 0 ? 0 : UNTIMED_READS;
     if (user->slowness >= 4 * SLOW_READS_TO_START) {
         user->slowness = 0;
         set_slow(ahead, true);

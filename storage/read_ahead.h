@@ -17,9 +17,20 @@ FL_NODISCARD fl_status fl_read_ahead_join(fl_environment *environment, fl_error 
  */
 void fl_read_ahead_hint(fl_environment *environment, const fl_object *object, uint64_t offset, uint64_t size);
 
-/* As fl_object_read(), whether or not the range was hinted. */
-FL_NODISCARD fl_status fl_read_ahead_get(fl_object_user *user, const fl_object *object, fl_read *read,
-                                         bool checks, fl_error *err);
+/* The part of fl_read_ahead_get() that looks among the fetches, and times what it does not find. */
+FL_NODISCARD fl_status fl_read_ahead_take(fl_object_user *user, const fl_object *object, fl_read *read,
+                                          bool checks, fl_error *err);
+
+/* As fl_object_read(), whether or not the range was hinted. While all reads are fast, few of them are timed.
+ */
+FL_NODISCARD static inline fl_status fl_read_ahead_get(fl_object_user *user, const fl_object *object,
+                                                       fl_read *read, bool checks, fl_error *err)
+{
+    if (user->untimed_reads == 0 || user->environment->hint_demand > 0)
+        return fl_read_ahead_take(user, object, read, checks, err);
+    user->untimed_reads--;
+    return fl_object_read(user, object, read, checks, err);
+}
 
 /* The worker's own, for all the sources of the plan. NULL when memory runs out. */
 fl_object_user *fl_worker_object_user(fl_context *context, fl_environment *environment);

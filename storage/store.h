@@ -7,7 +7,7 @@
 #include "base/arena.h"
 #include "base/files.h"
 
-/* A store's answer to a throttled request, a reset or a timeout. It never leaves storage/. */
+/* A store's answer to a throttled request, a reset or a timeout. No reader sees it. */
 #define FL_PASSING ((fl_status)15)
 
 /* The store's own token for an open object or a listing in progress: a descriptor, or a pointer. */

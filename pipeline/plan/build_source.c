@@ -167,6 +167,9 @@ fl_status fl_build_source(fl_builder *b)
         status = fl_with_index_open(b->sources.top, b->arena, &b->sources.top, b->err);
     if (status == FL_OK)
         status = fl_source_trace_columns(b->sources.top, b->arena, b->err);
-    if (status != FL_OK) return fl_build_blame(b, node, status);
-b->is_unguarded = true; b->read = b->sources.top->schema; return fl_build_record(b, (fl_step){ .node = node, .columns = b->read });
+    if (status != FL_OK)
+        return fl_build_blame(b, node, status);
+    b->is_unguarded = true;
+    b->read = b->sources.top->schema;
+    return fl_build_record(b, (fl_step){ .node = node, .columns = b->read });
 }

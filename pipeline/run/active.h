@@ -6,8 +6,8 @@
 
 #include <pthread.h>
 
-#include "model/row_allocator.h"
 #include "base/clock.h"
+#include "model/row_allocator.h"
 
 /* Of one piece of work: long enough to make the lock negligible, and short enough to share a batch evenly. */
 #define FL_RUN_TIME (400 * FL_MICROSECOND)
@@ -19,11 +19,12 @@ typedef struct fl_executor_shared {
     size_t prefetch_bytes; /* For each of them. */
     struct fl_active *last;
     bool ends_in_segment; /* So the consumer need not wake for a sequential reader's row. */
-int own_threads; /* Beside the workers, for those that may block. */
+    int own_threads;      /* Beside the workers, for those that may block. */
 
     pthread_mutex_t lock;
     pthread_cond_t work, own_work, results; /* For the workers, those threads, and the consumer. */
-    bool needs_wakeup; /* Something has finished or left, so a sleeping thread may now have something to do. */
+    bool
+        needs_wakeup; /* Something has finished or left, so a sleeping thread may now have something to do. */
     fl_status failure; /* Of no row in particular, such as a lack of memory for a task. It ends the plan. */
     fl_error error;
 } fl_executor_shared;

@@ -51,8 +51,8 @@ static void feed_restore(fl_cursor *cursor, const fl_resume *resume)
 
 static void read_item(fl_feed *feed, fl_place place, fl_worker *worker, fl_item *item)
 {
-fl_context *context = &worker->context;
-context->probe = worker->probe;
+    fl_context *context = &worker->context;
+    context->probe = worker->probe;
     fl_arena_reset(&context->scratch);
     fl_visit visit = FL_VISIT_BEGIN(context->probe, feed->reader->stage);
     item->status = feed->reader->sequential->next(feed->reader, place, &worker->allocator, context, item);
@@ -64,14 +64,16 @@ context->probe = worker->probe;
 
 static bool feed_work(fl_active *active, fl_worker *worker)
 {
-fl_feed *feed = (fl_feed *)active;
+    fl_feed *feed = (fl_feed *)active;
     if (feed->next.epoch >= feed->end_epoch || feed->count == FL_FEED_ITEMS ||
         (feed->count >= 2 && feed->bytes >= active->shared->prefetch_bytes))
         return false;
     fl_place place = feed->next;
     int64_t restores = feed->restores;
     fl_item item = { .after.counts[0] = place.index + 1 };
-    fl_active_unlock(active); read_item(feed, place, worker, &item); fl_active_lock(active);
+    fl_active_unlock(active);
+    read_item(feed, place, worker, &item);
+    fl_active_lock(active);
     if (feed->restores != restores) {
         fl_item_release(&item);
         return true;
@@ -80,22 +82,25 @@ fl_feed *feed = (fl_feed *)active;
         item.status == FL_END ? (fl_place){ place.epoch + 1, 0 } : (fl_place){ place.epoch, place.index + 1 };
     feed->bytes += bytes_of(&item);
     feed->ring[(feed->first + feed->count++) % FL_FEED_ITEMS] = item;
-pthread_cond_signal(&active->shared->work);
-if (!active->shared->ends_in_segment) pthread_cond_signal(&active->shared->results);
-if (active->shared->own_threads > 1) pthread_cond_broadcast(&active->shared->own_work);
+    pthread_cond_signal(&active->shared->work);
+    if (!active->shared->ends_in_segment)
+        pthread_cond_signal(&active->shared->results);
+    if (active->shared->own_threads > 1)
+        pthread_cond_broadcast(&active->shared->own_work);
     return true;
 }
 
-fl_status fl_feed_create(fl_source *reader, int own_thread, fl_executor_shared *shared, fl_arena *arena, fl_cursor **out,
-                         fl_error *err)
+fl_status fl_feed_create(fl_source *reader, int own_thread, fl_executor_shared *shared, fl_arena *arena,
+                         fl_cursor **out, fl_error *err)
 {
     fl_feed *feed = fl_arena_new(arena, 1, sizeof *feed);
     if (!feed)
         return fl_fail_memory(err);
-    feed->active = (fl_active){ { feed_next, feed_restore, .read_once = reader->sequential->read_once }, feed_work, own_thread };
+    feed->active = (fl_active){ { feed_next, feed_restore, .read_once = reader->sequential->read_once },
+                                feed_work,
+                                own_thread };
     feed->reader = reader;
     fl_active_add(&feed->active, shared);
     *out = &feed->active.cursor;
     return fl_arena_on_free(arena, clear, feed, err);
 }
-

@@ -32,11 +32,11 @@ typedef struct lane {
 struct fl_regrouper {
     fl_active active;
     const fl_regrouping *how;
-    
+
     const fl_active *awaited;
     lane *lanes; /* A ring, in the input's order. */
     int lane_count, first, used;
-    fl_place read_at;     /* The input's epoch, and the rows that were made before `read_up_to`. */
+    fl_place read_at; /* The input's epoch, and the rows that were made before `read_up_to`. */
     fl_progress read_up_to;
 
     fl_progress restart;
@@ -64,7 +64,8 @@ static void end_epoch(fl_bundling *bundling, fl_item *end)
     }
     fl_bundling_push(bundling, end);
     bundling->filling = 0;
-    bundling->bundler = (fl_bundler){ .next.epoch = bundling->bundler.next.epoch + 1, .lane = bundling->bundler.lane };
+    bundling->bundler =
+        (fl_bundler){ .next.epoch = bundling->bundler.next.epoch + 1, .lane = bundling->bundler.lane };
 }
 
 /* One call for the first of the lane's inputs. False after FL_AGAIN. */
@@ -116,7 +117,7 @@ static void clear(lane *self)
 static bool has_room(const fl_regrouper *self, int64_t items, size_t bytes)
 {
     size_t most_bytes = self->active.shared->prefetch_bytes / (size_t)(2 * self->lane_count);
- return items == 0 || (items < MOST_READY && bytes < most_bytes);
+    return items == 0 || (items < MOST_READY && bytes < most_bytes);
 }
 
 static void run(fl_regrouper *self, lane *own, fl_worker *worker)
@@ -127,7 +128,8 @@ static void run(fl_regrouper *self, lane *own, fl_worker *worker)
     fl_active_unlock(&self->active);
     bundling->allocator = &worker->allocator;
     context->probe = fl_probe_for_run(worker->probe, false);
-    fl_visit visit = FL_VISIT_BEGIN(context->probe, self->how->stage ? self->how->stage : context->probe->profile->batching);
+    fl_visit visit = FL_VISIT_BEGIN(context->probe,
+                                    self->how->stage ? self->how->stage : context->probe->profile->batching);
     int64_t deadline = fl_now() + FL_RUN_TIME;
     for (bool goes_on = true; goes_on && fl_queue_length(&own->inputs) > 0;)
         goes_on = (decide(own, context) || (!self->awaited && fl_now() < deadline)) &&
@@ -277,7 +279,7 @@ static void regrouper_restore(fl_cursor *cursor, const fl_resume *resume)
     start_at(self, resume->progress);
     self->read_at = (fl_place){ resume->epoch, self->given };
     self->read_up_to = self->restart;
-    
+
     cursor->inner->restore(cursor->inner, &(fl_resume){ resume->epoch, resume->end_epoch, self->read_up_to });
 }
 
@@ -294,7 +296,8 @@ fl_status fl_regrouper_create(const fl_regrouping *how, fl_cursor *inner, int de
     for (int i = 0; i < count; i++, open += how->open_bundles)
         lanes[i].bundling = (fl_bundling){ { .lane = i }, how, .open = open };
     fl_cursor cursor = { regrouper_next, regrouper_restore, inner, depth };
-    *self = (fl_regrouper){ { cursor, regrouper_work, own_thread }, how, .lanes = lanes, .lane_count = count };
+    *self =
+        (fl_regrouper){ { cursor, regrouper_work, own_thread }, how, .lanes = lanes, .lane_count = count };
     fl_active_add(&self->active, shared);
     return fl_arena_on_free(arena, empty, self, err);
 }

@@ -174,7 +174,7 @@ static void finish_run(const fl_run *run, fl_context *context)
     else
         finish_assembly(run);
     run->segment->active.unfinished -= task->done;
-run->segment->active.shared->needs_wakeup |= task->done;
+    run->segment->active.shared->needs_wakeup |= task->done;
     if (--task->running == 0 && task->abandoned)
         fl_segment_free_task(run->segment, task);
 }
@@ -187,7 +187,8 @@ bool fl_segment_work(fl_active *active, fl_worker *worker)
     fl_active_unlock(active);
     fl_context *context = &worker->context;
     fl_probe *probe = context->probe = fl_probe_for_run(worker->probe, run.kind == FL_RUN_COUNT);
-    fl_visit visit = FL_VISIT_BEGIN(probe, run.kind == FL_RUN_COUNT ? probe->profile->counting : probe->profile->batching);
+    fl_visit visit =
+        FL_VISIT_BEGIN(probe, run.kind == FL_RUN_COUNT ? probe->profile->counting : probe->profile->batching);
     do_run(&run, context, &worker->allocator);
     fl_visit_end(probe, visit);
     fl_active_lock(active);

@@ -24,7 +24,8 @@ static void remove_first_task(fl_segment *segment)
     segment->active.shared->needs_wakeup = true;
     if (task->running > 0)
         task->abandoned = true;
-    else fl_segment_free_task(segment, task);
+    else
+        fl_segment_free_task(segment, task);
 }
 
 static bool segment_next(fl_cursor *cursor, fl_item *item)
@@ -100,7 +101,7 @@ fl_status fl_segment_create(const fl_sources *sources, fl_cursor *input, fl_exec
     *segment = (fl_segment){
         .active = { { segment_next, segment_restore, input, input ? input->depth : 0 }, fl_segment_work },
         .sources = *sources,
-        
+
         .allocator = { .pool = shared->pool },
         .row = expect_like(row_schema, arena),
         .result = expect_like(&sources->top->schema, arena),
@@ -112,6 +113,6 @@ fl_status fl_segment_create(const fl_sources *sources, fl_cursor *input, fl_exec
     if (segment->row.valid)
         segment->row_bytes = fl_kept_bytes(segment->row.like, segment->row.count);
     fl_active_add(&segment->active, shared);
-*out = segment;
+    *out = segment;
     return fl_arena_on_free(arena, free_segment, segment, err);
 }

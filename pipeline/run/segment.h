@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "pipeline/run/task.h"
 #include "pipeline/run/active.h"
+#include "pipeline/run/task.h"
 
 /* Types that the next task is expected to produce. */
 typedef struct fl_expected_types {

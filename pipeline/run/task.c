@@ -23,7 +23,8 @@ static void pass_on(fl_item *input, fl_context *context)
     fl_effects_move(&context->effects, &input->effects);
 }
 
-static fl_request begin_row(const fl_task *task, int64_t number, fl_context *context, fl_row_allocator *allocator)
+static fl_request begin_row(const fl_task *task, int64_t number, fl_context *context,
+                            fl_row_allocator *allocator)
 {
     fl_item *input = task->inputs ? &task->inputs[number] : NULL;
     fl_arena_reset(&context->scratch);
@@ -31,7 +32,8 @@ static fl_request begin_row(const fl_task *task, int64_t number, fl_context *con
         fl_item_assemble(input, allocator, context);
     if (input)
         pass_on(input, context);
-    return (fl_request){ .place = { task->first_row.epoch, task->first_row.index + number }, .upstream = input };
+    return (fl_request){ .place = { task->first_row.epoch, task->first_row.index + number },
+                         .upstream = input };
 }
 
 void fl_task_fill_batch(fl_task *task, int64_t first, int64_t count, fl_context *context,
@@ -80,14 +82,15 @@ bool fl_task_assemble(fl_task *task, const fl_sources *sources, fl_context *cont
     fl_arena_reset(&context->scratch);
     fl_stack_finish(&task->stack, task->bundle, context, allocator, &stacked);
     pass_on(&stacked, context);
-    compute(sources->top, &(fl_request){ .place = task->place, .upstream = &stacked }, context, allocator, out);
+    compute(sources->top, &(fl_request){ .place = task->place, .upstream = &stacked }, context, allocator,
+            out);
     bool changed = out->status == FL_OK && out->row.columns != stacked.row.columns;
     fl_item_release(&stacked);
     return changed;
 }
 
-size_t fl_task_fill_rows(fl_task *task, const fl_sources *sources, const fl_tensor *known, fl_context *context,
-                         fl_row_allocator *allocator)
+size_t fl_task_fill_rows(fl_task *task, const fl_sources *sources, const fl_tensor *known,
+                         fl_context *context, fl_row_allocator *allocator)
 {
     size_t bytes = 0;
     for (int64_t i = 0; i < task->rows; i++) {

@@ -1,8 +1,8 @@
 /* A task is one batch, one stretch of unbatched rows, or an epoch's end. Workers do it in runs, unlocked. */
 #pragma once
 
-#include "pipeline/stages/stack.h"
 #include "pipeline/stages/bundled.h"
+#include "pipeline/stages/stack.h"
 
 /* The sources of one segment. Fixed at planning. */
 typedef struct fl_sources {
@@ -14,7 +14,7 @@ typedef struct fl_task {
     struct fl_task *next;
     fl_place place;     /* Of its first output, in the segment's top source. */
     fl_place bundle;    /* The same in `bundled`. */
-fl_place first_row; /* In the source that its rows come from. */
+    fl_place first_row; /* In the source that its rows come from. */
     int64_t rows;
     fl_item *inputs; /* One for each row, if the segment follows a cursor. */
     fl_stack stack;  /* If the segment batches. */
@@ -41,7 +41,7 @@ bool fl_task_assemble(fl_task *task, const fl_sources *sources, fl_context *cont
                       fl_row_allocator *allocator);
 
 /* Compute all the rows of an unbatched task. `known` holds their types, or is NULL. Returns their bytes. */
-size_t fl_task_fill_rows(fl_task *task, const fl_sources *sources, const fl_tensor *known, fl_context *context,
-                         fl_row_allocator *allocator);
+size_t fl_task_fill_rows(fl_task *task, const fl_sources *sources, const fl_tensor *known,
+                         fl_context *context, fl_row_allocator *allocator);
 
 void fl_task_free(fl_task *task);

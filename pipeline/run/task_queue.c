@@ -26,7 +26,7 @@ int64_t fl_segment_horizon(const fl_segment *segment)
 {
     int64_t rows = FL_MIN(ROWS_HINTED_PER_WORKER * segment->active.shared->workers, MOST_ROWS_HINTED);
     int64_t ahead = segment->sources.bundled ? fl_divide_up(rows, rows_per_task(segment))
-                                            : FL_MAX(rows, rows_per_task(segment));
+                                             : FL_MAX(rows, rows_per_task(segment));
     return fl_count_add(segment->next.index, segment->sources.top->wants_hints ? ahead : 0);
 }
 
@@ -49,7 +49,7 @@ static fl_queued enqueue(fl_segment *segment, fl_task *task)
     fl_executor_shared *shared = segment->active.shared;
     fl_status status = task ? FL_OK : fl_fail_memory(&shared->error);
     const fl_bundled *bundled = segment->sources.bundled;
-if (task && task->rows > 0 && bundled)
+    if (task && task->rows > 0 && bundled)
         status = fl_stack_begin(&task->stack, bundled->how, bundled->ordered.source.inner, task->rows,
                                 segment->row.valid ? segment->row.like : NULL, &segment->allocator,
                                 &shared->error);
@@ -61,7 +61,7 @@ if (task && task->rows > 0 && bundled)
         return FL_QUEUED_NONE;
     }
     task->done = task->rows == 0;
- segment->active.unfinished += !task->done;
+    segment->active.unfinished += !task->done;
     task->bytes = (size_t)task->rows * segment->row_bytes;
     *(segment->last ? &segment->last->next : &segment->first) = task;
     segment->last = task;
@@ -115,7 +115,7 @@ static fl_queued queue_positions(fl_segment *segment)
     fl_task *task = fl_task_create(rows, outputs, NULL);
     if (task) {
         task->place = place;
-task->bundle = bundle;
+        task->bundle = bundle;
         task->first_row = first_row;
         for (int64_t i = 0; i < outputs; i++)
             task->outputs[i].after.counts[0] = ++segment->next.index;
@@ -135,7 +135,8 @@ static fl_queued queue_items(fl_segment *segment)
     const fl_regrouping *how = segment->sources.bundled ? segment->sources.bundled->how : NULL;
     fl_queue *gathered = &segment->gathered;
     fl_item item;
-    while (!has_gathered_enough(segment) && segment->active.cursor.inner->next(segment->active.cursor.inner, &item)) {
+    while (!has_gathered_enough(segment) &&
+           segment->active.cursor.inner->next(segment->active.cursor.inner, &item)) {
         if (item.status == FL_END) {
             segment->ending = item;
         } else if (!fl_queue_push(gathered, &item)) {

@@ -1,7 +1,7 @@
 /*
- * A bundle of consecutive rows, which several workers may be filling. If the stage only stacks them, its block
- * is laid out for the types that they are expected to have, so the last op writes straight into it. Any other
- * row is set aside, and the stage then assembles the bundle.
+ * A bundle of consecutive rows, which several workers may be filling. If the stage only stacks them, its
+ * block is laid out for the types that they are expected to have, so the last op writes straight into it. Any
+ * other row is set aside, and the stage then assembles the bundle.
  */
 #pragma once
 
@@ -10,8 +10,8 @@
 
 typedef struct fl_stack {
     const fl_regrouping *how;
-fl_source *rows;
- int64_t count;
+    fl_source *rows;
+    int64_t count;
     fl_item batch;    /* Has no block if nothing was expected. */
     fl_tensor *slots; /* Of row 0. After fl_stack_finish(), only their types hold: those that the rows had. */
     struct fl_stack_entry *entries;
@@ -19,15 +19,17 @@ fl_source *rows;
 } fl_stack;
 
 /* `expected` holds each column's type in one row, or is NULL. */
-FL_NODISCARD fl_status fl_stack_begin(fl_stack *stack, const fl_regrouping *how, fl_source *rows, int64_t count,
-                                      const fl_tensor *expected, fl_row_allocator *allocator, fl_error *err);
+FL_NODISCARD fl_status fl_stack_begin(fl_stack *stack, const fl_regrouping *how, fl_source *rows,
+                                      int64_t count, const fl_tensor *expected, fl_row_allocator *allocator,
+                                      fl_error *err);
 
 /* Compute row `number` from `request`. Workers may do so at the same time for different rows. */
 void fl_stack_fill(fl_stack *stack, int64_t number, fl_request *request, fl_context *context,
                    fl_row_allocator *allocator);
 
 /* Once all rows are filled: make `out` the row at `place`, or the failure of the first bad one. */
-void fl_stack_finish(fl_stack *stack, fl_place place, fl_context *context, fl_row_allocator *allocator, fl_item *out);
+void fl_stack_finish(fl_stack *stack, fl_place place, fl_context *context, fl_row_allocator *allocator,
+                     fl_item *out);
 
 /* Accepts a zeroed or half-built stack. */
 void fl_stack_free(fl_stack *stack);

@@ -5,8 +5,8 @@
 #include "model/cursor.h"
 
 typedef struct upstream {
- fl_source source;
- int64_t length;
+    fl_source source;
+    int64_t length;
 } upstream;
 
 fl_status fl_upstream_get(fl_source *source, const fl_request *request, fl_context *context, fl_row *row)
@@ -32,7 +32,9 @@ static fl_status upstream_reach(fl_source *source, int64_t wanted, int64_t *coun
 
 fl_status fl_upstream_open(fl_source *before, int64_t length, fl_arena *arena, fl_source **out, fl_error *err)
 {
-    static const fl_source_methods methods = { .get = fl_upstream_get, .reach = upstream_reach, .resolve = fl_source_resolve_none };
+    static const fl_source_methods methods = { .get = fl_upstream_get,
+                                               .reach = upstream_reach,
+                                               .resolve = fl_source_resolve_none };
     upstream *self = fl_arena_new(arena, 1, sizeof *self);
     if (!self)
         return fl_fail_memory(err);
@@ -42,4 +44,3 @@ fl_status fl_upstream_open(fl_source *before, int64_t length, fl_arena *arena, f
     *out = &self->source;
     return FL_OK;
 }
-

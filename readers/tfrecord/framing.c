@@ -2,16 +2,22 @@
 
 #include "formats/example.h"
 #include "formats/tfrecord.h"
+#include "readers/records/split.h"
 
 _Static_assert(FL_EXAMPLE_SLACK <= FL_RECORD_SLACK, "an Example is parsed where it lies");
 
-static uint32_t measure_frame(fl_window *window, fl_phrase *fault)
+static inline uint32_t measure_frame(fl_window *window, fl_phrase *fault)
 {
     fl_span header = fl_window_peek(window, 0, FL_FRAME_HEADER);
     uint32_t size = fl_span_size(header) >= FL_FRAME_HEADER ? fl_frame_size(header.next) : 0;
     if (size == 0)
         *fault = fl_frame_fault(header.next, fl_span_size(header), window->is_first);
     return size;
+}
+
+static void split_frames(fl_window *window, fl_split *split)
+{
+    fl_split_with(measure_frame, FL_FRAME_OVERHEAD, window, split);
 }
 
 static const char *unwrap_frame(fl_span *record)
@@ -29,6 +35,7 @@ const fl_container fl_container_tfrecord = {
     .has_checksums = true,
     .measure = measure_frame,
     .shortest_record = FL_FRAME_OVERHEAD,
+    .split = split_frames,
     .compression_of = fl_tfrecord_compression,
     .unwrap = unwrap_frame,
 };

@@ -94,7 +94,9 @@ def test_nested_columns(feedline, output):
 @pytest.mark.parametrize("combiner", ["zip", "concat"])
 def test_jobs_that_are_read_in_sequence(feedline, rows, combiner):
     kept = [{"filter": {"column": "label", "not_equal": 1}}, {"project": ["label"]}, {"skip": 1}]
-    other = [*kept, {"rename": {"input_columns": "label", "output_columns": "y"}}] if combiner == "zip" else kept
+    other = (
+        [*kept, {"rename": {"input_columns": "label", "output_columns": "y"}}] if combiner == "zip" else kept
+    )
     parts = [{"source": rows, "stages": stages} for stages in (kept, other)]
     job = {"source": {combiner: parts}, "stages": [BATCH]}
     feedline.run(job)

@@ -1,4 +1,4 @@
-"""States that release 0.1 saved from datasets that it ran as generators over other jobs, or as nested concats.
+"""States that release 0.1 saved from datasets that it ran as generators over jobs, or as nested concats.
 
 old_states.json has what this file prints when it is run with that release: for each case the state after
 three items of epoch 1, and the rest of that epoch.
@@ -8,10 +8,9 @@ import itertools
 import json
 from pathlib import Path
 
+import feedline as ds
 import numpy as np
 import pytest
-
-import feedline as ds
 
 
 def shuffled(first, count=12, **options):

@@ -8,11 +8,10 @@ import pickle
 import random
 import threading
 
+import feedline as ds
 import numpy as np
 import pytest
 from support.datasets import numbers
-
-import feedline as ds
 
 
 def values(data):
