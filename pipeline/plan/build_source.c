@@ -51,8 +51,8 @@ static fl_status build_part(fl_builder *b, const fl_def *def, const fl_node *nod
                           .on_error = job->on_error,
                           .own_threads = part->own_threads };
     if (job->seed != 0 || job->engine_seed != 0)
-        return fl_fail(b->err, FL_ERR_JOB, "%s has a seed, as only the outermost may; remove this one",
-                       fl_node_subject(node).message);
+        return fl_build_blame(
+            b, node, fl_fail(b->err, FL_ERR_JOB, "only the outermost job has a seed; remove this one"));
     if (job->output.count > 0)
         return fl_build_blame(
             b, job->output.nodes,

@@ -72,8 +72,12 @@ def test_folders_with_different_classes_draw_a_warning(feedline, tmp_path):
     assert (result.returncode, result.stderr) == (0, "")
 
 
+def test_zip_pairs_the_rows_that_a_filter_keeps(feedline, low, high):
+    job = {"source": {"zip": [{**low, "stages": [{"filter": {"not_equal": 1}}]}, renamed(high)]}}
+    assert [values(feedline, job, column=name) for name in "xy"] == [[[0, 2, 3]], [[100, 101, 102]]]
+
+
 def test_what_cannot_be_combined_is_refused_at_planning(feedline, low, high):
-    filtered = {**low, "stages": [{"filter": {"at_least": 1}}]}
     cases = [
         ({"concat": [low, renamed(high)]}, [], "'x' in job 0 but 'y' in job 1"),
         ({"concat": [low, {**high, "stages": [{"type_cast": "int8"}]}]}, [], "int8[-1] in job 1"),
@@ -81,7 +85,12 @@ def test_what_cannot_be_combined_is_refused_at_planning(feedline, low, high):
         ({"concat": [{**low, "seed": 3}]}, [], "only the outermost job has a seed"),
         ({"concat": []}, [], "at least one job"),
         ({"zip": [low, high]}, [], "repeats the column 'x'"),
-        ({"zip": [filtered, renamed(high)]}, [], "would pair the wrong ones"),
+        ({"zip": [{**low, "on_error": "skip"}, renamed(high)]}, [], "would pair the wrong ones"),
+        (
+            {"mix": [{**low, "stages": [{"filter": {"at_least": 1}}, {"take": 2}]}]},
+            [],
+            "only be read in sequence",
+        ),
         ({"zip": [low, renamed(high)]}, ["cache"], "put a cache in each of its jobs"),
         ({"mix": {"jobs": [low, high], "weights": [1]}}, [], "1 weights for 2 jobs"),
     ]
