@@ -1,6 +1,5 @@
 #include "cache_server/report.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 

@@ -1,4 +1,3 @@
-#include "base/numbers.h"
 #include "ops/array/shapes.h"
 
 typedef struct expand_dims_params {

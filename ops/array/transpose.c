@@ -1,4 +1,3 @@
-#include "base/numbers.h"
 #include "ops/array/shapes.h"
 #include "ops/array/strided.h"
 

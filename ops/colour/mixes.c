@@ -7,12 +7,6 @@
 #include "ops/kernels/kernels.h"
 #include "ops/view/amend.h"
 
-static fl_status prepare(fl_tensor *image, const fl_type *type, fl_tensor *out, fl_context *context)
-{
-    fl_status status = fl_view_settle(image, context);
-    return status == FL_OK ? fl_output(context, out, type) : status;
-}
-
 static fl_status pass_on(const fl_tensor *in, fl_tensor *out)
 {
     *out = *in;
@@ -29,7 +23,7 @@ fl_status fl_adjust_saturation(const fl_tensor *in, double amount, fl_tensor *ou
     if (fl_channels_of(&in->type) == 1)
         return pass_on(in, out);
     fl_tensor image = *in;
-    fl_status status = prepare(&image, &in->type, out, context);
+    fl_status status = fl_view_begin_unfused(&image, &in->type, out, context);
     if (status == FL_OK)
         fl_colour_kernels_chosen()->saturate(out->data, image.data, pixel_count(in), (float)amount);
     return status;
@@ -40,7 +34,7 @@ fl_status fl_adjust_hue(const fl_tensor *in, double amount, fl_tensor *out, fl_c
     if (fl_channels_of(&in->type) == 1)
         return pass_on(in, out);
     fl_tensor image = *in;
-    fl_status status = prepare(&image, &in->type, out, context);
+    fl_status status = fl_view_begin_unfused(&image, &in->type, out, context);
     uint16_t turn = (uint16_t)lround(amount * (UINT16_MAX + 1));
     if (status == FL_OK)
         fl_colour_kernels_chosen()->turn_hue(out->data, image.data, pixel_count(in), turn);
@@ -53,7 +47,7 @@ fl_status fl_adjust_sharpness(const fl_tensor *in, double amount, fl_tensor *out
     if (extent.height < 3 || extent.width < 3)
         return pass_on(in, out);
     fl_tensor image = *in;
-    fl_status status = prepare(&image, &in->type, out, context);
+    fl_status status = fl_view_begin_unfused(&image, &in->type, out, context);
     if (status != FL_OK)
         return status;
     const uint8_t *from = image.data;
@@ -73,7 +67,7 @@ fl_status fl_make_grey(const fl_tensor *in, int64_t channels, fl_tensor *out, fl
 {
     fl_type type = { FL_U8, 3, { in->type.shape[0], in->type.shape[1], channels } };
     fl_tensor image = *in;
-    fl_status status = prepare(&image, &type, out, context);
+    fl_status status = fl_view_begin_unfused(&image, &type, out, context);
     if (status != FL_OK)
         return status;
     if (fl_channels_of(&in->type) == FL_RGB_CHANNELS) {

@@ -1,7 +1,6 @@
 #include <math.h>
 #include <string.h>
 
-#include "base/numbers.h"
 #include "ops/colour/inputs.h"
 #include "ops/colour/patches.h"
 #include "ops/elementary.h"

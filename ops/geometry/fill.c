@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "base/numbers.h"
-#include "ops/checks.h"
 #include "ops/view/amend.h"
 
 fl_status fl_check_fill(fl_ints fill, const fl_type *image, fl_error *err)

@@ -1,7 +1,5 @@
 #include "ops/geometry/ranges.h"
 
-#include "ops/checks.h"
-
 const char *const fl_resample_names[] = { FL_BASIC_INTERPOLATIONS, NULL };
 
 fl_interpolation fl_resample_chosen(int resample)

@@ -141,8 +141,6 @@ fl_status fl_warp(const fl_tensor *in, const fl_warping *warping, fl_tensor *out
     if (status == FL_OK)
         status = fl_image_check_made(warping->size, fl_extent_of(&in->type), &context->error);
     if (status == FL_OK)
-        status = fl_view_settle(&image, context);
-    if (status == FL_OK)
-        status = fl_output(context, out, &type);
+        status = fl_view_begin_unfused(&image, &type, out, context);
     return status == FL_OK ? draw_rows(&image, warping, out, context) : status;
 }

@@ -123,9 +123,7 @@ static fl_status resample_now(fl_tensor image, const fl_resampling *resampling, 
     fl_type type = image.type;
     type.shape[0] = resampling->to.height;
     type.shape[1] = resampling->to.width;
-    fl_status status = fl_view_settle(&image, context);
-    if (status == FL_OK)
-        status = fl_output(context, out, &type);
+    fl_status status = fl_view_begin_unfused(&image, &type, out, context);
     return status == FL_OK ? fl_resample_wide(&image, resampling, out, context) : status;
 }
 
@@ -185,9 +183,7 @@ fl_type fl_type_channels_first(const fl_type *type)
 
 static fl_status transpose_now(fl_tensor images, const fl_type *type, fl_tensor *out, fl_context *context)
 {
-    fl_status status = fl_view_settle(&images, context);
-    if (status == FL_OK)
-        status = fl_output(context, out, type);
+    fl_status status = fl_view_begin_unfused(&images, type, out, context);
     if (status != FL_OK)
         return status;
     const int64_t *last = type->shape + type->rank - 3;

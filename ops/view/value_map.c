@@ -72,9 +72,7 @@ static fl_status map_now(fl_tensor in, const fl_value_map *map, fl_tensor *out, 
 {
     fl_type type = in.type;
     type.dtype = map->dtype;
-    fl_status status = fl_view_settle(&in, context);
-    if (status == FL_OK)
-        status = fl_output(context, out, &type);
+    fl_status status = fl_view_begin_unfused(&in, &type, out, context);
     if (status != FL_OK)
         return status;
     if (map->channels > 1 && map->channel_axis == type.rank - 1)

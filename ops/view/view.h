@@ -21,3 +21,11 @@ FL_NODISCARD fl_status fl_view_render(const fl_tensor *pending, fl_tensor *out, 
 
 /* Replace a tensor by its pixels, in scratch memory, if it is pending. */
 FL_NODISCARD fl_status fl_view_settle(fl_tensor *tensor, fl_context *context);
+
+/* Begin a step that cannot be fused: settle its input, and give its output memory. */
+FL_NODISCARD static inline fl_status fl_view_begin_unfused(fl_tensor *in, const fl_type *type, fl_tensor *out,
+                                                           fl_context *context)
+{
+    fl_status status = fl_view_settle(in, context);
+    return status == FL_OK ? fl_output(context, out, type) : status;
+}

@@ -2,7 +2,6 @@
 #include "formats/tfrecord.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "formats/companions.h"
