@@ -35,9 +35,8 @@ typedef enum fl_role {
 typedef struct fl_def {
     fl_role role;
     const char *name, *summary;
-    const char *matches; /* The independent reference that a test holds it to, and how closely. */
-    int version;         /* In the cache's fingerprint: raise it when the output changes. */
-    size_t params_size;
+    const char *matches;    /* The independent reference that a test holds it to, and how closely. */
+    int version;            /* In the cache's fingerprint: raise it when the output changes. */
     const fl_param *params; /* Ends with { 0 }; NULL for none. `- NAME: VALUE` sets the first. */
 
     /* An op; see model/op.h. */

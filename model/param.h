@@ -47,7 +47,7 @@ typedef enum fl_param_kind {
 typedef struct fl_param {
     const char *name;
     fl_param_kind kind;
-    size_t offset;
+    size_t offset, struct_size; /* Of its field, and of the struct that has it. */
     const char *help;
     const char *preset; /* The default, as YAML. Without one an unset field stays zero. */
     bool required;
@@ -65,10 +65,20 @@ typedef struct fl_param {
 } fl_param;
 
 /* FL_PARAM(INT, crop_params, size, .required = true, .help = "...") */
-#define FL_PARAM(param_kind, type, field, ...)                                                               \
+#define FL_PARAM(param_kind, type, field, ...) FL_PARAM_AT(param_kind, type, #field, field, __VA_ARGS__)
+
+/* The same where the field has another name than the parameter. */
+#define FL_PARAM_AT(param_kind, type, text, field, ...)                                                      \
     {                                                                                                        \
-        .name = #field, .kind = FL_KIND_##param_kind, .offset = offsetof(type, field), __VA_ARGS__           \
+        .name = (text), .kind = FL_KIND_##param_kind, .offset = offsetof(type, field),                       \
+        .struct_size = sizeof(type), __VA_ARGS__                                                             \
     }
+
+/* The size of the struct that a table, which may be NULL, is read into. */
+static inline size_t fl_params_size(const fl_param *table)
+{
+    return table ? table->struct_size : 0;
+}
 
 /*
  * Check `value` and store it in the struct at `params`. Nodes are the job parser's to read.

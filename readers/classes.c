@@ -15,7 +15,6 @@ typedef struct class_params {
 const fl_def fl_class_entry = {
     .role = FL_ROLE_ENTRY,
     .name = "class",
-    .params_size = sizeof(class_params),
     .params =
         (const fl_param[]){
             FL_PARAM(INT, class_params, label, .required = true, .max = MOST_LABEL,

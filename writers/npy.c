@@ -291,7 +291,6 @@ const fl_def fl_output_npy = {
     .name = "npy",
     .summary = "Write each column as one NumPy array, FOLDER/COLUMN.npy, with `_` for a `/` in its name.",
     .version = 1,
-    .params_size = sizeof(npy_params),
     .params =
         (const fl_param[]){
             FL_PARAM(PATH, npy_params, path, .required = true, .help = "The folder."),

@@ -48,7 +48,6 @@ const fl_def fl_op_broadcast_to = {
     .summary = "Repeat an array along new leading dimensions, and along those of size 1.",
     .matches = "np.broadcast_to, exactly",
     .version = 1,
-    .params_size = sizeof(broadcast_to_params),
     .params =
         (const fl_param[]){
             FL_PARAM_SHAPE(broadcast_to_params, shape, .required = true, .help = "The sizes of the result."),

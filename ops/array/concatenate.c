@@ -162,7 +162,6 @@ const fl_def fl_op_concatenate = {
         "which has the name of the first and comes first in the row.",
     .matches = "np.concatenate, exactly, its promotion of types included",
     .version = 1,
-    .params_size = sizeof(concatenate_params),
     .params =
         (const fl_param[]){
             FL_PARAM(INT, concatenate_params, axis, .preset = "0", .min = -FL_MAX_RANK,

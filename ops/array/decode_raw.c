@@ -102,7 +102,6 @@ const fl_def fl_op_decode_raw = {
                "the last dimension of a uint8 column.",
     .matches = "np.frombuffer and np.reshape, exactly",
     .version = 2,
-    .params_size = sizeof(decode_raw_params),
     .params =
         (const fl_param[]){
             FL_PARAM(CHOICE, decode_raw_params, data_type, .required = true, .choices = fl_dtype_names,

@@ -43,7 +43,6 @@ const fl_def fl_op_duplicate = {
     .summary = "Make two columns of one. As in MindSpore, the two come first in the row.",
     .matches = "Its input, exactly",
     .version = 1,
-    .params_size = sizeof(duplicate_params),
     .params =
         (const fl_param[]){
             FL_PARAM(TEXT, duplicate_params, output_column,

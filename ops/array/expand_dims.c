@@ -35,7 +35,6 @@ const fl_def fl_op_expand_dims = {
     .summary = "Add dimensions of size 1.",
     .matches = "np.expand_dims, exactly",
     .version = 1,
-    .params_size = sizeof(expand_dims_params),
     .params =
         (const fl_param[]){
             FL_PARAM_AXES(expand_dims_params, axis, .required = true,

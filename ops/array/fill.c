@@ -36,7 +36,6 @@ const fl_def fl_op_fill = {
     .summary = "Set every element to one value, keeping the type and shape.",
     .matches = "np.full_like, exactly; strings widen to hold the value",
     .version = 1,
-    .params_size = sizeof(fill_params),
     .params =
         (const fl_param[]){
             FL_PARAM(TEXT, fill_params, fill_value, .required = true,

@@ -75,7 +75,6 @@ const fl_def fl_op_one_hot = {
                "smoothing it is float64.",
     .matches = "Rows of np.eye, exactly; with smoothing, to within rounding",
     .version = 1,
-    .params_size = sizeof(one_hot_params),
     .params =
         (const fl_param[]){
             FL_PARAM(INT, one_hot_params, num_classes, .required = true, .min = 1, .max = INT32_MAX,

@@ -159,7 +159,6 @@ const fl_def fl_op_pad_array = {
     .matches = "np.pad, exactly. The modes that compute work in float64, so with floats, and with integers "
                "beyond 53 bits, they may differ by rounding.",
     .version = 1,
-    .params_size = sizeof(pad_array_params),
     .params =
         (const fl_param[]){
             SIDES(INTS, pad_width, .required = true, .max = FL_MAX_ARRAY_BYTES,

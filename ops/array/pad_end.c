@@ -60,7 +60,6 @@ const fl_def fl_op_pad_end = {
     .summary = "Pad each dimension at its end to a given size, or cut it to that size.",
     .matches = "NumPy's slicing and np.pad, exactly; strings widen to hold the value",
     .version = 1,
-    .params_size = sizeof(pad_end_params),
     .params =
         (const fl_param[]){
             FL_PARAM_SHAPE(pad_end_params, pad_shape, .required = true, .min = -1,

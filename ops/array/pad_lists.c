@@ -70,7 +70,6 @@ const fl_def fl_op_pad_lists = {
     .summary = "Make a nested column dense, with a dimension for each level and lists padded to the longest.",
     .matches = "tf.RaggedTensor.to_tensor, exactly",
     .version = 1,
-    .params_size = sizeof(pad_lists_params),
     .params =
         (const fl_param[]){
             FL_PARAM(TEXT, pad_lists_params, pad_value,

@@ -24,7 +24,6 @@ const fl_def fl_op_reshape = {
     .summary = "Give the same elements another shape.",
     .matches = "np.reshape, exactly",
     .version = 1,
-    .params_size = sizeof(reshape_params),
     .params =
         (const fl_param[]){
             FL_PARAM_SHAPE(reshape_params, shape, .required = true, .min = -1,

@@ -184,7 +184,6 @@ const fl_def fl_op_slice = {
                "MindSpore keeps.",
     .matches = "NumPy's basic indexing, exactly",
     .version = 1,
-    .params_size = sizeof(slice_params),
     .params =
         (const fl_param[]){
             FL_PARAM(TEXTS, slice_params, slices, .required = true,

@@ -43,7 +43,6 @@ const fl_def fl_op_squeeze = {
     .summary = "Remove dimensions of size 1.",
     .matches = "np.squeeze, exactly",
     .version = 1,
-    .params_size = sizeof(squeeze_params),
     .params =
         (const fl_param[]){
             FL_PARAM_AXES(squeeze_params, axis,

@@ -55,7 +55,6 @@ const fl_def fl_op_transpose = {
     .summary = "Reorder the dimensions. For images, hwc2chw is faster.",
     .matches = "np.transpose, exactly",
     .version = 1,
-    .params_size = sizeof(transpose_params),
     .params =
         (const fl_param[]){
             FL_PARAM_AXES(transpose_params, axes,

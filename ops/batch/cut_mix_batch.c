@@ -119,7 +119,6 @@ const fl_def fl_op_cut_mix_batch = {
     .summary = "CutMix: after batch, paste a box from another row into each image, and blend their one-hot "
                "labels by area. Each image gets its own box, and keeps its type. Labels become float32.",
     .version = 1,
-    .params_size = sizeof(cut_mix_batch_params),
     .params =
         (const fl_param[]){
             FL_PARAM(CHOICE, cut_mix_batch_params, image_batch_format, .required = true, .choices = formats,

@@ -44,7 +44,6 @@ const fl_def fl_op_mix_up_batch = {
                "share for the whole batch. Images are uint8 or float, in any layout, and keep their type. "
                "Labels become float32.",
     .version = 1,
-    .params_size = sizeof(mix_up_batch_params),
     .params = (const fl_param[]){ FL_PARAM_ALPHA(mix_up_batch_params), { 0 } },
     .bind = mix_up_batch_bind,
     .apply = mix_up_batch_apply,

@@ -30,7 +30,6 @@ const fl_def fl_op_auto_contrast = {
     .summary = "Stretch each channel of a uint8 image to run from 0 to 255.",
     .matches = "Pillow's ImageOps.autocontrast, exactly",
     .version = 1,
-    .params_size = sizeof(fl_outliers),
     .params = auto_contrast_table,
     .bind = auto_contrast_bind,
     .apply = auto_contrast_apply,

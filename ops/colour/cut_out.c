@@ -58,7 +58,6 @@ const fl_def fl_op_cut_out = {
     .name = "cut_out",
     .summary = "Set squares at random places in an image of any type to 0.",
     .version = 1,
-    .params_size = sizeof(cut_out_params),
     .params = cut_out_table,
     .bind = cut_out_bind,
     .apply = cut_out_apply,

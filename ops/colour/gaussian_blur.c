@@ -22,7 +22,6 @@ const fl_def fl_op_gaussian_blur = {
     .summary = "Blur an image of uint8 or floats, in single precision. Its edges are reflected.",
     .matches = "cv2.GaussianBlur on floats, within 0.52 of a level for uint8",
     .version = 1,
-    .params_size = sizeof(fl_blur_params),
     .params = gaussian_blur_table,
     .bind = fl_bind_blur,
     .apply = gaussian_blur_apply,

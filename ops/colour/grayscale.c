@@ -34,7 +34,6 @@ const fl_def fl_op_grayscale = {
     .summary = "0.299 R + 0.587 G + 0.114 B, for a uint8 image. A grey image keeps its values.",
     .matches = "Pillow's convert(\"L\"), exactly",
     .version = 1,
-    .params_size = sizeof(grayscale_params),
     .params = grayscale_table,
     .bind = grayscale_bind,
     .apply = grayscale_apply,

@@ -16,7 +16,6 @@ const fl_def fl_op_random_color = {
     .summary = "Change the saturation of a uint8 image by a random factor.",
     .matches = "Pillow's ImageEnhance.Color, exactly",
     .version = 1,
-    .params_size = sizeof(fl_degrees_params),
     .params = random_color_table,
     .bind = fl_bind_colour_image,
     .apply = random_color_apply,

@@ -93,7 +93,6 @@ const fl_def fl_op_random_color_adjust = {
         "Colour jitter: change a uint8 image's brightness, contrast, saturation and hue, in random order.",
     .matches = "Pillow's ImageEnhance, exactly; for hue, OpenCV's HSV in floats, within 0.52 of a level",
     .version = 1,
-    .params_size = sizeof(color_adjust_params),
     .params = random_color_adjust_table,
     .state_size = sizeof(steps),
     .bind = random_color_adjust_bind,

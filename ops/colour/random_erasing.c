@@ -189,7 +189,6 @@ const fl_def fl_op_random_erasing = {
     .name = "random_erasing",
     .summary = "Paint over a random rectangle of a [C, H, W] image of any type, by chance.",
     .version = 1,
-    .params_size = sizeof(erasing_params),
     .params = random_erasing_table,
     .state_size = sizeof(erasing),
     .bind = random_erasing_bind,

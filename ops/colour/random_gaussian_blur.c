@@ -22,7 +22,6 @@ const fl_def fl_op_random_gaussian_blur = {
     .summary =
         "gaussian_blur with a random sigma. It always blurs: put it in random_apply to blur by chance.",
     .version = 1,
-    .params_size = sizeof(fl_blur_params),
     .params = random_gaussian_blur_table,
     .bind = fl_bind_blur,
     .apply = random_gaussian_blur_apply,

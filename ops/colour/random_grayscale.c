@@ -27,7 +27,6 @@ const fl_def fl_op_random_grayscale = {
     .summary = "Turn a uint8 image grey, by chance. It keeps its number of channels.",
     .matches = "Pillow's convert(\"L\"), exactly",
     .version = 1,
-    .params_size = sizeof(random_grayscale_params),
     .params = random_grayscale_table,
     .bind = fl_bind_colour_image,
     .apply = random_grayscale_apply,

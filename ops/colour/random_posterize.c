@@ -26,7 +26,6 @@ const fl_def fl_op_random_posterize = {
     .summary = "Keep only the highest bits of each value of a uint8 image.",
     .matches = "Pillow's ImageOps.posterize, exactly",
     .version = 1,
-    .params_size = sizeof(posterize_params),
     .params = random_posterize_table,
     .bind = fl_bind_colour_image,
     .apply = random_posterize_apply,

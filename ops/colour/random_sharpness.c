@@ -16,7 +16,6 @@ const fl_def fl_op_random_sharpness = {
     .summary = "Change the sharpness of a uint8 image by a random factor.",
     .matches = "Pillow's ImageEnhance.Sharpness, exactly",
     .version = 1,
-    .params_size = sizeof(fl_degrees_params),
     .params = random_sharpness_table,
     .bind = fl_bind_colour_image,
     .apply = random_sharpness_apply,

@@ -31,7 +31,6 @@ const fl_def fl_op_random_solarize = {
     .summary = "Invert the values of a uint8 image that lie in a random range, or above a threshold.",
     .matches = "Pillow's ImageOps.solarize, exactly, when one threshold is given",
     .version = 1,
-    .params_size = sizeof(solarize_params),
     .params = random_solarize_table,
     .bind = fl_bind_colour_image,
     .apply = random_solarize_apply,

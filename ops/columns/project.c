@@ -51,7 +51,6 @@ const fl_def fl_op_project = {
     .name = "project",
     .summary = "Keep only some columns, in the order given, and after them their offsets and validities.",
     .version = 1,
-    .params_size = sizeof(project_params),
     .params =
         (const fl_param[]){
             FL_PARAM(TEXTS, project_params, columns, .required = true, .min_count = 1,

@@ -38,7 +38,8 @@ static fl_status rename_bind(const void *params, fl_binding *binding, fl_error *
     }
     for (int i = 0; i < p->input_columns.count; i++)
         rename_group(binding, fl_schema_slot(&binding->in, p->input_columns.values[i]));
-    for (fl_column *column = binding->out.columns; column < binding->out.columns + binding->out.count; column++) {
+    for (fl_column *column = binding->out.columns; column < binding->out.columns + binding->out.count;
+         column++) {
         int parent = column->role ? fl_schema_slot(&binding->in, column->parent) : -1;
         if (parent >= 0)
             column->parent = binding->out.columns[parent].name;
@@ -57,7 +58,6 @@ const fl_def fl_op_rename = {
     .name = "rename",
     .summary = "Give columns other names. They keep their places, and their offsets and validities follow.",
     .version = 1,
-    .params_size = sizeof(rename_params),
     .params =
         (const fl_param[]){
             FL_PARAM(TEXTS, rename_params, input_columns, .required = true, .min_count = 1,

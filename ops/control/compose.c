@@ -29,7 +29,6 @@ const fl_def fl_op_compose = {
     .summary = "Apply some ops in order, as one op: to give them all one `column`, or to make them one "
                "choice of random_choice.",
     .version = 1,
-    .params_size = sizeof(compose_params),
     .params =
         (const fl_param[]){
             FL_PARAM(STAGES, compose_params, stages, .required = true, .help = "The ops, in order."),

@@ -183,7 +183,6 @@ const fl_def fl_op_dump = {
     .name = "dump",
     .summary = "Pass items on unchanged, and save every column, or just `column`, as PATH/COLUMN/000000.npy.",
     .version = 1,
-    .params_size = sizeof(dump_params),
     .params =
         (const fl_param[]){
             FL_PARAM(PATH, dump_params, path, .required = true,

@@ -38,7 +38,6 @@ const fl_def fl_op_random_apply = {
     .name = "random_apply",
     .summary = "Apply all of some ops to a row, or none of them.",
     .version = 1,
-    .params_size = sizeof(random_apply_params),
     .params =
         (const fl_param[]){
             FL_PARAM(STAGES, random_apply_params, stages, .required = true, .help = "The ops, in order."),

@@ -71,7 +71,6 @@ const fl_def fl_op_random_choice = {
     .name = "random_choice",
     .summary = "Apply one of some ops, chosen for each row, or after batch for each batch.",
     .version = 1,
-    .params_size = sizeof(random_choice_params),
     .params =
         (const fl_param[]){
             FL_PARAM(STAGES, random_choice_params, stages, .required = true,

@@ -114,7 +114,6 @@ const fl_def fl_op_random_order = {
     .name = "random_order",
     .summary = "Apply all of some ops, in a new order for each row.",
     .version = 1,
-    .params_size = sizeof(random_order_params),
     .params =
         (const fl_param[]){
             FL_PARAM(STAGES, random_order_params, stages, .required = true,

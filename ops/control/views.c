@@ -81,7 +81,6 @@ static fl_status views_apply(const void *state, const fl_tensor *in, fl_tensor *
 static const fl_def view_entry = {
     .role = FL_ROLE_ENTRY,
     .name = "view",
-    .params_size = sizeof(view_params),
     .params =
         (const fl_param[]){
             FL_PARAM(STAGES, view_params, stages, .required = true,
@@ -97,7 +96,6 @@ const fl_def fl_op_views = {
     .summary = "Make several augmentations of one image, each with its own random draws, as SimCLR and DINO "
                "need. The image is decoded once. The views replace its column, and come first in the row.",
     .version = 1,
-    .params_size = sizeof(views_params),
     .params =
         (const fl_param[]){
             FL_PARAM(TABLE, views_params, views, .required = true, .entry = &view_entry,

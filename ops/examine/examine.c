@@ -135,7 +135,6 @@ const fl_def fl_op_examine = {
         "and an image's format, size and faults. `feedline inspect` and `verify` are built on it.",
     .matches = "Pillow's formats and sizes, exactly; NumPy's mean and variance, to within rounding",
     .version = 1,
-    .params_size = sizeof(fl_examine_params),
     .params =
         (const fl_param[]){
             FL_PARAM(BOOL, fl_examine_params, example, .preset = "false",

@@ -12,10 +12,7 @@ typedef struct fl_targets {
     int64_t mask_fill;
 } fl_targets;
 
-#define FL_TARGET_PARAM(param_kind, type, field, ...)                                                        \
-    {                                                                                                        \
-        .name = #field, .kind = FL_KIND_##param_kind, .offset = offsetof(type, targets.field), __VA_ARGS__   \
-    }
+#define FL_TARGET_PARAM(kind, type, field, ...) FL_PARAM_AT(kind, type, #field, targets.field, __VA_ARGS__)
 
 /* For an fl_targets field named `targets`. */
 #define FL_TARGET_PARAMS(type)                                                                               \

@@ -133,7 +133,6 @@ const fl_def fl_op_make_boxes = {
     .summary = "Build the boxes that geometric ops take: float32 [N, 4], as x1, y1, x2, y2 in pixels.",
     .matches = "The same arithmetic in NumPy, to float32's precision",
     .version = 1,
-    .params_size = sizeof(make_boxes_params),
     .params = make_boxes_table,
     .bind = make_boxes_bind,
     .apply = make_boxes_apply,

@@ -46,7 +46,6 @@ const fl_def fl_op_pad = {
     .summary = "Add a border to an image.",
     .matches = "numpy.pad, exactly",
     .version = 1,
-    .params_size = sizeof(pad_params),
     .params = pad_table,
     .bind = pad_bind,
     .apply = pad_apply,

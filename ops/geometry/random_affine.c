@@ -68,7 +68,6 @@ const fl_def fl_op_random_affine = {
         "For the values drawn, Pillow's Image.transform with torchvision's matrix: nearest exactly but "
         "for ties, the others within 1 level",
     .version = 1,
-    .params_size = sizeof(affine_params),
     .params = affine_table,
     .bind = affine_bind,
     .apply = affine_apply,

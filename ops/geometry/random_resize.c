@@ -67,7 +67,6 @@ const fl_def fl_op_random_resize = {
     .summary =
         "Scale an image to a random size, keeping its proportions, or to one size with a random filter.",
     .version = 1,
-    .params_size = sizeof(random_resize_params),
     .params = random_resize_table,
     .bind = random_resize_bind,
     .apply = random_resize_apply,

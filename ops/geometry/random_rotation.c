@@ -76,7 +76,6 @@ const fl_def fl_op_random_rotation = {
     .summary = "Turn an image by a random angle.",
     .matches = "For the angle drawn, Pillow's Image.rotate: nearest exactly, the others within 1 level",
     .version = 1,
-    .params_size = sizeof(rotation_params),
     .params = rotation_table,
     .bind = rotation_bind,
     .apply = rotation_apply,

@@ -46,7 +46,6 @@ const fl_def fl_op_center_crop = {
     .summary = "Keep the middle of an image. A smaller image is padded with zeros.",
     .matches = "NumPy's slicing and padding, exactly",
     .version = 1,
-    .params_size = sizeof(center_crop_params),
     .params = center_crop_table,
     .bind = center_crop_bind,
     .apply = center_crop_apply,

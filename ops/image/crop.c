@@ -56,7 +56,6 @@ const fl_def fl_op_crop = {
     .summary = "Keep a given rectangle of an image.",
     .matches = "NumPy's slicing, exactly",
     .version = 1,
-    .params_size = sizeof(crop_params),
     .params = crop_table,
     .bind = crop_bind,
     .apply = crop_apply,

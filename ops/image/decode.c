@@ -206,7 +206,6 @@ const fl_def fl_op_decode = {
     .matches = "Pillow's convert to RGB or L, and its exif_transpose, exactly; but 16-bit samples keep their "
                "high byte",
     .version = 1,
-    .params_size = sizeof(decode_params),
     .params = decode_table,
     .state_size = sizeof(decode),
     .bind = decode_bind,

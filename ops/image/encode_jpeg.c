@@ -50,7 +50,6 @@ const fl_def fl_op_encode_jpeg = {
     .summary = "Turn a uint8 image of 1 or 3 channels into the bytes of a baseline JPEG file.",
     .matches = "the pixels of Pillow's Image.save, exactly",
     .version = 2,
-    .params_size = sizeof(encode_jpeg_params),
     .params = encode_jpeg_table,
     .state_size = sizeof(fl_encoder),
     .bind = encode_jpeg_bind,

@@ -39,7 +39,6 @@ const fl_def fl_op_encode_png = {
     .summary = "Turn a uint8 or uint16 image of 1 to 4 channels into the bytes of a PNG file.",
     .matches = "its input when Pillow decodes it, exactly",
     .version = 2,
-    .params_size = sizeof(encode_png_params),
     .params = encode_png_table,
     .state_size = sizeof(fl_encoder),
     .bind = encode_png_bind,

@@ -94,7 +94,6 @@ const fl_def fl_op_image_size = {
         "Add an image's height and width as the last two columns, int32. A file is not decoded for it.",
     .matches = "Pillow's Image.size, exactly",
     .version = 2,
-    .params_size = sizeof(image_size_params),
     .params = image_size_table,
     .state_size = sizeof(image_size),
     .bind = image_size_bind,

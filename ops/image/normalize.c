@@ -183,7 +183,6 @@ const fl_def fl_op_normalize = {
     .summary = "(x - mean) / std for each channel, as float32. It does not divide by 255.",
     .matches = "(x - mean) / std in NumPy's float32, exactly",
     .version = 1,
-    .params_size = sizeof(normalize_params),
     .params = normalize_table,
     .state_size = sizeof(normalizing),
     .bind = normalize_bind,

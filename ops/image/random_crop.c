@@ -80,7 +80,6 @@ const fl_def fl_op_random_crop = {
     .name = "random_crop",
     .summary = "Pad an image if asked to, then keep a rectangle at a random place.",
     .version = 1,
-    .params_size = sizeof(random_crop_params),
     .params = random_crop_table,
     .bind = random_crop_bind,
     .apply = random_crop_apply,

@@ -36,7 +36,6 @@ const fl_def fl_op_random_crop_decode_resize = {
     .name = "random_crop_decode_resize",
     .summary = "The same as decode followed by random_resized_crop, in result and in speed.",
     .version = 1,
-    .params_size = sizeof(fl_resized_crop_params),
     .params = fl_resized_crop_table,
     .state_size = sizeof(crop_decode),
     .bind = crop_decode_bind,

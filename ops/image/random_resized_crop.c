@@ -85,7 +85,6 @@ const fl_def fl_op_random_resized_crop = {
     .name = "random_resized_crop",
     .summary = "Crop a rectangle of random area, proportions and place, and scale it to one size.",
     .version = 1,
-    .params_size = sizeof(fl_resized_crop_params),
     .params = fl_resized_crop_table,
     .state_size = sizeof(fl_resized_crop),
     .bind = random_resized_crop_bind,

@@ -60,7 +60,6 @@ const fl_def fl_op_rescale = {
     .summary = "x * rescale + shift, as float32.",
     .matches = "The same float32 arithmetic in NumPy, exactly",
     .version = 1,
-    .params_size = sizeof(rescale_params),
     .params = rescale_table,
     .bind = rescale_bind,
     .apply = rescale_apply,

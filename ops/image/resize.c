@@ -38,7 +38,6 @@ const fl_def fl_op_resize = {
     .summary = "Scale an image.",
     .matches = "cv2.resize, or with antialias Pillow's Image.resize, within 1 level",
     .version = 1,
-    .params_size = sizeof(resize_params),
     .params = resize_table,
     .bind = resize_bind,
     .apply = resize_apply,

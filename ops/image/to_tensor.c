@@ -108,7 +108,6 @@ const fl_def fl_op_to_tensor = {
                "needs is_hwc: false.",
     .matches = "NumPy's division and transpose, exactly",
     .version = 2,
-    .params_size = sizeof(to_tensor_params),
     .params = to_tensor_table,
     .state_size = sizeof(scaling),
     .bind = to_tensor_bind,

@@ -125,7 +125,6 @@ const fl_def fl_op_auto_augment = {
     .summary = "AutoAugment: draw one of a policy's 25 pairs of moves, and make each by its chance, on a "
                "uint8 image.",
     .version = 1,
-    .params_size = sizeof(fl_policy_params),
     .params = auto_augment_table,
     .bind = fl_bind_policy,
     .apply = auto_augment_apply,

@@ -35,7 +35,6 @@ const fl_def fl_op_rand_augment = {
     .name = "rand_augment",
     .summary = "RandAugment: make several of 14 colour and geometry moves on a uint8 image, at one strength.",
     .version = 1,
-    .params_size = sizeof(fl_policy_params),
     .params = rand_augment_table,
     .bind = rand_augment_bind,
     .apply = rand_augment_apply,

@@ -26,7 +26,6 @@ const fl_def fl_op_trivial_augment_wide = {
     .summary =
         "TrivialAugment: make one of 14 colour and geometry moves on a uint8 image, at a random strength.",
     .version = 1,
-    .params_size = sizeof(fl_policy_params),
     .params = trivial_augment_wide_table,
     .bind = fl_bind_policy,
     .apply = trivial_augment_wide_apply,

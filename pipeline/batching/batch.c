@@ -23,7 +23,6 @@ const fl_def fl_stage_batch = {
     .name = "batch",
     .summary = "Stack rows along a new first dimension. Their shapes must agree.",
     .version = 1,
-    .params_size = sizeof(batch_params),
     .params =
         (const fl_param[]){
             FL_PARAM_BATCH_SIZE(batch_params),

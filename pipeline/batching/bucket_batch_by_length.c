@@ -66,7 +66,6 @@ const fl_def fl_stage_bucket_batch_by_length = {
     .name = "bucket_batch_by_length",
     .summary = "Batch rows of similar length together, padded. A batch leaves as soon as its bucket is full.",
     .version = 1,
-    .params_size = sizeof(bucket_params),
     .params =
         (const fl_param[]){
             FL_PARAM(

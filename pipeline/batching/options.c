@@ -8,7 +8,6 @@ typedef struct pad_params {
 const fl_def fl_pad_entry = {
     .role = FL_ROLE_ENTRY,
     .name = "pad_info",
-    .params_size = sizeof(pad_params),
     .params =
         (const fl_param[]){
             FL_PARAM(

@@ -27,7 +27,6 @@ const fl_def fl_stage_padded_batch = {
     .name = "padded_batch",
     .summary = "Pad rows at the end of each dimension until they agree, and stack them.",
     .version = 1,
-    .params_size = sizeof(padded_params),
     .params =
         (const fl_param[]){
             FL_PARAM_BATCH_SIZE(padded_params),

@@ -190,7 +190,6 @@ const fl_def fl_stage_function_batch = {
     .name = "function_batch",
     .summary = "A batch whose size, or some of whose columns, a program's function gives.",
     .version = 1,
-    .params_size = sizeof(batch_params),
     .params =
         (const fl_param[]){
             FL_PARAM(INT, batch_params, batch_size, .min = 1, .max = INT32_MAX, .help = "Rows in a batch."),

@@ -56,7 +56,6 @@ const fl_def fl_stage_flat_map = {
     .name = "flat_map",
     .summary = "Replace each row by the rows that a program's function makes of it, which may be none.",
     .version = 1,
-    .params_size = sizeof(flat_map_params),
     .params =
         (const fl_param[]){
             FL_PARAM_FUNCTION(flat_map_params),

@@ -50,7 +50,6 @@ const fl_def fl_stage_hooks = {
     .name = "hooks",
     .summary = "Run ops, and call a program's function between their steps, while none of them is running.",
     .version = 1,
-    .params_size = sizeof(hooks_params),
     .params =
         (const fl_param[]){
             FL_PARAM_FUNCTION(hooks_params),

@@ -40,7 +40,6 @@ const fl_def fl_op_call = {
     .name = "call",
     .summary = "Replace columns by what a program's function makes of them.",
     .version = 1,
-    .params_size = sizeof(call_params),
     .params =
         (const fl_param[]){
             FL_PARAM_FUNCTION(call_params),

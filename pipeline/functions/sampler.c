@@ -50,7 +50,6 @@ const fl_def fl_stage_function_sampler = {
     .name = "function_sampler",
     .summary = "Pick the row that a program's function names for each epoch and position.",
     .version = 1,
-    .params_size = sizeof(sampler_params),
     .params =
         (const fl_param[]){
             FL_PARAM_FUNCTION(sampler_params),

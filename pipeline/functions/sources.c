@@ -110,7 +110,6 @@ const fl_def fl_source_function_source = {
     .name = "function_source",
     .summary = "Rows that a program's function gives by number, in any order.",
     .version = 1,
-    .params_size = sizeof(source_params),
     .params =
         (const fl_param[]){
             FL_PARAM_FUNCTION(source_params),
@@ -128,7 +127,6 @@ const fl_def fl_source_generator = {
     .name = "generator",
     .summary = "Rows that a program's function gives one after another, until it ends the epoch.",
     .version = 1,
-    .params_size = sizeof(source_params),
     .params =
         (const fl_param[]){
             FL_PARAM_FUNCTION(source_params),

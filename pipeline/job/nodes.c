@@ -9,7 +9,6 @@ const fl_def fl_job_def = {
     .role = FL_ROLE_JOB,
     .name = "job",
     .summary = "The keys at the top of a job file.",
-    .params_size = sizeof(fl_job_params),
     .params =
         (const fl_param[]){
             FL_PARAM(SOURCE, fl_job_params, source, .required = true,
@@ -245,7 +244,7 @@ static fl_status check_key(const reader *r, const fl_def *def, const fl_value *v
 
 static fl_status read_node(const reader *r, const fl_def *def, const fl_value *value, fl_node *node)
 {
-    void *params = fl_arena_new(r->arena, 1, def->params_size);
+    void *params = fl_arena_new(r->arena, 1, fl_params_size(def->params));
     if (!params)
         return fl_fail_memory(r->err);
     *node = (fl_node){ .def = def, .params = params, .where = place_of(r, value) };

@@ -94,9 +94,9 @@ static fl_hash hash_of_value(const fl_param *param, const void *params)
     return hash;
 }
 
-static fl_hash hash_of_default(state_hasher *hasher, const fl_param *param, size_t params_size)
+static fl_hash hash_of_default(state_hasher *hasher, const fl_param *param)
 {
-    void *params = fl_arena_new(&hasher->arena, 1, params_size);
+    void *params = fl_arena_new(&hasher->arena, 1, param->struct_size);
     fl_value *preset;
     fl_status status = params ? FL_OK : fl_fail_memory(hasher->err);
     if (status == FL_OK && param->preset)
@@ -125,8 +125,7 @@ static void hash_settings(state_hasher *hasher, const fl_node *node, fl_hash *ha
     fl_hash sum = { 0 };
     const fl_param *implicit = fl_implicit_param(def);
     if (implicit)
-        add_setting(&sum, implicit->name, hash_of_value(implicit, node),
-                    hash_of_default(hasher, implicit, sizeof *node));
+        add_setting(&sum, implicit->name, hash_of_value(implicit, node), hash_of_default(hasher, implicit));
     bool is_last_batch = hasher->last_batch && node->params == hasher->last_batch->params;
     for (const fl_param *param = def->params; param && param->name; param++) {
         fl_nodes children = fl_node_children(node, param);
@@ -138,7 +137,7 @@ static void hash_settings(state_hasher *hasher, const fl_node *node, fl_hash *ha
         else if (!param->per_rank && !param->only_refuses &&
                  !(is_last_batch && strcmp(param->name, "batch_size") == 0))
             add_setting(&sum, param->name, hash_of_value(param, node->params),
-                        hash_of_default(hasher, param, def->params_size));
+                        hash_of_default(hasher, param));
     }
     fl_hash_text(hash, def->name);
     fl_hash_text(hash, node->key);

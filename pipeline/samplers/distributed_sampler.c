@@ -71,7 +71,6 @@ const fl_def fl_stage_distributed_sampler = {
     .summary = "Shuffle and shard in one, as MindSpore does. The job's `shuffle` and `shard` keys do the "
                "same with more choices.",
     .version = 1,
-    .params_size = sizeof(distributed_params),
     .params =
         (const fl_param[]){
             FL_PARAM(INT, distributed_params, num_shards, .required = true, .min = 1, .max = INT32_MAX,

@@ -116,7 +116,6 @@ const fl_def fl_stage_pk_sampler = {
     .summary = "Draw the same number of rows from each class, one class after another. A small class repeats "
                "its rows.",
     .version = 1,
-    .params_size = sizeof(pk_params),
     .params =
         (const fl_param[]){
             FL_PARAM(INT, pk_params, num_val, .required = true, .min = 1, .max = INT32_MAX,

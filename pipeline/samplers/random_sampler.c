@@ -30,7 +30,6 @@ const fl_def fl_stage_random_sampler = {
     .name = "random_sampler",
     .summary = "Draw the source's rows at random, anew in each epoch, and never more than it has.",
     .version = 1,
-    .params_size = sizeof(random_params),
     .params =
         (const fl_param[]){
             FL_PARAM(BOOL, random_params, replacement, .preset = "false",

@@ -27,7 +27,6 @@ const fl_def fl_stage_repeat_each = {
     .summary = "Repeated augmentation: give each row several times running, each with its own randomness. "
                "Under `shard`, the copies go to different ranks.",
     .version = 1,
-    .params_size = sizeof(fl_count_params),
     .params =
         (const fl_param[]){
             FL_PARAM(INT, fl_count_params, count, .required = true, .min = 1, .max = INT32_MAX,

@@ -27,7 +27,6 @@ const fl_def fl_stage_sequential_sampler = {
     .name = "sequential_sampler",
     .summary = "Pick a run of the source's rows.",
     .version = 1,
-    .params_size = sizeof(sequential_params),
     .params =
         (const fl_param[]){
             FL_PARAM(INT, sequential_params, start_index, .preset = "0", .max = 1e18,

@@ -163,7 +163,6 @@ const fl_def fl_stage_split = {
     .summary = "Divide the source's rows into parts, such as training and validation, and keep one. The "
                "parts are the same in every epoch.",
     .version = 1,
-    .params_size = sizeof(split_params),
     .params =
         (const fl_param[]){
             FL_PARAM(FLOATS, split_params, sizes, .required = true, .max = 1e18, .min_count = 1,

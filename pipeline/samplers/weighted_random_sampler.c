@@ -147,7 +147,6 @@ const fl_def fl_stage_weighted_random_sampler = {
     .name = "weighted_random_sampler",
     .summary = "Draw rows with chances in proportion to their weights, and never more than the source has.",
     .version = 1,
-    .params_size = sizeof(weighted_params),
     .params =
         (const fl_param[]){
             FL_PARAM(FLOATS, weighted_params, weights, .required = true, .max = 1e300, .min_count = 1,

@@ -280,7 +280,6 @@ const fl_def fl_stage_cache = {
     .role = FL_ROLE_CACHE,
     .name = "cache",
     .summary = "Keep the rows so far in memory that every process of this user on the machine shares.",
-    .params_size = sizeof(cache_params),
     .params =
         (const fl_param[]){
             FL_PARAM(INT, cache_params, session_id, .min = 1, .max = UINT32_MAX,

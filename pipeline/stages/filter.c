@@ -139,7 +139,9 @@ static fl_status filter_bind(const void *params, fl_binding *binding, fl_error *
                        binding->in.columns->name);
     fl_status status = fl_bind_group(binding, &self->group, err);
     self->count = binding->in.count;
-    return status == FL_OK ? bind_comparisons(self, &binding->in.columns->type, &binding->environment->arena, err) : status;
+    return status == FL_OK
+               ? bind_comparisons(self, &binding->in.columns->type, &binding->environment->arena, err)
+               : status;
 }
 
 static bool any_holds(const filter *self, int kind, const fl_tensor *in, long double x)
@@ -197,7 +199,6 @@ const fl_def fl_op_filter = {
     .summary = "Keep the rows for which every comparison on one column holds, or which a program's function "
                "accepts.",
     .version = 1,
-    .params_size = sizeof(filter_params),
     .params =
         (const fl_param[]){
             FL_PARAM(TEXTS, filter_params, equal, .min_count = 1,
@@ -208,12 +209,10 @@ const fl_def fl_op_filter = {
             BOUND(at_most, "The highest number that it may be."),
             BOUND(greater_than, "A number that it must be above."),
             BOUND(at_least, "The lowest number that it may be."),
-            { .name = "of",
-              .kind = FL_KIND_CHOICE,
-              .offset = offsetof(filter_params, of_length),
-              .preset = "value",
-              .choices = (const char *const[]){ "value", "length", NULL },
-              .help = "What is compared: the column's one value, or its first dimension or outermost list's length." },
+            FL_PARAM_AT(CHOICE, filter_params, "of", of_length, .preset = "value",
+                        .choices = (const char *const[]){ "value", "length", NULL },
+                        .help = "What is compared: the column's one value, or its first dimension or "
+                                "outermost list's length."),
             FL_PARAM(TEXT, filter_params, function,
                      .help = "A name given to fl_job_add_function(). It gets `column`, or else every column, "
                              "and gives a bool."),

@@ -103,7 +103,6 @@ const fl_def fl_stage_repeat = {
     .name = "repeat",
     .summary = "Make each epoch several passes over the rows. Before batch, batches span the passes.",
     .version = 1,
-    .params_size = sizeof(fl_count_params),
     .params =
         (const fl_param[]){
             FL_PARAM(INT, fl_count_params, count, .preset = "-1", .min = -1, .max = INT32_MAX,

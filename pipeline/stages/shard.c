@@ -255,7 +255,6 @@ const fl_def fl_stage_shard = {
     .name = "shard",
     .summary = "Keep one rank's part: rank r of k takes positions r, r + k, and so on.",
     .version = 1,
-    .params_size = sizeof(shard_params),
     .params =
         (const fl_param[]){
             FL_PARAM(INT, shard_params, num_shards, .preset = "0", .max = INT32_MAX,

@@ -125,7 +125,6 @@ const fl_def fl_stage_shuffle = {
     .summary =
         "Put the rows in a new order in each epoch. Compressed files are shuffled by block and window.",
     .version = 1,
-    .params_size = sizeof(shuffle_params),
     .params =
         (const fl_param[]){
             FL_PARAM(INT, shuffle_params, buffer_size, .min = 2, .max = 1e18,

@@ -34,7 +34,6 @@ const fl_def fl_stage_skip = {
     .name = "skip",
     .summary = "Leave out the first rows of each epoch; after batch, the first batches.",
     .version = 1,
-    .params_size = sizeof(fl_count_params),
     .params =
         (const fl_param[]){
             FL_PARAM(INT, fl_count_params, count, .required = true, .max = 1e18,

@@ -30,7 +30,6 @@ const fl_def fl_stage_take = {
     .name = "take",
     .summary = "Keep only the first rows of each epoch; after batch, the first batches.",
     .version = 1,
-    .params_size = sizeof(fl_count_params),
     .params =
         (const fl_param[]){
             FL_PARAM(INT, fl_count_params, count, .preset = "-1", .min = -1, .max = 1e18,

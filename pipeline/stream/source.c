@@ -107,7 +107,6 @@ const fl_def fl_source_stream = {
     .name = "stream",
     .summary = "The batches that `feedline serve` prepares for several trainers.",
     .version = 1,
-    .params_size = sizeof(stream_params),
     .params =
         (const fl_param[]){
             FL_PARAM(TEXT, stream_params, name, .required = true, .incidental = true,

@@ -195,7 +195,6 @@ const fl_def fl_source_cifar10 = {
     .name = "cifar10",
     .summary = "Read the binary version of CIFAR-10 as 'image', uint8[32, 32, 3], and 'label', a uint32.",
     .version = 1,
-    .params_size = sizeof(fl_download_params),
     .params = fl_download_param_table,
     .open = cifar10_open,
 };
@@ -206,7 +205,6 @@ const fl_def fl_source_cifar100 = {
     .summary = "Read the binary version of CIFAR-100 as 'image', uint8[32, 32, 3], and the uint32 columns "
                "'coarse_label' and 'fine_label'.",
     .version = 1,
-    .params_size = sizeof(fl_download_params),
     .params = fl_download_param_table,
     .open = cifar100_open,
 };

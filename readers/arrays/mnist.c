@@ -123,7 +123,6 @@ const fl_def fl_source_mnist = {
     .summary = "Read the idx files of MNIST or Fashion-MNIST, plain or .gz, as 'image', uint8[28, 28, 1], "
                "and 'label', a uint32.",
     .version = 1,
-    .params_size = sizeof(fl_download_params),
     .params = fl_download_param_table,
     .open = mnist_open,
 };

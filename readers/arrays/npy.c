@@ -128,7 +128,6 @@ static fl_status npy_open(const void *params, fl_source *const *jobs, fl_environ
 static const fl_def column_entry = {
     .role = FL_ROLE_ENTRY,
     .name = "column",
-    .params_size = sizeof(column_params),
     .params =
         (const fl_param[]){
             FL_PARAM(PATH, column_params, path, .required = true, .help = "The column's .npy file."),
@@ -141,7 +140,6 @@ const fl_def fl_source_npy = {
     .name = "npy",
     .summary = "Read one NumPy .npy file for each column, with the rows along the first axis.",
     .version = 1,
-    .params_size = sizeof(npy_params),
     .params =
         (const fl_param[]){
             FL_PARAM(TABLE, npy_params, columns, .required = true, .entry = &column_entry,

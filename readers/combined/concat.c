@@ -129,7 +129,6 @@ const fl_def fl_source_concat = {
     .name = "concat",
     .summary = "One job's rows after another's. Their columns' names, types and ranks must agree.",
     .version = 1,
-    .params_size = sizeof(concat_params),
     .params =
         (const fl_param[]){
             FL_PARAM_JOBS(concat_params),

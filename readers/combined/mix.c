@@ -141,7 +141,6 @@ const fl_def fl_source_mix = {
         "Interleave several jobs' rows at random, in exact proportion to their weights. A job that runs "
         "out starts again.",
     .version = 1,
-    .params_size = sizeof(mix_params),
     .params =
         (const fl_param[]){
             FL_PARAM_JOBS(mix_params),

@@ -187,7 +187,6 @@ const fl_def fl_source_zip = {
     .name = "zip",
     .summary = "Several jobs' columns side by side, until the shortest ends. Their names must differ.",
     .version = 1,
-    .params_size = sizeof(zip_params),
     .params =
         (const fl_param[]){
             FL_PARAM_JOBS(zip_params),

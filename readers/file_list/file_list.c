@@ -255,7 +255,6 @@ static fl_status list_open(const void *params, fl_source *const *jobs, fl_enviro
 static const fl_def column_entry = {
     .role = FL_ROLE_ENTRY,
     .name = "column",
-    .params_size = sizeof(fl_list_column_params),
     .params =
         (const fl_param[]){
             FL_PARAM(CHOICE, fl_list_column_params, type, .preset = "auto",
@@ -282,7 +281,6 @@ const fl_def fl_source_file_list = {
     .name = "file_list",
     .summary = "Read files and labels that a CSV or TSV file, or the job itself, lists.",
     .version = 1,
-    .params_size = sizeof(fl_list_params),
     .params =
         (const fl_param[]){
             FL_PARAM(PATH, fl_list_params, path, .help = "The list: UTF-8 text with one row on each line."),

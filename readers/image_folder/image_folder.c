@@ -233,7 +233,6 @@ const fl_def fl_source_image_folder = {
     .summary = "Read FOLDER/CLASS/NAME.jpg as the columns 'image', the file's bytes, and 'label', the "
                "class's number in sorted order.",
     .version = 1,
-    .params_size = sizeof(folder_params),
     .params =
         (const fl_param[]){
             FL_PARAM(PATH, folder_params, path, .required = true,

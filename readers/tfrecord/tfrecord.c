@@ -143,7 +143,6 @@ static fl_status tfrecord_open(const void *params, fl_source *const *jobs, fl_en
 static const fl_def default_entry = {
     .role = FL_ROLE_ENTRY,
     .name = "default",
-    .params_size = sizeof(fl_default_params),
     .params =
         (const fl_param[]){
             FL_PARAM(TEXTS, fl_default_params, values, .required = true,
@@ -157,7 +156,6 @@ const fl_def fl_source_tfrecord = {
     .name = "tfrecord",
     .summary = "Read Example, SequenceExample or raw records from TFRecord files: plain, GZIP or ZLIB.",
     .version = 1,
-    .params_size = sizeof(tfrecord_params),
     .params =
         (const fl_param[]){
             FL_PARAM(

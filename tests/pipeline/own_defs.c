@@ -131,14 +131,13 @@ static fl_status wait_for_gate(const void *state, const fl_tensor *in, fl_tensor
 }
 
 static const fl_def own_defs[] = {
-    { FL_ROLE_SOURCE, "numbers", .version = 1, .params_size = sizeof(numbers_params), .open = numbers_open,
+    { FL_ROLE_SOURCE, "numbers", .version = 1, .open = numbers_open,
       .params = (const fl_param[]){ FL_PARAM(INT, numbers_params, count, .required = true),
                                     FL_PARAM(INT, numbers_params, first, .preset = "0"),
                                     FL_PARAM(INT, numbers_params, bad_every, .preset = "0"),
                                     { 0 } } },
     { .name = "drop_multiples",
       .version = 1,
-      .params_size = sizeof(fl_count_params),
       .apply = drop_multiples,
       .drops = true,
       .params = (const fl_param[]){ FL_PARAM(INT, fl_count_params, count, .required = true), { 0 } } },

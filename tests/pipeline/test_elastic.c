@@ -352,11 +352,9 @@ static fl_status pass_through(const void *state, const fl_tensor *in, fl_tensor 
 Test(elastic, a_state_outlives_new_parameters_and_versions_of_an_op)
 {
     const fl_param size = FL_PARAM(INT, growing, size, .required = true);
-    const fl_def old = { .name = "grows",
-                         .version = 1,
-                         .params_size = sizeof(growing),
-                         .apply = pass_through,
-                         .params = (const fl_param[]){ size, { 0 } } };
+    const fl_def old = {
+        .name = "grows", .version = 1, .apply = pass_through, .params = (const fl_param[]){ size, { 0 } }
+    };
     fl_def new = old;
     new.version = 2;
     new.params = (const fl_param[]){ FL_PARAM(FLOAT, growing, scale, .preset = "0.5"),

@@ -34,7 +34,8 @@ static const fl_node *node_named(const char *name, fl_arena *arena)
     cr_assert_not_null(*def, "%s", name);
     fl_node *node = fl_arena_new(arena, 1, sizeof *node);
     cr_assert_not_null(node);
-    *node = (fl_node){ *def, fl_arena_new(arena, 1, (*def)->params_size + 1), .where = "job.yaml, line 7" };
+    *node = (fl_node){ *def, fl_arena_new(arena, 1, fl_params_size((*def)->params) + 1),
+                       .where = "job.yaml, line 7" };
     return node;
 }
 

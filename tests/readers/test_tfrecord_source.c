@@ -88,7 +88,7 @@ static void open_source(void)
     close_source();
     environment.workers = 4;
     cr_assert_eq(fl_snapshot_create(&environment.snapshot, NULL), FL_OK);
-    void *params = fl_arena_new(&environment.arena, 1, fl_source_tfrecord.params_size);
+    void *params = fl_arena_new(&environment.arena, 1, fl_params_size(fl_source_tfrecord.params));
     fl_value files = { .kind = FL_VALUE_PLAIN, .text = "data" };
     fl_error *err = &context.error;
     cr_assert_eq(fl_param_read(fl_source_tfrecord.params, &files, &environment.arena, params, err), FL_OK);

@@ -145,7 +145,6 @@ const fl_def fl_output_image_folder = {
     .name = "image_folder",
     .summary = "Write each row's encoded image as FOLDER/CLASS/NAME, under its original name if it has one.",
     .version = 1,
-    .params_size = sizeof(fl_folder_output_params),
     .params =
         (const fl_param[]){
             FL_PARAM(PATH, fl_folder_output_params, path, .required = true, .help = "The folder."),

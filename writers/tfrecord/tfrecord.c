@@ -185,7 +185,6 @@ const fl_def fl_output_tfrecord = {
     .summary = "Write each row as a tf.train.Example, with a MindSpore schema and the class names beside the "
                "files.",
     .version = 1,
-    .params_size = sizeof(tfrecord_params),
     .params =
         (const fl_param[]){
             FL_PARAM(PATH, tfrecord_params, path, .required = true,

@@ -109,7 +109,6 @@ const fl_def fl_source_toy = {
     .name = "toy",
     .summary = "For tests.",
     .version = 1,
-    .params_size = sizeof(toy_params),
     .params =
         (const fl_param[]){ FL_PARAM(PATHS, toy_params, files, .required = true, .help = "The files."),
                             FL_PARAM(CHOICE, toy_params, kind, .required = true, .help = "Their format.",
