@@ -1,11 +1,13 @@
 # The build tree holds the package as a wheel does, with links in place of copies.
 set(package ${PROJECT_BINARY_DIR}/python/feedline)
-file(MAKE_DIRECTORY ${package})
-file(GLOB modules CONFIGURE_DEPENDS feedline/*.py feedline/*.pyi feedline/py.typed)
-foreach(path IN LISTS modules ITEMS ${PROJECT_BINARY_DIR}/bin)
-  get_filename_component(name ${path} NAME)
-  file(CREATE_LINK ${path} ${package}/${name} SYMBOLIC)
+file(GLOB_RECURSE modules RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/feedline CONFIGURE_DEPENDS feedline/*.py feedline/*.pyi
+     feedline/py.typed)
+foreach(name IN LISTS modules)
+  get_filename_component(folder ${package}/${name} DIRECTORY)
+  file(MAKE_DIRECTORY ${folder})
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/feedline/${name} ${package}/${name} SYMBOLIC)
 endforeach()
+file(CREATE_LINK ${PROJECT_BINARY_DIR}/bin ${package}/bin SYMBOLIC)
 
 feedline_sources(extension_sources python/extension)
 add_library(feedline_python MODULE ${extension_sources})

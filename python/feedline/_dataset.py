@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from . import _callbacks, _checks, _functions, _job, _mapping, _regroups, _runner, config, samplers
+from . import _callbacks, _checks, _job, _mapping, _maps, _regroups, _runner, config, samplers
 from ._cache import DatasetCache, cached
 from ._consuming import Consumable
 from ._job import Job, Node, checked, node
@@ -151,7 +151,7 @@ class Dataset(Consumable):
         if columns and len(columns) > 1:
             names = self.get_col_names()
             steps.insert(0, _Pick(names, columns))
-        function = _functions.Map(steps, _checks.workers(num_parallel_workers) == 1)
+        function = _maps.Map(steps, _checks.workers(num_parallel_workers) == 1)
         return self._then(
             node("filter", function=function, column=columns[0] if columns and len(columns) == 1 else None)
         )

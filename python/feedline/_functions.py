@@ -10,15 +10,11 @@ import contextlib
 import itertools
 import threading
 import weakref
-import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
-
-import numpy as np
 
 from . import _arrays, _native
 from ._arrays import Array, Output
-from ._opened_files import mapped_files
 
 MOST_MESSAGE_CHARACTERS = 300
 MOST_SKIPPED_KEPT = 16
@@ -121,6 +117,10 @@ class Host:
         return text.encode(errors="backslashreplace").decode(), token
 
 
+class NativeHost(Host):
+    """Of a function that runs no Python."""
+
+
 def wants_rng(function: Any) -> bool:
     import inspect
 
@@ -128,164 +128,3 @@ def wants_rng(function: Any) -> bool:
         return "rng" in inspect.signature(getattr(function, "forward", function)).parameters
     except (TypeError, ValueError):
         return False
-
-
-def _version_of(function: Any) -> str | None:
-    """Its code joins in, so that two lambdas of one version do not share a cache."""
-    if getattr(function, "random", True) or not hasattr(function, "version") or wants_rng(function):
-        return None
-    code = getattr(function, "__code__", None) or getattr(function.__call__, "__code__", None)
-    constants = [each for each in code.co_consts if isinstance(each, int | float | str)] if code else []
-    digest = zlib.crc32(code.co_code + repr((constants, code.co_names)).encode()) if code else 0
-    return f"{name_of(function)} {function.version} {digest:08x}"
-
-
-class Map(Function):
-    """Callables in a row. What one gives the next gets as it is, so Pillow images can pass between them."""
-
-    def __init__(
-        self,
-        callables: Sequence[Callable[..., Any]],
-        one_at_a_time: bool = False,
-        columns: Sequence[str] = (),
-    ) -> None:
-        self.callables = list(callables)
-        self.one_at_a_time = one_at_a_time
-        self.columns = list(columns)
-        self.name = ", ".join(name_of(each) for each in callables if not hasattr(each, "is_helper"))
-
-    def version(self) -> str | None:
-        versions = [_version_of(each) for each in self.callables]
-        return None if None in versions else "; ".join(map(str, versions))
-
-    def host(self, name: str, passes: int, failures: dict[int, BaseException]) -> Host:
-        return _MapHost(self, name, failures)
-
-
-def _is_albumentations(transform: Any) -> bool:
-    return any(kind.__module__.startswith("albumentations.") for kind in type(transform).__mro__)
-
-
-def _by_keyword(transform: Any, columns: list[str]) -> Callable[..., Any]:
-    """Albumentations takes and gives its targets by name. The first is the image, whatever its column."""
-    targets = ["image", *columns[1:]]
-
-    def call(*values: Any) -> tuple[Any, ...]:
-        results = transform(**dict(zip(targets, values, strict=True)))
-        return tuple(results[target] for target in targets)
-
-    return call
-
-
-def _refusing_arrays(transform: Callable[..., Any]) -> Callable[..., Any]:
-    """torchvision's v2 transforms give back what they do not take for an image, and say nothing."""
-    if not _ignores_arrays(transform):
-        return transform
-
-    def call(*values: Any) -> Any:
-        if isinstance(values[0], np.ndarray):
-            raise TypeError(
-                f"torchvision's {type(transform).__name__} would leave a NumPy array as it is; put "
-                "vision.ToPIL() or v2.ToImage() before it in the same map"
-            )
-        return transform(*values)
-
-    return call
-
-
-def _ignores_arrays(transform: Any) -> bool:
-    if not type(transform).__module__.startswith("torchvision.transforms.v2."):
-        return False
-    if type(transform).__name__ == "Compose":
-        return _ignores_arrays(transform.transforms[0])
-    # One that holds other transforms may hold anything.
-    takes = () if hasattr(transform, "transforms") else getattr(transform, "_transformed_types", ())
-    return bool(takes) and np.ndarray not in takes and object not in takes
-
-
-class _MapHost(Host):
-    def __init__(self, function: Map, name: str, failures: dict[int, BaseException]) -> None:
-        # Albumentations keeps each call's draws in the transform object.
-        stateful = list(map(_is_albumentations, function.callables))
-        super().__init__(name, failures, function.one_at_a_time or any(stateful))
-        self._steps = [
-            (_by_keyword(each, function.columns) if by_keyword else _refusing_arrays(each), wants_rng(each))
-            for each, by_keyword in zip(function.callables, stateful, strict=True)
-        ]
-
-    def compute(self, inputs: list[Array], epoch: int, index: int, seed: int) -> Sequence[Any]:
-        values: Sequence[Any] = inputs
-        for rank, (step, takes_rng) in enumerate(self._steps):
-            values = as_tuple(
-                step(*values, rng=np.random.default_rng((seed, rank))) if takes_rng else step(*values)
-            )
-        return values
-
-
-class Rows(Function):
-    """Arrays whose first dimension is the row. The library reads them without the GIL."""
-
-    name = "arrays"
-
-    def __init__(self, arrays: Sequence[Any]) -> None:
-        self.outputs = [_arrays.to_output(array) for array in arrays]
-
-    def files(self) -> list[str]:
-        return mapped_files(array for array, _ in self.outputs)
-
-    def host(self, name: str, passes: int, failures: dict[int, BaseException]) -> Host:
-        host = NativeHost(name, failures)
-        host.native = _native.Function(None)
-        host.native.serve(0, self.outputs)
-        return host
-
-
-class NativeHost(Host):
-    """Of a function that runs no Python."""
-
-
-class Source(Function):
-    """`rows` is indexed; or if `sequential`, called with an epoch and a first row, and then iterated."""
-
-    def __init__(self, name: str, rows: Any, sequential: bool, one_at_a_time: bool = True) -> None:
-        self.name = name
-        self.rows = rows
-        self.sequential = sequential
-        self.one_at_a_time = one_at_a_time
-
-    def files(self) -> list[str]:
-        return mapped_files([self.rows, *getattr(self.rows, "__dict__", {}).values()])
-
-    def host(self, name: str, passes: int, failures: dict[int, BaseException]) -> Host:
-        return (_SequentialHost if self.sequential else _IndexedHost)(self, name, failures)
-
-
-class _IndexedHost(Host):
-    def __init__(self, function: Source, name: str, failures: dict[int, BaseException]) -> None:
-        super().__init__(name, failures, function.one_at_a_time)
-        self._rows = function.rows
-
-    def compute(self, inputs: list[Array], epoch: int, index: int, seed: int) -> Sequence[Any]:
-        return as_row(self._rows[index])
-
-
-class _SequentialHost(Host):
-    # A generator that has raised gives no more rows, so skipping would cut the epoch short.
-    blames_row = False
-    keeps_place = True
-
-    def __init__(self, function: Source, name: str, failures: dict[int, BaseException]) -> None:
-        super().__init__(name, failures)
-        self._start: Callable[[int, int], Iterator[Any]] = function.rows
-        self._rows: Iterator[Any] = iter(())
-        self._expected: tuple[int, int] | None = None
-
-    def compute(self, inputs: list[Array], epoch: int, index: int, seed: int) -> Sequence[Any] | None:
-        is_next, self._expected = self._expected == (epoch, index), (epoch, index + 1)
-        if not is_next:
-            self._rows = iter(())  # The old one ends first, and stays ended if the new one cannot start.
-            self._rows = self._start(epoch, index)
-        try:
-            return as_row(next(self._rows))
-        except StopIteration:
-            return None

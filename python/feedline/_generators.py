@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from . import _arrays, _checks, _functions
+from . import _arrays, _checks, _functions, _rows
 from ._job import node
 from ._schema import Schema
 from ._sources import AnySampler, SourceDataset
@@ -95,7 +95,7 @@ class GeneratorDataset(SourceDataset):
                     "batch_sampler cannot be combined with num_samples, shuffle, a sampler or shards"
                 )
             length = len(batch_sampler) if isinstance(batch_sampler, Sized) else None
-            function = _functions.Source(name, _Collated(source, batch_sampler, collate_fn), True)
+            function = _rows.Source(name, _Collated(source, batch_sampler, collate_fn), True)
             stage, shuffle = (
                 node("generator", function=function, columns=columns, rows=length, batched=True),
                 False,
@@ -103,16 +103,14 @@ class GeneratorDataset(SourceDataset):
         elif collate_fn is not None:
             raise ValueError("collate_fn needs a batch_sampler")
         elif hasattr(source, "__getitem__") and length is not None:
-            function = _functions.Source(
-                name, source, False, (_checks.workers(num_parallel_workers) or 1) == 1
-            )
+            function = _rows.Source(name, source, False, (_checks.workers(num_parallel_workers) or 1) == 1)
             stage = node("function_source", function=function, columns=columns, rows=length)
         elif isinstance(source, Iterable) or callable(source):
             if sampler is not None or num_shards is not None:
                 raise ValueError("a sampler or shards need a source with __getitem__ and __len__")
             stage = node(
                 "generator",
-                function=_functions.Source(name, _Iterated(source), True),
+                function=_rows.Source(name, _Iterated(source), True),
                 columns=columns,
                 rows=length,
             )
@@ -163,9 +161,9 @@ class NumpySlicesDataset(SourceDataset):
             raise ValueError(f"every column needs the same number of rows, above 0; got {sorted(lengths)}")
         function: _functions.Function
         try:
-            function = _functions.Rows([_arrays.to_array(value) for value in values])
+            function = _rows.Rows([_arrays.to_array(value) for value in values])
         except (ValueError, TypeError):  # Rows of unequal shape, which only Python can hold.
-            function = _functions.Source("lists", list(zip(*values, strict=True)), False, one_at_a_time=False)
+            function = _rows.Source("lists", list(zip(*values, strict=True)), False, one_at_a_time=False)
         stage = node("function_source", function=function, columns=columns, rows=lengths.pop())
         self._open(stage, num_samples, num_parallel_workers, shuffle, sampler, num_shards, shard_id)
 

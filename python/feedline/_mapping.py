@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from . import _arrays, _checks, _functions
+from . import _arrays, _checks, _functions, _maps, _rows
 from ._job import Job, Node, Opened, node
 from ._runner import attempt
 
@@ -113,7 +113,7 @@ def _call(
     outputs: list[str] | None,
     one_at_a_time: bool,
 ) -> Node:
-    function = _functions.Map(callables, one_at_a_time, inputs or ())
+    function = _maps.Map(callables, one_at_a_time, inputs or ())
     return node(
         "call",
         function=function,
@@ -192,7 +192,7 @@ def run_natively(op: NativeOp, as_pillow: bool, values: Sequence[Any], seed: int
         if op._table["needs_batch"]
         else []
     )
-    rows = _functions.Rows(arrays if batching else [array[np.newaxis] for array in arrays])
+    rows = _rows.Rows(arrays if batching else [array[np.newaxis] for array in arrays])
     source = node("function_source", function=rows, columns=names, rows=len(arrays[0]) if batching else 1)
     opened = Opened(
         Job({"source": source, "seed": seed, "on_error": "raise"}, (*batching, op._stage(names, as_pillow)))
