@@ -12,10 +12,10 @@ import itertools
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from ._functions import Source
 from ._job import Combined, Job, Node, name_of, node
 from ._old_samplers import with_old_samplers
 from ._regroups import job_of
+from ._rows import Source
 from ._runner import Runner, State, column_names, rows_of
 
 _SEQUENTIAL = {"generator", "stream", "filter", "bucket_batch_by_length"}
