@@ -14,6 +14,7 @@ struct fl_regrouping;
 struct fl_rows;
 struct fl_source;
 struct fl_tensor;
+struct fl_type;
 struct fl_writer;
 
 typedef enum fl_role {
@@ -43,6 +44,7 @@ typedef struct fl_def {
     fl_status (*bind)(const void *params, struct fl_binding *binding, fl_error *err);
     fl_status (*apply)(const void *state, const struct fl_tensor *in, struct fl_tensor *out,
                        struct fl_context *context);
+    fl_status (*type_rule)(const void *state, const struct fl_type *in, struct fl_type *out, fl_error *err);
     size_t state_size;  /* Of what bind() works out for apply(), if the parameters are not enough. */
     int inputs;         /* 0 or 1: one, chosen by `column`. More: chosen by `columns`. Or one of the above. */
     bool random;        /* It draws from the context's random numbers, so no cache may follow it. */

@@ -8,6 +8,10 @@
  * rows of the shared cache. It sets each output with fl_output(), or to a copy of an input's fl_tensor. It
  * returns FL_OK, FL_DROPPED, or a failure with the message in context->error: FL_ERR_DATA if the row is at
  * fault. The caller adds the file, the op's name and its line to every message.
+ *
+ * An op that makes one array of another may have a type_rule(state, in, out, err). It runs after bind() and
+ * before each apply(), and turns `out`, a copy of `in`, into the output's type; a refusal is FL_ERR_DATA.
+ * apply() then finds its output ready to be filled. With no apply(), the input's bytes get the new type.
  */
 #pragma once
 

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/numbers.h"
+#include "ops/array/shapes.h"
 #include "ops/image/advice.h"
 #include "ops/view/view.h"
 
@@ -200,6 +201,8 @@ static fl_status bind_link(fl_link *link, fl_schema *schema, const char *default
         link->advice = fl_advise_on_images(schema, binding->slots[0], arena);
     if (status == FL_OK && def->bind)
         status = def->bind(link->node->params, binding, err);
+    if (status == FL_OK && def->type_rule)
+        status = fl_bind_by_rule(def->type_rule, binding, err);
     if (status == FL_OK)
         status = refuse_lists(binding, err);
     if (status == FL_OK)
@@ -325,12 +328,14 @@ static fl_status run_link(const fl_link *link, fl_row *row, const fl_tensor *slo
     for (int i = 0; i < binding->out.count; i++)
         out[i] = slots && link->is_final[i] ? slots[output_slot(link, i)] : (fl_tensor){ 0 };
 
-    if (link->node->def->random)
+    const fl_def *def = link->node->def;
+    if (def->random)
         context->random.counter = fl_key(link->random_key, context->row_key);
     fl_visit visit = FL_VISIT_BEGIN(context->probe, link->stage);
     fl_status status = binding->check ? binding->check(&in->type, &context->error) : FL_OK;
     if (status == FL_OK)
-        status = link->node->def->apply(binding->state, in, out, context);
+        status = def->type_rule ? fl_apply_by_rule(def, binding->state, in, out, context)
+                                : def->apply(binding->state, in, out, context);
     fl_visit_end(context->probe, visit);
     if (status < 0) {
         add_advice(link, &context->error);

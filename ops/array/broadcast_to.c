@@ -24,17 +24,9 @@ static fl_status broadcast_to_type(const void *state, const fl_type *in, fl_type
     return FL_OK;
 }
 
-static fl_status broadcast_to_bind(const void *params, fl_binding *binding, fl_error *err)
-{
-    return fl_bind_by_rule(broadcast_to_type, binding, err);
-}
-
 static fl_status broadcast_to_apply(const void *state, const fl_tensor *in, fl_tensor *out,
                                     fl_context *context)
 {
-    fl_status status = fl_output_by_rule(broadcast_to_type, state, in, out, context);
-    if (status != FL_OK)
-        return status;
     fl_strided original = fl_strided_of(in),
                from = { .data = original.data, .item_size = original.item_size };
     for (int i = 0; i < original.rank; i++)
@@ -53,7 +45,7 @@ const fl_def fl_op_broadcast_to = {
             FL_PARAM_SHAPE(broadcast_to_params, shape, .required = true, .help = "The sizes of the result."),
             { 0 },
         },
-    .bind = broadcast_to_bind,
+    .type_rule = broadcast_to_type,
     .apply = broadcast_to_apply,
     .general = true,
 };

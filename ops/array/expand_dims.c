@@ -19,17 +19,6 @@ static fl_status expand_dims_type(const void *state, const fl_type *in, fl_type 
     return status;
 }
 
-static fl_status expand_dims_bind(const void *params, fl_binding *binding, fl_error *err)
-{
-    return fl_bind_by_rule(expand_dims_type, binding, err);
-}
-
-static fl_status expand_dims_apply(const void *state, const fl_tensor *in, fl_tensor *out,
-                                   fl_context *context)
-{
-    return fl_relabel_by_rule(expand_dims_type, state, in, out, context);
-}
-
 const fl_def fl_op_expand_dims = {
     .name = "expand_dims",
     .summary = "Add dimensions of size 1.",
@@ -41,7 +30,6 @@ const fl_def fl_op_expand_dims = {
                           .help = "Where they stand in the result. Negative axes count from the end."),
             { 0 },
         },
-    .bind = expand_dims_bind,
-    .apply = expand_dims_apply,
+    .type_rule = expand_dims_type,
     .general = true,
 };

@@ -14,18 +14,14 @@ static fl_status fill_type(const void *state, const fl_type *in, fl_type *out, f
 static fl_status fill_bind(const void *params, fl_binding *binding, fl_error *err)
 {
     const fill_params *p = params;
-    fl_arena *arena = &binding->environment->arena;
-    fl_constants *value = binding->own;
-    fl_status status = fl_constants_parse_one("fill_value", p->fill_value, arena, value, err);
-    return status == FL_OK ? fl_bind_by_rule(fill_type, binding, err) : status;
+    return fl_constants_parse_one("fill_value", p->fill_value, &binding->environment->arena, binding->own,
+                                  err);
 }
 
 static fl_status fill_apply(const void *state, const fl_tensor *in, fl_tensor *out, fl_context *context)
 {
     char *item;
-    fl_status status = fl_output_by_rule(fill_type, state, in, out, context);
-    if (status == FL_OK)
-        status = fl_constants_store(state, &out->type, &item, context);
+    fl_status status = fl_constants_store(state, &out->type, &item, context);
     if (status == FL_OK)
         fl_strided_fill(fl_strided_of(out), item);
     return status;
@@ -44,6 +40,7 @@ const fl_def fl_op_fill = {
         },
     .state_size = sizeof(fl_constants),
     .bind = fill_bind,
+    .type_rule = fill_type,
     .apply = fill_apply,
     .general = true,
 };

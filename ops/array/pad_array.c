@@ -86,9 +86,7 @@ static fl_status pad_array_bind(const void *params, fl_binding *binding, fl_erro
     pad_array *self = binding->own;
     self->params = *(const pad_array_params *)params;
     fl_texts given = self->params.constant_values, zero = { 1, (const char *const[]){ NULL } };
-    fl_status status =
-        fl_constants_parse("constant_values", given.count ? given : zero, arena, &self->constants, err);
-    return status == FL_OK ? fl_bind_by_rule(pad_array_type, binding, err) : status;
+    return fl_constants_parse("constant_values", given.count ? given : zero, arena, &self->constants, err);
 }
 
 /* `length` positions from `start`, forwards or backwards. */
@@ -128,9 +126,7 @@ static fl_status pad_array_apply(const void *state, const fl_tensor *in, fl_tens
     const pad_array *self = state;
     const pad_array_params *p = &self->params;
     char *constants = NULL;
-    fl_status status = fl_output_by_rule(pad_array_type, state, in, out, context);
-    if (status == FL_OK)
-        status = fl_constants_store(&self->constants, &out->type, &constants, context);
+    fl_status status = fl_constants_store(&self->constants, &out->type, &constants, context);
     if (status != FL_OK || out->size == 0)
         return status;
     /* As in NumPy, each axis is padded in turn, and takes in the margins of those before it. */
@@ -176,6 +172,7 @@ const fl_def fl_op_pad_array = {
         },
     .state_size = sizeof(pad_array),
     .bind = pad_array_bind,
+    .type_rule = pad_array_type,
     .apply = pad_array_apply,
     .general = true,
 };

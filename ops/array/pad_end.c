@@ -33,16 +33,13 @@ static fl_status pad_end_bind(const void *params, fl_binding *binding, fl_error 
     fl_arena *arena = &binding->environment->arena;
     pad_end *self = binding->own;
     self->shape = p->pad_shape;
-    fl_status status = fl_constants_parse_one("pad_value", p->pad_value, arena, &self->value, err);
-    return status == FL_OK ? fl_bind_by_rule(pad_end_type, binding, err) : status;
+    return fl_constants_parse_one("pad_value", p->pad_value, arena, &self->value, err);
 }
 
 static fl_status pad_end_apply(const void *state, const fl_tensor *in, fl_tensor *out, fl_context *context)
 {
     char *item;
-    fl_status status = fl_output_by_rule(pad_end_type, state, in, out, context);
-    if (status == FL_OK)
-        status = fl_constants_store(&((const pad_end *)state)->value, &out->type, &item, context);
+    fl_status status = fl_constants_store(&((const pad_end *)state)->value, &out->type, &item, context);
     if (status != FL_OK)
         return status;
     fl_strided kept = fl_strided_of(out);
@@ -70,6 +67,7 @@ const fl_def fl_op_pad_end = {
         },
     .state_size = sizeof(pad_end),
     .bind = pad_end_bind,
+    .type_rule = pad_end_type,
     .apply = pad_end_apply,
     .general = true,
 };

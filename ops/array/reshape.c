@@ -9,16 +9,6 @@ static fl_status reshape_type(const void *state, const fl_type *in, fl_type *out
     return fl_reshape_type(out, ((const reshape_params *)state)->shape, err);
 }
 
-static fl_status reshape_bind(const void *params, fl_binding *binding, fl_error *err)
-{
-    return fl_bind_by_rule(reshape_type, binding, err);
-}
-
-static fl_status reshape_apply(const void *state, const fl_tensor *in, fl_tensor *out, fl_context *context)
-{
-    return fl_relabel_by_rule(reshape_type, state, in, out, context);
-}
-
 const fl_def fl_op_reshape = {
     .name = "reshape",
     .summary = "Give the same elements another shape.",
@@ -30,7 +20,6 @@ const fl_def fl_op_reshape = {
                            .help = "The new sizes. One may be -1, for what is left. [] gives a scalar."),
             { 0 },
         },
-    .bind = reshape_bind,
-    .apply = reshape_apply,
+    .type_rule = reshape_type,
     .general = true,
 };

@@ -48,11 +48,15 @@ fl_status fl_output_by_rule(fl_type_rule *rule, const void *state, const fl_tens
     return status == FL_OK ? fl_output(context, out, &type) : status;
 }
 
-fl_status fl_relabel_by_rule(fl_type_rule *rule, const void *state, const fl_tensor *in, fl_tensor *out,
-                             fl_context *context)
+fl_status fl_apply_by_rule(const fl_def *def, const void *state, const fl_tensor *in, fl_tensor *out,
+                           fl_context *context)
 {
-    *out = *in;
-    return follow(rule, state, &in->type, &out->type, &context->error);
+    if (!def->apply) {
+        *out = *in;
+        return follow(def->type_rule, state, &in->type, &out->type, &context->error);
+    }
+    fl_status status = fl_output_by_rule(def->type_rule, state, in, out, context);
+    return status == FL_OK ? def->apply(state, in, out, context) : status;
 }
 
 fl_status fl_set_rank(fl_type *type, int rank, fl_error *err)

@@ -6,7 +6,7 @@
 /* No op makes an array larger than this, unless its input already is. */
 #define FL_MAX_ARRAY_BYTES ((int64_t)1 << 32)
 
-/* `out` starts as a copy of `in`. One rule serves both bind() and apply(). A refusal is FL_ERR_DATA. */
+/* A definition's `type_rule`; see model/op.h. */
 typedef fl_status fl_type_rule(const void *state, const fl_type *in, fl_type *out, fl_error *err);
 
 /* Type the first output by the rule, which is given binding->state. */
@@ -16,9 +16,9 @@ FL_NODISCARD fl_status fl_bind_by_rule(fl_type_rule *rule, fl_binding *binding, 
 FL_NODISCARD fl_status fl_output_by_rule(fl_type_rule *rule, const void *state, const fl_tensor *in,
                                          fl_tensor *out, fl_context *context);
 
-/* Make `out` the bytes of `in` under the type that the rule gives, with no copy. */
-FL_NODISCARD fl_status fl_relabel_by_rule(fl_type_rule *rule, const void *state, const fl_tensor *in,
-                                          fl_tensor *out, fl_context *context);
+/* Run an op whose definition has a `type_rule`. */
+FL_NODISCARD fl_status fl_apply_by_rule(const fl_def *def, const void *state, const fl_tensor *in,
+                                        fl_tensor *out, fl_context *context);
 
 FL_NODISCARD fl_status fl_check_growth(const fl_type *in, const fl_type *out, fl_error *err);
 

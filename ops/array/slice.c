@@ -162,17 +162,16 @@ static fl_status slice_bind(const void *params, fl_binding *binding, fl_error *e
         status = read_terms(self, texts.values[i], err);
     if (status == FL_OK && self->of_kind[ELLIPSIS] > 1)
         return fl_fail(err, FL_ERR_JOB, "'...' may stand only once; write ':' for the other dimensions");
-    return status == FL_OK ? fl_bind_by_rule(slice_type, binding, err) : status;
+    return status;
 }
 
 static fl_status slice_apply(const void *state, const fl_tensor *in, fl_tensor *out, fl_context *context)
 {
+    if (out->size == 0)
+        return FL_OK;
     fl_type type;
     fl_strided from = fl_strided_of(in);
-    fl_status status = fl_output_by_rule(slice_type, state, in, out, context);
-    if (status != FL_OK || out->size == 0)
-        return status;
-    status = select_part(state, &in->type, &type, &from, &context->error);
+    fl_status status = select_part(state, &in->type, &type, &from, &context->error);
     if (status == FL_OK)
         fl_strided_copy(fl_strided_of(out), from);
     return status;
@@ -193,6 +192,7 @@ const fl_def fl_op_slice = {
         },
     .state_size = sizeof(slice),
     .bind = slice_bind,
+    .type_rule = slice_type,
     .apply = slice_apply,
     .general = true,
 };

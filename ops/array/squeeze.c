@@ -28,16 +28,6 @@ static fl_status squeeze_type(const void *state, const fl_type *in, fl_type *out
     return status;
 }
 
-static fl_status squeeze_bind(const void *params, fl_binding *binding, fl_error *err)
-{
-    return fl_bind_by_rule(squeeze_type, binding, err);
-}
-
-static fl_status squeeze_apply(const void *state, const fl_tensor *in, fl_tensor *out, fl_context *context)
-{
-    return fl_relabel_by_rule(squeeze_type, state, in, out, context);
-}
-
 const fl_def fl_op_squeeze = {
     .name = "squeeze",
     .summary = "Remove dimensions of size 1.",
@@ -50,7 +40,6 @@ const fl_def fl_op_squeeze = {
                                   "one row included."),
             { 0 },
         },
-    .bind = squeeze_bind,
-    .apply = squeeze_apply,
+    .type_rule = squeeze_type,
     .general = true,
 };

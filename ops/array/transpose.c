@@ -29,18 +29,11 @@ static fl_status transpose_type(const void *state, const fl_type *in, fl_type *o
     return status;
 }
 
-static fl_status transpose_bind(const void *params, fl_binding *binding, fl_error *err)
-{
-    return fl_bind_by_rule(transpose_type, binding, err);
-}
-
 static fl_status transpose_apply(const void *state, const fl_tensor *in, fl_tensor *out, fl_context *context)
 {
     int order[FL_MAX_RANK] = { 0 };
     fl_status status =
         order_of(((const transpose_params *)state)->axes, in->type.rank, order, &context->error);
-    if (status == FL_OK)
-        status = fl_output_by_rule(transpose_type, state, in, out, context);
     if (status != FL_OK)
         return status;
     fl_strided original = fl_strided_of(in), from = original;
@@ -61,7 +54,7 @@ const fl_def fl_op_transpose = {
                           .help = "Every dimension, in its new order; by default reversed."),
             { 0 },
         },
-    .bind = transpose_bind,
+    .type_rule = transpose_type,
     .apply = transpose_apply,
     .general = true,
 };
