@@ -46,6 +46,11 @@ static inline int64_t fl_random_below(fl_random *random, int64_t count)
     return (int64_t)(__extension__((unsigned __int128)fl_random_bits(random) * (uint64_t)count) >> 64);
 }
 
+static inline int64_t fl_random_inclusive(fl_random *random, int64_t low, int64_t high)
+{
+    return low + fl_random_below(random, high - low + 1);
+}
+
 /* Where `index` goes under the permutation of [0, count) that `key` picks. It needs no table. */
 int64_t fl_permute(uint64_t key, int64_t count, int64_t index);
 

@@ -15,6 +15,9 @@ typedef struct fl_floats {
     const double *values;
 } fl_floats;
 
+/* A list of one or two numbers, as the two ends of a range. */
+#define FL_ENDS(list) (list).values[0], (list).values[(list).count - 1]
+
 typedef struct fl_texts {
     int count;
     const char *const *values;

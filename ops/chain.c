@@ -5,7 +5,7 @@
 
 #include "base/numbers.h"
 #include "ops/array/shapes.h"
-#include "ops/image/advice.h"
+#include "ops/checks.h"
 #include "ops/view/view.h"
 
 static bool reads_slot(const fl_link *link, int slot)
@@ -244,6 +244,7 @@ fl_status fl_chain_bind(fl_chain *chain, fl_nodes ops, const fl_schema *schema, 
     const char *fusion = getenv("FEEDLINE_FUSION");
     *chain = (fl_chain){
         .links = fl_arena_new(&environment->arena, (size_t)ops.count, sizeof(fl_link)),
+        .inputs = schema->count,
         .schema = *schema,
         .fuses = !fusion || strcmp(fusion, "none") != 0,
     };
@@ -374,13 +375,13 @@ fl_status fl_chain_run(const fl_chain *chain, fl_row *row, uint64_t variation, c
     return status == FL_OK ? render_row(row, slots, context) : status;
 }
 
-fl_status fl_chain_run_nested(const fl_chain *chain, const fl_tensor *in, int count, fl_tensor *out,
-                              fl_context *context)
+fl_status fl_chain_run_nested(const fl_chain *chain, const fl_tensor *in, fl_tensor *out, fl_context *context)
 {
-    fl_row row = { .count = count, .columns = fl_arena_alloc(&context->scratch, (size_t)count * sizeof *in) };
+    size_t size = (size_t)chain->inputs * sizeof *in;
+    fl_row row = { .count = chain->inputs, .columns = fl_arena_alloc(&context->scratch, size) };
     if (!row.columns)
         return fl_fail_memory(&context->error);
-    memcpy(row.columns, in, (size_t)count * sizeof *in);
+    memcpy(row.columns, in, size);
     fl_status status = run_links(chain, &row, out, context);
     if (status == FL_OK)
         memcpy(out, row.columns, (size_t)row.count * sizeof *out);

@@ -10,13 +10,14 @@ typedef struct fl_link {
     bool *is_final; /* For each output: no later op reads or moves it, so it may go straight to the batch. */
     uint64_t random_key;
     struct fl_touched_group *touched; /* The nested columns that it may change in part. */
-    const char *advice;          /* Optional: the likely cause of any failure. */
-    const fl_timed_stage *stage; /* In a profile. */
+    const char *advice;               /* Optional: the likely cause of any failure. */
+    const fl_timed_stage *stage;      /* In a profile. */
 } fl_link;
 
 typedef struct fl_chain {
     int count;
     fl_link *links;
+    int inputs;       /* How many columns it takes. */
     fl_schema schema; /* Of its output. */
     bool drops;
     unsigned amends;
@@ -38,8 +39,8 @@ FL_NODISCARD fl_status fl_chain_run(const fl_chain *chain, fl_row *row, uint64_t
  * For an op that holds a chain: run it on all of that op's inputs, leaving views pending. As in apply(), each
  * of `out` arrives zeroed or pointing at its slot.
  */
-FL_NODISCARD fl_status fl_chain_run_nested(const fl_chain *chain, const fl_tensor *in, int count,
-                                           fl_tensor *out, fl_context *context);
+FL_NODISCARD fl_status fl_chain_run_nested(const fl_chain *chain, const fl_tensor *in, fl_tensor *out,
+                                           fl_context *context);
 
 /* The part of a chain that some of its output columns depend on. */
 typedef struct fl_slice {

@@ -174,6 +174,28 @@ fl_status fl_bind_same_image(const void *params, fl_binding *binding, fl_error *
     return fl_bind_image(binding, fl_bound_extent(binding), err);
 }
 
+static fl_status check_colour_image(const fl_type *type, fl_error *err)
+{
+    fl_status status = fl_check_image(type, err);
+    if (status == FL_OK)
+        status = fl_check_uint8(type, err);
+    int64_t channels = fl_channels_of(type);
+    if (status != FL_OK || channels == 1 || channels == FL_RGB_CHANNELS || channels == FL_ANY_SIZE)
+        return status;
+    return fl_fail(err, FL_ERR_DATA,
+                   "expected [H, W, C] with 1 or 3 channels, got %s; decode it as RGB or grey",
+                   fl_type_text(type).text);
+}
+
+fl_status fl_bind_colour_image(const void *params, fl_binding *binding, fl_error *err)
+{
+    fl_status status = fl_bind_same_image(params, binding, err);
+    if (status == FL_OK)
+        status = fl_require(binding, check_colour_image, err);
+    binding->out.columns[0].type.dtype = FL_U8;
+    return status;
+}
+
 void fl_bind_elements(fl_binding *binding, fl_dtype dtype)
 {
     int rank = binding->in.columns[0].type.rank;
@@ -186,4 +208,18 @@ fl_extent fl_bound_extent(const fl_binding *binding)
 {
     const fl_type *type = &binding->in.columns[0].type;
     return type->rank >= 2 ? fl_extent_of(type) : (fl_extent){ FL_ANY_SIZE, FL_ANY_SIZE };
+}
+
+const char *fl_advise_on_images(const fl_schema *schema, int slot, fl_arena *arena)
+{
+    const char *names = NULL;
+    for (int i = 0; i < schema->count && !schema->columns[slot].holds_images; i++) {
+        const fl_column *column = &schema->columns[i];
+        /* The mark stays on a column that has been decoded since. */
+        if (column->holds_images && fl_check_encoded(&column->type, NULL) == FL_OK)
+            names = fl_arena_printf(arena, "%s%s'%s'", names ? names : "", names ? ", " : "", column->name);
+    }
+    return names ? fl_arena_printf(arena, "its column is '%s', but the images are in %s, so set %s",
+                                   schema->columns[slot].name, names, fl_advice("`column`").message)
+                 : NULL;
 }

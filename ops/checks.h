@@ -43,8 +43,14 @@ FL_NODISCARD fl_status fl_bind_image(fl_binding *binding, fl_extent size, fl_err
 /* The same for an op that keeps the size. It serves as a definition's `bind`. */
 FL_NODISCARD fl_status fl_bind_same_image(const void *params, fl_binding *binding, fl_error *err);
 
+/* The same for one uint8 image, grey or RGB, as the colour ops take. */
+FL_NODISCARD fl_status fl_bind_colour_image(const void *params, fl_binding *binding, fl_error *err);
+
 /* Give the output this element type, for an op that takes arrays of any rank. Only images have views. */
 void fl_bind_elements(fl_binding *binding, fl_dtype dtype);
 
 /* The height and width of an op's input, where known. */
 fl_extent fl_bound_extent(const fl_binding *binding);
+
+/* For a job that decodes the wrong column: which ones hold images. NULL if that at `slot` does, or none. */
+const char *fl_advise_on_images(const fl_schema *schema, int slot, fl_arena *arena);

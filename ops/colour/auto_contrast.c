@@ -1,5 +1,5 @@
+#include "ops/checks.h"
 #include "ops/colour/adjust.h"
-#include "ops/colour/inputs.h"
 
 static fl_status auto_contrast_bind(const void *params, fl_binding *binding, fl_error *err)
 {

@@ -1,15 +1,29 @@
-/* Rows are blurred across as they are needed, into a ring that the downward pass reads. */
-#include "ops/colour/blur.h"
-
+/*
+ * Gaussian blurring, with a fixed or a random sigma. Rows are blurred across as they are needed, into a ring
+ * that the downward pass reads.
+ */
 #include <string.h>
 
 #include "base/numbers.h"
+#include "ops/checks.h"
 #include "ops/elementary.h"
 #include "ops/kernels/colour.h"
 #include "ops/view/amend.h"
 
+#define MOST_SIZE 1001
+#define MOST_SIGMA 1e6
+
+typedef struct blur_params {
+    fl_ints kernel_size;
+    fl_floats sigma;
+} blur_params;
+
+#define SIZE_PARAM                                                                                           \
+    FL_PARAM(INTS, blur_params, kernel_size, .required = true, .min = 1, .max = MOST_SIZE, .min_count = 1,   \
+             .max_count = 2, .help = "An odd number, or two as [width, height].")
+
 enum {
-    MOST_RADIUS = FL_MAX_BLUR_SIZE / 2
+    MOST_RADIUS = MOST_SIZE / 2
 };
 
 typedef struct half_kernel {
@@ -38,9 +52,9 @@ static fl_status check_input(const fl_type *type, fl_error *err)
                    fl_type_text(type).text);
 }
 
-fl_status fl_bind_blur(const void *params, fl_binding *binding, fl_error *err)
+static fl_status blur_bind(const void *params, fl_binding *binding, fl_error *err)
 {
-    fl_ints sizes = ((const fl_blur_params *)params)->kernel_size;
+    fl_ints sizes = ((const blur_params *)params)->kernel_size;
     for (int i = 0; i < sizes.count; i++)
         if (sizes.values[i] % 2 == 0)
             return fl_fail(err, FL_ERR_JOB, "`kernel_size` holds %d; give an odd number, such as %d",
@@ -128,8 +142,9 @@ static void blur_down(const blurring *blur, int64_t y, void *row)
         fl_cast(row, blur->in->type.dtype, blur->result, FL_F32, blur->row_items);
 }
 
-fl_status fl_blur(const fl_tensor *in, fl_ints kernel_size, double sigma_across, double sigma_down,
-                  fl_tensor *out, fl_context *context)
+/* A sigma of 0 is worked out from the kernel's size. */
+static fl_status blur_image(const fl_tensor *in, fl_ints kernel_size, double sigma_across, double sigma_down,
+                            fl_tensor *out, fl_context *context)
 {
     const fl_type *type = &in->type;
     fl_status status = fl_output(context, out, type);
@@ -155,3 +170,58 @@ fl_status fl_blur(const fl_tensor *in, fl_ints kernel_size, double sigma_across,
     }
     return FL_OK;
 }
+
+static fl_status gaussian_blur_apply(const void *state, const fl_tensor *in, fl_tensor *out,
+                                     fl_context *context)
+{
+    const blur_params *params = state;
+    return blur_image(in, params->kernel_size, FL_ENDS(params->sigma), out, context);
+}
+
+static const fl_param gaussian_blur_table[] = {
+    SIZE_PARAM,
+    FL_PARAM(
+        FLOATS, blur_params, sigma, .preset = "0", .min = 0, .max = MOST_SIGMA, .min_count = 1,
+        .max_count = 2,
+        .help =
+            "The standard deviation in pixels, or two as [across, down]. 0 means 0.15 * kernel_size + 0.35."),
+    { 0 },
+};
+
+const fl_def fl_op_gaussian_blur = {
+    .name = "gaussian_blur",
+    .summary = "Blur an image of uint8 or floats, in single precision. Its edges are reflected.",
+    .matches = "cv2.GaussianBlur on floats, within 0.52 of a level for uint8",
+    .version = 1,
+    .params = gaussian_blur_table,
+    .bind = blur_bind,
+    .apply = gaussian_blur_apply,
+};
+
+static fl_status random_gaussian_blur_apply(const void *state, const fl_tensor *in, fl_tensor *out,
+                                            fl_context *context)
+{
+    const blur_params *params = state;
+    double sigma = fl_random_between(&context->random, FL_ENDS(params->sigma));
+    return blur_image(in, params->kernel_size, sigma, sigma, out, context);
+}
+
+static const fl_param random_gaussian_blur_table[] = {
+    SIZE_PARAM,
+    FL_PARAM(FLOATS, blur_params, sigma, .is_range = true, .preset = "[0.1, 2.0]", .min = 1e-6,
+             .max = MOST_SIGMA, .min_count = 1, .max_count = 2,
+             .help =
+                 "The range of the standard deviation in pixels. One uniform draw serves both directions."),
+    { 0 },
+};
+
+const fl_def fl_op_random_gaussian_blur = {
+    .name = "random_gaussian_blur",
+    .summary =
+        "gaussian_blur with a random sigma. It always blurs: put it in random_apply to blur by chance.",
+    .version = 1,
+    .params = random_gaussian_blur_table,
+    .bind = blur_bind,
+    .apply = random_gaussian_blur_apply,
+    .random = true,
+};

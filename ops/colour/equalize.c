@@ -1,5 +1,5 @@
+#include "ops/checks.h"
 #include "ops/colour/adjust.h"
-#include "ops/colour/inputs.h"
 
 static fl_status equalize_apply(const void *state, const fl_tensor *in, fl_tensor *out, fl_context *context)
 {

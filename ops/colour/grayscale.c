@@ -1,5 +1,5 @@
+#include "ops/checks.h"
 #include "ops/colour/adjust.h"
-#include "ops/colour/inputs.h"
 
 typedef struct grayscale_params {
     int64_t num_output_channels;

@@ -1,6 +1,6 @@
 #include "base/numbers.h"
+#include "ops/checks.h"
 #include "ops/colour/adjust.h"
-#include "ops/colour/inputs.h"
 #include "ops/kernels/colour.h"
 
 enum {

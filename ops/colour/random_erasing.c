@@ -1,7 +1,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "ops/colour/inputs.h"
+#include "ops/checks.h"
 #include "ops/colour/patches.h"
 #include "ops/elementary.h"
 #include "ops/view/view.h"
@@ -104,8 +104,8 @@ static fl_box draw_patch(const erasing *erase, fl_extent image, fl_random *rando
         double ratio = fl_exp(fl_random_between(random, erase->log_ratio[0], erase->log_ratio[1]));
         fl_box patch = { .height = llround(sqrt(area * ratio)), .width = llround(sqrt(area / ratio)) };
         if (patch.height < image.height && patch.width < image.width) {
-            patch.top = fl_draw_inclusive(random, 0, image.height - patch.height);
-            patch.left = fl_draw_inclusive(random, 0, image.width - patch.width);
+            patch.top = fl_random_inclusive(random, 0, image.height - patch.height);
+            patch.left = fl_random_inclusive(random, 0, image.width - patch.width);
             return patch;
         }
     }

@@ -1,5 +1,5 @@
+#include "ops/checks.h"
 #include "ops/colour/adjust.h"
-#include "ops/colour/inputs.h"
 #include "ops/view/amend.h"
 
 typedef struct random_grayscale_params {

@@ -1,5 +1,5 @@
+#include "ops/checks.h"
 #include "ops/colour/adjust.h"
-#include "ops/colour/inputs.h"
 #include "ops/view/view.h"
 
 typedef struct posterize_params {
@@ -10,7 +10,7 @@ static fl_status random_posterize_apply(const void *state, const fl_tensor *in, 
                                         fl_context *context)
 {
     const posterize_params *params = state;
-    int bits = (int)fl_draw_inclusive(&context->random, FL_ENDS(params->bits));
+    int bits = (int)fl_random_inclusive(&context->random, FL_ENDS(params->bits));
     return fl_posterize(in, bits, out, context);
 }
 

@@ -1,6 +1,6 @@
 #include "base/numbers.h"
+#include "ops/checks.h"
 #include "ops/colour/adjust.h"
-#include "ops/colour/inputs.h"
 #include "ops/view/view.h"
 
 typedef struct solarize_params {
@@ -11,8 +11,8 @@ static fl_status random_solarize_apply(const void *state, const fl_tensor *in, f
                                        fl_context *context)
 {
     const solarize_params *params = state;
-    int first = (int)fl_draw_inclusive(&context->random, FL_ENDS(params->threshold));
-    int second = (int)fl_draw_inclusive(&context->random, FL_ENDS(params->threshold));
+    int first = (int)fl_random_inclusive(&context->random, FL_ENDS(params->threshold));
+    int second = (int)fl_random_inclusive(&context->random, FL_ENDS(params->threshold));
     int high = first == second ? UINT8_MAX : FL_MAX(first, second);
     return fl_solarize(in, FL_MIN(first, second), high, out, context);
 }

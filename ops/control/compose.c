@@ -4,24 +4,17 @@ typedef struct compose_params {
     fl_nodes stages;
 } compose_params;
 
-typedef struct compose {
-    fl_chain chain;
-    int inputs;
-} compose;
-
 static fl_status compose_bind(const void *params, fl_binding *binding, fl_error *err)
 {
     const compose_params *p = params;
-    compose *self = binding->own;
-    self->inputs = binding->in.count;
-    fl_status status = fl_nested_bind(&self->chain, p->stages, &binding->in, binding, err);
-    return status == FL_OK ? fl_nested_set_outputs(binding, &self->chain.schema, err) : status;
+    fl_chain *chain = binding->own;
+    fl_status status = fl_nested_bind(chain, p->stages, &binding->in, binding, err);
+    return status == FL_OK ? fl_nested_set_outputs(binding, &chain->schema, err) : status;
 }
 
 static fl_status compose_apply(const void *state, const fl_tensor *in, fl_tensor *out, fl_context *context)
 {
-    const compose *self = state;
-    return fl_chain_run_nested(&self->chain, in, self->inputs, out, context);
+    return fl_chain_run_nested(state, in, out, context);
 }
 
 const fl_def fl_op_compose = {
@@ -34,7 +27,7 @@ const fl_def fl_op_compose = {
             FL_PARAM(STAGES, compose_params, stages, .required = true, .help = "The ops, in order."),
             { 0 },
         },
-    .state_size = sizeof(compose),
+    .state_size = sizeof(fl_chain),
     .bind = compose_bind,
     .apply = compose_apply,
     .inputs = FL_EVERY_COLUMN,

@@ -27,10 +27,9 @@ static fl_status random_apply_apply(const void *state, const fl_tensor *in, fl_t
                                     fl_context *context)
 {
     const random_apply *self = state;
-    int count = self->chain.schema.count;
     if (fl_random_unit(&context->random) < self->prob)
-        return fl_chain_run_nested(&self->chain, in, count, out, context);
-    memcpy(out, in, (size_t)count * sizeof *in);
+        return fl_chain_run_nested(&self->chain, in, out, context);
+    memcpy(out, in, (size_t)self->chain.inputs * sizeof *in);
     return FL_OK;
 }
 

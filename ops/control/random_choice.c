@@ -11,7 +11,7 @@ typedef struct choice {
 } choice;
 
 typedef struct random_choice {
-    int inputs, count;
+    int count;
     choice choices[];
 } random_choice;
 
@@ -41,7 +41,6 @@ static fl_status random_choice_bind(const void *params, fl_binding *binding, fl_
         fl_arena_new(&binding->environment->arena, 1, sizeof *self + (size_t)count * sizeof(choice));
     if (!self)
         return fl_fail_memory(err);
-    self->inputs = binding->in.count;
     binding->state = self;
     double total = 0;
     for (int i = 0; i < count; i++) {
@@ -64,7 +63,7 @@ static fl_status random_choice_apply(const void *state, const fl_tensor *in, fl_
     double drawn = fl_random_unit(&context->random) * last->weight_so_far;
     while (chosen < last && drawn >= chosen->weight_so_far)
         chosen++;
-    return fl_chain_run_nested(&chosen->chain, in, self->inputs, out, context);
+    return fl_chain_run_nested(&chosen->chain, in, out, context);
 }
 
 const fl_def fl_op_random_choice = {

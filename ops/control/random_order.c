@@ -104,7 +104,7 @@ static fl_status random_order_apply(const void *state, const fl_tensor *in, fl_t
             i == self->count - 1 ? out : fl_arena_new(&context->scratch, (size_t)columns, sizeof *next);
         if (!next)
             return fl_fail_memory(&context->error);
-        status = fl_chain_run_nested(&self->chains[order[i]], in, columns, next, context);
+        status = fl_chain_run_nested(&self->chains[order[i]], in, next, context);
         in = next;
     }
     return status;

@@ -71,7 +71,7 @@ static fl_status views_apply(const void *state, const fl_tensor *in, fl_tensor *
         for (int64_t copy = 0; copy < p->count && status == FL_OK; copy++) {
             /* The copies of a view share their ops, so only the key sets their draws apart. */
             context->row_key = fl_key(row_key, (uint64_t)copy);
-            status = fl_chain_run_nested(&self->chains[i], in, 1, out++, context);
+            status = fl_chain_run_nested(&self->chains[i], in, out++, context);
         }
     }
     context->row_key = row_key;

@@ -39,7 +39,7 @@ static fl_status random_resize_apply(const void *state, const fl_tensor *in, fl_
     if (params->size.count)
         filter.interpolation = (fl_interpolation)fl_random_below(&context->random, FL_AREA + 1);
     else
-        shorter += fl_random_below(&context->random, params->max_size - params->min_size + 1);
+        shorter = fl_random_inclusive(&context->random, shorter, params->max_size);
     fl_extent size = fl_size_resized(params->size.count ? params->size : (fl_ints){ 1, &shorter },
                                      fl_extent_of(&in->type));
     return fl_apply_change(&(fl_change){ .resize = &size, .filter = filter }, &params->targets, in, out,

@@ -32,7 +32,7 @@ fl_filter fl_filter_chosen(int interpolation, bool antialias);
 /* [height, width], or one number for a square. */
 static inline fl_extent fl_size_given(fl_ints size)
 {
-    return (fl_extent){ size.values[0], size.values[size.count - 1] };
+    return (fl_extent){ FL_ENDS(size) };
 }
 
 /* The same, but one number is the shorter side of an image that keeps the proportions of `from`. */

@@ -3,8 +3,8 @@
 #include <math.h>
 
 #include "base/numbers.h"
+#include "ops/checks.h"
 #include "ops/colour/adjust.h"
-#include "ops/colour/inputs.h"
 #include "ops/geometry/warp.h"
 #include "ops/view/amend.h"
 
@@ -41,7 +41,7 @@ static fl_motion motion_of(fl_move move, const fl_move_limits *limits, double sh
         motion.translate.y = shift_of(limits, share, size.height);
     } else {
         motion.angle = share * limits->degrees;
-        motion.centre = (fl_point){ (double)size.width / 2, (double)size.height / 2 };
+        motion.centre = fl_middle_of(size);
     }
     return motion;
 }
