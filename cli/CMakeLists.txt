@@ -1,6 +1,5 @@
 feedline_sources(cli_sources cli)
 add_executable(feedline_cli ${cli_sources})
-target_link_libraries(feedline_cli PRIVATE feedline PkgConfig::fyaml PkgConfig::xxhash)
-target_link_libraries(feedline_cli PRIVATE PkgConfig::isal PkgConfig::png PkgConfig::zlib m)
+target_link_libraries(feedline_cli PRIVATE feedline feedline_base PkgConfig::png)
 set_target_properties(feedline_cli PROPERTIES OUTPUT_NAME feedline)
 install(TARGETS feedline_cli DESTINATION bin)

@@ -6,9 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/cli.h"
-#include "cli/memory.h"
-#include "cli/text.h"
+#include "cli/messages.h"
+#include "cli/values.h"
 
 enum {
     GO_ON = -1,
@@ -21,12 +20,8 @@ static const command *running;
 
 int report_bad_usage(const char *problem, const char *word)
 {
-    fprintf(stderr, "feedline: %s '", problem);
-    put_escaped(stderr, word);
-    if (running)
-        fprintf(stderr, "'; see `feedline %s --help`\n", running->name);
-    else
-        fputs("'\n", stderr);
+    fprintf(stderr, "feedline: %s '%s'%s\n", problem, escaped(word),
+            running ? format_text("; see `feedline %s --help`", running->name) : "");
     return EXIT_USAGE;
 }
 
@@ -97,36 +92,27 @@ static bool is_in_range(const flag *one, const char *text)
     return errno == 0 && end != text && *end == '\0' && number >= one->least && number <= one->most;
 }
 
-static bool is_a_choice(const flag *one, const char *text)
+/* NULL if the value suits the flag. Otherwise what it takes: "a, b or c". */
+static const char *expected_instead(const flag *one, const char *value)
 {
-    for (const char *const *choice = one->choices; *choice; choice++) {
-        if (strcmp(*choice, text) == 0)
-            return true;
+    if (one->most && !is_in_range(one, value))
+        return format_text("a whole number from %" PRId64 " to %" PRId64, one->least, one->most);
+    if (one->value && strchr(one->value, '=') && !strchr(value, '='))
+        return one->value;
+    const char *all = NULL;
+    for (const char *const *choice = one->choices; choice && *choice; choice++) {
+        if (strcmp(*choice, value) == 0)
+            return NULL;
+        all = all ? format_text("%s%s %s", all, choice[1] ? "," : " or", *choice) : *choice;
     }
-    return false;
+    return all;
 }
 
 static int add_flag(options *given, const flag *one, const char *value)
 {
-    char problem[128];
-    if (one->most && !is_in_range(one, value)) {
-        snprintf(problem, sizeof problem, "--%s takes a whole number from %" PRId64 " to %" PRId64 ", not",
-                 one->name, one->least, one->most);
-        return report_bad_usage(problem, value);
-    }
-    if (one->choices && !is_a_choice(one, value)) {
-        int length = snprintf(problem, sizeof problem, "--%s takes", one->name);
-        for (const char *const *choice = one->choices; *choice; choice++)
-            length += snprintf(problem + length, sizeof problem - (size_t)length, " %s%s", *choice,
-                               !choice[1]  ? ", not"
-                               : choice[2] ? ","
-                                           : " or");
-        return report_bad_usage(problem, value);
-    }
-    if (one->value && strchr(one->value, '=') && !strchr(value, '=')) {
-        snprintf(problem, sizeof problem, "--%s takes %s, not", one->name, one->value);
-        return report_bad_usage(problem, value);
-    }
+    const char *expected = expected_instead(one, value);
+    if (expected)
+        return report_bad_usage(format_text("--%s takes %s, not", one->name, expected), value);
     given->flags[given->flag_count++] = (given_flag){ one, value };
     return GO_ON;
 }
@@ -144,19 +130,12 @@ static int add_operand(options *given, const command *chosen, const char *word)
 
 static int check_complete(const options *given, const command *chosen)
 {
-    char problem[128];
-    for (int i = 0; i < MOST_OPERANDS; i++) {
-        if (chosen->operands[i].needs && !given->operands[i]) {
-            snprintf(problem, sizeof problem, "%s must follow", chosen->operands[i].needs);
-            return report_bad_usage(problem, chosen->name);
-        }
-    }
-    for (const flag *one = chosen->flags; one->name; one++) {
-        if (one->required && !has_flag(given, one->name)) {
-            snprintf(problem, sizeof problem, "--%s %s must follow", one->name, one->value);
-            return report_bad_usage(problem, chosen->name);
-        }
-    }
+    for (int i = 0; i < MOST_OPERANDS; i++)
+        if (chosen->operands[i].needs && !given->operands[i])
+            return report_bad_usage(format_text("%s must follow", chosen->operands[i].needs), chosen->name);
+    for (const flag *one = chosen->flags; one->name; one++)
+        if (one->required && !has_flag(given, one->name))
+            return report_bad_usage(format_text("--%s %s must follow", one->name, one->value), chosen->name);
     return GO_ON;
 }
 
@@ -209,9 +188,5 @@ int call_command(const command *chosen, int argc, char **argv)
     options given = { .operands = allocate((size_t)argc + MOST_OPERANDS, sizeof(char *)),
                       .flags = allocate(most_flags, sizeof(given_flag)) };
     int status = read_words(chosen, argc, argv, &given);
-    if (status == GO_ON)
-        status = chosen->run(&given);
-    free(given.operands);
-    free(given.flags);
-    return status;
+    return status == GO_ON ? chosen->run(&given) : status;
 }

@@ -1,15 +1,30 @@
 /* `feedline convert` */
-#include <stdlib.h>
 
-#include "cli/dataset/conversion.h"
-#include "cli/dataset/dataset.h"
-#include "cli/output.h"
-#include "cli/runner.h"
+#include "cli/convert/conversion.h"
+#include "cli/run/runner.h"
+#include "cli/yaml.h"
 
+static fl_status print_job(const options *given, FILE *out, fl_error *err)
+{
+    conversion self;
+    fl_value *job;
+    fl_status status = check_conversion(given, &self, err);
+    if (status == FL_OK)
+        status = make_conversion_job(&self, &job, err);
+    if (status == FL_OK)
+        print_yaml(out, job);
+    return status;
+}
+
+/* From its text, so that what runs is just what --print-job shows. */
 static fl_status open_conversion(const options *given, fl_job **job, fl_error *err)
 {
     char *text;
-    fl_status status = compose_conversion(given, &text, err);
+    size_t size;
+    FILE *out = checked(open_memstream(&text, &size));
+    fl_status status = print_job(given, out, err);
+    if (ferror(out) | fclose(out))
+        status = fl_fail_memory(err);
     if (status == FL_OK)
         status = fl_job_parse(text, job, err);
     free(text);
@@ -20,15 +35,10 @@ static fl_status open_conversion(const options *given, fl_job **job, fl_error *e
 
 static int convert(const options *given)
 {
-    if (!has_flag(given, "print-job"))
-        return run_and_report(given, open_conversion, 1);
-    char *text;
     fl_error err;
-    fl_status status = compose_conversion(given, &text, &err);
-    if (status == FL_OK)
-        fputs(text, stdout);
-    free(text);
-    return status == FL_OK ? EXIT_SUCCESS : report_failure(status, &err);
+    if (has_flag(given, "print-job"))
+        return report_status(print_job(given, stdout, &err), &err);
+    return run_and_report(given, open_conversion, 1);
 }
 
 static const flag flags[] = {
@@ -45,9 +55,9 @@ static const flag flags[] = {
     { "shuffle", NULL, "Mix the rows, so that each shard holds many classes" },
     { "skip-bad", NULL, "Report and leave out the rows that cannot be read or decoded" },
     { "print-job", NULL, "Print the job, and do not run it" },
-    FORCE_FLAG,
-    WORKERS_FLAG,
-    { "json", NULL, "Print the report as one JSON object" },
+    { FORCE_FLAG },
+    { WORKERS_FLAG },
+    { JSON_FLAG },
     { 0 },
 };
 

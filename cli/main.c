@@ -1,8 +1,5 @@
 /* The command line of `feedline`. Ctrl-C needs no handler: a run holds nothing that must be cleaned up. */
 #include <signal.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 
 #include "cli/cli.h"
 

@@ -1,81 +1,62 @@
 /* `feedline ops` */
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 
 #include "cli/cli.h"
-#include "cli/json.h"
 
-static void print_parameter(json *parameter, int indent)
+static void print_parameter(const fl_value *parameter, int indent)
 {
-    json *choices = json_get(parameter, "choices"), *preset = json_get(parameter, "default");
-    printf("%*s%s: ", indent, "", json_text(parameter, "name"));
-    json_print_joined(choices ? choices : json_get(parameter, "type"), " | ");
-    if (json_is_true(parameter, "required")) {
+    const fl_value *choices = field(parameter, "choices"), *preset = field(parameter, "default");
+    printf("%*s%s: ", indent, "", text_field(parameter, "name"));
+    print_joined(choices->first ? choices : field(parameter, "type"), " | ");
+    if (bool_field(parameter, "required")) {
         fputs(", required", stdout);
-    } else if (strcmp(json_text(parameter, "default"), "null") != 0) {
-        fputs(fy_node_is_sequence(preset) ? " = [" : " = ", stdout);
-        json_print_joined(preset, ", ");
-        fputs(fy_node_is_sequence(preset) ? "]" : "", stdout);
+    } else if (preset->kind != FL_VALUE_NULL) {
+        fputs(preset->kind == FL_VALUE_LIST ? " = [" : " = ", stdout);
+        print_joined(preset, ", ");
+        fputs(preset->kind == FL_VALUE_LIST ? "]" : "", stdout);
     }
-    printf("\n%*s%s\n", indent + 4, "", json_text(parameter, "help"));
-    JSON_EACH (field, json_get(parameter, "parameters"))
-        print_parameter(field, indent + 4);
+    printf("\n%*s%s\n", indent + 4, "", text_field(parameter, "help"));
+    FL_EACH (inner, field(parameter, "parameters"))
+        print_parameter(inner, indent + 4);
 }
 
-static void print_entry(json *entry)
+static void print_entry(const fl_value *entry)
 {
-    printf("%s (%s%s)\n  %s\n", json_text(entry, "name"), json_is_true(entry, "random") ? "random " : "",
-           json_text(entry, "kind"), json_text(entry, "summary"));
-    if (strcmp(json_text(entry, "matches"), "null") != 0)
-        printf("  Matches: %s\n", json_text(entry, "matches"));
-    JSON_EACH (parameter, json_get(entry, "parameters"))
+    printf("%s (%s%s)\n  %s\n", text_field(entry, "name"), bool_field(entry, "random") ? "random " : "",
+           text_field(entry, "kind"), text_field(entry, "summary"));
+    if (field(entry, "matches")->text)
+        printf("  Matches: %s\n", text_field(entry, "matches"));
+    FL_EACH (parameter, field(entry, "parameters"))
         print_parameter(parameter, 4);
 }
 
-static int print_json(json *value)
+static bool is_wanted(const options *given, const fl_value *entry)
 {
-    char *text = json_to_text(value);
-    int status = puts(text) >= 0 ? EXIT_SUCCESS : EXIT_FAILED;
-    free(text);
-    return status;
-}
-
-static int print_ops(json *root, const options *given)
-{
-    if (has_flag(given, "json") && !given->operands[0])
-        return print_json(root);
-    int printed = 0;
-    JSON_EACH (entry, json_get(root, "ops")) {
-        if (given->operands[0] && strcmp(given->operands[0], json_text(entry, "name")) != 0)
-            continue;
-        if (has_flag(given, "json"))
-            return print_json(entry);
-        if (printed++ > 0)
-            putchar('\n');
-        print_entry(entry);
-    }
-    JSON_EACH (entry, json_get(root, "outputs")) {
-        if (given->operands[0] && strcmp(given->operands[0], json_text(entry, "name")) != 0)
-            continue;
-        putchar('\n');
-        print_entry(entry);
-    }
-    return printed > 0 ? EXIT_SUCCESS
-                       : report_bad_usage("`feedline ops` lists nothing named", given->operands[0]);
+    return !given->operands[0] || strcmp(given->operands[0], text_field(entry, "name")) == 0;
 }
 
 static int ops(const options *given)
 {
     fl_error err;
-    char *text;
-    fl_status status = fl_describe_ops(&text, &err);
+    char *json;
+    fl_status status = fl_describe_ops(&json, &err);
     if (status != FL_OK)
-        return report_failure(status, &err);
-    json *root = json_parse(text);
-    int exit_status = print_ops(root, given);
-    json_free(root);
-    return exit_status;
+        return report_status(status, &err);
+    const fl_value *root = take_json(json);
+    if (has_flag(given, "json") && !given->operands[0])
+        return puts(to_json(root)) < 0;
+    int printed = 0;
+    for (int i = 0; i < 2; i++) {
+        FL_EACH (entry, field(root, i == 0 ? "ops" : "outputs")) {
+            if (!is_wanted(given, entry))
+                continue;
+            if (has_flag(given, "json"))
+                return puts(to_json(entry)) < 0;
+            fputs(printed++ > 0 ? "\n" : "", stdout);
+            print_entry(entry);
+        }
+    }
+    return printed > 0 ? EXIT_SUCCESS
+                       : report_bad_usage("`feedline ops` lists nothing named", given->operands[0]);
 }
 
 static const flag flags[] = {

@@ -3,27 +3,15 @@
 
 #include <stdint.h>
 
-/* On a clock that never goes back. */
-double seconds_now(void);
-
 typedef struct progress {
-    int64_t epoch, epochs;
-    int64_t batches, expected_batches; /* Expected: -1 if not known. */
-    int64_t samples;
-    double seconds;
+    const char *title;      /* NULL to show nothing. */
+    const char *unit;       /* "rows" */
+    int64_t steps;          /* How many make the whole; 0 or less if that is not known. */
+    int64_t started, drawn; /* By fl_now(). */
 } progress;
 
-void progress_draw(const progress *now);
-
-/* One pass over some rows. Start with { DOING, EXPECTED_ROWS }, where 0 is "not known". */
-typedef struct task_progress {
-    const char *doing;
-    int64_t expected_rows;
-    double started, drawn;
-} task_progress;
-
-/* Cheap to call often: it redraws ten times a second at most. */
-void progress_draw_task(task_progress *task, int64_t rows);
+/* After `done` steps, which have given `count` units. It redraws ten times a second at most. */
+void progress_draw(progress *bar, int64_t done, int64_t count);
 
 /* Call it before printing anything else. */
 void progress_erase(void);

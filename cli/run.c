@@ -1,7 +1,6 @@
 /* `feedline run` */
 
-#include "cli/output.h"
-#include "cli/runner.h"
+#include "cli/run/runner.h"
 
 static fl_status open_job_to_run(const options *given, fl_job **job, fl_error *err)
 {
@@ -24,23 +23,23 @@ static int run(const options *given)
 
 static const flag flags[] = {
     { "epochs", "N", "Epochs to run (default: 1)", 1, INT32_MAX },
-    SET_FLAG,
-    WORKERS_FLAG,
+    { SET_FLAG },
+    { WORKERS_FLAG },
     { "stop-after", "BATCHES", "Stop after this many batches, if the epochs last so long", 0, INT64_MAX },
     { "save-state", "FILE", "Save where the run stopped, also on SIGTERM and SIGINT" },
     { "resume", "FILE",
       "Go on from a saved state, on any number of ranks.\nThe rest of its epoch is the first epoch" },
-    FORCE_FLAG,
-    { "digest", NULL, "Hash every column's type, shape and bytes, in order" },
+    { FORCE_FLAG },
+    { DIGEST_FLAG },
     { "profile", NULL, "Report where the time went, and name the bottleneck" },
     { "trace", "FILE", "Write a timeline of the run, to open in Perfetto" },
-    { "json", NULL, "Print the report as one JSON object" },
+    { JSON_FLAG },
     { 0 },
 };
 
 const command run_command = {
     .name = "run",
-    .operands = { JOB_OPERAND },
+    .operands = { { JOB_OPERAND } },
     .summary = "Run a job and report each epoch, or write its output",
     .example = "train.yaml --epochs 2 --set source.image_folder.path=photos",
     .flags = flags,

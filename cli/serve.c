@@ -1,5 +1,5 @@
 /* `feedline serve` */
-#include "cli/runner.h"
+#include "cli/run/runner.h"
 
 static fl_status open_stream_job(const options *given, fl_job **job, fl_error *err)
 {
@@ -22,16 +22,16 @@ static const flag flags[] = {
     { "epochs", "N", "Epochs to serve (default: until the last trainer leaves)", 1, INT32_MAX },
     { "timeout", "SECONDS", "Drop a trainer that keeps another waiting this long (default: 30)", 1,
       100000000 },
-    SET_FLAG,
-    WORKERS_FLAG,
-    { "digest", NULL, "Hash every column's type, shape and bytes, in order" },
-    { "json", NULL, "Print the report as one JSON object" },
+    { SET_FLAG },
+    { WORKERS_FLAG },
+    { DIGEST_FLAG },
+    { JSON_FLAG },
     { 0 },
 };
 
 const command serve_command = {
     .name = "serve",
-    .operands = { JOB_OPERAND },
+    .operands = { { JOB_OPERAND } },
     .summary = "Prepare each batch once for several trainers",
     .details = "A trainer's job has `source: {stream: {name: NAME}}`; in Python it is feedline.attach(NAME).",
     .example = "train.yaml --name sweep --consumers 4 --epochs 90",

@@ -1,34 +1,22 @@
 /* `feedline verify` */
-#include <fnmatch.h>
-#include <inttypes.h>
 #include <math.h>
-#include <stdlib.h>
-#include <string.h>
 
-#include <xxhash.h>
-
-#include "cli/dataset/findings.h"
-#include "cli/dataset/probe.h"
-#include "cli/memory.h"
+#include "cli/dataset/open.h"
+#include "cli/verify/findings.h"
 
 static const char record_mark[] = ", record ";
 
 typedef struct verifier {
     const dataset *data;
-    const census *first;
     findings found;
-    char **paths; /* What the places point to. The records of a file share one. */
-    size_t path_count;
+    const char *last_path; /* The records of a file share one copy of its path. */
 } verifier;
 
 static place keep_place(verifier *self, const char *path, size_t length, int64_t record)
 {
-    const char *last = self->path_count ? self->paths[self->path_count - 1] : "";
-    if (!self->path_count || strncmp(last, path, length) != 0 || last[length]) {
-        self->paths = grow(self->paths, self->path_count, sizeof *self->paths);
-        last = self->paths[self->path_count++] = checked(strndup(path, length));
-    }
-    return (place){ last, record };
+    if (strncmp(self->last_path, path, length) != 0 || self->last_path[length])
+        self->last_path = format_text("%.*s", (int)length, path);
+    return (place){ self->last_path, record };
 }
 
 /* Read "PATH, record N" or "PATH" from the first `length` bytes of `text`. */
@@ -47,38 +35,32 @@ static void note_unreadable(const char *message, void *user)
 {
     verifier *self = user;
     const char *end = strstr(message, ": cannot read the file: "), *record = strstr(message, record_mark);
-    if (record && dataset_is(self->data, "tfrecord"))
+    if (record && !end && !dataset_is(self->data, "image_folder"))
         end = strstr(record, ": ");
     end = end ? end : strstr(message, ": ");
     place where = read_place(self, message, end ? (size_t)(end - message) : 0);
-    add_finding(&self->found.bad, where, copy_text(end ? end + 2 : message));
+    add_finding(&self->found.bad, where, end ? end + 2 : message);
     self->found.rows++;
     self->found.bad_rows++;
 }
 
 /* A row that is one file needs no column's name. */
-static char *cause_in(const verifier *self, const facts *one, const char *cause)
+static const char *cause_in(const verifier *self, const facts *one, const char *cause)
 {
     if (dataset_is(self->data, "image_folder") || !*one->format)
-        return copy_text(cause);
+        return cause;
     if (one->length == 1)
         return format_text("%s: %s", one->name, cause);
     return format_text("%s[%" PRId64 "]: %s", one->name, one->part, cause);
 }
 
-static bool ends_as(const char *name, const char *pattern)
-{
-    return fnmatch(pattern, name, FNM_EXTMATCH | FNM_CASEFOLD) == 0;
-}
-
 static bool names_format(const char *name, const char *format)
 {
-    return ends_as(name, strcmp(format, "JPEG") == 0  ? "?(*.)@(jp?(e)g|jpe|jfif|mpo)"
-                         : strcmp(format, "PNG") == 0 ? "?(*.)png"
-                                                      : "?(*.)webp");
+    const char *named = fl_image_format_for_name(name);
+    return named && strcmp(named, format) == 0;
 }
 
-static const facts *entry_named(const scanned_row *row, const char *name)
+static const facts *entry_named(const examined_row *row, const char *name)
 {
     for (size_t i = 0; name && i < row->count; i++)
         if (strcmp(row->entries[i].name, name) == 0)
@@ -86,7 +68,7 @@ static const facts *entry_named(const scanned_row *row, const char *name)
     return NULL;
 }
 
-static void check_name(verifier *self, const scanned_row *row, const facts *image, place where)
+static void check_name(verifier *self, const examined_row *row, const facts *image, place where)
 {
     if (!image || !is_picture(image) || strcmp(image->format, "pixels") == 0)
         return;
@@ -107,7 +89,8 @@ static void check_name(verifier *self, const scanned_row *row, const facts *imag
 /* Returns whether it is sound. */
 static bool check_entry(verifier *self, const facts *one, place where)
 {
-    const feature *usual = one->steps < 0 && one->length > 0 ? census_feature(self->first, one->name) : NULL;
+    const feature *usual =
+        one->steps < 0 && one->length > 0 ? find_feature(self->data->first, one->name) : NULL;
     if (*one->remark)
         add_finding(&self->found.warnings, where, cause_in(self, one, one->remark));
     if (*one->problem)
@@ -122,19 +105,18 @@ static bool check_entry(verifier *self, const facts *one, place where)
 }
 
 /* A sum, since writers put a record's features in any order. */
-static void hash_row(const scanned_row *row, uint64_t hash[2])
+static fl_hash hash_entries(const facts *entries, size_t count)
 {
-    hash[0] = hash[1] = 0;
-    for (const facts *one = row->entries; one < row->entries + row->count; one++) {
-        XXH128_hash_t part =
-            XXH3_128bits_withSeed(one->hash, 2 * sizeof *one->hash,
-                                  XXH3_64bits(one->name, strlen(one->name)) + (uint64_t)one->steps);
-        hash[0] += part.low64;
-        hash[1] += part.high64;
+    fl_hash sum = { 0 };
+    for (const facts *one = entries; one < entries + count; one++) {
+        fl_hash part = { one->hash[0] + (uint64_t)one->steps, one->hash[1] };
+        fl_hash_text(&part, one->name);
+        sum = (fl_hash){ sum.low + part.low, sum.high + part.high };
     }
+    return sum;
 }
 
-static void check_row(const scanned_row *row, void *user)
+static void check_row(const examined_row *row, void *user)
 {
     verifier *self = user;
     findings *found = &self->found;
@@ -144,8 +126,9 @@ static void check_row(const scanned_row *row, void *user)
     bool is_sound = true;
     for (size_t i = 0; i < row->count; i++)
         is_sound &= check_entry(self, &row->entries[i], where);
-    const feature *usual = census_feature(self->first, self->data->image_column);
-    bool needs_image = usual ? 2 * usual->with_values >= self->first->rows : self->data->image_column != NULL;
+    const feature *usual = find_feature(self->data->first, self->data->image_column);
+    bool needs_image =
+        usual ? 2 * usual->with_values >= self->data->first->rows : self->data->image_column != NULL;
     if (is_sound && needs_image && (!image || image->length == 0)) {
         add_finding(&found->bad, where,
                     format_text("feature '%s' is missing, and the other records have their image there",
@@ -157,53 +140,47 @@ static void check_row(const scanned_row *row, void *user)
     if (!is_sound)
         return;
     check_name(self, row, image, where);
-    found->sound = grow(found->sound, found->sound_count, sizeof *found->sound);
-    sound_row *kept = &found->sound[found->sound_count++];
-    *kept = (sound_row){ .place = where,
-                         .label = label && fabs(label->range[0]) < 0x1p62 ? (int64_t)label->range[0] : -1 };
-    hash_row(image ? &(scanned_row){ NULL, image, 1 } : row, kept->hash);
+    /* Not in the arena, which would keep each smaller copy too. */
+    if ((found->sound_count & (found->sound_count - 1)) == 0)
+        found->sound = checked(reallocarray(found->sound, 2 * found->sound_count + 1, sizeof(sound_row)));
+    found->sound[found->sound_count++] =
+        (sound_row){ image ? hash_entries(image, 1) : hash_entries(row->entries, row->count), where,
+                     label && fabs(label->range[0]) < 0x1p62 ? (int64_t)label->range[0] : -1 };
 }
 
 static int verify(const options *given)
 {
     fl_error err;
     dataset data;
-    census first;
-    verifier self = { &data, &first };
-    fl_status status = dataset_open(given, EVERY_PART, &data, &first, &err);
-    const scan how = { .check = true,
-                       .values = census_feature(&first, "image/format"),
-                       .doing = "checking",
-                       .on_row = check_row,
-                       .on_unreadable = note_unreadable,
-                       .user = &self };
-    if (status == FL_OK)
-        status = scan_dataset(&data, &how, &err);
-    if (status == FL_OK) {
-        sort_findings(&self.found);
-        (has_flag(given, "json") ? print_findings_json : print_findings)(&self.found);
-    }
-    int exit_status = status != FL_OK           ? report_failure(status, &err)
-                      : self.found.bad_rows > 0 ? EXIT_FAILED
-                                                : EXIT_SUCCESS;
-    findings_free(&self.found);
-    for (size_t i = 0; i < self.path_count; i++)
-        free(self.paths[i]);
-    free(self.paths);
-    census_free(&first);
-    dataset_free(&data);
-    return exit_status;
+    fl_status status = dataset_open(given, FL_SPLITS_ALL, &data, &err);
+    if (status != FL_OK)
+        return report_status(status, &err);
+    verifier self = { &data, .last_path = "" };
+    const examination how = { .check = true,
+                              .values = find_feature(data.first, "image/format"),
+                              .doing = "checking",
+                              .on_row = check_row,
+                              .on_unreadable = note_unreadable,
+                              .user = &self };
+    status = examine_dataset(&data, &how, &err);
+    sort_findings(&self.found);
+    if (status == FL_OK && has_flag(given, "json"))
+        puts(to_json(findings_to_value(&self.found)));
+    else if (status == FL_OK)
+        print_findings(&self.found);
+    free(self.found.sound);
+    return status == FL_OK && self.found.bad_rows > 0 ? EXIT_FAILED : report_status(status, &err);
 }
 
 static const flag flags[] = {
-    WORKERS_FLAG,
-    { "json", NULL, "Print the report as one JSON object" },
+    { WORKERS_FLAG },
+    { JSON_FLAG },
     { 0 },
 };
 
 const command verify_command = {
     .name = "verify",
-    .operands = { PATH_OPERAND },
+    .operands = { { PATH_OPERAND } },
     .summary = "Decode everything, and list bad, misnamed and duplicate files or records",
     .details = "The exit status is 1 if any is bad.\n" PATH_OR_JOB_DETAILS,
     .example = "data/train",

@@ -1,18 +1,40 @@
 #include "formats/companions.h"
 
+#include <ctype.h>
 #include <fnmatch.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/numbers.h"
 
-#define FIVE_DIGITS "[0-9][0-9][0-9][0-9][0-9]"
+enum {
+    MOST_DIGITS = 6,
+    WRITTEN_DIGITS = 5
+};
+
+fl_shard_name fl_shard_name_of(const char *path)
+{
+    fl_shard_name self = { basename(path) };
+    for (const char *of = self.name; (of = strstr(of, "-of-")); of++) {
+        const char *number = of, *total = of + strlen("-of-");
+        while (number > self.name && isdigit((unsigned char)number[-1]))
+            number--;
+        size_t total_digits = strspn(total, "0123456789");
+        if (number == of || of - number > MOST_DIGITS || total_digits == 0 || total_digits > MOST_DIGITS)
+            continue;
+        self = (fl_shard_name){ self.name, of, (int)(number - self.name), (int)(of - number) };
+        self.number = strtol(number, NULL, 10);
+        self.total = strtol(total, NULL, 10);
+    }
+    return self;
+}
 
 size_t fl_shard_stem_length(const char *name)
 {
-    size_t length = strlen(name), ending = strlen("-00000-of-00000.tfrecord");
-    bool is_shard = length > ending &&
-                    fnmatch("-" FIVE_DIGITS "-of-" FIVE_DIGITS ".tfrecord", name + length - ending, 0) == 0;
-    return is_shard ? length - ending : 0;
+    fl_shard_name shard = fl_shard_name_of(name);
+    bool is_written = shard.digits == WRITTEN_DIGITS && shard.stem > 0 && shard.name[shard.stem - 1] == '-' &&
+                      fnmatch("-of-????[0-9].tfrecord", shard.ending, 0) == 0;
+    return is_written ? (size_t)(shard.name - name) + (size_t)shard.stem - 1 : 0;
 }
 
 bool fl_is_same_stem(const char *a, const char *b)

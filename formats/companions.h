@@ -35,7 +35,16 @@
 
 #define FL_MAX_SHARDS 99999
 
-/* The length of the stem in a shard's name or path; 0 if it is not named as a shard. */
+/* A name of the form STEM NUMBER -of- TOTAL REST. */
+typedef struct fl_shard_name {
+    const char *name, *ending; /* The path's last part, and its "-of-". NULL if it has no such form. */
+    int stem, digits;          /* The lengths of STEM and NUMBER. */
+    long number, total;
+} fl_shard_name;
+
+fl_shard_name fl_shard_name_of(const char *path);
+
+/* The length of the stem in a name or path; 0 unless it is named as the output `tfrecord` names shards. */
 size_t fl_shard_stem_length(const char *name);
 
 /* Whether both are shards of one output. */

@@ -3,16 +3,26 @@
 #include <string.h>
 #include <strings.h>
 
+#include "base/error.h"
 #include "base/numbers.h"
+
+const char *fl_image_format_for_name(const char *name)
+{
+    static const char *const formats[][2] = { { "jpg", "JPEG" },  { "jpeg", "JPEG" }, { "png", "PNG" },
+                                              { "jpe", "JPEG" },  { "jfif", "JPEG" }, { "mpo", "JPEG" },
+                                              { "webp", "WebP" }, { "bmp", "BMP" },   { "gif", "GIF" },
+                                              { "tif", "TIFF" },  { "tiff", "TIFF" }, { "ppm", "PPM" },
+                                              { "pgm", "PGM" },   { "pbm", "PBM" },   { "heic", "HEIF" },
+                                              { "avif", "AVIF" } };
+    const char *dot = strrchr(name, '.');
+    for (size_t i = 0; i < FL_COUNT_OF(formats); i++)
+        if (strcasecmp(dot ? dot + 1 : name, formats[i][0]) == 0)
+            return formats[i][1];
+    return NULL;
+}
 
 bool fl_has_image_extension(const char *name)
 {
-    static const char *const extensions[] = { ".jpg",  ".jpeg", ".png",  ".jpe", ".jfif", ".mpo",
-                                              ".webp", ".bmp",  ".gif",  ".tif", ".tiff", ".ppm",
-                                              ".pgm",  ".pbm",  ".heic", ".avif" };
     const char *dot = strrchr(name, '.');
-    for (size_t i = 0; dot && i < FL_COUNT_OF(extensions); i++)
-        if (strcasecmp(dot, extensions[i]) == 0)
-            return true;
-    return false;
+    return dot && fl_image_format_for_name(dot);
 }

@@ -9,6 +9,7 @@ typedef struct fl_node fl_node;
 struct fl_binding;
 struct fl_context;
 struct fl_cursor;
+struct fl_detector;
 struct fl_order;
 struct fl_regrouping;
 struct fl_rows;
@@ -67,6 +68,7 @@ typedef struct fl_def {
     /* A source; see model/source.h. `jobs` are the planned sources of its FL_KIND_JOBS parameter, if any. */
     fl_status (*open)(const void *params, struct fl_source *const *jobs, fl_environment *environment,
                       struct fl_source **out, fl_error *err);
+    const struct fl_detector *detect; /* For one that reads files; see readers/detect/detection.h. */
 
     /* For one with jobs, if some can only be read in sequence. `opened` has come from open(). */
     fl_status (*combine)(const fl_node *node, const struct fl_source *opened, struct fl_cursor *const *jobs,

@@ -67,6 +67,24 @@ FL_API fl_dialect fl_use_dialect(fl_dialect dialect);
  */
 FL_API FL_NODISCARD fl_status fl_describe_ops(char **json, fl_error *err);
 
+/** What to do with a dataset that has both training and held-out rows. */
+typedef enum fl_splits {
+    FL_SPLITS_ALL,      /**< Read them together. */
+    FL_SPLITS_TRAINING, /**< Read only the training rows. */
+    FL_SPLITS_ONE       /**< Fail with FL_ERR_JOB, unless the paths name the files. */
+} fl_splits;
+
+/**
+ * Tell which source reads a dataset, as `feedline inspect` does.
+ * @param paths A folder, files or patterns; or one job file, for its source.
+ * @param json Receives JSON text, to be released with free(). Its "source" is a job's; see docs/tools.md.
+ */
+FL_API FL_NODISCARD fl_status fl_detect_source(const char *const *paths, int count, fl_splits splits,
+                                               char **json, fl_error *err);
+
+/** The format that a file's name or an extension stands for, such as "JPEG" for "a.jpg" or "jpg"; or NULL. */
+FL_API const char *fl_image_format_for_name(const char *name);
+
 /* ---- Jobs. Use a job from one thread at a time. ---- */
 
 /**

@@ -190,6 +190,11 @@ static fl_status cifar100_open(const void *params, fl_source *const *jobs, fl_en
     return open_edition(&cifar100, params, environment, out, err);
 }
 
+static fl_claim claim_cifar10(fl_detection *detection, fl_candidate *file)
+{
+    return fl_download_claim(detection, file, "@(data_batch_1|test_batch).bin?(.gz)");
+}
+
 const fl_def fl_source_cifar10 = {
     .role = FL_ROLE_SOURCE,
     .name = "cifar10",
@@ -197,7 +202,13 @@ const fl_def fl_source_cifar10 = {
     .version = 1,
     .params = fl_download_param_table,
     .open = cifar10_open,
+    .detect = &(const fl_detector){ claim_cifar10, fl_download_configure },
 };
+
+static fl_claim claim_cifar100(fl_detection *detection, fl_candidate *file)
+{
+    return fl_download_claim(detection, file, "fine_label_names.txt");
+}
 
 const fl_def fl_source_cifar100 = {
     .role = FL_ROLE_SOURCE,
@@ -207,4 +218,5 @@ const fl_def fl_source_cifar100 = {
     .version = 1,
     .params = fl_download_param_table,
     .open = cifar100_open,
+    .detect = &(const fl_detector){ claim_cifar100, fl_download_configure },
 };

@@ -1,7 +1,5 @@
 #include "readers/arrays/download.h"
 
-#include "model/node.h"
-
 const fl_param fl_download_param_table[] = {
     FL_PARAM(PATH, fl_download_params, path, .required = true,
              .help = "The folder that holds the dataset's files."),
@@ -64,4 +62,19 @@ fl_status fl_download_finish(const fl_download *download, fl_status status, fl_e
     if (download && download->status != FL_OK)
         return fl_fail(err, download->status, "%s", download->failure.message);
     return download && download->environment->arena.failed ? fl_fail_memory(err) : status;
+}
+
+fl_claim fl_download_claim(fl_detection *detection, const fl_candidate *file, const char *pattern)
+{
+    return file->depth > 0 && fl_is_named(detection, file->path, pattern) ? FL_CLAIM_BY_NAME : FL_CLAIM_NONE;
+}
+
+void fl_download_configure(fl_detection *detection)
+{
+    fl_arena *arena = &detection->environment.arena;
+    fl_value_add_text(arena, detection->parameters, "path", detection->folder);
+    if (detection->splits != FL_SPLITS_ONE)
+        fl_value_add_text(arena, detection->parameters, "usage",
+                          detection->splits == FL_SPLITS_ALL ? "all" : "train");
+    fl_value_add_bool(arena, detection->result, "takes_usage", true);
 }

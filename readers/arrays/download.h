@@ -1,8 +1,7 @@
 /* The folder of a public dataset that comes as a few files with fixed names. */
 #pragma once
 
-#include "model/environment.h"
-#include "model/param.h"
+#include "readers/detect/detection.h"
 #include "storage/object.h"
 
 typedef enum fl_usage {
@@ -45,3 +44,7 @@ const char *fl_download_find(fl_download *download, const char *name);
 
 /* `status`, unless a search has failed, which explains it better. `download` may be NULL. */
 FL_NODISCARD fl_status fl_download_finish(const fl_download *download, fl_status status, fl_error *err);
+
+/* For a source's `detect`: a folder is such a download if a file in it has a name like `pattern`. */
+fl_claim fl_download_claim(fl_detection *detection, const fl_candidate *file, const char *pattern);
+void fl_download_configure(fl_detection *detection);

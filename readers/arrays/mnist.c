@@ -117,6 +117,11 @@ static fl_status mnist_open(const void *params, fl_source *const *jobs, fl_envir
     return fl_download_finish(download, status, err);
 }
 
+static fl_claim claim_mnist(fl_detection *detection, fl_candidate *file)
+{
+    return fl_download_claim(detection, file, "@(train|t10k)-images?idx3-ubyte?(.gz)");
+}
+
 const fl_def fl_source_mnist = {
     .role = FL_ROLE_SOURCE,
     .name = "mnist",
@@ -125,4 +130,5 @@ const fl_def fl_source_mnist = {
     .version = 1,
     .params = fl_download_param_table,
     .open = mnist_open,
+    .detect = &(const fl_detector){ claim_mnist, fl_download_configure },
 };

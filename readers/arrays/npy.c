@@ -7,6 +7,7 @@
 #include "model/node.h"
 #include "readers/arrays/array_source.h"
 #include "readers/companions.h"
+#include "readers/detect/splits.h"
 #include "readers/unfinished.h"
 
 typedef struct npy_params {
@@ -125,6 +126,37 @@ static fl_status npy_open(const void *params, fl_source *const *jobs, fl_environ
     return status == FL_OK ? fl_array_source_add(self, rows, fields, arena, err) : status;
 }
 
+static fl_claim claim_npy(fl_detection *detection, fl_candidate *file)
+{
+    return file->depth <= 1 && fl_is_named(detection, file->path, "*.npy") ? FL_CLAIM_AUXILIARY
+                                                                           : FL_CLAIM_NONE;
+}
+
+/* Each file is a column with the file's name. */
+static void configure_npy(fl_detection *detection)
+{
+    fl_candidates all = detection->folder
+                            ? fl_candidates_in(detection, detection->folder, FL_LIST_OWN_FILES, SIZE_MAX)
+                            : detection->files;
+    detection->files = (fl_candidates){ 0 };
+    for (size_t i = 0; i < all.count; i++) {
+        if (claim_npy(detection, &all.items[i]))
+            fl_candidates_add(detection, &detection->files, all.items[i]);
+        else if (!detection->folder)
+            fl_detection_fail(detection, FL_ERR_IO, "'%s' is among .npy files, and is none; name only those",
+                              all.items[i].path);
+    }
+    fl_choose_split_files(detection);
+    fl_arena *arena = &detection->environment.arena;
+    fl_value *columns = fl_value_add(arena, detection->parameters, "columns", FL_VALUE_MAP);
+    for (size_t i = 0; i < detection->files.count; i++) {
+        const char *path = detection->files.items[i].path, *name = basename(path);
+        fl_value_add_text(arena, columns,
+                          fl_detection_text(detection, "%.*s", (int)(strlen(name) - strlen(".npy")), name),
+                          path);
+    }
+}
+
 static const fl_def column_entry = {
     .role = FL_ROLE_ENTRY,
     .name = "column",
@@ -147,4 +179,5 @@ const fl_def fl_source_npy = {
             { 0 },
         },
     .open = npy_open,
+    .detect = &(const fl_detector){ claim_npy, configure_npy, .takes_files = true },
 };

@@ -302,4 +302,5 @@ const fl_def fl_source_file_list = {
             { 0 },
         },
     .open = list_open,
+    .detect = &fl_file_list_detector,
 };

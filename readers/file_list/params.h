@@ -34,3 +34,6 @@ typedef struct fl_list_params {
     fl_nodes columns; /* Of fl_list_column_params. */
     int header, delimiter;
 } fl_list_params;
+
+/* Works out these parameters from a path. */
+extern const struct fl_detector fl_file_list_detector;

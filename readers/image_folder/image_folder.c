@@ -1,9 +1,11 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "formats/extensions.h"
 #include "model/node.h"
 #include "model/snapshot.h"
 #include "model/source.h"
+#include "readers/detect/detection.h"
 #include "readers/image_folder/listing.h"
 #include "storage/read_ahead.h"
 
@@ -227,6 +229,19 @@ static fl_status folder_open(const void *params, fl_source *const *jobs, fl_envi
     return add_columns(self, &environment->arena, err);
 }
 
+/* Images make an image folder, unless shards or the like lie beside them. */
+static fl_claim claim(fl_detection *detection, fl_candidate *file)
+{
+    return file->depth > 0 && fl_has_image_extension(file->path) ? FL_CLAIM_LOOSE : FL_CLAIM_NONE;
+}
+
+static void configure(fl_detection *detection)
+{
+    fl_value_add_text(&detection->environment.arena, detection->parameters, "path", detection->folder);
+    if (detection->splits == FL_SPLITS_ALL)
+        fl_value_add_bool(&detection->environment.arena, detection->parameters, "mix_splits", true);
+}
+
 const fl_def fl_source_image_folder = {
     .role = FL_ROLE_SOURCE,
     .name = "image_folder",
@@ -258,4 +273,5 @@ const fl_def fl_source_image_folder = {
             { 0 },
         },
     .open = folder_open,
+    .detect = &(const fl_detector){ claim, configure },
 };

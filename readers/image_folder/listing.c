@@ -5,9 +5,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 #include "formats/extensions.h"
+#include "readers/detect/splits.h"
 #include "readers/image_folder/manifest.h"
 #include "readers/unfinished.h"
 #include "storage/tree/shared_scan.h"
@@ -81,12 +81,7 @@ static fl_status name_classes(fl_listing *listing, fl_nodes entries, fl_arena *a
 
 static bool names_a_split(const char *folder)
 {
-    static const char *const splits[] = { "train", "training", "val",  "valid",  "validation",
-                                          "dev",   "eval",     "test", "testing" };
-    for (size_t i = 0; i < FL_COUNT_OF(splits); i++)
-        if (strcasecmp(folder, splits[i]) == 0)
-            return true;
-    return false;
+    return fl_split_of_word(folder) != FL_SPLIT_UNNAMED;
 }
 
 /* One such name among other classes is no sign: a train is also a vehicle. */

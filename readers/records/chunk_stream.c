@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "readers/records/split.h"
+#include "readers/records/boundaries.h"
 #include "storage/read_ahead.h"
 
 /* Room for a usual last record, so that a chunk is seldom moved. */
@@ -110,10 +110,10 @@ static void keep_point(fl_chunk_stream *stream, uint64_t marked, uint64_t end, u
 }
 
 /* Hand over the chunk's records, and keep what lies beyond them unless it is the last. */
-static fl_loaded_chunk *take_chunk(fl_chunk_stream *stream, const fl_split *split)
+static fl_loaded_chunk *take_chunk(fl_chunk_stream *stream, const fl_boundaries *found)
 {
-    uint64_t end = split->starts[split->count], beyond = split->is_last ? 0 : stream->window.to - end;
-    if (split->is_last)
+    uint64_t end = found->starts[found->count], beyond = found->is_last ? 0 : stream->window.to - end;
+    if (found->is_last)
         resize(stream, end);
     uint8_t *bytes = stream->bytes;
     stream->bytes = NULL;
@@ -122,7 +122,7 @@ static fl_loaded_chunk *take_chunk(fl_chunk_stream *stream, const fl_split *spli
     if (beyond > 0 && resize(stream, beyond))
         memcpy(stream->bytes, bytes + end, beyond);
     if (!stream->is_out_of_memory)
-        return fl_loaded_chunk_create(bytes, split->count, split->starts);
+        return fl_loaded_chunk_create(bytes, found->count, found->starts);
     free(bytes);
     return NULL;
 }
@@ -135,18 +135,18 @@ static fl_status read_next(fl_chunk_stream *stream, bool keeps_point, fl_loaded_
     if (inflate_to(stream, FL_CHUNK_BYTES) && keeps_point)
         fl_inflater_mark(&stream->inflater, &stream->point.bookmark);
     uint64_t marked = window->to;
-    fl_split split = fl_split_chunk(stream->container, window, stream->starts);
+    fl_boundaries found = fl_find_boundaries(stream->container, window, stream->starts);
     uint64_t filled = window->to;
     bool is_broken = window->is_broken;
-    fl_loaded_chunk *loaded = *out = take_chunk(stream, &split);
+    fl_loaded_chunk *loaded = *out = take_chunk(stream, &found);
     if (!loaded)
         return fl_fail(err, FL_ERR_NO_MEMORY, "out of memory inflating '%s'", stream->file->object->path);
-    loaded->is_last = split.is_last;
+    loaded->is_last = found.is_last;
     loaded->changed = stream->input.saw_change;
-    loaded->fault = is_broken ? fl_phrase_of("%s", fl_inflater_fault(&stream->inflater)) : split.fault;
-    stream->chunk = split.is_last ? NOWHERE : stream->chunk + 1;
-    if (keeps_point && !split.is_last)
-        keep_point(stream, marked, split.starts[split.count], filled);
+    loaded->fault = is_broken ? fl_phrase_of("%s", fl_inflater_fault(&stream->inflater)) : found.fault;
+    stream->chunk = found.is_last ? NOWHERE : stream->chunk + 1;
+    if (keeps_point && !found.is_last)
+        keep_point(stream, marked, found.starts[found.count], filled);
     /* A failure of the store is reported at once. One of the file counts only where it cuts the records off.
      */
     fl_status status = stream->input.status;

@@ -39,7 +39,7 @@ static inline fl_span fl_window_peek(fl_window *window, uint32_t offset, uint32_
     return (fl_span){ window->bytes + (at - window->from), window->bytes + (window->to - window->from) };
 }
 
-struct fl_split;
+struct fl_boundaries;
 
 /* Any thread may call its functions. A format that has settings makes one the first member of its own struct.
  */
@@ -55,8 +55,9 @@ typedef struct fl_container {
      */
     uint32_t (*measure)(fl_window *window, fl_phrase *fault);
     uint32_t shortest_record;
-    /* Optional, for very short records: fl_split_with(), into which the compiler can inline `measure`. */
-    void (*split)(fl_window *window, struct fl_split *split);
+    /* Optional, for very short records: fl_find_boundaries_with(), into which the compiler can inline
+     * `measure`. */
+    void (*find_boundaries)(fl_window *window, struct fl_boundaries *found);
     /* Optional, if a plain file may begin like a compressed one. It gets up to FL_PROBE_BYTES. */
     fl_compression (*compression_of)(const uint8_t *start, size_t size);
     /* Optional: narrow a record to its payload, or return why it is bad. */

@@ -1,43 +1,14 @@
 #include "readers/records/gaps.h"
 
-#include <ctype.h>
+#include "formats/companions.h"
+
 #include <fnmatch.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum {
-    MOST_DIGITS = 6
-};
-
-/* STEM NUMBER -of- TOTAL REST */
-typedef struct shard_name {
-    const char *name, *ending; /* The second starts at "-of-"; NULL if it is no shard's name. */
-    int stem, digits;
-    long number, total;
-} shard_name;
-
-static shard_name shard_name_of(const char *path)
-{
-    shard_name self = { basename(path) };
-    for (const char *of = self.name; (of = strstr(of, "-of-")); of++) {
-        const char *number = of;
-        while (number > self.name && isdigit((unsigned char)number[-1]))
-            number--;
-        size_t total_digits = strspn(of + 4, "0123456789");
-        if (number < of && of - number <= MOST_DIGITS && total_digits > 0 && total_digits <= MOST_DIGITS)
-            self = (shard_name){ self.name,
-                                 of,
-                                 (int)(number - self.name),
-                                 (int)(of - number),
-                                 strtol(number, NULL, 10),
-                                 strtol(of + 4, NULL, 10) };
-    }
-    return self;
-}
-
-static int compare_sets(const shard_name *a, const shard_name *b)
+static int compare_sets(const fl_shard_name *a, const fl_shard_name *b)
 {
     if (!a->ending || !b->ending)
         return !!a->ending - !!b->ending;
@@ -48,14 +19,14 @@ static int compare_sets(const shard_name *a, const shard_name *b)
 static int by_set_and_path(const void *first, const void *second)
 {
     const fl_match *a = first, *b = second;
-    shard_name x = shard_name_of(a->path), y = shard_name_of(b->path);
+    fl_shard_name x = fl_shard_name_of(a->path), y = fl_shard_name_of(b->path);
     int order = compare_sets(&x, &y);
     return order != 0 ? order : strcmp(a->path, b->path);
 }
 
 typedef struct shard_set {
     const fl_match *first, *end;
-    shard_name model;
+    fl_shard_name model;
     int digits;  /* The fewest. */
     int *copies; /* Of each number, up to the total. There are several if folders hold sets of the same name.
                   */
@@ -104,7 +75,7 @@ static fl_status check_set(shard_set *set, fl_error *err)
         return fl_fail_memory(err);
     int most_copies = 1;
     for (const fl_match *match = set->first; match < set->end; match++) {
-        shard_name name = shard_name_of(match->path);
+        fl_shard_name name = fl_shard_name_of(match->path);
         set->digits = name.digits < set->digits ? name.digits : set->digits;
         if (name.number <= name.total && ++set->copies[name.number] > most_copies)
             most_copies++;
@@ -122,9 +93,9 @@ fl_status fl_check_gaps(fl_match *matches, size_t count, fl_error *err)
     qsort(matches, count, sizeof *matches, by_set_and_path);
     fl_status status = FL_OK;
     for (const fl_match *first = matches; first < matches + count && status == FL_OK;) {
-        shard_set set = { first, first + 1, shard_name_of(first->path), MOST_DIGITS };
+        shard_set set = { first, first + 1, fl_shard_name_of(first->path), INT_MAX };
         for (; set.end < matches + count; set.end++) {
-            shard_name next = shard_name_of(set.end->path);
+            fl_shard_name next = fl_shard_name_of(set.end->path);
             if (compare_sets(&set.model, &next) != 0)
                 break;
         }

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/threads.h"
-#include "readers/records/split.h"
+#include "readers/records/boundaries.h"
 
 static void free_index(void *argument)
 {

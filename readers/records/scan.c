@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "readers/records/split.h"
+#include "readers/records/boundaries.h"
 #include "storage/read_ahead.h"
 
 /* After a jump this long, reading only what the format asks for is cheaper than reading through. */
@@ -58,13 +58,13 @@ static fl_status scan_plain(fl_scanner *scanner, fl_chunk_list *list, outcome *r
     scan->file = list->file;
     scan->user = &scanner->user;
     scan->has_checksums = container->has_checksums;
-    fl_split split = fl_split_chunk(container, window, scan->starts);
-    *result = (outcome){ split.is_last || window->start == window->size, .fault = split.fault };
+    fl_boundaries found = fl_find_boundaries(container, window, scan->starts);
+    *result = (outcome){ found.is_last || window->start == window->size, .fault = found.fault };
     fl_status status = window->is_broken ? fl_read_error_as_fault(list->file, scan->status, &scan->cause,
                                                                   &result->fault, err)
                                          : FL_OK;
-    if (status == FL_OK && split.count > 0 &&
-        !fl_chunk_list_add(list, split.count, split.starts[split.count], split.starts))
+    if (status == FL_OK && found.count > 0 &&
+        !fl_chunk_list_add(list, found.count, found.starts[found.count], found.starts))
         return fl_fail_memory(err);
     result->changed = status == FL_OK && result->is_last &&
                       !fl_object_is_unchanged(list->file->object, scanner->user.environment);

@@ -2,7 +2,7 @@
 
 #include "formats/example.h"
 #include "formats/tfrecord.h"
-#include "readers/records/split.h"
+#include "readers/records/boundaries.h"
 
 _Static_assert(FL_EXAMPLE_SLACK <= FL_RECORD_SLACK, "an Example is parsed where it lies");
 
@@ -15,9 +15,9 @@ static inline uint32_t measure_frame(fl_window *window, fl_phrase *fault)
     return size;
 }
 
-static void split_frames(fl_window *window, fl_split *split)
+static void find_frames(fl_window *window, fl_boundaries *found)
 {
-    fl_split_with(measure_frame, FL_FRAME_OVERHEAD, window, split);
+    fl_find_boundaries_with(measure_frame, FL_FRAME_OVERHEAD, window, found);
 }
 
 static const char *unwrap_frame(fl_span *record)
@@ -35,7 +35,28 @@ const fl_container fl_container_tfrecord = {
     .has_checksums = true,
     .measure = measure_frame,
     .shortest_record = FL_FRAME_OVERHEAD,
-    .split = split_frames,
+    .find_boundaries = find_frames,
     .compression_of = fl_tfrecord_compression,
     .unwrap = unwrap_frame,
 };
+
+static bool is_header(const uint8_t *bytes)
+{
+    return bytes && fl_frame_checksum_follows(bytes, sizeof(uint64_t));
+}
+
+/* A TFRecord file may have any name, so its first bytes decide. */
+fl_claim fl_tfrecord_claim(fl_detection *detection, fl_candidate *file)
+{
+    uint8_t inflated[FL_FRAME_HEADER];
+    bool is_plain = is_header(fl_candidate_start(detection, file, FL_FRAME_HEADER));
+    const char *compression =
+        is_plain ? "none" : fl_candidate_inflate(detection, file, inflated, sizeof inflated);
+    if (is_plain || (compression && is_header(inflated))) {
+        file->compression = compression;
+        return FL_CLAIM_BY_CONTENT;
+    }
+    if (fl_is_named(detection, file->path, "*.tfrec*") && !fl_is_side_file(detection, file->path))
+        return FL_CLAIM_BY_NAME;
+    return file->depth == 0 ? FL_CLAIM_DEFAULT : FL_CLAIM_NONE;
+}

@@ -185,4 +185,5 @@ const fl_def fl_source_tfrecord = {
             { 0 },
         },
     .open = tfrecord_open,
+    .detect = &(const fl_detector){ fl_tfrecord_claim },
 };

@@ -1,6 +1,7 @@
 """Where a profile puts the time. tests/pipeline/test_verdict.c has the verdicts, on made-up figures.
 
-A stage's seconds leave out its waits for a CPU. They are compared only with those of a far lighter stage.
+No test here needs a certain verdict. A stage's seconds leave out its waits for a CPU, and they are compared
+only with those of a far lighter stage.
 """
 
 import json
@@ -56,10 +57,8 @@ def judged(*arguments, **options):
     return report
 
 
-def undisturbed(run):
-    """A busy machine may hold up the start or the caller, and then those are rightly named."""
-    reports = (run() for _ in range(10))
-    return next(report for report in reports if report["bottleneck"] not in ("startup", "consumer"))
+def blames_misses(report):
+    return report["bottleneck"] == "cache_misses"
 
 
 def by_name(report):
@@ -67,13 +66,13 @@ def by_name(report):
 
 
 def test_decoding_is_told_from_the_pass_that_it_is_fused_with(feedline, photos):
-    report = undisturbed(lambda: judged(feedline, photos, ["decode", *SMALL, BATCH]))
+    report = judged(feedline, photos, ["decode", *SMALL, BATCH])
     stages = by_name(report)
     assert list(stages)[:6] == ["image_folder", "decode", "resize", "normalize", "hwc2chw", "rendering"]
     assert [stage["calls"] for stage in report["stages"][:6]] == [ROWS] * 6
     assert stages["rendering"]["fused"] == ["resize", "normalize", "hwc2chw"]
     assert stages["decode"]["seconds"] > stages["rendering"]["seconds"] > 0
-    assert re.search(r"The bottleneck is decode \(\S*job\d+.yaml, line .*add `cache`", report["summary"])
+    assert re.fullmatch(r"\S*job\d+.yaml, line \d+", stages["decode"]["where"])
 
 
 def test_a_costly_pass_is_not_blamed_on_decoding(feedline, tmp_path):
@@ -109,9 +108,9 @@ def test_cache_misses_until_the_cache_is_warm(feedline, photos, running_server):
     def run(cache):
         return judged(feedline, photos, ["decode", {"resize": 32}, cache, *SMALL, BATCH])
 
-    cold = undisturbed(lambda: run(new_cache(feedline)))
+    cold = run(new_cache(feedline))
     assert cold["cache_miss_seconds"] > by_name(cold)["decode"]["seconds"] > 0
-    assert f"on {ROWS} rows: the cache was being filled" in cold["summary"]
+    assert (f"on {ROWS} rows: the cache was being filled" in cold["summary"]) == blames_misses(cold)
     passes = [stage["fused"] for stage in cold["stages"] if stage["name"] == "rendering"]
     assert passes == [["resize"], ["resize", "normalize", "hwc2chw"]]
     _, warm = run("cache"), run("cache")
@@ -120,8 +119,10 @@ def test_cache_misses_until_the_cache_is_warm(feedline, photos, running_server):
 
 
 def test_a_cache_that_is_too_small(feedline, photos, running_server):
-    report = undisturbed(lambda: judged(feedline, photos, ["decode", {"cache": {"size": 2}}], "--epochs", 2))
-    assert report["bottleneck"] == "cache_misses" and "raise its `size`" in report["summary"]
+    report = judged(feedline, photos, ["decode", {"cache": {"size": 2}}], "--epochs", 2)
+    assert by_name(report)["decode"]["calls"] > ROWS
+    assert report["cache_miss_seconds"] > by_name(report)["decode"]["seconds"]
+    assert ("raise its `size`" in report["summary"]) == blames_misses(report)
 
 
 def test_the_peak_counts_memory_that_has_been_freed(feedline, photos):

@@ -1,0 +1,61 @@
+/* fl_detect_source(): a job file's own source, or the one that readers/detect/ chooses for a dataset. */
+#include <stdlib.h>
+
+#include "pipeline/registry.h"
+#include "readers/detect/detection.h"
+
+static bool is_job_file(fl_detection *detection)
+{
+    fl_object_info info;
+    return detection->path_count == 1 && fl_is_named(detection, detection->paths[0], "*.@(y?(a)ml|json)") &&
+           fl_stat((fl_path){ &detection->environment, detection->paths[0] }, &info, &(fl_error){ 0 }) ==
+               FL_OK &&
+           info.kind != FL_OBJECT_FOLDER;
+}
+
+static fl_status add_source_of_job(const char *path, fl_arena *arena, fl_value *result, fl_error *err)
+{
+    fl_job *job;
+    char *json = NULL;
+    fl_value *root;
+    fl_status status = fl_job_open(path, &job, err);
+    if (status == FL_OK)
+        status = fl_job_to_json(job, &json, err);
+    if (status == FL_OK)
+        status = fl_value_from_json(arena, json, &root, err);
+    if (status == FL_OK)
+        fl_value_add_copy(arena, result, "source", fl_value_get(root, "source"));
+    fl_value_add_bool(arena, result, "is_job", true);
+    free(json);
+    fl_job_free(job);
+    return status;
+}
+
+static void add_warning(const char *message, void *user)
+{
+    fl_detection *detection = user;
+    fl_value_add_text(&detection->environment.arena, fl_value_get(detection->result, "warnings"), NULL,
+                      message);
+}
+
+fl_status fl_detect_source(const char *const *paths, int count, fl_splits splits, char **json, fl_error *err)
+{
+    *json = NULL;
+    if (count < 1 || splits < FL_SPLITS_ALL || splits > FL_SPLITS_ONE)
+        return fl_fail(err, FL_ERR_USAGE,
+                       "detection needs at least one path, and one of the values of fl_splits");
+    fl_detection detection = { .registry = fl_registry, paths, count, splits, .err = err };
+    fl_arena *arena = &detection.environment.arena;
+    detection.result = fl_value_add(arena, NULL, NULL, FL_VALUE_MAP);
+    if (is_job_file(&detection))
+        detection.status = add_source_of_job(paths[0], arena, detection.result, err);
+    else
+        fl_detect(&detection);
+    fl_value_add(arena, detection.result, "warnings", FL_VALUE_LIST);
+    fl_deliver_warnings(&detection.environment, add_warning, &detection);
+    fl_status status = arena->failed ? fl_fail_memory(err) : detection.status;
+    if (status == FL_OK)
+        status = fl_value_to_exact_json(arena, detection.result, json, err);
+    fl_environment_free(&detection.environment);
+    return status;
+}

@@ -1,0 +1,149 @@
+/* From the user's paths to a source. */
+
+#include "formats/companions.h"
+#include "formats/extensions.h"
+#include "readers/detect/splits.h"
+#include "storage/glob.h"
+
+enum {
+    MOST_FILES_TRIED = 10000
+};
+
+typedef struct choice {
+    const fl_def *source;
+    fl_claim claim;
+} choice;
+
+/* The strongest claim on the files, or the first that is `enough`. */
+static choice choose(fl_detection *detection, fl_candidates files, fl_claim enough, bool are_several)
+{
+    choice best = { 0 };
+    for (size_t i = 0; i < files.count && best.claim < enough; i++) {
+        fl_claim claim = FL_CLAIM_NONE;
+        for (const fl_def *const *def = detection->registry; *def && claim <= FL_CLAIM_DEFAULT; def++) {
+            const fl_detector *detector = (*def)->detect;
+            if (detector && (!detector->configure || detector->takes_files || !are_several))
+                claim = detector->claim(detection, &files.items[i]);
+            best = claim > best.claim ? (choice){ *def, claim } : best;
+        }
+    }
+    return best;
+}
+
+const fl_def *fl_source_for_folder(fl_detection *detection, const char *folder)
+{
+    choice own = choose(detection, fl_candidates_in(detection, folder, FL_LIST_OWN_FILES, MOST_FILES_TRIED),
+                        FL_CLAIM_BY_NAME, false);
+    if (own.claim > FL_CLAIM_AUXILIARY)
+        return own.source;
+    choice below = choose(detection, fl_candidates_in(detection, folder, FL_LIST_ALL_FILES, MOST_FILES_TRIED),
+                          FL_CLAIM_LOOSE, false);
+    return below.claim > own.claim ? below.source : own.source;
+}
+
+static const fl_def *source_named(const fl_detection *detection, const char *name)
+{
+    const fl_def *const *def = detection->registry;
+    while (*def && !((*def)->detect && strcmp((*def)->name, name) == 0))
+        def++;
+    return *def;
+}
+
+static const fl_def *take_folder(fl_detection *detection, const char *folder)
+{
+    const fl_def *source = fl_source_for_folder(detection, folder);
+    detection->is_whole = true;
+    /* Shards are found at any depth, and their paths tell their splits. */
+    detection->folder =
+        source && !source->detect->configure ? folder : fl_choose_split_folder(detection, folder);
+    if (detection->folder != folder)
+        source = fl_source_for_folder(detection, detection->folder);
+    /* Its error says what the folder lacks. */
+    return source ? source : source_named(detection, "image_folder");
+}
+
+/* Add the files named STEM-N-of-M, where STEM is the first `length` bytes of `path`. False if there is none.
+ */
+static bool add_shards_of(fl_detection *detection, const char *path, size_t length)
+{
+    size_t before = detection->files.count;
+    const char *folder = fl_detection_text(detection, "%.*s", (int)(basename(path) - path), path);
+    fl_candidates all = fl_candidates_in(detection, folder, FL_LIST_OWN_FILES, SIZE_MAX);
+    for (size_t i = 0; i < all.count; i++) {
+        const char *each = all.items[i].path;
+        const fl_shard_name shard = fl_shard_name_of(each);
+        if (shard.ending && strncmp(each, path, length) == 0 && each[length] == '-' &&
+            shard.name + shard.stem == each + length + 1)
+            fl_candidates_add(detection, &detection->files, (fl_candidate){ each });
+    }
+    detection->is_whole |= detection->files.count > before;
+    return detection->files.count > before;
+}
+
+static void add_missing(fl_detection *detection, const char *path, const fl_error *cause)
+{
+    const char *extension = strrchr(basename(path), '.');
+    if (add_shards_of(detection, path, strlen(path)) ||
+        (extension && source_named(detection, extension + 1) &&
+         add_shards_of(detection, path, (size_t)(extension - path))))
+        return;
+    fl_error problem;
+    fl_matches matches = { 0 };
+    fl_status status =
+        strpbrk(path, "*?[{")
+            ? fl_glob(path, &detection->environment, &matches, &problem)
+            : fl_fail(&problem, FL_ERR_IO, "cannot open '%s': %s; check the path", path, cause->message);
+    if (status != FL_OK)
+        fl_detection_fail(detection, status, "%s", problem.message);
+    for (size_t i = 0; i < matches.count; i++)
+        fl_candidates_add(detection, &detection->files, (fl_candidate){ matches.items[i].path });
+    detection->has_patterns = true;
+}
+
+static const fl_def *take_paths(fl_detection *detection)
+{
+    bool are_several = detection->path_count > 1;
+    for (int i = 0; i < detection->path_count && detection->status == FL_OK; i++) {
+        const char *path = detection->paths[i];
+        fl_error cause;
+        fl_object_info info;
+        fl_status status = fl_stat((fl_path){ &detection->environment, path }, &info, &cause);
+        if (info.kind == FL_OBJECT_FOLDER && !are_several)
+            return take_folder(detection, path);
+        fl_candidates inside = info.kind == FL_OBJECT_FOLDER
+                                   ? fl_candidates_in(detection, path, FL_LIST_ALL_FILES, SIZE_MAX)
+                                   : (fl_candidates){ 0 };
+        for (size_t j = 0; j < inside.count; j++)
+            fl_candidates_add(detection, &detection->files, (fl_candidate){ inside.items[j].path });
+        are_several |= info.kind == FL_OBJECT_MISSING;
+        if (info.kind == FL_OBJECT_MISSING)
+            add_missing(detection, path, &cause);
+        else if (status != FL_OK)
+            fl_detection_fail(detection, status == FL_ERR_DATA ? FL_ERR_IO : status,
+                              "cannot open '%s': %s; check the path", path, cause.message);
+        else if (info.kind != FL_OBJECT_FOLDER)
+            fl_candidates_add(detection, &detection->files, (fl_candidate){ path });
+    }
+    for (size_t i = 0; are_several && i < detection->files.count; i++)
+        if (fl_has_image_extension(detection->files.items[i].path))
+            fl_detection_fail(detection, FL_ERR_IO,
+                              "'%s' is an image among several paths; name one image, or their folder",
+                              detection->files.items[i].path);
+    fl_candidates_sort(&detection->files);
+    return choose(detection, detection->files, FL_CLAIM_BY_NAME, are_several).source;
+}
+
+void fl_detect(fl_detection *detection)
+{
+    fl_arena *arena = &detection->environment.arena;
+    fl_value *source = fl_value_add(arena, detection->result, "source", FL_VALUE_MAP);
+    detection->source = take_paths(detection);
+    if (!detection->source)
+        fl_detection_fail(detection, FL_ERR_IO, "there is no file in '%s'; check the path",
+                          detection->paths[0]);
+    if (detection->status != FL_OK ||
+        !(detection->parameters = fl_value_add(arena, source, detection->source->name, FL_VALUE_MAP)))
+        return;
+    const fl_detector *detector = detection->source->detect;
+    (detector->configure ? detector->configure : fl_configure_shards)(detection);
+}

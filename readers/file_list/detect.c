@@ -1,0 +1,102 @@
+/* A list is told by its name, and one image is a list of one. A column may say which rows are for training.
+ */
+#include "base/numbers.h"
+#include "formats/extensions.h"
+#include "readers/detect/splits.h"
+#include "readers/file_list/column.h"
+
+static fl_claim claim(fl_detection *detection, fl_candidate *file)
+{
+    bool is_own =
+        fl_is_named(detection, file->path, "*.@(csv|tsv|txt)?(.gz)") || fl_has_image_extension(file->path);
+    return file->depth == 0 && is_own ? FL_CLAIM_BY_NAME : FL_CLAIM_NONE;
+}
+
+/* The splits' names are spelled out, so that a new one is an error and cannot shift their numbers. */
+static void add_filter(fl_detection *detection, const fl_sheet *sheet, int slot, const fl_list_column *splits,
+                       int training)
+{
+    fl_arena *arena = &detection->environment.arena;
+    const char *name = fl_detection_text(detection, "%s", sheet->columns[slot].name);
+    fl_value *columns = fl_value_add(arena, detection->parameters, "columns", FL_VALUE_MAP);
+    for (const fl_sheet_column *other = sheet->columns; other < sheet->columns + sheet->count; other++)
+        if (other != &sheet->columns[slot])
+            fl_value_add_text(arena, columns, fl_detection_text(detection, "%s", other->name),
+                              other->params->type == FL_CELL_FILE ? "file" : "auto");
+    fl_value *classes =
+        fl_value_add(arena, fl_value_add(arena, columns, name, FL_VALUE_MAP), "classes", FL_VALUE_LIST);
+    for (int i = 0; i < splits->class_count; i++)
+        fl_value_add_text(arena, classes, NULL, splits->classes[i]);
+    fl_value *filter = fl_value_add(arena, detection->result, "filter", FL_VALUE_MAP);
+    fl_value_add_text(arena, filter, "column", name);
+    fl_value_add_int(arena, filter, "equal", training);
+}
+
+/* Returns whether the column tells held-out rows from others. */
+static bool filter_by(fl_detection *detection, const fl_sheet *sheet, int slot, const fl_list_column *splits)
+{
+    fl_split best = FL_SPLIT_TEST, worst = FL_SPLIT_TRAIN;
+    int training = 0;
+    for (int i = 0; i < splits->class_count; i++) {
+        fl_split one = fl_split_named_in(splits->classes[i]);
+        training = one > best ? i : training;
+        best = FL_MAX(best, one);
+        worst = FL_MIN(worst, one);
+    }
+    if (worst >= FL_SPLIT_UNNAMED || worst == best)
+        return false;
+    if (best <= FL_SPLIT_UNNAMED)
+        fl_detection_fail(
+            detection, FL_ERR_JOB,
+            "the column '%s' marks rows as held out, and none as for training; make a list of those",
+            sheet->columns[slot].name);
+    add_filter(detection, sheet, slot, splits, training);
+    return true;
+}
+
+/* In an environment of its own, since the job gives the list's warnings again. */
+static void choose_split_rows(fl_detection *detection, const char *path)
+{
+    static const fl_list_column_params as_class = { FL_CELL_CLASS };
+    const fl_list_params params = { path };
+    const char *folder = fl_detection_text(detection, "%.*s", (int)(basename(path) - path), path);
+    fl_environment aside = { .workers = 1 };
+    fl_error problem;
+    fl_root root;
+    fl_sheet sheet;
+    fl_status status = fl_root_open(&root, *folder ? folder : ".", "path", &aside, &problem);
+    if (status == FL_OK)
+        status = fl_sheet_read(&params, &root, &aside, &aside.arena, &sheet, &problem);
+    for (int slot = 0; status == FL_OK && slot < sheet.count; slot++) {
+        if (!fl_is_named(detection, sheet.columns[slot].name,
+                         "?(data?(set)[_ ]|data)@(split|set|subset|usage|partition|phase|mode)"))
+            continue;
+        fl_list_column splits;
+        sheet.columns[slot].params = &as_class;
+        status = fl_list_column_read(&sheet, slot, &root, &aside, &aside.arena, &splits, &problem);
+        if (status == FL_OK && filter_by(detection, &sheet, slot, &splits))
+            break;
+    }
+    if (status != FL_OK)
+        fl_detection_fail(detection, status, "%s", problem.message);
+    fl_environment_free(&aside);
+}
+
+static void configure(fl_detection *detection)
+{
+    fl_arena *arena = &detection->environment.arena;
+    const char *path = detection->files.items[0].path;
+    if (fl_has_image_extension(path)) {
+        fl_value *image =
+            fl_value_add(arena, fl_value_add(arena, detection->parameters, "columns", FL_VALUE_MAP), "image",
+                         FL_VALUE_MAP);
+        fl_value_add_text(arena, image, "type", "file");
+        fl_value_add_text(arena, fl_value_add(arena, image, "values", FL_VALUE_LIST), NULL, path);
+        return;
+    }
+    fl_value_add_text(arena, detection->parameters, "path", path);
+    if (detection->splits == FL_SPLITS_TRAINING)
+        choose_split_rows(detection, path);
+}
+
+const fl_detector fl_file_list_detector = { claim, configure };
