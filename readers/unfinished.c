@@ -69,7 +69,7 @@ fl_status fl_check_finished_shards(const char *folder, const char *pattern, fl_e
     fl_arena arena = { 0 };
     fl_folder_entry *entry;
     fl_status status = fl_list_folder((fl_path){ .name = folder }, &arena, &entry, err);
-    status = status == FL_ERR_DATA ? FL_OK : fl_cannot("list", folder, status, err);
+    status = fl_cannot("list", folder, status, err);
     for (; entry && status == FL_OK; entry = entry->next) {
         char mark[2 * PATH_MAX];
         if (fnmatch(".?*" MARK_NAME, entry->name, 0) != 0)

@@ -156,6 +156,13 @@ fl_status fl_probe_object(fl_path path, fl_object_info *info, fl_error *err)
     return status == FL_ERR_DATA ? FL_OK : fl_cannot("read", path.name, status, err);
 }
 
+bool fl_is_missing(fl_path path, fl_error *err)
+{
+    fl_object_info info;
+    path.name = *path.name ? path.name : ".";
+    return fl_stat(path, &info, err) != FL_OK && info.kind == FL_OBJECT_MISSING;
+}
+
 fl_status fl_file_open(fl_path path, fl_file *file, fl_error *err)
 {
     located at;
@@ -262,7 +269,7 @@ fl_status fl_list_folder(fl_path folder, fl_arena *arena, fl_folder_entry **entr
         status = fl_list_page(folder, &listing, &page, err);
     fl_file_close(&listing);
     *entries = status == FL_OK ? page.entries : NULL;
-    return status;
+    return status == FL_ERR_DATA && fl_is_missing(folder, err) ? FL_OK : status;
 }
 
 fl_status fl_put(const char *name, const struct iovec *parts, size_t count, fl_environment *environment,

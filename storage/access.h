@@ -52,6 +52,9 @@ fl_status fl_stat(fl_path path, fl_object_info *info, fl_error *err);
  */
 FL_NODISCARD fl_status fl_probe_object(fl_path path, fl_object_info *info, fl_error *err);
 
+/* False also if that cannot be told, and `err` then says why. "" is the current directory. */
+bool fl_is_missing(fl_path path, fl_error *err);
+
 /* An open object, or a listing in progress. Start with { 0 }. */
 typedef struct fl_file {
     const fl_store *store;
@@ -72,7 +75,7 @@ FL_NODISCARD fl_status fl_load_text(fl_path path, size_t limit, fl_arena *arena,
 /* Add the folder's next entries to `page`. The listing is ended with fl_file_close(). */
 FL_NODISCARD fl_status fl_list_page(fl_path folder, fl_file *listing, fl_page *page, fl_error *err);
 
-/* All of its entries, in no order. "" is the current directory. */
+/* All of its entries, in no order; none if it is missing. "" is the current directory. */
 FL_NODISCARD fl_status fl_list_folder(fl_path folder, fl_arena *arena, fl_folder_entry **entries,
                                       fl_error *err);
 

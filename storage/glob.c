@@ -1,6 +1,7 @@
 #include "storage/glob.h"
 
 #include <ctype.h>
+#include <errno.h>
 #include <fnmatch.h>
 #include <limits.h>
 #include <stdio.h>
@@ -46,15 +47,10 @@ static fl_status add_match(search *s, size_t length, fl_object_info info)
         matches->folder = matches->folder ? matches->folder : path;
         return FL_OK;
     }
-    if (matches->count == matches->capacity) {
-        fl_match *items = fl_arena_new(arena, 2 * matches->count + 16, sizeof *items);
-        if (!items)
-            return fl_fail_memory(s->err);
-        for (size_t i = 0; i < matches->count; i++)
-            items[i] = matches->items[i];
-        matches->items = items;
-        matches->capacity = 2 * matches->count + 16;
-    }
+    fl_match *items = fl_arena_grow(arena, matches->items, matches->count, sizeof *items);
+    if (!items)
+        return fl_fail_memory(s->err);
+    matches->items = items;
     matches->items[matches->count++] = (fl_match){ path, s->pattern };
     return FL_OK;
 }
@@ -83,15 +79,13 @@ static fl_status expand_entries(search *s, size_t length, const char *name, bool
     fl_arena names = { 0 };
     fl_folder_entry *entry;
     fl_status status = fl_list_folder((fl_path){ s->environment, s->path }, &names, &entry, s->err);
-    fl_object_info info;
-    if (status == FL_ERR_DATA && fl_stat((fl_path){ s->environment, s->path }, &info, NULL) != FL_OK &&
-        info.kind == FL_OBJECT_MISSING)
-        status = FL_OK;
     status = fl_cannot("list", length ? s->path : ".", status, s->err);
     for (; entry && status == FL_OK; entry = entry->next) {
         bool is_match = fnmatch(name, entry->name, FNM_PERIOD) == 0;
         size_t extended = is_match ? extend(s, length, entry->name, strlen(entry->name)) : 0;
-        if (extended && is_descent)
+        if (is_match && !extended)
+            status = fl_cannot("list", s->path, fl_store_status(ENAMETOOLONG, s->err), s->err);
+        else if (extended && is_descent)
             status = expand_below(s, extended, entry->info, rest);
         else if (extended && !*rest)
             status = add_match(s, extended, entry->info);
@@ -118,7 +112,7 @@ static fl_status expand(search *s, size_t length, const char *pattern)
     if (!fl_has_wildcard(s->path + length))
         return expand(s, extended, rest);
     fl_object_info literal;
-    fl_status status = fl_probe_object((fl_path){ s->environment, s->path }, &literal, s->err);
+    fl_status status = look_at_path(s, &literal);
     if (status != FL_OK || literal.kind > FL_OBJECT_MISSING || literal.is_link)
         return status == FL_OK ? expand(s, extended, rest) : status;
 

@@ -16,7 +16,7 @@ typedef struct fl_match {
 /* A zeroed list is empty. All of it lives in the environment's arena. */
 typedef struct fl_matches {
     fl_match *items;
-    size_t count, capacity;
+    size_t count;
     const char *folder; /* The first that the last pattern matched in place of a file. */
 } fl_matches;
 

@@ -67,21 +67,29 @@ static fl_status local_list(fl_address folder, fl_handle *cursor, fl_page *page,
     return FL_OK;
 }
 
+static bool means_missing(int number)
+{
+    return number == ENOENT || number == ENOTDIR || number == ELOOP;
+}
+
 static fl_status local_stat(fl_address address, fl_object_info *info, fl_error *err)
 {
-    struct stat status;
+    struct stat status, link;
     int number = fstatat(address.folder_fd, address.text, &status, 0) == 0 ? 0 : errno;
+    if (number == 0 ? S_ISDIR(status.st_mode) : means_missing(number)) {
+        if (fstatat(address.folder_fd, address.text, &link, AT_SYMLINK_NOFOLLOW) == 0)
+            info->is_link = S_ISLNK(link.st_mode);
+        else
+            number = errno;
+    }
     if (number == 0) {
         info->stamp = fl_stamp_of(&status);
         info->kind = S_ISREG(status.st_mode)   ? FL_OBJECT_FILE
                      : S_ISDIR(status.st_mode) ? FL_OBJECT_FOLDER
                                                : FL_OBJECT_SPECIAL;
-    } else if (number == ENOENT || number == ENOTDIR || number == ELOOP) {
+    } else if (means_missing(number)) {
         info->kind = FL_OBJECT_MISSING;
     }
-    if (info->kind == FL_OBJECT_FOLDER || info->kind == FL_OBJECT_MISSING)
-        info->is_link = fstatat(address.folder_fd, address.text, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
-                        S_ISLNK(status.st_mode);
     return fl_store_status(number, err);
 }
 

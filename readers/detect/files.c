@@ -130,10 +130,8 @@ static void walk_entry(walk *self, const level *folder, const fl_folder_entry *e
 static void report_unlisted(const walk *self, const level *folder, fl_status status, fl_error *cause)
 {
     fl_environment *environment = &self->detection->environment;
-    fl_object_info info;
-    fl_stat((fl_path){ environment, *folder->path ? folder->path : "." }, &info, NULL);
-    if (status != FL_ERR_DATA ||
-        (!folder->above && self->what != FL_LIST_OWN_FOLDERS && info.kind != FL_OBJECT_MISSING))
+    bool is_needed = !folder->above && self->what != FL_LIST_OWN_FOLDERS;
+    if (status != FL_ERR_DATA || (is_needed && !fl_is_missing((fl_path){ environment, folder->path }, cause)))
         fl_detection_fail(self->detection, fl_cannot("list", folder->path, status, cause), "%s",
                           cause->message);
     else if (self->is_for_reading)

@@ -97,8 +97,11 @@ static fl_status examine(const scan *self, const folder *from, fl_page *page, fl
         if (entry->needs_stat && (is_file || info->kind != FL_OBJECT_FILE)) {
             fl_status status =
                 fl_stat((fl_path){ self->request->environment, entry->name, &local_folder }, info, err);
-            if (status != FL_OK && status != FL_ERR_DATA)
+            bool may_hide_files = info->kind == FL_OBJECT_UNKNOWN && !is_file && !is_folder;
+            if (status != FL_OK && (status != FL_ERR_DATA || may_hide_files)) {
+                fl_error_prefix(err, "%s", entry->name);
                 return status;
+            }
         }
         is_folder |= info->kind == FL_OBJECT_FOLDER;
         info->kind = is_folder ? FL_OBJECT_FOLDER : is_file ? FL_OBJECT_FILE : FL_OBJECT_MISSING;

@@ -53,6 +53,20 @@ def test_tfrecord(feedline, tmp_path, kind, is_indexed):
     assert_survives(feedline, job, kind, "resume", before=before)
 
 
+def test_patterns_and_links(feedline, tmp_path, kind):
+    for number, name in enumerate(["g/a", "g/real/b", "g/x[1]/c", "g/x1/d", "far/e"]):
+        write_examples(tmp_path / name, [{"id": number}])
+    (tmp_path / "g/link").symlink_to("../far")
+    job = {"source": {"tfrecord": {"files": ["g/**/[abe]", "g/x[1]/*", "*/link/*"]}}}
+    assert_survives(feedline, job, kind, calls=range(1, 120) if kind == "io" else None)
+
+
+def test_a_class_folder_that_is_a_link(feedline, tmp_path, mixed_formats, kind):
+    (tmp_path / "pictures/class1").rename(tmp_path / "far")
+    (tmp_path / "pictures/class1").symlink_to("../far")
+    assert_survives(feedline, {"source": mixed_formats}, kind, calls=range(1, 60) if kind == "io" else None)
+
+
 def test_lists_and_arrays(feedline, tmp_path, mixed_formats, kind):
     names = sorted(tmp_path.glob("pictures/*/*"))
     (tmp_path / "list.csv").write_text(

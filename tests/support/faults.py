@@ -100,14 +100,16 @@ def names_the_cause(message, kind):
     return any(cause in message for cause in causes)
 
 
-def assert_survives(feedline, job, kind, *arguments, before=lambda: None, check=lambda outcome: None):
-    """Assert that no run has a flaw. `before` and `check` surround each run."""
+def assert_survives(
+    feedline, job, kind, *arguments, before=lambda: None, check=lambda outcome: None, calls=None
+):
+    """Assert that no run has a flaw. `before` and `check` surround each run. `calls` replaces the sample."""
     job_file, flaws = feedline.job_file(job), {}
     before()
     clean = faulty_run(feedline, job_file, kind, 0, *arguments)
     assert clean.status == clean.descriptors == 0, clean
     assert clean.calls > 0, f"the job makes no call that a '{kind}' fault could strike"
-    for number in chosen_calls(clean.calls):
+    for number in calls or chosen_calls(clean.calls):
         before()
         outcome = faulty_run(feedline, job_file, kind, number, *arguments)
         if found := flaw(outcome, clean, kind) or check(outcome):
