@@ -24,8 +24,10 @@ static const char *label_of(const fl_value *value)
 {
     if (!value->key)
         return "";
-    return format_text("%s: ",
-                       is_like(value->key, "[a-z]*([a-z0-9_/])") ? value->key : to_json(of_text(value->key)));
+    /* Other YAML readers take these words for values. */
+    bool is_plain = is_like(value->key, "[a-z]*([a-z0-9_/])") &&
+                    !is_like(value->key, "@(y|n|yes|no|on|off|true|false|null)");
+    return format_text("%s: ", is_plain ? value->key : to_json(of_text(value->key)));
 }
 
 /* NULL if it holds a comment, or is too long. */
@@ -61,7 +63,7 @@ static void print_entries(FILE *out, const fl_value *parent, int indent)
             fprintf(out, "%.*s\n", (int)strlen(label) - 1, label);
             print_entries(out, value, indent + (is_stage ? 4 : 2));
         } else if (entry->next && entry->next->key == annotation) {
-            fprintf(out, "%-*s # %s\n", ANNOTATION_COLUMN, format_text("%s%s", label, line),
+            fprintf(out, "%-*s # %s\n", ANNOTATION_COLUMN + indent, format_text("%s%s", label, line),
                     entry->next->text);
         } else {
             fprintf(out, "%s%s\n", label, line);
