@@ -1,14 +1,16 @@
-"""Nested columns against TensorFlow's ragged tensors, in both directions."""
+"""Nested columns against TensorFlow's ragged tensors, in both directions, and in each engine's tensors."""
 
 import json
 import subprocess
 
-from support.nested import FEATURE_LISTS, OPTIONS, ROWS, delivered
+import pytest
+from support.datasets import finish, start_python
+from support.nested import FEATURE_LISTS, OPTIONS, ROWS, delivered, nested_source
 from support.programs import TIMEOUT
 
 # In JSON, bytes are lists of numbers.
 TENSORFLOW = """
-import json, sys
+import itertools, json, sys
 import tensorflow as tf
 
 def feature(name, values):
@@ -22,24 +24,27 @@ def write(rows, lists):
             record = tf.train.SequenceExample()
             for name, value in row.items():
                 if value is not None and name in lists:
-                    record.feature_lists.feature_list[name].SetInParent()
-                    record.feature_lists.feature_list[name].feature.extend(feature(name, one) for one in value)
+                    steps = record.feature_lists.feature_list[name]
+                    steps.SetInParent()
+                    steps.feature.extend(feature(name, one) for one in value)
                 elif value is not None:
                     record.context.feature[name].CopyFrom(feature(name, value))
             writer.write(record.SerializeToString())
 
-# This TensorFlow crashes on making strings into arrays of the NumPy 1 that MindSpore needs.
+# Beside the NumPy 1 that MindSpore needs, TensorFlow crashes in RaggedTensor.to_list().
 def to_list(value):
-    if value.dtype == tf.string:
-        single = tf.strings.bytes_split(value)
-        value = single.with_flat_values(tf.io.decode_raw(single.flat_values, tf.uint8)[:, 0])
-    return value.to_list()
+    items = tf.unstack(value.flat_values)
+    items = [tf.io.decode_raw(item, tf.uint8) if item.dtype == tf.string else item for item in items]
+    items = [item.numpy().tolist() for item in items]
+    for splits in reversed(value.nested_row_splits):
+        items = [items[start:end] for start, end in itertools.pairwise(splits.numpy().tolist())]
+    return items
 
 def read(path):
     ragged = tf.io.RaggedFeature
     context = {"id": ragged(tf.int64), "score": ragged(tf.float32), "words": ragged(tf.string)}
-    (records,) = tf.data.TFRecordDataset(path).batch(99)
     steps = {"steps": ragged(tf.int64), "blobs": ragged(tf.string)}
+    (records,) = tf.data.TFRecordDataset(path).batch(99)
     first, second, _ = tf.io.parse_sequence_example(records, context, steps)
     padded = second["steps"].to_tensor(-1).numpy().tolist()
     return {name: to_list(value) for name, value in (first | second).items()}, padded
@@ -73,3 +78,26 @@ def test_feedline_and_tensorflow_read_each_others_lists(feedline, tensorflow_pyt
     )
     job["stages"].append({"pad_lists": {"column": "steps", "pad_value": -1}})
     assert feedline.items(job)["steps"][0].tolist() == padded
+
+
+@pytest.mark.usefixtures("own_settings")
+@pytest.mark.parametrize(
+    "loaders",
+    [
+        "[data.to_torch(as_dict=True)]",
+        "[data.to_jax(as_dict=True)]",
+        "[each.create_dict_iterator(num_epochs=1) for each in (data, data.to_mindspore())]",
+    ],
+)
+def test_an_engine_gets_the_arrays_that_numpy_does(tmp_path, loaders):
+    """With batches of one row, some of the arrays are empty."""
+    program = f"""
+        for size in (1, 3):
+            data = ds.load({{"source": {nested_source(tmp_path)}}}).batch(size)
+            expected = [[array.tolist() for array in batch] for batch in data]
+            for loader in {loaders}:
+                got = [[batch[name].tolist() for name in data.get_col_names()] for batch in loader]
+                assert got == expected, got
+    """
+    result = finish(start_python(program))
+    assert result.returncode == 0, result.stderr
