@@ -90,11 +90,7 @@ static void put_strings(writer *out, const fl_tensor *text)
 {
     for (const char *string = text->data; string < (const char *)text->data + text->size;
          string += text->type.item_size) {
-        size_t length = text->type.item_size;
-        while (length >= 8 && memcmp(string + length - 8, &(uint64_t){ 0 }, 8) == 0)
-            length -= 8;
-        while (length > 0 && string[length - 1] == 0)
-            length--;
+        size_t length = fl_string_length(string, text->type.item_size);
         put_number(out, length);
         if (out->bytes)
             memcpy(out->bytes + out->size, string, length);

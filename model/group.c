@@ -34,6 +34,17 @@ fl_group fl_schema_firm_group(const fl_schema *schema, int slot)
     return group;
 }
 
+const char *fl_offsets_name(fl_arena *arena, const char *name, int level)
+{
+    return level == 0 ? fl_arena_printf(arena, "%s_offsets", name)
+                      : fl_arena_printf(arena, "%s_offsets%d", name, level + 1);
+}
+
+const char *fl_validity_name(fl_arena *arena, const char *name)
+{
+    return fl_arena_printf(arena, "%s_valid", name);
+}
+
 static fl_status add_child(fl_schema *schema, fl_arena *arena, const fl_column *child, fl_error *err)
 {
     return child->name ? fl_schema_add_like(schema, arena, child->name, child, err) : fl_fail_memory(err);
@@ -47,8 +58,7 @@ fl_status fl_schema_add_offsets(fl_schema *schema, fl_arena *arena, int slot, in
         return fl_fail(err, FL_ERR_JOB, "column '%s' would pass the limit of %d levels of lists", name,
                        FL_MAX_DEPTH);
     fl_column offsets = {
-        .name = group.depth == 0 ? fl_arena_printf(arena, "%s_offsets", name)
-                                 : fl_arena_printf(arena, "%s_offsets%d", name, group.depth + 1),
+        .name = fl_offsets_name(arena, name, group.depth),
         .type = { FL_I64, 1, { lists == FL_ANY_SIZE ? lists : lists + 1 } },
         .role = FL_COLUMN_OFFSETS,
         .parent = schema->columns[fl_group_top(&group)].name,
@@ -60,7 +70,7 @@ fl_status fl_schema_add_validity(fl_schema *schema, fl_arena *arena, int slot, f
 {
     const char *name = schema->columns[slot].name;
     fl_column validity = {
-        fl_arena_printf(arena, "%s_valid", name), { FL_BOOL }, .role = FL_COLUMN_VALIDITY, .parent = name
+        fl_validity_name(arena, name), { FL_BOOL }, .role = FL_COLUMN_VALIDITY, .parent = name
     };
     return add_child(schema, arena, &validity, err);
 }

@@ -36,12 +36,15 @@ static inline int fl_group_top(const fl_group *group)
     return group->depth > 0 ? group->offsets[group->depth - 1] : group->values;
 }
 
-/* Add a level of `lists` lists to a column, at the schema's end: NAME_offsets, then NAME_offsets2 and so on.
- */
+/* NAME_offsets for level 0, then NAME_offsets2 and so on; and NAME_valid. NULL without memory. */
+const char *fl_offsets_name(fl_arena *arena, const char *name, int level);
+const char *fl_validity_name(fl_arena *arena, const char *name);
+
+/* Add a level of `lists` lists to a column, at the schema's end. */
 FL_NODISCARD fl_status fl_schema_add_offsets(fl_schema *schema, fl_arena *arena, int slot, int64_t lists,
                                              fl_error *err);
 
-/* Likewise, NAME_valid. */
+/* Likewise, a validity. */
 FL_NODISCARD fl_status fl_schema_add_validity(fl_schema *schema, fl_arena *arena, int slot, fl_error *err);
 
 /* Make a plain column of each one whose parent is gone, or whose type no longer suits its role. */

@@ -76,3 +76,12 @@ fl_phrase fl_type_text(const fl_type *type)
     snprintf(next, (size_t)(end - next), "]");
     return phrase;
 }
+
+size_t fl_string_length(const char *string, size_t width)
+{
+    while (width >= 8 && memcmp(string + width - 8, &(uint64_t){ 0 }, 8) == 0)
+        width -= 8;
+    while (width > 0 && string[width - 1] == 0)
+        width--;
+    return width;
+}

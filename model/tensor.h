@@ -64,5 +64,8 @@ fl_tensor fl_tensor_span(const fl_tensor *tensor, int64_t first, int64_t end);
 fl_tensor fl_tensor_item(const fl_tensor *tensor, int64_t index);
 fl_type fl_type_of_item(fl_type type);
 
+/* Of a string that is padded to `width` with zeros. */
+size_t fl_string_length(const char *string, size_t width);
+
 /* "uint8[224, -1, 3]" */
 fl_phrase fl_type_text(const fl_type *type);

@@ -300,12 +300,11 @@ static fl_status check_groups(const fl_link *link, const fl_row *row, fl_error *
         for (int level = 0; level < group->depth; level++)
             is_whole &= row->columns[group->offsets[level]].data != NULL;
         if (is_whole && !fl_group_is_sound(group, row->columns))
-            return fl_fail(
-                err, FL_ERR_JOB,
-                "%s (%s): column '%s', now %s, no longer fits its offsets or validity; add pad_lists "
-                "before it, or change them together in one function",
-                link->node->def->name, link->node->where, touched->name,
-                fl_type_text(&row->columns[group->values].type).text);
+            return fl_fail(err, FL_ERR_JOB,
+                           "%s: column '%s', now %s, no longer fits its offsets or validity; add pad_lists "
+                           "before it, or change them together in one function",
+                           fl_node_mention(link->node).message, touched->name,
+                           fl_type_text(&row->columns[group->values].type).text);
     }
     return FL_OK;
 }

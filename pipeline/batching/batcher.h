@@ -6,7 +6,7 @@
 #include "pipeline/batching/stacking.h"
 
 typedef struct fl_buckets {
-    int slot; /* Of the column that gives a row's length. */
+    fl_group group; /* The column that gives a row's length. */
     fl_ints boundaries, sizes;
     bool pad_to_boundary;
 } fl_buckets;

@@ -44,7 +44,7 @@ static fl_status bucket_batch(const void *params, fl_regrouping *how, fl_error *
     fl_batcher *batcher = fl_batcher_create(&how->in, &how->environment->arena);
     if (!buckets || !batcher)
         return fl_fail_memory(err);
-    *buckets = (fl_buckets){ 0, p->bucket_boundaries, p->bucket_batch_sizes, p->pad_to_bucket_boundary };
+    *buckets = (fl_buckets){ { 0 }, p->bucket_boundaries, p->bucket_batch_sizes, p->pad_to_bucket_boundary };
     how->decide = sort_row;
     how->open_bundles = buckets->sizes.count;
     how->drop_remainder = p->drop_remainder;
@@ -53,9 +53,12 @@ static fl_status bucket_batch(const void *params, fl_regrouping *how, fl_error *
         how->size = FL_MAX(how->size, buckets->sizes.values[i]);
     batcher->buckets = buckets;
     batcher->multiple = p->pad_to_multiple_of;
-    fl_status status = fl_schema_find(&batcher->row, p->column_names.values[0], &buckets->slot, err);
-    if (status == FL_OK)
-        status = check_buckets(buckets, &batcher->row.columns[buckets->slot], err);
+    int slot;
+    fl_status status = fl_schema_find(&batcher->row, p->column_names.values[0], &slot, err);
+    if (status != FL_OK)
+        return status;
+    buckets->group = fl_schema_firm_group(&batcher->row, slot);
+    status = check_buckets(buckets, &batcher->row.columns[slot], err);
     if (status == FL_OK)
         status = fl_batcher_set_padding(batcher, p->pad_info, err);
     return status == FL_OK ? fl_batcher_bind(batcher, how, err) : status;
@@ -68,9 +71,9 @@ const fl_def fl_stage_bucket_batch_by_length = {
     .version = 1,
     .params =
         (const fl_param[]){
-            FL_PARAM(
-                TEXTS, bucket_params, column_names, .required = true, .min_count = 1, .max_count = 1,
-                .help = "The column whose first dimension is a row's length. A scalar is the length itself."),
+            FL_PARAM(TEXTS, bucket_params, column_names, .required = true, .min_count = 1, .max_count = 1,
+                     .help = "The column whose first dimension or outermost list is a row's length. A scalar "
+                             "is the length itself."),
             FL_PARAM(
                 INTS, bucket_params, bucket_boundaries, .required = true, .min = 1, .max = INT32_MAX,
                 .min_count = 1, .max_count = 1024,

@@ -6,8 +6,9 @@
 
 int fl_bucket_of(const fl_buckets *buckets, const fl_row *row)
 {
-    const fl_tensor *tensor = &row->columns[buckets->slot];
-    int64_t length = tensor->type.rank > 0 ? tensor->type.shape[0] : 0;
+    const fl_group *group = &buckets->group;
+    const fl_tensor *tensor = &row->columns[group->values];
+    int64_t length = tensor->type.rank > 0 ? fl_group_count(group, row->columns, group->depth) : 0;
     if (tensor->type.rank == 0 && tensor->type.dtype != FL_STRING)
         fl_cast(&length, FL_I64, tensor->data, tensor->type.dtype, 1);
     int bucket = 0;

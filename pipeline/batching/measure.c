@@ -56,7 +56,7 @@ static fl_status foresee_column(const fl_batcher *batcher, int slot, int64_t cou
                                 fl_error *err)
 {
     const fl_stacking *stacking = &batcher->stacking[slot];
-    fl_type row = batcher->row.columns[slot].type;
+    fl_type row = fl_stacking_part(stacking, &(fl_tensor){ batcher->row.columns[slot].type }).type;
     fl_status status = check_rank(batcher, slot, &row, FL_ERR_JOB, err);
     if (status != FL_OK)
         return status;
@@ -197,11 +197,13 @@ static fl_status measure_column(const fl_batcher *batcher, int slot, const fl_ro
     const fl_row *first = rows, *end = rows + count;
     while (first + 1 < end && fits_any(stacking, first))
         first++;
-    fl_type common = first->columns[slot].type;
+    fl_type common = fl_stacking_part(stacking, &first->columns[slot]).type;
     fl_status status = check_rank(batcher, slot, &common, FL_ERR_DATA, err);
-    for (const fl_row *row = first + 1; row < end && status == FL_OK; row++)
-        if (!fits_any(stacking, row) && !widen(&common, &row->columns[slot].type, stacking->kind))
+    for (const fl_row *row = first + 1; row < end && status == FL_OK; row++) {
+        const fl_tensor part = fl_stacking_part(stacking, &row->columns[slot]);
+        if (!fits_any(stacking, row) && !widen(&common, &part.type, stacking->kind))
             status = refuse_mismatch(batcher, first, row, slot, err);
+    }
     if (status == FL_OK && stacking->kind == FL_STACK_PADDED)
         status = pad_sizes(batcher, slot, first, boundary_size, &common, err);
     if (status != FL_OK)

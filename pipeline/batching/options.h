@@ -14,7 +14,8 @@ extern const fl_def fl_pad_entry;
 
 #define FL_PARAM_RAGGED(type)                                                                                \
     FL_PARAM(TEXTS, type, ragged,                                                                            \
-             .help = "Columns to join end to end. Row i is NAME[NAME_offsets[i]:NAME_offsets[i + 1]].")
+             .help = "Columns to join end to end, a string as its bytes. Row i is "                          \
+                     "NAME[NAME_offsets[i]:NAME_offsets[i + 1]].")
 
 #define FL_PARAM_PAD_INFO(type)                                                                              \
     FL_PARAM(TABLE, type, pad_info, .entry = &fl_pad_entry,                                                  \

@@ -49,6 +49,14 @@ static void stack_column(const fl_row *rows, int64_t count, int slot, double pad
         place(&rows[i].columns[slot], &out, column->type.shape + 1, pad_value);
 }
 
+fl_tensor fl_stacking_part(const fl_stacking *stacking, const fl_tensor *tensor)
+{
+    if (tensor->type.dtype != FL_STRING || tensor->type.rank > 0 || stacking->kind != FL_STACK_RAGGED)
+        return *tensor;
+    size_t size = fl_string_length(tensor->data, tensor->size);
+    return (fl_tensor){ { FL_U8, 1, { (int64_t)size } }, tensor->data, size };
+}
+
 /* The new offsets serve each level in turn, and end up counting the outermost. */
 static void join_group(const fl_row *rows, int64_t count, const fl_stacking *stacking,
                        const fl_tensor *columns)
@@ -57,10 +65,10 @@ static void join_group(const fl_row *rows, int64_t count, const fl_stacking *sta
     int64_t *starts = columns[stacking->offsets].data;
     starts[0] = 0;
     for (int64_t i = 0; i < count; i++) {
-        const fl_tensor *row = &rows[i].columns[group->values];
-        starts[i + 1] = starts[i] + row->type.shape[0];
+        const fl_tensor row = fl_stacking_part(stacking, &rows[i].columns[group->values]);
+        starts[i + 1] = starts[i] + row.type.shape[0];
         const fl_tensor out = fl_tensor_span(&columns[group->values], starts[i], starts[i + 1]);
-        place(row, &out, row->type.shape, 0);
+        place(&row, &out, row.type.shape, 0);
     }
     for (int level = 0; level < group->depth; level++) {
         int64_t *joined = columns[group->offsets[level]].data;

@@ -23,6 +23,9 @@ typedef struct fl_stacking {
     int offsets;    /* A ragged column's slot for its new level. */
 } fl_stacking;
 
+/* What one row adds to a column. A ragged string is its bytes, without the padding. */
+fl_tensor fl_stacking_part(const fl_stacking *stacking, const fl_tensor *tensor);
+
 /* The type of `count` rows of type `row`, stacked. */
 fl_type fl_stacked_type(const fl_type *row, int64_t count);
 

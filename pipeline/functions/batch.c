@@ -92,6 +92,19 @@ static fl_status make_batch(const void *state, const fl_bundle *bundle, fl_tenso
     return FL_OK;
 }
 
+/* The batcher cannot join offsets to values that the function replaces, nor the reverse. */
+static fl_status check_groups(const fl_schema *row, const fl_schema *taken, fl_error *err)
+{
+    for (const fl_column *column = row->columns; column < row->columns + row->count; column++)
+        if (column->role && !column->is_detachable &&
+            (fl_schema_slot(taken, column->name) < 0) != (fl_schema_slot(taken, column->parent) < 0))
+            return fl_fail(err, FL_ERR_JOB,
+                           "'%s' and '%s' are parts of one nested column; name both in input_columns, or "
+                           "neither",
+                           column->parent, column->name);
+    return FL_OK;
+}
+
 static fl_status choose_columns(function_batch *self, const batch_params *p, const fl_schema *row,
                                 fl_arena *arena, fl_schema *taken, fl_schema *left, fl_error *err)
 {
@@ -113,7 +126,7 @@ static fl_status choose_columns(function_batch *self, const batch_params *p, con
     }
     fl_schema_detach_strays(taken);
     fl_schema_detach_strays(left);
-    return status;
+    return status == FL_OK ? check_groups(row, taken, err) : status;
 }
 
 /* As for an op: with as many outputs as inputs the columns keep their places, and otherwise the outputs come

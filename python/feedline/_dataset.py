@@ -351,6 +351,10 @@ class Dataset(Consumable):
             raise ValueError(f"give one new name for each column; got {before} and {after}")
         return self._then(node("rename", input_columns=before, output_columns=after))
 
+    def nest(self, columns: Columns) -> Dataset:
+        """Make each of these one nested column with its NAME_offsets, NAME_offsets2... and NAME_valid."""
+        return self._then(node("nest", columns=_checks.names("columns", columns)))
+
     def concat(self, datasets: Dataset | Sequence[Dataset]) -> SampledDataset:
         """This dataset's rows, and then the others'."""
         parts = [self, *datasets] if isinstance(datasets, list | tuple) else [self, datasets]
@@ -407,8 +411,10 @@ class Dataset(Consumable):
         function = _regroups.Regrouping(_regroups.FlatMap, _checks.function("func", func))
         in_turn = _checks.workers(num_parallel_workers) == 1 or None
         for row in self._aside(self._job._replace(alone=True)):
-            columns = _runner.column_names(_regroups.job_of(func(*row)))
-            return self._then(node("flat_map", function=function, output_columns=columns, in_turn=in_turn))
+            made = _runner.describe(_regroups.job_of(func(*row))._replace(alone=True))
+            columns = [column["name"] for column in made["columns"]]
+            stage = node("flat_map", function=function, output_columns=columns, in_turn=in_turn)
+            return self._then(stage, *_regroups.nestings(made))
         raise RuntimeError("flat_map needs at least one row")
 
     def to_torch(

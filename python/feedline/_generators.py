@@ -14,6 +14,8 @@ from ._job import node
 from ._schema import Schema
 from ._sources import AnySampler, SourceDataset
 
+MOST_PADDING = 1 << 20
+
 
 class _Iterated:
     def __init__(self, source: Any) -> None:
@@ -123,6 +125,23 @@ class GeneratorDataset(SourceDataset):
         self._open(stage, num_samples, num_parallel_workers, shuffle, sampler, num_shards, shard_id)
 
 
+def _is_uneven_text(column: Any) -> bool:
+    """An array would pad each string to the longest of all, so one long text could fill the memory."""
+    if not isinstance(column, list | tuple) or not all(isinstance(text, str) for text in column):
+        return False
+    return max(map(len, column)) * len(column) > 4 * sum(map(len, column)) + MOST_PADDING
+
+
+def _slices(columns: list[Any]) -> _functions.Function:
+    name = _rows.Rows.name  # Saved states hold it.
+    if not any(map(_is_uneven_text, columns)):
+        try:
+            return _rows.Rows([_arrays.to_array(column) for column in columns])
+        except (ValueError, TypeError):  # Rows of unequal shape, which only Python can hold.
+            name = "lists"
+    return _rows.Source(name, list(zip(*columns, strict=True)), False, one_at_a_time=False)
+
+
 class NumpySlicesDataset(SourceDataset):
     """Slices along the first dimension of an array, or of each in a tuple or dict. The arrays are not copied.
 
@@ -159,12 +178,7 @@ class NumpySlicesDataset(SourceDataset):
         lengths = {len(value) for value in values}
         if len(lengths) > 1 or lengths == {0}:
             raise ValueError(f"every column needs the same number of rows, above 0; got {sorted(lengths)}")
-        function: _functions.Function
-        try:
-            function = _rows.Rows([_arrays.to_array(value) for value in values])
-        except (ValueError, TypeError):  # Rows of unequal shape, which only Python can hold.
-            function = _rows.Source("lists", list(zip(*values, strict=True)), False, one_at_a_time=False)
-        stage = node("function_source", function=function, columns=columns, rows=lengths.pop())
+        stage = node("function_source", function=_slices(values), columns=columns, rows=lengths.pop())
         self._open(stage, num_samples, num_parallel_workers, shuffle, sampler, num_shards, shard_id)
 
 

@@ -20,7 +20,7 @@ from ._mapping import NativeOp, nested_stages, run_now
 Table = dict[str, Any]
 
 # These are methods of a dataset.
-NOT_CLASSES = {"call", "filter", "project", "rename"}
+NOT_CLASSES = {"call", "filter", "project", "rename", "nest"}
 
 
 @cache

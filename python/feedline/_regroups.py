@@ -10,7 +10,7 @@ import numpy as np
 from . import _arrays, _checks
 from ._arrays import Array
 from ._functions import Function, Host, as_tuple, name_of, this_call, wants_rng
-from ._job import Job, node
+from ._job import Job, Node, node
 from ._runner import rows_of
 
 
@@ -75,6 +75,14 @@ def job_of(dataset: Any) -> Job:
     # Ranks divide the rows that such datasets are made from, so one draws no warning for having no shard.
     is_plain = "generator" not in job.head["source"]
     return job._replace(head=node("shard", num_shards=1, shard_id=0) | job.head) if is_plain else job
+
+
+def nestings(description: dict[str, Any]) -> list[Node]:
+    """A function gives plain columns. This puts the nested ones of a dataset's rows together again."""
+    columns = description["columns"] if description["batch_rank"] == 0 else []
+    parents = {column.get("parent") for column in columns}
+    names = [column["name"] for column in columns if column["name"] in parents and "role" not in column]
+    return [node("nest", columns=names)] if names else []
 
 
 class FlatMap(RegroupingHost):

@@ -252,7 +252,8 @@ class TFRecordDataset(SourceDataset):
 
     Shards are dealt by row. With `shard_equal_rows` they are padded to one length; otherwise each row is read
     once. `defaults` gives the values of features that a record lacks, and `class_indexing` new labels for the
-    classes that feedline wrote beside the files.
+    classes that feedline wrote beside the files. Features in `lists` keep their strings or steps apart, with
+    a column NAME_offsets, and those in `nullable` get a column NAME_valid.
     """
 
     def __init__(
@@ -271,6 +272,8 @@ class TFRecordDataset(SourceDataset):
         *,
         defaults: Mapping[str, Any] | None = None,
         class_indexing: Mapping[str, int] | None = None,
+        lists: str | Sequence[str] | None = None,
+        nullable: str | Sequence[str] | None = None,
         with_index: bool = False,
     ) -> None:
         if compression_type not in (None, "", "GZIP", "ZLIB"):
@@ -287,6 +290,8 @@ class TFRecordDataset(SourceDataset):
             columns=_checks.names("columns_list", columns_list) if columns_list else None,
             schema=written,
             defaults=dict(defaults) if defaults else None,
+            lists=_checks.names("lists", lists) if lists else None,
+            nullable=_checks.names("nullable", nullable) if nullable else None,
             class_indexing=_class_table(class_indexing),
             with_index=_checks.flag("with_index", with_index) or None,
         )

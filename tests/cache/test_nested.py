@@ -16,6 +16,16 @@ def test_nested_columns_come_from_the_cache_as_they_went_in(server, tmp_path):
     assert server.run(job).memory_hits == [len(ROWS)]
 
 
+def test_nested_columns_come_from_spill_files_too(server, tmp_path):
+    server.start("--spilldir", server.spill)
+    rows = [{**row, "words": [bytes([number]) * 100_000, b"\0"]} for number, row in enumerate(ROWS * 5)]
+    cache = {"session_id": server.new_session(), "size": 1, "spilling": True}
+    job = {"source": nested_source(tmp_path, rows), "stages": [{"cache": cache}, {"batch": 4}]}
+    assert delivered(server.feedline, job, "--epochs", 2, is_batch=True) == rows * 2
+    warm = server.run(job)
+    assert warm.memory_hits[0] > 0 < warm.disk_hits[0] and warm.misses == [0]
+
+
 def captions(feedline):
     """A list pads each to the longest of all."""
     texts = ["x" * LONG, *(f"caption {number}".ljust(99, ".") for number in range(999))]
