@@ -9,7 +9,7 @@ typedef struct owned_bundle {
     const fl_regrouping *how;
     fl_bundle bundle;
     int64_t capacity;
-    fl_span *spans;
+    fl_row_span *spans;
     fl_block **blocks;
     fl_row rows[];
 } owned_bundle;
@@ -26,10 +26,10 @@ static owned_bundle *grown(owned_bundle *old, const fl_regrouping *how)
 {
     size_t count = old ? (size_t)old->bundle.count : 0, capacity = FL_MAX(4 * count, 2);
     owned_bundle *self =
-        malloc(sizeof *self + capacity * (sizeof(fl_row) + sizeof(fl_span) + sizeof(fl_block *)));
+        malloc(sizeof *self + capacity * (sizeof(fl_row) + sizeof(fl_row_span) + sizeof(fl_block *)));
     if (!self)
         return NULL;
-    fl_span *spans = (fl_span *)(self->rows + capacity);
+    fl_row_span *spans = (fl_row_span *)(self->rows + capacity);
     *self = (owned_bundle){ { release },       how,   { .count = (int64_t)count, self->rows, spans },
                             (int64_t)capacity, spans, (fl_block **)(spans + capacity) };
     if (old) {
@@ -41,7 +41,7 @@ static owned_bundle *grown(owned_bundle *old, const fl_regrouping *how)
     return self;
 }
 
-bool fl_item_bundle(fl_item *to, fl_item *from, fl_span span, const fl_regrouping *how)
+bool fl_item_bundle(fl_item *to, fl_item *from, fl_row_span span, const fl_regrouping *how)
 {
     owned_bundle *self = (owned_bundle *)to->bundle;
     if ((!self || self->bundle.count == self->capacity) && !(self = grown(self, how)))
@@ -64,7 +64,7 @@ void fl_bundling_push(fl_bundling *self, fl_item *item)
     *item = (fl_item){ 0 };
 }
 
-int64_t fl_bundler_add(fl_bundler *bundler, int bundle, fl_span span)
+int64_t fl_bundler_add(fl_bundler *bundler, int bundle, fl_row_span span)
 {
     fl_bundling *self = (fl_bundling *)bundler;
     fl_item *open = &self->open[bundle];

@@ -21,7 +21,7 @@ typedef struct fl_bundling {
 void fl_bundling_push(fl_bundling *self, fl_item *item);
 
 /* Put the row of `from` in the bundle of `to`, along with its counts and effects. False without memory. */
-bool fl_item_bundle(fl_item *to, fl_item *from, fl_span span, const fl_regrouping *how);
+bool fl_item_bundle(fl_item *to, fl_item *from, fl_row_span span, const fl_regrouping *how);
 
 /* Make `out`, which has no block, the row of a bundle. */
 FL_NODISCARD fl_status fl_bundle_assemble(const fl_regrouping *how, const fl_bundle *bundle,

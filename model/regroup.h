@@ -12,15 +12,15 @@
 #define FL_AGAIN ((fl_status)9)
 
 /* A part of a row, in whatever unit the stage counts. */
-typedef struct fl_span {
+typedef struct fl_row_span {
     int64_t start, end;
-} fl_span;
+} fl_row_span;
 
 typedef struct fl_bundle {
     fl_place place; /* Of the row that it becomes. */
     int64_t count;
     const fl_row *rows;
-    const fl_span *spans; /* One for each row; NULL if the stage has no decide(). */
+    const fl_row_span *spans; /* One for each row; NULL if the stage has no decide(). */
 } fl_bundle;
 
 /* What decide() works on. The functions at the end of this file take it. */
@@ -73,7 +73,7 @@ static inline bool fl_regrouping_batches(const fl_regrouping *how)
 }
 
 /* Put the row, or a part of it, in an open bundle. Gives how many that holds now. */
-int64_t fl_bundler_add(fl_bundler *bundler, int bundle, fl_span span);
+int64_t fl_bundler_add(fl_bundler *bundler, int bundle, fl_row_span span);
 
 /* Send it off to be assembled, and start it anew. */
 void fl_bundler_close(fl_bundler *bundler, int bundle);

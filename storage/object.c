@@ -11,7 +11,7 @@ enum {
     FILES_PER_TASK = 512,
     MOST_KEPT_OPEN = 4096,
     /* Lanes are a luxury, so they leave the low numbers, which select() needs, to the host program. */
-    MOST_FOR_LANES = 256
+    MOST_FOR_STRIPES = 256
 };
 
 typedef struct finder {
@@ -124,28 +124,28 @@ static atomic_int kept_open;
 static void close_kept(void *argument)
 {
     fl_kept_handles *kept = argument;
-    for (unsigned lane = 0; lane < kept->lanes; lane++) {
-        kept_open -= kept->handles[lane] != FL_NO_HANDLE;
-        fl_file_close(&(fl_file){ kept->store, kept->handles[lane] });
+    for (unsigned stripe = 0; stripe < kept->stripes; stripe++) {
+        kept_open -= kept->handles[stripe] != FL_NO_HANDLE;
+        fl_file_close(&(fl_file){ kept->store, kept->handles[stripe] });
     }
 }
 
-fl_status fl_objects_keep_open(fl_object *objects, int count, int lanes, fl_environment *environment,
+fl_status fl_objects_keep_open(fl_object *objects, int count, int stripes, fl_environment *environment,
                                fl_error *err)
 {
     struct rlimit limit = { 0 };
     getrlimit(RLIMIT_NOFILE, &limit);
     int allowance = (int)FL_MIN(limit.rlim_cur / 4, MOST_KEPT_OPEN);
-    lanes = FL_MAX(FL_MIN(FL_MIN(allowance, MOST_FOR_LANES) / count, lanes), 1);
+    stripes = FL_MAX(FL_MIN(FL_MIN(allowance, MOST_FOR_STRIPES) / count, stripes), 1);
     fl_status status = FL_OK;
     for (fl_object *object = objects; object < objects + count && status == FL_OK; object++) {
         fl_kept_handles *kept = object->kept =
-            fl_arena_new(&environment->arena, 1, sizeof *kept + (size_t)lanes * sizeof *kept->handles);
+            fl_arena_new(&environment->arena, 1, sizeof *kept + (size_t)stripes * sizeof *kept->handles);
         if (!kept)
             return fl_fail_memory(err);
-        *kept = (fl_kept_handles){ .lanes = (unsigned)lanes, .allowance = allowance };
-        for (int lane = 0; lane < lanes; lane++)
-            atomic_init(&kept->handles[lane], FL_NO_HANDLE);
+        *kept = (fl_kept_handles){ .stripes = (unsigned)stripes, .allowance = allowance };
+        for (int stripe = 0; stripe < stripes; stripe++)
+            atomic_init(&kept->handles[stripe], FL_NO_HANDLE);
         status = fl_store_of(object->real_path, &kept->store, err);
         if (status == FL_OK)
             status = fl_arena_on_free(&environment->arena, close_kept, kept, err);
@@ -153,13 +153,13 @@ fl_status fl_objects_keep_open(fl_object *objects, int count, int lanes, fl_envi
     return status;
 }
 
-static bool keep_open(fl_kept_handles *kept, unsigned lane, fl_handle handle)
+static bool keep_open(fl_kept_handles *kept, unsigned stripe, fl_handle handle)
 {
     fl_handle none = FL_NO_HANDLE;
     if (!kept || kept_open >= kept->allowance)
         return false;
     if (kept_open++ < kept->allowance &&
-        atomic_compare_exchange_strong(&kept->handles[lane % kept->lanes], &none, handle))
+        atomic_compare_exchange_strong(&kept->handles[stripe % kept->stripes], &none, handle))
         return true;
     kept_open--;
     return false;
@@ -173,10 +173,10 @@ void fl_object_user_rest(fl_object_user *user)
 
 fl_status fl_object_open_and_read(fl_object_user *user, const fl_object *object, fl_read *read, fl_error *err)
 {
-    static atomic_uint last_lane;
+    static atomic_uint last_stripe;
     const fl_path path = { user->environment, object->real_path, object->root };
-    if (user->lane == 0)
-        user->lane = ++last_lane;
+    if (user->stripe == 0)
+        user->stripe = ++last_stripe;
     fl_handle handle = fl_kept_handle(user, object);
     if (handle != FL_NO_HANDLE)
         return fl_file_read(path, (fl_file){ object->kept->store, handle }, read, err);
@@ -186,7 +186,7 @@ fl_status fl_object_open_and_read(fl_object_user *user, const fl_object *object,
         fl_status status = fl_file_open(path, &file, err);
         if (status != FL_OK)
             return status;
-        if (!keep_open(object->kept, user->lane, file.handle)) {
+        if (!keep_open(object->kept, user->stripe, file.handle)) {
             user->own_path = object->real_path;
             user->own_file = file;
         }

@@ -13,7 +13,7 @@
 /* See fl_objects_keep_open(). */
 typedef struct fl_kept_handles {
     const fl_store *store;
-    unsigned lanes;
+    unsigned stripes;
     int allowance;
     _Atomic fl_handle handles[];
 } fl_kept_handles;
@@ -65,15 +65,15 @@ FL_NODISCARD fl_status fl_object_check_input(const fl_object *object, bool is_ol
  * The pool of descriptors. These objects stay open once they are read, until the process has used its
  * allowance; beyond that each user holds one more at a time. Nothing is evicted, so nothing is locked, and
  * under a shuffle no policy does better. Threads that share a descriptor contend for it in the kernel, so
- * each object gets up to `lanes` of them if there is room. They are closed with the environment's arena.
+ * each object gets up to `stripes` of them if there is room. They are closed with the environment's arena.
  */
-FL_NODISCARD fl_status fl_objects_keep_open(fl_object *objects, int count, int lanes,
+FL_NODISCARD fl_status fl_objects_keep_open(fl_object *objects, int count, int stripes,
                                             fl_environment *environment, fl_error *err);
 
 /* One thread's access to objects. Start with { ENVIRONMENT }. */
 typedef struct fl_object_user {
     fl_environment *environment;
-    unsigned lane; /* 0 until it has one. */
+    unsigned stripe; /* 0 until it has one. */
     const char *own_path;
     fl_file own_file;
     int untimed_reads, slowness; /* For storage/read_ahead.h. */
@@ -84,8 +84,8 @@ void fl_object_user_rest(fl_object_user *user);
 
 static inline fl_handle fl_kept_handle(const fl_object_user *user, const fl_object *object)
 {
-    return object->kept && user->lane ? object->kept->handles[user->lane % object->kept->lanes]
-                                      : FL_NO_HANDLE;
+    return object->kept && user->stripe ? object->kept->handles[user->stripe % object->kept->stripes]
+                                        : FL_NO_HANDLE;
 }
 
 /* The part of fl_object_read() that opens and retries. */

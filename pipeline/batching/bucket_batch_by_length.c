@@ -32,7 +32,7 @@ static fl_status sort_row(const void *batcher, fl_bundler *bundler, fl_context *
 {
     const fl_buckets *buckets = ((const fl_batcher *)batcher)->buckets;
     int bucket = fl_bucket_of(buckets, bundler->row);
-    if (fl_bundler_add(bundler, bucket, (fl_span){ 0 }) == buckets->sizes.values[bucket])
+    if (fl_bundler_add(bundler, bucket, (fl_row_span){ 0 }) == buckets->sizes.values[bucket])
         fl_bundler_close(bundler, bucket);
     return FL_OK;
 }

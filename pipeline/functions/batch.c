@@ -33,7 +33,7 @@ static fl_status count_row(const void *state, fl_bundler *bundler, fl_context *c
         return fl_fail(&context->error, FL_ERR_USAGE,
                        "the function '%s' gave %" PRId64 ", and a batch_size is 1 or more",
                        self->sizer.function->name, size);
-    bundler->note = fl_bundler_add(bundler, 0, (fl_span){ 0 }) < size ? size : 0;
+    bundler->note = fl_bundler_add(bundler, 0, (fl_row_span){ 0 }) < size ? size : 0;
     if (bundler->note == 0)
         fl_bundler_close(bundler, 0);
     return FL_OK;

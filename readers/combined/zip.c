@@ -128,7 +128,7 @@ static void pair_up(zip_cursor *self, fl_item *item)
         fl_item *part = &self->items[i];
         fl_error error;
         fl_status status = fl_item_status(part, &error);
-        if (status == FL_OK && !fl_item_bundle(&pair, part, (fl_span){ 0 }, &self->how))
+        if (status == FL_OK && !fl_item_bundle(&pair, part, (fl_row_span){ 0 }, &self->how))
             status = fl_fail_memory(&error);
         if (status != FL_OK && (item->status == FL_OK || item->status == FL_ERR_DATA))
             fl_item_fail(item, status, &error);
