@@ -2,6 +2,7 @@
 
 import inspect
 import json
+import re
 import subprocess
 import sys
 
@@ -22,6 +23,17 @@ def test_each_example_passes_its_own_test(request, block):
     exec(compile("\n" * block.line + block.text, GUIDE, "exec"), names)
     (test,) = (function for name, function in names.items() if name.startswith("test_"))
     test(*map(request.getfixturevalue, inspect.signature(test).parameters))
+
+
+def test_each_example_is_one_file_and_one_registry_line():
+    sections = re.findall(r"^## Adding an? (.*?)\n(.*?)(?=^## |\Z)", GUIDE.read_text(), re.M | re.S)
+    examples = {title: text for title, text in sections if "```c" in text}
+    assert examples.keys() == {"op", "source", "container format", "store", "regroup stage", "output"}
+    for title, text in examples.items():
+        (path,) = re.findall(r"^```c\n/\* (\S+) \*/", text, re.M)
+        (name,) = re.findall(r"`(?:ENTRY|STORE)\((\w+)\)`", text)
+        assert f" {name} = {{" in text and (ROOT / path).parent.is_dir(), title
+        assert text.count("```c") == text.count("```python") == 1, title
 
 
 def test_a_file_and_a_registry_line_reach_the_schema_and_python(feedline, tmp_path):
