@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from random_jobs.data import CLASSES
 from random_jobs.tables import (
+    COMBINATIONS,
     COMBINERS,
     OUTPUTS,
     READERS,
@@ -12,6 +13,7 @@ from random_jobs.tables import (
     Place,
     fixed_op,
     label_filter,
+    length_filter,
     random_op,
 )
 
@@ -56,6 +58,10 @@ def names_in(job):
     names = {(kind, name_of(job[kind])) for kind in ("source", "output") if kind in job}
     names |= {("stage", name_of(stage)) for stage in job["stages"]}
     return names.union(*map(names_in, inner_jobs(job)))
+
+
+def traits_of(job):
+    return names_in(job) | {("combination", name) for name, holds in COMBINATIONS.items() if holds(job)}
 
 
 def with_cache(job, options):
@@ -138,6 +144,9 @@ class Drawing:
             rows = None
         if self.chance(0.1):
             stages.append(label_filter(self.random))
+        elif self.chance(0.1):
+            stages.append(length_filter(self.random, is_decoded))
+            rows = None
         if self.chance(0.1):
             job["shard"] = {"num_shards": 2, "shard_id": self.random.randrange(2)}
             rows = None
@@ -181,6 +190,8 @@ class Drawing:
             self.insert_anywhere(stages, label_filter(random))
         elif self.chance(0.1):
             stages.append(label_filter(random))
+        elif self.chance(0.1):
+            stages.append(length_filter(random, is_decoded))
 
     def add_output(self, job, name, output, one_shape, is_decoded):
         stages = job["stages"]
@@ -210,3 +221,5 @@ class Drawing:
             job.update(self.stage(Place.SHARD))
         elif self.chance(0.15):
             self.insert_anywhere(job["stages"], self.stage(Place.SHARD))
+        elif self.chance(0.1):
+            job["stages"].append(self.stage(Place.SHARD))

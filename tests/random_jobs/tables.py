@@ -147,12 +147,50 @@ EXEMPT = {
     ("source", "stream"): "it has its producer's rows only once, so no two runs can be compared on it",
 }
 
+
+def _names(job):
+    return [next(iter(stage)) for stage in job["stages"]]
+
+
+def _inner(job, name):
+    return job["source"].get(name, {}).get("jobs", [])
+
+
+def _follows(job, *names):
+    rest = iter(_names(job))
+    return all(name in rest for name in names)
+
+
+def _is_nested(job):
+    return "lists" in job["source"].get("tfrecord", {})
+
+
+def _drops_rows(job):
+    """Planning applies a filter on labels, which then leaves no gaps."""
+    return any(stage.get("filter", {}).get("column") == "image" for stage in job["stages"])
+
+
+# Each is too rare to be left to chance.
+COMBINATIONS = {
+    "zip of filtered jobs": lambda job: any(map(_drops_rows, _inner(job, "zip"))),
+    "concat of filtered jobs": lambda job: any(map(_drops_rows, _inner(job, "concat"))),
+    "shard after buckets": lambda job: _follows(job, "bucket_batch_by_length", "shard"),
+    "shard after filtered batches": lambda job: (
+        _drops_rows(job) and _follows(job, "filter", "batch", "shard")
+    ),
+    "nested columns in a cache": lambda job: _is_nested(job) and _follows(job, "cache", "batch"),
+    "nested columns in buckets": lambda job: _is_nested(job) and _follows(job, "bucket_batch_by_length"),
+    "nested columns in a concat": lambda job: sum(map(_is_nested, _inner(job, "concat"))) > 1,
+    "nested columns as records": lambda job: _is_nested(job) and "tfrecord" in job.get("output", {}),
+}
+
 # As (kind, name).
 ENTRIES = [
     *(("source", name) for name in [*READERS, *COMBINERS]),
     *(("stage", name) for name in STAGES),
     *(("output", name) for name in OUTPUTS),
 ]
+WANTED = [*ENTRIES, *(("combination", name) for name in COMBINATIONS)]
 
 
 def _resampling(random, *sizes):
@@ -190,6 +228,17 @@ def random_op(random):
             *({name: {}} for name in ("random_horizontal_flip", "random_vertical_flip", "rand_augment")),
         ]
     )
+
+
+def length_filter(random, is_decoded):
+    """It needs the image, so the rows after it come in sequence."""
+    return {
+        "filter": {
+            "column": "image",
+            "of": "length",
+            "at_least": random.choice([30, 90] if is_decoded else [2000]),
+        }
+    }
 
 
 def label_filter(random):

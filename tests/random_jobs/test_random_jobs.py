@@ -21,7 +21,7 @@ import pytest
 from random_jobs.invariants import INVARIANTS
 from random_jobs.jobs import write_datasets
 from random_jobs.runs import Broken, Command, Package
-from random_jobs.tables import ENTRIES, EXEMPT
+from random_jobs.tables import ENTRIES, EXEMPT, WANTED
 from random_jobs.trial import Bench, draw_trial
 from support.cache import is_sanitized
 from support.faults import IS_THOROUGH
@@ -30,7 +30,7 @@ from support.programs import BIN, TIMEOUT
 
 # The first jobs are each for one entry of the tables, and the rest are free.
 FREE_JOBS = 270 if IS_THOROUGH else 10 if is_sanitized() else 45
-SEEDS, JOBS = range(8 if IS_THOROUGH else 1), range(len(ENTRIES) + FREE_JOBS)
+SEEDS, JOBS = range(8 if IS_THOROUGH else 1), range(len(WANTED) + FREE_JOBS)
 MOST_COMPLAINTS = 20
 CHOSEN = os.environ.get("FEEDLINE_RANDOM_JOBS")
 if CHOSEN:

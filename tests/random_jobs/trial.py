@@ -5,9 +5,9 @@ import itertools
 from random import Random
 from typing import NamedTuple
 
-from random_jobs.jobs import Drawing, names_in, with_cache
+from random_jobs.jobs import Drawing, traits_of, with_cache
 from random_jobs.runs import Broken, Command, Failure, Package, marks
-from random_jobs.tables import ENTRIES
+from random_jobs.tables import WANTED
 from support.cache import Server
 
 MOST_DRAWS = 100_000
@@ -75,9 +75,9 @@ class Trial:
 def draw_trial(bench, number):
     """A job that feedline accepts. Job N gives rows through entry N, so that no entry is left to chance."""
     drawing = Drawing(Random(f"{bench.seed} {number}"), bench.datasets)
-    wanted = set(ENTRIES[number : number + 1])
+    wanted = set(WANTED[number : number + 1])
     drawn = (drawing.job() for _ in range(MOST_DRAWS))
-    for each in itertools.islice((each for each in drawn if wanted <= names_in(each.job)), MOST_REFUSALS):
+    for each in itertools.islice((each for each in drawn if wanted <= traits_of(each.job)), MOST_REFUSALS):
         trial = Trial(bench, each)
         if bench.command.accepts(trial.job) and (not wanted or trial.has_rows):
             return trial
