@@ -54,13 +54,18 @@ bool fl_item_bundle(fl_item *to, fl_item *from, fl_row_span span, const fl_regro
     return true;
 }
 
-void fl_bundling_push(fl_bundling *self, fl_item *item)
+void fl_bundling_queue(fl_bundling *self, fl_queue *queue, fl_item *item)
 {
-    self->bundler.next.index++;
-    if (!fl_queue_push(&self->made, item)) {
+    if (!fl_queue_push(queue, item)) {
         self->has_failed = true;
         fl_item_release(item);
     }
+}
+
+void fl_bundling_push(fl_bundling *self, fl_item *item)
+{
+    self->bundler.next.index++;
+    fl_bundling_queue(self, &self->made, item);
     *item = (fl_item){ 0 };
 }
 

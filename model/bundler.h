@@ -17,7 +17,10 @@ typedef struct fl_bundling {
     bool has_failed; /* Memory has run out, so rows are missing. */
 } fl_bundling;
 
-/* Add an item to `made`, or release it if memory runs out. */
+/* Add an item to a queue, or release it if memory runs out. */
+void fl_bundling_queue(fl_bundling *self, fl_queue *queue, fl_item *item);
+
+/* The same for the next row of `made`. It leaves the item zeroed. */
 void fl_bundling_push(fl_bundling *self, fl_item *item);
 
 /* Put the row of `from` in the bundle of `to`, along with its counts and effects. False without memory. */

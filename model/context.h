@@ -13,6 +13,14 @@ typedef enum fl_counter {
     FL_COUNTERS
 } fl_counter;
 
+static inline void fl_counters_move(int64_t *restrict to, int64_t *restrict from)
+{
+    for (int i = 0; i < FL_COUNTERS; i++) {
+        to[i] += from[i];
+        from[i] = 0;
+    }
+}
+
 /*
  * Work for the consumer's thread, done in row order when the row is delivered and never if it was only
  * prefetched. It starts one malloc() block, which the pipeline frees.

@@ -19,22 +19,9 @@ void fl_items_free(fl_item *items, int64_t count)
     free(items);
 }
 
-static void release(void *item)
-{
-    fl_item_release(item);
-}
-
-fl_status fl_item_release_with(fl_arena *arena, fl_item *item, fl_error *err)
-{
-    return fl_arena_on_free(arena, release, item, err);
-}
-
 void fl_item_take_effects(fl_item *item, fl_item *from)
 {
-    for (int i = 0; i < FL_COUNTERS; i++) {
-        item->counters[i] += from->counters[i];
-        from->counters[i] = 0;
-    }
+    fl_counters_move(item->counters, from->counters);
     fl_effects_move(&item->effects, &from->effects);
 }
 
@@ -48,8 +35,7 @@ bool fl_item_has_effects(const fl_item *item)
 
 void fl_item_absorb(fl_item *item, fl_item *earlier)
 {
-    for (int i = 0; i < FL_COUNTERS; i++)
-        item->counters[i] += earlier->counters[i];
+    fl_counters_move(item->counters, earlier->counters);
     fl_effects_move(&earlier->effects, &item->effects);
     fl_effects_move(&item->effects, &earlier->effects);
     fl_item_release(earlier);
@@ -57,10 +43,7 @@ void fl_item_absorb(fl_item *item, fl_item *earlier)
 
 void fl_item_collect(fl_item *item, fl_context *context)
 {
-    for (int i = 0; i < FL_COUNTERS; i++) {
-        item->counters[i] += context->counters[i];
-        context->counters[i] = 0;
-    }
+    fl_counters_move(item->counters, context->counters);
     fl_effects_move(&item->effects, &context->effects);
 }
 
@@ -113,8 +96,7 @@ bool fl_queue_pop(fl_queue *queue, fl_item *item)
 {
     if (queue->taken == queue->count)
         return false;
-    *item = queue->items[queue->taken];
-    queue->items[queue->taken++] = (fl_item){ 0 };
+    *item = fl_item_take(&queue->items[queue->taken++]);
     if (queue->taken == queue->count)
         queue->taken = queue->count = 0;
     return true;
@@ -124,4 +106,32 @@ void fl_queue_free(fl_queue *queue)
 {
     fl_items_free(queue->items, queue->count);
     *queue = (fl_queue){ 0 };
+}
+
+static void clear(void *object)
+{
+    fl_cursor *cursor = object;
+    fl_queue_free(&cursor->queue);
+    fl_item_release(&cursor->held);
+    if (cursor->kind->clear)
+        cursor->kind->clear(cursor);
+}
+
+void *fl_cursor_create(fl_cursor model, fl_arena *arena)
+{
+    fl_cursor *cursor = fl_arena_new(arena, 1, model.kind->size);
+    if (cursor)
+        *cursor = model;
+    return cursor && fl_arena_on_free(arena, clear, cursor, NULL) == FL_OK ? cursor : NULL;
+}
+
+void fl_cursor_restore(fl_cursor *cursor, fl_resume resume)
+{
+    for (; cursor; cursor = cursor->inner) {
+        clear(cursor);
+        cursor->epoch = resume.epoch;
+        cursor->end_epoch = resume.end_epoch;
+        if (cursor->kind->restore)
+            cursor->kind->restore(cursor, &resume);
+    }
 }

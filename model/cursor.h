@@ -51,33 +51,26 @@ static inline void fl_resume_advance(fl_resume *position, const fl_item *item)
     position->progress = item->status == FL_END ? (fl_progress){ 0 } : item->after;
 }
 
-/* Its functions run under the executor's lock, so they are quick and never wait. `inner` is NULL in the
- * first, and in one with several inputs. */
-typedef struct fl_cursor {
-    /* False if nothing is ready yet. Saving is part of it: it sets its own count in item->after. */
-    bool (*next)(struct fl_cursor *cursor, fl_item *item);
-    void (*restore)(struct fl_cursor *cursor, const fl_resume *resume);
-    struct fl_cursor *inner;
-    int depth;      /* Its place in an fl_progress. */
-    bool read_once; /* Set in the innermost cursor if it can be restored only before its first item. */
-} fl_cursor;
-
 /* Release what the item owns, and zero it. */
 void fl_item_release(fl_item *item);
 
+/* Move an item out of its place, which is left zeroed. */
+static inline fl_item fl_item_take(fl_item *place)
+{
+    fl_item item = *place;
+    *place = (fl_item){ 0 };
+    return item;
+}
+
 /* Release `count` items and the array that holds them, which may be NULL. */
 void fl_items_free(fl_item *items, int64_t count);
-
-/* Release an item that a cursor holds when the arena is freed. */
-FL_NODISCARD fl_status fl_item_release_with(fl_arena *arena, fl_item *item, fl_error *err);
 
 /* Move the counts and effects of `from` to the end of the item's. */
 void fl_item_take_effects(fl_item *item, fl_item *from);
 
 bool fl_item_has_effects(const fl_item *item);
 
-/* Move the counts and effects of an item that will not be delivered to one that follows it, and release it.
- */
+/* Move the counts and effects of an item that will not be delivered to a later one, and release it. */
 void fl_item_absorb(fl_item *item, fl_item *earlier);
 
 /* Move what a worker has counted and deferred so far to the end of the item's. */
@@ -111,3 +104,39 @@ bool fl_queue_pop(fl_queue *queue, fl_item *item);
 
 /* Release what it holds, and leave it empty. */
 void fl_queue_free(fl_queue *queue);
+
+typedef struct fl_cursor fl_cursor;
+
+/* These run under the executor's lock, so they are quick and never wait. */
+typedef struct fl_cursor_kind {
+    size_t size; /* Of its struct, which starts with an fl_cursor. */
+    /* False if nothing is ready yet. Saving is part of it: it sets its own count in item->after. */
+    bool (*next)(fl_cursor *cursor, fl_item *item);
+    /* Optional: take up its own count. `inner` is restored next, to wherever this leaves `resume`. */
+    void (*restore)(fl_cursor *cursor, fl_resume *resume);
+    /* Optional: release the items that it keeps elsewhere than in `queue` and `held`. */
+    void (*clear)(fl_cursor *cursor);
+} fl_cursor_kind;
+
+struct fl_cursor {
+    const fl_cursor_kind *kind;
+    fl_cursor *inner;  /* NULL in the first, and in one with several inputs. */
+    int depth;         /* Its place in an fl_progress. */
+    const void *state; /* Of its stage. */
+    bool read_once;    /* Set in the innermost cursor if it can be restored only before its first item. */
+    int64_t epoch, end_epoch; /* Set by each restore. */
+    fl_queue queue;           /* These two are for whatever it holds back. A restore releases them. */
+    fl_item held;
+};
+
+/* A cursor like `model`, with the rest of its struct zeroed. It is freed with the arena; NULL without memory.
+ */
+void *fl_cursor_create(fl_cursor model, fl_arena *arena);
+
+static inline bool fl_cursor_next(fl_cursor *cursor, fl_item *item)
+{
+    return cursor->kind->next(cursor, item);
+}
+
+/* Drop what it and the cursors beneath it hold, and go on from there. */
+void fl_cursor_restore(fl_cursor *cursor, fl_resume resume);

@@ -13,7 +13,7 @@ static void release(void *object)
     fl_enclosure *self = object;
     if (atomic_fetch_sub(&self->holders, 1) > 1)
         return;
-    fl_overwrites_free(&self->overwrites);
+    fl_arena_free(&self->overwrites.arena);
     if (self->refusal != &unnamed_refusal)
         free(self->refusal);
     free(self);

@@ -45,8 +45,7 @@ fl_enclosure *fl_enclosure_outer(const fl_enclosure *enclosure);
 /* Put an older plan's inside this thread's, which is then held as long as the arena. */
 FL_NODISCARD fl_status fl_enclosure_adopt(fl_enclosure *enclosure, fl_arena *arena, fl_error *err);
 
-/* FL_ERR_JOB if this one or one around it would overwrite the file. It then never will. `enclosure` may be
- * NULL. */
+/* FL_ERR_JOB if this one or one around it would overwrite the file; it then never will. Accepts NULL. */
 FL_NODISCARD fl_status fl_enclosure_check_input(fl_enclosure *enclosure, const fl_input *input,
                                                 fl_error *err);
 

@@ -17,7 +17,6 @@ fl_status fl_function_add(const fl_function **list, const fl_function *function,
     return FL_OK;
 }
 
-/* The ops' ranks count up from 0. */
 fl_environment fl_environment_aside(const fl_environment *plans)
 {
     return (fl_environment){ .workers = plans->workers,
@@ -26,6 +25,7 @@ fl_environment fl_environment_aside(const fl_environment *plans)
                              .enclosure = plans->enclosure };
 }
 
+/* Orders count down from the top, since ops count up from 0. */
 uint64_t fl_next_order_key(fl_environment *environment)
 {
     return fl_key(environment->order_seed, UINT64_MAX - (uint64_t)environment->random_orders++);

@@ -29,10 +29,9 @@ typedef struct fl_environment {
     uint64_t seed;       /* Of ops and functions. */
     uint64_t order_seed; /* Of shuffles and samplers. It differs only by an engine's seed. */
     int workers;
-    int rank, rank_count; /* As the caller has set them; a count of 0 if it has not. See
-                             pipeline/ranks/launcher.h. */
+    int rank, rank_count; /* The caller's. A count of 0 leaves them to pipeline/ranks/launcher.h. */
     fl_rank process;      /* Once it is planned: the launcher's rank, or else the shard's. */
-    int random_ops;       /* Bound so far: the next one's rank. */
+    int random_ops;       /* Bound so far: the next one's number in its key. */
     int random_orders;    /* Likewise. */
     int calls;            /* Likewise, for the uses of these functions. */
     const fl_function *functions;

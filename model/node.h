@@ -58,9 +58,8 @@ typedef struct fl_def {
     bool converts;      /* It gives an image another element type or layout. */
     bool needs_batch;   /* It works on whole batches. */
     bool joins_columns; /* It makes one column of its inputs, with the first one's name. */
-    const char
-        *copy_suffix; /* It adds a copy of its input, named so unless `output_column` says otherwise. */
-    unsigned amends;  /* What it adds to a view. If not 0, its inputs may arrive pending. */
+    const char *copy_suffix; /* It adds a copy of its input, named so unless it has an `output_column`. */
+    unsigned amends;         /* What it adds to a view. If not 0, its inputs may arrive pending. */
     const char *(*library_versions)(void); /* Of libraries that shape its output, for the fingerprint. */
 
     const char *(*declared_version)(const void *params); /* Of a caller's function; NULL if it has none. */
@@ -70,9 +69,9 @@ typedef struct fl_def {
                       struct fl_source **out, fl_error *err);
     const struct fl_detector *detect; /* For one that reads files; see readers/detect/detection.h. */
 
-    /* For one with jobs, if some can only be read in sequence. `opened` has come from open(). */
-    fl_status (*combine)(const fl_node *node, const struct fl_source *opened, struct fl_cursor *const *jobs,
-                         fl_arena *arena, struct fl_cursor **out, fl_error *err);
+    /* For one with jobs, if some can only be read in sequence. `opened` is open()'s. NULL without memory. */
+    struct fl_cursor *(*combine)(const fl_node *node, const struct fl_source *opened,
+                                 struct fl_cursor *const *jobs, fl_arena *arena);
     bool pairs_jobs;           /* It reads them all in step, and that cursor gives bundles. */
     bool is_composite;         /* A row is no function of one number, so no cache may follow it. */
     bool may_read_in_sequence; /* Whatever comes before it. Also of a regroup stage. */

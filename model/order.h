@@ -1,11 +1,9 @@
-/* An order is a pure function from a position to an index. No data moves, and resuming is setting a counter.
- */
+/* An order is a pure function from a position to an index. No data moves, and resuming sets a counter. */
 #pragma once
 
+#include "model/cursor.h"
 #include "model/node.h"
 #include "model/source.h"
-
-struct fl_cursor;
 
 /* Where a stage goes, among the job's own `shuffle` and `shard`, if only ops are written before it. */
 typedef enum fl_placement {
@@ -60,7 +58,7 @@ typedef struct fl_order {
     /* Optional: check the parameters, and prepare for this input. `inner` is NULL after a cursor. */
     fl_status (*bind)(const void **state, fl_source *inner, fl_environment *environment, fl_error *err);
 
-    /* How many inner rows must be counted to tell whether `wanted` positions exist. FL_ENDLESS: all. */
+    /* How many inner rows must be counted to tell whether `wanted` positions exist. Without it: all. */
     int64_t (*needs)(const void *state, int64_t wanted);
 
     /* How many positions `rows` inner rows give. */
@@ -69,13 +67,16 @@ typedef struct fl_order {
     /* The inner place of a position. `rows` is FL_ENDLESS until needs() has led past the end. */
     fl_place (*locate)(const void *state, int64_t rows, fl_place position);
 
+    /* Instead of locate(), for the shuffle and what deals in turns. `offset` is NULL unless one applies. */
+    fl_place (*locate_with_offset)(const void *state, int64_t rows, const fl_resume_offset *offset,
+                                   fl_place position);
+
     /* Instead of locate(), for an order of rows that may fail. The message goes in the context. */
     fl_status (*pick)(const void *state, fl_place *place, fl_context *context);
 
-    /* The same stage for input that can only be read in sequence. It may add one count to an fl_progress,
-     * unless it is a shard. NULL if it cannot be done. */
-    fl_status (*follow)(const void *state, struct fl_cursor *inner, fl_arena *arena, struct fl_cursor **out,
-                        fl_error *err);
+    /* Optional: the same stage for rows that come in sequence. Its cursor has a count, unless it is a shard.
+     */
+    const fl_cursor_kind *in_sequence;
 
     /* Only for an order that keeps one rank's part. */
     fl_share (*share)(const void *state);
@@ -84,7 +85,7 @@ typedef struct fl_order {
      * Without an environment, only what the parameters ask for.
      */
     fl_share (*foresee_share)(const void *params, const fl_environment *environment);
-    /* Optional: wrap the opened order in a source that says which rows are padding, if the job wants that. */
+    /* If its share `marks_padding`: wrap the opened order in a source that says which rows are padding. */
     fl_status (*mark_padding)(fl_source **top, fl_arena *arena, fl_error *err);
 
     /* Only for the shuffle: the parameters of one that keeps each of these machines to its own rows. */
@@ -93,11 +94,6 @@ typedef struct fl_order {
 
     /* Only for an order that keeps one of several disjoint parts. */
     const struct fl_partition *partition;
-
-    /* locate(), for the positions that a resume offset covers. Only for the shuffle and what deals in turns.
-     */
-    fl_place (*locate_resumed)(const void *state, int64_t rows, const fl_resume_offset *offset,
-                               fl_place position);
 
     fl_placement placement;
     fl_cut cuts;       /* If it is not 0, or it `makes_passes`, its state is its parameters. */

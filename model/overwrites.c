@@ -4,8 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/numbers.h"
-
 /* Sorted by size and time, so that a listed file needs no system call unless one matches. */
 typedef struct fl_overwrite {
     int64_t size, modified_ns;
@@ -21,7 +19,7 @@ const char *fl_overwrites_name(fl_overwrites *self, const char *format, ...)
     va_start(arguments, format);
     fl_error_vset(&name, format, arguments);
     va_end(arguments);
-    return fl_arena_text(&self->names, name.message, strlen(name.message));
+    return fl_arena_text(&self->arena, name.message, strlen(name.message));
 }
 
 static fl_overwrite overwrite_of(const struct stat *status, const char *writer)
@@ -37,14 +35,10 @@ int fl_overwrites_add(fl_overwrites *self, int folder_fd, const char *path, cons
         return ENOMEM;
     if (fstatat(folder_fd, path, &status, 0) != 0 || !S_ISREG(status.st_mode))
         return 0;
-    if (self->count == self->capacity) {
-        size_t capacity = FL_MAX(2 * self->capacity, 16);
-        fl_overwrite *grown = reallocarray(self->files, capacity, sizeof *grown);
-        if (!grown)
-            return ENOMEM;
-        self->files = grown;
-        self->capacity = capacity;
-    }
+    fl_overwrite *files = fl_arena_grow(&self->arena, self->files, self->count, sizeof *files);
+    if (!files)
+        return ENOMEM;
+    self->files = files;
     self->files[self->count++] = overwrite_of(&status, writer);
     return 0;
 }
@@ -85,10 +79,4 @@ const char *fl_overwrites_find(const fl_overwrites *self, const fl_input *input)
     fl_overwrite wanted = overwrite_of(&status, NULL);
     const fl_overwrite *found = bsearch(&wanted, self->files, self->count, sizeof wanted, by_stamp_and_inode);
     return found ? found->writer : NULL;
-}
-
-void fl_overwrites_free(fl_overwrites *self)
-{
-    free(self->files);
-    fl_arena_free(&self->names);
 }

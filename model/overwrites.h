@@ -12,11 +12,11 @@ typedef struct fl_input {
     const fl_stamp *stamp; /* Optional: as it is now, which saves a system call. */
 } fl_input;
 
-/* A zeroed set is empty. */
+/* A zeroed set is empty. Its arena holds all of it. */
 typedef struct fl_overwrites {
     struct fl_overwrite *files;
-    size_t count, capacity;
-    fl_arena names;
+    size_t count;
+    fl_arena arena;
 } fl_overwrites;
 
 /* Keep the name of something that writes, such as "the output in 'out'". NULL when memory runs out. */
@@ -28,8 +28,5 @@ int fl_overwrites_add(fl_overwrites *self, int folder_fd, const char *path, cons
 /* After the last addition, and before the first search. */
 void fl_overwrites_sort(fl_overwrites *self);
 
-/* The writer of the input, by whatever path or link it is reached; NULL if nothing overwrites it.
- * Thread-safe. */
+/* The writer of the input, by whatever path or link it is reached; NULL if there is none. Thread-safe. */
 const char *fl_overwrites_find(const fl_overwrites *self, const fl_input *input);
-
-void fl_overwrites_free(fl_overwrites *self);

@@ -28,10 +28,9 @@ typedef struct fl_timed_stage {
     int number;
     fl_stage_kind kind;
     const char *name;
-    const struct fl_node *node; /* NULL if it is none of the job's. */
-    const char *function;       /* The caller's function that it runs, if any. */
-    const struct fl_timed_stage
-        *first_op; /* Of a rendering: its chain's ops are the stages from there up to it. */
+    const struct fl_node *node;            /* NULL if it is none of the job's. */
+    const char *function;                  /* The caller's function that it runs, if any. */
+    const struct fl_timed_stage *first_op; /* Of a rendering, whose ops are the stages from there up to it. */
 } fl_timed_stage;
 
 /* In nanoseconds. Only the probe's thread writes these. */
@@ -118,8 +117,7 @@ fl_probe *fl_probe_for_run(fl_probe *probe, bool is_rare);
 void fl_profile_count_idle(fl_profile *profile, int change);
 void fl_profile_note_consumer(fl_profile *profile, bool is_waiting);
 
-/* Charge the time so far, and go on in `stage`. Returns the time now. It counts no call and leaves no event.
- */
+/* Charge the time so far, and go on in `stage`, with no call counted and no event. Returns the time now. */
 int64_t fl_probe_switch(fl_probe *probe, const fl_timed_stage *stage);
 
 /* Put in the trace, from `start`, the sum of the turns that fl_probe_switch() gave to `stage`. */

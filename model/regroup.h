@@ -41,18 +41,16 @@ typedef struct fl_regrouping {
     fl_environment *environment;
     const fl_timed_stage *stage; /* The planner's, for a profile. */
     fl_schema in;
-    bool in_sequence; /* The input has no numbers, so only decide() can give bundles a `place`. */
-    fl_schema out;    /* Starts as a copy of `in`. A `batch_rank` above in's says that it makes batches. */
-    const void
-        *state; /* What the functions get. Starts as the parameters; anything else goes in the arena. */
+    bool in_sequence;  /* The input has no numbers, so only decide() can give bundles a `place`. */
+    fl_schema out;     /* Starts as a copy of `in`. A `batch_rank` above in's says that it makes batches. */
+    const void *state; /* What the functions get. Starts as the parameters; all else goes in the arena. */
 
     /* The first half. Without decide(), each bundle is the next `size` rows. */
     fl_decide decide;
-    fl_decide end;    /* Optional: after an epoch's last row. */
-    int64_t size;     /* With decide(): the same if that holds, the most if it `is_uneven`, or else 0. */
-    int open_bundles; /* How many may be filling at once. Starts as 1. They leave in order at an epoch's end,
-                       */
-    bool drop_remainder; /* unless this is set. */
+    fl_decide end;       /* Optional: after an epoch's last row. */
+    int64_t size;        /* With decide(): the same if that holds, the most if it `is_uneven`, or else 0. */
+    int open_bundles;    /* How many may be filling at once. Starts as 1. */
+    bool drop_remainder; /* Of those that are open at an epoch's end. Otherwise they leave in order. */
     bool is_uneven;      /* How many rows it makes depends on the data, so ranks may differ. */
     /* With no bundle open, decide() needs no earlier row. Otherwise resuming reads the epoch again. */
     bool restarts;

@@ -1,5 +1,4 @@
-/* A row is tensors by column slot, and a schema names the slots. A batch is a row with a leading dimension.
- */
+/* A row is tensors by column slot, and a schema names the slots. A batch is a row with one more dimension. */
 #pragma once
 
 #include "base/arena.h"
@@ -48,8 +47,7 @@ typedef struct fl_pixel_facts {
     fl_original *original;
 } fl_pixel_facts;
 
-/* What a column is to its parent; see model/group.h. Streams hold these numbers, so add new ones at the end.
- */
+/* What a column is to its parent; see model/group.h. Streams hold these numbers, so add new ones last. */
 typedef enum fl_column_role {
     FL_COLUMN_VALUES, /* It has no parent. */
     FL_COLUMN_OFFSETS,
@@ -67,8 +65,7 @@ typedef struct fl_column {
     fl_pixel_facts pixels;
     fl_column_role role;
     const char *parent; /* Its name, since ops move columns to other slots. */
-    /* Offsets that `ragged` gave a plain column: ops may drop, rename or change either one without the other.
-     */
+    /* Offsets that `ragged` gave a plain column: ops may drop, rename or change one without the other. */
     bool is_detachable;
 } fl_column;
 

@@ -1,7 +1,5 @@
 #include "model/row_allocator.h"
 
-#include <string.h>
-
 enum {
     SHARED_BLOCK = (64 << 10) - FL_ALIGNMENT,
     LARGEST_SHARED = 16 << 10
@@ -55,21 +53,6 @@ fl_status fl_row_allocator_reserve(fl_row_allocator *allocator, const fl_tensor 
         next += padded(item->row.columns[i].size);
     }
     return FL_OK;
-}
-
-bool fl_types_match(const fl_tensor *a, const fl_tensor *b, int count)
-{
-    for (int i = 0; i < count; i++)
-        if (!fl_type_equal(&a[i].type, &b[i].type))
-            return false;
-    return true;
-}
-
-void fl_fill_slots(const fl_tensor *slots, const fl_tensor *tensors, int count)
-{
-    for (int i = 0; i < count; i++)
-        if (tensors[i].data != slots[i].data && tensors[i].size > 0)
-            memcpy(slots[i].data, tensors[i].data, tensors[i].size);
 }
 
 fl_status fl_row_allocator_copy(fl_row_allocator *allocator, const fl_row *row, fl_item *item, fl_error *err)

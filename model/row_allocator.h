@@ -1,6 +1,8 @@
 /* Moves rows out of a worker's scratch memory into blocks, where they can outlive it. */
 #pragma once
 
+#include <string.h>
+
 #include "model/cursor.h"
 
 /* Small rows share a block. Used by one thread at a time; start with { .pool = POOL }. */
@@ -21,10 +23,21 @@ FL_NODISCARD fl_status fl_row_allocator_copy(fl_row_allocator *allocator, const 
 void fl_row_allocator_free(fl_row_allocator *allocator);
 
 /* Whether the two lists of `count` tensors have the same types. */
-bool fl_types_match(const fl_tensor *a, const fl_tensor *b, int count);
+static inline bool fl_types_match(const fl_tensor *a, const fl_tensor *b, int count)
+{
+    for (int i = 0; i < count; i++)
+        if (!fl_type_equal(&a[i].type, &b[i].type))
+            return false;
+    return true;
+}
 
 /* Copy each tensor's data to its slot, unless it is there already. */
-void fl_fill_slots(const fl_tensor *slots, const fl_tensor *tensors, int count);
+static inline void fl_fill_slots(const fl_tensor *slots, const fl_tensor *tensors, int count)
+{
+    for (int i = 0; i < count; i++)
+        if (tensors[i].data != slots[i].data && tensors[i].size > 0)
+            memcpy(slots[i].data, tensors[i].data, tensors[i].size);
+}
 
 /* What these tensors take up in a block. */
 size_t fl_kept_bytes(const fl_tensor *like, int count);

@@ -1,27 +1,22 @@
 #include "model/snapshot.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/numbers.h"
-
-typedef struct kept_warning {
-    struct kept_warning *next;
-    char text[];
-} kept_warning;
+#include "base/value.h"
 
 typedef struct content {
     fl_environment environment;
     fl_lister list;
     void *listing;
-    kept_warning *warnings, **last_warning;
+    fl_value warnings; /* A list of texts. */
 } content;
 
 /* It has no lock, which a fork could leave held. Plans that fill it at the same time use the first one's. */
 struct fl_snapshot {
     atomic_int holders;
-    content *_Atomic
-        contents[2]; /* The second is for jobs that write, if a source reads more exactly for them. */
+    content
+        *_Atomic contents[2];  /* The second is for jobs that write, if a source then reads more exactly. */
     _Atomic uint64_t identity; /* 0 until a reader has been checked. */
 };
 
@@ -56,15 +51,10 @@ static void release(void *snapshot)
 
 fl_status fl_snapshots_add(fl_snapshots *list, fl_snapshot *snapshot, fl_arena *arena, fl_error *err)
 {
-    /* It doubles whenever its count is a power of two. */
-    if ((list->count & (list->count - 1)) == 0) {
-        fl_snapshot **grown = fl_arena_new(arena, 2 * (size_t)list->count + 1, sizeof(fl_snapshot *));
-        if (!grown)
-            return fl_fail_memory(err);
-        for (int i = 0; i < list->count; i++)
-            grown[i] = list->items[i];
-        list->items = grown;
-    }
+    fl_snapshot **items = fl_arena_grow(arena, list->items, (size_t)list->count, sizeof(fl_snapshot *));
+    if (!items)
+        return fl_fail_memory(err);
+    list->items = items;
     snapshot->holders++;
     fl_status status = fl_arena_on_free(arena, release, snapshot, err);
     if (status == FL_OK)
@@ -75,12 +65,7 @@ fl_status fl_snapshots_add(fl_snapshots *list, fl_snapshot *snapshot, fl_arena *
 static void keep_warning(const char *message, void *user)
 {
     content *self = user;
-    kept_warning *warning = fl_arena_new(&self->environment.arena, 1, sizeof *warning + strlen(message) + 1);
-    if (!warning)
-        return;
-    memcpy(warning->text, message, strlen(message));
-    *self->last_warning = warning;
-    self->last_warning = &warning->next;
+    fl_value_add_text(&self->environment.arena, &self->warnings, NULL, message);
 }
 
 fl_status fl_snapshot_list(fl_environment *environment, fl_writing writing, size_t size, fl_lister list,
@@ -93,9 +78,7 @@ fl_status fl_snapshot_list(fl_environment *environment, fl_writing writing, size
         content *made = calloc(1, sizeof *made);
         if (!made)
             return fl_fail_memory(err);
-        *made = (content){ { .workers = environment->workers, .writing = writing },
-                           list,
-                           .last_warning = &made->warnings };
+        *made = (content){ { .workers = environment->workers, .writing = writing }, list };
         made->listing = fl_arena_new(&made->environment.arena, 1, size);
         fl_status status =
             made->listing ? list(made->listing, request, &made->environment, err) : fl_fail_memory(err);
@@ -109,7 +92,7 @@ fl_status fl_snapshot_list(fl_environment *environment, fl_writing writing, size
     }
     if (kept->list != list)
         return fl_fail(err, FL_ERR_USAGE, "its snapshot is that of another kind of source");
-    for (const kept_warning *warning = kept->warnings; warning; warning = warning->next)
+    FL_EACH (warning, &kept->warnings)
         fl_warn(environment, "%s", warning->text);
     *out = kept->listing;
     return FL_OK;

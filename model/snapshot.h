@@ -1,5 +1,4 @@
-/* What a source has listed, kept for the later plans of the same dataset. It never changes once it is filled.
- */
+/* What a source has listed, kept for the later plans of the same dataset. Once filled, it never changes. */
 #pragma once
 
 #include "model/environment.h"

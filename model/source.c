@@ -34,10 +34,15 @@ fl_status fl_source_reach(fl_source *source, int64_t wanted, int64_t *count, fl_
     return source->methods->reach(source, wanted, count, err);
 }
 
+static fl_source *source_beneath(const fl_source *source, fl_place *place)
+{
+    return source->methods->resolve ? source->methods->resolve(source, place) : source->inner;
+}
+
 void fl_source_hint(fl_source *source, fl_place place, fl_context *context)
 {
     while (source->wants_hints && !source->methods->hint)
-        source = source->inner;
+        source = source_beneath(source, &place);
     if (!source->wants_hints)
         return;
     fl_probe *probe = source->stage ? context->probe : NULL;
@@ -52,7 +57,7 @@ void fl_source_hint(fl_source *source, fl_place place, fl_context *context)
 fl_source *fl_source_resolve(fl_source *source, fl_place *place)
 {
     while (source && (source->methods->resolve || source->inner))
-        source = source->methods->resolve ? source->methods->resolve(source, place) : source->inner;
+        source = source_beneath(source, place);
     return source;
 }
 

@@ -17,8 +17,7 @@ typedef struct fl_request {
     int attempt;   /* Above 0 when `on_error: replace` is looking for a substitute. */
     /* Optional, one per column: where the caller will keep the row. Pass it on only with an unchanged row. */
     const fl_tensor *slots;
-    /* Optional, one per column: those that are false may be left zeroed, and no row is dropped or replaced.
-     */
+    /* Optional, one per column: those that are false may stay zeroed, and no row is dropped or replaced. */
     const bool *wanted;
     /* What the executor has made already: a cursor's item, or the bundle that its workers have filled. */
     const struct fl_item *upstream;
@@ -31,8 +30,7 @@ typedef struct fl_blocks {
 } fl_blocks;
 
 typedef enum fl_identity {
-    FL_IDENTITY_LISTING, /* Which rows there are. The same for a copy of the data elsewhere; for saved states.
-                          */
+    FL_IDENTITY_LISTING, /* Which rows there are, even in a copy of the data elsewhere. For saved states. */
     FL_IDENTITY_CONTENT, /* Changes whenever any row might: real paths, sizes and times. For the cache. */
     FL_IDENTITY_CURRENT  /* The same, but as the files are now, however old the listing. For outputs. */
 } fl_identity;
@@ -52,7 +50,7 @@ typedef struct fl_source_methods {
      */
     fl_status (*reach)(fl_source *source, int64_t wanted, int64_t *count, fl_error *err);
 
-    /* This row will soon be asked for. Called only if `wants_hints`. */
+    /* This row will soon be asked for. Called only if `wants_hints`. Without it, resolve() passes it on. */
     void (*hint)(fl_source *source, fl_place place, fl_context *context);
 
     /* Called only if `in_blocks`, once the length is known. */
@@ -124,8 +122,7 @@ FL_NODISCARD static inline fl_status fl_source_get(fl_source *source, const fl_r
 
 FL_NODISCARD fl_status fl_source_reach(fl_source *source, int64_t wanted, int64_t *count, fl_error *err);
 void fl_source_hint(fl_source *source, fl_place place, fl_context *context);
-/* The reader of a row that has been reached, with `place` made its place there; NULL if only get() would
- * tell. */
+/* The reader of a row that has been reached, with `place` made its place there; NULL if only get() knows. */
 fl_source *fl_source_resolve(fl_source *source, fl_place *place);
 /* The resolve() of a source whose rows are no one reader's. */
 fl_source *fl_source_resolve_none(const fl_source *source, fl_place *place);

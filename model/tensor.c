@@ -4,24 +4,6 @@
 #include <stdio.h>
 #include <string.h>
 
-static size_t product(const fl_type *type, size_t factor)
-{
-    for (int i = 0; i < type->rank; i++)
-        if (__builtin_mul_overflow(factor, (size_t)type->shape[i], &factor))
-            return SIZE_MAX;
-    return factor;
-}
-
-size_t fl_type_elements(const fl_type *type)
-{
-    return product(type, 1);
-}
-
-size_t fl_type_bytes(const fl_type *type)
-{
-    return product(type, fl_type_item_size(type));
-}
-
 bool fl_type_is_known(const fl_type *type)
 {
     for (int i = 0; i < type->rank; i++)

@@ -31,9 +31,24 @@ static inline size_t fl_type_item_size(const fl_type *type)
     return type->dtype == FL_STRING ? type->item_size : fl_dtype_size(type->dtype);
 }
 
-/* These two need a known shape, and give SIZE_MAX on overflow. */
-size_t fl_type_elements(const fl_type *type);
-size_t fl_type_bytes(const fl_type *type);
+/* `factor` for each element. This and the next two need a known shape, and give SIZE_MAX on overflow. */
+static inline size_t fl_type_times(const fl_type *type, size_t factor)
+{
+    for (int i = 0; i < type->rank; i++)
+        if (__builtin_mul_overflow(factor, (size_t)type->shape[i], &factor))
+            return SIZE_MAX;
+    return factor;
+}
+
+static inline size_t fl_type_elements(const fl_type *type)
+{
+    return fl_type_times(type, 1);
+}
+
+static inline size_t fl_type_bytes(const fl_type *type)
+{
+    return fl_type_times(type, fl_type_item_size(type));
+}
 
 static inline bool fl_type_same_shape(const fl_type *a, const fl_type *b)
 {

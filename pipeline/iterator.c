@@ -6,6 +6,7 @@
 #include "base/threads.h"
 #include "pipeline/handoff.h"
 #include "pipeline/plan/inputs.h"
+#include "pipeline/plan/planner.h"
 #include "pipeline/plan/sharing.h"
 #include "pipeline/sink/sink.h"
 #include "pipeline/stream/forward.h"
@@ -28,7 +29,7 @@ static fl_status make_plan(fl_iterator *iterator, const fl_job *job, fl_error *e
         return status;
     fl_plan *plan = iterator->plan;
     iterator->position.end_epoch = iterator->epochs = plan->sink ? 1 : job->epochs ? job->epochs : FL_ENDLESS;
-    status = fl_handoff_names(&plan->schema, plan->shared.pool, &iterator->names, err);
+    status = fl_handoff_names(&plan->schema, plan->executor.pool, &iterator->names, err);
     return status == FL_OK ? count_batches(iterator, err) : status;
 }
 

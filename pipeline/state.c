@@ -15,6 +15,7 @@
 #include "pipeline/iterator.h"
 #include "pipeline/plan/elastic.h"
 #include "pipeline/plan/fingerprint.h"
+#include "pipeline/plan/planner.h"
 #include "pipeline/shared_state.h"
 
 typedef struct saved {
@@ -76,12 +77,11 @@ fl_status fl_iterator_save(const fl_iterator *iterator, char **state, fl_error *
         fl_value_add_text(&arena, root, "held_by", elastic.held_by);
         fl_value_add_text(&arena, root, "dealing", hash_text(elastic.dealings[0]).text);
         fl_value *counts = fl_value_add(&arena, root, "progress", FL_VALUE_LIST);
-        for (int depth = 0; depth <= plan->output->depth; depth++)
+        for (int depth = 0; depth <= plan->executor.output->depth; depth++)
             fl_value_add_int(&arena, counts, NULL, position->progress.counts[depth]);
         if (elastic.is_own)
             fl_value_add_int(&arena, root, "shard_id", plan->shard_id);
     } else {
-
         fl_value_add_int(&arena, root, "pass", shared.pass);
         fl_value_add_int(&arena, root, "position", shared.position);
         fl_value_add_int(&arena, root, "machines", shared.machines);
@@ -173,9 +173,9 @@ static bool is_dealt_alike(const fl_elastic *elastic, const saved *state)
 static void add_stand_in_counts(const fl_plan *plan, saved *state)
 {
     int64_t *counts = state->position.progress.counts;
-    if (state->depths + __builtin_popcount(plan->stand_in_depths) != plan->output->depth + 1)
+    if (state->depths + __builtin_popcount(plan->stand_in_depths) != plan->executor.output->depth + 1)
         return;
-    for (int depth = 0; depth <= plan->output->depth; depth++) {
+    for (int depth = 0; depth <= plan->executor.output->depth; depth++) {
         if (!(plan->stand_in_depths >> depth & 1))
             continue;
         memmove(counts + depth + 1, counts + depth, (size_t)(state->depths++ - depth) * sizeof *counts);
@@ -208,7 +208,7 @@ static fl_status check_ranks(const fl_plan *plan, const fl_elastic *elastic, con
                        "the shard has been moved or changed, which the stage '%s' does not allow within an "
                        "epoch; resume with the shard as it was, %s",
                        held_by, or_else);
-    if (state->depths != plan->output->depth + 1 || elastic->is_own != (state->shard_id >= 0))
+    if (state->depths != plan->executor.output->depth + 1 || elastic->is_own != (state->shard_id >= 0))
         return fl_fail(err, FL_ERR_JOB, "the saved state is damaged");
     if (plan->own_counts == FL_ALL_COUNTS && state->shard_id != plan->shard_id)
         return fl_fail(err, FL_ERR_JOB,

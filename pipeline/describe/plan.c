@@ -5,7 +5,7 @@
 
 #include "cache/row_format.h"
 #include "ops/view/view.h"
-#include "pipeline/plan/plan.h"
+#include "pipeline/plan/planner.h"
 #include "pipeline/stages/cache.h"
 
 enum {

@@ -26,7 +26,7 @@ static fl_status add_cursor(fl_builder *b, const fl_node *node)
 {
     const fl_order *order = node->def->order;
     bool deals_stream = order->share && fl_source_is_read_once(b->plan->reader);
-    if (!order->follow || deals_stream)
+    if (!order->in_sequence || deals_stream)
         return fl_fail(b->err, FL_ERR_JOB,
                        "it needs rows by number, and after `%s` they can only be read in sequence%s",
                        b->input ? b->plan->sequential_by : b->gaps_from,
@@ -41,7 +41,7 @@ static fl_status add_cursor(fl_builder *b, const fl_node *node)
         status = note_share(b, node, order->share(state));
     }
     if (status == FL_OK)
-        status = order->follow(state, b->input, b->arena, &b->input, b->err);
+        status = fl_build_cursor(b, order->in_sequence, !order->share, state);
     if (status == FL_OK)
         status = fl_build_count(b, order, state);
     return status == FL_OK ? fl_build_record(b, (fl_step){ .node = node, .sequential = true }) : status;
@@ -62,12 +62,10 @@ static fl_status add_ordered(fl_builder *b, const fl_node *node, const fl_order 
 
 static fl_status add_padding_column(fl_builder *b, const fl_stage *stage)
 {
-    fl_source *shard = b->sources.top;
     fl_status status = stage->node.def->order->mark_padding(&b->sources.top, b->arena, b->err);
-    if (status != FL_OK || b->sources.top == shard)
-        return status;
-    status = fl_valid_column_place(b->layout.cached_ops, stage->ops_before, &b->read, &b->plan->environment,
-                                   &b->sources.top, b->err);
+    if (status == FL_OK)
+        status = fl_valid_column_place(b->layout.cached_ops, stage->ops_before, &b->read,
+                                       &b->plan->environment, &b->sources.top, b->err);
     if (status == FL_OK && !b->is_nested)
         b->plan->last_step->columns = b->sources.top->schema;
     return status;
@@ -149,7 +147,7 @@ static fl_status add_arithmetic(fl_builder *b, const fl_stage *stage)
         status = note_share(b, node, order->share(state));
     if (status == FL_OK)
         status = order->partition ? add_partition(b, stage, state) : add_ordered(b, node, order, state);
-    return status == FL_OK && order->mark_padding ? add_padding_column(b, stage) : status;
+    return status == FL_OK && fl_written_share(node).marks_padding ? add_padding_column(b, stage) : status;
 }
 
 /* With an output, `shard: auto` picks no rows: the ranks are dealt the files of a single process. */
@@ -169,7 +167,7 @@ fl_status fl_build_order(fl_builder *b, const fl_stage *stage)
 {
     const fl_node *node = &stage->node;
     const fl_order *order = node->def->order;
-    if (((const fl_job_params *)b->plan->job.params)->output.count > 0 && fl_written_share(node).is_automatic)
+    if (fl_plan_job(b->plan)->output.count > 0 && fl_written_share(node).is_automatic)
         return share_output(b, fl_written_share(node));
     if (b->has_endless_repeat && is_endless(node))
         return fl_fail(b->err, FL_ERR_JOB, "only one repeat can be endless; give this one a count");

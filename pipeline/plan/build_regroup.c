@@ -33,7 +33,7 @@ static fl_status add_bundled(fl_builder *b, const fl_regrouping *how, fl_step *s
     fl_status status = needs_segment ? fl_build_segment(b, 0) : FL_OK;
     fl_bundled *bundled;
     if (status == FL_OK)
-        status = fl_bundled_open(how, b->sources.top, b->plan->shared.pool, &bundled, b->err);
+        status = fl_bundled_open(how, b->sources.top, b->plan->executor.pool, &bundled, b->err);
     if (status != FL_OK)
         return status;
     b->sources = (fl_sources){ &bundled->ordered.source, bundled };
@@ -59,16 +59,15 @@ static fl_status add_decided(fl_builder *b, const fl_regrouping *how)
     return FL_OK;
 }
 
-/* They get a segment to themselves, since a later batch would hold rows back while the stage waits for them.
- */
+/* They get a segment of their own, since a later batch would hold rows back while the stage awaits them. */
 static fl_status add_own_ops(fl_builder *b, fl_nodes ops)
 {
-    fl_regrouper *regrouper = (fl_regrouper *)b->input;
+    fl_cursor *regrouper = b->input;
     fl_status status = fl_build_ops(b, ops, &(fl_chain){ 0 });
-    const fl_active *before = b->plan->shared.last;
+    const fl_active *before = b->plan->executor.last;
     if (status == FL_OK)
         status = fl_build_segment(b, 0);
-    for (const fl_active *each = b->plan->shared.last; each != before; each = each->earlier)
+    for (const fl_active *each = b->plan->executor.last; each != before; each = each->earlier)
         fl_regrouper_await(regrouper, each);
     return status;
 }

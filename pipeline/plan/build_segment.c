@@ -29,7 +29,7 @@ fl_status fl_build_guard(fl_builder *b)
         return status;
     status = fl_build_segment(b, 1);
     if (status == FL_OK)
-        status = fl_stand_in_cursor_create(b->input, b->arena, &b->input, b->err);
+        status = fl_build_cursor(b, &fl_stand_in_cursor, 1, NULL);
     if (status == FL_OK)
         b->plan->stand_in_depths |= 1U << b->input->depth;
     b->stand_ins = b->input;
@@ -50,7 +50,8 @@ void fl_build_note_sequence(fl_builder *b, const char *name, bool is_uneven)
 
 fl_status fl_build_on(fl_builder *b, fl_cursor *input)
 {
-    fl_status status = fl_upstream_open(b->sources.top, 0, b->arena, &b->bottom, b->err);
+    fl_status status =
+        input ? fl_upstream_open(b->sources.top, 0, b->arena, &b->bottom, b->err) : fl_fail_memory(b->err);
     b->sources = (fl_sources){ b->bottom };
     b->input = input;
     return status;
@@ -59,10 +60,9 @@ fl_status fl_build_on(fl_builder *b, fl_cursor *input)
 static fl_status end_segment(fl_builder *b)
 {
     fl_plan *plan = b->plan;
-    fl_segment *segment;
-    fl_status status = fl_segment_create(&b->sources, b->input, &plan->shared, b->arena, &segment, b->err);
-    if (status != FL_OK)
-        return status;
+    fl_segment *segment = fl_segment_create(&b->sources, b->input, &plan->executor);
+    if (!segment)
+        return fl_fail_memory(b->err);
     segment->fills_cache = plan->cache != NULL;
     if (!b->input) {
         segment->cycle = b->cycle;
@@ -74,12 +74,16 @@ static fl_status end_segment(fl_builder *b)
     return fl_build_on(b, &segment->active.cursor);
 }
 
+fl_status fl_build_cursor(fl_builder *b, const fl_cursor_kind *kind, int counts, const void *state)
+{
+    b->input = fl_cursor_create((fl_cursor){ kind, b->input, b->input->depth + counts, state }, b->arena);
+    return b->input ? FL_OK : fl_fail_memory(b->err);
+}
+
 fl_status fl_build_regrouper(fl_builder *b, const fl_regrouping *how, int depth)
 {
-    fl_regrouper *regrouper;
-    fl_status status = fl_regrouper_create(how, b->input, depth, how->may_block ? ++b->own_threads : 0,
-                                           &b->plan->shared, &regrouper, b->err);
-    return status == FL_OK ? fl_build_on(b, (fl_cursor *)regrouper) : status;
+    int own_thread = how->may_block ? ++b->own_threads : 0;
+    return fl_build_on(b, fl_regrouper_create(how, b->input, depth, own_thread, &b->plan->executor));
 }
 
 static fl_status pass_on(const void *state, fl_bundler *bundler, fl_context *context)

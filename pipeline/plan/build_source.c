@@ -32,11 +32,9 @@ static fl_status add_feed(fl_builder *b, const fl_node *node)
     fl_build_note_sequence(b, node->def->name, false);
     /* One rank's state serves the others, and a stream cannot be planned again for a state's seed. */
     if (!plan->choices && (plan->shards > 1 || reader->sequential->read_once))
-        plan->environment.order_seed = (uint64_t)((const fl_job_params *)plan->job.params)->seed;
-    fl_cursor *feed;
-    if (status == FL_OK)
-        status = fl_feed_create(reader, ++b->own_threads, &plan->shared, b->arena, &feed, b->err);
-    return status == FL_OK ? fl_build_on(b, feed) : status;
+        plan->environment.order_seed = (uint64_t)fl_plan_job(plan)->seed;
+    return status == FL_OK ? fl_build_on(b, fl_feed_create(reader, ++b->own_threads, &plan->executor))
+                           : status;
 }
 
 static fl_status build_part(fl_builder *b, const fl_def *def, const fl_node *node, fl_builder *part)
@@ -86,7 +84,7 @@ static fl_status open_in_sequence(fl_builder *b, const fl_node *node, fl_builder
         return fl_fail(b->err, FL_ERR_JOB,
                        "%s needs its jobs' rows by number, and one can only be read in sequence",
                        node->def->combine ? "with_index" : "it");
-    fl_cursor **cursors = fl_arena_new(b->arena, (size_t)count, sizeof(fl_cursor *)), *combined;
+    fl_cursor **cursors = fl_arena_new(b->arena, (size_t)count, sizeof(fl_cursor *));
     fl_status status = cursors ? FL_OK : fl_fail_memory(b->err);
     bool is_counted = true;
     for (int i = 0; i < count && status == FL_OK; i++) {
@@ -97,8 +95,6 @@ static fl_status open_in_sequence(fl_builder *b, const fl_node *node, fl_builder
     }
     if (status == FL_OK)
         status = node->def->open(node->params, jobs, &b->plan->environment, &b->plan->reader, b->err);
-    if (status == FL_OK)
-        status = node->def->combine(node, b->plan->reader, cursors, b->arena, &combined, b->err);
     if (status != FL_OK)
         return status;
     b->sources.top = b->plan->reader;
@@ -106,7 +102,7 @@ static fl_status open_in_sequence(fl_builder *b, const fl_node *node, fl_builder
     b->plan->sequential_by = node->def->name;
     b->plan->stand_in_depths = 0;
     b->plan->own_counts = b->plan->own_counts ? FL_ALL_COUNTS : 0;
-    status = fl_build_on(b, combined);
+    status = fl_build_on(b, node->def->combine(node, b->plan->reader, cursors, b->arena));
     /* A segment must assemble the pairs. */
     b->bottom = node->def->pairs_jobs ? NULL : b->bottom;
     return status;
@@ -145,6 +141,11 @@ static fl_status open_combined(fl_builder *b, const fl_node *node, fl_nodes node
     return fl_build_blame(b, node, status);
 }
 
+static void find_index(const fl_source *inner, const fl_request *request, void *value)
+{
+    *(int64_t *)value = request->upstream ? request->upstream->row.index : request->place.index;
+}
+
 fl_status fl_build_source(fl_builder *b)
 {
     const fl_node *node = b->job->source.nodes;
@@ -164,7 +165,7 @@ fl_status fl_build_source(fl_builder *b)
     if (b->sources.top->sequential)
         status = add_feed(b, node);
     if (status == FL_OK && node->with_index)
-        status = fl_with_index_open(b->sources.top, b->arena, &b->sources.top, b->err);
+        status = fl_add_column(&b->sources.top, "index", FL_I64, find_index, b->arena, b->err);
     if (status == FL_OK)
         status = fl_source_trace_columns(b->sources.top, b->arena, b->err);
     if (status != FL_OK)

@@ -29,8 +29,7 @@ typedef struct fl_builder {
     fl_cursor *stand_ins;    /* The latest such cursor. */
 
     /* What is known of the items so far. */
-    fl_source
-        *counter; /* After a cursor: has as many rows as there are items. NULL if only a run would tell. */
+    fl_source *counter;    /* After a cursor: has a row for each item. NULL if only a run would tell. */
     const char *gaps_from; /* The first stage that leaves out rows of `sources.top`. */
     const char *uneven_by; /* The first that has made their number depend on the data. */
     bool never_ends, has_endless_repeat, is_reshuffled, is_batched;
@@ -50,7 +49,8 @@ static inline fl_status fl_build_blame(const fl_builder *b, const fl_node *node,
     return status;
 }
 
-/* planner.c */
+/* build_job.c */
+FL_NODISCARD fl_status fl_build_plan(fl_plan *plan, fl_error *err);
 FL_NODISCARD fl_status fl_build_job(fl_builder *b);
 FL_NODISCARD fl_status fl_build_ops(fl_builder *b, fl_nodes ops, fl_chain *bound);
 FL_NODISCARD fl_status fl_build_record(fl_builder *b, fl_step step);
@@ -72,8 +72,12 @@ FL_NODISCARD fl_status fl_build_guard(fl_builder *b);
 /* End the segment, unless it has nothing to do, for a cursor that needs `counts` more of an fl_progress. */
 FL_NODISCARD fl_status fl_build_segment(fl_builder *b, int counts);
 
-/* Start a segment on this cursor, whose items are the rows of `sources.top`. */
+/* Start a segment on this cursor, whose items are the rows of `sources.top`. NULL is a lack of memory. */
 FL_NODISCARD fl_status fl_build_on(fl_builder *b, fl_cursor *input);
+
+/* Put a cursor on the input, with `counts` of its own in an fl_progress. */
+FL_NODISCARD fl_status fl_build_cursor(fl_builder *b, const fl_cursor_kind *kind, int counts,
+                                       const void *state);
 
 /* Put a regroup stage's cursor on the input. `depth` is its last count in an fl_progress. */
 FL_NODISCARD fl_status fl_build_regrouper(fl_builder *b, const fl_regrouping *how, int depth);

@@ -45,7 +45,7 @@ typedef struct fl_plan {
     fl_purpose purpose;
     const fl_plan_choices *choices; /* NULL unless it is made to finish such an epoch. */
     fl_environment environment;
-    fl_executor_shared shared;
+    fl_executor executor;
     fl_listener on_warning, on_bad_row;
     fl_node job;
 
@@ -71,31 +71,30 @@ typedef struct fl_plan {
     unsigned stand_in_depths; /* A bit for each such cursor. */
     fl_hash state_identity;   /* Zero until a state needs it. */
 
-    bool has_feed; /* One of its readers is sequential. */
-    const char
-        *sequential_by; /* The first stage that keeps a rank's count of items from telling its place. */
+    bool has_feed;             /* One of its readers is sequential. */
+    const char *sequential_by; /* The first stage after which a count of items tells no place. */
     /* How many of a state's counts hold only for the rank that saved it. Any rank can go by the others. */
     int own_counts;
     bool never_ends;
     int64_t batch_size; /* Of the last batch stage: 0 without one, and -1 if it varies. */
-    fl_cursor *output;
     fl_schema schema;
     fl_source *whole;     /* The job as one source; NULL if it has gaps or cursors. */
     fl_source *counter;   /* Has as many rows as the job has items; NULL if only a run would tell. */
     struct fl_sink *sink; /* NULL unless the job has an output and is to be run. */
 } fl_plan;
 
-/* Warnings are delivered before it returns. The plan borrows nothing from the job. */
-FL_NODISCARD fl_status fl_plan_create(const fl_job *job, fl_purpose purpose, fl_plan **out, fl_error *err);
-
-/* The same job and files, laid out by other choices, and with no warnings. It borrows from `model`. */
-FL_NODISCARD fl_status fl_plan_create_like(const fl_plan *model, fl_plan_choices choices, fl_plan **out,
-                                           fl_error *err);
+static inline const fl_job_params *fl_plan_job(const fl_plan *plan)
+{
+    return plan->job.params;
+}
 
 /* What an engine's seed has added to the order's. */
-int64_t fl_plan_engine_seed(const fl_plan *plan);
+static inline int64_t fl_plan_engine_seed(const fl_plan *plan)
+{
+    return (int64_t)(plan->environment.order_seed - (uint64_t)fl_plan_job(plan)->seed);
+}
 
-void fl_plan_deliver_warnings(fl_plan *plan);
-
-/* Accepts NULL. */
-void fl_plan_free(fl_plan *plan);
+static inline void fl_plan_deliver_warnings(fl_plan *plan)
+{
+    fl_deliver_warnings(&plan->environment, plan->on_warning.callback, plan->on_warning.user);
+}

@@ -1,150 +1,156 @@
 #include "pipeline/plan/planner.h"
 
-#include "pipeline/plan/builder.h"
-#include "pipeline/plan/fingerprint.h"
-#include "pipeline/plan/inputs.h"
-#include "pipeline/plan/sharing.h"
-#include "pipeline/sink/sink.h"
-#include "pipeline/stages/cache.h"
-#include "pipeline/stages/map.h"
+#include <stdlib.h>
+#include <string.h>
 
-fl_status fl_build_record(fl_builder *b, fl_step step)
+#include "pipeline/plan/builder.h"
+#include "pipeline/plan/sharing.h"
+#include "pipeline/run/executor.h"
+
+enum {
+    LEAST_PREFETCH = 32 << 20,
+    PREFETCH_PER_WORKER = 4 << 20,
+    /* A writer takes rows at a steady pace, and a short queue stays in the CPU's cache. */
+    OUTPUT_PREFETCH = 4 << 20
+};
+
+static bool encodes(const fl_node *node, const void *unused)
 {
-    if (b->is_nested)
-        return FL_OK;
-    fl_step *entry = fl_arena_new(b->arena, 1, sizeof *entry);
-    if (!entry)
-        return fl_fail_memory(b->err);
-    *entry = step;
-    *(b->plan->last_step ? &b->plan->last_step->next : &b->plan->steps) = entry;
-    b->plan->last_step = entry;
-    return FL_OK;
+    return node->def->encodes;
 }
 
-fl_status fl_build_ops(fl_builder *b, fl_nodes ops, fl_chain *bound)
+/* An inner job's rows end up wherever those of the jobs around it do. */
+static void heed_enclosures(fl_plan *plan, int64_t *engine_seed)
 {
-    if (ops.count == 0)
-        return FL_OK;
-    fl_map *map;
-    fl_status status = fl_map_open(ops, b->sources.top, &b->plan->environment, &map, b->err);
-    if (status != FL_OK)
-        return status;
-    *bound = map->chain;
-    b->sources.top = &map->source;
-    b->is_unguarded = !b->is_batched;
-    for (const fl_link *link = bound->links; link < bound->links + bound->count && status == FL_OK; link++) {
-        if (link->binding.drops && !b->gaps_from)
-            b->gaps_from = link->node->def->name;
-        status = fl_build_record(
-            b, (fl_step){
-                   .node = link->node, .columns = link->binding.out, .chain = &map->chain, .link = link });
+    fl_environment *environment = &plan->environment;
+    for (const fl_enclosure *outer = environment->enclosure; (outer = fl_enclosure_outer(outer));) {
+        environment->writing = FL_MAX(environment->writing, outer->writing);
+        *engine_seed = outer->has_engine_seed ? outer->engine_seed : *engine_seed;
+        if (outer->gathers_ranks) {
+            environment->rank = 0;
+            environment->rank_count = 1;
+            plan->is_gathered = true;
+        }
     }
+}
+
+/* An engine's seed is often a seed plus the rank, and so must decide nothing that ranks share. */
+static void choose_seeds(fl_plan *plan, int64_t engine_seed)
+{
+    fl_environment *environment = &plan->environment;
+    const fl_job_params *params = plan->job.params;
+    const fl_plan_choices *choices = plan->choices;
+    bool is_dealt = fl_sharing_is_dealt(&plan->job, environment);
+    int64_t for_order = choices ? choices->engine_seed : is_dealt ? 0 : engine_seed;
+    bool is_same = (choices && choices->is_for_ops_too) || (is_dealt && params->output.count > 0);
+    environment->order_seed = (uint64_t)params->seed + (uint64_t)for_order;
+    environment->seed = (uint64_t)params->seed + (uint64_t)(is_same ? for_order : engine_seed);
+    environment->enclosure->has_engine_seed = choices && choices->is_for_ops_too;
+    environment->enclosure->engine_seed = for_order;
+}
+
+static fl_status lay_out(fl_plan *plan, fl_error *err)
+{
+    fl_environment *environment = &plan->environment;
+    const fl_job_params *params = plan->job.params;
+    size_t prefetch_bytes = params->output.count > 0
+                                ? OUTPUT_PREFETCH
+                                : FL_MAX(LEAST_PREFETCH, (size_t)environment->workers * PREFETCH_PER_WORKER);
+    plan->executor = (fl_executor){ environment,
+                                    fl_pool_create(2 * prefetch_bytes),
+                                    prefetch_bytes,
+                                    .lock = PTHREAD_MUTEX_INITIALIZER,
+                                    .work = PTHREAD_COND_INITIALIZER,
+                                    .own_work = PTHREAD_COND_INITIALIZER,
+                                    .results = PTHREAD_COND_INITIALIZER };
+    environment->enclosure = fl_enclosure_create(&environment->arena);
+    if (!plan->executor.pool || !environment->enclosure)
+        return fl_fail_memory(err);
+    plan->shards = 1;
+    environment->job = &plan->job;
+    environment->writing = params->output.count > 0 ? FL_WRITES_ROWS : FL_WRITES_NOTHING;
+    int64_t engine_seed = params->engine_seed;
+    heed_enclosures(plan, &engine_seed);
+    if (environment->writing && fl_node_find(&plan->job, encodes, NULL))
+        environment->writing = FL_WRITES_IMAGES;
+    environment->enclosure->writing = environment->writing;
+    choose_seeds(plan, engine_seed);
+    return fl_build_plan(plan, err);
+}
+
+static fl_status copy_job(fl_plan *plan, const fl_job *job, fl_error *err)
+{
+    fl_environment *environment = &plan->environment;
+    environment->rank = job->rank;
+    environment->rank_count = job->rank_count;
+    environment->workers = job->workers ? job->workers : fl_launcher_cpus(environment);
+    plan->on_warning = job->on_warning;
+    plan->on_bad_row = job->on_bad_row;
+    fl_status status = fl_job_nodes(job, &environment->arena, &plan->job, err);
+    for (const fl_function *function = job->functions; function && status == FL_OK;
+         function = function->older)
+        status = fl_function_add(&environment->functions, function, &environment->arena, err);
+    for (const fl_path_list *each = job->inputs; each && status == FL_OK; each = each->next)
+        status = fl_path_list_add(&plan->inputs, each->path, &environment->arena, err);
+    for (const fl_path_list *each = job->outputs; each && status == FL_OK; each = each->next)
+        status = fl_path_list_add(&plan->outputs, each->path, &environment->arena, err);
+    for (int i = 0; i < job->snapshots.count && status == FL_OK; i++)
+        status = fl_snapshots_add(&plan->snapshots, job->snapshots.items[i], &environment->arena, err);
+    if (status == FL_OK && plan->purpose == FL_TO_RUN && job->profiling != FL_PROFILE_OFF)
+        status = fl_profile_create(job->profiling, &environment->arena, &environment->profile, err);
     return status;
 }
 
-static fl_status add_cache(fl_builder *b, const fl_layout *layout)
+static fl_status hand_over(fl_plan *plan, fl_status status, fl_plan **out)
 {
-    fl_plan *plan = b->plan;
-    if (b->input)
-        return fl_build_blame(
-            b, layout->cache,
-            fl_fail(b->err, FL_ERR_JOB,
-                    "the rows of %s have no fixed numbers to be kept under; remove the cache",
-                    b->job->source.nodes->def->name));
-    fl_chain ops = { 0 };
-    fl_status status = fl_build_ops(b, layout->cached_ops, &ops);
-    if (status != FL_OK)
-        return status;
-    b->applied_ops = layout->cached_ops.count;
-    plan->cache = layout->cache;
-    plan->cache_input = b->sources.top;
-    if (plan->purpose == FL_TO_RUN) {
-        fl_cache_identity identity = fl_cache_identity_of(b->job->source.nodes, &ops, b->sources.top);
-        status = fl_cache_stage_open(layout->cache->params, b->sources.top, &identity, &plan->environment,
-                                     &plan->cache_id, &b->sources.top, b->err);
-        if (status == FL_OK)
-            b->sources.top->stage =
-                fl_profile_add_stage(plan->environment.profile, FL_STAGE_CACHE, layout->cache);
-    }
-    return status == FL_OK ? fl_build_record(b, (fl_step){ .node = layout->cache })
-                           : fl_build_blame(b, layout->cache, status);
+    fl_plan_deliver_warnings(plan);
+    if (status == FL_OK)
+        *out = plan;
+    else
+        fl_plan_free(plan);
+    return status;
 }
 
-static fl_status add_stage(fl_builder *b, const fl_stage *stage)
+fl_status fl_plan_create(const fl_job *job, fl_purpose purpose, fl_plan **out, fl_error *err)
 {
-    const fl_node *node = &stage->node;
-    b->applied_ops += stage->ops.count;
-    if (!node->def)
-        return fl_build_ops(b, stage->ops, &(fl_chain){ 0 });
-    return node->def->regroup ? fl_build_regroup(b, node) : fl_build_blame(b, node, fl_build_order(b, stage));
+    *out = NULL;
+    fl_plan *plan = calloc(1, sizeof *plan);
+    if (!plan)
+        return fl_fail_memory(err);
+    plan->purpose = purpose;
+    fl_status status = copy_job(plan, job, err);
+    return hand_over(plan, status == FL_OK ? lay_out(plan, err) : status, out);
 }
 
-fl_status fl_build_job(fl_builder *b)
+fl_status fl_plan_create_like(const fl_plan *model, fl_plan_choices choices, fl_plan **out, fl_error *err)
 {
-    fl_layout *layout = &b->layout;
-    fl_status status = fl_layout_check(b->job, b->err);
+    *out = NULL;
+    fl_plan *plan = calloc(1, sizeof *plan + sizeof choices);
+    if (!plan)
+        return fl_fail_memory(err);
+    const fl_environment *from = &model->environment;
+    *plan = (fl_plan){ FL_TO_RUN,
+                       memcpy(plan + 1, &choices, sizeof choices),
+                       { .workers = from->workers,
+                         .rank = from->rank,
+                         .rank_count = from->rank_count,
+                         .functions = from->functions },
+                       .on_bad_row = model->on_bad_row,
+                       .job = model->job,
+                       .snapshots = model->snapshots };
+    fl_status status = hand_over(plan, lay_out(plan, err), out);
     if (status == FL_OK)
-        status = fl_build_source(b);
-    if (status == FL_OK)
-        status = fl_layout_of(b->job, b->sources.top->most_per_epoch, b->arena, layout, b->err);
-    if (status == FL_OK)
-        status = fl_sharing_confine(layout, b->job->source.nodes, b->sources.top->varies,
-                                    &b->plan->environment, b->err);
-    if (status == FL_OK && layout->cache)
-        status = add_cache(b, layout);
-    if (status == FL_OK)
-        status = fl_build_substitutes(b);
-    for (int i = 0; status == FL_OK && i < layout->count; i++) {
-        status = fl_build_early_filters(b, i);
-        if (status == FL_OK)
-            status = add_stage(b, &layout->stages[i]);
-    }
-    return status == FL_OK ? fl_build_guard(b) : status;
+        (*out)->on_warning = model->on_warning;
+    return status;
 }
 
-static fl_status add_output(fl_builder *b)
+void fl_plan_free(fl_plan *plan)
 {
-    fl_sink_request request = { b->plan->purpose, b->ranks, b->input != NULL, b->never_ends };
-    request.ranks.count = FL_MAX(request.ranks.count, 1);
-    b->plan->environment.enclosure->gathers_ranks = b->input && request.ranks.count > 1;
-    fl_step step = { .node = b->job->output.nodes };
-    bool has_generator = b->plan->has_feed && !fl_source_is_read_once(b->plan->reader);
-    fl_status status = fl_build_blame(b, step.node,
-                                      has_generator && request.ranks.count > 1
-                                          ? fl_build_refuse_gathering(b)
-                                          : fl_sink_open(b->plan, &request, &b->sources.top, b->err));
-    return status == FL_OK ? fl_build_record(b, step) : status;
-}
-
-fl_status fl_plan_lay_out(fl_plan *plan, fl_error *err)
-{
-    const fl_job_params *job = plan->job.params;
-    fl_builder b = { plan, &plan->environment.arena, err, job, .on_error = job->on_error };
-    fl_status status = fl_build_job(&b);
-    if (status == FL_OK) {
-        fl_sharing_find_rank(plan);
-        status = job->output.count > 0 ? add_output(&b) : fl_inputs_check(plan, err);
-    }
-    if (status != FL_OK)
-        return status;
-    fl_source *top = b.sources.top;
-    plan->schema = top->schema;
-    plan->whole = b.input || top->has_gaps ? NULL : top;
-    int64_t items = 1;
-    if (plan->whole)
-        status = fl_source_reach(plan->whole, 1, &items, err);
-    if (items == 0 && !plan->sink)
-        fl_warn(&plan->environment,
-                "an epoch of this job is empty; check its source, and any shard, skip or drop_remainder");
-    /* Counting the rows that will be skipped too is near enough for an output's progress. */
-    bool counts_gaps = plan->sink && !b.input;
-    if (status == FL_OK)
-        status = fl_build_segment(&b, 0);
-    plan->counter = counts_gaps ? top : b.counter;
-    plan->output = b.input;
-    plan->shared.ends_in_segment = status == FL_OK && b.input == &plan->shared.last->cursor &&
-                                   plan->shared.last->work == fl_segment_work;
-    plan->never_ends = b.never_ends;
-    plan->batch_size = b.batch_size;
-    return status == FL_OK ? fl_sharing_check(plan, b.never_ends ? NULL : b.uneven_by, err) : status;
+    if (!plan)
+        return;
+    if (plan->executor.started > 0)
+        fl_executor_stop(&plan->executor);
+    fl_environment_free(&plan->environment);
+    fl_pool_close(plan->executor.pool);
+    free(plan);
 }

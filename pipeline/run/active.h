@@ -7,27 +7,35 @@
 #include <pthread.h>
 
 #include "base/clock.h"
+#include "model/environment.h"
 #include "model/row_allocator.h"
 
 /* Of one piece of work: long enough to make the lock negligible, and short enough to share a batch evenly. */
 #define FL_RUN_TIME (400 * FL_MICROSECOND)
 
-/* What the active cursors of one plan share. */
-typedef struct fl_executor_shared {
+/* What the active cursors of one plan share with the threads that serve them. */
+typedef struct fl_executor {
+    fl_environment *environment;
     fl_pool *pool;
-    int workers;
-    size_t prefetch_bytes; /* For each of them. */
+    size_t prefetch_bytes; /* For each active cursor. */
+
+    /* Set while planning. */
     struct fl_active *last;
+    fl_cursor *output;
     bool ends_in_segment; /* So the consumer need not wake for a sequential reader's row. */
-    int own_threads;      /* Beside the workers, for those that may block. */
+    int own_threads;      /* Beside the workers, for cursors that may block. */
+
+    struct fl_executor_thread *threads;
+    int started;
 
     pthread_mutex_t lock;
-    pthread_cond_t work, own_work, results; /* For the workers, those threads, and the consumer. */
-    bool
-        needs_wakeup; /* Something has finished or left, so a sleeping thread may now have something to do. */
+    pthread_cond_t work, own_work, results; /* For the workers, the own threads, and the consumer. */
+    bool is_running; /* From the first request or move, so that no row is made only for a restore to discard.
+                      */
+    bool needs_wakeup; /* Something has finished or left, so a sleeping thread may have something to do. */
     fl_status failure; /* Of no row in particular, such as a lack of memory for a task. It ends the plan. */
     fl_error error;
-} fl_executor_shared;
+} fl_executor;
 
 /* What one thread has for itself. */
 typedef struct fl_worker {
@@ -36,48 +44,64 @@ typedef struct fl_worker {
     fl_probe *probe; /* Given to the context for the work that is sampled. */
 } fl_worker;
 
+/* Under the lock: do one piece of work, and say whether there was any. */
+typedef bool fl_work(struct fl_active *active, fl_worker *worker);
+
 typedef struct fl_active {
     fl_cursor cursor;
-    /* Under the lock: do one piece of work, and say whether there was any. */
-    bool (*work)(struct fl_active *active, fl_worker *worker);
+    fl_work *work;
     int own_thread; /* From 1; 0 if the workers serve it. Cursors that never run together may share one. */
-    int unfinished; /* Tasks that will still give items. */
-    fl_executor_shared *shared;
+    fl_executor *executor;
     struct fl_active *earlier;
+    int unfinished; /* Tasks that will still give items. */
 } fl_active;
 
-/* While planning. Later ones are served first, since they free the memory that earlier ones wait for. */
-static inline void fl_active_add(fl_active *active, fl_executor_shared *shared)
+/* As fl_cursor_create(). Later ones are served first, since they free the memory that earlier ones wait for.
+ */
+static inline void *fl_active_create(fl_cursor model, fl_work *work, int own_thread, fl_executor *executor)
 {
-    active->shared = shared;
-    active->earlier = shared->last;
-    shared->last = active;
-    shared->own_threads = FL_MAX(shared->own_threads, active->own_thread);
+    fl_active *active = fl_cursor_create(model, &executor->environment->arena);
+    if (!active)
+        return NULL;
+    *active = (fl_active){ model, work, own_thread, executor, executor->last };
+    executor->own_threads = FL_MAX(executor->own_threads, own_thread);
+    return executor->last = active;
 }
 
-/* Let go of the lock in order to work. */
-static inline void fl_active_unlock(const fl_active *active)
+/* Let go of the lock in order to work. A profile charges that to `stage`, or to batching if it is NULL. */
+static inline fl_visit fl_active_begin(const fl_active *active, fl_worker *worker,
+                                       const fl_timed_stage *stage)
 {
-    fl_executor_shared *shared = active->shared;
-    bool needs_wakeup = shared->needs_wakeup;
-    shared->needs_wakeup = false;
-    pthread_mutex_unlock(&shared->lock);
+    fl_executor *executor = active->executor;
+    bool needs_wakeup = executor->needs_wakeup;
+    executor->needs_wakeup = false;
+    pthread_mutex_unlock(&executor->lock);
     if (needs_wakeup) {
-        pthread_cond_signal(&shared->results);
-        pthread_cond_broadcast(&shared->own_work);
+        pthread_cond_signal(&executor->results);
+        pthread_cond_broadcast(&executor->own_work);
     }
     /* There may be more to do, and each worker that finds some wakes the next. */
     if (needs_wakeup || !active->own_thread)
-        pthread_cond_signal(&shared->work);
+        pthread_cond_signal(&executor->work);
+    bool is_unsampled = stage && (stage->kind == FL_STAGE_COUNTING || stage->kind == FL_STAGE_SERIAL_READER);
+    fl_probe *probe = worker->context.probe = fl_probe_for_run(worker->probe, is_unsampled);
+    return FL_VISIT_BEGIN(probe, stage ? stage : probe->profile->batching);
 }
 
-static inline void fl_active_lock(const fl_active *active)
+static inline void fl_active_end(const fl_active *active, fl_worker *worker, fl_visit visit)
 {
-    pthread_mutex_lock(&active->shared->lock);
+    fl_visit_end(worker->context.probe, visit);
+    pthread_mutex_lock(&active->executor->lock);
+}
+
+/* End the plan. */
+static inline void fl_active_fail(const fl_active *active, fl_status status, const fl_error *error)
+{
+    active->executor->failure = fl_fail_with(&active->executor->error, status, error);
+    active->executor->needs_wakeup = true;
 }
 
 static inline void fl_active_fail_memory(const fl_active *active)
 {
-    active->shared->failure = fl_fail_memory(&active->shared->error);
-    active->shared->needs_wakeup = true;
+    fl_active_fail(active, FL_ERR_NO_MEMORY, &(fl_error){ "out of memory" });
 }

@@ -7,7 +7,6 @@ typedef struct fl_feed {
     fl_source *reader;
 
     fl_place next;
-    int64_t end_epoch;
     int64_t restores; /* A row that was being read across one is of no use. */
 
     int first, count;
@@ -29,51 +28,41 @@ static bool feed_next(fl_cursor *cursor, fl_item *item)
     feed->first = (feed->first + 1) % FL_FEED_ITEMS;
     feed->count--;
     feed->bytes -= bytes_of(item);
-    pthread_cond_broadcast(&feed->active.shared->own_work);
+    pthread_cond_broadcast(&feed->active.executor->own_work);
     return true;
 }
 
-static void clear(void *object)
+static void feed_clear(fl_cursor *cursor)
 {
-    for (fl_item item; feed_next(object, &item);)
+    for (fl_item item; feed_next(cursor, &item);)
         fl_item_release(&item);
 }
 
-static void feed_restore(fl_cursor *cursor, const fl_resume *resume)
+static void feed_restore(fl_cursor *cursor, fl_resume *resume)
 {
     fl_feed *feed = (fl_feed *)cursor;
-    clear(feed);
     feed->next = (fl_place){ resume->epoch, resume->progress.counts[0] };
-    feed->end_epoch = resume->end_epoch;
     feed->restores++;
-    pthread_cond_broadcast(&feed->active.shared->own_work);
-}
-
-static void read_item(fl_feed *feed, fl_place place, fl_worker *worker, fl_item *item)
-{
-    fl_context *context = &worker->context;
-    context->probe = worker->probe;
-    fl_arena_reset(&context->scratch);
-    fl_visit visit = FL_VISIT_BEGIN(context->probe, feed->reader->stage);
-    item->status = feed->reader->sequential->next(feed->reader, place, &worker->allocator, context, item);
-    fl_visit_end(context->probe, visit);
-    if (item->status < 0)
-        fl_item_fail(item, item->status, &context->error);
-    fl_item_collect(item, context);
+    pthread_cond_broadcast(&feed->active.executor->own_work);
 }
 
 static bool feed_work(fl_active *active, fl_worker *worker)
 {
     fl_feed *feed = (fl_feed *)active;
-    if (feed->next.epoch >= feed->end_epoch || feed->count == FL_FEED_ITEMS ||
-        (feed->count >= 2 && feed->bytes >= active->shared->prefetch_bytes))
+    if (feed->next.epoch >= active->cursor.end_epoch || feed->count == FL_FEED_ITEMS ||
+        (feed->count >= 2 && feed->bytes >= active->executor->prefetch_bytes))
         return false;
     fl_place place = feed->next;
     int64_t restores = feed->restores;
     fl_item item = { .after.counts[0] = place.index + 1 };
-    fl_active_unlock(active);
-    read_item(feed, place, worker, &item);
-    fl_active_lock(active);
+    fl_context *context = &worker->context;
+    fl_visit visit = fl_active_begin(active, worker, feed->reader->stage);
+    fl_arena_reset(&context->scratch);
+    item.status = feed->reader->sequential->next(feed->reader, place, &worker->allocator, context, &item);
+    if (item.status < 0)
+        fl_item_fail(&item, item.status, &context->error);
+    fl_item_collect(&item, context);
+    fl_active_end(active, worker, visit);
     if (feed->restores != restores) {
         fl_item_release(&item);
         return true;
@@ -82,25 +71,20 @@ static bool feed_work(fl_active *active, fl_worker *worker)
         item.status == FL_END ? (fl_place){ place.epoch + 1, 0 } : (fl_place){ place.epoch, place.index + 1 };
     feed->bytes += bytes_of(&item);
     feed->ring[(feed->first + feed->count++) % FL_FEED_ITEMS] = item;
-    pthread_cond_signal(&active->shared->work);
-    if (!active->shared->ends_in_segment)
-        pthread_cond_signal(&active->shared->results);
-    if (active->shared->own_threads > 1)
-        pthread_cond_broadcast(&active->shared->own_work);
+    pthread_cond_signal(&active->executor->work);
+    if (!active->executor->ends_in_segment)
+        pthread_cond_signal(&active->executor->results);
+    if (active->executor->own_threads > 1)
+        pthread_cond_broadcast(&active->executor->own_work);
     return true;
 }
 
-fl_status fl_feed_create(fl_source *reader, int own_thread, fl_executor_shared *shared, fl_arena *arena,
-                         fl_cursor **out, fl_error *err)
+fl_cursor *fl_feed_create(fl_source *reader, int own_thread, fl_executor *executor)
 {
-    fl_feed *feed = fl_arena_new(arena, 1, sizeof *feed);
-    if (!feed)
-        return fl_fail_memory(err);
-    feed->active = (fl_active){ { feed_next, feed_restore, .read_once = reader->sequential->read_once },
-                                feed_work,
-                                own_thread };
-    feed->reader = reader;
-    fl_active_add(&feed->active, shared);
-    *out = &feed->active.cursor;
-    return fl_arena_on_free(arena, clear, feed, err);
+    static const fl_cursor_kind kind = { sizeof(fl_feed), feed_next, feed_restore, feed_clear };
+    fl_cursor model = { &kind, .read_once = reader->sequential->read_once };
+    fl_feed *feed = fl_active_create(model, feed_work, own_thread, executor);
+    if (feed)
+        feed->reader = reader;
+    return (fl_cursor *)feed;
 }

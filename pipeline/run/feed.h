@@ -4,6 +4,5 @@
 #include "model/sequential.h"
 #include "pipeline/run/active.h"
 
-/* It is freed with the arena, once its thread has ended. */
-FL_NODISCARD fl_status fl_feed_create(fl_source *reader, int own_thread, fl_executor_shared *shared,
-                                      fl_arena *arena, fl_cursor **out, fl_error *err);
+/* NULL when memory runs out. */
+fl_cursor *fl_feed_create(fl_source *reader, int own_thread, fl_executor *executor);

@@ -8,7 +8,6 @@
  */
 #include "pipeline/run/regrouper.h"
 
-#include "base/clock.h"
 #include "model/bundler.h"
 
 /* Travels among the rows that a lane makes, and holds the input's progress at a restart point. */
@@ -29,10 +28,10 @@ typedef struct lane {
     bool is_stale; /* A restore has overtaken it. */
 } lane;
 
-struct fl_regrouper {
+/* It holds the counts and effects of input that gave no row. */
+typedef struct fl_regrouper {
     fl_active active;
     const fl_regrouping *how;
-
     const fl_active *awaited;
     lane *lanes; /* A ring, in the input's order. */
     int lane_count, first, used;
@@ -42,17 +41,7 @@ struct fl_regrouper {
     fl_progress restart;
     int64_t given, replayed; /* In this epoch, and how many of them were delivered before a restore. */
     bool had_bad_rows;
-    fl_item passed; /* The counts and effects of input that gave no row. */
-};
-
-/* For what is no row, and so has no number. */
-static void pass_along(fl_bundling *bundling, fl_item item)
-{
-    if (fl_queue_push(&bundling->made, &item))
-        return;
-    bundling->has_failed = true;
-    fl_item_release(&item);
-}
+} fl_regrouper;
 
 static void end_epoch(fl_bundling *bundling, fl_item *end)
 {
@@ -76,7 +65,7 @@ static bool decide(lane *self, fl_context *context)
     fl_item *input = bundling->input = &self->inputs.items[self->inputs.taken], done;
     fl_decide function = input->status == FL_OK ? how->decide : input->status == FL_END ? how->end : NULL;
     if (how->restarts && bundling->filling == 0 && bundling->bundler.turn == 0 && input->status != FL_END)
-        pass_along(bundling, (fl_item){ RESTART, .after = self->before });
+        fl_bundling_queue(bundling, &bundling->made, &(fl_item){ RESTART, .after = self->before });
     bundling->bundler.row = input->status == FL_OK ? &input->row : NULL;
     fl_arena_reset(&context->scratch);
     fl_status status = function ? function(how->state, &bundling->bundler, context) : FL_OK;
@@ -97,7 +86,7 @@ static bool decide(lane *self, fl_context *context)
         fl_bundling_push(bundling, &done);
     else if (fl_item_has_effects(&done)) {
         done.status = FL_DROPPED;
-        pass_along(bundling, done);
+        fl_bundling_queue(bundling, &bundling->made, &done);
     } else
         fl_item_release(&done);
     return true;
@@ -116,33 +105,25 @@ static void clear(lane *self)
 
 static bool has_room(const fl_regrouper *self, int64_t items, size_t bytes)
 {
-    size_t most_bytes = self->active.shared->prefetch_bytes / (size_t)(2 * self->lane_count);
+    size_t most_bytes = self->active.executor->prefetch_bytes / (size_t)(2 * self->lane_count);
     return items == 0 || (items < MOST_READY && bytes < most_bytes);
 }
 
 static void run(fl_regrouper *self, lane *own, fl_worker *worker)
 {
     fl_bundling *bundling = &own->bundling;
-    fl_context *context = &worker->context;
     own->is_running = true;
-    fl_active_unlock(&self->active);
     bundling->allocator = &worker->allocator;
-    context->probe = fl_probe_for_run(worker->probe, false);
-    fl_visit visit = FL_VISIT_BEGIN(context->probe,
-                                    self->how->stage ? self->how->stage : context->probe->profile->batching);
+    fl_visit visit = fl_active_begin(&self->active, worker, self->how->stage);
     int64_t deadline = fl_now() + FL_RUN_TIME;
     for (bool goes_on = true; goes_on && fl_queue_length(&own->inputs) > 0;)
-        goes_on = (decide(own, context) || (!self->awaited && fl_now() < deadline)) &&
+        goes_on = (decide(own, &worker->context) || (!self->awaited && fl_now() < deadline)) &&
                   has_room(self, fl_queue_length(&bundling->made), bundling->bytes);
-    fl_visit_end(context->probe, visit);
-    fl_active_lock(&self->active);
+    fl_active_end(&self->active, worker, visit);
     own->is_running = false;
-    self->active.shared->needs_wakeup = true;
-    for (fl_item item; !own->is_stale && !bundling->has_failed && fl_queue_pop(&bundling->made, &item);) {
-        bundling->has_failed = !fl_queue_push(&own->ready, &item);
-        if (bundling->has_failed)
-            fl_item_release(&item);
-    }
+    self->active.executor->needs_wakeup = true;
+    for (fl_item item; !own->is_stale && !bundling->has_failed && fl_queue_pop(&bundling->made, &item);)
+        fl_bundling_queue(bundling, &own->ready, &item);
     own->ready_bytes += bundling->bytes;
     bundling->bytes = 0;
     if (own->is_stale)
@@ -164,7 +145,7 @@ static lane *take_input(fl_regrouper *self)
     }
     fl_cursor *inner = self->active.cursor.inner;
     int most = self->how->has_lanes ? 1 : MOST_INPUTS;
-    for (fl_item item; fl_queue_length(&own->inputs) < most && inner->next(inner, &item);) {
+    for (fl_item item; fl_queue_length(&own->inputs) < most && fl_cursor_next(inner, &item);) {
         self->read_at.epoch += item.status == FL_END;
         self->read_up_to = item.status == FL_END ? (fl_progress){ 0 } : item.after;
         if (!fl_queue_push(&own->inputs, &item)) {
@@ -189,7 +170,7 @@ static bool can_run(const fl_regrouper *self, const lane *own)
 static bool regrouper_work(fl_active *active, fl_worker *worker)
 {
     fl_regrouper *self = (fl_regrouper *)active;
-    for (int i = 0; i <= self->used && active->shared->failure == FL_OK; i++) {
+    for (int i = 0; i <= self->used && active->executor->failure == FL_OK; i++) {
         lane *own = i < self->used ? &self->lanes[(self->first + i) % self->lane_count] : take_input(self);
         if (can_run(self, own)) {
             run(self, own, worker);
@@ -206,14 +187,14 @@ static bool take_ready(fl_regrouper *self, fl_item *item)
         if (fl_queue_pop(&own->ready, item)) {
             if (fl_queue_length(&own->ready) == 0)
                 own->ready_bytes = 0;
-            self->active.shared->needs_wakeup |= fl_queue_length(&own->ready) % (MOST_READY / 2) == 0;
+            self->active.executor->needs_wakeup |= fl_queue_length(&own->ready) % (MOST_READY / 2) == 0;
             return true;
         }
         if (!self->how->has_lanes || own->is_running || fl_queue_length(&own->inputs) > 0)
             return false;
         self->first = (self->first + 1) % self->lane_count;
         self->used--;
-        self->active.shared->needs_wakeup = true;
+        self->active.executor->needs_wakeup = true;
     }
     return false;
 }
@@ -239,10 +220,10 @@ static bool regrouper_next(fl_cursor *cursor, fl_item *item)
             self->restart.counts[cursor->depth - 1] = self->given;
             self->had_bad_rows &= !is_new;
         } else if (item->status == FL_DROPPED && is_new) {
-            fl_item_absorb(&self->passed, item);
+            fl_item_absorb(&cursor->held, item);
         } else if (item->status == FL_END) {
             start_at(self, (fl_progress){ 0 });
-            fl_item_absorb(item, &self->passed);
+            fl_item_absorb(item, &cursor->held);
             return true;
         } else if (item->status != FL_DROPPED && (is_new || fl_is_new_failure(item, self->had_bad_rows))) {
             self->given += is_new;
@@ -250,7 +231,7 @@ static bool regrouper_next(fl_cursor *cursor, fl_item *item)
             item->after = self->restart;
             item->after.counts[cursor->depth] =
                 FL_MAX(self->given, self->replayed) + (self->had_bad_rows ? FL_HAD_BAD_ROWS : 0);
-            fl_item_absorb(item, &self->passed);
+            fl_item_absorb(item, &cursor->held);
             return true;
         } else {
             self->given += item->status != FL_DROPPED;
@@ -260,49 +241,45 @@ static bool regrouper_next(fl_cursor *cursor, fl_item *item)
     return false;
 }
 
-static void empty(void *object)
+static void regrouper_clear(fl_cursor *cursor)
 {
-    fl_regrouper *self = object;
-    for (lane *own = self->lanes; own < self->lanes + self->lane_count; own++) {
+    fl_regrouper *self = (fl_regrouper *)cursor;
+    for (lane *own = self->lanes; own && own < self->lanes + self->lane_count; own++) {
         own->is_stale = own->is_running;
         if (!own->is_running)
             clear(own);
     }
     self->used = 0;
-    fl_item_release(&self->passed);
 }
 
-static void regrouper_restore(fl_cursor *cursor, const fl_resume *resume)
+static void regrouper_restore(fl_cursor *cursor, fl_resume *resume)
 {
     fl_regrouper *self = (fl_regrouper *)cursor;
-    empty(self);
     start_at(self, resume->progress);
     self->read_at = (fl_place){ resume->epoch, self->given };
-    self->read_up_to = self->restart;
-
-    cursor->inner->restore(cursor->inner, &(fl_resume){ resume->epoch, resume->end_epoch, self->read_up_to });
+    resume->progress = self->read_up_to = self->restart;
 }
 
-fl_status fl_regrouper_create(const fl_regrouping *how, fl_cursor *inner, int depth, int own_thread,
-                              fl_executor_shared *shared, fl_regrouper **out, fl_error *err)
+fl_cursor *fl_regrouper_create(const fl_regrouping *how, fl_cursor *inner, int depth, int own_thread,
+                               fl_executor *executor)
 {
+    static const fl_cursor_kind kind = { sizeof(fl_regrouper), regrouper_next, regrouper_restore,
+                                         regrouper_clear };
     fl_arena *arena = &how->environment->arena;
-    int count = how->has_lanes ? shared->workers : 1;
-    fl_regrouper *self = *out = fl_arena_new(arena, 1, sizeof *self);
+    int count = how->has_lanes ? how->environment->workers : 1;
+    fl_regrouper *self =
+        fl_active_create((fl_cursor){ &kind, inner, depth }, regrouper_work, own_thread, executor);
     lane *lanes = fl_arena_new(arena, (size_t)count, sizeof *lanes);
     fl_item *open = fl_arena_new(arena, (size_t)count * (size_t)how->open_bundles, sizeof *open);
     if (!self || !lanes || !open)
-        return fl_fail_memory(err);
+        return NULL;
     for (int i = 0; i < count; i++, open += how->open_bundles)
         lanes[i].bundling = (fl_bundling){ { .lane = i }, how, .open = open };
-    fl_cursor cursor = { regrouper_next, regrouper_restore, inner, depth };
-    *self =
-        (fl_regrouper){ { cursor, regrouper_work, own_thread }, how, .lanes = lanes, .lane_count = count };
-    fl_active_add(&self->active, shared);
-    return fl_arena_on_free(arena, empty, self, err);
+    *self = (fl_regrouper){ self->active, how, .lanes = lanes, .lane_count = count };
+    return &self->active.cursor;
 }
 
-void fl_regrouper_await(fl_regrouper *self, const fl_active *segment)
+void fl_regrouper_await(fl_cursor *regrouper, const fl_active *segment)
 {
-    self->awaited = segment;
+    ((fl_regrouper *)regrouper)->awaited = segment;
 }

@@ -21,7 +21,7 @@ static void remove_first_task(fl_segment *segment)
     segment->queued_tasks--;
     segment->queued_rows -= task->rows;
     segment->queued_bytes -= task->bytes;
-    segment->active.shared->needs_wakeup = true;
+    segment->active.executor->needs_wakeup = true;
     if (task->running > 0)
         task->abandoned = true;
     else
@@ -50,36 +50,21 @@ static bool segment_next(fl_cursor *cursor, fl_item *item)
     return false;
 }
 
-static void clear(fl_segment *segment)
-{
-    while (segment->first)
-        remove_first_task(segment);
-    fl_queue_free(&segment->gathered);
-    fl_item_release(&segment->ending);
-    fl_item_release(&segment->gaps);
-    segment->gap_length = 0;
-}
-
-static void segment_restore(fl_cursor *cursor, const fl_resume *resume)
+static void segment_clear(fl_cursor *cursor)
 {
     fl_segment *segment = (fl_segment *)cursor;
-    clear(segment);
-    segment->active.shared->needs_wakeup = true;
-    if (cursor->inner) {
-        cursor->inner->restore(cursor->inner, resume);
-        return;
-    }
-    segment->next = (fl_place){ resume->epoch, resume->progress.counts[0] };
-    segment->first_epoch = resume->epoch;
-    segment->end_epoch = resume->end_epoch;
-    segment->hinted = 0;
+    while (segment->first)
+        remove_first_task(segment);
+    fl_item_release(&segment->gaps);
+    fl_row_allocator_free(&segment->allocator);
 }
 
-static void free_segment(void *object)
+static void segment_restore(fl_cursor *cursor, fl_resume *resume)
 {
-    fl_segment *segment = object;
-    clear(segment);
-    fl_row_allocator_free(&segment->allocator);
+    fl_segment *segment = (fl_segment *)cursor;
+    segment->active.executor->needs_wakeup = true;
+    segment->next = (fl_place){ resume->epoch, resume->progress.counts[0] };
+    segment->hinted = segment->gap_length = 0;
 }
 
 static fl_expected_types expect_like(const fl_schema *schema, fl_arena *arena)
@@ -91,28 +76,20 @@ static fl_expected_types expect_like(const fl_schema *schema, fl_arena *arena)
     return expected;
 }
 
-fl_status fl_segment_create(const fl_sources *sources, fl_cursor *input, fl_executor_shared *shared,
-                            fl_arena *arena, fl_segment **out, fl_error *err)
+fl_segment *fl_segment_create(const fl_sources *sources, fl_cursor *input, fl_executor *executor)
 {
+    static const fl_cursor_kind kind = { sizeof(fl_segment), segment_next, segment_restore, segment_clear };
     const fl_schema *row_schema = sources->bundled ? &sources->bundled->how->in : &sources->top->schema;
-    fl_segment *segment = fl_arena_new(arena, 1, sizeof *segment);
-    if (!segment)
-        return fl_fail_memory(err);
-    *segment = (fl_segment){
-        .active = { { segment_next, segment_restore, input, input ? input->depth : 0 }, fl_segment_work },
-        .sources = *sources,
-
-        .allocator = { .pool = shared->pool },
-        .row = expect_like(row_schema, arena),
-        .result = expect_like(&sources->top->schema, arena),
-        .run_rows = 1,
-    };
-    if (arena->failed)
-        return fl_fail_memory(err);
-    segment->row.valid = fl_schema_is_known(row_schema);
-    if (segment->row.valid)
-        segment->row_bytes = fl_kept_bytes(segment->row.like, segment->row.count);
-    fl_active_add(&segment->active, shared);
-    *out = segment;
-    return fl_arena_on_free(arena, free_segment, segment, err);
+    fl_arena *arena = &executor->environment->arena;
+    fl_expected_types row = expect_like(row_schema, arena),
+                      result = expect_like(&sources->top->schema, arena);
+    fl_segment *segment =
+        fl_active_create((fl_cursor){ &kind, input, input ? input->depth : 0 }, fl_segment_work, 0, executor);
+    if (!segment || arena->failed)
+        return NULL;
+    row.valid = fl_schema_is_known(row_schema);
+    *segment = (fl_segment){ segment->active, *sources,         .allocator.pool = executor->pool,
+                             .row = row,      .result = result, .run_rows = 1 };
+    segment->row_bytes = row.valid ? fl_kept_bytes(row.like, row.count) : 0;
+    return segment;
 }

@@ -15,7 +15,7 @@ typedef struct fl_expected_types {
 } fl_expected_types;
 
 typedef struct fl_segment {
-    fl_active active; /* Its cursor's `inner` is the segment's input, or NULL if that is a counter. */
+    fl_active active; /* Its cursor queues the input for the next task, and holds an epoch's end till then. */
     fl_sources sources;
     bool fills_cache;
     const fl_ordered *cycle; /* An endless repeat among its sources. */
@@ -31,21 +31,14 @@ typedef struct fl_segment {
     size_t row_bytes;
     int64_t run_rows; /* How many rows take long enough to be worth a claim. */
 
-    /* If its input is a counter. */
+    /* If its input is a counter, and its cursor has no `inner`. */
     fl_place next;
-    int64_t first_epoch, end_epoch;
     int64_t reached, hinted;
     bool reached_end, counting;
-
-    /* In a later one. */
-    fl_queue gathered;
-    fl_item ending;
 } fl_segment;
 
-/* The segment is freed with the arena, once no worker is running. */
-FL_NODISCARD fl_status fl_segment_create(const fl_sources *sources, fl_cursor *input,
-                                         fl_executor_shared *shared, fl_arena *arena, fl_segment **out,
-                                         fl_error *err);
+/* `input` is NULL for a counter. NULL when memory runs out. */
+fl_segment *fl_segment_create(const fl_sources *sources, fl_cursor *input, fl_executor *executor);
 
 /* What segment.c, task_queue.c and runs.c share. */
 

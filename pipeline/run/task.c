@@ -18,8 +18,7 @@ fl_task *fl_task_create(int64_t rows, int64_t output_count, fl_item *inputs)
 /* What an input brought with it comes before whatever its row adds. */
 static void pass_on(fl_item *input, fl_context *context)
 {
-    for (int i = 0; i < FL_COUNTERS; i++)
-        context->counters[i] += input->counters[i];
+    fl_counters_move(context->counters, input->counters);
     fl_effects_move(&context->effects, &input->effects);
 }
 

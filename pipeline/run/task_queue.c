@@ -16,15 +16,10 @@ static int64_t rows_per_task(const fl_segment *segment)
     return FL_MAX(FL_MIN(FL_MIN(segment->run_rows, MOST_LOOSE_ROWS), fitting), 1);
 }
 
-/* In positions of the top source, where a batch is one. */
-static int64_t outputs_per_task(const fl_segment *segment)
-{
-    return segment->sources.bundled ? 1 : rows_per_task(segment);
-}
-
 int64_t fl_segment_horizon(const fl_segment *segment)
 {
-    int64_t rows = FL_MIN(ROWS_HINTED_PER_WORKER * segment->active.shared->workers, MOST_ROWS_HINTED);
+    int64_t rows =
+        FL_MIN(ROWS_HINTED_PER_WORKER * segment->active.executor->environment->workers, MOST_ROWS_HINTED);
     int64_t ahead = segment->sources.bundled ? fl_divide_up(rows, rows_per_task(segment))
                                              : FL_MAX(rows, rows_per_task(segment));
     return fl_count_add(segment->next.index, segment->sources.top->wants_hints ? ahead : 0);
@@ -33,31 +28,31 @@ int64_t fl_segment_horizon(const fl_segment *segment)
 /* Every worker must have something to do; beyond that, prefetch is bounded in bytes. */
 static bool has_room(const fl_segment *segment)
 {
-    const fl_executor_shared *shared = segment->active.shared;
-    if (segment->queued_tasks >= 64 + 4 * shared->workers)
+    const fl_executor *executor = segment->active.executor;
+    if (segment->queued_tasks >= 64 + 4 * executor->environment->workers)
         return false;
     if (segment->queued_tasks < 2 ||
-        segment->queued_rows < (segment->sources.bundled ? 4 : 2) * shared->workers)
+        segment->queued_rows < (segment->sources.bundled ? 4 : 2) * executor->environment->workers)
         return true;
     return segment->row_bytes > 0 &&
            segment->queued_bytes + (size_t)rows_per_task(segment) * segment->row_bytes <=
-               shared->prefetch_bytes;
+               executor->prefetch_bytes;
 }
 
 static fl_queued enqueue(fl_segment *segment, fl_task *task)
 {
-    fl_executor_shared *shared = segment->active.shared;
-    fl_status status = task ? FL_OK : fl_fail_memory(&shared->error);
+    fl_executor *executor = segment->active.executor;
+    fl_status status = task ? FL_OK : fl_fail_memory(&executor->error);
     const fl_bundled *bundled = segment->sources.bundled;
     if (task && task->rows > 0 && bundled)
         status = fl_stack_begin(&task->stack, bundled->how, bundled->ordered.source.inner, task->rows,
                                 segment->row.valid ? segment->row.like : NULL, &segment->allocator,
-                                &shared->error);
+                                &executor->error);
     if (status != FL_OK) {
         if (task)
             fl_task_free(task);
-        shared->failure = status;
-        shared->needs_wakeup = true;
+        executor->failure = status;
+        executor->needs_wakeup = true;
         return FL_QUEUED_NONE;
     }
     task->done = task->rows == 0;
@@ -68,7 +63,7 @@ static fl_queued enqueue(fl_segment *segment, fl_task *task)
     segment->queued_tasks++;
     segment->queued_rows += task->rows;
     segment->queued_bytes += task->bytes;
-    shared->needs_wakeup |= task->done;
+    executor->needs_wakeup |= task->done;
     return FL_QUEUED_TASK;
 }
 
@@ -85,7 +80,8 @@ static fl_queued enqueue_end(fl_segment *segment, fl_item *end)
 /* Otherwise the second epoch could be the one to compute a row that the first is about to need. */
 static bool must_wait_for_cold_epoch(const fl_segment *segment)
 {
-    if (!segment->fills_cache || segment->next.epoch != segment->first_epoch + 1 || segment->next.index != 0)
+    if (!segment->fills_cache || segment->next.epoch != segment->active.cursor.epoch + 1 ||
+        segment->next.index != 0)
         return false;
     const fl_task *task = segment->first;
     while (task && task->finished == task->rows)
@@ -95,7 +91,7 @@ static bool must_wait_for_cold_epoch(const fl_segment *segment)
 
 static fl_queued queue_positions(fl_segment *segment)
 {
-    if (segment->next.epoch >= segment->end_epoch || must_wait_for_cold_epoch(segment))
+    if (segment->next.epoch >= segment->active.cursor.end_epoch || must_wait_for_cold_epoch(segment))
         return FL_QUEUED_NONE;
     int64_t available = segment->reached - segment->next.index;
     if (available <= 0 && !segment->reached_end)
@@ -107,7 +103,7 @@ static fl_queued queue_positions(fl_segment *segment)
     }
     const fl_sources *sources = &segment->sources;
     fl_place place = segment->next, bundle = place, first_row = place;
-    int64_t outputs = FL_MIN(outputs_per_task(segment), available), rows = outputs;
+    int64_t outputs = sources->bundled ? 1 : FL_MIN(rows_per_task(segment), available), rows = outputs;
     if (sources->bundled) {
         bundle = fl_ordered_descend(sources->top, &sources->bundled->ordered.source, place);
         rows = fl_bundled_span(sources->bundled, bundle, &first_row);
@@ -125,31 +121,30 @@ static fl_queued queue_positions(fl_segment *segment)
 
 static bool has_gathered_enough(const fl_segment *segment)
 {
-    const fl_queue *gathered = &segment->gathered;
-    return segment->ending.status == FL_END || gathered->count >= rows_per_task(segment) ||
+    const fl_queue *gathered = &segment->active.cursor.queue;
+    return segment->active.cursor.held.status == FL_END || gathered->count >= rows_per_task(segment) ||
            (gathered->count > 0 && gathered->items[gathered->count - 1].closes_batch);
 }
 
 static fl_queued queue_items(fl_segment *segment)
 {
     const fl_regrouping *how = segment->sources.bundled ? segment->sources.bundled->how : NULL;
-    fl_queue *gathered = &segment->gathered;
-    fl_item item;
-    while (!has_gathered_enough(segment) &&
-           segment->active.cursor.inner->next(segment->active.cursor.inner, &item)) {
+    fl_queue *gathered = &segment->active.cursor.queue;
+    fl_item item, *ending = &segment->active.cursor.held;
+    while (!has_gathered_enough(segment) && fl_cursor_next(segment->active.cursor.inner, &item)) {
         if (item.status == FL_END) {
-            segment->ending = item;
+            *ending = item;
         } else if (!fl_queue_push(gathered, &item)) {
             fl_item_release(&item);
             return enqueue(segment, NULL);
         }
     }
-    bool ends = segment->ending.status == FL_END;
+    bool ends = ending->status == FL_END;
     while (ends && how && how->drop_remainder && gathered->count > 0)
-        fl_item_absorb(&segment->ending, &gathered->items[--gathered->count]);
+        fl_item_absorb(ending, &gathered->items[--gathered->count]);
     int64_t rows = gathered->count;
     if (rows == 0)
-        return ends ? enqueue_end(segment, &segment->ending) : FL_QUEUED_NONE;
+        return ends ? enqueue_end(segment, ending) : FL_QUEUED_NONE;
     if (how && !has_gathered_enough(segment))
         return FL_QUEUED_NONE;
 
@@ -162,7 +157,7 @@ static fl_queued queue_items(fl_segment *segment)
 
 fl_queued fl_segment_queue_task(fl_segment *segment)
 {
-    if (segment->active.shared->failure != FL_OK || !has_room(segment))
+    if (segment->active.executor->failure != FL_OK || !has_room(segment))
         return FL_QUEUED_NONE;
     return segment->active.cursor.inner ? queue_items(segment) : queue_positions(segment);
 }

@@ -31,8 +31,8 @@ static int64_t distributed_length(const void *state, int64_t rows)
     return FL_MIN(fl_divide_up(dealt, p->num_shards), p->num_samples > 0 ? p->num_samples : FL_ENDLESS);
 }
 
-static fl_place distributed_locate_resumed(const void *state, int64_t rows, const fl_resume_offset *offset,
-                                           fl_place position)
+static fl_place distributed_locate(const void *state, int64_t rows, const fl_resume_offset *offset,
+                                   fl_place position)
 {
     const fl_sampler *self = state;
     const distributed_params *p = self->params;
@@ -41,11 +41,6 @@ static fl_place distributed_locate_resumed(const void *state, int64_t rows, cons
     if (p->shuffle)
         position.index = fl_permute(fl_sampler_epoch_key(self, position), rows, position.index);
     return position;
-}
-
-static fl_place distributed_locate(const void *state, int64_t rows, fl_place position)
-{
-    return distributed_locate_resumed(state, rows, NULL, position);
 }
 
 static fl_share distributed_foresee(const void *params, const fl_environment *environment)
@@ -85,10 +80,10 @@ const fl_def fl_stage_distributed_sampler = {
             { 0 },
         },
     .order = &(const fl_order){ .bind = distributed_bind,
-                                .needs = fl_sampler_needs,
+
                                 .length = distributed_length,
-                                .locate = distributed_locate,
-                                .locate_resumed = distributed_locate_resumed,
+
+                                .locate_with_offset = distributed_locate,
                                 .share = distributed_share,
                                 .foresee_share = distributed_foresee,
                                 .placement = FL_BEFORE_SHUFFLE,

@@ -33,11 +33,6 @@ fl_status fl_sampler_check_indices(const fl_sampler *sampler, fl_ints indices, f
     return FL_OK;
 }
 
-int64_t fl_sampler_needs(const void *state, int64_t wanted)
-{
-    return FL_ENDLESS;
-}
-
 int64_t fl_sampler_length(const void *state, int64_t rows)
 {
     return ((const fl_sampler *)state)->count;

@@ -17,9 +17,7 @@ typedef struct fl_sampler {
              .help = "At most this many rows in an epoch; 0 for no limit.")
 
 /* The members of an fl_order that are the same for all of them. */
-#define FL_SAMPLER_ORDER                                                                                     \
-    .needs = fl_sampler_needs, .length = fl_sampler_length, .placement = FL_BEFORE_SHUFFLE,                  \
-    .counts_rows = true
+#define FL_SAMPLER_ORDER .length = fl_sampler_length, .placement = FL_BEFORE_SHUFFLE, .counts_rows = true
 
 /* Replace the parameters in `state` by `size` zeroed bytes that start with an fl_sampler. NULL on failure. */
 void *fl_sampler_begin(const void **state, size_t size, fl_source *inner, fl_environment *environment,
@@ -41,5 +39,4 @@ static inline fl_random fl_sampler_random(const fl_sampler *sampler, fl_place po
     return (fl_random){ fl_key(fl_sampler_epoch_key(sampler, position), (uint64_t)position.index) };
 }
 
-int64_t fl_sampler_needs(const void *state, int64_t wanted);
 int64_t fl_sampler_length(const void *state, int64_t rows);

@@ -47,11 +47,6 @@ int64_t fl_selection_locate(const fl_selection *selection, int64_t position)
     return start_of(selection, range->first) + position - range->selected_before;
 }
 
-static int64_t selection_needs(const void *state, int64_t wanted)
-{
-    return FL_ENDLESS;
-}
-
 static int64_t selection_length(const void *state, int64_t rows)
 {
     return ((const fl_selection *)state)->selected_positions;
@@ -62,6 +57,4 @@ static fl_place selection_locate(const void *state, int64_t rows, fl_place posit
     return (fl_place){ position.epoch, fl_selection_locate(state, position.index) };
 }
 
-const fl_order fl_selection_order = { .needs = selection_needs,
-                                      .length = selection_length,
-                                      .locate = selection_locate };
+const fl_order fl_selection_order = { .length = selection_length, .locate = selection_locate };

@@ -28,6 +28,11 @@ static void free_allocator(void *allocator)
     fl_row_allocator_free(allocator);
 }
 
+static void release_item(void *item)
+{
+    fl_item_release(item);
+}
+
 static fl_status bundled_get(fl_source *source, const fl_request *request, fl_context *context, fl_row *row)
 {
     if (request->upstream)
@@ -35,7 +40,7 @@ static fl_status bundled_get(fl_source *source, const fl_request *request, fl_co
     const fl_bundled *self = (const fl_bundled *)source;
     fl_row_allocator *allocator = fl_context_local(context, self, sizeof *allocator, free_allocator);
     fl_item *result = fl_arena_new(&context->scratch, 1, sizeof *result);
-    if (!allocator || !result || fl_item_release_with(&context->scratch, result, NULL) != FL_OK)
+    if (!allocator || !result || fl_arena_on_free(&context->scratch, release_item, result, NULL) != FL_OK)
         return fl_fail_memory(&context->error);
     allocator->pool = self->pool;
     fl_stack stack;
@@ -71,7 +76,6 @@ static fl_blocks bundled_blocks(const fl_source *source)
 fl_status fl_bundled_open(const fl_regrouping *how, fl_source *inner, fl_pool *pool, fl_bundled **out,
                           fl_error *err)
 {
-
     static const fl_source_methods methods = { .get = bundled_get,
                                                .reach = fl_ordered_reach,
                                                .hint = bundled_hint,

@@ -183,11 +183,6 @@ fl_status fl_kept_create(fl_source *inner, const fl_row_test *test, fl_environme
     return status;
 }
 
-static int64_t kept_needs(const void *state, int64_t wanted)
-{
-    return FL_ENDLESS;
-}
-
 static int64_t kept_length(const void *state, int64_t rows)
 {
     return ((const kept *)state)->count;
@@ -201,5 +196,5 @@ static fl_place kept_locate(const void *state, int64_t rows, fl_place position)
 }
 
 const fl_order fl_kept_order = {
-    .needs = kept_needs, .length = kept_length, .locate = kept_locate, .counts_rows = true, .keeps_all = true
+    .length = kept_length, .locate = kept_locate, .counts_rows = true, .keeps_all = true
 };

@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-#include "model/cursor.h"
-
 static fl_status get_wanted(const fl_map *self, const fl_request *request, fl_context *context, fl_row *row)
 {
     fl_slice slice;
@@ -59,9 +57,14 @@ fl_status fl_map_open(fl_nodes ops, fl_source *inner, fl_environment *environmen
     return status;
 }
 
+typedef struct with_column {
+    fl_source source;
+    fl_column_filler *fill;
+} with_column;
+
 /* The new column is the last, so the inner source can use the request's slots as they are. */
-fl_status fl_get_with_column(fl_source *source, const fl_request *request, fl_context *context,
-                             const fl_type *type, const void *value, fl_row *row)
+static fl_status with_column_get(fl_source *source, const fl_request *request, fl_context *context,
+                                 fl_row *row)
 {
     fl_status status = fl_source_get(source->inner, request, context, row);
     if (status != FL_OK)
@@ -72,28 +75,20 @@ fl_status fl_get_with_column(fl_source *source, const fl_request *request, fl_co
     row->columns = memcpy(columns, row->columns, (size_t)row->count * sizeof *columns);
     fl_tensor *added = &columns[row->count];
     *added = request->slots ? request->slots[row->count] : (fl_tensor){ 0 };
-    row->count++;
-    status = fl_output(context, added, type);
+    status = fl_output(context, added, &source->schema.columns[row->count++].type);
     if (status == FL_OK)
-        memcpy(added->data, value, added->size);
+        ((const with_column *)source)->fill(source->inner, request, added->data);
     return status;
 }
 
-static const fl_type index_type = { .dtype = FL_I64 };
-
-static fl_status with_index_get(fl_source *source, const fl_request *request, fl_context *context,
-                                fl_row *row)
+fl_status fl_add_column(fl_source **top, const char *name, fl_dtype dtype, fl_column_filler *fill,
+                        fl_arena *arena, fl_error *err)
 {
-    return fl_get_with_column(source, request, context, &index_type,
-                              request->upstream ? &request->upstream->row.index : &request->place.index, row);
-}
-
-fl_status fl_with_index_open(fl_source *inner, fl_arena *arena, fl_source **out, fl_error *err)
-{
-    static const fl_source_methods methods = { .get = with_index_get };
-    *out = fl_arena_new(arena, 1, sizeof **out);
-    if (!*out)
+    static const fl_source_methods methods = { .get = with_column_get };
+    with_column *self = fl_arena_new(arena, 1, sizeof *self);
+    if (!self)
         return fl_fail_memory(err);
-    **out = fl_source_wrapping(inner, &methods);
-    return fl_schema_add(&(*out)->schema, arena, "index", &index_type, err);
+    *self = (with_column){ fl_source_wrapping(*top, &methods), fill };
+    *top = &self->source;
+    return fl_schema_add(&self->source.schema, arena, name, &(fl_type){ dtype }, err);
 }

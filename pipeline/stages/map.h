@@ -13,9 +13,9 @@ typedef struct fl_map {
 FL_NODISCARD fl_status fl_map_open(fl_nodes ops, fl_source *inner, fl_environment *environment, fl_map **out,
                                    fl_error *err);
 
-/* Adds each row's number as the column `index`. */
-FL_NODISCARD fl_status fl_with_index_open(fl_source *inner, fl_arena *arena, fl_source **out, fl_error *err);
+/* Sets the one value of an added column. */
+typedef void fl_column_filler(const fl_source *inner, const fl_request *request, void *value);
 
-/* The get() of a source that adds one last column to its inner source's rows. */
-FL_NODISCARD fl_status fl_get_with_column(fl_source *source, const fl_request *request, fl_context *context,
-                                          const fl_type *type, const void *value, fl_row *row);
+/* Wrap `*top` in a source that adds a last column of scalars. */
+FL_NODISCARD fl_status fl_add_column(fl_source **top, const char *name, fl_dtype dtype,
+                                     fl_column_filler *fill, fl_arena *arena, fl_error *err);

@@ -3,9 +3,14 @@
 static fl_place locate(const fl_source *source, fl_place position)
 {
     const fl_ordered *self = (const fl_ordered *)source;
-    const fl_resume_offset *offset = fl_ordered_offset(self, position);
-    return offset ? self->order->locate_resumed(self->state, self->inner_rows, offset, position)
-                  : self->order->locate(self->state, self->inner_rows, position);
+    return self->order->locate ? self->order->locate(self->state, self->inner_rows, position)
+                               : self->order->locate_with_offset(self->state, self->inner_rows,
+                                                                 fl_ordered_offset(self, position), position);
+}
+
+static int64_t rows_needed(const fl_ordered *self, int64_t wanted)
+{
+    return self->order->needs ? self->order->needs(self->state, wanted) : FL_ENDLESS;
 }
 
 static fl_status ordered_get(fl_source *source, const fl_request *request, fl_context *context, fl_row *row)
@@ -31,7 +36,7 @@ static fl_status ordered_get(fl_source *source, const fl_request *request, fl_co
 fl_status fl_ordered_reach(fl_source *source, int64_t wanted, int64_t *count, fl_error *err)
 {
     fl_ordered *self = (fl_ordered *)source;
-    int64_t needed = self->order->needs(self->state, wanted), rows;
+    int64_t needed = rows_needed(self, wanted), rows;
     fl_status status = fl_source_reach(source->inner, needed, &rows, err);
     if (status != FL_OK)
         return status;
@@ -39,11 +44,6 @@ fl_status fl_ordered_reach(fl_source *source, int64_t wanted, int64_t *count, fl
         self->inner_rows = rows;
     *count = rows == FL_ENDLESS ? wanted : FL_MIN(wanted, self->order->length(self->state, rows));
     return FL_OK;
-}
-
-static void ordered_hint(fl_source *source, fl_place place, fl_context *context)
-{
-    fl_source_hint(source->inner, locate(source, place), context);
 }
 
 static fl_source *ordered_resolve(const fl_source *source, fl_place *place)
@@ -54,9 +54,9 @@ static fl_source *ordered_resolve(const fl_source *source, fl_place *place)
     return source->inner;
 }
 
-static const fl_source_methods ordered_methods = {
-    .get = ordered_get, .resolve = ordered_resolve, .reach = fl_ordered_reach, .hint = ordered_hint
-};
+static const fl_source_methods ordered_methods = { .get = ordered_get,
+                                                   .resolve = ordered_resolve,
+                                                   .reach = fl_ordered_reach };
 
 fl_status fl_ordered_open(const fl_order *order, const void *state, fl_source *inner, fl_arena *arena,
                           fl_source **out, fl_error *err)
@@ -65,7 +65,7 @@ fl_status fl_ordered_open(const fl_order *order, const void *state, fl_source *i
     if (!self)
         return fl_fail_memory(err);
     *self = (fl_ordered){ fl_source_wrapping(inner, &ordered_methods), order, state, FL_ENDLESS };
-    self->source.counted |= order->needs(state, 1) == FL_ENDLESS;
+    self->source.counted |= rows_needed(self, 1) == FL_ENDLESS;
     self->source.varies |= order->varies;
     self->source.resamples |= self->source.varies && !order->keeps_all;
     self->source.may_repeat |= order->repeats_rows || order->makes_passes;

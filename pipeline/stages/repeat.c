@@ -1,6 +1,4 @@
-/* Each pass is an epoch of its own for the stages before it, so it gets a new shuffle and new augmentation.
- */
-#include "model/cursor.h"
+/* Each pass is an epoch of its own for the stages before it, with a new shuffle and new augmentation. */
 #include "model/order.h"
 #include "pipeline/stages/stages.h"
 
@@ -42,60 +40,44 @@ enum {
     MOST_EMPTY_PASSES = 100
 };
 
+/* It holds what came with the ends of passes. */
 typedef struct repeat_cursor {
     fl_cursor cursor;
-    const void *state;
-    int64_t pass;
-    int64_t ends_in_a_row;
-    fl_item ends; /* What came with the ends of passes. */
+    int64_t pass, ends_in_a_row;
 } repeat_cursor;
 
 static bool repeat_next(fl_cursor *cursor, fl_item *item)
 {
     repeat_cursor *self = (repeat_cursor *)cursor;
-    while (cursor->inner->next(cursor->inner, item)) {
-        fl_item_absorb(item, &self->ends);
+    while (fl_cursor_next(cursor->inner, item)) {
+        fl_item_absorb(item, &cursor->held);
         self->ends_in_a_row = item->status == FL_END ? self->ends_in_a_row + 1 : 0;
         if (item->status != FL_END) {
             item->after.counts[cursor->depth] = self->pass;
             return true;
         }
-        if (++self->pass == passes(self->state)) {
+        if (++self->pass == passes(cursor->state)) {
             self->pass = self->ends_in_a_row = 0;
             return true;
         }
-        if (passes(self->state) == FL_ENDLESS && self->ends_in_a_row > MOST_EMPTY_PASSES) {
+        if (passes(cursor->state) == FL_ENDLESS && self->ends_in_a_row > MOST_EMPTY_PASSES) {
             fl_item_fail_barren(item);
             item->after.counts[cursor->depth] = self->pass;
             self->ends_in_a_row = 0;
             return true;
         }
-        self->ends = *item;
+        cursor->held = *item;
     }
     return false;
 }
 
-static void repeat_restore(fl_cursor *cursor, const fl_resume *resume)
+static void repeat_restore(fl_cursor *cursor, fl_resume *resume)
 {
     repeat_cursor *self = (repeat_cursor *)cursor;
-    fl_item_release(&self->ends);
     self->pass = resume->progress.counts[cursor->depth];
     self->ends_in_a_row = 0;
-    fl_resume inner = *resume;
-    inner.epoch = inner_epoch(self->state, resume->epoch, self->pass);
-    inner.end_epoch = inner_epoch(self->state, resume->end_epoch, 0);
-    cursor->inner->restore(cursor->inner, &inner);
-}
-
-static fl_status repeat_follow(const void *state, fl_cursor *inner, fl_arena *arena, fl_cursor **out,
-                               fl_error *err)
-{
-    repeat_cursor *self = fl_arena_new(arena, 1, sizeof *self);
-    if (!self)
-        return fl_fail_memory(err);
-    *self = (repeat_cursor){ { repeat_next, repeat_restore, inner, inner->depth + 1 }, .state = state };
-    *out = &self->cursor;
-    return fl_item_release_with(arena, &self->ends, err);
+    resume->epoch = inner_epoch(cursor->state, resume->epoch, self->pass);
+    resume->end_epoch = inner_epoch(cursor->state, resume->end_epoch, 0);
 }
 
 const fl_def fl_stage_repeat = {
@@ -113,7 +95,8 @@ const fl_def fl_stage_repeat = {
                                 .needs = repeat_needs,
                                 .length = repeat_length,
                                 .locate = repeat_locate,
-                                .follow = repeat_follow,
+                                .in_sequence = &(const fl_cursor_kind){ sizeof(repeat_cursor), repeat_next,
+                                                                        repeat_restore },
                                 .keeps_all = true,
                                 .makes_passes = true },
 };

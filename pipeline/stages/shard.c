@@ -4,7 +4,6 @@
 #include "pipeline/stages/map.h"
 #include "pipeline/stages/ordered.h"
 #include "pipeline/stages/part.h"
-#include "pipeline/stages/shard_cursor.h"
 
 enum {
     PAD,
@@ -21,8 +20,7 @@ typedef struct shard_params {
 typedef struct shard {
     shard_params params;
     int64_t machine, local_rank, local_count; /* All ranks count as one machine, unless `machine_local`. */
-    int64_t
-        turn; /* Machines take turns first, so that each keeps to the same positions modulo their count. */
+    int64_t turn; /* Machines take turns first, so each keeps to the same positions modulo their count. */
     bool is_automatic;
     bool in_runs; /* A source in blocks is dealt in runs, so that each block is read by one rank. */
 } shard;
@@ -184,17 +182,12 @@ static int64_t deal(const shard *self, int64_t rows, const fl_resume_offset *off
     return own.rows > 0 ? own.first + index % own.rows * own.stride : self->turn % rows;
 }
 
-static fl_place shard_locate_resumed(const void *state, int64_t rows, const fl_resume_offset *offset,
-                                     fl_place position)
+static fl_place shard_locate(const void *state, int64_t rows, const fl_resume_offset *offset,
+                             fl_place position)
 {
     bool is_padding;
     position.index = deal(state, rows, offset, position.index, &is_padding);
     return position;
-}
-
-static fl_place shard_locate(const void *state, int64_t rows, fl_place position)
-{
-    return shard_locate_resumed(state, rows, NULL, position);
 }
 
 static fl_share shard_share(const void *state)
@@ -219,35 +212,48 @@ static fl_share shard_foresee(const void *params, const fl_environment *environm
                                                                                   : (fl_share){ 0 };
 }
 
-static fl_status shard_follow(const void *state, fl_cursor *inner, fl_arena *arena, fl_cursor **out,
-                              fl_error *err)
+/*
+ * Of rows that come in sequence every rank reads all, a round at a time, and keeps its turns. The state is
+ * the input's after a whole round, which is the same on all ranks.
+ */
+static bool shard_next(fl_cursor *cursor, fl_item *item)
 {
-    return fl_shard_cursor_create(inner, shard_share(state), arena, out, err);
+    const shard_params *p = &((const shard *)cursor->state)->params;
+    fl_queue *round = &cursor->queue;
+    while (round->count < p->num_shards && cursor->held.status != FL_END) {
+        if (!fl_cursor_next(cursor->inner, item))
+            return false;
+        /* A failure that is no bad row, such as a generator's, concerns every rank. */
+        if (item->status == FL_END)
+            cursor->held = *item;
+        else if ((item->status < 0 && item->status != FL_ERR_DATA) || !fl_queue_push(round, item))
+            return true;
+    }
+    if (shard_length(cursor->state, round->count) == 0) {
+        *item = fl_item_take(&cursor->held);
+    } else {
+        /* The epoch's first items are long gone, so padding repeats those of the last round. */
+        fl_progress after = round->items[round->count - 1].after;
+        *item = fl_item_take(&round->items[p->shard_id % round->count]);
+        item->after = after;
+    }
+    while (round->count > 0)
+        fl_item_release(&round->items[--round->count]);
+    return true;
 }
 
-static const fl_type valid_type = { .dtype = FL_BOOL };
-
-static fl_status with_valid_get(fl_source *source, const fl_request *request, fl_context *context,
-                                fl_row *row)
+static void find_validity(const fl_source *inner, const fl_request *request, void *value)
 {
-    const fl_ordered *ordered = (const fl_ordered *)source->inner;
+    const fl_ordered *ordered = (const fl_ordered *)inner;
     bool is_padding = false;
     deal(ordered->state, ordered->inner_rows, fl_ordered_offset(ordered, request->place),
          request->place.index, &is_padding);
-    return fl_get_with_column(source, request, context, &valid_type, &(bool){ !is_padding }, row);
+    *(bool *)value = !is_padding;
 }
 
 static fl_status add_valid_column(fl_source **top, fl_arena *arena, fl_error *err)
 {
-    static const fl_source_methods methods = { .get = with_valid_get };
-    if (!((const shard *)((const fl_ordered *)*top)->state)->params.with_valid)
-        return FL_OK;
-    fl_source *self = fl_arena_new(arena, 1, sizeof *self);
-    if (!self)
-        return fl_fail_memory(err);
-    *self = fl_source_wrapping(*top, &methods);
-    *top = self;
-    return fl_schema_add(&self->schema, arena, "valid", &valid_type, err);
+    return fl_add_column(top, "valid", FL_BOOL, find_validity, arena, err);
 }
 
 const fl_def fl_stage_shard = {
@@ -278,10 +284,9 @@ const fl_def fl_stage_shard = {
     .order = &(const fl_order){ .bind = shard_bind,
                                 .needs = shard_needs,
                                 .length = shard_length,
-                                .locate = shard_locate,
-                                .locate_resumed = shard_locate_resumed,
+                                .locate_with_offset = shard_locate,
                                 .share = shard_share,
-                                .follow = shard_follow,
+                                .in_sequence = &(const fl_cursor_kind){ sizeof(fl_cursor), shard_next },
                                 .foresee_share = shard_foresee,
                                 .mark_padding = add_valid_column,
                                 .is_the_shard = true },

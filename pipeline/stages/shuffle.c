@@ -1,8 +1,5 @@
-#include "model/node.h"
 #include "model/order.h"
 #include "pipeline/stages/part.h"
-
-#include "pipeline/stages/window_cursor.h"
 
 typedef struct shuffle_params {
     int64_t buffer_size;
@@ -76,8 +73,11 @@ static int64_t permute(const shuffle *self, uint64_t key, int64_t rows, int64_t 
 }
 
 /* Each machine's part, as the shard deals them, is permuted by itself. */
-static fl_place locate_among(const shuffle *self, int64_t machines, int64_t rows, fl_place position)
+static fl_place shuffle_locate(const void *state, int64_t rows, const fl_resume_offset *offset,
+                               fl_place position)
 {
+    const shuffle *self = state;
+    int64_t machines = offset ? offset->machines : self->machines;
     uint64_t key = fl_key(self->key, (uint64_t)position.epoch);
     if (machines < 2)
         return (fl_place){ position.epoch, permute(self, key, rows, position.index) };
@@ -88,22 +88,80 @@ static fl_place locate_among(const shuffle *self, int64_t machines, int64_t rows
     return (fl_place){ position.epoch, part.first + index * part.stride };
 }
 
-static fl_place shuffle_locate(const void *state, int64_t rows, fl_place position)
+/*
+ * Rows that come in sequence are queued one window at a time, and the epoch's end is held until they have
+ * left. The state is the input's at the start of the window, and the number of items given in this epoch,
+ * plus FL_HAD_BAD_ROWS if one of this window's was a bad row.
+ */
+typedef struct window_cursor {
+    fl_cursor cursor;
+    int64_t given;
+    int64_t replayed; /* Up to here, the items that a restore has read again have been looked at. */
+    bool had_bad_rows;
+    fl_progress before, after; /* Of the input, around the window. */
+} window_cursor;
+
+/* Give the item this cursor's state. Always true. */
+static bool save(const window_cursor *self, fl_item *item)
 {
-    return locate_among(state, ((const shuffle *)state)->machines, rows, position);
+    item->after = self->before;
+    item->after.counts[self->cursor.depth] = self->given + (self->had_bad_rows ? FL_HAD_BAD_ROWS : 0);
+    return true;
 }
 
-static fl_place shuffle_locate_resumed(const void *state, int64_t rows, const fl_resume_offset *offset,
-                                       fl_place position)
+static void take(fl_cursor *cursor, int64_t position, int64_t start, fl_item *item)
 {
-    return locate_among(state, offset->machines, rows, position);
+    const shuffle *self = cursor->state;
+    uint64_t key = fl_key(self->key, (uint64_t)cursor->epoch);
+    int64_t chosen =
+        fl_permute_in_windows(key, self->buffer_size, start + cursor->queue.count, position) - start;
+    *item = fl_item_take(&cursor->queue.items[chosen]);
 }
 
-static fl_status shuffle_follow(const void *state, fl_cursor *inner, fl_arena *arena, fl_cursor **out,
-                                fl_error *err)
+static bool window_next(fl_cursor *cursor, fl_item *item)
 {
-    const shuffle *self = state;
-    return fl_window_cursor_create(inner, self->buffer_size, self->key, arena, out, err);
+    window_cursor *self = (window_cursor *)cursor;
+    int64_t size = ((const shuffle *)cursor->state)->buffer_size;
+    while (cursor->queue.count < size && cursor->held.status != FL_END) {
+        if (!fl_cursor_next(cursor->inner, item))
+            return false;
+        self->after = item->after;
+        if (item->status == FL_END)
+            cursor->held = *item;
+        else if (!fl_queue_push(&cursor->queue, item))
+            return save(self, item);
+    }
+    int64_t start = self->given - self->given % size, end = start + cursor->queue.count;
+    while (self->replayed < FL_MIN(self->given, end)) {
+        take(cursor, self->replayed++, start, item);
+        if (fl_is_new_failure(item, self->had_bad_rows))
+            return save(self, item);
+        fl_item_release(item);
+    }
+    if (self->given >= end) {
+        *item = fl_item_take(&cursor->held);
+        fl_queue_free(&cursor->queue);
+        cursor->epoch++;
+        *self = (window_cursor){ *cursor };
+        return true;
+    }
+    take(cursor, self->given++, start, item);
+    self->replayed = self->given;
+    self->had_bad_rows |= item->status == FL_ERR_DATA;
+    if (self->given % size == 0) {
+        fl_queue_free(&cursor->queue);
+        self->before = self->after;
+        self->had_bad_rows = false;
+    }
+    return save(self, item);
+}
+
+static void window_restore(fl_cursor *cursor, fl_resume *resume)
+{
+    int64_t count = resume->progress.counts[cursor->depth], given = count % FL_HAD_BAD_ROWS;
+    *(window_cursor *)cursor =
+        (window_cursor){ *cursor, given, given - given % ((const shuffle *)cursor->state)->buffer_size,
+                         count >= FL_HAD_BAD_ROWS, resume->progress };
 }
 
 static const void *shuffle_confine(const void *params, int64_t machines, fl_arena *arena)
@@ -135,9 +193,9 @@ const fl_def fl_stage_shuffle = {
     .order = &(const fl_order){ .bind = shuffle_bind,
                                 .needs = shuffle_needs,
                                 .length = shuffle_length,
-                                .locate = shuffle_locate,
-                                .locate_resumed = shuffle_locate_resumed,
-                                .follow = shuffle_follow,
+                                .locate_with_offset = shuffle_locate,
+                                .in_sequence = &(const fl_cursor_kind){ sizeof(window_cursor), window_next,
+                                                                        window_restore },
                                 .confine = shuffle_confine,
                                 .machines = shuffle_machines,
                                 .varies = true,

@@ -33,16 +33,10 @@ static fl_status concat_get(fl_source *source, const fl_request *request, fl_con
     return status;
 }
 
-static void concat_hint(fl_source *source, fl_place place, fl_context *context)
-{
-    fl_source *part = concat_resolve(source, &place);
-    fl_source_hint(part, place, context);
-}
-
 static fl_status concat_open(const void *params, fl_source *const *jobs, fl_environment *environment,
                              fl_source **out, fl_error *err)
 {
-    static const fl_source_methods methods = { FL_PARTS_METHODS, .get = concat_get, .hint = concat_hint,
+    static const fl_source_methods methods = { FL_PARTS_METHODS, .get = concat_get,
                                                .resolve = concat_resolve };
     int count = ((const concat_params *)params)->jobs.count;
     concat *whole = fl_arena_new(&environment->arena, 1, sizeof *whole + (size_t)count * sizeof(int64_t));
@@ -64,64 +58,60 @@ static fl_status concat_open(const void *params, fl_source *const *jobs, fl_envi
     return status == FL_OK ? fl_parts_unite_schemas(self, environment, err) : status;
 }
 
-/* Its state is the current part's, and then that part's number. */
+/* Its state is the current part's, and then that part's number. It holds what came with the ends of parts. */
 typedef struct concat_cursor {
     fl_cursor cursor;
     fl_cursor *const *parts;
     int count, current;
-    int64_t epoch, end_epoch;
-    fl_item ends; /* What came with the ends of parts. */
 } concat_cursor;
 
-/* Only the current part is given an epoch to prepare, so a generator starts once the one before it has ended.
- */
+/* Only the current part gets an epoch to prepare, so a generator starts once the one before it has ended. */
 static void start_part(concat_cursor *self, int number, fl_progress progress)
 {
-    fl_cursor *part = self->parts[self->current = number];
-    part->restore(part, &(fl_resume){ self->epoch, FL_MIN(self->epoch + 1, self->end_epoch), progress });
+    int64_t epoch = self->cursor.epoch;
+    self->current = number;
+    fl_cursor_restore(self->parts[number],
+                      (fl_resume){ epoch, FL_MIN(epoch + 1, self->cursor.end_epoch), progress });
 }
 
 static bool concat_next(fl_cursor *cursor, fl_item *item)
 {
     concat_cursor *self = (concat_cursor *)cursor;
-    while (self->parts[self->current]->next(self->parts[self->current], item)) {
-        fl_item_absorb(item, &self->ends);
+    while (fl_cursor_next(self->parts[self->current], item)) {
+        fl_item_absorb(item, &cursor->held);
         if (item->status != FL_END) {
             item->after.counts[cursor->depth] = self->current;
             item->row.key.index = (int64_t)fl_key((uint64_t)self->current, (uint64_t)item->row.key.index);
             return true;
         }
         bool is_last = self->current + 1 == self->count;
-        self->epoch += is_last;
+        cursor->epoch += is_last;
         start_part(self, is_last ? 0 : self->current + 1, (fl_progress){ 0 });
         if (is_last)
             return true;
-        self->ends = *item;
+        cursor->held = *item;
     }
     return false;
 }
 
-static void concat_restore(fl_cursor *cursor, const fl_resume *resume)
+static void concat_restore(fl_cursor *cursor, fl_resume *resume)
 {
     concat_cursor *self = (concat_cursor *)cursor;
-    fl_item_release(&self->ends);
-    self->parts[self->current]->restore(self->parts[self->current], &(fl_resume){ 0 });
-    self->epoch = resume->epoch;
-    self->end_epoch = resume->end_epoch;
+    fl_cursor_restore(self->parts[self->current], (fl_resume){ 0 });
     start_part(self, (int)FL_MIN(resume->progress.counts[cursor->depth], self->count - 1), resume->progress);
 }
 
-static fl_status concat_combine(const fl_node *node, const fl_source *opened, fl_cursor *const *parts,
-                                fl_arena *arena, fl_cursor **out, fl_error *err)
+static fl_cursor *concat_combine(const fl_node *node, const fl_source *opened, fl_cursor *const *parts,
+                                 fl_arena *arena)
 {
-    concat_cursor *self = fl_arena_new(arena, 1, sizeof *self);
+    static const fl_cursor_kind kind = { sizeof(concat_cursor), concat_next, concat_restore };
+    concat_cursor *self = fl_cursor_create((fl_cursor){ &kind }, arena);
     if (!self)
-        return fl_fail_memory(err);
-    *self = (concat_cursor){ { concat_next, concat_restore }, parts, ((const fl_parts *)opened)->count };
+        return NULL;
+    *self = (concat_cursor){ self->cursor, parts, ((const fl_parts *)opened)->count };
     for (int i = 0; i < self->count; i++)
         self->cursor.depth = FL_MAX(self->cursor.depth, parts[i]->depth + 1);
-    *out = &self->cursor;
-    return fl_item_release_with(arena, &self->ends, err);
+    return &self->cursor;
 }
 
 const fl_def fl_source_concat = {

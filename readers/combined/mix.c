@@ -66,12 +66,6 @@ static fl_source *mix_resolve(const fl_source *source, fl_place *place)
     return self->parts.parts[chosen.part];
 }
 
-static void mix_hint(fl_source *source, fl_place place, fl_context *context)
-{
-    fl_source *part = mix_resolve(source, &place);
-    fl_source_hint(part, place, context);
-}
-
 static fl_status count_rows(fl_parts *parts, const mix_params *p, fl_error *err)
 {
     if (p->weights.count > 0 && p->weights.count != parts->count)
@@ -116,8 +110,7 @@ static fl_status share_out(mix *self, fl_floats weights, fl_error *err)
 static fl_status mix_open(const void *params, fl_source *const *jobs, fl_environment *environment,
                           fl_source **out, fl_error *err)
 {
-    static const fl_source_methods methods = { FL_PARTS_METHODS, .get = mix_get, .hint = mix_hint,
-                                               .resolve = mix_resolve };
+    static const fl_source_methods methods = { FL_PARTS_METHODS, .get = mix_get, .resolve = mix_resolve };
     const mix_params *p = params;
     mix *self = fl_arena_new(&environment->arena, 1, sizeof *self);
     if (!self ||

@@ -85,9 +85,8 @@ typedef struct zip_cursor {
     fl_cursor cursor;
     fl_regrouping how;
     fl_cursor *const *parts;
+    fl_item *items;
     int count, gathered;
-    int64_t epoch, end_epoch;
-    fl_item items[];
 } zip_cursor;
 
 static fl_status side_by_side(const void *state, const fl_bundle *bundle, fl_tensor *out, fl_context *context)
@@ -97,25 +96,22 @@ static fl_status side_by_side(const void *state, const fl_bundle *bundle, fl_ten
     return FL_OK;
 }
 
-static void release_items(void *object)
+static void release_items(fl_cursor *cursor)
 {
-    zip_cursor *self = object;
+    zip_cursor *self = (zip_cursor *)cursor;
     while (self->gathered > 0)
         fl_item_release(&self->items[--self->gathered]);
 }
 
 /* Counts that find no room are left out. The planner then has a later cursor stand for them all. */
-static void zip_restore(fl_cursor *cursor, const fl_resume *resume)
+static void zip_restore(fl_cursor *cursor, fl_resume *resume)
 {
     zip_cursor *self = (zip_cursor *)cursor;
-    release_items(self);
-    self->epoch = resume->epoch;
-    self->end_epoch = resume->end_epoch;
     for (int i = 0, first = 0; i < self->count; first += self->parts[i++]->depth + 1) {
         fl_resume own = { resume->epoch, resume->end_epoch };
         for (int depth = 0; depth <= self->parts[i]->depth && first + depth < FL_MAX_CURSORS; depth++)
             own.progress.counts[depth] = resume->progress.counts[first + depth];
-        self->parts[i]->restore(self->parts[i], &own);
+        fl_cursor_restore(self->parts[i], own);
     }
 }
 
@@ -141,22 +137,22 @@ static void pair_up(zip_cursor *self, fl_item *item)
         pair.bundle = NULL;
     }
     fl_item_absorb(item, &pair);
-    release_items(self);
+    release_items(&self->cursor);
 }
 
 static bool zip_next(fl_cursor *cursor, fl_item *item)
 {
     zip_cursor *self = (zip_cursor *)cursor;
     while (self->gathered < self->count) {
-        if (!self->parts[self->gathered]->next(self->parts[self->gathered], item))
+        if (!fl_cursor_next(self->parts[self->gathered], item))
             return false;
         if (item->status == FL_END) {
             int ended = self->gathered;
-            release_items(self);
-            self->epoch++;
+            release_items(cursor);
+            cursor->epoch++;
             for (int i = 0; i < self->count; i++)
                 if (i != ended)
-                    self->parts[i]->restore(self->parts[i], &(fl_resume){ self->epoch, self->end_epoch });
+                    fl_cursor_restore(self->parts[i], (fl_resume){ cursor->epoch, cursor->end_epoch });
             return true;
         }
         self->items[self->gathered++] = *item;
@@ -165,21 +161,23 @@ static bool zip_next(fl_cursor *cursor, fl_item *item)
     return true;
 }
 
-static fl_status zip_combine(const fl_node *node, const fl_source *opened, fl_cursor *const *parts,
-                             fl_arena *arena, fl_cursor **out, fl_error *err)
+static fl_cursor *zip_combine(const fl_node *node, const fl_source *opened, fl_cursor *const *parts,
+                              fl_arena *arena)
 {
+    static const fl_cursor_kind kind = { sizeof(zip_cursor), zip_next, zip_restore, release_items };
     int count = ((const fl_parts *)opened)->count;
-    zip_cursor *self = fl_arena_new(arena, 1, sizeof *self + (size_t)count * sizeof(fl_item));
-    if (!self)
-        return fl_fail_memory(err);
-    *self = (zip_cursor){ { zip_next, zip_restore, .depth = -1 },
+    zip_cursor *self = fl_cursor_create((fl_cursor){ &kind, .depth = -1 }, arena);
+    fl_item *items = fl_arena_new(arena, (size_t)count, sizeof *items);
+    if (!self || !items)
+        return NULL;
+    *self = (zip_cursor){ self->cursor,
                           { node, .in = opened->schema, .out = opened->schema, .assemble = side_by_side },
                           parts,
+                          items,
                           count };
     for (int i = 0; i < count; i++)
         self->cursor.depth += parts[i]->depth + 1;
-    *out = &self->cursor;
-    return fl_arena_on_free(arena, release_items, self, err);
+    return &self->cursor;
 }
 
 const fl_def fl_source_zip = {
