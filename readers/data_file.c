@@ -123,13 +123,22 @@ fl_status fl_data_file_peek(const fl_data_file *file, uint64_t offset, size_t si
     return status;
 }
 
+/* Apart, so that a row from memory does not pay for this one's frame. */
+__attribute__((noinline)) static fl_status read_stored(const fl_data_file *file, uint64_t offset, size_t size,
+                                                       void *out, fl_context *context, fl_row *row)
+{
+    fl_object_user *user = fl_worker_object_user(context, file->environment);
+    return user ? read_range(file, user, offset, size, out, &row->changed, &context->error)
+                : fl_fail_memory(&context->error);
+}
+
 fl_status fl_data_file_read(const fl_data_file *file, uint64_t offset, size_t size, void *out,
                             fl_context *context, fl_row *row)
 {
-    fl_object_user *user = NULL;
-    if (!file->bytes && !(user = fl_worker_object_user(context, file->environment)))
-        return fl_fail_memory(&context->error);
-    return read_range(file, user, offset, size, out, &row->changed, &context->error);
+    if (!file->bytes || offset > file->size || size > file->size - offset)
+        return read_stored(file, offset, size, out, context, row);
+    memcpy(out, file->bytes + offset, size);
+    return FL_OK;
 }
 
 void fl_data_file_hint(const fl_data_file *file, uint64_t offset, size_t size)
