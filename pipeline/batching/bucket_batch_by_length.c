@@ -1,7 +1,7 @@
 #include <inttypes.h>
 
-#include "pipeline/batching/buckets.h"
-#include "pipeline/batching/options.h"
+#include "model/source.h"
+#include "pipeline/batching/batcher.h"
 
 typedef struct bucket_params {
     fl_texts column_names;
@@ -11,12 +11,18 @@ typedef struct bucket_params {
     bool pad_to_bucket_boundary, drop_remainder;
 } bucket_params;
 
-static fl_status check_buckets(const fl_buckets *buckets, const fl_column *column, fl_error *err)
+typedef struct buckets {
+    fl_batcher batcher;
+    fl_ints boundaries, sizes;
+    fl_group group; /* The column that gives a row's length. */
+} buckets;
+
+static fl_status check_buckets(const buckets *self, const fl_column *column, fl_error *err)
 {
-    const fl_ints *boundaries = &buckets->boundaries;
-    if (buckets->sizes.count != boundaries->count + 1)
+    const fl_ints *boundaries = &self->boundaries;
+    if (self->sizes.count != boundaries->count + 1)
         return fl_fail(err, FL_ERR_JOB, "%d boundaries make %d buckets, but bucket_batch_sizes has %d sizes",
-                       boundaries->count, boundaries->count + 1, buckets->sizes.count);
+                       boundaries->count, boundaries->count + 1, self->sizes.count);
     for (int i = 1; i < boundaries->count; i++)
         if (boundaries->values[i] <= boundaries->values[i - 1])
             return fl_fail(err, FL_ERR_JOB, "bucket_boundaries must rise, but %" PRId64 " follows %" PRId64,
@@ -28,40 +34,76 @@ static fl_status check_buckets(const fl_buckets *buckets, const fl_column *colum
     return FL_OK;
 }
 
-static fl_status sort_row(const void *batcher, fl_bundler *bundler, fl_context *context)
+static int bucket_of(const buckets *self, const fl_row *row)
 {
-    const fl_buckets *buckets = ((const fl_batcher *)batcher)->buckets;
-    int bucket = fl_bucket_of(buckets, bundler->row);
-    if (fl_bundler_add(bundler, bucket, (fl_row_span){ 0 }) == buckets->sizes.values[bucket])
+    const fl_tensor *tensor = &row->columns[self->group.values];
+    int64_t length =
+        tensor->type.rank > 0 ? fl_group_count(&self->group, row->columns, self->group.depth) : 0;
+    if (tensor->type.rank == 0 && tensor->type.dtype != FL_STRING)
+        fl_cast(&length, FL_I64, tensor->data, tensor->type.dtype, 1);
+    int bucket = 0;
+    while (bucket < self->boundaries.count && length >= self->boundaries.values[bucket])
+        bucket++;
+    return bucket;
+}
+
+static fl_status sort_row(const void *state, fl_bundler *bundler, fl_context *context)
+{
+    const buckets *self = state;
+    int bucket = bucket_of(self, bundler->row);
+    if (fl_bundler_add(bundler, bucket, (fl_row_span){ 0 }) == self->sizes.values[bucket])
         fl_bundler_close(bundler, bucket);
     return FL_OK;
+}
+
+static fl_status measure_to_boundary(const void *state, const fl_bundle *bundle, fl_tensor *out,
+                                     fl_error *err)
+{
+    const buckets *self = state;
+    int bucket = bucket_of(self, bundle->rows);
+    if (bucket < self->boundaries.count)
+        return fl_measure_rows(&self->batcher, bundle->rows, bundle->count,
+                               self->boundaries.values[bucket] - 1, out, err);
+    fl_error_set(err,
+                 "its length is not below the last boundary, %" PRId64
+                 "; add a boundary, or filter or slice long rows",
+                 self->boundaries.values[bucket - 1]);
+    fl_row_blame(bundle->rows, err);
+    return FL_ERR_DATA;
 }
 
 static fl_status bucket_batch(const void *params, fl_regrouping *how, fl_error *err)
 {
     const bucket_params *p = params;
-    fl_buckets *buckets = fl_arena_new(&how->environment->arena, 1, sizeof *buckets);
-    fl_batcher *batcher = fl_batcher_create(&how->in, &how->environment->arena);
-    if (!buckets || !batcher)
+    fl_arena *arena = &how->environment->arena;
+    buckets *self = fl_arena_new(arena, 1, sizeof *self);
+    if (!self)
         return fl_fail_memory(err);
-    *buckets = (fl_buckets){ { 0 }, p->bucket_boundaries, p->bucket_batch_sizes, p->pad_to_bucket_boundary };
+    *self = (buckets){ .boundaries = p->bucket_boundaries, .sizes = p->bucket_batch_sizes };
     how->decide = sort_row;
-    how->open_bundles = buckets->sizes.count;
+    how->open_bundles = self->sizes.count;
     how->drop_remainder = p->drop_remainder;
     how->is_uneven = true;
-    for (int i = 0; i < buckets->sizes.count; i++)
-        how->size = FL_MAX(how->size, buckets->sizes.values[i]);
-    batcher->buckets = buckets;
-    batcher->multiple = p->pad_to_multiple_of;
+    for (int i = 0; i < self->sizes.count; i++)
+        how->size = FL_MAX(how->size, self->sizes.values[i]);
+    fl_status status = fl_batcher_init(&self->batcher, &how->in, (fl_texts){ 0 }, arena, err);
+    self->batcher.multiple = p->pad_to_multiple_of;
+    self->batcher.pads_all = true; /* As in MindSpore. */
+    self->batcher.has_open_size = p->pad_to_bucket_boundary;
     int slot;
-    fl_status status = fl_schema_find(&batcher->row, p->column_names.values[0], &slot, err);
+    if (status == FL_OK)
+        status = fl_schema_find(&how->in, p->column_names.values[0], &slot, err);
     if (status != FL_OK)
         return status;
-    buckets->group = fl_schema_firm_group(&batcher->row, slot);
-    status = check_buckets(buckets, &batcher->row.columns[slot], err);
+    self->group = fl_schema_firm_group(&how->in, slot);
+    status = check_buckets(self, &how->in.columns[slot], err);
     if (status == FL_OK)
-        status = fl_batcher_set_padding(batcher, p->pad_info, err);
-    return status == FL_OK ? fl_batcher_bind(batcher, how, err) : status;
+        status = fl_batcher_set_padding(&self->batcher, p->pad_info, err);
+    if (status == FL_OK)
+        status = fl_batcher_bind(&self->batcher, how, err);
+    if (p->pad_to_bucket_boundary)
+        how->measure = measure_to_boundary;
+    return status;
 }
 
 const fl_def fl_stage_bucket_batch_by_length = {

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "model/source.h"
-#include "pipeline/batching/buckets.h"
+#include "pipeline/batching/batcher.h"
 
 fl_type fl_stacked_type(const fl_type *row, int64_t count)
 {
@@ -154,14 +154,13 @@ static bool widen(fl_type *common, const fl_type *type, fl_stacking_kind kind)
     return fits;
 }
 
-/* `boundary_size` is FL_ANY_SIZE unless rows are padded to their bucket's boundary. */
-static fl_status pad_sizes(const fl_batcher *batcher, int slot, const fl_row *rows, int64_t boundary_size,
+static fl_status pad_sizes(const fl_batcher *batcher, int slot, const fl_row *rows, int64_t open_size,
                            fl_type *common, fl_error *err)
 {
     for (int axis = 0; axis < common->rank; axis++) {
         int64_t size = fixed_size(&batcher->stacking[slot], axis), largest = common->shape[axis];
         if (size == FL_ANY_SIZE && is_rounded(batcher, slot, axis))
-            size = fl_divide_up(boundary_size == FL_ANY_SIZE ? largest : boundary_size, batcher->multiple) *
+            size = fl_divide_up(open_size == FL_ANY_SIZE ? largest : open_size, batcher->multiple) *
                    batcher->multiple;
         if (size != FL_ANY_SIZE && size < largest) {
             while (rows->columns[slot].type.shape[axis] <= size)
@@ -178,8 +177,7 @@ static fl_status pad_sizes(const fl_batcher *batcher, int slot, const fl_row *ro
     return FL_OK;
 }
 
-/* An empty null or an empty list has no shape of its own, and takes the other rows'. The null is then zeros.
- */
+/* An empty null or list has no shape of its own, and takes the other rows'. The null is then zeros. */
 static bool fits_any(const fl_stacking *stacking, const fl_row *row)
 {
     const fl_tensor *values = &row->columns[stacking->group.values];
@@ -191,7 +189,7 @@ static bool fits_any(const fl_stacking *stacking, const fl_row *row)
 }
 
 static fl_status measure_column(const fl_batcher *batcher, int slot, const fl_row *rows, int64_t count,
-                                int64_t boundary_size, fl_tensor *columns, fl_error *err)
+                                int64_t open_size, fl_tensor *columns, fl_error *err)
 {
     const fl_stacking *stacking = &batcher->stacking[slot];
     const fl_row *first = rows, *end = rows + count;
@@ -205,7 +203,7 @@ static fl_status measure_column(const fl_batcher *batcher, int slot, const fl_ro
             status = refuse_mismatch(batcher, first, row, slot, err);
     }
     if (status == FL_OK && stacking->kind == FL_STACK_PADDED)
-        status = pad_sizes(batcher, slot, first, boundary_size, &common, err);
+        status = pad_sizes(batcher, slot, first, open_size, &common, err);
     if (status != FL_OK)
         return status;
     columns[slot] = (fl_tensor){ .type = is_joined(stacking) ? common : fl_stacked_type(&common, count) };
@@ -214,15 +212,11 @@ static fl_status measure_column(const fl_batcher *batcher, int slot, const fl_ro
     return FL_OK;
 }
 
-fl_status fl_measure_rows(const fl_batcher *batcher, const fl_row *rows, int64_t count, fl_tensor *columns,
-                          fl_error *err)
+fl_status fl_measure_rows(const fl_batcher *batcher, const fl_row *rows, int64_t count, int64_t open_size,
+                          fl_tensor *columns, fl_error *err)
 {
-    int64_t boundary_size = FL_ANY_SIZE;
     fl_status status = FL_OK;
-    if (batcher->buckets && batcher->buckets->pad_to_boundary)
-        status = fl_bucket_longest(batcher->buckets, rows, &boundary_size, err);
     for (int slot = 0; slot < batcher->row.count && status == FL_OK; slot++)
-        status = measure_column(batcher, slot, rows, count, boundary_size, columns, err);
-
+        status = measure_column(batcher, slot, rows, count, open_size, columns, err);
     return status;
 }

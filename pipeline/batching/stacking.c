@@ -1,6 +1,4 @@
 /* Copying measured rows into a batch. */
-#include "pipeline/batching/stacking.h"
-
 #include <string.h>
 
 #include "pipeline/batching/batcher.h"

@@ -1,7 +1,7 @@
 /* Batches whose size, or some of whose columns, a program's function makes. */
 #include <inttypes.h>
 
-#include "pipeline/batching/options.h"
+#include "pipeline/batching/batcher.h"
 #include "pipeline/functions/call.h"
 #include "pipeline/handoff.h"
 
@@ -15,7 +15,7 @@ typedef struct batch_params {
 typedef struct function_batch {
     int64_t size;
     fl_callee sizer, maker; /* Either may be zeroed. */
-    fl_batcher *batcher;    /* Of the columns that the function does not get. */
+    fl_batcher batcher;     /* Of the columns that the function does not get. */
     int *slots;             /* In a row: the function's columns, and then the batcher's. */
     int *places;            /* In a batch: the function's outputs, and then the batcher's. */
     int count;              /* Of a batch's columns. */
@@ -79,14 +79,15 @@ static fl_status make_batch(const void *state, const fl_bundle *bundle, fl_tenso
         fl_row_blame(&first, &context->error);
         return status;
     }
-    status = fl_measure_rows(self->batcher, rows, bundle->count, made + self->maker.outputs, &context->error);
+    status = fl_measure_rows(&self->batcher, rows, bundle->count, FL_ANY_SIZE, made + self->maker.outputs,
+                             &context->error);
     for (int i = self->maker.outputs; i < self->count && status == FL_OK; i++) {
         fl_type type = made[i].type;
         status = fl_output(context, &made[i], &type);
     }
     if (status != FL_OK)
         return status;
-    fl_stack_rows(self->batcher, rows, bundle->count, made + self->maker.outputs);
+    fl_stack_rows(&self->batcher, rows, bundle->count, made + self->maker.outputs);
     for (int i = 0; i < self->count; i++)
         out[self->places[i]] = made[i];
     return FL_OK;
@@ -190,11 +191,9 @@ static fl_status batch_bind(const void *params, fl_regrouping *how, fl_error *er
     if (status == FL_OK && p->function)
         status = bind_maker(self, p, &taken, how->environment, &made, err);
     if (status == FL_OK)
-        status = (self->batcher = fl_batcher_create(&left, arena))
-                     ? fl_batcher_set_ragged(self->batcher, p->ragged, err)
-                     : fl_fail_memory(err);
+        status = fl_batcher_init(&self->batcher, &left, p->ragged, arena, err);
     if (status == FL_OK)
-        status = fl_foresee_batch(self->batcher, arena, &stacked, err);
+        status = fl_foresee_batch(&self->batcher, arena, &stacked, err);
     return status == FL_OK ? place_columns(self, &made, &stacked, how, err) : status;
 }
 

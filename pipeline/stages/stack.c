@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "pipeline/batching/stacking.h"
+#include "pipeline/batching/batcher.h"
 
 typedef struct fl_stack_entry {
     const fl_source *origin; /* NULL if the row is not in its slot. */
