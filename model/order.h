@@ -106,9 +106,15 @@ typedef struct fl_order {
     bool is_the_shard; /* It changes no row, so jobs that differ only in it are one job on several ranks. */
 } fl_order;
 
+/* NULL for a node of another role, or one with no definition. */
+static inline const fl_order *fl_node_order(const fl_node *node)
+{
+    return node->def ? node->def->order : NULL;
+}
+
 /* What a node's parameters ask for, whatever the launcher says. Zeroed if it deals nothing. */
 static inline fl_share fl_written_share(const fl_node *node)
 {
-    const fl_order *order = node->def ? node->def->order : NULL;
+    const fl_order *order = fl_node_order(node);
     return order && order->is_the_shard ? order->foresee_share(node->params, NULL) : (fl_share){ 0 };
 }

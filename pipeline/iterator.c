@@ -5,9 +5,9 @@
 
 #include "base/threads.h"
 #include "pipeline/handoff.h"
+#include "pipeline/plan/elastic.h"
 #include "pipeline/plan/inputs.h"
 #include "pipeline/plan/planner.h"
-#include "pipeline/plan/sharing.h"
 #include "pipeline/sink/sink.h"
 #include "pipeline/stream/forward.h"
 #include "pipeline/stream/serving.h"
@@ -165,7 +165,7 @@ void fl_iterator_cancel(fl_iterator *iterator)
 int64_t fl_iterator_statistic(const fl_iterator *iterator, fl_statistic statistic)
 {
     if (statistic == FL_STAT_UNEQUAL_SHARDS)
-        return fl_sharing_is_unequal(iterator->plan);
+        return fl_elastic_is_unequal(iterator->plan);
     const int64_t figures[] = {
         [FL_STAT_SAMPLES] = iterator->samples,
         [FL_STAT_BATCHES] = iterator->batches,

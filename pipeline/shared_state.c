@@ -1,10 +1,7 @@
 #include "pipeline/shared_state.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
-
-#include "pipeline/iterator.h"
 
 static bool is_place_key(const char *key)
 {
@@ -97,12 +94,9 @@ static bool has_same_job(const fl_value *a, const fl_value *b)
     return job && job->text && strcmp(job->text, fl_value_get(b, "job")->text) == 0;
 }
 
-/* `earlier` may be NULL. */
-static const fl_value *merge(const fl_iterator *iterator, const fl_value *earlier, const fl_value *own,
-                             bool in_step, fl_arena *arena)
+const fl_value *fl_shared_state_merge(const fl_plan *plan, fl_hash start, const fl_value *earlier,
+                                      const fl_value *own, bool in_step, fl_arena *arena)
 {
-    const fl_plan *plan = iterator->plan;
-    fl_hash start = iterator->started_from;
     fl_phrase began = fl_phrase_of("%016" PRIx64, start.low), key = key_of(plan);
     const fl_value *found = NULL;
     ranks all = ranks_of(earlier);
@@ -138,29 +132,4 @@ static const fl_value *merge(const fl_iterator *iterator, const fl_value *earlie
         return own;
     int64_t count = plan->environment.process.count;
     return states->count == count && common_state(root, states, count) ? own : root;
-}
-
-fl_status fl_iterator_save_into(const fl_iterator *iterator, const char *earlier, int in_step, char **state,
-                                fl_error *err)
-{
-    char *text;
-    *state = NULL;
-    fl_status status = fl_iterator_save(iterator, &text, err);
-    if (status != FL_OK)
-        return status;
-    fl_arena arena = { 0 };
-    fl_value *own, *old = NULL;
-    status = fl_value_parse(&arena, "the state", text, strlen(text), &own, err);
-    /* Whatever else the file holds is replaced. */
-    fl_status read = status == FL_OK && *earlier
-                         ? fl_value_parse(&arena, "the state", earlier, strlen(earlier), &old, NULL)
-                         : FL_OK;
-    if (read == FL_ERR_NO_MEMORY)
-        status = fl_fail_memory(err);
-    if (status == FL_OK)
-        status = fl_value_to_json(&arena, merge(iterator, read == FL_OK ? old : NULL, own, in_step, &arena),
-                                  state, err);
-    fl_arena_free(&arena);
-    free(text);
-    return status;
 }

@@ -17,3 +17,8 @@ FL_NODISCARD fl_status fl_shared_state_pick(const fl_value *root, const fl_plan 
 
 /* Of the place that one rank's state stands for. */
 fl_hash fl_shared_state_hash(const fl_value *state);
+
+/* What a file that holds `earlier`, which may be NULL, is to hold. `start` is the hash of where this rank
+ * began. */
+const fl_value *fl_shared_state_merge(const fl_plan *plan, fl_hash start, const fl_value *earlier,
+                                      const fl_value *own, bool in_step, fl_arena *arena);

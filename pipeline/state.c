@@ -9,7 +9,6 @@
  * A state has the lowest version that can hold it.
  */
 #include <inttypes.h>
-#include <stdio.h>
 #include <string.h>
 
 #include "pipeline/iterator.h"
@@ -46,9 +45,8 @@ static int64_t batch_size_of(const fl_elastic *elastic)
     return elastic->batch ? elastic->batch->regrouping->size : 0;
 }
 
-fl_status fl_iterator_save(const fl_iterator *iterator, char **state, fl_error *err)
+static fl_status add_position(const fl_iterator *iterator, fl_arena *arena, fl_value *root, fl_error *err)
 {
-    *state = NULL;
     fl_plan *plan = fl_iterator_plan(iterator);
     const fl_resume *position = &iterator->position;
     fl_elastic elastic = fl_elastic_of(plan);
@@ -61,34 +59,65 @@ fl_status fl_iterator_save(const fl_iterator *iterator, char **state, fl_error *
                                   &shared, err);
     if (status != FL_OK)
         return status;
-    fl_arena arena = { 0 };
-    fl_value *root = fl_value_add(&arena, NULL, NULL, FL_VALUE_MAP);
     int64_t engine_seed = fl_plan_engine_seed(plan);
-    fl_value_add_int(&arena, root, "version", engine_seed || plan->has_early_filter ? FL_STATE_VERSION : 1);
-    fl_value_add_text(&arena, root, "job", hash_text(plan->state_identity).text);
-    fl_value_add_int(&arena, root, "epoch", position->epoch);
-    fl_value_add_int(&arena, root, "shards", plan->shards);
-    fl_value_add_int(&arena, root, "batch_size", batch_size_of(&elastic));
+    fl_value_add_int(arena, root, "version", engine_seed || plan->has_early_filter ? FL_STATE_VERSION : 1);
+    fl_value_add_text(arena, root, "job", hash_text(plan->state_identity).text);
+    fl_value_add_int(arena, root, "epoch", position->epoch);
+    fl_value_add_int(arena, root, "shards", plan->shards);
+    fl_value_add_int(arena, root, "batch_size", batch_size_of(&elastic));
     if (plan->has_early_filter)
-        fl_value_add_bool(&arena, root, "filters_early", true);
+        fl_value_add_bool(arena, root, "filters_early", true);
     if (engine_seed)
-        fl_value_add_int(&arena, root, "engine_seed", engine_seed);
+        fl_value_add_int(arena, root, "engine_seed", engine_seed);
     if (elastic.held_by) {
-        fl_value_add_text(&arena, root, "held_by", elastic.held_by);
-        fl_value_add_text(&arena, root, "dealing", hash_text(elastic.dealings[0]).text);
-        fl_value *counts = fl_value_add(&arena, root, "progress", FL_VALUE_LIST);
+        fl_value_add_text(arena, root, "held_by", elastic.held_by);
+        fl_value_add_text(arena, root, "dealing", hash_text(elastic.dealings[0]).text);
+        fl_value *counts = fl_value_add(arena, root, "progress", FL_VALUE_LIST);
         for (int depth = 0; depth <= plan->executor.output->depth; depth++)
-            fl_value_add_int(&arena, counts, NULL, position->progress.counts[depth]);
+            fl_value_add_int(arena, counts, NULL, position->progress.counts[depth]);
         if (elastic.is_own)
-            fl_value_add_int(&arena, root, "shard_id", plan->shard_id);
+            fl_value_add_int(arena, root, "shard_id", plan->shard_id);
     } else {
-        fl_value_add_int(&arena, root, "pass", shared.pass);
-        fl_value_add_int(&arena, root, "position", shared.position);
-        fl_value_add_int(&arena, root, "machines", shared.machines);
+        fl_value_add_int(arena, root, "pass", shared.pass);
+        fl_value_add_int(arena, root, "position", shared.position);
+        fl_value_add_int(arena, root, "machines", shared.machines);
     }
-    status = fl_value_to_json(&arena, root, state, err);
+    return arena->failed ? fl_fail_memory(err) : FL_OK;
+}
+
+/* `earlier` is what a file that the ranks share holds now, or NULL if this rank saves by itself. */
+static fl_status save(const fl_iterator *iterator, const char *earlier, bool in_step, char **state,
+                      fl_error *err)
+{
+    *state = NULL;
+    fl_arena arena = { 0 };
+    fl_value own = { FL_VALUE_MAP }, *old = NULL;
+    const fl_value *root = &own;
+    fl_status status = add_position(iterator, &arena, &own, err);
+    /* Whatever else the file holds is replaced. */
+    fl_status read = status == FL_OK && earlier && *earlier
+                         ? fl_value_parse(&arena, "the state", earlier, strlen(earlier), &old, NULL)
+                         : FL_OK;
+    if (read == FL_ERR_NO_MEMORY)
+        status = fl_fail_memory(err);
+    if (status == FL_OK && earlier)
+        root = fl_shared_state_merge(iterator->plan, iterator->started_from, read == FL_OK ? old : NULL, &own,
+                                     in_step, &arena);
+    if (status == FL_OK)
+        status = fl_value_to_json(&arena, root, state, err);
     fl_arena_free(&arena);
     return status;
+}
+
+fl_status fl_iterator_save(const fl_iterator *iterator, char **state, fl_error *err)
+{
+    return save(iterator, NULL, false, state, err);
+}
+
+fl_status fl_iterator_save_into(const fl_iterator *iterator, const char *earlier, int in_step, char **state,
+                                fl_error *err)
+{
+    return save(iterator, earlier, in_step, state, err);
 }
 
 static bool read_count(const fl_value *value, int64_t *count)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 PAGE = "docs/architecture.md"
 INCLUDE = re.compile(r'\s*#\s*include\s*["<](.+?)[">]')
-TANGLED = ("pipeline/batching/", "readers/tfrecord/")  # Not yet free of cycles.
+TANGLED = ("readers/tfrecord/",)  # Not yet free of cycles.
 # These reach bytes only through storage/, so that every source works with every store.
 WITHOUT_FILE_SYSTEM = {"readers", "formats"}
 FILE_SYSTEM_CALL = re.compile(

@@ -76,7 +76,7 @@ fl_status fl_job_to_json(const fl_job *job, char **json, fl_error *err)
     fl_arena arena = { 0 };
     fl_node root;
     fl_value holder = { .kind = FL_VALUE_LIST };
-    fl_status status = fl_job_nodes(job, &arena, &root, err);
+    fl_status status = fl_job_nodes(job, false, &arena, &root, err);
     if (status == FL_OK) {
         add_node(&arena, &holder, NULL, &root);
         status = fl_value_to_exact_json(&arena, holder.first, json, err);

@@ -1,7 +1,5 @@
 /* A plan as JSON. */
 #include <limits.h>
-#include <math.h>
-#include <string.h>
 
 #include "cache/row_format.h"
 #include "ops/view/view.h"
@@ -15,12 +13,8 @@ enum {
 static void add_factors(fl_arena *arena, fl_value *parent, const char *key, const double *factors)
 {
     fl_value *list = fl_value_add(arena, parent, key, FL_VALUE_LIST);
-    for (int i = 0; i < FL_UNITS_CHANNELS; i++) {
-        fl_value *number =
-            fl_value_add(arena, list, NULL, isfinite(factors[i]) ? FL_VALUE_PLAIN : FL_VALUE_NULL);
-        if (number && isfinite(factors[i]))
-            number->text = fl_arena_printf(arena, "%s", fl_number_text(factors[i], 9).text);
-    }
+    for (int i = 0; i < FL_UNITS_CHANNELS; i++)
+        fl_value_add_float(arena, list, NULL, factors[i], 9);
 }
 
 static void add_columns(fl_arena *arena, fl_value *parent, const fl_schema *schema)

@@ -42,7 +42,7 @@ fl_status fl_job_check(const fl_job *job, fl_error *err)
     fl_environment environment = { .workers = 1, .functions = job->functions, .job = &root };
     environment.enclosure = fl_enclosure_create(&environment.arena);
     fl_status status =
-        environment.enclosure ? fl_job_part_nodes(job, &environment.arena, &root, err) : fl_fail_memory(err);
+        environment.enclosure ? fl_job_nodes(job, true, &environment.arena, &root, err) : fl_fail_memory(err);
     fl_nodes stages = status == FL_OK ? ((const fl_job_params *)root.params)->stages : (fl_nodes){ 0 };
     for (int i = 0; i < stages.count && status == FL_OK; i++)
         if (stages.nodes[i].def->role == FL_ROLE_OP)

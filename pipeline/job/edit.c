@@ -26,8 +26,7 @@ static bool is_switch(const fl_def *def, const fl_value *value)
            (fl_value_as_bool(value, &truth) || strcmp(value->text, "auto") == 0);
 }
 
-/* Spells out the short forms `- decode` and `resize: 256`, so that a key can be added beside what they say.
- */
+/* Spells out the short forms `- decode` and `resize: 256`, so that a key can be added beside theirs. */
 static void expand_to_map(fl_job *job, fl_value *value, bool is_output)
 {
     if (value->kind == FL_VALUE_MAP)

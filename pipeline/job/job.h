@@ -11,6 +11,12 @@ typedef struct fl_listener {
     void *user;
 } fl_listener;
 
+static inline void fl_listener_tell(const fl_listener *listener, const char *message)
+{
+    if (listener->callback)
+        listener->callback(message, listener->user);
+}
+
 /* What fl_job_add_array() was given. */
 typedef struct fl_job_array {
     const struct fl_job_array *older;

@@ -274,18 +274,9 @@ static fl_status read_node(const reader *r, const fl_def *def, const fl_value *v
     return status;
 }
 
-static fl_status read_root(const reader *r, fl_node *out)
+fl_status fl_job_nodes(const fl_job *job, bool is_part, fl_arena *arena, fl_node *out, fl_error *err)
 {
-    const fl_value *root = fl_value_add_copy(r->arena, NULL, NULL, r->job->root);
-    return root ? read_node(r, &fl_job_def, root, out) : fl_fail_memory(r->err);
-}
-
-fl_status fl_job_nodes(const fl_job *job, fl_arena *arena, fl_node *out, fl_error *err)
-{
-    return read_root(&(reader){ job, arena, err }, out);
-}
-
-fl_status fl_job_part_nodes(const fl_job *job, fl_arena *arena, fl_node *out, fl_error *err)
-{
-    return read_root(&(reader){ job, arena, err, .is_part = true }, out);
+    const fl_value *root = fl_value_add_copy(arena, NULL, NULL, job->root);
+    return root ? read_node(&(reader){ job, arena, err, is_part }, &fl_job_def, root, out)
+                : fl_fail_memory(err);
 }

@@ -17,12 +17,9 @@ typedef struct fl_job_params {
 
 extern const fl_def fl_job_def;
 
-/* The parameter that `def` has by its role and does not list: `column`, `columns`, `with_index` or
- * `force`; or NULL. */
+/* What `def` has by its role and does not list: `column`, `columns`, `with_index`, `force`, or NULL. */
 const fl_param *fl_implicit_param(const fl_def *def);
 
-/* The nodes live in `arena` and borrow nothing from the job but its arrays' values. */
-FL_NODISCARD fl_status fl_job_nodes(const fl_job *job, fl_arena *arena, fl_node *out, fl_error *err);
-
-/* The same for a part of a job, which need not have a source. */
-FL_NODISCARD fl_status fl_job_part_nodes(const fl_job *job, fl_arena *arena, fl_node *out, fl_error *err);
+/* The nodes live in `arena`, and borrow only the values of the job's arrays. A part needs no source. */
+FL_NODISCARD fl_status fl_job_nodes(const fl_job *job, bool is_part, fl_arena *arena, fl_node *out,
+                                    fl_error *err);

@@ -53,8 +53,10 @@ static void watch_forks(void)
     pthread_atfork(hold, let_go, start_child);
 }
 
-/* A program may try one seed after another, and its ranks at their own pace. So the n-th meets the n-th. -1
- * without memory. */
+/*
+ * How many other seeds this process has tried for the subject before these; -1 without memory. Ranks may go
+ * through several seeds at their own pace, so each is held only against the others' with the same number.
+ */
 static int64_t number_of(fl_hash subject, fl_hash seeds)
 {
     int64_t earlier = 0;

@@ -2,7 +2,6 @@
 #include "pipeline/plan/builder.h"
 #include "pipeline/plan/fingerprint.h"
 #include "pipeline/plan/inputs.h"
-#include "pipeline/plan/sharing.h"
 #include "pipeline/sink/sink.h"
 #include "pipeline/stages/cache.h"
 #include "pipeline/stages/map.h"
@@ -45,11 +44,9 @@ static fl_status add_cache(fl_builder *b, const fl_layout *layout)
 {
     fl_plan *plan = b->plan;
     if (b->input)
-        return fl_build_blame(
-            b, layout->cache,
-            fl_fail(b->err, FL_ERR_JOB,
-                    "the rows of %s have no fixed numbers to be kept under; remove the cache",
-                    b->job->source.nodes->def->name));
+        return FL_BUILD_REFUSE(b, layout->cache,
+                               "the rows of %s have no fixed numbers to be kept under; remove the cache",
+                               b->job->source.nodes->def->name);
     fl_chain ops = { 0 };
     fl_status status = fl_build_ops(b, layout->cached_ops, &ops);
     if (status != FL_OK)
@@ -87,8 +84,7 @@ fl_status fl_build_job(fl_builder *b)
     if (status == FL_OK)
         status = fl_layout_of(b->job, b->sources.top->most_per_epoch, b->arena, layout, b->err);
     if (status == FL_OK)
-        status = fl_sharing_confine(layout, b->job->source.nodes, b->sources.top->varies,
-                                    &b->plan->environment, b->err);
+        status = fl_build_confine(b);
     if (status == FL_OK && layout->cache)
         status = add_cache(b, layout);
     if (status == FL_OK)
@@ -103,15 +99,15 @@ fl_status fl_build_job(fl_builder *b)
 
 static fl_status add_output(fl_builder *b)
 {
-    fl_sink_request request = { b->plan->purpose, b->ranks, b->input != NULL, b->never_ends };
-    request.ranks.count = FL_MAX(request.ranks.count, 1);
-    b->plan->environment.enclosure->gathers_ranks = b->input && request.ranks.count > 1;
+    b->ranks.count = FL_MAX(b->ranks.count, 1);
+    b->plan->environment.enclosure->gathers_ranks = b->input && b->ranks.count > 1;
     fl_step step = { .node = b->job->output.nodes };
     bool has_generator = b->plan->has_feed && !fl_source_is_read_once(b->plan->reader);
-    fl_status status = fl_build_blame(b, step.node,
-                                      has_generator && request.ranks.count > 1
-                                          ? fl_build_refuse_gathering(b)
-                                          : fl_sink_open(b->plan, &request, &b->sources.top, b->err));
+    fl_status status =
+        fl_build_blame(b, step.node,
+                       has_generator && b->ranks.count > 1
+                           ? fl_build_refuse_gathering(b)
+                           : fl_sink_open(b->plan, b->ranks, b->input != NULL, &b->sources.top, b->err));
     return status == FL_OK ? fl_build_record(b, step) : status;
 }
 
@@ -120,10 +116,11 @@ fl_status fl_build_plan(fl_plan *plan, fl_error *err)
     const fl_job_params *job = plan->job.params;
     fl_builder b = { plan, &plan->environment.arena, err, job, .on_error = job->on_error };
     fl_status status = fl_build_job(&b);
-    if (status == FL_OK) {
-        fl_sharing_find_rank(plan);
+    plan->never_ends = b.never_ends;
+    plan->environment.process = plan->ranks.count > 1 ? (fl_rank){ plan->ranks.rank, plan->ranks.count }
+                                                      : (fl_rank){ plan->shard_id, plan->shards };
+    if (status == FL_OK)
         status = job->output.count > 0 ? add_output(&b) : fl_inputs_check(plan, err);
-    }
     if (status != FL_OK)
         return status;
     fl_source *top = b.sources.top;
@@ -143,7 +140,6 @@ fl_status fl_build_plan(fl_plan *plan, fl_error *err)
     plan->executor.output = b.input;
     plan->executor.ends_in_segment = status == FL_OK && b.input == &plan->executor.last->cursor &&
                                      plan->executor.last->work == fl_segment_work;
-    plan->never_ends = b.never_ends;
     plan->batch_size = b.batch_size;
-    return status == FL_OK ? fl_sharing_check(plan, b.never_ends ? NULL : b.uneven_by, err) : status;
+    return status == FL_OK ? fl_build_check_ranks(&b) : status;
 }

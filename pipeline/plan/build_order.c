@@ -1,25 +1,10 @@
 /* An order is arithmetic while rows have numbers, and otherwise a cursor. */
 #include "pipeline/plan/builder.h"
-#include "pipeline/plan/early_tests.h"
-#include "pipeline/plan/sharing.h"
-#include "pipeline/plan/valid_column.h"
-#include "pipeline/stages/kept.h"
 
 static bool is_endless(const fl_node *node)
 {
     const fl_order *order = node->def->order;
     return order && order->makes_passes && order->length(node->params, 1) == FL_ENDLESS;
-}
-
-static fl_status note_share(fl_builder *b, const fl_node *node, fl_share share)
-{
-    fl_plan *plan = b->plan;
-    fl_status status = fl_sharing_note(plan, node, b->sources.top, b->share, share, b->err);
-    b->share = share.count > 1 ? share : b->share;
-    b->shards = fl_count_multiply(FL_MAX(b->shards, 1), share.count);
-    plan->shards = FL_MAX(plan->shards, b->shards);
-    plan->has_nested_shards |= b->is_nested && share.count > 1;
-    return status;
 }
 
 static fl_status add_cursor(fl_builder *b, const fl_node *node)
@@ -38,7 +23,7 @@ static fl_status add_cursor(fl_builder *b, const fl_node *node)
     if (status == FL_OK && order->share) {
         /* Unless ranks had different items already, it deals out what they all have. */
         b->uneven_by = b->share.count > 1 ? b->uneven_by : NULL;
-        status = note_share(b, node, order->share(state));
+        status = fl_build_note_share(b, node, order->share(state));
     }
     if (status == FL_OK)
         status = fl_build_cursor(b, order->in_sequence, !order->share, state);
@@ -47,7 +32,7 @@ static fl_status add_cursor(fl_builder *b, const fl_node *node)
     return status == FL_OK ? fl_build_record(b, (fl_step){ .node = node, .sequential = true }) : status;
 }
 
-static fl_status add_ordered(fl_builder *b, const fl_node *node, const fl_order *order, const void *state)
+fl_status fl_build_ordered(fl_builder *b, const fl_node *node, const fl_order *order, const void *state)
 {
     fl_status status = fl_ordered_open(order, state, b->sources.top, b->arena, &b->sources.top, b->err);
     if (status != FL_OK)
@@ -58,72 +43,6 @@ static fl_status add_ordered(fl_builder *b, const fl_node *node, const fl_order 
     if (is_endless(node))
         b->cycle = step.ordered;
     return status == FL_OK ? fl_build_record(b, step) : status;
-}
-
-static fl_status add_padding_column(fl_builder *b, const fl_stage *stage)
-{
-    fl_status status = stage->node.def->order->mark_padding(&b->sources.top, b->arena, b->err);
-    if (status == FL_OK)
-        status = fl_valid_column_place(b->layout.cached_ops, stage->ops_before, &b->read,
-                                       &b->plan->environment, &b->sources.top, b->err);
-    if (status == FL_OK && !b->is_nested)
-        b->plan->last_step->columns = b->sources.top->schema;
-    return status;
-}
-
-static fl_early_input early_input(fl_builder *b)
-{
-    return (fl_early_input){ b->sources.top, &b->layout, b->applied_ops, &b->plan->environment,
-                             b->on_error == FL_RAISE ? NULL : &b->plan->on_bad_row };
-}
-
-static fl_status add_early_filter(fl_builder *b, int op, bool for_split)
-{
-    fl_node *filter = &b->layout.ops[op];
-    fl_early_input input = early_input(b);
-    const void *state = NULL;
-    const char *obstacle = "follows a stage that reads in sequence";
-    fl_status status = b->input ? FL_OK : fl_early_filter(&input, op, &state, &obstacle, b->err);
-    if (status != FL_OK)
-        return status;
-    if (!state && for_split && !b->input)
-        return fl_build_blame(
-            b, filter,
-            fl_fail(b->err, FL_ERR_JOB,
-                    "the split after it must know how many rows it keeps, but it %s; filter by a "
-                    "`column` of labels, split first and filter each part, or split `by` a column",
-                    obstacle));
-    if (!state) {
-        b->plan->filter_obstacle = obstacle;
-        return FL_OK;
-    }
-    filter->is_settled = b->plan->has_early_filter = true;
-    return add_ordered(b, filter, &fl_kept_order, state);
-}
-
-fl_status fl_build_early_filters(fl_builder *b, int stage)
-{
-    const fl_layout *layout = &b->layout;
-    bool is_wanted = !b->plan->choices || !b->plan->choices->leaves_filters_in_place;
-    fl_status status = FL_OK;
-    for (int op = b->applied_ops; is_wanted && op < layout->op_count && status == FL_OK; op++) {
-        fl_early_place place = fl_early_place_of(layout, op, b->is_dealt_later, b->plan);
-        if (place.stage == stage)
-            status = add_early_filter(b, op, place.for_split);
-    }
-    return status;
-}
-
-static fl_status add_partition(fl_builder *b, const fl_stage *stage, const void *state)
-{
-    const fl_node *node = &stage->node;
-    const fl_order *order = node->def->order;
-    fl_hash_number(&b->plan->split_seeds, order->partition->seed(node->params));
-    if (!order->partition->column(node->params))
-        return add_ordered(b, node, order, state);
-    fl_early_input input = early_input(b);
-    fl_status status = fl_early_split(&input, stage, &state, b->err);
-    return status == FL_OK ? add_ordered(b, node, &fl_kept_order, state) : status;
 }
 
 static fl_status add_arithmetic(fl_builder *b, const fl_stage *stage)
@@ -144,10 +63,13 @@ static fl_status add_arithmetic(fl_builder *b, const fl_stage *stage)
                 "%s may read compressed files at random, which is slow; decompress them, or add a cache",
                 fl_node_subject(node).message);
     if (order->share)
-        status = note_share(b, node, order->share(state));
+        status = fl_build_note_share(b, node, order->share(state));
+    if (order->partition)
+        fl_hash_number(&b->plan->split_seeds, order->partition->seed(node->params));
+    const char *by = order->partition ? order->partition->column(node->params) : NULL;
     if (status == FL_OK)
-        status = order->partition ? add_partition(b, stage, state) : add_ordered(b, node, order, state);
-    return status == FL_OK && fl_written_share(node).marks_padding ? add_padding_column(b, stage) : status;
+        status = by ? fl_build_split_by(b, stage, by) : fl_build_ordered(b, node, order, state);
+    return status == FL_OK && fl_written_share(node).marks_padding ? fl_build_valid_column(b, stage) : status;
 }
 
 /* With an output, `shard: auto` picks no rows: the ranks are dealt the files of a single process. */

@@ -1,8 +1,6 @@
 /* A job's source: a reader, or other jobs combined. */
 #include "pipeline/plan/builder.h"
-#include "pipeline/plan/early_tests.h"
 #include "pipeline/plan/inputs.h"
-#include "pipeline/plan/sharing.h"
 #include "pipeline/run/feed.h"
 #include "pipeline/stages/map.h"
 #include "pipeline/stages/upstream.h"
@@ -28,7 +26,9 @@ static fl_status add_feed(fl_builder *b, const fl_node *node)
     fl_status status = fl_source_reach(reader, FL_ENDLESS, &items, b->err);
     b->counter = items == FL_ENDLESS ? NULL : reader;
     plan->has_feed = true;
-    plan->shards = FL_MAX(plan->shards, fl_sharing_shards_before(reader, &plan->environment));
+    /* A stream says how its rows were divided, and a generator may divide its own among the ranks. */
+    const fl_batched *stream = fl_source_batched(reader);
+    plan->shards = FL_MAX(plan->shards, stream ? stream->shards : plan->ranks.count);
     fl_build_note_sequence(b, node->def->name, false);
     /* One rank's state serves the others, and a stream cannot be planned again for a state's seed. */
     if (!plan->choices && (plan->shards > 1 || reader->sequential->read_once))
@@ -45,16 +45,13 @@ static fl_status build_part(fl_builder *b, const fl_def *def, const fl_node *nod
                           b->err,
                           job,
                           .is_nested = true,
-                          .is_dealt_later = b->is_dealt_later || fl_early_wants_no_gaps(b->job, b->plan),
+                          .is_dealt_later = b->is_dealt_later || fl_build_wants_no_gaps(b->job, b->plan),
                           .on_error = job->on_error,
                           .own_threads = part->own_threads };
     if (job->seed != 0 || job->engine_seed != 0)
-        return fl_build_blame(
-            b, node, fl_fail(b->err, FL_ERR_JOB, "only the outermost job has a seed; remove this one"));
+        return FL_BUILD_REFUSE(b, node, "only the outermost job has a seed; remove this one");
     if (job->output.count > 0)
-        return fl_build_blame(
-            b, job->output.nodes,
-            fl_fail(b->err, FL_ERR_JOB, "only the outermost job has an output; remove this one"));
+        return FL_BUILD_REFUSE(b, job->output.nodes, "only the outermost job has an output; remove this one");
     /* The outer job would see a bad row only once it has spoilt a batch, or been counted. */
     if (job->on_error == FL_RAISE && !def->pairs_jobs && fl_layout_counts_in_sequence(job))
         part->on_error = b->on_error;

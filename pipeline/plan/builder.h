@@ -49,6 +49,8 @@ static inline fl_status fl_build_blame(const fl_builder *b, const fl_node *node,
     return status;
 }
 
+#define FL_BUILD_REFUSE(b, node, ...) fl_build_blame(b, node, fl_fail((b)->err, FL_ERR_JOB, __VA_ARGS__))
+
 /* build_job.c */
 FL_NODISCARD fl_status fl_build_plan(fl_plan *plan, fl_error *err);
 FL_NODISCARD fl_status fl_build_job(fl_builder *b);
@@ -57,9 +59,30 @@ FL_NODISCARD fl_status fl_build_record(fl_builder *b, fl_step step);
 
 /* build_source.c, build_order.c and build_regroup.c: a stage of each role. */
 FL_NODISCARD fl_status fl_build_source(fl_builder *b);
+FL_NODISCARD fl_status fl_build_refuse_gathering(const fl_builder *b);
 FL_NODISCARD fl_status fl_build_order(fl_builder *b, const fl_stage *stage);
-FL_NODISCARD fl_status fl_build_early_filters(fl_builder *b, int stage);
+FL_NODISCARD fl_status fl_build_ordered(fl_builder *b, const fl_node *node, const fl_order *order,
+                                        const void *state);
 FL_NODISCARD fl_status fl_build_regroup(fl_builder *b, const fl_node *node);
+
+/* build_early.c and build_valid_column.c */
+FL_NODISCARD fl_status fl_build_early_filters(fl_builder *b, int stage);
+FL_NODISCARD fl_status fl_build_split_by(fl_builder *b, const fl_stage *split, const char *column);
+FL_NODISCARD fl_status fl_build_valid_column(fl_builder *b, const fl_stage *shard);
+
+/* Whether the job will shard or split its source's rows, and wants them without gaps. */
+bool fl_build_wants_no_gaps(const fl_job_params *job, const fl_plan *plan);
+
+/* build_sharing.c */
+
+/* For a machine-local shard: confine the shuffle before it, and refuse whatever else would move its rows. */
+FL_NODISCARD fl_status fl_build_confine(fl_builder *b);
+
+/* Note a stage that deals out the rows so far. */
+FL_NODISCARD fl_status fl_build_note_share(fl_builder *b, const fl_node *node, fl_share share);
+
+/* At the end: refuse shards that must be equal and would not be, and warn where they are ambiguous. */
+FL_NODISCARD fl_status fl_build_check_ranks(const fl_builder *b);
 
 /* build_segment.c */
 
@@ -87,5 +110,3 @@ void fl_build_note_sequence(fl_builder *b, const char *name, bool is_uneven);
 
 /* Make `counter` follow an order that a cursor applies. */
 FL_NODISCARD fl_status fl_build_count(fl_builder *b, const fl_order *order, const void *state);
-
-FL_NODISCARD fl_status fl_build_refuse_gathering(const fl_builder *b);

@@ -57,7 +57,7 @@ fl_elastic fl_elastic_of(const fl_plan *plan)
     for (const fl_step *step = after(plan->steps), *previous = plan->steps; step;
          previous = step, step = after(step)) {
         fl_share share = share_of(step);
-        /* Passes of unequal shards drift apart. */
+        /* A repeat of unequal shards is left out, since the ranks then start each pass at different times. */
         bool only_divides =
             is_batch(step) || share.in_turns || (is_repeat(step) && !has_repeat && !is_uneven);
         bool reorders = !only_divides || step->ordered->order->scatters;
@@ -68,7 +68,6 @@ fl_elastic fl_elastic_of(const fl_plan *plan)
             self.base = only_divides ? previous : step;
             self.batch_follows_base = has_repeat = false;
         } else if (is_batch(step)) {
-
             self.batch_follows_base = true;
         }
         has_repeat |= only_divides && is_repeat(step);
@@ -119,7 +118,7 @@ static fl_status descend(const fl_step *step, fl_place *place, int64_t *pass, fl
     return status;
 }
 
-/* How many machines the base keeps apart in its own epochs; 0 if it is no shuffle. */
+/* How many machines a shuffle is confined for in this plan; 0 if the base is no shuffle. */
 static int64_t machines_of(const fl_step *base)
 {
     const fl_ordered *stage = base->ordered;
@@ -137,8 +136,7 @@ fl_status fl_elastic_place(const fl_elastic *elastic, fl_place next, fl_shared_p
     return status;
 }
 
-/* A offset that is not in the plan yet. Workers may still read one that has been taken out, so all are kept.
- */
+/* A resume offset that is not in the plan yet. All are kept, since a worker may still read an old one. */
 typedef struct pending {
     fl_resume_offset offset;
     fl_ordered *owner;
@@ -161,7 +159,10 @@ static fl_status add_offset(ascent *way, fl_ordered *owner, fl_resume_offset off
     return FL_OK;
 }
 
-/* The stage gives what is left of the epoch at its last positions, and the earlier ones count as done. */
+/*
+ * From a place in the input of a batch or shard to the same in its output. If that lies between two strides,
+ * the stage gets an offset, and gives what is left of the epoch at its last positions.
+ */
 static fl_status ascend_grouping(ascent *way, const fl_step *step, fl_place *place)
 {
     fl_ordered *ordered = step->ordered;
@@ -225,4 +226,28 @@ void fl_elastic_reset(fl_plan *plan)
 {
     for (const fl_step *step = after(plan->steps); step; step = after(step))
         step->ordered->offset = NULL;
+}
+
+int fl_elastic_is_unequal(const fl_plan *plan)
+{
+    int64_t shortest = 0, longest = 0;
+    for (const fl_step *step = after(plan->steps); step; step = after(step)) {
+        const fl_ordered *stage = step->ordered;
+        fl_share share = share_of(step);
+        if (share.uneven && share.count > 1) {
+            int64_t rows = stage->inner_rows;
+            if (rows == FL_ENDLESS &&
+                (!stage->source.counted ||
+                 fl_source_reach(stage->source.inner, FL_ENDLESS, &rows, NULL) != FL_OK))
+                return -1;
+            shortest = rows / share.count;
+            /* A sampler's num_samples may stop them all before that. */
+            bool is_capped = rows == FL_ENDLESS || stage->order->length(stage->state, rows) < shortest;
+            longest = is_capped ? shortest : fl_divide_up(rows, share.count);
+        } else if (shortest != longest) {
+            shortest = stage->order->length(stage->state, shortest);
+            longest = stage->order->length(stage->state, longest);
+        }
+    }
+    return shortest != longest;
 }

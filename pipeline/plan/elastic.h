@@ -1,11 +1,11 @@
 /*
  * A place in an epoch that means the same for any number of ranks.
  *
- * The shards, batches and one repeat that end a plan only regroup the order beneath them, which all ranks
- * share. A rank's count of batches leads down through them to how much of that order the ranks have used
- * between them, and other ranks find their own counts on the way back up. Where a shard or a batch would then
- * start between two of its usual steps, it gets a resume offset for that epoch. No source's length ever
- * changes.
+ * A plan's last stages, its shards, batches and at most one repeat, only divide up the order beneath them:
+ * the base, which all ranks share. Saving turns a rank's count of batches into how much of the base the ranks
+ * have used between them. Resuming turns that into each new rank's count. Say 2 ranks have had 5 rows each,
+ * so the position is 10. For 3 ranks that is no multiple of 3, so their shard gets a resume offset, which
+ * starts its remaining turns at 10. The offset holds for that epoch only, and no source's length changes.
  */
 #pragma once
 
@@ -20,24 +20,27 @@ typedef struct fl_shared_place {
 typedef struct fl_elastic {
     const char *held_by; /* The stage that ties the plan to its number of ranks; NULL if none does. */
     bool is_own;         /* Each rank is at a place that only it knows. */
-    /* Where and how rows are dealt, which is the same on all ranks; and that with `pad` or `drop` for
-     * `exact`, which changes no place of a rank's own. */
+    /* Hashes of where and how rows are dealt: as written, then with `exact` read as `pad` and as `drop`. A
+     * rank's own place is the same under all three. */
     fl_hash dealings[3];
 
-    const fl_step *base;  /* The source, or the last stage that does more than regroup. */
+    const fl_step *base;  /* The source, or the last stage that does more than divide rows up. */
     const fl_step *batch; /* The last batch stage, if any. */
     bool batch_follows_base;
 } fl_elastic;
 
 fl_elastic fl_elastic_of(const fl_plan *plan);
 
-/* These two are for a plan that nothing holds. `next` is a place in its output. */
+/* Where all ranks stand, if this one is at `next` in its output. Only without a `held_by`. */
 FL_NODISCARD fl_status fl_elastic_place(const fl_elastic *elastic, fl_place next, fl_shared_place *out,
                                         fl_error *err);
 
-/* Splice the plan to go on from `place` in next->epoch, and set next->index. A failure changes nothing. */
+/* The reverse: set next->index, and whatever resume offsets next->epoch needs. A failure changes nothing. */
 FL_NODISCARD fl_status fl_elastic_enter(fl_plan *plan, const fl_elastic *elastic, fl_shared_place place,
                                         fl_place *next, fl_error *err);
 
 /* Take all resume offsets out. */
 void fl_elastic_reset(fl_plan *plan);
+
+/* Whether an `exact` shard leaves some rank with fewer items: 1 or 0, or -1 while the rows are uncounted. */
+int fl_elastic_is_unequal(const fl_plan *plan);

@@ -7,10 +7,8 @@
 FL_NODISCARD fl_status fl_plan_open_reader(fl_plan *plan, const fl_node *node, fl_source **out,
                                            fl_error *err);
 
-/* Once the plan knows all that it writes: FL_ERR_JOB if it, or a job around it, would overwrite one of its
- * inputs. */
+/* Once the plan knows all that it writes: FL_ERR_JOB if it, or a job around it, would overwrite an input. */
 FL_NODISCARD fl_status fl_inputs_check(fl_plan *plan, fl_error *err);
 
-/* The same when a function goes on with a plan that was made outside it. It is quick if there is nothing new.
- */
+/* The same when a function goes on with a plan that was made outside it. It is quick if nothing is new. */
 FL_NODISCARD fl_status fl_inputs_check_again(fl_plan *plan, fl_error *err);

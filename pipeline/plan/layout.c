@@ -41,7 +41,6 @@ static fl_status check_before_cache(const fl_node *node, bool is_nested, fl_erro
                        objection,
                        node->def->role == FL_ROLE_CACHE ? "keep one of them"
                        : node->def->is_composite        ? "put a cache in each of its jobs"
-
                        : node->def->declared_version
                            ? fl_advice("move the cache before it, or give it a `version`").message
                            : "move the cache before it");

@@ -1,10 +1,9 @@
-/* The order in which a job's stages are built. It is the written order, but with the cache beneath every
- * order. */
+/* The sequence in which a job's stages are built: as written, but with the cache beneath every order. */
 #pragma once
 
 #include "pipeline/job/nodes.h"
 
-/* An order, a batch, or, if `node.def` is NULL, a run of ops. */
+/* An order, a regroup stage, or, if `node.def` is NULL, a run of ops. */
 typedef struct fl_stage {
     fl_node node;
     fl_nodes ops;

@@ -59,6 +59,7 @@ typedef struct fl_plan {
     fl_source *cache_input;
     uint32_t cache_id;
     int64_t shards, shard_id;
+    fl_ranks ranks; /* The launcher's; rank 0 of 1 if it has none, or they are wrong. */
 
     bool has_shard, has_nested_shards;
     bool has_equal_shard; /* One of several ranks, with `pad` or `drop`. */

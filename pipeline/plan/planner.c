@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "pipeline/plan/builder.h"
-#include "pipeline/plan/sharing.h"
 #include "pipeline/run/executor.h"
 
 enum {
@@ -34,13 +33,19 @@ static void heed_enclosures(fl_plan *plan, int64_t *engine_seed)
     }
 }
 
+static bool deals(const fl_node *node, const void *environment)
+{
+    const fl_order *order = node->def->order;
+    return order && order->foresee_share && order->foresee_share(node->params, environment).count > 1;
+}
+
 /* An engine's seed is often a seed plus the rank, and so must decide nothing that ranks share. */
 static void choose_seeds(fl_plan *plan, int64_t engine_seed)
 {
     fl_environment *environment = &plan->environment;
     const fl_job_params *params = plan->job.params;
     const fl_plan_choices *choices = plan->choices;
-    bool is_dealt = fl_sharing_is_dealt(&plan->job, environment);
+    bool is_dealt = fl_node_find(&plan->job, deals, environment) != NULL;
     int64_t for_order = choices ? choices->engine_seed : is_dealt ? 0 : engine_seed;
     bool is_same = (choices && choices->is_for_ops_too) || (is_dealt && params->output.count > 0);
     environment->order_seed = (uint64_t)params->seed + (uint64_t)for_order;
@@ -74,6 +79,8 @@ static fl_status lay_out(fl_plan *plan, fl_error *err)
     if (environment->writing && fl_node_find(&plan->job, encodes, NULL))
         environment->writing = FL_WRITES_IMAGES;
     environment->enclosure->writing = environment->writing;
+    if (fl_ranks_of(environment, &plan->ranks, NULL) != FL_OK) /* Only a stage that needs them refuses. */
+        plan->ranks = (fl_ranks){ .count = 1 };
     choose_seeds(plan, engine_seed);
     return fl_build_plan(plan, err);
 }
@@ -86,7 +93,7 @@ static fl_status copy_job(fl_plan *plan, const fl_job *job, fl_error *err)
     environment->workers = job->workers ? job->workers : fl_launcher_cpus(environment);
     plan->on_warning = job->on_warning;
     plan->on_bad_row = job->on_bad_row;
-    fl_status status = fl_job_nodes(job, &environment->arena, &plan->job, err);
+    fl_status status = fl_job_nodes(job, false, &environment->arena, &plan->job, err);
     for (const fl_function *function = job->functions; function && status == FL_OK;
          function = function->older)
         status = fl_function_add(&environment->functions, function, &environment->arena, err);

@@ -1,5 +1,4 @@
-/* What each launcher's variables say of this process. One launcher may start another, so several may be set.
- */
+/* What each launcher's variables say of this process. One may start another, so several may be set. */
 #pragma once
 
 #include <stdbool.h>
@@ -19,8 +18,7 @@ typedef struct fl_ranks {
 } fl_ranks;
 
 typedef enum fl_launch_kind {
-    FL_LAUNCH_STARTS, /* It starts its ranks within each process of any launcher around it, as torchrun does.
-                       */
+    FL_LAUNCH_STARTS, /* It starts its ranks within each process of a launcher around it, like torchrun. */
     FL_LAUNCH_NAMES,  /* Variables that any script may set, perhaps for another launcher's processes. */
     FL_LAUNCH_SPANS   /* Ranks that meet, and so are spread over all processes of the launcher around them. */
 } fl_launch_kind;

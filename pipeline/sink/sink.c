@@ -23,8 +23,7 @@ struct fl_sink {
     int64_t part;
     fl_unbatcher unbatcher;
     bool has_sample, is_stopped;
-    fl_status status; /* FL_END once it has nothing more to write. A failure is final: a file would lack that
-                         row. */
+    fl_status status; /* FL_END once all is written. A failure is final, since a file would lack a row. */
     fl_error error;
 };
 
@@ -56,8 +55,7 @@ static bool lacks_version(const fl_node *node, const void *unused)
     return is_function(node, NULL) && !(def->declared_version && def->declared_version(node->params));
 }
 
-/* Release 0.1 hashed less. Its header stands for the same files only if the job would have run the same then.
- */
+/* Release 0.1 hashed less. Its header means the same files only if the job would have run the same then. */
 static void identify(const fl_sink *sink, const fl_plan *plan, fl_ledger_request *request)
 {
     fl_ledger_header header = { 1, fl_output_identity_of(&plan->job) };
@@ -148,17 +146,17 @@ static fl_status take_parts(fl_sink *sink, fl_plan *plan, fl_ranks ranks, fl_err
     return FL_OK;
 }
 
-fl_status fl_sink_open(fl_plan *plan, const fl_sink_request *request, fl_source **top, fl_error *err)
+fl_status fl_sink_open(fl_plan *plan, fl_ranks ranks, bool follows_cursor, fl_source **top, fl_error *err)
 {
     const fl_job_params *job = plan->job.params;
     fl_sink *sink = fl_arena_new(&plan->environment.arena, 1, sizeof *sink);
     if (!sink)
         return fl_fail_memory(err);
     sink->node = job->output.nodes;
-    fl_status status = describe_rows(sink, plan, *top, request->in_sequence, err);
-    if (status == FL_OK && (request->in_sequence ? request->never_ends : in_sequence(sink)))
+    fl_status status = describe_rows(sink, plan, *top, follows_cursor, err);
+    if (status == FL_OK && (follows_cursor ? plan->never_ends : in_sequence(sink)))
         status = fl_fail(err, FL_ERR_JOB, "the job's rows never end; give repeat a count, or add take");
-    if (status == FL_OK && sink->rows.positions == 0 && request->purpose == FL_TO_RUN)
+    if (status == FL_OK && sink->rows.positions == 0 && plan->purpose == FL_TO_RUN)
         fl_warn(&plan->environment, "the job has no rows to write; check its source, and any skip or take");
     if (status == FL_OK)
         status = sink->node->def->create(sink->node->params, &sink->rows, &sink->writer, err);
@@ -168,13 +166,13 @@ fl_status fl_sink_open(fl_plan *plan, const fl_sink_request *request, fl_source 
         status = fl_output_list_files(&sink->writer->location, &plan->environment.enclosure->overwrites, err);
     if (status == FL_OK)
         status = fl_inputs_check(plan, err);
-    if (status != FL_OK || request->purpose != FL_TO_RUN)
+    if (status != FL_OK || plan->purpose != FL_TO_RUN)
         return status;
     /* No batch can be fetched out of turn as the sample, so the rows are taken in sequence. */
     if (sink->writer->needs_sequence || (sink->writer->needs_sample && sink->rows.is_batched))
         sink->rows.positions = FL_ENDLESS;
     plan->sink = sink;
-    status = take_parts(sink, plan, request->ranks, err);
+    status = take_parts(sink, plan, ranks, err);
     if (status != FL_OK || in_sequence(sink))
         return status;
     if (sink->writer->needs_sample && sink->status == FL_OK &&

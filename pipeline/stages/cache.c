@@ -20,7 +20,6 @@ typedef struct cache_params {
 typedef struct cache_source {
     fl_source base;
     fl_cache_client *client; /* NULL if the job runs without its cache. */
-
 } cache_source;
 
 /* One worker's. */
@@ -74,15 +73,18 @@ typedef enum lookup {
     UNAVAILABLE /* Only to this process. */
 } lookup;
 
+static lookup unread(const fl_arena *scratch)
+{
+    return scratch->failed ? UNAVAILABLE : DAMAGED;
+}
+
 static lookup read_memory(const fl_schema *schema, fl_cache_client *client, fl_entry entry, fl_arena *scratch,
                           fl_row *row)
 {
     fl_bytes bytes = fl_cache_read_memory(client, entry);
     if (!bytes.data)
         return client->troubles & FL_TROUBLE_MAPPING ? UNAVAILABLE : DAMAGED;
-    return fl_row_decode(schema, bytes.data, bytes.size, scratch, row->columns) ? HIT
-           : scratch->failed                                                    ? UNAVAILABLE
-                                                                                : DAMAGED;
+    return fl_row_decode(schema, bytes.data, bytes.size, scratch, row->columns) ? HIT : unread(scratch);
 }
 
 static lookup read_disk(const fl_schema *schema, cache_worker *worker, fl_entry entry, fl_arena *scratch,
@@ -96,12 +98,10 @@ static lookup read_disk(const fl_schema *schema, cache_worker *worker, fl_entry 
         return HIT;
     const fl_spill_record *record = fl_cache_read_disk(client, row->index, entry, scratch);
     if (!record)
-        return scratch->failed ? UNAVAILABLE : DAMAGED;
+        return unread(scratch);
     if (promotes)
         fl_cache_promote(client, row->index, entry, record);
-    return fl_row_decode(schema, record->bytes, record->size, scratch, row->columns) ? HIT
-           : scratch->failed                                                         ? UNAVAILABLE
-                                                                                     : DAMAGED;
+    return fl_row_decode(schema, record->bytes, record->size, scratch, row->columns) ? HIT : unread(scratch);
 }
 
 static lookup read_row(fl_source *source, cache_worker *worker, fl_entry entry, fl_context *context,
@@ -241,7 +241,6 @@ fl_status fl_cache_stage_open(const void *stage_params, fl_source *inner, const 
     if (status != FL_OK)
         return status;
     cache->base = fl_source_wrapping(inner, &cache_methods);
-
     cache->base.wants_hints |= cache->client && cache->client->volumes[FL_DISK] >= 0;
     *out = &cache->base;
     return FL_OK;

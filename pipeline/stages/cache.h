@@ -11,8 +11,7 @@ typedef struct fl_cache_identity {
     fl_hash lineage;     /* The same without the files' stamps: a newer fingerprint outdates an older one. */
 } fl_cache_identity;
 
-/* Connect, starting a server if the job names no session. `inner` lies beneath every order and has no gaps.
- */
+/* Connect, starting a server if the job names no session. `inner` is beneath every order, with no gaps. */
 FL_NODISCARD fl_status fl_cache_stage_open(const void *params, fl_source *inner,
                                            const fl_cache_identity *identity, fl_environment *environment,
                                            uint32_t *id, fl_source **out, fl_error *err);

@@ -37,7 +37,7 @@ static fl_status run_test(const fl_row_test *test, fl_place place, fl_context *c
     fl_arena_reset(&context->scratch);
     fl_status status =
         fl_source_get(test->rows, &(fl_request){ place, .wanted = test->wanted }, context, &row);
-    return status == FL_OK ? test->run(test->argument, &row, context) : status;
+    return status == FL_OK ? test->judge(test->argument, &row, context) : status;
 }
 
 static verdict verdict_of(fl_status status)
@@ -77,7 +77,7 @@ static fl_status count_kept(kept *self, const trial *first, fl_context *context)
             if (status < 0 && (status != FL_ERR_DATA || !first->test->on_bad_row))
                 return status;
             if (status < 0)
-                first->test->on_bad_row(context->error.message, first->test->listener);
+                fl_listener_tell(first->test->on_bad_row, context->error.message);
             first->verdicts[i] = verdict_of(status);
         }
         self->count += first->verdicts[i] == KEPT;
@@ -138,8 +138,7 @@ static fl_status keep_by_position(kept *self, const uint8_t *by_position, fl_are
     return self->positions ? FL_OK : fl_fail_memory(err);
 }
 
-/* A program's function does not say whether it draws random numbers, so some rows are tested in another epoch
- * too. */
+/* A program's function does not say whether it is random, so some rows are tested in another epoch too. */
 static bool is_repeatable(const kept *self, const trial *first, fl_context *context)
 {
     int64_t count = FL_MIN(self->rows, ROWS_TESTED_TWICE);

@@ -1,19 +1,19 @@
-/* An order over the rows that pass a test. Unlike a filter it leaves no gaps, since it tests them all at
- * planning. */
+/* An order over the rows that pass a test. Unlike a filter it leaves no gaps: it tests them at planning. */
 #pragma once
 
 #include "model/order.h"
+#include "pipeline/job/job.h"
+
+/* FL_OK, FL_DROPPED or a failure. It runs on several threads at once. */
+typedef fl_status fl_row_judge(const void *argument, fl_row *row, fl_context *context);
 
 typedef struct fl_row_test {
     fl_source *rows;    /* The order's input with whatever ops the test needs, position for position. */
     const bool *wanted; /* The columns that it reads. */
-    /* FL_OK, FL_DROPPED or a failure. It runs on several threads at once. */
-    fl_status (*run)(const void *argument, fl_row *row, fl_context *context);
+    fl_row_judge *judge;
     const void *argument;
-    /* Hears of each row that cannot be tested, which is then left out. Without it, such a row is a failure.
-     */
-    void (*on_bad_row)(const char *message, const void *listener);
-    const void *listener;
+    const fl_listener
+        *on_bad_row; /* A row that cannot be tested is left out, or if this is NULL, a failure. */
 } fl_row_test;
 
 /*

@@ -21,8 +21,7 @@ typedef struct report {
 static fl_status deliver_report(const fl_effect *effect, fl_error *err)
 {
     const report *self = (const report *)effect;
-    if (self->listener.callback)
-        self->listener.callback(self->error.message, self->listener.user);
+    fl_listener_tell(&self->listener, self->error.message);
     return FL_OK;
 }
 

@@ -14,7 +14,6 @@ typedef enum fl_remedy {
 FL_NODISCARD fl_status fl_guard_open(fl_source *inner, fl_remedy remedy, fl_listener listener,
                                      fl_arena *arena, fl_source **out, fl_error *err);
 
-/* Answers a later attempt with another of `inner`'s rows. It lies beneath any shard, so ranks agree on which.
- */
+/* Answers a later attempt with another of `inner`'s rows. It lies beneath any shard, so ranks agree. */
 FL_NODISCARD fl_status fl_substitutes_open(fl_source *inner, fl_environment *environment, fl_source **out,
                                            fl_error *err);

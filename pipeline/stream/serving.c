@@ -7,7 +7,6 @@
 #include "base/clock.h"
 #include "cache/stream/producer.h"
 #include "model/sequential.h"
-#include "pipeline/batching/batcher.h"
 #include "pipeline/plan/fingerprint.h"
 
 enum {
@@ -50,7 +49,7 @@ fl_status fl_serving_open(const fl_job *job, fl_serving **out, fl_error *err)
         return FL_OK;
     /* A mistyped job should start no server. */
     fl_arena arena = { 0 };
-    fl_status status = fl_job_nodes(job, &arena, &(fl_node){ 0 }, err);
+    fl_status status = fl_job_nodes(job, false, &arena, &(fl_node){ 0 }, err);
     fl_arena_free(&arena);
     if (status != FL_OK)
         return status;

@@ -1,5 +1,4 @@
-/* The layer that makes an iterator a stream's producer: each item goes to the trainers, and then to the
- * caller. */
+/* The layer that makes an iterator a stream's producer: each item goes to the trainers, then the caller. */
 #pragma once
 
 #include "pipeline/run/layer.h"

@@ -93,10 +93,8 @@ static fl_status open_stream(const void *source_params, fl_source *const *jobs, 
         .sequential = &self->sequential,
         .schema = description->schema,
         .counted = true,
-
         .classes = description->class_count ? description->classes : NULL,
         .class_count = description->class_count,
-
     };
     *out = &self->source;
     return FL_OK;
