@@ -62,16 +62,11 @@ bool fl_value_as_bool(const fl_value *value, bool *out)
 
 fl_phrase fl_value_summary(const fl_value *value)
 {
-    fl_phrase phrase = { "nothing" };
-    if (value->kind == FL_VALUE_PLAIN)
-        snprintf(phrase.text, sizeof phrase.text, "'%.200s'", value->text);
-    else if (value->kind == FL_VALUE_QUOTED)
-        snprintf(phrase.text, sizeof phrase.text, "the quoted text '%.200s'", value->text);
-    else if (value->kind == FL_VALUE_LIST)
-        snprintf(phrase.text, sizeof phrase.text, "a list of %d", value->count);
-    else if (value->kind == FL_VALUE_MAP)
-        snprintf(phrase.text, sizeof phrase.text, "a mapping");
-    return phrase;
+    if (fl_value_is_scalar(value))
+        return fl_phrase_of("%s'%.200s'", is_plain(value) ? "" : "the quoted text ", value->text);
+    if (value->kind == FL_VALUE_LIST)
+        return fl_phrase_of("a list of %d", value->count);
+    return fl_phrase_of(value->kind == FL_VALUE_MAP ? "a mapping" : "nothing");
 }
 
 fl_value *fl_value_add(fl_arena *arena, fl_value *parent, const char *key, fl_value_kind kind)

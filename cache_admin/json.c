@@ -55,10 +55,8 @@ void add_server_info(fl_arena *arena, fl_value *object, const fl_report *report)
     fl_value_add_int(arena, object, "port", (int64_t)report->port);
     fl_value_add_int(arena, object, "workers", (int64_t)report->workers);
     fl_value_add_int(arena, object, "log_level", (int64_t)report->log_level);
-    if (report->spill_directory[0])
-        fl_value_add_text(arena, object, "spill_dir", report->spill_directory);
-    else
-        fl_value_add(arena, object, "spill_dir", FL_VALUE_NULL);
+    fl_value_add_text(arena, object, "spill_dir",
+                      report->spill_directory[0] ? report->spill_directory : NULL);
     fl_value_add_bool(arena, object, "persist", report->persistent);
     fl_value_add_int(arena, object, "memory_used", (int64_t)report->memory_used);
     fl_value_add_int(arena, object, "memory_reserved", (int64_t)report->memory_reserved);

@@ -71,7 +71,7 @@ static fl_status fail_channels_first(const fl_type *type, fl_error *err)
         fl_type_text(type).text);
 }
 
-fl_status fl_check_channels_last(const fl_type *type, fl_error *err)
+static fl_status check_channels_last(const fl_type *type, fl_error *err)
 {
     const int64_t *sizes = type->shape + FL_MAX(type->rank - 3, 0);
     return type->rank >= 3 && fl_looks_like_channels(sizes[0], sizes[1], sizes[2])
@@ -82,13 +82,13 @@ fl_status fl_check_channels_last(const fl_type *type, fl_error *err)
 fl_status fl_check_column_channels_last(const fl_column *column, fl_error *err)
 {
     return column->pixels.is_channels_first ? fail_channels_first(&column->type, err)
-                                            : fl_check_channels_last(&column->type, err);
+                                            : check_channels_last(&column->type, err);
 }
 
 fl_status fl_check_image(const fl_type *type, fl_error *err)
 {
     fl_status status = fl_check_grid(type, err);
-    return status == FL_OK ? fl_check_channels_last(type, err) : status;
+    return status == FL_OK ? check_channels_last(type, err) : status;
 }
 
 fl_status fl_check_grid(const fl_type *type, fl_error *err)
@@ -132,7 +132,7 @@ fl_status fl_check_unbatched(const fl_binding *binding, fl_error *err)
 static fl_status check_images_channels_last(const fl_type *type, fl_error *err)
 {
     fl_status status = fl_check_images(type, err);
-    return status == FL_OK ? fl_check_channels_last(type, err) : status;
+    return status == FL_OK ? check_channels_last(type, err) : status;
 }
 
 fl_status fl_bind_channels_first(fl_binding *binding, fl_error *err)

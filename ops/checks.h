@@ -22,8 +22,7 @@ FL_NODISCARD fl_status fl_check_grid(const fl_type *type, fl_error *err);
 /* Given an image's three sizes from either end: whether the first can only be its channels. */
 bool fl_looks_like_channels(int64_t size, int64_t middle, int64_t other_end);
 
-/* These refuse [..., C, H, W], which an op would otherwise change along the wrong dimensions. */
-FL_NODISCARD fl_status fl_check_channels_last(const fl_type *type, fl_error *err);
+/* Refuses [..., C, H, W], which an op would otherwise change along the wrong dimensions. */
 FL_NODISCARD fl_status fl_check_column_channels_last(const fl_column *column, fl_error *err);
 
 FL_NODISCARD fl_status fl_check_unbatched(const fl_binding *binding, fl_error *err);

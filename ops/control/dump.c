@@ -125,10 +125,9 @@ static int write_npy(const char *path, const fl_tensor *tensor)
     if (fd < 0)
         return errno;
     char header[FL_NPY_HEADER_CAPACITY];
-    size_t header_size = fl_npy_header(&tensor->type, header);
-    int number = fl_write_at(fd, header, header_size, 0);
-    if (number == 0)
-        number = fl_write_at(fd, tensor->data, tensor->size, header_size);
+    const struct iovec parts[] = { { header, fl_npy_header(&tensor->type, header) },
+                                   { tensor->data, tensor->size } };
+    int number = fl_write_parts(fd, parts, FL_COUNT_OF(parts));
     return close(fd) != 0 && number == 0 ? errno : number;
 }
 

@@ -25,19 +25,6 @@ static fl_status check_file(const fl_column *column, const fl_type *type, fl_err
                                   : fl_advice("choose the image with `column`").message);
 }
 
-static fl_status write_file(folder_writer *self, int64_t index, const char *path, const fl_tensor *image,
-                            fl_error *err)
-{
-    fl_draft draft = { 0 };
-    fl_status status = fl_draft_open(&draft, self->writer.ledger, index, path, err);
-    if (status == FL_OK)
-        status = fl_draft_write_at(&draft, image->data, image->size, 0, err);
-    if (status == FL_OK)
-        status = fl_draft_commit(&draft, 0, err);
-    fl_draft_discard(&draft);
-    return status;
-}
-
 static fl_status write_image(folder_writer *self, int64_t part, const fl_row *row, const fl_tensor *image,
                              int64_t item, fl_error *err)
 {
@@ -50,7 +37,13 @@ static fl_status write_image(folder_writer *self, int64_t part, const fl_row *ro
         status = fl_namer_path(&self->namer, row, in_sequence ? self->rows : part, image, item, &path, err);
     if (status != FL_OK)
         return status;
-    status = write_file(self, index, path, image, err);
+    fl_draft draft = { 0 };
+    status = fl_draft_open(&draft, writer->ledger, index, path, err);
+    if (status == FL_OK)
+        status = fl_draft_write_at(&draft, image->data, image->size, 0, err);
+    if (status == FL_OK)
+        status = fl_draft_commit(&draft, 0, err);
+    fl_draft_discard(&draft);
     if (status != FL_ERR_DATA)
         return status;
     return fl_refuse_row(row, err,
