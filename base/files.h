@@ -1,4 +1,4 @@
-/* File calls that finish the job. Those that return an int give 0 or an errno value. */
+/* File calls that retry when cut short. Those that return an int give 0 or an errno value. */
 #pragma once
 
 #include <stdbool.h>
@@ -9,8 +9,7 @@
 
 #include "base/error.h"
 
-/* As openat() for reading, with -1 and errno on failure. It does not wait if `path` turns out to be a pipe.
- */
+/* As openat() for reading, with -1 and errno on failure. It does not wait if `path` is a pipe. */
 int fl_open_to_read(int folder, const char *path);
 
 /* Fewer than `size` bytes are read only at the end of the file. */

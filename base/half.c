@@ -1,5 +1,4 @@
-/* These have no branches, so that the compiler vectorises them. Every NaN becomes the quiet NaN of its sign.
- */
+/* No branches, so that the compiler vectorises them. Every NaN becomes the quiet NaN of its sign. */
 #include "base/half.h"
 
 #include <string.h>

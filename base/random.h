@@ -1,5 +1,4 @@
-/* Counter-based random numbers: a value depends on its key and its rank among the draws, and on nothing else.
- */
+/* Counter-based random numbers: a value depends only on its key and on how many were drawn before it. */
 #pragma once
 
 #include <stdint.h>

@@ -29,8 +29,7 @@ fl_status fl_thread_start(pthread_t *thread, void *(*run)(void *), void *argumen
     *owned = (launch){ run, argument, fl_current_dialect() };
     sigset_t all, previous;
     sigfillset(&all);
-    /* These go to the thread that causes them. Blocked, they would kill the process past the host's handler.
-     */
+    /* These go to the thread that causes them. Blocked, they would bypass the host's handler. */
     static const int faults[] = { SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS };
     for (size_t i = 0; i < FL_COUNT_OF(faults); i++)
         sigdelset(&all, faults[i]);

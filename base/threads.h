@@ -12,8 +12,7 @@ FL_NODISCARD fl_status fl_thread_start(pthread_t *thread, void *(*run)(void *), 
 /* Call `run` for each index in [0, count) on up to `threads` threads, the caller's among them. For scans. */
 void fl_parallel_for(int threads, int64_t count, void (*run)(void *argument, int64_t index), void *argument);
 
-/* The same for calls that may fail. It gives the failure of the lowest index, and may leave out higher ones.
- */
+/* The same for calls that may fail. The lowest index's failure is given; higher ones may not run. */
 FL_NODISCARD fl_status fl_parallel_try(int threads, int64_t count,
                                        fl_status (*run)(void *argument, int64_t index, fl_error *err),
                                        void *argument, fl_error *err);

@@ -1,5 +1,4 @@
-/* Values to JSON text. Not through libfyaml, which takes text for plain YAML and drops the blanks around it.
- */
+/* Values to JSON text. libfyaml would take text for plain YAML, and drop the blanks around it. */
 #include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,5 +1,4 @@
-/* Text to values. libfyaml gives events and the tree is built here, where depth and aliases can be bounded.
- */
+/* Text to values. The tree is built here from libfyaml's events, to bound depth and aliases. */
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -313,7 +312,12 @@ fl_status fl_value_parse(fl_arena *arena, const char *name, const char *text, si
                          fl_error *err)
 {
     *out = NULL;
-    builder b = { .arena = arena, .name = name ? name : "the text", .names_lines = name, .text = text, .line = 1, .err = err };
+    builder b = { .arena = arena,
+                  .name = name ? name : "the text",
+                  .names_lines = name,
+                  .text = text,
+                  .line = 1,
+                  .err = err };
     if (length > FL_MAX_DOCUMENT_BYTES)
         return fl_fail(err, FL_ERR_JOB, "%s is larger than the limit of %s", b.name,
                        fl_size_text(FL_MAX_DOCUMENT_BYTES).text);

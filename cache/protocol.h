@@ -54,7 +54,7 @@ typedef enum fl_reply_kind {
 
 typedef struct fl_open_request {
     fl_hash fingerprint;
-    fl_hash lineage; /* Stays the same when the files change, so that outdated caches can be told. */
+    fl_hash family; /* Stays the same when the files change, so that outdated caches can be told. */
     int64_t rows;
     uint64_t memory_limit; /* 0: none of its own. */
     uint32_t session;

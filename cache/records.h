@@ -26,13 +26,11 @@ bool fl_cache_read_disk_in_place(const fl_cache_client *client, fl_entry entry, 
 /* Have the kernel start reading a record that is on disk. */
 void fl_cache_hint_disk(const fl_cache_client *client, fl_entry entry);
 
-/* Write a row as record `number`, and publish it. False if there was no room, or it does not fit the schema.
- */
+/* Write a row as record `number`, and publish it. False if it has no room or does not fit the schema. */
 bool fl_cache_store(fl_cache_client *client, int64_t number, const fl_schema *schema, const fl_row *row,
                     fl_checksummer *checksummer, fl_arena *scratch);
 
-/* Whether a record on disk belongs in memory: it came back from a persistent cache's file, and there is room.
- */
+/* Whether a record on disk belongs in memory: the cache is persistent, and memory has room. */
 bool fl_cache_may_promote(const fl_cache_client *client, fl_entry entry);
 
 /* Copy such a record into memory. */

@@ -27,8 +27,7 @@ size_t fl_row_encoded_size(const fl_schema *schema, const fl_row *row);
 /* Where one column's data will lie, in a row that fits the schema. */
 size_t fl_row_column_offset(const fl_schema *schema, const fl_row *row, int slot);
 
-/* `bytes` has the size above, and is aligned to 8. The data of the column `left_out`, if any, is not copied.
- */
+/* `bytes` has the size above, and is aligned to 8. The data of column `left_out` is not copied. */
 void fl_row_encode(const fl_schema *schema, const fl_row *row, int left_out, unsigned char *bytes,
                    size_t size);
 

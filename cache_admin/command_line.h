@@ -35,6 +35,5 @@ typedef struct fl_command_line {
     uint32_t sessions[FL_MAX_SESSIONS];
 } fl_command_line;
 
-/* Also reads MS_CACHE_HOST, MS_CACHE_PORT and GLOG_v. `line` borrows from `arguments`, which end with NULL.
- */
+/* Also reads MS_CACHE_HOST, MS_CACHE_PORT and GLOG_v. `line` borrows from the NULL-ended `arguments`. */
 FL_NODISCARD fl_status fl_command_line_parse(char *const *arguments, fl_command_line *line, fl_error *err);

@@ -1,5 +1,4 @@
-/* A server's report as text. Scripts parse the sessions' and the server's tables, so those are MindSpore's
- * exactly. */
+/* A server's report as text. Scripts parse the session and server tables, which are MindSpore's. */
 #pragma once
 
 #include "cache/protocol.h"

@@ -220,8 +220,7 @@ bool budget_load(server *self, cache *item, fl_error *refusal)
     return number == 0;
 }
 
-/* Caches in use never shrink, and must not keep a stream from starting. So streams have the whole budget
- * again. */
+/* A cache in use never shrinks, yet must not block a stream. So this counts only the streams' memory. */
 static room room_beside_caches(const server *self)
 {
     room space = { UINT64_MAX };
@@ -256,8 +255,7 @@ static uint64_t rows_stored(const cache *item)
     return cache_stored_rows(item, FL_TIER_MEMORY) + cache_stored_rows(item, FL_TIER_DISK);
 }
 
-/* Steps grow with the cache and shrink towards its end, so that there are few calls and little is left over.
- */
+/* Steps grow with the cache and shrink towards its end, for few calls and little waste. */
 static uint64_t step_ahead(const cache *item, fl_tier tier, uint64_t row_bytes)
 {
     uint64_t done = tier == FL_TIER_DISK ? rows_stored(item) : cache_stored_rows(item, tier);

@@ -12,12 +12,10 @@ bool budget_load(server *self, cache *item, fl_error *refusal);
 /* Reserve pages for at least `size` more bytes in one of a cache's volumes. */
 bool budget_reserve(server *self, cache *item, unsigned volume, uint64_t size, fl_error *refusal);
 
-/* For a new stream's table. It frees no cache if it can help it, since its producer may be about to use one.
- */
+/* For a new stream's table. It evicts only as a last resort: the producer may want an idle cache. */
 bool budget_admit_stream(server *self, uint64_t need, fl_error *refusal);
 
-/* The memory that a stream may take, once idle caches have made way for `need`. 0, with why, if that is less.
- */
+/* What a stream may take once idle caches have made way for `need`. If less, 0 and a `refusal`. */
 uint64_t budget_room_for_stream(server *self, uint64_t need, fl_error *refusal);
 
 /* After pages have been reserved, and before they are given back. */

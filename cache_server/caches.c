@@ -111,7 +111,7 @@ bool cache_is_outdated(const server *self, const cache *item)
 {
     for (size_t i = 0; i < self->cache_count; i++) {
         const cache_identity *other = &self->caches[i]->identity;
-        if (other->opened > item->identity.opened && fl_hash_equal(other->lineage, item->identity.lineage) &&
+        if (other->opened > item->identity.opened && fl_hash_equal(other->family, item->identity.family) &&
             !fl_hash_equal(other->fingerprint, item->identity.fingerprint))
             return true;
     }

@@ -32,8 +32,7 @@ typedef struct connection {
     void (*detach)(struct connection *peer); /* Lets go of the stream or cache. */
 } connection;
 
-/* It has opened a cache or a stream, whose descriptors go with the reply. `detach` is called when it closes.
- */
+/* It has opened a cache or a stream, whose descriptors go with the reply. Closing calls `detach`. */
 void connection_become_client(connection *peer, void (*detach)(connection *peer));
 
 void connection_close(connection *peer);

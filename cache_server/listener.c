@@ -13,8 +13,7 @@
 #include "cache_server/log.h"
 #include "cache_server/requests.h"
 
-/* How long a process may take over sending a request or reading a reply. One with nothing open may idle no
- * longer. */
+/* The time allowed to send a request, to read a reply, or to idle with no cache or stream open. */
 static const struct timeval patience = { .tv_sec = 5 };
 
 static void expel(connection *peer, const char *offence)

@@ -1,5 +1,4 @@
-/* The cache server. `cache_admin --start` runs it with its own arguments, and so does a job that finds none.
- */
+/* The cache server. `cache_admin --start` runs it, and so does a job that finds none. */
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>

@@ -104,8 +104,7 @@ static size_t most_caches(void)
     return FL_MIN(affordable, FL_MAX_CACHES);
 }
 
-/* Less than that half, which leaves descriptors for streams, for cache_admin and for refusing further
- * clients. */
+/* A third of the descriptors. That leaves some for streams, for cache_admin and for refusing clients. */
 static size_t most_clients(void)
 {
     return (size_t)sysconf(_SC_OPEN_MAX) / 3;
@@ -115,7 +114,7 @@ static cache *create_cache(server *self, const fl_open_request *request)
 {
     if (self->cache_count >= most_caches() && !budget_drop_one(self))
         return NULL;
-    cache_identity identity = { request->fingerprint, request->lineage, request->rows, 0, request->session };
+    cache_identity identity = { request->fingerprint, request->family, request->rows, 0, request->session };
     memcpy(identity.label, request->label, sizeof identity.label);
     return cache_add(self, &identity);
 }

@@ -9,7 +9,7 @@
 
 /* What the catalogue keeps of a cache. */
 typedef struct cache_identity {
-    fl_hash fingerprint, lineage;
+    fl_hash fingerprint, family;
     int64_t rows;
     uint64_t opened; /* When it was last opened, by the server's count of events. */
     uint64_t session;

@@ -33,8 +33,7 @@ fl_status timers_create(server *self, fl_error *err)
 
 void timers_update(server *self)
 {
-    /* A session keeps the server alive, since somebody expects its ID to work. With --persist it would come
-     * back. */
+    /* Somebody expects a session's ID to keep working. Only with --persist does it outlive the server. */
     bool is_needed = self->clients > 0 || (self->session_count > 0 && !self->options.persist);
     if (self->options.idle_timeout && !is_needed)
         event_add(self->idle_timer, &(struct timeval){ .tv_sec = self->options.idle_timeout });

@@ -1,5 +1,4 @@
-/* make_samples FOLDER: draw a small image folder of landscapes the size of ImageNet's photographs, for `make
- * demo`. */
+/* make_samples FOLDER: draw an image folder of ImageNet-sized landscapes, for `make demo`. */
 #include <errno.h>
 #include <limits.h>
 #include <math.h>

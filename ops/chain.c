@@ -260,8 +260,7 @@ fl_status fl_chain_bind(fl_chain *chain, fl_nodes ops, const fl_schema *schema, 
             fl_node_blame(link->node, err);
             return status;
         }
-        /* A filter that the planner has applied is left out. It was still bound, to keep later random keys.
-         */
+        /* A filter that the planner has applied is left out. Binding it kept the later ops' random keys. */
         if (link->node->is_settled)
             continue;
         chain->count++;
@@ -294,7 +293,7 @@ static fl_status check_groups(const fl_link *link, const fl_row *row, fl_error *
 {
     for (const fl_touched_group *touched = link->touched; touched; touched = touched->next) {
         const fl_group *group = &touched->group;
-        /* A slice leaves out the columns that it does not need. */
+        /* An excerpt leaves out the columns that it does not need. */
         bool is_whole =
             row->columns[group->values].data && (group->validity < 0 || row->columns[group->validity].data);
         for (int level = 0; level < group->depth; level++)
@@ -416,10 +415,10 @@ static bool trace_back(const fl_link *link, const bool *after, bool *before)
     return runs;
 }
 
-fl_status fl_chain_slice(const fl_chain *chain, const bool *wanted, fl_context *context, fl_slice *out)
+fl_status fl_chain_excerpt(const fl_chain *chain, const bool *wanted, fl_context *context, fl_excerpt *out)
 {
     bool *runs = fl_arena_new(&context->scratch, (size_t)chain->count + 1, sizeof *runs);
-    *out = (fl_slice){ wanted, runs };
+    *out = (fl_excerpt){ wanted, runs };
     for (int i = chain->count - 1; runs && out->inputs && i >= 0; i--) {
         bool *before =
             fl_arena_new(&context->scratch, (size_t)chain->links[i].columns_before, sizeof *before);
@@ -446,12 +445,13 @@ static fl_status skip_link(const fl_link *link, fl_row *row, fl_context *context
     return FL_OK;
 }
 
-fl_status fl_chain_run_slice(const fl_chain *chain, const fl_slice *slice, fl_row *row, fl_context *context)
+fl_status fl_chain_run_excerpt(const fl_chain *chain, const fl_excerpt *excerpt, fl_row *row,
+                               fl_context *context)
 {
     begin_row(row, 0, context);
     fl_status status = FL_OK;
     for (int i = 0; i < chain->count && status == FL_OK; i++)
-        status = slice->runs[i] ? run_link(&chain->links[i], row, NULL, context)
-                                : skip_link(&chain->links[i], row, context);
+        status = excerpt->runs[i] ? run_link(&chain->links[i], row, NULL, context)
+                                  : skip_link(&chain->links[i], row, context);
     return status == FL_OK ? render_row(row, NULL, context) : status;
 }

@@ -43,15 +43,15 @@ FL_NODISCARD fl_status fl_chain_run_nested(const fl_chain *chain, const fl_tenso
                                            fl_context *context);
 
 /* The part of a chain that some of its output columns depend on. */
-typedef struct fl_slice {
+typedef struct fl_excerpt {
     const bool *inputs; /* For each column before the chain. */
     const bool *runs;   /* For each link. */
-} fl_slice;
+} fl_excerpt;
 
 /* `wanted` has an entry for each output column. The result is in the context's scratch. */
-FL_NODISCARD fl_status fl_chain_slice(const fl_chain *chain, const bool *wanted, fl_context *context,
-                                      fl_slice *out);
+FL_NODISCARD fl_status fl_chain_excerpt(const fl_chain *chain, const bool *wanted, fl_context *context,
+                                        fl_excerpt *out);
 
-/* As fl_chain_run(), but the columns that the slice does not cover are left zeroed. */
-FL_NODISCARD fl_status fl_chain_run_slice(const fl_chain *chain, const fl_slice *slice, fl_row *row,
-                                          fl_context *context);
+/* As fl_chain_run(), but the columns that the excerpt does not cover are left zeroed. */
+FL_NODISCARD fl_status fl_chain_run_excerpt(const fl_chain *chain, const fl_excerpt *excerpt, fl_row *row,
+                                            fl_context *context);

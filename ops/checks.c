@@ -87,11 +87,11 @@ fl_status fl_check_column_channels_last(const fl_column *column, fl_error *err)
 
 fl_status fl_check_image(const fl_type *type, fl_error *err)
 {
-    fl_status status = fl_check_grid(type, err);
+    fl_status status = fl_check_image_any_layout(type, err);
     return status == FL_OK ? check_channels_last(type, err) : status;
 }
 
-fl_status fl_check_grid(const fl_type *type, fl_error *err)
+fl_status fl_check_image_any_layout(const fl_type *type, fl_error *err)
 {
     fl_status status = fl_check_images(type, err);
     if (status != FL_OK)
@@ -155,7 +155,7 @@ fl_status fl_bind_image(fl_binding *binding, fl_extent size, fl_error *err)
 {
     fl_type *type = &binding->out.columns[0].type;
     binding->check = fl_check_image;
-    fl_status status = fl_check_grid(type, err);
+    fl_status status = fl_check_image_any_layout(type, err);
     if (status == FL_OK)
         status = fl_check_unbatched(binding, err);
     if (status == FL_OK)

@@ -17,7 +17,7 @@ FL_NODISCARD fl_status fl_check_images(const fl_type *type, fl_error *err);
 FL_NODISCARD fl_status fl_check_image(const fl_type *type, fl_error *err);
 
 /* The same without guessing at the layout: for a mask, which is held to its image's size instead. */
-FL_NODISCARD fl_status fl_check_grid(const fl_type *type, fl_error *err);
+FL_NODISCARD fl_status fl_check_image_any_layout(const fl_type *type, fl_error *err);
 
 /* Given an image's three sizes from either end: whether the first can only be its channels. */
 bool fl_looks_like_channels(int64_t size, int64_t middle, int64_t other_end);

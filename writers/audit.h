@@ -3,8 +3,7 @@
 
 #include "writers/ledger.h"
 
-/* A file is recorded if the ledger has its name. It is a stranger if it is not, but the location owns its
- * name. */
+/* A file is recorded if the ledger has its name, and otherwise a stranger if the location owns it. */
 typedef enum fl_audit_purpose {
     FL_AUDIT_LIST,  /* Add both kinds to `overwrites`. Every other purpose also removes leftover drafts. */
     FL_AUDIT_COUNT, /* Fill in the results. */

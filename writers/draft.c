@@ -102,8 +102,7 @@ static fl_status rename_file(fl_draft *draft, int folder_fd, fl_error *err)
     return FL_OK;
 }
 
-/* One name at a time, so that no link in the output can lead out of it. The ledger keeps the last one open.
- */
+/* One name at a time, so that no link can lead out of the output. The ledger keeps the last open. */
 static int open_parent(fl_ledger *ledger, const char *path, int *fd)
 {
     size_t length = (size_t)(basename(path) - path);
@@ -154,8 +153,7 @@ static int check_name(const fl_draft *draft, int folder_fd, uint64_t name)
     return draft->ledger->request.force ? check_not_recorded(draft->ledger, name) : EEXIST;
 }
 
-/* The entry comes first. After a crash, an entry with no file is harmless, and a file with no entry a
- * stranger. */
+/* The entry comes first: after a crash one with no file is harmless, but a file with none is refused. */
 fl_status fl_draft_commit(fl_draft *draft, uint64_t notes, fl_error *err)
 {
     fl_ledger_entry entry = { fl_ledger_name_of(draft->path), draft->size, notes };

@@ -36,8 +36,7 @@ FL_NODISCARD fl_status fl_draft_append(fl_draft *draft, const void *bytes, size_
 FL_NODISCARD fl_status fl_draft_read_at(fl_draft *draft, void *bytes, size_t size, uint64_t offset,
                                         fl_error *err);
 
-/* Record it in the ledger and give it its name. It is closed even after a failure. FL_ERR_DATA if the name is
- * taken. */
+/* Record it in the ledger and name it; FL_ERR_DATA if the name is taken. It is closed either way. */
 FL_NODISCARD fl_status fl_draft_commit(fl_draft *draft, uint64_t notes, fl_error *err);
 
 /* Remove it, unless it is closed. */

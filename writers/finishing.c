@@ -61,8 +61,7 @@ typedef struct move {
     char path[PATH_MAX]; /* Of the latest entry. */
 } move;
 
-/* Before the old files go, check that nothing is in a new one's way, such as a link where a folder must be.
- */
+/* Before the old files go: is anything in a new one's way, such as a link where a folder must be? */
 static int check_way(void *argument, const fl_dir_entry *seen)
 {
     move *self = argument;

@@ -87,8 +87,7 @@ typedef struct fl_ledger_name {
     int64_t index;
 } fl_ledger_name;
 
-/* Of the entries in [first, end) that have one, sorted, to be released with free(). NULL when memory runs
- * out. */
+/* The names in [first, end), sorted, to be released with free(). NULL when memory runs out. */
 fl_ledger_name *fl_ledger_sort_names(const fl_ledger_content *content, int64_t first, int64_t end,
                                      size_t *count);
 int fl_ledger_compare_names(const void *a, const void *b);

@@ -40,8 +40,7 @@ typedef enum fl_walk_order {
 /* Visit the entries of the folder open as `fd`, following no link. Gives 0, or the first errno value. */
 int fl_dir_walk(int fd, fl_walk_order order, fl_dir_visitor visit, void *argument);
 
-/* Open a folder inside another, following no link, and first make it if `creates`. -1 with errno on failure.
- */
+/* Open a subfolder, following no link, and first make it if `creates`. -1 with errno on failure. */
 int fl_dir_open(int parent_fd, const char *name, bool creates);
 
 /* Remove all that the folder holds, but for the file `kept`. Gives 0 or an errno value. */

@@ -189,8 +189,7 @@ static fl_status open_staging(fl_ledger *old, fl_arena *arena, fl_ledger **out, 
     return status;
 }
 
-/* The location holds nothing, or another job's files. Those stay while the new ones are staged beside them.
- */
+/* The location holds nothing, or another job's files, which stay while the new ones are staged. */
 static fl_status take_over(fl_ledger **ledger, fl_audit *audit, fl_environment *environment, fl_error *err)
 {
     fl_ledger *old = *ledger;

@@ -2,7 +2,7 @@
  * A writer puts a job's rows into files, on the caller's thread and in order. It divides the job's positions
  * into equal parts, such as shards. A part is what a rank is dealt, and what a second run keeps.
  *
- * It writes through drafts (writers/draft.h), and so gets ranks, resuming and safe replacement for nothing.
+ * It writes through drafts (writers/draft.h), which give it ranks, resuming and safe replacement.
  */
 #pragma once
 
@@ -25,8 +25,7 @@ typedef struct fl_rows {
 typedef struct fl_writer fl_writer;
 
 typedef struct fl_writer_methods {
-    /* If `needs_sample`: learn the types that the schema leaves open from the job's first row, before any
-     * write(). */
+    /* If `needs_sample`, before any write(): the job's first row, for types the schema leaves open. */
     void (*sample)(fl_writer *writer, const fl_row *row);
 
     /* Parts come in rising order. Rows in sequence all come as part 0, before any part is closed. */

@@ -30,8 +30,7 @@ static bool change_seat(fl_seat *seat, uint32_t from, fl_seat_state to)
     return atomic_compare_exchange_strong(&seat->state, &from, to);
 }
 
-/* Gives the seconds waited. A round adds two ticks at most, so time that the producer spent stopped is left
- * out. */
+/* Gives the seconds waited. A round adds two ticks at most, so time spent suspended does not count. */
 static int64_t count_round(fl_seat_watch *watch, bool counts)
 {
     int64_t now = fl_now();

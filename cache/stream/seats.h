@@ -4,7 +4,7 @@
 #include "cache/stream/handle.h"
 #include "model/environment.h"
 
-/* Start with { LINK, ENVIRONMENT }. Each trainer that is dropped draws a warning there. */
+/* Start with { STREAM, ENVIRONMENT }. The environment gets a warning for each trainer dropped. */
 typedef struct fl_seat_watch {
     fl_stream_handle *stream;
     fl_environment *environment;

@@ -22,13 +22,14 @@ static bool is_few(int64_t size)
 fl_status fl_check_canvas(const fl_type *type, bool is_hwc, const char *layout_fix, fl_error *err)
 {
     if (type->rank != 3 || type->dtype == FL_STRING)
-        return fl_check_grid(type, err);
+        return fl_check_image_any_layout(type, err);
     int64_t channels = type->shape[is_hwc ? 2 : 0], other_end = type->shape[is_hwc ? 0 : 2];
     if (!is_few(channels) &&
         (is_few(other_end) || fl_looks_like_channels(other_end, type->shape[1], channels)))
         return fail_layout(type, is_hwc, layout_fix, err);
     fl_extent extent = fl_canvas_extent(type, is_hwc);
-    return fl_check_grid(&(fl_type){ type->dtype, 3, { extent.height, extent.width, channels } }, err);
+    return fl_check_image_any_layout(&(fl_type){ type->dtype, 3, { extent.height, extent.width, channels } },
+                                     err);
 }
 
 fl_status fl_bind_canvas(const fl_binding *binding, bool is_hwc, const char *layout_fix, fl_error *err)

@@ -1,5 +1,4 @@
-/* Items are written when they are delivered, so files are numbered in order and prefetch leaves none behind.
- */
+/* Items are written on delivery, so files are numbered in order and prefetching writes none. */
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>

@@ -16,12 +16,12 @@ fl_status fl_check_padding(fl_ints padding, fl_error *err)
     return FL_OK;
 }
 
-fl_margins fl_margins_given(fl_ints padding)
+fl_padding fl_padding_given(fl_ints padding)
 {
     int count = padding.count;
     const int64_t *values = padding.values;
-    return count ? (fl_margins){ values[0], values[1 % count], values[2 % count], values[3 % count] }
-                 : (fl_margins){ 0 };
+    return count ? (fl_padding){ values[0], values[1 % count], values[2 % count], values[3 % count] }
+                 : (fl_padding){ 0 };
 }
 
 #define FILLED (-1)

@@ -32,14 +32,14 @@ typedef struct fl_border {
         FL_PARAM(CHOICE, type, padding_mode, .preset = "constant", .choices = fl_border_mode_names,          \
                  .help = "What the padding holds, as in numpy.pad.")
 
-typedef struct fl_margins {
+typedef struct fl_padding {
     int64_t left, top, right, bottom;
-} fl_margins;
+} fl_padding;
 
-/* FL_ERR_JOB unless fl_margins_given() can read it. */
+/* FL_ERR_JOB unless fl_padding_given() can read it. */
 FL_NODISCARD fl_status fl_check_padding(fl_ints padding, fl_error *err);
 
-fl_margins fl_margins_given(fl_ints padding);
+fl_padding fl_padding_given(fl_ints padding);
 
 /* As fl_view_crop(), for any box. The image is rendered only if the box does reach beyond it. */
 FL_NODISCARD fl_status fl_crop_with_border(const fl_tensor *in, fl_box box, const fl_border *border,

@@ -26,7 +26,7 @@ static fl_status check_mask(const fl_type *mask, fl_extent image, int64_t fill, 
                        "expected [H, W] or [H, W, C], got %s; decode it first, with its `column` and "
                        "`mode: unchanged`",
                        fl_type_text(mask).text);
-    fl_status status = fl_check_grid(mask, err);
+    fl_status status = fl_check_image_any_layout(mask, err);
     if (status != FL_OK)
         return status;
     if (mask->rank >= 2 &&

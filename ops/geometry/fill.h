@@ -1,5 +1,4 @@
-/* The colour of the places that an op finds no pixel for: no value for 0, one for all channels, or one each.
- */
+/* The colour where an op has no pixel: no value for 0, one for all channels, or one for each. */
 #pragma once
 
 #include "model/op.h"

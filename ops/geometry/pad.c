@@ -6,7 +6,7 @@ typedef struct pad_params {
     fl_targets targets;
 } pad_params;
 
-static fl_extent padded(fl_extent image, fl_margins margins)
+static fl_extent padded(fl_extent image, fl_padding margins)
 {
     return (fl_extent){
         image.height == FL_ANY_SIZE ? FL_ANY_SIZE : margins.top + image.height + margins.bottom,
@@ -20,14 +20,14 @@ static fl_status pad_bind(const void *state, fl_binding *binding, fl_error *err)
     fl_status status = fl_check_padding(params->padding, err);
     if (status == FL_OK)
         status = fl_bind_change(binding, &params->targets,
-                                padded(fl_bound_extent(binding), fl_margins_given(params->padding)), err);
+                                padded(fl_bound_extent(binding), fl_padding_given(params->padding)), err);
     return status == FL_OK ? fl_bind_fill(binding, params->fill_value, err) : status;
 }
 
 static fl_status pad_apply(const void *state, const fl_tensor *in, fl_tensor *out, fl_context *context)
 {
     const pad_params *params = state;
-    fl_margins margins = fl_margins_given(params->padding);
+    fl_padding margins = fl_padding_given(params->padding);
     fl_extent size = padded(fl_extent_of(&in->type), margins);
     fl_change change = { .crop = &(fl_box){ -margins.top, -margins.left, size.height, size.width },
                          .border = { (fl_border_mode)params->padding_mode, params->fill_value } };

@@ -9,8 +9,7 @@
 #include "ops/array/shapes.h"
 #include "ops/view/amend.h"
 
-/* A job that writes must not lose transparency or orientation in silence. Stating `mode` or `apply_exif`
- * accepts it. */
+/* A job that writes loses transparency or orientation only if it states `mode` or `apply_exif`. */
 static void choose_refusals(fl_decoder *self, fl_environment *environment)
 {
     if (environment->writing == FL_WRITES_NOTHING)
@@ -99,8 +98,7 @@ typedef struct decode {
     fl_type image; /* Stands in for the first image of an empty list. */
 } decode;
 
-/* A list of files takes the place of an image's first dimension, as [N, H, W, C]; a list of lists takes two.
- */
+/* A list of files gives [N, H, W, C], and a list of lists one more dimension. */
 static fl_status type_of_list(const decode *self, const fl_tensor *in, const fl_type *image, fl_type *out,
                               fl_error *err)
 {

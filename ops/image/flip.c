@@ -14,8 +14,7 @@ static fl_status flip_bind(const void *params, fl_binding *binding, fl_error *er
     return fl_bind_change(binding, &((const flip_params *)params)->targets, fl_bound_extent(binding), err);
 }
 
-/* Without a flip the targets are still checked and clipped, so that the draw does not decide if a row is bad.
- */
+/* Unflipped targets are still checked and clipped, so that the draw does not decide if a row is bad. */
 static fl_status flip(const fl_node *node, fl_direction direction, const fl_tensor *in, fl_tensor *out,
                       fl_context *context)
 {

@@ -20,7 +20,7 @@ static fl_status check_fit(const random_crop_params *params, const fl_type *imag
 {
     if (image->rank < 2)
         return FL_OK;
-    fl_margins margins = fl_margins_given(params->padding);
+    fl_padding margins = fl_padding_given(params->padding);
     fl_extent size = fl_size_given(params->size);
     if (!params->pad_if_needed && (is_too_small(image->shape[0], margins.top + margins.bottom, size.height) ||
                                    is_too_small(image->shape[1], margins.left + margins.right, size.width)))
@@ -58,7 +58,7 @@ static fl_status random_crop_apply(const void *state, const fl_tensor *in, fl_te
     if (status != FL_OK)
         return status;
     fl_extent image = fl_extent_of(&in->type), size = fl_size_given(params->size);
-    fl_margins margins = fl_margins_given(params->padding);
+    fl_padding margins = fl_padding_given(params->padding);
     int64_t top = draw_start(&context->random, image.height, margins.top, margins.bottom, size.height);
     int64_t left = draw_start(&context->random, image.width, margins.left, margins.right, size.width);
     fl_change change = { .crop = &(fl_box){ top, left, size.height, size.width },

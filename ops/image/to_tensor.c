@@ -48,8 +48,7 @@ static fl_status to_tensor_bind(const void *params, fl_binding *binding, fl_erro
                               err);
 }
 
-/* Other types do not say what white is, so their values must look like 0 to 255. `image` is rendered for
- * that. */
+/* Other types do not say what white is, so `image` is rendered, and must look like 0 to 255. */
 static fl_status check_range(fl_tensor *image, fl_context *context)
 {
     fl_dtype dtype = image->type.dtype;
@@ -69,8 +68,7 @@ static fl_status check_range(fl_tensor *image, fl_context *context)
                    values.least, values.most, scale_advice);
 }
 
-/* A quotient rounded to double and then to a narrower type is the same as one rounded to that type at once.
- */
+/* Rounding a quotient to double first does not change how it rounds to a narrower type. */
 static void convert(const fl_value_map *map, int channel, void *out, const void *in, fl_dtype in_type,
                     size_t count)
 {

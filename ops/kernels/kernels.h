@@ -32,8 +32,7 @@ typedef struct fl_taps {
     fl_weights weights;
     int channels;
     const int32_t *offsets;
-    /* The same by group: its least offset, and for each output the first two taps from there, 16 bits each.
-     */
+    /* By group: its least offset, and from there each output's first two taps, in 16 bits each. */
     const int32_t *group_offsets;
     const uint32_t *picks;
     int group_span; /* The most bytes that one pair of taps covers in any group. */

@@ -70,8 +70,7 @@ fl_status fl_view_decode(const fl_tensor *in, fl_decoding decoding, const fl_nod
     if (status != FL_OK)
         return status;
     decoding.apply_exif |= unapplied != NULL;
-    /* Only a JPEG is left pending. Other formats are not known to be sound until the whole file is decoded.
-     */
+    /* Only a JPEG is left pending. Other formats are known to be sound only once wholly decoded. */
     fl_picture picture;
     if (format == FL_IMAGE_JPEG)
         status = fl_jpeg_measure(in->data, in->size, decoding, &picture, &context->error);

@@ -64,7 +64,7 @@ fl_cache_identity fl_cache_identity_of(const fl_node *reader, const fl_chain *op
     fl_source_identity(source, FL_IDENTITY_CONTENT, &identity.fingerprint);
     char name[4096];
     fl_source_name(source, name, sizeof name);
-    fl_hash_text(&identity.lineage, name);
+    fl_hash_text(&identity.family, name);
     return identity;
 }
 

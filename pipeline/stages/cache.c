@@ -212,14 +212,14 @@ fl_status fl_cache_stage_open(const void *stage_params, fl_source *inner, const 
     const cache_params *params = stage_params;
     fl_open_request request = {
         .fingerprint = identity->fingerprint,
-        .lineage = identity->lineage,
+        .family = identity->family,
         .memory_limit = (uint64_t)params->size << 20,
         .session = (uint32_t)params->session_id,
         .spilling = params->spilling,
     };
     if (!fl_hash_equal(environment->refusals, (fl_hash){ 0 })) {
         fl_hash_bytes(&request.fingerprint, &environment->refusals, sizeof environment->refusals);
-        fl_hash_bytes(&request.lineage, &environment->refusals, sizeof environment->refusals);
+        fl_hash_bytes(&request.family, &environment->refusals, sizeof environment->refusals);
     }
     int port;
     fl_status status = choose_port(params, &port, err);

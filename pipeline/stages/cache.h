@@ -8,7 +8,7 @@ extern const fl_def fl_stage_cache;
 
 typedef struct fl_cache_identity {
     fl_hash fingerprint; /* The files as they are now, and every step before the cache. */
-    fl_hash lineage;     /* The same without the files' stamps: a newer fingerprint outdates an older one. */
+    fl_hash family;      /* The same without the files' stamps: a newer fingerprint outdates an older one. */
 } fl_cache_identity;
 
 /* Connect, starting a server if the job names no session. `inner` is beneath every order, with no gaps. */

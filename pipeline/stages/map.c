@@ -4,15 +4,15 @@
 
 static fl_status get_wanted(const fl_map *self, const fl_request *request, fl_context *context, fl_row *row)
 {
-    fl_slice slice;
+    fl_excerpt excerpt;
     fl_request inner = *request;
-    fl_status status = fl_chain_slice(&self->chain, request->wanted, context, &slice);
-    inner.wanted = slice.inputs;
+    fl_status status = fl_chain_excerpt(&self->chain, request->wanted, context, &excerpt);
+    inner.wanted = excerpt.inputs;
     if (status == FL_OK)
         status = fl_source_get(self->source.inner, &inner, context, row);
     if (status != FL_OK)
         return status;
-    status = fl_chain_run_slice(&self->chain, &slice, row, context);
+    status = fl_chain_run_excerpt(&self->chain, &excerpt, row, context);
     if (status < 0)
         fl_row_blame(row, &context->error);
     return status;

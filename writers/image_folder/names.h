@@ -20,7 +20,6 @@ typedef struct fl_namer {
 FL_NODISCARD fl_status fl_namer_init(fl_namer *namer, const fl_folder_output_params *params,
                                      const fl_rows *rows, fl_error *err);
 
-/* For `image`, which is item `item` of the row's list, or with -1 its only one. The path lasts until the next
- * call. */
+/* `item` is the image's place in the row's list, or -1 with no list. `path` lasts until the next call. */
 FL_NODISCARD fl_status fl_namer_path(fl_namer *namer, const fl_row *row, int64_t number,
                                      const fl_tensor *image, int64_t item, const char **path, fl_error *err);
