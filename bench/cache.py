@@ -19,7 +19,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-BIN = Path(os.environ.get("FEEDLINE_BUILD", Path(__file__).resolve().parents[1] / "build")).resolve() / "bin"
+from common import CACHE_ADMIN, MEAN, STD, job_command
+
 REPEATS = 5
 
 TO_256 = ["decode", {"resize": {"size": 256, "antialias": True}}]
@@ -28,7 +29,7 @@ BATCH = {"batch": {"batch_size": 64}}
 TRAINING = [
     {"random_resized_crop": {"size": 224, "antialias": True}},
     "random_horizontal_flip",
-    {"normalize": {"mean": [123.675, 116.28, 103.53], "std": [58.395, 57.12, 57.375]}},
+    {"normalize": {"mean": MEAN, "std": STD}},
     "hwc2chw",
     BATCH,
 ]
@@ -36,6 +37,10 @@ TRAINING = [
 SPILLED = [*TO_224, {"cache": {"size": 1, "spilling": True}}, BATCH]
 
 Line = tuple[str, str, str]  # What is measured, its target, and the result.
+
+
+def shuffled(stages: list[Any]) -> object:
+    return {"source": {"image_folder": {"path": "data"}}, "shuffle": True, "stages": stages}
 
 
 class Bench:
@@ -53,7 +58,7 @@ class Bench:
             (folder / "data" / "all" / f"{number}.jpg").symlink_to(photograph.resolve())
 
     def admin(self, *arguments: str) -> Any:
-        return json.loads(subprocess.check_output([BIN / "cache_admin", "--json", *arguments], env=self.env))
+        return json.loads(subprocess.check_output([CACHE_ADMIN, "--json", *arguments], env=self.env))
 
     def cache(self) -> Any:
         return self.admin("--list_sessions")["sessions"][0]["caches"][0]
@@ -66,12 +71,8 @@ class Bench:
         finally:
             self.admin("--stop")
 
-    def start(self, stages: list[Any], epochs: int = 1) -> "subprocess.Popen[bytes]":
-        job = {"source": {"image_folder": {"path": "data"}}, "shuffle": True, "stages": stages}
-        descriptor, file = tempfile.mkstemp(".yaml", dir=self.folder)
-        with os.fdopen(descriptor, "w") as stream:
-            json.dump(job, stream)
-        command = [str(BIN / "feedline"), "run", file, "--json", "--epochs", str(epochs)]
+    def start(self, job: object, *arguments: object, verb: str = "run") -> "subprocess.Popen[bytes]":
+        command = job_command(self.folder, job, "--json", *arguments, verb=verb)
         return subprocess.Popen(command, cwd=self.folder, env=self.env, stdout=subprocess.PIPE)
 
     def finish(self, process: "subprocess.Popen[bytes]") -> Any:
@@ -81,7 +82,7 @@ class Bench:
         return json.loads(output)["epochs"]
 
     def seconds(self, stages: list[Any], epochs: int = 1) -> list[float]:
-        return [epoch["seconds"] for epoch in self.finish(self.start(stages, epochs))]
+        return [epoch["seconds"] for epoch in self.finish(self.start(shuffled(stages), "--epochs", epochs))]
 
 
 def first_epoch(bench: Bench) -> Iterator[Line]:
@@ -104,7 +105,7 @@ def first_epoch(bench: Bench) -> Iterator[Line]:
 def four_processes(bench: Bench) -> Iterator[Line]:
     stages = [*TO_224, "cache", BATCH]
     with bench.server():
-        processes = [bench.start(stages) for _ in range(4)]
+        processes = [bench.start(shuffled(stages)) for _ in range(4)]
         decodes = sum(bench.finish(process)[0]["cache"]["misses"] for process in processes)
         used, reserved = bench.cache()["memory_bytes"], bench.admin("--server_info")["memory_reserved"]
     payload = bench.rows * (224 * 224 * 3 + struct.calcsize("i"))
@@ -174,14 +175,19 @@ def idle_server(bench: Bench) -> Iterator[Line]:
     yield "Idle server", "under 10 MB, no CPU", f"{resident * 1024 / 1e6:.1f} MB, {woken} wake-ups in 3 s"
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+@contextlib.contextmanager
+def bench_from_arguments(description: str, rows: int) -> Iterator[Bench]:
+    parser = argparse.ArgumentParser(description=description)
     parser.add_argument("corpus", type=Path, metavar="CORPUS_DIR")
-    parser.add_argument("--rows", type=int, default=2500, help="the corpus is repeated to this size")
+    parser.add_argument("--rows", type=int, default=rows, help="the corpus is repeated to this size")
     options = parser.parse_args()
     # A socket's path must be short, which TMPDIR may not be.
     with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryDirectory(dir="/tmp") as runtime:
-        bench = Bench(Path(folder), runtime, options.corpus, options.rows)
+        yield Bench(Path(folder), runtime, options.corpus, options.rows)
+
+
+def main() -> None:
+    with bench_from_arguments(__doc__, 2500) as bench:
         print("| Measure | Target | Measured |\n|---|---|---|")
         for measure in (first_epoch, four_processes, spill, idle_server):
             for line in measure(bench):

@@ -1,12 +1,22 @@
-"""What all the peers share."""
+"""What the benchmarks and their peers share."""
 
+import atexit
 import itertools
+import json
 import math
+import os
 import random
+import socket
+import subprocess
+import tempfile
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
+
+ROOT = Path(__file__).resolve().parents[1]
+BUILD = Path(os.environ.get("FEEDLINE_BUILD", ROOT / "build")).resolve()
+FEEDLINE, CACHE_ADMIN = BUILD / "bin" / "feedline", BUILD / "bin" / "cache_admin"
 
 # Each workload's files, within the corpus.
 INPUTS = {
@@ -32,6 +42,27 @@ MEAN, STD = (123.675, 116.28, 103.53), (58.395, 57.12, 57.375)
 SCALE, BIAS = [1 / s for s in STD], [-m / s for m, s in zip(MEAN, STD, strict=True)]
 
 Pipeline = tuple[str, Iterator[Any]]  # version, endless (samples, labels, ...) batches
+
+
+def jpegs_under(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.rglob("*") if path.suffix.lower() in (".jpg", ".jpeg"))
+
+
+def job_command(folder: Path, job: object, *arguments: object, verb: str = "run") -> list[str]:
+    """The job goes into a new file in `folder`."""
+    with tempfile.NamedTemporaryFile("w", suffix=".json", dir=folder, delete=False) as file:
+        json.dump(job, file)
+    return [str(FEEDLINE), verb, file.name, *map(str, arguments)]
+
+
+def start_server(admin: Path = CACHE_ADMIN) -> int:
+    """Until exit. Holding a TCP port keeps its number, which only names the server, for this process."""
+    holder = socket.create_server(("127.0.0.1", 0))
+    os.environ["MS_CACHE_PORT"] = port = str(holder.getsockname()[1])
+    subprocess.run([admin, "--start", "-p", port], check=True, stdout=subprocess.DEVNULL)
+    atexit.register(holder.close)
+    atexit.register(lambda: subprocess.check_output([admin, "--stop", "-p", port]))
+    return int(port)
 
 
 def folder_labels(files: list[str]) -> list[int]:

@@ -10,9 +10,8 @@ import tempfile
 from pathlib import Path
 
 import report
-from common import INPUTS
+from common import BUILD, INPUTS
 from environments import BENCH, TOOLS, python_with
-from feedline_peer import BUILD
 from peers import PEERS
 
 SLOW_BATCHES = ("large", "dino")  # A run must be long beside the batches that were prefetched.

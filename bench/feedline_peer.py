@@ -1,18 +1,12 @@
 """feedline as one of the peers: the ready jobs through the C API, timed by the same loop as the others."""
 
-import atexit
 import ctypes
-import os
-import socket
-import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from common import SHORT, SHUFFLE_BUFFER, Pipeline
+from common import BUILD, ROOT, SHORT, SHUFFLE_BUFFER, Pipeline, start_server
 
-ROOT = Path(__file__).resolve().parents[1]
-BUILD = Path(os.environ.get("FEEDLINE_BUILD", ROOT / "build"))
 FL_END, FL_STAT_SAMPLES = 1, 0
 
 HITS = """\
@@ -76,16 +70,6 @@ def job_text(workload: str) -> str:
     else:
         text = {"hits": HITS, "tiny": TINY}.get(workload, RECORDS)
     return edited(text, EDITS.get(workload))
-
-
-def start_server() -> None:
-    """Holding a TCP port keeps its number, which only names the server, for this process."""
-    holder = socket.create_server(("127.0.0.1", 0))
-    os.environ["MS_CACHE_PORT"] = str(holder.getsockname()[1])
-    admin = str(BUILD / "bin" / "cache_admin")
-    subprocess.run([admin, "--start"], check=True, stdout=subprocess.DEVNULL)
-    atexit.register(holder.close)
-    atexit.register(subprocess.run, [admin, "--stop"], check=True, stdout=subprocess.DEVNULL)
 
 
 def batches(

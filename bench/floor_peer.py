@@ -7,8 +7,7 @@ import threading
 from pathlib import Path
 from typing import Any
 
-from common import BATCH, SHORT, SIZE, Pipeline, ahead, center_box, index_batches, random_box
-from feedline_peer import BUILD
+from common import BATCH, BUILD, SHORT, SIZE, Pipeline, ahead, center_box, index_batches, random_box
 
 DIFFERENT_BATCHES = 64
 ROW_BYTES = SIZE * SIZE * 3

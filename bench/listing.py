@@ -15,7 +15,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
-BIN = Path(os.environ.get("FEEDLINE_BUILD", Path(__file__).resolve().parents[1] / "build")).resolve() / "bin"
+from common import job_command
+
 REPEATS = 3
 FILES_PER_CLASS = 1000
 RANKS = 4
@@ -56,10 +57,8 @@ def cost_of(command: list[str], copies: int = 1) -> Cost:
 
 
 def first_row(root: Path, **options: str) -> list[str]:
-    job = root.with_name(f"{root.name}{len(options)}.json")
     source = {"image_folder": {"path": str(root), **options}}
-    job.write_text(json.dumps({"source": source, "stages": [{"take": 1}]}))
-    return [str(BIN / "feedline"), "run", str(job), "--json"]
+    return job_command(root.parent, {"source": source, "stages": [{"take": 1}]}, "--json")
 
 
 def peak_bytes(command: list[str]) -> int:

@@ -1,41 +1,19 @@
 """MindSpore's own pipeline, and its own cache server. It does not antialias."""
 
-import atexit
 import os
-import socket
 import subprocess
 import sys
 from pathlib import Path
 from typing import Any
 
-from common import BATCH, MEAN, RECORD_BATCH, SHORT, SHUFFLE_BUFFER, SIZE, STD, Pipeline
-
-MINDSPORE_WORKLOADS = (
-    "train",
-    "train_tfrecord",
-    "eval",
-    "png",
-    "cached",
-    "hits",
-    "records",
-    "records_shuffled",
-    "records_gzip",
-)
+from common import BATCH, MEAN, RECORD_BATCH, SHORT, SHUFFLE_BUFFER, SIZE, STD, Pipeline, start_server
 
 
 def start_cache(ds: Any) -> Any:
-    """Holding a TCP port keeps its number, which only names the server, for this process."""
-    holder = socket.create_server(("127.0.0.1", 0))
-    port = holder.getsockname()[1]
-
-    def admin(*arguments: str) -> str:
-        command = [str(Path(sys.executable).with_name("dataset-cache")), *arguments, "--port", str(port)]
-        return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
-
-    admin("--start")
-    atexit.register(holder.close)
-    atexit.register(admin, "--stop")
-    return ds.DatasetCache(int(admin("-g").split()[-1]), port=port, prefetch_size=2 * BATCH)
+    admin = Path(sys.executable).with_name("dataset-cache")
+    port = start_server(admin)
+    session = subprocess.check_output([admin, "-g", "-p", str(port)]).split()[-1]
+    return ds.DatasetCache(int(session), port=port, prefetch_size=2 * BATCH)
 
 
 def records(ds: Any, workload: str, files: list[str]) -> Any:

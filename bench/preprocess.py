@@ -16,11 +16,9 @@ import tempfile
 import time
 from pathlib import Path
 
+from common import FEEDLINE, jpegs_under
 from PIL import Image
 
-FEEDLINE = (
-    Path(os.environ.get("FEEDLINE_BUILD", Path(__file__).parents[1] / "build")).resolve() / "bin/feedline"
-)
 REPEATS = 3
 PACKING_REPEATS = 9  # Both mostly fill the page cache, whose cost varies severalfold in a virtual machine.
 CLASSES = 10
@@ -118,7 +116,7 @@ def main() -> None:
     if options.pillow:
         shrink_with_pillow(options.photos, options.pillow)
         return
-    originals = sorted(path for path in options.photos.rglob("*") if path.suffix.lower() in (".jpg", ".jpeg"))
+    originals = jpegs_under(options.photos)
     if not originals:
         parser.error(f"there are no JPEGs under {options.photos}")
     with tempfile.TemporaryDirectory(dir=options.scratch) as name:

@@ -13,7 +13,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from feedline_peer import BUILD, job_text, start_server
+from common import BUILD, FEEDLINE, start_server
+from feedline_peer import job_text
 
 SAMPLES = {"train": 6_000, "hits": 300_000}  # In the timed epoch: about three seconds.
 LOOP = """
@@ -48,10 +49,7 @@ def compare(workload: str, photos: Path, folder: Path, rounds: int) -> str:
         job_text(workload).replace("  - batch:", f"  - repeat\n  - take: {SAMPLES[workload]}\n  - batch:")
     )
     run = ["run", str(job), "--json", "--epochs", "2", "--set", f"source.image_folder.path={photos}"]
-    pairs = [
-        (speed(sys.executable, "-c", LOOP, job, photos), speed(BUILD / "bin" / "feedline", *run))
-        for _ in range(rounds)
-    ]
+    pairs = [(speed(sys.executable, "-c", LOOP, job, photos), speed(FEEDLINE, *run)) for _ in range(rounds)]
     python, command = map(statistics.median, zip(*pairs, strict=True))
     ratios = [ours / theirs for ours, theirs in pairs]
     spread = f"{min(ratios):.0%} to {max(ratios):.0%}"

@@ -7,7 +7,6 @@ files' indexes are stored before anything is timed.
 
 import argparse
 import contextlib
-import json
 import os
 import re
 import statistics
@@ -18,7 +17,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from cache import BIN
+from common import job_command
 
 REPEATS = 7
 BATCH = 1000
@@ -55,8 +54,7 @@ def write_array(folder: Path, rows: int) -> Job:
 
 
 def start(folder: Path, job: Job, *arguments: object) -> subprocess.Popen[bytes]:
-    (folder / "job.yaml").write_text(json.dumps({**job, "stages": [{"batch": BATCH}]}))
-    command = [str(BIN / "feedline"), "run", "job.yaml", *map(str, arguments)]
+    command = job_command(folder, {**job, "stages": [{"batch": BATCH}]}, *arguments)
     env = {**os.environ, "XDG_CACHE_HOME": str(folder / "indexes")}
     return subprocess.Popen(command, cwd=folder, env=env, stdout=subprocess.DEVNULL)
 

@@ -19,9 +19,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from common import MEAN, STD
+from common import MEAN, STD, job_command, jpegs_under
 from environments import TOOLS, python_with
-from feedline_peer import BUILD
 from peers import keep_freed_memory
 from torch_parts import torch_decoder
 
@@ -149,8 +148,7 @@ def our_seconds(case: Case, folder: Path, repeats: int) -> float:
     elif case.takes == "batch":
         source = {"npy": {"columns": {"image": "floats.npy", "label": "labels.npy"}}}
         stages[1:1] = [{"one_hot": {"num_classes": CLASSES, "column": "label"}}, {"batch": PHOTOS}]
-    (folder / "job.json").write_text(json.dumps({"source": source, "stages": stages}))
-    command = [str(BUILD.resolve() / "bin" / "feedline"), "run", "job.json", "--workers", "1"]
+    command = job_command(folder, {"source": source, "stages": stages}, "--workers", 1)
     before = resource.getrusage(resource.RUSAGE_CHILDREN)
     subprocess.run(command, cwd=folder, check=True, stdout=subprocess.DEVNULL)
     after = resource.getrusage(resource.RUSAGE_CHILDREN)
@@ -184,7 +182,7 @@ def main() -> None:
         "--seconds", type=float, default=0.04, help="of CPU time, for each of torchvision's rounds"
     )
     options = parser.parse_args()
-    photos = sorted(path for path in options.photos.rglob("*") if path.suffix.lower() in (".jpg", ".jpeg"))
+    photos = jpegs_under(options.photos)
     if len(photos) < PHOTOS or options.seconds <= 0:
         parser.error(f"need a folder with {PHOTOS} or more JPEG photographs, and --seconds above 0")
     if not find_spec("torchvision"):

@@ -4,15 +4,10 @@
 CORPUS_DIR/jpeg/CLASS/ holds photographs. The trainers drop their batches, so the input sets the pace.
 """
 
-import argparse
-import json
 import statistics
-import subprocess
-import tempfile
 import time
-from pathlib import Path
 
-from cache import BATCH, BIN, TRAINING, Bench
+from cache import BATCH, TRAINING, Bench, bench_from_arguments, shuffled
 
 REPEATS = 3
 EPOCHS = 4
@@ -24,27 +19,12 @@ JOBS = {
 }
 
 
-def write_job(bench: Bench, name: str, job: object) -> Path:
-    file = bench.folder / f"{name}.yaml"
-    file.write_text(json.dumps(job))
-    return file
-
-
-def total_rates(bench: Bench, trainer: Path, producer: Path | None = None) -> tuple[float, float]:
+def total_rates(bench: Bench, trainer: object, producer: object = None) -> tuple[float, float]:
     """Samples that all the trainers get in a second, for each of SPANS."""
-    commands = [["run", str(trainer)]] * TRAINERS
-    if producer:
-        commands.insert(0, ["serve", str(producer), "--name", "bench", "--consumers", str(TRAINERS)])
-    start = time.perf_counter()
-    processes = [
-        subprocess.Popen(
-            [str(BIN / "feedline"), *command, "--json", "--epochs", str(EPOCHS)],
-            cwd=bench.folder,
-            env=bench.env,
-            stdout=subprocess.PIPE,
-        )
-        for command in commands
-    ]
+    start, epochs = time.perf_counter(), ("--epochs", EPOCHS)
+    serving = ("--name", "bench", "--consumers", TRAINERS, *epochs)
+    processes = [bench.start(producer, *serving, verb="serve")] if producer else []
+    processes += [bench.start(trainer, *epochs) for _ in range(TRAINERS)]
     reports = [bench.finish(process) for process in processes]
     seconds = time.perf_counter() - start
     trainers = reports[-TRAINERS:]
@@ -57,20 +37,13 @@ def total_rates(bench: Bench, trainer: Path, producer: Path | None = None) -> tu
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("corpus", type=Path, metavar="CORPUS_DIR")
-    parser.add_argument("--rows", type=int, default=2000, help="the corpus is repeated to this size")
-    options = parser.parse_args()
-    # A socket's path must be short, which TMPDIR may not be.
-    with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryDirectory(dir="/tmp") as runtime:
-        bench = Bench(Path(folder), runtime, options.corpus, options.rows)
-        trainer = write_job(bench, "trainer", {"source": {"stream": {"name": "bench"}}})
+    with bench_from_arguments(__doc__, 2000) as bench:
+        trainer = {"source": {"stream": {"name": "bench"}}}
         print(f"| Job | {TRAINERS} independent jobs | {TRAINERS} trainers on one stream | Ratio | Target |")
         print("|---|---|---|---|---|")
         with bench.server():
             for label, stages in JOBS.items():
-                source = {"image_folder": {"path": "data"}}
-                job = write_job(bench, "job", {"source": source, "shuffle": True, "stages": stages})
+                job = shuffled(stages)
                 runs = [(total_rates(bench, job), total_rates(bench, trainer, job)) for _ in range(REPEATS)]
                 target = "at least 2.5×" if label == "`train`" else ""
                 for number, span in enumerate(SPANS):
