@@ -4,7 +4,6 @@
 #include <stdint.h>
 #include <string.h>
 
-#include "base/float16.h"
 #include "base/half.h"
 
 const char *const fl_dtype_names[] = { "bool",    "int8",    "int16",    "int32",  "int64",

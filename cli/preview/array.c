@@ -1,6 +1,6 @@
 #include "cli/preview/array.h"
 
-#include "base/float16.h"
+#include "base/half.h"
 
 /* Where a sample starts along the column's first axis: through its offsets, and theirs in turn. */
 static int64_t start_of_sample(const fl_batch *batch, const char *name, int64_t index)
