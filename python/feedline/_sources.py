@@ -239,7 +239,8 @@ def _patterns(dataset_files: Path | Sequence[Path]) -> list[str]:
         if not os.path.exists(path):
             # The current directory's name is no pattern.
             path = os.path.join(glob.escape(os.getcwd()), os.path.expanduser(name))  # type: ignore[arg-type]
-            if next(glob.iglob(path, recursive=True), None) is None:
+            # Only the library expands braces.
+            if "{" not in path and next(glob.iglob(path, recursive=True), None) is None:
                 raise ValueError(f"no file matches {name!r}")
         patterns.append(path)
     if not patterns:

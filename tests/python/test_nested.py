@@ -149,6 +149,14 @@ def test_per_batch_map_gets_a_whole_group_or_none_of_it(data):
         items(data.batch(5, per_batch_map=count, input_columns="words"))
 
 
+def test_shards_may_be_named_with_braces(tmp_path):
+    for number in range(3):
+        nested_source(tmp_path, ROWS[2 * number : 2 * number + 2], f"part-{number:02}")
+    assert rows(ds.TFRecordDataset("part-{00..02}", shuffle=False, **OPTIONS).batch(2)) == ROWS
+    with pytest.raises(RuntimeError, match="part-03"):
+        items(ds.TFRecordDataset("part-{00..03}"))
+
+
 @pytest.mark.parametrize("steps", [[b"\0\1\0\0", b"\0\0\0\0"], [b"\xff\0", b"\0\0\0"]])
 def test_a_binary_feature_list_arrives_as_bytes_with_its_zeros(tmp_path, steps):
     file = write_records(tmp_path / "data", [sequence_example({}, {"x": steps})])
