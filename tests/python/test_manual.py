@@ -181,6 +181,28 @@ def test_json_is_what_feedline_prints_or_reads(feedline, block):
     checks[0](feedline, shown)
 
 
+def test_the_example_of_resuming_has_true_numbers():
+    import feedline
+
+    def data(ranks, rank, size):
+        return feedline.NumpySlicesDataset(np.arange(23), shuffle=False).shard(ranks, rank).batch(size)
+
+    def text(batches):
+        return " ".join(f"[{' '.join(map(str, batch))}]" for (batch,) in batches)
+
+    page = (ROOT / "docs" / "architecture.md").read_text()
+    for rank in range(4):
+        before = data(4, rank, 2)
+        batches = iter(before)
+        first, state = next(batches), before.state_dict()
+        assert f"| {rank} | {text([first])} | {text(batches)} |" in page
+        assert f'`"position": {state["position"]}`' in page
+    for rank in range(3):
+        after = data(3, rank, 3)
+        after.load_state_dict(state)
+        assert f"| {rank} | {text(data(3, rank, 3))} | {text(after)} |" in page
+
+
 def anchors(page):
     headings = re.findall(r"^#+ (.*)", re.sub(r"\]\(.*?\)", "", page.read_text()), re.M)
     return {re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings}
