@@ -23,11 +23,10 @@ bool fl_cache_hold(fl_cache_client *client)
 
 static void unmap(fl_cache_client *client)
 {
-    for (int segment = 0; segment < FL_SEGMENTS; segment++)
+    for (int slab = 0; slab < FL_SLABS; slab++)
         for (int window = 0; window < FL_WINDOWS; window++)
-            if (client->windows[segment][window])
-                munmap((void *)client->windows[segment][window],
-                       (size_t)1 << (FL_FIRST_WINDOW_BITS + window));
+            if (client->windows[slab][window])
+                munmap((void *)client->windows[slab][window], (size_t)1 << (FL_FIRST_WINDOW_BITS + window));
     for (int volume = 0; volume < FL_VOLUMES; volume++)
         if (client->volumes[volume] >= 0)
             close(client->volumes[volume]);
@@ -97,12 +96,12 @@ static fl_status contact_server(fl_cache_client *client, bool may_start, fl_repl
                    client->request.session ? " and make a session with `cache_admin -g`" : "");
 }
 
-/* The reply's descriptors are the index, the segments, and perhaps the spill file. */
+/* The reply's descriptors are the index, the slabs, and perhaps the spill file. */
 static fl_status attach(fl_cache_client *client, fl_reply *reply, fl_error *err)
 {
     if (reply->kind != FL_REPLY_DONE)
         return fl_fail(err, FL_ERR_CACHE, "%s", (const char *)reply->body);
-    if (reply->size != sizeof client->grant || reply->descriptor_count < 1 + FL_SEGMENTS)
+    if (reply->size != sizeof client->grant || reply->descriptor_count < 1 + FL_SLABS)
         return fl_fail(err, FL_ERR_CACHE, "the cache server on port %d gave a malformed reply", client->port);
     memcpy(&client->grant, reply->body, sizeof client->grant);
     client->index = mmap(NULL, fl_index_bytes(client->request.rows), PROT_READ | PROT_WRITE, MAP_SHARED,

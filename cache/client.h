@@ -6,7 +6,7 @@
 #include "cache/protocol.h"
 #include "model/environment.h"
 
-/* A segment is mapped as it grows, in windows that all start at its beginning and double in size. */
+/* A slab is mapped as it grows, in windows that all start at its beginning and double in size. */
 #define FL_FIRST_WINDOW_BITS 24
 #define FL_WINDOWS 22
 
@@ -30,7 +30,7 @@ typedef struct fl_cache_client {
     /* Valid between fl_cache_hold() and fl_cache_release(). */
     fl_index *index;
     int volumes[FL_VOLUMES]; /* The spill file's is -1 if this job has no use for one. */
-    const unsigned char *_Atomic windows[FL_SEGMENTS][FL_WINDOWS];
+    const unsigned char *_Atomic windows[FL_SLABS][FL_WINDOWS];
 
     atomic_int holds;
     atomic_uint troubles;

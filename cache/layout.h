@@ -1,7 +1,7 @@
 /*
  * What the processes of one cache share: an index, and the volumes that its entries point into.
  *
- * A volume is a memory segment or the spill file. Volumes only grow. The server reserves their pages, and a
+ * A volume is a memory slab or the spill file. Volumes only grow. The server reserves their pages, and a
  * client takes the next free bytes with a compare-and-swap, so no byte is ever handed out twice, and a
  * writer that dies or stalls costs no more than its one row.
  */
@@ -15,10 +15,10 @@
 #include "base/hash.h"
 #include "base/numbers.h"
 
-/* The kernel lets one thread at a time write to a file, so writers spread over several segments. */
-#define FL_SEGMENTS 8
-#define FL_DISK FL_SEGMENTS /* The spill file's number among the volumes. */
-#define FL_VOLUMES (FL_SEGMENTS + 1)
+/* The kernel lets one thread at a time write to a file, so writers spread over several slabs. */
+#define FL_SLABS 8
+#define FL_DISK FL_SLABS /* The spill file's number among the volumes. */
+#define FL_VOLUMES (FL_SLABS + 1)
 
 #define FL_RECORD_ALIGNMENT 8
 #define FL_MAX_CACHED_ROW_BYTES (UINT64_C(1) << 30)
@@ -45,7 +45,7 @@ typedef enum fl_retirement {
 /*
  * An entry, from its lowest bit:
  *   claimed:  state 2, waited for 1, milliseconds 29, owner 32
- *   stored:   state 2, segment 3, offset / 8 in 42, size mantissa 12, size exponent 5
+ *   stored:   state 2, slab 3, offset / 8 in 42, size mantissa 12, size exponent 5
  */
 typedef uint64_t fl_entry;
 
@@ -110,7 +110,7 @@ static inline fl_entry fl_entry_of_range(fl_volume_range range)
 static inline fl_volume_range fl_entry_range(fl_entry entry)
 {
     return (fl_volume_range){
-        .volume = fl_entry_state_of(entry) == FL_ENTRY_ON_DISK ? FL_DISK : entry >> 2 & (FL_SEGMENTS - 1),
+        .volume = fl_entry_state_of(entry) == FL_ENTRY_ON_DISK ? FL_DISK : entry >> 2 & (FL_SLABS - 1),
         .offset = (entry >> 5 & ((UINT64_C(1) << 42) - 1)) * FL_RECORD_ALIGNMENT,
         .size = ((entry >> 47 & 0xfff) << (entry >> 59)) * FL_RECORD_ALIGNMENT,
     };

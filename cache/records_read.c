@@ -26,12 +26,12 @@ static fl_volume_range checked_range(const fl_cache_client *client, fl_entry ent
     return range;
 }
 
-static const unsigned char *map_window(fl_cache_client *client, unsigned segment, int window)
+static const unsigned char *map_window(fl_cache_client *client, unsigned slab, int window)
 {
     if (client->troubles & FL_TROUBLE_MAPPING)
         return NULL;
     size_t size = (size_t)1 << (FL_FIRST_WINDOW_BITS + window);
-    void *mapped = mmap(NULL, size, PROT_READ, MAP_SHARED, client->volumes[segment], 0);
+    void *mapped = mmap(NULL, size, PROT_READ, MAP_SHARED, client->volumes[slab], 0);
     if (mapped == MAP_FAILED) {
         int number = errno;
         if (fl_cache_is_news(client, FL_TROUBLE_MAPPING))
@@ -43,7 +43,7 @@ static const unsigned char *map_window(fl_cache_client *client, unsigned segment
     /* A trainer's core dump should not include the whole dataset. */
     madvise(mapped, size, MADV_DONTDUMP);
     const unsigned char *earlier = NULL;
-    if (atomic_compare_exchange_strong(&client->windows[segment][window], &earlier, mapped))
+    if (atomic_compare_exchange_strong(&client->windows[slab][window], &earlier, mapped))
         return mapped;
     munmap(mapped, size);
     return earlier;

@@ -77,15 +77,15 @@ static bool collect_reply(fl_cache_client *client, bool may_wait, fl_reply *repl
     return number == 0;
 }
 
-/* Have the server grow a segment while the workers go on. A refusal shows in the index. */
-static void ask_ahead(fl_cache_client *client, unsigned segment, uint64_t size)
+/* Have the server grow a slab while the workers go on. A refusal shows in the index. */
+static void ask_ahead(fl_cache_client *client, unsigned slab, uint64_t size)
 {
     if (size >= client->index->refused[FL_TIER_MEMORY] || pthread_mutex_trylock(&client->call_lock) != 0)
         return;
     fl_reply reply = { 0 };
     if ((!client->reply_is_due || collect_reply(client, false, &reply)) &&
-        !has_room(client->index, segment, size))
-        send_request(client, segment, size);
+        !has_room(client->index, slab, size))
+        send_request(client, slab, size);
     pthread_mutex_unlock(&client->call_lock);
     fl_reply_free(&reply);
 }
@@ -125,13 +125,13 @@ bool fl_cache_allocate(fl_cache_client *client, fl_tier tier, uint64_t size, boo
 {
     if (!fl_cache_may_fit(client, tier, size))
         return false;
-    unsigned own = tier == FL_TIER_DISK ? FL_DISK : (unsigned)sched_getcpu() % FL_SEGMENTS;
+    unsigned own = tier == FL_TIER_DISK ? FL_DISK : (unsigned)sched_getcpu() % FL_SLABS;
     range->size = size;
     do {
         if (take(client->index, own, range))
             return true;
-        for (unsigned step = 1; tier == FL_TIER_MEMORY && step < FL_SEGMENTS; step++) {
-            if (take(client->index, (own + step) % FL_SEGMENTS, range)) {
+        for (unsigned step = 1; tier == FL_TIER_MEMORY && step < FL_SLABS; step++) {
+            if (take(client->index, (own + step) % FL_SLABS, range)) {
                 ask_ahead(client, own, size);
                 return true;
             }

@@ -262,7 +262,7 @@ static uint64_t step_ahead(const cache *item, fl_tier tier, uint64_t row_bytes)
     uint64_t rows_left = (uint64_t)item->identity.rows - FL_MIN(done + 1, (uint64_t)item->identity.rows);
     uint64_t growth = cache_used_bytes(item, tier) / 4;
     uint64_t step = FL_MIN(FL_MAX(growth, SMALLEST_STEP), LARGEST_STEP);
-    return FL_MIN(step, FL_MIN(rows_left, FL_SEGMENTS * LARGEST_STEP) * row_bytes / FL_SEGMENTS);
+    return FL_MIN(step, FL_MIN(rows_left, FL_SLABS * LARGEST_STEP) * row_bytes / FL_SLABS);
 }
 
 static int grow(server *self, cache *item, unsigned volume, uint64_t bytes)

@@ -46,10 +46,10 @@ static void close_memory(server *self, cache *item)
 {
     chores_add(&self->closer, item->index_fd);
     item->index_fd = -1;
-    for (int segment = 0; segment < FL_SEGMENTS; segment++) {
-        chores_add(&self->closer, item->volumes[segment]);
-        item->volumes[segment] = -1;
-        item->reserved[segment] = 0;
+    for (int slab = 0; slab < FL_SLABS; slab++) {
+        chores_add(&self->closer, item->volumes[slab]);
+        item->volumes[slab] = -1;
+        item->reserved[slab] = 0;
     }
 }
 
@@ -57,8 +57,8 @@ int cache_load(server *self, cache *item)
 {
     uint64_t size = fl_index_bytes(item->identity.rows);
     int number = make_memory("feedline-index", &item->index_fd);
-    for (int segment = 0; number == 0 && segment < FL_SEGMENTS; segment++)
-        number = make_memory("feedline-rows", &item->volumes[segment]);
+    for (int slab = 0; number == 0 && slab < FL_SLABS; slab++)
+        number = make_memory("feedline-rows", &item->volumes[slab]);
     if (number == 0)
         number = fl_reserve_at(item->index_fd, size, 0);
     fl_index *index =
@@ -123,8 +123,8 @@ uint64_t cache_reserved_bytes(const cache *item, fl_tier tier)
     if (tier == FL_TIER_DISK)
         return item->reserved[FL_DISK];
     uint64_t bytes = item->index ? round_to_pages(fl_index_bytes(item->identity.rows)) : 0;
-    for (int segment = 0; segment < FL_SEGMENTS; segment++)
-        bytes += item->reserved[segment];
+    for (int slab = 0; slab < FL_SLABS; slab++)
+        bytes += item->reserved[slab];
     return bytes;
 }
 
@@ -139,8 +139,8 @@ uint64_t cache_used_bytes(const cache *item, fl_tier tier)
     if (tier == FL_TIER_DISK)
         return taken_bytes(item, FL_DISK);
     uint64_t bytes = item->index ? fl_index_bytes(item->identity.rows) : 0;
-    for (int segment = 0; segment < FL_SEGMENTS; segment++)
-        bytes += taken_bytes(item, segment);
+    for (int slab = 0; slab < FL_SLABS; slab++)
+        bytes += taken_bytes(item, slab);
     return bytes;
 }
 

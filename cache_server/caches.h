@@ -11,7 +11,7 @@ cache *cache_add(server *self, const cache_identity *identity);
 /* Sealed against shrinking, so that no client can meet a SIGBUS. Returns 0 or an errno value. */
 int make_memory(const char *name, int *fd);
 
-/* Give it an index and empty segments. Returns 0 or an errno value. */
+/* Give it an index and empty slabs. Returns 0 or an errno value. */
 int cache_load(server *self, cache *item);
 
 /* Free its memory, telling any clients why. Its spill file stays. */

@@ -32,7 +32,7 @@ static size_t list_descriptors(const connection *peer, int descriptors[FL_MAX_DE
     }
     descriptors[0] = peer->attached->index_fd;
     memcpy(descriptors + 1, peer->attached->volumes, sizeof peer->attached->volumes);
-    return (1 + FL_SEGMENTS + peer->has_spill_file) * sizeof(int);
+    return (1 + FL_SLABS + peer->has_spill_file) * sizeof(int);
 }
 
 static ssize_t send_some(connection *peer)
