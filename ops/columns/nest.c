@@ -1,6 +1,7 @@
 /* The way into a group, for columns that a program's function has made. */
 #include <string.h>
 
+#include "base/numbers.h"
 #include "model/op.h"
 
 typedef struct nest_params {
@@ -65,8 +66,9 @@ static fl_status nest_apply(const void *state, const fl_tensor *in, fl_tensor *o
     const nest *self = state;
     for (const fl_group *group = self->groups; group < self->groups + self->count; group++) {
         const char *name = self->schema->columns[group->values].name;
-        const fl_type *validity = group->validity >= 0 ? &in[group->validity].type : NULL;
-        if (validity && (validity->dtype != FL_BOOL || validity->rank != self->schema->batch_rank))
+        const fl_type *validity = &in[FL_MAX(group->validity, 0)].type;
+        if (group->validity >= 0 &&
+            (validity->dtype != FL_BOOL || validity->rank != self->schema->batch_rank))
             return fl_fail(&context->error, FL_ERR_DATA,
                            "column '%s_valid' is %s; give one bool for each row", name,
                            fl_type_text(validity).text);

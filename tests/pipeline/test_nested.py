@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from support.nested import ROWS, delivered, divide, nested_source
 from support.outputs import described
+from support.tables import listed
 
 BUCKETS = {"column_names": ["id"], "bucket_boundaries": [9], "bucket_batch_sizes": [2, 2]}
 
@@ -153,3 +154,24 @@ def test_concat_refuses_a_plain_column_in_the_place_of_a_validity(feedline, job)
         {"source": {"concat": {"jobs": [job({"project": ["score"]}), plain]}}}, status=2
     )
     assert "column 'score_valid' is not part of the same nested column in jobs 0 and 1" in message
+
+
+def test_a_ragged_string_is_its_bytes(feedline):
+    texts = ["née", "x" * 99, "ab"]
+    source = listed(text=texts)
+    source["file_list"]["columns"]["text"]["type"] = "string"
+    items = feedline.items({"source": source, "stages": [{"batch": {"batch_size": 3, "ragged": "text"}}]})
+    assert [text.tobytes().decode() for text in divide(items["text"][0], items["text_offsets"][0])] == texts
+
+
+@pytest.mark.parametrize("shard", [{}, {"shard": {"num_shards": 2, "shard_id": 1}}])
+def test_nest_checks_the_offsets_before_any_op_follows_them(feedline, tmp_path, shard):
+    """Also where the planner tries a filter on every row."""
+    np.save(tmp_path / "x.npy", np.arange(6).reshape(2, 3))
+    source = {"npy": {"x": "x.npy", "x_offsets": "offsets.npy"}}
+    stages = [{"nest": "x"}, "pad_lists", {"filter": {"column": "x", "of": "length", "at_least": 2}}]
+    job = {"source": source, "stages": stages, **shard}
+    np.save(tmp_path / "offsets.npy", np.int64([[0, 3, 3], [0, 1, 3]]))
+    assert feedline.items(job)["x"][-1].tolist() == [[3, 0], [4, 5]]
+    np.save(tmp_path / "offsets.npy", np.int64([[0, 3, 3], [0, 1, 99999]]))
+    assert "which its offsets do not divide" in feedline.failure(job)
