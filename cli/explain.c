@@ -20,7 +20,8 @@ static void print_columns(const fl_value *owner, int indent)
 
 static void print_source(const fl_value *source)
 {
-    printf("Source   %s\n         %" PRId64 " rows", text_field(source, "path"), int_field(source, "rows"));
+    const char *rows = field(source, "rows")->text;
+    printf("Source   %s\n         %s rows", text_field(source, "path"), rows ? rows : "no fixed number of");
     const fl_value *classes = field(source, "classes");
     int count = classes->count;
     if (count > 0)

@@ -74,6 +74,16 @@ static fl_status end_part(fl_builder *part, int counts, fl_source **out)
     return status == FL_OK ? fl_upstream_open(part->bottom, length, part->arena, out, part->err) : status;
 }
 
+static fl_status open_parts(fl_builder *b, const fl_node *node, fl_source *const *jobs)
+{
+    int64_t rows = 0;
+    fl_status status = node->def->open(node->params, jobs, &b->plan->environment, &b->sources.top, b->err);
+    if (status == FL_OK)
+        status = fl_source_reach(b->sources.top, FL_ENDLESS, &rows, b->err);
+    b->never_ends = rows == FL_ENDLESS;
+    return status;
+}
+
 static fl_status open_in_sequence(fl_builder *b, const fl_node *node, fl_builder *parts, int count,
                                   fl_source **jobs)
 {
@@ -91,15 +101,18 @@ static fl_status open_in_sequence(fl_builder *b, const fl_node *node, fl_builder
         b->uneven_by = b->uneven_by || parts[i].never_ends ? b->uneven_by : parts[i].uneven_by;
     }
     if (status == FL_OK)
-        status = node->def->open(node->params, jobs, &b->plan->environment, &b->plan->reader, b->err);
+        status = open_parts(b, node, jobs);
+    fl_source *opened = b->plan->reader = b->sources.top;
+    /* Its own length counts a part of unknown length as empty. */
+    if (status == FL_OK && !is_counted)
+        status = fl_upstream_open(opened, FL_ENDLESS, b->arena, &b->plan->reader, b->err);
     if (status != FL_OK)
         return status;
-    b->sources.top = b->plan->reader;
-    b->counter = is_counted ? b->plan->reader : NULL;
+    b->counter = is_counted ? opened : NULL;
     b->plan->sequential_by = node->def->name;
     b->plan->stand_in_depths = 0;
     b->plan->own_counts = b->plan->own_counts ? FL_ALL_COUNTS : 0;
-    status = fl_build_on(b, node->def->combine(node, b->plan->reader, cursors, b->arena));
+    status = fl_build_on(b, node->def->combine(node, opened, cursors, b->arena));
     /* A segment must assemble the pairs. */
     b->bottom = node->def->pairs_jobs ? NULL : b->bottom;
     return status;
@@ -128,14 +141,9 @@ static fl_status open_combined(fl_builder *b, const fl_node *node, fl_nodes node
     }
     b->gaps_from = is_sequential ? NULL : b->gaps_from;
     b->batch_size = nodes.count > 0 ? parts->batch_size : 0;
-    fl_status status =
-        is_sequential ? open_in_sequence(b, node, parts, nodes.count, jobs)
-                      : node->def->open(node->params, jobs, &b->plan->environment, &b->sources.top, b->err);
-    int64_t rows = 0;
-    if (status == FL_OK)
-        status = fl_source_reach(is_sequential ? b->plan->reader : b->sources.top, FL_ENDLESS, &rows, b->err);
-    b->never_ends = rows == FL_ENDLESS;
-    return fl_build_blame(b, node, status);
+    return fl_build_blame(b, node,
+                          is_sequential ? open_in_sequence(b, node, parts, nodes.count, jobs)
+                                        : open_parts(b, node, jobs));
 }
 
 static void find_index(const fl_source *inner, const fl_request *request, void *value)

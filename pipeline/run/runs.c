@@ -112,7 +112,7 @@ bool fl_segment_work(fl_active *active, fl_worker *worker)
     task->running++;
     (task->claimed < task->rows ? fill : assemble)(segment, task, worker);
     active->unfinished -= task->done;
-    active->executor->needs_wakeup |= task->done;
+    active->executor->needs_wakeup |= task->done || task->abandoned;
     if (--task->running == 0 && task->abandoned)
         fl_segment_free_task(segment, task);
     return true;

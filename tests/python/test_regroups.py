@@ -262,6 +262,44 @@ def test_a_skipped_row_takes_its_partner_along_and_spares_its_batch():
     assert values(batches) == [[100, 102], [103], [0, 1]]
 
 
+def some_bad(x):
+    failing_on(3)(x.sum() % 7)
+    return x
+
+
+# Steps whose rows depend on draws or on which rows are bad, so that no plain list stands for them.
+OTHER_STEPS = [
+    lambda data: data.shuffle(4),
+    lambda data: data.shard(3, 2, "pad"),
+    lambda data: data.skip(2),
+    lambda data: data.repeat().take(17),
+    lambda data: data.map(lambda x, rng: x + rng.integers(5)),
+    lambda data: flat(data).bucket_batch_by_length("x", [1], [2, 3], lambda x: int(x.sum() % 2)),
+]
+
+
+@pytest.mark.filterwarnings("ignore:.*bad", "ignore:.*leaves")
+@pytest.mark.parametrize("seed", range(24))
+def test_with_bad_rows_a_chain_is_the_same_on_any_workers_and_resumes_everywhere(seed):
+    draw = random.Random(seed)
+    ds.config.set_error_samples_mode(getattr(ds.config.ErrorSamplesMode, ["SKIP", "REPLACE"][seed % 2]))
+    steps = [draw.choice(list(STEPS.values()))[0], *draw.sample(OTHER_STEPS, 2)]
+    draw.shuffle(steps)
+
+    def make(workers):
+        ds.config.set_num_parallel_workers(workers)
+        rows = (generated(16) if seed % 3 else numbers(16)).map(some_bad)
+        return functools.reduce(lambda data, step: step(data), steps, rows)
+
+    alone, data = make(1), make(4)
+    assert values(data) == values(alone)
+    expected, states = values(alone), [data.state_dict() for _ in data]
+    assert len(states) == len(expected) > 0
+    for done, state in enumerate(states, 1):
+        data.load_state_dict(state)
+        assert values(data) == expected[done:], done
+
+
 @pytest.mark.parametrize(
     "part",
     [

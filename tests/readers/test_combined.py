@@ -77,6 +77,13 @@ def test_zip_pairs_the_rows_that_a_filter_keeps(feedline, low, high):
     assert [values(feedline, job, column=name) for name in "xy"] == [[[0, 2, 3]], [[100, 101, 102]]]
 
 
+def test_explain_gives_no_row_count_that_only_a_run_would_tell(feedline, low, high):
+    part = {**low, "stages": [{"filter": {"at_least": 1}}, {"take": 2}]}
+    job = {"source": {"concat": [part, high]}}
+    assert values(feedline, job) == [[1, 2, *range(100, 110)]]
+    assert "no fixed number of rows" in feedline.call("feedline", "explain", feedline.job_file(job)).stdout
+
+
 def test_what_cannot_be_combined_is_refused_at_planning(feedline, low, high):
     cases = [
         ({"concat": [low, renamed(high)]}, [], "'x' in job 0 but 'y' in job 1"),
