@@ -39,6 +39,7 @@ typedef struct fl_decoding {
     bool apply_exif;
     int64_t min_size;   /* If above 0, a JPEG is halved up to three times while its sides stay this long. */
     int64_t max_pixels; /* 0 for FL_USUAL_IMAGE_PIXELS. */
+    bool as_pillow;     /* Refuse what Pillow would read differently. */
 } fl_decoding;
 
 /* What it gives. Setting the image upright is left to the caller. */

@@ -127,6 +127,10 @@ static fl_status decode(png_structp png, png_infop info, fl_decoding decoding, f
         picture->channels = has_palette ? FL_RGB_CHANNELS : png_get_channels(png, info);
         return status;
     }
+    if (decoding.as_pillow && png_get_bit_depth(png, info) == 16 &&
+        png_get_color_type(png, info) == PNG_COLOR_TYPE_GRAY)
+        return fl_fail(err, FL_ERR_DATA,
+                       "Pillow would clip this 16-bit grey PNG at 255; leave out `as_pillow`");
     if (status == FL_OK && !read_directly(png, info, decoding.mode, arena, picture))
         status = read_pixels(png, info, decoding, arena, picture, err);
     if (status != FL_OK)

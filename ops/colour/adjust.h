@@ -28,6 +28,9 @@ FL_NODISCARD fl_status fl_posterize(const fl_tensor *in, int bits, fl_tensor *ou
 FL_NODISCARD fl_status fl_solarize(const fl_tensor *in, int low, int high, fl_tensor *out,
                                    fl_context *context);
 
+/* Add up to 128 to the values below 128. */
+FL_NODISCARD fl_status fl_lift_shadows(const fl_tensor *in, int added, fl_tensor *out, fl_context *context);
+
 FL_NODISCARD fl_status fl_equalize(const fl_tensor *in, fl_tensor *out, fl_context *context);
 
 /* The values that do not count towards a channel's range. */

@@ -77,6 +77,14 @@ fl_status fl_solarize(const fl_tensor *in, int low, int high, fl_tensor *out, fl
     return apply_tables(in, table, 1, out, context);
 }
 
+fl_status fl_lift_shadows(const fl_tensor *in, int added, fl_tensor *out, fl_context *context)
+{
+    uint8_t table[LEVELS];
+    for (int value = 0; value < LEVELS; value++)
+        table[value] = (uint8_t)(value < LEVELS / 2 ? value + added : value);
+    return apply_tables(in, table, 1, out, context);
+}
+
 /* Fill in one channel's table, which starts as the identity. It may change `counts`. */
 typedef void table_maker(uint8_t *table, int64_t *counts, const fl_outliers *outliers);
 

@@ -111,6 +111,17 @@ fl_status fl_bind_change(fl_binding *binding, const fl_targets *targets, fl_exte
     return status == FL_OK ? fl_bind_targets(binding, targets, size, err) : status;
 }
 
+static fl_status resize(const fl_change *change, const fl_tensor *in, fl_tensor *out, fl_context *context)
+{
+    if (!change->starts_vertically)
+        return fl_view_resample(in, *change->resize, change->filter, out, context);
+    fl_tensor between = { 0 };
+    fl_status status = fl_view_resample(in, (fl_extent){ change->resize->height, in->type.shape[1] },
+                                        change->filter, &between, context);
+    return status == FL_OK ? fl_view_resample(&between, *change->resize, change->filter, out, context)
+                           : status;
+}
+
 static fl_status move_pixels(fl_change change, const fl_tensor *in, fl_tensor *out, fl_context *context)
 {
     /* Only the last step may write to the batch. */
@@ -121,7 +132,7 @@ static fl_status move_pixels(fl_change change, const fl_tensor *in, fl_tensor *o
         status = fl_crop_with_border(in, *change.crop, &change.border, result, context);
         change.crop = NULL;
     } else if (change.resize) {
-        status = fl_view_resample(in, *change.resize, change.filter, result, context);
+        status = resize(&change, in, result, context);
         change.resize = NULL;
     } else if (change.flip) {
         status = fl_view_flip(in, *change.flip, result, context);

@@ -37,6 +37,7 @@ typedef struct fl_change {
     fl_filter filter;
     const fl_direction *flip;
     const fl_warping *warp;
+    bool starts_vertically; /* The resizing does. */
 } fl_change;
 
 /* Add the targets to the inputs of an op whose image becomes this size. */

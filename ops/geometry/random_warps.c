@@ -9,7 +9,7 @@
 typedef struct warp_params {
     fl_floats degrees, translate, scale, shear, center;
     int resample;
-    bool expand;
+    bool expand, round_shift;
     fl_ints fill_value;
     fl_targets targets;
 } warp_params;
@@ -69,6 +69,8 @@ static fl_motion draw_motion(const warp_params *params, fl_extent image, fl_rand
     motion.angle = draw_in_range(random, params->degrees, 0, 0);
     motion.translate.x = draw_in_range(random, params->translate, 0, 0) * (double)image.width;
     motion.translate.y = draw_in_range(random, params->translate, 1, 0) * (double)image.height;
+    if (params->round_shift)
+        motion.translate = (fl_point){ round(motion.translate.x), round(motion.translate.y) };
     motion.scale = draw_in_range(random, params->scale, 0, 1);
     motion.shear.x = draw_in_range(random, params->shear, 0, 0);
     motion.shear.y = draw_in_range(random, params->shear, 1, 0);
@@ -111,6 +113,8 @@ static const fl_param affine_table[] = {
     RESAMPLE_PARAM,
     FILL_PARAM,
     FL_TARGET_PARAMS(warp_params),
+    FL_PARAM(BOOL, warp_params, round_shift, .preset = "false", .is_addition = true,
+             .help = "Shift by whole pixels, as torchvision does."),
     { 0 },
 };
 

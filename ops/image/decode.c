@@ -90,6 +90,7 @@ typedef struct decode_params {
     int mode;
     bool apply_exif;
     int64_t min_size, max_pixels;
+    bool as_pillow;
 } decode_params;
 
 typedef struct decode {
@@ -109,7 +110,8 @@ static fl_status type_of_list(const decode *self, const fl_tensor *in, const fl_
 static fl_status decode_bind(const void *params, fl_binding *binding, fl_error *err)
 {
     const decode_params *p = params;
-    fl_decoding decoding = { (fl_pixel_mode)p->mode, p->apply_exif, p->min_size, p->max_pixels };
+    fl_decoding decoding = { (fl_pixel_mode)p->mode, p->apply_exif, p->min_size, p->max_pixels,
+                             p->as_pillow };
     decode *self = binding->own;
     fl_status status = fl_bind_lists(binding, &self->group, err);
     if (status == FL_OK)
@@ -194,6 +196,9 @@ static const fl_param decode_table[] = {
     FL_PARAM(INT, decode_params, max_pixels, .preset = "268435456", .min = 1, .max = FL_MAX_IMAGE_PIXELS,
              .only_refuses = true,
              .help = "A file with more pixels than this is a bad row, and costs no memory or time."),
+    FL_PARAM(BOOL, decode_params, as_pillow, .preset = "false", .is_addition = true,
+             .help =
+                 "A 16-bit grey PNG is a bad row, since Pillow clips its samples and feedline scales them."),
     { 0 },
 };
 

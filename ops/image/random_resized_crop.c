@@ -16,6 +16,7 @@ typedef struct resized_crop_params {
     int64_t max_attempts;
     bool antialias;
     fl_targets targets;
+    bool round_sides;
 } resized_crop_params;
 
 typedef struct resized_crop {
@@ -60,8 +61,9 @@ static fl_box draw_box(const resized_crop *crop, fl_extent image, fl_random *ran
     for (int64_t attempt = 0; attempt < params->max_attempts; attempt++) {
         double share = fl_random_between(random, FL_ENDS(params->scale));
         double ratio = fl_exp(fl_random_between(random, crop->log_ratio[0], crop->log_ratio[1]));
-        int64_t width = llround(sqrt((double)(image.height * image.width) * share * ratio));
-        int64_t height = llround((double)width / ratio);
+        double area = (double)(image.height * image.width) * share;
+        int64_t width = llround(sqrt(area * ratio));
+        int64_t height = llround(params->round_sides ? sqrt(area / ratio) : (double)width / ratio);
         if (width < 1 || width > image.width || height < 1 || height > image.height)
             continue;
         int64_t top = fl_random_below(random, image.height - height + 1);
@@ -97,6 +99,9 @@ static const fl_param resized_crop_table[] = {
              .help = "Draws that may fail to fit the image before a centred crop is taken."),
     FL_ANTIALIAS_PARAM(resized_crop_params),
     FL_TARGET_PARAMS(resized_crop_params),
+    FL_PARAM(BOOL, resized_crop_params, round_sides, .preset = "false", .is_addition = true,
+             .help = "Round the crop's sides each by itself, as torchvision does. MindSpore takes the height "
+                     "from the rounded width."),
     { 0 },
 };
 

@@ -15,6 +15,7 @@ typedef enum fl_interpolation {
 typedef struct fl_filter {
     fl_interpolation interpolation;
     bool antialias; /* Pillow's filters; otherwise OpenCV's. */
+    bool is_exact;  /* Pillow's rounding too, which is slower. */
 } fl_filter;
 
 typedef struct fl_resampling {

@@ -23,9 +23,10 @@ static bool needs_low_bits(const fl_resampling *resampling)
     fl_filter filter = resampling->filter;
     bool averages_all =
         filter.interpolation != FL_NEAREST && (filter.antialias || filter.interpolation == FL_AREA);
-    return averages_all && (filter.interpolation == FL_CUBIC || filter.interpolation == FL_LANCZOS ||
-                            resampling->from.height > MOST_COARSE_REDUCTION * resampling->to.height ||
-                            resampling->from.width > MOST_COARSE_REDUCTION * resampling->to.width);
+    return averages_all &&
+           (filter.is_exact || filter.interpolation == FL_CUBIC || filter.interpolation == FL_LANCZOS ||
+            resampling->from.height > MOST_COARSE_REDUCTION * resampling->to.height ||
+            resampling->from.width > MOST_COARSE_REDUCTION * resampling->to.width);
 }
 
 static void round_finely(int16_t (*high)[2], int16_t (*low)[2], size_t outputs, const fl_axis *axis)

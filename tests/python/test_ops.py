@@ -66,6 +66,8 @@ NEEDED = {
     "degrees": 20,
     "kernel_size": 3,
     "length": 2,
+    "move": "rotate",
+    "reach": 30,
     "data_type": np.float32,
     "num_classes": 256,
     "shape": [-1, 30, 3],
