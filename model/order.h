@@ -53,6 +53,11 @@ typedef struct fl_partition {
     bool (*keeps)(const void *params, const fl_tensor *value);
 } fl_partition;
 
+/* What the program says of the function that picks an order's rows. */
+typedef struct fl_picking {
+    bool with_keys, is_dealt, looks_ahead;
+} fl_picking;
+
 /* Each function gets the `state` that bind() chose, which starts as the parameters. */
 typedef struct fl_order {
     /* Optional: check the parameters, and prepare for this input. `inner` is NULL after a cursor. */
@@ -72,7 +77,8 @@ typedef struct fl_order {
                                    fl_place position);
 
     /* Instead of locate(), for an order of rows that may fail. The message goes in the context. */
-    fl_status (*pick)(const void *state, fl_place *place, fl_context *context);
+    fl_status (*pick)(const void *state, fl_place *place, int64_t *key, fl_context *context);
+    fl_picking (*picking)(const void *state); /* With pick(), which sets `key` only `with_keys`. */
 
     /* Optional: the same stage for rows that come in sequence. Its cursor has a count, unless it is a shard.
      */

@@ -375,8 +375,12 @@ fl_status fl_read_whole_object(const fl_object *object, fl_environment *environm
     fl_status status = prepare_read(object->stamp.size, context, &row->columns[slot], &read);
     if (status == FL_OK)
         status = fl_read_ahead_get(user, object, &read, true, &context->error);
-    if (status == FL_OK && fl_read_saw_change(&read, object)) {
-        row->changed = true;
+    bool has_changed = status == FL_OK && fl_read_saw_change(&read, object);
+    row->changed |= has_changed;
+    if (has_changed && read.got < read.size && (int64_t)read.got == read.stamp.size) {
+        row->columns[slot].type.shape[0] = read.stamp.size;
+        row->columns[slot].size = read.size = read.got;
+    } else if (has_changed) {
         status = prepare_read(read.stamp.size, context, &row->columns[slot], &read);
         if (status == FL_OK)
             status = fl_object_read(user, object, &read, true, &context->error);

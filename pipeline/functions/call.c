@@ -64,15 +64,17 @@ fl_status fl_callee_ask(const fl_callee *callee, const fl_request *request, bool
 
 fl_status fl_callee_ask_number(const fl_callee *callee, fl_place place, int64_t *number, fl_context *context)
 {
-    fl_tensor given = { 0 };
-    fl_status status = fl_callee_ask(callee, &(fl_request){ place }, false, &given, context);
+    fl_tensor given[2] = { 0 };
+    fl_status status = fl_callee_ask(callee, &(fl_request){ place }, false, given, context);
     if (status != FL_OK)
         return status == FL_ERR_DATA ? FL_ERR_USAGE : status;
-    if (!fl_dtype_is_integer(given.type.dtype) || fl_type_elements(&given.type) != 1)
-        return fl_fail(&context->error, FL_ERR_USAGE,
-                       "the function '%s' must give one whole number, and gave %s", callee->function->name,
-                       fl_type_text(&given.type).text);
-    fl_cast(number, FL_I64, given.data, given.type.dtype, 1);
+    for (int i = 0; i < callee->outputs; i++) {
+        if (!fl_dtype_is_integer(given[i].type.dtype) || fl_type_elements(&given[i].type) != 1)
+            return fl_fail(&context->error, FL_ERR_USAGE,
+                           "the function '%s' must give one whole number, and gave %s",
+                           callee->function->name, fl_type_text(&given[i].type).text);
+        fl_cast(&number[i], FL_I64, given[i].data, given[i].type.dtype, 1);
+    }
     return FL_OK;
 }
 

@@ -56,7 +56,8 @@ FL_NODISCARD fl_status fl_callee_apply(const fl_callee *callee, const fl_tensor 
 FL_NODISCARD fl_status fl_callee_ask(const fl_callee *callee, const fl_request *request, bool may_end,
                                      fl_tensor *out, fl_context *context);
 
-/* For a function that gives one whole number. No failure is FL_ERR_DATA, since no row is at fault. */
+/* For a function whose outputs, two at most, are whole numbers. No failure is FL_ERR_DATA, since no row is at
+ * fault. */
 FL_NODISCARD fl_status fl_callee_ask_number(const fl_callee *callee, fl_place place, int64_t *number,
                                             fl_context *context);
 

@@ -6,6 +6,7 @@
 typedef struct sampler_params {
     const char *function;
     int64_t num_samples;
+    fl_picking picking;
 } sampler_params;
 
 typedef struct function_sampler {
@@ -25,18 +26,27 @@ static fl_status sampler_bind(const void **state, fl_source *inner, fl_environme
         return status;
     self->sampler.count = p->num_samples;
     int rank = environment->calls;
-    status = fl_callee_bind(&self->callee, p->function, &(fl_schema){ 0 }, 1, environment, err);
+    status = fl_callee_bind(&self->callee, p->function, &(fl_schema){ 0 }, 1 + p->picking.with_keys,
+                            environment, err);
     self->callee.key = fl_callee_key(environment->order_seed, rank);
     return status;
 }
 
-static fl_status sampler_pick(const void *state, fl_place *place, fl_context *context)
+static fl_picking sampler_picking(const void *state)
+{
+    return ((const sampler_params *)((const fl_sampler *)state)->params)->picking;
+}
+
+static fl_status sampler_pick(const void *state, fl_place *place, int64_t *key, fl_context *context)
 {
     const function_sampler *self = state;
     const char *name = self->callee.function->name;
-    fl_status status = fl_callee_ask_number(&self->callee, *place, &place->index, context);
+    int64_t numbers[2] = { 0, *key };
+    fl_status status = fl_callee_ask_number(&self->callee, *place, numbers, context);
     if (status != FL_OK)
         return status;
+    place->index = numbers[0];
+    *key = numbers[1];
     if (place->index < 0 || place->index >= self->sampler.rows)
         return fl_fail(&context->error, FL_ERR_USAGE,
                        "the sampler '%s' picked row %" PRId64 ", and there are %" PRId64
@@ -55,8 +65,20 @@ const fl_def fl_stage_function_sampler = {
             FL_PARAM_FUNCTION(sampler_params),
             FL_PARAM(INT, sampler_params, num_samples, .required = true, .max = 1e18,
                      .help = "Rows in an epoch."),
+            FL_PARAM_AT(BOOL, sampler_params, "with_keys", picking.with_keys, .preset = "false",
+                        .is_addition = true,
+                        .help = "The function gives a second whole number, which keys the row's random "
+                                "numbers in later stages, in place of the epoch and the position."),
+            FL_PARAM_AT(BOOL, sampler_params, "is_dealt", picking.is_dealt, .preset = "false",
+                        .incidental = true, .is_addition = true,
+                        .help = "The function gives each rank its own rows, so the job needs no shard."),
+            FL_PARAM_AT(BOOL, sampler_params, "looks_ahead", picking.looks_ahead, .preset = "false",
+                        .incidental = true, .is_addition = true,
+                        .help = "The function may be asked early, and twice, for a position, so that slow "
+                                "storage is read ahead."),
             { 0 },
         },
-    .order = &(const fl_order){ FL_SAMPLER_ORDER, .bind = sampler_bind, .pick = sampler_pick, .varies = true,
-                                .scatters = true, .repeats_rows = true },
+    .order = &(const fl_order){ FL_SAMPLER_ORDER, .bind = sampler_bind, .pick = sampler_pick,
+                                .picking = sampler_picking, .varies = true, .scatters = true,
+                                .repeats_rows = true },
 };

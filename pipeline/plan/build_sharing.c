@@ -119,7 +119,7 @@ fl_status fl_build_check_ranks(const fl_builder *b)
     if (b->uneven_by && !b->never_ends && !plan->environment.writing &&
         (plan->has_equal_shard || may_divide_itself))
         return check_equal(plan, b->uneven_by, b->err);
-    if (!plan->has_shard && !plan->has_feed && plan->ranks.count > 1)
+    if (!plan->has_shard && !plan->has_feed && !plan->is_dealt_by_program && plan->ranks.count > 1)
         fl_warn(&plan->environment,
                 "%s has started %" PRId64 " ranks and the job has no shard, so each will get the same data; "
                 "add `shard: auto`, or `shard: {num_shards: 1, shard_id: 0}` if that is intended",

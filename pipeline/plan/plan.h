@@ -62,9 +62,10 @@ typedef struct fl_plan {
     fl_ranks ranks; /* The launcher's; rank 0 of 1 if it has none, or they are wrong. */
 
     bool has_shard, has_nested_shards;
-    bool has_equal_shard; /* One of several ranks, with `pad` or `drop`. */
-    bool must_be_equal;   /* It is automatic. MindSpore's own numbers only draw a warning. */
-    bool is_gathered;     /* A job around it writes all the ranks' rows, so it is the only rank. */
+    bool is_dealt_by_program; /* Its sampler gives each rank its own rows. */
+    bool has_equal_shard;     /* One of several ranks, with `pad` or `drop`. */
+    bool must_be_equal;       /* It is automatic. MindSpore's own numbers only draw a warning. */
+    bool is_gathered;         /* A job around it writes all the ranks' rows, so it is the only rank. */
     bool has_early_filter;
     const char *filter_obstacle; /* Why another could not be applied early. */
     fl_hash split_seeds;

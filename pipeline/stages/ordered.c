@@ -18,18 +18,21 @@ static fl_status ordered_get(fl_source *source, const fl_request *request, fl_co
     fl_request inner = *request;
     const fl_ordered *self = (const fl_ordered *)source;
     fl_status status = FL_OK;
+    int64_t key = request->place.index;
     if (self->order->pick)
-        status = self->order->pick(self->state, &inner.place, context);
+        status = self->order->pick(self->state, &inner.place, &key, context);
     else
         inner.place = locate(source, request->place);
     if (status != FL_OK)
         return status;
     bool repeats_rows = self->order->repeats_rows;
     if (repeats_rows)
-        inner.copy = fl_key(request->copy, (uint64_t)request->place.index);
+        inner.copy = fl_key(request->copy, (uint64_t)key);
     status = fl_source_get(source->inner, &inner, context, row);
     if (status == FL_OK && repeats_rows)
-        row->key.index = (int64_t)fl_key((uint64_t)row->key.index, (uint64_t)request->place.index);
+        row->key.index = (int64_t)fl_key((uint64_t)row->key.index, (uint64_t)key);
+    if (status == FL_OK && self->picking.with_keys)
+        row->key.epoch = 0;
     return status;
 }
 
@@ -46,6 +49,15 @@ fl_status fl_ordered_reach(fl_source *source, int64_t wanted, int64_t *count, fl
     return FL_OK;
 }
 
+static void ordered_hint(fl_source *source, fl_place place, fl_context *context)
+{
+    const fl_ordered *self = (const fl_ordered *)source;
+    if (!self->order->pick)
+        fl_source_hint(source->inner, locate(source, place), context);
+    else if (self->order->pick(self->state, &place, &(int64_t){ 0 }, context) == FL_OK)
+        fl_source_hint(source->inner, place, context);
+}
+
 static fl_source *ordered_resolve(const fl_source *source, fl_place *place)
 {
     if (((const fl_ordered *)source)->order->pick)
@@ -54,7 +66,7 @@ static fl_source *ordered_resolve(const fl_source *source, fl_place *place)
     return source->inner;
 }
 
-static const fl_source_methods ordered_methods = { .get = ordered_get,
+static const fl_source_methods ordered_methods = { .get = ordered_get, .hint = ordered_hint,
                                                    .resolve = ordered_resolve,
                                                    .reach = fl_ordered_reach };
 
@@ -69,7 +81,8 @@ fl_status fl_ordered_open(const fl_order *order, const void *state, fl_source *i
     self->source.varies |= order->varies;
     self->source.resamples |= self->source.varies && !order->keeps_all;
     self->source.may_repeat |= order->repeats_rows || order->makes_passes;
-    self->source.wants_hints &= !order->pick;
+    self->picking = order->pick ? order->picking(state) : (fl_picking){ 0 };
+    self->source.wants_hints &= !order->pick || self->picking.looks_ahead;
     self->source.in_blocks &= !order->scatters;
     *out = &self->source;
     return FL_OK;

@@ -9,6 +9,7 @@ typedef struct fl_ordered {
     const void *state;
     _Atomic int64_t inner_rows; /* FL_ENDLESS until counting has run into the end. */
     const fl_resume_offset *_Atomic offset;
+    fl_picking picking;
 } fl_ordered;
 
 /* Its offset, if it has one that covers the place. */

@@ -29,6 +29,8 @@ class Resize(Op):
         boxes: Columns of [N, 4] boxes, as x1, y1, x2, y2 in pixels, that move with the image. They are
             clipped to it, and dropped if nothing is left.
         box_labels: Columns with one entry for each box of the first `boxes` column, dropped with it.
+        pillow: A release of Pillow, such as 13. The result is then exactly torchvision's with that
+            release, in size and values, and takes longer.
     """
 
     def __init__(
@@ -40,6 +42,7 @@ class Resize(Op):
         mask_fill: int = 0,
         boxes: str | float | Sequence[str | float] | None = None,
         box_labels: str | float | Sequence[str | float] | None = None,
+        pillow: int | None = None,
     ) -> None: ...
 
 class CenterCrop(Op):
@@ -136,6 +139,8 @@ class RandomResizedCrop(Op):
         boxes: Columns of [N, 4] boxes, as x1, y1, x2, y2 in pixels, that move with the image. They are
             clipped to it, and dropped if nothing is left.
         box_labels: Columns with one entry for each box of the first `boxes` column, dropped with it.
+        round_sides: Round the crop's sides each by itself, as torchvision does. MindSpore takes the
+            height from the rounded width.
     """
 
     def __init__(
@@ -150,6 +155,7 @@ class RandomResizedCrop(Op):
         mask_fill: int = 0,
         boxes: str | float | Sequence[str | float] | None = None,
         box_labels: str | float | Sequence[str | float] | None = None,
+        round_sides: bool = False,
     ) -> None: ...
 
 class RandomCropDecodeResize(Op):
@@ -169,6 +175,8 @@ class RandomCropDecodeResize(Op):
         boxes: Columns of [N, 4] boxes, as x1, y1, x2, y2 in pixels, that move with the image. They are
             clipped to it, and dropped if nothing is left.
         box_labels: Columns with one entry for each box of the first `boxes` column, dropped with it.
+        round_sides: Round the crop's sides each by itself, as torchvision does. MindSpore takes the
+            height from the rounded width.
     """
 
     def __init__(
@@ -183,6 +191,7 @@ class RandomCropDecodeResize(Op):
         mask_fill: int = 0,
         boxes: str | float | Sequence[str | float] | None = None,
         box_labels: str | float | Sequence[str | float] | None = None,
+        round_sides: bool = False,
     ) -> None: ...
 
 class HorizontalFlip(Op):
@@ -438,6 +447,7 @@ class RandomAffine(Op):
         boxes: Columns of [N, 4] boxes, as x1, y1, x2, y2 in pixels, that move with the image. They are
             clipped to it, and dropped if nothing is left.
         box_labels: Columns with one entry for each box of the first `boxes` column, dropped with it.
+        round_shift: Shift by whole pixels, as torchvision does.
     """
 
     def __init__(
@@ -452,6 +462,7 @@ class RandomAffine(Op):
         mask_fill: int = 0,
         boxes: str | float | Sequence[str | float] | None = None,
         box_labels: str | float | Sequence[str | float] | None = None,
+        round_shift: bool = False,
     ) -> None: ...
 
 class RandomResize(Op):
@@ -743,6 +754,37 @@ class TrivialAugmentWide(Op):
         self,
         num_magnitude_bins: int = 31,
         interpolation: Inter | str = "nearest",
+        fill_value: int | Sequence[int] = 0,
+    ) -> None: ...
+
+class RandomMove(Op):
+    """Make one colour or geometry move on a uint8 image, at a random level. timm's policies are
+    random_choice and random_apply over these.
+
+    Args:
+        move: Its amount is a slope to shear, a share of the side to translate, pixels to shift, degrees
+            to rotate, bits to posterize, a threshold to solarize, what solarize_add adds to values
+            below 128, and otherwise a factor of at least 0.1.
+        reach: How much the amount changes from level 0 to level 10.
+        base: The amount at level 0.
+        both_ways: Negate the change half of the time.
+        level: A number, or a range to draw from uniformly.
+        level_std: The standard deviation of normal noise that is added to the level.
+        level_max: The level is then clipped to lie from 0 to this.
+        interpolation: The filter of the moves that warp. random draws linear or cubic.
+        fill_value: The colour of what they uncover: one value, or one for each channel.
+    """
+
+    def __init__(
+        self,
+        move: str,
+        reach: float,
+        base: float = 0,
+        both_ways: bool = False,
+        level: float | Sequence[float] = 10,
+        level_std: float = 0,
+        level_max: float = 10,
+        interpolation: Inter | str = "linear",
         fill_value: int | Sequence[int] = 0,
     ) -> None: ...
 

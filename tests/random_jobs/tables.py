@@ -139,6 +139,7 @@ OUTPUTS = {
 _NO_FUNCTIONS = "it calls a program's function, and `feedline run` has none"
 EXEMPT = {
     ("source", "function_source"): _NO_FUNCTIONS,
+    ("source", "function_files"): _NO_FUNCTIONS,
     ("source", "generator"): _NO_FUNCTIONS,
     ("stage", "function_sampler"): _NO_FUNCTIONS,
     ("stage", "function_batch"): _NO_FUNCTIONS,
