@@ -3,7 +3,6 @@
 
 #include "base/numbers.h"
 #include "ops/colour/adjust.h"
-#include "ops/colour/inputs.h"
 #include "ops/elementary.h"
 #include "ops/geometry/warp.h"
 #include "ops/view/amend.h"

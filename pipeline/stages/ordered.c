@@ -66,9 +66,9 @@ static fl_source *ordered_resolve(const fl_source *source, fl_place *place)
     return source->inner;
 }
 
-static const fl_source_methods ordered_methods = { .get = ordered_get, .hint = ordered_hint,
-                                                   .resolve = ordered_resolve,
-                                                   .reach = fl_ordered_reach };
+static const fl_source_methods ordered_methods = {
+    .get = ordered_get, .hint = ordered_hint, .resolve = ordered_resolve, .reach = fl_ordered_reach
+};
 
 fl_status fl_ordered_open(const fl_order *order, const void *state, fl_source *inner, fl_arena *arena,
                           fl_source **out, fl_error *err)
