@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "base/numbers.h"
+#include "ops/checks.h"
 #include "ops/colour/adjust.h"
 #include "ops/elementary.h"
 #include "ops/geometry/warp.h"
