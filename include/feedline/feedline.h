@@ -116,6 +116,9 @@ FL_API fl_status fl_job_set(fl_job *job, const char *key, const char *value, fl_
 /** Use this many worker threads, at most 1024. With 0, the default: one per CPU of this rank's share. */
 FL_API void fl_job_set_workers(fl_job *job, int workers);
 
+/** Use this many more, for functions that spend their calls waiting, as for another process. */
+FL_API void fl_job_add_workers(fl_job *job, int workers);
+
 /**
  * Say which of how many ranks this process is, for `shard: auto`. Otherwise the launcher's variables tell.
  * @return FL_OK, or FL_ERR_USAGE unless 0 <= rank < count.

@@ -62,6 +62,11 @@ void fl_job_set_workers(fl_job *job, int workers)
     job->workers = FL_MIN(FL_MAX(workers, 0), FL_MAX_WORKERS);
 }
 
+void fl_job_add_workers(fl_job *job, int workers)
+{
+    job->more_workers += FL_MIN(FL_MAX(workers, 0), FL_MAX_WORKERS - job->more_workers);
+}
+
 fl_status fl_job_set_rank(fl_job *job, int rank, int count, fl_error *err)
 {
     if (rank < 0 || rank >= count)

@@ -50,7 +50,7 @@ struct fl_job {
     const fl_job_array *arrays;
     const fl_path_list *inputs, *outputs; /* The caller's. */
     fl_snapshots snapshots;
-    int workers;
+    int workers, more_workers;
     int rank, rank_count; /* A count of 0 leaves them to the launcher. */
     int64_t epochs;
     fl_profiling profiling;

@@ -90,7 +90,8 @@ static fl_status copy_job(fl_plan *plan, const fl_job *job, fl_error *err)
     fl_environment *environment = &plan->environment;
     environment->rank = job->rank;
     environment->rank_count = job->rank_count;
-    environment->workers = job->workers ? job->workers : fl_launcher_cpus(environment);
+    int workers = job->workers ? job->workers : fl_launcher_cpus(environment);
+    environment->workers = FL_MIN(workers + job->more_workers, FL_MAX_WORKERS);
     plan->on_warning = job->on_warning;
     plan->on_bad_row = job->on_bad_row;
     fl_status status = fl_job_nodes(job, false, &environment->arena, &plan->job, err);

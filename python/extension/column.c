@@ -54,14 +54,14 @@ static size_t bytes_of(const DLTensor *tensor)
 }
 
 /* With no `shared` memory, the data is copied. */
-static PyObject *column_create(const DLTensor *tensor, bool is_text, memory *shared)
+static PyObject *column_create(const DLTensor *tensor, int code, memory *shared)
 {
     column *self = (column *)PyType_GenericAlloc(column_type, 0);
     if (!self)
         return NULL;
     self->tensor = *tensor;
     self->tensor.shape = self->shape;
-    self->code = is_text ? TEXT_CODE : tensor->dtype.code;
+    self->code = code;
     Py_ssize_t size = tensor->dtype.bits / 8;
     for (int axis = tensor->ndim - 1; axis >= 0; axis--) {
         self->strides[axis] = size;
@@ -92,8 +92,7 @@ static PyObject *columns_of(const fl_batch *batch, memory *shared)
         const DLTensor *tensor = fl_batch_column(batch, name);
         size_t size = bytes_of(tensor);
         bool is_minor = size <= LARGEST_COPIED && size * LEAST_SAVING <= total;
-        PyObject *item =
-            column_create(tensor, fl_batch_column_is_text(batch, name), is_minor ? NULL : shared);
+        PyObject *item = column_create(tensor, code_of(batch, name), is_minor ? NULL : shared);
         if (!item || PyTuple_SetItem(columns, i, item) < 0)
             Py_CLEAR(columns);
     }
@@ -115,6 +114,11 @@ PyObject *columns_taking(fl_batch *batch)
 PyObject *columns_copying(const fl_batch *batch)
 {
     return columns_of(batch, NULL);
+}
+
+PyObject *column_copying(const DLTensor *tensor, int code)
+{
+    return column_create(tensor, code, NULL);
 }
 
 static void column_dealloc(PyObject *self)

@@ -6,6 +6,8 @@
 #include <stddef.h>
 #include <structmember.h>
 
+#include "python/extension/workers.h"
+
 typedef struct array {
     Py_buffer view;
     int code;
@@ -23,6 +25,7 @@ typedef struct function {
         *callable; /* None if the table holds every row of every epoch, and so needs no lock. */
     pthread_rwlock_t lock;
     table table;
+    workers *workers; /* If the callable runs in processes, and not here. */
     atomic_bool closed;
     int calls; /* In progress. */
 } function;
@@ -32,6 +35,22 @@ static bool array_open(PyObject *pair, array *out)
     PyObject *object;
     return PyArg_ParseTuple(pair, "Oi", &object, &out->code) &&
            PyObject_GetBuffer(object, &out->view, PyBUF_C_CONTIGUOUS) == 0;
+}
+
+fl_status call_output(fl_call *call, int code, int bits, int ndim, const int64_t *shape, void **data)
+{
+    return code == TEXT_CODE ? fl_call_output_text(call, ndim, shape, data)
+                             : fl_call_output(call, type_of(code, bits), ndim, shape, data);
+}
+
+fl_status call_fail_with(fl_call *call, PyObject *failure)
+{
+    int is_bad_row;
+    const char *message;
+    unsigned long long token;
+    return PyArg_ParseTuple(failure, "psK", &is_bad_row, &message, &token)
+               ? fl_call_fail_with_token(call, is_bad_row ? FL_ERR_DATA : FL_ERR_IO, message, token)
+               : FL_ERR_USAGE;
 }
 
 /* One row of the array, or with -1 the whole of it. */
@@ -44,9 +63,7 @@ static fl_status give(fl_call *call, const array *from, int64_t row)
     for (int axis = 0; axis < ndim; axis++)
         size *= (size_t)(shape[axis] = view->shape[axis + skipped]);
     void *data;
-    DLDataType type = { (uint8_t)from->code, (uint8_t)(8 * view->itemsize), 1 };
-    fl_status status = from->code == TEXT_CODE ? fl_call_output_text(call, ndim, shape, &data)
-                                               : fl_call_output(call, type, ndim, shape, &data);
+    fl_status status = call_output(call, from->code, 8 * (int)view->itemsize, ndim, shape, &data);
     if (status == FL_OK && size > 0)
         memcpy(data, (const char *)view->buf + (skipped ? (size_t)row * size : 0), size);
     return status;
@@ -67,14 +84,8 @@ static fl_status give_result(fl_call *call, PyObject *result)
 {
     if (result == Py_None)
         return FL_END;
-    if (PyTuple_Check(result)) {
-        int is_bad_row;
-        const char *message;
-        unsigned long long token;
-        return PyArg_ParseTuple(result, "psK", &is_bad_row, &message, &token)
-                   ? fl_call_fail_with_token(call, is_bad_row ? FL_ERR_DATA : FL_ERR_IO, message, token)
-                   : FL_ERR_USAGE;
-    }
+    if (PyTuple_Check(result))
+        return call_fail_with(call, result);
     fl_status status = FL_OK;
     for (Py_ssize_t i = 0; i < PyList_Size(result) && status == FL_OK; i++) {
         array output;
@@ -145,6 +156,8 @@ fl_status function_call(fl_call *call, void *user)
     function *self = user;
     if (self->closed)
         return FL_ERR_CANCELLED;
+    if (self->workers)
+        return workers_call(self->workers, call);
     if (self->callable == Py_None)
         return give_row(call, &self->table);
     pthread_rwlock_rdlock(&self->lock);
@@ -199,9 +212,22 @@ static PyObject *function_serve(PyObject *object, PyObject *arguments)
     Py_RETURN_NONE;
 }
 
-static PyObject *function_close(PyObject *self, PyObject *unused)
+static PyObject *function_use_processes(PyObject *object, PyObject *arguments)
 {
-    ((function *)self)->closed = true;
+    function *self = (function *)object;
+    int limit;
+    if (!PyArg_ParseTuple(arguments, "i", &limit))
+        return NULL;
+    self->workers = workers_create(self->callable, limit);
+    return self->workers ? Py_NewRef(Py_None) : PyErr_NoMemory();
+}
+
+static PyObject *function_close(PyObject *object, PyObject *unused)
+{
+    function *self = (function *)object;
+    self->closed = true;
+    if (self->workers)
+        workers_close(self->workers);
     Py_RETURN_NONE;
 }
 
@@ -221,6 +247,7 @@ static void function_dealloc(PyObject *object)
 {
     function *self = (function *)object;
     table_free(&self->table);
+    workers_free(self->workers);
     Py_DECREF(self->callable);
     free_object(object);
 }
@@ -235,6 +262,7 @@ PyType_Spec function_spec = {
             { Py_tp_members,
               (PyMemberDef[]){ { "calls", T_INT, offsetof(function, calls), READONLY }, { 0 } } },
             { Py_tp_methods, (PyMethodDef[]){ { "serve", function_serve, METH_VARARGS },
+                                              { "use_processes", function_use_processes, METH_VARARGS },
                                               { "close", function_close, METH_NOARGS },
                                               { 0 } } },
             { 0 },

@@ -167,11 +167,12 @@ static PyObject *job_describe(PyObject *self, PyObject *unused)
 static PyObject *job_start(PyObject *self, PyObject *arguments)
 {
     fl_job *native = use_job(self);
-    int workers;
+    int workers, more = 0;
     long long epochs;
-    if (!PyArg_ParseTuple(arguments, "iL", &workers, &epochs))
+    if (!PyArg_ParseTuple(arguments, "iL|i", &workers, &epochs, &more))
         return NULL;
     fl_job_set_workers(native, workers);
+    fl_job_add_workers(native, more);
     fl_job_set_epochs(native, epochs);
     fl_job_set_profiling(native, FL_PROFILE_SAMPLED);
     fl_iterator *iterator;

@@ -1,4 +1,4 @@
-#include "python/extension/native.h"
+#include "python/extension/workers.h"
 
 PyTypeObject *column_type, *function_type, *job_type, *iterator_type, *snapshot_type;
 
@@ -43,8 +43,9 @@ static PyObject *check_input(PyObject *module, PyObject *arguments)
     if (!PyArg_ParseTuple(arguments, "O&", PyUnicode_FSConverter, &path))
         return NULL;
     fl_status status = fl_check_input(PyBytes_AsString(path), &err);
+    bool is_allowed = workers_check_input(PyBytes_AsString(path));
     Py_DECREF(path);
-    return none_or_failure(status, &err);
+    return is_allowed ? none_or_failure(status, &err) : NULL;
 }
 
 static bool add_type(PyObject *module, PyType_Spec *spec, PyTypeObject **type)
@@ -59,6 +60,7 @@ PyMODINIT_FUNC PyInit__native(void)
 {
     static PyMethodDef methods[] = { { "describe_ops", describe_ops, METH_NOARGS },
                                      { "check_input", check_input, METH_VARARGS },
+                                     { "serve", workers_serve, METH_VARARGS },
                                      { 0 } };
     static PyModuleDef definition = { PyModuleDef_HEAD_INIT, "feedline._native", NULL, -1, methods };
     PyObject *module = PyModule_Create(&definition);

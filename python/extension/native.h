@@ -40,6 +40,26 @@ PyObject *columns_taking(fl_batch *batch);
 /* The same, with a copy of the data. */
 PyObject *columns_copying(const fl_batch *batch);
 
+/* One Column with a copy of the data. */
+PyObject *column_copying(const DLTensor *tensor, int code);
+
+/* A column's type code, and the type of its tensor. */
+static inline int code_of(const fl_batch *batch, const char *name)
+{
+    return fl_batch_column_is_text(batch, name) ? TEXT_CODE : fl_batch_column(batch, name)->dtype.code;
+}
+
+static inline DLDataType type_of(int code, int bits)
+{
+    return (DLDataType){ (uint8_t)(code < 0 ? kDLUInt : code), (uint8_t)bits, 1 };
+}
+
+/* Add a call's next output. */
+fl_status call_output(fl_call *call, int code, int bits, int ndim, const int64_t *shape, void **data);
+
+/* Fail it with a host's tuple of whether the row is at fault, a message and a token. */
+fl_status call_fail_with(fl_call *call, PyObject *failure);
+
 /* The callback of a Function, which is its `user`. */
 fl_status function_call(fl_call *call, void *user);
 

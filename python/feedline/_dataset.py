@@ -120,8 +120,10 @@ class Dataset(Consumable):
         """Apply ops and Python functions, in order, to `input_columns`: by default the first.
 
         A function gets NumPy arrays and returns one or a tuple. If it has a parameter `rng`, it gets a NumPy
-        generator keyed to the row. It runs on several threads at once, unless `num_parallel_workers` is 1.
-        With as many outputs as inputs the columns keep their places; otherwise the outputs come first.
+        generator keyed to the row. It runs on several threads at once, or with `python_multiprocessing` in
+        worker processes, as torchvision's, timm's and Albumentations' objects always do.
+        `num_parallel_workers` says how many. With as many outputs as inputs the columns keep their places;
+        otherwise the outputs come first.
         """
         if operations is None or isinstance(operations, list | tuple) and not operations:
             raise _checks.EarlyError("operations must hold at least one operation")
@@ -133,7 +135,13 @@ class Dataset(Consumable):
         )
         if outputs and not inputs:
             inputs = self.get_col_names()[:1]
-        stages = _mapping.stages(operations, inputs, outputs, _checks.workers(num_parallel_workers) == 1)
+        # Callbacks change the functions here, which a process would not see.
+        in_processes = (
+            False if callbacks else _checks.flag("python_multiprocessing", python_multiprocessing) or None
+        )
+        stages = _mapping.stages(
+            operations, inputs, outputs, _checks.workers(num_parallel_workers), in_processes
+        )
         if callbacks:
             function = _callbacks.Callbacks(callbacks)
             stages = [node("hooks", function=function, step_size=function.step_size, stages=stages)]
@@ -151,7 +159,7 @@ class Dataset(Consumable):
         if columns and len(columns) > 1:
             names = self.get_col_names()
             steps.insert(0, _Pick(names, columns))
-        function = _maps.Map(steps, _checks.workers(num_parallel_workers) == 1)
+        function = _maps.Map(steps).run_on(_checks.workers(num_parallel_workers))
         return self._then(
             node("filter", function=function, column=columns[0] if columns and len(columns) == 1 else None)
         )
@@ -224,10 +232,12 @@ class Dataset(Consumable):
         `ragged` columns are joined end to end instead, with a column NAME_offsets.
 
         `per_batch_map` gets a list of arrays for each of `input_columns` and then a BatchInfo, and returns
-        such lists. Like a function in map(), it may take `rng`, and runs on several threads at once unless
-        `num_parallel_workers` is 1.
+        such lists. Like a function in map(), it may take `rng`, and runs on threads or in processes.
         """
-        one_at_a_time = _checks.workers(num_parallel_workers) == 1
+        workers = (
+            _checks.workers(num_parallel_workers),
+            _checks.flag("python_multiprocessing", python_multiprocessing),
+        )
         if per_batch_map is None and (input_columns or output_columns):
             raise ValueError("input_columns and output_columns are for per_batch_map")
         options: dict[str, Any] = {
@@ -240,7 +250,7 @@ class Dataset(Consumable):
             options = {"batch_size": _checks.whole("batch_size", batch_size, 1, _checks.INT32_MAX), **options}
         if per_batch_map is not None:
             function = _checks.operation("per_batch_map", per_batch_map)
-            options["function"] = _regroups.Regrouping(_regroups.PerBatchMap, function, one_at_a_time)
+            options["function"] = _regroups.Regrouping(_regroups.PerBatchMap, function).run_on(*workers)
             options["input_columns"] = _optional_names("input_columns", input_columns)
             options["output_columns"] = _optional_names("output_columns", output_columns)
         is_plain = per_batch_map is None and not callable(batch_size)

@@ -14,7 +14,7 @@ import sys
 from types import FrameType
 from typing import Any, NamedTuple
 
-from ._job import Job, name_of, nodes_in
+from ._job import Job, has_shard, name_of
 
 now = itertools.count().__next__  # Orders the events that epochs depend on.
 
@@ -96,7 +96,7 @@ class Family:
     def clock_for(self, keys: Keys, own: Clock) -> Clock:
         """For a dataset that has not been read yet."""
         same = self._same.get(keys.pipeline) if self._same else None
-        is_known_to_all = same and (same.is_restored or not _has_shard(keys.job))
+        is_known_to_all = same and (same.is_restored or not has_shard(keys.job))
         return (
             dataclasses.replace(same) if same and is_known_to_all and same.chosen_at >= own.chosen_at else own
         )
@@ -113,10 +113,6 @@ def this_place() -> int:
         lines.append((frame.f_code.co_filename, frame.f_lineno))
         frame = frame.f_back
     return hash(tuple(lines))
-
-
-def _has_shard(job: Job) -> bool:
-    return any("shard" in each or "distributed_sampler" in each for each in nodes_in(job.nested()))
 
 
 def _hash(value: Any) -> int:

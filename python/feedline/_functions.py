@@ -11,9 +11,10 @@ import itertools
 import threading
 import weakref
 from collections.abc import Sequence
-from typing import Any
+from functools import cached_property
+from typing import Any, Self
 
-from . import _arrays, _native
+from . import _arrays, _draws, _native
 from ._arrays import Array, Output
 
 MOST_MESSAGE_CHARACTERS = 300
@@ -39,6 +40,14 @@ def as_row(row: Any) -> Sequence[Any]:
 
 class Function:
     name: str
+    code: Any = None  # The user's object, if it makes or changes rows.
+    workers: int | None = None  # The most calls at once, if the user has said.
+    in_processes = False
+    is_seeded = False  # In the trainer's process too; see _gate.py.
+
+    def run_on(self, workers: int | None, in_processes: bool = False) -> Self:
+        self.workers, self.in_processes = workers, in_processes
+        return self
 
     def host(self, name: str, passes: int, failures: dict[int, BaseException]) -> Host:
         raise NotImplementedError
@@ -55,20 +64,64 @@ class Length:
         self.of = of
 
 
+class Seeding:
+    """Around each call of a host that has the random generators to itself."""
+
+    def __init__(self, host: Host) -> None:
+        self._host = weakref.proxy(host)
+        self.name, self.is_sequence = host.name, host.keeps_place
+        self._next: tuple[int, int] | None = None
+
+    @cached_property
+    def draws(self) -> _draws.Draws:
+        return _draws.Draws(self._host.code)
+
+    def seed(self, epoch: int, index: int, seed: int) -> bool:
+        """A generator is seeded only when it starts, since it may seed itself. False if it goes on."""
+        goes_on = self.is_sequence and self._next == (epoch, index)
+        self._next = epoch, index + 1
+        if not goes_on:
+            self.draws.seed(_draws.mix(self._host.stream_seed, epoch) if self.is_sequence else seed)
+        return not goes_on
+
+    def checked(self) -> contextlib.AbstractContextManager[None]:
+        return self.draws.forbidden(self.name) if self._host.is_cached else contextlib.nullcontext()
+
+    def __call__(self, epoch: int, index: int, seed: int) -> contextlib.AbstractContextManager[None]:
+        self.seed(epoch, index, seed)
+        return self.checked()
+
+
 class Host:
     blames_row = True  # For an exception, so that `on_error` applies.
     keeps_place = False  # From call to call, so each use of the function in a job needs a host of its own.
     needs_caller = False  # Its workers may wait for attend().
     skips = False  # The job's `on_error` goes on after a bad row.
+    serves_one_pass = False
+    is_cached = False  # A cache follows it.
+    is_alone = False  # In a process of its own.
+    code: Any = None
+    seeding: Seeding | None = None
+    stream_seed = 0  # With the epoch, a generator's seed.
     length = 0
     has_run = False
 
     def __init__(self, name: str, failures: dict[int, BaseException], one_at_a_time: bool = False) -> None:
         self.name = name
         self._failures = failures
-        self._turn = threading.Lock() if one_at_a_time else contextlib.nullcontext()
+        self._one_at_a_time = one_at_a_time
+        self._turn: contextlib.AbstractContextManager[Any] = contextlib.nullcontext()
         # A strong reference from C would hide a cycle through the user's object from the collector.
         self.native = _native.Function(weakref.proxy(self))
+
+    def join(self, function: Function, is_cached: bool) -> None:
+        """Before its first call."""
+        self.code, self.is_cached = function.code, is_cached
+        self._one_at_a_time |= function.workers == 1
+        if self._one_at_a_time:
+            self._turn = threading.Lock()
+        elif function.workers:
+            self._turn = threading.Semaphore(function.workers)
 
     def arguments(self, columns: Any) -> list[Any]:
         return [_arrays.to_numpy(column) for column in columns]
@@ -82,29 +135,42 @@ class Host:
     def take_over(self, earlier: Host) -> None:
         """Instead of prepare(), from a host that has just been prepared for the same epoch."""
 
+    def begin(self) -> None:
+        """On the caller's thread, when it asks for a pass's first batch."""
+
+    def end(self) -> None:
+        """When that pass has given its last."""
+
     def attend(self) -> None:
         """On the caller's thread, whenever it asks for a batch."""
 
     def close(self) -> None:
         self.native.close()
 
+    def outputs(self, columns: Any, epoch: int, index: int, seed: int, lane: int) -> list[Output] | None:
+        this_call.seeds, this_call.lane = itertools.count(seed >> 2), lane
+        self.has_run = True
+        with self._turn, self.seeding(epoch, index, seed) if self.seeding else contextlib.nullcontext():
+            results = self.compute(self.arguments(columns), epoch, index, seed)
+            if results is None:
+                return None
+            outputs = [_arrays.to_output(result) for result in results]
+            # The next call may fill the same arrays again, once it has its turn.
+            is_shared = self._one_at_a_time and not self.is_alone
+            return [(array.copy(), code) for array, code in outputs] if is_shared else outputs
+
     def __call__(
         self, columns: tuple[_native.Column, ...], epoch: int, index: int, seed: int, lane: int
     ) -> list[Output] | tuple[bool, str, int] | None:
-        this_call.seeds, this_call.lane = itertools.count(seed >> 2), lane
-        self.has_run = True
         try:
-            with self._turn:
-                results = self.compute(self.arguments(columns), epoch, index, seed)
-                if results is None:
-                    return None
-                outputs = [_arrays.to_output(result) for result in results]
-                # The next call may fill the same arrays again, once it has its turn.
-                is_shared = not isinstance(self._turn, contextlib.nullcontext)
-                return [(array.copy(), code) for array, code in outputs] if is_shared else outputs
+            return self.outputs(columns, epoch, index, seed, lane)
         except BaseException as error:
-            is_bad_row = self.blames_row and isinstance(error, Exception)
-            return is_bad_row, *self._remember(error, is_bad_row and self.skips)
+            return self.failure(error)
+
+    def failure(self, error: BaseException) -> tuple[bool, str, int]:
+        is_about_row = isinstance(error, Exception) and not isinstance(error, _draws.DrawsBeforeCache)
+        is_bad_row = self.blames_row and is_about_row
+        return is_bad_row, *self._remember(error, is_bad_row and self.skips)
 
     def _remember(self, error: BaseException, is_skipped: bool) -> tuple[str, int]:
         token = next(_tokens)

@@ -57,9 +57,9 @@ def _stack(rows: list[Any]) -> tuple[Any, ...]:
 class GeneratorDataset(SourceDataset):
     """Rows from Python: a tuple or list of arrays for each, or one array if there is one column.
 
-    `source` is an object with `__getitem__` and `__len__`, which is shuffled unless `shuffle` is False and is
-    called from several threads at once if `num_parallel_workers` is above 1. Or it is a generator function or
-    an iterable, which is read in sequence on one thread. `column_types`, `python_multiprocessing` and
+    `source` is an object with `__getitem__` and `__len__`, which is shuffled unless `shuffle` is False. Or it
+    is a generator function or an iterable, which is read in sequence. With `num_parallel_workers` above 1 it
+    runs in worker processes, or with `python_multiprocessing=False` on threads. `column_types` and
     `max_rowsize` have no effect.
 
     `batch_sampler` gives lists of row numbers. Each list's rows are stacked, or handed to `collate_fn`.
@@ -88,6 +88,10 @@ class GeneratorDataset(SourceDataset):
             column_names = (schema if isinstance(schema, Schema) else Schema(schema))._names()
         columns = _checks.names("column_names", column_names)
         name = _functions.name_of(source)
+        workers = (
+            _checks.workers(num_parallel_workers) or 1,
+            _checks.flag("python_multiprocessing", python_multiprocessing),
+        )
         length = len(source) if isinstance(source, Sized) else None
         if batch_sampler is not None:
             if not hasattr(source, "__getitem__") or not isinstance(batch_sampler, Iterable):
@@ -97,7 +101,9 @@ class GeneratorDataset(SourceDataset):
                     "batch_sampler cannot be combined with num_samples, shuffle, a sampler or shards"
                 )
             length = len(batch_sampler) if isinstance(batch_sampler, Sized) else None
-            function = _rows.Source(name, _Collated(source, batch_sampler, collate_fn), True)
+            function = _rows.Source(name, _Collated(source, batch_sampler, collate_fn), True).for_workers(
+                *workers
+            )
             stage, shuffle = (
                 node("generator", function=function, columns=columns, rows=length, batched=True),
                 False,
@@ -105,14 +111,14 @@ class GeneratorDataset(SourceDataset):
         elif collate_fn is not None:
             raise ValueError("collate_fn needs a batch_sampler")
         elif hasattr(source, "__getitem__") and length is not None:
-            function = _rows.Source(name, source, False, (_checks.workers(num_parallel_workers) or 1) == 1)
+            function = _rows.Source(name, source, False).for_workers(*workers)
             stage = node("function_source", function=function, columns=columns, rows=length)
         elif isinstance(source, Iterable) or callable(source):
             if sampler is not None or num_shards is not None:
                 raise ValueError("a sampler or shards need a source with __getitem__ and __len__")
             stage = node(
                 "generator",
-                function=_rows.Source(name, _Iterated(source), True),
+                function=_rows.Source(name, _Iterated(source), True).for_workers(*workers),
                 columns=columns,
                 rows=length,
             )
@@ -139,7 +145,7 @@ def _slices(columns: list[Any]) -> _functions.Function:
             return _rows.Rows([_arrays.to_array(column) for column in columns])
         except (ValueError, TypeError):  # Rows of unequal shape, which only Python can hold.
             name = "lists"
-    return _rows.Source(name, list(zip(*columns, strict=True)), False, one_at_a_time=False)
+    return _rows.Source(name, list(zip(*columns, strict=True)), False)
 
 
 class NumpySlicesDataset(SourceDataset):

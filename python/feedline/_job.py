@@ -8,11 +8,13 @@ import os
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from . import _native, config
+from . import _checks, _native, config
 from ._functions import Function, Host
+from ._gate import Gate
 from ._listed import snapshots_in
 from ._numbers import Numbers
 from ._ranks import engine_rank
+from ._workers.hosting import ProcessHost
 
 Node = dict[str, dict[str, Any]]  # One name, with its parameters.
 
@@ -48,6 +50,7 @@ class Job(NamedTuple):
     file: File | None = None
     caches: tuple[Callable[[int], None], ...] = ()  # Each is told the cache's id when a pass begins.
     alone: bool = False  # Only asked about its columns, which are the same for any number of ranks.
+    is_eager: bool = False  # An op called on arrays, which no worker process is worth starting for.
     evened_by: str = ""  # The argument, where MindSpore's default leaves its shards unequal.
 
     def then(self, *stages: Node) -> Job:
@@ -132,6 +135,20 @@ def functions_in(value: Any, passes: int = 1) -> Iterator[tuple[Function, int]]:
             yield from functions_in(child, passes)
 
 
+def _before_caches(document: dict[str, Any]) -> set[Function]:
+    found = set()
+    for job in nodes_in(document) if "source" in document else ():
+        stages = job.get("stages", []) if "source" in job else []
+        ends = [number for number, stage in enumerate(stages) if "cache" in stage]
+        if ends:
+            found |= {function for function, _ in functions_in([job["source"], *stages[: ends[-1]]])}
+    return found
+
+
+def has_shard(job: Job) -> bool:
+    return any("shard" in each or "distributed_sampler" in each for each in nodes_in(job.nested()))
+
+
 class Opened:
     """A job in the library's hands, with a host for each of its functions."""
 
@@ -144,12 +161,24 @@ class Opened:
             Function, list[str]
         ] = {}  # Of its hosts, for the uses that are still to be written.
         self._arrays: dict[str, Numbers] = {}
+        self.gate = Gate()
+        cached = {function for function in _before_caches(document) if function.code is not None}
+        # While those are watched on threads, no other function may draw.
+        watches_all = any(not function.in_processes for function in cached)
         for function, passes in functions_in(document):
             if function in self.hosts and not self.hosts[function].keeps_place:
                 continue
             namesakes = sum(other.name == function.name for other in self.hosts)
             name = f"{function.name} #{namesakes + 1}" if namesakes else function.name
-            host = function.host(name, passes, self.failures)
+            is_apart = function.in_processes and not job.is_eager
+            host = (
+                ProcessHost(function, name, passes, self.failures)
+                if is_apart
+                else function.host(name, passes, self.failures)
+            )
+            host.join(function, function in cached)
+            if not is_apart and (function.is_seeded or (watches_all and function.code is not None)):
+                self.gate.admit(host, function.is_seeded)
             host.skips = document.get("on_error", "raise") != "raise"
             self.hosts[copy.copy(function) if function in self.hosts else function] = host
             self._names.setdefault(function, []).append(name)
@@ -174,6 +203,13 @@ class Opened:
         self.rank = (0, 1) if job.alone else engine_rank()
         if self.rank:
             self.native.set_rank(*self.rank)
+
+    def more_workers(self) -> int:
+        """Threads beyond the usual ones: one to wait for each process, and enough for any step's calls."""
+        steps = [(function, host) for function, host in self.hosts.items() if not host.keeps_place]
+        apart = sum(function.workers or 0 for function, host in steps if isinstance(host, ProcessHost))
+        on_threads = [(function.workers or 1) - 1 for function, _ in steps if not function.in_processes]
+        return min(apart + max(on_threads, default=0), _checks.INT32_MAX)
 
     def _write(self, value: Any) -> Any:
         """Numbers and a Function stand for their names, and a Length for the length that its host found."""

@@ -107,13 +107,21 @@ def _flattened(operations: Any) -> Iterator[Any]:
             yield _checks.operation("each operation", operation)
 
 
+def _needs_process(operation: Any) -> bool:
+    """These libraries draw from generators that all threads share."""
+    packages = {kind.__module__.partition(".")[0] for kind in type(operation).__mro__}
+    return not packages.isdisjoint(("torchvision", "timm", "albumentations"))
+
+
 def _call(
     callables: list[Callable[..., Any]],
     inputs: list[str] | None,
     outputs: list[str] | None,
-    one_at_a_time: bool,
+    workers: int | None,
+    in_processes: bool | None,
 ) -> Node:
-    function = _maps.Map(callables, one_at_a_time, inputs or ())
+    is_apart = any(map(_needs_process, callables)) if in_processes is None else in_processes
+    function = _maps.Map(callables, inputs or ()).run_on(workers, is_apart)
     return node(
         "call",
         function=function,
@@ -144,9 +152,16 @@ def _steps(operations: Any) -> list[Step]:
 
 
 def stages(
-    operations: Any, inputs: list[str] | None, outputs: list[str] | None = None, one_at_a_time: bool = False
+    operations: Any,
+    inputs: list[str] | None,
+    outputs: list[str] | None = None,
+    workers: int | None = None,
+    in_processes: bool | None = None,
 ) -> list[Node]:
-    """`inputs` may be None, for the first column, only if `outputs` is."""
+    """`inputs` may be None, for the first column, only if `outputs` is.
+
+    If `in_processes` is None, each run of callables goes where it needs to.
+    """
     result = []
     steps = _steps(operations)
     last_run = max((number for number, step in enumerate(steps) if isinstance(step, list)), default=-1)
@@ -162,7 +177,7 @@ def stages(
                 for later in steps[number:]
             )
             made = outputs or inputs if number == last_run and not reshaped_later else columns
-            result.append(_call(step, columns, made, one_at_a_time))
+            result.append(_call(step, columns, made, workers, in_processes))
             columns = made
     if columns and outputs and columns != outputs:
         if len(columns) != len(outputs):
@@ -195,7 +210,11 @@ def run_natively(op: NativeOp, as_pillow: bool, values: Sequence[Any], seed: int
     rows = _rows.Rows(arrays if batching else [array[np.newaxis] for array in arrays])
     source = node("function_source", function=rows, columns=names, rows=len(arrays[0]) if batching else 1)
     opened = Opened(
-        Job({"source": source, "seed": seed, "on_error": "raise"}, (*batching, op._stage(names, as_pillow)))
+        Job(
+            {"source": source, "seed": seed, "on_error": "raise"},
+            (*batching, op._stage(names, as_pillow)),
+            is_eager=True,
+        )
     )
     iterator = attempt(opened, lambda: opened.native.start(1, 1))
     try:

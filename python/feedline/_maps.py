@@ -28,11 +28,9 @@ class Map(Function):
     def __init__(
         self,
         callables: Sequence[Callable[..., Any]],
-        one_at_a_time: bool = False,
         columns: Sequence[str] = (),
     ) -> None:
-        self.callables = list(callables)
-        self.one_at_a_time = one_at_a_time
+        self.code = self.callables = list(callables)
         self.columns = list(columns)
         self.name = ", ".join(name_of(each) for each in callables if not hasattr(each, "is_helper"))
 
@@ -89,7 +87,7 @@ class _MapHost(Host):
     def __init__(self, function: Map, name: str, failures: dict[int, BaseException]) -> None:
         # Albumentations keeps each call's draws in the transform object.
         stateful = list(map(_is_albumentations, function.callables))
-        super().__init__(name, failures, function.one_at_a_time or any(stateful))
+        super().__init__(name, failures, any(stateful))
         self._steps = [
             (_by_keyword(each, function.columns) if by_keyword else _refusing_arrays(each), wants_rng(each))
             for each, by_keyword in zip(function.callables, stateful, strict=True)

@@ -9,6 +9,9 @@ def describe_ops() -> str: ...
 def check_input(path: str | bytes, /) -> None:
     """Inside a job's function: raise if the job would overwrite that file."""
 
+def serve(socket: int, memory: int, callable: Callable[..., list[Output] | bytes | None], /) -> None:
+    """In a worker process: answer a Function's calls until the trainer hangs up. Bytes are an exception."""
+
 @final
 class Snapshot: ...
 
@@ -21,18 +24,20 @@ class Column:
 
 @final
 class Function:
-    """`callable` gets (inputs, epoch, index, seed), and gives outputs, None at an epoch's end, or
+    """`callable` gets (inputs, epoch, index, seed, lane), and gives outputs, None at an epoch's end, or
     (whether the row is at fault, message, token)."""
 
     calls: int  # In progress.
     def __new__(
         cls,
-        callable: Callable[[tuple[Column, ...], int, int, int], list[Output] | tuple[bool, str, int] | None]
+        callable: Callable[..., list[Output] | tuple[bool, str, int] | None]
         | None,
         /,
     ) -> Function: ...
     def serve(self, epoch: int, rows: list[Output], /) -> None:
         """Answer from these arrays in that epoch, or with no callable in every epoch."""
+    def use_processes(self, limit: int, /) -> None:
+        """Send calls to the workers of `callable`, a ProcessHost. 0 is as many as threads that call at once."""
     def close(self) -> None:
         """Fail every later call without entering Python."""
 
@@ -52,7 +57,7 @@ class Job:
     def add_input(self, path: bytes, /) -> None: ...
     def to_json(self) -> str: ...
     def describe(self) -> str: ...
-    def start(self, workers: int, epochs: int, /) -> Iterator: ...
+    def start(self, workers: int, epochs: int, more_workers: int = 0, /) -> Iterator: ...
 
 @final
 class Iterator:

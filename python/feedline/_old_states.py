@@ -66,7 +66,7 @@ def _then(old: _Old, stage: Node, seed: int) -> _Old:
     before = old.seeded(seed)
     rows = functools.partial(rows_of, before.then(stage))
     if name == "flat_map":
-        rows = functools.partial(_flat_rows, before, parameters["function"].func)
+        rows = functools.partial(_flat_rows, before, parameters["function"].code)
     listed = old._replace(job=old.job.then(*parameters.get("stages", ())))
     size = parameters.get("batch_size", -1) if name == "function_batch" else 0
     return _generator(_GENERATORS[name], rows, before.then(stage), [listed], seed, size)

@@ -33,3 +33,7 @@ def _audit(event: str, arguments: tuple[Any, ...]) -> None:
 def watch() -> None:
     """From now on: Python cannot take such a hook away. Outside a job's functions it finds nothing."""
     sys.addaudithook(_audit)
+
+
+def is_watching() -> bool:
+    return watch.cache_info().currsize > 0

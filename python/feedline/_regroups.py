@@ -31,11 +31,9 @@ class BatchInfo:
 class Regrouping(Function):
     """A callable, and the kind of host that runs it."""
 
-    def __init__(
-        self, kind: type[RegroupingHost], func: Callable[..., Any], one_at_a_time: bool = False
-    ) -> None:
+    def __init__(self, kind: type[RegroupingHost], func: Callable[..., Any]) -> None:
         self.name = name_of(func)
-        self.kind, self.func, self.one_at_a_time = kind, func, one_at_a_time
+        self.kind, self.code = kind, func
 
     def host(self, name: str, passes: int, failures: dict[int, BaseException]) -> Host:
         return self.kind(self, name, failures)
@@ -45,8 +43,8 @@ class RegroupingHost(Host):
     blames_row = False  # It has no one row that could be skipped.
 
     def __init__(self, function: Regrouping, name: str, failures: dict[int, BaseException]) -> None:
-        super().__init__(name, failures, function.one_at_a_time)
-        self._func = function.func
+        super().__init__(name, failures)
+        self._func = function.code
 
 
 class BatchSize(RegroupingHost):

@@ -32,11 +32,17 @@ class Rows(Function):
 class Source(Function):
     """`rows` is indexed; or if `sequential`, called with an epoch and a first row, and then iterated."""
 
-    def __init__(self, name: str, rows: Any, sequential: bool, one_at_a_time: bool = True) -> None:
+    def __init__(self, name: str, rows: Any, sequential: bool) -> None:
         self.name = name
-        self.rows = rows
+        self.code = self.rows = rows
         self.sequential = sequential
-        self.one_at_a_time = one_at_a_time
+
+    def for_workers(self, workers: int, may_use_processes: bool) -> Source:
+        """As in MindSpore, one worker stays in the trainer's process, where its side effects are seen."""
+        # A generator that is under way could not tell the trainer's copy how far it has come.
+        is_apart = workers > 1 and may_use_processes and not getattr(self.rows, "reads_once", False)
+        self.is_seeded = not is_apart and (workers == 1 or self.sequential)
+        return self.run_on(workers, is_apart)
 
     def files(self) -> list[str]:
         return mapped_files([self.rows, *getattr(self.rows, "__dict__", {}).values()])
@@ -47,7 +53,7 @@ class Source(Function):
 
 class _IndexedHost(Host):
     def __init__(self, function: Source, name: str, failures: dict[int, BaseException]) -> None:
-        super().__init__(name, failures, function.one_at_a_time)
+        super().__init__(name, failures)
         self._rows = function.rows
 
     def compute(self, inputs: list[Array], epoch: int, index: int, seed: int) -> Sequence[Any]:

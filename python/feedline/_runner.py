@@ -14,10 +14,10 @@ import weakref
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
-from . import _native, config
+from . import _draws, _native, config
 from ._arrays import Array, to_numpy
 from ._functions import NativeHost
-from ._job import Job, Opened
+from ._job import Job, Opened, has_shard
 from ._ranks import compare_seeds, engine_rank
 
 T = TypeVar("T")
@@ -125,7 +125,8 @@ def attempt(opened: Opened, work: Callable[[], T]) -> T:
 def plan(opened: Opened, work: Callable[[], T]) -> T:
     """Planning may try a filter on every row. After Ctrl-C its functions are closed, which ends that."""
     try:
-        return attempt(opened, lambda: interruptibly(work))
+        with opened.gate.opened():
+            return attempt(opened, lambda: interruptibly(work))
     except KeyboardInterrupt:
         for host in opened.hosts.values():
             if not isinstance(host, NativeHost):
@@ -136,7 +137,11 @@ def plan(opened: Opened, work: Callable[[], T]) -> T:
 def describe(job: Job) -> dict[str, Any]:
     """Its warnings are left for the pass that follows."""
     opened = Opened(job)
-    description: dict[str, Any] = json.loads(plan(opened, opened.native.describe))
+    try:
+        description: dict[str, Any] = json.loads(plan(opened, opened.native.describe))
+    finally:
+        for host in opened.hosts.values():
+            host.end()
     return description
 
 
@@ -161,10 +166,11 @@ class Runner:
         self._evened_by = job.evened_by
         # Python code may depend on what its owner does between epochs, so it is not run ahead of one.
         workers, epochs = self._settings.workers, int(bool(self._hosts))
-        self._iterator = plan(opened, lambda: opened.native.start(workers, epochs))
+        self._iterator = plan(opened, lambda: opened.native.start(workers, epochs, opened.more_workers()))
         # Nor may a filter that planning has applied keep its verdicts for another pass.
-        self._serves_one_pass = any(host.has_run for host in self._hosts)
-        self._is_spent = False
+        self._serves_one_pass = any(host.has_run or host.serves_one_pass for host in self._hosts)
+        self._is_spent = self._has_begun = False
+        self._seed_streams(job)
         self._stands_at: int | State | None = None if self._hosts else 0
         _running.add(self)
         compare_seeds(self.native.statistic(AGREEMENT_KEY), self.native.statistic(AGREEMENT_VALUE))
@@ -172,6 +178,14 @@ class Runner:
             note_use(self.native.statistic(CACHE_ID))
         self._note_unequal_shards()
         self._pass_on_warnings()
+
+    def _seed_streams(self, job: Job) -> None:
+        """Ranks that deal out a generator's rows need the same ones. Otherwise each needs its own."""
+        seeds = [job.head.get("seed", self._settings.seed) or 0]
+        if self._hosts and not has_shard(job):
+            seeds += [self._settings.engine_seed or 0, self.native.statistic(RANK)]
+        for number, host in enumerate(self._hosts):
+            host.stream_seed = _draws.mix(seeds, number)
 
     def _note_unequal_shards(self) -> None:
         if self._evened_by and self.native.statistic(UNEQUAL_SHARDS) == 1:
@@ -206,7 +220,8 @@ class Runner:
         if self._prepared != epoch:
             for host in self._hosts:
                 host.prepare(epoch)
-        self._prepared = None
+        self._prepared, self._has_begun = None, False
+        self._opened.gate.reset()
         was_spent, self._is_spent = self._is_spent, self._serves_one_pass
         return not was_spent and self._lengths == [host.length for host in self._hosts]
 
@@ -247,18 +262,32 @@ class Runner:
     def next(self, epoch: int) -> tuple[_native.Column, ...] | None:
         """None at the end of the epoch."""
         columns: tuple[_native.Column, ...] | None = ()
-        while columns == ():
-            columns = self.poll(epoch, SAMPLER_MILLISECONDS if self._samplers else SIGNAL_MILLISECONDS)
+        gate = self._opened.gate
+        with gate.opened():
+            while columns == ():
+                columns = self.poll(epoch, SAMPLER_MILLISECONDS if self._samplers else SIGNAL_MILLISECONDS)
+        if gate.has_given_up:
+            name, gate.has_given_up = gate.has_given_up, ""
+            _warn(
+                f"{name} draws random numbers and was still running when the loop went on, so its rows now "
+                "depend on timing; give it num_parallel_workers=2, which runs it in processes"
+            )
         return columns
 
     def poll(self, epoch: int, milliseconds: int = 0) -> tuple[_native.Column, ...] | None:
         """As next(), with no columns if the time runs out."""
         self._stands_at = None
+        if not self._has_begun:
+            self._has_begun = True
+            for host in self._hosts:
+                host.begin()
         for sampler in self._samplers:
             sampler.attend()
         columns = attempt(self._opened, lambda: self.native.next(milliseconds))
         if columns is None:
             self._note_unequal_shards()  # Files that are read in order have only now been counted.
+            for host in self._hosts:
+                host.end()
         if self._opened.native.messages:
             self._pass_on_warnings()
         if columns is None and not self._hosts:
@@ -277,6 +306,7 @@ class Runner:
             self._iterator.cancel()
             for host in self._hosts:
                 host.close()
+            self._opened.gate.free_all()
 
     def _is_in_python(self) -> bool:
         return self._process == os.getpid() and any(host.native.calls for host in self._hosts)

@@ -1,0 +1,87 @@
+"""A worker's exception, raised again in the trainer with its type and traceback."""
+
+from __future__ import annotations
+
+import pickle
+import traceback
+import types
+from typing import Any
+
+_MOST_CAUSES = 8
+
+
+def _copy_or_text(value: Any) -> Any:
+    try:
+        pickle.loads(pickle.dumps(value))
+    except Exception:
+        return repr(value)
+    return value
+
+
+def _parts(error: BaseException, depth: int) -> tuple[Any, ...]:
+    # A class goes by its address, which a fork keeps, so a local or a notebook's one is found too.
+    kinds = [(id(kind), kind.__module__, kind.__qualname__) for kind in type(error).__mro__]
+    frames = [
+        (frame.f_code.co_filename, frame.f_code.co_name, line or 1)
+        for frame, line in traceback.walk_tb(error.__traceback__)
+    ]
+    # The built-in classes keep some members outside __dict__.
+    names = [*vars(error), *filter(lambda name: hasattr(error, name), ("errno", "strerror", "filename"))]
+    members = {
+        name: _copy_or_text(getattr(error, name)) for name in names if getattr(error, name) is not None
+    }
+    cause = error.__cause__ or (None if error.__suppress_context__ else error.__context__)
+    arguments = tuple(map(_copy_or_text, error.args))
+    return kinds, arguments, members, str(error), frames, cause and depth and _parts(cause, depth - 1)
+
+
+def pack(error: BaseException) -> bytes:
+    return pickle.dumps(_parts(error, _MOST_CAUSES))
+
+
+def _class_among(kinds: list[tuple[int, str, str]]) -> type[BaseException]:
+    """The most derived one that this process knows too."""
+    known: list[type[BaseException]] = [BaseException]
+    for kind in known:
+        known += kind.__subclasses__()
+    for address, module, name in kinds:
+        namesakes = [kind for kind in known if (kind.__module__, kind.__qualname__) == (module, name)]
+        if namesakes:
+            return next((kind for kind in namesakes if id(kind) == address), namesakes[-1])
+    return RuntimeError
+
+
+def _traceback_of(frames: list[tuple[str, str, int]]) -> types.TracebackType | None:
+    """A frame cannot be made but by running code, so each is a line that raises, placed in that file."""
+    result = None
+    for file, name, line in reversed(frames):
+        code = compile("raise LookupError", file, "exec").replace(co_name=name, co_firstlineno=line)
+        try:
+            exec(code, {})
+        except LookupError as error:
+            assert error.__traceback__ and error.__traceback__.tb_next
+            result = types.TracebackType(result, error.__traceback__.tb_next.tb_frame, -1, line)
+    return result
+
+
+def _rebuilt(parts: tuple[Any, ...]) -> BaseException:
+    kinds, arguments, members, text, frames, cause = parts
+    kind = _class_among(kinds)
+    # A user's __init__ often takes other arguments than it hands on, so it is left out.
+    built_in = next(each for each in kind.__mro__ if each.__module__ == "builtins")
+    try:
+        error = built_in.__new__(kind, *arguments)
+        built_in.__init__(error, *arguments)  # type: ignore[misc]
+        for name, value in members.items():
+            setattr(error, name, value)
+        if str(error) != text:
+            error.add_note(text)
+    except Exception:
+        error = RuntimeError(f"{kinds[0][2]}: {text}")
+    error.__cause__ = _rebuilt(cause) if cause else None
+    result: BaseException = error.with_traceback(_traceback_of(frames))
+    return result
+
+
+def unpack(packed: bytes) -> BaseException:
+    return _rebuilt(pickle.loads(packed))
