@@ -10,7 +10,9 @@ static const struct {
 } spellings[] = {
     { "add decode", "add vision.Decode()" },
     { "a resize to [height, width]", "vision.Resize((height, width))" },
-    { "give it a `version`", "give it a version with transforms.not_random(function, version=...)" },
+    { "give it a `version`",
+      "give it a version with cache(version=...) or transforms.not_random(function, version=...)" },
+    { "a source that gives rows by number", "a list, or an object with __getitem__ and __len__" },
     { "--force (`force: true`)", "`force=True`" },
     { "`column`", "`input_columns`" },
     { "`shard: auto`", "`.shard(\"auto\")`" },

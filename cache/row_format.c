@@ -79,7 +79,7 @@ static bool put_type(writer *out, const fl_type *declared, const fl_type *type)
     for (int i = 0; fits && i < type->rank; i++)
         fits =
             put_field(out, any_rank || declared->shape[i] == FL_ANY_SIZE, declared->shape[i], type->shape[i]);
-    if (fits && type->dtype == FL_STRING) {
+    if (fits && fl_dtype_is_padded(type->dtype)) {
         int64_t width = (int64_t)fl_type_item_size(declared);
         fits = put_field(out, width == 0, width, (int64_t)type->item_size);
     }
@@ -237,7 +237,7 @@ static void take_type(reader *in, const fl_type *declared, fl_type *type)
     for (int i = 0; i < type->rank; i++)
         if (declared->rank == FL_ANY_RANK || declared->shape[i] == FL_ANY_SIZE)
             type->shape[i] = take_number(in, INT64_MAX);
-    if (type->dtype == FL_STRING && fl_type_item_size(declared) == 0)
+    if (fl_dtype_is_padded(type->dtype) && fl_type_item_size(declared) == 0)
         type->item_size = (size_t)take_number(in, INT64_MAX);
 }
 

@@ -54,7 +54,7 @@ static fl_status parse_descr(const char *descr, fl_npy_layout *layout, fl_error 
     bool is_big_endian = *descr == '>';
     const char *kind = descr + (strchr("<>|=", *descr) != NULL);
     unsigned long size = strtoul(kind + 1, NULL, 10);
-    for (fl_dtype dtype = 0; dtype < FL_DTYPE_COUNT; dtype++) {
+    for (fl_dtype dtype = 0; dtype <= FL_STRING; dtype++) {
         bool is_string = dtype == FL_STRING;
         if (kinds[dtype] == *kind &&
             (is_string ? size > 0 && size <= INT32_MAX : size == fl_dtype_size(dtype))) {

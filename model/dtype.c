@@ -12,7 +12,7 @@ const char *const fl_dtype_names[] = { "bool",    "int8",    "int16",    "int32"
 
 const char *fl_dtype_name(fl_dtype dtype)
 {
-    return dtype == FL_ANY_DTYPE ? "unknown" : fl_dtype_names[dtype];
+    return dtype == FL_ANY_DTYPE ? "unknown" : dtype == FL_OPAQUE ? "object" : fl_dtype_names[dtype];
 }
 
 static inline uint64_t truncated(double value)
@@ -112,7 +112,7 @@ bool fl_dtype_holds(fl_dtype dtype, double value)
 {
     if (dtype == FL_ANY_DTYPE || fl_dtype_is_float(dtype))
         return true;
-    if (dtype == FL_STRING)
+    if (fl_dtype_is_padded(dtype))
         return value == 0;
     uint64_t stored;
     double restored;

@@ -21,19 +21,26 @@ typedef enum fl_dtype {
     FL_F64,
     FL_BF16,
     FL_STRING, /* As NumPy's "S": every element is padded with zeros to the tensor's item_size. */
+    FL_OPAQUE, /* Padded likewise. Only a program's function makes it, and only the program can read it. */
     FL_DTYPE_COUNT
 } fl_dtype;
 
-/* In the order of the enum and ending with NULL, so it serves as a parameter's choices. */
+/* In the order of the enum and ending with NULL, so it serves as a parameter's choices. It lacks FL_OPAQUE.
+ */
 extern const char *const fl_dtype_names[];
 
 const char *fl_dtype_name(fl_dtype dtype);
 
-/* Bytes per element; 0 for FL_STRING and FL_ANY_DTYPE. */
+/* Bytes per element; 0 if they are padded, and for FL_ANY_DTYPE. */
 static inline size_t fl_dtype_size(fl_dtype dtype)
 {
-    static const unsigned char sizes[FL_DTYPE_COUNT] = { 1, 1, 2, 4, 8, 1, 2, 4, 8, 2, 4, 8, 2, 0 };
+    static const unsigned char sizes[FL_DTYPE_COUNT] = { 1, 1, 2, 4, 8, 1, 2, 4, 8, 2, 4, 8, 2, 0, 0 };
     return dtype == FL_ANY_DTYPE ? 0 : sizes[dtype];
+}
+
+static inline bool fl_dtype_is_padded(fl_dtype dtype)
+{
+    return dtype >= FL_STRING;
 }
 
 static inline bool fl_dtype_is_float(fl_dtype dtype)
@@ -47,7 +54,7 @@ static inline bool fl_dtype_is_integer(fl_dtype dtype)
 }
 
 /*
- * Convert `count` numbers; neither type is FL_STRING. Integers wrap, as in NumPy. Floats round to
+ * Convert `count` numbers; neither type is padded. Integers wrap, as in NumPy. Floats round to
  * nearest even. Floats become integers by truncation, with NaN as 0 and values beyond 64 bits
  * saturating before they wrap, so that every CPU gives the same bytes.
  */

@@ -57,10 +57,29 @@ bool fl_writes_every_column(const fl_environment *environment, const void *sourc
            !fl_node_find(environment->job, projects_source, source_params);
 }
 
+const char *fl_node_function(const fl_node *node)
+{
+    for (const fl_param *param = node->def->params; param && param->name; param++)
+        if (param->kind == FL_KIND_TEXT && strcmp(param->name, "function") == 0)
+            return *(const char *const *)((const char *)node->params + param->offset);
+    return NULL;
+}
+
+/* A step that is nothing but a function goes by the function's name. */
+static fl_error name_of(const fl_node *node)
+{
+    const char *function = fl_node_function(node), *name = node->def->name;
+    fl_error text;
+    if (function && (node->def->declared_version || node->def->role == FL_ROLE_SOURCE))
+        fl_error_set(&text, "%s", function);
+    else
+        fl_error_set(&text, function && node->def->drops ? "%s %s" : "%s", name, function);
+    return text;
+}
+
 fl_error fl_node_subject(const fl_node *node)
 {
-    fl_error text;
-    fl_error_set(&text, "%s", node->def->name);
+    fl_error text = name_of(node);
     if (node->where)
         fl_error_prefix(&text, "%s", node->where);
     return text;
@@ -69,6 +88,6 @@ fl_error fl_node_subject(const fl_node *node)
 fl_error fl_node_mention(const fl_node *node)
 {
     fl_error text;
-    fl_error_set(&text, node->where ? "%s (%s)" : "%s", node->def->name, node->where);
+    fl_error_set(&text, node->where ? "%s (%s)" : "%s", name_of(node).message, node->where);
     return text;
 }

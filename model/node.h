@@ -124,6 +124,9 @@ const fl_node *fl_node_with_params(const fl_node *root, const void *params);
 /* Whether an output is to get all the columns of the source that has these parameters. */
 bool fl_writes_every_column(const fl_environment *environment, const void *source_params);
 
+/* The name of the program's function that it calls, or NULL. */
+const char *fl_node_function(const fl_node *node);
+
 /* For messages: "WHERE: NAME" to start one, and "NAME (WHERE)" inside one. With no place, just the name. */
 fl_error fl_node_subject(const fl_node *node);
 fl_error fl_node_mention(const fl_node *node);

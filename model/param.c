@@ -181,6 +181,21 @@ fl_status fl_param_read(const fl_param *param, const fl_value *value, fl_arena *
                                        : read_one(param, value, arena, field, err);
 }
 
+static void hash_without_places(const char *name, fl_hash *hash)
+{
+    fl_error bare;
+    size_t size = 0;
+    const char *rest = name;
+    while (rest && *rest && size + 1 < sizeof bare.message) {
+        const char *end = strncmp(rest, " [at ", strlen(" [at ")) == 0 ? strchr(rest, ']') : NULL;
+        if (!end)
+            bare.message[size++] = *rest;
+        rest = (end ? end : rest) + 1;
+    }
+    bare.message[size] = '\0';
+    fl_hash_text(hash, rest && !*rest ? bare.message : name);
+}
+
 void fl_param_hash(const fl_param *param, const void *params, fl_hash *hash)
 {
     if (param->incidental)
@@ -201,7 +216,10 @@ void fl_param_hash(const fl_param *param, const void *params, fl_hash *hash)
         fl_hash_bytes(hash, field, sizeof(int64_t));
         break;
     case FL_KIND_TEXT:
-        fl_hash_text(hash, *(const char *const *)field);
+        if (param->names_function)
+            hash_without_places(*(const char *const *)field, hash);
+        else
+            fl_hash_text(hash, *(const char *const *)field);
         break;
     case FL_KIND_INTS:
         fl_hash_bytes(hash, ints->values, (size_t)ints->count * sizeof *ints->values);

@@ -61,6 +61,7 @@ typedef struct fl_param {
     bool is_range;            /* The list is [least, most], or several such pairs. One number stands alone. */
     bool per_rank;            /* It only says which rank this is, so it is no part of a saved state's job. */
     bool only_refuses;        /* A limit. A cache depends on it, but a run may be resumed with another. */
+    bool names_function;      /* Each " [at PLACE]" in it is only for messages, and is not hashed. */
     bool incidental;          /* It shapes no row, so it is not hashed. */
     bool is_addition; /* Newer than its definition: fingerprints stay as they were unless a job gives it. */
     const char *const *choices;

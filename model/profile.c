@@ -17,14 +17,6 @@ enum {
     MOST_WEIGHT = 64
 };
 
-static const char *function_of(const fl_node *node)
-{
-    for (const fl_param *param = node->def->params; param && param->name; param++)
-        if (param->kind == FL_KIND_TEXT && strcmp(param->name, "function") == 0)
-            return *(const char *const *)((const char *)node->params + param->offset);
-    return NULL;
-}
-
 fl_timed_stage *fl_profile_add_stage(fl_profile *profile, fl_stage_kind kind, const fl_node *node)
 {
     static const char *const names[] = {
@@ -40,7 +32,7 @@ fl_timed_stage *fl_profile_add_stage(fl_profile *profile, fl_stage_kind kind, co
                                .kind = kind,
                                .name = node ? node->def->name : names[kind],
                                .node = node,
-                               .function = node ? function_of(node) : NULL };
+                               .function = node ? fl_node_function(node) : NULL };
     *(last ? &last->next : &profile->stages) = stage;
     return profile->last_stage = stage;
 }

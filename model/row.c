@@ -48,6 +48,17 @@ fl_status fl_schema_add_like(fl_schema *schema, fl_arena *arena, const char *nam
     return status;
 }
 
+fl_status fl_refuse_opaque(const char *name, const fl_type *type, fl_error *err)
+{
+    if (type->dtype != FL_OPAQUE)
+        return FL_OK;
+    return fl_fail(
+        err, FL_ERR_JOB,
+        "column '%s' holds objects, such as dicts, which only functions can read; map them to arrays "
+        "first, or leave the column out",
+        name);
+}
+
 void fl_lineage_join(fl_lineage *lineage, const fl_lineage *other)
 {
     if (!other)

@@ -104,6 +104,10 @@ FL_NODISCARD fl_status fl_schema_add(fl_schema *schema, fl_arena *arena, const c
 FL_NODISCARD fl_status fl_schema_add_like(fl_schema *schema, fl_arena *arena, const char *name,
                                           const fl_column *model, fl_error *err);
 
+/* For a step that is about to read the column's values. `type` is a row's, since no schema can foresee this.
+ */
+FL_NODISCARD fl_status fl_refuse_opaque(const char *name, const fl_type *type, fl_error *err);
+
 /* Make `lineage` cover `other` too, which may be NULL. */
 void fl_lineage_join(fl_lineage *lineage, const fl_lineage *other);
 

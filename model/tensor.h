@@ -16,7 +16,7 @@ typedef struct fl_type {
     fl_dtype dtype;
     int rank;
     int64_t shape[FL_MAX_RANK];
-    size_t item_size; /* Bytes per element. Only strings need it set; in a schema 0 is "any width". */
+    size_t item_size; /* Bytes per element. Only padded types need it set; in a schema 0 is "any width". */
 } fl_type;
 
 typedef struct fl_tensor {
@@ -28,7 +28,7 @@ typedef struct fl_tensor {
 
 static inline size_t fl_type_item_size(const fl_type *type)
 {
-    return type->dtype == FL_STRING ? type->item_size : fl_dtype_size(type->dtype);
+    return fl_dtype_is_padded(type->dtype) ? type->item_size : fl_dtype_size(type->dtype);
 }
 
 /* `factor` for each element. This and the next two need a known shape, and give SIZE_MAX on overflow. */
@@ -63,7 +63,7 @@ static inline bool fl_type_same_shape(const fl_type *a, const fl_type *b)
 static inline bool fl_type_equal(const fl_type *a, const fl_type *b)
 {
     return a->dtype == b->dtype && fl_type_same_shape(a, b) &&
-           (a->dtype != FL_STRING || a->item_size == b->item_size);
+           (!fl_dtype_is_padded(a->dtype) || a->item_size == b->item_size);
 }
 
 /* Whether nothing about it is left for the data to tell. */

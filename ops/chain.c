@@ -308,6 +308,13 @@ static fl_status check_groups(const fl_link *link, const fl_row *row, fl_error *
     return FL_OK;
 }
 
+/* One that takes every column chooses among them, or leaves that to the ops inside it. */
+static bool reads_inputs(const fl_def *def)
+{
+    return !def->declared_version && !def->drops && !def->moves_only && !def->copy_suffix &&
+           (def->inputs != FL_EVERY_COLUMN || def->observes);
+}
+
 static fl_status run_link(const fl_link *link, fl_row *row, const fl_tensor *slots, fl_context *context)
 {
     const fl_binding *binding = &link->binding;
@@ -322,6 +329,11 @@ static fl_status run_link(const fl_link *link, fl_row *row, const fl_tensor *slo
         fl_status status = binding->amends || binding->takes_pending ? FL_OK : render(column, NULL, context);
         if (status != FL_OK)
             return status;
+        if (column->type.dtype == FL_OPAQUE && reads_inputs(link->node->def)) {
+            status = fl_refuse_opaque(binding->in.columns[i].name, &column->type, &context->error);
+            fl_node_blame(link->node, &context->error);
+            return status;
+        }
         in[i] = *column;
     }
     for (int i = 0; i < binding->out.count; i++)

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/numbers.h"
 #include "model/group.h"
 
 enum {
@@ -46,6 +47,8 @@ static uint8_t type_code(fl_dtype dtype)
 {
     if (dtype == FL_BOOL)
         return DL_BOOL;
+    if (dtype == FL_OPAQUE)
+        return kDLOpaqueHandle;
     if (fl_dtype_is_float(dtype))
         return dtype == FL_BF16 ? kDLBfloat : kDLFloat;
     return dtype <= FL_I64 ? kDLInt : kDLUInt;
@@ -53,13 +56,14 @@ static uint8_t type_code(fl_dtype dtype)
 
 static DLDataType number_type(fl_dtype dtype)
 {
-    return (DLDataType){ type_code(dtype), (uint8_t)(8 * fl_dtype_size(dtype)), 1 };
+    return (DLDataType){ type_code(dtype), (uint8_t)(8 * FL_MAX(fl_dtype_size(dtype), 1)), 1 };
 }
 
 fl_dtype fl_handoff_dtype(DLDataType type)
 {
-    for (fl_dtype dtype = FL_BOOL; dtype < FL_STRING; dtype++)
-        if (type.code == number_type(dtype).code && type.bits == number_type(dtype).bits && type.lanes == 1)
+    for (fl_dtype dtype = FL_BOOL; dtype < FL_DTYPE_COUNT; dtype++)
+        if (dtype != FL_STRING && type.code == number_type(dtype).code &&
+            type.bits == number_type(dtype).bits && type.lanes == 1)
             return dtype;
     return FL_ANY_DTYPE;
 }
@@ -73,7 +77,7 @@ static void describe(const fl_tensor *tensor, handed_column *column)
     column->tensor = (DLTensor){
         .data = tensor->data,
         .device = { kDLCPU, 0 },
-        .ndim = type->rank + is_text,
+        .ndim = type->rank + fl_dtype_is_padded(type->dtype),
         .dtype = number_type(is_text ? FL_U8 : type->dtype),
         .shape = column->shape,
     };

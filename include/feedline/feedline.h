@@ -384,7 +384,9 @@ FL_API int64_t fl_call_index(const fl_call *call);
 FL_API uint64_t fl_call_seed(const fl_call *call);
 
 /**
- * Add the next output, a dense and row-major tensor.
+ * Add the next output, a dense and row-major tensor. The type {kDLOpaqueHandle, 8, 1} is for the program's
+ * own objects, whose last dimension is the bytes of each. Batches pad them with zeros, caches keep them, and
+ * ops and outputs refuse them. No file's data ever gets that type.
  * @param data Receives the memory to fill, which is often the row's place in its batch.
  * @return FL_OK, or a failure for the callback to return.
  */

@@ -39,7 +39,7 @@ static int bucket_of(const buckets *self, const fl_row *row)
     const fl_tensor *tensor = &row->columns[self->group.values];
     int64_t length =
         tensor->type.rank > 0 ? fl_group_count(&self->group, row->columns, self->group.depth) : 0;
-    if (tensor->type.rank == 0 && tensor->type.dtype != FL_STRING)
+    if (tensor->type.rank == 0 && !fl_dtype_is_padded(tensor->type.dtype))
         fl_cast(&length, FL_I64, tensor->data, tensor->type.dtype, 1);
     int bucket = 0;
     while (bucket < self->boundaries.count && length >= self->boundaries.values[bucket])
@@ -50,6 +50,9 @@ static int bucket_of(const buckets *self, const fl_row *row)
 static fl_status sort_row(const void *state, fl_bundler *bundler, fl_context *context)
 {
     const buckets *self = state;
+    const char *name = self->batcher.row.columns[self->group.values].name;
+    if (fl_refuse_opaque(name, &bundler->row->columns[self->group.values].type, &context->error) != FL_OK)
+        return FL_ERR_JOB;
     int bucket = bucket_of(self, bundler->row);
     if (fl_bundler_add(bundler, bucket, (fl_row_span){ 0 }) == self->sizes.values[bucket])
         fl_bundler_close(bundler, bucket);

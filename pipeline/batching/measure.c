@@ -188,18 +188,30 @@ static bool fits_any(const fl_stacking *stacking, const fl_row *row)
                : stacking->kind == FL_STACK_EQUAL && fl_group_is_null(&stacking->group, row->columns);
 }
 
+/* An empty list of objects cannot be told from one of numbers. Among objects it is one of no bytes. */
+static const fl_row *first_object(const fl_row *rows, int64_t count, int slot)
+{
+    for (const fl_row *row = rows; row < rows + count; row++)
+        if (row->columns[slot].type.dtype == FL_OPAQUE || row->columns[slot].size > 0)
+            return row->columns[slot].type.dtype == FL_OPAQUE ? row : NULL;
+    return NULL;
+}
+
 static fl_status measure_column(const fl_batcher *batcher, int slot, const fl_row *rows, int64_t count,
                                 int64_t open_size, fl_tensor *columns, fl_error *err)
 {
     const fl_stacking *stacking = &batcher->stacking[slot];
     const fl_row *first = rows, *end = rows + count;
+    const fl_row *object = first_object(rows, count, slot);
+    first = object ? object : first;
     while (first + 1 < end && fits_any(stacking, first))
         first++;
     fl_type common = fl_stacking_part(stacking, &first->columns[slot]).type;
     fl_status status = check_rank(batcher, slot, &common, FL_ERR_DATA, err);
     for (const fl_row *row = first + 1; row < end && status == FL_OK; row++) {
         const fl_tensor part = fl_stacking_part(stacking, &row->columns[slot]);
-        if (!fits_any(stacking, row) && !widen(&common, &part.type, stacking->kind))
+        if (!fits_any(stacking, row) && !(object && part.size == 0) &&
+            !widen(&common, &part.type, stacking->kind))
             status = refuse_mismatch(batcher, first, row, slot, err);
     }
     if (status == FL_OK && stacking->kind == FL_STACK_PADDED)

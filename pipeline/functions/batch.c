@@ -205,10 +205,10 @@ const fl_def fl_stage_function_batch = {
     .params =
         (const fl_param[]){
             FL_PARAM(INT, batch_params, batch_size, .min = 1, .max = INT32_MAX, .help = "Rows in a batch."),
-            FL_PARAM(TEXT, batch_params, size_function,
+            FL_PARAM(TEXT, batch_params, size_function, .names_function = true,
                      .help = "In place of batch_size: a function that gives it for each epoch and batch."),
             FL_PARAM(
-                TEXT, batch_params, function,
+                TEXT, batch_params, function, .names_function = true,
                 .help =
                     "A function that makes whole columns from a batch's rows, which may differ in shape."),
             FL_PARAM(TEXTS, batch_params, input_columns, .max_count = FL_MAX_COLUMNS,

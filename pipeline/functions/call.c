@@ -150,6 +150,16 @@ static fl_status add_output(fl_call *call, fl_type type, const int64_t *shape, v
     return status;
 }
 
+static fl_status add_padded(fl_call *call, fl_dtype dtype, int ndim, const int64_t *shape, void **data)
+{
+    *data = NULL;
+    if (ndim < 1 || shape[ndim - 1] < 0)
+        return fl_fail(&call->context->error, FL_ERR_USAGE,
+                       "%s needs a last dimension, for the bytes of each %s",
+                       dtype == FL_STRING ? "text" : "an opaque output", fl_dtype_name(dtype));
+    return add_output(call, (fl_type){ dtype, ndim - 1, .item_size = (size_t)shape[ndim - 1] }, shape, data);
+}
+
 fl_status fl_call_output(fl_call *call, DLDataType type, int ndim, const int64_t *shape, void **data)
 {
     fl_dtype dtype = fl_handoff_dtype(type);
@@ -158,17 +168,13 @@ fl_status fl_call_output(fl_call *call, DLDataType type, int ndim, const int64_t
         return fl_fail(&call->context->error, FL_ERR_USAGE,
                        "no column can have DLPack's type %d with %d bits and %d lanes", type.code, type.bits,
                        type.lanes);
-    return add_output(call, (fl_type){ dtype, ndim }, shape, data);
+    return dtype == FL_OPAQUE ? add_padded(call, dtype, ndim, shape, data)
+                              : add_output(call, (fl_type){ dtype, ndim }, shape, data);
 }
 
 fl_status fl_call_output_text(fl_call *call, int ndim, const int64_t *shape, void **data)
 {
-    *data = NULL;
-    if (ndim < 1 || shape[ndim - 1] < 0)
-        return fl_fail(&call->context->error, FL_ERR_USAGE,
-                       "text needs a last dimension, for the bytes of each string");
-    return add_output(call, (fl_type){ FL_STRING, ndim - 1, .item_size = (size_t)shape[ndim - 1] }, shape,
-                      data);
+    return add_padded(call, FL_STRING, ndim, shape, data);
 }
 
 fl_status fl_call_fail(fl_call *call, fl_status status, const char *message)

@@ -29,12 +29,17 @@ struct fl_call {
 };
 
 #define FL_PARAM_FUNCTION(type)                                                                              \
-    FL_PARAM(TEXT, type, function, .required = true, .help = "A name given to fl_job_add_function().")
+    FL_PARAM(TEXT, type, function, .required = true, .names_function = true,                                 \
+             .help = "A name given to fl_job_add_function().")
 
 #define FL_PARAM_VERSION(type)                                                                               \
     FL_PARAM(TEXT, type, version,                                                                            \
              .help = "Lets a cache follow. It promises that the function is not random, and that the "       \
                      "version changes whenever its results do.")
+
+#define FL_PARAM_IDENTITY(type)                                                                              \
+    FL_PARAM(TEXT, type, identity, .only_refuses = true, .is_addition = true,                                \
+             .help = "As `version`, but a run may be resumed with another.")
 
 /* Functions are ranked apart from the random ops, so adding one changes no augmentation. */
 static inline uint64_t fl_callee_key(uint64_t seed, int rank)

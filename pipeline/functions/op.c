@@ -2,7 +2,7 @@
 #include "pipeline/functions/call.h"
 
 typedef struct call_params {
-    const char *function, *version;
+    const char *function, *version, *identity;
     fl_texts output_columns;
 } call_params;
 
@@ -33,7 +33,8 @@ static fl_status call_apply(const void *state, const fl_tensor *in, fl_tensor *o
 
 static const char *call_version(const void *params)
 {
-    return ((const call_params *)params)->version;
+    const call_params *p = params;
+    return p->version ? p->version : p->identity;
 }
 
 const fl_def fl_op_call = {
@@ -48,6 +49,7 @@ const fl_def fl_op_call = {
                 .help =
                     "The outputs' names; by default the inputs'. If their number differs, they come first."),
             FL_PARAM_VERSION(call_params),
+            FL_PARAM_IDENTITY(call_params),
             { 0 },
         },
     .bind = call_bind,

@@ -6,11 +6,10 @@
 #include "pipeline/functions/call.h"
 
 typedef struct source_params {
-    const char *function, *version;
+    const char *function, *version, *identity;
     fl_texts columns;
     int64_t rows;
     bool batched;
-
 } source_params;
 
 typedef struct function_source {
@@ -72,6 +71,7 @@ static fl_status open_source(const source_params *p, int64_t rows, fl_environmen
     *self = (function_source){ { &methods, &reader, .counted = true }, .rows = rows };
     *out = &self->source;
     fl_status status = fl_schema_of_names(p->columns, &environment->arena, &self->source.schema, err);
+    self->source.schema.batch_rank = p->batched && environment->writing;
     return status == FL_OK ? fl_callee_bind(&self->callee, p->function, &(fl_schema){ 0 }, p->columns.count,
                                             environment, err)
                            : status;
@@ -91,19 +91,23 @@ static fl_status open_generator(const void *params, fl_source *const *jobs, fl_e
     if (status != FL_OK)
         return status;
     static const fl_sequential sequential = { generator_next };
-    (*out)->schema.batch_rank = p->batched && environment->writing;
     (*out)->sequential = &sequential;
     return FL_OK;
 }
 
 static const char *source_version(const void *params)
 {
-    return ((const source_params *)params)->version;
+    const source_params *p = params;
+    return p->version ? p->version : p->identity;
 }
 
 #define PARAM_COLUMNS                                                                                        \
     FL_PARAM(TEXTS, source_params, columns, .required = true, .min_count = 1, .max_count = FL_MAX_COLUMNS,   \
              .help = "The names of the function's outputs.")
+
+#define PARAM_BATCHED                                                                                        \
+    FL_PARAM(BOOL, source_params, batched, .preset = "false", .incidental = true, .is_addition = true,       \
+             .help = "Each item is a batch, which an output takes apart.")
 
 const fl_def fl_source_function_source = {
     .role = FL_ROLE_SOURCE,
@@ -116,6 +120,8 @@ const fl_def fl_source_function_source = {
             PARAM_COLUMNS,
             FL_PARAM(INT, source_params, rows, .required = true, .max = 1e18, .help = "How many there are."),
             FL_PARAM_VERSION(source_params),
+            FL_PARAM_IDENTITY(source_params),
+            PARAM_BATCHED,
             { 0 },
         },
     .declared_version = source_version,
@@ -131,8 +137,7 @@ const fl_def fl_source_generator = {
         (const fl_param[]){
             FL_PARAM_FUNCTION(source_params),
             PARAM_COLUMNS,
-            FL_PARAM(BOOL, source_params, batched, .preset = "false", .incidental = true, .is_addition = true,
-                     .help = "Each item is a batch, which an output takes apart."),
+            PARAM_BATCHED,
             FL_PARAM(INT, source_params, rows, .preset = "-1", .min = -1, .max = 1e18, .incidental = true,
                      .is_addition = true,
                      .help = "How many it gives in an epoch, if that is known. It serves only to tell the "

@@ -217,6 +217,9 @@ typedef struct value_test {
 static fl_status run_split(const void *argument, fl_row *row, fl_context *context)
 {
     const value_test *self = argument;
+    const char *name = self->split->def->order->partition->column(self->split->params);
+    if (fl_refuse_opaque(name, &row->columns[self->slot].type, &context->error) != FL_OK)
+        return FL_ERR_JOB;
     return self->split->def->order->partition->keeps(self->split->params, &row->columns[self->slot])
                ? FL_OK
                : FL_DROPPED;

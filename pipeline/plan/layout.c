@@ -27,10 +27,24 @@ static const char *objection_to(const fl_node *node, bool is_nested)
         return "is a cache already";
     if (def->role == FL_ROLE_JOB)
         return ((const fl_job_params *)node->params)->on_error == FL_RAISE ? NULL : "has its own on_error";
+    if (def->role == FL_ROLE_SOURCE && fl_node_function(node) && !def->declared_version)
+        return "gives its rows in sequence, with no fixed numbers";
     bool has_version = def->declared_version ? def->declared_version(node->params) != NULL : def->version > 0;
     return has_version || def->role == FL_ROLE_ENTRY
                ? NULL
                : "declares no version, so a change to it would go unnoticed";
+}
+
+static const char *way_out(const fl_def *def)
+{
+    if (def->role == FL_ROLE_CACHE)
+        return "keep one of them";
+    if (def->is_composite)
+        return "put a cache in each of its jobs";
+    if (def->role == FL_ROLE_SOURCE)
+        return def->declared_version ? "give it a `version`" : "use a source that gives rows by number";
+    return def->declared_version ? "move the cache before it, or give it a `version`"
+                                 : "move the cache before it";
 }
 
 static fl_status check_before_cache(const fl_node *node, bool is_nested, fl_error *err)
@@ -38,12 +52,7 @@ static fl_status check_before_cache(const fl_node *node, bool is_nested, fl_erro
     const char *objection = objection_to(node, is_nested);
     if (objection)
         return fl_fail(err, FL_ERR_JOB, "it cannot follow %s, which %s; %s", fl_node_mention(node).message,
-                       objection,
-                       node->def->role == FL_ROLE_CACHE ? "keep one of them"
-                       : node->def->is_composite        ? "put a cache in each of its jobs"
-                       : node->def->declared_version
-                           ? fl_advice("move the cache before it, or give it a `version`").message
-                           : "move the cache before it");
+                       objection, fl_advice(way_out(node->def)).message);
     fl_status status = FL_OK;
     for (const fl_param *param = node->def->params; param && param->name; param++) {
         fl_nodes children = fl_node_children(node, param);

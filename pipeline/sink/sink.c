@@ -71,6 +71,14 @@ static void identify(const fl_sink *sink, const fl_plan *plan, fl_ledger_request
     request->header = header;
 }
 
+static fl_status refuse_opaque(const fl_sink *sink, const fl_row *row, fl_error *err)
+{
+    fl_status status = FL_OK;
+    for (int i = 0; i < row->count && status == FL_OK; i++)
+        status = fl_refuse_opaque(sink->rows.schema.columns[i].name, &row->columns[i].type, err);
+    return status;
+}
+
 /* Every rank and every run must settle on the same types, whichever rows it writes. */
 static void fetch_sample(fl_sink *sink, fl_source *top)
 {
@@ -79,7 +87,7 @@ static void fetch_sample(fl_sink *sink, fl_source *top)
         fl_row row;
         fl_arena_reset(&context.scratch);
         sink->has_sample = fl_source_get(top, &(fl_request){ .place.index = i }, &context, &row) == FL_OK;
-        if (sink->has_sample)
+        if (sink->has_sample && refuse_opaque(sink, &row, &context.error) == FL_OK)
             sink->writer->methods->sample(sink->writer, &row);
     }
     fl_context_free(&context);
@@ -199,6 +207,8 @@ static fl_status close_parts(fl_sink *sink, int64_t position, fl_error *err)
 static fl_status write_row(fl_sink *sink, const fl_row *row, fl_error *err)
 {
     fl_writer *writer = sink->writer;
+    if (refuse_opaque(sink, row, err) != FL_OK)
+        return FL_ERR_JOB;
     if (writer->needs_sample && !sink->has_sample)
         writer->methods->sample(writer, row);
     sink->has_sample = true;

@@ -77,7 +77,7 @@ static fl_status check_input(const filter *self, const fl_type *type, fl_status 
         return fl_fail(err, refusal, "%s has no length; choose a list with `column`",
                        fl_type_text(type).text);
     if (!self->of_length && ((!is_single && !(self->of_text && type->dtype == FL_U8)) ||
-                             (!self->of_text && type->dtype == FL_STRING)))
+                             type->dtype == FL_OPAQUE || (!self->of_text && type->dtype == FL_STRING)))
         return fl_fail(err, refusal,
                        "expected one value to compare, got %s; choose one with `column`, or use `of: length`",
                        fl_type_text(type).text);
@@ -185,7 +185,7 @@ static fl_status filter_apply(const void *state, const fl_tensor *in, fl_tensor 
     fl_status status = fl_callee_apply(&self->callee, in, &verdict, context);
     if (status != FL_OK)
         return status;
-    if (verdict.type.dtype == FL_STRING || fl_type_elements(&verdict.type) != 1)
+    if (fl_dtype_is_padded(verdict.type.dtype) || fl_type_elements(&verdict.type) != 1)
         return fl_fail(&context->error, FL_ERR_JOB,
                        "the function '%s' must give one truth value, and gave %s",
                        self->callee.function->name, fl_type_text(&verdict.type).text);
@@ -213,7 +213,7 @@ const fl_def fl_op_filter = {
                         .choices = (const char *const[]){ "value", "length", NULL },
                         .help = "What is compared: the column's one value, or its first dimension or "
                                 "outermost list's length."),
-            FL_PARAM(TEXT, filter_params, function,
+            FL_PARAM(TEXT, filter_params, function, .names_function = true,
                      .help = "A name given to fl_job_add_function(). It gets `column`, or else every column, "
                              "and gives a bool."),
             { 0 },

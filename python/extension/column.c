@@ -134,6 +134,7 @@ static char *buffer_format(DLDataType type)
         [kDLInt] = { "b", "h", "i", sizeof(long) == 8 ? "l" : "q" },
         [kDLUInt] = { "B", "H", "I", sizeof(long) == 8 ? "L" : "Q" },
         [kDLFloat] = { NULL, "e", "f", "d" },
+        [kDLOpaqueHandle] = { "B" },
         [kDLBfloat] = { NULL, "H" },
         [DL_BOOL] = { "?" },
     };

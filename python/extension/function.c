@@ -30,11 +30,36 @@ typedef struct function {
     int calls; /* In progress. */
 } function;
 
-static bool array_open(PyObject *pair, array *out)
+static bool array_open(PyObject *pair, int flags, array *out)
 {
     PyObject *object;
     return PyArg_ParseTuple(pair, "Oi", &object, &out->code) &&
-           PyObject_GetBuffer(object, &out->view, PyBUF_C_CONTIGUOUS) == 0;
+           PyObject_GetBuffer(object, &out->view, flags) == 0;
+}
+
+/* Copies what lies at `in`, from `axis` on, and returns where it ends in `out`. */
+static char *gather(char *out, const char *in, const Py_buffer *view, int axis)
+{
+    Py_ssize_t size = view->itemsize;
+    int dense = view->ndim;
+    while (dense > axis && (view->strides[dense - 1] == size || view->shape[dense - 1] == 1))
+        size *= view->shape[--dense];
+    if (dense == axis)
+        return mempcpy(out, in, (size_t)size);
+    for (Py_ssize_t i = 0; i < view->shape[axis]; i++, in += view->strides[axis])
+        out = dense == axis + 1 ? mempcpy(out, in, (size_t)size) : gather(out, in, view, axis + 1);
+    return out;
+}
+
+static void swap_bytes(char *data, size_t size, size_t item_size)
+{
+    for (char *item = data; item < data + size; item += item_size) {
+        for (char *low = item, *high = item + item_size - 1; low < high; low++, high--) {
+            char byte = *low;
+            *low = *high;
+            *high = byte;
+        }
+    }
 }
 
 fl_status call_output(fl_call *call, int code, int bits, int ndim, const int64_t *shape, void **data)
@@ -64,9 +89,12 @@ static fl_status give(fl_call *call, const array *from, int64_t row)
         size *= (size_t)(shape[axis] = view->shape[axis + skipped]);
     void *data;
     fl_status status = call_output(call, from->code, 8 * (int)view->itemsize, ndim, shape, &data);
-    if (status == FL_OK && size > 0)
-        memcpy(data, (const char *)view->buf + (skipped ? (size_t)row * size : 0), size);
-    return status;
+    if (status != FL_OK || size == 0)
+        return status;
+    gather(data, (const char *)view->buf + (skipped ? row * view->strides[0] : 0), view, skipped);
+    if (view->format && view->format[0] == '>')
+        swap_bytes(data, size, (size_t)view->itemsize);
+    return FL_OK;
 }
 
 static fl_status give_row(fl_call *call, const table *from)
@@ -89,7 +117,7 @@ static fl_status give_result(fl_call *call, PyObject *result)
     fl_status status = FL_OK;
     for (Py_ssize_t i = 0; i < PyList_Size(result) && status == FL_OK; i++) {
         array output;
-        if (!array_open(PyList_GetItem(result, i), &output))
+        if (!array_open(PyList_GetItem(result, i), PyBUF_C_CONTIGUOUS, &output))
             return FL_ERR_USAGE;
         status = give(call, &output, -1);
         PyBuffer_Release(&output.view);
@@ -199,7 +227,7 @@ static PyObject *function_serve(PyObject *object, PyObject *arguments)
     if (!fresh.arrays)
         return PyErr_NoMemory();
     for (; fresh.count < PyList_Size(outputs); fresh.count++) {
-        if (!array_open(PyList_GetItem(outputs, fresh.count), &fresh.arrays[fresh.count])) {
+        if (!array_open(PyList_GetItem(outputs, fresh.count), PyBUF_RECORDS_RO, &fresh.arrays[fresh.count])) {
             table_free(&fresh);
             return NULL;
         }

@@ -79,7 +79,7 @@ static void make_column(fl_random *random, fl_arena *arena, fl_tensor *tensor, f
     fl_type type = { (fl_dtype)fl_random_below(random, FL_DTYPE_COUNT), (int)fl_random_below(random, 4) };
     for (int i = 0; i < type.rank; i++)
         type.shape[i] = fl_random_below(random, i == 0 ? 200 : 4);
-    if (type.dtype == FL_STRING)
+    if (fl_dtype_is_padded(type.dtype))
         type.item_size = (size_t)fl_random_below(random, 5);
     size_t size = fl_type_bytes(&type);
     *tensor = (fl_tensor){ type, fl_arena_alloc(arena, size), size };

@@ -98,7 +98,7 @@ Test(functions, a_filter_keeps_drops_or_fails_rows)
     expect_epochs("{source: {numbers: 9}, stages: [filter: {function: small_and_odd}, batch: 2]}",
                   "[1 3] [5 7] !", "[1 3] [5 7] !");
     expect_failure("{source: {numbers: 9}, stages: [filter: {function: small_and_odd}]}", FL_ERR_DATA,
-                   "row 8: filter (the job, line 1): too big");
+                   "row 8: filter small_and_odd (the job, line 1): too big");
     expect_failure("{source: {numbers: 9}, stages: [filter: {function: other}]}", FL_ERR_JOB,
                    "no function 'other'");
 }

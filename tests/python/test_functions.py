@@ -83,7 +83,9 @@ def fails_on_class_one(image, label):
 def test_an_exception_keeps_its_type_and_traceback_and_gains_the_file(photos):
     rows = iter(photos.map(fails_on_class_one, ["image", "label"]))
     assert [int(next(rows)[1]) for _ in range(4)] == [0] * 4
-    with pytest.raises(OddError, match=r"class1/004.png: call: OddError: 'no such label'") as caught:
+    with pytest.raises(
+        OddError, match=r"class1/004.png: fails_on_class_one: OddError: 'no such label'"
+    ) as caught:
         next(rows)
     assert isinstance(caught.value, RuntimeError)
     assert traceback.extract_tb(caught.value.__traceback__)[-1].line == 'raise OddError("no such label")'
