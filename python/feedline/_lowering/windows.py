@@ -28,7 +28,7 @@ from .._runner import (
 # Each holds the memory of a few batches. A pass needs two that take turns, and one for its last rows.
 _MOST_IDLE = 3
 
-_COUNTS = {"memory_hits": MEMORY_HITS, "disk_hits": DISK_HITS, "misses": MISSES}
+COUNTS = {"memory_hits": MEMORY_HITS, "disk_hits": DISK_HITS, "misses": MISSES}
 
 Columns = tuple[_native.Column, ...]
 
@@ -38,7 +38,7 @@ class Tally:
 
     def __init__(self) -> None:
         self.process = os.getpid()
-        self.cache = collections.Counter(dict.fromkeys(_COUNTS, 0))
+        self.cache = collections.Counter(dict.fromkeys(COUNTS, 0))
         self.latest: Window | None = None
 
 
@@ -48,7 +48,7 @@ class Shape(NamedTuple):
     threads: int
 
 
-class _Table(Function):
+class Table(Function):
     """Answers that are replaced for each window. Workers read them without the GIL."""
 
     def __init__(self, name: str) -> None:
@@ -67,7 +67,7 @@ class _Table(Function):
 class Window:
     def __init__(self, source: Node, stages: tuple[Node, ...], shape: Shape) -> None:
         self.shape = shape
-        self._picks, self._sizes = _Table("indices"), _Table("sizes")
+        self._picks, self._sizes = Table("indices"), Table("sizes")
         sampler = node(
             "function_sampler",
             function=self._picks,
@@ -88,7 +88,7 @@ class Window:
         self._opened = opened = Opened(Job(head, (sampler, *stages, *batching)))
         threads = shape.threads or config._now().workers
         self._iterator = plan(opened, lambda: opened.native.start(threads, 1))
-        self._counted = dict.fromkeys(_COUNTS, 0)
+        self._counted = dict.fromkeys(COUNTS, 0)
         self._bad_rows = 0
 
     def start(self, indices: Array, keys: Array, sizes: Array) -> None:
@@ -120,7 +120,7 @@ class Window:
         messages.clear()
         for message, _ in warnings:
             _warn(message)
-        for name, statistic in _COUNTS.items():
+        for name, statistic in COUNTS.items():
             count = self._iterator.statistic(statistic)
             tally.cache[name] += count - self._counted[name]
             self._counted[name] = count
