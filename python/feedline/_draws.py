@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import base64
 import collections
 import contextlib
 import functools
 import hashlib
 import itertools
+import json
 import random
 import sys
 import types
@@ -93,13 +95,29 @@ def _is_albumentations(value: Any) -> bool:
     return "albumentations" in sys.modules and hasattr(type(value), "set_random_state")
 
 
-def _state_of(generator: Any) -> Any:
-    if isinstance(generator, random.Random):
-        return generator.getstate()
-    if isinstance(generator, np.random.Generator):
-        return repr(generator.bit_generator.state)
-    state: Any = generator.get_state()
-    return (state[1].tobytes(), *state[2:]) if isinstance(state, tuple) else state.numpy().tobytes()
+def state_of(generator: Any) -> Any:
+    """As plain JSON values. The modules `random` and `np.random` count as generators."""
+    if hasattr(generator, "getstate"):
+        version, words, gaussian = generator.getstate()
+        return [version, list(words), gaussian]
+    if hasattr(generator, "manual_seed"):
+        return base64.b64encode(generator.get_state().numpy().data).decode()
+    is_new = isinstance(generator, np.random.Generator)
+    state = generator.bit_generator.state if is_new else generator.get_state(legacy=False)
+    return json.loads(json.dumps(state, default=np.ndarray.tolist))
+
+
+def set_state(generator: Any, state: Any) -> None:
+    if hasattr(generator, "setstate"):
+        generator.setstate((state[0], tuple(state[1]), state[2]))
+    elif hasattr(generator, "manual_seed"):
+        generator.set_state(
+            sys.modules["torch"].from_numpy(np.frombuffer(base64.b64decode(state), np.uint8).copy())
+        )
+    elif isinstance(generator, np.random.Generator):
+        generator.bit_generator.state = state
+    else:
+        generator.set_state(state)
 
 
 def _seed(generator: Any, seed: int) -> None:
@@ -133,7 +151,7 @@ class Draws:
 
     def seed_copies(self) -> None:
         """In a worker, also seed the generators that the code holds, whose numbers every fork repeats."""
-        self._copies = [(each, mix(_state_of(each))) for each in self._own_generators]
+        self._copies = [(each, mix(state_of(each))) for each in self._own_generators]
 
     def seed(self, seed: int) -> None:
         # NumPy and torch would make the same stream of the same 32 bits.
@@ -153,7 +171,7 @@ class Draws:
         generators = [_torch_generator(), *(self._own_generators if with_own else ())]
         generators += [each.py_random for each in self._pipelines]
         state: Any = np.random.get_state()
-        return [random.getstate(), state[1].tobytes(), state[2:], *map(_state_of, filter(None, generators))]
+        return [random.getstate(), state[1].tobytes(), state[2:], *map(state_of, filter(None, generators))]
 
     @contextlib.contextmanager
     def forbidden(self, name: str) -> Iterator[None]:

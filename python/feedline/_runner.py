@@ -151,7 +151,12 @@ def column_names(job: Job) -> list[str]:
 
 class Runner:
     def __init__(
-        self, job: Job, epoch: int | None, quiet: bool = False, earlier: Runner | None = None
+        self,
+        job: Job,
+        epoch: int | None,
+        quiet: bool = False,
+        earlier: Runner | None = None,
+        workers: int = 0,
     ) -> None:
         self._iterator: _native.Iterator | None = None
         opened = Opened(job, epoch, earlier._opened if earlier else None)
@@ -165,7 +170,7 @@ class Runner:
         self._settings = config._now()
         self._evened_by = job.evened_by
         # Python code may depend on what its owner does between epochs, so it is not run ahead of one.
-        workers, epochs = self._settings.workers, int(bool(self._hosts))
+        workers, epochs = workers or self._settings.workers, int(bool(self._hosts))
         self._iterator = plan(opened, lambda: opened.native.start(workers, epochs, opened.more_workers()))
         # Nor may a filter that planning has applied keep its verdicts for another pass.
         self._serves_one_pass = any(host.has_run or host.serves_one_pass for host in self._hosts)

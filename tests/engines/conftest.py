@@ -55,3 +55,8 @@ def own_settings(feedline, monkeypatch):
         monkeypatch.setenv(name, feedline.env[name])
     monkeypatch.chdir(feedline.folder)
     monkeypatch.setattr(config, "_current", config._Settings())
+
+
+@pytest.fixture
+def server(own_settings, running_server, feedline, monkeypatch):
+    monkeypatch.setenv("FEEDLINE_RUNTIME_DIR", feedline.env["FEEDLINE_RUNTIME_DIR"])

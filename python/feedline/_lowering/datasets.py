@@ -138,7 +138,7 @@ class Tree:
                 self._locators[id(dataset)] = self._open(dataset)
             except (Refusal, AttributeError, TypeError, ValueError) as error:
                 reason = (
-                    error
+                    str(error)  # The exception would hold the callers' frames in a cycle.
                     if isinstance(error, Refusal)
                     else f"its attributes are not the usual ones ({error})"
                 )

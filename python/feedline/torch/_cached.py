@@ -1,0 +1,92 @@
+"""The rows of a dataset that cannot be lowered, kept in the cache as pickles."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import pickle
+import secrets
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from .. import _draws, _rows
+from .._arrays import to_numpy
+from .._identity import identity_of
+from .._job import Job, node
+from .._lowering.windows import COUNTS, Table
+from .._runner import Runner
+from . import _pickling
+
+
+class _Pickled:
+    def __init__(self, dataset: Any, is_watched: bool) -> None:
+        self._dataset = dataset
+        self._draws = _draws.Draws(dataset) if is_watched else None
+
+    def __getitem__(self, index: int) -> bytes:
+        name = type(self._dataset).__name__
+        with self._draws.forbidden(name) if self._draws else contextlib.nullcontext():
+            return _pickling.dumps(self._dataset[index])
+
+
+class CachedRows:
+    """For one pass."""
+
+    def __init__(self, dataset: Any, version: bool | str, earlier: CachedRows | None) -> None:
+        self._dataset = dataset
+        # Nothing tells when the files that it reads change, so without a version no other loader shares them.
+        self._secret: str = earlier._secret if earlier else secrets.token_hex(16)
+        self._identity = identity_of(dataset)
+        self._version: str = f"{self._secret if version is True else version} {self._identity}"
+        if earlier and earlier._identity == self._identity and earlier._given == version:
+            self._version = earlier._version
+        self._given: bool | str = version
+        self.is_watched = True  # For random draws. Not beside a loop that draws on another thread.
+        self._process = 0
+        self._runner: tuple[int, Runner] | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_picks"} | {"_runner": None}
+
+    def note_own_changes(self) -> None:
+        """After a pass here. What reading did to the dataset, like opening a file, is no change."""
+        self._identity = identity_of(self._dataset)
+
+    def _runner_for(self, count: int) -> Runner:
+        if self._process != os.getpid():
+            self._process, self._runner, self._counts = os.getpid(), None, dict.fromkeys(COUNTS, 0)
+        if not self._runner or self._runner[0] != count:
+            name = type(self._dataset).__name__
+            function = _rows.Source(name, _Pickled(self._dataset, self.is_watched), False).run_on(1)
+            function.code, self._picks = None, Table("indices")
+            source = node(
+                "function_source",
+                function=function,
+                columns=["row"],
+                rows=len(self._dataset),
+                version=self._version,
+            )
+            sampler = node("function_sampler", function=self._picks, num_samples=count, is_dealt=True)
+            job = Job({"source": source, "seed": 0, "on_error": "raise"}, (sampler, node("cache")))
+            self._runner = count, Runner(job, 0, workers=1)
+        return self._runner[1]
+
+    def rows(self, indices: list[int], keys: list[int]) -> Iterator[Any]:
+        picks = np.asarray(indices)
+        if picks.ndim != 1 or picks.dtype.kind not in "iu":
+            raise TypeError(f"cache needs a sampler that gives whole numbers, got {indices[:1]!r}")
+        runner, kept = self._runner_for(len(picks)), self._runner
+        self._runner = None  # After a failure its worker may still be reading the table.
+        self._picks.serve(np.where(picks < 0, picks + len(self._dataset), picks).astype(np.int64))
+        before = {name: runner.native.statistic(number) for name, number in COUNTS.items()}
+        runner.move(0)
+        pickles = list(iter(lambda: runner.next(0), None))
+        for name, number in COUNTS.items():
+            self._counts[name] += runner.native.statistic(number) - before[name]
+        self._runner = kept
+        return (pickle.loads(to_numpy(columns[0]).data) for columns in pickles)
+
+    def stats(self) -> dict[str, Any]:
+        return {"cache": dict(self._counts) if self._process == os.getpid() else dict.fromkeys(COUNTS, 0)}

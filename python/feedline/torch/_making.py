@@ -1,0 +1,183 @@
+"""Making batches with the user's own code, in a worker process or in the trainer."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+from torch.utils.data import IterableDataset, Subset
+
+from .. import _draws, _lowering
+from .._arrays import Array
+from . import _stacking
+from ._cached import CachedRows
+
+Allocate = Callable[[int], Array]
+
+_QUIET_ROWS = 32
+
+
+class Request(NamedTuple):
+    """A batch. An iterable dataset's has no indices, and a key for its pass and worker."""
+
+    indices: list[Any]
+    keys: list[int]  # A seed for each row.
+    number: int = 0  # An iterable dataset's: how many this worker has given.
+
+
+class Made(NamedTuple):
+    batch: Any
+    samples: int
+    cache: dict[str, int] | None = None  # Hits and misses.
+
+
+Rows = _lowering.Lowered | CachedRows  # What stands in for the dataset.
+
+
+def rows_for(dataset: Any, cache: bool | str, earlier: Rows | None) -> Rows | None:
+    """As the dataset is now."""
+    lowered = _lowering.lower(
+        dataset, {} if cache else None, earlier if isinstance(earlier, _lowering.Lowered) else None
+    )
+    if lowered or not cache:
+        return lowered
+    return CachedRows(dataset, cache, earlier if isinstance(earlier, CachedRows) else None)
+
+
+def cache_counts(rows: Rows | None, earlier: dict[str, int] | None = None) -> dict[str, int] | None:
+    counts: dict[str, int] | None = rows.stats()["cache"] if rows else None
+    return {name: count - earlier[name] for name, count in counts.items()} if counts and earlier else counts
+
+
+def _takes_batches(dataset: Any) -> bool:
+    """A Subset only passes the call on, or loops."""
+    while getattr(type(dataset), "__getitems__", None) is Subset.__getitems__:
+        dataset = dataset.dataset
+    return bool(getattr(dataset, "__getitems__", None))
+
+
+class Maker:
+    def __init__(self, loader: Any, rows: Rows | None) -> None:
+        self.dataset, self._collate, self._source = loader.dataset, loader.collate_fn, rows
+        self._cache = loader.cache
+        self._is_batched = loader.batch_sampler is not None
+        self._batch_size, self._drop_last = loader.batch_size, loader.drop_last
+        self._stacks = self._is_batched and _stacking.is_default(loader.collate_fn)
+        self.is_iterable = isinstance(loader.dataset, IterableDataset)
+        self.may_seed = True
+        self.progress: Any = [0]  # Its one item is the row that is being made, or -1.
+        self._quiet_rows: int | None = 0  # That have drawn nothing; None once one has.
+        self._expected: Request | None = None
+        self._stream: Iterator[Any] = iter(())
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A spawned worker lowers the dataset for itself."""
+        return vars(self) | ({} if isinstance(self._source, CachedRows) else {"_source": None})
+
+    def lower_again(self) -> None:
+        if not isinstance(self._source, CachedRows):
+            self._source = _lowering.lower(self.dataset, {} if self._cache else None, self._source)
+
+    def start(self, is_worker: bool) -> None:
+        """In the process that it runs in."""
+        self._draws = _draws.Draws([self.dataset, self._collate])
+        if is_worker and not self.is_iterable:
+            self._draws.seed_copies()
+        if isinstance(self._source, CachedRows):
+            self._source.is_watched = self.may_seed
+
+    def finish(self) -> None:
+        if isinstance(self._source, CachedRows):
+            self._source.note_own_changes()
+
+    def seed(self, key: int) -> None:
+        if self.may_seed:
+            self._draws.seed(key)
+
+    def make(self, request: Request, allocate: Allocate | None = None) -> Made | None:
+        """None at the end of an iterable dataset."""
+        if self.is_iterable:
+            return self._next(request)
+        before = cache_counts(self._source)
+        rows: Any
+        if self._is_batched and not self._source and _takes_batches(self.dataset):
+            self.progress[0] = -1
+            self.seed(_draws.mix(request.keys))
+            rows = self.dataset.__getitems__(request.indices)
+        else:
+            rows = self._unseeded_rows(request) or self._seeded_rows(request)
+            if self._stacks and allocate and request.indices:
+                batch = _stacking.collate_into(rows, len(request.indices), allocate)
+                return Made(batch, len(request.indices), cache_counts(self._source, before))
+            rows = list(rows)
+        if not self._stacks:
+            self.seed(_draws.mix("collate", request.keys))
+        batch = self._collate(rows if self._is_batched else rows[0])
+        return Made(batch, len(request.indices), cache_counts(self._source, before))
+
+    def _rows(self, request: Request, before_each: Callable[[int], None] | None) -> Iterator[Any]:
+        source = self._source and self._source.rows(request.indices, request.keys)
+        for number, index in enumerate(request.indices):
+            self.progress[0] = number
+            if before_each:
+                before_each(request.keys[number])
+            try:
+                row = next(source) if source else self.dataset[index]
+            except Exception as error:
+                error.add_note(f"in row {index!r} of {type(self.dataset).__name__}")
+                raise
+            yield row
+        self.progress[0] = -1
+
+    def _seeded_rows(self, request: Request) -> Iterator[Any]:
+        if self._quiet_rows is None or self._quiet_rows >= _QUIET_ROWS or not self.may_seed:
+            return self._rows(request, self.seed)
+        return self._watched_rows(request)
+
+    def _watched_rows(self, request: Request) -> Iterator[Any]:
+        marks: list[Any] = []
+
+        def seed(key: int) -> None:
+            self.seed(key)
+            marks[:] = [self._draws.mark()]
+
+        for row in self._rows(request, seed):
+            is_small = not _stacking.has_large_member(row)
+            is_quiet = self._quiet_rows is not None and is_small and self._draws.mark() == marks[0]
+            self._quiet_rows = (self._quiet_rows or 0) + 1 if is_quiet else None
+            yield row
+
+    def _unseeded_rows(self, request: Request) -> list[Any] | None:
+        """Seeding costs more than many a small row. So where nothing has drawn, one check serves a batch."""
+        if self._quiet_rows is None or self._quiet_rows < _QUIET_ROWS or len(request.keys) < 4:
+            return None
+        self.seed(request.keys[0])
+        mark = self._draws.mark()
+        rows = list(self._rows(request, None))
+        if self._draws.mark() == mark:
+            return rows
+        self._quiet_rows = None
+        return None
+
+    def _batches(self) -> Iterator[Made]:
+        rows = iter(self.dataset)
+        if not self._is_batched:
+            yield from (Made(self._collate(row), 1) for row in rows)
+            return
+        while batch := list(itertools.islice(rows, self._batch_size)):
+            is_short = len(batch) < self._batch_size
+            if not (is_short and self._drop_last):
+                yield Made(self._collate(batch), len(batch))
+            if is_short:
+                return
+
+    def _next(self, request: Request) -> Made | None:
+        """A worker that replaces another first catches up with it."""
+        self.progress[0] = -1
+        if request != self._expected:
+            self.seed(request.keys[0])
+            self._stream = itertools.islice(self._batches(), request.number, None)
+        self._expected = request._replace(number=request.number + 1)
+        made: Made | None = next(self._stream, None)
+        return made
