@@ -153,34 +153,34 @@ static fl_status run_filter(const void *chain, fl_row *row, fl_context *context)
     return status;
 }
 
-static fl_status try_filter(trial *self, fl_builder *b, int op)
+static fl_status try_filter(trial *self, fl_builder *b, int op, fl_chain *filter)
 {
-    fl_chain filter;
     fl_status status = apply_ops(self, b, op);
     if (status == FL_OK)
-        status = fl_chain_bind(&filter, (fl_nodes){ 1, &b->layout.ops[op] }, &self->test.rows->schema, NULL,
+        status = fl_chain_bind(filter, (fl_nodes){ 1, &b->layout.ops[op] }, &self->test.rows->schema, NULL,
                                &self->environment, b->err);
     if (status != FL_OK) {
         /* Such as `valid`. If the mistake is the job's, it is found again where the op stands. */
         self->obstacle = "needs a column that comes later";
         return status == FL_ERR_JOB ? FL_OK : status;
     }
-    for (int i = 0; i < filter.links->binding.in.count; i++)
-        want(self, filter.links->binding.slots[i]);
+    for (int i = 0; i < filter->links->binding.in.count; i++)
+        want(self, filter->links->binding.slots[i]);
     if (self->test.rows->has_gaps)
         self->obstacle = "follows something else that leaves rows out";
     else if (self->lineage.is_bulky)
         self->obstacle = "reads images and not only labels";
-    return self->obstacle ? FL_OK : run_trial(self, b, run_filter, &filter);
+    return self->obstacle ? FL_OK : run_trial(self, b, run_filter, filter);
 }
 
 static fl_status add_filter(fl_builder *b, int op, bool for_split)
 {
     fl_node *filter = &b->layout.ops[op];
+    fl_chain chain;
     trial self;
     fl_status status = begin_trial(&self, b);
     if (status == FL_OK && !self.obstacle)
-        status = try_filter(&self, b, op);
+        status = try_filter(&self, b, op, &chain);
     fl_environment_free(&self.environment);
     if (status != FL_OK)
         return status;

@@ -123,10 +123,9 @@ static fl_status shard_bind(const void **state, fl_source *inner, fl_environment
         return fl_fail(err, FL_ERR_JOB,
                        "with_valid and machine_local need rows by number, and these come in sequence; move "
                        "the shard to the start of the stages");
-    if (p->with_valid && inner->schema.batch_rank > 0)
+    if (inner && inner->schema.batch_rank > 0 && p->with_valid)
         return fl_fail(err, FL_ERR_JOB,
                        "with_valid marks rows, not batches; move the shard before the batch");
-
     fl_status status = ask_launcher(p, environment, err);
     if (status != FL_OK)
         return status;
