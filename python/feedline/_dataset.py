@@ -5,6 +5,7 @@ from __future__ import annotations
 import builtins
 import functools
 import math
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -92,8 +93,13 @@ class Dataset(Consumable):
 
     @property
     def _job(self) -> Job:
-        """A source's sampler can be changed in place, and the datasets made from it follow."""
-        if self._parent is not None and self._step and self._parent._job is not self._built_on:
+        """A source's sampler or a lowered transform can be changed in place, and the datasets follow."""
+        is_outdated = getattr(self._step, "is_outdated", bool)
+        if (
+            self._parent is not None
+            and self._step
+            and (self._parent._job is not self._built_on or is_outdated())
+        ):
             self._built_on = self._parent._job
             self._built = self._step(job=self._built_on)
         return self._built
@@ -145,6 +151,10 @@ class Dataset(Consumable):
         if callbacks:
             function = _callbacks.Callbacks(callbacks)
             stages = [node("hooks", function=function, step_size=function.step_size, stages=stages)]
+        elif "torchvision" in sys.modules:
+            from ._lowering.maps import LoweringMap
+
+            return self._derive(LoweringMap(stages, in_processes, cache))
         return self._derive(functools.partial(_append_cached, stages, cache))
 
     def filter(

@@ -29,6 +29,14 @@ def name_of(stage: Node) -> str:
     return next(iter(stage))
 
 
+class Standin(dict[str, dict[str, Any]]):
+    """A stage that was lowered, with those that it stands for, for _old_states.py."""
+
+    def __init__(self, stage: Node, written: list[Node]) -> None:
+        super().__init__(stage)
+        self.written = written
+
+
 class File(NamedTuple):
     """While a loaded job is unchanged its own text is run, so that messages give its lines."""
 

@@ -1,8 +1,8 @@
 """Finishing an epoch that release 0.1 began with a job that is now laid out otherwise.
 
-It nested each `+`. It ran a regroup stage, or a zip or concat of rows that come in sequence, as a generator
-over other jobs, each with a seed of its own. Its states count that generator's items, and list those jobs
-as "inputs".
+It nested each `+`, and lowered no transform. It ran a regroup stage, or a zip or concat of rows that come in
+sequence, as a generator over other jobs, each with a seed of its own. Its states count that generator's
+items, and list those jobs as "inputs".
 """
 
 from __future__ import annotations
@@ -82,7 +82,8 @@ def _old(document: dict[str, Any], seed: int) -> _Old:
             joined = [parts.pop(number) for number in range(first, end) if number in parts]
             parts[first] = _combined(name, joined, seed)
         old = parts[0]._replace(job=Job({**head, **parts[0].job.head}))
-    return functools.reduce(lambda old, stage: _then(old, stage, seed), document.get("stages", ()), old)
+    stages = [each for stage in document.get("stages", ()) for each in getattr(stage, "written", [stage])]
+    return functools.reduce(lambda old, stage: _then(old, stage, seed), stages, old)
 
 
 def _converted(job: Job) -> tuple[Job, tuple[tuple[Job, int], ...]]:

@@ -59,7 +59,7 @@ def test_torchvision_on_tensors_and_on_batches(photos):
     np.testing.assert_array_equal(next(iter(data))[0], torch.stack(expected))
 
 
-@pytest.mark.parametrize("transform", [v2.Resize(16), v2.Compose([v2.RandomHorizontalFlip(1)])])
+@pytest.mark.parametrize("transform", [v2.Resize(16, max_size=20), v2.Compose([v2.RandomPerspective(p=1)])])
 def test_torchvision_is_not_left_to_pass_over_arrays_in_silence(photos, transform):
     with pytest.raises(TypeError, match=r"vision\.ToPIL\(\)"):
         images_of(photos.map([vision.Decode(), transform]))

@@ -25,8 +25,8 @@ from .._runner import (
     plan,
 )
 
-# Each holds the memory of a few batches. A pass needs two that take turns, and one for its last rows.
-_MOST_IDLE = 3
+# Each holds the memory of a few batches. A pass needs one for its full windows, and one for its last rows.
+_MOST_IDLE = 2
 
 COUNTS = {"memory_hits": MEMORY_HITS, "disk_hits": DISK_HITS, "misses": MISSES}
 
