@@ -316,3 +316,11 @@ def test_timms_recipes_have_the_same_distribution(text):
 )
 def test_timms_parts_have_the_same_distribution(text, wrongs):
     assert_same_distribution(lambda text: composed(v1, text), text, wrongs)
+
+
+@both_versions
+def test_resizing_tensors_stays_within_a_level_on_photographs(data, T):
+    dataset = datasets.ImageFolder(data / "imagenet", T.Compose([T.PILToTensor(), T.Resize(200)]))
+    dataset.samples = dataset.samples[::8]
+    assert is_native(dataset)
+    assert_same_rows(dataset, 1)

@@ -2,6 +2,7 @@
 
 import cv2
 import numpy as np
+import PIL
 import pytest
 from PIL import Image
 from support.images import arrays_source, assert_same, encode, files_source, images, noise, transformed
@@ -48,6 +49,19 @@ def assert_close(actual, image, mode, antialias):
 def photographs(data):
     paths = sorted((data / "imagenet").glob("*/*"))[::42]
     return {path: np.asarray(Image.open(path).convert("RGB")) for path in paths}
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_with_a_release_of_pillow_the_values_are_its_own(feedline, mode):
+    arrays = [noise(*size, 3) for size in [(90, 31), (31, 90), (49, 35), (9, 11)]]
+    stage = resize(25, mode, True)
+    stage["resize"]["pillow"] = int(PIL.__version__.partition(".")[0])
+    for array in arrays:
+        size = [25 * side // min(array.shape[:2]) for side in array.shape[1::-1]]
+        assert_same(
+            transformed(feedline, array, stage),
+            np.asarray(Image.fromarray(array).resize(size, MODES[mode][1])),
+        )
 
 
 @every_filter

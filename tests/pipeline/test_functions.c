@@ -51,10 +51,31 @@ static fl_status twice_the_position(fl_call *call, void *user)
     return give(call, 2 * fl_call_index(call) + fl_call_epoch(call));
 }
 
+static fl_status two_rows_with_one_key(fl_call *call, void *user)
+{
+    fl_status status = give(call, fl_call_index(call) % 2);
+    return status == FL_OK ? give(call, 7 + fl_call_index(call) / 4) : status;
+}
+
+static fl_status paths(fl_call *call, void *user)
+{
+    static const char text[] = "/proc/self/exe\0/no/such/file";
+    void *data;
+    fl_status status =
+        fl_call_output(call, (DLDataType){ kDLUInt, 8, 1 }, 1, &(int64_t){ sizeof text }, &data);
+    if (status == FL_OK)
+        memcpy(data, text, sizeof text);
+    return status;
+}
+
 static fl_status create(const char *text, int workers, fl_iterator **iterator, fl_error *err)
 {
-    const fl_callback callbacks[] = { small_and_odd, sum, draw, place, five_places, twice_the_position };
-    const char *names[] = { "small_and_odd", "sum", "draw", "place", "five_places", "twice" };
+    const fl_callback callbacks[] = {
+        small_and_odd, sum, draw, place, five_places, twice_the_position, two_rows_with_one_key, paths
+    };
+    const char *names[] = {
+        "small_and_odd", "sum", "draw", "place", "five_places", "twice", "keyed", "paths"
+    };
     fl_job *job = job_with_own_defs(text);
     for (size_t i = 0; i < FL_COUNT_OF(names); i++)
         cr_assert_eq(fl_job_add_function(job, names[i], callbacks[i], NULL, NULL), FL_OK);
@@ -169,6 +190,38 @@ Test(functions, a_sampler_picks_rows)
     expect_failure("{source: {numbers: 5}, on_error: skip, stages: [function_sampler: {function: twice, "
                    "num_samples: 4}]}",
                    FL_ERR_USAGE, "picked row 6, and there are 5 rows");
+}
+
+Test(functions, a_samplers_key_stands_for_the_epoch_and_the_position)
+{
+    fl_iterator *iterator =
+        begin("{source: {numbers: 2}, stages: [function_sampler: {function: keyed, "
+              "num_samples: 5, with_keys: true}, call: {function: draw, columns: x}, batch: 5]}",
+              2);
+    fl_batch *first, *second;
+    cr_assert_eq(fl_iterator_next(iterator, &first, NULL), FL_OK);
+    cr_assert_eq(fl_iterator_next(iterator, &second, NULL), FL_END);
+    cr_assert_eq(fl_iterator_next(iterator, &second, NULL), FL_OK);
+    const int64_t *draws = fl_batch_column(first, "x")->data;
+    cr_expect(draws[0] == draws[2] && draws[1] == draws[3] && draws[0] != draws[1] && draws[0] != draws[4]);
+    cr_expect_arr_eq(draws, fl_batch_column(second, "x")->data, 5 * sizeof *draws);
+    fl_batch_release(first);
+    fl_batch_release(second);
+    fl_iterator_free(iterator);
+}
+
+Test(functions, listed_files_are_examined_only_when_they_are_read)
+{
+    fl_iterator *iterator = begin("{source: {function_files: {function: paths}}}", 2);
+    fl_batch *batch;
+    fl_error err;
+    cr_assert_eq(fl_iterator_next(iterator, &batch, NULL), FL_OK);
+    cr_expect_arr_eq(fl_batch_column(batch, "image")->data, "\177ELF", 4);
+    fl_batch_release(batch);
+    cr_expect_eq(fl_iterator_next(iterator, &batch, &err), FL_ERR_DATA);
+    cr_expect(strstr(err.message, "/no/such/file: cannot read"), "%s", err.message);
+    fl_iterator_free(iterator);
+    expect_failure("{source: {function_files: {function: place}}}", FL_ERR_USAGE, "ended by a zero");
 }
 
 Test(functions, epochs_are_counted_from_the_latest_seek)

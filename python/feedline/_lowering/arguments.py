@@ -8,9 +8,17 @@ from typing import Any
 from .exact import require
 
 # By torchvision's names, and by Pillow's numbers.
-_FILTERS = {
-    **{"nearest": "nearest", "bilinear": "linear", "bicubic": "cubic", "lanczos": "lanczos", "box": "area"},
-    **{0: "nearest", 1: "lanczos", 2: "linear", 3: "cubic", 4: "area"},
+_FILTERS: dict[str | int, str] = {
+    "nearest": "nearest",
+    "bilinear": "linear",
+    "bicubic": "cubic",
+    "lanczos": "lanczos",
+    "box": "area",
+    0: "nearest",
+    1: "lanczos",
+    2: "linear",
+    3: "cubic",
+    4: "area",
 }
 
 

@@ -163,7 +163,10 @@ class Lowered:
                 images[slot], labels[slot] = torch.as_tensor(image), label
         return [images, torch.from_numpy(labels)]
 
+    def cache_counts(self) -> dict[str, int]:
+        """In this process. It is quick, which a profile is not."""
+        return dict(self._own_tally().cache)
+
     def stats(self) -> dict[str, Any]:
-        """Counted in this process."""
-        tally = self._own_tally()
-        return {"cache": dict(tally.cache), "profile": tally.latest.profile() if tally.latest else None}
+        latest = self._own_tally().latest
+        return {"cache": self.cache_counts(), "profile": latest.profile() if latest else None}

@@ -88,5 +88,8 @@ class CachedRows:
         self._runner = kept
         return (pickle.loads(to_numpy(columns[0]).data) for columns in pickles)
 
+    def cache_counts(self) -> dict[str, int]:
+        return dict(self._counts) if self._process == os.getpid() else dict.fromkeys(COUNTS, 0)
+
     def stats(self) -> dict[str, Any]:
-        return {"cache": dict(self._counts) if self._process == os.getpid() else dict.fromkeys(COUNTS, 0)}
+        return {"cache": self.cache_counts()}

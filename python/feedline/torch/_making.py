@@ -46,7 +46,7 @@ def rows_for(dataset: Any, cache: bool | str, earlier: Rows | None) -> Rows | No
 
 
 def cache_counts(rows: Rows | None, earlier: dict[str, int] | None = None) -> dict[str, int] | None:
-    counts: dict[str, int] | None = rows.stats()["cache"] if rows else None
+    counts = rows.cache_counts() if rows else None
     return {name: count - earlier[name] for name, count in counts.items()} if counts and earlier else counts
 
 
