@@ -93,7 +93,7 @@ static fl_status assemble(fl_stack *stack, fl_place place, fl_context *context, 
         const fl_stack_entry *entry = &stack->entries[i];
         rows[i] = entry->origin ? placed_row(stack, i, slots_of(stack, i, context)) : entry->aside->row;
     }
-    if (context->scratch.failed)
+    if (!rows || context->scratch.failed)
         return fl_fail_memory(&context->error);
     fl_status status =
         fl_bundle_assemble(stack->how, &(fl_bundle){ place, stack->count, rows }, allocator, context, out);
