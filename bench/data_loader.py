@@ -50,7 +50,12 @@ def image_folder(photos: Path, transform: Any = None) -> Any:
 def rand_augment(photos: Path) -> Any:
     from timm.data import create_transform
 
-    recipe = {"auto_augment": "rand-m9-mstd0.5-inc1", "interpolation": "bicubic", "re_prob": 0.25, "re_mode": "pixel"}
+    recipe = {
+        "auto_augment": "rand-m9-mstd0.5-inc1",
+        "interpolation": "bicubic",
+        "re_prob": 0.25,
+        "re_mode": "pixel",
+    }
     return image_folder(photos, create_transform(SIZE, is_training=True, **recipe))
 
 
@@ -85,7 +90,10 @@ def small_rows(photos: Path) -> Any:
     return Rows(lambda index: table[index % 1000])
 
 
-WORKLOADS = {each.__name__: each for each in (image_folder, rand_augment, pillow, pure_python, large_arrays, small_rows)}
+WORKLOADS = {
+    each.__name__: each
+    for each in (image_folder, rand_augment, pillow, pure_python, large_arrays, small_rows)
+}
 
 
 def run(photos: Path, workload: str, library: str, workers: int, seconds: float) -> None:
@@ -95,7 +103,7 @@ def run(photos: Path, workload: str, library: str, workers: int, seconds: float)
     kind = feedline.torch.DataLoader if library == "feedline" else torch.utils.data.DataLoader
     size = 8 if workload == "pure_python" else BATCH
     dataset, start, samples = WORKLOADS[workload](photos), 0.0, 0
-    loader = kind(dataset, size, shuffle=True, num_workers=workers, persistent_workers=workers > 0)
+    loader: Any = kind(dataset, size, shuffle=True, num_workers=workers, persistent_workers=workers > 0)
     number = 0
     while True:
         for values, labels in loader:
@@ -105,7 +113,9 @@ def run(photos: Path, workload: str, library: str, workers: int, seconds: float)
             if number == WARM_UP_BATCHES * max(workers, 1):
                 start, samples = time.perf_counter(), 0
             # Workers deliver in bursts, so stop after a whole round of them.
-            elif start and number % max(workers, 1) == 0 and (elapsed := time.perf_counter() - start) > seconds:
+            elif (
+                start and number % max(workers, 1) == 0 and (elapsed := time.perf_counter() - start) > seconds
+            ):
                 print(json.dumps(samples / elapsed))
                 return
 
@@ -157,7 +167,10 @@ def compare(options: argparse.Namespace, workload: str) -> str:
     ]
     rounds = [[speed(options, *each) for each in best] for _ in range(options.rounds)]
     ratios = [ours / theirs for ours, theirs in rounds]
-    speeds = [f"{statistics.median(each):,.0f} ({how[2]})" for each, how in zip(zip(*rounds, strict=True), best, strict=True)]
+    speeds = [
+        f"{statistics.median(each):,.0f} ({how[2]})"
+        for each, how in zip(zip(*rounds, strict=True), best, strict=True)
+    ]
     memory = " against ".join(f"{peak_megabytes(options, *each):,.0f}" for each in best)
     ratio = f"**{statistics.median(ratios):.2f}×** | {min(ratios):.2f} to {max(ratios):.2f}"
     return f"| `{workload}` | {' | '.join(speeds)} | {ratio} | {memory} |"
@@ -174,7 +187,8 @@ def main() -> None:
     if options.run:
         return run(options.photos, options.run[0], options.run[1], int(options.run[2]), options.seconds)
     os.environ["PYTHONPATH"] = str(BUILD / "python")
-    print("| Workload | feedline (workers) | torch (workers) | Ratio | By round | Peak MB |\n|---|--:|--:|--:|---|--:|")
+    print("| Workload | feedline (workers) | torch (workers) | Ratio | By round | Peak MB |")
+    print("|---|--:|--:|--:|---|--:|")
     for workload in options.workloads:
         print(compare(options, workload), flush=True)
 

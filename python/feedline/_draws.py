@@ -166,6 +166,19 @@ class Draws:
             for pipeline in self._pipelines:
                 pipeline.set_random_state(*generators)
 
+    def seeds_more(self) -> bool:
+        """Than `random`, NumPy and torch."""
+        return bool(self._pipelines or self._copies)
+
+    def seed_and_watch(self, seed: int) -> None:
+        self.seed(seed)
+        self._next = random.random(), np.random.random()
+        self.seed(seed)
+
+    def has_drawn(self) -> bool:
+        """From `random` or NumPy, since seed_and_watch(). It is quicker than mark(), but draws."""
+        return self._next != (random.random(), np.random.random())
+
     def mark(self, with_own: bool = False) -> list[Any]:
         """It changes when anything is drawn. `with_own` adds the generators that the code holds."""
         generators = [_torch_generator(), *(self._own_generators if with_own else ())]

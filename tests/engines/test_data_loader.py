@@ -137,6 +137,13 @@ def test_a_collate_fn_may_return_anything(collate):
     assert_equal(got, list(data.DataLoader(Rows(detection), 4, collate_fn=collate)))
 
 
+def test_a_tensor_dataset_gives_torchs_batches():
+    tensors = data.TensorDataset(torch.rand(30, 2, 3).transpose(1, 2), torch.arange(30) % 2 > 0)
+    for rows in tensors, data.random_split(data.Subset(tensors, range(3, 30)), [20, 7])[0]:
+        got, want = (epochs(kind, rows, OPTIONS["generator"])[0] for kind in (DataLoader, data.DataLoader))
+        assert_equal(got, want)
+
+
 def test_channels_stay_last():
     def collate(rows):
         return torch.stack(rows).contiguous(memory_format=torch.channels_last)
@@ -213,7 +220,11 @@ def train(loader):
     return rows
 
 
-@pytest.mark.parametrize("make", [draw, rarely])
+def by_initial_seed(index):
+    return torch.tensor([index, *np.random.default_rng(torch.initial_seed()).random(3)])
+
+
+@pytest.mark.parametrize("make", [draw, rarely, by_initial_seed])
 def test_draws_depend_on_the_seed_and_not_on_workers_or_batches(make):
     def run(seed, workers, batch_size):
         generator = torch.Generator().manual_seed(seed)
@@ -224,7 +235,7 @@ def test_draws_depend_on_the_seed_and_not_on_workers_or_batches(make):
     first = run(0, 0, 8)
     assert first == run(0, 1, 3) == run(0, 3, 16) != run(1, 3, 16)
     drawn = [value for row in first for value in row[1:] if value]
-    assert len(set(drawn)) == len(drawn) == 2 * 3 * (200 if make is draw else 4)
+    assert len(set(drawn)) == len(drawn) == 2 * 3 * (4 if make is rarely else 200)
 
 
 def test_the_loops_own_draws_are_untouched():

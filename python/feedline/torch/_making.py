@@ -6,7 +6,9 @@ import itertools
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from torch.utils.data import IterableDataset, Subset
+import numpy as np
+import torch
+from torch.utils.data import IterableDataset, Subset, TensorDataset
 
 from .. import _draws, _lowering
 from .._arrays import Array
@@ -57,6 +59,18 @@ def _takes_batches(dataset: Any) -> bool:
     return bool(getattr(dataset, "__getitems__", None))
 
 
+def _gathered(dataset: Any, indices: list[Any]) -> list[torch.Tensor] | None:
+    """A TensorDataset's batch in one step for each tensor; None for any other."""
+    while type(dataset) is Subset and isinstance(dataset.indices, list | range):
+        dataset, indices = dataset.dataset, [dataset.indices[index] for index in indices]
+    if type(dataset) is not TensorDataset or set(map(type, indices)) != {int}:
+        return None
+    if not all(type(tensor) is torch.Tensor and tensor.layout == torch.strided for tensor in dataset.tensors):
+        return None
+    picks = torch.from_numpy(np.array(indices))
+    return [tensor[picks] for tensor in dataset.tensors]
+
+
 class Maker:
     def __init__(self, loader: Any, rows: Rows | None) -> None:
         self.dataset, self._collate, self._source = loader.dataset, loader.collate_fn, rows
@@ -65,6 +79,7 @@ class Maker:
         self._batch_size, self._drop_last = loader.batch_size, loader.drop_last
         self._stacks = self._is_batched and _stacking.is_default(loader.collate_fn)
         self.is_iterable = isinstance(loader.dataset, IterableDataset)
+        self._takes_batches = self._is_batched and _takes_batches(loader.dataset)
         self.may_seed = True
         self.progress: Any = [0]  # Its one item is the row that is being made, or -1.
         self._quiet_rows: int | None = 0  # That have drawn nothing; None once one has.
@@ -84,6 +99,7 @@ class Maker:
         self._draws = _draws.Draws([self.dataset, self._collate])
         if is_worker and not self.is_iterable:
             self._draws.seed_copies()
+        self._quiet_rows = None if self._draws.seeds_more() else 0
         if isinstance(self._source, CachedRows):
             self._source.is_watched = self.may_seed
 
@@ -99,14 +115,16 @@ class Maker:
         """None at the end of an iterable dataset."""
         if self.is_iterable:
             return self._next(request)
+        if self._stacks and not self._source and (batch := _gathered(self.dataset, request.indices)):
+            return Made(batch, len(request.indices))
         before = cache_counts(self._source)
         rows: Any
-        if self._is_batched and not self._source and _takes_batches(self.dataset):
+        if self._takes_batches and not self._source:
             self.progress[0] = -1
             self.seed(_draws.mix(request.keys))
             rows = self.dataset.__getitems__(request.indices)
         else:
-            rows = self._unseeded_rows(request) or self._seeded_rows(request)
+            rows = self._quick_rows(request) or self._seeded_rows(request)
             if self._stacks and allocate and request.indices:
                 batch = _stacking.collate_into(rows, len(request.indices), allocate)
                 return Made(batch, len(request.indices), cache_counts(self._source, before))
@@ -116,12 +134,11 @@ class Maker:
         batch = self._collate(rows if self._is_batched else rows[0])
         return Made(batch, len(request.indices), cache_counts(self._source, before))
 
-    def _rows(self, request: Request, before_each: Callable[[int], None] | None) -> Iterator[Any]:
+    def _rows(self, request: Request, seed: Callable[[int], Any]) -> Iterator[Any]:
         source = self._source and self._source.rows(request.indices, request.keys)
         for number, index in enumerate(request.indices):
             self.progress[0] = number
-            if before_each:
-                before_each(request.keys[number])
+            seed(request.keys[number])
             try:
                 row = next(source) if source else self.dataset[index]
             except Exception as error:
@@ -136,29 +153,25 @@ class Maker:
         return self._watched_rows(request)
 
     def _watched_rows(self, request: Request) -> Iterator[Any]:
-        marks: list[Any] = []
-
-        def seed(key: int) -> None:
-            self.seed(key)
-            marks[:] = [self._draws.mark()]
-
-        for row in self._rows(request, seed):
-            is_small = not _stacking.has_large_member(row)
-            is_quiet = self._quiet_rows is not None and is_small and self._draws.mark() == marks[0]
-            self._quiet_rows = (self._quiet_rows or 0) + 1 if is_quiet else None
+        for row in self._rows(request, self._draws.seed_and_watch):
+            if self._draws.has_drawn() or _stacking.has_large_member(row):
+                self._quiet_rows = None
+            elif self._quiet_rows is not None:
+                self._quiet_rows += 1
             yield row
 
-    def _unseeded_rows(self, request: Request) -> list[Any] | None:
-        """Seeding costs more than many a small row. So where nothing has drawn, one check serves a batch."""
+    def _quick_rows(self, request: Request) -> list[Any] | None:
+        """Seeding `random` and NumPy costs more than many a small row. Where no row has drawn from them, one
+        check serves a whole batch, which is made again if it fails.
+        """
         if self._quiet_rows is None or self._quiet_rows < _QUIET_ROWS or len(request.keys) < 4:
             return None
-        self.seed(request.keys[0])
-        mark = self._draws.mark()
-        rows = list(self._rows(request, None))
-        if self._draws.mark() == mark:
-            return rows
-        self._quiet_rows = None
-        return None
+        self._draws.seed_and_watch(request.keys[0])
+        rows = list(self._rows(request, torch.default_generator.manual_seed))
+        if self._draws.has_drawn():
+            self._quiet_rows = None
+            return None
+        return rows
 
     def _batches(self) -> Iterator[Made]:
         rows = iter(self.dataset)
