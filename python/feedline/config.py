@@ -30,6 +30,7 @@ class _Settings(_NamedTuple):
 
 
 _current = _inherited = _Settings()
+_start_method = "fork"
 
 
 def _now() -> _Settings:
@@ -86,6 +87,18 @@ def get_error_samples_mode() -> ErrorSamplesMode:
     return _current.errors
 
 
+def set_multiprocessing_start_method(start_method: str = "fork") -> None:
+    """How worker processes start. With "spawn" their code must pickle, and may use a GPU."""
+    global _start_method
+    if _checks.of_type("start_method", start_method, str) not in ("fork", "spawn"):
+        raise ValueError(f"start_method must be 'fork' or 'spawn', got {start_method!r}")
+    _start_method = start_method
+
+
+def get_multiprocessing_start_method() -> str:
+    return _start_method
+
+
 def _idle(
     argument: str, state: _Any, check: _Callable[[str, _Any], _Any] = _checks.flag
 ) -> tuple[_Callable[..., None], _Callable[[], _Any]]:
@@ -103,12 +116,6 @@ def _positive(name: str, value: _Any) -> int:
     return _checks.whole(name, value, 1, _checks.INT32_MAX)
 
 
-def _start_method(name: str, value: _Any) -> str:
-    if _checks.of_type(name, value, str) not in ("fork", "spawn"):
-        raise ValueError(f"{name} must be 'fork' or 'spawn', got {value!r}")
-    return str(value)
-
-
 set_auto_num_workers, get_auto_num_workers = _idle("enable", False)
 set_auto_offload, get_auto_offload = _idle("offload", False)
 set_autotune_interval, get_autotune_interval = _idle(
@@ -120,9 +127,7 @@ set_enable_shared_mem, get_enable_shared_mem = _idle("enable", True)
 set_enable_watchdog, get_enable_watchdog = _idle("enable", True)
 set_fast_recovery, get_fast_recovery = _idle("fast_recovery", True)
 set_monitor_sampling_interval, get_monitor_sampling_interval = _idle("interval", 1000, _positive)
-set_multiprocessing_start_method, get_multiprocessing_start_method = _idle(
-    "start_method", "fork", _start_method
-)
+
 set_multiprocessing_timeout_interval, get_multiprocessing_timeout_interval = _idle("interval", 300, _positive)
 set_numa_enable, get_numa_enable = _idle("numa_enable", False)
 set_prefetch_size, get_prefetch_size = _idle("size", 16, _positive)
