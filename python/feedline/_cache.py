@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from typing import NamedTuple
 
-from . import _checks, _job
+from . import _checks, _job, _versions
 
 _HOST = "127.0.0.1"
 
@@ -84,4 +84,4 @@ def cached(job: _job.Job, cache: DatasetCache | None) -> _job.Job:
     if cache is None:
         return job
     stage = _checks.of_type("cache", cache, DatasetCache)._stage()
-    return job.then(stage)._replace(caches=(*job.caches, cache._note_use))
+    return _versions.for_cache(job).then(stage)._replace(caches=(*job.caches, cache._note_use))

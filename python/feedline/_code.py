@@ -2,18 +2,25 @@
 
 from __future__ import annotations
 
+import contextlib
 import dis
 import functools
 import importlib.util
+import inspect
 import itertools
+import json
 import os
+import re
 import sys
+from collections.abc import Mapping
 from types import CodeType, FunctionType
 from typing import Any, NamedTuple
 
 _LOADS = ("LOAD_GLOBAL", "LOAD_NAME", "LOAD_DEREF", "LOAD_ATTR", "LOAD_METHOD")
 _READS = (*_LOADS, "LOAD_SUPER_ATTR", "LOAD_CONST", "IMPORT_FROM")
 _NO_EFFECT = ("RESUME", "NOP", "PUSH_NULL", "EXTENDED_ARG", "COPY", "COPY_FREE_VARS", "MAKE_CELL")
+_MAKES_MAPPING = re.compile(r"(?i)dict$|tokenizer|^loads$")
+_MOST_CALLS_FOLLOWED = 3
 _ENTRY_POINTS = ("__getitem__", "__getitems__", "__call__", "forward")
 
 
@@ -52,6 +59,7 @@ class Uses(NamedTuple):
     tallied_attributes: set[str]
     assigned_attributes: set[str]
     imports: set[str]
+    instructions: set[str]
 
 
 def _tallied(line: list[dis.Instruction]) -> list[dis.Instruction]:
@@ -71,7 +79,7 @@ def _tallied(line: list[dis.Instruction]) -> list[dis.Instruction]:
 
 @functools.lru_cache(4096)
 def uses_of(code: CodeType) -> Uses:
-    uses = Uses(set(), set(), set(), set(), set(), set())
+    uses = Uses(*(set() for _ in Uses._fields))
     steps = (each for each in dis.get_instructions(code) if each.opname not in _NO_EFFECT)
     for _, group in itertools.groupby(steps, lambda each: each.positions and each.positions.lineno):
         line = list(group)
@@ -79,6 +87,7 @@ def uses_of(code: CodeType) -> Uses:
         is_attribute = bool(chain) and chain[0] is not line[0]
         (uses.tallied_attributes if is_attribute else uses.tallies).update(each.argval for each in chain)
         for each in line:
+            uses.instructions.add(each.opname)
             if each.opname in _LOADS[:2]:
                 uses.globals.add(each.argval)
             if each.opname == "STORE_ATTR":
@@ -106,3 +115,38 @@ def row_methods(kind: type) -> list[Uses]:
                 found.append(uses_of(member.__code__))
                 names += found[-1].reads.difference(names)
     return found
+
+
+def may_give_mapping(function: Any, depth: int = 0) -> bool:
+    """Whether it is worth calling to find out: it makes a dict or uses a tokenizer, or calls what does."""
+    function = getattr(function, "func", function)
+    owner = getattr(function, "__self__", function)
+    kind = owner if isinstance(owner, type) else type(owner)
+    is_made = isinstance(function, type) and issubclass(function, Mapping)
+    if (
+        is_made
+        or function is json.loads
+        or any(base.__module__.startswith("transformers.") for base in kind.__mro__)
+    ):
+        return True
+    function = inspect.unwrap(getattr(function, "__func__", function)) if callable(function) else None
+    if function and not isinstance(function, FunctionType | type):
+        function = getattr(kind, "forward", kind.__call__)
+    if (
+        not isinstance(function, FunctionType)
+        or library_in(function.__module__)
+        or depth > _MOST_CALLS_FOLLOWED
+    ):
+        return False
+    uses = uses_of(function.__code__)
+    builds = (
+        uses.instructions & {"BUILD_MAP", "BUILD_CONST_KEY_MAP"} and "DICT_MERGE" not in uses.instructions
+    )
+    if builds or any(map(_MAKES_MAPPING.search, uses.reads)):
+        return True
+    reached = [function.__globals__.get(name) for name in uses.globals]
+    reached += (inspect.getattr_static(owner, name, None) for name in uses.reads)
+    for cell in function.__closure__ or ():
+        with contextlib.suppress(ValueError):  # It has no value yet.
+            reached.append(cell.cell_contents)
+    return any(may_give_mapping(each, depth + 1) for each in reached if callable(each))

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from . import _checks, _job, _opened_files, _runner, config
+from . import _arrays, _checks, _job, _opened_files, _runner, _versions, config
 from ._arrays import Array
 from ._functions import Function
 from ._iterators import EpochIterator, converter
@@ -16,9 +16,12 @@ from ._job import Job
 from ._passes import Pass, Passes, as_arrays
 from ._ranks import engine_rank
 from ._runner import State
+from ._structures import Form
 
 
 class Consumable:
+    _form = Form.NAMED
+
     def __init__(self) -> None:
         self._passes = Passes()
         self._facts: dict[str, Any] = {}
@@ -50,12 +53,12 @@ class Consumable:
             self._facts[name] = find(job)
         return self._facts[name]
 
-    def __iter__(self) -> Iterator[list[Array]]:
-        """One epoch, as a list of NumPy arrays for each row or batch.
+    def __iter__(self) -> Iterator[Any]:
+        """One epoch, as a list of NumPy arrays for each row or batch, or as what collate_fn has made.
 
         Each pass takes the next epoch. One look at a first item, between two passes, uses none.
         """
-        return Pass(self._passes, self._job, as_arrays)
+        return Pass(self._passes, self._job, _as_whole if self._form is Form.WHOLE else as_arrays)
 
     def create_tuple_iterator(
         self,
@@ -127,6 +130,11 @@ class Consumable:
         )
         return description
 
+    def _reads_once(self) -> bool:
+        document = self._job.nested()
+        sources = (getattr(function, "rows", None) for function, _ in _job.functions_in(document))
+        return any(getattr(rows, "reads_once", False) for rows in sources)
+
     def _count(self, job: Job) -> int:
         description = _runner.describe(job)
         length: int | None = description["batches_per_epoch"]
@@ -134,8 +142,7 @@ class Consumable:
             return length
         if description["endless"]:
             raise TypeError("an endless dataset has no length; give repeat() a count, or end with take()")
-        sources = (getattr(function, "rows", None) for function, _ in _job.functions_in(job.nested()))
-        if any(getattr(rows, "reads_once", False) for rows in sources):
+        if self._reads_once():
             raise TypeError("counting would use the generator up; pass the function that makes it")
         return sum(1 for _ in self._aside(job))
 
@@ -158,7 +165,7 @@ class Consumable:
 
     def _first_row(self) -> list[tuple[list[int], Any]]:
         def find(job: Job) -> list[tuple[list[int], Any]]:
-            return [(list(array.shape), array.dtype) for array in next(self._aside(job), [])]
+            return list(map(_arrays.describe, next(self._aside(job), [])))
 
         row: list[tuple[list[int], Any]] = self._fact("first row", find)
         return row
@@ -167,11 +174,12 @@ class Consumable:
         """The first item's shapes. With `estimate` it reads them all, and puts None where they differ."""
         shapes: list[list[Any]] = [list(shape) for shape, _ in self._first_row()]
         for row in self._aside(self._job) if _checks.flag("estimate", estimate) else ():
-            if [array.ndim for array in row] != list(map(len, shapes)):
+            others = [shape for shape, _ in map(_arrays.describe, row)]
+            if list(map(len, others)) != list(map(len, shapes)):
                 raise RuntimeError("the rows differ in their number of dimensions")
             shapes = [
-                [size if size == other else None for size, other in zip(shape, array.shape, strict=True)]
-                for shape, array in zip(shapes, row, strict=True)
+                [size if size == other else None for size, other in zip(shape, own, strict=True)]
+                for shape, own in zip(shapes, others, strict=True)
             ]
         return shapes
 
@@ -240,7 +248,7 @@ class Consumable:
             **options,
         )
         _job.check({"output": output})
-        job = self._job
+        job = _versions.for_output(self._job)
         if force and next(_job.functions_in(job.nested()), None):
             _opened_files.watch()
         runner = _runner.Runner(job._replace(head={**job.head, "output": output}), 0)
@@ -260,9 +268,27 @@ class Consumable:
         return _job.to_yaml(self._job.document(), refuse)
 
     def __repr__(self) -> str:
-        plan = _job.to_yaml(self._job.document(), lambda value: getattr(value, "name", "?"), 200)
+        document = _by_title(self._job.document())
+        plan = _job.to_yaml(document, lambda value: getattr(value, "title", "?"), 200)
         lines = [line if len(line) <= 200 else f"{line[:200]}..." for line in plan.splitlines()]
         return "\n  ".join([f"<feedline.{type(self).__name__}", *lines]) + ">"
+
+
+def _as_whole(columns: Any, runner: _runner.Runner) -> Any:
+    return Form.WHOLE.packed(runner.native.names, as_arrays(columns, runner))
+
+
+def _by_title(value: Any) -> Any:
+    """A step that is nothing but a function goes by the function's name."""
+    if isinstance(value, list):
+        return list(map(_by_title, value))
+    if not isinstance(value, dict):
+        return value
+    for name in value.keys() & {"call", "function_source", "generator"}:
+        if isinstance(value[name], dict) and isinstance(value[name].get("function"), Function):
+            shown = {key: each for key, each in value[name].items() if key not in ("function", "identity")}
+            return {value[name]["function"].title: shown}
+    return {key: _by_title(each) for key, each in value.items()}
 
 
 def _unobserved(document: dict[str, Any]) -> dict[str, Any]:

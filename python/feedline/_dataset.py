@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import builtins
+import contextlib
 import functools
 import math
 import sys
@@ -11,10 +12,24 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from . import _callbacks, _checks, _job, _mapping, _maps, _regroups, _runner, config, samplers
+from . import (
+    _arrays,
+    _callbacks,
+    _checks,
+    _job,
+    _mapping,
+    _maps,
+    _regroups,
+    _runner,
+    _structures,
+    _versions,
+    config,
+    samplers,
+)
 from ._cache import DatasetCache, cached
 from ._consuming import Consumable
 from ._job import Job, Node, checked, node
+from ._structures import Form, Structure
 
 if TYPE_CHECKING:
     from ._jax import JaxLoader
@@ -50,11 +65,15 @@ def _pad_info(pad_info: PadInfo | None) -> dict[str, Any] | None:
 
 
 def _append(*stages: Node, job: Job) -> Job:
-    return job.then(*stages)
+    return functools.reduce(_regroups.appended, stages, job)
 
 
 def _append_cached(stages: list[Node], cache: DatasetCache | None, job: Job) -> Job:
     return cached(job.then(*stages), cache)
+
+
+def _append_cache(stage: Node, version: str | int | None, job: Job) -> Job:
+    return _append(stage, job=_versions.for_cache(job, version))
 
 
 def _deal_unpadded(sampler: samplers.DistributedSampler, job: Job) -> Job:
@@ -89,6 +108,7 @@ class Dataset(Consumable):
         self._built_on = self._parent._job if self._parent else None
         self._step = step
         if parent is not None:
+            self._form = parent._form
             self._passes.descend_from(parent._passes, job)
 
     @property
@@ -125,11 +145,11 @@ class Dataset(Consumable):
     ) -> Dataset:
         """Apply ops and Python functions, in order, to `input_columns`: by default the first.
 
-        A function gets NumPy arrays and returns one or a tuple. If it has a parameter `rng`, it gets a NumPy
-        generator keyed to the row. It runs on several threads at once, or with `python_multiprocessing` in
-        worker processes, as torchvision's, timm's and Albumentations' objects always do.
-        `num_parallel_workers` says how many. With as many outputs as inputs the columns keep their places;
-        otherwise the outputs come first.
+        A function gets NumPy arrays, text as `str` and objects as they were. It returns one value, a tuple,
+        or a dict whose keys become columns. If it has a parameter `rng`, it gets a NumPy generator keyed to
+        the row. It runs on several threads at once, or with `python_multiprocessing` in worker processes, as
+        torchvision's, timm's and Albumentations' objects always do. `num_parallel_workers` says how many.
+        With as many outputs as inputs the columns keep their places; otherwise the outputs come first.
         """
         if operations is None or isinstance(operations, list | tuple) and not operations:
             raise _checks.EarlyError("operations must hold at least one operation")
@@ -139,6 +159,10 @@ class Dataset(Consumable):
             _optional_names("input_columns", input_columns),
             _optional_names("output_columns", output_columns),
         )
+        keys = (
+            None if outputs or not _mapping.may_give_dict(operations) else self._keys_from(operations, inputs)
+        )
+        outputs = outputs or keys
         if outputs and not inputs:
             inputs = self.get_col_names()[:1]
         # Callbacks change the functions here, which a process would not see.
@@ -151,11 +175,26 @@ class Dataset(Consumable):
         if callbacks:
             function = _callbacks.Callbacks(callbacks)
             stages = [node("hooks", function=function, step_size=function.step_size, stages=stages)]
-        elif "torchvision" in sys.modules:
+        step: Callable[..., Job] = functools.partial(_append_cached, stages, cache)
+        if not callbacks and "torchvision" in sys.modules:
             from ._lowering.maps import LoweringMap
 
-            return self._derive(LoweringMap(stages, in_processes, cache))
-        return self._derive(functools.partial(_append_cached, stages, cache))
+            step = LoweringMap(stages, in_processes, cache)
+        mapped = self._derive(step)
+        mapped._form = Form.DICT if keys else self._form
+        return mapped
+
+    def _keys_from(self, operations: Any, inputs: list[str] | None) -> list[str] | None:
+        """Those of the dict that a map gives for the first row. A pass will tell of any failure."""
+
+        def find() -> Any:
+            trial = _mapping.stages(operations, inputs or self.get_col_names()[:1], [_maps.KEYS], 1, False)
+            job = self._job.then(*trial, node("project", columns=[_maps.KEYS]))
+            return next(self._aside(job._replace(alone=True)), [None])[0]
+
+        with contextlib.suppress(RuntimeError):
+            return None if self._reads_once() else _structures.look_ahead(find)
+        return None
 
     def filter(
         self,
@@ -180,14 +219,18 @@ class Dataset(Consumable):
         port: int | None = None,
         size: int | None = None,
         spilling: bool | None = None,
+        *,
+        version: str | int | None = None,
     ) -> Dataset:
         """Keep the rows so far in memory that all of the user's processes share.
 
         Without a `session_id` it starts a server if none runs. `size` limits its memory, in MiB.
+
+        A `version` declares that the Python source and functions before it are not random. Changes to their
+        code and to what they hold are noticed. Change it for the rest, such as the files that they open.
         """
-        return self._then(
-            checked(node("cache", session_id=session_id, port=port, size=size, spilling=spilling))
-        )
+        stage = checked(node("cache", session_id=session_id, port=port, size=size, spilling=spilling))
+        return self._derive(functools.partial(_append_cache, stage, version))
 
     def shard(
         self,
@@ -236,6 +279,7 @@ class Dataset(Consumable):
         python_multiprocessing: bool = False,
         max_rowsize: Any = None,
         ragged: Columns | None = None,
+        collate_fn: Callable[[list[Any]], Any] | None = None,
     ) -> Dataset:
         """Stack rows of one shape.
 
@@ -243,12 +287,16 @@ class Dataset(Consumable):
 
         `per_batch_map` gets a list of arrays for each of `input_columns` and then a BatchInfo, and returns
         such lists. Like a function in map(), it may take `rng`, and runs on threads or in processes.
+
+        `collate_fn` gets a list of rows instead, as in a DataLoader, and may return anything.
         """
         workers = (
             _checks.workers(num_parallel_workers),
             _checks.flag("python_multiprocessing", python_multiprocessing),
         )
-        if per_batch_map is None and (input_columns or output_columns):
+        if collate_fn is not None and (per_batch_map or ragged or input_columns):
+            raise ValueError("collate_fn cannot be combined with per_batch_map, input_columns or ragged")
+        if per_batch_map is None and collate_fn is None and (input_columns or output_columns):
             raise ValueError("input_columns and output_columns are for per_batch_map")
         options: dict[str, Any] = {
             "drop_remainder": _checks.flag("drop_remainder", drop_remainder) or None,
@@ -263,8 +311,21 @@ class Dataset(Consumable):
             options["function"] = _regroups.Regrouping(_regroups.PerBatchMap, function).run_on(*workers)
             options["input_columns"] = _optional_names("input_columns", input_columns)
             options["output_columns"] = _optional_names("output_columns", output_columns)
-        is_plain = per_batch_map is None and not callable(batch_size)
-        return self._then(node("batch" if is_plain else "function_batch", **options))
+            options["function"].gives = Structure(options["output_columns"] or options["input_columns"] or [])
+        form = self._form
+        if collate_fn is not None:
+            names = _optional_names("output_columns", output_columns)
+            takes, gives = (
+                Structure(self.get_col_names(), form),
+                Structure(names) if names else _structures.BATCH,
+            )
+            options |= _regroups.collation(_checks.function("collate_fn", collate_fn), takes, gives)
+            options["function"].run_on(*workers)
+            form = gives.form
+        is_plain = "function" not in options and not callable(batch_size)
+        batched = self._then(node("batch" if is_plain else "function_batch", **options))
+        batched._form = form
+        return batched
 
     def padded_batch(
         self,
@@ -431,7 +492,9 @@ class Dataset(Consumable):
         function = _regroups.Regrouping(_regroups.FlatMap, _checks.function("func", func))
         in_turn = _checks.workers(num_parallel_workers) == 1 or None
         for row in self._aside(self._job._replace(alone=True)):
-            made = _runner.describe(_regroups.job_of(func(*row))._replace(alone=True))
+            made = _runner.describe(
+                _regroups.job_of(func(*builtins.map(_arrays.to_argument, row)))._replace(alone=True)
+            )
             columns = [column["name"] for column in made["columns"]]
             stage = node("flat_map", function=function, output_columns=columns, in_turn=in_turn)
             return self._then(stage, *_regroups.nestings(made))
@@ -441,11 +504,13 @@ class Dataset(Consumable):
         self,
         device: Any = None,
         pin_memory: bool = False,
-        as_dict: bool = False,
+        as_dict: bool | None = None,
         *,
         on_device: Sequence[Op] | Op | Mapping[str, Sequence[Op] | Op] | None = None,
     ) -> TorchLoader:
         """A stand-in for a DataLoader, with this dataset's loop, length and state. `label` is int64.
+
+        A batch is a dict if the rows were, or with `as_dict`, and otherwise a list.
 
         With a CUDA `device`, the next batches are copied there while the current one is in use. `pin_memory`
         is for loops that move the batches themselves. `on_device` holds ops to run after the copy, so that
@@ -455,7 +520,7 @@ class Dataset(Consumable):
 
         return TorchLoader(self, device, pin_memory, as_dict, on_device)
 
-    def to_jax(self, sharding: Any = None, as_dict: bool = False) -> JaxLoader:
+    def to_jax(self, sharding: Any = None, as_dict: bool | None = None) -> JaxLoader:
         """The same with JAX's arrays, on the default device or spread by `sharding`."""
         from ._jax import JaxLoader
 

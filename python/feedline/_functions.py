@@ -8,14 +8,15 @@ from __future__ import annotations
 
 import contextlib
 import itertools
+import os
 import threading
 import weakref
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, Self
 
-from . import _arrays, _draws, _native
-from ._arrays import Array, Output
+from . import _arrays, _draws, _native, _objects
+from ._arrays import Output
 
 MOST_MESSAGE_CHARACTERS = 300
 MOST_SKIPPED_KEPT = 16
@@ -29,17 +30,27 @@ def name_of(function: Any) -> str:
     return str(getattr(function, "__qualname__", type(function).__qualname__))
 
 
+def title_of(function: Any) -> str:
+    """For messages. A lambda has no name to be found by. The library hashes no place written so."""
+    code = getattr(getattr(function, "func", function), "__code__", None)
+    if getattr(code, "co_name", "") != "<lambda>" or not code:
+        return name_of(function)
+    file = os.path.basename(code.co_filename).replace("]", ")")
+    return f"{name_of(function)} [at {file}:{code.co_firstlineno}]"
+
+
+def declares_version(function: Any) -> bool:
+    """As not_random() does."""
+    return getattr(function, "random", True) is False and hasattr(function, "version")
+
+
 def as_tuple(result: Any) -> tuple[Any, ...]:
     return result if isinstance(result, tuple) else (result,)
 
 
-def as_row(row: Any) -> Sequence[Any]:
-    """As in MindSpore, a source's list is a row of columns, where a map's list is one array."""
-    return row if isinstance(row, list) else as_tuple(row)
-
-
 class Function:
-    name: str
+    name: str  # Saved states hold it.
+    is_data = False  # It runs none of the user's code, so its content says all.
     code: Any = None  # The user's object, if it makes or changes rows.
     workers: int | None = None  # The most calls at once, if the user has said.
     in_processes = False
@@ -55,6 +66,33 @@ class Function:
     def files(self) -> list[str]:
         """Those that it is known to read without opening them."""
         return []
+
+    @property
+    def title(self) -> str:
+        return self.name
+
+    def sees(self) -> Any:
+        """All that its results depend on."""
+        return self.code
+
+    def has_version(self) -> bool:
+        return False
+
+    def objection_to_cache(self) -> str | None:
+        """Whatever its version, with the way out."""
+        return None
+
+
+class Identity:
+    """Stands in a job for a digest of what a function sees, which each pass takes anew."""
+
+    def __init__(self, of: Function, version: str | int | None) -> None:
+        self.of, self.version = of, version
+
+    def now(self) -> str:
+        from ._identity import identity_of  # Most programs need not wait for it to load.
+
+        return identity_of((self.of.sees(), self.version, _objects.FORMAT))
 
 
 class Length:
@@ -124,9 +162,9 @@ class Host:
             self._turn = threading.Semaphore(function.workers)
 
     def arguments(self, columns: Any) -> list[Any]:
-        return [_arrays.to_numpy(column) for column in columns]
+        return [_arrays.to_argument(_arrays.to_numpy(column)) for column in columns]
 
-    def compute(self, inputs: list[Array], epoch: int, index: int, seed: int) -> Sequence[Any] | None:
+    def compute(self, inputs: list[Any], epoch: int, index: int, seed: int) -> Sequence[Any] | None:
         raise NotImplementedError
 
     def prepare(self, epoch: int | None) -> None:

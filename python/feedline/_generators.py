@@ -2,67 +2,35 @@
 
 from __future__ import annotations
 
-import itertools
-import types
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Sized
+from collections.abc import Callable, Iterable, Mapping, Sequence, Sized
 from typing import Any
 
 import numpy as np
 
-from . import _arrays, _checks, _functions, _rows
+from . import _batch_samplers, _checks, _functions, _regroups, _rows, _structures
 from ._job import node
 from ._schema import Schema
 from ._sources import AnySampler, SourceDataset
+from ._structures import Form, Structure
 
 MOST_PADDING = 1 << 20
 
-
-class _Iterated:
-    def __init__(self, source: Any) -> None:
-        self._source = source
-        # An iterator class of the user's own starts again in its __iter__.
-        self.reads_once = isinstance(source, Iterator) and not isinstance(
-            type(source).__iter__, types.FunctionType
-        )
-        self._used = False
-
-    def __call__(self, epoch: int, first: int) -> Iterator[Any]:
-        if self.reads_once and self._used:
-            raise RuntimeError("a generator can be read only once; pass the function that makes it")
-        self._used = True
-        rows = self._source if isinstance(self._source, Iterable) else self._source()
-        return itertools.islice(rows, first, None)
-
-
-class _Collated:
-    def __init__(
-        self, source: Any, batch_sampler: Iterable[Sequence[int]], collate: Callable[..., Any] | None
-    ) -> None:
-        self._source = source
-        self._picks = _Iterated(batch_sampler)
-        self._collate = _stack if collate is None else _checks.function("collate_fn", collate)
-        self.reads_once = self._picks.reads_once
-
-    def __call__(self, epoch: int, first: int) -> Iterator[Any]:
-        return (
-            self._collate([self._source[index] for index in picks]) for picks in self._picks(epoch, first)
-        )
-
-
-def _stack(rows: list[Any]) -> tuple[Any, ...]:
-    columns = zip(*map(_functions.as_row, rows), strict=True)
-    return tuple(np.stack([_arrays.to_array(value) for value in column]) for column in columns)
+_WHOLE_ROWS = Structure(["row"], Form.WHOLE)
 
 
 class GeneratorDataset(SourceDataset):
-    """Rows from Python: a tuple or list of arrays for each, or one array if there is one column.
+    """Rows from Python: a tuple, list or dict for each, or one value if there is one column.
 
     `source` is an object with `__getitem__` and `__len__`, which is shuffled unless `shuffle` is False. Or it
     is a generator function or an iterable, which is read in sequence. With `num_parallel_workers` above 1 it
     runs in worker processes, or with `python_multiprocessing=False` on threads. `column_types` and
     `max_rowsize` have no effect.
 
-    `batch_sampler` gives lists of row numbers. Each list's rows are stacked, or handed to `collate_fn`.
+    Without `column_names` the first row is made now, and a dict's keys name the columns. Names that are a
+    dict's keys pick them, and one other name takes it whole.
+
+    `batch_sampler` gives lists of row numbers. Each list's rows are stacked, or handed to `collate_fn`. With
+    no batch_sampler, `collate_fn` makes the batches of a batch() that follows, and otherwise batches of one.
     """
 
     def __init__(
@@ -82,76 +50,102 @@ class GeneratorDataset(SourceDataset):
         batch_sampler: Iterable[Sequence[int]] | None = None,
         collate_fn: Callable[[list[Any]], Any] | None = None,
     ) -> None:
-        if column_names is None and schema is None:
-            raise ValueError("give column_names or a schema")
-        if column_names is None:
+        if column_names is None and schema is not None:
             column_names = (schema if isinstance(schema, Schema) else Schema(schema))._names()
-        columns = _checks.names("column_names", column_names)
-        name = _functions.name_of(source)
+        named = None if column_names is None else Structure(_checks.names("column_names", column_names))
+        collate = None if collate_fn is None else _checks.function("collate_fn", collate_fn)
         workers = (
             _checks.workers(num_parallel_workers) or 1,
             _checks.flag("python_multiprocessing", python_multiprocessing),
         )
         length = len(source) if isinstance(source, Sized) else None
+        is_indexed = hasattr(source, "__getitem__") and (length is not None or batch_sampler is not None)
         if batch_sampler is not None:
-            if not hasattr(source, "__getitem__") or not isinstance(batch_sampler, Iterable):
+            if not is_indexed or not isinstance(batch_sampler, Iterable):
                 raise TypeError("batch_sampler must be iterable, and source must have __getitem__")
             if (num_samples, shuffle, sampler, num_shards, shard_id) != (None,) * 5:
                 raise ValueError(
                     "batch_sampler cannot be combined with num_samples, shuffle, a sampler or shards"
                 )
-            length = len(batch_sampler) if isinstance(batch_sampler, Sized) else None
-            function = _rows.Source(name, _Collated(source, batch_sampler, collate_fn), True).for_workers(
-                *workers
-            )
-            stage, shuffle = (
-                node("generator", function=function, columns=columns, rows=length, batched=True),
-                False,
-            )
-        elif collate_fn is not None:
-            raise ValueError("collate_fn needs a batch_sampler")
-        elif hasattr(source, "__getitem__") and length is not None:
-            function = _rows.Source(name, source, False).for_workers(*workers)
-            stage = node("function_source", function=function, columns=columns, rows=length)
-        elif isinstance(source, Iterable) or callable(source):
-            if sampler is not None or num_shards is not None:
-                raise ValueError("a sampler or shards need a source with __getitem__ and __len__")
-            stage = node(
-                "generator",
-                function=_rows.Source(name, _Iterated(source), True).for_workers(*workers),
-                columns=columns,
-                rows=length,
-            )
-            shuffle = False
-        else:
+        elif not (is_indexed or isinstance(source, Iterable) or callable(source)):
             raise TypeError(
                 "source must be a generator function, an iterable, or have __getitem__ and __len__; got "
                 f"{source!r}"
             )
-        self._open(stage, num_samples, num_parallel_workers, shuffle, sampler, num_shards, shard_id)
+        elif not is_indexed and (sampler is not None or num_shards is not None):
+            raise ValueError("a sampler or shards need a source with __getitem__ and __len__")
+        rows = source if is_indexed else _rows.Iterated(source)
+        structure = named or (_structures.BATCH if collate else _found(rows))
+        stages = []
+        if batch_sampler is None:
+            of_rows = _WHOLE_ROWS if collate else structure
+            function = _rows.Source(_functions.name_of(source), rows, not is_indexed, of_rows, source)
+            function.is_data = type(source) in (list, tuple) or isinstance(source, np.ndarray)
+            kind = "function_source" if is_indexed else "generator"
+            stage = node(kind, function=function.for_workers(*workers), columns=of_rows.columns, rows=length)
+            stages = [_regroups.collation_of_one(collate, function, structure)] if collate else []
+        elif isinstance(batch_sampler, Sized):
+            collated = _batch_samplers.Collated(source, structure, collate)
+            stage, *stages = _batch_samplers.Picks(batch_sampler, collated, workers).nodes()
+        else:
+            collated = _batch_samplers.Collated(source, structure, collate)
+            stage = _batch_samplers.in_sequence(batch_sampler, collated, *workers)
+        shuffle = shuffle if is_indexed and batch_sampler is None else False
+        self._open(
+            stage, num_samples, num_parallel_workers, shuffle, sampler, num_shards, shard_id, None, stages
+        )
+        self._form = structure.form
+
+
+def _found(rows: Any) -> Structure:
+    if isinstance(rows, _rows.Iterated):
+        return _structures.find(rows.first_row())
+    return _structures.find(lambda: None if isinstance(rows, Sized) and len(rows) == 0 else rows[0])
 
 
 def _is_uneven_text(column: Any) -> bool:
     """An array would pad each string to the longest of all, so one long text could fill the memory."""
-    if not isinstance(column, list | tuple) or not all(isinstance(text, str) for text in column):
+    is_listed = isinstance(column, list | tuple) or str(getattr(column, "dtype", "")) == "object"
+    if not is_listed or not all(isinstance(text, str) for text in column):
         return False
     return max(map(len, column)) * len(column) > 4 * sum(map(len, column)) + MOST_PADDING
 
 
+def _is_read_by_row(column: Any) -> bool:
+    """An array of it would be a copy of what may not fit in memory, as with HDF5's and Zarr's."""
+    if isinstance(column, np.ndarray):
+        return column.dtype.kind == "U" and isinstance(column, np.memmap)
+    is_in_memory = any(hasattr(column, name) for name in ("__dlpack__", "asnumpy", "to_numpy"))
+    return hasattr(column, "shape") and not is_in_memory and not isinstance(column, memoryview)
+
+
+class _Slices:
+    def __init__(self, columns: list[Any]) -> None:
+        # pandas would take a row's number for its label.
+        self.columns = [np.asarray(each) if hasattr(each, "iloc") else each for each in columns]
+
+    def __getitem__(self, index: int) -> list[Any]:
+        return [column[index] for column in self.columns]
+
+
 def _slices(columns: list[Any]) -> _functions.Function:
     name = _rows.Rows.name  # Saved states hold it.
-    if not any(map(_is_uneven_text, columns)):
+    if not any(_is_read_by_row(column) or _is_uneven_text(column) for column in columns):
         try:
-            return _rows.Rows([_arrays.to_array(column) for column in columns])
-        except (ValueError, TypeError):  # Rows of unequal shape, which only Python can hold.
+            return _rows.Rows(columns)
+        except (ValueError, TypeError):  # Objects, or rows of unequal shape.
             name = "lists"
-    return _rows.Source(name, list(zip(*columns, strict=True)), False)
+    # Few readers of files may be called by two threads at once.
+    workers = 1 if any(map(_is_read_by_row, columns)) else None
+    function = _rows.Source(name, _Slices(columns), False).run_on(workers)
+    function.is_data = True
+    return function
 
 
 class NumpySlicesDataset(SourceDataset):
     """Slices along the first dimension of an array, or of each in a tuple or dict. The arrays are not copied.
 
-    It is shuffled unless `shuffle` is False.
+    A list of dicts gives a column for each key. It is shuffled unless `shuffle` is False.
     """
 
     def __init__(
@@ -165,6 +159,17 @@ class NumpySlicesDataset(SourceDataset):
         num_shards: int | None = None,
         shard_id: int | None = None,
     ) -> None:
+        keys = _structures.keys_of(data[0]) if isinstance(data, list) and data else None
+        if keys and (column_names is None or set(_checks.names("column_names", column_names)) <= set(keys)):
+            structure = (
+                Structure(keys, Form.DICT)
+                if column_names is None
+                else Structure(_checks.names("", column_names))
+            )
+            rows = list(map(structure.values, data))
+            data = {name: [row[slot] for row in rows] for slot, name in enumerate(structure.columns)}
+        else:
+            structure = Structure([])
         values = (
             list(data.values())
             if isinstance(data, Mapping)
@@ -186,6 +191,7 @@ class NumpySlicesDataset(SourceDataset):
             raise ValueError(f"every column needs the same number of rows, above 0; got {sorted(lengths)}")
         stage = node("function_source", function=_slices(values), columns=columns, rows=lengths.pop())
         self._open(stage, num_samples, num_parallel_workers, shuffle, sampler, num_shards, shard_id)
+        self._form = structure.form
 
 
 class PaddedDataset(GeneratorDataset):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar
 
-from . import _arrays, _checks
+from . import _arrays, _checks, _objects
 from ._job import Job
 from ._native import Column
 from ._passes import Pass, Passes
@@ -26,7 +26,13 @@ def converter(output_numpy: bool) -> Callable[[Column], Any]:
     def to_tensor(column: Column) -> Any:
         """Text stays a NumPy array, as in MindSpore."""
         array = _arrays.to_numpy(column)
+        if column.code == _arrays.OPAQUE:
+            return _objects.with_leaves(array, from_object)
         return array if column.code == _arrays.TEXT else mindspore.Tensor.from_numpy(array)
+
+    def from_object(value: Any) -> Any:
+        is_numbers = isinstance(value, int | float) or _arrays.holds_numbers(value)
+        return mindspore.Tensor(_arrays.to_array(value)) if is_numbers else value
 
     return to_tensor
 

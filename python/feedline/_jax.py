@@ -7,14 +7,14 @@ from typing import Any
 import jax
 import numpy as np
 
-from . import _arrays
+from . import _arrays, _objects
 from ._consuming import Consumable
 from ._loaders import Loader
 from ._native import Column
 
 
 class JaxLoader(Loader):
-    def __init__(self, data: Consumable, sharding: Any, as_dict: bool) -> None:
+    def __init__(self, data: Consumable, sharding: Any, as_dict: bool | None) -> None:
         super().__init__(data, as_dict)
         if not isinstance(sharding, jax.sharding.Sharding | jax.Device | None):
             raise TypeError(
@@ -25,8 +25,13 @@ class JaxLoader(Loader):
 
     def _column(self, name: str, column: Column) -> Any:
         array = _arrays.to_numpy(column)
-        if column.code == _arrays.TEXT:
-            return array
+        if column.code == _arrays.OPAQUE:
+            return _objects.with_leaves(
+                array, lambda each: self._put(name, each) if _arrays.holds_numbers(each) else each
+            )
+        return array if column.code == _arrays.TEXT else self._put(name, array)
+
+    def _put(self, name: str, array: _arrays.Array) -> Any:
         _refuse_wrapping(name, array)
         try:
             if getattr(self.sharding, "is_fully_addressable", True):

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import copy
 import json
+import operator
 import os
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from . import _checks, _native, config
-from ._functions import Function, Host
+from ._functions import Function, Host, Identity
 from ._gate import Gate
 from ._listed import snapshots_in
 from ._numbers import Numbers
@@ -143,6 +144,29 @@ def functions_in(value: Any, passes: int = 1) -> Iterator[tuple[Function, int]]:
             yield from functions_in(child, passes)
 
 
+def with_parameters(job: Job, change: Callable[[str, dict[str, Any]], dict[str, Any]]) -> Job:
+    """With what `change` makes of each name and its parameters, at any depth."""
+
+    def changed(value: Any) -> Any:
+        """What does not change stays the same object."""
+        if isinstance(value, list | tuple) and value and isinstance(value[0], dict):
+            items = list(map(changed, value))
+            return value if all(map(operator.is_, items, value)) else type(value)(items)
+        if not isinstance(value, dict):
+            return value
+        entries = {
+            key: change(key, changed(each)) if isinstance(each, dict) else changed(each)
+            for key, each in value.items()
+        }
+        if all(map(operator.is_, entries.values(), value.values())):
+            return value
+        other = copy.copy(value)
+        other.update(entries)
+        return other
+
+    return job._replace(head=changed(job.head), stages=changed(job.stages))
+
+
 def _before_caches(document: dict[str, Any]) -> set[Function]:
     found = set()
     for job in nodes_in(document) if "source" in document else ():
@@ -169,6 +193,7 @@ class Opened:
             Function, list[str]
         ] = {}  # Of its hosts, for the uses that are still to be written.
         self._arrays: dict[str, Numbers] = {}
+        self._identities: dict[Identity, str] = {}
         self.gate = Gate()
         cached = {function for function in _before_caches(document) if function.code is not None}
         # While those are watched on threads, no other function may draw.
@@ -177,7 +202,7 @@ class Opened:
             if function in self.hosts and not self.hosts[function].keeps_place:
                 continue
             namesakes = sum(other.name == function.name for other in self.hosts)
-            name = f"{function.name} #{namesakes + 1}" if namesakes else function.name
+            name = f"{function.title} #{namesakes + 1}" if namesakes else function.title
             is_apart = function.in_processes and not job.is_eager
             host = (
                 ProcessHost(function, name, passes, self.failures)
@@ -219,8 +244,14 @@ class Opened:
         on_threads = [(function.workers or 1) - 1 for function, _ in steps if not function.in_processes]
         return min(apart + max(on_threads, default=0), _checks.INT32_MAX)
 
+    def has_changed(self) -> bool:
+        """Whether a function that is cached now sees something else."""
+        return any(identity.now() != digest for identity, digest in self._identities.items())
+
     def _write(self, value: Any) -> Any:
         """Numbers and a Function stand for their names, and a Length for the length that its host found."""
+        if isinstance(value, Identity):
+            return self._identities.setdefault(value, value.now())
         if isinstance(value, Numbers):
             self._arrays[value.name] = value
             return {"array": value.name}

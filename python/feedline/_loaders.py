@@ -10,14 +10,17 @@ from ._consuming import Consumable
 from ._native import Column
 from ._passes import Pass
 from ._runner import Runner, State
+from ._structures import Form
 
 
 class Loader:
     """A dataset's loop, length and state, with an engine's arrays."""
 
-    def __init__(self, data: Consumable, as_dict: bool) -> None:
+    def __init__(self, data: Consumable, as_dict: bool | None) -> None:
         self._data = data
-        self._as_dict = _checks.flag("as_dict", as_dict)
+        self._form = data._form
+        if as_dict is not None:
+            self._form = Form.DICT if _checks.flag("as_dict", as_dict) else Form.NAMED
 
     def _column(self, name: str, column: Column) -> Any:
         raise NotImplementedError
@@ -27,7 +30,7 @@ class Loader:
         return self._packed(names, map(self._column, names, columns))
 
     def _packed(self, names: Sequence[str], values: Iterable[Any]) -> Any:
-        return dict(zip(names, values, strict=True)) if self._as_dict else list(values)
+        return self._form.packed(names, values)
 
     def __iter__(self) -> Iterator[Any]:
         return Pass(self._data._passes, self._data._job, self._batch)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
@@ -88,7 +88,7 @@ def _first_to_pillow(image: Any, *others: Any) -> tuple[Any, ...]:
 
 
 def _all_to_numpy(*values: Any) -> tuple[Any, ...]:
-    return tuple(np.array(value) for value in values)
+    return tuple(value if isinstance(value, Mapping) else np.array(value) for value in values)
 
 
 for _helper in (_first_to_pillow, _all_to_numpy):
@@ -117,17 +117,19 @@ def _call(
     callables: list[Callable[..., Any]],
     inputs: list[str] | None,
     outputs: list[str] | None,
+    are_named: bool,
     workers: int | None,
     in_processes: bool | None,
 ) -> Node:
     is_apart = any(map(_needs_process, callables)) if in_processes is None else in_processes
-    function = _maps.Map(callables, inputs or ()).run_on(workers, is_apart)
+    function = _maps.Map(callables, inputs or (), outputs if outputs and are_named else ()).run_on(
+        workers, is_apart
+    )
     return node(
         "call",
         function=function,
         columns=inputs,
         output_columns=outputs if outputs != inputs else None,
-        version=function.version(),
     )
 
 
@@ -149,6 +151,15 @@ def _steps(operations: Any) -> list[Step]:
         else:
             steps.append([_first_to_pillow, operation] if in_pillow else [operation])
     return steps
+
+
+def may_give_dict(operations: Any) -> bool:
+    last = _steps(operations)[-1]
+    if not isinstance(last, list) or _needs_process(last[-1]):
+        return False
+    from ._code import may_give_mapping  # Programs with no functions need not wait for it to load.
+
+    return may_give_mapping(last[-1])
 
 
 def stages(
@@ -176,8 +187,9 @@ def stages(
                 and (later[0]._table["copy_suffix"] or later[0]._table["joins_columns"])
                 for later in steps[number:]
             )
-            made = outputs or inputs if number == last_run and not reshaped_later else columns
-            result.append(_call(step, columns, made, workers, in_processes))
+            is_last = number == last_run and not reshaped_later
+            made = outputs or inputs if is_last else columns
+            result.append(_call(step, columns, made, is_last and bool(outputs), workers, in_processes))
             columns = made
     if columns and outputs and columns != outputs:
         if len(columns) != len(outputs):

@@ -2,59 +2,52 @@
 
 from __future__ import annotations
 
-import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from ._arrays import Array
-from ._functions import Function, Host, as_tuple, name_of, wants_rng
+from . import _albumentations, _arrays, _structures
+from ._functions import Function, Host, as_tuple, declares_version, name_of, title_of, wants_rng
+from ._objects import Whole
 
-
-def _version_of(function: Any) -> str | None:
-    """Its code joins in, so that two lambdas of one version do not share a cache."""
-    if getattr(function, "random", True) or not hasattr(function, "version") or wants_rng(function):
-        return None
-    code = getattr(function, "__code__", None) or getattr(function.__call__, "__code__", None)
-    constants = [each for each in code.co_consts if isinstance(each, int | float | str)] if code else []
-    digest = zlib.crc32(code.co_code + repr((constants, code.co_names)).encode()) if code else 0
-    return f"{name_of(function)} {function.version} {digest:08x}"
+KEYS = "keys of the dict"  # As a map's one output, it asks what columns the function's dict would become.
 
 
 class Map(Function):
-    """Callables in a row. What one gives the next gets as it is, so Pillow images can pass between them."""
+    """Callables in a row. What one gives the next gets as it is, so Pillow images can pass between them.
+
+    `outputs` are the names that the user has given to their results.
+    """
 
     def __init__(
         self,
         callables: Sequence[Callable[..., Any]],
         columns: Sequence[str] = (),
+        outputs: Sequence[str] = (),
     ) -> None:
         self.code = self.callables = list(callables)
-        self.columns = list(columns)
-        self.name = ", ".join(name_of(each) for each in callables if not hasattr(each, "is_helper"))
+        self.columns, self.outputs = list(columns), list(outputs)
+        self._own = [each for each in callables if not hasattr(each, "is_helper")]
+        self.name = ", ".join(map(name_of, self._own))
 
-    def version(self) -> str | None:
-        versions = [_version_of(each) for each in self.callables]
-        return None if None in versions else "; ".join(map(str, versions))
+    @property
+    def title(self) -> str:
+        return ", ".join(map(title_of, self._own))
+
+    def sees(self) -> Any:
+        return self.callables, self.columns, self.outputs
+
+    def has_version(self) -> bool:
+        return all(declares_version(each) and not wants_rng(each) for each in self.callables)
+
+    def objection_to_cache(self) -> str | None:
+        if any(map(wants_rng, self.callables)):
+            return "takes `rng`, so every epoch would repeat the first; move the cache before it"
+        return None
 
     def host(self, name: str, passes: int, failures: dict[int, BaseException]) -> Host:
         return _MapHost(self, name, failures)
-
-
-def _is_albumentations(transform: Any) -> bool:
-    return any(kind.__module__.startswith("albumentations.") for kind in type(transform).__mro__)
-
-
-def _by_keyword(transform: Any, columns: list[str]) -> Callable[..., Any]:
-    """Albumentations takes and gives its targets by name. The first is the image, whatever its column."""
-    targets = ["image", *columns[1:]]
-
-    def call(*values: Any) -> tuple[Any, ...]:
-        results = transform(**dict(zip(targets, values, strict=True)))
-        return tuple(results[target] for target in targets)
-
-    return call
 
 
 def _refusing_arrays(transform: Callable[..., Any]) -> Callable[..., Any]:
@@ -86,17 +79,47 @@ def _ignores_arrays(transform: Any) -> bool:
 class _MapHost(Host):
     def __init__(self, function: Map, name: str, failures: dict[int, BaseException]) -> None:
         # Albumentations keeps each call's draws in the transform object.
-        stateful = list(map(_is_albumentations, function.callables))
+        stateful = list(map(_albumentations.is_transform, function.callables))
         super().__init__(name, failures, any(stateful))
+        self._columns, self._outputs = function.columns, function.outputs
         self._steps = [
-            (_by_keyword(each, function.columns) if by_keyword else _refusing_arrays(each), wants_rng(each))
+            (
+                _albumentations.by_keyword(each, function.columns) if by_keyword else _refusing_arrays(each),
+                wants_rng(each),
+            )
             for each, by_keyword in zip(function.callables, stateful, strict=True)
         ]
 
-    def compute(self, inputs: list[Array], epoch: int, index: int, seed: int) -> Sequence[Any]:
+    def compute(self, inputs: list[Any], epoch: int, index: int, seed: int) -> Sequence[Any]:
         values: Sequence[Any] = inputs
         for rank, (step, takes_rng) in enumerate(self._steps):
-            values = as_tuple(
-                step(*values, rng=np.random.default_rng((seed, rank))) if takes_rng else step(*values)
+            result = step(*values, rng=np.random.default_rng((seed, rank))) if takes_rng else step(*values)
+            values = as_tuple(result)
+        # An object that is changed stays one object.
+        keeps_object = len(inputs) == 1 and not isinstance(inputs[0], np.ndarray | str)
+        if self._outputs == [KEYS]:
+            return (Whole(None if keeps_object else _structures.keys_of(result)),)
+        if keeps_object and not self._outputs and isinstance(result, Mapping | list):
+            return (result,)
+        if isinstance(result, Mapping):
+            return self._columns_of(result)
+        if isinstance(result, list) and not (result and isinstance(result[0], Mapping)):
+            return (_as_one_column(result),)
+        return (_structures.given(result),) if result is None else values
+
+    def _columns_of(self, result: Mapping[Any, Any]) -> Sequence[Any]:
+        if not self._outputs and result.keys() != set(self._columns):
+            raise TypeError(
+                f"it gave a dict; make columns of it with output_columns={list(result)}, or keep it whole "
+                "with one other name"
             )
-        return values
+        return _structures.picked(result, self._outputs or self._columns, "output_columns")
+
+
+def _as_one_column(values: list[Any]) -> Any:
+    try:
+        array = _arrays.to_array(values)
+    except ValueError as error:
+        error.add_note("A list is one column; give several columns as a tuple.")
+        raise
+    return values if array.dtype == object else array

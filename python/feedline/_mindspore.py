@@ -9,6 +9,7 @@ import mindspore
 
 from . import _arrays
 from ._consuming import Consumable
+from ._passes import Pass, as_arrays
 
 
 class _Source:
@@ -16,7 +17,7 @@ class _Source:
         self.data = data
 
     def __iter__(self) -> Iterator[tuple[_arrays.Array, ...]]:
-        return map(tuple, self.data)
+        return map(tuple, Pass(self.data._passes, self.data._job, as_arrays))
 
     def __len__(self) -> int:
         return len(self.data)

@@ -2,17 +2,22 @@
 
 It nested each `+`, and lowered no transform. It ran a regroup stage, or a zip or concat of rows that come in
 sequence, as a generator over other jobs, each with a seed of its own. Its states count that generator's
-items, and list those jobs as "inputs".
+items, and list those jobs as "inputs". A batch_sampler's batches were a generator too, and a state's hash had
+each function's version.
 """
 
 from __future__ import annotations
 
 import functools
 import itertools
+import zlib
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from ._job import Combined, Job, Node, name_of, node
+from . import _functions
+from ._batch_samplers import Picks
+from ._job import Combined, Job, Node, name_of, node, with_parameters
+from ._maps import Map
 from ._old_samplers import with_old_samplers
 from ._regroups import job_of
 from ._rows import Source
@@ -76,19 +81,36 @@ def _old(document: dict[str, Any], seed: int) -> _Old:
     head = {key: value for key, value in document.items() if key != "stages"}
     old = _Old(Job(head))
     ((name, source),) = head["source"].items()
+    stages = document.get("stages", ())
+    if isinstance(source.get("function"), Picks):
+        old, stages = _Old(Job({**head, "source": source["function"].as_released()})), stages[1:]
     if isinstance(source, Combined):
         parts = {number: _old(job, seed) for number, job in enumerate(source["jobs"])}
         for first, end in source.joins:
             joined = [parts.pop(number) for number in range(first, end) if number in parts]
             parts[first] = _combined(name, joined, seed)
         old = parts[0]._replace(job=Job({**head, **parts[0].job.head}))
-    stages = [each for stage in document.get("stages", ()) for each in getattr(stage, "written", [stage])]
+    stages = [each for stage in stages for each in getattr(stage, "written", [stage])]
     return functools.reduce(lambda old, stage: _then(old, stage, seed), stages, old)
+
+
+def _version_of(function: Any) -> str:
+    code = getattr(function, "__code__", None) or getattr(function.__call__, "__code__", None)
+    constants = [each for each in code.co_consts if isinstance(each, int | float | str)] if code else []
+    digest = zlib.crc32(code.co_code + repr((constants, code.co_names)).encode()) if code else 0
+    return f"{_functions.name_of(function)} {function.version} {digest:08x}"
+
+
+def _with_version(name: str, parameters: dict[str, Any]) -> dict[str, Any]:
+    function = parameters.get("function")
+    if name != "call" or not isinstance(function, Map) or not function.has_version():
+        return parameters
+    return {**parameters, "version": "; ".join(map(_version_of, function.callables))}
 
 
 def _converted(job: Job) -> tuple[Job, tuple[tuple[Job, int], ...]]:
     seed = job.document().get("seed", 0)
-    old = _old(with_old_samplers(job).nested(), seed)
+    old = _old(with_parameters(with_old_samplers(job), _with_version).nested(), seed)
     return old.seeded(seed), old.inputs
 
 

@@ -2,25 +2,34 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+import itertools
+import types
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from . import _arrays, _native
-from ._arrays import Array
-from ._functions import Function, Host, NativeHost, as_row
+from ._functions import Function, Host, NativeHost, declares_version, title_of
 from ._opened_files import mapped_files
+from ._structures import Structure
 
 
 class Rows(Function):
     """Arrays whose first dimension is the row. The library reads them without the GIL."""
 
     name = "arrays"
+    is_data = True
 
     def __init__(self, arrays: Sequence[Any]) -> None:
-        self.outputs = [_arrays.to_output(array) for array in arrays]
+        """TypeError for those that only Python can hold."""
+        self.outputs = [table for table in map(_arrays.to_table, arrays) if table]
+        if len(self.outputs) < len(arrays):
+            raise TypeError("expected arrays of numbers or text, got other objects")
 
     def files(self) -> list[str]:
         return mapped_files(array for array, _ in self.outputs)
+
+    def sees(self) -> Any:
+        return self.outputs
 
     def host(self, name: str, passes: int, failures: dict[int, BaseException]) -> Host:
         host = NativeHost(name, failures)
@@ -29,13 +38,57 @@ class Rows(Function):
         return host
 
 
-class Source(Function):
-    """`rows` is indexed; or if `sequential`, called with an epoch and a first row, and then iterated."""
+class Iterated:
+    def __init__(self, source: Any) -> None:
+        self._source = source
+        # An iterator class of the user's own starts again in its __iter__.
+        self.reads_once = isinstance(source, Iterator) and not isinstance(
+            type(source).__iter__, types.FunctionType
+        )
+        self._used = False
 
-    def __init__(self, name: str, rows: Any, sequential: bool) -> None:
+    def __call__(self, epoch: int, first: int) -> Iterator[Any]:
+        if self.reads_once and self._used:
+            raise RuntimeError("a generator can be read only once; pass the function that makes it")
+        self._used = True
+        rows = self._source if isinstance(self._source, Iterable) else self._source()
+        return itertools.islice(rows, first, None)
+
+    def first_row(self) -> Callable[[], Any]:
+        """How to get it. An iterator's is taken now, and put back."""
+        if not self.reads_once:
+            return lambda: next(
+                iter(self._source if isinstance(self._source, Iterable) else self._source()), None
+            )
+        taken = list(itertools.islice(self._source, 1))
+        self._source = itertools.chain(taken, self._source)
+        return lambda: next(iter(taken), None)
+
+
+class Source(Function):
+    """`rows` is indexed; or if `sequential`, called with an epoch and a first row, and then iterated.
+
+    `given` is the user's own object, where `rows` wraps it.
+    """
+
+    def __init__(
+        self, name: str, rows: Any, sequential: bool, structure: Structure | None = None, given: Any = None
+    ) -> None:
         self.name = name
         self.code = self.rows = rows
         self.sequential = sequential
+        self.structure = structure or Structure([])
+        self._given = given
+
+    @property
+    def title(self) -> str:
+        return self.name if self._given is None else title_of(self._given)
+
+    def sees(self) -> Any:
+        return self.rows, self.structure
+
+    def has_version(self) -> bool:
+        return declares_version(self.rows)
 
     def for_workers(self, workers: int, may_use_processes: bool) -> Source:
         """As in MindSpore, one worker stays in the trainer's process, where its side effects are seen."""
@@ -54,10 +107,22 @@ class Source(Function):
 class _IndexedHost(Host):
     def __init__(self, function: Source, name: str, failures: dict[int, BaseException]) -> None:
         super().__init__(name, failures)
-        self._rows = function.rows
+        self._rows, self._values = function.rows, function.structure.values
 
-    def compute(self, inputs: list[Array], epoch: int, index: int, seed: int) -> Sequence[Any]:
-        return as_row(self._rows[index])
+    def compute(self, inputs: list[Any], epoch: int, index: int, seed: int) -> Sequence[Any]:
+        return self._values(self._rows[index])
+
+
+class Picked(Source):
+    """`rows` makes a batch of the keys that it is called with."""
+
+    def host(self, name: str, passes: int, failures: dict[int, BaseException]) -> Host:
+        return _PickedHost(self, name, failures)
+
+
+class _PickedHost(_IndexedHost):
+    def compute(self, inputs: list[Any], epoch: int, index: int, seed: int) -> Sequence[Any]:
+        return self._values(self._rows(inputs[0]))
 
 
 class _SequentialHost(Host):
@@ -70,13 +135,14 @@ class _SequentialHost(Host):
         self._start: Callable[[int, int], Iterator[Any]] = function.rows
         self._rows: Iterator[Any] = iter(())
         self._expected: tuple[int, int] | None = None
+        self._values = function.structure.values
 
-    def compute(self, inputs: list[Array], epoch: int, index: int, seed: int) -> Sequence[Any] | None:
+    def compute(self, inputs: list[Any], epoch: int, index: int, seed: int) -> Sequence[Any] | None:
         is_next, self._expected = self._expected == (epoch, index), (epoch, index + 1)
         if not is_next:
             self._rows = iter(())  # The old one ends first, and stays ended if the new one cannot start.
             self._rows = self._start(epoch, index)
         try:
-            return as_row(next(self._rows))
+            return self._values(next(self._rows))
         except StopIteration:
             return None

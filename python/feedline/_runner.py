@@ -218,6 +218,7 @@ class Runner:
             and self._process == os.getpid()
             and self._settings == config._now()
             and self._opened.rank == engine_rank()
+            and not self._opened.has_changed()
         )
 
     def suits(self, epoch: int) -> bool:

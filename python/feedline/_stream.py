@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from . import _checks, _job, _runner
-from ._arrays import Array, to_numpy
+from ._arrays import Array, describe, to_numpy
 from ._dataset import Dataset
 from ._job import Job, node
 from ._native import Column
@@ -35,7 +35,7 @@ class _Seat(Runner):
     def next(self, epoch: int) -> tuple[Column, ...] | None:
         columns = super().next(epoch)
         if columns and self.layout is None:
-            self.layout = [(list(array.shape), array.dtype) for array in map(to_numpy, columns)]
+            self.layout = [describe(to_numpy(column)) for column in columns]
         return columns
 
 
@@ -92,6 +92,9 @@ class StreamDataset(Dataset):
     @property
     def _plan(self) -> dict[str, Any]:
         return self._passes.plan(self._job)
+
+    def _reads_once(self) -> bool:
+        return True
 
     def _derive(self, step: Callable[..., Job]) -> Dataset:
         return StreamDataset(step(job=self._job), self, step)

@@ -7,15 +7,28 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import torch
 
-from . import _arrays, _checks, _cuda
+from . import _arrays, _checks, _cuda, _objects
 from ._ahead import AheadPass
 from ._consuming import Consumable
 from ._loaders import Loader
 from ._native import Column
 from ._runner import Runner
 from ._torch_ops import DeviceOps
+
+
+def _as_tensor(value: Any) -> Any:
+    if _arrays.holds_numbers(value):
+        array = np.asarray(value)
+        is_shareable = array.flags.writeable and array.flags.c_contiguous and array.dtype.isnative
+        return torch.from_numpy(array if is_shareable else array.astype(array.dtype.newbyteorder("="), "C"))
+    return value.tolist() if isinstance(value, np.ndarray) and value.dtype.kind == "U" else value
+
+
+def _pinned(value: Any) -> Any:
+    return value.pin_memory() if hasattr(value, "pin_memory") and getattr(value, "is_cpu", True) else value
 
 
 class _Sampler:
@@ -41,7 +54,7 @@ class TorchLoader(Loader):
     batch_sampler = None  # Lightning reads it wherever there is a sampler.
 
     def __init__(
-        self, data: Consumable, device: Any, pin_memory: bool, as_dict: bool, on_device: Any
+        self, data: Consumable, device: Any, pin_memory: bool, as_dict: bool | None, on_device: Any
     ) -> None:
         super().__init__(data, as_dict)
         self.device = None if device is None else torch.device(device)
@@ -75,6 +88,7 @@ class TorchLoader(Loader):
 
         def finish(flight: _cuda.Flight, runner: Runner) -> Any:
             values = feed.receive(flight)
+            values = [each if torch.is_tensor(each) else self._moved(each) for each in values]
             self._ops.apply(runner.native.names, values)
             return self._packed(runner.native.names, values)
 
@@ -84,15 +98,18 @@ class TorchLoader(Loader):
         names = runner.native.names
         values = list(map(self._column, names, columns))
         if self.device is not None:
-            values = [value.to(self.device) if torch.is_tensor(value) else value for value in values]
+            values = list(map(self._moved, values))
         self._ops.apply(names, values)
         if self.pin_memory:
-            values = [
-                value.pin_memory() if torch.is_tensor(value) and value.is_cpu else value for value in values
-            ]
+            values = _objects.with_leaves(values, _pinned)
         return self._packed(names, values)
 
+    def _moved(self, value: Any) -> Any:
+        return _objects.with_leaves(value, lambda each: each.to(self.device) if hasattr(each, "to") else each)
+
     def _column(self, name: str, column: Column) -> Any:
+        if column.code == _arrays.OPAQUE:
+            return _objects.with_leaves(_arrays.to_numpy(column), _as_tensor)
         if column.code == _arrays.TEXT:
             return _arrays.to_numpy(column).tolist()
         tensor = torch.from_dlpack(column)

@@ -69,11 +69,18 @@ class Slice(_ops.Op):
 
 
 def not_random(function: T, version: str | int | None = None) -> T:
-    """Declare that a function's result depends only on its input.
+    """Declare that a function's result depends only on its input, or a source's row only on its number.
 
-    A cache may follow it only if it has a `version`, which must change whenever its results do.
+    A cache may follow it if it has a `version`. Changes to its code and to what it holds are noticed. Change
+    the version for the rest, such as the files that it opens.
     """
-    vars(_checks.function("function", function))["random"] = False
+    if not hasattr(function, "__getitem__"):
+        _checks.function("function", function)
+    if not hasattr(function, "__dict__"):
+        raise TypeError(
+            f"{function!r} cannot be marked; give the version to the cache, as in cache(version=1)"
+        )
+    vars(function)["random"] = False
     if version is not None:
         vars(function)["version"] = version
     return function

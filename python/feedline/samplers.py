@@ -277,6 +277,9 @@ class _Drawn(Function):
         rows = _read("what a sampler gives", itertools.islice(sampler, most or None), "iu", limit)
         return rows.astype(np.int64, copy=False)
 
+    def table(self, rows: Array) -> _arrays.Output:
+        return _arrays.to_output(rows)
+
     def host(self, name: str, passes: int, failures: dict[int, BaseException]) -> Host:
         return _SamplerHost(self, name, passes, failures)
 
@@ -319,7 +322,7 @@ class _SamplerHost(Host):
         self._publish(earlier._newest, earlier._drawn[earlier._newest])
 
     def _publish(self, number: int, rows: Array) -> None:
-        self.native.serve(number, [_arrays.to_output(rows)])
+        self.native.serve(number, [self._function.table(rows)])
         with self._changed:
             self._drawn[number], self._newest = rows, number
             self._drawn.pop(number - 2 - _ROWS_IN_FLIGHT // max(self.length, 1), None)

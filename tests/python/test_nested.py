@@ -107,7 +107,9 @@ def test_a_function_may_change_the_lists_and_may_make_new_ones(data):
     assert [row["steps"] for row in cut] == [row["steps"] and row["steps"][:1] for row in ROWS]
     made = data.project("id").map(singly, "id", ["n", "n_offsets", "n_offsets2"]).nest("n")
     assert rows(made.batch(2)) == [{"n": [[row["id"]]]} for row in ROWS]
-    with pytest.raises(RuntimeError, match="record 0: call: column 'steps', now int64.1., no longer fits"):
+    with pytest.raises(
+        RuntimeError, match="record 0: .*<lambda>.*: column 'steps', now int64.1., no longer fits"
+    ):
         items(data.map(lambda values: values[:1], "steps"))
 
 

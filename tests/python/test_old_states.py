@@ -33,6 +33,13 @@ def expanded(x):
     return shuffled(100 * int(x), 4)
 
 
+def negated(x):
+    return -x
+
+
+ds.transforms.not_random(negated, version=3)
+
+
 class Stepping(ds.DSCallback):
     def ds_step_begin(self, context):
         pass
@@ -47,6 +54,15 @@ CASES = {
     "filtered concat": lambda: (shuffled(0).filter(odd) + shuffled(100) + generated()).shuffle(7),
     "zip": lambda: shuffled(0).filter(odd).zip(shuffled(100).rename("x", "y")),
     "chain": lambda: (shuffled(0) + shuffled(100) + (shuffled(200) + shuffled(300))).batch(5),
+    "versioned": lambda: shuffled(0).map([negated, negated, negated]).batch(2),
+    "versioned in a concat": lambda: shuffled(0).map(negated) + shuffled(100),
+    "arrays and lambdas": lambda: (
+        shuffled(0).map(lambda x: x + 1).map(np.abs).map(np.abs).map(lambda x: 2 * x)
+    ),
+    "uneven lists": lambda: ds.NumpySlicesDataset([[1] * count for count in range(1, 8)]),
+    "batch_sampler": lambda: ds.GeneratorDataset(
+        range(50), "x", batch_sampler=[[n, 2 * n] for n in range(9)]
+    ).shuffle(4),
     "two deep": lambda: (shuffled(0, 3).flat_map(expanded) + shuffled(50)).batch(2, per_batch_map=doubled),
 }
 

@@ -122,9 +122,16 @@ class LoweringMap:
             stages.append(node("squeeze", axis=2))
         stages = [node(name_of(each), **each[name_of(each)], column=column) for each in stages]
         if left:
-            workers = call["function"].workers
+            workers, are_named = call["function"].workers, bool(call["function"].outputs)
             stages.append(
-                _mapping._call([_InForm(chain), *left], columns, outputs, workers, self._in_processes)
+                _mapping._call(
+                    [_InForm(chain), *left],
+                    columns,
+                    outputs or columns,
+                    are_named,
+                    workers,
+                    self._in_processes,
+                )
             )
         elif outputs:
             stages.append(node("rename", input_columns=columns, output_columns=outputs))
