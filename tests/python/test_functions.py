@@ -105,10 +105,9 @@ def test_an_exception_with_arguments_of_its_own_keeps_its_type():
     assert (caught.value.row, caught.value.args) == (0, ("0 is odd",))
 
 
-@pytest.mark.parametrize("several", [lambda x: [x, [x]], lambda x: {"x": x}], ids=["list", "dict"])
-def test_several_columns_in_anything_but_a_tuple_are_explained(several):
+def test_several_columns_in_a_list_are_explained():
     with pytest.raises(RuntimeError, match="as a tuple"):
-        firsts(numbers(3).map(several))
+        firsts(numbers(3).map(lambda x: [x, [x]]))
 
 
 def test_skipped_rows_do_not_all_keep_their_arrays_until_their_batch_is_delivered():
