@@ -238,6 +238,13 @@ def test_draws_depend_on_the_seed_and_not_on_workers_or_batches(make):
     assert len(set(drawn)) == len(drawn) == 2 * 3 * (4 if make is rarely else 200)
 
 
+def test_a_datasets_own_generator_draws_the_same_in_any_number_of_workers():
+    own = np.random.default_rng(0)
+    rows = Rows(lambda index: own.random(), 200)
+    one, three = (train(DataLoader(rows, 8, num_workers=count, generator=seeded())) for count in (1, 3))
+    assert one == three and len(set(one)) == 200
+
+
 def test_the_loops_own_draws_are_untouched():
     def own_draws(make):
         torch.manual_seed(0), np.random.seed(0), random.seed(0)
