@@ -59,21 +59,22 @@ def set_aside() -> Iterator[None]:
 
 
 def _members(value: Any) -> list[Any]:
-    if isinstance(value, dict | list | tuple):
-        return list(itertools.islice(dict.values(value) if isinstance(value, dict) else value, _MOST_ITEMS))
-    if isinstance(value, types.FunctionType):
+    kind = type(value)  # isinstance() would ask a proxy for its class, which may fail.
+    if issubclass(kind, dict | list | tuple):
+        return list(itertools.islice(dict.values(value) if issubclass(kind, dict) else value, _MOST_ITEMS))
+    if kind is types.FunctionType:
         members = [value.__globals__.get(name) for name in value.__code__.co_names]
         for cell in value.__closure__ or ():
             with contextlib.suppress(ValueError):  # It is empty.
                 members.append(cell.cell_contents)
         return [*members, value.__defaults__]
-    if isinstance(value, types.MethodType):
+    if kind is types.MethodType:
         return [value.__self__, value.__func__]
-    if isinstance(value, functools.partial):
+    if issubclass(kind, functools.partial):
         return [value.func, value.args, value.keywords]
-    if isinstance(value, types.ModuleType | type) or not type(value).__dictoffset__:
+    if issubclass(kind, types.ModuleType | type) or not kind.__dictoffset__:
         return []
-    inherited = (each for kind in type(value).__mro__[:2] for each in vars(kind).values())
+    inherited = (each for base in kind.__mro__[:2] for each in vars(base).values())
     return [*vars(value).values(), *inherited]
 
 
@@ -83,7 +84,7 @@ def _reachable(root: Any) -> Iterator[Any]:
     queue = collections.deque([root])
     while queue and len(seen) < _MOST_OBJECTS:
         value = queue.popleft()
-        if id(value) not in seen and not isinstance(value, str | int | float | bytes | None):
+        if id(value) not in seen and not issubclass(type(value), str | int | float | bytes | None):
             seen[id(value)] = value
             yield value
             if not _is_albumentations(value):

@@ -7,6 +7,7 @@ import signal
 import threading
 import time
 import traceback
+import weakref
 from pathlib import Path
 
 import feedline as ds
@@ -132,6 +133,12 @@ def test_a_file_that_is_open_already_has_a_position_in_each_worker(tmp_path):
 
         assert firsts(rows(read, workers=4)) == list(range(40))
         assert file.tell() == 0
+
+
+def test_a_dataset_may_hold_a_proxy_whose_object_is_gone():
+    source = Rows(int)
+    source.owner = weakref.proxy(Rows(int))
+    assert firsts(ds.GeneratorDataset(source, "x", num_parallel_workers=2, shuffle=False)) == list(range(40))
 
 
 def test_what_changes_between_epochs_is_seen():
