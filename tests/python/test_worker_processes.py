@@ -141,6 +141,27 @@ def test_a_dataset_may_hold_a_proxy_whose_object_is_gone():
     assert firsts(ds.GeneratorDataset(source, "x", num_parallel_workers=2, shuffle=False)) == list(range(40))
 
 
+def test_a_worker_that_starts_late_finds_a_file_where_its_buffer_ends(tmp_path):
+    (tmp_path / "numbers").write_bytes(np.arange(100_000).tobytes())
+    with open(tmp_path / "numbers", "rb") as file:
+        file.read(8)
+
+        def read(index):
+            while index == 20 and not (tmp_path / "moved").exists():
+                time.sleep(0.01)
+            if index == 20 and not (tmp_path / "crashed").exists():
+                (tmp_path / "crashed").touch()
+                os._exit(1)
+            file.seek(0)
+            return np.frombuffer(file.read(400_000), np.int64)[-1]
+
+        results = rows(read).create_tuple_iterator(num_epochs=1, output_numpy=True)
+        next(results)
+        file.seek(300_000)
+        (tmp_path / "moved").touch()
+        assert [int(row[0]) for row in results] == [49_999] * 39
+
+
 def test_what_changes_between_epochs_is_seen():
     source = Rows(None, 4)
     iterator = ds.GeneratorDataset(source, "x", num_parallel_workers=2).create_tuple_iterator(

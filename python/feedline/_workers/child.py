@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import ctypes
 import fcntl
-import gc
 import os
 import signal
 import stat
@@ -33,17 +32,26 @@ def hide_devices() -> None:
     os.environ.update(_HIDDEN_DEVICES)
 
 
-def _unshare_file_positions() -> None:
-    """A fork shares each open file's position, so two workers would read each other's rows."""
+def file_positions() -> dict[int, int]:
+    """Of the files that are open for reading, by descriptor."""
+    positions = {}
     for descriptor in map(int, os.listdir("/proc/self/fd")):
-        with contextlib.suppress(OSError):  # It was the listing's own, or cannot be opened again.
+        with contextlib.suppress(OSError):  # It was the listing's own.
             flags = fcntl.fcntl(descriptor, fcntl.F_GETFL)
             if stat.S_ISREG(os.fstat(descriptor).st_mode) and flags & os.O_ACCMODE == os.O_RDONLY:
-                position = os.lseek(descriptor, 0, os.SEEK_CUR)
-                own = os.open(f"/proc/self/fd/{descriptor}", flags & ~os.O_NOFOLLOW)
-                os.lseek(own, position, os.SEEK_SET)
-                os.dup2(own, descriptor, inheritable=os.get_inheritable(descriptor))
-                os.close(own)
+                positions[descriptor] = os.lseek(descriptor, 0, os.SEEK_CUR)
+    return positions
+
+
+def unshare_files(at_fork: dict[int, int]) -> None:
+    """A fork shares each open file's position, so two processes would read each other's rows."""
+    for descriptor, position in file_positions().items():
+        with contextlib.suppress(OSError):  # It cannot be opened again.
+            flags = fcntl.fcntl(descriptor, fcntl.F_GETFL)
+            own = os.open(f"/proc/self/fd/{descriptor}", flags & ~os.O_NOFOLLOW)
+            os.lseek(own, at_fork.get(descriptor, position), os.SEEK_SET)
+            os.dup2(own, descriptor, inheritable=os.get_inheritable(descriptor))
+            os.close(own)
 
 
 def prepare_worker(template: int) -> None:
@@ -52,9 +60,7 @@ def prepare_worker(template: int) -> None:
     if os.getppid() != template:
         os._exit(1)
     leave_signals_to_trainer()
-    _unshare_file_positions()
-    # A collection would write to every inherited object, and so copy the trainer's memory.
-    gc.freeze()
+    unshare_files({})
     # Each row needs much the same memory as the last, so giving it back would only cost page faults.
     libc.mallopt(_M_MMAP_THRESHOLD, _LARGEST_REUSED_BLOCK)
     libc.mallopt(_M_TRIM_THRESHOLD, 2 * _LARGEST_REUSED_BLOCK)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import _thread
 import contextlib
+import gc
 import multiprocessing
 import multiprocessing.connection
 import os
@@ -115,11 +116,15 @@ class Template:
         for stream in filter(None, (sys.stdout, sys.stderr)):
             with contextlib.suppress(OSError, ValueError):
                 stream.flush()
+        positions = child.file_positions()  # The trainer may read on before the template has looked.
         with warnings.catch_warnings(action="ignore"):  # Python and JAX warn of any fork beside threads.
             process = os.fork()
         if process == 0:
             try:
+                # A collection would copy the trainer's memory by writing to it, and finalize its garbage.
+                gc.freeze()
                 self._control.close()
+                child.unshare_files(positions)
                 _serve(self._work, self._method, theirs, trainer)
             except ConnectionError:
                 pass
