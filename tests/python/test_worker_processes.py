@@ -265,6 +265,24 @@ def test_an_exception_keeps_its_type_members_cause_and_traceback():
     assert "deep_inside" in "".join(traceback.format_exception(caught.value))
 
 
+def fail_with_a_class_from_a_late_import():
+    import netrc
+
+    raise netrc.NetrcParseError("bad")
+
+
+@pytest.mark.parametrize(
+    "fail",
+    [lambda: np.zeros(2).sum(3), lambda: os.rename("no", "such"), fail_with_a_class_from_a_late_import],
+)
+def test_an_exception_that_pickles_itself_keeps_its_type_and_text(fail):
+    with pytest.raises(Exception) as got:
+        firsts(rows(lambda index: fail()))
+    with pytest.raises(Exception) as want:
+        fail()
+    assert isinstance(got.value, want.type) and str(want.value) in str(got.value)
+
+
 STUCK = """
     import os, time
     print("once", end=" ")  # There is no __main__ guard, and this is still in the buffer at the fork.

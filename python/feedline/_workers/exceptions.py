@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import pickle
 import traceback
 import types
@@ -18,6 +19,15 @@ def _copy_or_text(value: Any) -> Any:
     return value
 
 
+def _pickled(error: BaseException) -> bytes:
+    """Empty unless pickle gives the same again. Some classes can be made in no other way."""
+    with contextlib.suppress(Exception):
+        copy = pickle.loads(whole := pickle.dumps(error))
+        if type(copy) is type(error) and str(copy) == str(error):
+            return whole
+    return b""
+
+
 def _parts(error: BaseException, depth: int) -> tuple[Any, ...]:
     # A class goes by its address, which a fork keeps, so a local or a notebook's one is found too.
     kinds = [(id(kind), kind.__module__, kind.__qualname__) for kind in type(error).__mro__]
@@ -32,7 +42,8 @@ def _parts(error: BaseException, depth: int) -> tuple[Any, ...]:
     }
     cause = error.__cause__ or (None if error.__suppress_context__ else error.__context__)
     arguments = tuple(map(_copy_or_text, error.args))
-    return kinds, arguments, members, str(error), frames, cause and depth and _parts(cause, depth - 1)
+    causes = cause and depth and _parts(cause, depth - 1)
+    return _pickled(error), kinds, arguments, members, str(error), frames, causes
 
 
 def pack(error: BaseException) -> bytes:
@@ -64,14 +75,21 @@ def _traceback_of(frames: list[tuple[str, str, int]]) -> types.TracebackType | N
     return result
 
 
-def _rebuilt(parts: tuple[Any, ...]) -> BaseException:
-    kinds, arguments, members, text, frames, cause = parts
+def _made(whole: bytes, kinds: list[tuple[int, str, str]], arguments: tuple[Any, ...]) -> Any:
+    with contextlib.suppress(Exception):
+        return pickle.loads(whole)
     kind = _class_among(kinds)
     # A user's __init__ often takes other arguments than it hands on, so it is left out.
     built_in = next(each for each in kind.__mro__ if each.__module__ == "builtins")
+    error = built_in.__new__(kind, *arguments)
+    built_in.__init__(error, *arguments)  # type: ignore[misc]
+    return error
+
+
+def _rebuilt(parts: tuple[Any, ...]) -> BaseException:
+    whole, kinds, arguments, members, text, frames, cause = parts
     try:
-        error = built_in.__new__(kind, *arguments)
-        built_in.__init__(error, *arguments)  # type: ignore[misc]
+        error = _made(whole, kinds, arguments)
         for name, value in members.items():
             setattr(error, name, value)
         if str(error) != text:
