@@ -388,6 +388,15 @@ def test_batches_can_be_kept_and_written_to_and_cost_no_descriptor():
     assert "/dev/shm/torch" not in Path("/proc/self/maps").read_text()
 
 
+def test_a_read_only_array_arrives_writable():
+    rows = Rows(lambda index: np.frombuffer(b"x" * 10 ** (5 * index), np.uint8), 2)
+    (got,), (want,) = (
+        kind(rows, 2, num_workers=1, collate_fn=list) for kind in (DataLoader, data.DataLoader)
+    )
+    assert_equal(got, want)
+    assert all(row.flags.writeable for row in got)
+
+
 def test_default_collate_inside_a_collate_fn_uses_no_dev_shm():
     assert not any(
         DataLoader(

@@ -30,6 +30,8 @@ def _subclass(tensor: torch.Tensor, kind: type[torch.Tensor], members: dict[str,
 class _Pickler(pickle.Pickler):
     def reducer_override(self, value: Any) -> Any:
         kind: Any = type(value)
+        if kind is np.ndarray and not value.flags.writeable:  # It would arrive so.
+            return value.copy("K").__reduce_ex__(5)
         if not isinstance(value, torch.Tensor) or kind.__reduce_ex__ is not torch.Tensor.__reduce_ex__:
             return NotImplemented
         if not is_plain(value) or value.numel() == 0 or hasattr(kind, "__tensor_flatten__"):
