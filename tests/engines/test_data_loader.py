@@ -377,6 +377,18 @@ def test_set_epoch_after_iter_still_counts():
     assert next(batches).tolist() == list(sampler)
 
 
+def test_a_sampler_may_count_its_own_epochs():
+    class Counting:
+        epoch = 0
+
+        def __iter__(self):
+            yield from [self.epoch] * 3
+            self.epoch += 1
+
+    loader = DataLoader(Rows(), 3, sampler=Counting(), num_workers=2)
+    assert [train(loader) for _ in range(3)] == [[0] * 3, [1] * 3, [2] * 3]
+
+
 def test_batches_can_be_kept_and_written_to_and_cost_no_descriptor():
     gc.collect()
     before = len(os.listdir("/proc/self/fd"))

@@ -155,14 +155,15 @@ class Pass:
         self._resumed = running.history.resume
         order = Order(loader, running.history)
         running.place = self._place = order.start
-        self._sampler = _samplers.with_epoch(loader)
-        self._epoch = getattr(self._sampler, "epoch", None)
         self._feed = loader._feed(order)
         if loader.pin_memory and torch.cuda.is_available():
             self._feed = _feeds.pinned(self._feed)
         elif loader.pin_memory:
             warnings.warn("pin_memory has no effect, since there is no CUDA device", stacklevel=4)
         next(self._feed)
+        # Only now, since a sampler may count its own epochs as it is read ahead.
+        self._sampler = _samplers.with_epoch(loader)
+        self._epoch = getattr(self._sampler, "epoch", None)
         # Only reading an iterable dataset finds a place in it.
         self._to_skip = (self._place.batches or 0) * isinstance(loader.dataset, IterableDataset)
         self._report: dict[str, Any] | None = None
