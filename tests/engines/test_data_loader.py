@@ -274,6 +274,17 @@ def test_rows_are_the_same_on_any_number_of_ranks():
     assert len({row[1] for row in run(2)}) == 4 * 24
 
 
+def test_loaders_that_run_side_by_side_draw_differently():
+    def run():
+        torch.manual_seed(0)
+        sampler = data.DistributedSampler(Rows(), 2, 0)
+        sampler.set_epoch(1)
+        views = [DataLoader(Rows(draw), 4, sampler=sampler) for _ in range(3)]
+        return [row[1] for batches in zip(*views, strict=True) for row in torch.cat(batches).tolist()]
+
+    assert run() == run() and len(set(run())) == 3 * 11
+
+
 def test_albumentations_is_seeded_for_each_row():
     import albumentations
 

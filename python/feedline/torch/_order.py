@@ -55,8 +55,8 @@ def shape_of(loader: Any) -> dict[str, Any]:
     return shape | {"len(dataset)": _length(loader.dataset), "len(loader)": _length(loader)}
 
 
-def torch_checksum() -> int:
-    return zlib.crc32(torch.get_rng_state().numpy().data)
+def torch_checksum(generator: torch.Generator | None = None) -> int:
+    return zlib.crc32((generator or torch.default_generator).get_state().numpy().data)
 
 
 def _keys(seed: int, numbers: Any) -> list[int]:
@@ -65,6 +65,18 @@ def _keys(seed: int, numbers: Any) -> list[int]:
     for shift, factor in (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB):
         keys = (keys ^ keys >> np.uint64(shift)) * np.uint64(factor)
     return list(((keys ^ keys >> np.uint64(31)) >> np.uint64(1)).tolist())
+
+
+_latest_pass = 0, 0, 0  # Of any loader: its epoch's seed, its own, and a checksum of the generator after it.
+
+
+def _seed_of_pass(of_epoch: int, before: int, after: int) -> int:
+    """Loaders that begin together, as for two views of each row, must not draw alike."""
+    global _latest_pass
+    earlier_epoch, earlier_seed, earlier_after = _latest_pass
+    seed = _draws.mix(earlier_seed) if (earlier_epoch, earlier_after) == (of_epoch, before) else of_epoch
+    _latest_pass = of_epoch, seed, after
+    return seed
 
 
 class History:
@@ -155,11 +167,13 @@ class Order:
         unused = _samplers.GLOBAL_GENERATORS.keys() - history.used
         before = {name: _draws.state_of(_samplers.GLOBAL_GENERATORS[name]) for name in unused}
         with self._drawing():
+            checksums = [torch_checksum(loader.generator)]
             self._sampler = iter(_samplers.outermost(loader))
             self.base_seed = int(
                 torch.empty((), dtype=torch.int64).random_(generator=loader.generator).item()
             )
             self._first = [next(self._sampler, _END)]
+            checksums.append(torch_checksum(loader.generator))
             initial_seed = (loader.generator or torch.default_generator).initial_seed()
         for name, state in before.items():
             if state != _draws.state_of(_samplers.GLOBAL_GENERATORS[name]):
@@ -167,7 +181,7 @@ class Order:
                 self.start.generators[name] = state
         # What the generator gives now depends on how much this rank has drawn. An epoch's number does not.
         self._seed = (
-            _draws.mix(initial_seed, self.start.epoch, self.start.passes)
+            _seed_of_pass(_draws.mix(initial_seed, self.start.epoch, self.start.passes), *checksums)
             if self.start.epoch
             else self.base_seed
         )
