@@ -505,6 +505,27 @@ def test_persistent_workers_serve_a_pass_after_an_abandoned_one():
     assert_gone([worker])
 
 
+def test_persistent_workers_are_replaced_after_ctrl_c(tmp_path):
+    def make(index):
+        if index == 5 and not (tmp_path / "stuck").exists():
+            (tmp_path / "stuck").touch()
+            time.sleep(1000)
+        return index
+
+    def interrupt():
+        while not (tmp_path / "stuck").exists():
+            time.sleep(0.01)
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+
+    loader = DataLoader(Rows(make), 2, num_workers=2, persistent_workers=True, timeout=30)
+    with pytest.raises(KeyboardInterrupt):
+        batches = iter(loader)
+        next(batches), next(batches)
+        threading.Timer(0.2, interrupt).start()
+        next(batches)
+    assert train(loader) == list(range(22))
+
+
 def test_a_loader_can_be_copied_and_its_workers_spawned():
     rows = data.TensorDataset(torch.arange(10))
     loader = DataLoader(rows, 4, num_workers=1, multiprocessing_context="spawn")

@@ -99,6 +99,11 @@ def in_workers(pool: Pool, requests: Requests | None, base_seed: int, is_kept: b
                 ask(number)
                 yield made, checksum
                 del made  # Its slot is free sooner.
+    except GeneratorExit:
+        raise
+    except BaseException:
+        is_kept &= pool.user is not this_pass  # A worker may be stuck, or a message half sent.
+        raise
     finally:
         if not is_kept:
             pool.close()

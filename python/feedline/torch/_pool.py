@@ -98,7 +98,7 @@ class Pool:
         self._template = Template(work, method)
         self._workers: dict[int, _Worker] = {}
         self._asked: list[collections.deque[Request]] = [collections.deque() for _ in range(self.count)]
-        self.process = os.getpid()
+        self.process: int | None = os.getpid()  # That can use it.
         self.user: object = None  # The pass that it works for.
 
     def _worker(self, number: int) -> _Worker:
@@ -151,5 +151,6 @@ class Pool:
         )
 
     def close(self) -> None:
+        self.process = None
         self._template.close()
         self._workers.clear()
