@@ -6,9 +6,11 @@ import dataclasses
 import gc
 import itertools
 import json
+import multiprocessing
 import os
 import pickle
 import random
+import resource
 import signal
 import threading
 import time
@@ -535,6 +537,27 @@ def test_a_loader_can_be_copied_and_its_workers_spawned():
     next(iter(loader))
     assert_equal([list(copy.deepcopy(loader)), list(pickle.loads(pickle.dumps(loader)))], [want, want])
     assert [(epoch["samples"], epoch["batches"]) for epoch in loader.stats()["epochs"]] == [(4, 1)]
+
+
+def test_a_program_that_asks_for_spawn_everywhere_gets_it():
+    earlier = multiprocessing.get_start_method(True)
+    multiprocessing.set_start_method("spawn", force=True)
+    try:
+        with pytest.raises(RuntimeError, match="cannot start a worker.*pickle"):
+            list(DataLoader(Rows(lambda index: index), num_workers=1))
+    finally:
+        multiprocessing.set_start_method(earlier, force=True)
+
+
+def test_running_out_of_descriptors_is_named():
+    batches = iter(DataLoader(Rows(large), num_workers=1))
+    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with pytest.raises(OSError, match="ulimit -n"):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (0, limits[1]))
+        try:
+            next(batches)
+        finally:
+            resource.setrlimit(resource.RLIMIT_NOFILE, limits)
 
 
 def logged(index):

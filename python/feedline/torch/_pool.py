@@ -5,6 +5,8 @@ from __future__ import annotations
 import collections
 import contextlib
 import dataclasses
+import errno
+import multiprocessing
 import os
 import pickle
 import socket
@@ -74,7 +76,9 @@ class _Worker:
 
     def reply(self) -> tuple[int, Any, int]:
         with contextlib.suppress(ConnectionError):
-            message, descriptors, _, _ = socket.recv_fds(self.socket, REPLY.size, 1)
+            message, descriptors, flags, _ = socket.recv_fds(self.socket, REPLY.size, 1)
+            if flags & socket.MSG_CTRUNC:
+                raise OSError(errno.EMFILE, "too many open files to take a worker's batch; raise `ulimit -n`")
             if message:
                 kind, number, size = REPLY.unpack(message)
                 for descriptor in descriptors:
@@ -87,13 +91,19 @@ class _Worker:
             self.socket.close()
 
 
+def _start_method(context: Any) -> str:
+    if context:
+        return str(context.get_start_method())
+    # A rank that was spawned has that method without having asked for it.
+    is_asked = multiprocessing.get_start_method(True) == "spawn" and not multiprocessing.parent_process()
+    return "spawn" if is_asked else "fork"
+
+
 class Pool:
     def __init__(self, loader: Any, maker: Maker, base_seed: int) -> None:
         self.count, self.batches_ahead = loader.num_workers, max(loader.prefetch_factor, 1)
         self._timeout, self._name = loader.timeout, type(maker.dataset).__name__
-        method = (
-            loader.multiprocessing_context.get_start_method() if loader.multiprocessing_context else "fork"
-        )
+        method = _start_method(loader.multiprocessing_context)
         work = _Work(maker, self.count, self.batches_ahead, base_seed, loader.worker_init_fn, method)
         self._template = Template(work, method)
         self._workers: dict[int, _Worker] = {}
