@@ -121,13 +121,13 @@ def set_state(generator: Any, state: Any) -> None:
         generator.set_state(state)
 
 
-def _seed(generator: Any, seed: int) -> None:
+def seed_one(generator: Any, seed: int) -> None:
     if isinstance(generator, np.random.Generator):
         generator.bit_generator.state = type(generator.bit_generator)(seed).state
-    elif isinstance(generator, np.random.RandomState | random.Random):
-        generator.seed(seed & 0xFFFFFFFF)
-    else:
+    elif hasattr(generator, "manual_seed"):
         generator.manual_seed(seed)
+    else:
+        generator.seed(seed & 0xFFFFFFFF)
 
 
 class Draws:
@@ -161,7 +161,7 @@ class Draws:
         if generator := _torch_generator():
             generator.manual_seed(seed)
         for generator, origin in self._copies:
-            _seed(generator, mix(origin, seed))
+            seed_one(generator, mix(origin, seed))
         if self._pipelines:
             generators = np.random.default_rng(seed), random.Random(seed + 1)
             for pipeline in self._pipelines:

@@ -7,6 +7,7 @@ import gc
 import itertools
 import json
 import multiprocessing
+import operator
 import os
 import pickle
 import random
@@ -163,6 +164,31 @@ def test_an_iterable_dataset_gives_torchs_batches(options, workers):
         epochs(kind, Stream(), lambda _: options | workers)[0] for kind in (DataLoader, data.DataLoader)
     )
     assert_equal(got, want)
+
+
+@pytest.mark.parametrize("persistent", [False, True])
+def test_workers_that_seed_themselves_alike_shuffle_an_iterable_dataset_alike(persistent):
+    class Shuffled(data.IterableDataset):
+        def __iter__(self):
+            return iter(random.sample(range(20), 20)[data.get_worker_info().id :: 2])
+
+    options = {"num_workers": 2, "worker_init_fn": lambda _: random.seed(1), "persistent_workers": persistent}
+    loader = DataLoader(Shuffled(), 2, **options)
+    first, second = train(loader), train(loader)
+    assert first == train(data.DataLoader(Shuffled(), 2, **options))
+    assert sorted(second) == list(range(20)) and (first != second) == persistent
+
+
+@pytest.mark.parametrize("workers", [0, 1])
+def test_an_iterator_goes_on_after_its_exception(workers):
+    class Divided(data.IterableDataset):
+        def __iter__(self):
+            return map(operator.floordiv, [6] * 3, [0, 2, 3])
+
+    batches = iter(DataLoader(Divided(), None, num_workers=workers))
+    with pytest.raises(ZeroDivisionError):
+        next(batches)
+    assert list(batches) == [3, 2]
 
 
 def test_indices_may_be_anything_and_a_sampler_endless_and_follow_the_loop():

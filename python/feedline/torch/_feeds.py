@@ -47,8 +47,8 @@ def natively(lowered: Lowered, requests: Requests) -> Feed:
         yield made, checksum
 
 
-def _stream(seed: int) -> Requests:
-    return ((Request([], [seed], number), 0) for number in itertools.count())
+def _stream(seed: int, passes: int = 0) -> Requests:
+    return ((Request([], [seed, passes], number), 0) for number in itertools.count())
 
 
 def in_trainer(maker: Maker, requests: Requests, base_seed: int) -> Feed:
@@ -74,9 +74,9 @@ def in_trainer(maker: Maker, requests: Requests, base_seed: int) -> Feed:
     maker.finish()
 
 
-def in_workers(pool: Pool, requests: Requests | None, base_seed: int, is_kept: bool) -> Feed:
+def in_workers(pool: Pool, requests: Requests | None, base_seed: int, passes: int, is_kept: bool) -> Feed:
     """Workers take turns, as under torch's DataLoader. Without `requests`, each reads the dataset itself."""
-    sources = [requests or _stream(base_seed + number) for number in range(pool.count)]
+    sources = [requests or _stream(base_seed + number, passes * is_kept) for number in range(pool.count)]
     turns: collections.deque[tuple[int, int]] = collections.deque()
 
     def ask(number: int) -> None:

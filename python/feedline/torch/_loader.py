@@ -141,7 +141,7 @@ class DataLoader(torch.utils.data.DataLoader[T]):
             running.pool = Pool(self, maker, order.base_seed)
         pool, running.pool = running.pool, running.pool if self.persistent_workers else None
         requests = None if isinstance(self.dataset, IterableDataset) else order
-        return _feeds.in_workers(pool, requests, order.base_seed, self.persistent_workers)
+        return _feeds.in_workers(pool, requests, order.base_seed, order.start.passes, self.persistent_workers)
 
 
 class Pass:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
@@ -14,6 +15,7 @@ from .. import _draws, _lowering
 from .._arrays import Array
 from . import _stacking
 from ._cached import CachedRows
+from ._samplers import GLOBAL_GENERATORS
 
 Allocate = Callable[[int], Array]
 
@@ -21,7 +23,7 @@ _QUIET_ROWS = 32
 
 
 class Request(NamedTuple):
-    """A batch. An iterable dataset's has no indices, and a key for its pass and worker."""
+    """A batch. An iterable dataset's has no indices; its keys are a seed and a count of earlier passes."""
 
     indices: list[Any]
     keys: list[int]  # A seed for each row.
@@ -85,6 +87,7 @@ class Maker:
         self._quiet_rows: int | None = 0  # That have drawn nothing; None once one has.
         self._expected: Request | None = None
         self._stream: Iterator[Any] = iter(())
+        self._chosen_states: dict[str, Any] = {}  # Of the generators that worker_init_fn has seeded.
 
     def __getstate__(self) -> dict[str, Any]:
         """A spawned worker lowers the dataset for itself."""
@@ -102,6 +105,14 @@ class Maker:
         self._quiet_rows = None if self._draws.seeds_more() else 0
         if isinstance(self._source, CachedRows):
             self._source.is_watched = self.may_seed
+
+    def initialize(self, worker_init_fn: Callable[[int], None], number: int) -> None:
+        """Workers may seed themselves alike, to shuffle an iterable dataset alike and then share it out."""
+        generators = GLOBAL_GENERATORS if self.is_iterable else {}
+        before = {name: _draws.state_of(each) for name, each in generators.items()}
+        worker_init_fn(number)
+        after = {name: _draws.state_of(each) for name, each in generators.items()}
+        self._chosen_states = {name: state for name, state in after.items() if state != before[name]}
 
     def finish(self) -> None:
         if isinstance(self._source, CachedRows):
@@ -173,24 +184,32 @@ class Maker:
             return None
         return rows
 
-    def _batches(self) -> Iterator[Made]:
-        rows = iter(self.dataset)
-        if not self._is_batched:
-            yield from (Made(self._collate(row), 1) for row in rows)
-            return
-        while batch := list(itertools.islice(rows, self._batch_size)):
-            is_short = len(batch) < self._batch_size
-            if not (is_short and self._drop_last):
-                yield Made(self._collate(batch), len(batch))
-            if is_short:
-                return
+    def _next_batch(self) -> Made | None:
+        """No generator, since an iterator may go on after an exception."""
+        size = self._batch_size if self._is_batched else 1
+        rows = list(itertools.islice(self._stream, size))
+        if len(rows) < size:
+            self._stream = iter(())
+            if self._drop_last or not rows:
+                return None
+        return Made(self._collate(rows if self._is_batched else rows[0]), len(rows))
+
+    def _start_stream(self, seed: int, passes: int) -> None:
+        self.seed(seed)
+        for name, state in self._chosen_states.items():
+            _draws.set_state(GLOBAL_GENERATORS[name], state)
+            if passes:
+                _draws.seed_one(GLOBAL_GENERATORS[name], _draws.mix(state, passes))
+        self._stream = iter(())  # What is left if __iter__ raises.
+        self._stream = iter(self.dataset)
 
     def _next(self, request: Request) -> Made | None:
         """A worker that replaces another first catches up with it."""
         self.progress[0] = -1
-        if request != self._expected:
-            self.seed(request.keys[0])
-            self._stream = itertools.islice(self._batches(), request.number, None)
-        self._expected = request._replace(number=request.number + 1)
-        made: Made | None = next(self._stream, None)
-        return made
+        is_expected, self._expected = request == self._expected, request._replace(number=request.number + 1)
+        if not is_expected:
+            self._start_stream(*request.keys)
+            for _ in range(request.number):
+                with contextlib.suppress(Exception):  # The trainer has had it.
+                    self._next_batch()
+        return self._next_batch()

@@ -35,7 +35,7 @@ class _Work:
         self.maker.seed(self.base_seed + number)
         try:
             if self.worker_init_fn:
-                self.worker_init_fn(number)
+                self.maker.initialize(self.worker_init_fn, number)
             if self.worker_init_fn or self.method != "fork":
                 self.maker.lower_again()
         except Exception as error:
