@@ -16,7 +16,8 @@ from . import _native
 def mapped_files(values: Iterable[Any]) -> list[str]:
     """Of those values that are views of an np.memmap."""
     paths = []
-    for value in values:
+    # isinstance() would ask a proxy for its class, which may fail.
+    for value in (each for each in values if issubclass(type(each), np.ndarray)):
         while isinstance(value, np.ndarray) and not isinstance(value, np.memmap):
             value = value.base
         if isinstance(value, np.memmap) and value.filename:
