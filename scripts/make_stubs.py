@@ -37,7 +37,13 @@ from ._ops import Op
 def annotation(parameter: dict[str, Any]) -> str:
     kind, name = parameter["type"], parameter["name"]
     if kind == "choice":
-        return f"{ENUMS[name]} | str" if name in ENUMS else "Any" if _ops.kind_of(parameter) == "data type" else "str"
+        return (
+            f"{ENUMS[name]} | str"
+            if name in ENUMS
+            else "Any"
+            if _ops.kind_of(parameter) == "data type"
+            else "str"
+        )
     if kind.endswith(" list"):
         item = SCALARS[kind.removesuffix(" list")]
         return f"{item} | Sequence[{'Any' if name == 'pad_width' else item}]"

@@ -30,8 +30,7 @@ class Function:
     calls: int  # In progress.
     def __new__(
         cls,
-        callable: Callable[..., list[Output] | tuple[bool, str, int] | None]
-        | None,
+        callable: Callable[..., list[Output] | tuple[bool, str, int] | None] | None,
         /,
     ) -> Function: ...
     def serve(self, epoch: int, rows: list[Output], /) -> None:
