@@ -7,8 +7,6 @@
 #include <webp/decode.h>
 
 #include "formats/jpeg.h"
-#include "formats/png.h"
-#include "formats/webp.h"
 
 /* The first chunk of a PNG is always IHDR. */
 enum {
@@ -45,9 +43,9 @@ static char versions[128];
 
 static void write_versions(void)
 {
-    int webp = fl_webp_version();
+    int webp = WebPGetDecoderVersion();
     snprintf(versions, sizeof versions, "libjpeg-turbo %s, libpng %s, libwebp %d.%d.%d", fl_jpeg_version(),
-             fl_png_version(), webp >> 16, webp >> 8 & 0xff, webp & 0xff);
+             png_get_libpng_ver(NULL), webp >> 16, webp >> 8 & 0xff, webp & 0xff);
 }
 
 const char *fl_image_codec_versions(void)

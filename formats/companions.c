@@ -37,12 +37,6 @@ size_t fl_shard_stem_length(const char *name)
     return is_written ? (size_t)(shard.name - name) + (size_t)shard.stem - 1 : 0;
 }
 
-bool fl_is_same_stem(const char *a, const char *b)
-{
-    size_t length = fl_shard_stem_length(a);
-    return length > 0 && length == fl_shard_stem_length(b) && strncmp(a, b, length) == 0;
-}
-
 size_t fl_companion_stem_length(const char *name)
 {
     static const char *const suffixes[] = { FL_SCHEMA_SUFFIX, FL_CLASSES_SUFFIX, FL_SHAPES_SUFFIX };

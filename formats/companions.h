@@ -47,9 +47,6 @@ fl_shard_name fl_shard_name_of(const char *path);
 /* The length of the stem in a name or path; 0 unless it is named as the output `tfrecord` names shards. */
 size_t fl_shard_stem_length(const char *name);
 
-/* Whether both are shards of one output. */
-bool fl_is_same_stem(const char *a, const char *b);
-
 /* The length of the stem in a companion's name. */
 size_t fl_companion_stem_length(const char *name);
 

@@ -2,13 +2,11 @@
 
 #include <string.h>
 
-/* Every field here is length-delimited, and all but a feature's list, an entry's value and the feature lists
- * are number 1. */
+/* Every field here is length-delimited. A Feature's list has the number of its kind. */
 enum {
     FIRST_FIELD = 1,
     VALUE_FIELD = 2,
-    FEATURE_LISTS_FIELD = 2,
-    SIZED_WIRE_TYPE = 2
+    FEATURE_LISTS_FIELD = 2
 };
 
 static size_t varint_size(uint64_t value)
@@ -23,7 +21,7 @@ static size_t field_size(size_t content)
 
 static uint8_t *begin_field(uint8_t *out, int number, size_t content)
 {
-    *out = (uint8_t)(number << 3 | SIZED_WIRE_TYPE);
+    *out = (uint8_t)FL_TAG(number, BYTES);
     return fl_put_varint(out + 1, content);
 }
 

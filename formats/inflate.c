@@ -73,19 +73,6 @@ static void start_next_member(fl_inflater *inflater)
     isal_inflate_reset(state);
 }
 
-static fl_inflate_end end_for(int code)
-{
-    switch (code) {
-    case ISAL_INCORRECT_CHECKSUM:
-        return FL_INFLATE_BAD_CHECKSUM;
-    case ISAL_INVALID_WRAPPER:
-    case ISAL_UNSUPPORTED_METHOD:
-        return FL_INFLATE_BAD_HEADER;
-    default:
-        return FL_INFLATE_DAMAGED;
-    }
-}
-
 static void inflate_some(fl_inflater *inflater)
 {
     struct inflate_state *state = &inflater->now.state;
@@ -93,8 +80,12 @@ static void inflate_some(fl_inflater *inflater)
     int code = isal_inflate(state);
     bool is_stuck = state->avail_in == input_before && state->avail_out == room_before &&
                     state->block_state != ISAL_BLOCK_FINISH;
-    if (code != ISAL_DECOMP_OK)
-        inflater->now.end = end_for(code);
+    if (code == ISAL_INCORRECT_CHECKSUM)
+        inflater->now.end = FL_INFLATE_BAD_CHECKSUM;
+    else if (code == ISAL_INVALID_WRAPPER || code == ISAL_UNSUPPORTED_METHOD)
+        inflater->now.end = FL_INFLATE_BAD_HEADER;
+    else if (code != ISAL_DECOMP_OK)
+        inflater->now.end = FL_INFLATE_DAMAGED;
     else if (is_stuck)
         inflater->now.end = input_before > 0 ? FL_INFLATE_DAMAGED : FL_INFLATE_TRUNCATED;
 }
@@ -130,20 +121,15 @@ size_t fl_inflate(fl_inflater *inflater, uint8_t *out, uint32_t size)
 
 const char *fl_inflater_fault(const fl_inflater *inflater)
 {
-    switch (inflater->now.end) {
-    case FL_INFLATE_TRUNCATED:
-        return "the file is truncated: its compressed stream has no end";
-    case FL_INFLATE_DAMAGED:
-        return "the compressed stream is damaged, so the rest of the file cannot be read";
-    case FL_INFLATE_BAD_CHECKSUM:
-        return "the compressed stream fails its checksum";
-    case FL_INFLATE_BAD_HEADER:
-        return "a compressed stream should start here, but its header is damaged or missing";
-    case FL_INFLATE_UNREADABLE:
-        return "the file cannot be read";
-    default:
-        return NULL;
-    }
+    static const char *const faults[] = {
+        [FL_INFLATE_TRUNCATED] = "the file is truncated: its compressed stream has no end",
+        [FL_INFLATE_DAMAGED] = "the compressed stream is damaged, so the rest of the file cannot be read",
+        [FL_INFLATE_BAD_CHECKSUM] = "the compressed stream fails its checksum",
+        [FL_INFLATE_BAD_HEADER] =
+            "a compressed stream should start here, but its header is damaged or missing",
+        [FL_INFLATE_UNREADABLE] = "the file cannot be read",
+    };
+    return (size_t)inflater->now.end < FL_COUNT_OF(faults) ? faults[inflater->now.end] : NULL;
 }
 
 size_t fl_bookmark_size(const fl_bookmark *bookmark)

@@ -164,8 +164,3 @@ fl_status fl_png_measure(const uint8_t *bytes, size_t size, fl_picture *picture,
 {
     return fl_png_decode(bytes, size, (fl_decoding){ FL_MODE_UNCHANGED }, NULL, picture, err);
 }
-
-const char *fl_png_version(void)
-{
-    return png_get_libpng_ver(NULL);
-}

@@ -10,5 +10,3 @@ FL_NODISCARD fl_status fl_png_measure(const uint8_t *bytes, size_t size, fl_pict
 /* The whole file is read and checked. The pixels are in `arena`. */
 FL_NODISCARD fl_status fl_png_decode(const uint8_t *bytes, size_t size, fl_decoding decoding, fl_arena *arena,
                                      fl_picture *picture, fl_error *err);
-
-const char *fl_png_version(void);

@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 #define FL_LONGEST_VARINT 10
 
@@ -31,6 +32,11 @@ typedef struct fl_field {
 static inline size_t fl_span_size(fl_span span)
 {
     return (size_t)(span.end - span.next);
+}
+
+static inline bool fl_span_is(fl_span span, const char *text)
+{
+    return fl_span_size(span) == strlen(text) && memcmp(span.next, text, strlen(text)) == 0;
 }
 
 /* These take one thing off the front of `span`, and return false if it is malformed. */

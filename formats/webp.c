@@ -89,8 +89,3 @@ fl_status fl_webp_measure(const uint8_t *bytes, size_t size, fl_picture *picture
 {
     return fl_webp_decode(bytes, size, (fl_decoding){ FL_MODE_UNCHANGED }, NULL, picture, err);
 }
-
-int fl_webp_version(void)
-{
-    return WebPGetDecoderVersion();
-}

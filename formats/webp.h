@@ -10,6 +10,3 @@ FL_NODISCARD fl_status fl_webp_measure(const uint8_t *bytes, size_t size, fl_pic
 /* The pixels are in `arena`. */
 FL_NODISCARD fl_status fl_webp_decode(const uint8_t *bytes, size_t size, fl_decoding decoding,
                                       fl_arena *arena, fl_picture *picture, fl_error *err);
-
-/* As 0xMMmmpp. */
-int fl_webp_version(void);

@@ -7,7 +7,7 @@ fl_status fl_companion_read(const char *path, fl_arena *arena, char **text, size
     const fl_path where = { .name = path };
     fl_object_info info;
     *text = NULL;
-    fl_status status = fl_probe_object(where, &info, err);
+    fl_status status = fl_stat_optional(where, &info, err);
     if (info.kind != FL_OBJECT_FILE)
         return status;
     status = fl_load_text(where, FL_MAX_DOCUMENT_BYTES + 1, arena, text, length, err);

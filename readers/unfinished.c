@@ -22,7 +22,7 @@ static fl_status refuse(const char *mark, fl_error *err)
 static fl_status check_mark(const char *mark, const char *pattern, bool is_literal, fl_error *err)
 {
     fl_object_info info;
-    fl_status status = fl_probe_object((fl_path){ .name = mark }, &info, err);
+    fl_status status = fl_stat_optional((fl_path){ .name = mark }, &info, err);
     if (info.kind <= FL_OBJECT_MISSING)
         return status;
     fl_arena arena = { 0 };

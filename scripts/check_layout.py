@@ -9,7 +9,6 @@ from pathlib import Path
 
 PAGE = "docs/architecture.md"
 INCLUDE = re.compile(r'\s*#\s*include\s*["<](.+?)[">]')
-TANGLED = ("readers/tfrecord/",)  # Not yet free of cycles.
 # These reach bytes only through storage/, so that every source works with every store.
 WITHOUT_FILE_SYSTEM = {"readers", "formats"}
 FILE_SYSTEM_CALL = re.compile(
@@ -77,7 +76,7 @@ def cycles_among(files: list[Path]) -> Iterator[str]:
 def main() -> None:
     allowed = read_table()
     faults = [fault for name in sys.argv[1:] for fault in faults_in(Path(name), allowed)]
-    faults += cycles_among([Path(name) for name in sys.argv[1:] if not name.startswith(TANGLED)])
+    faults += cycles_among([Path(name) for name in sys.argv[1:]])
     sys.exit("\n".join(faults) or None)
 
 

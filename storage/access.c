@@ -150,7 +150,7 @@ fl_status fl_stat(fl_path path, fl_object_info *info, fl_error *err)
     return status;
 }
 
-fl_status fl_probe_object(fl_path path, fl_object_info *info, fl_error *err)
+fl_status fl_stat_optional(fl_path path, fl_object_info *info, fl_error *err)
 {
     fl_status status = fl_stat(path, info, err);
     return status == FL_ERR_DATA ? FL_OK : fl_cannot("read", path.name, status, err);

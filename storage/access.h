@@ -50,7 +50,7 @@ fl_status fl_stat(fl_path path, fl_object_info *info, fl_error *err);
 
 /* For an object that need not be there: FL_OK unless the store itself fails, and then the message names it.
  */
-FL_NODISCARD fl_status fl_probe_object(fl_path path, fl_object_info *info, fl_error *err);
+FL_NODISCARD fl_status fl_stat_optional(fl_path path, fl_object_info *info, fl_error *err);
 
 /* False also if that cannot be told, and `err` then says why. "" is the current directory. */
 bool fl_is_missing(fl_path path, fl_error *err);

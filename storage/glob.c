@@ -20,6 +20,7 @@ typedef struct search {
     fl_error *err;
     int expansions;
     const char *pattern;
+    const char *folder; /* The first that it has matched in place of a file. */
     char path[PATH_MAX];
 } search;
 
@@ -44,15 +45,10 @@ static fl_status add_match(search *s, size_t length, fl_object_info info)
     if (!path)
         return fl_fail_memory(s->err);
     if (info.kind == FL_OBJECT_FOLDER) {
-        matches->folder = matches->folder ? matches->folder : path;
+        s->folder = s->folder ? s->folder : path;
         return FL_OK;
     }
-    fl_match *items = fl_arena_grow(arena, matches->items, matches->count, sizeof *items);
-    if (!items)
-        return fl_fail_memory(s->err);
-    matches->items = items;
-    matches->items[matches->count++] = (fl_match){ path, s->pattern };
-    return FL_OK;
+    return fl_matches_add(matches, (fl_match){ path, s->pattern }, arena) ? FL_OK : fl_fail_memory(s->err);
 }
 
 /* Put `name` after the first `length` bytes of the path. Gives the new length, or 0 if it does not fit. */
@@ -194,7 +190,7 @@ static fl_status match_pattern(search *s, const char *pattern)
     size_t before = s->matches->count;
     s->pattern = pattern;
     s->path[0] = '\0';
-    s->matches->folder = NULL;
+    s->folder = NULL;
     fl_status status = expand(s, 0, pattern);
     if (status != FL_OK || s->matches->count > before)
         return status;
@@ -207,7 +203,7 @@ static fl_status match_pattern(search *s, const char *pattern)
         if (*close && range_end(open, close))
             return match_range(s, pattern, open, close);
     }
-    const char *folder = s->matches->folder;
+    const char *folder = s->folder;
     if (folder)
         return fl_fail(s->err, FL_ERR_IO, "'%s' is a folder; name the files in it, as in '%s%s*'", folder,
                        folder, folder[strlen(folder) - 1] == '/' ? "" : "/");
@@ -220,6 +216,14 @@ fl_status fl_glob(const char *pattern, fl_environment *environment, fl_matches *
     search s = { environment, matches, err };
     const char *kept = fl_arena_text(&environment->arena, pattern, strlen(pattern));
     return kept ? match_pattern(&s, kept) : fl_fail_memory(err);
+}
+
+bool fl_matches_add(fl_matches *matches, fl_match one, fl_arena *arena)
+{
+    fl_match *items = fl_arena_grow(arena, matches->items, matches->count, sizeof one);
+    if (items)
+        (matches->items = items)[matches->count++] = one;
+    return items;
 }
 
 static int by_path(const void *a, const void *b)

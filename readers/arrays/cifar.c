@@ -190,7 +190,7 @@ static fl_status cifar100_open(const void *params, fl_source *const *jobs, fl_en
     return open_edition(&cifar100, params, environment, out, err);
 }
 
-static fl_claim claim_cifar10(fl_detection *detection, fl_candidate *file)
+static fl_claim claim_cifar10(fl_detection *detection, fl_match *file)
 {
     return fl_download_claim(detection, file, "@(data_batch_1|test_batch).bin?(.gz)");
 }
@@ -205,7 +205,7 @@ const fl_def fl_source_cifar10 = {
     .detect = &(const fl_detector){ claim_cifar10, fl_download_configure },
 };
 
-static fl_claim claim_cifar100(fl_detection *detection, fl_candidate *file)
+static fl_claim claim_cifar100(fl_detection *detection, fl_match *file)
 {
     return fl_download_claim(detection, file, "fine_label_names.txt");
 }

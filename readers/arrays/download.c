@@ -47,8 +47,8 @@ const char *fl_download_find(fl_download *download, const char *name)
                                                download->root.prefix, *folder, name, endings[i]);
             fl_object_info info = { 0 };
             if (download->status == FL_OK)
-                download->status = path ? fl_probe_object((fl_path){ download->environment, path }, &info,
-                                                          &download->failure)
+                download->status = path ? fl_stat_optional((fl_path){ download->environment, path }, &info,
+                                                           &download->failure)
                                         : fl_fail_memory(&download->failure);
             if (info.kind == FL_OBJECT_FILE || info.kind == FL_OBJECT_SPECIAL)
                 return path;
@@ -64,7 +64,7 @@ fl_status fl_download_finish(const fl_download *download, fl_status status, fl_e
     return download && download->environment->arena.failed ? fl_fail_memory(err) : status;
 }
 
-fl_claim fl_download_claim(fl_detection *detection, const fl_candidate *file, const char *pattern)
+fl_claim fl_download_claim(fl_detection *detection, const fl_match *file, const char *pattern)
 {
     return file->depth > 0 && fl_is_named(detection, file->path, pattern) ? FL_CLAIM_BY_NAME : FL_CLAIM_NONE;
 }

@@ -46,5 +46,5 @@ const char *fl_download_find(fl_download *download, const char *name);
 FL_NODISCARD fl_status fl_download_finish(const fl_download *download, fl_status status, fl_error *err);
 
 /* For a source's `detect`: a folder is such a download if a file in it has a name like `pattern`. */
-fl_claim fl_download_claim(fl_detection *detection, const fl_candidate *file, const char *pattern);
+fl_claim fl_download_claim(fl_detection *detection, const fl_match *file, const char *pattern);
 void fl_download_configure(fl_detection *detection);

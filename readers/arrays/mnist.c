@@ -117,7 +117,7 @@ static fl_status mnist_open(const void *params, fl_source *const *jobs, fl_envir
     return fl_download_finish(download, status, err);
 }
 
-static fl_claim claim_mnist(fl_detection *detection, fl_candidate *file)
+static fl_claim claim_mnist(fl_detection *detection, fl_match *file)
 {
     return fl_download_claim(detection, file, "@(train|t10k)-images?idx3-ubyte?(.gz)");
 }

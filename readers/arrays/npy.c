@@ -126,7 +126,7 @@ static fl_status npy_open(const void *params, fl_source *const *jobs, fl_environ
     return status == FL_OK ? fl_array_source_add(self, rows, fields, arena, err) : status;
 }
 
-static fl_claim claim_npy(fl_detection *detection, fl_candidate *file)
+static fl_claim claim_npy(fl_detection *detection, fl_match *file)
 {
     return file->depth <= 1 && fl_is_named(detection, file->path, "*.npy") ? FL_CLAIM_AUXILIARY
                                                                            : FL_CLAIM_NONE;
@@ -135,13 +135,13 @@ static fl_claim claim_npy(fl_detection *detection, fl_candidate *file)
 /* Each file is a column with the file's name. */
 static void configure_npy(fl_detection *detection)
 {
-    fl_candidates all = detection->folder
-                            ? fl_candidates_in(detection, detection->folder, FL_LIST_OWN_FILES, SIZE_MAX)
-                            : detection->files;
-    detection->files = (fl_candidates){ 0 };
+    fl_matches all = detection->folder
+                         ? fl_detection_list(detection, detection->folder, FL_LIST_OWN_FILES, SIZE_MAX)
+                         : detection->files;
+    detection->files = (fl_matches){ 0 };
     for (size_t i = 0; i < all.count; i++) {
         if (claim_npy(detection, &all.items[i]))
-            fl_candidates_add(detection, &detection->files, all.items[i]);
+            fl_matches_add(&detection->files, all.items[i], &detection->environment.arena);
         else if (!detection->folder)
             fl_detection_fail(detection, FL_ERR_IO, "'%s' is among .npy files, and is none; name only those",
                               all.items[i].path);

@@ -15,7 +15,7 @@ typedef struct choice {
 } choice;
 
 /* The strongest claim on the files, or the first that is `enough`. */
-static choice choose(fl_detection *detection, fl_candidates files, fl_claim enough, bool are_several)
+static choice choose(fl_detection *detection, fl_matches files, fl_claim enough, bool are_several)
 {
     choice best = { 0 };
     for (size_t i = 0; i < files.count && best.claim < enough; i++) {
@@ -32,12 +32,13 @@ static choice choose(fl_detection *detection, fl_candidates files, fl_claim enou
 
 const fl_def *fl_source_for_folder(fl_detection *detection, const char *folder)
 {
-    choice own = choose(detection, fl_candidates_in(detection, folder, FL_LIST_OWN_FILES, MOST_FILES_TRIED),
+    choice own = choose(detection, fl_detection_list(detection, folder, FL_LIST_OWN_FILES, MOST_FILES_TRIED),
                         FL_CLAIM_BY_NAME, false);
     if (own.claim > FL_CLAIM_AUXILIARY)
         return own.source;
-    choice below = choose(detection, fl_candidates_in(detection, folder, FL_LIST_ALL_FILES, MOST_FILES_TRIED),
-                          FL_CLAIM_LOOSE, false);
+    choice below =
+        choose(detection, fl_detection_list(detection, folder, FL_LIST_ALL_FILES, MOST_FILES_TRIED),
+               FL_CLAIM_LOOSE, false);
     return below.claim > own.claim ? below.source : own.source;
 }
 
@@ -68,13 +69,13 @@ static bool add_shards_of(fl_detection *detection, const char *path, size_t leng
 {
     size_t before = detection->files.count;
     const char *folder = fl_detection_text(detection, "%.*s", (int)(basename(path) - path), path);
-    fl_candidates all = fl_candidates_in(detection, folder, FL_LIST_OWN_FILES, SIZE_MAX);
+    fl_matches all = fl_detection_list(detection, folder, FL_LIST_OWN_FILES, SIZE_MAX);
     for (size_t i = 0; i < all.count; i++) {
         const char *each = all.items[i].path;
         const fl_shard_name shard = fl_shard_name_of(each);
         if (shard.ending && strncmp(each, path, length) == 0 && each[length] == '-' &&
             shard.name + shard.stem == each + length + 1)
-            fl_candidates_add(detection, &detection->files, (fl_candidate){ each });
+            fl_matches_add(&detection->files, (fl_match){ each }, &detection->environment.arena);
     }
     detection->is_whole |= detection->files.count > before;
     return detection->files.count > before;
@@ -88,15 +89,12 @@ static void add_missing(fl_detection *detection, const char *path, const fl_erro
          add_shards_of(detection, path, (size_t)(extension - path))))
         return;
     fl_error problem;
-    fl_matches matches = { 0 };
     fl_status status =
         strpbrk(path, "*?[{")
-            ? fl_glob(path, &detection->environment, &matches, &problem)
+            ? fl_glob(path, &detection->environment, &detection->files, &problem)
             : fl_fail(&problem, FL_ERR_IO, "cannot open '%s': %s; check the path", path, cause->message);
     if (status != FL_OK)
         fl_detection_fail(detection, status, "%s", problem.message);
-    for (size_t i = 0; i < matches.count; i++)
-        fl_candidates_add(detection, &detection->files, (fl_candidate){ matches.items[i].path });
     detection->has_patterns = true;
 }
 
@@ -110,11 +108,12 @@ static const fl_def *take_paths(fl_detection *detection)
         fl_status status = fl_stat((fl_path){ &detection->environment, path }, &info, &cause);
         if (info.kind == FL_OBJECT_FOLDER && !are_several)
             return take_folder(detection, path);
-        fl_candidates inside = info.kind == FL_OBJECT_FOLDER
-                                   ? fl_candidates_in(detection, path, FL_LIST_ALL_FILES, SIZE_MAX)
-                                   : (fl_candidates){ 0 };
+        fl_matches inside = info.kind == FL_OBJECT_FOLDER
+                                ? fl_detection_list(detection, path, FL_LIST_ALL_FILES, SIZE_MAX)
+                                : (fl_matches){ 0 };
         for (size_t j = 0; j < inside.count; j++)
-            fl_candidates_add(detection, &detection->files, (fl_candidate){ inside.items[j].path });
+            fl_matches_add(&detection->files, (fl_match){ inside.items[j].path },
+                           &detection->environment.arena);
         are_several |= info.kind == FL_OBJECT_MISSING;
         if (info.kind == FL_OBJECT_MISSING)
             add_missing(detection, path, &cause);
@@ -122,14 +121,14 @@ static const fl_def *take_paths(fl_detection *detection)
             fl_detection_fail(detection, status == FL_ERR_DATA ? FL_ERR_IO : status,
                               "cannot open '%s': %s; check the path", path, cause.message);
         else if (info.kind != FL_OBJECT_FOLDER)
-            fl_candidates_add(detection, &detection->files, (fl_candidate){ path });
+            fl_matches_add(&detection->files, (fl_match){ path }, &detection->environment.arena);
     }
     for (size_t i = 0; are_several && i < detection->files.count; i++)
         if (fl_has_image_extension(detection->files.items[i].path))
             fl_detection_fail(detection, FL_ERR_IO,
                               "'%s' is an image among several paths; name one image, or their folder",
                               detection->files.items[i].path);
-    fl_candidates_sort(&detection->files);
+    fl_matches_sort(&detection->files);
     return choose(detection, detection->files, FL_CLAIM_BY_NAME, are_several).source;
 }
 

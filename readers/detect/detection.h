@@ -5,11 +5,9 @@
  */
 #pragma once
 
-#include <string.h>
-
 #include "base/value.h"
 #include "model/node.h"
-#include "storage/access.h"
+#include "storage/glob.h"
 
 /* In rising order of strength. */
 typedef enum fl_claim {
@@ -21,18 +19,7 @@ typedef enum fl_claim {
     FL_CLAIM_BY_CONTENT
 } fl_claim;
 
-typedef struct fl_candidate {
-    const char *path;
-    int depth; /* 0 if the user has named it, 1 if it is directly in the user's folder, and so on. */
-    const char *compression; /* A claim by content may set it: "none", "GZIP" or "ZLIB". */
-} fl_candidate;
-
-typedef struct fl_candidates {
-    fl_candidate *items;
-    size_t count;
-} fl_candidates;
-
-/* Nothing here returns a failure. The first one is kept in `status`, and the work goes on with what there is.
+/* Nothing here returns a failure. The first is kept in `status`, or in the arena if it is a lack of memory.
  */
 typedef struct fl_detection {
     fl_environment environment;
@@ -46,7 +33,7 @@ typedef struct fl_detection {
     /* What `configure` is given: a folder, or else files. */
     const fl_def *source;
     const char *folder;
-    fl_candidates files;
+    fl_matches files;
     bool is_whole;     /* The paths stand for all the shards, and are no choice among them. */
     bool has_patterns; /* Some of the paths are patterns. */
 
@@ -59,8 +46,9 @@ typedef struct fl_detection {
 } fl_detection;
 
 typedef struct fl_detector {
-    /* Sources are asked in the registry's order, until one claims more than the default. */
-    fl_claim (*claim)(fl_detection *detection, fl_candidate *file);
+    /* Sources are asked in the registry's order, until one claims more than the default. A file
+     * that the user has named has the depth 0. A claim by content may set its `compression`. */
+    fl_claim (*claim)(fl_detection *detection, fl_match *file);
 
     /* Add to `parameters`. Without it the source is a container format, and gets its shards as `files`. */
     void (*configure)(fl_detection *detection);
@@ -96,14 +84,10 @@ static inline const char *fl_text_or_empty(const char *text)
 bool fl_is_named(fl_detection *detection, const char *path, const char *pattern);
 
 /* The first `size` bytes, of at most 4,096, until the next call. NULL if it is shorter or cannot be read. */
-const uint8_t *fl_candidate_start(fl_detection *detection, const fl_candidate *file, size_t size);
+const uint8_t *fl_detection_peek(fl_detection *detection, const fl_match *file, size_t size);
 
 /* The same after inflating, into `out`. Returns "GZIP", "ZLIB" or NULL. */
-const char *fl_candidate_inflate(fl_detection *detection, const fl_candidate *file, uint8_t *out,
-                                 size_t size);
-
-void fl_candidates_add(fl_detection *detection, fl_candidates *list, fl_candidate one);
-void fl_candidates_sort(fl_candidates *list);
+const char *fl_detection_inflate(fl_detection *detection, const fl_match *file, uint8_t *out, size_t size);
 
 typedef enum fl_listed {
     FL_LIST_OWN_FILES,
@@ -112,4 +96,4 @@ typedef enum fl_listed {
 } fl_listed;
 
 /* Sorted, without hidden names, and through links. It stops after about `most` entries. */
-fl_candidates fl_candidates_in(fl_detection *detection, const char *folder, fl_listed what, size_t most);
+fl_matches fl_detection_list(fl_detection *detection, const char *folder, fl_listed what, size_t most);

@@ -1,7 +1,6 @@
 /* Listing and reading for detection. A file that cannot be read is left for the job to report. */
 #include <errno.h>
 #include <fnmatch.h>
-#include <stdlib.h>
 
 #include <zlib.h>
 
@@ -34,7 +33,7 @@ bool fl_is_named(fl_detection *detection, const char *path, const char *pattern)
     return result == 0;
 }
 
-const uint8_t *fl_candidate_start(fl_detection *detection, const fl_candidate *file, size_t size)
+const uint8_t *fl_detection_peek(fl_detection *detection, const fl_match *file, size_t size)
 {
     if (detection->read_path != file->path && detection->status == FL_OK) {
         fl_error cause;
@@ -46,10 +45,10 @@ const uint8_t *fl_candidate_start(fl_detection *detection, const fl_candidate *f
     return size <= detection->read_size ? detection->read_bytes : NULL;
 }
 
-const char *fl_candidate_inflate(fl_detection *detection, const fl_candidate *file, uint8_t *out, size_t size)
+const char *fl_detection_inflate(fl_detection *detection, const fl_match *file, uint8_t *out, size_t size)
 {
     const int gzip_or_zlib = 32 + MAX_WBITS;
-    const uint8_t *start = fl_candidate_start(detection, file, 1);
+    const uint8_t *start = fl_detection_peek(detection, file, 1);
     z_stream stream = { .next_in = detection->read_bytes,
                         .avail_in = (uInt)detection->read_size,
                         .avail_out = (uInt)size };
@@ -61,30 +60,12 @@ const char *fl_candidate_inflate(fl_detection *detection, const fl_candidate *fi
     return !start || stream.avail_out > 0 ? NULL : start[0] == 0x1f ? "GZIP" : "ZLIB";
 }
 
-void fl_candidates_add(fl_detection *detection, fl_candidates *list, fl_candidate one)
-{
-    fl_candidate *items = fl_arena_grow(&detection->environment.arena, list->items, list->count, sizeof one);
-    if (items)
-        (list->items = items)[list->count++] = one;
-}
-
-static int by_path(const void *a, const void *b)
-{
-    return strcmp(((const fl_candidate *)a)->path, ((const fl_candidate *)b)->path);
-}
-
-void fl_candidates_sort(fl_candidates *list)
-{
-    if (list->count > 0)
-        qsort(list->items, list->count, sizeof *list->items, by_path);
-}
-
 typedef struct walk {
     fl_detection *detection;
     fl_listed what;
     size_t entries_left;
     bool is_for_reading; /* And not just a sample. */
-    fl_candidates found;
+    fl_matches found;
 } walk;
 
 /* A folder that is being listed. */
@@ -121,7 +102,8 @@ static void walk_entry(walk *self, const level *folder, const fl_folder_entry *e
     bool is_file = info.kind == FL_OBJECT_FILE || info.kind == FL_OBJECT_UNKNOWN ||
                    (info.kind == FL_OBJECT_MISSING && info.is_link);
     if (wants_files ? is_file : info.kind == FL_OBJECT_FOLDER)
-        fl_candidates_add(self->detection, &self->found, (fl_candidate){ path, folder->depth + 1 });
+        fl_matches_add(&self->found, (fl_match){ path, .depth = folder->depth + 1 },
+                       &self->detection->environment.arena);
     else if (info.kind == FL_OBJECT_FOLDER && self->what == FL_LIST_ALL_FILES)
         walk_folder(self, &(level){ folder, path, folder->depth + 1 });
 }
@@ -166,10 +148,10 @@ static void walk_folder(walk *self, level *folder)
     fl_arena_free(&names);
 }
 
-fl_candidates fl_candidates_in(fl_detection *detection, const char *folder, fl_listed what, size_t most)
+fl_matches fl_detection_list(fl_detection *detection, const char *folder, fl_listed what, size_t most)
 {
     walk self = { detection, what, most, what == FL_LIST_ALL_FILES && most == SIZE_MAX };
     walk_folder(&self, &(level){ NULL, folder });
-    fl_candidates_sort(&self.found);
+    fl_matches_sort(&self.found);
     return self.found;
 }

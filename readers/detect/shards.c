@@ -22,39 +22,39 @@ static bool differ_only_in_numbers(const char *a, const char *b)
     }
 }
 
-static bool is_damaged_shard(fl_detection *detection, const char *path, fl_candidates sound)
+static bool is_damaged_shard(fl_detection *detection, const char *path, fl_matches sound)
 {
     for (size_t i = 0; i < sound.count; i++)
         if (differ_only_in_numbers(basename(path), basename(sound.items[i].path)))
             return true;
     return sound.count == 0 && !fl_is_side_file(detection, path) &&
-           detection->source->detect->claim(detection, &(fl_candidate){ path }) == FL_CLAIM_DEFAULT;
+           detection->source->detect->claim(detection, &(fl_match){ path }) == FL_CLAIM_DEFAULT;
 }
 
 /* A damaged shard stays, so that reading it fails and no rows are lost in silence. */
 static void keep_shards(fl_detection *detection)
 {
-    fl_candidates all = detection->files, sound = { 0 }, others = { 0 }, *kept = &detection->files;
-    *kept = (fl_candidates){ 0 };
+    fl_matches all = detection->files, sound = { 0 }, others = { 0 }, *kept = &detection->files;
+    *kept = (fl_matches){ 0 };
     for (size_t i = 0; i < all.count; i++) {
         fl_claim claim = detection->source->detect->claim(detection, &all.items[i]);
-        fl_candidates_add(detection, claim >= FL_CLAIM_BY_NAME || all.count == 1 ? kept : &others,
-                          all.items[i]);
+        fl_matches_add(claim >= FL_CLAIM_BY_NAME || all.count == 1 ? kept : &others, all.items[i],
+                       &detection->environment.arena);
         if (claim == FL_CLAIM_BY_CONTENT)
-            fl_candidates_add(detection, &sound, all.items[i]);
+            fl_matches_add(&sound, all.items[i], &detection->environment.arena);
     }
     size_t strangers = 0;
     const char *first = NULL;
     for (size_t i = 0; i < others.count; i++) {
         if (is_damaged_shard(detection, others.items[i].path, sound))
-            fl_candidates_add(detection, kept, others.items[i]);
+            fl_matches_add(kept, others.items[i], &detection->environment.arena);
         else if (!fl_is_side_file(detection, others.items[i].path) && strangers++ == 0)
             first = others.items[i].path;
     }
     if (first)
         fl_warn(&detection->environment, "ignored %zu file%s with no records, such as '%s'", strangers,
                 strangers > 1 ? "s" : "", first);
-    fl_candidates_sort(kept);
+    fl_matches_sort(kept);
 }
 
 /* With `?` for each digit of a shard's number, so that the source can tell if one is missing. NULL for
@@ -74,9 +74,9 @@ static const char *pattern_of_set(fl_detection *detection, const char *path)
 }
 
 /* Empty unless some of the files are named as shards. */
-static fl_candidates patterns_of_sets(fl_detection *detection)
+static fl_matches patterns_of_sets(fl_detection *detection)
 {
-    fl_candidates patterns = { 0 };
+    fl_matches patterns = { 0 };
     bool has_shards = false;
     for (size_t i = 0; i < detection->files.count; i++) {
         const char *path = detection->files.items[i].path, *pattern = pattern_of_set(detection, path);
@@ -84,10 +84,10 @@ static fl_candidates patterns_of_sets(fl_detection *detection)
         while (same > 0 && strcmp(patterns.items[same - 1].path, pattern) != 0)
             same--;
         if (same == 0)
-            fl_candidates_add(detection, &patterns, (fl_candidate){ pattern ? pattern : path });
+            fl_matches_add(&patterns, (fl_match){ pattern ? pattern : path }, &detection->environment.arena);
         has_shards |= pattern != NULL;
     }
-    return has_shards ? patterns : (fl_candidates){ 0 };
+    return has_shards ? patterns : (fl_matches){ 0 };
 }
 
 /* Whole numbers and whole characters are left to the star. */
@@ -97,7 +97,7 @@ static bool can_cut_at(char outer, char inner)
 }
 
 /* What the names share at the start and the end, around a star. NULL if that would match other files. */
-static const char *common_pattern(fl_detection *detection, fl_candidates files)
+static const char *common_pattern(fl_detection *detection, fl_matches files)
 {
     const char *first = files.items[0].path, *first_end = first + strlen(first);
     size_t head = strlen(first), tail = head, shortest = head;
@@ -125,16 +125,16 @@ static const char *common_pattern(fl_detection *detection, fl_candidates files)
 }
 
 /* The shortest way to name just these files. */
-static fl_candidates name_files(fl_detection *detection, bool keeps_all)
+static fl_matches name_files(fl_detection *detection, bool keeps_all)
 {
-    fl_candidates names = detection->is_whole ? patterns_of_sets(detection) : (fl_candidates){ 0 };
+    fl_matches names = detection->is_whole ? patterns_of_sets(detection) : (fl_matches){ 0 };
     for (int i = 0; keeps_all && detection->has_patterns && !detection->is_whole && i < detection->path_count;
          i++)
-        fl_candidates_add(detection, &names, (fl_candidate){ detection->paths[i] });
+        fl_matches_add(&names, (fl_match){ detection->paths[i] }, &detection->environment.arena);
     const char *pattern =
         names.count == 0 && detection->files.count > 1 ? common_pattern(detection, detection->files) : NULL;
     if (pattern)
-        fl_candidates_add(detection, &names, (fl_candidate){ pattern });
+        fl_matches_add(&names, (fl_match){ pattern }, &detection->environment.arena);
     return names.count > 0 ? names : detection->files;
 }
 
@@ -144,7 +144,7 @@ static void add_totals(fl_detection *detection)
     const char *compression = NULL;
     int64_t bytes = 0;
     for (size_t i = 0; i < detection->files.count; i++) {
-        const fl_candidate *file = &detection->files.items[i];
+        const fl_match *file = &detection->files.items[i];
         fl_object_info info;
         if (fl_stat((fl_path){ &detection->environment, file->path }, &info, &(fl_error){ 0 }) == FL_OK)
             bytes += info.stamp.size;
@@ -161,7 +161,7 @@ void fl_configure_shards(fl_detection *detection)
 {
     fl_arena *arena = &detection->environment.arena;
     if (detection->folder)
-        detection->files = fl_candidates_in(detection, detection->folder, FL_LIST_ALL_FILES, SIZE_MAX);
+        detection->files = fl_detection_list(detection, detection->folder, FL_LIST_ALL_FILES, SIZE_MAX);
     size_t candidates = detection->files.count;
     keep_shards(detection);
     if (detection->files.count == 0)
@@ -169,7 +169,7 @@ void fl_configure_shards(fl_detection *detection)
                           detection->source->name, detection->paths[0]);
     fl_choose_split_files(detection);
     add_totals(detection);
-    fl_candidates names = name_files(detection, detection->files.count == candidates);
+    fl_matches names = name_files(detection, detection->files.count == candidates);
     fl_value *list =
         names.count == 1 ? NULL : fl_value_add(arena, detection->parameters, "files", FL_VALUE_LIST);
     for (size_t i = 0; i < names.count; i++)

@@ -88,7 +88,7 @@ static bool takes_training_part(fl_detection *detection, mixture parts)
 }
 
 /* What all the paths start with says nothing of any one, as in /data/test/pets-train. They are sorted. */
-static size_t shared_length(fl_candidates files)
+static size_t shared_length(fl_matches files)
 {
     const char *first = files.items[0].path, *last = files.items[files.count - 1].path;
     size_t length = 0;
@@ -101,7 +101,7 @@ static size_t shared_length(fl_candidates files)
 
 void fl_choose_split_files(fl_detection *detection)
 {
-    fl_candidates *files = &detection->files;
+    fl_matches *files = &detection->files;
     if (files->count == 0 || detection->splits == FL_SPLITS_ALL ||
         fl_value_get(detection->result, "held_out") ||
         (detection->splits == FL_SPLITS_ONE && !detection->is_whole))
@@ -127,7 +127,7 @@ void fl_choose_split_files(fl_detection *detection)
 
 /* A held-out folder with a name like `one`'s but for the split. So "bullet train" and "test tube" are no
  * pair. */
-static const char *held_out_beside(fl_candidates folders, const char *one, fl_split own)
+static const char *held_out_beside(fl_matches folders, const char *one, fl_split own)
 {
     fl_phrase words = { "" };
     read_name(basename(one), &words);
@@ -140,7 +140,7 @@ static const char *held_out_beside(fl_candidates folders, const char *one, fl_sp
     return NULL;
 }
 
-static mixture mixture_among(fl_detection *detection, fl_candidates folders)
+static mixture mixture_among(fl_detection *detection, fl_matches folders)
 {
     mixture parts = { 0 };
     fl_split best = FL_SPLIT_TEST;
@@ -159,7 +159,7 @@ static mixture mixture_among(fl_detection *detection, fl_candidates folders)
 
 static void search(fl_detection *detection, const char *path, int depth, mixture *found)
 {
-    fl_candidates folders = fl_candidates_in(detection, path, FL_LIST_OWN_FOLDERS, SIZE_MAX);
+    fl_matches folders = fl_detection_list(detection, path, FL_LIST_OWN_FOLDERS, SIZE_MAX);
     mixture own = mixture_among(detection, folders);
     if (own.held_out && found->held_out)
         found->has_several = true;

@@ -10,11 +10,9 @@
 #define DIGITS "0123456789"
 
 typedef struct reader {
-    const fl_sheet *sheet;
-    const fl_sheet_column *text;
-    const fl_root *root;
+    fl_cells *list;
+    const fl_cell_column *text;
     fl_environment *environment;
-    fl_arena *temporary;
     fl_list_column *out;
     fl_error *err;
     bool has_decimal_comma;
@@ -23,7 +21,7 @@ typedef struct reader {
 static fl_status refuse(const reader *r, int64_t row, const char *fault, const char *fix)
 {
     return fl_fail(r->err, FL_ERR_DATA, "%s: '%.200s' in column '%s' %s; %s",
-                   fl_sheet_place(&r->sheet->origin, row).message, r->text->cells[row], r->text->name, fault,
+                   fl_list_place(&r->list->origin, row).message, r->text->cells[row], r->text->name, fault,
                    fix);
 }
 
@@ -31,12 +29,12 @@ static fl_status check_filled(const reader *r)
 {
     static const char *const failed_formulas[] = { "#N/A",    "#REF!", "#VALUE!", "#NAME?",
                                                    "#DIV/0!", "#NUM!", "#NULL!" };
-    for (int64_t row = 0; row < r->sheet->rows; row++) {
+    for (int64_t row = 0; row < r->list->rows; row++) {
         const char *cell = r->text->cells[row];
         if (!*cell)
             return fl_fail(r->err, FL_ERR_DATA,
                            "%s: column '%s' is empty; fill it in, remove the row, or choose other `columns`",
-                           fl_sheet_place(&r->sheet->origin, row).message, r->text->name);
+                           fl_list_place(&r->list->origin, row).message, r->text->name);
         for (size_t i = 0; *cell == '#' && i < FL_COUNT_OF(failed_formulas); i++)
             if (strcmp(cell, failed_formulas[i]) == 0)
                 return refuse(r, row, "is a spreadsheet's error value", "correct the formula");
@@ -77,8 +75,7 @@ static bool proves_decimal_comma(const char *cell)
     return comma && as_float(cell, true, &number) && (strspn(comma + 1, DIGITS) != 3 || fabs(number) < 1);
 }
 
-/* Such a cell is an error if it is no number after all, and does not quietly make its column one of classes.
- */
+/* So that "$1,200" is refused as a bad number, and does not quietly make its column one of classes. */
 static bool looks_numeric(const char *cell)
 {
     static const char adornments[] = DIGITS ".,+-eE'%$()=\" \u00a0\u202f\u2212\u20ac\u00a3";
@@ -88,7 +85,7 @@ static bool looks_numeric(const char *cell)
 /* Whether float32 gives back each cell's number to its last digit, as it does 0.1 and not 1700000000.25. */
 static bool fits_float32(const reader *r)
 {
-    for (int64_t row = 0; row < r->sheet->rows; row++) {
+    for (int64_t row = 0; row < r->list->rows; row++) {
         const char *cell = r->text->cells[row];
         double number, last_place = 1;
         if (!as_float(cell, r->has_decimal_comma, &number) || number == 0 || !isfinite(number))
@@ -112,13 +109,13 @@ static bool fits_float32(const reader *r)
 
 static fl_cell_type infer_type(const reader *r)
 {
-    const fl_sheet_column *text = r->text;
+    const fl_cell_column *text = r->text;
     if (text->params->classes.count > 0)
         return FL_CELL_CLASS;
     if (text->params->pattern)
         return FL_CELL_FILE;
     bool has_numbers = false, is_whole = true, is_narrow = true;
-    for (int64_t row = 0, number; row < r->sheet->rows; row++) {
+    for (int64_t row = 0, number; row < r->list->rows; row++) {
         has_numbers = has_numbers || looks_numeric(text->cells[row]);
         is_whole = is_whole && as_whole(text->cells[row], r->has_decimal_comma, &number);
         is_narrow = is_narrow && is_whole && number == (int32_t)number;
@@ -128,8 +125,9 @@ static fl_cell_type infer_type(const reader *r)
     if (has_numbers)
         return r->environment->writing == FL_WRITES_NOTHING || fits_float32(r) ? FL_CELL_FLOAT32
                                                                                : FL_CELL_FLOAT64;
-    return fl_cell_names_a_file(text->cells[0], r->root, (fl_nodes){ 0 }, r->temporary) ? FL_CELL_FILE
-                                                                                        : FL_CELL_CLASS;
+    return fl_cell_names_a_file(text->cells[0], r->list->root, (fl_nodes){ 0 }, &r->list->temporary)
+               ? FL_CELL_FILE
+               : FL_CELL_CLASS;
 }
 
 static fl_status read_number(const reader *r, int64_t row, void *out)
@@ -158,14 +156,14 @@ static fl_status read_number(const reader *r, int64_t row, void *out)
 static fl_status make_numbers(const reader *r, fl_dtype dtype)
 {
     r->out->type = (fl_type){ dtype };
-    r->out->numbers = fl_arena_new(&r->environment->arena, (size_t)r->sheet->rows, fl_dtype_size(dtype));
+    r->out->numbers = fl_arena_new(&r->environment->arena, (size_t)r->list->rows, fl_dtype_size(dtype));
     return r->out->numbers ? FL_OK : fl_fail_memory(r->err);
 }
 
 static fl_status read_numbers(const reader *r, fl_dtype dtype)
 {
     fl_status status = make_numbers(r, dtype);
-    for (int64_t row = 0; row < r->sheet->rows && status == FL_OK; row++)
+    for (int64_t row = 0; row < r->list->rows && status == FL_OK; row++)
         status = read_number(r, row, (char *)r->out->numbers + (size_t)row * fl_dtype_size(dtype));
     return status;
 }
@@ -250,9 +248,9 @@ static void warn_of_mixed_accents(const reader *r)
 static fl_status read_classes(const reader *r)
 {
     fl_texts given = r->text->params->classes;
-    named_class *classes =
-        sort_classes(given.count > 0 ? given.values : r->text->cells,
-                     given.count > 0 ? given.count : r->sheet->rows, r->temporary, &r->out->class_count);
+    named_class *classes = sort_classes(given.count > 0 ? given.values : r->text->cells,
+                                        given.count > 0 ? given.count : r->list->rows, &r->list->temporary,
+                                        &r->out->class_count);
     if (!classes)
         return fl_fail_memory(r->err);
     if (r->out->class_count < given.count)
@@ -261,7 +259,7 @@ static fl_status read_classes(const reader *r)
     fl_status status = given.count > 0 ? FL_OK : number_classes(r, classes);
     if (status == FL_OK)
         status = make_numbers(r, FL_I32);
-    for (int64_t row = 0; row < r->sheet->rows && status == FL_OK; row++) {
+    for (int64_t row = 0; row < r->list->rows && status == FL_OK; row++) {
         const named_class *found = bsearch(&(named_class){ r->text->cells[row] }, classes,
                                            (size_t)r->out->class_count, sizeof *classes, by_name);
         if (!found)
@@ -280,8 +278,8 @@ static fl_status read_strings(const reader *r)
 {
     fl_arena *arena = &r->environment->arena;
     r->out->type = (fl_type){ FL_STRING, .item_size = 1 };
-    r->out->strings = fl_arena_new(arena, (size_t)r->sheet->rows, sizeof *r->out->strings);
-    for (int64_t row = 0; row < r->sheet->rows && r->out->strings; row++) {
+    r->out->strings = fl_arena_new(arena, (size_t)r->list->rows, sizeof *r->out->strings);
+    for (int64_t row = 0; row < r->list->rows && r->out->strings; row++) {
         size_t length = strlen(r->text->cells[row]);
         r->out->strings[row] = fl_arena_text(arena, r->text->cells[row], length);
         r->out->type.item_size = FL_MAX(r->out->type.item_size, length);
@@ -293,14 +291,14 @@ static fl_status read_strings(const reader *r)
 static fl_status report_missing(const reader *r)
 {
     int64_t row = 0, missing = 0;
-    for (int64_t i = 0; i < r->sheet->rows; i++)
+    for (int64_t i = 0; i < r->list->rows; i++)
         if (fl_stamp_equal(r->out->files[i].stamp, (fl_stamp){ 0 }) && missing++ == 0)
             row = i;
     if (missing == 0)
         return FL_OK;
-    const fl_object file = fl_listed_object(r->root, r->out->files[row]);
-    fl_error place = fl_sheet_place(&r->sheet->origin, row);
-    if (missing == r->sheet->rows)
+    const fl_object file = fl_listed_object(r->list->root, r->out->files[row]);
+    fl_error place = fl_list_place(&r->list->origin, row);
+    if (missing == r->list->rows)
         return fl_fail(r->err, FL_ERR_IO,
                        "%s: there is no file '%s%s', nor any other of column '%s'; set `root` to the folder "
                        "where their paths start",
@@ -308,7 +306,7 @@ static fl_status report_missing(const reader *r)
     fl_warn(r->environment,
             "%s: there is no file '%s%s'; %" PRId64 " of the %" PRId64
             " in column '%s' are missing, and are bad rows",
-            place.message, fl_object_prefix(&file), file.path, missing, r->sheet->rows, r->text->name);
+            place.message, fl_object_prefix(&file), file.path, missing, r->list->rows, r->text->name);
     return FL_OK;
 }
 
@@ -316,24 +314,23 @@ static fl_status read_files(const reader *r)
 {
     fl_arena *arena = &r->environment->arena;
     r->out->type = (fl_type){ FL_U8, 1, { FL_ANY_SIZE } };
-    r->out->files = fl_arena_new(arena, (size_t)r->sheet->rows, sizeof *r->out->files);
-    for (int64_t row = 0; row < r->sheet->rows && r->out->files; row++)
+    r->out->files = fl_arena_new(arena, (size_t)r->list->rows, sizeof *r->out->files);
+    for (int64_t row = 0; row < r->list->rows && r->out->files; row++)
         r->out->files[row].path = fl_cell_path(r->text->cells[row], r->text->params->pattern, arena);
     if (!r->out->files || arena->failed)
         return fl_fail_memory(r->err);
-    fl_status status = fl_listed_files_stamp(r->out->files, r->sheet->rows, r->root, r->environment, r->err);
+    fl_status status =
+        fl_listed_files_stamp(r->out->files, r->list->rows, r->list->root, r->environment, r->err);
     return status == FL_OK ? report_missing(r) : status;
 }
 
-fl_status fl_list_column_read(const fl_sheet *sheet, int slot, const fl_root *root,
-                              fl_environment *environment, fl_arena *temporary, fl_list_column *out,
-                              fl_error *err)
+fl_status fl_list_column_read(fl_cells *list, int slot, fl_list_column *out, fl_error *err)
 {
     static const fl_dtype dtypes[] = { [FL_CELL_INT32] = FL_I32,
                                        [FL_CELL_INT64] = FL_I64,
                                        [FL_CELL_FLOAT32] = FL_F32,
                                        [FL_CELL_FLOAT64] = FL_F64 };
-    reader r = { sheet, &sheet->columns[slot], root, environment, temporary, out, err };
+    reader r = { list, &list->columns[slot], list->environment, out, err };
     *out = (fl_list_column){ 0 };
     fl_cell_type type = r.text->params->type;
     if (type == FL_CELL_STRING)
@@ -341,7 +338,7 @@ fl_status fl_list_column_read(const fl_sheet *sheet, int slot, const fl_root *ro
     fl_status status = check_filled(&r);
     if (status != FL_OK)
         return status;
-    for (int64_t row = 0; row < sheet->rows && !r.has_decimal_comma; row++)
+    for (int64_t row = 0; row < list->rows && !r.has_decimal_comma; row++)
         r.has_decimal_comma = proves_decimal_comma(r.text->cells[row]);
     if (type == FL_CELL_AUTO)
         type = infer_type(&r);

@@ -1,7 +1,7 @@
 /* From a column's text to its values. */
 #pragma once
 
-#include "readers/file_list/sheet.h"
+#include "readers/file_list/cells.h"
 
 typedef struct fl_list_column {
     fl_type type;
@@ -14,6 +14,4 @@ typedef struct fl_list_column {
 } fl_list_column;
 
 /* The result lives as long as the environment. */
-FL_NODISCARD fl_status fl_list_column_read(const fl_sheet *sheet, int slot, const fl_root *root,
-                                           fl_environment *environment, fl_arena *temporary,
-                                           fl_list_column *out, fl_error *err);
+FL_NODISCARD fl_status fl_list_column_read(fl_cells *list, int slot, fl_list_column *out, fl_error *err);

@@ -1,11 +1,11 @@
-/* A list is told by its name, and one image is a list of one. A column may say which rows are for training.
+/* A list is told by its name, and one image is a list of one. A column may mark the training rows.
  */
 #include "base/numbers.h"
 #include "formats/extensions.h"
 #include "readers/detect/splits.h"
 #include "readers/file_list/column.h"
 
-static fl_claim claim(fl_detection *detection, fl_candidate *file)
+static fl_claim claim(fl_detection *detection, fl_match *file)
 {
     bool is_own =
         fl_is_named(detection, file->path, "*.@(csv|tsv|txt)?(.gz)") || fl_has_image_extension(file->path);
@@ -13,14 +13,14 @@ static fl_claim claim(fl_detection *detection, fl_candidate *file)
 }
 
 /* The splits' names are spelled out, so that a new one is an error and cannot shift their numbers. */
-static void add_filter(fl_detection *detection, const fl_sheet *sheet, int slot, const fl_list_column *splits,
+static void add_filter(fl_detection *detection, const fl_cells *list, int slot, const fl_list_column *splits,
                        int training)
 {
     fl_arena *arena = &detection->environment.arena;
-    const char *name = fl_detection_text(detection, "%s", sheet->columns[slot].name);
+    const char *name = fl_detection_text(detection, "%s", list->columns[slot].name);
     fl_value *columns = fl_value_add(arena, detection->parameters, "columns", FL_VALUE_MAP);
-    for (const fl_sheet_column *other = sheet->columns; other < sheet->columns + sheet->count; other++)
-        if (other != &sheet->columns[slot])
+    for (const fl_cell_column *other = list->columns; other < list->columns + list->count; other++)
+        if (other != &list->columns[slot])
             fl_value_add_text(arena, columns, fl_detection_text(detection, "%s", other->name),
                               other->params->type == FL_CELL_FILE ? "file" : "auto");
     fl_value *classes =
@@ -33,7 +33,7 @@ static void add_filter(fl_detection *detection, const fl_sheet *sheet, int slot,
 }
 
 /* Returns whether the column tells held-out rows from others. */
-static bool filter_by(fl_detection *detection, const fl_sheet *sheet, int slot, const fl_list_column *splits)
+static bool filter_by(fl_detection *detection, const fl_cells *list, int slot, const fl_list_column *splits)
 {
     fl_split best = FL_SPLIT_TEST, worst = FL_SPLIT_TRAIN;
     int training = 0;
@@ -49,8 +49,8 @@ static bool filter_by(fl_detection *detection, const fl_sheet *sheet, int slot, 
         fl_detection_fail(
             detection, FL_ERR_JOB,
             "the column '%s' marks rows as held out, and none as for training; make a list of those",
-            sheet->columns[slot].name);
-    add_filter(detection, sheet, slot, splits, training);
+            list->columns[slot].name);
+    add_filter(detection, list, slot, splits, training);
     return true;
 }
 
@@ -58,27 +58,23 @@ static bool filter_by(fl_detection *detection, const fl_sheet *sheet, int slot, 
 static void choose_split_rows(fl_detection *detection, const char *path)
 {
     static const fl_list_column_params as_class = { FL_CELL_CLASS };
-    const fl_list_params params = { path };
-    const char *folder = fl_detection_text(detection, "%.*s", (int)(basename(path) - path), path);
     fl_environment aside = { .workers = 1 };
+    fl_cells list = { &aside };
     fl_error problem;
-    fl_root root;
-    fl_sheet sheet;
-    fl_status status = fl_root_open(&root, *folder ? folder : ".", "path", &aside, &problem);
-    if (status == FL_OK)
-        status = fl_sheet_read(&params, &root, &aside, &aside.arena, &sheet, &problem);
-    for (int slot = 0; status == FL_OK && slot < sheet.count; slot++) {
-        if (!fl_is_named(detection, sheet.columns[slot].name,
+    fl_status status = fl_cells_read(&(fl_list_params){ path }, &list, &problem);
+    for (int slot = 0; status == FL_OK && slot < list.count; slot++) {
+        if (!fl_is_named(detection, list.columns[slot].name,
                          "?(data?(set)[_ ]|data)@(split|set|subset|usage|partition|phase|mode)"))
             continue;
         fl_list_column splits;
-        sheet.columns[slot].params = &as_class;
-        status = fl_list_column_read(&sheet, slot, &root, &aside, &aside.arena, &splits, &problem);
-        if (status == FL_OK && filter_by(detection, &sheet, slot, &splits))
+        list.columns[slot].params = &as_class;
+        status = fl_list_column_read(&list, slot, &splits, &problem);
+        if (status == FL_OK && filter_by(detection, &list, slot, &splits))
             break;
     }
     if (status != FL_OK)
         fl_detection_fail(detection, status, "%s", problem.message);
+    fl_arena_free(&list.temporary);
     fl_environment_free(&aside);
 }
 

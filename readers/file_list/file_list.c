@@ -9,20 +9,19 @@
 
 typedef struct file_list {
     fl_source source;
-    fl_root root;
-    fl_sheet_origin origin;
+    const fl_root *root;
+    fl_list_origin origin;
     fl_list_column *columns;
     int64_t rows;
 
     /* The above is a copy of the snapshot's, and these are each plan's own. */
     fl_environment *environment;
-    atomic_bool *confirmed; /* With an older listing: for each row, whether its files have been seen to be as
-                               listed. */
+    atomic_bool *confirmed; /* With an older listing: for each row, whether its files are known to match. */
 } file_list;
 
 static fl_object file_at(const file_list *self, int slot, int64_t index)
 {
-    return fl_listed_object(&self->root, self->columns[slot].files[index]);
+    return fl_listed_object(self->root, self->columns[slot].files[index]);
 }
 
 static fl_status fill_value(const fl_list_column *column, int64_t index, fl_context *context, fl_tensor *out)
@@ -50,7 +49,7 @@ static fl_status list_get(fl_source *source, const fl_request *request, fl_conte
         }
     }
     if (status == FL_ERR_DATA)
-        fl_error_prefix(&context->error, "%s", fl_sheet_place(&self->origin, index).message);
+        fl_error_prefix(&context->error, "%s", fl_list_place(&self->origin, index).message);
     return status;
 }
 
@@ -76,7 +75,7 @@ static void list_identity(const fl_source *source, fl_identity kind, fl_hash *ha
 {
     const file_list *self = (const file_list *)source;
     if (kind != FL_IDENTITY_LISTING)
-        fl_hash_text(hash, self->root.real);
+        fl_hash_text(hash, self->root->real);
     for (int slot = 0; slot < source->schema.count; slot++) {
         const fl_list_column *column = &self->columns[slot];
         fl_hash_text(hash, source->schema.columns[slot].name);
@@ -106,10 +105,10 @@ static void list_describe(const fl_source *source, int64_t index, char *text, si
 {
     const file_list *self = (const file_list *)source;
     if (index < 0) {
-        snprintf(text, capacity, "%s", self->origin.real_path ? self->origin.real_path : self->root.real);
+        snprintf(text, capacity, "%s", self->origin.real_path ? self->origin.real_path : self->root->real);
         return;
     }
-    size_t length = (size_t)snprintf(text, capacity, "%s", fl_sheet_place(&self->origin, index).message);
+    size_t length = (size_t)snprintf(text, capacity, "%s", fl_list_place(&self->origin, index).message);
     const char *before = ": ";
     for (int slot = 0; slot < source->schema.count && length < capacity; slot++) {
         if (!self->columns[slot].files)
@@ -121,35 +120,25 @@ static void list_describe(const fl_source *source, int64_t index, char *text, si
     }
 }
 
-static fl_status open_root(fl_root *root, const fl_list_params *params, fl_environment *environment,
-                           fl_error *err)
-{
-    if (params->root)
-        return fl_root_open(root, params->root, "root", environment, err);
-    const char *slash = params->path ? strrchr(params->path, '/') : NULL;
-    const char *folder =
-        slash ? fl_arena_text(&environment->arena, params->path, (size_t)(slash + 1 - params->path)) : ".";
-    return folder ? fl_root_open(root, folder, "path", environment, err) : fl_fail_memory(err);
-}
-
-static fl_status read_columns(file_list *self, const fl_sheet *sheet, fl_environment *environment,
-                              fl_arena *temporary, fl_error *err)
+static fl_status read_columns(file_list *self, fl_cells *list, fl_error *err)
 {
     fl_source *source = &self->source;
-    self->origin = sheet->origin;
-    self->rows = sheet->rows;
-    self->columns = fl_arena_new(&environment->arena, (size_t)sheet->count, sizeof *self->columns);
-    source->schema.columns = fl_arena_new(&environment->arena, (size_t)sheet->count, sizeof(fl_column));
+    fl_arena *arena = &list->environment->arena;
+    self->root = list->root;
+    self->origin = list->origin;
+    self->rows = list->rows;
+    self->columns = fl_arena_new(arena, (size_t)list->count, sizeof *self->columns);
+    source->schema.columns = fl_arena_new(arena, (size_t)list->count, sizeof(fl_column));
     if (!self->columns || !source->schema.columns)
         return fl_fail_memory(err);
-    for (int slot = 0; slot < sheet->count; slot++) {
-        const char *name = sheet->columns[slot].name;
+    for (int slot = 0; slot < list->count; slot++) {
+        const char *name = list->columns[slot].name;
         fl_list_column *column = &self->columns[slot];
         if (fl_schema_slot(&source->schema, name) >= 0)
             return fl_fail(err, FL_ERR_DATA,
                            "%s: the header has '%s' more than once; rename one, or choose `columns`",
-                           sheet->origin.path, name);
-        fl_status status = fl_list_column_read(sheet, slot, &self->root, environment, temporary, column, err);
+                           list->origin.path, name);
+        fl_status status = fl_list_column_read(list, slot, column, err);
         if (status != FL_OK)
             return status;
         source->schema.columns[source->schema.count++] =
@@ -159,7 +148,7 @@ static fl_status read_columns(file_list *self, const fl_sheet *sheet, fl_environ
             (!source->classes && fl_schema_slot(&source->schema, "label") < 0)) {
             source->classes = column->classes;
             source->class_count = column->class_count;
-            source->classes_are_given = sheet->columns[slot].params->classes.count > 0;
+            source->classes_are_given = list->columns[slot].params->classes.count > 0;
         }
     }
     return FL_OK;
@@ -192,7 +181,7 @@ static bool list_is_current(fl_source *source, int64_t index)
     return true;
 }
 
-/* What the job's own text has lent to the listing. */
+/* These may point into the job, which a snapshot's listing outlives. */
 static fl_status copy_names(file_list *self, fl_arena *arena, fl_error *err)
 {
     fl_source *source = &self->source;
@@ -209,14 +198,11 @@ static fl_status copy_names(file_list *self, fl_arena *arena, fl_error *err)
 static fl_status read_list(void *listing, const void *params, fl_environment *environment, fl_error *err)
 {
     file_list *self = listing;
-    fl_arena temporary = { 0 };
-    fl_sheet sheet;
-    fl_status status = open_root(&self->root, params, environment, err);
+    fl_cells list = { environment };
+    fl_status status = fl_cells_read(params, &list, err);
     if (status == FL_OK)
-        status = fl_sheet_read(params, &self->root, environment, &temporary, &sheet, err);
-    if (status == FL_OK)
-        status = read_columns(self, &sheet, environment, &temporary, err);
-    fl_arena_free(&temporary);
+        status = read_columns(self, &list, err);
+    fl_arena_free(&list.temporary);
     return status == FL_OK ? copy_names(self, &environment->arena, err) : status;
 }
 

@@ -19,18 +19,6 @@ typedef struct loader {
     size_t size;
 } loader;
 
-static fl_status load_text(loader *self, fl_environment *environment, fl_table *table, fl_error *err)
-{
-    const fl_data_file *file;
-    fl_status status = fl_data_file_load(self->params->path, environment, self->arena, &file, err);
-    if (status == FL_OK) {
-        table->real_path = file->object.real_path;
-        self->size = file->size;
-        self->text = (const char *)file->bytes;
-    }
-    return status;
-}
-
 static fl_csv_row *leading_rows(const loader *self, char delimiter)
 {
     fl_csv_row *first;
@@ -122,7 +110,7 @@ static bool repeats(const fl_csv_row *row, const fl_csv_row *header)
 }
 
 /* Lists that were joined end to end repeat their header. */
-static fl_status count_rows(const char *path, fl_csv_row *first, fl_table *table, fl_error *err)
+static fl_status count_rows(const char *path, fl_csv_row *first, fl_list_table *table, fl_error *err)
 {
     const fl_csv_row *model = table->header ? table->header : first;
     table->first = first;
@@ -141,14 +129,15 @@ static fl_status count_rows(const char *path, fl_csv_row *first, fl_table *table
     return FL_OK;
 }
 
-fl_status fl_table_load(const fl_list_params *params, const fl_root *root, fl_environment *environment,
-                        fl_arena *arena, fl_table *table, fl_error *err)
+fl_status fl_list_table_load(const fl_list_params *params, const fl_root *root, fl_environment *environment,
+                             fl_arena *arena, fl_list_table *table, fl_error *err)
 {
-    *table = (fl_table){ 0 };
-    loader self = { params, root, arena };
-    fl_status status = load_text(&self, environment, table, err);
+    const fl_data_file *file;
+    fl_status status = fl_data_file_load(params->path, environment, arena, &file, err);
     if (status != FL_OK)
         return status;
+    *table = (fl_list_table){ file->object.real_path };
+    const loader self = { params, root, arena, (const char *)file->bytes, file->size };
     fl_csv_row *first;
     fl_error fault;
     status = fl_csv_parse(self.text, self.size, choose_delimiter(&self), FL_ENDLESS, arena, &first, &fault);

@@ -9,17 +9,9 @@
 #include "readers/image_folder/listing.h"
 #include "storage/read_ahead.h"
 
-typedef struct folder_params {
-    const char *path;
-    fl_texts extensions;
-    fl_nodes class_indexing;
-    bool with_path, with_names, mix_splits;
-    const char *manifest;
-} folder_params;
-
 typedef struct image_folder {
     fl_source source;
-    const folder_params *params;
+    const fl_folder_params *params;
     const fl_listing *listing;
     fl_environment *environment;
     /* With a listing that is older than the plan: */
@@ -195,15 +187,13 @@ static fl_status folder_open(const void *params, fl_source *const *jobs, fl_envi
                                       .file_name = folder_file_name,
                                       .check_files = folder_check_files,
                                       .describe = folder_describe };
-    const folder_params *p = params;
-    const fl_listing_request request = { p->path, p->extensions, p->class_indexing, p->manifest,
-                                         p->mix_splits };
+    const fl_folder_params *p = params;
     image_folder *self = fl_arena_new(&environment->arena, 1, sizeof *self);
     if (!self)
         return fl_fail_memory(err);
     bool is_old;
     fl_status status = fl_snapshot_list(environment, FL_WRITES_NOTHING, sizeof(fl_listing), fl_listing_make,
-                                        &request, (const void **)&self->listing, &is_old, err);
+                                        params, (const void **)&self->listing, &is_old, err);
     if (status == FL_OK)
         status = fl_read_ahead_join(environment, err);
     if (status != FL_OK)
@@ -230,7 +220,7 @@ static fl_status folder_open(const void *params, fl_source *const *jobs, fl_envi
 }
 
 /* Images make an image folder, unless shards or the like lie beside them. */
-static fl_claim claim(fl_detection *detection, fl_candidate *file)
+static fl_claim claim(fl_detection *detection, fl_match *file)
 {
     return file->depth > 0 && fl_has_image_extension(file->path) ? FL_CLAIM_LOOSE : FL_CLAIM_NONE;
 }
@@ -250,24 +240,24 @@ const fl_def fl_source_image_folder = {
     .version = 1,
     .params =
         (const fl_param[]){
-            FL_PARAM(PATH, folder_params, path, .required = true,
+            FL_PARAM(PATH, fl_folder_params, path, .required = true,
                      .help = "The folder that holds one folder for each class."),
-            FL_PARAM(TEXTS, folder_params, extensions,
+            FL_PARAM(TEXTS, fl_folder_params, extensions,
                      .help = "List only files that end in these, in any case, with or without the dot. By "
                              "default those of all common image formats."),
-            FL_PARAM(TABLE, folder_params, class_indexing, .entry = &fl_class_entry,
+            FL_PARAM(TABLE, fl_folder_params, class_indexing, .entry = &fl_class_entry,
                      .help = "The label of each class folder, as {cat: 0, dog: 1}. Other folders are "
                              "skipped, and a class may have none."),
-            FL_PARAM(BOOL, folder_params, with_path, .preset = "false",
+            FL_PARAM(BOOL, fl_folder_params, with_path, .preset = "false",
                      .help = "Add each file's path as the column 'path'."),
             FL_PARAM(
-                BOOL, folder_params, with_names, .preset = "false",
+                BOOL, fl_folder_params, with_names, .preset = "false",
                 .help =
                     "Add the columns 'class_name', the class's folder, and 'file_name', the path within it."),
-            FL_PARAM(BOOL, folder_params, mix_splits, .preset = "false", .incidental = true,
+            FL_PARAM(BOOL, fl_folder_params, mix_splits, .preset = "false", .incidental = true,
                      .is_addition = true,
                      .help = "Take folders such as train/cat and val/cat as the classes train and val."),
-            FL_PARAM(PATH, folder_params, manifest,
+            FL_PARAM(PATH, fl_folder_params, manifest,
                      .help = "A file that keeps the listing, so that a dataset that never changes is scanned "
                              "only once. It is written if it is missing."),
             { 0 },

@@ -3,13 +3,13 @@
 #include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "formats/extensions.h"
 #include "readers/detect/splits.h"
 #include "readers/image_folder/manifest.h"
 #include "readers/unfinished.h"
+#include "storage/glob.h"
 #include "storage/tree/shared_scan.h"
 
 static const char *folder_name(const fl_folder_table *table, uint64_t folder)
@@ -17,13 +17,13 @@ static const char *folder_name(const fl_folder_table *table, uint64_t folder)
     return fl_table_path(table, &table->entries[folder]);
 }
 
-/* A small validation set may lack a class. But beside a skipped folder, the name may be a slip. */
-static void warn_of_absent_class(const fl_listing *listing, const fl_listing_request *request,
+/* A small validation set may lack a class, but if a folder is skipped too, the name may be mistyped. */
+static void warn_of_absent_class(const fl_listing *listing, const fl_folder_params *params,
                                  fl_environment *environment)
 {
     const fl_folder_table *table = &listing->table;
-    for (const fl_node *entry = request->class_indexing.nodes;
-         entry && entry < request->class_indexing.nodes + request->class_indexing.count; entry++) {
+    for (const fl_node *entry = params->class_indexing.nodes;
+         entry && entry < params->class_indexing.nodes + params->class_indexing.count; entry++) {
         fl_suggestion skipped = { .typed = entry->key };
         bool is_absent = fl_table_find_folder(table, entry->key) < 0;
         for (uint64_t i = 0; is_absent && i < table->header.folder_count; i++)
@@ -33,17 +33,17 @@ static void warn_of_absent_class(const fl_listing *listing, const fl_listing_req
             fl_warn(environment,
                     "class_indexing: '%s' has no folder '%s', and its folder '%s' is skipped; if they are "
                     "one class, correct the name",
-                    request->path, entry->key, skipped.best);
+                    params->path, entry->key, skipped.best);
             return;
         }
     }
 }
 
-static fl_status label_folders(fl_listing *listing, const fl_listing_request *request, fl_arena *arena,
+static fl_status label_folders(fl_listing *listing, const fl_folder_params *params, fl_arena *arena,
                                fl_error *err)
 {
     const fl_folder_table *table = &listing->table;
-    fl_nodes entries = request->class_indexing;
+    fl_nodes entries = params->class_indexing;
     listing->labels = fl_arena_new(arena, table->header.folder_count + 1, sizeof *listing->labels);
     if (!listing->labels)
         return fl_fail_memory(err);
@@ -106,88 +106,79 @@ static void warn_of_splits(const fl_listing *listing, const char *path, fl_envir
                 path, first, listing->root.prefix, first);
 }
 
-static int by_bytes(const void *a, const void *b)
-{
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 /* The sorted classes of the folder 'train' beside the root. A failure only means that there are none. */
-static int list_training_classes(const fl_root *root, fl_arena *arena, const char ***names)
+static fl_matches list_training_classes(const fl_root *root, fl_arena *arena)
 {
-    int parent = (int)fl_parent_length(root->real), count = 0;
+    int parent = (int)fl_parent_length(root->real);
     const char *train = parent ? fl_arena_printf(arena, "%.*strain", parent, root->real) : NULL;
-    fl_folder_entry *entries;
-    if (!train || fl_list_folder((fl_path){ .name = train }, arena, &entries, NULL) != FL_OK)
-        return 0;
-    for (const fl_folder_entry *entry = entries; entry; entry = entry->next)
-        count++;
-    if (!(*names = fl_arena_new(arena, (size_t)count + 1, sizeof **names)))
-        return 0;
-    for (count = 0; entries; entries = entries->next)
-        if (entries->name[0] != '.' && entries->info.kind != FL_OBJECT_FILE)
-            (*names)[count++] = entries->name;
-    qsort(*names, (size_t)count, sizeof **names, by_bytes);
-    return count;
+    fl_matches classes = { 0 };
+    fl_folder_entry *entry;
+    if (!train || fl_list_folder((fl_path){ .name = train }, arena, &entry, NULL) != FL_OK)
+        return classes;
+    for (; entry; entry = entry->next)
+        if (entry->name[0] != '.' && entry->info.kind != FL_OBJECT_FILE)
+            fl_matches_add(&classes, (fl_match){ entry->name }, arena);
+    fl_matches_sort(&classes);
+    return arena->failed ? (fl_matches){ 0 } : classes;
 }
 
-/* A class that validation lacks shifts the labels after it. Only a warning, since its classes may be others.
+/* A class that val/ lacks shifts the labels after it. No error, since it may be meant to have other classes.
  */
 static void warn_of_other_numbers(const fl_listing *listing, const char *path, fl_environment *environment)
 {
-    const char *name = basename(listing->root.real), **classes;
+    const char *name = basename(listing->root.real);
     fl_arena arena = { 0 };
     bool is_other_split = names_a_split(name) && strcmp(name, "train") != 0;
-    int count = is_other_split ? list_training_classes(&listing->root, &arena, &classes) : 0;
-    for (int i = 0; i < count; i++) {
-        int64_t own = fl_table_find_folder(&listing->table, classes[i]);
+    fl_matches classes = is_other_split ? list_training_classes(&listing->root, &arena) : (fl_matches){ 0 };
+    for (int i = 0; i < (int)classes.count; i++) {
+        int64_t own = fl_table_find_folder(&listing->table, classes.items[i].path);
         if (own >= 0 && own != i) {
             fl_warn(environment,
                     "%s: the class '%s' is %" PRId64
                     " here and %d in the folder 'train' beside it; give both the same class_indexing",
-                    path, classes[i], own, i);
+                    path, classes.items[i].path, own, i);
             break;
         }
     }
     fl_arena_free(&arena);
 }
 
-static void warn_of_layout(const fl_listing *listing, const fl_listing_request *request,
+static void warn_of_layout(const fl_listing *listing, const fl_folder_params *params,
                            fl_environment *environment)
 {
     const fl_table_header *header = &listing->table.header;
     const char *names = listing->table.names;
-    if (header->unwanted.count > 0 && request->extensions.count == 0)
+    if (header->unwanted.count > 0 && params->extensions.count == 0)
         fl_warn(environment, "%s: ignored %" PRIu64 " file(s) without an image extension, such as '%s'",
-                request->path, header->unwanted.count, names + header->unwanted.first_path);
+                params->path, header->unwanted.count, names + header->unwanted.first_path);
     if (header->strays.count > 0)
         fl_warn(environment, "%s: ignored %" PRIu64 " image(s) outside the class folders, such as '%s'",
-                request->path, header->strays.count, names + header->strays.first_path);
-    warn_of_absent_class(listing, request, environment);
-    if (header->is_flat || request->class_indexing.count > 0)
+                params->path, header->strays.count, names + header->strays.first_path);
+    warn_of_absent_class(listing, params, environment);
+    if (header->is_flat || params->class_indexing.count > 0)
         return;
-    if (!request->mix_splits)
-        warn_of_splits(listing, request->path, environment);
-    warn_of_other_numbers(listing, request->path, environment);
+    if (!params->mix_splits)
+        warn_of_splits(listing, params->path, environment);
+    warn_of_other_numbers(listing, params->path, environment);
 }
 
-static fl_status refuse_classes(const fl_folder_table *table, const fl_listing_request *request,
-                                fl_error *err)
+static fl_status refuse_classes(const fl_folder_table *table, const fl_folder_params *params, fl_error *err)
 {
-    fl_suggestion suggestion = { .typed = request->class_indexing.nodes->key };
+    fl_suggestion suggestion = { .typed = params->class_indexing.nodes->key };
     for (uint64_t i = 0; i < table->header.folder_count; i++)
         fl_suggestion_offer(&suggestion, folder_name(table, i));
-    return fl_fail(err, FL_ERR_JOB, "class_indexing: '%s' has no folder '%s'%s; %s", request->path,
-                   suggestion.typed, request->class_indexing.count > 1 ? ", nor any other that it names" : "",
+    return fl_fail(err, FL_ERR_JOB, "class_indexing: '%s' has no folder '%s'%s; %s", params->path,
+                   suggestion.typed, params->class_indexing.count > 1 ? ", nor any other that it names" : "",
                    suggestion.best ? fl_suggestion_text(&suggestion).text : "it has no folders at all");
 }
 
 /* Two splits that each hold folders have the real classes inside them. */
-static fl_status check_splits(const fl_listing *listing, const fl_listing_request *request, fl_error *err)
+static fl_status check_splits(const fl_listing *listing, const fl_folder_params *params, fl_error *err)
 {
     const fl_folder_table *table = &listing->table;
     const char *first = NULL;
     uint64_t seen = UINT64_MAX;
-    bool is_asked = request->mix_splits || request->class_indexing.count > 0 || table->header.is_flat;
+    bool is_asked = params->mix_splits || params->class_indexing.count > 0 || table->header.is_flat;
     int splits = 0;
     for (uint64_t i = 0; !is_asked && i < table->header.folder_count; i++)
         splits += names_a_split(folder_name(table, i));
@@ -200,26 +191,26 @@ static fl_status check_splits(const fl_listing *listing, const fl_listing_reques
             return fl_fail(err, FL_ERR_JOB,
                            "'%s' holds the splits '%s' and '%s', which would be read together as two "
                            "classes; give the path of one, such as '%s%s', or set `mix_splits`",
-                           request->path, first, folder, listing->root.prefix, first);
+                           params->path, first, folder, listing->root.prefix, first);
         first = folder;
         seen = file->folder;
     }
     return FL_OK;
 }
 
-static fl_status refuse_empty(const fl_folder_table *table, const fl_listing_request *request, fl_error *err)
+static fl_status refuse_empty(const fl_folder_table *table, const fl_folder_params *params, fl_error *err)
 {
     fl_table_note unwanted = table->header.unwanted;
-    if (unwanted.count > 0 && request->extensions.count > 0)
+    if (unwanted.count > 0 && params->extensions.count > 0)
         return fl_fail(err, FL_ERR_IO,
                        "'%s' holds no files with one of the `extensions`, only others such as '%s'",
-                       request->path, table->names + unwanted.first_path);
+                       params->path, table->names + unwanted.first_path);
     return fl_fail(err, FL_ERR_IO, "'%s' holds no images%s%s; the layout is FOLDER/CLASS/NAME.jpg or .png",
-                   request->path, request->class_indexing.count ? " in the folders of `class_indexing`" : "",
+                   params->path, params->class_indexing.count ? " in the folders of `class_indexing`" : "",
                    unwanted.count ? ", only files without an image extension" : "");
 }
 
-/* It must precede any read, and the manifest, whose readers trust its stamps. */
+/* See fl_stamp_settle(). It comes before any read, and before a manifest stores the stamps. */
 static void settle(const fl_folder_table *table)
 {
     int64_t newest_change = table->header.root.version.status;
@@ -228,17 +219,15 @@ static void settle(const fl_folder_table *table)
     fl_stamp_settle(newest_change);
 }
 
-static fl_status obtain_table(fl_listing *listing, const fl_listing_request *request,
+static fl_status obtain_table(fl_listing *listing, const fl_folder_params *params,
                               fl_environment *environment, fl_error *err)
 {
-    const fl_scan_request scan = { environment,
-                                   &listing->root,
-                                   request->extensions,
-                                   fl_has_image_extension,
-                                   request->class_indexing,
-                                   request->manifest };
+    const fl_scan_request scan = {
+        environment,     &listing->root, params->extensions, fl_has_image_extension, params->class_indexing,
+        params->manifest
+    };
     fl_folder_table *table = &listing->table;
-    fl_manifest_state manifest = request->manifest ? fl_manifest_load(&scan, table) : FL_MANIFEST_UNRELATED;
+    fl_manifest_state manifest = params->manifest ? fl_manifest_load(&scan, table) : FL_MANIFEST_UNRELATED;
     listing->is_from_manifest = manifest == FL_MANIFEST_LOADED;
     if (listing->is_from_manifest)
         return FL_OK;
@@ -268,32 +257,32 @@ static fl_status check_class_folders(const fl_listing *listing, fl_error *err)
 fl_status fl_listing_make(void *out, const void *wanted, fl_environment *environment, fl_error *err)
 {
     fl_listing *listing = out;
-    const fl_listing_request *request = wanted;
+    const fl_folder_params *params = wanted;
     fl_arena *arena = &environment->arena;
-    fl_status status = fl_root_open(&listing->root, request->path, "path", environment, err);
+    fl_status status = fl_root_open(&listing->root, params->path, "path", environment, err);
     if (status == FL_OK)
         status = fl_check_finished_tree(listing->root.real, err);
     if (status == FL_OK)
         status = fl_arena_on_free(arena, fl_table_free, &listing->table, err);
     if (status == FL_OK)
-        status = obtain_table(listing, request, environment, err);
+        status = obtain_table(listing, params, environment, err);
     if (status == FL_OK)
-        status = label_folders(listing, request, arena, err);
+        status = label_folders(listing, params, arena, err);
     if (status == FL_OK)
         status = check_class_folders(listing, err);
     if (status != FL_OK)
         return status;
     listing->count = (int64_t)listing->table.header.file_count;
-    bool has_class = request->class_indexing.count == 0;
+    bool has_class = params->class_indexing.count == 0;
     for (uint64_t i = 0; i < listing->table.header.folder_count; i++)
         has_class |= listing->labels[i] >= 0;
     if (!has_class)
-        return refuse_classes(&listing->table, request, err);
+        return refuse_classes(&listing->table, params, err);
     if (listing->count == 0)
-        return refuse_empty(&listing->table, request, err);
-    status = check_splits(listing, request, err);
+        return refuse_empty(&listing->table, params, err);
+    status = check_splits(listing, params, err);
     if (status != FL_OK)
         return status;
-    warn_of_layout(listing, request, environment);
-    return listing->table.header.is_flat ? FL_OK : name_classes(listing, request->class_indexing, arena, err);
+    warn_of_layout(listing, params, environment);
+    return listing->table.header.is_flat ? FL_OK : name_classes(listing, params->class_indexing, arena, err);
 }

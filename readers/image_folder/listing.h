@@ -6,13 +6,13 @@
 #include "storage/object.h"
 #include "storage/tree/table.h"
 
-typedef struct fl_listing_request {
+typedef struct fl_folder_params {
     const char *path;
     fl_texts extensions;     /* None: those of images. */
     fl_nodes class_indexing; /* Of fl_class_entry, keyed by folder. None: all folders, in order. */
-    const char *manifest;    /* Optional. */
-    bool mix_splits;
-} fl_listing_request;
+    bool with_path, with_names, mix_splits;
+    const char *manifest; /* Optional. */
+} fl_folder_params;
 
 typedef struct fl_listing {
     fl_root root;
@@ -24,7 +24,7 @@ typedef struct fl_listing {
     int class_count;
 } fl_listing;
 
-/* An fl_lister, of an fl_listing from an fl_listing_request. An empty one is an error. */
+/* An fl_lister, of an fl_listing from an fl_folder_params. An empty one is an error. */
 FL_NODISCARD fl_status fl_listing_make(void *out, const void *wanted, fl_environment *environment,
                                        fl_error *err);
 

@@ -137,7 +137,8 @@ static void check_folders(void *argument, int64_t task)
             check->found_change = true;
 }
 
-/* A new file moves its folder's time. So did a manifest that is kept in the root, which is then no guide. */
+/* A new file changes its folder's time. If the manifest lies under the root, the root's time proves nothing.
+ */
 static bool folders_have_changed(const fl_scan_request *request, const fl_folder_table *table)
 {
     folder_check check = { request, table };

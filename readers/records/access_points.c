@@ -1,6 +1,6 @@
 /*
- * A file's points stand in slots of one size. They are written in place and one by one, so that a scan can
- * use them before it ends; each has its own checksum, and a torn one is a missing one.
+ * A file's points stand in slots of one size. They are written in place and one by one, so that a job can
+ * use them before the file is indexed; each has its own checksum, and a torn one is a missing one.
  */
 #include "readers/records/access_points.h"
 

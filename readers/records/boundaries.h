@@ -8,8 +8,7 @@ typedef struct fl_boundaries {
     uint32_t *starts; /* Of each record, and the end of the last. It has room for fl_most_records() + 1. */
     uint32_t refused_size; /* Of the record that it stopped at. */
     bool is_last;          /* Of its file. */
-    fl_phrase
-        fault; /* Why no more records follow; empty if nothing is wrong. A broken window knows better. */
+    fl_phrase fault;       /* Why no more records follow, unless the window is broken; or empty. */
 } fl_boundaries;
 
 static inline uint32_t fl_most_records(const fl_container *container)

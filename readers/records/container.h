@@ -58,7 +58,7 @@ typedef struct fl_container {
     /* Optional, for very short records: fl_find_boundaries_with(), into which the compiler can inline
      * `measure`. */
     void (*find_boundaries)(fl_window *window, struct fl_boundaries *found);
-    /* Optional, if a plain file may begin like a compressed one. It gets up to FL_PROBE_BYTES. */
+    /* Optional, if a plain file may begin like a compressed one. It gets up to FL_START_BYTES. */
     fl_compression (*compression_of)(const uint8_t *start, size_t size);
     /* Optional: narrow a record to its payload, or return why it is bad. */
     const char *(*unwrap)(fl_span *record);
@@ -75,4 +75,4 @@ typedef struct fl_container {
                             fl_loaded_chunk **out, fl_error *err);
 } fl_container;
 
-#define FL_PROBE_BYTES 16
+#define FL_START_BYTES 16

@@ -28,8 +28,7 @@ typedef struct shard_set {
     const fl_match *first, *end;
     fl_shard_name model;
     int digits;  /* The fewest. */
-    int *copies; /* Of each number, up to the total. There are several if folders hold sets of the same name.
-                  */
+    int *copies; /* Of each number. There are several if folders hold sets of one name. */
 } shard_set;
 
 static void sibling_of(const shard_set *set, const fl_match *match, long number, char path[PATH_MAX])

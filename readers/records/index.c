@@ -10,7 +10,7 @@
 static void free_index(void *argument)
 {
     fl_record_index *index = argument;
-    fl_scanner_rest(&index->scanner);
+    fl_indexer_rest(&index->indexer);
     fl_chunk_cache_free(&index->storage.cache);
     fl_access_points_free(&index->storage.points);
     for (int i = 0; i < index->listing.count; i++)
@@ -23,7 +23,7 @@ static fl_status find_compression(void *argument, int64_t number, fl_error *err)
     const fl_record_index *index = argument;
     const fl_container *container = index->storage.container;
     fl_record_file *file = &index->listing.files[number];
-    uint8_t start[FL_PROBE_BYTES];
+    uint8_t start[FL_START_BYTES];
     fl_read read = { start, 0, FL_MIN(sizeof start, (size_t)file->object->stamp.size) };
     fl_status status =
         fl_read_once((fl_path){ index->storage.environment, file->object->real_path }, &read, err);
@@ -53,7 +53,7 @@ fl_status fl_record_index_create(const fl_container *container, fl_texts pattern
                      fl_user_cache_find(container->name, FL_INDEX_VERSION, environment) },
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .lists = lists,
-        .scanner = { storage },
+        .indexer = { storage, { environment } },
         .starts_locks = locks,
     };
     status = fl_parallel_try(environment->workers, listing.count, find_compression, index, err);
@@ -124,13 +124,13 @@ static fl_status grow(fl_record_index *index, int64_t wanted, fl_error *err)
             index->current++;
             index->published = NULL;
         } else if (index->rows < wanted) {
-            status = fl_scan_more(&index->scanner, list, err);
+            status = fl_indexer_step(&index->indexer, list, err);
         } else {
             return FL_OK;
         }
     }
     if (status == FL_OK && !index->is_complete) {
-        fl_scanner_rest(&index->scanner);
+        fl_indexer_rest(&index->indexer);
         if (fl_record_index_has_blocks(index))
             index->blocks = choose_blocks(index);
         index->is_complete = true;
@@ -138,22 +138,22 @@ static fl_status grow(fl_record_index *index, int64_t wanted, fl_error *err)
     return status;
 }
 
-typedef struct parallel_scan {
+typedef struct shared_work {
     fl_record_index *index;
     atomic_int next_file;
-} parallel_scan;
+} shared_work;
 
 /* After a failure the file is left to grow(), which tries again and reports it. */
-static void scan_files(void *argument, int64_t thread)
+static void index_files(void *argument, int64_t thread)
 {
-    parallel_scan *scan = argument;
-    fl_record_index *index = scan->index;
-    fl_scanner scanner = { &index->storage };
+    shared_work *work = argument;
+    fl_record_index *index = work->index;
+    fl_indexer indexer = { &index->storage, { index->storage.environment } };
     fl_status status = FL_OK;
-    for (int file; status == FL_OK && (file = scan->next_file++) < index->listing.count;)
+    for (int file; status == FL_OK && (file = work->next_file++) < index->listing.count;)
         while (status == FL_OK && !index->lists[file].is_complete)
-            status = fl_scan_more(&scanner, &index->lists[file], NULL);
-    fl_scanner_rest(&scanner);
+            status = fl_indexer_step(&indexer, &index->lists[file], NULL);
+    fl_indexer_rest(&indexer);
 }
 
 fl_status fl_record_index_reach(fl_record_index *index, int64_t wanted, int64_t *count, fl_error *err)
@@ -163,7 +163,7 @@ fl_status fl_record_index_reach(fl_record_index *index, int64_t wanted, int64_t 
         pthread_mutex_lock(&index->lock);
         if (wanted == FL_ENDLESS) {
             int threads = FL_MIN(index->storage.environment->workers, index->listing.count - index->current);
-            fl_parallel_for(threads, threads, scan_files, &(parallel_scan){ index, index->current });
+            fl_parallel_for(threads, threads, index_files, &(shared_work){ index, index->current });
         }
         status = grow(index, wanted, err);
         pthread_mutex_unlock(&index->lock);
@@ -187,7 +187,7 @@ fl_status fl_record_index_load_starts(fl_record_index *index, const fl_chunk *ch
 {
     ptrdiff_t file = chunk->file - index->listing.files;
     pthread_mutex_lock(&index->starts_locks[file]);
-    fl_status status = fl_scan_starts(&index->storage, &index->lists[file], err);
+    fl_status status = fl_indexer_load_starts(&index->storage, &index->lists[file], err);
     pthread_mutex_unlock(&index->starts_locks[file]);
     return status;
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "model/source.h"
-#include "readers/records/scan.h"
+#include "readers/records/indexer.h"
 
 typedef struct fl_index_entry {
     int64_t first_row;
@@ -14,9 +14,8 @@ typedef struct fl_record_index {
     fl_record_storage storage;
     uint64_t compressed_bytes;
     /*
-     * Looking for a changed file after every shuffled row would double the system calls. With checksums only
-     * a cache needs it, and no cache can exist without first asking for the content's identity, which sets
-     * this.
+     * Whether reads must look for a changed file, which doubles a shuffle's system calls. In a format with
+     * checksums only a cache needs that, and a cache sets this by asking for the source's identity.
      */
     atomic_bool is_cached;
 
@@ -32,12 +31,12 @@ typedef struct fl_record_index {
     fl_chunk_list *lists; /* By file. */
     int current;          /* The first file that is not wholly published. */
     fl_chunk *published;  /* Its last chunk that is. */
-    fl_scanner scanner;
+    fl_indexer indexer;
 
     pthread_mutex_t *starts_locks; /* By file. */
 } fl_record_index;
 
-/* Lists the files, and scans none. The index lives in the environment's arena. */
+/* Lists the files, and reads no record. The index lives in the environment's arena. */
 FL_NODISCARD fl_status fl_record_index_create(const fl_container *container, fl_texts patterns,
                                               fl_environment *environment, fl_record_index **out,
                                               fl_error *err);

@@ -1,4 +1,4 @@
-/* The indexes of files with framing, kept in the user's cache. Any failure only means another scan. */
+/* The indexes of files with framing, kept in the user's cache. Any failure only means indexing it again. */
 #pragma once
 
 #include "readers/records/container.h"

@@ -32,7 +32,7 @@ static void drop_companions(fl_matches *files)
         files->count = kept;
 }
 
-/* An output beside these files may not have a single shard yet. */
+/* A wildcard may also be meant for an unfinished output that has written no shard yet. */
 static fl_status check_folders(const fl_matches *files, fl_error *err)
 {
     fl_status status = FL_OK;
@@ -70,14 +70,18 @@ static fl_status match_files(void *listing, const void *request, fl_environment 
     return status;
 }
 
-static fl_status check_finished(const fl_record_files *list, fl_error *err)
+/* An output that is unfinished is refused on the way. */
+static fl_status find_stems(const fl_record_files *list, fl_arena *arena, fl_error *err)
 {
     fl_status status = FL_OK;
-    for (int i = 0; i < list->count && status == FL_OK; i++) {
-        const char *path = list->files[i].object->real_path;
-        size_t stem = fl_shard_stem_length(path);
-        if (stem > 0 && (i == 0 || !fl_is_same_stem(list->files[i - 1].object->real_path, path)))
-            status = fl_check_finished_file(path, err);
+    const char *stem = "";
+    for (fl_record_file *file = list->files; file < list->files + list->count && status == FL_OK; file++) {
+        const char *path = file->object->real_path;
+        size_t length = fl_shard_stem_length(path);
+        if (length > 0 && (length != strlen(stem) || strncmp(stem, path, length) != 0))
+            status = (stem = fl_arena_text(arena, path, length)) ? fl_check_finished_file(path, err)
+                                                                 : fl_fail_memory(err);
+        file->stem = length > 0 ? stem : NULL;
     }
     return status;
 }
@@ -107,5 +111,5 @@ fl_status fl_record_files_list(fl_texts patterns, fl_environment *environment, f
         status = fl_objects_keep_open(objects, out->count, environment->workers, environment, err);
     if (status == FL_OK)
         status = fl_read_ahead_join(environment, err);
-    return status == FL_OK ? check_finished(out, err) : status;
+    return status == FL_OK ? find_stems(out, &environment->arena, err) : status;
 }

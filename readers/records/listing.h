@@ -9,7 +9,15 @@ typedef struct fl_record_file {
     const fl_object *object;
     fl_compression compression; /* Set by the index. */
     int number;
+    /* Where the names of its companions start; NULL unless it is named as the output `tfrecord` names shards.
+     * Neighbours from one output have the same pointer. */
+    const char *stem;
 } fl_record_file;
+
+static inline bool fl_is_first_of_its_output(const fl_record_file *file)
+{
+    return file->stem && (file->number == 0 || file[-1].stem != file->stem);
+}
 
 typedef struct fl_record_files {
     int count;

@@ -78,12 +78,12 @@ static fl_status records_check_files(const fl_source *source, fl_enclosure *encl
     const fl_record_files *listing = &index_of(source)->listing;
     fl_status status = FL_OK;
     for (int i = 0; i < listing->count && status == FL_OK; i++) {
-        const char *path = listing->files[i].object->real_path;
-        status = fl_enclosure_check_path(enclosure, path, err);
-        int stem = (int)fl_shard_stem_length(path);
-        for (size_t j = 0; stem > 0 && j < FL_COUNT_OF(suffixes) && status == FL_OK; j++) {
+        const fl_record_file *file = &listing->files[i];
+        status = fl_enclosure_check_path(enclosure, file->object->real_path, err);
+        for (size_t j = 0; fl_is_first_of_its_output(file) && j < FL_COUNT_OF(suffixes) && status == FL_OK;
+             j++) {
             char companion[PATH_MAX];
-            snprintf(companion, sizeof companion, "%.*s%s", stem, path, suffixes[j]);
+            snprintf(companion, sizeof companion, "%s%s", file->stem, suffixes[j]);
             status = fl_enclosure_check_path(enclosure, companion, err);
         }
     }

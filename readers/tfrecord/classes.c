@@ -77,15 +77,13 @@ fl_status fl_record_classes_read(const fl_record_files *files, fl_nodes class_in
         class_indexing.count > 0 ? begin_renumbering(files, class_indexing, arena, source, out, err) : FL_OK;
     for (int i = 0; i < files->count && status == FL_OK; i++) {
         const fl_record_file *file = &files->files[i];
-        if (i > 0 && fl_is_same_stem(file[-1].object->real_path, file->object->real_path)) {
+        if (file->stem && !fl_is_first_of_its_output(file)) {
             if (out->of_file)
                 out->of_file[i] = out->of_file[i - 1];
             continue;
         }
         fl_source stored = { 0 };
-        int stem = (int)fl_shard_stem_length(file->object->real_path);
-        const char *path =
-            stem ? fl_arena_printf(arena, "%.*s" FL_CLASSES_SUFFIX, stem, file->object->real_path) : NULL;
+        const char *path = file->stem ? fl_arena_printf(arena, "%s" FL_CLASSES_SUFFIX, file->stem) : NULL;
         status = path ? fl_classes_load(path, arena, &stored.classes, &stored.class_count, err) : FL_OK;
         if (arena->failed)
             return fl_fail_memory(err);

@@ -35,6 +35,13 @@ typedef struct fl_record_columns {
     int64_t most_rows;
 } fl_record_columns;
 
+/* The type that a list has when no schema says otherwise. */
+static inline fl_dtype fl_list_dtype(fl_list_kind kind)
+{
+    static const fl_dtype dtypes[] = { FL_ANY_DTYPE, FL_U8, FL_F32, FL_I64 };
+    return dtypes[kind];
+}
+
 /* The result lives in the environment's arena. */
 FL_NODISCARD fl_status fl_record_columns_resolve(fl_record_index *index, const fl_column_choice *choice,
                                                  fl_record_columns *out, fl_error *err);

@@ -14,13 +14,13 @@ fl_status fl_companion_of(const fl_record_files *files, const char *suffix, fl_a
     fl_hash first = { 0 };
     fl_status status = FL_OK;
     for (int i = 0; i < files->count && (i == 0 || path); i++) {
-        const char *shard = files->files[i].object->real_path;
-        size_t stem = fl_shard_stem_length(shard), length;
-        if (path && strlen(path) == stem + strlen(suffix) && strncmp(path, shard, stem) == 0)
+        const fl_record_file *file = &files->files[i];
+        if (i > 0 && file->stem == file[-1].stem)
             continue;
         char *text = NULL;
-        if (stem > 0) {
-            path = fl_arena_printf(arena, "%.*s%s", (int)stem, shard, suffix);
+        size_t length;
+        if (file->stem) {
+            path = fl_arena_printf(arena, "%s%s", file->stem, suffix);
             status = path ? fl_companion_read(path, &contents, &text, &length, err) : fl_fail_memory(err);
         }
         fl_hash content = { 0 };
@@ -83,7 +83,7 @@ static bool read_own_shape(const char *name, const fl_record *record, fl_arena *
 {
     fl_example example = { .record = record->payload };
     for (fl_feature feature = { 0 }; fl_example_next(&example, &feature);) {
-        if (fl_span_size(feature.name) != strlen(name) || memcmp(feature.name.next, name, strlen(name)) != 0)
+        if (!fl_span_is(feature.name, name))
             continue;
         fl_list list;
         if (fl_feature_list(feature.fields, scratch, &list) != FL_OK || list.kind != FL_LIST_INT64)

@@ -4,17 +4,12 @@
 
 #include "formats/tfrecord.h"
 
-static bool is_named(fl_span name, const char *text)
-{
-    return fl_span_size(name) == strlen(text) && memcmp(name.next, text, strlen(text)) == 0;
-}
-
 static fl_status find_fields(fl_span payload, const char *name, fl_span *fields)
 {
     const char *bare = fl_feature_list_name(name);
     fl_example example = { .record = payload };
     for (fl_feature feature; fl_feature_lists_next(&example, &feature);)
-        if (is_named(feature.name, name) || is_named(feature.name, bare))
+        if (fl_span_is(feature.name, name) || fl_span_is(feature.name, bare))
             *fields = feature.fields;
     return example.is_malformed ? FL_ERR_DATA : FL_OK;
 }

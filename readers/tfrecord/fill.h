@@ -14,13 +14,6 @@ typedef struct fl_filler {
     fl_span stray;     /* After a fill, the name of a feature that is no column; `next` is NULL if none. */
 } fl_filler;
 
-/* The type that a list has when no schema says otherwise. */
-static inline fl_dtype fl_list_dtype(fl_list_kind kind)
-{
-    static const fl_dtype dtypes[] = { FL_ANY_DTYPE, FL_U8, FL_F32, FL_I64 };
-    return dtypes[kind];
-}
-
 /* `out` comes from fl_row_begin(). The message of FL_ERR_DATA gives only the cause. */
 FL_NODISCARD fl_status fl_fill_row(fl_filler *filler, const fl_record *record, fl_context *context,
                                    fl_tensor *out);

@@ -22,7 +22,7 @@ static void find_frames(fl_window *window, fl_boundaries *found)
 
 static const char *unwrap_frame(fl_span *record)
 {
-    /* The scan checked the length against its checksum, so it need only be the same still. */
+    /* Indexing checked the length against its checksum, so it need only be the same still. */
     size_t size = fl_span_size(*record) - FL_FRAME_OVERHEAD;
     if (fl_frame_payload_size(record->next) != size)
         return "the record's length is not what the index says";
@@ -46,12 +46,12 @@ static bool is_header(const uint8_t *bytes)
 }
 
 /* A TFRecord file may have any name, so its first bytes decide. */
-fl_claim fl_tfrecord_claim(fl_detection *detection, fl_candidate *file)
+fl_claim fl_tfrecord_claim(fl_detection *detection, fl_match *file)
 {
     uint8_t inflated[FL_FRAME_HEADER];
-    bool is_plain = is_header(fl_candidate_start(detection, file, FL_FRAME_HEADER));
+    bool is_plain = is_header(fl_detection_peek(detection, file, FL_FRAME_HEADER));
     const char *compression =
-        is_plain ? "none" : fl_candidate_inflate(detection, file, inflated, sizeof inflated);
+        is_plain ? "none" : fl_detection_inflate(detection, file, inflated, sizeof inflated);
     if (is_plain || (compression && is_header(inflated))) {
         file->compression = compression;
         return FL_CLAIM_BY_CONTENT;

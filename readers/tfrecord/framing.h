@@ -6,4 +6,4 @@
 
 extern const fl_container fl_container_tfrecord;
 
-fl_claim fl_tfrecord_claim(fl_detection *detection, fl_candidate *file);
+fl_claim fl_tfrecord_claim(fl_detection *detection, fl_match *file);

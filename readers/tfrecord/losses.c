@@ -1,8 +1,8 @@
 #include "readers/tfrecord/losses.h"
 
 #include "formats/companions.h"
+#include "formats/sequence_example.h"
 #include "readers/tfrecord/companions.h"
-#include "readers/tfrecord/feature_lists.h"
 #include "readers/tfrecord/schema_file.h"
 
 enum {
@@ -11,12 +11,10 @@ enum {
 
 static bool has_list_column(const fl_record_columns *columns, fl_span name)
 {
-    size_t size = fl_span_size(name);
-    for (int slot = 0; slot < columns->count; slot++) {
-        const char *bare = fl_feature_list_name(columns->schema.columns[slot].name);
-        if (columns->features[slot].has_steps && strlen(bare) == size && memcmp(bare, name.next, size) == 0)
+    for (int slot = 0; slot < columns->count; slot++)
+        if (columns->features[slot].has_steps &&
+            fl_span_is(name, fl_feature_list_name(columns->schema.columns[slot].name)))
             return true;
-    }
     return false;
 }
 
@@ -73,14 +71,9 @@ fl_status fl_refuse_unused_schemas(const fl_record_files *files, const fl_record
 {
     fl_arena arena = { 0 };
     fl_status status = FL_OK;
-    const char *previous = "";
-    for (int i = 0; i < files->count && status == FL_OK; i++) {
-        const char *path = files->files[i].object->real_path;
-        if (fl_shard_stem_length(path) > 0 && !fl_is_same_stem(previous, path))
-            status = check_own_schema(&(fl_record_files){ .count = 1, .files = &files->files[i] }, columns,
-                                      &arena, err);
-        previous = path;
-    }
+    for (int i = 0; i < files->count && status == FL_OK; i++)
+        if (fl_is_first_of_its_output(&files->files[i]))
+            status = check_own_schema(&(fl_record_files){ 1, &files->files[i] }, columns, &arena, err);
     fl_arena_free(&arena);
     return status;
 }

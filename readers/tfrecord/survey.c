@@ -3,8 +3,8 @@
 #include <inttypes.h>
 
 #include "formats/image.h"
+#include "formats/sequence_example.h"
 #include "readers/records/reader.h"
-#include "readers/tfrecord/feature_lists.h"
 #include "readers/tfrecord/names.h"
 
 const char fl_not_an_example[] =

@@ -82,7 +82,7 @@ static fl_status read_page(const scan *self, folder *from, fl_page *page, fl_err
 }
 
 /* Leave out hidden names, and make the kind of each other entry a folder, a file, or missing if unwanted. */
-static fl_status examine(const scan *self, const folder *from, fl_page *page, fl_error *err)
+static fl_status classify(const scan *self, const folder *from, fl_page *page, fl_error *err)
 {
     const fl_root local_folder = { &fl_store_local, (int)from->listing.handle };
     for (fl_folder_entry **link = &page->entries, *entry; (entry = *link);) {
@@ -195,7 +195,7 @@ static fl_status take_page(scan *self, folder *from, fl_arena *arena, fl_error *
     }
     if (status == FL_OK && page.entries) {
         pthread_mutex_unlock(&self->lock);
-        status = examine(self, from, &page, err);
+        status = classify(self, from, &page, err);
         pthread_mutex_lock(&self->lock);
     }
     for (const fl_folder_entry *entry = page.entries; entry && status == FL_OK; entry = entry->next)

@@ -4,7 +4,7 @@
 #include "readers/records/chunk_cache.h"
 #include "readers/records/chunk_stream.h"
 
-/* What scanning and reading both use. All of it is thread-safe. */
+/* What indexing and reading both use. All of it is thread-safe. */
 typedef struct fl_record_storage {
     fl_environment *environment;
     const fl_container *container;
@@ -13,23 +13,23 @@ typedef struct fl_record_storage {
     fl_chunk_cache cache;
 } fl_record_storage;
 
-/* For one thread at a time. Start with { STORAGE }. */
-typedef struct fl_scanner {
+/* For one thread at a time. Start with { STORAGE, { ENVIRONMENT } }. */
+typedef struct fl_indexer {
     fl_record_storage *storage;
     fl_object_user user;
     fl_chunk_stream *stream;
-    struct fl_plain_scan *plain;
-} fl_scanner;
+    struct fl_plain_window *plain;
+} fl_indexer;
 
 /*
  * Add the next chunk to a list that is not complete, or all of them from an index. A fault in the file
  * is no failure; it becomes the last chunk. What had to be inflated is left in the cache for the workers.
  */
-FL_NODISCARD fl_status fl_scan_more(fl_scanner *scanner, fl_chunk_list *list, fl_error *err);
+FL_NODISCARD fl_status fl_indexer_step(fl_indexer *indexer, fl_chunk_list *list, fl_error *err);
 
 /* Give the chunks of a plain file's stored index their `starts`, unless those are lost. One thread at a time.
  */
-FL_NODISCARD fl_status fl_scan_starts(fl_record_storage *storage, fl_chunk_list *list, fl_error *err);
+FL_NODISCARD fl_status fl_indexer_load_starts(fl_record_storage *storage, fl_chunk_list *list, fl_error *err);
 
 /* Release what it holds. It may go on afterwards. */
-void fl_scanner_rest(fl_scanner *scanner);
+void fl_indexer_rest(fl_indexer *indexer);

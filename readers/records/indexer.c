@@ -1,4 +1,4 @@
-#include "readers/records/scan.h"
+#include "readers/records/indexer.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -9,7 +9,7 @@
 /* After a jump this long, reading only what the format asks for is cheaper than reading through. */
 #define LONG_JUMP (8 << 10)
 
-typedef struct fl_plain_scan {
+typedef struct fl_plain_window {
     fl_window window; /* Its positions are offsets in the file. */
     const fl_record_file *file;
     fl_object_user *user;
@@ -18,9 +18,9 @@ typedef struct fl_plain_scan {
     fl_error cause;
     uint8_t bytes[FL_LONGEST_PEEK];
     uint32_t starts[];
-} fl_plain_scan;
+} fl_plain_window;
 
-/* How one step of a scan ended. */
+/* How one step ended. */
 typedef struct outcome {
     bool is_last, changed;
     fl_phrase fault;
@@ -28,59 +28,59 @@ typedef struct outcome {
 
 static void fill_window(fl_window *window, uint64_t from, uint64_t to)
 {
-    fl_plain_scan *scan = (fl_plain_scan *)window;
+    fl_plain_window *plain = (fl_plain_window *)window;
     if (from >= window->size || to - from > FL_LONGEST_PEEK)
         return;
     uint64_t size = from >= window->to + LONG_JUMP ? to - from : FL_LONGEST_PEEK;
-    fl_read read = { scan->bytes, from, FL_MIN(size, window->size - from) };
+    fl_read read = { plain->bytes, from, FL_MIN(size, window->size - from) };
     /* On slow storage it is the other way round, so the hint takes in the jump. */
     uint64_t hinted = from - window->to < FL_CHUNK_BYTES ? window->to : from;
-    fl_read_ahead_hint(scan->user->environment, scan->file->object, hinted, from + read.size - hinted);
-    scan->status =
-        fl_read_ahead_get(scan->user, scan->file->object, &read, scan->has_checksums, &scan->cause);
-    window->is_broken |= scan->status != FL_OK;
+    fl_read_ahead_hint(plain->user->environment, plain->file->object, hinted, from + read.size - hinted);
+    plain->status =
+        fl_read_ahead_get(plain->user, plain->file->object, &read, plain->has_checksums, &plain->cause);
+    window->is_broken |= plain->status != FL_OK;
     window->from = from;
     window->to = window->is_broken ? from : from + read.got;
 }
 
-static fl_status scan_plain(fl_scanner *scanner, fl_chunk_list *list, outcome *result, fl_error *err)
+static fl_status index_plain(fl_indexer *indexer, fl_chunk_list *list, outcome *result, fl_error *err)
 {
-    const fl_container *container = scanner->storage->container;
-    fl_plain_scan *scan = scanner->plain;
-    if (!scan && !(scan = malloc(sizeof *scan + (fl_most_records(container) + 1) * sizeof(uint32_t))))
+    const fl_container *container = indexer->storage->container;
+    fl_plain_window *plain = indexer->plain;
+    if (!plain && !(plain = malloc(sizeof *plain + (fl_most_records(container) + 1) * sizeof(uint32_t))))
         return fl_fail_memory(err);
-    fl_window *window = &scan->window;
-    if (!scanner->plain || scan->file != list->file || window->start != list->bytes || window->is_broken)
+    fl_window *window = &plain->window;
+    if (!indexer->plain || plain->file != list->file || window->start != list->bytes || window->is_broken)
         *window = (fl_window){ list->bytes == 0, list->bytes, (uint64_t)list->file->object->stamp.size,
-                               scan->bytes,      list->bytes, list->bytes,
+                               plain->bytes,     list->bytes, list->bytes,
                                fill_window };
-    scanner->plain = scan;
-    scan->file = list->file;
-    scan->user = &scanner->user;
-    scan->has_checksums = container->has_checksums;
-    fl_boundaries found = fl_find_boundaries(container, window, scan->starts);
+    indexer->plain = plain;
+    plain->file = list->file;
+    plain->user = &indexer->user;
+    plain->has_checksums = container->has_checksums;
+    fl_boundaries found = fl_find_boundaries(container, window, plain->starts);
     *result = (outcome){ found.is_last || window->start == window->size, .fault = found.fault };
-    fl_status status = window->is_broken ? fl_read_error_as_fault(list->file, scan->status, &scan->cause,
+    fl_status status = window->is_broken ? fl_read_error_as_fault(list->file, plain->status, &plain->cause,
                                                                   &result->fault, err)
                                          : FL_OK;
     if (status == FL_OK && found.count > 0 &&
         !fl_chunk_list_add(list, found.count, found.starts[found.count], found.starts))
         return fl_fail_memory(err);
     result->changed = status == FL_OK && result->is_last &&
-                      !fl_object_is_unchanged(list->file->object, scanner->user.environment);
+                      !fl_object_is_unchanged(list->file->object, indexer->user.environment);
     return status;
 }
 
-static fl_status scan_compressed(fl_scanner *scanner, fl_chunk_list *list, outcome *result, fl_error *err)
+static fl_status index_compressed(fl_indexer *indexer, fl_chunk_list *list, outcome *result, fl_error *err)
 {
-    fl_record_storage *storage = scanner->storage;
-    if (!scanner->stream)
-        scanner->stream = fl_chunk_stream_create(storage->container, &storage->points, &scanner->user);
-    if (!scanner->stream)
+    fl_record_storage *storage = indexer->storage;
+    if (!indexer->stream)
+        indexer->stream = fl_chunk_stream_create(storage->container, &storage->points, &indexer->user);
+    if (!indexer->stream)
         return fl_fail_memory(err);
     fl_loaded_chunk *loaded;
     fl_status status =
-        fl_chunk_stream_read(scanner->stream, list->file, list->chunks, FL_CHUNK_FIRST_SEEN, &loaded, err);
+        fl_chunk_stream_read(indexer->stream, list->file, list->chunks, FL_CHUNK_FIRST_SEEN, &loaded, err);
     if (status != FL_OK)
         return status;
     *result = (outcome){ loaded->is_last, loaded->changed, loaded->fault };
@@ -93,16 +93,15 @@ static fl_status scan_compressed(fl_scanner *scanner, fl_chunk_list *list, outco
     return chunk || count == 0 ? FL_OK : fl_fail_memory(err);
 }
 
-static fl_status scan_next(fl_scanner *scanner, fl_chunk_list *list, fl_error *err)
+static fl_status index_next(fl_indexer *indexer, fl_chunk_list *list, fl_error *err)
 {
-    fl_record_storage *storage = scanner->storage;
+    fl_record_storage *storage = indexer->storage;
     if (storage->environment->cancelled)
         return fl_fail(err, FL_ERR_CANCELLED, "cancelled");
-    scanner->user.environment = storage->environment;
     outcome result = { 0 };
     fl_status status = list->file->compression == FL_UNCOMPRESSED
-                           ? scan_plain(scanner, list, &result, err)
-                           : scan_compressed(scanner, list, &result, err);
+                           ? index_plain(indexer, list, &result, err)
+                           : index_compressed(indexer, list, &result, err);
     if (status != FL_OK)
         return status;
     /* Such an index is not stored, since the fault may be a passing one. */
@@ -114,12 +113,12 @@ static fl_status scan_next(fl_scanner *scanner, fl_chunk_list *list, fl_error *e
     return FL_OK;
 }
 
-static fl_status read_own_index(fl_scanner *scanner, fl_chunk_list *list, fl_error *err)
+static fl_status read_own_index(fl_indexer *indexer, fl_chunk_list *list, fl_error *err)
 {
-    const fl_container *container = scanner->storage->container;
+    const fl_container *container = indexer->storage->container;
     fl_error cause;
-    scanner->user.environment = scanner->storage->environment;
-    fl_status status = container->read_index(container, &scanner->user, list, &cause);
+
+    fl_status status = container->read_index(container, &indexer->user, list, &cause);
     if (status == FL_ERR_DATA && fl_chunk_list_end_with_fault(list, cause.message))
         return FL_OK;
     list->is_complete = status == FL_OK;
@@ -131,29 +130,29 @@ static fl_status read_own_index(fl_scanner *scanner, fl_chunk_list *list, fl_err
                : fl_fail(err, status, "cannot read '%s': %s", list->file->object->path, cause.message);
 }
 
-fl_status fl_scan_more(fl_scanner *scanner, fl_chunk_list *list, fl_error *err)
+fl_status fl_indexer_step(fl_indexer *indexer, fl_chunk_list *list, fl_error *err)
 {
-    fl_record_storage *storage = scanner->storage;
+    fl_record_storage *storage = indexer->storage;
     if (storage->environment->cancelled)
         return fl_fail(err, FL_ERR_CANCELLED, "cancelled");
     if (list->file->object->stamp.size == 0)
         list->is_complete = true;
     else if (storage->container->read_index)
-        return read_own_index(scanner, list, err);
+        return read_own_index(indexer, list, err);
     else if (!list->first)
         fl_index_store_load(&storage->store, list);
-    return list->is_complete ? FL_OK : scan_next(scanner, list, err);
+    return list->is_complete ? FL_OK : index_next(indexer, list, err);
 }
 
 /* For when the stored index has gone or is damaged. That also stores it anew. */
-static fl_status scan_starts(fl_record_storage *storage, fl_chunk_list *list, uint32_t *starts, fl_error *err)
+static fl_status find_starts(fl_record_storage *storage, fl_chunk_list *list, uint32_t *starts, fl_error *err)
 {
-    fl_scanner scanner = { storage };
+    fl_indexer indexer = { storage, { storage->environment } };
     fl_chunk_list fresh = { .file = list->file };
     fl_status status = FL_OK;
     while (status == FL_OK && !fresh.is_complete)
-        status = scan_next(&scanner, &fresh, err);
-    fl_scanner_rest(&scanner);
+        status = index_next(&indexer, &fresh, err);
+    fl_indexer_rest(&indexer);
     const fl_chunk *known = list->first, *found = fresh.first;
     for (; known && found && !found->fault && found->count == known->count && found->size == known->size;
          starts += known->count + 1, known = known->next, found = found->next)
@@ -163,7 +162,7 @@ static fl_status scan_starts(fl_record_storage *storage, fl_chunk_list *list, ui
     return status;
 }
 
-fl_status fl_scan_starts(fl_record_storage *storage, fl_chunk_list *list, fl_error *err)
+fl_status fl_indexer_load_starts(fl_record_storage *storage, fl_chunk_list *list, fl_error *err)
 {
     if (list->late_starts || list->lost_starts)
         return FL_OK;
@@ -172,7 +171,7 @@ fl_status fl_scan_starts(fl_record_storage *storage, fl_chunk_list *list, fl_err
         return fl_fail_memory(err);
     fl_status status = fl_index_store_load_starts(&storage->store, list, starts)
                            ? FL_OK
-                           : scan_starts(storage, list, starts, err);
+                           : find_starts(storage, list, starts, err);
     if (status != FL_OK || list->lost_starts) {
         free(starts);
         return status;
@@ -183,11 +182,11 @@ fl_status fl_scan_starts(fl_record_storage *storage, fl_chunk_list *list, fl_err
     return FL_OK;
 }
 
-void fl_scanner_rest(fl_scanner *scanner)
+void fl_indexer_rest(fl_indexer *indexer)
 {
-    fl_object_user_rest(&scanner->user);
-    fl_chunk_stream_free(scanner->stream);
-    free(scanner->plain);
-    scanner->stream = NULL;
-    scanner->plain = NULL;
+    fl_object_user_rest(&indexer->user);
+    fl_chunk_stream_free(indexer->stream);
+    free(indexer->plain);
+    indexer->stream = NULL;
+    indexer->plain = NULL;
 }

@@ -1,4 +1,4 @@
-#include "readers/file_list/sheet.h"
+#include "readers/file_list/cells.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -6,7 +6,7 @@
 
 #include "readers/file_list/table.h"
 
-fl_error fl_sheet_place(const fl_sheet_origin *origin, int64_t row)
+fl_error fl_list_place(const fl_list_origin *origin, int64_t row)
 {
     fl_error place;
     if (origin->path)
@@ -34,23 +34,23 @@ static fl_status check_entry(const fl_list_params *params, const fl_node *entry,
     return fault ? fl_fail(err, FL_ERR_JOB, "column '%s' %s", entry->key, fault) : FL_OK;
 }
 
-static fl_status take_values(fl_nodes entries, fl_sheet *sheet, fl_error *err)
+static fl_status take_values(fl_nodes entries, fl_cells *list, fl_error *err)
 {
     for (int i = 0; i < entries.count; i++) {
         const fl_list_column_params *column = entries.nodes[i].params;
-        if (i > 0 && column->values.count != sheet->rows)
+        if (i > 0 && column->values.count != list->rows)
             return fl_fail(err, FL_ERR_JOB,
                            "column '%s' has %d values, but '%s' has %" PRId64 "; make the lists equally long",
-                           entries.nodes[i].key, column->values.count, entries.nodes[0].key, sheet->rows);
-        sheet->rows = column->values.count;
-        sheet->columns[sheet->count++] =
-            (fl_sheet_column){ entries.nodes[i].key, column, column->values.values };
+                           entries.nodes[i].key, column->values.count, entries.nodes[0].key, list->rows);
+        list->rows = column->values.count;
+        list->columns[list->count++] =
+            (fl_cell_column){ entries.nodes[i].key, column, column->values.values };
     }
     return FL_OK;
 }
 
 /* NULL when memory runs out. */
-static const char **cells_of(const fl_table *table, int field, fl_arena *arena)
+static const char **cells_of(const fl_list_table *table, int field, fl_arena *arena)
 {
     const char **cells = fl_arena_new(arena, (size_t)table->rows, sizeof *cells);
     const fl_csv_row *row = table->first;
@@ -73,7 +73,7 @@ static int count_matches(const fl_csv_row *header, const char *name,
 }
 
 /* By name if there is a header, and otherwise by the column's own position. */
-static fl_status find_field(const char *path, const fl_table *table, const fl_node *entry, int position,
+static fl_status find_field(const char *path, const fl_list_table *table, const fl_node *entry, int position,
                             int *field, fl_error *err)
 {
     const char *from = ((const fl_list_column_params *)entry->params)->from, *name = from ? from : entry->key;
@@ -109,22 +109,22 @@ static fl_status find_field(const char *path, const fl_table *table, const fl_no
                    path, header->line, name, fl_suggestion_text(&suggestion).text);
 }
 
-static fl_status take_chosen(const fl_list_params *params, const fl_table *table, fl_arena *temporary,
-                             fl_sheet *sheet, fl_error *err)
+static fl_status take_chosen(const fl_list_params *params, const fl_list_table *table, fl_cells *list,
+                             fl_error *err)
 {
     for (int i = 0, field; i < params->columns.count; i++) {
         const fl_node *entry = &params->columns.nodes[i];
         fl_status status = find_field(params->path, table, entry, i, &field, err);
         if (status != FL_OK)
             return status;
-        sheet->columns[sheet->count++] =
-            (fl_sheet_column){ entry->key, entry->params, cells_of(table, field, temporary) };
+        list->columns[list->count++] =
+            (fl_cell_column){ entry->key, entry->params, cells_of(table, field, &list->temporary) };
     }
     return FL_OK;
 }
 
 /* An unnamed field is the row numbers that pandas writes, or a margin. */
-static bool is_used(const fl_table *table, int field)
+static bool is_used(const fl_list_table *table, int field)
 {
     if (table->header && !*table->header->cells[field])
         return false;
@@ -136,71 +136,81 @@ static bool is_used(const fl_table *table, int field)
 }
 
 /* Files come first, because an op works on the first column. */
-static fl_status take_all(const char *path, const fl_table *table, const fl_root *root, fl_arena *arena,
-                          fl_arena *temporary, fl_sheet *sheet, fl_error *err)
+static fl_status take_all(const char *path, const fl_list_table *table, fl_cells *list, fl_error *err)
 {
     static const fl_list_column_params file = { FL_CELL_FILE }, other = { FL_CELL_AUTO };
     int files = 0;
     for (int field = 0; field < table->width; field++) {
         if (!is_used(table, field))
             continue;
-        bool is_file =
-            fl_cell_names_a_file(fl_csv_cell(table->first, field), root, (fl_nodes){ 0 }, temporary);
+        bool is_file = fl_cell_names_a_file(fl_csv_cell(table->first, field), list->root, (fl_nodes){ 0 },
+                                            &list->temporary);
         const char *name = table->header ? table->header->cells[field]
                            : !is_file    ? "label"
                            : files       ? "mask"
                                          : "image";
-        int at = is_file ? files++ : sheet->count;
-        memmove(sheet->columns + at + 1, sheet->columns + at,
-                (size_t)(sheet->count++ - at) * sizeof *sheet->columns);
-        sheet->columns[at] = (fl_sheet_column){ fl_arena_text(arena, name, strlen(name)),
-                                                is_file ? &file : &other, cells_of(table, field, temporary) };
+        int at = is_file ? files++ : list->count;
+        memmove(list->columns + at + 1, list->columns + at,
+                (size_t)(list->count++ - at) * sizeof *list->columns);
+        list->columns[at] =
+            (fl_cell_column){ fl_arena_text(&list->environment->arena, name, strlen(name)),
+                              is_file ? &file : &other, cells_of(table, field, &list->temporary) };
     }
     if (files == 0)
         return fl_fail(err, FL_ERR_DATA,
                        "%s, line %" PRId64
                        ": no cell names an image or a file in '%s'; set `root`, or describe the `columns`",
-                       path, table->first->line, root->prefix);
-    if (!table->header && (files > 2 || sheet->count - files > 1))
+                       path, table->first->line, list->root->prefix);
+    if (!table->header && (files > 2 || list->count - files > 1))
         return fl_fail(err, FL_ERR_JOB,
                        "%s, line %" PRId64 ": it has %d cells and there is no header; name them in `columns`",
-                       path, table->first->line, sheet->count);
+                       path, table->first->line, list->count);
     return FL_OK;
 }
 
-static fl_status take_file(const fl_list_params *params, const fl_root *root, fl_environment *environment,
-                           fl_arena *temporary, fl_sheet *sheet, fl_error *err)
+static fl_status take_file(const fl_list_params *params, fl_cells *list, fl_error *err)
 {
-    fl_arena *arena = &environment->arena;
-    fl_table table;
-    fl_status status = fl_table_load(params, root, environment, temporary, &table, err);
+    fl_arena *arena = &list->environment->arena, *temporary = &list->temporary;
+    fl_list_table table;
+    fl_status status = fl_list_table_load(params, list->root, list->environment, temporary, &table, err);
     if (status != FL_OK)
         return status;
     int64_t *lines = fl_arena_new(arena, (size_t)table.rows, sizeof *lines);
     if (!lines)
         return fl_fail_memory(err);
-    sheet->origin = (fl_sheet_origin){ params->path, table.real_path, lines };
-    for (const fl_csv_row *row = table.first; sheet->rows < table.rows; row = row->next)
-        lines[sheet->rows++] = row->line;
-    status = params->columns.count > 0 ? take_chosen(params, &table, temporary, sheet, err)
-                                       : take_all(params->path, &table, root, arena, temporary, sheet, err);
+    list->origin = (fl_list_origin){ params->path, table.real_path, lines };
+    for (const fl_csv_row *row = table.first; list->rows < table.rows; row = row->next)
+        lines[list->rows++] = row->line;
+    status = params->columns.count > 0 ? take_chosen(params, &table, list, err)
+                                       : take_all(params->path, &table, list, err);
     return arena->failed || temporary->failed ? fl_fail_memory(err) : status;
 }
 
-fl_status fl_sheet_read(const fl_list_params *params, const fl_root *root, fl_environment *environment,
-                        fl_arena *temporary, fl_sheet *sheet, fl_error *err)
+static fl_status open_root(const fl_list_params *params, fl_cells *list, fl_error *err)
+{
+    fl_arena *arena = &list->environment->arena;
+    fl_root *root = fl_arena_new(arena, 1, sizeof *root);
+    size_t length = params->path ? (size_t)(basename(params->path) - params->path) : 0;
+    const char *folder = params->root ? params->root
+                         : length     ? fl_arena_text(arena, params->path, length)
+                                      : ".";
+    list->root = root;
+    return root && folder ? fl_root_open(root, folder, params->root ? "root" : "path", list->environment, err)
+                          : fl_fail_memory(err);
+}
+
+fl_status fl_cells_read(const fl_list_params *params, fl_cells *list, fl_error *err)
 {
     if (!params->path && params->columns.count == 0)
         return fl_fail(err, FL_ERR_JOB,
                        "it needs `path`, a CSV or TSV file, or `columns` that have `values`");
     if (params->columns.count > FL_MAX_COLUMNS)
         return fl_fail(err, FL_ERR_JOB, "there are more columns than the limit of %d", FL_MAX_COLUMNS);
-    *sheet = (fl_sheet){ .columns = fl_arena_new(temporary, FL_MAX_COLUMNS, sizeof *sheet->columns) };
-    fl_status status = sheet->columns ? FL_OK : fl_fail_memory(err);
+    list->columns = fl_arena_new(&list->temporary, FL_MAX_COLUMNS, sizeof *list->columns);
+    fl_status status = list->columns ? open_root(params, list, err) : fl_fail_memory(err);
     for (int i = 0; i < params->columns.count && status == FL_OK; i++)
         status = check_entry(params, &params->columns.nodes[i], err);
     if (status != FL_OK)
         return status;
-    return params->path ? take_file(params, root, environment, temporary, sheet, err)
-                        : take_values(params->columns, sheet, err);
+    return params->path ? take_file(params, list, err) : take_values(params->columns, list, err);
 }
