@@ -92,8 +92,7 @@ static bool is_text(const char *text, size_t size)
     return true;
 }
 
-/* libcsv counts no lines, so it is given one at a time. Returns the fault, if any, of the row at
- * `self->line`. */
+/* libcsv counts no lines, so it gets one at a time. Returns any fault of the row at `self->line`. */
 static const char *feed(struct csv_parser *parser, collector *self, const char *text, size_t size,
                         int64_t most)
 {

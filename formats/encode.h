@@ -1,5 +1,4 @@
-/* Pixels to JPEG and PNG files. A file's bytes live in the arena, and it has the picture's orientation as
- * EXIF. */
+/* Pixels to JPEG and PNG files, in an arena. The picture's orientation is written as EXIF. */
 #pragma once
 
 #include <string.h>

@@ -58,6 +58,5 @@ void fl_inflater_mark(const fl_inflater *inflater, fl_bookmark *bookmark);
 void fl_inflater_resume(fl_inflater *inflater, const fl_bookmark *bookmark, uint64_t file_size);
 size_t fl_bookmark_size(const fl_bookmark *bookmark);
 
-/* A bookmark holds ISA-L's own tables, so a stored one suits only this file of the library. NULL if unknown.
- */
+/* The path of ISA-L's library, or NULL. A bookmark holds its tables, so it suits no other build. */
 const char *fl_bookmark_library(void);

@@ -1,4 +1,5 @@
-#include "formats/jpeg_check.h"
+/* Looking for damage inside a JPEG's compressed data. */
+#include "formats/jpeg.h"
 
 #include <setjmp.h>
 #include <stdio.h>
@@ -8,7 +9,6 @@
 #include <jerror.h>
 
 #include "base/numbers.h"
-#include "formats/jpeg.h"
 
 enum {
     /* Given 512 bytes or more at once, libjpeg-turbo takes a path that ignores bad Huffman codes. */

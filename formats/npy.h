@@ -6,8 +6,7 @@
 
 #define FL_NPY_HEADER_CAPACITY 320
 
-/* Write what comes before the data, and return its size. NumPy has no bfloat16, so that is stored as uint16.
- */
+/* Write the header, and return its size. NumPy has no bfloat16, so that is stored as uint16. */
 size_t fl_npy_header(const fl_type *type, char header[FL_NPY_HEADER_CAPACITY]);
 
 /* Only the header of a structured array, which is refused anyway, can be longer. */
@@ -19,6 +18,5 @@ typedef struct fl_npy_layout {
     bool is_big_endian; /* Never set for bytes or strings. */
 } fl_npy_layout;
 
-/* `start` is the file's first `size` bytes and a zero. FL_ERR_DATA for what is damaged or no tensor can hold.
- */
+/* `start` is the file's first `size` bytes and a zero. FL_ERR_DATA if it is damaged or unsupported. */
 FL_NODISCARD fl_status fl_npy_parse(const char *start, size_t size, fl_npy_layout *layout, fl_error *err);

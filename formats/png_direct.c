@@ -144,8 +144,7 @@ bool fl_png_read_directly(const uint8_t *bytes, size_t size, fl_arena *arena, fl
 {
     size_t height = (size_t)picture->extent.height,
            stride = (size_t)picture->extent.width * (size_t)picture->channels;
-    /* One buffer holds a row of zeros above the image, and the filtered rows a little ahead of their pixels.
-     */
+    /* One buffer holds a row of zeros and then the pixels, which overwrite the filtered rows. */
     size_t zeros = fl_round_up(stride, FL_ALIGNMENT), filtered_size = height * (stride + 1);
     if (FL_MAX(size, filtered_size) > UINT32_MAX) /* ISA-L counts in 32 bits. */
         return false;

@@ -12,6 +12,5 @@ FL_NODISCARD fl_status fl_check_finished_tree(const char *folder, fl_error *err)
 /* The same if the file is one of such an output's arrays or shards.  */
 FL_NODISCARD fl_status fl_check_finished_file(const char *path, fl_error *err);
 
-/* The same if the folder, which ends in a slash, has such an output, whose shards the pattern of names would
- * match. */
+/* The same if `pattern` would match such an output's shards in `folder`, which ends in a slash. */
 FL_NODISCARD fl_status fl_check_finished_shards(const char *folder, const char *pattern, fl_error *err);

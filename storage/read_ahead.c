@@ -62,8 +62,7 @@ typedef struct fl_read_ahead {
     fetch *fetches; /* A ring, by these ever-growing numbers. */
     int64_t oldest, next_to_read, end;
     int64_t traffic; /* Bytes queued, and bytes hinted within sequences: the clock by which fetches age. */
-    /* Also a ring, in the order of the fetches. With malloc(), each thread's arena would keep its own peak.
-     */
+    /* A ring too, in the same order. With malloc(), each thread would keep its own peak of memory. */
     fl_block *buffer;
     int64_t buffer_start, buffer_end;
     int64_t fast_reads;

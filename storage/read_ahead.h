@@ -7,8 +7,7 @@
 
 #include "storage/object.h"
 
-/* All the readers of a plan share one. Each joins after it has opened its root, or had its objects kept open.
- */
+/* A plan's readers share one. Each joins after it has opened its root or had its objects kept open. */
 FL_NODISCARD fl_status fl_read_ahead_join(fl_environment *environment, fl_error *err);
 
 /*
@@ -21,8 +20,7 @@ void fl_read_ahead_hint(fl_environment *environment, const fl_object *object, ui
 FL_NODISCARD fl_status fl_read_ahead_take(fl_object_user *user, const fl_object *object, fl_read *read,
                                           bool checks, fl_error *err);
 
-/* As fl_object_read(), whether or not the range was hinted. While all reads are fast, few of them are timed.
- */
+/* As fl_object_read(), whether or not the range was hinted. While reads are fast, few are timed. */
 FL_NODISCARD static inline fl_status fl_read_ahead_get(fl_object_user *user, const fl_object *object,
                                                        fl_read *read, bool checks, fl_error *err)
 {
@@ -35,8 +33,7 @@ FL_NODISCARD static inline fl_status fl_read_ahead_get(fl_object_user *user, con
 /* The worker's own, for all the sources of the plan. NULL when memory runs out. */
 fl_object_user *fl_worker_object_user(fl_context *context, fl_environment *environment);
 
-/* Read the whole object as uint8[-1] into one of the row's columns, and mark the row if it is not as listed.
- */
+/* Read the whole object into a column, as uint8[-1], and mark the row if the object has changed. */
 FL_NODISCARD fl_status fl_read_whole_object(const fl_object *object, fl_environment *environment,
                                             fl_context *context, fl_row *row, int slot);
 

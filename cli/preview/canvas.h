@@ -28,3 +28,11 @@ bool canvas_write_png(canvas whole, FILE *file);
 
 /* Far apart for neighbouring numbers. */
 colour colour_of_class(int64_t label);
+
+enum {
+    LETTER_WIDTH = 7,
+    LINE_HEIGHT = 16
+};
+
+/* One line of text, cut short with dots where the canvas ends. What is not ASCII is drawn as a box. */
+void draw_text(canvas target, int left, int top, const char *text, colour ink);

@@ -1,4 +1,5 @@
-#include "cli/preview/font.h"
+/* A font of strokes, for captions. */
+#include "cli/preview/canvas.h"
 
 #include <math.h>
 

@@ -2,9 +2,6 @@
 
 #include <math.h>
 
-#include "cli/preview/font.h"
-#include "cli/preview/tile.h"
-
 enum {
     MARGIN = 12,
     VIEW_GAP = 4,
@@ -31,8 +28,7 @@ static int suitable_tile(int64_t side)
     return side > LARGEST_TILE ? LARGEST_TILE : (int)((SMALLEST_TILE + side - 1) / side * side);
 }
 
-/* The views keep their sizes relative to each other, and small ones are stacked. Returns the room they take.
- */
+/* The views keep their relative sizes, and small ones are stacked. Returns the room that they take. */
 static rectangle place_views(const sample *one, int tile, rectangle *places)
 {
     double zoom = tile / (double)longest_side(one);

@@ -21,3 +21,6 @@ void grid_add(grid *all, const sample *one);
 
 /* With 0 columns, the grid is about as wide as a screen. */
 canvas grid_draw(const grid *all, int columns);
+
+/* One view of a sample with its masks and boxes, scaled to fill `target`. */
+void draw_tile(canvas target, const sample *one, int view);

@@ -114,8 +114,7 @@ static bool is_distribution(const array *values)
     return fabs(total - 1) < 0.02;
 }
 
-/* A one-hot label is its class, and a mixed one has a line for each. What smoothing adds to all is passed
- * over. */
+/* A one-hot label gives its class, and a mixed one a line for each. Label smoothing is no mix. */
 static int describe_shares(sample *out, const fl_value *plan, const array *shares)
 {
     int64_t top[CLASSES_IN_A_MIX] = { 0, -1 };

@@ -1,8 +1,7 @@
-#include "cli/preview/tile.h"
+/* Drawing one view of a sample, with its masks and boxes. */
+#include "cli/preview/grid.h"
 
 #include <math.h>
-
-#include "cli/preview/font.h"
 
 enum {
     IGNORED_CLASS = 255,

@@ -1,4 +1,5 @@
-#include "cli/run/profile.h"
+/* The --profile and --trace options of `feedline run`. */
+#include "cli/run/runner.h"
 
 #include <errno.h>
 #include <sys/stat.h>

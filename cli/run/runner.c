@@ -6,8 +6,6 @@
 #include "base/clock.h"
 #include "base/hash.h"
 #include "cli/progress.h"
-#include "cli/run/profile.h"
-#include "cli/run/state_file.h"
 
 enum {
     REDRAW_MILLISECONDS = 100,

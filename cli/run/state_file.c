@@ -1,4 +1,5 @@
-#include "cli/run/state_file.h"
+/* The files of `feedline run --resume` and `--save-state`. */
+#include "cli/run/runner.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -3,7 +3,6 @@
 
 #include "base/numbers.h"
 #include "formats/jpeg.h"
-#include "formats/jpeg_check.h"
 #include "formats/png.h"
 #include "formats/webp.h"
 #include "ops/examine/facts.h"

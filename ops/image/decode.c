@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "base/numbers.h"
-#include "formats/beyond_rgb.h"
-#include "formats/jpeg_check.h"
+#include "formats/codecs.h"
+#include "formats/jpeg.h"
 #include "ops/array/shapes.h"
 #include "ops/view/amend.h"
 

@@ -95,16 +95,13 @@ static void array_describe(const fl_source *source, int64_t index, char *text, s
     snprintf(text, capacity, "%s, row %" PRId64, part->fields[0].file->object.path, index);
 }
 
-fl_array_source *fl_array_source_create(fl_column *columns, int count, fl_arena *arena)
+fl_array_source fl_array_source_empty(void)
 {
     static const fl_source_methods methods = {
         .get = array_get, .reach = array_reach, .hint = array_hint, .identity = array_identity
     };
     static const fl_reader reader = { .check_files = array_check_files, .describe = array_describe };
-    fl_array_source *self = columns ? fl_arena_new(arena, 1, sizeof *self) : NULL;
-    if (self)
-        self->source = (fl_source){ &methods, &reader, .schema = { count, columns }, .counted = true };
-    return self;
+    return (fl_array_source){ { &methods, &reader, .counted = true } };
 }
 
 fl_status fl_array_source_add(fl_array_source *self, int64_t rows, const fl_array_field *fields,

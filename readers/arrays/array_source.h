@@ -25,8 +25,8 @@ typedef struct fl_array_source {
     const char *classes_path; /* The file that has given the classes, if any. */
 } fl_array_source;
 
-/* With no rows yet. Every column's type is known, and `columns` is borrowed. NULL when memory runs out. */
-fl_array_source *fl_array_source_create(fl_column *columns, int count, fl_arena *arena);
+/* Its schema is to be filled in, with types that are fully known, before any rows are added. */
+fl_array_source fl_array_source_empty(void);
 
 /* Add rows at the end. `fields` has one for each column. */
 FL_NODISCARD fl_status fl_array_source_add(fl_array_source *self, int64_t rows, const fl_array_field *fields,

@@ -1,9 +1,6 @@
-/* The binary versions of CIFAR-10 and CIFAR-100: records of one or two label bytes and three colour planes.
- */
+/* Binary CIFAR-10 and CIFAR-100: records of one or two label bytes and three colour planes. */
 #include <string.h>
 
-#include "model/node.h"
-#include "readers/arrays/array_source.h"
 #include "readers/arrays/download.h"
 
 enum {
@@ -17,8 +14,8 @@ enum {
 };
 
 typedef struct edition {
-    const char *archive, *folders[3];
-    const char *pickle_folders[3], *pickles[2]; /* Of the Python version. */
+    fl_download_kind binary, python;
+    const char *archive, *pickles[2];
     const char *files[MOST_FILES];
     int training_files[2]; /* The first, and the one after the last. */
     const char *labels[MOST_LABELS];
@@ -27,10 +24,12 @@ typedef struct edition {
     int class_count;
 } edition;
 
+static fl_status add_files(fl_download *download, fl_error *err);
+
 static const edition cifar10 = {
     .archive = "cifar-10-binary.tar.gz",
-    .folders = { "", "cifar-10-batches-bin/" },
-    .pickle_folders = { "", "cifar-10-batches-py/" },
+    .binary = { add_files, { "", "cifar-10-batches-bin/" } },
+    .python = { .folders = { "", "cifar-10-batches-py/" } },
     .pickles = { "data_batch_1", "test_batch" },
     .files = { "data_batch_1.bin", "data_batch_2.bin", "data_batch_3.bin", "data_batch_4.bin",
                "data_batch_5.bin", "test_batch.bin" },
@@ -43,8 +42,8 @@ static const edition cifar10 = {
 
 static const edition cifar100 = {
     .archive = "cifar-100-binary.tar.gz",
-    .folders = { "", "cifar-100-binary/" },
-    .pickle_folders = { "", "cifar-100-python/" },
+    .binary = { add_files, { "", "cifar-100-binary/" } },
+    .python = { .folders = { "", "cifar-100-python/" } },
     .pickles = { "train", "test" },
     .files = { "test.bin", "train.bin" },
     .training_files = { 1, 2 },
@@ -63,11 +62,10 @@ static void interleave(const void *stored, fl_tensor *out)
             pixels[i * CHANNELS + channel] = planes[channel * PIXELS + i];
 }
 
-static fl_status add_file(fl_array_source *self, const edition *kind, const char *path,
-                          fl_environment *environment, fl_error *err)
+static fl_status add_file(fl_download *download, const edition *kind, const char *path, fl_error *err)
 {
     const fl_data_file *file;
-    fl_status status = fl_data_file_open(path, environment, &file, err);
+    fl_status status = fl_data_file_open(path, download->environment, &file, err);
     if (status != FL_OK)
         return status;
     uint64_t labels = (uint64_t)kind->label_count, stride = labels + IMAGE_BYTES;
@@ -78,14 +76,14 @@ static fl_status add_file(fl_array_source *self, const edition *kind, const char
     const fl_array_field fields[1 + MOST_LABELS] = { { file, labels, stride, interleave, IMAGE_BYTES },
                                                      fl_array_label_field(file, 0, stride),
                                                      fl_array_label_field(file, 1, stride) };
-    return fl_array_source_add(self, (int64_t)(file->size / stride), fields, &environment->arena, err);
+    return fl_array_source_add(&download->array, (int64_t)(file->size / stride), fields,
+                               &download->environment->arena, err);
 }
 
-static fl_status refuse_folder(const edition *kind, fl_download *download, const char *path,
-                               const char *missing, fl_error *err)
+static fl_status refuse_folder(const edition *kind, fl_download *download, const char *missing, fl_error *err)
 {
     fl_download python = *download;
-    python.folders = kind->pickle_folders;
+    python.kind = &kind->python;
     for (size_t i = 0; i < FL_COUNT_OF(kind->pickles); i++) {
         const char *pickle = fl_download_find(&python, kind->pickles[i]);
         if (pickle)
@@ -95,12 +93,12 @@ static fl_status refuse_folder(const edition *kind, fl_download *download, const
                 pickle, kind->archive);
     }
     return fl_fail(err, FL_ERR_IO, "'%s' has no file '%s'; unpack %s there, or check `path` and `usage`",
-                   path, missing, kind->archive);
+                   download->params->path, missing, kind->archive);
 }
 
-static fl_status add_files(fl_array_source *self, const edition *kind, const fl_download_params *p,
-                           fl_download *download, fl_environment *environment, fl_error *err)
+static fl_status add_rows(fl_download *download, const edition *kind, fl_error *err)
 {
+    const fl_download_params *p = download->params;
     const char *missing = NULL, *missing_training = NULL;
     int training_files = 0;
     bool has_test = false;
@@ -109,7 +107,7 @@ static fl_status add_files(fl_array_source *self, const edition *kind, const fl_
         if (!fl_usage_includes(p->usage, is_training ? FL_USAGE_TRAIN : FL_USAGE_TEST))
             continue;
         const char *path = fl_download_find(download, kind->files[i]);
-        fl_status status = path ? add_file(self, kind, path, environment, err) : FL_OK;
+        fl_status status = path ? add_file(download, kind, path, err) : FL_OK;
         if (status != FL_OK)
             return status;
         training_files += path && is_training;
@@ -119,19 +117,19 @@ static fl_status add_files(fl_array_source *self, const edition *kind, const fl_
         if (!path && is_training)
             missing_training = kind->files[i];
     }
-    if (!self->first)
-        return refuse_folder(kind, download, p->path, missing, err);
-    fl_status status = training_files > 0 && has_test ? fl_check_both_parts(p, environment, err) : FL_OK;
+    if (!download->array.first)
+        return refuse_folder(kind, download, missing, err);
+    fl_status status = training_files > 0 && has_test ? fl_check_both_parts(download, err) : FL_OK;
     if (status != FL_OK || training_files == 0 || !missing_training)
         return status;
     /* One file by itself is a sample that someone has picked. A few are an unpacking that failed. */
-    if (training_files > 1 && !(p->usage == FL_USAGE_ALL && fl_usage_is_stated(p, environment)))
+    if (training_files > 1 && !(p->usage == FL_USAGE_ALL && download->states_usage))
         return fl_fail(
             err, FL_ERR_IO,
             "%s: '%s' is missing from the training set; unpack %s again, or set `usage` to 'all' to read "
             "the files that are there",
             p->path, missing_training, kind->archive);
-    fl_warn(environment, "%s: '%s' is missing, so only a part of the training set is read", p->path,
+    fl_warn(download->environment, "%s: '%s' is missing, so only a part of the training set is read", p->path,
             missing_training);
     return FL_OK;
 }
@@ -158,36 +156,32 @@ static void name_classes(fl_source *source, const edition *kind, fl_download *do
     }
 }
 
-static fl_status open_edition(const edition *kind, const fl_download_params *p, fl_environment *environment,
-                              fl_source **out, fl_error *err)
+static fl_status add_files(fl_download *download, fl_error *err)
 {
-    fl_column *columns = fl_arena_new(&environment->arena, 1 + MOST_LABELS, sizeof *columns);
-    fl_array_source *self = fl_array_source_create(columns, 1 + kind->label_count, &environment->arena);
-    if (!self)
-        return fl_fail_memory(err);
-    columns[0] = (fl_column){ "image", { FL_U8, 3, { SIDE, SIDE, CHANNELS } } };
-    for (int i = 0; i < kind->label_count; i++)
-        columns[1 + i] = (fl_column){ kind->labels[i], { FL_U32 } };
-    *out = &self->source;
-    fl_download *download = NULL;
-    fl_status status = fl_download_open(p->path, kind->folders, environment, &download, err);
+    const edition *kind = (const edition *)download->kind;
+    fl_source *source = &download->array.source;
+    fl_arena *arena = &download->environment->arena;
+    fl_status status =
+        fl_schema_add(&source->schema, arena, "image", &(fl_type){ FL_U8, 3, { SIDE, SIDE, CHANNELS } }, err);
+    for (int i = 0; i < kind->label_count && status == FL_OK; i++)
+        status = fl_schema_add(&source->schema, arena, kind->labels[i], &(fl_type){ FL_U32 }, err);
     if (status == FL_OK)
-        status = add_files(self, kind, p, download, environment, err);
+        status = add_rows(download, kind, err);
     if (status == FL_OK)
-        name_classes(&self->source, kind, download);
-    return fl_download_finish(download, status, err);
+        name_classes(source, kind, download);
+    return status;
 }
 
 static fl_status cifar10_open(const void *params, fl_source *const *jobs, fl_environment *environment,
                               fl_source **out, fl_error *err)
 {
-    return open_edition(&cifar10, params, environment, out, err);
+    return fl_download_open(&cifar10.binary, params, environment, out, err);
 }
 
 static fl_status cifar100_open(const void *params, fl_source *const *jobs, fl_environment *environment,
                                fl_source **out, fl_error *err)
 {
-    return open_edition(&cifar100, params, environment, out, err);
+    return fl_download_open(&cifar100.binary, params, environment, out, err);
 }
 
 static fl_claim claim_cifar10(fl_detection *detection, fl_match *file)

@@ -11,37 +11,39 @@ const fl_param fl_download_param_table[] = {
     { 0 },
 };
 
-bool fl_usage_is_stated(const fl_download_params *params, const fl_environment *environment)
+fl_status fl_check_both_parts(const fl_download *download, fl_error *err)
 {
-    return fl_node_states(fl_node_with_params(environment->job, params), "usage");
-}
-
-fl_status fl_check_both_parts(const fl_download_params *params, const fl_environment *environment,
-                              fl_error *err)
-{
-    if (fl_usage_is_stated(params, environment))
+    if (download->states_usage)
         return FL_OK;
     return fl_fail(
         err, FL_ERR_JOB,
         "'%s' has both training and test rows; set `usage` to 'train' or 'test', or to 'all' to read "
         "them together",
-        params->path);
+        download->params->path);
 }
 
-fl_status fl_download_open(const char *path, const char *const *folders, fl_environment *environment,
-                           fl_download **out, fl_error *err)
+fl_status fl_download_open(const fl_download_kind *kind, const fl_download_params *params,
+                           fl_environment *environment, fl_source **out, fl_error *err)
 {
-    *out = fl_arena_new(&environment->arena, 1, sizeof **out);
-    if (!*out)
+    fl_download *self = fl_arena_new(&environment->arena, 1, sizeof *self);
+    if (!self)
         return fl_fail_memory(err);
-    **out = (fl_download){ .folders = folders, .environment = environment };
-    return fl_root_open(&(*out)->root, path, "path", environment, err);
+    *self = (fl_download){ fl_array_source_empty(), kind, params, .environment = environment };
+    self->states_usage = fl_node_states(fl_node_with_params(environment->job, params), "usage");
+    *out = &self->array.source;
+    fl_status status = fl_root_open(&self->root, params->path, "path", environment, err);
+    if (status == FL_OK)
+        status = kind->add_files(self, err);
+    /* A search that failed explains why a file seemed to be missing. */
+    if (self->status != FL_OK)
+        return fl_fail_with(err, self->status, &self->failure);
+    return environment->arena.failed ? fl_fail_memory(err) : status;
 }
 
 const char *fl_download_find(fl_download *download, const char *name)
 {
     static const char *const endings[] = { "", ".gz" };
-    for (const char *const *folder = download->folders; *folder; folder++) {
+    for (const char *const *folder = download->kind->folders; *folder; folder++) {
         for (size_t i = 0; i < FL_COUNT_OF(endings); i++) {
             const char *path = fl_arena_printf(&download->environment->arena, "%s%s%s%s",
                                                download->root.prefix, *folder, name, endings[i]);
@@ -55,13 +57,6 @@ const char *fl_download_find(fl_download *download, const char *name)
         }
     }
     return NULL;
-}
-
-fl_status fl_download_finish(const fl_download *download, fl_status status, fl_error *err)
-{
-    if (download && download->status != FL_OK)
-        return fl_fail(err, download->status, "%s", download->failure.message);
-    return download && download->environment->arena.failed ? fl_fail_memory(err) : status;
 }
 
 fl_claim fl_download_claim(fl_detection *detection, const fl_match *file, const char *pattern)

@@ -1,9 +1,6 @@
 /* MNIST and its look-alikes: pairs of idx files, one of images and one of labels. */
 #include <endian.h>
-#include <stdio.h>
 
-#include "model/node.h"
-#include "readers/arrays/array_source.h"
 #include "readers/arrays/download.h"
 
 enum {
@@ -48,17 +45,16 @@ static fl_status open_idx(const char *path, int rank, fl_environment *environmen
 static const char *find_idx(fl_download *download, const char *part, const char *content, int rank)
 {
     const char *path = NULL;
-    for (const char *mark = "-."; *mark && !path; mark++) {
-        char name[64];
-        snprintf(name, sizeof name, "%s-%s%cidx%d-ubyte", part, content, *mark, rank);
-        path = fl_download_find(download, name);
-    }
+    for (const char *mark = "-."; *mark && !path; mark++)
+        path =
+            fl_download_find(download, fl_phrase_of("%s-%s%cidx%d-ubyte", part, content, *mark, rank).text);
     return path;
 }
 
 /* A part with neither of its files adds nothing. */
-static fl_status add_part(fl_array_source *self, fl_download *download, const char *part, fl_error *err)
+static fl_status add_part(fl_download *download, const char *part, fl_error *err)
 {
+    fl_array_source *self = &download->array;
     const char *images_path = find_idx(download, part, "images", IMAGES_RANK);
     const char *labels_path = find_idx(download, part, "labels", LABELS_RANK);
     if (!images_path && !labels_path)
@@ -89,32 +85,33 @@ static fl_status add_part(fl_array_source *self, fl_download *download, const ch
     return fl_array_source_add(self, images.shape[0], fields, &download->environment->arena, err);
 }
 
+static fl_status add_files(fl_download *download, fl_error *err)
+{
+    const fl_download_params *p = download->params;
+    fl_schema *schema = &download->array.source.schema;
+    fl_status status =
+        fl_schema_add(schema, &download->environment->arena, "image", &(fl_type){ FL_U8 }, err);
+    if (status == FL_OK)
+        status = fl_schema_add(schema, &download->environment->arena, "label", &(fl_type){ FL_U32 }, err);
+    if (status == FL_OK && fl_usage_includes(p->usage, FL_USAGE_TEST))
+        status = add_part(download, "t10k", err);
+    if (status == FL_OK && fl_usage_includes(p->usage, FL_USAGE_TRAIN))
+        status = add_part(download, "train", err);
+    if (status == FL_OK && find_idx(download, "t10k", "images", IMAGES_RANK) &&
+        find_idx(download, "train", "images", IMAGES_RANK))
+        status = fl_check_both_parts(download, err);
+    if (status != FL_OK || download->array.first)
+        return status;
+    return fl_fail(err, FL_ERR_IO,
+                   "'%s' has no file '%s-images-idx3-ubyte', plain or .gz; check `path` and `usage`", p->path,
+                   p->usage == FL_USAGE_TEST ? "t10k" : "train");
+}
+
 static fl_status mnist_open(const void *params, fl_source *const *jobs, fl_environment *environment,
                             fl_source **out, fl_error *err)
 {
-    static const char *const folders[] = { "", "raw/", NULL };
-    const fl_download_params *p = params;
-    fl_column *columns = fl_arena_new(&environment->arena, 2, sizeof *columns);
-    fl_array_source *self = fl_array_source_create(columns, 2, &environment->arena);
-    if (!self)
-        return fl_fail_memory(err);
-    columns[0] = (fl_column){ "image" };
-    columns[1] = (fl_column){ "label", { FL_U32 } };
-    *out = &self->source;
-    fl_download *download = NULL;
-    fl_status status = fl_download_open(p->path, folders, environment, &download, err);
-    if (status == FL_OK && fl_usage_includes(p->usage, FL_USAGE_TEST))
-        status = add_part(self, download, "t10k", err);
-    if (status == FL_OK && fl_usage_includes(p->usage, FL_USAGE_TRAIN))
-        status = add_part(self, download, "train", err);
-    if (status == FL_OK && find_idx(download, "t10k", "images", IMAGES_RANK) &&
-        find_idx(download, "train", "images", IMAGES_RANK))
-        status = fl_check_both_parts(p, environment, err);
-    if (status == FL_OK && !self->first)
-        status = fl_fail(err, FL_ERR_IO,
-                         "'%s' has no file '%s-images-idx3-ubyte', plain or .gz; check `path` and `usage`",
-                         p->path, p->usage == FL_USAGE_TEST ? "t10k" : "train");
-    return fl_download_finish(download, status, err);
+    static const fl_download_kind mnist = { add_files, { "", "raw/" } };
+    return fl_download_open(&mnist, params, environment, out, err);
 }
 
 static fl_claim claim_mnist(fl_detection *detection, fl_match *file)

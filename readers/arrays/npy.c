@@ -99,9 +99,11 @@ static fl_status npy_open(const void *params, fl_source *const *jobs, fl_environ
     fl_arena *arena = &environment->arena;
     fl_column *columns = fl_arena_new(arena, (size_t)entries.count, sizeof *columns);
     fl_array_field *fields = fl_arena_new(arena, (size_t)entries.count, sizeof *fields);
-    fl_array_source *self = fl_array_source_create(columns, entries.count, arena);
-    if (!self || !fields)
+    fl_array_source *self = fl_arena_new(arena, 1, sizeof *self);
+    if (!self || !columns || !fields)
         return fl_fail_memory(err);
+    *self = fl_array_source_empty();
+    self->source.schema = (fl_schema){ entries.count, columns };
     int64_t rows = 0;
     for (int i = 0; i < entries.count; i++) {
         columns[i].name = entries.nodes[i].key;

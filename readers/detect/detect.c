@@ -63,8 +63,7 @@ static const fl_def *take_folder(fl_detection *detection, const char *folder)
     return source ? source : source_named(detection, "image_folder");
 }
 
-/* Add the files named STEM-N-of-M, where STEM is the first `length` bytes of `path`. False if there is none.
- */
+/* Add the files named STEM-N-of-M, where STEM is `length` bytes of `path`. False if there is none. */
 static bool add_shards_of(fl_detection *detection, const char *path, size_t length)
 {
     size_t before = detection->files.count;

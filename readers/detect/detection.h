@@ -19,8 +19,7 @@ typedef enum fl_claim {
     FL_CLAIM_BY_CONTENT
 } fl_claim;
 
-/* Nothing here returns a failure. The first is kept in `status`, or in the arena if it is a lack of memory.
- */
+/* Nothing here returns a failure. The first is kept in `status`, or as `failed` in the arena. */
 typedef struct fl_detection {
     fl_environment environment;
     const fl_def *const *registry;

@@ -57,8 +57,7 @@ static void keep_shards(fl_detection *detection)
     fl_matches_sort(kept);
 }
 
-/* With `?` for each digit of a shard's number, so that the source can tell if one is missing. NULL for
- * others. */
+/* With `?` for each digit of its number, so that a missing shard is noticed. NULL if it is no shard. */
 static const char *pattern_of_set(fl_detection *detection, const char *path)
 {
     const fl_shard_name shard = fl_shard_name_of(path);

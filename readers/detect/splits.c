@@ -48,8 +48,7 @@ static size_t word_length(const char *text)
     return length;
 }
 
-/* `others` gets the words that name no split. */
-static fl_split read_name(const char *name, fl_phrase *others)
+fl_split fl_split_named_in(const char *name, fl_phrase *others)
 {
     fl_split last = FL_SPLIT_UNNAMED;
     for (size_t length; *name; name += length ? length : 1) {
@@ -61,11 +60,6 @@ static fl_split read_name(const char *name, fl_phrase *others)
             *others = fl_phrase_of("%s%.*s", others->text, (int)length, name);
     }
     return last;
-}
-
-fl_split fl_split_named_in(const char *name)
-{
-    return read_name(name, NULL);
 }
 
 /* Returns whether to go on with the training part alone. */
@@ -111,7 +105,7 @@ void fl_choose_split_files(fl_detection *detection)
     mixture parts = { 0 };
     for (size_t i = 0; i < files->count; i++) {
         const char *path = files->items[i].path;
-        fl_split own = fl_split_named_in(path + shared);
+        fl_split own = fl_split_named_in(path + shared, NULL);
         parts.training = own > best && own >= FL_SPLIT_UNNAMED ? path : parts.training;
         parts.held_out = own < worst && own < FL_SPLIT_UNNAMED ? path : parts.held_out;
         best = FL_MAX(best, own);
@@ -120,20 +114,19 @@ void fl_choose_split_files(fl_detection *detection)
     if (best == worst || !takes_training_part(detection, parts))
         return;
     for (size_t i = 0; i < files->count; i++)
-        if (fl_split_named_in(files->items[i].path + shared) == best)
+        if (fl_split_named_in(files->items[i].path + shared, NULL) == best)
             files->items[kept++] = files->items[i];
     files->count = kept;
 }
 
-/* A held-out folder with a name like `one`'s but for the split. So "bullet train" and "test tube" are no
- * pair. */
+/* A held-out folder whose name is `one`'s with another split: not "test tube" for "bullet train". */
 static const char *held_out_beside(fl_matches folders, const char *one, fl_split own)
 {
     fl_phrase words = { "" };
-    read_name(basename(one), &words);
+    fl_split_named_in(basename(one), &words);
     for (size_t i = 0; i < folders.count; i++) {
         fl_phrase other_words = { "" };
-        fl_split theirs = read_name(basename(folders.items[i].path), &other_words);
+        fl_split theirs = fl_split_named_in(basename(folders.items[i].path), &other_words);
         if (theirs < FL_MIN(own, FL_SPLIT_UNNAMED) && strcasecmp(words.text, other_words.text) == 0)
             return folders.items[i].path;
     }
@@ -146,7 +139,7 @@ static mixture mixture_among(fl_detection *detection, fl_matches folders)
     fl_split best = FL_SPLIT_TEST;
     for (size_t i = 0; i < folders.count; i++) {
         const char *one = folders.items[i].path;
-        fl_split own = fl_split_named_in(basename(one));
+        fl_split own = fl_split_named_in(basename(one), NULL);
         const char *held_out =
             own != FL_SPLIT_UNNAMED && own >= best ? held_out_beside(folders, one, own) : NULL;
         if (!held_out || !fl_source_for_folder(detection, one))

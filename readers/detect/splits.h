@@ -15,8 +15,9 @@ typedef enum fl_split {
 /* As "train", "valset" or "xTest", in any case. */
 fl_split fl_split_of_word(const char *word);
 
-/* By the last such word in it, as in "pets-train.tfrecord", "val2017" or "xTest.npy". */
-fl_split fl_split_named_in(const char *name);
+/* By the last such word in it, as in "pets-train.tfrecord", "val2017" or "xTest.npy". `others`, if given,
+ * gets the words that name no split. */
+fl_split fl_split_named_in(const char *name, fl_phrase *others);
 
 /* These two do as the detection's `splits` says: they take all, take the training part, or fail. */
 void fl_choose_split_files(fl_detection *detection);

@@ -1,10 +1,9 @@
-#include "readers/file_list/cells.h"
+/* The text of a list's columns, from a file or from the job. */
+#include "readers/file_list/list.h"
 
 #include <inttypes.h>
 #include <string.h>
 #include <strings.h>
-
-#include "readers/file_list/table.h"
 
 fl_error fl_list_place(const fl_list_origin *origin, int64_t row)
 {

@@ -1,4 +1,5 @@
-#include "readers/file_list/column.h"
+/* From a column's text to its values. */
+#include "readers/file_list/list.h"
 
 #include <float.h>
 #include <inttypes.h>

@@ -1,9 +1,8 @@
-/* A list is told by its name, and one image is a list of one. A column may mark the training rows.
- */
+/* A list is told by its name, and one image is a list of one. A column may mark the training rows. */
 #include "base/numbers.h"
 #include "formats/extensions.h"
 #include "readers/detect/splits.h"
-#include "readers/file_list/column.h"
+#include "readers/file_list/list.h"
 
 static fl_claim claim(fl_detection *detection, fl_match *file)
 {
@@ -38,7 +37,7 @@ static bool filter_by(fl_detection *detection, const fl_cells *list, int slot, c
     fl_split best = FL_SPLIT_TEST, worst = FL_SPLIT_TRAIN;
     int training = 0;
     for (int i = 0; i < splits->class_count; i++) {
-        fl_split one = fl_split_named_in(splits->classes[i]);
+        fl_split one = fl_split_named_in(splits->classes[i], NULL);
         training = one > best ? i : training;
         best = FL_MAX(best, one);
         worst = FL_MIN(worst, one);

@@ -4,7 +4,7 @@
 
 #include "formats/extensions.h"
 #include "model/snapshot.h"
-#include "readers/file_list/column.h"
+#include "readers/file_list/list.h"
 #include "storage/read_ahead.h"
 
 typedef struct file_list {

@@ -1,4 +1,5 @@
-#include "readers/file_list/paths.h"
+/* From a list's cells to files. */
+#include "readers/file_list/list.h"
 
 #include <string.h>
 

@@ -1,4 +1,5 @@
-#include "readers/file_list/table.h"
+/* Finding the table in a list's file: its delimiter, its header and its rows. */
+#include "readers/file_list/list.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -10,7 +10,7 @@
 #include "readers/image_folder/manifest.h"
 #include "readers/unfinished.h"
 #include "storage/glob.h"
-#include "storage/tree/shared_scan.h"
+#include "storage/tree/scan.h"
 
 static const char *folder_name(const fl_folder_table *table, uint64_t folder)
 {
@@ -122,8 +122,7 @@ static fl_matches list_training_classes(const fl_root *root, fl_arena *arena)
     return arena->failed ? (fl_matches){ 0 } : classes;
 }
 
-/* A class that val/ lacks shifts the labels after it. No error, since it may be meant to have other classes.
- */
+/* A class that val/ lacks shifts the labels after it. No error, since other classes may be meant. */
 static void warn_of_other_numbers(const fl_listing *listing, const char *path, fl_environment *environment)
 {
     const char *name = basename(listing->root.real);

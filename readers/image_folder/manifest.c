@@ -1,5 +1,4 @@
-/* A manifest is a header and then a stored table. The checksum covers the rest of the header, and the table.
- */
+/* A manifest is a header and then a stored table. The checksum covers both. */
 #include "readers/image_folder/manifest.h"
 
 #include <limits.h>
@@ -39,8 +38,7 @@ static uint64_t checksum_of(const manifest_header *header, const fl_folder_table
     return fl_table_checksum(table, XXH3_64bits(header, offsetof(manifest_header, checksum)));
 }
 
-/* Copied, since a mapped file that someone cuts short kills its reader. A damaged one leaves `table` zeroed.
- */
+/* Copied, since a mapped file that shrinks raises SIGBUS. A damaged one leaves `table` zeroed. */
 static fl_status read_table(fl_path path, size_t size, const manifest_header *header, fl_folder_table *table,
                             fl_error *err)
 {
@@ -137,8 +135,7 @@ static void check_folders(void *argument, int64_t task)
             check->found_change = true;
 }
 
-/* A new file changes its folder's time. If the manifest lies under the root, the root's time proves nothing.
- */
+/* A new file changes its folder's time. So did the manifest, if it lies under the root. */
 static bool folders_have_changed(const fl_scan_request *request, const fl_folder_table *table)
 {
     folder_check check = { request, table };

@@ -1,5 +1,4 @@
-/* A scan's table kept in a file. No trouble with it stops a job: there is a warning, and the folder is
- * scanned. */
+/* A scan's table, kept in a file. Any trouble with it gives only a warning, and a new scan. */
 #pragma once
 
 #include "storage/tree/scan.h"

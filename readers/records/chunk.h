@@ -86,8 +86,7 @@ typedef struct fl_loaded_chunk {
     uint32_t starts[]; /* Of each record, and the end of the last. */
 } fl_loaded_chunk;
 
-/* It takes over `bytes`, and copies `starts` unless they are NULL. NULL, with `bytes` freed, if memory runs
- * out. */
+/* It takes over `bytes`, even if it gives NULL for a lack of memory, and copies `starts` if given. */
 fl_loaded_chunk *fl_loaded_chunk_create(uint8_t *bytes, uint32_t count, const uint32_t *starts);
 
 void fl_loaded_chunk_free(fl_loaded_chunk *loaded);

@@ -4,8 +4,7 @@
 
 #include "base/numbers.h"
 
-/* Two windows, since workers straddle the step from one to the next. An unaligned block takes a chunk more.
- */
+/* Two of a shuffle's windows, since workers overlap them. An unaligned block takes one more chunk. */
 #define MOST_BYTES ((size_t)2 * FL_WINDOW_BLOCKS * (FL_BLOCK_CHUNKS + 1) * FL_CHUNK_BYTES)
 /* Enough for reading in order, which is faster in memory that is used again than in fresh pages. */
 #define FIRST_LIMIT ((size_t)12 * FL_CHUNK_BYTES)

@@ -147,8 +147,7 @@ static fl_status read_next(fl_chunk_stream *stream, bool keeps_point, fl_loaded_
     stream->chunk = found.is_last ? NOWHERE : stream->chunk + 1;
     if (keeps_point && !found.is_last)
         keep_point(stream, marked, found.starts[found.count], filled);
-    /* A failure of the store is reported at once. One of the file counts only where it cuts the records off.
-     */
+    /* A failed store ends the job. An unreadable file matters only if records are lost by it. */
     fl_status status = stream->input.status;
     if (status == FL_OK || (status == FL_ERR_DATA && !is_broken))
         return FL_OK;

@@ -41,8 +41,7 @@ static inline fl_span fl_window_peek(fl_window *window, uint32_t offset, uint32_
 
 struct fl_boundaries;
 
-/* Any thread may call its functions. A format that has settings makes one the first member of its own struct.
- */
+/* Any thread may call its functions. A format with settings makes this the first member of a struct. */
 typedef struct fl_container {
     const char *name; /* Of the folder of its stored indexes. Change it when `measure` changes. */
     /* Damage to a record is always found by the format, so a read need not look for a changed file. */
@@ -55,8 +54,7 @@ typedef struct fl_container {
      */
     uint32_t (*measure)(fl_window *window, fl_phrase *fault);
     uint32_t shortest_record;
-    /* Optional, for very short records: fl_find_boundaries_with(), into which the compiler can inline
-     * `measure`. */
+    /* Optional, for very short records: a call of fl_find_boundaries_with() that inlines `measure`. */
     void (*find_boundaries)(fl_window *window, struct fl_boundaries *found);
     /* Optional, if a plain file may begin like a compressed one. It gets up to FL_START_BYTES. */
     fl_compression (*compression_of)(const uint8_t *start, size_t size);
@@ -69,8 +67,7 @@ typedef struct fl_container {
      */
     fl_status (*read_index)(const struct fl_container *self, fl_object_user *user, fl_chunk_list *list,
                             fl_error *err);
-    /* If that adds blocks: one block's records, made with fl_loaded_chunk_create(). They go in the chunk
-     * cache. */
+    /* If that adds blocks: one block's records for the chunk cache, from fl_loaded_chunk_create(). */
     fl_status (*load_block)(const struct fl_container *self, fl_object_user *user, const fl_chunk *block,
                             fl_loaded_chunk **out, fl_error *err);
 } fl_container;

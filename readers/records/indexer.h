@@ -27,8 +27,7 @@ typedef struct fl_indexer {
  */
 FL_NODISCARD fl_status fl_indexer_step(fl_indexer *indexer, fl_chunk_list *list, fl_error *err);
 
-/* Give the chunks of a plain file's stored index their `starts`, unless those are lost. One thread at a time.
- */
+/* Give a stored index's chunks their `starts`, unless those are lost. One thread at a time. */
 FL_NODISCARD fl_status fl_indexer_load_starts(fl_record_storage *storage, fl_chunk_list *list, fl_error *err);
 
 /* Release what it holds. It may go on afterwards. */

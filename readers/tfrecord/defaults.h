@@ -12,8 +12,7 @@ typedef struct fl_default_params {
 typedef struct fl_default {
     bool is_given;
     fl_list list; /* As a record would hold it. One value is repeated to fill a known shape. */
-    /* The first value in each kind that can hold it, since a schema may cast. It pads a feature list's steps.
-     */
+    /* Pads a feature list's steps: the first value, as each kind of list that can hold it. */
     fl_span first[FL_LIST_INT64 + 1];
 } fl_default;
 

@@ -52,8 +52,7 @@ static fl_status shape_steps(const fl_steps *steps, fl_column *column, fl_error 
     return FL_OK;
 }
 
-/* The first records have shown whether the strings are text or binary, and a later one must not lose bytes by
- * it. */
+/* The first records chose text or a fixed width. A later string must not lose bytes by that. */
 static fl_status check_strings(fl_span strings, size_t fixed_size, const char *name, fl_error *err)
 {
     for (fl_span string; fl_take_sized(&strings, &string);)

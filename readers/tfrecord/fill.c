@@ -181,8 +181,7 @@ static int64_t *begin_offsets(size_t lists, fl_context *context, fl_tensor *out)
                                                                                              : NULL;
 }
 
-/* One level for the strings, if there are any, and one for the steps. Values that have no steps count as one.
- */
+/* One level for any strings, and one for the steps. A feature with no steps counts as one step. */
 static fl_status fill_offsets(const fl_group *group, const fl_column *column, const fl_list *list,
                               const fl_steps *steps, fl_context *context, fl_tensor *row)
 {

@@ -9,7 +9,6 @@
 #include <strings.h>
 
 #include "base/threads.h"
-#include "storage/tree/sort.h"
 
 typedef struct folder {
     struct folder *below, *older; /* On the stack; among all folders. */

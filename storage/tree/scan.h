@@ -23,3 +23,11 @@ void fl_scan_hash_options(const fl_scan_request *request, fl_hash *hash);
  */
 FL_NODISCARD fl_status fl_scan(const fl_scan_request *request, int threads, const atomic_bool *stop,
                                fl_folder_table *table, fl_error *err);
+
+/*
+ * The same, with one scan and one copy of its table for all of a user's processes that ask at about the same
+ * time. Whichever process makes the table has examined every file after this call began.
+ * `is_own` tells whether that was this process.
+ */
+FL_NODISCARD fl_status fl_scan_shared(const fl_scan_request *request, int workers, fl_folder_table *table,
+                                      bool *is_own, fl_error *err);

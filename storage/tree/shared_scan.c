@@ -6,7 +6,7 @@
  * A file may have changed between the start of a scan and a guest's arrival, so each arrival restarts the
  * scan. To bound that loss the host soon gives up the name, and later arrivals form a group of their own.
  */
-#include "storage/tree/shared_scan.h"
+#include "storage/tree/scan.h"
 
 #include <errno.h>
 #include <fcntl.h>

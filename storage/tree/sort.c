@@ -1,5 +1,5 @@
 /* A radix sort on eight bytes of each path at a time. Comparing whole paths would miss the CPU's cache. */
-#include "storage/tree/sort.h"
+#include "storage/tree/table.h"
 
 #include <endian.h>
 #include <stdlib.h>

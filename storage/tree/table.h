@@ -7,8 +7,7 @@ typedef struct fl_table_entry {
     fl_stamp stamp; /* Zero if it could not be examined. */
     uint64_t path;  /* From the root, as an offset into the names. */
     union {
-        uint64_t folder;   /* Which of the root's folders a file is in, as an index into the folders; 0 in a
-                              flat table. */
+        uint64_t folder;   /* The number of the root's folder that a file is in; 0 in a flat table. */
         uint64_t sort_key; /* While it is being sorted. */
     };
 } fl_table_entry;
@@ -62,3 +61,10 @@ bool fl_table_adopt(fl_folder_table *table, void *mapping, size_t size);
 
 /* Takes an fl_folder_table, and leaves it zeroed. */
 void fl_table_free(void *table);
+
+/* Bytewise by path, and in place, since a copy would double the memory. Each `folder` becomes 0. */
+void fl_sort_by_path(fl_table_entry *entries, size_t count, const char *names);
+
+/* By `folder`, which is below `folder_count`, and then by path. Returns false if memory runs out. */
+bool fl_sort_by_folder(fl_table_entry *entries, size_t count, const char *names, size_t folder_count,
+                       int threads);

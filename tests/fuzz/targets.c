@@ -9,7 +9,7 @@
 #include "base/files.h"
 #include "cache/row_format.h"
 #include "feedline/feedline.h"
-#include "formats/beyond_rgb.h"
+#include "formats/codecs.h"
 #include "formats/example.h"
 #include "formats/jpeg.h"
 #include "formats/png.h"
