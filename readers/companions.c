@@ -13,7 +13,7 @@ fl_status fl_companion_read(const char *path, fl_arena *arena, char **text, size
     status = fl_load_text(where, FL_MAX_DOCUMENT_BYTES + 1, arena, text, length, err);
     if (status != FL_OK)
         *text = NULL;
-    return status == FL_ERR_DATA ? FL_OK : fl_cannot("read", path, status, err);
+    return fl_cannot("read", path, status, err);
 }
 
 fl_status fl_companion_load(const char *path, const char *key, fl_arena *arena, const fl_value **out,

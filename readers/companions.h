@@ -3,7 +3,7 @@
 
 #include "formats/companions.h"
 
-/* `text` is NULL if there is no such plain file, or it cannot be read. Only a failure of the store is one. */
+/* `text` is NULL if there is no such plain file, which is no failure. */
 FL_NODISCARD fl_status fl_companion_read(const char *path, fl_arena *arena, char **text, size_t *length,
                                          fl_error *err);
 

@@ -18,7 +18,7 @@ static fl_status refuse(const char *mark, fl_error *err)
                    (int)(basename(mark) - mark), mark, mark);
 }
 
-/* With no pattern, whether it is the mark of a whole tree. One that cannot be read covers everything. */
+/* With no pattern, whether it is the mark of a whole tree. A damaged one covers everything. */
 static fl_status check_mark(const char *mark, const char *pattern, bool is_literal, fl_error *err)
 {
     fl_object_info info;

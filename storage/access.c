@@ -153,7 +153,7 @@ fl_status fl_stat(fl_path path, fl_object_info *info, fl_error *err)
 fl_status fl_stat_optional(fl_path path, fl_object_info *info, fl_error *err)
 {
     fl_status status = fl_stat(path, info, err);
-    return status == FL_ERR_DATA ? FL_OK : fl_cannot("read", path.name, status, err);
+    return info->kind == FL_OBJECT_MISSING ? FL_OK : fl_cannot("read", path.name, status, err);
 }
 
 bool fl_is_missing(fl_path path, fl_error *err)

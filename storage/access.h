@@ -48,8 +48,7 @@ const char *fl_start_of(const char *name, fl_arena *arena);
 /* It follows links. `info` is set even on failure, when its kind tells whether the object is missing. */
 fl_status fl_stat(fl_path path, fl_object_info *info, fl_error *err);
 
-/* For an object that need not be there: FL_OK unless the store itself fails, and then the message names it.
- */
+/* For an object that need not be there: only a failure to tell is one, and its message names it. */
 FL_NODISCARD fl_status fl_stat_optional(fl_path path, fl_object_info *info, fl_error *err);
 
 /* False also if that cannot be told, and `err` then says why. "" is the current directory. */

@@ -26,11 +26,9 @@ typedef struct search {
 
 static fl_status expand(search *s, size_t length, const char *pattern);
 
-/* A missing object is no failure. */
 static fl_status look_at_path(search *s, fl_object_info *info)
 {
-    fl_status status = fl_stat((fl_path){ s->environment, s->path }, info, s->err);
-    return info->kind == FL_OBJECT_MISSING ? FL_OK : fl_cannot("read", s->path, status, s->err);
+    return fl_stat_optional((fl_path){ s->environment, s->path }, info, s->err);
 }
 
 /* A link that leads nowhere is a match, so that reading it fails and no file is passed over in silence. */

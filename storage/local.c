@@ -69,7 +69,7 @@ static fl_status local_list(fl_address folder, fl_handle *cursor, fl_page *page,
 
 static bool means_missing(int number)
 {
-    return number == ENOENT || number == ENOTDIR || number == ELOOP;
+    return number == ENOENT || number == ENOTDIR || number == ELOOP || number == ENAMETOOLONG;
 }
 
 static fl_status local_stat(fl_address address, fl_object_info *info, fl_error *err)

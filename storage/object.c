@@ -68,7 +68,8 @@ static fl_status stamp_some(void *argument, int64_t task, fl_error *err)
     int64_t end = FL_MIN((task + 1) * FILES_PER_TASK, all->count);
     for (int64_t i = task * FILES_PER_TASK; i < end && status == FL_OK; i++) {
         fl_object_info info;
-        status = fl_stat_optional((fl_path){ all->environment, all->files[i].path, all->root }, &info, err);
+        status = fl_stat((fl_path){ all->environment, all->files[i].path, all->root }, &info, err);
+        status = status == FL_ERR_DATA ? FL_OK : fl_cannot("read", all->files[i].path, status, err);
         if (info.kind == FL_OBJECT_FILE)
             all->files[i].stamp = info.stamp;
     }

@@ -67,6 +67,16 @@ def test_a_class_folder_that_is_a_link(feedline, tmp_path, mixed_formats, kind):
     assert_survives(feedline, {"source": mixed_formats}, kind, calls=range(1, 60) if kind == "io" else None)
 
 
+def test_files_that_need_not_be_there(feedline, tmp_path, kind):
+    (tmp_path / "cifar").mkdir()
+    for name in ("data_batch_1.bin", "test_batch.bin"):
+        (tmp_path / "cifar" / name).write_bytes(bytes(3073))
+    source = {"cifar10": {"path": "cifar", "usage": "all"}}
+    feedline.run({"source": source, "output": {"tfrecord": {"path": "out/a", "shards": 1}}})
+    for each in (source, {"tfrecord": "out/a-*"}):
+        assert_survives(feedline, {"source": each}, kind, calls=range(1, 60) if kind == "io" else None)
+
+
 def test_lists_and_arrays(feedline, tmp_path, mixed_formats, kind):
     names = sorted(tmp_path.glob("pictures/*/*"))
     (tmp_path / "list.csv").write_text(

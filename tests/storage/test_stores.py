@@ -6,6 +6,7 @@ import struct
 
 import numpy as np
 import pytest
+from support.looking import report
 from support.tfrecords import write_examples
 
 pytestmark = pytest.mark.xdist_group("extended")
@@ -64,6 +65,15 @@ def test_the_rows_are_those_of_the_same_files_on_disk(feedline, extended, tree, 
     assert expected[:2] == (ROWS, 0)
     assert outcome(feedline, SOURCES[kind](upload(feedline, tree))) == expected
     assert outcome(feedline, SOURCES[kind](f"flaky://{tree}"), {"FLAKY": "lsor 3 passing"}) == expected
+
+
+@pytest.mark.parametrize(
+    "path", ["photos", "photos/list.csv", "digits", "cifar", "small.npy", "records", "records/**"]
+)
+def test_the_commands_find_in_a_store_what_they_find_on_disk(feedline, extended, tree, path):
+    expected = report(feedline, "inspect", f"{tree}/{path}", "--head", 0)
+    assert expected["rows"] == ROWS
+    assert report(feedline, "inspect", f"{upload(feedline, tree)}/{path}", "--head", 0) == expected
 
 
 @pytest.mark.parametrize(
