@@ -28,7 +28,7 @@ static void count_input(fl_segment *segment, fl_worker *worker)
     segment->reached_end = reached < wanted;
 }
 
-/* The first run of a task also hints at the rows that follow it. */
+/* The first run of a task also hints at the rows that follow it, while that is of any use. */
 static void fill(fl_segment *segment, fl_task *task, fl_worker *worker)
 {
     const fl_sources *sources = &segment->sources;
@@ -37,7 +37,7 @@ static void fill(fl_segment *segment, fl_task *task, fl_worker *worker)
     int64_t count = sources->bundled ? fl_divide_up(left, fl_divide_up(left, segment->run_rows)) : left;
     task->claimed += count;
     int64_t hint = FL_MAX(segment->hinted, task->place.index), end_hint = hint;
-    if (first == 0 && sources->top->wants_hints)
+    if (first == 0 && sources->top->wants_hints && segment->active.executor->environment->hint_demand > 0)
         end_hint = segment->hinted = FL_MAX(FL_MIN(fl_segment_horizon(segment), segment->reached), hint);
 
     fl_visit visit = fl_active_begin(&segment->active, worker, NULL);

@@ -241,7 +241,9 @@ fl_status fl_cache_stage_open(const void *stage_params, fl_source *inner, const 
     if (status != FL_OK)
         return status;
     cache->base = fl_source_wrapping(inner, &cache_methods);
-    cache->base.wants_hints |= cache->client && cache->client->volumes[FL_DISK] >= 0;
+    bool spills = cache->client && cache->client->volumes[FL_DISK] >= 0;
+    cache->base.wants_hints |= spills;
+    environment->hint_demand += spills;
     *out = &cache->base;
     return FL_OK;
 }
