@@ -183,6 +183,8 @@ static bool fits_any(const fl_stacking *stacking, const fl_row *row)
     const fl_tensor *values = &row->columns[stacking->group.values];
     if (values->size > 0 || values->type.dtype == FL_STRING)
         return false;
+    if (stacking->kind == FL_STACK_PADDED) /* NumPy gives this type to an empty list. */
+        return values->type.rank == 1 && values->type.dtype == FL_F64;
     return stacking->kind == FL_STACK_RAGGED
                ? values->type.rank > 0 && values->type.shape[0] == 0
                : stacking->kind == FL_STACK_EQUAL && fl_group_is_null(&stacking->group, row->columns);

@@ -88,6 +88,7 @@ class Identity:
 
     def __init__(self, of: Function, version: str | int | None) -> None:
         self.of, self.version = of, version
+        self.changes = 0  # In how many passes in a row.
 
     def now(self) -> str:
         from ._identity import identity_of  # Most programs need not wait for it to load.
@@ -187,6 +188,7 @@ class Host:
 
     def outputs(self, columns: Any, epoch: int, index: int, seed: int, lane: int) -> list[Output] | None:
         this_call.seeds, this_call.lane = itertools.count(seed >> 2), lane
+        this_call.is_cached = self.is_cached
         self.has_run = True
         with self._turn, self.seeding(epoch, index, seed) if self.seeding else contextlib.nullcontext():
             results = self.compute(self.arguments(columns), epoch, index, seed)

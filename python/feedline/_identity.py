@@ -162,7 +162,7 @@ class _Walk:
                     if type(value) not in (tuple, frozenset):
                         self._seen[id(value)] = (len(self._seen), value)
                     self._digest.update(b"(")
-                    stack.append(self._parts(value))
+                    stack.append(self._guarded_parts(value))
                     break
             else:
                 self._digest.update(b")")
@@ -199,6 +199,12 @@ class _Walk:
                 self._if_read.append((name, value))
             else:
                 yield from (name, value)
+
+    def _guarded_parts(self, value: Any) -> Iterator[Any]:
+        try:
+            yield from self._parts(value)
+        except Exception:  # Looking at an object may run its code.
+            yield _name_for_stranger(value)
 
     def _parts(self, value: Any) -> Iterator[Any]:
         kind = type(value)
@@ -274,7 +280,7 @@ class _Walk:
         yield from self._variables(item for item in vars(kind).items() if item[0] not in _BOOKKEEPING)
 
     def _array(self, array: np.ndarray[Any, Any]) -> Iterator[Any]:
-        yield str(array.dtype), array.shape
+        yield str(array.dtype) if array.dtype.kind == "V" else array.dtype.str, array.shape
         if array.dtype.hasobject:
             yield from self._items(array.reshape(-1).tolist())
         elif place := array.nbytes >= _LEAST_UNREAD_BYTES and _place_in_file(array):

@@ -244,9 +244,11 @@ class Opened:
         on_threads = [(function.workers or 1) - 1 for function, _ in steps if not function.in_processes]
         return min(apart + max(on_threads, default=0), _checks.INT32_MAX)
 
-    def has_changed(self) -> bool:
-        """Whether a function that is cached now sees something else."""
-        return any(identity.now() != digest for identity, digest in self._identities.items())
+    def changed(self) -> list[Identity]:
+        """Those of the cached functions that now see something else."""
+        for identity, digest in self._identities.items():
+            identity.changes = 0 if identity.now() == digest else identity.changes + 1
+        return [identity for identity in self._identities if identity.changes]
 
     def _write(self, value: Any) -> Any:
         """Numbers and a Function stand for their names, and a Length for the length that its host found."""

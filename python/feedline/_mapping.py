@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from . import _arrays, _checks, _functions, _maps, _rows
+from . import _arrays, _checks, _draws, _functions, _maps, _rows
 from ._job import Job, Node, Opened, node
 from ._runner import attempt
 
@@ -243,6 +243,11 @@ def run_now(op: NativeOp, values: Sequence[Any], seed: int) -> Any:
         if not isinstance(operation, NativeOp):
             values = _functions.as_tuple(operation(*values))
             continue
+        if operation._table["random"] and getattr(_functions.this_call, "is_cached", False):
+            raise _draws.DrawsBeforeCache(
+                f"{type(operation).__name__} is random, so every epoch would get the first one's rows from "
+                "the cache; move it after the cache"
+            )
         values = run_natively(operation, is_pillow, values, next(seeds))
         if operation._gives_pillow(is_pillow):
             values = _first_to_pillow(*values)

@@ -48,7 +48,7 @@ def _tensor(data: Any, is_bfloat16: bool, kind: Any, attributes: dict[str, Any])
 def _local_class(module: str, name: str, address: int) -> type:
     """One that was defined in a function. A forked process has it at the same address."""
     kinds: list[type] = [object]
-    seen = {object}
+    seen = set(kinds)
     for kind in kinds:
         fresh: list[type] = type.__subclasses__(kind)
         kinds += [each for each in fresh if each not in seen]

@@ -29,6 +29,7 @@ RANK, RANKS, UNEQUAL_SHARDS, AGREEMENT_KEY, AGREEMENT_VALUE = range(8, 13)
 
 SIGNAL_MILLISECONDS = 50
 SAMPLER_MILLISECONDS = 2
+CHANGES_WARNED_OF = 3
 EXIT_SECONDS = 1.0  # The longest wait for Python functions that are still running.
 
 _running: weakref.WeakSet[Runner] = weakref.WeakSet()
@@ -218,8 +219,19 @@ class Runner:
             and self._process == os.getpid()
             and self._settings == config._now()
             and self._opened.rank == engine_rank()
-            and not self._opened.has_changed()
+            and not self._has_changed()
         )
+
+    def _has_changed(self) -> bool:
+        changed = self._opened.changed()
+        for identity in changed:
+            if identity.changes == CHANGES_WARNED_OF:
+                _warn(
+                    f"what {identity.of.title} can see has changed before each of the last "
+                    f"{identity.changes} passes, so the cache serves it nothing; keep what changes, such as "
+                    "an epoch's number, in a step after the cache"
+                )
+        return bool(changed)
 
     def suits(self, epoch: int) -> bool:
         """Ask the samplers for this epoch. False if the job must be planned again for it."""

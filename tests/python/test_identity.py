@@ -220,6 +220,15 @@ def test_what_cannot_be_looked_into_is_like_nothing_else():
     assert len({identity_of(each for each in "a") for _ in range(5)}) == 5
 
 
+def test_an_object_that_fails_when_it_is_looked_at_is_like_nothing_else():
+    class Touchy(collections.deque):
+        def __iter__(self):
+            yield 1 // 0
+
+    first = Touchy()
+    assert identity_of(first) == identity_of(first) != identity_of(Touchy())
+
+
 def test_a_relative_path_counts_with_the_folder_that_it_is_in(tmp_path, monkeypatch):
     found = collections.defaultdict(set)
     for folder, path in itertools.product("ab", ("data/train", "/data/train")):

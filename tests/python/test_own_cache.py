@@ -81,6 +81,15 @@ def test_a_change_between_passes_is_noticed():
     assert source.calls == 16
 
 
+def test_a_source_that_changes_before_every_pass_is_warned_of():
+    source = Multiples(1)
+    data = ds.GeneratorDataset(source, "x").cache(version=1)
+    with pytest.warns(RuntimeWarning, match="what Multiples can see has changed") as warned:
+        for source.epoch in range(5):
+            assert read(data) == (times(1), 8)
+    assert len(warned) == 1
+
+
 def test_the_version_and_the_picked_keys_count():
     rows = [{"a": each, "b": 2 * each} for each in range(8)]
     assert read(ds.GeneratorDataset(rows, "a").cache(version=1)) == (times(1), 8)
@@ -107,6 +116,10 @@ def test_a_state_outlives_a_change_of_identity():
             r"follow Multiples, .*go unnoticed; give it a version with cache\(version=",
         ),
         (lambda: numbers().map(np.negative).cache(), r"follow negative, .*cache\(version="),
+        (
+            lambda: numbers().map(lambda x: transforms.RandomApply([transforms.Fill(1)])(x)).cache(version=1),
+            "RandomApply is random",
+        ),
         (lambda: numbers().map(lambda x, rng: x).cache(version=1), "takes `rng`"),
         (
             lambda: ds.GeneratorDataset(lambda: iter([1]), "x").cache(version=1),

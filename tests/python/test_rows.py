@@ -198,6 +198,16 @@ def test_a_list_of_objects_may_be_empty(order):
     assert [objects for _, objects in data.batch(3)] == [lists] * 20
 
 
+@pytest.mark.parametrize("step", [1, -1])
+def test_an_empty_list_is_padded_as_the_other_rows_are(step):
+    rows = [{"labels": [], "boxes": []}, {"labels": [3, 4], "boxes": [[1, 2], [5, 6]]}][::step]
+    ((labels, boxes),) = ds.GeneratorDataset(rows, shuffle=False).padded_batch(
+        2, pad_info={"labels": (None, -1), "boxes": None}
+    )
+    assert_same(labels, np.array([[-1, -1], [3, 4]])[::step])
+    assert_same(boxes, np.array([[[0, 0], [0, 0]], [[1, 2], [5, 6]]])[::step])
+
+
 @IN_PROCESSES
 def test_any_object_that_pickles_is_a_column(workers):
     @dataclasses.dataclass
