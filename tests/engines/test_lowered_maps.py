@@ -27,7 +27,7 @@ def assert_gives(data, transform, inputs=None):
 
 
 def is_native(data):
-    return "call:" not in repr(data)
+    return not data._job.parameters("call")
 
 
 @pytest.mark.parametrize(
