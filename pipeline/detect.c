@@ -1,8 +1,9 @@
-/* fl_detect_source(): a job file's own source, or the one that readers/detect/ chooses for a dataset. */
+/* What a front end may ask about paths before it has a job. */
 #include <stdlib.h>
 
 #include "pipeline/registry.h"
 #include "readers/detect/detection.h"
+#include "storage/glob.h"
 
 static bool is_job_file(fl_detection *detection)
 {
@@ -57,5 +58,13 @@ fl_status fl_detect_source(const char *const *paths, int count, fl_splits splits
     if (status == FL_OK)
         status = fl_value_to_exact_json(arena, detection.result, json, err);
     fl_environment_free(&detection.environment);
+    return status;
+}
+
+fl_status fl_check_pattern(const char *pattern, fl_error *err)
+{
+    fl_environment environment = { 0 };
+    fl_status status = fl_glob(pattern, &environment, &(fl_matches){ 0 }, err);
+    fl_environment_free(&environment);
     return status;
 }

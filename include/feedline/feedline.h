@@ -67,6 +67,9 @@ FL_API fl_dialect fl_use_dialect(fl_dialect dialect);
  */
 FL_API FL_NODISCARD fl_status fl_describe_ops(char **json, fl_error *err);
 
+/** Check a name or a pattern as a source would: FL_ERR_IO unless it matches a file. */
+FL_API FL_NODISCARD fl_status fl_check_pattern(const char *pattern, fl_error *err);
+
 /** What to do with a dataset that has both training and held-out rows. */
 typedef enum fl_splits {
     FL_SPLITS_ALL,      /**< Read them together. */

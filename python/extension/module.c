@@ -48,6 +48,18 @@ static PyObject *check_input(PyObject *module, PyObject *arguments)
     return is_allowed ? none_or_failure(status, &err) : NULL;
 }
 
+static PyObject *check_pattern(PyObject *module, PyObject *arguments)
+{
+    const char *pattern;
+    fl_error err;
+    if (!PyArg_ParseTuple(arguments, "y", &pattern))
+        return NULL;
+    PyThreadState *thread = PyEval_SaveThread();
+    fl_status status = fl_check_pattern(pattern, &err);
+    PyEval_RestoreThread(thread);
+    return none_or_failure(status, &err);
+}
+
 static bool add_type(PyObject *module, PyType_Spec *spec, PyTypeObject **type)
 {
     *type = (PyTypeObject *)PyType_FromSpec(spec);
@@ -60,6 +72,7 @@ PyMODINIT_FUNC PyInit__native(void)
 {
     static PyMethodDef methods[] = { { "describe_ops", describe_ops, METH_NOARGS },
                                      { "check_input", check_input, METH_VARARGS },
+                                     { "check_pattern", check_pattern, METH_VARARGS },
                                      { "serve", workers_serve, METH_VARARGS },
                                      { 0 } };
     static PyModuleDef definition = { PyModuleDef_HEAD_INIT, "feedline._native", NULL, -1, methods };

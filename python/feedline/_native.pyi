@@ -6,6 +6,7 @@ from ._arrays import Output
 version: str
 
 def describe_ops() -> str: ...
+def check_pattern(pattern: bytes, /) -> None: ...
 def check_input(path: str | bytes, /) -> None:
     """Inside a job's function: raise if the job would overwrite that file."""
 

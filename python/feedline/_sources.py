@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import functools
 import glob
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
-from . import _checks, _mapping, samplers
+from . import _checks, _mapping, _native, samplers
 from ._cache import DatasetCache, cached
 from ._dataset import Dataset
 from ._job import Job, Node, node
 from ._listed import with_snapshots
+from ._runner import interruptibly
 from ._schema import Schema
 from .samplers import Shuffle, _is_shuffled
 
@@ -239,9 +241,10 @@ def _patterns(dataset_files: Path | Sequence[Path]) -> list[str]:
         if not os.path.exists(path):
             # The current directory's name is no pattern.
             path = os.path.join(glob.escape(os.getcwd()), os.path.expanduser(name))  # type: ignore[arg-type]
-            # Only the library expands braces.
-            if "{" not in path and next(glob.iglob(path, recursive=True), None) is None:
-                raise ValueError(f"no file matches {name!r}")
+            try:
+                interruptibly(functools.partial(_native.check_pattern, os.fsencode(path)))
+            except RuntimeError as error:
+                raise ValueError(str(error)) from None
         patterns.append(path)
     if not patterns:
         raise ValueError("dataset_files must name at least one file")

@@ -126,3 +126,16 @@ def test_every_entry_of_the_table_of_advice_is_in_some_message():
     folders = ("formats", "readers", "ops", "writers", "pipeline")
     sources = "".join(path.read_text() for folder in folders for path in (root / folder).rglob("*.c"))
     assert len(entries) > 10 and [entry for entry in entries if entry not in sources] == []
+
+
+@pytest.mark.parametrize(
+    ("pattern", "message"),
+    [("real/{0..1}", "no file matches '.*real/1'"), ("g/**/0", "no file matches"), ("re*", "is a folder")],
+)
+def test_a_pattern_is_checked_at_once_and_as_a_job_reads_it(tmp_path, pattern, message):
+    for folder in "real", "g":
+        (tmp_path / folder).mkdir()
+    (tmp_path / "real" / "0").touch()
+    (tmp_path / "g" / "link").symlink_to("../real")  # `**` follows no link.
+    with pytest.raises(ValueError, match=message):
+        ds.TFRecordDataset(pattern)
