@@ -27,7 +27,7 @@ static const char *objection_to(const fl_node *node, bool is_nested)
         return "is a cache already";
     if (def->role == FL_ROLE_JOB)
         return ((const fl_job_params *)node->params)->on_error == FL_RAISE ? NULL : "has its own on_error";
-    if (def->role == FL_ROLE_SOURCE && fl_node_function(node) && !def->declared_version)
+    if (def->role == FL_ROLE_SOURCE && fl_node_function(node) && def->may_read_in_sequence)
         return "gives its rows in sequence, with no fixed numbers";
     bool has_version = def->declared_version ? def->declared_version(node->params) != NULL : def->version > 0;
     return has_version || def->role == FL_ROLE_ENTRY

@@ -22,9 +22,10 @@ import numpy as np
 import pytest
 import torch
 from feedline.torch import DataLoader
+from PIL import Image
 from support.processes import assert_gone
 from torch.utils import data
-from torchvision import tv_tensors
+from torchvision import datasets, transforms, tv_tensors
 
 pytestmark = pytest.mark.filterwarnings("ignore:This DataLoader will create")
 
@@ -618,3 +619,26 @@ def test_the_cache_keeps_a_datasets_rows_until_it_changes(server, workers):
 def test_a_dataset_that_draws_is_refused_by_the_cache(server, workers):
     with pytest.raises(RuntimeError, match="Rows draws random numbers"):
         list(DataLoader(Rows(draw), 4, num_workers=workers, cache=True))
+
+
+@pytest.mark.parametrize("rest", [[], [lambda image: image + random.random()]], ids=["whole", "partly"])
+def test_a_lowered_folder_gives_and_resumes_the_same_batches_with_any_options(server, tmp_path, rest):
+    for number, pixels in enumerate(np.random.default_rng(0).integers(256, size=(10, 40, 50, 3), dtype="u1")):
+        (folder := tmp_path / "images" / str(number % 3)).mkdir(parents=True, exist_ok=True)
+        Image.fromarray(pixels).save(folder / f"{number}.jpg")
+    steps = [transforms.Resize(36), transforms.RandomCrop(24), transforms.ToTensor(), *rest]
+    images = datasets.ImageFolder(tmp_path / "images", transforms.Compose(steps))
+    plain = DataLoader(images, 4, True, generator=seeded())
+    want = [*plain, *plain]
+    for options in (
+        {"num_workers": 2, "persistent_workers": True, "worker_init_fn": np.random.seed},
+        {"num_workers": 1, "collate_fn": lambda rows: data.default_collate(rows)},
+        {},
+    ):
+        loader, resumed = (
+            DataLoader(images, 4, True, generator=seeded(), cache=True, **options) for _ in "ab"
+        )
+        got = [*loader, next(iter(loader))]
+        resumed.load_state_dict(loader.state_dict())
+        assert_equal([*got, *resumed], want)
+    assert loader.stats()["epochs"][0]["cache"]["memory_hits"] == 10
