@@ -162,6 +162,14 @@ def test_a_worker_that_starts_late_finds_a_file_where_its_buffer_ends(tmp_path):
         assert [int(row[0]) for row in results] == [49_999] * 39
 
 
+def test_a_generator_may_start_processes_of_its_own():
+    def generate():
+        with multiprocessing.get_context("fork").Pool(1) as pool:
+            yield from pool.map(abs, [-1, -2])
+
+    assert firsts(ds.GeneratorDataset(generate, "x", num_parallel_workers=2)) == [1, 2]
+
+
 def test_what_changes_between_epochs_is_seen():
     source = Rows(None, 4)
     iterator = ds.GeneratorDataset(source, "x", num_parallel_workers=2).create_tuple_iterator(

@@ -66,9 +66,7 @@ def _serve(work: Work, method: str, control: socket.socket, trainer: int) -> Non
                 break
             connection = socket.socket(fileno=descriptors[0])
             connection.settimeout(None)
-            process = context.Process(
-                target=_work, args=(work, int(request), connection, os.getpid()), daemon=True
-            )
+            process = context.Process(target=_work, args=(work, int(request), connection, os.getpid()))
             try:
                 process.start()
                 workers[process] = connection
