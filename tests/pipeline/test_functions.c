@@ -222,6 +222,12 @@ Test(functions, listed_files_are_examined_only_when_they_are_read)
     cr_expect(strstr(err.message, "/no/such/file: cannot read"), "%s", err.message);
     fl_iterator_free(iterator);
     expect_failure("{source: {function_files: {function: place}}}", FL_ERR_USAGE, "ended by a zero");
+    fl_job *job = job_with_own_defs("{source: {function_files: {function: paths}}, stages: [cache]}");
+    char *json = NULL;
+    cr_assert_eq(fl_job_add_function(job, "paths", paths, NULL, NULL), FL_OK);
+    cr_expect_eq(fl_job_describe(job, &json, &err), FL_OK, "%s", err.message);
+    free(json);
+    fl_job_free(job);
 }
 
 Test(functions, epochs_are_counted_from_the_latest_seek)
