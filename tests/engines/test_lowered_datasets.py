@@ -62,10 +62,12 @@ def test_datasets_in_memory(name):
 
 def test_timms_dataset_skips_a_bad_file_in_its_own_way(folder):
     dataset = timm.data.create_dataset("", str(folder.root), transform=FIXED)
+    lowered = _lowering.lower(dataset, None)
+    assert lowered.is_whole
     with open(dataset.reader.samples[4][0], "wb") as file:
         file.write(b"no image")
     assert_same_rows(dataset)
-    assert_same_batches(dataset, [[3, 4], [4, 0]])
+    assert_same_batches(dataset, [[3, 4], [4, 0]], lowered)
 
 
 def test_subsets_and_concats_at_any_depth(folder, tmp_path):
@@ -174,12 +176,14 @@ def add_odd_files(folder):
 
 def test_files_that_only_pillow_reads(folder, monkeypatch):
     monkeypatch.setattr(ImageFile, "LOAD_TRUNCATED_IMAGES", True)
+    lowered = _lowering.lower(folder, None)
     add_odd_files(folder)
+    assert lowered.is_whole and not _lowering.lower(folder, None).is_whole
     with warnings.catch_warnings():
         warnings.simplefilter("error")
         assert_same_rows(folder)
-        assert_same_batches(folder, [[0, 10, 1, 11], [2, 3, 4, 5], [6, 7, 8, 9]])
-        assert_same_batches(folder, [[0], [1, 2]])
+        assert_same_batches(folder, [[0, 10, 1, 11], [2, 3, 4, 5], [6, 7, 8, 9]], lowered)
+        assert_same_batches(folder, [[0], [1, 2]], lowered)
     for first in (T.Resize(9), T.Pad(1)):
         folder.transform = T.Compose([first, ImageOps.exif_transpose])
         assert_same_rows(folder)
@@ -188,7 +192,7 @@ def test_files_that_only_pillow_reads(folder, monkeypatch):
 def test_the_public_test_images(data):
     dataset = datasets.ImageFolder(data / "imagenet", T.PILToTensor())
     paths = [path for path in sorted(data.rglob("*.*")) if path.suffix in (".png", ".jpg", ".webp")]
-    dataset.samples = [(path, 0) for path in paths] + dataset.samples[:1] * len(paths)
+    dataset.samples = [(path, 0) for path in paths]
     lowered, compared = _lowering.lower(dataset, None), 0
     for index in range(len(paths)):
         try:

@@ -1,5 +1,7 @@
 """torchvision's and timm's transforms in a dataset's map()."""
 
+import pickle
+
 import feedline as ds
 import numpy as np
 import pytest
@@ -97,6 +99,11 @@ def test_a_change_between_epochs_is_followed(photos):
     assert_gives(data, transform)
     transform.transforms.append(v1.Lambda(np.flipud))
     assert_gives(data, transform)
+
+
+def test_a_lowered_map_can_be_pickled(photos):
+    transform = v1.Compose([v1.Resize(8), v1.Pad(-1)])
+    assert_gives(pickle.loads(pickle.dumps(photos.map([vision.Decode(), transform]))), transform)
 
 
 def test_a_state_from_before_lowering_resumes():

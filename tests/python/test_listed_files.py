@@ -24,7 +24,7 @@ def test_files_of_any_size_come_whole_and_slow_ones_are_read_ahead(feedline, mon
     draws = random.Random(0)
     sizes = [0, 1, 2**18 - 1, 2**18, 2**18 + 1, *(draws.randrange(400_000) for _ in range(200))]
     for number, size in enumerate(sizes):
-        (feedline.folder / f"{number:03}.jpg").write_bytes(draws.randbytes(size))
+        (feedline.folder / f"{number:03}.jpg").write_bytes((b"\xff\xd8" + draws.randbytes(size))[:size])
     for name, value in interruption("slow_read", 2).items():
         monkeypatch.setenv(name, value)
     result = finish(start_python(READ))

@@ -65,8 +65,9 @@ def assert_same_rows(dataset, tolerance=0):
 
 
 def assert_same_batches(dataset, batches, lowered=None):
-    lowered = lowered or _lowering.lower(dataset, None)
-    assert lowered.is_whole
+    if lowered is None:
+        lowered = _lowering.lower(dataset, None)
+        assert lowered.is_whole
     expected = [default_collate([dataset[index] for index in batch]) for batch in batches]
     assert_alike(list(lowered.batches(batches, [[0] * len(batch) for batch in batches], 2)), expected)
 

@@ -91,7 +91,10 @@ class Leaf:
 
     @property
     def is_whole(self) -> bool:
-        is_native = not self.division.rest and self.target_transform is None
+        """Native batches have Pillow's files read one by one in the trainer, so those must be rare."""
+        is_native = (
+            not (self.division.rest or self.images.often_needs_pillow) and self.target_transform is None
+        )
         return is_native and self.division.chain.form is not Form.PILLOW and self.images.labels is not None
 
     def untransformed(self, index: int) -> tuple[Any, Any]:
@@ -106,6 +109,8 @@ class Leaf:
         lines = [f"{type(self.dataset).__name__}: native"]
         if caches:
             lines[0] += ", cached" if isinstance(self.images, Files) else ", and in memory without a cache"
+        if self.images.often_needs_pillow:
+            lines[0] += ", but for the files that only Pillow reads"
         lines += [f"  {name_of(each)}: native" for each in native]
         for number, each in enumerate(rest):
             reason = f"it follows {name_of(rest[0])}" if number else self.division.reason

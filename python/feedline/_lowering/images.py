@@ -17,8 +17,7 @@ from .._listed import Listed
 from .._rows import Rows
 from .exact import require
 
-_EXTENSIONS = (".jpg", ".jpeg", ".png", ".webp")
-_SAMPLED = 16
+_SAMPLED = 40
 
 
 def labels_of(targets: Any) -> Array | None:
@@ -31,13 +30,15 @@ def labels_of(targets: Any) -> Array | None:
 
 def _is_foreign(path: str) -> bool:
     """Only a guess at whether Pillow must read it."""
-    if not path.lower().endswith(".png"):
-        return not path.lower().endswith(_EXTENSIONS)
     try:
         with open(path, "rb") as file:
-            return file.read(26)[24:] == b"\x10\0"  # 16-bit grey.
+            start = file.read(26)
     except OSError:
         return False
+    is_deep_grey = start[24:] == b"\x10\0"
+    return not (
+        start[:2] == b"\xff\xd8" or start[8:12] == b"WEBP" or start[1:4] == b"PNG" and not is_deep_grey
+    )
 
 
 class Files:
@@ -53,7 +54,9 @@ class Files:
         kinds = set(map(type, map(itemgetter(0), samples)))
         require(all(issubclass(kind, str | os.PathLike) for kind in kinds), "its samples are not paths")
         sampled = [self.path(index) for index in range(0, self.count, -(-self.count // _SAMPLED))]
-        require(2 * sum(map(_is_foreign, sampled)) <= len(sampled), "only Pillow reads most of its files")
+        share = sum(map(_is_foreign, sampled)) / len(sampled)
+        require(share <= 0.5, "only Pillow reads most of its files")
+        self.often_needs_pillow = share > 0.05
         self.labels = labels_of(list(map(itemgetter(1), samples)))
 
     def holds(self, samples: list[Any]) -> bool:
@@ -83,6 +86,8 @@ class Files:
 
 
 class Pixels:
+    often_needs_pillow = False
+
     def __init__(self, data: Any, targets: Sequence[Any]) -> None:
         is_image = data.ndim == 3 or data.shape[3:] == (3,)
         require(data.dtype == np.uint8 and is_image and data.size, "its data is not grey or RGB uint8 images")

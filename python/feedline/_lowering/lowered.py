@@ -74,7 +74,7 @@ class Lowered:
             isinstance(each, Leaf) and each.is_whole for each in tree.parts
         )
         labels = [leaf.images.labels for leaf in tree.leaves if leaf.images.labels is not None]
-        self._labels = np.concatenate(labels) if self.is_whole else np.empty(0, np.int64)
+        self._labels = np.concatenate(labels) if len(labels) == len(tree.leaves) else np.empty(0, np.int64)
 
     def _own_tally(self) -> Tally:
         if self._tally.process != os.getpid():
