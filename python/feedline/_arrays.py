@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 
 from . import _objects
+from ._pickling import is_tensor
 
 if TYPE_CHECKING:
     from ._native import Column
@@ -72,7 +73,7 @@ def stacked(values: Sequence[Any]) -> Any:
                     "make no batch; give them the same keys, or give batch() a collate_fn"
                 )
         return {key: stacked([value[key] for value in values]) for key in values[0]}
-    if values and all(_objects.is_tensor(value) and value.shape == values[0].shape for value in values):
+    if values and all(is_tensor(value) and value.shape == values[0].shape for value in values):
         return sys.modules["torch"].stack(list(values))
     if values and all(isinstance(value, str) for value in values):
         return np.array(values)
@@ -120,7 +121,7 @@ def to_array(value: Any) -> Array:
     # NumPy would take a mapping that is no dict for its keys.
     if value is None or isinstance(first, Mapping):
         raise TypeError(f"expected an array, a number or text, got {type(first).__name__}")
-    if _objects.is_tensor(value):
+    if is_tensor(value):
         value = value.detach()
     # MindSpore's tensors are known by the method, since the package must not be imported.
     return np.asarray(value.asnumpy() if hasattr(value, "asnumpy") else value)
@@ -143,7 +144,7 @@ def _array_or_none(value: Any) -> Array | None:
 def to_table(value: Any) -> Output | None:
     """Numbers and bytes stay where they are, with any strides and byte order. None for objects."""
     # PyTorch will not hand bfloat16 to NumPy.
-    if _objects.is_tensor(value) and value.dtype == (torch := sys.modules["torch"]).bfloat16:
+    if is_tensor(value) and value.dtype == (torch := sys.modules["torch"]).bfloat16:
         return np.asarray(value.detach().view(torch.int16)), BFLOAT
     array = None if isinstance(value, _objects.Whole) else _array_or_none(value)
     if array is None:

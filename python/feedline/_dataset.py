@@ -16,6 +16,7 @@ from . import (
     _arrays,
     _callbacks,
     _checks,
+    _draws,
     _job,
     _mapping,
     _maps,
@@ -160,15 +161,15 @@ class Dataset(Consumable):
             _optional_names("output_columns", output_columns),
         )
         keys = (
-            None if outputs or not _mapping.may_give_dict(operations) else self._keys_from(operations, inputs)
+            None
+            if outputs or not _mapping.may_give_dict(operations)
+            else self._keys_from(operations, inputs, bool(python_multiprocessing))
         )
         outputs = outputs or keys
         if outputs and not inputs:
             inputs = self.get_col_names()[:1]
         # Callbacks change the functions here, which a process would not see.
-        in_processes = (
-            False if callbacks else _checks.flag("python_multiprocessing", python_multiprocessing) or None
-        )
+        in_processes = False if callbacks else bool(python_multiprocessing) or None
         stages = _mapping.stages(
             operations, inputs, outputs, _checks.workers(num_parallel_workers), in_processes
         )
@@ -184,16 +185,18 @@ class Dataset(Consumable):
         mapped._form = Form.DICT if keys else self._form
         return mapped
 
-    def _keys_from(self, operations: Any, inputs: list[str] | None) -> list[str] | None:
+    def _keys_from(self, operations: Any, inputs: list[str] | None, in_processes: bool) -> list[str] | None:
         """Those of the dict that a map gives for the first row. A pass will tell of any failure."""
 
-        def find() -> Any:
-            trial = _mapping.stages(operations, inputs or self.get_col_names()[:1], [_maps.KEYS], 1, False)
-            job = self._job.then(*trial, node("project", columns=[_maps.KEYS]))
-            return next(self._aside(job._replace(alone=True)), [None])[0]
-
-        with contextlib.suppress(RuntimeError):
-            return None if self._reads_once() else _structures.look_ahead(find)
+        with contextlib.suppress(RuntimeError), _draws.set_aside():
+            if not self._reads_once():
+                trial = _mapping.stages(
+                    operations, inputs or self.get_col_names()[:1], [_maps.KEYS], 1, in_processes
+                )
+                job = self._job.then(*trial, node("project", columns=[_maps.KEYS]))
+                row: list[Any] = next(self._aside(job._replace(alone=True)), [None])
+                keys: list[str] | None = row[0]
+                return keys
         return None
 
     def filter(
@@ -292,7 +295,7 @@ class Dataset(Consumable):
         """
         workers = (
             _checks.workers(num_parallel_workers),
-            _checks.flag("python_multiprocessing", python_multiprocessing),
+            bool(python_multiprocessing),
         )
         if collate_fn is not None and (per_batch_map or ragged or input_columns):
             raise ValueError("collate_fn cannot be combined with per_batch_map, input_columns or ragged")

@@ -56,7 +56,7 @@ class GeneratorDataset(SourceDataset):
         collate = None if collate_fn is None else _checks.function("collate_fn", collate_fn)
         workers = (
             _checks.workers(num_parallel_workers) or 1,
-            _checks.flag("python_multiprocessing", python_multiprocessing),
+            bool(python_multiprocessing),
         )
         length = len(source) if isinstance(source, Sized) else None
         is_indexed = hasattr(source, "__getitem__") and (length is not None or batch_sampler is not None)
@@ -75,7 +75,7 @@ class GeneratorDataset(SourceDataset):
         elif not is_indexed and (sampler is not None or num_shards is not None):
             raise ValueError("a sampler or shards need a source with __getitem__ and __len__")
         rows = source if is_indexed else _rows.Iterated(source)
-        structure = named or (_structures.BATCH if collate else _found(rows))
+        structure = named or (_structures.BATCH if collate else _found(rows, *workers))
         stages = []
         if batch_sampler is None:
             of_rows = _WHOLE_ROWS if collate else structure
@@ -97,10 +97,11 @@ class GeneratorDataset(SourceDataset):
         self._form = structure.form
 
 
-def _found(rows: Any) -> Structure:
+def _found(rows: Any, workers: int, may_use_processes: bool) -> Structure:
+    is_apart = _rows.runs_apart(rows, workers, may_use_processes)
     if isinstance(rows, _rows.Iterated):
-        return _structures.find(rows.first_row())
-    return _structures.find(lambda: None if isinstance(rows, Sized) and len(rows) == 0 else rows[0])
+        return _structures.find(rows.first_row(), is_apart)
+    return _structures.find(lambda: None if isinstance(rows, Sized) and len(rows) == 0 else rows[0], is_apart)
 
 
 def _is_uneven_text(column: Any) -> bool:

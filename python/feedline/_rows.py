@@ -65,6 +65,11 @@ class Iterated:
         return lambda: next(iter(taken), None)
 
 
+def runs_apart(rows: Any, workers: int, may_use_processes: bool) -> bool:
+    """A generator that is under way could not tell the trainer's copy how far it has come."""
+    return workers > 1 and may_use_processes and not getattr(rows, "reads_once", False)
+
+
 class Source(Function):
     """`rows` is indexed; or if `sequential`, called with an epoch and a first row, and then iterated.
 
@@ -92,8 +97,7 @@ class Source(Function):
 
     def for_workers(self, workers: int, may_use_processes: bool) -> Source:
         """As in MindSpore, one worker stays in the trainer's process, where its side effects are seen."""
-        # A generator that is under way could not tell the trainer's copy how far it has come.
-        is_apart = workers > 1 and may_use_processes and not getattr(self.rows, "reads_once", False)
+        is_apart = runs_apart(self.rows, workers, may_use_processes)
         self.is_seeded = not is_apart and (workers == 1 or self.sequential)
         return self.run_on(workers, is_apart)
 

@@ -6,12 +6,10 @@ import collections
 import enum
 import functools
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from . import _draws
 from ._objects import Whole
-
-T = TypeVar("T")
 
 
 class Form(enum.Enum):
@@ -106,11 +104,11 @@ def _structure_of(row: Any) -> Structure:
     return Structure(["column_0"], Form.SINGLE)
 
 
-def look_ahead(work: Callable[[], T]) -> T:
-    """The only place where a row is made to learn its columns. The result is small, and pickles."""
+def find(first_row: Callable[[], Any], in_process: bool) -> Structure:
+    """A source that runs in processes is first read in one too, so that it opens nothing in the trainer."""
+    if in_process:
+        from ._workers.once import run_once
+
+        return run_once(lambda: _structure_of(first_row()))
     with _draws.set_aside():
-        return work()
-
-
-def find(first_row: Callable[[], Any]) -> Structure:
-    return look_ahead(lambda: _structure_of(first_row()))
+        return _structure_of(first_row())

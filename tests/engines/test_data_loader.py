@@ -610,7 +610,8 @@ def test_the_cache_keeps_a_datasets_rows_until_it_changes(server, workers):
     assert [epoch["cache"] for epoch in loader.stats()["epochs"]] == [
         {"memory_hits": hits, "disk_hits": 0, "misses": 22 - hits} for hits in (0, 22)
     ]
-    loader.dataset.size = 2
+    for _ in loader:
+        loader.dataset.size = 2
     assert calls(loader) == 22
     assert [calls(make("v1")), calls(make("v1")), calls(make("v2"))] == [22, 0, 22]
 

@@ -38,6 +38,7 @@ def meeting(count):
     barrier = multiprocessing.get_context("fork").Barrier(count)
 
     def meet(*_):
+        time.sleep(0.001)  # A thread claims several quick rows at once, and could not meet itself.
         barrier.wait(30)
         return os.getpid()
 
@@ -168,6 +169,22 @@ def test_a_generator_may_start_processes_of_its_own():
             yield from pool.map(abs, [-1, -2])
 
     assert firsts(ds.GeneratorDataset(generate, "x", num_parallel_workers=2)) == [1, 2]
+
+
+def test_learning_the_columns_opens_nothing_in_the_trainer():
+    opened = []
+
+    def lazily(index):
+        opened.append(index)
+        return {"x": index, "y": 1 // (index + 1)}
+
+    assert rows(lazily, columns=None).get_col_names() == ["x", "y"]
+    assert numbers(3).map(lambda x: {"z": lazily(x)["x"]}, python_multiprocessing=True).get_col_names() == [
+        "z"
+    ]
+    assert opened == []
+    with pytest.raises(ZeroDivisionError):
+        rows(lambda index: lazily(-1), columns=None)
 
 
 def test_what_changes_between_epochs_is_seen():

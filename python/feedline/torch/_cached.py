@@ -11,13 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from .. import _draws, _rows
+from .. import _draws, _pickling, _rows
 from .._arrays import to_numpy
 from .._identity import identity_of
 from .._job import Job, node
 from .._lowering.windows import COUNTS, Table
 from .._runner import Runner
-from . import _pickling
 
 
 class _Pickled:
@@ -38,21 +37,13 @@ class CachedRows:
         self._dataset = dataset
         # Nothing tells when the files that it reads change, so without a version no other loader shares them.
         self._secret: str = earlier._secret if earlier else secrets.token_hex(16)
-        self._identity = identity_of(dataset)
-        self._version: str = f"{self._secret if version is True else version} {self._identity}"
-        if earlier and earlier._identity == self._identity and earlier._given == version:
-            self._version = earlier._version
-        self._given: bool | str = version
+        self._version = f"{self._secret if version is True else version} {identity_of(dataset)}"
         self.is_watched = True  # For random draws. Not beside a loop that draws on another thread.
         self._process = 0
         self._runner: tuple[int, Runner] | None = None
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_picks"} | {"_runner": None}
-
-    def note_own_changes(self) -> None:
-        """After a pass here. What reading did to the dataset, like opening a file, is no change."""
-        self._identity = identity_of(self._dataset)
 
     def _runner_for(self, count: int) -> Runner:
         if self._process != os.getpid():

@@ -71,7 +71,6 @@ def in_trainer(maker: Maker, requests: Requests, base_seed: int) -> Feed:
         if made is None:
             return
         yield made, checksum
-    maker.finish()
 
 
 def in_workers(pool: Pool, requests: Requests | None, base_seed: int, passes: int, is_kept: bool) -> Feed:

@@ -114,10 +114,6 @@ class Maker:
         after = {name: _draws.state_of(each) for name, each in generators.items()}
         self._chosen_states = {name: state for name, state in after.items() if state != before[name]}
 
-    def finish(self) -> None:
-        if isinstance(self._source, CachedRows):
-            self._source.note_own_changes()
-
     def seed(self, key: int) -> None:
         if self.may_seed:
             self._draws.seed(key)

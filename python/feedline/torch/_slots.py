@@ -15,8 +15,8 @@ from typing import Any
 
 import numpy as np
 
+from .. import _pickling
 from .._arrays import Array
-from . import _pickling
 
 FREE, WRITTEN, LENT, RETIRED = range(4)
 

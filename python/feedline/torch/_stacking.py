@@ -15,7 +15,7 @@ from torch.utils.data import default_collate
 from torch.utils.data._utils import collate
 
 from .._arrays import Array
-from ._pickling import is_plain
+from .._pickling import is_plain
 
 _SMALLEST_ROW = 16 << 10  # Below that, one torch.stack() is quicker than a call for each row.
 _CONTAINERS = (tuple, list, dict)
