@@ -37,7 +37,7 @@ class Function:
     def serve(self, epoch: int, rows: list[Output], /) -> None:
         """Answer from these arrays in that epoch, or with no callable in every epoch."""
     def use_processes(self, limit: int, /) -> None:
-        """Send calls to the workers of `callable`, a ProcessHost. 0 is as many as threads that call at once."""
+        """Send calls to the workers of `callable`, a ProcessHost. 0 is one for each calling thread."""
     def close(self) -> None:
         """Fail every later call without entering Python."""
 

@@ -50,7 +50,7 @@ def marks(items):
 
 
 def row_marks(batches):
-    """A hash of each row, sorted. It is of lists, since a batch joins nested columns and pads text to its longest."""
+    """A hash of each row, sorted. It is of lists, since a batch joins nested columns and pads text."""
     marks = []
     for batch in batches:
         types = {
