@@ -285,6 +285,11 @@ def test_an_exception_keeps_its_type_members_cause_and_traceback():
     assert caught.value.code == 0
     last = traceback.extract_tb(caught.value.__traceback__)[-1]
     assert (last.name, last.line) == ("deep_inside", "raise Local(index, threading.Lock()) from error")
+    entry = caught.tb
+    while entry.tb_next:
+        entry = entry.tb_next
+    # IPython searches for each entry's instruction, and without end if there is none.
+    assert entry.tb_lasti >= 0 and last.colno is None
     cause = caught.value.__cause__
     assert (type(cause), cause.errno, cause.filename) == (FileNotFoundError, 2, "no such file")
     assert "deep_inside" in "".join(traceback.format_exception(caught.value))

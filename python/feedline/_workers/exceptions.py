@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import contextlib
 import pickle
 import traceback
@@ -66,12 +67,17 @@ def _traceback_of(frames: list[tuple[str, str, int]]) -> types.TracebackType | N
     """A frame cannot be made but by running code, so each is a line that raises, placed in that file."""
     result = None
     for file, name, line in reversed(frames):
-        code = compile("raise LookupError", file, "exec").replace(co_name=name, co_firstlineno=line)
+        tree = ast.parse("raise LookupError")
+        for node in ast.walk(tree):  # With no columns, or the wrong part of the user's line would be marked.
+            if isinstance(node, ast.stmt | ast.expr):
+                node.col_offset = node.end_col_offset = -1
+        code = compile(tree, file, "exec").replace(co_name=name, co_firstlineno=line)
         try:
             exec(code, {})
         except LookupError as error:
-            assert error.__traceback__ and error.__traceback__.tb_next
-            result = types.TracebackType(result, error.__traceback__.tb_next.tb_frame, -1, line)
+            inner = error.__traceback__ and error.__traceback__.tb_next
+            assert inner
+            result = types.TracebackType(result, inner.tb_frame, inner.tb_lasti, line)
     return result
 
 
