@@ -100,3 +100,19 @@ def test_a_pass_is_refused_once_python_runs_no_more_threads(python, release):
         atexit.register(lambda: globals().update(last=Last()))
     """
     assert "shutting down" in python(release, program, DATASETS)
+
+
+@pytest.mark.parametrize("release", RELEASES)
+def test_worker_processes_give_rows_and_exceptions(python, release):
+    program = """
+        import traceback, warnings
+        warnings.simplefilter("error")
+        def divide(x):
+            return 1 // (50 - int(x))
+        try:
+            for x, in rows.map(divide, python_multiprocessing=True, num_parallel_workers=2):
+                last = x
+        except ZeroDivisionError as error:
+            print(last, traceback.extract_tb(error.__traceback__)[-1].name)
+    """
+    assert python(release, DATASETS, program) == "1 divide\n"

@@ -19,7 +19,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from . import child
-from .messages import EXITED, REPLY
+from .messages import EXITED, REPLY, new_memory
 
 Work = Callable[[int, socket.socket, int], None]  # A worker's life, given its number, socket and memory.
 
@@ -79,8 +79,9 @@ def _serve(work: Work, method: str, control: socket.socket, trainer: int) -> Non
     for process in workers:
         process.join(max(deadline - time.monotonic(), 0))
         process.kill()
-    for process in workers:
+    for process, connection in workers.items():
         process.join()
+        connection.close()
 
 
 def _reap(process: int) -> None:
@@ -146,7 +147,7 @@ class Template:
         ours, theirs = socket.socketpair()
         ours.settimeout(None)
         theirs.settimeout(None)
-        memory = os.memfd_create("feedline-worker")
+        memory = new_memory(b"feedline-worker")
         with theirs, self._turn:
             socket.send_fds(ours, [b"m"], [memory])
             answer = self._ask(number, theirs)

@@ -17,6 +17,7 @@ import numpy as np
 
 from .. import _pickling
 from .._arrays import Array
+from .._workers.messages import new_memory
 
 FREE, WRITTEN, LENT, RETIRED = range(4)
 
@@ -67,7 +68,7 @@ class Slot:
 
     def __init__(self, number: int) -> None:
         self.number = number
-        self.descriptor = os.memfd_create("feedline-batch")
+        self.descriptor = new_memory(b"feedline-batch")
         self.has_grown = False  # Since the trainer was last sent the descriptor.
         self.used = 0
         self._mappings: list[Array] = []  # The last is whole. This batch may have arrays in the others.
