@@ -246,7 +246,7 @@ static PyObject *function_use_processes(PyObject *object, PyObject *arguments)
     int limit;
     if (!PyArg_ParseTuple(arguments, "i", &limit))
         return NULL;
-    self->workers = workers_create(self->callable, limit);
+    self->workers = workers_create(self->callable, &self->calls, limit);
     return self->workers ? Py_NewRef(Py_None) : PyErr_NoMemory();
 }
 

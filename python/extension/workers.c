@@ -23,6 +23,7 @@ typedef struct worker {
 
 struct workers {
     PyObject *host;
+    int *calls;
     pid_t trainer;
     pthread_mutex_t lock;
     pthread_cond_t freed;
@@ -31,13 +32,14 @@ struct workers {
     worker all[];
 };
 
-workers *workers_create(PyObject *host, int limit)
+workers *workers_create(PyObject *host, int *calls, int limit)
 {
     limit = limit > 0 && limit < MOST_WORKERS ? limit : MOST_WORKERS;
     workers *self = malloc(sizeof *self + (size_t)limit * sizeof(worker));
     if (!self)
         return NULL;
-    *self = (workers){ host, getpid(), PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, .limit = limit };
+    *self = (workers){ host,          calls, getpid(), PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER,
+                       .limit = limit };
     for (int i = 0; i < limit; i++)
         self->all[i] = (worker){ { -1, -1 } };
     return self;
@@ -89,6 +91,7 @@ static fl_status ask_host(workers *self, fl_call *call, const char *method, int 
     if (is_finalizing())
         return FL_ERR_CANCELLED;
     PyGILState_STATE before = PyGILState_Ensure();
+    ++*self->calls; /* The collector may close this very job here, and must not wait for this thread. */
     PyObject *argument = bytes                    ? PyBytes_FromStringAndSize(bytes->data, bytes->size)
                          : number == NO_EXIT_CODE ? Py_NewRef(Py_None)
                                                   : PyLong_FromLong(number);
@@ -100,6 +103,7 @@ static fl_status ask_host(workers *self, fl_call *call, const char *method, int 
         status = call_fail_with(call, result);
     PyErr_Clear();
     Py_XDECREF(result);
+    --*self->calls;
     PyGILState_Release(before);
     return status;
 }

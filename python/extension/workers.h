@@ -5,8 +5,9 @@
 
 typedef struct workers workers;
 
-/* With a `limit` of 0 there are as many as threads that call at once. `host` is borrowed. */
-workers *workers_create(PyObject *host, int limit);
+/* With a `limit` of 0 there are as many as threads that call at once. `host` is borrowed. `calls` counts,
+ * under the GIL, the threads that are in its methods. */
+workers *workers_create(PyObject *host, int *calls, int limit);
 
 /* Without the GIL, which it takes only to start a worker or to report a failure. */
 fl_status workers_call(workers *self, fl_call *call);

@@ -340,6 +340,37 @@ def test_no_process_outlives_the_trainer(number):
     assert_gone(processes)
 
 
+def test_a_pass_may_be_collected_while_its_thread_takes_a_workers_exception(monkeypatch):
+    monkeypatch.setenv("MALLOC_PERTURB_", "85")  # So that a use of freed memory crashes.
+    program = """
+        import gc, os, threading, time
+        gc.disable()
+        trainer, collected, (reading, writing) = os.getpid(), threading.Event(), os.pipe()
+        class Collecting(Exception):
+            def __init__(self):
+                if os.getpid() == trainer:
+                    gc.collect()
+                    collected.set()
+        class Rows:
+            def __len__(self): return 2
+            def __getitem__(self, index):
+                if index == 1:
+                    os.read(reading, 1)
+                    raise Collecting
+                return index
+        data = ds.GeneratorDataset(Rows(), "x", num_parallel_workers=2, shuffle=False)
+        cycle = [iter(data)]
+        cycle.append(cycle)
+        next(cycle[0])
+        del cycle, data
+        os.write(writing, b"x")
+        assert collected.wait(30)
+        time.sleep(0.2)
+    """
+    result = finish(start_python(program))
+    assert (result.returncode, result.stderr) == (0, "")
+
+
 def test_an_abandoned_pass_takes_its_processes_along():
     data = rows(lambda _: os.getpid(), 10**6)
     first = int(next(iter(data))[0])
