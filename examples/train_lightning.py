@@ -25,9 +25,8 @@ def batches(split: str) -> ds.Dataset:
 
 
 class Classifier(lightning.LightningModule):
-    def __init__(self, steps: int) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self.steps = steps
         self.layers = nn.Sequential(nn.Flatten(), nn.Linear(784, 128), nn.ReLU(), nn.Linear(128, 10))
 
     def training_step(self, batch: list[torch.Tensor]) -> torch.Tensor:
@@ -40,14 +39,14 @@ class Classifier(lightning.LightningModule):
 
     def configure_optimizers(self) -> Any:
         optimizer = torch.optim.Adam(self.parameters())
-        # Not trainer.estimated_stepping_batches: after that, Lightning does not restore a loader's state.
-        schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 0.01, total_steps=self.steps)
+        steps = int(self.trainer.estimated_stepping_batches)
+        schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 0.01, total_steps=steps)
         return [optimizer], [{"scheduler": schedule, "interval": "step"}]
 
 
 torch.manual_seed(0)
 train = batches("train").to_torch()
-model = Classifier(EPOCHS * len(train))
+model = Classifier()
 checkpoints = ModelCheckpoint("checkpoints", every_n_train_steps=200, save_top_k=-1)
 trainer = lightning.Trainer(max_epochs=EPOCHS, devices=1, callbacks=[checkpoints], logger=False)
 trainer.fit(model, train, ckpt_path=sys.argv[2] if len(sys.argv) > 2 else None)

@@ -38,8 +38,9 @@ fl_status fl_build_ordered(fl_builder *b, const fl_node *node, const fl_order *o
     if (status != FL_OK)
         return status;
     fl_step step = { .node = node, .ordered = (fl_ordered *)b->sources.top };
-    b->plan->is_dealt_by_program |= step.ordered->picking.is_dealt;
-    if (order->counts_rows && !order->share)
+    if (step.ordered->picking.is_dealt)
+        status = fl_build_note_dealt(b);
+    if (status == FL_OK && order->counts_rows && !order->share)
         status = fl_build_substitutes(b);
     if (is_endless(node))
         b->cycle = step.ordered;

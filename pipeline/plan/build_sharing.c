@@ -57,6 +57,25 @@ static fl_status compare_seeds(fl_plan *plan, const fl_source *subject, bool is_
     return fl_agree(&plan->ranks, about, seeds, &plan->agreement, err);
 }
 
+static fl_status refuse_second_share(fl_error *err)
+{
+    return fl_fail(err, FL_ERR_JOB,
+                   "these rows are this rank's shard already, so dividing them again would leave most of "
+                   "them out; keep one of the two");
+}
+
+fl_status fl_build_note_dealt(fl_builder *b)
+{
+    fl_plan *plan = b->plan;
+    plan->is_dealt_by_program = true;
+    if (plan->ranks.count < 2)
+        return FL_OK;
+    if (b->share.count == plan->ranks.count)
+        return refuse_second_share(b->err);
+    b->share = (fl_share){ plan->ranks.count, plan->ranks.rank, .is_automatic = true };
+    return FL_OK;
+}
+
 fl_status fl_build_note_share(fl_builder *b, const fl_node *node, fl_share share)
 {
     fl_plan *plan = b->plan;
@@ -68,9 +87,7 @@ fl_status fl_build_note_share(fl_builder *b, const fl_node *node, fl_share share
     fl_share earlier = b->share;
     if (earlier.count == share.count && earlier.id == share.id &&
         (earlier.is_automatic || share.is_automatic))
-        return fl_fail(b->err, FL_ERR_JOB,
-                       "these rows are this rank's shard already, so dividing them again would leave most of "
-                       "them out; keep one of the two");
+        return refuse_second_share(b->err);
     if (earlier.count > 1)
         fl_warn(&plan->environment,
                 "%s divides rows that are one shard's already, so the ranks may leave most of them out",

@@ -81,6 +81,9 @@ FL_NODISCARD fl_status fl_build_confine(fl_builder *b);
 /* Note a stage that deals out the rows so far. */
 FL_NODISCARD fl_status fl_build_note_share(fl_builder *b, const fl_node *node, fl_share share);
 
+/* Note a program's sampler that gives each rank its own rows. */
+FL_NODISCARD fl_status fl_build_note_dealt(fl_builder *b);
+
 /* At the end: refuse shards that must be equal and would not be, and warn where they are ambiguous. */
 FL_NODISCARD fl_status fl_build_check_ranks(const fl_builder *b);
 

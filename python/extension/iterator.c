@@ -155,13 +155,13 @@ static PyObject *iterator_restore(PyObject *self, PyObject *arguments)
 
 static PyObject *iterator_seek(PyObject *self, PyObject *arguments)
 {
-    long long epoch;
+    long long epoch, batch = 0;
     fl_error err;
-    fl_iterator *native = PyArg_ParseTuple(arguments, "L", &epoch) ? usable(self) : NULL;
+    fl_iterator *native = PyArg_ParseTuple(arguments, "L|L", &epoch, &batch) ? usable(self) : NULL;
     if (!native)
         return NULL;
     PyThreadState *thread = let_go(self);
-    fl_status status = fl_iterator_seek(native, epoch, 0, &err);
+    fl_status status = fl_iterator_seek(native, epoch, batch, &err);
     take_back(self, thread);
     return none_or_failure(status, &err);
 }

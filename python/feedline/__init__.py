@@ -9,7 +9,7 @@ for images, labels in data.to_torch():
     ...
 """
 
-from . import config, samplers, transforms, vision
+from . import _on_import, config, samplers, transforms, vision
 from ._cache import DatasetCache
 from ._callbacks import DSCallback
 from ._dataset import Dataset, zip
@@ -76,3 +76,5 @@ __all__ = [
     "vision",
     "zip",
 ]
+
+_on_import.watch()

@@ -26,7 +26,7 @@ class _Entry(NamedTuple):
     counts: list[int]
 
 
-class _Snapshot:
+class Snapshot:
     """It outlives its pass, and so must hold no item."""
 
     def __init__(self, state: State, counts: list[int]) -> None:
@@ -52,7 +52,7 @@ class AheadPass(Pass[T]):
 
     def begin(self, afresh: bool = False) -> Runner:
         runner = super().begin(afresh)
-        self._delivered = _Snapshot(runner.save(), counts_of(runner))
+        self._delivered = Snapshot(runner.save(), counts_of(runner))
         return runner
 
     def _place(self, runner: Runner) -> Place:

@@ -94,10 +94,15 @@ class Consumable:
     def set_epoch(self, epoch: int) -> None:
         """Choose the next pass's epoch, from 0. A loaded state of that same epoch keeps its position."""
         self._passes.set_epoch(epoch)
+        self._tell_samplers(int(epoch))
+
+    def _tell_samplers(self, epoch: int) -> None:
+        for function, _ in _job.functions_in(self._job.nested()):
+            function.set_epoch(epoch)
 
     def state_dict(self) -> State:
         """Where the consumer stands, as plain JSON values. Prefetched batches do not count."""
-        return self._passes.state(self._job)
+        return self._passes.state(self._passes.trainers_job or self._job)
 
     def load_state_dict(self, state: State) -> None:
         """Make the next pass go on from there.
@@ -105,7 +110,7 @@ class Consumable:
         A state of another pipeline or other files is a RuntimeError.
         """
         Passes.check_state(state)
-        self._passes.restore(self._job, state)
+        self._passes.restore(self._passes.trainers_job or self._job, state)
 
     def stats(self) -> dict[str, Any]:
         """The figures of `feedline run --json --profile`.

@@ -16,6 +16,7 @@ from . import (
     _arrays,
     _callbacks,
     _checks,
+    _dealing,
     _draws,
     _job,
     _mapping,
@@ -40,7 +41,6 @@ if TYPE_CHECKING:
 Columns = str | Sequence[str]
 PadInfo = Mapping[str, tuple[Sequence[int | None] | None, float | None] | None]
 
-_BATCH_STAGES = ("batch", "padded_batch", "bucket_batch_by_length", "function_batch")
 _LENGTH_COLUMN = "bucket length"
 
 
@@ -538,12 +538,10 @@ class Dataset(Consumable):
     def _unbatched(self, whole: bool) -> Dataset:
         """Its rows; if `whole`, those of all ranks."""
         job = self._job
-        names = list(builtins.map(_job.name_of, job.stages))
-        end = min((names.index(name) for name in _BATCH_STAGES if name in names), default=None)
         stages = tuple(
             stage
-            for stage in job.stages[:end]
-            if not (whole and ("shard" in stage or "distributed_sampler" in stage))
+            for stage in job.stages[: _dealing.first_batch(job)]
+            if not (whole and _dealing.deals(stage))
         )
         return Dataset(
             job._replace(

@@ -63,6 +63,9 @@ class Function:
     def host(self, name: str, passes: int, failures: dict[int, BaseException]) -> Host:
         raise NotImplementedError
 
+    def set_epoch(self, epoch: int) -> None:
+        """The program has chosen the next pass's."""
+
     def files(self) -> list[str]:
         """Those that it is known to read without opening them."""
         return []
@@ -144,6 +147,7 @@ class Host:
     stream_seed = 0  # With the epoch, a generator's seed.
     length = 0
     has_run = False
+    record: dict[str, Any] | None = None  # What decided a sampler's order in this epoch.
 
     def __init__(self, name: str, failures: dict[int, BaseException], one_at_a_time: bool = False) -> None:
         self.name = name
@@ -179,6 +183,9 @@ class Host:
 
     def end(self) -> None:
         """When that pass has given its last."""
+
+    def replay(self, epoch: int, record: dict[str, Any]) -> None:
+        """A sampler's: give that order again."""
 
     def attend(self) -> None:
         """On the caller's thread, whenever it asks for a batch."""

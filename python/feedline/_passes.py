@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import contextlib
 import copy
 import time
 import weakref
@@ -26,6 +27,7 @@ from ._runner import (
     SAMPLES,
     Runner,
     State,
+    is_within_epoch,
 )
 
 T = TypeVar("T")
@@ -57,6 +59,7 @@ class Passes:
         self.standing: Place | None = None  # Whose position is the consumer's, if not the above.
         self.reports: collections.deque[dict[str, Any]] = collections.deque(maxlen=MOST_REPORTS)
         self.latest: Callable[[], Pass[Any] | None] = lambda: None  # A weak reference.
+        self.trainers_job: Job | None = None  # The job as a trainer has divided it, which states are of.
         self._quiet = quiet
         self._runner: Runner | None = None
         self._job: Job | None = None
@@ -141,6 +144,18 @@ class Passes:
         else:
             self._choose(epoch, None)
 
+    def skip_to(self, job: Job, item: int) -> bool:
+        """Begin the next pass there, unless a loaded state has placed it. False if only reading would."""
+        epoch = self.next_epoch(job)
+        start = self.start_of(epoch)
+        if not isinstance(start, int) and is_within_epoch(start):
+            return True
+        runner = Runner(job, None, quiet=True)
+        if not runner.seek(epoch, item):
+            return False
+        self._choose(epoch, runner.save())
+        return True
+
     def state(self, job: Job) -> State:
         if self._usage.by_descendant and not self.reports and (not self.standing or self.clock.look):
             raise RuntimeError(
@@ -194,9 +209,9 @@ class Passes:
         runner.move(state["epoch"])
         start = runner.save()
         runner.move(state)
-        is_within_epoch = runner.save() != start
-        self._choose(state["epoch"], state if is_within_epoch else None)
-        self._old_state = state if is_within_epoch else None
+        has_moved = runner.save() != start
+        self._choose(state["epoch"], state if has_moved else None)
+        self._old_state = state if has_moved else None
         return True
 
 
@@ -266,6 +281,16 @@ class Pass(Generic[T]):
 
     def _counts(self, runner: Runner) -> list[int]:
         return counts_of(runner)
+
+    def __del__(self) -> None:
+        """Trainers that know the length do not ask past the last item, but it is a whole pass."""
+        with contextlib.suppress(RuntimeError):  # It has been stopped, or is another process's.
+            if (
+                self.runner
+                and self._asked > 1
+                and self._asked == self.runner.native.statistic(BATCHES_PER_EPOCH)
+            ):
+                self._passes.reports.append(self.report())
 
     def end(self) -> None:
         self.runner, self._ended = None, True

@@ -35,6 +35,10 @@ EXIT_SECONDS = 1.0  # The longest wait for Python functions that are still runni
 _running: weakref.WeakSet[Runner] = weakref.WeakSet()
 
 
+def is_within_epoch(state: State) -> bool:
+    return any([state.get("pass"), state.get("position"), *state.get("progress", ())])
+
+
 def interruptibly(work: Callable[[], T]) -> T:
     """Listing files can take minutes, and Python runs no signal handler while its main thread is in C."""
     # The main thread counts as ended during exit, when Python may refuse to start another.
@@ -257,9 +261,20 @@ class Runner:
             self._opened.failures.clear()
             self._stands_at = to
 
+    def seek(self, epoch: int, item: int) -> bool:
+        """False where only reading the items before would find it."""
+        self._stands_at = None
+        try:
+            self.native.seek(epoch, item)
+        except RuntimeError:
+            return False
+        return True
+
     def _restore(self, state: State) -> None:
         """A state may need a plan of its own."""
         native = self.native
+        for host, record in zip(self._samplers, state.get("samplers", ()), strict=False):
+            host.replay(state["epoch"], record)
         try:
             (plan if self._hosts else attempt)(self._opened, lambda: native.restore(json.dumps(state)))
         except KeyboardInterrupt:
@@ -268,6 +283,8 @@ class Runner:
 
     def save(self) -> State:
         state: State = json.loads(self.native.save())
+        if is_within_epoch(state) and any(host.record for host in self._samplers):
+            state["samplers"] = [dict(host.record or {}) for host in self._samplers]
         return state
 
     def profile(self) -> dict[str, Any] | None:

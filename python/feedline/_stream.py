@@ -68,6 +68,9 @@ class _StreamPasses(Passes):
         self.seat(job).suits(epoch)
         return self._move(job, self.start_of(epoch))
 
+    def skip_to(self, job: Job, item: int) -> bool:
+        return self.resume is not None and _runner.is_within_epoch(self.resume)
+
     def state(self, job: Job) -> State:
         if self.standing or self.resume:
             return super().state(job)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 import warnings
 from collections.abc import Iterator
 from functools import cached_property
@@ -10,9 +11,10 @@ from typing import Any
 import numpy as np
 import torch
 
-from . import _arrays, _checks, _cuda, _objects
+from . import _arrays, _checks, _cuda, _dealing, _objects, config
 from ._ahead import AheadPass
 from ._consuming import Consumable
+from ._dataset import Dataset
 from ._loaders import Loader
 from ._native import Column
 from ._runner import Runner
@@ -32,7 +34,9 @@ def _pinned(value: Any) -> Any:
 
 
 class _Sampler:
-    """As much of DistributedSampler as training loops use."""
+    """As much of a sampler as training loops use."""
+
+    __iter__ = None  # Only the library knows the order.
 
     def __init__(self, data: Consumable) -> None:
         self._data = data
@@ -45,31 +49,107 @@ class _Sampler:
         return self._data._unbatched(whole=False)
 
     def __len__(self) -> int:
-        return len(self._rows)
+        return self._rows.get_dataset_size()
 
 
-class TorchLoader(Loader):
-    """Stands in for a DataLoader."""
+class _DividedSampler(_Sampler, torch.utils.data.DistributedSampler[int]):
+    """By this type Lightning knows to leave the loader as it is."""
 
-    batch_sampler = None  # Lightning reads it wherever there is a sampler.
 
-    def __init__(
-        self, data: Consumable, device: Any, pin_memory: bool, as_dict: bool | None, on_device: Any
-    ) -> None:
-        super().__init__(data, as_dict)
-        self.device = None if device is None else torch.device(device)
-        self.pin_memory = _checks.flag("pin_memory", pin_memory)
-        self.sampler = _Sampler(data)
-        self._ops = DeviceOps(on_device)
+class _Rows(Dataset):
+    """A loader's `dataset`. An index is a position in the first epoch."""
+
+    _reader: tuple[Runner, int] | None = None  # And the position at which it stands.
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"_reader": None}
 
     @cached_property
+    def _converter(self) -> TorchLoader:
+        return self.to_torch()
+
+    def __getitem__(self, index: int) -> Any:
+        index = operator.index(index)
+        description = self._describe()
+        if any(step["sequential"] for step in description["steps"]) or not description["batches_per_epoch"]:
+            raise TypeError("these rows can only be read in sequence, so they cannot be indexed")
+        if not -len(self) <= index < len(self):
+            raise IndexError(f"there are {len(self)} rows, and the index is {index}")
+        index %= len(self)
+        reader, self._reader = self._reader, None  # Another thread makes its own.
+        runner, position = reader or (None, None)
+        if runner is None or not runner.is_current():
+            runner, position = Runner(self._job, 0, quiet=True), None
+        if position != index and not runner.seek(0, index):
+            raise TypeError("rows that may be skipped cannot be indexed; use on_error: replace")
+        columns = runner.next(0)
+        assert columns is not None
+        self._reader = runner, index + 1
+        row = self._converter._batch(columns, runner)
+        return tuple(row) if type(row) is list else row
+
+
+class TorchLoader(Loader, torch.utils.data.DataLoader[Any]):
+    """Stands in for a DataLoader. It has none of the workings of one, but trainers go by the type."""
+
+    batch_sampler = multiprocessing_context = worker_init_fn = None
+    persistent_workers = False
+
+    def __init__(
+        self,
+        data: Consumable,
+        device: Any,
+        pin_memory: bool,
+        as_dict: bool | None,
+        on_device: Any,
+        *,
+        sampler: Any = None,
+        shuffle: bool = False,
+        batch_sampler: None = None,
+    ) -> None:
+        """Lightning makes a loader again from its attributes, with a `sampler` that has the rank."""
+        if hasattr(sampler, "num_replicas"):
+            # Its sampler for predictions has no padding.
+            pads = "Unrepeated" not in type(sampler).__name__
+            data = _dealing.divided(data, sampler.rank, sampler.num_replicas, pads)
+        super().__init__(data, as_dict)
+        self.data, self.as_dict, self.on_device = data, as_dict, on_device
+        self.__dict__["__dataset"] = None  # Lightning reads it from a loader that was made in one of its hooks.
+        self.device = None if device is None else torch.device(device)
+        self.pin_memory = _checks.flag("pin_memory", pin_memory)
+        self.sampler = self._sampler()
+        self._ops = DeviceOps(on_device)
+
+    def _sampler(self) -> Any:
+        """A generator may divide its rows itself, as an IterableDataset must under Lightning."""
+        job = self._data._job
+        is_divided = _dealing.is_divided(job) or _dealing.reads(job, "generator")
+        return (_DividedSampler if is_divided else _Sampler)(self._data)
+
+    @property
     def dataset(self) -> Consumable:
         """The rows before sharding and batching, so that its length is a DataLoader's dataset's."""
-        return self._data._unbatched(whole=True)
+        return self._all_rows
+
+    @cached_property
+    def _all_rows(self) -> Consumable:  # Lightning would take an attribute `dataset` for an argument.
+        rows = self._data._unbatched(whole=True)
+        if type(rows) is Dataset:
+            rows.__class__, rows._form = _Rows, self._form
+        return rows
 
     @property
     def batch_size(self) -> int:
         return self._data.get_batch_size()
+
+    @property
+    def drop_last(self) -> bool:
+        return any(each.get("drop_remainder") for each in self._data._job.parameters(*_dealing.BATCH_STAGES))
+
+    @property
+    def num_workers(self) -> int:
+        """Threads. Lightning advises more of any number below 2."""
+        return max(config.get_num_parallel_workers(), 2)
 
     def __iter__(self) -> Iterator[Any]:
         if self.device is not None and self.device.type == "cuda":

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from . import _arrays, _checks, _job, _runner
+from . import _arrays, _checks, _job, _runner, _torch_samplers
 from ._arrays import Array
 from ._functions import Function, Host, Length, name_of
 from ._job import Job, node
@@ -258,7 +258,12 @@ def _apply(sampler: Any, job: Job) -> Job:
 
 def _python_stage(sampler: Iterable[int], job: Job) -> _job.Node:
     function = _Drawn(sampler, job)
-    return node("function_sampler", function=function, num_samples=Length(function))
+    return node(
+        "function_sampler",
+        function=function,
+        num_samples=Length(function),
+        is_dealt=function.is_dealt or None,
+    )
 
 
 class _Drawn(Function):
@@ -266,6 +271,11 @@ class _Drawn(Function):
         self.name = name_of(sampler)
         self.sampler = sampler
         self._picks_from = picks_from if isinstance(sampler, Sampler) else None
+        self.is_dealt = _torch_samplers.is_dealt(sampler)
+
+    def set_epoch(self, epoch: int) -> None:
+        if not isinstance(self.sampler, Sampler):
+            _torch_samplers.set_epoch(self.sampler, epoch)
 
     def draw(self, epoch: int) -> Array:
         sampler = self.sampler
@@ -308,7 +318,9 @@ class _SamplerHost(Host):
             self.length = len(sampler)
             return
         first = (epoch or 0) * self._passes
-        rows = self._function.draw(first)
+        with _torch_samplers.recording(sampler) as record:
+            rows = self._function.draw(first)
+        self.record = None if isinstance(sampler, Sampler) else record
         self.length = len(rows)
         with self._changed:
             self._generation += 1
@@ -316,8 +328,14 @@ class _SamplerHost(Host):
             self._wanted = first
         self._publish(first, rows)
 
+    def replay(self, epoch: int, record: dict[str, Any]) -> None:
+        if record and record != self.record:
+            with _torch_samplers.replaying(self._function.sampler, record):
+                self.prepare(epoch)
+
     def take_over(self, earlier: Host) -> None:
         assert isinstance(earlier, _SamplerHost)
+        self.record = earlier.record
         self.length, self._wanted = earlier.length, earlier._newest
         self._publish(earlier._newest, earlier._drawn[earlier._newest])
 

@@ -1,11 +1,14 @@
 """Lightning's Trainer with a loader, in each place that a checkpoint can be made."""
 
+from pathlib import Path
+
 import feedline as ds
 import lightning
 import numpy as np
 import pytest
 import torch
 from feedline._runner import Runner
+from feedline.torch import DataLoader
 from lightning.pytorch.callbacks import ModelCheckpoint
 from support.datasets import firsts, numbers
 
@@ -35,6 +38,11 @@ def shuffled():
     return numbers(11, shuffle=True).batch(3)
 
 
+def drop_in(kind=DataLoader):
+    torch.manual_seed(0)
+    return kind(torch.utils.data.TensorDataset(torch.arange(11)), 3, shuffle=True)
+
+
 def trainer(*callbacks, **options):
     quiet = {"logger": False, "enable_progress_bar": False, "enable_model_summary": False}
     return lightning.Trainer(accelerator="cpu", callbacks=list(callbacks), **quiet, **options)
@@ -43,7 +51,8 @@ def trainer(*callbacks, **options):
 def fit(data, checkpoint=None, saving=None, validation=None, **options):
     model = Recorder()
     saver = ModelCheckpoint("." if saving else "unused", "{step}", save_top_k=-1, **saving or {})
-    trainer(saver, **options).fit(model, data.to_torch(), validation, ckpt_path=checkpoint)
+    loader = data.to_torch() if isinstance(data, ds.Dataset) else data
+    trainer(saver, **options).fit(model, loader, validation, ckpt_path=checkpoint)
     return model.trained
 
 
@@ -64,6 +73,11 @@ def test_it_resumes_with_the_batches_that_would_have_followed(saving, steps):
         assert fit(shuffled(), f"step={step}.ckpt", max_epochs=3) == expected[step:], step
 
 
+def test_a_run_that_counts_steps_resumes_from_an_epochs_end():
+    expected = fit(shuffled(), saving={"every_n_epochs": 1}, max_steps=12)
+    assert fit(shuffled(), "step=4.ckpt", max_steps=12) == expected[4:] == three_epochs()[4:]
+
+
 def test_it_resumes_from_a_checkpoint_that_follows_validation():
     options = {"validation": numbers(4).batch(2).to_torch(), "val_check_interval": 2, "max_epochs": 3}
     expected = three_epochs()
@@ -79,16 +93,49 @@ def test_an_endless_dataset_resumes_but_for_the_batch_that_lightning_reads_ahead
     assert fit(shuffled().repeat().take(9), "step=6.ckpt", max_epochs=1) == expected[6:]
 
 
-def test_lightning_forgets_the_state_after_estimating_its_steps(monkeypatch):
-    """docs/coming-from.md warns of this. When it fails, Lightning has been mended."""
+@pytest.mark.parametrize("make", [shuffled, drop_in])
+def test_the_state_is_loaded_although_lightning_has_estimated_its_steps(monkeypatch, make):
     configure = Recorder.configure_optimizers
     monkeypatch.setattr(
         Recorder,
         "configure_optimizers",
         lambda self: self.trainer.estimated_stepping_batches and configure(self),
     )
-    batches = fit(shuffled(), saving={"every_n_train_steps": 2}, max_epochs=1)
-    assert fit(shuffled(), "step=2.ckpt", max_epochs=1) == batches[:2]
+    batches = fit(make(), saving={"every_n_train_steps": 2}, max_epochs=1)
+    assert fit(make(), "step=2.ckpt", max_epochs=1) == batches[2:]
+
+
+@pytest.mark.parametrize(
+    ("saving", "options"),
+    [
+        ({"every_n_train_steps": 1}, {"max_epochs": 3}),
+        ({"every_n_train_steps": 1}, {"max_epochs": 3, "limit_train_batches": 2}),
+        ({"every_n_epochs": 1}, {"max_epochs": 3}),
+        ({"every_n_epochs": 1}, {"max_steps": 12}),
+        ({"save_on_train_epoch_end": False}, {"max_epochs": 3, "val_check_interval": 2}),
+    ],
+    ids=["after a batch", "with short epochs", "after an epoch", "by steps", "after validation"],
+)
+def test_a_dataloader_resumes_from_every_checkpoint(saving, options):
+    if "val_check_interval" in options:
+        options = {**options, "validation": numbers(4).batch(2).to_torch()}
+    expected = fit(drop_in(), saving=saving, **options)
+    assert expected == fit(drop_in(torch.utils.data.DataLoader), **options)
+    steps = sorted(int(path.stem.removeprefix("step=")) for path in Path().glob("step=*.ckpt"))
+    assert len(steps) >= 3
+    for step in steps[:-1]:
+        assert fit(drop_in(), f"step={step}.ckpt", **options) == expected[step:], step
+
+
+class Stream(torch.utils.data.IterableDataset):
+    def __iter__(self):
+        return ((row,) for row in range(11))
+
+
+def test_a_dataloader_without_a_length_keeps_the_batch_that_lightning_reads_ahead():
+    expected = fit(DataLoader(Stream(), 3), saving={"every_n_train_steps": 1}, max_epochs=2)
+    for step in 1, 3, 4, 6:
+        assert fit(DataLoader(Stream(), 3), f"step={step}.ckpt", max_epochs=2) == expected[step:], step
 
 
 def test_the_files_are_not_listed_again_for_each_epoch(monkeypatch):

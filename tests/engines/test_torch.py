@@ -11,7 +11,7 @@ import torch
 from feedline import transforms, vision
 from feedline._runner import Runner
 from support.datasets import firsts, numbers, photo_folder
-from torch.utils.data import DataLoader, DistributedSampler
+from torch.utils.data import DataLoader, DistributedSampler, RandomSampler, Subset, WeightedRandomSampler
 from torchvision.datasets import ImageFolder
 from torchvision.transforms import ToTensor
 
@@ -45,6 +45,66 @@ def test_the_sampler_chooses_the_epoch():
         loader.sampler.set_epoch(epoch)
         assert firsts(loader) == epochs[epoch]
     assert firsts(loader) == epochs[2] != epochs[1]
+
+
+def test_the_dataset_has_the_rows_that_a_shard_has_dropped(tmp_path):
+    """As in validate() of PyTorch's ImageNet example."""
+    folder = photo_folder(tmp_path / "a", 14)
+    data = ds.ImageFolderDataset(folder, shuffle=False).shard(4, 0, "drop")
+    loader = data.map([vision.Decode(), vision.ToTensor()]).batch(2).to_torch()
+    theirs, rest = ImageFolder(folder, ToTensor()), range(len(loader.sampler) * 4, len(loader.dataset))
+    assert isinstance(loader, DataLoader) and list(rest) == [12, 13]
+    for indices, workers in (rest, 0), ([7, 0, -1, 7, 8], 2):
+        got, want = (
+            list(DataLoader(Subset(each, indices), 2, num_workers=workers))
+            for each in (loader.dataset, theirs)
+        )
+        torch.testing.assert_close(got, want, rtol=0, atol=0)
+    assert pickle.loads(pickle.dumps(loader.dataset))[13][1] == theirs[13][1]
+    with pytest.raises(IndexError, match="14 rows"):
+        loader.dataset[14]
+    with pytest.raises(TypeError, match="cannot be indexed"):
+        ds.GeneratorDataset(lambda: iter([1]), "x").to_torch().dataset[0]
+
+
+def test_python_rows_are_indexed_in_any_order():
+    dataset = numbers(9).map(lambda x: x * 2).batch(2).to_torch().dataset
+    assert [int(dataset[index][0]) for index in (8, 3, 4, 0, 8)] == [16, 6, 8, 0, 16]
+
+
+SAMPLERS = {
+    "distributed": lambda: DistributedSampler(range(23), 2, 1),
+    "random": lambda: RandomSampler(range(23)),
+    "own generator": lambda: WeightedRandomSampler(
+        [1.0] * 23, 23, generator=torch.Generator().manual_seed(1)
+    ),
+}
+
+
+@pytest.mark.parametrize("kind", SAMPLERS)
+def test_torchs_sampler_is_a_sources_and_resumes(kind):
+    def epochs(sampler, read):
+        torch.manual_seed(0)
+        for epoch in range(2):
+            getattr(sampler, "set_epoch", id)(epoch + 5)  # Not the dataset's number.
+            yield read()
+
+    theirs, own = SAMPLERS[kind](), SAMPLERS[kind]()
+    expected = list(epochs(theirs, lambda: list(theirs)))
+    data, states = numbers(23, shuffle=None, sampler=own), []
+    read = lambda: [states.append(data.state_dict()) or int(x) for (x,) in data]  # noqa: E731
+    assert list(epochs(own, read)) == expected
+    torch.manual_seed(9)
+    resumed = numbers(23, shuffle=None, sampler=SAMPLERS[kind]())
+    resumed.load_state_dict(json.loads(json.dumps(states[len(theirs) + 3])))
+    assert firsts(resumed) == expected[1][4:]
+
+
+def test_set_epoch_reaches_torchs_sampler():
+    theirs, data = SAMPLERS["distributed"](), numbers(23, shuffle=None, sampler=SAMPLERS["distributed"]())
+    for epoch in 3, 0, 1:
+        theirs.set_epoch(epoch), data.set_epoch(epoch)
+        assert firsts(data) == list(theirs)
 
 
 def test_a_state_goes_through_a_checkpoint_file(tmp_path):

@@ -30,6 +30,9 @@ class _Running:
     def __init__(self) -> None:
         self.history = History()
         self.place: Place | None = None  # Within the latest pass.
+        self.latest: Place | None = None  # The pass's own, where a trainer has read ahead of `place`.
+        self.unread: Place | None = None  # A loaded state, until its pass is read: Lightning drops some.
+        self.stand_in: DataLoader[Any] | None = None  # What Accelerate has made of the loader.
         self.reports: collections.deque[dict[str, Any]] = collections.deque(maxlen=MOST_REPORTS)
         self.rows: Rows | None = None
         self.pool: Pool | None = None
@@ -100,17 +103,26 @@ class DataLoader(torch.utils.data.DataLoader[T]):
         # Their sharding and shuffling are wired into torch's own workers.
         return super().__iter__() if isinstance(self.dataset, IterDataPipe) else Pass(self)
 
+    def _in_use(self) -> DataLoader[Any]:
+        return self if self._running.stand_in is None else self._running.stand_in
+
     def state_dict(self) -> dict[str, Any]:
         """Where the loop stands, as plain JSON values. Prefetched batches do not count."""
         history = self._running.history
         place = history.resume or dataclasses.replace(
-            self._running.place or history.place(self), now=torch_checksum()
+            self._running.place or history.place(self._in_use()), now=torch_checksum()
         )
         return dataclasses.asdict(place)
 
+    def _state_between_passes(self) -> dict[str, Any]:
+        """As if the latest pass had ended."""
+        return dataclasses.asdict(
+            dataclasses.replace(self._running.history.place(self), now=torch_checksum())
+        )
+
     def load_state_dict(self, state: dict[str, Any]) -> None:
         """Make the next pass go on from there, unless the sampler is then set to another epoch."""
-        self._running.history.load(self, copy.deepcopy(state))
+        self._running.history.load(self._in_use(), copy.deepcopy(state))
         self._running.place = None
 
     def stats(self) -> dict[str, Any]:
@@ -152,9 +164,9 @@ class Pass:
 
     def _begin(self) -> None:
         loader, running = self._loader, self._running
-        self._resumed = running.history.resume
+        running.unread = running.history.resume = running.history.resume or running.unread
         order = Order(loader, running.history)
-        running.place = self._place = order.start
+        running.place = running.latest = self._place = order.start
         self._feed = loader._feed(order)
         if loader.pin_memory and torch.cuda.is_available():
             self._feed = _feeds.pinned(self._feed)
@@ -182,6 +194,7 @@ class Pass:
         if history.resume or getattr(self._sampler, "epoch", None) != self._epoch:
             self._feed.close()
             self._begin()
+        self._running.unread = None
         cache = {"memory_hits": 0, "disk_hits": 0, "misses": 0}
         self._running.reports.append(
             {"samples": 0, "batches": 0, "seconds": 0.0, "errors": 0, "cache": cache}

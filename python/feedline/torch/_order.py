@@ -52,7 +52,10 @@ def shape_of(loader: Any) -> dict[str, Any]:
     shape = {"batch_size": loader.batch_size, "number of ranks": (engine_rank() or (0, 1))[1]}
     if isinstance(loader.dataset, IterableDataset):
         return shape | {"num_workers": max(loader.num_workers, 1)}
-    return shape | {"len(dataset)": _length(loader.dataset), "len(loader)": _length(loader)}
+    return shape | {
+        "len(dataset)": _length(loader.dataset),
+        "len(loader)": _length(_samplers.outermost(loader)),
+    }
 
 
 def torch_checksum(generator: torch.Generator | None = None) -> int:
@@ -90,6 +93,7 @@ class History:
         self.private_since = 0  # torch's seed then.
         self.epoch: int | None = None
         self.passes = 0
+        self.trainers_epoch: int | None = None  # Accelerate's, which counts in place of the sampler's.
 
     def place(self, loader: Any) -> Place:
         """Before the next pass."""
@@ -98,7 +102,7 @@ class History:
         if self.private_since != torch.initial_seed():
             self.private = {}
         sampler = _samplers.with_epoch(loader)
-        epoch = None if sampler is None else sampler.epoch
+        epoch = getattr(sampler, "epoch", None) if self.trainers_epoch is None else self.trainers_epoch
         states = {
             name: _draws.state_of(generator)
             for name, generator in _samplers.generators(loader).items()
@@ -128,6 +132,8 @@ class History:
             sampler.set_epoch(place.epoch) if hasattr(sampler, "set_epoch") else setattr(
                 sampler, "epoch", place.epoch
             )
+        if self.trainers_epoch is not None and place.epoch is not None:
+            self.trainers_epoch = place.epoch
         self.resume = place
 
     def begin(self, loader: Any) -> tuple[Place, dict[str, Any]]:
@@ -180,15 +186,17 @@ class Order:
                 history.used.add(name)
                 self.start.generators[name] = state
         # What the generator gives now depends on how much this rank has drawn. An epoch's number does not.
-        self._seed = (
-            _seed_of_pass(_draws.mix(initial_seed, self.start.epoch, self.start.passes), *checksums)
-            if self.start.epoch
-            else self.base_seed
-        )
+        self._seed = self.base_seed
+        if self.start.epoch or history.trainers_epoch is not None:
+            self._seed = _seed_of_pass(_draws.mix(initial_seed, self.start.epoch, self.start.passes), *checksums)
+        if history.trainers_epoch is not None:  # Such a trainer resumes without the generator's state.
+            self.base_seed = self._seed >> 1
         self._by_index = _samplers.gives_rows_once(loader)
         self._seed = _draws.mix(self._seed, 0 if self._by_index else rank)
         if not isinstance(loader.dataset, IterableDataset):
-            self._catch_up(is_own_state=rank == self.start.rank)
+            saved, skipped = self.start.batches, _samplers.skipped(loader)
+            self.start.batches = saved if skipped is None else skipped
+            self._catch_up(is_own_state=rank == self.start.rank and saved == self.start.batches)
         self.start.rank, self.start.checksum = rank, self._checksum
 
     @contextlib.contextmanager

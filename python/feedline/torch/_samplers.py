@@ -9,24 +9,35 @@ import numpy as np
 import torch
 from torch.utils.data import BatchSampler, DistributedSampler, RandomSampler, SequentialSampler
 
+from .. import _torch_samplers
+
 GLOBAL_GENERATORS = {"torch": torch.default_generator, "numpy": np.random, "random": random}
 
 _GENERATOR_TYPES = (torch.Generator, np.random.Generator, np.random.RandomState, random.Random)
 
 
+def _unskipped(loader: Any) -> tuple[Any, int | None]:
+    sampler, count = loader.sampler if loader.batch_sampler is None else loader.batch_sampler, None
+    while (type(sampler).__module__, type(sampler).__name__) == (
+        "accelerate.data_loader",
+        "SkipBatchSampler",
+    ):
+        sampler, count = sampler.batch_sampler, (count or 0) + sampler.skip_batches
+    return sampler, count
+
+
 def outermost(loader: Any) -> Any:
-    return loader.sampler if loader.batch_sampler is None else loader.batch_sampler
+    return _unskipped(loader)[0]
+
+
+def skipped(loader: Any) -> int | None:
+    """By Accelerate's skip_first_batches(). Those batches must count, since seeds may go by position."""
+    return _unskipped(loader)[1]
 
 
 def chain(loader: Any) -> list[Any]:
     """The sampler that the loader iterates over, and those that it wraps."""
-    samplers = [outermost(loader)]
-    for sampler in samplers:
-        members = getattr(sampler, "__dict__", {})
-        inner = members.get("batch_sampler", members.get("sampler"))
-        if inner is not None and not any(inner is each for each in samplers):
-            samplers.append(inner)
-    return samplers
+    return _torch_samplers.chain(outermost(loader))
 
 
 def generators(loader: Any) -> dict[str, Any]:
