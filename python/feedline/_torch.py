@@ -114,7 +114,9 @@ class TorchLoader(Loader, torch.utils.data.DataLoader[Any]):
             data = _dealing.divided(data, sampler.rank, sampler.num_replicas, pads)
         super().__init__(data, as_dict)
         self.data, self.as_dict, self.on_device = data, as_dict, on_device
-        self.__dict__["__dataset"] = None  # Lightning reads it from a loader that was made in one of its hooks.
+        self.__dict__["__dataset"] = (
+            None  # Lightning reads it from a loader that was made in one of its hooks.
+        )
         self.device = None if device is None else torch.device(device)
         self.pin_memory = _checks.flag("pin_memory", pin_memory)
         self.sampler = self._sampler()

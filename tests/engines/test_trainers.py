@@ -1,6 +1,7 @@
 """Both kinds of loader under Accelerate, Hugging Face's Trainer and Lightning, on several processes."""
 
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -14,7 +15,8 @@ OFFLINE = {"HF_HUB_OFFLINE": "1", "HF_HUB_DISABLE_TELEMETRY": "1"}
 
 
 def python(feedline, *arguments):
-    options = {"cwd": feedline.folder, "env": feedline.env | LOCAL | OFFLINE, "timeout": 600}
+    paths = {"PYTHONPATH": os.pathsep.join([os.environ["PYTHONPATH"], str(Path(__file__).parents[1])])}
+    options = {"cwd": feedline.folder, "env": feedline.env | LOCAL | OFFLINE | paths, "timeout": 600}
     return subprocess.run([sys.executable, *arguments], capture_output=True, text=True, **options)
 
 

@@ -21,11 +21,13 @@ import numpy as np
 import pytest
 import torch
 import torch.distributed as dist
+import torchvision
 import transformers
 from accelerate import Accelerator, DataLoaderConfiguration, skip_first_batches
 from feedline.torch import DataLoader
 from lightning.pytorch.callbacks import ModelCheckpoint
 from lightning.pytorch.plugins.environments import LightningEnvironment
+from support.datasets import photo_folder
 from torch.utils import data as td
 
 ROWS = 21
@@ -74,7 +76,9 @@ def make(kind, shuffle=True):
         "sampled": lambda: sampled().batch(4),
         "generator": lambda: ds.GeneratorDataset(generate, ["x", "noise"]).batch(4),
         "batches dealt": lambda: rows(shuffle=shuffle).batch(3).shard("auto"),
-        "batch_sampler": lambda: ds.GeneratorDataset(Noisy(), batch_sampler=td.BatchSampler(range(ROWS), 3, False)),
+        "batch_sampler": lambda: ds.GeneratorDataset(
+            Noisy(), batch_sampler=td.BatchSampler(range(ROWS), 3, False)
+        ),
         "buckets": lambda: rows(shuffle=shuffle).bucket_batch_by_length(["x"], [5], [3, 3], lambda x: 1),
     }
     if kind in datasets:
@@ -241,6 +245,16 @@ def the_cache_is_kept_and_a_copy_works():
     assert epochs[0] == epochs[1] and own.stats()["epochs"][1]["cache"]["memory_hits"] == 12
     copied = pickle.loads(pickle.dumps(loader))
     assert [batch.tolist() for batch in copied] == epochs[0] and copied.stats()["epochs"]
+
+
+@check("accelerate")
+def lowering_takes_effect():
+    folder = photo_folder(Path(f"photos-{dist.get_rank()}"))
+    dataset = torchvision.datasets.ImageFolder(folder, torchvision.transforms.ToTensor())
+    own = DataLoader(dataset, 4)
+    got, want = (list(accelerator().prepare(each)) for each in (own, td.DataLoader(dataset, 4)))
+    torch.testing.assert_close(got, want, rtol=0, atol=0)
+    assert "decode" in json.dumps(own.stats()["profile"])
 
 
 @check("accelerate")

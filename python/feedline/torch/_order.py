@@ -188,7 +188,9 @@ class Order:
         # What the generator gives now depends on how much this rank has drawn. An epoch's number does not.
         self._seed = self.base_seed
         if self.start.epoch or history.trainers_epoch is not None:
-            self._seed = _seed_of_pass(_draws.mix(initial_seed, self.start.epoch, self.start.passes), *checksums)
+            self._seed = _seed_of_pass(
+                _draws.mix(initial_seed, self.start.epoch, self.start.passes), *checksums
+            )
         if history.trainers_epoch is not None:  # Such a trainer resumes without the generator's state.
             self.base_seed = self._seed >> 1
         self._by_index = _samplers.gives_rows_once(loader)

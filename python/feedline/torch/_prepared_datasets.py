@@ -224,7 +224,7 @@ def prepare_dataset(
     members["_data"] = _dealing.divided(data, rank, ranks, arguments.get("even_batches", True))
     members |= {"_to_device": probe.device, "_non_blocking": arguments.get("non_blocking", False)}
     prepared = PreparedDataset.like(loader, **members)
-    data._passes.trainers_job = prepared._data._job
+    data._passes.trainers_job = None if prepared._data is loader._data else prepared._data._job
     prepared.sampler = prepared._sampler()
     return prepared
 
@@ -232,7 +232,9 @@ def prepare_dataset(
 def for_trainer(original: Callable[..., Any], plain: Any, arguments: dict[str, Any]) -> PreparedDataset:
     """`plain` is a DataLoader of a Dataset, which keeps its own order, and its batches if it has any."""
     data = plain.dataset
-    loader = data if isinstance(data, TorchLoader) else data.to_torch(as_dict=data._form is Form.NAMED or None)
+    loader = (
+        data if isinstance(data, TorchLoader) else data.to_torch(as_dict=data._form is Form.NAMED or None)
+    )
     if loader._data._describe()["batch_rank"] > 0:
         return prepare_dataset(original, loader, arguments, _collate=_ForModel(plain.collate_fn))
     batching = {"_rows": plain.batch_size or 1, "_collate": plain.collate_fn, "_drops_last": plain.drop_last}
