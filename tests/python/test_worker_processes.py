@@ -371,6 +371,22 @@ def test_a_pass_may_be_collected_while_its_thread_takes_a_workers_exception(monk
     assert (result.returncode, result.stderr) == (0, "")
 
 
+def test_a_pass_that_is_abandoned_while_its_workers_start_leaves_no_zombie():
+    program = """
+        import ctypes, os, time
+        ctypes.CDLL(None).prctl(36, 1, 0, 0, 0)  # It inherits orphans, as a container's first process does.
+        for _ in range(8):
+            next(iter(ds.GeneratorDataset(list(range(999)), "x", num_parallel_workers=8)))
+        while True:
+            try:
+                os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+            except ChildProcessError:
+                break
+            time.sleep(0.01)
+    """
+    assert finish(start_python(program), 60).returncode == 0
+
+
 def test_an_abandoned_pass_takes_its_processes_along():
     data = rows(lambda _: os.getpid(), 10**6)
     first = int(next(iter(data))[0])

@@ -51,28 +51,29 @@ def _serve(work: Work, method: str, control: socket.socket, trainer: int) -> Non
     # Through multiprocessing, whose locks, queues and proxies reset themselves in a process that it starts.
     context: Any = multiprocessing.get_context("fork" if method == "fork" else "spawn")
     workers: dict[Any, socket.socket] = {}
-    while os.getppid() == trainer:
-        ready = multiprocessing.connection.wait(
-            [control, *(each.sentinel for each in workers)], _CHECK_SECONDS
-        )
-        for process in [each for each in workers if each.exitcode is not None]:
-            with workers.pop(process) as connection, contextlib.suppress(OSError):
-                connection.send(REPLY.pack(EXITED, process.exitcode, 0))
-                connection.shutdown(socket.SHUT_RDWR)
-            process.close()
-        if control in ready:
-            request, descriptors, _, _ = socket.recv_fds(control, 16, 1)
-            if not request:
-                break
-            connection = socket.socket(fileno=descriptors[0])
-            connection.settimeout(None)
-            process = context.Process(target=_work, args=(work, int(request), connection, os.getpid()))
-            try:
-                process.start()
-                workers[process] = connection
-                control.send(b"started")
-            except Exception as error:
-                control.send(f"{type(error).__name__}: {error}".encode(errors="replace")[:1000])
+    with contextlib.suppress(ConnectionError):  # The pass has ended while a worker was starting.
+        while os.getppid() == trainer:
+            ready = multiprocessing.connection.wait(
+                [control, *(each.sentinel for each in workers)], _CHECK_SECONDS
+            )
+            for process in [each for each in workers if each.exitcode is not None]:
+                with workers.pop(process) as connection, contextlib.suppress(OSError):
+                    connection.send(REPLY.pack(EXITED, process.exitcode, 0))
+                    connection.shutdown(socket.SHUT_RDWR)
+                process.close()
+            if control in ready:
+                request, descriptors, _, _ = socket.recv_fds(control, 16, 1)
+                if not request:
+                    break
+                connection = socket.socket(fileno=descriptors[0])
+                connection.settimeout(None)
+                process = context.Process(target=_work, args=(work, int(request), connection, os.getpid()))
+                try:
+                    process.start()
+                    workers[process] = connection
+                    control.send(b"started")
+                except Exception as error:
+                    control.send(f"{type(error).__name__}: {error}".encode(errors="replace")[:1000])
     for connection in workers.values():
         connection.shutdown(socket.SHUT_RDWR)
     deadline = time.monotonic() + _GRACE_SECONDS
@@ -125,8 +126,6 @@ class Template:
                 self._control.close()
                 child.unshare_files(positions)
                 _serve(self._work, self._method, theirs, trainer)
-            except ConnectionError:
-                pass
             except BaseException:
                 traceback.print_exc()
             finally:
