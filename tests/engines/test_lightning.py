@@ -1,5 +1,6 @@
 """Lightning's Trainer with a loader, in each place that a checkpoint can be made."""
 
+import os
 from pathlib import Path
 
 import feedline as ds
@@ -10,7 +11,9 @@ import torch
 from feedline._runner import Runner
 from feedline.torch import DataLoader
 from lightning.pytorch.callbacks import ModelCheckpoint
-from support.datasets import firsts, numbers
+from support.datasets import firsts, numbers, photo_folder
+from torchvision.datasets import ImageFolder
+from torchvision.transforms import ToTensor
 
 pytestmark = [pytest.mark.usefixtures("own_settings"), pytest.mark.filterwarnings("ignore:::lightning")]
 
@@ -125,6 +128,25 @@ def test_a_dataloader_resumes_from_every_checkpoint(saving, options):
     assert len(steps) >= 3
     for step in steps[:-1]:
         assert fit(drop_in(), f"step={step}.ckpt", **options) == expected[step:], step
+
+
+def test_a_generator_keeps_the_order_from_a_model_that_draws(monkeypatch):
+    monkeypatch.setattr(Recorder, "on_train_batch_start", lambda *_: int(torch.rand(())))
+
+    def make():
+        dataset = torch.utils.data.TensorDataset(torch.arange(11))
+        return DataLoader(dataset, 3, shuffle=True, generator=torch.Generator().manual_seed(1))
+
+    expected = fit(make(), saving={"every_n_train_steps": 2}, max_epochs=3)
+    for step in 2, 4:
+        assert fit(make(), f"step={step}.ckpt", max_epochs=3) == expected[step:], step
+
+
+def test_seeding_the_workers_does_not_keep_batches_from_the_library(monkeypatch, tmp_path):
+    monkeypatch.setenv("PL_SEED_WORKERS", "1")
+    monkeypatch.setattr(os, "fork", lambda: pytest.fail("a worker was started"))
+    loader = DataLoader(ImageFolder(photo_folder(tmp_path / "a"), ToTensor()), 4, num_workers=2)
+    assert len(fit(loader, max_epochs=1)) == 3 and loader.worker_init_fn
 
 
 class Stream(torch.utils.data.IterableDataset):

@@ -15,6 +15,7 @@ import torch
 from torch.utils.data import IterableDataset, IterDataPipe
 
 from .. import _lowering
+from .._functions import name_of
 from .._passes import MOST_REPORTS
 from . import _feeds, _samplers, _stacking
 from ._making import Maker, Rows, rows_for
@@ -22,6 +23,11 @@ from ._order import History, Order, Place, torch_checksum
 from ._pool import Pool
 
 T = TypeVar("T")
+
+
+def _only_seeds(worker_init_fn: Any) -> bool:
+    """Lightning adds this one after seed_everything(workers=True)."""
+    return name_of(worker_init_fn) == "pl_worker_init_function"
 
 
 class _Running:
@@ -144,7 +150,7 @@ class DataLoader(torch.utils.data.DataLoader[T]):
             rows = running.rows = rows_for(self.dataset, self.cache, running.rows)
             is_stacked = self.batch_sampler is not None and _stacking.is_default(self.collate_fn)
             # A worker_init_fn may change the dataset or do anything else, so it gets its workers.
-            needs_workers = self.num_workers and self.worker_init_fn
+            needs_workers = self.num_workers and self.worker_init_fn and not _only_seeds(self.worker_init_fn)
             if isinstance(rows, _lowering.Lowered) and rows.is_whole and is_stacked and not needs_workers:
                 return _feeds.natively(rows, order)
             maker = Maker(self, rows)

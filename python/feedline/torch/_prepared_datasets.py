@@ -26,12 +26,10 @@ class _ForModel:
 
     def __init__(self, collate: Any) -> None:
         self._wanted = getattr(collate, "signature_columns", None)
-        self._renames = type(collate).__module__.startswith("transformers") or getattr(
-            collate, "__module__", ""
-        ).startswith("transformers")
+        self._is_trainers = self._wanted is not None or "transformers" in getattr(collate, "__module__", "")
 
     def __call__(self, batch: Any) -> Any:
-        if not isinstance(batch, dict) or not self._renames:
+        if not isinstance(batch, dict) or not self._is_trainers:
             return batch
         return {
             "labels" if name in ("label", "label_ids") else name: value
@@ -235,7 +233,8 @@ def for_trainer(original: Callable[..., Any], plain: Any, arguments: dict[str, A
     loader = (
         data if isinstance(data, TorchLoader) else data.to_torch(as_dict=data._form is Form.NAMED or None)
     )
-    if loader._data._describe()["batch_rank"] > 0:
+    job = loader._data._job
+    if _dealing.has_batches_before(job, len(job.stages)) or loader._data._describe()["batch_rank"] > 0:
         return prepare_dataset(original, loader, arguments, _collate=_ForModel(plain.collate_fn))
     batching = {"_rows": plain.batch_size or 1, "_collate": plain.collate_fn, "_drops_last": plain.drop_last}
     return prepare_dataset(original, loader, arguments, **batching)
