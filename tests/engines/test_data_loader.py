@@ -396,6 +396,17 @@ def test_a_program_that_restores_torchs_generator_resumes_exactly_though_it_draw
     assert [step[:2] for step in loop(loader)] == [step[:2] for step in whole[2:]]
 
 
+def test_a_sampler_of_objects_resumes():
+    class Key:
+        def __init__(self, index):
+            self.index = index
+
+    first, second = (DataLoader(Rows(lambda key: key.index), 2, sampler=[*map(Key, range(6))]) for _ in "ab")
+    next(iter(first))
+    second.load_state_dict(first.state_dict())
+    assert train(second) == [2, 3, 4, 5]
+
+
 def test_a_state_that_does_not_fit_is_refused():
     loader = DataLoader(Rows(), 2, sampler=[1, 2, 3, 4])
     next(iter(loader))

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import re
 import zlib
 from collections.abc import Iterator
 from typing import Any
@@ -24,6 +25,7 @@ from ._making import Request
 VERSION = 1
 
 _END = object()
+_ADDRESS = re.compile(" at 0x[0-9a-f]+")  # In the text of an index that is an object. It differs next time.
 
 
 @dataclasses.dataclass
@@ -228,7 +230,7 @@ class Order:
             return None
         indices = list(picked) if self._is_batched else [picked]
         self._rows += len(indices)
-        self._checksum = zlib.crc32(repr(indices).encode(), self._checksum)
+        self._checksum = zlib.crc32(_ADDRESS.sub("", repr(indices)).encode(), self._checksum)
         return indices
 
     def __iter__(self) -> Order:
