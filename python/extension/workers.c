@@ -23,12 +23,12 @@ typedef struct worker {
 
 struct workers {
     PyObject *host;
-    int *calls;
     pid_t trainer;
     pthread_mutex_t lock;
     pthread_cond_t freed;
     bool is_closed;
     int limit;
+    int *calls;
     worker all[];
 };
 
@@ -38,8 +38,8 @@ workers *workers_create(PyObject *host, int *calls, int limit)
     workers *self = malloc(sizeof *self + (size_t)limit * sizeof(worker));
     if (!self)
         return NULL;
-    *self = (workers){ host,          calls, getpid(), PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER,
-                       .limit = limit };
+    *self = (workers){ host, getpid(), PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, .limit = limit };
+    self->calls = calls;
     for (int i = 0; i < limit; i++)
         self->all[i] = (worker){ { -1, -1 } };
     return self;
@@ -134,11 +134,11 @@ static fl_status take_outputs(channel *from, fl_call *call)
 {
     fl_status status = FL_OK;
     for (const packed_column *column; status == FL_OK && (column = channel_get(from));) {
-        void *data;
+        void *data = NULL;
         status = column->ndim > MOST_DIMENSIONS
                      ? fl_call_fail(call, FL_ERR_DATA, "an output has too many dimensions")
                      : call_output(call, column->code, column->bits, column->ndim, column->shape, &data);
-        if (status == FL_OK && column->size > 0)
+        if (status == FL_OK && data && column->size > 0)
             memcpy(data, column->data, (size_t)column->size);
     }
     return status;
