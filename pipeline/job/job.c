@@ -27,7 +27,7 @@ static fl_status create(const char *name, const char *text, fl_job **out, fl_err
         status = fl_value_parse(&job->arena, name, text, strlen(text), &job->root, err);
     else
         status = fl_value_load(&job->arena, name, &job->root, err);
-    if (status == FL_OK && !text)
+    if (status == FL_OK && name && !text)
         status = fl_job_add_input(job, name, err);
     if (status == FL_OK && job->root->kind != FL_VALUE_MAP) {
         status = fl_fail(err, FL_ERR_JOB, "a job has keys such as 'source' and 'stages', but this is %s",

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
-from . import _arrays, _objects
+from . import _arrays, _draws, _objects, _torch_samplers
 from ._arrays import Array
-from ._functions import Length, name_of
+from ._functions import Function, Host, Length, name_of
 from ._job import Node, node
 from ._rows import Iterated, Picked, Source
 from ._structures import Structure
@@ -48,6 +48,27 @@ def in_sequence(batch_sampler: Iterable[Any], collated: Collated, *workers: Any)
     return node("generator", function=function.for_workers(*workers), columns=columns, batched=True)
 
 
+class _RankKeys(Function):
+    """Keeps the batches in order. Every rank numbers its own from 0, so their seeds need the rank too."""
+
+    name = "batch_sampler"
+
+    def __init__(self, rank: int) -> None:
+        self.rank = rank
+
+    def host(self, name: str, passes: int, failures: dict[int, BaseException]) -> Host:
+        return _RankKeysHost(self.rank, name, failures)
+
+
+class _RankKeysHost(Host):
+    def __init__(self, rank: int, name: str, failures: dict[int, BaseException]) -> None:
+        super().__init__(name, failures)
+        self._rank = rank
+
+    def compute(self, inputs: list[Array], epoch: int, index: int, seed: int) -> Sequence[Any]:
+        return index, _draws.mix(self._rank, epoch, index)
+
+
 class Picks(_Drawn):
     """All of a pass's lists, drawn as a sampler's rows are, so that any worker can make any batch."""
 
@@ -55,13 +76,18 @@ class Picks(_Drawn):
         super().__init__(batch_sampler, None)
         self.collated, self._workers = collated, workers
 
-    def nodes(self) -> tuple[Node, Node]:
-        """A source, and the stage that must follow it."""
+    def nodes(self) -> list[Node]:
+        """A source, and the stages that must follow it."""
+        nodes = [node("function_source", function=self, columns=[_KEYS], rows=Length(self), batched=True)]
+        if self.is_dealt:
+            keys = _RankKeys(int(_torch_samplers.dealer(self.sampler).rank))
+            nodes.append(
+                node(
+                    "function_sampler", function=keys, num_samples=Length(self), with_keys=True, is_dealt=True
+                )
+            )
         function = Picked(name_of(self.collated.source), self.collated, False).for_workers(*self._workers)
-        return (
-            node("function_source", function=self, columns=[_KEYS], rows=Length(self), batched=True),
-            node("call", function=function, output_columns=self.collated.structure.columns),
-        )
+        return [*nodes, node("call", function=function, output_columns=self.collated.structure.columns)]
 
     def as_released(self) -> Node:
         return in_sequence(self.sampler, self.collated, *self._workers)

@@ -83,7 +83,8 @@ def _old(document: dict[str, Any], seed: int) -> _Old:
     ((name, source),) = head["source"].items()
     stages = document.get("stages", ())
     if isinstance(source.get("function"), Picks):
-        old, stages = _Old(Job({**head, "source": source["function"].as_released()})), stages[1:]
+        old = _Old(Job({**head, "source": source["function"].as_released()}))
+        stages = stages[1 + source["function"].is_dealt :]
     if isinstance(source, Combined):
         parts = {number: _old(job, seed) for number, job in enumerate(source["jobs"])}
         for first, end in source.joins:

@@ -21,9 +21,11 @@ def chain(sampler: Any) -> list[Any]:
     return samplers
 
 
-def is_dealt(sampler: Any) -> bool:
-    """Whether it gives one rank's rows. DistributedSampler's relatives seldom derive from it."""
-    return any(hasattr(each, "num_replicas") and hasattr(each, "rank") for each in chain(sampler))
+def dealer(sampler: Any) -> Any:
+    """The one that picks a rank's rows, or None. DistributedSampler's relatives seldom derive from it."""
+    return next(
+        (each for each in chain(sampler) if hasattr(each, "num_replicas") and hasattr(each, "rank")), None
+    )
 
 
 def set_epoch(sampler: Any, epoch: int) -> None:

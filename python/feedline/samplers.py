@@ -271,7 +271,7 @@ class _Drawn(Function):
         self.name = name_of(sampler)
         self.sampler = sampler
         self._picks_from = picks_from if isinstance(sampler, Sampler) else None
-        self.is_dealt = _torch_samplers.is_dealt(sampler)
+        self.is_dealt = _torch_samplers.dealer(sampler) is not None
 
     def set_epoch(self, epoch: int) -> None:
         if not isinstance(self.sampler, Sampler):

@@ -314,6 +314,27 @@ def test_loaders_that_run_side_by_side_draw_differently():
     assert run() == run() and len(set(run())) == 3 * 11
 
 
+def test_ranks_that_share_only_pythons_seeds_shuffle_a_stream_alike(monkeypatch):
+    class Dealt(data.IterableDataset):
+        def __iter__(self):
+            rows = np.random.permutation(20).tolist()
+            random.shuffle(rows)
+            return iter(rows[rank::2])
+
+    epochs = [[], []]
+    for rank in range(2):
+        monkeypatch.setattr("feedline.torch._order.engine_rank", lambda rank=rank: (rank, 2))
+        torch.manual_seed(rank), np.random.seed(0), random.seed(0)
+        loader = DataLoader(Dealt(), 2)
+        epochs[0] += train(loader)
+        batches = iter(loader)
+        epochs[1] += next(batches).tolist()
+        resumed = DataLoader(Dealt(), 2)
+        resumed.load_state_dict(loader.state_dict())
+        epochs[1] += train(resumed)
+    assert sorted(epochs[0]) == sorted(epochs[1]) == list(range(20)) and epochs[0] != epochs[1]
+
+
 def test_albumentations_is_seeded_for_each_row():
     import albumentations
 

@@ -214,3 +214,27 @@ def test_torchvisions_objects_and_models_have_identities():
         linear,
     ):
         assert identity_of(make(1)) == identity_of(make(1)) != identity_of(make(2))
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_distributed_batch_sampler_is_the_ranks_shard(own_settings, monkeypatch):
+    class Drawing:
+        def __len__(self):
+            return 12
+
+        def __getitem__(self, index):
+            return index, np.random.rand()
+
+    rows = []
+    monkeypatch.setenv("WORLD_SIZE", "2")
+    for rank in range(2):
+        monkeypatch.setenv("RANK", str(rank))
+        sampler = torch.utils.data.BatchSampler(
+            torch.utils.data.DistributedSampler(Drawing(), 2, rank), 2, False
+        )
+        data = ds.GeneratorDataset(Drawing(), ["index", "draw"], batch_sampler=sampler)
+        rows += [pair for _ in range(2) for batch in data for pair in zip(*batch, strict=True)]
+        with pytest.raises(RuntimeError, match="shard already"):
+            list(data.shard("auto"))
+    assert sorted(index for index, _ in rows) == sorted(2 * list(range(12)))
+    assert len({draw for _, draw in rows}) == 24

@@ -155,8 +155,8 @@ def test_shards_may_be_named_with_braces(tmp_path):
     for number in range(3):
         nested_source(tmp_path, ROWS[2 * number : 2 * number + 2], f"part-{number:02}")
     assert rows(ds.TFRecordDataset("part-{00..02}", shuffle=False, **OPTIONS).batch(2)) == ROWS
-    with pytest.raises(RuntimeError, match="part-03"):
-        items(ds.TFRecordDataset("part-{00..03}"))
+    with pytest.raises(ValueError, match="part-03"):  # At once, as for any other pattern.
+        ds.TFRecordDataset("part-{00..03}")
 
 
 @pytest.mark.parametrize("steps", [[b"\0\1\0\0", b"\0\0\0\0"], [b"\xff\0", b"\0\0\0"]])

@@ -141,7 +141,7 @@ class DataLoader(torch.utils.data.DataLoader[T]):
 
     def __repr__(self) -> str:
         where = f"in {self.num_workers} worker processes" if self.num_workers else "in this process"
-        lines = [*_lowering.explain(self.dataset, bool(self.cache)), f"Python that is left runs {where}"]
+        lines = [*_lowering.explain(self.dataset, bool(self.cache)), f"any Python that is left runs {where}"]
         return "\n  ".join([f"<feedline.torch.{type(self).__name__}", *lines]) + ">"
 
     def _feed(self, order: Order) -> _feeds.Feed:
@@ -155,6 +155,7 @@ class DataLoader(torch.utils.data.DataLoader[T]):
                 return _feeds.natively(rows, order)
             maker = Maker(self, rows)
             if not self.num_workers:
+                maker.stream_seeds = order.stream_seeds
                 return _feeds.in_trainer(maker, order, order.base_seed)
             running.pool = Pool(self, maker, order.base_seed)
         pool, running.pool = running.pool, running.pool if self.persistent_workers else None

@@ -87,6 +87,7 @@ class Maker:
         self._quiet_rows: int | None = 0  # That have drawn nothing; None once one has.
         self._expected: Request | None = None
         self._stream: Iterator[Any] = iter(())
+        self.stream_seeds: dict[str, int] = {}  # For some of the global generators, in place of torch's.
         self._chosen_states: dict[str, Any] = {}  # Of the generators that worker_init_fn has seeded.
 
     def __getstate__(self) -> dict[str, Any]:
@@ -192,6 +193,8 @@ class Maker:
 
     def _start_stream(self, seed: int, passes: int) -> None:
         self.seed(seed)
+        for name, own in self.stream_seeds.items() if self.may_seed else ():
+            _draws.seed_one(GLOBAL_GENERATORS[name], own)
         for name, state in self._chosen_states.items():
             _draws.set_state(GLOBAL_GENERATORS[name], state)
             if passes:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import random
 import re
 import zlib
 from collections.abc import Iterator
@@ -171,7 +172,7 @@ class Order:
         self.start, self._private = history.begin(loader)
         self._is_batched = loader.batch_sampler is not None
         self._rows = self._checksum = 0
-        rank = (engine_rank() or (0, 1))[0]
+        rank, ranks = engine_rank() or (0, 1)
         unused = _samplers.GLOBAL_GENERATORS.keys() - history.used
         before = {name: _draws.state_of(_samplers.GLOBAL_GENERATORS[name]) for name in unused}
         with self._drawing():
@@ -183,6 +184,13 @@ class Order:
             self._first = [next(self._sampler, _END)]
             checksums.append(torch_checksum(loader.generator))
             initial_seed = (loader.generator or torch.default_generator).initial_seed()
+            # Without workers, ranks may rely on equal seeds of `random` or NumPy to shuffle a stream alike.
+            is_shared = ranks > 1 and not loader.num_workers and history.trainers_epoch is None
+            self.stream_seeds = (
+                {"random": random.getrandbits(32), "numpy": int(np.random.randint(1 << 32))}
+                if is_shared and isinstance(loader.dataset, IterableDataset)
+                else {}
+            )
         for name, state in before.items():
             if state != _draws.state_of(_samplers.GLOBAL_GENERATORS[name]):
                 history.used.add(name)
