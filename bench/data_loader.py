@@ -1,12 +1,14 @@
 #!/usr/bin/env python3
 """feedline.torch.DataLoader against torch's, on the same Dataset objects and cores.
 
-Run it with the Python of `make test-engines`. Each loader gets its best number of workers.
+Run it with the Python of `make test-engines`. For speed each loader gets its best number of workers, and
+for memory one for each core.
 """
 
 import argparse
 import json
 import os
+import select
 import statistics
 import subprocess
 import sys
@@ -116,7 +118,7 @@ def run(photos: Path, workload: str, library: str, workers: int, seconds: float)
             elif (
                 start and number % max(workers, 1) == 0 and (elapsed := time.perf_counter() - start) > seconds
             ):
-                print(json.dumps(samples / elapsed))
+                print(json.dumps(samples / elapsed), flush=True)
                 return
 
 
@@ -151,10 +153,10 @@ def peak_megabytes(options: argparse.Namespace, *arguments: object) -> float:
         return kilobytes(Path("/proc/meminfo"))["Shmem"]
 
     before, peak = shared(), 0
-    with subprocess.Popen(command(options, *arguments), stdout=subprocess.DEVNULL) as process:
-        while process.poll() is None:
+    with subprocess.Popen(command(options, *arguments), stdout=subprocess.PIPE) as process:
+        # Until it reports. Python's exit writes to every object, and so copies what the workers share.
+        while not select.select([process.stdout], [], [], 0.02)[0]:
             peak = max(peak, private_kilobytes(process.pid) + shared() - before)
-            time.sleep(0.02)
     return peak / 1024
 
 
@@ -171,7 +173,7 @@ def compare(options: argparse.Namespace, workload: str) -> str:
         f"{statistics.median(each):,.0f} ({how[2]})"
         for each, how in zip(zip(*rounds, strict=True), best, strict=True)
     ]
-    memory = " against ".join(f"{peak_megabytes(options, *each):,.0f}" for each in best)
+    memory = " against ".join(f"{peak_megabytes(options, *each[:2], cores):,.0f}" for each in best)
     ratio = f"**{statistics.median(ratios):.2f}×** | {min(ratios):.2f} to {max(ratios):.2f}"
     return f"| `{workload}` | {' | '.join(speeds)} | {ratio} | {memory} |"
 

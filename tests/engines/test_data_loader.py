@@ -461,11 +461,12 @@ def test_a_sampler_may_count_its_own_epochs():
     assert [train(loader) for _ in range(3)] == [[0] * 3, [1] * 3, [2] * 3]
 
 
-def test_batches_can_be_kept_and_written_to_and_cost_no_descriptor():
+@pytest.mark.parametrize("workers", [0, 2])
+def test_batches_can_be_kept_and_written_to_and_cost_no_descriptor(workers):
     gc.collect()
     before = len(os.listdir("/proc/self/fd"))
     kept = []
-    for images, labels in DataLoader(Rows(lambda index: (large(index), index), 120), 2, num_workers=2):
+    for images, labels in DataLoader(Rows(lambda index: (large(index), index), 120), 2, num_workers=workers):
         kept += [(images.add_(1), labels)] * (labels[0] % 3 > 0)
     assert all(torch.equal(images[1], large(labels[1]) + 1) for images, labels in kept) and len(kept) == 40
     assert len(os.listdir("/proc/self/fd")) <= before

@@ -17,6 +17,7 @@ from .. import _draws
 from .._lowering import Lowered
 from ._making import Made, Maker, Request, cache_counts
 from ._pool import Pool
+from ._stacking import Recycler
 
 Requests = Iterator[tuple[Request, int]]  # Each with a checksum, which is passed along.
 Feed = Generator[tuple[Made | Exception, int] | None, None, None]
@@ -55,6 +56,7 @@ def in_trainer(maker: Maker, requests: Requests, base_seed: int) -> Feed:
     # A loader on another thread is seldom in the training loop, which then goes on drawing.
     maker.may_seed = threading.current_thread() is threading.main_thread()
     maker.start(is_worker=False)
+    recycler = Recycler()
     yield None
     stream: _draws.States | None = None  # An iterable dataset's, between its batches.
     for request, checksum in _stream(base_seed) if maker.is_iterable else requests:
@@ -64,7 +66,7 @@ def in_trainer(maker: Maker, requests: Requests, base_seed: int) -> Feed:
             if stream and maker.may_seed:
                 _draws.restore(stream)
             try:
-                made = maker.make(request)
+                made = maker.make(request, recycler.allocate)
             except Exception as error:
                 made = error
             stream = _draws.save() if maker.is_iterable else None

@@ -5,7 +5,9 @@ It is then still in the CPU's cache, and its memory serves the next row.
 
 from __future__ import annotations
 
+import collections
 import math
+import weakref
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -18,7 +20,26 @@ from .._arrays import Array
 from .._pickling import is_plain
 
 _SMALLEST_ROW = 16 << 10  # Below that, one torch.stack() is quicker than a call for each row.
+_MOST_SPARE = 4
 _CONTAINERS = (tuple, list, dict)
+
+
+class Recycler:
+    """Memory for batches in the trainer's process. Fresh pages would cost more than the copy into them."""
+
+    def __init__(self) -> None:
+        self._spare: collections.deque[Array] = collections.deque(maxlen=_MOST_SPARE)
+
+    def allocate(self, size: int) -> Array:
+        for _ in range(len(self._spare)):
+            if len(block := self._spare.popleft()) == size:
+                break
+            self._spare.append(block)
+        else:
+            block = torch.empty(size, dtype=torch.uint8).numpy()
+        lent = np.frombuffer(block.data, np.uint8)
+        weakref.finalize(lent, self._spare.append, block).atexit = False
+        return lent
 
 
 def is_default(collate_fn: Any) -> bool:
