@@ -30,6 +30,7 @@ from . import (
 )
 from ._cache import DatasetCache, cached
 from ._consuming import Consumable
+from ._indexing import Indexable
 from ._job import Job, Node, checked, node
 from ._structures import Form, Structure
 
@@ -543,12 +544,16 @@ class Dataset(Consumable):
             for stage in job.stages[: _dealing.first_batch(job)]
             if not (whole and _dealing.deals(stage))
         )
-        return Dataset(
+        return (_AllRows if whole else Dataset)(
             job._replace(
                 head={key: value for key, value in job.head.items() if not whole or key != "shard"},
                 stages=stages,
             )
         )
+
+
+class _AllRows(Dataset, Indexable):
+    """A loader's `dataset`."""
 
 
 class SampledDataset(Dataset):

@@ -284,7 +284,7 @@ class Pass(Generic[T]):
 
     def __del__(self) -> None:
         """Trainers that know the length do not ask past the last item, but it is a whole pass."""
-        with contextlib.suppress(RuntimeError):  # It has been stopped, or is another process's.
+        with contextlib.suppress(RuntimeError, SystemExit):  # It has been stopped, or is another process's.
             if (
                 self.runner
                 and self._asked > 1

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import operator
 import warnings
 from collections.abc import Iterator
 from functools import cached_property
@@ -14,7 +13,6 @@ import torch
 from . import _arrays, _checks, _cuda, _dealing, _objects, config
 from ._ahead import AheadPass
 from ._consuming import Consumable
-from ._dataset import Dataset
 from ._loaders import Loader
 from ._native import Column
 from ._runner import Runner
@@ -54,39 +52,6 @@ class _Sampler:
 
 class _DividedSampler(_Sampler, torch.utils.data.DistributedSampler[int]):
     """By this type Lightning knows to leave the loader as it is."""
-
-
-class _Rows(Dataset):
-    """A loader's `dataset`. An index is a position in the first epoch."""
-
-    _reader: tuple[Runner, int] | None = None  # And the position at which it stands.
-
-    def __getstate__(self) -> dict[str, Any]:
-        return super().__getstate__() | {"_reader": None}
-
-    @cached_property
-    def _converter(self) -> TorchLoader:
-        return self.to_torch()
-
-    def __getitem__(self, index: int) -> Any:
-        index = operator.index(index)
-        description = self._describe()
-        if any(step["sequential"] for step in description["steps"]) or not description["batches_per_epoch"]:
-            raise TypeError("these rows can only be read in sequence, so they cannot be indexed")
-        if not -len(self) <= index < len(self):
-            raise IndexError(f"there are {len(self)} rows, and the index is {index}")
-        index %= len(self)
-        reader, self._reader = self._reader, None  # Another thread makes its own.
-        runner, position = reader or (None, None)
-        if runner is None or not runner.is_current():
-            runner, position = Runner(self._job, 0, quiet=True), None
-        if position != index and not runner.seek(0, index):
-            raise TypeError("rows that may be skipped cannot be indexed; use on_error: replace")
-        columns = runner.next(0)
-        assert columns is not None
-        self._reader = runner, index + 1
-        row = self._converter._batch(columns, runner)
-        return tuple(row) if type(row) is list else row
 
 
 class TorchLoader(Loader, torch.utils.data.DataLoader[Any]):
@@ -136,8 +101,7 @@ class TorchLoader(Loader, torch.utils.data.DataLoader[Any]):
     @cached_property
     def _all_rows(self) -> Consumable:  # Lightning would take an attribute `dataset` for an argument.
         rows = self._data._unbatched(whole=True)
-        if type(rows) is Dataset:
-            rows.__class__, rows._form = _Rows, self._form
+        rows._form = self._form
         return rows
 
     @property

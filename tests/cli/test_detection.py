@@ -3,12 +3,13 @@
 import ctypes
 import json
 import os
+import subprocess
 
 import numpy as np
 import pytest
 from support.faults import each_fault, needs_faults
 from support.looking import encoded, put_files, report, tinted
-from support.programs import BIN
+from support.programs import BIN, TIMEOUT
 from support.tfrecords import write_examples
 
 SHARDS = [
@@ -89,9 +90,11 @@ def test_a_folder_that_cannot_be_listed_is_named(feedline, tmp_path):
     for name in ("d/open/a", "d/shut/b"):
         write_examples(tmp_path / name, [{"n": 0}])
     (tmp_path / "d/shut").chmod(0)
-    if os.access(tmp_path / "d/shut", os.R_OK):
-        pytest.skip("this user may read everything")
-    result = feedline.call("feedline", "inspect", "d")
+    unprivileged = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"] if os.geteuid() == 0 else []
+    command = [*unprivileged, BIN / "feedline", "inspect", "d"]
+    result = subprocess.run(
+        command, cwd=tmp_path, env=feedline.env, capture_output=True, text=True, timeout=TIMEOUT
+    )
     (tmp_path / "d/shut").chmod(0o700)
     assert result.returncode == 0 and result.stderr.count("ignored the folder 'd/shut'") == 1
 
