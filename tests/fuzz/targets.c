@@ -175,6 +175,17 @@ static void shard_names(const char *text, size_t size)
     free(lines);
 }
 
+/* Wildcards and braces, against the current folder alone. */
+static void file_pattern(const char *text, size_t size)
+{
+    static const char *const names[] = { "p0", "p1", "p2", "p00", "p01" };
+    for (size_t i = 0; i < FL_COUNT_OF(names); i++)
+        fclose(fopen(names[i], "a"));
+    fl_error err;
+    if (!strchr(text, '/') && fl_check_pattern(text, &err) != FL_OK && !err.message[0])
+        abort();
+}
+
 /* A row as the cache's memory and spill files hold it. */
 static void cached_row(const char *bytes, size_t size)
 {
@@ -260,6 +271,7 @@ static const struct target {
     { "ledger", .run = ledger },
     { "mark", .run = unfinished_mark },
     { "shards", .run = shard_names },
+    { "pattern", .run = file_pattern },
     { "spill", .run = fuzz_spill },
     { "protocol", .run = fuzz_protocol },
     { "row", .run = cached_row },

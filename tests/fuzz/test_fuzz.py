@@ -121,6 +121,7 @@ SEEDS = {
     "ledger": lambda _: [bytes(size) for size in (128, 152, 176, 224)],
     "mark": lambda _: [b'{"version": 1, "files": ["x.npy", "y.npy"]}', b'{"version": 1, "files": []}'],
     "shards": lambda _: [b"t-*\na/t-00000-of-00003.gz\na/t-00002-of-00003.gz", b"?-*\nt-1-of-2\nt-2-of-2"],
+    "pattern": lambda _: [b"p{0..2}", b"p{00..01}", b"{p{0,1},[p]?,**}", b"p{,0}{0..1}"],
     "spill": lambda _: [
         struct.pack("<H", kept) + bytes(size) for kept, size in [(65535, 600), (65535, 64), (400, 99)]
     ],
