@@ -154,6 +154,7 @@ def peak_megabytes(options: argparse.Namespace, *arguments: object) -> float:
 
     before, peak = shared(), 0
     with subprocess.Popen(command(options, *arguments), stdout=subprocess.PIPE) as process:
+        assert process.stdout
         # Until it reports. Python's exit writes to every object, and so copies what the workers share.
         while not select.select([process.stdout], [], [], 0.02)[0]:
             peak = max(peak, private_kilobytes(process.pid) + shared() - before)
