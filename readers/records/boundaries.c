@@ -4,7 +4,8 @@
 
 fl_boundaries fl_find_boundaries(const fl_container *container, fl_window *window, uint32_t *starts)
 {
-    fl_boundaries found = { .starts = starts };
+    fl_boundaries found = { 0 };
+    found.starts = starts;
     if (container->find_boundaries)
         container->find_boundaries(window, &found);
     else

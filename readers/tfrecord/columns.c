@@ -297,8 +297,8 @@ fl_status fl_record_columns_resolve(fl_record_index *index, const fl_column_choi
     if (status == FL_OK)
         status = check_distinct(choice->lists, "lists", err);
     if (status == FL_OK)
-        status = out->is_declared ? declare(index, choice, &temporary, &survey, out, err)
-                                  : discover(index, choice, &temporary, &survey, &out->schema, err);
+        status = choice->schema_path ? declare(index, choice, &temporary, &survey, out, err)
+                                     : discover(index, choice, &temporary, &survey, &out->schema, err);
     if (status == FL_OK)
         status = index_names(out, arena, err);
     if (status == FL_OK)

@@ -247,7 +247,7 @@ static void tensor(const char *text, size_t size)
     if (is_evident && size < 4)
         abort();
     if (fl_tensor_proto_open(span, &parsed, NULL) == FL_OK && fl_type_bytes(&parsed.type) <= MOST_PIXELS) {
-        void *values = malloc(fl_type_bytes(&parsed.type));
+        void *values = malloc(FL_MAX(fl_type_bytes(&parsed.type), 1));
         if (fl_tensor_proto_read(&parsed, values, NULL) != FL_OK && fl_span_size(parsed.content) > 0)
             abort();
         free(values);
