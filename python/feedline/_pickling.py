@@ -20,20 +20,26 @@ def is_tensor(value: Any) -> bool:
     return isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ()))
 
 
-def _local_class(module: str, name: str, address: int) -> type:
-    """One that was defined in a function. A forked process has it at the same address."""
-    kinds: list[type] = [object]
+def find_class(base: type, module: str, name: str, address: int) -> type | None:
+    """Among those derived from `base`. A forked process has each at the same address."""
+    kinds = [base]
     seen = set(kinds)
     for kind in kinds:
         fresh: list[type] = type.__subclasses__(kind)
         kinds += [each for each in fresh if each not in seen]
         seen.update(fresh)
     namesakes = [kind for kind in kinds if kind.__qualname__ == name and kind.__module__ == module]
-    if not namesakes:
+    return next((kind for kind in namesakes if id(kind) == address), namesakes[-1]) if namesakes else None
+
+
+def _local_class(module: str, name: str, address: int) -> type:
+    """One that was defined in a function."""
+    kind = find_class(object, module, name, address)
+    if kind is None:
         raise TypeError(
             f"the class {name} exists only where the row was made; define it outside the function"
         )
-    return next((kind for kind in namesakes if id(kind) == address), namesakes[-1])
+    return kind
 
 
 def _can_be_imported(kind: type) -> bool:

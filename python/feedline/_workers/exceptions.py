@@ -9,6 +9,8 @@ import traceback
 import types
 from typing import Any
 
+from .._pickling import find_class
+
 _MOST_CAUSES = 8
 
 
@@ -51,16 +53,10 @@ def pack(error: BaseException) -> bytes:
     return pickle.dumps(_parts(error, _MOST_CAUSES))
 
 
-def _class_among(kinds: list[tuple[int, str, str]]) -> type[BaseException]:
+def _class_among(kinds: list[tuple[int, str, str]]) -> type:
     """The most derived one that this process knows too."""
-    known: list[type[BaseException]] = [BaseException]
-    for kind in known:
-        known += kind.__subclasses__()
-    for address, module, name in kinds:
-        namesakes = [kind for kind in known if (kind.__module__, kind.__qualname__) == (module, name)]
-        if namesakes:
-            return next((kind for kind in namesakes if id(kind) == address), namesakes[-1])
-    return RuntimeError
+    found = (find_class(BaseException, module, name, address) for address, module, name in kinds)
+    return next((kind for kind in found if kind is not None), RuntimeError)
 
 
 def _traceback_of(frames: list[tuple[str, str, int]]) -> types.TracebackType | None:
