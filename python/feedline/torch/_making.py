@@ -174,6 +174,8 @@ class Maker:
         """
         if self._quiet_rows is None or self._quiet_rows < _QUIET_ROWS or len(request.keys) < 4:
             return None
+        if not self.may_seed:
+            return None
         self._draws.seed_and_watch(request.keys[0])
         rows = list(self._rows(request, torch.default_generator.manual_seed))
         if self._draws.has_drawn():

@@ -1,0 +1,73 @@
+"""A DataLoader's cache."""
+
+import itertools
+import random
+from pathlib import Path
+
+import numpy as np
+import pytest
+from feedline.torch import DataLoader
+from PIL import Image
+from support.torch_rows import Rows, assert_equal, detection, draw, seeded
+from torch.utils import data
+from torchvision import datasets, transforms
+
+pytestmark = pytest.mark.filterwarnings("ignore:This DataLoader will create")
+
+
+def logged(index):
+    with open("calls", "a") as file:
+        file.write("x")
+    return detection(index)
+
+
+@pytest.mark.parametrize("workers", [0, 2])
+def test_the_cache_keeps_a_datasets_rows_until_it_changes(server, workers):
+    def calls(loader):
+        Path("calls").write_text("")
+        assert_equal(
+            sorted(itertools.chain(*loader), key=lambda row: row[1]["id"]), [*map(detection, range(22))]
+        )
+        return len(Path("calls").read_text())
+
+    def make(cache):
+        return DataLoader(Rows(logged), 4, True, num_workers=workers, collate_fn=list, cache=cache)
+
+    loader = make(True)
+    assert [calls(loader), calls(loader), calls(make(True))] == [22, 0, 22]
+    assert [epoch["cache"] for epoch in loader.stats()["epochs"]] == [
+        {"memory_hits": hits, "disk_hits": 0, "misses": 22 - hits} for hits in (0, 22)
+    ]
+    for _ in loader:
+        loader.dataset.size = 2
+    assert calls(loader) == 22
+    assert [calls(make("v1")), calls(make("v1")), calls(make("v2"))] == [22, 0, 22]
+
+
+@pytest.mark.parametrize("workers", [0, 2])
+def test_a_dataset_that_draws_is_refused_by_the_cache(server, workers):
+    with pytest.raises(RuntimeError, match="Rows draws random numbers"):
+        list(DataLoader(Rows(draw), 4, num_workers=workers, cache=True))
+
+
+@pytest.mark.parametrize("rest", [[], [lambda image: image + random.random()]], ids=["whole", "partly"])
+def test_a_lowered_folder_gives_and_resumes_the_same_batches_with_any_options(server, tmp_path, rest):
+    for number, pixels in enumerate(np.random.default_rng(0).integers(256, size=(10, 40, 50, 3), dtype="u1")):
+        (folder := tmp_path / "images" / str(number % 3)).mkdir(parents=True, exist_ok=True)
+        Image.fromarray(pixels).save(folder / f"{number}.jpg")
+    steps = [transforms.Resize(36), transforms.RandomCrop(24), transforms.ToTensor(), *rest]
+    images = datasets.ImageFolder(tmp_path / "images", transforms.Compose(steps))
+    plain = DataLoader(images, 4, True, generator=seeded())
+    want = [*plain, *plain]
+    for options in (
+        {"num_workers": 2, "persistent_workers": True, "worker_init_fn": np.random.seed},
+        {"num_workers": 1, "collate_fn": lambda rows: data.default_collate(rows)},
+        {},
+    ):
+        loader, resumed = (
+            DataLoader(images, 4, True, generator=seeded(), cache=True, **options) for _ in "ab"
+        )
+        got = [*loader, next(iter(loader))]
+        resumed.load_state_dict(loader.state_dict())
+        assert_equal([*got, *resumed], want)
+    assert loader.stats()["epochs"][0]["cache"]["memory_hits"] == 10
