@@ -8,6 +8,15 @@
 /* Up to this size a file is worth its memory: it saves two system calls for each row. */
 #define SMALL_FILE (UINT64_C(4) << 20)
 
+enum {
+    WINDOWS = 8,
+    WINDOW_BYTES = 64 << 10,
+    /* Copying this much costs about what a system call does. */
+    LONGEST_GAP = 4096,
+    /* A shuffle seldom takes this many by chance. */
+    STEPS_OF_A_SEQUENCE = 2
+};
+
 static void free_bytes(void *file)
 {
     free((void *)((fl_data_file *)file)->bytes);
@@ -123,13 +132,66 @@ fl_status fl_data_file_peek(const fl_data_file *file, uint64_t offset, size_t si
     return status;
 }
 
+/* What one worker has read ahead in one file. Bytes that it has passed are not used again. */
+typedef struct window {
+    const fl_data_file *file;
+    uint64_t from, next, to; /* Of `bytes`, and the end of the last row. */
+    int steps_forward;
+    bool changed;
+    uint8_t *bytes;
+} window;
+
+static void free_windows(void *windows)
+{
+    for (int i = 0; i < WINDOWS; i++)
+        free(((window *)windows)[i].bytes);
+}
+
+/* A row of the same file often follows closely. Then one system call serves many. */
+static bool read_from_window(window *self, const fl_data_file *file, fl_object_user *user, fl_read *read)
+{
+    bool follows = self->file == file && read->offset - self->next <= LONGEST_GAP;
+    if (!follows)
+        *self = (window){ file, .bytes = self->bytes };
+    self->steps_forward += follows && self->steps_forward < STEPS_OF_A_SEQUENCE;
+    self->next = read->offset + read->size;
+    if (self->steps_forward < STEPS_OF_A_SEQUENCE || self->next > file->size)
+        return false;
+    if (self->next > self->to) {
+        /* It doubles, since the worker's run of rows may soon end. */
+        uint64_t wanted = FL_MIN(FL_MAX(2 * (self->to - self->from), 4 * read->size), WINDOW_BYTES);
+        uint64_t size = FL_MIN(wanted, file->size - read->offset);
+        self->from = self->to = read->offset;
+        self->changed = false;
+        if (!self->bytes && !(self->bytes = malloc(WINDOW_BYTES)))
+            return false;
+        if (read_range(file, user, self->from, size, self->bytes, &self->changed, NULL) != FL_OK)
+            return false; /* Reading the row by itself will report it. */
+        self->to += size;
+    }
+    memcpy(read->bytes, self->bytes + (read->offset - self->from), read->size);
+    return true;
+}
+
 /* Apart, so that a row from memory does not pay for this one's frame. */
 __attribute__((noinline)) static fl_status read_stored(const fl_data_file *file, uint64_t offset, size_t size,
                                                        void *out, fl_context *context, fl_row *row)
 {
+    static const char owner;
     fl_object_user *user = fl_worker_object_user(context, file->environment);
-    return user ? read_range(file, user, offset, size, out, &row->changed, &context->error)
-                : fl_fail_memory(&context->error);
+    window *windows = fl_context_local(context, &owner, WINDOWS * sizeof *windows, free_windows);
+    if (!user || !windows)
+        return fl_fail_memory(&context->error);
+    if (size <= LONGEST_GAP) {
+        window *found = windows;
+        while (found->file && found->file != file && found < windows + WINDOWS - 1)
+            found++;
+        if (read_from_window(found, file, user, &(fl_read){ out, offset, size })) {
+            row->changed |= found->changed;
+            return FL_OK;
+        }
+    }
+    return read_range(file, user, offset, size, out, &row->changed, &context->error);
 }
 
 fl_status fl_data_file_read(const fl_data_file *file, uint64_t offset, size_t size, void *out,

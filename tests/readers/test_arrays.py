@@ -219,6 +219,21 @@ def test_npy_reads_a_column_in_fortran_order(feedline, tmp_path):
     assert_array_equal(whole(feedline, {"npy": {"x": "x.npy"}})["x"], np.load(tmp_path / "x.npy"))
 
 
+@pytest.mark.parametrize("step", [1, 3, 7])
+def test_short_rows_in_order_are_read_many_at_a_time(feedline, tmp_path, step):
+    """There are more files than a worker reads ahead in."""
+    arrays = {f"c{number}": random_bytes(7000, 600 + number) + np.uint8(number) for number in range(10)}
+    for name, array in arrays.items():
+        np.save(tmp_path / f"{name}.npy", array)
+    shard = {"num_shards": step, "shard_id": step - 1, "remainder": "drop"}
+    job = {"source": {"npy": {name: f"{name}.npy" for name in arrays}}, "shard": shard}
+    items = feedline.items({**job, "stages": [{"batch": 1000}]}, "--workers", 3)
+    for name, array in arrays.items():
+        assert_array_equal(np.concatenate(items[name]), array[step - 1 :: step][: 7000 // step])
+    trace = feedline.system_calls("pread64", {**job, "source": {"npy": {"x": "c0.npy"}}}, "--workers", 1)
+    assert trace.count("pread64(") < 7000 // step / 3
+
+
 def test_a_file_that_shrinks_during_the_job_is_an_error(feedline, tmp_path):
     np.save(tmp_path / "x.npy", random_bytes(50, 100_000))
     job = {"source": {"npy": {"x": "x.npy"}}, "stages": ["repeat", {"dump": {"path": "out", "limit": 1}}]}
