@@ -51,6 +51,15 @@ void fl_chunk_cache_free(fl_chunk_cache *cache)
 {
     while (cache->oldest)
         fl_loaded_chunk_free(dequeue(cache));
+    free(cache->spare);
+}
+
+uint8_t *fl_chunk_cache_allocate(fl_chunk_cache *cache, size_t size)
+{
+    uint8_t *spare = atomic_exchange(&cache->spare, NULL), *bytes = realloc(spare, size);
+    if (!bytes)
+        free(spare);
+    return bytes;
 }
 
 fl_pin *fl_chunk_cache_add_pin(fl_chunk_cache *cache)
@@ -106,6 +115,7 @@ static bool evict(fl_chunk_cache *cache, fl_loaded_chunk *loaded)
     }
     cache->evicted_bytes += cost_of(loaded);
     loaded->chunk->evicted_at = cache->evicted_bytes;
+    loaded->bytes = atomic_exchange(&cache->spare, loaded->bytes);
     fl_loaded_chunk_free(loaded);
     return true;
 }

@@ -21,6 +21,7 @@ typedef struct fl_chunk_cache {
     size_t count, bytes, limit;
     uint64_t evicted_bytes;
     fl_pin *pins;
+    uint8_t *_Atomic spare; /* The bytes of the last chunk that was evicted. */
 } fl_chunk_cache;
 
 void fl_chunk_cache_init(fl_chunk_cache *cache);
@@ -41,3 +42,6 @@ void fl_chunk_cache_wait(fl_chunk_cache *cache, const fl_chunk *chunk);
 
 /* Take over `loaded`, which is NULL if loading failed. `pin` is optional, and is set to it. */
 void fl_chunk_cache_put(fl_chunk_cache *cache, fl_chunk *chunk, fl_loaded_chunk *loaded, fl_pin *pin);
+
+/* As malloc(), from an evicted chunk if there is one, since fresh pages cost more than reading into them. */
+uint8_t *fl_chunk_cache_allocate(fl_chunk_cache *cache, size_t size);

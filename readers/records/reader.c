@@ -194,7 +194,7 @@ static fl_status take_from_memory(const fl_record_reader *reader, const fl_loade
     const uint8_t *frame = loaded->bytes + loaded->starts[number];
     uint32_t size = loaded->starts[number + 1] - loaded->starts[number];
     /* After a jump, the record's cache lines are fetched together instead of one after another. */
-    for (uint32_t at = FL_ALIGNMENT; !is_in_order && at < FL_MIN(size, MOST_PREFETCHED) + FL_ALIGNMENT;
+    for (uint32_t at = 0; !is_in_order && at < FL_MIN(size, MOST_PREFETCHED) + FL_ALIGNMENT;
          at += FL_ALIGNMENT)
         __builtin_prefetch(frame + at);
     return unwrap(reader, frame, size, record, err);
@@ -226,8 +226,9 @@ static fl_status read_in_block(fl_record_reader *reader, uint32_t number, bool i
 static fl_loaded_chunk *copy_chunk(fl_record_reader *reader)
 {
     const fl_chunk *chunk = reader->chunk;
-    fl_loaded_chunk *copy =
-        fl_loaded_chunk_create(malloc((size_t)chunk->size + FL_RECORD_SLACK), chunk->count, chunk->starts);
+    uint8_t *bytes =
+        fl_chunk_cache_allocate(&reader->index->storage.cache, (size_t)chunk->size + FL_RECORD_SLACK);
+    fl_loaded_chunk *copy = fl_loaded_chunk_create(bytes, chunk->count, chunk->starts);
     if (!copy)
         return NULL;
     fl_read read = { copy->bytes, chunk->offset, chunk->size, .wants_stamp = true };
