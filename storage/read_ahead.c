@@ -28,7 +28,9 @@ enum {
     /* A hint relies only on a recent fetch, so that its row comes before that fetch is forgotten. */
     RECENT_FETCHES = 64,
     RECENT_BYTES = 12 << 20,
-    KEPT_BYTES = 20 << 20
+    KEPT_BYTES = 20 << 20,
+    /* A small file would otherwise come from one fetch for ever, and a change to it go unseen. */
+    MOST_USES = 8
 };
 
 typedef enum progress {
@@ -46,6 +48,7 @@ typedef struct fetch {
     /* NULL if the read went wrong in any way. The worker then reads for itself, and reports it. */
     const char *bytes;
     int64_t buffer_end; /* Zero if it has no part of the buffer. */
+    int64_t given;      /* Bytes that have been read from it. */
     progress progress;
     int readers;
     bool is_shared; /* By several hints, so it is forgotten by age and not when it has been read. */
@@ -288,7 +291,9 @@ static bool take_from(fl_read_ahead *ahead, int64_t number, fl_read *read)
     while (found->progress == READING)
         pthread_cond_wait(&ahead->results, &ahead->lock);
     const char *bytes = found->bytes;
-    if (!found->is_shared && from == found->from && to == found->to)
+    found->given += bytes ? (int64_t)(to - from) : 0;
+    if (found->is_shared ? found->given >= MOST_USES * size_of(found)
+                         : from == found->from && to == found->to)
         found->progress = GONE;
     if (bytes) {
         pthread_mutex_unlock(&ahead->lock);

@@ -96,12 +96,14 @@ def test_a_damaged_index_is_one_bad_row(feedline, tmp_path):
     assert rows(feedline, spans, on_error="skip") == records
 
 
-def test_without_checksums_a_file_that_is_written_to_gives_no_more_rows(feedline, tmp_path):
+@pytest.mark.parametrize("env", [None, interruption("slow_read", 2)], ids=["fast", "slow"])
+def test_without_checksums_a_file_that_is_written_to_gives_no_more_rows(feedline, tmp_path, env):
     (tmp_path / "data").write_bytes(b"a" * 100_000 + b"\nb")
     job = feedline.job_file({"source": source_of(lines), "stages": [{"repeat": 50}]})
-    with feedline.start("feedline", "run", job, "--epochs", 1_000_000) as process:
+    with feedline.start("feedline", "run", job, "--epochs", 1_000_000, env=env) as process:
         try:
-            process.stdout.readline()
+            for _ in range(5):  # By then, slow storage is read ahead.
+                process.stdout.readline()
             with open(tmp_path / "data", "r+b") as file:
                 file.write(b"c")
             assert "the file has changed since the job started" in process.communicate(timeout=30)[1]
