@@ -141,27 +141,38 @@ typedef struct window {
     uint8_t *bytes;
 } window;
 
-static void free_windows(void *windows)
+typedef struct worker {
+    fl_object_user *user;
+    window windows[WINDOWS];
+} worker;
+
+static void free_worker(void *self)
 {
     for (int i = 0; i < WINDOWS; i++)
-        free(((window *)windows)[i].bytes);
+        free(((worker *)self)->windows[i].bytes);
 }
 
-/* A row of the same file often follows closely. Then one system call serves many. */
-static bool read_from_window(window *self, const fl_data_file *file, fl_object_user *user, fl_read *read)
+/* Note a row, and tell whether it closely follows the last ones. Then one system call can serve many. */
+static bool continues(window *self, const fl_data_file *file, uint64_t offset, size_t size)
 {
-    bool follows = self->file == file && read->offset - self->next <= LONGEST_GAP;
-    if (!follows)
+    if (self->file != file || offset - self->next > LONGEST_GAP)
         *self = (window){ file, .bytes = self->bytes };
-    self->steps_forward += follows && self->steps_forward < STEPS_OF_A_SEQUENCE;
-    self->next = read->offset + read->size;
-    if (self->steps_forward < STEPS_OF_A_SEQUENCE || self->next > file->size)
-        return false;
+    else if (self->steps_forward < STEPS_OF_A_SEQUENCE)
+        self->steps_forward++;
+    self->next = offset + size;
+    return self->steps_forward == STEPS_OF_A_SEQUENCE && self->next <= file->size;
+}
+
+__attribute__((noinline)) static bool read_from_window(window *self, fl_object_user *user, uint64_t offset,
+                                                       void *out)
+{
+    const fl_data_file *file = self->file;
     if (self->next > self->to) {
         /* It doubles, since the worker's run of rows may soon end. */
-        uint64_t wanted = FL_MIN(FL_MAX(2 * (self->to - self->from), 4 * read->size), WINDOW_BYTES);
-        uint64_t size = FL_MIN(wanted, file->size - read->offset);
-        self->from = self->to = read->offset;
+        uint64_t wanted =
+            FL_MIN(FL_MAX(2 * (self->to - self->from), 4 * (self->next - offset)), WINDOW_BYTES);
+        uint64_t size = FL_MIN(wanted, file->size - offset);
+        self->from = self->to = offset;
         self->changed = false;
         if (!self->bytes && !(self->bytes = malloc(WINDOW_BYTES)))
             return false;
@@ -169,7 +180,7 @@ static bool read_from_window(window *self, const fl_data_file *file, fl_object_u
             return false; /* Reading the row by itself will report it. */
         self->to += size;
     }
-    memcpy(read->bytes, self->bytes + (read->offset - self->from), read->size);
+    memcpy(out, self->bytes + (offset - self->from), self->next - offset);
     return true;
 }
 
@@ -177,21 +188,18 @@ static bool read_from_window(window *self, const fl_data_file *file, fl_object_u
 __attribute__((noinline)) static fl_status read_stored(const fl_data_file *file, uint64_t offset, size_t size,
                                                        void *out, fl_context *context, fl_row *row)
 {
-    static const char owner;
-    fl_object_user *user = fl_worker_object_user(context, file->environment);
-    window *windows = fl_context_local(context, &owner, WINDOWS * sizeof *windows, free_windows);
-    if (!user || !windows)
+    /* One for all the files of the plan, whose arena stands for it. */
+    worker *own = fl_context_local(context, &file->environment->arena, sizeof *own, free_worker);
+    if (!own || (!own->user && !(own->user = fl_worker_object_user(context, file->environment))))
         return fl_fail_memory(&context->error);
-    if (size <= LONGEST_GAP) {
-        window *found = windows;
-        while (found->file && found->file != file && found < windows + WINDOWS - 1)
-            found++;
-        if (read_from_window(found, file, user, &(fl_read){ out, offset, size })) {
-            row->changed |= found->changed;
-            return FL_OK;
-        }
-    }
-    return read_range(file, user, offset, size, out, &row->changed, &context->error);
+    window *found = own->windows;
+    while (found->file != file && found->file && found < own->windows + WINDOWS - 1)
+        found++;
+    if (size > LONGEST_GAP || !continues(found, file, offset, size) ||
+        !read_from_window(found, own->user, offset, out))
+        return read_range(file, own->user, offset, size, out, &row->changed, &context->error);
+    row->changed |= found->changed;
+    return FL_OK;
 }
 
 fl_status fl_data_file_read(const fl_data_file *file, uint64_t offset, size_t size, void *out,
