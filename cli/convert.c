@@ -41,15 +41,22 @@ static int convert(const options *given)
     return run_and_report(given, open_conversion, 1);
 }
 
+static const char *const kinds[] = {
+#define FORMAT(name, ...) name,
+#include "cli/convert/formats.def"
+#undef FORMAT
+    "image_folder", NULL
+};
+
 static const flag flags[] = {
     { "resize", "N", "Scale each image's shorter side to N, and encode it as a JPEG", 1, 65500 },
     { "quality", "Q", "Encode each image as a JPEG of this quality (with --resize: 90)", 1, 100 },
     { "rgb", NULL, "With those, accept the loss of transparency, 16 bits and animation" },
-    { "shards", "N", "TFRecord files to write (default: one for every 1,024 rows)", 1, MOST_SHARDS },
-    { "compression", "KIND", "Of the TFRecord files: gzip or zlib",
+    { "shards", "N", "Files of records to write (default: one for every 1,024 rows)", 1, MOST_SHARDS },
+    { "compression", "KIND", "Of those files: gzip, or for TFRecord also zlib",
       .choices = (const char *const[]){ "none", "gzip", "zlib", NULL } },
-    { "to", "KIND", "What to write: tfrecord or image_folder",
-      .choices = (const char *const[]){ "tfrecord", "image_folder", NULL } },
+    { "to", "KIND", "What to write: image_folder, or a format of records such as tfrecord",
+      .choices = kinds },
     { "usage", "PART", "Of MNIST or CIFAR: train, test or all",
       .choices = (const char *const[]){ "train", "test", "all", NULL } },
     { "shuffle", NULL, "Mix the rows, so that each shard holds many classes" },
@@ -64,7 +71,7 @@ static const flag flags[] = {
 const command convert_command = {
     .name = "convert",
     .operands = { { "SRC", "a dataset's path" }, { "DST", "a destination", .repeats = true } },
-    .summary = "Pack a dataset into TFRecord files, or unpack them into an image folder",
+    .summary = "Pack a dataset into files of records, or unpack them into an image folder",
     .details = "SRC is " DATASET_KINDS ".\nDST is the start of the shards' names, or the folder.\n"
                "After an interruption, run it again: finished files are kept.",
     .example = "photos out/train --resize 256 --shards 16",

@@ -43,8 +43,8 @@ static fl_status print_report(const inspection *found, fl_error *err)
     const dataset *data = found->data;
     fl_value *report = has_flag(data->given, "json") ? inspection_to_value(found) : NULL;
     const examination head = { .values = true,
-                               .limit = flag_number(data->given, "head",
-                                                    dataset_is(data, "tfrecord") ? RECORDS_SHOWN : 0),
+                               .limit =
+                                   flag_number(data->given, "head", has_records(data) ? RECORDS_SHOWN : 0),
                                .on_row = report ? add_head_row : print_head_row,
                                .user = add_list(report, "head") };
     if (!report)
@@ -89,7 +89,7 @@ static int inspect(const options *given)
 }
 
 static const flag flags[] = {
-    { "head", "N", "Show the first N rows (default: 2 for TFRecord, otherwise 0)", 0, 100000 },
+    { "head", "N", "Show the first N rows (default: 2 for files of records, otherwise 0)", 0, 100000 },
     { "stats", NULL, "Decode every image, and give each channel's mean and standard deviation" },
     { WORKERS_FLAG },
     { JSON_FLAG },

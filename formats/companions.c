@@ -29,12 +29,25 @@ fl_shard_name fl_shard_name_of(const char *path)
     return self;
 }
 
-size_t fl_shard_stem_length(const char *name)
+const char *fl_shard_extension(const char *name, size_t *stem_length)
 {
     fl_shard_name shard = fl_shard_name_of(name);
-    bool is_written = shard.digits == WRITTEN_DIGITS && shard.stem > 0 && shard.name[shard.stem - 1] == '-' &&
-                      fnmatch("-of-????[0-9].tfrecord", shard.ending, 0) == 0;
-    return is_written ? (size_t)(shard.name - name) + (size_t)shard.stem - 1 : 0;
+    if (shard.digits != WRITTEN_DIGITS || shard.stem == 0 || shard.name[shard.stem - 1] != '-' ||
+        fnmatch("-of-????[0-9].*", shard.ending, 0) != 0)
+        return NULL;
+    *stem_length = (size_t)(shard.name - name) + (size_t)shard.stem - 1;
+    return shard.ending + strlen("-of-") + WRITTEN_DIGITS;
+}
+
+size_t fl_shard_stem_length(const char *name)
+{
+    static const char *const written[] = { ".tfrecord", ".tar", ".tar.gz" };
+    size_t length;
+    const char *extension = fl_shard_extension(name, &length);
+    for (size_t i = 0; extension && i < FL_COUNT_OF(written); i++)
+        if (strcmp(extension, written[i]) == 0)
+            return length;
+    return 0;
 }
 
 size_t fl_companion_stem_length(const char *name)

@@ -44,7 +44,10 @@ typedef struct fl_shard_name {
 
 fl_shard_name fl_shard_name_of(const char *path);
 
-/* The length of the stem in a name or path; 0 unless it is named as the output `tfrecord` names shards. */
+/* What follows STEM-00000-of-00016 in a name or path, from its dot on; NULL if it has no such form. */
+const char *fl_shard_extension(const char *name, size_t *stem_length);
+
+/* The length of that stem; 0 unless the extension too is one that an output gives its shards. */
 size_t fl_shard_stem_length(const char *name);
 
 /* The length of the stem in a companion's name. */

@@ -37,6 +37,8 @@ typedef struct fl_environment {
     const fl_function *functions;
     fl_enclosure *enclosure;
     const struct fl_node *job;
+    /* All definitions, and that of the reader being opened: to tell whose a foreign file is. */
+    const struct fl_def *const *registry, *opening;
     fl_writing writing; /* Its own, or that of a job around it. */
     /* Of the losses refused so far, or zero. A cache's hits skip those checks, so its key holds this. */
     fl_hash refusals;

@@ -121,7 +121,7 @@ void fl_row_blame(const fl_row *row, fl_error *err)
 
 int fl_schema_label_slot(const fl_schema *schema)
 {
-    static const char *const names[] = { "label", "image/class/label", "fine_label" };
+    static const char *const names[] = { "label", "image/class/label", "fine_label", "cls" };
     int slot = -1;
     for (size_t i = 0; slot < 0 && i < FL_COUNT_OF(names); i++)
         slot = fl_schema_slot(schema, names[i]);

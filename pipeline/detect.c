@@ -14,6 +14,14 @@ static bool is_job_file(fl_detection *detection)
            info.kind != FL_OBJECT_FOLDER;
 }
 
+static bool is_container(const char *source)
+{
+    for (const fl_def *const *def = fl_registry; *def; def++)
+        if ((*def)->detect && strcmp((*def)->name, source) == 0)
+            return !(*def)->detect->configure;
+    return false;
+}
+
 static fl_status add_source_of_job(const char *path, fl_arena *arena, fl_value *result, fl_error *err)
 {
     fl_job *job;
@@ -24,8 +32,12 @@ static fl_status add_source_of_job(const char *path, fl_arena *arena, fl_value *
         status = fl_job_to_json(job, &json, err);
     if (status == FL_OK)
         status = fl_value_from_json(arena, json, &root, err);
-    if (status == FL_OK)
-        fl_value_add_copy(arena, result, "source", fl_value_get(root, "source"));
+    if (status == FL_OK) {
+        const fl_value *source = fl_value_get(root, "source");
+        fl_value_add_copy(arena, result, "source", source);
+        if (is_container(source->first->key))
+            fl_value_add_bool(arena, result, "has_records", true);
+    }
     fl_value_add_bool(arena, result, "is_job", true);
     free(json);
     fl_job_free(job);

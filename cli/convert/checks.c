@@ -13,14 +13,31 @@ static bool lies_within(const char *path, const char *folder)
     return realpath(folder, outer) && fl_path_lies_within(inner, outer);
 }
 
+static const shard_format formats[] = {
+#define FORMAT(...) { __VA_ARGS__ },
+#include "cli/convert/formats.def"
+#undef FORMAT
+};
+
+static const shard_format *choose_format(const conversion *self, bool asks_for_shards)
+{
+    const char *kind = flag_text(self->given, "to"), *extension = strrchr(self->destination, '.');
+    for (const shard_format *each = formats; each < formats + FL_COUNT_OF(formats); each++) {
+        bool is_named = extension && each > formats && strcmp(extension, each->extension) == 0;
+        if (kind ? strcmp(kind, each->name) == 0 : is_named)
+            return each;
+    }
+    return kind || (self->from_tfrecord && !asks_for_shards) ? NULL : formats;
+}
+
 static fl_status choose_output(conversion *self, fl_error *err)
 {
-    const char *kind = flag_text(self->given, "to");
-    bool asks_for_records = has_flag(self->given, "shards") || has_flag(self->given, "compression");
-    self->to_records = kind ? strcmp(kind, "tfrecord") == 0 : asks_for_records || !self->from_records;
-    if (asks_for_records && !self->to_records)
-        return fl_fail(err, FL_ERR_JOB, "--shards and --compression are for TFRecord files, and not for '%s'",
-                       kind);
+    bool asks_for_shards = has_flag(self->given, "shards") || has_flag(self->given, "compression");
+    self->to = choose_format(self, asks_for_shards);
+    if (asks_for_shards && !self->to)
+        return fl_fail(err, FL_ERR_JOB,
+                       "--shards and --compression are for TFRecord files and their like, and not for '%s'",
+                       flag_text(self->given, "to"));
     /* The job names the files that it found, but a second run would look in the whole folder again. */
     for (const char **path = self->given->operands; path[1]; path++)
         if (is_folder(*path) && lies_within(self->destination, *path))
@@ -85,19 +102,19 @@ static fl_status check_features(const conversion *self, fl_error *err)
 {
     EACH_FEATURE (one, self->features) {
         bool is_list = one->has_steps || (strcmp(one->type, "bytes") == 0 && one->length.most > 1);
-        if (self->from_records && is_list && (self->to_records || one == self->image))
+        if (self->from_tfrecord && is_list && (self->to || one == self->image))
             return fl_fail(
                 err, FL_ERR_JOB,
                 "the feature '%s' holds lists that a copy would flatten; write a job, with `columns` "
                 "or a `schema`",
                 one->name);
     }
-    if (self->from_records && !self->data.has_examples)
+    if (self->from_tfrecord && !self->data.has_examples)
         return fl_fail(err, FL_ERR_JOB, "the records in '%s' are not Examples", self->given->operands[0]);
-    if (!self->data.image_column && (self->encodes_jpeg || !self->to_records))
+    if (!self->data.image_column && (self->encodes_jpeg || !self->to))
         return fl_fail(err, FL_ERR_JOB, "found no images in '%s'; see `feedline inspect`, or write a job",
                        self->given->operands[0]);
-    if (self->to_records)
+    if (self->to)
         return has_flag(self->given, "resize") ? check_resizing(self, err) : FL_OK;
     return has_flag(self->given, "to") ? FL_OK : check_unpacking(self, err);
 }
@@ -140,10 +157,10 @@ fl_status check_conversion(const options *given, conversion *self, fl_error *err
         return status;
     self->features = self->data.first;
     self->from_folder = dataset_is(&self->data, "image_folder");
-    self->from_records = dataset_is(&self->data, "tfrecord");
+    self->from_tfrecord = dataset_is(&self->data, "tfrecord");
     status = choose_output(self, err);
     /* Any record may hold what the first ones do not. */
-    if (status == FL_OK && self->from_records)
+    if (status == FL_OK && self->from_tfrecord)
         status = summarize(&self->data, (examination){ .doing = "reading" }, &self->features, err);
     if (status == FL_OK)
         status = require_rows(self->features, err);

@@ -7,6 +7,14 @@ enum {
     MOST_SHARDS = 99999
 };
 
+/* An output of shards. Its names for the columns apply to sources that have no records; NULL keeps a name. */
+typedef struct shard_format {
+    const char *name;
+    const char *extension; /* A destination that ends so chooses it. */
+    const char *image, *label, *class_name, *file_name;
+    const char *size; /* A YAML list of the columns for the image's height and width, if it gets them. */
+} shard_format;
+
 typedef struct conversion {
     const options *given;
     options source; /* The same without the last operand, which is the destination. */
@@ -15,7 +23,8 @@ typedef struct conversion {
     const summary
         *features;        /* Of all records, or of another source's first rows. Empty for an image folder. */
     const feature *image; /* NULL for an image folder too. */
-    bool from_folder, from_records, to_records, encodes_jpeg;
+    const shard_format *to; /* NULL for an image folder. */
+    bool from_folder, from_tfrecord, encodes_jpeg;
 } conversion;
 
 /* Reads the dataset, and refuses a conversion that would lose something. */

@@ -72,29 +72,30 @@ static void add_projection(fl_value *stages, const fl_value *columns)
     extend(stages, "[{project: $}]", kept);
 }
 
-/* Returns the image's column from then on. Records keep their own names. */
+/* Returns the image's column from then on. Records that stay in their format keep their own names. */
 static const char *add_renaming(const conversion *self, fl_value *stages, bool has_classes)
 {
     const dataset *data = &self->data;
-    bool has_names = self->from_folder && self->to_records,
-         renames_image = self->to_records && !self->from_records;
-    bool renames_label = self->from_folder ? has_classes : !self->to_records || !self->from_records;
+    const shard_format *to = self->to ? self->to : &(shard_format){ .label = "image/class/label" };
+    bool keeps_names = self->to && dataset_is(data, to->name);
+    bool renames_label = self->from_folder ? has_classes : !keeps_names;
     const char *const pairs[][2] = {
-        { renames_image ? data->image_column : NULL, "image/encoded" },
-        { renames_label && data->image_column ? data->label_column : NULL, "image/class/label" },
-        { has_names && has_classes ? "class_name" : NULL, "image/class/text" },
-        { has_names ? "file_name" : NULL, "image/filename" },
+        { keeps_names ? NULL : data->image_column, to->image },
+        { renames_label && data->image_column ? data->label_column : NULL, to->label },
+        { self->from_folder && has_classes ? "class_name" : NULL, to->class_name },
+        { self->from_folder ? "file_name" : NULL, to->file_name },
     };
-    fl_value *from = add_list(NULL, NULL), *to = add_list(NULL, NULL);
+    fl_value *old = add_list(NULL, NULL), *new = add_list(NULL, NULL);
     for (size_t i = 0; i < FL_COUNT_OF(pairs); i++) {
-        if (!pairs[i][0] || find_feature(self->features, pairs[i][1]))
+        if (!pairs[i][0] || !pairs[i][1] || strcmp(pairs[i][0], pairs[i][1]) == 0 ||
+            find_feature(self->features, pairs[i][1]))
             continue;
-        add_text(from, NULL, pairs[i][0]);
-        add_text(to, NULL, pairs[i][1]);
+        add_text(old, NULL, pairs[i][0]);
+        add_text(new, NULL, pairs[i][1]);
     }
-    if (from->first)
-        extend(stages, "[{rename: {input_columns: $, output_columns: $}}]", from, to);
-    return has_name(to, "image/encoded") ? "image/encoded" : data->image_column;
+    if (old->first)
+        extend(stages, "[{rename: {input_columns: $, output_columns: $}}]", old, new);
+    return to->image && has_name(new, to->image) ? to->image : data->image_column;
 }
 
 static void add_encoding(const conversion *self, fl_value *stages, const fl_value *column)
@@ -112,12 +113,11 @@ static void add_encoding(const conversion *self, fl_value *stages, const fl_valu
                of_int(flag_number(given, "quality", USUAL_QUALITY)), column);
     else if (is_pixels)
         extend(stages, "[{encode_png: {column: $}}]", column);
-    bool keeps_size = self->from_records || find_feature(self->features, "image/height") ||
+    bool keeps_size = self->from_tfrecord || find_feature(self->features, "image/height") ||
                       find_feature(self->features, "image/width");
-    if (self->to_records && (self->encodes_jpeg || !keeps_size))
-        extend(stages,
-               "[{image_size: {output_columns: [image/height, image/width], strict: false, column: $}}]",
-               column);
+    if (self->to && self->to->size && (self->encodes_jpeg || !keeps_size))
+        extend(stages, "[{image_size: {output_columns: $, strict: false, column: $}}]",
+               value_of(self->to->size), column);
 }
 
 /* In a folder, the shards are named after the source's. */
@@ -137,8 +137,8 @@ static void add_output(const conversion *self, fl_value *job, const char *image,
 {
     const char *compression = flag_text(self->given, "compression");
     int64_t shards = FL_MIN(fl_divide_up(FL_MAX(rows, 1), ROWS_PER_SHARD), MOST_SHARDS);
-    if (self->to_records)
-        extend(job, "{output: {tfrecord: {path: $, shards: $, compression: $}}}",
+    if (self->to)
+        extend(add_map(add_map(job, "output"), self->to->name), "{path: $, shards: $, compression: $}",
                of_text(start_of_shards(self)), of_int(flag_number(self->given, "shards", shards)),
                compression ? of_text(compression) : NULL);
     else
@@ -149,21 +149,21 @@ static void add_output(const conversion *self, fl_value *job, const char *image,
 fl_status make_conversion_job(conversion *self, fl_value **job, fl_error *err)
 {
     dataset *data = &self->data;
-    if (self->to_records && dataset_is(data, "file_list"))
+    if (self->to && dataset_is(data, "file_list"))
         keep_text(data);
     data->is_raw = false;
     fl_value *plan = NULL, *columns = add_list(NULL, NULL);
-    fl_status status = self->to_records || self->from_records ? describe_dataset(data, &plan, err) : FL_OK;
+    fl_status status = self->to || self->from_tfrecord ? describe_dataset(data, &plan, err) : FL_OK;
     if (status != FL_OK)
         return status;
     FL_EACH (column, field(plan, "columns"))
         add_text(columns, NULL, text_field(column, "name"));
     /* Late columns show that no schema is in use, so nothing folds the output's own features back. */
-    if (self->from_records && add_late_columns(self, columns, false)) {
+    if (self->from_tfrecord && add_late_columns(self, columns, false)) {
         add_late_columns(self, columns, true);
         add_copy(data->parameters, "columns", columns);
     }
-    if (self->from_folder && self->to_records)
+    if (self->from_folder && self->to)
         add_bool(data->parameters, "with_names", true);
     add_source(*job = add_map(NULL, NULL), data);
     extend(*job, "{shuffle: $, shard: auto}", has_flag(self->given, "shuffle") ? of_bool(true) : NULL);
@@ -171,7 +171,7 @@ fl_status make_conversion_job(conversion *self, fl_value **job, fl_error *err)
     if (has_flag(self->given, "skip-bad"))
         extend(*job, "{on_error: skip}");
     fl_value *stages = add_list(*job, "stages");
-    if (self->to_records && self->encodes_jpeg)
+    if (self->to && self->encodes_jpeg)
         add_projection(stages, columns);
     const char *image = add_renaming(self, stages, field(field(plan, "source"), "classes")->first);
     if (image)

@@ -23,6 +23,12 @@ static inline bool dataset_is(const dataset *data, const char *kind)
     return strcmp(data->kind, kind) == 0;
 }
 
+/* Whether it is files of records, in any format. Their sources take a list as `columns`. */
+static inline bool has_records(const dataset *data)
+{
+    return int_field(data->detected, "files") > 0 || bool_field(data->detected, "has_records");
+}
+
 /* Give `job` the dataset's source, and return that source's parameters for more to be added. */
 static inline fl_value *add_source(fl_value *job, const dataset *data)
 {

@@ -45,9 +45,9 @@ static int label_score(const feature *one)
     const char *slash = strrchr(one->name, '/'), *last = slash ? slash + 1 : one->name;
     if (one->has_steps || !strstr(one->type, "int") || one->length.most != 1 || strstr(one->name, "object"))
         return 0;
-    return is_like(last, "@(label?(s)|fine_label)") ? 3
-           : is_like(last, "*label*")               ? 2
-                                                    : is_like(last, "@(*class*|*target*|*category*|y|y_*)");
+    return is_like(last, "@(label?(s)|fine_label|cls)") ? 3
+           : is_like(last, "*label*")                   ? 2
+                                      : is_like(last, "@(*class*|*target*|*category*|y|y_*)");
 }
 
 static void choose_columns(dataset *data, const summary *first)

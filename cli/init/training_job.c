@@ -74,7 +74,7 @@ static fl_value *start_job(const task *self)
         add_comment(job, format_text("Only the training split. Others, such as \"%s\", are left out.",
                                      text_field(data->detected, "held_out")));
     fl_value *parameters = add_source(job, data);
-    if (dataset_is(data, "tfrecord") && self->image)
+    if (has_records(data) && self->image)
         add_copy(parameters, "columns", columns_of(self, false));
     if (dataset_is(data, "tfrecord") && !data->has_examples)
         annotate(extend(parameters, "{raw: true}"), "the records are not Examples");
@@ -90,7 +90,7 @@ static fl_value *start_job(const task *self)
 static void add_decoding(const task *self, fl_value *stages)
 {
     fl_value *columns = columns_of(self, false), *renamed = columns_of(self, true);
-    if (!dataset_is(self->data, "tfrecord") && !dataset_is(self->data, "image_folder"))
+    if (!has_records(self->data) && !dataset_is(self->data, "image_folder"))
         extend(stages, "[{project: $}]", columns);
     if (strcmp(to_json(columns), to_json(renamed)) != 0)
         extend(stages, "[{rename: {input_columns: $, output_columns: $}}]", columns, renamed);

@@ -206,7 +206,7 @@ static void write_caption(sample *out, const fl_value *plan, array *columns, int
 {
     int lines = 0;
     for (array *values = columns; values < columns + count; values++) {
-        if (!values->name || values->is_text || !is_like(values->name, "*@(label|class)*"))
+        if (!values->name || values->is_text || !is_like(values->name, "@(*@(label|class)*|cls)"))
             continue;
         bool fits_boxes = out->boxes.name && values->rank > 0 && values->shape[0] == out->boxes.shape[0] &&
                           array_size(values) == values->shape[0];

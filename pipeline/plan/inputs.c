@@ -2,6 +2,9 @@
 
 #include <fcntl.h>
 
+#include "pipeline/registry.h"
+#include "readers/detect/foreign.h"
+
 static fl_status add_own_snapshot(fl_plan *plan, fl_error *err)
 {
     fl_snapshot *snapshot;
@@ -22,7 +25,12 @@ fl_status fl_plan_open_reader(fl_plan *plan, const fl_node *node, fl_source **ou
     if (status != FL_OK)
         return status;
     environment->snapshot = plan->snapshots.items[plan->reader_count++];
+    environment->registry = fl_registry;
+    environment->opening = node->def;
     status = node->def->open(node->params, NULL, environment, out, err);
+    /* A store that has not answered is not asked again. */
+    if ((status == FL_ERR_DATA || status == FL_ERR_IO || status == FL_ERR_JOB) && !environment->has_retried)
+        fl_blame_foreign_input(fl_registry, node, err);
     if (status != FL_OK)
         return status;
     *entry = (fl_opened_reader){ plan->readers, node, *out };

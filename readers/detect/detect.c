@@ -12,20 +12,46 @@ enum {
 typedef struct choice {
     const fl_def *source;
     fl_claim claim;
+    const fl_match *file;
 } choice;
+
+static choice claim_on(fl_detection *detection, fl_match *file, bool are_several)
+{
+    choice best = { 0 };
+    for (const fl_def *const *def = detection->registry; *def && best.claim <= FL_CLAIM_DEFAULT; def++) {
+        const fl_detector *detector = (*def)->detect;
+        if (!detector || (detector->configure && !detector->takes_files && are_several))
+            continue;
+        fl_claim claim = detector->claim(detection, file);
+        best = claim > best.claim ? (choice){ *def, claim, file } : best;
+    }
+    return best;
+}
+
+static int64_t size_of(fl_detection *detection, const fl_match *file)
+{
+    fl_object_info info;
+    fl_status status = fl_stat((fl_path){ &detection->environment, file->path }, &info, &(fl_error){ 0 });
+    return status == FL_OK ? info.stamp.size : 0;
+}
 
 /* The strongest claim on the files, or the first that is `enough`. */
 static choice choose(fl_detection *detection, fl_matches files, fl_claim enough, bool are_several)
 {
     choice best = { 0 };
-    for (size_t i = 0; i < files.count && best.claim < enough; i++) {
-        fl_claim claim = FL_CLAIM_NONE;
-        for (const fl_def *const *def = detection->registry; *def && claim <= FL_CLAIM_DEFAULT; def++) {
-            const fl_detector *detector = (*def)->detect;
-            if (detector && (!detector->configure || detector->takes_files || !are_several))
-                claim = detector->claim(detection, &files.items[i]);
-            best = claim > best.claim ? (choice){ *def, claim } : best;
-        }
+    size_t i = 0;
+    for (; i < files.count && best.claim < enough; i++) {
+        choice next = claim_on(detection, &files.items[i], are_several);
+        best = next.claim > best.claim ? next : best;
+    }
+    /* Of 00000.parquet and 00000.tar, the smaller only describes the other. */
+    for (; best.claim == FL_CLAIM_BY_CONTENT && i < files.count &&
+           fl_are_namesakes(best.file->path, files.items[i].path);
+         i++) {
+        choice next = claim_on(detection, &files.items[i], are_several);
+        if (next.claim == best.claim && next.source != best.source &&
+            size_of(detection, next.file) > size_of(detection, best.file))
+            best = next;
     }
     return best;
 }
@@ -84,7 +110,7 @@ static void add_missing(fl_detection *detection, const char *path, const fl_erro
 {
     const char *extension = strrchr(basename(path), '.');
     if (add_shards_of(detection, path, strlen(path)) ||
-        (extension && source_named(detection, extension + 1) &&
+        (extension && (source_named(detection, extension + 1) || strcmp(extension, ".tar") == 0) &&
          add_shards_of(detection, path, (size_t)(extension - path))))
         return;
     fl_error problem;

@@ -52,6 +52,10 @@ typedef struct fl_detector {
     /* Add to `parameters`. Without it the source is a container format, and gets its shards as `files`. */
     void (*configure)(fl_detection *detection);
     bool takes_files; /* With `configure`: it reads several files that the user names. */
+
+    /* As "a tar archive". A file that it claims by content is then called so when another source fails on it.
+     */
+    const char *noun;
 } fl_detector;
 
 /* Choose the source for `paths`, and configure it. */
@@ -81,6 +85,9 @@ static inline const char *fl_text_or_empty(const char *text)
 
 /* Whether a path's last part fits a pattern of bash's extended kind, in any case. */
 bool fl_is_named(fl_detection *detection, const char *path, const char *pattern);
+
+/* Whether two paths differ only in their last extensions. */
+bool fl_are_namesakes(const char *a, const char *b);
 
 /* The first `size` bytes, of at most 4,096, until the next call. NULL if it is shorter or cannot be read. */
 const uint8_t *fl_detection_peek(fl_detection *detection, const fl_match *file, size_t size);

@@ -33,6 +33,12 @@ bool fl_is_named(fl_detection *detection, const char *path, const char *pattern)
     return result == 0;
 }
 
+bool fl_are_namesakes(const char *a, const char *b)
+{
+    const char *a_dot = strrchr(basename(a), '.'), *b_dot = strrchr(basename(b), '.');
+    return a_dot && b_dot && a_dot - a == b_dot - b && strncmp(a, b, (size_t)(a_dot - a)) == 0;
+}
+
 const uint8_t *fl_detection_peek(fl_detection *detection, const fl_match *file, size_t size)
 {
     if (detection->read_path != file->path && detection->status == FL_OK) {

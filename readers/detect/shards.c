@@ -9,7 +9,7 @@
 bool fl_is_side_file(fl_detection *detection, const char *path)
 {
     return fl_is_named(detection, path,
-                       "*@(.json|.txt|.md|.csv|.yaml|.yml|.idx|.index|.pbtxt|README|LICENSE|_SUCCESS)");
+                       "*@(.json|.txt|.md|.csv|.yaml|.yml|.idx|.index|.db|.pbtxt|README|LICENSE|_SUCCESS)");
 }
 
 static bool differ_only_in_numbers(const char *a, const char *b)
@@ -31,6 +31,15 @@ static bool is_damaged_shard(fl_detection *detection, const char *path, fl_match
            detection->source->detect->claim(detection, &(fl_match){ path }) == FL_CLAIM_DEFAULT;
 }
 
+static bool describes_a_shard(fl_detection *detection, const char *path, fl_matches sound)
+{
+    bool is_table = fl_is_named(detection, path, "*.parquet");
+    for (size_t i = 0; is_table && i < sound.count; i++)
+        if (fl_are_namesakes(path, sound.items[i].path))
+            return true;
+    return false;
+}
+
 /* A damaged shard stays, so that reading it fails and no rows are lost in silence. */
 static void keep_shards(fl_detection *detection)
 {
@@ -38,7 +47,7 @@ static void keep_shards(fl_detection *detection)
     *kept = (fl_matches){ 0 };
     for (size_t i = 0; i < all.count; i++) {
         fl_claim claim = detection->source->detect->claim(detection, &all.items[i]);
-        fl_matches_add(claim >= FL_CLAIM_BY_NAME || all.count == 1 ? kept : &others, all.items[i],
+        fl_matches_add(claim > FL_CLAIM_DEFAULT || all.count == 1 ? kept : &others, all.items[i],
                        &detection->environment.arena);
         if (claim == FL_CLAIM_BY_CONTENT)
             fl_matches_add(&sound, all.items[i], &detection->environment.arena);
@@ -48,7 +57,8 @@ static void keep_shards(fl_detection *detection)
     for (size_t i = 0; i < others.count; i++) {
         if (is_damaged_shard(detection, others.items[i].path, sound))
             fl_matches_add(kept, others.items[i], &detection->environment.arena);
-        else if (!fl_is_side_file(detection, others.items[i].path) && strangers++ == 0)
+        else if (!fl_is_side_file(detection, others.items[i].path) &&
+                 !describes_a_shard(detection, others.items[i].path, sound) && strangers++ == 0)
             first = others.items[i].path;
     }
     if (first)

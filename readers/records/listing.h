@@ -9,7 +9,7 @@ typedef struct fl_record_file {
     const fl_object *object;
     fl_compression compression; /* Set by the index. */
     int number;
-    /* Where the names of its companions start; NULL unless it is named as the output `tfrecord` names shards.
+    /* Where the names of its companions start; NULL unless it is named as an output names shards.
      * Neighbours from one output have the same pointer. */
     const char *stem;
 } fl_record_file;

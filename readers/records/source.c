@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "formats/companions.h"
+#include "readers/detect/foreign.h"
 
 typedef struct worker {
     fl_record_reader reader;
@@ -36,6 +37,9 @@ static fl_status records_get(fl_source *source, const fl_request *request, fl_co
     status = fl_record_read(&own->reader, row->index, &context->scratch, &record, &context->error);
     if (status == FL_OK)
         status = self->fill(self, &record, own->state, context, row);
+    else if (status == FL_ERR_DATA && record.chunk->fault && record.chunk->first_record == 0)
+        fl_blame_foreign_file(self->index->storage.environment->registry, self->def,
+                              record.chunk->file->object->real_path, &context->error);
     if (status != FL_OK && status != FL_ERR_NO_MEMORY && status != FL_ERR_CANCELLED)
         fl_row_blame(row, &context->error);
     row->changed = record.changed;
@@ -101,6 +105,7 @@ fl_status fl_record_source_open(fl_record_source *self, const fl_container *cont
                      .blocks = records_blocks,
                      .identity = fl_record_source_identity },
         .reader = { .describe = records_describe, .check_files = records_check_files },
+        .def = environment->opening,
         .fill = fill,
     };
     fl_status status = fl_record_index_create(container, patterns, environment, &self->index, err);

@@ -14,6 +14,7 @@ struct fl_record_source {
     fl_source source;          /* The format adds the schema. */
     fl_source_methods methods; /* It may replace some of these, and of the reader's. */
     fl_reader reader;
+    const struct fl_def *def;
     fl_record_index *index;
     fl_record_filler fill;
     size_t state_size; /* Optional. The state starts zeroed. */

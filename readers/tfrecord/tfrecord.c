@@ -2,8 +2,8 @@
 #include "formats/companions.h"
 #include "model/node.h"
 #include "readers/classes.h"
+#include "readers/records/classes.h"
 #include "readers/records/source.h"
-#include "readers/tfrecord/classes.h"
 #include "readers/tfrecord/companions.h"
 #include "readers/tfrecord/fill.h"
 #include "readers/tfrecord/framing.h"
@@ -185,5 +185,5 @@ const fl_def fl_source_tfrecord = {
             { 0 },
         },
     .open = tfrecord_open,
-    .detect = &(const fl_detector){ fl_tfrecord_claim },
+    .detect = &(const fl_detector){ fl_tfrecord_claim, .noun = "a TFRecord file" },
 };

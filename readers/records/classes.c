@@ -1,4 +1,4 @@
-#include "readers/tfrecord/classes.h"
+#include "readers/records/classes.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -2,7 +2,7 @@
  * A compressed stream is deflated in blocks of a fixed size, so that threads can share them and the bytes do
  * not depend on how many there are. It uses zlib because ISA-L's output varies with the CPU.
  */
-#include "writers/tfrecord/shard_file.h"
+#include "writers/shard_file.h"
 
 #include <stdlib.h>
 #include <string.h>
