@@ -20,12 +20,15 @@ PIP = {"torch": ["grain==0.2.19", "spdl==0.8.0"], "ffcv": ["ffcv==1.0.2"]}
 
 @functools.cache
 def python_with(environment: str, tools: Path) -> Path:
-    prefix = tools / "peers" / environment
+    """The one named "engines" is that of tests/engines: PyTorch, MindSpore and each format's library."""
+    prefix = tools / environment if environment == "engines" else tools / "peers" / environment
     python = prefix / "bin" / "python"
     commands: list[list[str | Path]] = []
     if environment in CONDA:
         installer = [tools / "venv" / "bin" / "python", SCRIPTS / "install_conda.py"]
         commands.append([*installer, prefix, "python 3.11.*", *CONDA[environment]])
+    elif environment == "engines":
+        commands.append([SCRIPTS / "make_venv.sh", prefix, BENCH.parent / "tests/engines/requirements.txt"])
     else:
         commands.append([SCRIPTS / "make_venv.sh", prefix, BENCH / f"{environment}_requirements.txt"])
     if environment in PIP:

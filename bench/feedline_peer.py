@@ -1,6 +1,8 @@
 """feedline as one of the peers: the ready jobs through the C API, timed by the same loop as the others."""
 
 import ctypes
+import json
+import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -49,6 +51,7 @@ READY_JOBS = {
 
 
 Edit = tuple[str, str]
+Setting = tuple[str, str | Path]
 WINDOW = f"shuffle: {{buffer_size: {SHUFFLE_BUFFER}}}"
 EDITS = {
     "large": ("- decode\n", f"- decode: {{min_size: {SHORT}}}\n"),
@@ -72,9 +75,7 @@ def job_text(workload: str) -> str:
     return edited(text, EDITS.get(workload))
 
 
-def batches(
-    library: ctypes.CDLL, text: str, setting: tuple[str, Path], workers: int, epochs: int
-) -> Iterator[Any]:
+def batches(library: ctypes.CDLL, text: str, setting: Setting, workers: int, epochs: int) -> Iterator[Any]:
     """Each batch stands in as a range of its length, and is held until the next is asked for."""
     job, iterator, batch = ctypes.c_void_p(), ctypes.c_void_p(), ctypes.c_void_p()
     error = ctypes.create_string_buffer(2048)
@@ -85,7 +86,7 @@ def batches(
         return status
 
     check(library.fl_job_parse(text.encode(), ctypes.byref(job), error))
-    check(library.fl_job_set(job, setting[0].encode(), bytes(setting[1]), error))
+    check(library.fl_job_set(job, setting[0].encode(), os.fsencode(setting[1]), error))
     library.fl_job_set_workers(job, workers)
     library.fl_job_set_epochs(job, ctypes.c_int64(epochs))
     check(library.fl_iterator_create(job, ctypes.byref(iterator), error))
@@ -100,10 +101,26 @@ def batches(
         library.fl_iterator_free(iterator)
 
 
-def feedline(workload: str, files: list[str], workers: int, edit: Edit | None = None) -> Pipeline:
+def load_library() -> ctypes.CDLL:
     library = ctypes.CDLL(str(BUILD / "lib" / "libfeedline.so"))
     library.fl_version.restype = ctypes.c_char_p
     library.fl_iterator_statistic.restype = ctypes.c_int64
+    return library
+
+
+def endless(library: ctypes.CDLL, text: str, setting: Setting, workers: int) -> Pipeline:
+    """Like the peers, it runs one endless epoch of full batches."""
+    text = edited(text, ("  - batch:", "  - repeat\n  - batch:"))
+    return f"feedline {library.fl_version().decode()}", batches(library, text, setting, workers, epochs=1)
+
+
+def feedline_on(source: dict[str, Any], workers: int) -> Pipeline:
+    """`train` from another source."""
+    return endless(load_library(), job_text("train"), ("source", json.dumps(source)), workers)
+
+
+def feedline(workload: str, files: list[str], workers: int, edit: Edit | None = None) -> Pipeline:
+    library = load_library()
     text, folder = edited(job_text(workload), edit), Path(files[0]).parent
     setting = ("source.image_folder.path", folder.parent)
     if "record" in workload:
@@ -112,6 +129,4 @@ def feedline(workload: str, files: list[str], workers: int, edit: Edit | None = 
         start_server()
         for _ in batches(library, text, setting, workers, epochs=1):
             pass
-    # Like the peers, it runs one endless epoch of full batches.
-    endless = edited(text, ("  - batch:", "  - repeat\n  - batch:"))
-    return f"feedline {library.fl_version().decode()}", batches(library, endless, setting, workers, epochs=1)
+    return endless(library, text, setting, workers)

@@ -1,0 +1,46 @@
+"""The formats of containers.py. Importing this needs only the standard library."""
+
+import subprocess
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from common import Pipeline, job_command
+
+SHARDS = 4
+
+
+class Peer(NamedTuple):
+    build: Callable[[list[str], int], Pipeline]  # Of the files and the workers. It runs `train` without end.
+    environment: str  # Of environments.py.
+
+
+class Format(NamedTuple):
+    write: Callable[
+        [Path, Path, Path], None
+    ]  # From an image folder, into an empty one. The third is --tools.
+    files: str  # A pattern within that.
+    source: Callable[[list[str]], dict[str, Any]]  # Of those files, with the image as its first column.
+    peers: dict[str, Peer]
+    share: float = 0.9  # The target: of feedline's speed on the image folder,
+    lead: int | None = 3  # and times the fastest peer's.
+
+
+def written_by_feedline(output: str, photos: Path, out: Path, tools: Path) -> None:
+    job = {
+        "source": {"image_folder": str(photos)},
+        "shuffle": True,
+        "output": {output: {"path": str(out / "train"), "shards": SHARDS}},
+    }
+    subprocess.run(job_command(out.parent, job), check=True, capture_output=True)
+
+
+FORMATS = {
+    "TFRecord": Format(
+        partial(written_by_feedline, "tfrecord"),
+        "*.tfrecord",
+        lambda files: {"tfrecord": {"files": files}},
+        {},
+    ),
+}
