@@ -60,6 +60,7 @@ feedline_sources(library_sources storage formats readers writers ops pipeline)
 add_library(feedline_objects OBJECT ${library_sources})
 target_link_libraries(feedline_objects PUBLIC feedline_cache ${CSV_LIBRARY} PkgConfig::jpeg PkgConfig::png PkgConfig::zlib PkgConfig::isal)
 target_link_libraries(feedline_objects PUBLIC PkgConfig::webp PkgConfig::webpdemux)
+target_link_libraries(feedline_objects PUBLIC PkgConfig::yajl)
 
 add_library(feedline SHARED)
 target_link_libraries(feedline PRIVATE feedline_objects)

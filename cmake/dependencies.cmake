@@ -27,6 +27,7 @@ feedline_require(png libpng libpng-dev)
 feedline_require(webp libwebp libwebp-dev)
 feedline_require(webpdemux libwebpdemux libwebp-dev)
 feedline_require(xxhash libxxhash libxxhash-dev)
+feedline_require(yajl yajl libyajl-dev)
 feedline_require(zlib zlib zlib1g-dev)
 
 find_path(CSV_INCLUDE_DIR csv.h)

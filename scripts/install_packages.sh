@@ -19,14 +19,13 @@ build liblmdb-dev     pkg-config lmdb
 build libpng-dev      pkg-config libpng
 build libwebp-dev     pkg-config libwebpdemux
 build libxxhash-dev   pkg-config libxxhash
+build libyajl-dev     pkg-config yajl
 build zlib1g-dev      pkg-config zlib
 python python3-venv   python3 -m ensurepip --version
 python python3-dev    has_python_header
 python ca-certificates test -d /etc/ssl/certs
 test  libcriterion-dev pkg-config criterion
 test  strace          command -v strace
-test  systemd-standalone-tmpfiles command -v systemd-tmpfiles
-test  hostname        command -v hostname
 test  g++             command -v c++
 test  groff-base      command -v groff
 test  openmpi-bin     command -v ompi_info
