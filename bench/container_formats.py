@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from common import Pipeline, job_command
+from tar_peers import dali_archives, webdataset_loader
 
 SHARDS = 4
 
@@ -37,10 +38,10 @@ def written_by_feedline(output: str, photos: Path, out: Path, tools: Path) -> No
 
 
 FORMATS = {
-    "TFRecord": Format(
-        partial(written_by_feedline, "tfrecord"),
-        "*.tfrecord",
-        lambda files: {"tfrecord": {"files": files}},
-        {},
+    "tar": Format(
+        partial(written_by_feedline, "webdataset"),
+        "*.tar",
+        lambda files: {"webdataset": {"files": files}},
+        {"webdataset": Peer(webdataset_loader, "engines"), "dali": Peer(dali_archives, "dali")},
     ),
 }

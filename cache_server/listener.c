@@ -4,14 +4,13 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
-
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <event2/event.h>
 #include <event2/listener.h>
 
 #include "cache_server/log.h"
-#include "cache_server/port_lock.h"
 #include "cache_server/requests.h"
 
 /* The time allowed to send a request, to read a reply, or to idle with no cache or stream open. */
@@ -200,7 +199,7 @@ fl_status listener_open(server *self, fl_error *err)
                                 SOMAXCONN, (const struct sockaddr *)address, sizeof *address);
     if (!self->listener)
         return fl_fail(err, FL_ERR_IO, "cannot listen on '%s': %s", address->sun_path, fl_strerror(errno));
-    port_lock_watch_socket(self);
+    chmod(address->sun_path, 0600);
     evconnlistener_set_error_cb(self->listener, listener_pause);
     return FL_OK;
 }
@@ -208,7 +207,7 @@ fl_status listener_open(server *self, fl_error *err)
 void listener_close(server *self)
 {
     if (self->listener) {
-        port_lock_remove_socket(self);
+        unlink(self->files.socket.sun_path);
         evconnlistener_free(self->listener);
     }
     for (size_t i = 0; i < self->cache_count; i++)

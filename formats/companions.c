@@ -52,7 +52,8 @@ size_t fl_shard_stem_length(const char *name)
 
 size_t fl_companion_stem_length(const char *name)
 {
-    static const char *const suffixes[] = { FL_SCHEMA_SUFFIX, FL_CLASSES_SUFFIX, FL_SHAPES_SUFFIX };
+    static const char *const suffixes[] = { FL_SCHEMA_SUFFIX, FL_CLASSES_SUFFIX, FL_SHAPES_SUFFIX,
+                                            FL_WIDS_SUFFIX };
     size_t length = strlen(name);
     for (size_t i = 0; i < FL_COUNT_OF(suffixes); i++)
         if (length > strlen(suffixes[i]) && strcmp(name + length - strlen(suffixes[i]), suffixes[i]) == 0)

@@ -8,6 +8,10 @@
 #define FL_SCHEMA_SUFFIX ".schema.json"
 #define FL_CLASSES_SUFFIX ".classes.json"
 #define FL_SHAPES_SUFFIX ".shapes.json"
+#define FL_WIDS_SUFFIX ".wids.json"
+
+/* Of the index beside a tar archive. */
+#define FL_INDEX_EXTENSION ".idx"
 
 /* After a column's name: the feature that holds a row's shape, if it is not the usual one. */
 #define FL_SHAPE_FEATURE_SUFFIX "/feedline_shape"

@@ -63,6 +63,7 @@ typedef struct fl_param {
     bool only_refuses;        /* A limit. A cache depends on it, but a run may be resumed with another. */
     bool names_function;      /* Each " [at PLACE]" in it is only for messages, and is not hashed. */
     bool incidental;          /* It shapes no row, so it is not hashed. */
+    bool takes_keys;          /* A table may also be a list of its keys, each with no parameters. */
     bool is_addition; /* Newer than its definition: fingerprints stay as they were unless a job gives it. */
     const char *const *choices;
     const struct fl_def *entry;

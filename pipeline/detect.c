@@ -5,13 +5,22 @@
 #include "readers/detect/detection.h"
 #include "storage/glob.h"
 
+static bool is_index_of_shards(fl_detection *detection)
+{
+    for (const fl_def *const *def = fl_registry; *def; def++)
+        if ((*def)->detect &&
+            (*def)->detect->claim(detection, &(fl_match){ detection->paths[0] }) == FL_CLAIM_BY_CONTENT)
+            return true;
+    return false;
+}
+
 static bool is_job_file(fl_detection *detection)
 {
     fl_object_info info;
     return detection->path_count == 1 && fl_is_named(detection, detection->paths[0], "*.@(y?(a)ml|json)") &&
            fl_stat((fl_path){ &detection->environment, detection->paths[0] }, &info, &(fl_error){ 0 }) ==
                FL_OK &&
-           info.kind != FL_OBJECT_FOLDER;
+           info.kind != FL_OBJECT_FOLDER && (info.kind != FL_OBJECT_FILE || !is_index_of_shards(detection));
 }
 
 static bool is_container(const char *source)

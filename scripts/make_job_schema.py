@@ -69,7 +69,9 @@ def value(parameter: Entry, step: str = "op") -> Schema:
         case "jobs":
             return {"type": "array", "items": {"$ref": "#"}}
         case "mapping":
-            return {"type": "object", "additionalProperties": any_form(parameter)}
+            names = {"type": "array", "items": SCALARS["text"], "uniqueItems": True}
+            keys = [SCALARS["text"], names] if parameter.get("takes_keys") else []
+            return any_of({"type": "object", "additionalProperties": any_form(parameter)}, *keys)
         case "source":
             return reference("source")
         case "output":

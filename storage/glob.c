@@ -211,6 +211,13 @@ static fl_status match_pattern(search *s, const char *pattern)
 
 fl_status fl_glob(const char *pattern, fl_environment *environment, fl_matches *matches, fl_error *err)
 {
+    if (strncmp(pattern, FL_PIPE_PREFIX, strlen(FL_PIPE_PREFIX)) == 0 &&
+        fl_is_missing((fl_path){ environment, pattern }, NULL))
+        return fl_fail(
+            err, FL_ERR_JOB,
+            "'%s' is refused, since a job runs no command and a pipe can be read only in order; name "
+            "the files themselves",
+            pattern);
     search s = { environment, matches, err };
     const char *kept = fl_arena_text(&environment->arena, pattern, strlen(pattern));
     return kept ? match_pattern(&s, kept) : fl_fail_memory(err);

@@ -8,6 +8,9 @@
 
 #include "storage/access.h"
 
+/* Other loaders run what follows this in a shell. It is refused. */
+#define FL_PIPE_PREFIX "pipe:"
+
 typedef struct fl_match {
     const char *path;
     const char *pattern; /* The one that matched it, if any, with its braces expanded. */

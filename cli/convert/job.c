@@ -72,18 +72,30 @@ static void add_projection(fl_value *stages, const fl_value *columns)
     extend(stages, "[{project: $}]", kept);
 }
 
+/* The images' original names, as this command stores them in any format. NULL if there are none. */
+static const char *column_of_names(const conversion *self)
+{
+    EACH_FEATURE (one, self->features)
+        if (has_records(&self->data) && is_like(one->name, "@(image/filename|file_name?(.txt))"))
+            return one->name;
+    return self->from_folder ? "file_name" : NULL;
+}
+
 /* Returns the image's column from then on. Records that stay in their format keep their own names. */
 static const char *add_renaming(const conversion *self, fl_value *stages, bool has_classes)
 {
     const dataset *data = &self->data;
-    const shard_format *to = self->to ? self->to : &(shard_format){ .label = "image/class/label" };
+    const shard_format *to = self->to
+                                 ? self->to
+                                 : &(shard_format){ .label = "image/class/label",
+                                                    .file_name = self->from_tfrecord ? NULL : "file_name" };
     bool keeps_names = self->to && dataset_is(data, to->name);
     bool renames_label = self->from_folder ? has_classes : !keeps_names;
     const char *const pairs[][2] = {
         { keeps_names ? NULL : data->image_column, to->image },
         { renames_label && data->image_column ? data->label_column : NULL, to->label },
         { self->from_folder && has_classes ? "class_name" : NULL, to->class_name },
-        { self->from_folder ? "file_name" : NULL, to->file_name },
+        { keeps_names ? NULL : column_of_names(self), to->file_name },
     };
     fl_value *old = add_list(NULL, NULL), *new = add_list(NULL, NULL);
     for (size_t i = 0; i < FL_COUNT_OF(pairs); i++) {
@@ -165,6 +177,8 @@ fl_status make_conversion_job(conversion *self, fl_value **job, fl_error *err)
     }
     if (self->from_folder && self->to)
         add_bool(data->parameters, "with_names", true);
+    if (self->to && dataset_is(data, "webdataset") && dataset_is(data, self->to->name))
+        add_bool(data->parameters, "with_keys", true);
     add_source(*job = add_map(NULL, NULL), data);
     extend(*job, "{shuffle: $, shard: auto}", has_flag(self->given, "shuffle") ? of_bool(true) : NULL);
     annotate(*job, "ranks, if there are any, share the files to write");

@@ -60,6 +60,24 @@ static fl_value *columns_of(const task *self, bool as_renamed)
     return columns;
 }
 
+/* An archive's field is named for its image's format, which later samples need not share. */
+static fl_value *fields_of(const task *self)
+{
+    fl_value *fields = add_map(NULL, NULL);
+    const fl_value *name = columns_of(self, true)->first;
+    FL_EACH (column, columns_of(self, false)) {
+        const char *from = column->text;
+        for (const char *const *other = (const char *const[]){ "jpg", "jpeg", "png", "webp", NULL }; *other;
+             other++)
+            if (fl_image_format_for_name(column->text) && !strchr(column->text, '.') &&
+                !find_feature(self->data->first, *other))
+                from = format_text("%s;%s", from, *other);
+        add_text(fields, name->text, from);
+        name = name->next;
+    }
+    return fields;
+}
+
 static fl_value *start_job(const task *self)
 {
     const dataset *data = self->data;
@@ -75,7 +93,8 @@ static fl_value *start_job(const task *self)
                                      text_field(data->detected, "held_out")));
     fl_value *parameters = add_source(job, data);
     if (has_records(data) && self->image)
-        add_copy(parameters, "columns", columns_of(self, false));
+        add_copy(parameters, "columns",
+                 dataset_is(data, "webdataset") ? fields_of(self) : columns_of(self, false));
     if (dataset_is(data, "tfrecord") && !data->has_examples)
         annotate(extend(parameters, "{raw: true}"), "the records are not Examples");
     annotate(extend(job, "{shuffle: true}"), "a new order in each epoch");
@@ -92,7 +111,7 @@ static void add_decoding(const task *self, fl_value *stages)
     fl_value *columns = columns_of(self, false), *renamed = columns_of(self, true);
     if (!has_records(self->data) && !dataset_is(self->data, "image_folder"))
         extend(stages, "[{project: $}]", columns);
-    if (strcmp(to_json(columns), to_json(renamed)) != 0)
+    if (!dataset_is(self->data, "webdataset") && strcmp(to_json(columns), to_json(renamed)) != 0)
         extend(stages, "[{rename: {input_columns: $, output_columns: $}}]", columns, renamed);
     if (self->label && dataset_is(self->data, "tfrecord"))
         add_explained(stages, "A list of one label becomes a number.", "[{squeeze: {column: label}}]");

@@ -17,6 +17,8 @@ static void add_limits(fl_arena *arena, fl_value *entry, const fl_param *param)
         fl_value_add_int(arena, entry, "min_count", param->min_count);
     if (param->max_count)
         fl_value_add_int(arena, entry, "max_count", param->max_count);
+    if (param->takes_keys)
+        fl_value_add_bool(arena, entry, "takes_keys", true);
     if (param->in_pairs)
         fl_value_add_bool(arena, entry, "in_pairs", true);
 }

@@ -141,8 +141,33 @@ static fl_status read_switched_stage(const reader *r, const fl_value *value, fl_
                   : FL_OK;
 }
 
+/* [a, b] as {a: , b: }, and one name likewise. */
+static fl_status keys_to_map(const reader *r, const fl_param *param, const fl_value **value)
+{
+    fl_value *map = fl_value_add(r->arena, NULL, NULL, FL_VALUE_MAP);
+    bool is_list = (*value)->kind == FL_VALUE_LIST;
+    for (const fl_value *key = is_list ? (*value)->first : *value; map && key;
+         key = is_list ? key->next : NULL) {
+        if (!fl_value_is_scalar(key))
+            return REFUSE(r, key, "%s: expected a name, got %s", param->name, fl_value_summary(key).text);
+        if (fl_value_get(map, key->text))
+            return REFUSE(r, key, "%s: '%s' is named twice", param->name, key->text);
+        fl_value *entry = fl_value_add(r->arena, map, key->text, FL_VALUE_NULL);
+        if (!entry)
+            return fl_fail_memory(r->err);
+        entry->line = key->line;
+    }
+    *value = map;
+    return map ? FL_OK : fl_fail_memory(r->err);
+}
+
 static fl_status read_table(const reader *r, const fl_param *param, const fl_value *value, fl_nodes *out)
 {
+    if (param->takes_keys && value->kind != FL_VALUE_MAP) {
+        fl_status status = keys_to_map(r, param, &value);
+        if (status != FL_OK)
+            return status;
+    }
     if (value->kind != FL_VALUE_MAP)
         return REFUSE(r, value, "%s: expected a mapping, got %s", param->name, fl_value_summary(value).text);
     *out = (fl_nodes){ 0, fl_arena_new(r->arena, (size_t)value->count, sizeof *out->nodes) };

@@ -28,6 +28,7 @@ from ._sources import (
     TFRecordDataset,
 )
 from ._stream import attach
+from ._webdataset import WebDataset
 from .config import ErrorSamplesMode
 from .samplers import (
     DistributedSampler,
@@ -66,6 +67,7 @@ __all__ = [
     "SubsetRandomSampler",
     "SubsetSampler",
     "TFRecordDataset",
+    "WebDataset",
     "WeightedRandomSampler",
     "__version__",
     "attach",

@@ -231,7 +231,7 @@ class Consumable:
         force: bool = False,
         **options: Any,
     ) -> None:
-        """Write the first epoch's rows as "tfrecord", "npy" or "image_folder".
+        """Write the first epoch's rows as "tfrecord", "webdataset", "npy" or "image_folder".
 
         `file_name` is the start of the shards' names, or else the folder. `options` are the output's other
         parameters, such as compression="gzip". Called again after an interruption, it keeps the finished
@@ -243,12 +243,15 @@ class Consumable:
                 "MindRecord files cannot be written; use file_type='tfrecord', and read them with "
                 "TFRecordDataset, in MindSpore too"
             )
-        if _checks.whole("num_files", num_files, 1) > 1 and kind != "tfrecord":
-            raise ValueError(f"num_files is only for file_type='tfrecord', got {file_type!r}")
+        has_shards = kind not in ("npy", "image_folder")
+        if _checks.whole("num_files", num_files, 1) > 1 and not has_shards:
+            raise ValueError(
+                f"num_files is only for files of records, such as file_type='tfrecord', got {file_type!r}"
+            )
         output = _job.node(
             kind,
             path=os.fspath(file_name),
-            shards=int(num_files) if kind == "tfrecord" else None,
+            shards=int(num_files) if has_shards else None,
             force=_checks.flag("force", force),
             **options,
         )

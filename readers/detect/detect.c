@@ -115,7 +115,7 @@ static void add_missing(fl_detection *detection, const char *path, const fl_erro
         return;
     fl_error problem;
     fl_status status =
-        strpbrk(path, "*?[{")
+        strpbrk(path, "*?[{") || strncmp(path, FL_PIPE_PREFIX, strlen(FL_PIPE_PREFIX)) == 0
             ? fl_glob(path, &detection->environment, &detection->files, &problem)
             : fl_fail(&problem, FL_ERR_IO, "cannot open '%s': %s; check the path", path, cause->message);
     if (status != FL_OK)

@@ -58,6 +58,9 @@ typedef struct fl_container {
     void (*find_boundaries)(fl_window *window, struct fl_boundaries *found);
     /* Optional, if a plain file may begin like a compressed one. It gets up to FL_START_BYTES. */
     fl_compression (*compression_of)(const uint8_t *start, size_t size);
+    /* Optional: complete a plain file's empty list from an index that lies beside it, or leave it empty. */
+    fl_status (*borrow_index)(const struct fl_container *self, fl_object_user *user, fl_chunk_list *list,
+                              fl_error *err);
     /* Optional: narrow a record to its payload, or return why it is bad. */
     const char *(*unwrap)(fl_span *record);
 

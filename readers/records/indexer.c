@@ -141,7 +141,11 @@ fl_status fl_indexer_step(fl_indexer *indexer, fl_chunk_list *list, fl_error *er
         return read_own_index(indexer, list, err);
     else if (!list->first)
         fl_index_store_load(&storage->store, list);
-    return list->is_complete ? FL_OK : index_next(indexer, list, err);
+    const fl_container *container = storage->container;
+    bool may_borrow = container->borrow_index && !list->first && !list->is_complete &&
+                      list->file->compression == FL_UNCOMPRESSED;
+    fl_status status = may_borrow ? container->borrow_index(container, &indexer->user, list, err) : FL_OK;
+    return status != FL_OK || list->is_complete ? status : index_next(indexer, list, err);
 }
 
 /* For when the stored index has gone or is damaged. That also stores it anew. */

@@ -21,12 +21,22 @@ static const char *join_absolute(fl_texts patterns, fl_arena *arena)
     return joined;
 }
 
-/* A wildcard that matches written shards may match their schema too. */
+static bool has_extension(const char *path, const char *extension)
+{
+    const char *dot = strrchr(path, '.');
+    return dot && strcmp(dot, extension) == 0;
+}
+
+/* A wildcard that matches written shards may match their schema too, or the indexes of archives. */
 static void drop_companions(fl_matches *files)
 {
+    bool has_archives = false;
+    for (size_t i = 0; i < files->count; i++)
+        has_archives |= has_extension(files->items[i].path, ".tar");
     size_t kept = 0;
     for (size_t i = 0; i < files->count; i++)
-        if (fl_companion_stem_length(files->items[i].path) == 0)
+        if (fl_companion_stem_length(files->items[i].path) == 0 &&
+            !(has_archives && has_extension(files->items[i].path, FL_INDEX_EXTENSION)))
             files->items[kept++] = files->items[i];
     if (kept > 0)
         files->count = kept;

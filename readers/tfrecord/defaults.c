@@ -7,14 +7,6 @@
 #include "base/numbers.h"
 #include "formats/tfrecord.h"
 
-const fl_node *fl_default_entry(fl_nodes entries, const char *name)
-{
-    for (int i = 0; i < entries.count; i++)
-        if (strcmp(entries.nodes[i].key, name) == 0)
-            return &entries.nodes[i];
-    return NULL;
-}
-
 static bool as_integer(const char *text, int64_t *out)
 {
     return fl_value_as_int(&(fl_value){ FL_VALUE_PLAIN, .text = text }, out);

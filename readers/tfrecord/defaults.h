@@ -2,12 +2,8 @@
 #pragma once
 
 #include "formats/example.h"
-#include "model/node.h"
 #include "model/row.h"
-
-typedef struct fl_default_params {
-    fl_texts values;
-} fl_default_params;
+#include "readers/defaults.h"
 
 typedef struct fl_default {
     bool is_given;
@@ -15,9 +11,6 @@ typedef struct fl_default {
     /* Pads a feature list's steps: the first value, as each kind of list that can hold it. */
     fl_span first[FL_LIST_INT64 + 1];
 } fl_default;
-
-/* The entry for this feature among `entries`, which hold fl_default_params; NULL if there is none. */
-const fl_node *fl_default_entry(fl_nodes entries, const char *name);
 
 /* A column whose type is unknown gets that of its default. */
 FL_NODISCARD fl_status fl_default_read(const fl_node *entry, fl_column *column, fl_arena *arena,

@@ -140,17 +140,6 @@ static fl_status tfrecord_open(const void *params, fl_source *const *jobs, fl_en
     return read_companions(self, p, &environment->arena, err);
 }
 
-static const fl_def default_entry = {
-    .role = FL_ROLE_ENTRY,
-    .name = "default",
-    .params =
-        (const fl_param[]){
-            FL_PARAM(TEXTS, fl_default_params, values, .required = true,
-                     .help = "A number or a text, or a list of them, which may be empty."),
-            { 0 },
-        },
-};
-
 const fl_def fl_source_tfrecord = {
     .role = FL_ROLE_SOURCE,
     .name = "tfrecord",
@@ -167,7 +156,7 @@ const fl_def fl_source_tfrecord = {
                      .help = "A MindSpore JSON schema, which gives the columns their types and shapes: a "
                              "file, or text that starts with {\". By default the "
                              "one that feedline wrote beside the files."),
-            FL_PARAM(TABLE, tfrecord_params, defaults, .entry = &default_entry,
+            FL_PARAM(TABLE, tfrecord_params, defaults, .entry = &fl_default_def,
                      .help =
                          "What a column holds when a record lacks its feature, as {label: -1, boxes: []}."),
             FL_PARAM(BOOL, tfrecord_params, raw, .preset = "false",

@@ -1,11 +1,14 @@
 """Whichever call fails, a job gives the right rows or an error that names the cause, and leaks nothing."""
 
+import gzip
+import json
 import shutil
 
 import numpy as np
 import pytest
 from support.faults import KINDS, assert_survives, faulty_run, needs_faults
 from support.images import encode, noise
+from support.tars import dali_index, write_samples
 from support.tfrecords import write_examples
 
 pytestmark = [needs_faults, pytest.mark.parametrize("kind", KINDS)]
@@ -51,6 +54,22 @@ def test_tfrecord(feedline, tmp_path, kind, is_indexed):
     feedline.run(job)
     before = remover() if is_indexed else remover(feedline.env["XDG_CACHE_HOME"])
     assert_survives(feedline, job, kind, "resume", before=before)
+
+
+def test_webdataset(feedline, tmp_path, kind):
+    samples = [
+        {"bin": b"x", "json": f'{{"n": [{n}.5, NaN], "s": "\\n"}}', "txt.gz": gzip.compress(b"a")}
+        for n in range(3)
+    ]
+    samples[1]["cls"] = 1
+    names = ["0.tar", "1.tar", "2.tar.gz"]
+    for name in names:
+        write_samples(tmp_path / name, samples)
+    (tmp_path / "0.idx").write_bytes(dali_index(tmp_path / "0.tar"))
+    (tmp_path / "list.json").write_text(json.dumps({"shardlist": [{"url": name} for name in names]}))
+    options = {"files": "list.json", "columns": ["bin", "json.*", "txt.gz", "cls"], "defaults": {"cls": -1}}
+    job = {"source": {"webdataset": options}, "shuffle": True, "stages": [{"batch": 2}]}
+    assert_survives(feedline, job, kind, "resume", before=remover(feedline.env["XDG_CACHE_HOME"]))
 
 
 def test_patterns_and_links(feedline, tmp_path, kind):
@@ -110,6 +129,7 @@ def test_warm_cache(server, kind):
     "output",
     [
         {"tfrecord": {"path": "out/a", "shards": 2, "compression": "gzip"}},
+        {"webdataset": {"path": "out/a", "shards": 2}},
         {"npy": {"path": "out"}},
         {"image_folder": {"path": "out"}},
     ],

@@ -13,6 +13,7 @@
 #include "formats/example.h"
 #include "formats/jpeg.h"
 #include "formats/png.h"
+#include "formats/tar.h"
 #include "formats/tensor_proto.h"
 #include "formats/tfrecord.h"
 #include "readers/records/gaps.h"
@@ -255,6 +256,62 @@ static void tensor(const char *text, size_t size)
     free(bytes);
 }
 
+/* Each block that names itself a header gets its checksum, which the fuzzer could not guess. */
+static void archive(const char *text, size_t size)
+{
+    enum {
+        CHECKSUM_AT = 148,
+        MAGIC_AT = 257
+    };
+    uint8_t *bytes = memcpy(calloc(size + FL_TAR_END_BYTES, 1), text, size);
+    for (uint8_t *block = bytes; block + FL_TAR_BLOCK <= bytes + size; block += FL_TAR_BLOCK) {
+        unsigned sum = 0;
+        if (memcmp(block + MAGIC_AT, "ustar", strlen("ustar")) != 0)
+            continue;
+        memset(block + CHECKSUM_AT, ' ', 8);
+        for (int i = 0; i < FL_TAR_BLOCK; i++)
+            sum += block[i];
+        snprintf((char *)block + CHECKSUM_AT, 8, "%06o", sum);
+    }
+    write_file("input", bytes, size + (size % 4 == 1 ? 0 : FL_TAR_END_BYTES));
+    free(bytes);
+    run("{source: {webdataset: {files: input, with_keys: true}}, on_error: skip}", NULL);
+}
+
+/* The input is every field of a sample. */
+static void fields(const char *text, size_t size)
+{
+    static const char *const names[] = { "a.json", "a.cls", "a.npy", "a.txt.gz" };
+    static const char *const columns[] = { "[json.*]", "{x: {from: json.a, type: int8}}", "[cls]", "[npy]",
+                                           "[txt.gz]" };
+    size_t member = FL_TAR_BLOCK + fl_tar_padded(size),
+           total = FL_COUNT_OF(names) * member + FL_TAR_END_BYTES;
+    uint8_t *bytes = calloc(total, 1);
+    for (size_t i = 0; i < FL_COUNT_OF(names); i++) {
+        fl_tar_write_header(names[i], size, bytes + i * member);
+        memcpy(bytes + i * member + FL_TAR_BLOCK, text, size);
+    }
+    write_file("input", bytes, total);
+    free(bytes);
+    for (size_t i = 0; i < FL_COUNT_OF(columns); i++)
+        run(fl_phrase_of("{source: {webdataset: {files: input, columns: %s}}}", columns[i]).text, NULL);
+}
+
+/* The archive's own index is stored by the first walk, and would then be preferred. */
+static void archive_index(const char *text, size_t size)
+{
+    setenv("XDG_CACHE_HOME", "/dev/null", 1);
+    write_file("samples.idx", text, size);
+    run("{source: {webdataset: samples.tar}, shuffle: true, on_error: skip}", NULL);
+}
+
+static void shard_list(const char *text, size_t size)
+{
+    write_file("input.json", text, size);
+    if (!strpbrk(text, "/\\"))
+        run("{source: {webdataset: input.json}}", NULL);
+}
+
 static const struct target {
     const char *name;
     const char *job; /* One that reads the file "input". */
@@ -264,6 +321,10 @@ static const struct target {
     { "schema", "{source: {tfrecord: {files: records, schema: input}}}" },
     { "npy", "{source: {npy: {columns: {x: input}}}}" },
     { "list", "{source: {file_list: {path: input, columns: {label: {from: 2}, weight: {from: 3}}}}}" },
+    { "tar", .run = archive },
+    { "tar_fields", .run = fields },
+    { "tar_index", .run = archive_index },
+    { "wids", .run = shard_list },
     { "example", .run = example },
     { "job", .run = job },
     { "state", .run = state },

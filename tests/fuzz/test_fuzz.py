@@ -7,6 +7,7 @@ import os
 import re
 import struct
 import subprocess
+import tarfile
 import zlib
 
 import numpy as np
@@ -14,6 +15,7 @@ import pytest
 from support import protocol
 from support.images import encode, noise
 from support.programs import BIN, ROOT
+from support.tars import archive, dali_index, energon_index, write_samples
 from support.tfrecords import example, field, frame, sequence_example, tensor_proto, write_examples
 
 SECONDS = os.environ.get("FEEDLINE_FUZZ_SECONDS")
@@ -87,6 +89,26 @@ def conversations(feedline):
     ]
 
 
+def archives(feedline):
+    members = [("d/" + "n" * 99 + ".cls", 1), ("b.txt", "text")]
+    forms = tarfile.USTAR_FORMAT, tarfile.GNU_FORMAT, tarfile.PAX_FORMAT
+    seeds = [
+        archive([(name[-104:].replace("nnnn", "n/nn", 1), content) for name, content in members], form)[:4096]
+        for form in forms
+    ]
+    return [*seeds, gzip.compress(seeds[0], mtime=0)]
+
+
+def archive_indexes(feedline):
+    path = write_samples(feedline.folder / "samples.tar", [{"cls": n, "txt": "a"} for n in range(4)])
+    return [dali_index(path), energon_index(path)]
+
+
+def shard_lists(feedline):
+    write_samples(feedline.folder / "samples.tar", [{"cls": 1}])
+    return [b'{"base": ".", "shardlist": [{"url": "samples.tar", "nsamples": 1, "filesize": 10240}]}']
+
+
 SCHEMA = {
     "numRows": 3,
     "columns": {"id": {"type": "int32", "rank": 0}, "words": {"type": "int64", "rank": 1, "shape": [-1]}},
@@ -99,6 +121,15 @@ SEEDS = {
         *map(example, ROWS[:4]),
         *(sequence_example(ROWS[1], {"steps": steps}) for steps in ([[1, 2], [3]], [[b"a\0", b""], []])),
     ],
+    "tar": archives,
+    "tar_fields": lambda _: [
+        b'{"a": [[1, 2], [3, -4]], "b": {"c": "\\u00e9", "d": [NaN, 1e3]}, "e": [true], "f": null}',
+        b" 12\n",
+        npy(np.eye(2, dtype=">f4")),
+        gzip.compress(b"text", mtime=0),
+    ],
+    "tar_index": archive_indexes,
+    "wids": shard_lists,
     "schema": lambda _: [json.dumps(SCHEMA).encode()],
     "npy": lambda _: [
         npy(np.eye(3, dtype=">f4")),

@@ -10,6 +10,7 @@ from PIL import Image
 from support.images import noise
 from support.looking import put_files
 from support.nested import LISTS
+from support.tars import dali_index, energon_index, write_samples
 from support.tfrecords import COMPRESSORS, example, frame, sequence_example, write_records
 
 CLASSES = 4
@@ -132,6 +133,27 @@ def tfrecords(random, folder):
         options = {"files": f"{folder / name}-*", "schema": json.dumps(SCHEMA)}
         datasets.append(Dataset(options, sum(counts), 1 if is_bad else 2))
     return [*datasets, _nested_records(random, folder)]
+
+
+def archives(random, folder):
+    """Labels are a field or a key of JSON. Of the plain archives, one has DALI's index and one Energon's."""
+    datasets, counts = [], [9, 0, 1, 16]
+    columns = {"image": "jpg;png;webp", "label": {"from": "cls;json.label", "type": "int32"}}
+    for name, suffix in ("plain", "tar"), ("gzip", "tar.gz"), ("bad", "tar"):
+        for part, count in enumerate(counts):
+            samples = []
+            for number in range(count):
+                (content, extension), label = _picture(random), random.randrange(CLASSES)
+                labels = random.choice([{"cls": label}, {"json": json.dumps({"label": label})}])
+                samples.append(
+                    {extension: content} | ({"cls": "?"} if name == "bad" and number % 5 == 3 else labels)
+                )
+            write_samples(folder / f"{name}-{part}.{suffix}", samples)
+        options = {"files": f"{folder / name}-{{0..3}}.{suffix}", "columns": columns}
+        datasets.append(Dataset(options, sum(counts), 1 if name == "bad" else 2))
+    (folder / "plain-0.idx").write_bytes(dali_index(folder / "plain-0.tar"))
+    (folder / "plain-3.tar.idx").write_bytes(energon_index(folder / "plain-3.tar"))
+    return datasets
 
 
 def arrays(random, folder):

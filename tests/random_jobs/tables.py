@@ -84,6 +84,7 @@ READERS = {
     "image_folder": Reader(data.image_folders, gives_files=True, weight=9),
     "file_list": Reader(data.file_lists, gives_files=True, weight=3),
     "tfrecord": Reader(data.tfrecords, gives_files=True, weight=6),
+    "webdataset": Reader(data.archives, gives_files=True, weight=4),
     "npy": Reader(data.arrays, gives_files=False, weight=3),
     "mnist": Reader(data.mnist, gives_files=False, stages=({"broadcast_to": [28, 28, 3]}, _SIGNED_LABEL)),
     "cifar10": Reader(data.cifar10, gives_files=False, stages=(_SIGNED_LABEL,)),
@@ -131,6 +132,12 @@ STAGES = {
 OUTPUTS = {
     "tfrecord": Output(
         lambda random: {"shards": random.choice([1, 3, 7]), "compression": random.choice(["none", "gzip"])}
+    ),
+    "webdataset": Output(
+        lambda random: {
+            "shards": random.choice([1, 3]),
+            "compression": random.choice(["none", "none", "gzip"]),
+        }
     ),
     "npy": Output(needs_one_shape=True),
     "image_folder": Output(lambda random: {"numbered": random.random() < 0.4}, weight=2, needs_files=True),

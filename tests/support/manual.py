@@ -12,6 +12,7 @@ import pytest
 
 from support.images import encode, noise
 from support.programs import ROOT
+from support.tars import write_samples
 from support.tfrecords import write_examples
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -86,6 +87,10 @@ def _write_samples(folder):
         "caption": "a",
     }
     write_examples(folder / "data" / "train-0", [record] * 4)
+    for name in ("train-000.tar", "train-001.tar"):
+        write_samples(
+            folder / "shards" / name, [{"jpg": jpeg, "cls": 1, "txt": "a", "json": '{"width": 48}'}] * 2
+        )
     box = {"xmin": 0.1, "ymin": 0.1, "xmax": 0.9, "ymax": 0.9, "labels": 1}
     write_examples(folder / "scenes", [{"image": jpeg, "mask": mask, **box}])
     for name, shape in {"x_train": (2, 3), "y_train": (2,), "tokens": (2, 5), "boxes": (2, 3, 4)}.items():

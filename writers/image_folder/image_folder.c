@@ -146,7 +146,7 @@ const fl_def fl_output_image_folder = {
                              "images."),
             FL_PARAM(TEXT, fl_folder_output_params, class_column,
                      .help = "A text or a label. By default 'image/class/synset', 'image/class/text', "
-                             "'class_name', 'label' or 'image/class/label'."),
+                             "'class_name', 'label', 'image/class/label' or 'cls'."),
             FL_PARAM(TEXT, fl_folder_output_params, name_column,
                      .help =
                          "The file's name. By default 'image/filename', 'file_name', 'filename', the name "

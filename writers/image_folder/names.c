@@ -36,9 +36,9 @@ fl_status fl_namer_init(fl_namer *namer, const fl_folder_output_params *params, 
 {
     static const char *const images[] = { "image", "image/encoded", NULL };
     /* ImageNet's texts are not unique, so its synsets come first. */
-    static const char *const classes[] = { "image/class/synset", "image/class/text",
-                                           "class_name",         "label",
-                                           "image/class/label",  NULL };
+    static const char *const classes[] = {
+        "image/class/synset", "image/class/text", "class_name", "label", "image/class/label", "cls", NULL
+    };
     static const char *const names[] = { "image/filename", "file_name", "filename", NULL };
     const fl_schema *schema = &rows->schema;
     *namer = (fl_namer){ params, rows };
