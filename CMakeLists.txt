@@ -61,6 +61,7 @@ add_library(feedline_objects OBJECT ${library_sources})
 target_link_libraries(feedline_objects PUBLIC feedline_cache ${CSV_LIBRARY} PkgConfig::jpeg PkgConfig::png PkgConfig::zlib PkgConfig::isal)
 target_link_libraries(feedline_objects PUBLIC PkgConfig::webp PkgConfig::webpdemux)
 target_link_libraries(feedline_objects PUBLIC PkgConfig::yajl)
+target_link_libraries(feedline_objects PUBLIC ${SNAPPY_LIBRARY} PkgConfig::zstd PkgConfig::lz4)
 
 add_library(feedline SHARED)
 target_link_libraries(feedline PRIVATE feedline_objects)

@@ -23,17 +23,25 @@ feedline_require(fyaml libfyaml libfyaml-dev)
 feedline_require(isal libisal libisal-dev)
 feedline_require(jpeg libjpeg libjpeg-dev)
 feedline_require(lmdb lmdb liblmdb-dev)
+feedline_require(lz4 liblz4 liblz4-dev)
 feedline_require(png libpng libpng-dev)
 feedline_require(webp libwebp libwebp-dev)
 feedline_require(webpdemux libwebpdemux libwebp-dev)
 feedline_require(xxhash libxxhash libxxhash-dev)
 feedline_require(yajl yajl libyajl-dev)
 feedline_require(zlib zlib zlib1g-dev)
+feedline_require(zstd libzstd libzstd-dev)
 
 find_path(CSV_INCLUDE_DIR csv.h)
 find_library(CSV_LIBRARY csv)
 feedline_require_found(CSV_INCLUDE_DIR libcsv-dev)
 feedline_require_found(CSV_LIBRARY libcsv-dev)
+
+# Only some systems give Snappy a file for pkg-config.
+find_path(SNAPPY_INCLUDE_DIR snappy-c.h)
+find_library(SNAPPY_LIBRARY snappy)
+feedline_require_found(SNAPPY_INCLUDE_DIR libsnappy-dev)
+feedline_require_found(SNAPPY_LIBRARY libsnappy-dev)
 
 find_path(DLPACK_INCLUDE_DIR dlpack/dlpack.h)
 feedline_require_found(DLPACK_INCLUDE_DIR libdlpack-dev)
@@ -53,7 +61,7 @@ if(missing_packages)
                       "  sudo apt-get install ${missing_packages}\n"
                       "Elsewhere, install your system's development packages for the same libraries.")
 endif()
-include_directories(SYSTEM ${CSV_INCLUDE_DIR} ${DLPACK_INCLUDE_DIR})
+include_directories(SYSTEM ${CSV_INCLUDE_DIR} ${DLPACK_INCLUDE_DIR} ${SNAPPY_INCLUDE_DIR})
 
 # formats/jpeg_huffman.c compiles to nothing without this header, which would otherwise show only in the speed.
 include(CheckIncludeFiles)

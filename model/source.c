@@ -27,6 +27,32 @@ fl_status fl_source_get_profiled(fl_source *source, const fl_request *request, f
     return status;
 }
 
+const fl_source *fl_source_reader_of_many(const fl_source *source)
+{
+    while (source->methods->get_many && source->inner)
+        source = source->inner;
+    return source->methods->get_many ? source : NULL;
+}
+
+int64_t fl_source_get_many(fl_source *source, fl_place *places, int64_t count, const fl_tensor *slots,
+                           fl_context *context)
+{
+    fl_probe *probe = source->stage ? context->probe : NULL;
+    fl_visit visit = FL_VISIT_BEGIN(probe, source->stage);
+    count = source->methods->get_many(source, places, count, slots, context);
+    fl_visit_end(probe, visit);
+    /* A profile counts rows, and the visit was one. */
+    if (probe)
+        fl_tally_add(&probe->stages[source->stage->number].calls, (count - 1) * probe->weight);
+    return count;
+}
+
+int64_t fl_source_pass_many(fl_source *source, fl_place *places, int64_t count, const fl_tensor *slots,
+                            fl_context *context)
+{
+    return fl_source_get_many(source->inner, places, count, slots, context);
+}
+
 fl_status fl_source_reach(fl_source *source, int64_t wanted, int64_t *count, fl_error *err)
 {
     while (!source->methods->reach)

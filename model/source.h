@@ -9,6 +9,8 @@
 #include "model/context.h"
 #include "model/enclosure.h"
 
+#define FL_MOST_AT_ONCE 1024
+
 typedef struct fl_source fl_source;
 
 typedef struct fl_request {
@@ -49,6 +51,15 @@ typedef struct fl_source_methods {
      * it has been measured. FL_ENDLESS asks for the length. Asking again for no more is instant.
      */
     fl_status (*reach)(fl_source *source, int64_t wanted, int64_t *count, fl_error *err);
+
+    /*
+     * Optional, for rows that cost less than a call: fill the slots of up to FL_MOST_AT_ONCE rows. `slots`
+     * are the first one's, with the schema's types, and each further row's follow them in memory. `places`
+     * become those in the reader, and are the rows' keys. Returns how many it has filled. Whatever stopped it
+     * is left for get() to deal with. It is of use only if every source beneath has it too.
+     */
+    int64_t (*get_many)(fl_source *source, fl_place *places, int64_t count, const fl_tensor *slots,
+                        fl_context *context);
 
     /* This row will soon be asked for. Called only if `wants_hints`. Without it, resolve() passes it on. */
     void (*hint)(fl_source *source, fl_place place, fl_context *context);
@@ -119,6 +130,14 @@ FL_NODISCARD static inline fl_status fl_source_get(fl_source *source, const fl_r
         return fl_source_get_profiled(source, request, context, row);
     return source->methods->get(source, request, context, row);
 }
+
+/* The reader at the bottom, if it and all on the way have get_many(); otherwise NULL. */
+const fl_source *fl_source_reader_of_many(const fl_source *source);
+int64_t fl_source_get_many(fl_source *source, fl_place *places, int64_t count, const fl_tensor *slots,
+                           fl_context *context);
+/* The get_many() of a source that passes sound rows on as they are. */
+int64_t fl_source_pass_many(fl_source *source, fl_place *places, int64_t count, const fl_tensor *slots,
+                            fl_context *context);
 
 FL_NODISCARD fl_status fl_source_reach(fl_source *source, int64_t wanted, int64_t *count, fl_error *err);
 void fl_source_hint(fl_source *source, fl_place place, fl_context *context);

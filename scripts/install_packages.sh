@@ -16,10 +16,13 @@ build libfyaml-dev    pkg-config libfyaml
 build libisal-dev     pkg-config libisal
 build libjpeg-dev     pkg-config libjpeg
 build liblmdb-dev     pkg-config lmdb
+build liblz4-dev      pkg-config liblz4
 build libpng-dev      pkg-config libpng
+build libsnappy-dev   has_header snappy-c.h
 build libwebp-dev     pkg-config libwebpdemux
 build libxxhash-dev   pkg-config libxxhash
 build libyajl-dev     pkg-config yajl
+build libzstd-dev     pkg-config libzstd
 build zlib1g-dev      pkg-config zlib
 python python3-venv   python3 -m ensurepip --version
 python python3-dev    has_python_header

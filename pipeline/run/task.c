@@ -38,11 +38,18 @@ static fl_request begin_row(const fl_task *task, int64_t number, fl_context *con
 void fl_task_fill_batch(fl_task *task, int64_t first, int64_t count, fl_context *context,
                         fl_row_allocator *allocator)
 {
-    for (int64_t i = first; i < first + count; i++) {
-        fl_request request = begin_row(task, i, context, allocator);
-        fl_stack_fill(&task->stack, i, &request, context, allocator);
-        if (task->inputs)
-            fl_item_release(&task->inputs[i]);
+    for (int64_t i = first, end; i < first + count;) {
+        end = FL_MIN(i + FL_MOST_AT_ONCE, first + count);
+        fl_arena_reset(&context->scratch);
+        if (!task->inputs)
+            i += fl_stack_fill_many(&task->stack, i, end - i,
+                                    (fl_place){ task->first_row.epoch, task->first_row.index + i }, context);
+        for (; i < end; i++) {
+            fl_request request = begin_row(task, i, context, allocator);
+            fl_stack_fill(&task->stack, i, &request, context, allocator);
+            if (task->inputs)
+                fl_item_release(&task->inputs[i]);
+        }
     }
 }
 

@@ -67,7 +67,7 @@ static fl_status guard_get(fl_source *source, const fl_request *request, fl_cont
 fl_status fl_guard_open(fl_source *inner, fl_remedy remedy, fl_listener listener, fl_arena *arena,
                         fl_source **out, fl_error *err)
 {
-    static const fl_source_methods methods = { .get = guard_get };
+    static const fl_source_methods methods = { .get = guard_get, .get_many = fl_source_pass_many };
     guard *self = fl_arena_new(arena, 1, sizeof *self);
     if (!self)
         return fl_fail_memory(err);
@@ -101,7 +101,7 @@ static fl_status substitutes_get(fl_source *source, const fl_request *request, f
 
 fl_status fl_substitutes_open(fl_source *inner, fl_environment *environment, fl_source **out, fl_error *err)
 {
-    static const fl_source_methods methods = { .get = substitutes_get };
+    static const fl_source_methods methods = { .get = substitutes_get, .get_many = fl_source_pass_many };
     substitutes *self = fl_arena_new(&environment->arena, 1, sizeof *self);
     if (!self)
         return fl_fail_memory(err);

@@ -36,6 +36,18 @@ static fl_status ordered_get(fl_source *source, const fl_request *request, fl_co
     return status;
 }
 
+static int64_t ordered_get_many(fl_source *source, fl_place *places, int64_t count, const fl_tensor *slots,
+                                fl_context *context)
+{
+    const fl_order *order = ((const fl_ordered *)source)->order;
+    /* These change a row's key. */
+    if (order->pick || order->repeats_rows)
+        return 0;
+    for (int64_t i = 0; i < count; i++)
+        places[i] = locate(source, places[i]);
+    return fl_source_pass_many(source, places, count, slots, context);
+}
+
 fl_status fl_ordered_reach(fl_source *source, int64_t wanted, int64_t *count, fl_error *err)
 {
     fl_ordered *self = (fl_ordered *)source;
@@ -66,9 +78,11 @@ static fl_source *ordered_resolve(const fl_source *source, fl_place *place)
     return source->inner;
 }
 
-static const fl_source_methods ordered_methods = {
-    .get = ordered_get, .hint = ordered_hint, .resolve = ordered_resolve, .reach = fl_ordered_reach
-};
+static const fl_source_methods ordered_methods = { .get = ordered_get,
+                                                   .get_many = ordered_get_many,
+                                                   .hint = ordered_hint,
+                                                   .resolve = ordered_resolve,
+                                                   .reach = fl_ordered_reach };
 
 fl_status fl_ordered_open(const fl_order *order, const void *state, fl_source *inner, fl_arena *arena,
                           fl_source **out, fl_error *err)

@@ -79,6 +79,24 @@ void fl_stack_fill(fl_stack *stack, int64_t number, fl_request *request, fl_cont
         fl_item_fail(entry->aside, status, &context->error);
 }
 
+int64_t fl_stack_fill_many(fl_stack *stack, int64_t number, int64_t count, fl_place place,
+                           fl_context *context)
+{
+    const fl_source *reader = fl_source_reader_of_many(stack->rows);
+    const fl_tensor *slots = reader ? slots_of(stack, number, context) : NULL;
+    if (!slots)
+        return 0;
+    fl_place places[FL_MOST_AT_ONCE];
+    for (int64_t i = 0; i < count; i++)
+        places[i] = (fl_place){ place.epoch, place.index + i };
+    count = fl_source_get_many(stack->rows, places, count, slots, context);
+    for (int64_t i = 0; i < count; i++)
+        stack->entries[number + i] = (fl_stack_entry){ reader, places[i].index, 1 };
+    if (number == 0 && count > 0)
+        stack->key = places[0];
+    return count;
+}
+
 static fl_row placed_row(const fl_stack *stack, int64_t number, fl_tensor *columns)
 {
     const fl_stack_entry *entry = &stack->entries[number];

@@ -27,6 +27,13 @@ FL_NODISCARD fl_status fl_stack_begin(fl_stack *stack, const fl_regrouping *how,
 void fl_stack_fill(fl_stack *stack, int64_t number, fl_request *request, fl_context *context,
                    fl_row_allocator *allocator);
 
+/*
+ * The same for up to FL_MOST_AT_ONCE consecutive rows, the first of which is at `place`, if their source
+ * gives many at once. Returns how many it has filled; the rest are for fl_stack_fill().
+ */
+int64_t fl_stack_fill_many(fl_stack *stack, int64_t number, int64_t count, fl_place place,
+                           fl_context *context);
+
 /* Once all rows are filled: make `out` the row at `place`, or the failure of the first bad one. */
 void fl_stack_finish(fl_stack *stack, fl_place place, fl_context *context, fl_row_allocator *allocator,
                      fl_item *out);

@@ -16,6 +16,7 @@ from ._dataset import Dataset, zip
 from ._generators import GeneratorDataset, NumpySlicesDataset, PaddedDataset
 from ._loading import load
 from ._native import version as __version__
+from ._parquet import ParquetDataset
 from ._regroups import BatchInfo
 from ._schema import Schema
 from ._sources import (
@@ -59,6 +60,7 @@ __all__ = [
     "NumpySlicesDataset",
     "PKSampler",
     "PaddedDataset",
+    "ParquetDataset",
     "RandomSampler",
     "Sampler",
     "Schema",

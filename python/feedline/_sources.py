@@ -234,10 +234,10 @@ class Cifar100Dataset(_ArrayFiles):
     _source = "cifar100"
 
 
-def _patterns(dataset_files: Path | Sequence[Path]) -> list[str]:
+def _patterns(dataset_files: Path | Sequence[Path], argument: str = "dataset_files") -> list[str]:
     patterns = []
     for name in dataset_files if isinstance(dataset_files, list | tuple) else [dataset_files]:
-        path = _checks.path("dataset_files", name)
+        path = _checks.path(argument, name)
         if not os.path.exists(path):
             # The current directory's name is no pattern.
             path = os.path.join(glob.escape(os.getcwd()), os.path.expanduser(name))  # type: ignore[arg-type]
@@ -247,7 +247,7 @@ def _patterns(dataset_files: Path | Sequence[Path]) -> list[str]:
                 raise ValueError(str(error)) from None
         patterns.append(path)
     if not patterns:
-        raise ValueError("dataset_files must name at least one file")
+        raise ValueError(f"{argument} must name at least one file")
     return patterns
 
 

@@ -56,6 +56,7 @@ typedef struct fl_detector {
     /* As "a tar archive". A file that it claims by content is then called so when another source fails on it.
      */
     const char *noun;
+    bool refuses_mixed_splits; /* A container format does, unless it is given `mix_splits`. */
 } fl_detector;
 
 /* Choose the source for `paths`, and configure it. */

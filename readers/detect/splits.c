@@ -81,10 +81,8 @@ static bool takes_training_part(fl_detection *detection, mixture parts)
     return detection->status == FL_OK;
 }
 
-/* What all the paths start with says nothing of any one, as in /data/test/pets-train. They are sorted. */
-static size_t shared_length(fl_matches files)
+size_t fl_shared_length(const char *first, const char *last)
 {
-    const char *first = files.items[0].path, *last = files.items[files.count - 1].path;
     size_t length = 0;
     while (first[length] && first[length] == last[length])
         length++;
@@ -96,11 +94,13 @@ static size_t shared_length(fl_matches files)
 void fl_choose_split_files(fl_detection *detection)
 {
     fl_matches *files = &detection->files;
-    if (files->count == 0 || detection->splits == FL_SPLITS_ALL ||
-        fl_value_get(detection->result, "held_out") ||
-        (detection->splits == FL_SPLITS_ONE && !detection->is_whole))
+    bool takes_all =
+        detection->splits == FL_SPLITS_ALL || (detection->splits == FL_SPLITS_ONE && !detection->is_whole);
+    if (takes_all && detection->source->detect->refuses_mixed_splits)
+        fl_value_add_bool(&detection->environment.arena, detection->parameters, "mix_splits", true);
+    if (files->count == 0 || takes_all || fl_value_get(detection->result, "held_out"))
         return;
-    size_t shared = shared_length(*files), kept = 0;
+    size_t shared = fl_shared_length(files->items[0].path, files->items[files->count - 1].path), kept = 0;
     fl_split best = FL_SPLIT_TEST, worst = FL_SPLIT_TRAIN;
     mixture parts = { 0 };
     for (size_t i = 0; i < files->count; i++) {

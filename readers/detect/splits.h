@@ -19,6 +19,9 @@ fl_split fl_split_of_word(const char *word);
  * gets the words that name no split. */
 fl_split fl_split_named_in(const char *name, fl_phrase *others);
 
+/* What sorted paths all start with, which says nothing of any one, as in /data/test/pets-train. */
+size_t fl_shared_length(const char *first, const char *last);
+
 /* These two do as the detection's `splits` says: they take all, take the training part, or fail. */
 void fl_choose_split_files(fl_detection *detection);
 

@@ -46,6 +46,7 @@ typedef struct fl_container {
     const char *name; /* Of the folder of its stored indexes. Change it when `measure` changes. */
     /* Damage to a record is always found by the format, so a read need not look for a changed file. */
     bool has_checksums;
+    bool is_never_empty; /* So read_index() is asked about a file of no bytes too. */
 
     /*
      * Framing: records that follow each other, in a plain, GZIP or ZLIB file. This gives the size of the one

@@ -135,7 +135,7 @@ fl_status fl_indexer_step(fl_indexer *indexer, fl_chunk_list *list, fl_error *er
     fl_record_storage *storage = indexer->storage;
     if (storage->environment->cancelled)
         return fl_fail(err, FL_ERR_CANCELLED, "cancelled");
-    if (list->file->object->stamp.size == 0)
+    if (list->file->object->stamp.size == 0 && !storage->container->is_never_empty)
         list->is_complete = true;
     else if (storage->container->read_index)
         return read_own_index(indexer, list, err);

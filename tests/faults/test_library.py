@@ -5,9 +5,11 @@ import json
 import shutil
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from support.faults import KINDS, assert_survives, faulty_run, needs_faults
 from support.images import encode, noise
+from support.parquet import IMAGE, write
 from support.tars import dali_index, write_samples
 from support.tfrecords import write_examples
 
@@ -78,6 +80,30 @@ def test_patterns_and_links(feedline, tmp_path, kind):
     (tmp_path / "g/link").symlink_to("../far")
     job = {"source": {"tfrecord": {"files": ["g/**/[abe]", "g/x[1]/*", "*/link/*"]}}}
     assert_survives(feedline, job, kind, calls=range(1, 120) if kind == "io" else None)
+
+
+def test_parquet(feedline, tmp_path, kind):
+    """With outlines, a file that a row names, a survey of nulls, and lists whose rows must be counted."""
+    rng = np.random.default_rng(0)
+    (tmp_path / "named").write_bytes(b"image")
+    for compression in ("snappy", "zstd", "gzip"):
+        images = [{"bytes": rng.bytes(40_000) if n else None, "path": "named"} for n in range(4)]
+        table = {
+            "image": pa.array(images, IMAGE),
+            "label": [0, 1, 1, 0],
+            "words": [["a", None], [], None, ["b"]],
+        }
+        features = {"label": {"names": ["a", "b"], "_type": "ClassLabel"}, compression: {}}
+        options = {
+            "data_page_version": "1.0",
+            "write_page_index": compression == "zstd",
+            "max_rows_per_page": 2,
+        }
+        write(tmp_path / f"{compression}.parquet", table, features, compression=compression, **options)
+    job = {"source": {"parquet": "*.parquet"}, "shuffle": True}
+    assert_survives(feedline, job, kind, "resume", before=remover(feedline.env["XDG_CACHE_HOME"]))
+    job = {"source": {"parquet": {"files": "*.parquet", "columns": ["label"]}}, "stages": [{"batch": 5}]}
+    assert_survives(feedline, job, kind)
 
 
 def test_a_class_folder_that_is_a_link(feedline, tmp_path, mixed_formats, kind):

@@ -11,7 +11,9 @@
 #include "feedline/feedline.h"
 #include "formats/codecs.h"
 #include "formats/example.h"
+#include "formats/huggingface.h"
 #include "formats/jpeg.h"
+#include "formats/parquet/page.h"
 #include "formats/png.h"
 #include "formats/tar.h"
 #include "formats/tensor_proto.h"
@@ -312,6 +314,73 @@ static void shard_list(const char *text, size_t size)
         run("{source: {webdataset: input.json}}", NULL);
 }
 
+static void parquet(const char *bytes, size_t size)
+{
+    write_file("input", bytes, size);
+    run("{source: {parquet: {files: input}}}", NULL);
+    run("{source: {parquet: {files: input, columns: [n], nullable: [n]}}, shuffle: true, stages: [batch: 3]}",
+        NULL);
+}
+
+/* The pieces of an outline must give what the whole page does. */
+static void check_outline(const fl_parquet_stored_page *stored, const fl_parquet_page *whole, fl_arena *arena)
+{
+    fl_parquet_page page = *whole;
+    if (fl_parquet_page_outline(stored, arena, &page, NULL) != FL_OK || !page.cuts ||
+        page.codec != FL_PARQUET_SNAPPY)
+        return;
+    for (const fl_snappy_cut *cut = page.cuts; cut + 1 < page.cuts + page.cut_count; cut++) {
+        size_t size = cut[1].stored - cut->stored, inflated = cut[1].inflated - cut->inflated;
+        uint8_t *piece = (uint8_t *)fl_arena_alloc(arena, FL_SNAPPY_ROOM + size) + FL_SNAPPY_ROOM;
+        uint8_t *out = fl_arena_alloc(arena, inflated);
+        memcpy(piece, stored->body.end - page.stored_size + cut->stored, size);
+        if (fl_snappy_inflate_part(piece, cut[0], cut[1], out, NULL) != FL_OK ||
+            memcmp(out, whole->bytes + cut->inflated, inflated) != 0)
+            abort();
+    }
+}
+
+/* Four bytes give the leaf and the codec, so that no footer has to agree with the page that follows. */
+static void parquet_page(const char *bytes, size_t size)
+{
+    static const fl_dtype dtypes[] = { FL_BOOL, FL_I16, FL_I64, FL_I64, FL_F32, FL_F64, FL_U8, FL_U8 };
+    static const fl_parquet_codec codecs[] = { 0, 1, 2, 0, 0, 5, 6, 7 };
+    static const fl_parquet_page dictionary = { .value_count = 4, .bytes = (const uint8_t[32]){ 0 } };
+    if (size < 4)
+        return;
+    fl_parquet_leaf leaf = { .type = bytes[0] & 7 };
+    leaf.leaf = (fl_leaf){ .kind = leaf.type == FL_PARQUET_BYTES ? FL_LEAF_BYTES : FL_LEAF_FIXED,
+                           dtypes[leaf.type],
+                           leaf.type == FL_PARQUET_FIXED_BYTES ? 3 : 0,
+                           bytes[1] & 3 };
+    leaf.levels.present[leaf.leaf.depth] = bytes[2] & 31;
+    fl_arena arena = { 0 };
+    uint8_t *copy = memcpy(fl_arena_alloc(&arena, size + FL_PARQUET_SLACK), bytes, size);
+    fl_parquet_stored_page stored = { &leaf, codecs[bytes[3] & 7], .dictionary = &dictionary };
+    fl_parquet_page page;
+    if (fl_parquet_header_parse((fl_span){ copy + 4, copy + size }, &stored.header, NULL) == FL_OK &&
+        stored.header.level_count <= MOST_PIXELS && stored.header.inflated_size <= MOST_PIXELS &&
+        fl_take_bytes(&(fl_span){ copy + 4 + stored.header.size, copy + size }, stored.header.stored_size,
+                      &stored.body) &&
+        fl_parquet_page_decode(&stored, &arena, &page, NULL) == FL_OK) {
+        fl_parquet_page_pack(&page, fl_arena_alloc(&arena, fl_parquet_packed_size(&page)));
+        check_outline(&stored, &page, &arena);
+    }
+    fl_arena_free(&arena);
+}
+
+static void features(const char *text, size_t size)
+{
+    fl_arena arena = { 0 };
+    const fl_json *parsed;
+    if (fl_hf_features_parse(text, size, &arena, &parsed, NULL) == FL_OK) {
+        const fl_json *classes = fl_hf_feature_of(parsed, "a.b").classes;
+        if (classes && classes->first->kind != FL_JSON_STRING)
+            abort();
+    }
+    fl_arena_free(&arena);
+}
+
 static const struct target {
     const char *name;
     const char *job; /* One that reads the file "input". */
@@ -325,6 +394,9 @@ static const struct target {
     { "tar_fields", .run = fields },
     { "tar_index", .run = archive_index },
     { "wids", .run = shard_list },
+    { "parquet", .run = parquet },
+    { "page", .run = parquet_page },
+    { "features", .run = features },
     { "example", .run = example },
     { "job", .run = job },
     { "state", .run = state },

@@ -11,9 +11,12 @@ import tarfile
 import zlib
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from support import protocol
 from support.images import encode, noise
+from support.parquet import as_bytes
 from support.programs import BIN, ROOT
 from support.tars import archive, dali_index, energon_index, write_samples
 from support.tfrecords import example, field, frame, sequence_example, tensor_proto, write_examples
@@ -109,6 +112,49 @@ def shard_lists(feedline):
     return [b'{"base": ".", "shardlist": [{"url": "samples.tar", "nsamples": 1, "filesize": 10240}]}']
 
 
+LEAVES = [
+    ([True, None, False] * 4, ["PLAIN", "RLE"]),
+    (pa.array([-5, None, 300] * 4, pa.int16()), [None, "DELTA_BINARY_PACKED"]),
+    ([[[1, 1 << 60], None], [], None, [[None]]], [None, "PLAIN", "DELTA_BINARY_PACKED"]),
+    ([0.5, None, 2.0], ["BYTE_STREAM_SPLIT"]),
+    ([["abc", "abd", None], []], [None, "PLAIN", "DELTA_LENGTH_BYTE_ARRAY", "DELTA_BYTE_ARRAY"]),
+    (pa.array([b"abc", b"abd"], pa.binary(3)), ["DELTA_BYTE_ARRAY"]),
+    ([b"a" * 40_000, b"bc" * 15_000], [None, "PLAIN"]),
+]
+CODECS = {"none": 0, "snappy": 1, "gzip": 2, "zstd": 6, "lz4": 7}
+
+
+def parquet_files(feedline):
+    bare = {"store_schema": False, "write_statistics": False}
+    for number, (values, encoding) in enumerate((each, one) for each, some in LEAVES for one in some):
+        codec = "snappy" if values is LEAVES[-1][0] else list(CODECS)[number % 5 * (number % 2)]
+        ways = {"use_dictionary": False, "column_encoding": encoding} if encoding else {}
+        for version in ("1.0", "2.0"):
+            options = {
+                "data_page_version": version,
+                "write_page_index": number % 3 == 0,
+                "max_rows_per_page": 3,
+            }
+            yield as_bytes({"n": values}, compression=codec, **bare, **ways, **options)
+    table = pa.table(
+        {"image": [{"bytes": b"a", "path": None}, {"bytes": None, "path": "records"}], "n": [0, -1]}
+    )
+    yield as_bytes(table, **bare)
+
+
+def parquet_pages(feedline):
+    for file in parquet_files(feedline):
+        metadata = pq.read_metadata(pa.BufferReader(file))
+        leaf, chunk = metadata.schema.column(0), metadata.row_group(0).column(0)
+        types = ["BOOLEAN", "INT32", "INT64", "", "FLOAT", "DOUBLE", "BYTE_ARRAY", "FIXED_LEN_BYTE_ARRAY"]
+        codec = CODECS.get(chunk.compression.lower(), 0)
+        start = bytes(
+            [types.index(leaf.physical_type), leaf.max_repetition_level, leaf.max_definition_level, codec]
+        )
+        yield start + file[chunk.data_page_offset : 4 + chunk.total_compressed_size]
+
+
+FEATURE = {"feature": {"b": [{"names": ["x"], "_type": "ClassLabel"}]}, "length": 2, "_type": "List"}
 SCHEMA = {
     "numRows": 3,
     "columns": {"id": {"type": "int32", "rank": 0}, "words": {"type": "int64", "rank": 1, "shape": [-1]}},
@@ -145,6 +191,12 @@ SEEDS = {
         tensor_proto(2, (3,), field(6, bytes(16))),
         tensor_proto(9, (2, 2), field(10, b"\x01\x80\x01")),
         tensor_proto(7, (3,), field(8, b"ab") + field(8, b"")),
+    ],
+    "parquet": parquet_files,
+    "page": parquet_pages,
+    "features": lambda _: [
+        json.dumps({"info": {"features": {"a": each}}}).encode()
+        for each in (FEATURE, {"b": {"shape": [2, None], "_type": "Array2D"}})
     ],
     "job": ready_jobs,
     "state": saved_states,

@@ -6,10 +6,12 @@ import struct
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 from PIL import Image
 from support.images import noise
 from support.looking import put_files
 from support.nested import LISTS
+from support.parquet import IMAGE, OLD_IMAGES, PLAIN_IMAGES, write
 from support.tars import dali_index, energon_index, write_samples
 from support.tfrecords import COMPRESSORS, example, frame, sequence_example, write_records
 
@@ -162,6 +164,24 @@ def arrays(random, folder):
     np.save(folder / "x.npy", _pixels(random, rows, 150, 140, 3))
     np.save(folder / "y.npy", np.arange(rows, dtype=np.int32) % CLASSES)
     return [Dataset({"columns": {"image": str(folder / "x.npy"), "label": str(folder / "y.npy")}}, rows)]
+
+
+def tables(random, folder):
+    """Images are padded, so that their pages get outlines. A label of -1 is a bad row."""
+    datasets, counts = [], [9, 0, 1, 16]
+    features = {"label": {"names": [f"class{label}" for label in range(CLASSES)], "_type": "ClassLabel"}}
+    layouts = {"plain": PLAIN_IMAGES, "old": OLD_IMAGES, "bad": {"compression": "zstd"}, "nested": {}}
+    for name, layout in layouts.items():
+        for part, count in enumerate(counts):
+            images = [{"bytes": _picture(random)[0] + bytes(8192), "path": None} for _ in range(count)]
+            labels = [-1 if name == "bad" and n % 5 == 3 else random.randrange(CLASSES) for n in range(count)]
+            columns = {"image": pa.array(images, IMAGE), "label": pa.array(labels, pa.int32())}
+            if name == "nested":
+                lists = [random.choice([None, [], [b"a\0", None], [b""]]) for _ in range(count)]
+                columns["notes"] = pa.array(lists, pa.list_(pa.binary()))
+            write(folder / f"{name}-{part}.parquet", columns, features, **layout | {"row_group_size": 7})
+        datasets.append(Dataset({"files": f"{folder / name}-*"}, sum(counts), 1 if name == "bad" else 2))
+    return datasets
 
 
 def mnist(random, folder):

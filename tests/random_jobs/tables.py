@@ -85,6 +85,7 @@ READERS = {
     "file_list": Reader(data.file_lists, gives_files=True, weight=3),
     "tfrecord": Reader(data.tfrecords, gives_files=True, weight=6),
     "webdataset": Reader(data.archives, gives_files=True, weight=4),
+    "parquet": Reader(data.tables, gives_files=True, weight=4),
     "npy": Reader(data.arrays, gives_files=False, weight=3),
     "mnist": Reader(data.mnist, gives_files=False, stages=({"broadcast_to": [28, 28, 3]}, _SIGNED_LABEL)),
     "cifar10": Reader(data.cifar10, gives_files=False, stages=(_SIGNED_LABEL,)),

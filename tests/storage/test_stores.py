@@ -7,6 +7,7 @@ import struct
 import numpy as np
 import pytest
 from support.looking import report
+from support.parquet import write
 from support.tfrecords import write_examples
 
 pytestmark = pytest.mark.xdist_group("extended")
@@ -16,6 +17,7 @@ SOURCES = {
     "file_list": lambda at: {"file_list": {"path": f"{at}/photos/list.csv"}},
     "mnist": lambda at: {"mnist": f"{at}/digits/"},
     "cifar": lambda at: {"cifar10": f"{at}/cifar"},
+    "parquet": lambda at: {"parquet": f"{at}/tables/*.parquet"},
     "npy": lambda at: {"npy": {"x": f"{at}/large.npy", "y": f"{at}/small.npy"}},
     "tfrecord": lambda at: {"tfrecord": {"files": f"{at}/records/**/part-{{0..1}}*"}},
 }
@@ -38,6 +40,11 @@ def tree(tmp_path_factory):
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         (root / name).write_bytes(content)
     np.save(root / "large.npy", rng.random((ROWS, 10_000)))
+    write(
+        root / "tables/a.parquet",
+        {"x": [rng.bytes(20_000) for _ in range(ROWS)], "y": range(ROWS)},
+        row_group_size=25,
+    )
     np.save(root / "small.npy", np.arange(ROWS))
     write_examples(root / "records/part-0", [{"x": rng.bytes(20_000)} for _ in range(ROWS // 2)])
     write_examples(root / "records/more/part-1.gz", [{"x": rng.bytes(9)} for _ in range(ROWS // 2)], "GZIP")

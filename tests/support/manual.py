@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 from support.images import encode, noise
+from support.parquet import write_images
 from support.programs import ROOT
 from support.tars import write_samples
 from support.tfrecords import write_examples
@@ -95,6 +96,7 @@ def _write_samples(folder):
     write_examples(folder / "scenes", [{"image": jpeg, "mask": mask, **box}])
     for name, shape in {"x_train": (2, 3), "y_train": (2,), "tokens": (2, 5), "boxes": (2, 3, 4)}.items():
         np.save(folder / name, np.ones(shape, np.int32))
+    write_images(folder / "pets/data/train-00000-of-00001.parquet", [jpeg] * 4, [0, 1] * 2, ["cat", "dog"])
     for name in ("docs", "mnt/ssd"):
         (folder / name).mkdir(parents=True)
     for name in ("configs", "examples", "include"):

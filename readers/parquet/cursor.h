@@ -1,0 +1,53 @@
+/* One thread's place in one leaf. Its pages are decoded once, and shared through the chunk cache. */
+#pragma once
+
+#include "readers/parquet/strip.h"
+
+/* A page that cannot be evicted. */
+typedef struct fl_held_page {
+    const fl_parquet_entry *entry;
+    const fl_parquet_page *page;
+    fl_pin *pin;
+} fl_held_page;
+
+/* Start with { READER }. */
+typedef struct fl_parquet_cursor {
+    fl_parquet_reader *reader;
+    fl_parquet_strip *strip;
+    fl_held_page data, dictionary;
+    uint32_t first_row, row_count; /* Of the strip's sound rows, those that start in `data`. */
+    bool is_in_order;
+
+    /* The last piece that was inflated for an outline's string. */
+    const fl_parquet_page *inflated_page;
+    uint32_t inflated_from, inflated_to;
+    uint8_t *inflated;
+    size_t capacity;
+} fl_parquet_cursor;
+
+FL_NODISCARD fl_status fl_parquet_cursor_move(fl_parquet_cursor *cursor, fl_parquet_strip *strip,
+                                              uint32_t row, fl_error *err);
+
+/* Hold the page in which a row of the strip starts. */
+FL_NODISCARD static inline fl_status
+fl_parquet_cursor_seek(fl_parquet_cursor *cursor, fl_parquet_strip *strip, uint32_t row, fl_error *err)
+{
+    return cursor->strip == strip && row - cursor->first_row < cursor->row_count
+               ? FL_OK
+               : fl_parquet_cursor_move(cursor, strip, row, err);
+}
+
+bool fl_parquet_cursor_has_next(const fl_parquet_cursor *cursor);
+
+/* Hold the strip's next page. */
+FL_NODISCARD fl_status fl_parquet_cursor_continue(fl_parquet_cursor *cursor, fl_error *err);
+
+/* The bytes in `count` of the page's strings, end to end in `scratch`, and in `offsets` where each starts. */
+FL_NODISCARD fl_status fl_parquet_cursor_strings(fl_parquet_cursor *cursor, uint32_t first, uint32_t count,
+                                                 fl_arena *scratch, int64_t *offsets, const uint8_t **bytes,
+                                                 fl_error *err);
+
+/* That row will soon be read. */
+void fl_parquet_hint(fl_environment *environment, const fl_parquet_strip *strip, uint32_t row);
+
+void fl_parquet_cursor_free(fl_parquet_cursor *cursor);

@@ -1,0 +1,178 @@
+/* The source: rows from Parquet files. */
+#include "readers/detect/foreign.h"
+#include "readers/detect/splits.h"
+#include "readers/parquet/blocks.h"
+#include "readers/parquet/survey.h"
+#include "readers/parquet/worker.h"
+#include "readers/records/source.h"
+
+typedef struct parquet_params {
+    fl_texts files, columns, nullable;
+    bool mix_splits;
+} parquet_params;
+
+typedef struct parquet_container {
+    fl_container container;
+    fl_parquet_dataset *dataset;
+} parquet_container;
+
+typedef struct parquet_source {
+    fl_record_source records;
+    parquet_container format;
+} parquet_source;
+
+static const fl_parquet_dataset *dataset_of(const fl_source *source)
+{
+    return ((const parquet_source *)source)->format.dataset;
+}
+
+static fl_status parquet_get(fl_source *source, const fl_request *request, fl_context *context, fl_row *row)
+{
+    fl_status status = fl_row_begin(source, request, context, row);
+    if (status != FL_OK)
+        return status;
+    fl_parquet_worker *worker = fl_parquet_worker_of(dataset_of(source), context);
+    status = worker ? fl_parquet_fill_row(worker, request, context, row) : fl_fail_memory(&context->error);
+    const fl_chunk *block =
+        status == FL_ERR_DATA ? fl_record_index_find(dataset_of(source)->index, row->index) : NULL;
+    if (block && block->fault)
+        fl_blame_foreign_file(dataset_of(source)->index->storage.environment->registry,
+                              ((const fl_record_source *)source)->def, block->file->object->real_path,
+                              &context->error);
+    if (status != FL_OK && status != FL_ERR_NO_MEMORY && status != FL_ERR_CANCELLED)
+        fl_row_blame(row, &context->error);
+    return status;
+}
+
+static int64_t parquet_get_many(fl_source *source, fl_place *places, int64_t count, const fl_tensor *slots,
+                                fl_context *context)
+{
+    fl_parquet_worker *worker = fl_parquet_worker_of(dataset_of(source), context);
+    return worker ? fl_parquet_fill_many(worker, places, count, slots) : 0;
+}
+
+static void parquet_hint(fl_source *source, fl_place place, fl_context *context)
+{
+    const fl_parquet_dataset *dataset = dataset_of(source);
+    if (place.index >= dataset->index->rows)
+        return;
+    const fl_parquet_place found = fl_parquet_place_of(dataset, place.index);
+    for (int i = 0; found.strips && i < dataset->table.count; i++)
+        fl_parquet_hint(dataset->index->storage.environment, &found.strips[dataset->table.columns[i].values],
+                        found.row);
+}
+
+static void parquet_identity(const fl_source *source, fl_identity kind, fl_hash *hash)
+{
+    fl_record_source_identity(source, kind, hash);
+    fl_table_hash(&dataset_of(source)->table, hash);
+}
+
+static fl_status read_index(const fl_container *container, fl_object_user *user, fl_chunk_list *list,
+                            fl_error *err)
+{
+    const fl_parquet_dataset *dataset = ((const parquet_container *)container)->dataset;
+    return fl_parquet_list_blocks(dataset, &dataset->files[list->file->number], list, err);
+}
+
+/* Hugging Face keeps all of a dataset's splits in one folder, so `*.parquet` is an easy mistake. */
+static fl_status check_splits(const parquet_params *p, const fl_record_files *listing, fl_error *err)
+{
+    const char *pattern = p->files.values[0], *training = NULL, *held_out = NULL;
+    if (p->mix_splits || p->files.count > 1 || strchr(pattern, '{'))
+        return FL_OK;
+    size_t shared =
+        fl_shared_length(listing->files[0].object->path, listing->files[listing->count - 1].object->path);
+    for (int i = listing->count - 1; i >= 0; i--) {
+        const char *path = listing->files[i].object->path;
+        fl_split split = fl_split_named_in(path + shared, NULL);
+        training = split > FL_SPLIT_UNNAMED ? path : training;
+        held_out = split < FL_SPLIT_UNNAMED ? path : held_out;
+    }
+    if (!training || !held_out)
+        return FL_OK;
+    return fl_fail(
+        err, FL_ERR_JOB,
+        "'%s' matches both '%s' and the held-out '%s'; name one split's files, or set `mix_splits: true`",
+        pattern, training, held_out);
+}
+
+static bool has_only_scalars(const fl_table *table)
+{
+    bool is_so = true;
+    for (int i = 0; i < table->count; i++)
+        is_so &= table->columns[i].leaf.kind == FL_LEAF_FIXED && table->columns[i].leaf.depth == 0;
+    return is_so;
+}
+
+static fl_status open_dataset(parquet_source *self, const parquet_params *p, fl_error *err)
+{
+    fl_record_source *records = &self->records;
+    fl_parquet_dataset *dataset = self->format.dataset;
+    fl_status status = check_splits(p, &records->index->listing, err);
+    if (status == FL_OK)
+        status = fl_parquet_dataset_open(dataset, records->index, p->columns, err);
+    if (status != FL_OK)
+        return status;
+    records->source.in_blocks = !fl_parquet_choose_access(dataset);
+    records->source.counted = true;
+    records->methods.get = parquet_get;
+    records->methods.get_many = has_only_scalars(&dataset->table) ? parquet_get_many : NULL;
+    records->methods.hint = parquet_hint;
+    records->methods.identity = parquet_identity;
+    return fl_parquet_survey(dataset, err);
+}
+
+static fl_status parquet_open(const void *params, fl_source *const *jobs, fl_environment *environment,
+                              fl_source **out, fl_error *err)
+{
+    const parquet_params *p = params;
+    fl_arena *arena = &environment->arena;
+    parquet_source *self = fl_arena_new(arena, 1, sizeof *self);
+    if (!self)
+        return fl_fail_memory(err);
+    parquet_container *format = &self->format;
+    format->container = (fl_container){ "parquet", .is_never_empty = true, .read_index = read_index };
+    *out = &self->records.source;
+    fl_status status = fl_parquet_dataset_create(arena, &format->dataset, err);
+    if (status == FL_OK)
+        status = fl_record_source_open(&self->records, &format->container, p->files, NULL, environment, err);
+    if (status == FL_OK)
+        status = open_dataset(self, p, err);
+    return status == FL_OK ? fl_table_describe(&format->dataset->table, p->nullable, arena, *out, err)
+                           : status;
+}
+
+static fl_claim claim(fl_detection *detection, fl_match *file)
+{
+    const uint8_t *start = fl_detection_peek(detection, file, FL_PARQUET_MAGIC_BYTES);
+    /* Spark puts a copy of the footers beside its files. */
+    if (fl_is_named(detection, file->path, "_?(common_)metadata"))
+        return FL_CLAIM_NONE;
+    if (start && fl_parquet_has_magic(start))
+        return FL_CLAIM_BY_CONTENT;
+    return fl_is_named(detection, file->path, "*.@(parquet|parq|pq)") ? FL_CLAIM_BY_NAME : FL_CLAIM_NONE;
+}
+
+const fl_def fl_source_parquet = {
+    .role = FL_ROLE_SOURCE,
+    .name = "parquet",
+    .summary = "Read the rows of Parquet files. A Hugging Face image column is its files' bytes.",
+    .matches = "pyarrow.parquet.read_table, exactly",
+    .version = 1,
+    .params =
+        (const fl_param[]){
+            FL_PARAM(
+                PATHS, parquet_params, files, .required = true, .min_count = 1,
+                .help = "Files or patterns, where ** stands for any folders. They are read in sorted order."),
+            FL_PARAM_TABLE_COLUMNS(parquet_params),
+            FL_PARAM_TABLE_NULLABLE(parquet_params),
+            FL_PARAM(
+                BOOL, parquet_params, mix_splits, .preset = "false", .incidental = true,
+                .help =
+                    "Let one pattern match both training and held-out files, such as train-* and test-*."),
+            { 0 },
+        },
+    .open = parquet_open,
+    .detect = &(const fl_detector){ claim, .noun = "a Parquet file", .refuses_mixed_splits = true },
+};
