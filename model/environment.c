@@ -31,6 +31,13 @@ uint64_t fl_next_order_key(fl_environment *environment)
     return fl_key(environment->order_seed, UINT64_MAX - (uint64_t)environment->random_orders++);
 }
 
+void fl_make_block_room(fl_environment *environment, int64_t bytes)
+{
+    int64_t room = environment->block_room;
+    while (room < bytes && !atomic_compare_exchange_weak(&environment->block_room, &room, bytes))
+        continue;
+}
+
 typedef struct fl_warning {
     struct fl_warning *older;
     fl_error text;
@@ -69,5 +76,6 @@ void fl_deliver_warnings(fl_environment *environment, fl_message_callback callba
 void fl_environment_free(fl_environment *environment)
 {
     fl_arena_free(&environment->arena);
+    environment->chunks = NULL;
     fl_deliver_warnings(environment, NULL, NULL);
 }

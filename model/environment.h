@@ -47,6 +47,9 @@ typedef struct fl_environment {
     struct fl_snapshot *snapshot;     /* Of the source that is being opened. */
     struct fl_profile *profile;       /* NULL unless the plan is profiled. */
     struct fl_read_ahead *read_ahead; /* NULL until a reader wants it. */
+    struct fl_chunk_cache *chunks;    /* Likewise. */
+    _Atomic int64_t block_room;       /* The bytes of blocks that the plan's orders read from at once. */
+    bool orders_as_released;          /* It finishes an epoch of compressed files that release 0.1 began. */
     atomic_bool cancelled;            /* Long scans and waits check it, and return FL_ERR_CANCELLED. */
     atomic_int hint_demand;  /* Above 0 while hints are of use: storage is slow, or a cache spills. */
     atomic_bool has_retried; /* It has warned that a store does not answer. */
@@ -60,6 +63,9 @@ fl_environment fl_environment_aside(const fl_environment *plans);
 
 /* A key for one more shuffle or sampler, unrelated to any other order's or op's. */
 uint64_t fl_next_order_key(fl_environment *environment);
+
+/* Let `block_room` be at least this. From any thread. */
+void fl_make_block_room(fl_environment *environment, int64_t bytes);
 
 /* Queue a warning, from any thread. Saying it only once is the caller's job. */
 void fl_warn(fl_environment *environment, const char *format, ...) FL_PRINTF(2);

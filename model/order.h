@@ -31,12 +31,25 @@ typedef enum fl_cut {
     FL_CUTS_END    /* As `take` does. */
 } fl_cut;
 
+/* The ranks that rows in blocks are laid out for. Each has a lane: a run of the order that only it reads. */
+typedef struct fl_lanes {
+    int64_t count, machines;
+} fl_lanes;
+
+/* From this position of an epoch on, what was left of it was divided into these lanes. */
+typedef struct fl_deal {
+    int64_t start;
+    fl_lanes lanes;
+} fl_deal;
+
 /* How a stage goes on with an epoch that other ranks began. See pipeline/plan/elastic.h. */
 typedef struct fl_resume_offset {
     int64_t epoch;
-    int64_t first;    /* The position at which it goes on, */
-    int64_t start;    /* and the first inner one that is left. */
-    int64_t machines; /* For a shuffle instead: how many that epoch was shuffled for. */
+    int64_t first;        /* The position at which it goes on, */
+    int64_t start;        /* and the first inner one that is left. */
+    int64_t machines;     /* For a shuffle instead: how many that epoch was shuffled for. */
+    const fl_deal *deals; /* For lanes instead: how that epoch has been divided, from its start. */
+    int64_t deal_count;
 } fl_resume_offset;
 
 /* Where a position's `stride` inner ones start. `offset` may be NULL. */
@@ -56,7 +69,23 @@ typedef struct fl_partition {
 /* What the program says of the function that picks an order's rows. */
 typedef struct fl_picking {
     bool with_keys, is_dealt, looks_ahead;
+    bool renames_rows; /* The key takes the place of the row's number, and the epoch stays. */
 } fl_picking;
+
+typedef enum fl_shuffle_unit {
+    FL_BY_AUTO,
+    FL_BY_ROWS,
+    FL_BY_BLOCKS,
+    FL_BY_FILES
+} fl_shuffle_unit;
+
+/* What a stage asks for that the planner may do by blocks. */
+typedef struct fl_shuffling {
+    bool shuffles;
+    fl_shuffle_unit by;
+    int64_t buffer_size;
+    const struct fl_order *rest; /* A sampler's: all that is left for it to do then. */
+} fl_shuffling;
 
 /* Each function gets the `state` that bind() chose, which starts as the parameters. */
 typedef struct fl_order {
@@ -69,6 +98,9 @@ typedef struct fl_order {
     /* How many positions `rows` inner rows give. */
     int64_t (*length)(const void *state, int64_t rows);
 
+    /* Instead of those two, for an order that counts its input by itself. As a source's reach(). */
+    fl_status (*reach)(const void *state, int64_t wanted, int64_t *count, fl_error *err);
+
     /* The inner place of a position. `rows` is FL_ENDLESS until needs() has led past the end. */
     fl_place (*locate)(const void *state, int64_t rows, fl_place position);
 
@@ -78,7 +110,7 @@ typedef struct fl_order {
 
     /* Instead of locate(), for an order of rows that may fail. The message goes in the context. */
     fl_status (*pick)(const void *state, fl_place *place, int64_t *key, fl_context *context);
-    fl_picking (*picking)(const void *state); /* With pick(), which sets `key` only `with_keys`. */
+    fl_picking (*picking)(const void *state); /* With pick(). Says whether that sets `key`. */
 
     /* Optional: the same stage for rows that come in sequence. Its cursor has a count, unless it is a shard.
      */
@@ -97,6 +129,13 @@ typedef struct fl_order {
     /* Only for the shuffle: the parameters of one that keeps each of these machines to its own rows. */
     const void *(*confine)(const void *params, int64_t machines, fl_arena *arena);
     int64_t (*machines)(const void *state);
+
+    /* Only for the shuffle and the samplers that can go by blocks. */
+    fl_shuffling (*shuffling)(const void *params);
+    /* Only for a shuffle: what it becomes, with the same state, when a later one makes it needless. */
+    const struct fl_order *unshuffled;
+    /* Optional, for an order that has blocks of its own. */
+    fl_row_block (*block_at)(const void *state, int64_t position);
 
     /* Only for an order that keeps one of several disjoint parts. */
     const struct fl_partition *partition;

@@ -92,11 +92,42 @@ fl_source *fl_source_resolve_none(const fl_source *source, fl_place *place)
     return NULL;
 }
 
-fl_blocks fl_source_blocks(const fl_source *source)
+fl_source *fl_source_beneath_maps(fl_source *source)
 {
-    while (!source->methods->blocks)
+    while (source->inner && !source->methods->resolve)
         source = source->inner;
-    return source->methods->blocks(source);
+    return source;
+}
+
+fl_row_block fl_source_block_at(fl_source *source, int64_t row)
+{
+    source = fl_source_beneath_maps(source);
+    return source->methods->block_at ? source->methods->block_at(source, row) : (fl_row_block){ FL_ENDLESS };
+}
+
+int64_t fl_source_block_bytes(fl_source *source, int64_t first, int64_t end)
+{
+    int64_t bytes = 0;
+    while (first < end) {
+        fl_row_block block = fl_source_block_at(source, first);
+        bytes = fl_count_add(bytes, block.bytes);
+        first = block.end;
+    }
+    return bytes;
+}
+
+void fl_source_unshuffle(fl_source *source)
+{
+    source = fl_source_beneath_maps(source);
+    if (source->methods->unshuffle)
+        source->methods->unshuffle(source);
+}
+
+int64_t fl_source_released_block_rows(const fl_source *source)
+{
+    while (!source->methods->released_block_rows)
+        source = source->inner;
+    return source->methods->released_block_rows(source);
 }
 
 void fl_source_identity(const fl_source *source, fl_identity kind, fl_hash *hash)

@@ -25,11 +25,29 @@ typedef struct fl_request {
     const struct fl_item *upstream;
 } fl_request;
 
-/* How a source that is slow at random access wants to be shuffled. */
-typedef struct fl_blocks {
-    int64_t rows;   /* Consecutive rows that are cheap to read together. */
-    int64_t window; /* How many such blocks may be read from at once. */
-} fl_blocks;
+/* Consecutive rows that are read together. */
+typedef struct fl_row_block {
+    int64_t end;   /* The row after its last. It may lie past the source's end. */
+    int64_t bytes; /* In memory. 0 for rows that are as cheap in any order. */
+} fl_row_block;
+
+/* A place in one of a reader's containers. Start with { FILE }. */
+typedef struct fl_file_place {
+    int file;
+    int64_t record;
+    void *chunk; /* The reader's. */
+} fl_file_place;
+
+/* For reading containers in any order without counting them first. Rows are then numbered as they are met. */
+typedef struct fl_file_methods {
+    int (*count)(const fl_source *source);
+    /* The block at `place`, which moves past it. It has the rows from `*first`, and none at the file's end.
+     */
+    fl_status (*next_block)(fl_source *source, fl_file_place *place, int64_t *first, fl_row_block *block,
+                            fl_error *err);
+    /* Look so many bytes past each place, side by side. A failure is left to next_block(). */
+    void (*scan)(fl_source *source, const fl_file_place *places, int count, int64_t bytes);
+} fl_file_methods;
 
 typedef enum fl_identity {
     FL_IDENTITY_LISTING, /* Which rows there are, even in a copy of the data elsewhere. For saved states. */
@@ -64,8 +82,13 @@ typedef struct fl_source_methods {
     /* This row will soon be asked for. Called only if `wants_hints`. Without it, resolve() passes it on. */
     void (*hint)(fl_source *source, fl_place place, fl_context *context);
 
-    /* Called only if `in_blocks`, once the length is known. */
-    fl_blocks (*blocks)(const fl_source *source);
+    /* The block of a row that has been reached. Without it, a source that has resolve() has no blocks. */
+    fl_row_block (*block_at)(fl_source *source, int64_t row);
+    /* All of its rows are about to be shuffled, so let the shuffles within it leave them in order. */
+    void (*unshuffle)(fl_source *source);
+    /* For the states of release 0.1, whose blocks all had this many rows. Called only if `in_blocks`. */
+    int64_t (*released_block_rows)(const fl_source *source);
+    const fl_file_methods *files; /* Only in a reader of containers. */
 
     /* Add what the job's text does not tell: the files, and whatever else shapes rows. */
     void (*identity)(const fl_source *source, fl_identity kind, fl_hash *hash);
@@ -94,7 +117,11 @@ struct fl_source {
     fl_schema schema;
     bool counted; /* Asking for the length reads nothing. */
     bool wants_hints;
-    bool in_blocks;
+    bool has_blocks;            /* A reader beneath it is slow at random access. */
+    bool in_blocks;             /* Rows that are near each other in it are cheap to read together. */
+    bool is_scattered;          /* An order has taken its rows out of their blocks. */
+    bool is_mixed;              /* They are shuffled already, as well as their blocks allow. */
+    bool shows_numbers;         /* A column has the reader's numbers. */
     bool varies;                /* The row that an index stands for changes with the epoch. */
     bool resamples;             /* So does the set of rows, and not only their order. */
     bool may_repeat;            /* A reader's row may come twice in an epoch. */
@@ -105,6 +132,7 @@ struct fl_source {
     int class_count;
     bool classes_are_given; /* The job has numbered them. */
 
+    int64_t block_room;          /* The bytes of the blocks that its order reads from at once. */
     int64_t most_per_epoch;      /* If above 0, a reader's cap on each shard's rows: a schema's numRows. */
     const fl_timed_stage *stage; /* In a profile, a reader's or a cache's. */
 };
@@ -145,7 +173,13 @@ void fl_source_hint(fl_source *source, fl_place place, fl_context *context);
 fl_source *fl_source_resolve(fl_source *source, fl_place *place);
 /* The resolve() of a source whose rows are no one reader's. */
 fl_source *fl_source_resolve_none(const fl_source *source, fl_place *place);
-fl_blocks fl_source_blocks(const fl_source *source);
+/* The first source at or beneath this one that does more than change each row. */
+fl_source *fl_source_beneath_maps(fl_source *source);
+fl_row_block fl_source_block_at(fl_source *source, int64_t row);
+/* Of the blocks that hold the rows from `first` to `end`. */
+int64_t fl_source_block_bytes(fl_source *source, int64_t first, int64_t end);
+void fl_source_unshuffle(fl_source *source);
+int64_t fl_source_released_block_rows(const fl_source *source);
 void fl_source_identity(const fl_source *source, fl_identity kind, fl_hash *hash);
 /* The whole source's name. */
 void fl_source_name(const fl_source *source, char *text, size_t capacity);

@@ -5,12 +5,15 @@
  *   for any ranks      pass, position, machines: see pipeline/plan/elastic.h
  *   or for the same    held_by, dealing (a hash), progress; and shard_id, if it is that rank's alone
  *   from version 2     engine_seed, if one decided the order; filters_early; and see pipeline/shared_state.h
+ *   by blocks, too     lanes: [count, machines] that they were shuffled for; deals: [[start, count,
+ * machines]]
  *
  * A state has the lowest version that can hold it.
  */
 #include <inttypes.h>
 #include <string.h>
 
+#include "pipeline/blocks/lanes.h"
 #include "pipeline/iterator.h"
 #include "pipeline/plan/elastic.h"
 #include "pipeline/plan/fingerprint.h"
@@ -21,7 +24,8 @@ typedef struct saved {
     const char *job, *held_by, *dealing;
     int64_t shards, batch_size, shard_id, engine_seed;
     int depths;
-    bool filters_early;
+    bool filters_early, has_deals;
+    fl_lanes lanes; /* A count of 0 if it has none. */
     fl_resume position;
     fl_shared_place shared;
 } saved;
@@ -45,6 +49,29 @@ static int64_t batch_size_of(const fl_elastic *elastic)
     return elastic->batch ? elastic->batch->regrouping->size : 0;
 }
 
+static bool goes_by_blocks(const fl_plan *plan)
+{
+    return plan->shuffles_by_blocks || plan->deals_by_blocks;
+}
+
+static void add_lanes(fl_arena *arena, fl_value *list, fl_lanes lanes)
+{
+    fl_value_add_int(arena, list, NULL, lanes.count);
+    fl_value_add_int(arena, list, NULL, lanes.machines);
+}
+
+static void add_blocks(const fl_plan *plan, fl_shared_place shared, fl_arena *arena, fl_value *root)
+{
+    if (plan->shuffles_by_blocks)
+        add_lanes(arena, fl_value_add(arena, root, "lanes", FL_VALUE_LIST), plan->shuffled_for);
+    fl_value *deals = plan->deals_by_blocks ? fl_value_add(arena, root, "deals", FL_VALUE_LIST) : NULL;
+    for (int64_t i = 0; deals && i < shared.deal_count; i++) {
+        fl_value *deal = fl_value_add(arena, deals, NULL, FL_VALUE_LIST);
+        fl_value_add_int(arena, deal, NULL, shared.deals[i].start);
+        add_lanes(arena, deal, shared.deals[i].lanes);
+    }
+}
+
 static fl_status add_position(const fl_iterator *iterator, fl_arena *arena, fl_value *root, fl_error *err)
 {
     fl_plan *plan = fl_iterator_plan(iterator);
@@ -60,7 +87,8 @@ static fl_status add_position(const fl_iterator *iterator, fl_arena *arena, fl_v
     if (status != FL_OK)
         return status;
     int64_t engine_seed = fl_plan_engine_seed(plan);
-    fl_value_add_int(arena, root, "version", engine_seed || plan->has_early_filter ? FL_STATE_VERSION : 1);
+    bool is_newer = engine_seed || plan->has_early_filter || goes_by_blocks(plan);
+    fl_value_add_int(arena, root, "version", is_newer ? FL_STATE_VERSION : 1);
     fl_value_add_text(arena, root, "job", hash_text(plan->state_identity).text);
     fl_value_add_int(arena, root, "epoch", position->epoch);
     fl_value_add_int(arena, root, "shards", plan->shards);
@@ -82,6 +110,7 @@ static fl_status add_position(const fl_iterator *iterator, fl_arena *arena, fl_v
         fl_value_add_int(arena, root, "position", shared.position);
         fl_value_add_int(arena, root, "machines", shared.machines);
     }
+    add_blocks(plan, shared, arena, root);
     return arena->failed ? fl_fail_memory(err) : FL_OK;
 }
 
@@ -148,7 +177,28 @@ static bool read_place(const fl_value *root, saved *out)
            (!shard_id || read_count(shard_id, &out->shard_id));
 }
 
-static fl_status read_state(const fl_value *root, saved *out, fl_error *err)
+/* From the last two items of a list. */
+static bool read_lanes(const fl_value *count, fl_lanes *out)
+{
+    return count && count->next && read_count(count, &out->count) &&
+           read_count(count->next, &out->machines) && out->count > 0 && out->count <= INT32_MAX &&
+           out->machines > 0 && out->count % out->machines == 0;
+}
+
+static bool read_deals(const fl_value *list, fl_arena *arena, fl_shared_place *out)
+{
+    fl_deal *deals = fl_arena_new(arena, (size_t)list->count + 1, sizeof *deals);
+    out->deals = deals;
+    FL_EACH (item, list) {
+        fl_deal *deal = deals ? &deals[out->deal_count++] : NULL;
+        if (!deal || !read_count(item->first, &deal->start) || !read_lanes(item->first->next, &deal->lanes) ||
+            (deal == deals ? deal->start != 0 : deal->start <= deal[-1].start) || deal->start > out->position)
+            return false;
+    }
+    return list->kind == FL_VALUE_LIST;
+}
+
+static fl_status read_state(const fl_value *root, fl_arena *arena, saved *out, fl_error *err)
 {
     int64_t version;
     *out = (saved){ .shard_id = -1 };
@@ -165,6 +215,12 @@ static fl_status read_state(const fl_value *root, saved *out, fl_error *err)
                     read_count(fl_value_get(root, "epoch"), &out->position.epoch) &&
                     read_count(fl_value_get(root, "shards"), &out->shards) &&
                     read_count(fl_value_get(root, "batch_size"), &out->batch_size) && read_place(root, out);
+    const fl_value *lanes = fl_value_get(root, "lanes"), *deals = fl_value_get(root, "deals");
+    out->has_deals = deals != NULL;
+    is_whole = is_whole && (!lanes || read_lanes(lanes->first, &out->lanes)) &&
+               (!deals || read_deals(deals, arena, &out->shared));
+    if (arena->failed)
+        return fl_fail_memory(err);
     return is_whole ? FL_OK : fl_fail(err, FL_ERR_JOB, "the saved state is damaged");
 }
 
@@ -222,6 +278,12 @@ static fl_status check_ranks(const fl_plan *plan, const fl_elastic *elastic, con
             err, FL_ERR_JOB,
             "batch_size cannot change within an epoch, since %s counts batches; resume with %" PRId64 ", %s",
             elastic->base->node->def->name, state->batch_size, or_else);
+    if ((state->lanes.count > 0) != plan->shuffles_by_blocks ||
+        (state->shared.deal_count > 0 && !plan->lanes))
+        return fl_fail(err, FL_ERR_JOB,
+                       "the state's epoch was laid out for other storage than this; give the shuffle a `by` "
+                       "from the start, or resume where the data lay, %s",
+                       or_else);
     if (!held_by)
         return FL_OK;
     if (state->shards != plan->shards)
@@ -280,7 +342,14 @@ static fl_status plan_as_saved(const fl_plan *plan, const saved *state, fl_plan 
     bool is_random = environment->random_orders + environment->random_ops + environment->calls > 0;
     fl_plan_choices choices = { state->engine_seed, state->shards == 1 && plan->shards == 1,
                                 state->shard_id >= 0 && !state->filters_early, state->filters_early };
+    /* Unshuffled rows had the same order on a single rank. */
+    choices.orders_as_released = state->lanes.count == 0 && !state->has_deals &&
+                                 (plan->shuffles_by_blocks || (plan->deals_by_blocks && state->shards > 1));
+    choices.lanes = state->lanes;
+    choices.needs_lanes = state->shared.deal_count > 0;
     bool differs =
+        choices.orders_as_released || (choices.needs_lanes && !plan->lanes) ||
+        (choices.lanes.count > 0 && !fl_lanes_equal(choices.lanes, plan->shuffled_for)) ||
         (plan->has_early_filter ? choices.leaves_filters_in_place : choices.filters_for_one_rank) ||
         (is_random && state->engine_seed != fl_plan_engine_seed(plan));
     *out = NULL;
@@ -300,11 +369,11 @@ static fl_status restore(fl_iterator *iterator, const char *state, bool will_sav
     if (status == FL_OK)
         status = fl_value_parse(&arena, "the saved state", state, strlen(state), &root, err);
     if (status == FL_OK)
-        status = read_state(root, &found, err);
+        status = read_state(root, &arena, &found, err);
     if (status == FL_OK)
         status = fl_shared_state_pick(root, iterator->plan, will_save, &own, err);
     if (status == FL_OK && own != root)
-        status = read_state(own, &found, err);
+        status = read_state(own, &arena, &found, err);
     if (status == FL_OK)
         status = plan_as_saved(iterator->plan, &found, &other, err);
     if (status == FL_OK)

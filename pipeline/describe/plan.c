@@ -66,7 +66,7 @@ static fl_status add_source(fl_arena *arena, fl_value *root, const fl_plan *plan
     add_count(arena, source, "rows", batched ? batched->rows : rows);
     if (batched)
         fl_value_add_int(arena, source, "batch_size", batched->batch_size);
-    fl_value_add_bool(arena, source, "random_access", !plan->reader->in_blocks);
+    fl_value_add_bool(arena, source, "random_access", !plan->reader->has_blocks && !plan->reader->in_blocks);
     fl_value *classes = fl_value_add(arena, source, "classes", FL_VALUE_LIST);
     for (int i = 0; i < plan->reader->class_count; i++)
         fl_value_add_text(arena, classes, NULL, plan->reader->classes[i]);

@@ -89,11 +89,17 @@ fl_status fl_build_job(fl_builder *b)
         status = add_cache(b, layout);
     if (status == FL_OK)
         status = fl_build_substitutes(b);
+    if (status == FL_OK)
+        fl_build_foresee_lanes(b);
     for (int i = 0; status == FL_OK && i < layout->count; i++) {
         status = fl_build_early_filters(b, i);
         if (status == FL_OK)
+            status = fl_build_blocks_before(b, i);
+        if (status == FL_OK)
             status = add_stage(b, &layout->stages[i]);
     }
+    if (status == FL_OK)
+        status = fl_build_blocks_before(b, layout->count);
     return status == FL_OK ? fl_build_guard(b) : status;
 }
 
@@ -123,6 +129,7 @@ fl_status fl_build_plan(fl_plan *plan, fl_error *err)
         status = job->output.count > 0 ? add_output(&b) : fl_inputs_check(plan, err);
     if (status != FL_OK)
         return status;
+    fl_build_warn_of_scattering(&b);
     fl_source *top = b.sources.top;
     plan->schema = top->schema;
     plan->whole = b.input || top->has_gaps ? NULL : top;

@@ -55,22 +55,25 @@ static fl_status add_arithmetic(fl_builder *b, const fl_stage *stage)
         return fl_fail(b->err, FL_ERR_JOB,
                        "it would pick from one shard's rows; move it to the start of the stages, where it "
                        "goes before the shard");
+    bool is_added = false;
+    fl_status status = order->unshuffled ? fl_build_block_shuffle(b, node, &is_added) : FL_OK;
+    if (status != FL_OK || is_added)
+        return status;
     const void *state = node->params;
-    fl_status status =
-        order->bind ? order->bind(&state, b->sources.top, &b->plan->environment, b->err) : FL_OK;
+    fl_source *inner = b->sources.top;
+    status = order->bind ? order->bind(&state, inner, &b->plan->environment, b->err) : FL_OK;
     if (status != FL_OK)
         return status;
-    if (order->scatters && b->sources.top->in_blocks && !b->plan->cache)
-        fl_warn(&b->plan->environment,
-                "%s may read compressed files at random, which is slow; decompress them, or add a cache",
-                fl_node_subject(node).message);
     if (order->share)
         status = fl_build_note_share(b, node, order->share(state));
     if (order->partition)
         fl_hash_number(&b->plan->split_seeds, order->partition->seed(node->params));
     const char *by = order->partition ? order->partition->column(node->params) : NULL;
     if (status == FL_OK)
-        status = by ? fl_build_split_by(b, stage, by) : fl_build_ordered(b, node, order, state);
+        status = by ? fl_build_split_by(b, stage, by)
+                    : fl_build_ordered(b, node, b->sampler_rest ? b->sampler_rest : order, state);
+    if (status == FL_OK && !by)
+        status = fl_build_blocks_after(b, stage, inner);
     return status == FL_OK && fl_written_share(node).marks_padding ? fl_build_valid_column(b, stage) : status;
 }
 

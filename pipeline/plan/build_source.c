@@ -138,6 +138,7 @@ static fl_status open_combined(fl_builder *b, const fl_node *node, fl_nodes node
         b->gaps_from = b->gaps_from ? b->gaps_from : part->gaps_from;
         b->ranks = part->ranks.count > 0 ? part->ranks : b->ranks;
         b->skips_bad_rows |= part->skips_bad_rows;
+        b->scattered_by = b->scattered_by ? b->scattered_by : part->scattered_by;
     }
     b->gaps_from = is_sequential ? NULL : b->gaps_from;
     b->batch_size = nodes.count > 0 ? parts->batch_size : 0;
@@ -176,6 +177,9 @@ fl_status fl_build_source(fl_builder *b)
     if (status != FL_OK)
         return fl_build_blame(b, node, status);
     b->is_unguarded = true;
+    b->sources.top->shows_numbers = node->with_index;
+    b->sources.top->has_blocks |= b->sources.top->in_blocks;
+    fl_make_block_room(&plan->environment, b->sources.top->block_room);
     b->read = b->sources.top->schema;
     return fl_build_record(b, (fl_step){ .node = node, .columns = b->read });
 }

@@ -40,6 +40,12 @@ typedef struct fl_builder {
     int64_t shards; /* 0 until there is a shard stage, which may turn out to be the only shard. */
     fl_share share; /* The latest with several ranks. */
     fl_ranks ranks; /* Those that share the job's output; a count of 0 without `shard: auto`. */
+
+    /* Of rows in blocks. */
+    fl_lanes shuffled_for, dealt_to; /* They differ in an epoch that other ranks began. */
+    int lanes_stage;                 /* The layout's stage that the lanes go before. */
+    const fl_order *sampler_rest;    /* What is left of the stage being added, if that is a sampler. */
+    const fl_node *scattered_by; /* A stage that reads them at random, unless a shuffle has mended that. */
 } fl_builder;
 
 static inline fl_status fl_build_blame(const fl_builder *b, const fl_node *node, fl_status status)
@@ -72,6 +78,23 @@ FL_NODISCARD fl_status fl_build_valid_column(fl_builder *b, const fl_stage *shar
 
 /* Whether the job will shard or split its source's rows, and wants them without gaps. */
 bool fl_build_wants_no_gaps(const fl_job_params *job, const fl_plan *plan);
+
+/* build_blocks.c */
+
+/* Once the job is laid out: find the ranks that blocks are for. */
+void fl_build_foresee_lanes(fl_builder *b);
+
+/* Before each of the layout's stages, and after the last: a sampler's shuffle of blocks, and the lanes. */
+FL_NODISCARD fl_status fl_build_blocks_before(fl_builder *b, int stage);
+
+/* Add a `shuffle` stage that goes by blocks or files. Otherwise `is_added` is false. */
+FL_NODISCARD fl_status fl_build_block_shuffle(fl_builder *b, const fl_node *node, bool *is_added);
+
+/* After any other order, whose input was `inner`. */
+FL_NODISCARD fl_status fl_build_blocks_after(fl_builder *b, const fl_stage *stage, const fl_source *inner);
+
+/* At the end of the outermost job. */
+void fl_build_warn_of_scattering(const fl_builder *b);
 
 /* build_sharing.c */
 

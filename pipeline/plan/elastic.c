@@ -1,5 +1,9 @@
 #include "pipeline/plan/elastic.h"
 
+#include <string.h>
+
+#include "pipeline/blocks/lanes.h"
+
 /* The next stage after `step` that orders or batches. */
 static const fl_step *after(const fl_step *step)
 {
@@ -77,6 +81,9 @@ fl_elastic fl_elastic_of(const fl_plan *plan)
         if (share.count > 1)
             hash_dealing(self.dealings, stages, share);
     }
+    if (!self.held_by && plan->lanes && plan->before_lanes != self.base)
+        self.held_by = "shard";
+    self.lanes = plan->lanes;
     return self;
 }
 
@@ -133,6 +140,8 @@ fl_status fl_elastic_place(const fl_elastic *elastic, fl_place next, fl_shared_p
     const fl_resume_offset *offset = base->ordered ? fl_ordered_offset(base->ordered, next) : NULL;
     out->position = next.index;
     out->machines = offset ? offset->machines : FL_MAX(machines_of(base), 1);
+    if (elastic->lanes)
+        out->deal_count = fl_lanes_deals(elastic->lanes, next.epoch, &out->deals);
     return status;
 }
 
@@ -190,6 +199,21 @@ static fl_status ascend_repeat(ascent *way, const fl_step *step, int64_t pass, i
     return status;
 }
 
+static fl_status ascend_lanes(ascent *way, fl_ordered *lanes, fl_shared_place shared, int64_t epoch)
+{
+    static const fl_deal undivided = { 0, { 1, 1 } };
+    int64_t count = FL_MAX(shared.deal_count, 1);
+    fl_deal *deals = fl_arena_new(way->arena, (size_t)count + 1, sizeof *deals);
+    if (!deals)
+        return fl_fail_memory(way->err);
+    memcpy(deals, shared.deal_count > 0 ? shared.deals : &undivided, (size_t)count * sizeof *deals);
+    count -= deals[count - 1].start == shared.position;
+    fl_lanes own = fl_lanes_of(lanes);
+    if (count == 0 || !fl_lanes_equal(deals[count - 1].lanes, own))
+        deals[count++] = (fl_deal){ shared.position, own };
+    return add_offset(way, lanes, (fl_resume_offset){ epoch, .deals = deals, .deal_count = count });
+}
+
 fl_status fl_elastic_enter(fl_plan *plan, const fl_elastic *elastic, fl_shared_place shared, fl_place *next,
                            fl_error *err)
 {
@@ -207,6 +231,8 @@ fl_status fl_elastic_enter(fl_plan *plan, const fl_elastic *elastic, fl_shared_p
             status = add_offset(&way, base->ordered,
                                 (fl_resume_offset){ place.epoch, .machines = shared.machines });
     }
+    if (status == FL_OK && elastic->lanes)
+        status = ascend_lanes(&way, elastic->lanes, shared, place.epoch);
     for (const fl_step *step = after(base); step && status == FL_OK; step = after(step)) {
         if (is_repeat(step))
             place.epoch = next->epoch;
@@ -226,6 +252,8 @@ void fl_elastic_reset(fl_plan *plan)
 {
     for (const fl_step *step = after(plan->steps); step; step = after(step))
         step->ordered->offset = NULL;
+    if (plan->lanes)
+        plan->lanes->offset = NULL;
 }
 
 int fl_elastic_is_unequal(const fl_plan *plan)

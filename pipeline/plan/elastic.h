@@ -6,15 +6,20 @@
  * have used between them. Resuming turns that into each new rank's count. Say 2 ranks have had 5 rows each,
  * so the position is 10. For 3 ranks that is no multiple of 3, so their shard gets a resume offset, which
  * starts its remaining turns at 10. The offset holds for that epoch only, and no source's length changes.
+ *
+ * Rows in blocks come in lanes (pipeline/blocks/lanes.h) right after the base. Positions count turns there
+ * too, and the place then also says how the epoch has been divided so far.
  */
 #pragma once
 
 #include "pipeline/plan/plan.h"
 
 typedef struct fl_shared_place {
-    int64_t pass;     /* Of the repeat, if there is one. */
-    int64_t position; /* The first that no rank has had. It may lie past the end. */
-    int64_t machines; /* That the order was shuffled for. */
+    int64_t pass;         /* Of the repeat, if there is one. */
+    int64_t position;     /* The first that no rank has had. It may lie past the end. */
+    int64_t machines;     /* That the order was shuffled for. */
+    const fl_deal *deals; /* None for an epoch that has had no lanes. */
+    int64_t deal_count;
 } fl_shared_place;
 
 typedef struct fl_elastic {
@@ -27,6 +32,7 @@ typedef struct fl_elastic {
     const fl_step *base;  /* The source, or the last stage that does more than divide rows up. */
     const fl_step *batch; /* The last batch stage, if any. */
     bool batch_follows_base;
+    fl_ordered *lanes; /* If any. */
 } fl_elastic;
 
 fl_elastic fl_elastic_of(const fl_plan *plan);

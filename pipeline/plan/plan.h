@@ -37,6 +37,9 @@ typedef struct fl_plan_choices {
     bool is_for_ops_too;
     bool leaves_filters_in_place; /* As release 0.1 did, and as a single rank does. */
     bool filters_for_one_rank;    /* Early, as the several ranks did that began the epoch. */
+    bool orders_as_released;      /* Compressed files, that is. */
+    fl_lanes lanes;               /* That blocks were shuffled for; a count of 0 if none were. */
+    bool needs_lanes;             /* Other ranks have had parts of it, so even a single rank has a lane. */
 } fl_plan_choices;
 
 #define FL_ALL_COUNTS (FL_MAX_CURSORS + 1)
@@ -67,7 +70,11 @@ typedef struct fl_plan {
     bool must_be_equal;       /* It is automatic. MindSpore's own numbers only draw a warning. */
     bool is_gathered;         /* A job around it writes all the ranks' rows, so it is the only rank. */
     bool has_early_filter;
-    const char *filter_obstacle; /* Why another could not be applied early. */
+    bool shuffles_by_blocks, deals_by_blocks; /* In any of its jobs. */
+    fl_lanes shuffled_for;                    /* These three are the outermost job's. */
+    fl_ordered *lanes;                        /* NULL if it has none. It is no step, */
+    const fl_step *before_lanes;              /* and follows this one. */
+    const char *filter_obstacle;              /* Why another could not be applied early. */
     fl_hash split_seeds;
     fl_agreement agreement;
     unsigned stand_in_depths; /* A bit for each such cursor. */

@@ -72,6 +72,7 @@ static fl_status lay_out(fl_plan *plan, fl_error *err)
     if (!plan->executor.pool || !environment->enclosure)
         return fl_fail_memory(err);
     plan->shards = 1;
+    environment->orders_as_released = plan->choices && plan->choices->orders_as_released;
     environment->job = &plan->job;
     environment->writing = params->output.count > 0 ? FL_WRITES_ROWS : FL_WRITES_NOTHING;
     int64_t engine_seed = params->engine_seed;

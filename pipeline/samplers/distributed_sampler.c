@@ -31,14 +31,20 @@ static int64_t distributed_length(const void *state, int64_t rows)
     return FL_MIN(fl_divide_up(dealt, p->num_shards), p->num_samples > 0 ? p->num_samples : FL_ENDLESS);
 }
 
+static fl_place deal(const void *state, int64_t rows, const fl_resume_offset *offset, fl_place position)
+{
+    const distributed_params *p = ((const fl_sampler *)state)->params;
+    position.index =
+        (first_position(p) + fl_resume_offset_start(offset, position.index, p->num_shards)) % rows;
+    return position;
+}
+
 static fl_place distributed_locate(const void *state, int64_t rows, const fl_resume_offset *offset,
                                    fl_place position)
 {
     const fl_sampler *self = state;
-    const distributed_params *p = self->params;
-    position.index =
-        (first_position(p) + fl_resume_offset_start(offset, position.index, p->num_shards)) % rows;
-    if (p->shuffle)
+    position = deal(state, rows, offset, position);
+    if (((const distributed_params *)self->params)->shuffle)
         position.index = fl_permute(fl_sampler_epoch_key(self, position), rows, position.index);
     return position;
 }
@@ -58,6 +64,15 @@ static fl_share distributed_foresee(const void *params, const fl_environment *en
 static fl_share distributed_share(const void *state)
 {
     return distributed_foresee(((const fl_sampler *)state)->params, NULL);
+}
+
+static fl_shuffling distributed_shuffling(const void *params)
+{
+    static const fl_order only_deals = { .length = distributed_length,
+                                         .locate_with_offset = deal,
+                                         .share = distributed_share,
+                                         .counts_rows = true };
+    return (fl_shuffling){ ((const distributed_params *)params)->shuffle, .rest = &only_deals };
 }
 
 const fl_def fl_stage_distributed_sampler = {
@@ -80,9 +95,8 @@ const fl_def fl_stage_distributed_sampler = {
             { 0 },
         },
     .order = &(const fl_order){ .bind = distributed_bind,
-
                                 .length = distributed_length,
-
+                                .shuffling = distributed_shuffling,
                                 .locate_with_offset = distributed_locate,
                                 .share = distributed_share,
                                 .foresee_share = distributed_foresee,

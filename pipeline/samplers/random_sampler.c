@@ -1,4 +1,5 @@
 #include "pipeline/samplers/sampler.h"
+#include "pipeline/stages/ordered.h"
 
 typedef struct random_params {
     bool replacement;
@@ -25,6 +26,13 @@ static fl_place random_locate(const void *state, int64_t rows, fl_place position
     return position;
 }
 
+static fl_shuffling random_shuffling(const void *params)
+{
+    static const fl_order only_takes = { FL_SAMPLER_ORDER, .locate = fl_same_place };
+    return ((const random_params *)params)->replacement ? (fl_shuffling){ 0 }
+                                                        : (fl_shuffling){ true, .rest = &only_takes };
+}
+
 const fl_def fl_stage_random_sampler = {
     .role = FL_ROLE_ORDER,
     .name = "random_sampler",
@@ -38,5 +46,6 @@ const fl_def fl_stage_random_sampler = {
             { 0 },
         },
     .order = &(const fl_order){ FL_SAMPLER_ORDER, .bind = random_bind, .locate = random_locate,
-                                .varies = true, .scatters = true, .repeats_rows = true },
+                                .shuffling = random_shuffling, .varies = true, .scatters = true,
+                                .repeats_rows = true },
 };

@@ -62,6 +62,7 @@ static void identify(const fl_sink *sink, const fl_plan *plan, fl_ledger_request
     fl_source_identity(plan->reader, FL_IDENTITY_CURRENT, &header.source);
     uint64_t seed = plan->environment.seed;
     bool is_as_released = !plan->has_early_filter && !plan->environment.dropped_padding &&
+                          !plan->shuffles_by_blocks && !plan->deals_by_blocks &&
                           seed == (uint64_t)fl_plan_job(plan)->seed;
     request->first_version = is_as_released ? header : (fl_ledger_header){ 0 };
     header.version = FL_LEDGER_VERSION;

@@ -66,11 +66,25 @@ static void bundled_hint(fl_source *source, fl_place place, fl_context *context)
         fl_source_hint(source->inner, row, context);
 }
 
-static fl_blocks bundled_blocks(const fl_source *source)
+/* Several inner blocks, since the one at each end is shared with the next bundle. */
+static fl_row_block bundled_block_at(fl_source *source, int64_t bundle)
 {
-    fl_blocks blocks = fl_source_blocks(source->inner);
-    blocks.rows = fl_divide_up(blocks.rows, ((const fl_bundled *)source)->how->size);
-    return blocks;
+    int64_t size = ((const fl_bundled *)source)->how->size, row = fl_count_multiply(bundle, size), bytes = 0;
+    for (int blocks = 0; row < FL_ENDLESS && (blocks < 4 || row / size == bundle); blocks++) {
+        int64_t reached;
+        if (fl_source_reach(source->inner, row + 1, &reached, NULL) != FL_OK || reached <= row)
+            return (fl_row_block){ FL_ENDLESS, bytes };
+        fl_row_block block = fl_source_block_at(source->inner, row);
+        bytes += block.bytes;
+        row = block.end;
+    }
+    return (fl_row_block){ row == FL_ENDLESS ? row : row / size, bytes };
+}
+
+static int64_t bundled_released_rows(const fl_source *source)
+{
+    return fl_divide_up(fl_source_released_block_rows(source->inner),
+                        ((const fl_bundled *)source)->how->size);
 }
 
 fl_status fl_bundled_open(const fl_regrouping *how, fl_source *inner, fl_pool *pool, fl_bundled **out,
@@ -79,7 +93,8 @@ fl_status fl_bundled_open(const fl_regrouping *how, fl_source *inner, fl_pool *p
     static const fl_source_methods methods = { .get = bundled_get,
                                                .reach = fl_ordered_reach,
                                                .hint = bundled_hint,
-                                               .blocks = bundled_blocks,
+                                               .block_at = bundled_block_at,
+                                               .released_block_rows = bundled_released_rows,
                                                .resolve = fl_source_resolve_none };
     fl_bundled *self = *out = fl_arena_new(&how->environment->arena, 1, sizeof *self);
     if (!self)

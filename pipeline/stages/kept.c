@@ -143,7 +143,7 @@ static bool is_repeatable(const kept *self, const trial *first, fl_context *cont
 {
     int64_t count = FL_MIN(self->rows, ROWS_TESTED_TWICE);
     for (int64_t i = 0; i < count; i++) {
-        fl_place place = { 1, fl_permute(0, self->rows, i) };
+        fl_place place = { 1, self->inner->in_blocks ? i : fl_permute(0, self->rows, i) };
         verdict earlier = self->tables ? verdict_at(self, place) : first->verdicts[place.index];
         if (verdict_of(run_test(first->test, place, context)) != earlier)
             return false;

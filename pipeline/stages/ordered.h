@@ -25,5 +25,10 @@ FL_NODISCARD fl_status fl_ordered_open(const fl_order *order, const void *state,
 /* The method, for a source that starts with an fl_ordered. */
 FL_NODISCARD fl_status fl_ordered_reach(fl_source *source, int64_t wanted, int64_t *count, fl_error *err);
 
+/* The needs(), length() and locate() that change nothing. */
+int64_t fl_same_count(const void *state, int64_t count);
+fl_place fl_same_place(const void *state, int64_t rows, fl_place position);
+extern const fl_order fl_unchanged_order;
+
 /* Which place of `bottom` a place of `top` stands for, through all the orders between them. */
 fl_place fl_ordered_descend(const fl_source *top, const fl_source *bottom, fl_place place);

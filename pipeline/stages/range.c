@@ -1,5 +1,5 @@
 /* `take` and `skip`: one range of each epoch's rows. */
-#include "model/order.h"
+#include "pipeline/stages/ordered.h"
 #include "pipeline/stages/stages.h"
 
 /* It holds what came with the skipped items. */
@@ -62,11 +62,6 @@ static fl_status take_bind(const void **state, fl_source *inner, fl_environment 
                                    : FL_OK;
 }
 
-static fl_place take_locate(const void *state, int64_t rows, fl_place position)
-{
-    return position;
-}
-
 static bool take_next(fl_cursor *cursor, fl_item *item)
 {
     return next_in_range(cursor, 0, at_most(cursor->state, FL_ENDLESS), item);
@@ -86,7 +81,7 @@ const fl_def fl_stage_take = {
     .order = &(const fl_order){ .bind = take_bind,
                                 .needs = at_most,
                                 .length = at_most,
-                                .locate = take_locate,
+                                .locate = fl_same_place,
                                 .in_sequence =
                                     &(const fl_cursor_kind){ sizeof(range_cursor), take_next, range_restore },
                                 .cuts = FL_CUTS_END,

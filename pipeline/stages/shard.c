@@ -22,7 +22,7 @@ typedef struct shard {
     int64_t machine, local_rank, local_count; /* All ranks count as one machine, unless `machine_local`. */
     int64_t turn; /* Machines take turns first, so each keeps to the same positions modulo their count. */
     bool is_automatic;
-    bool in_runs; /* A source in blocks is dealt in runs, so that each block is read by one rank. */
+    bool in_runs; /* As release 0.1 dealt a source in blocks, which now comes in lanes. */
 } shard;
 
 static bool leaves_rank_open(const shard_params *p)
@@ -140,7 +140,7 @@ static fl_status shard_bind(const void **state, fl_source *inner, fl_environment
         p->remainder = drops_padding ? EXACT : p->remainder;
         return FL_OK;
     }
-    self->in_runs = inner->in_blocks && p->num_shards > 1;
+    self->in_runs = environment->orders_as_released && inner->in_blocks && p->num_shards > 1;
     int64_t rows;
     status = fl_source_reach(inner, drops_padding ? FL_ENDLESS : shard_needs(self, 1), &rows, err);
     if (status != FL_OK)

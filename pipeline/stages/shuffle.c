@@ -1,8 +1,11 @@
-#include "model/order.h"
+/* The shuffle of rows. Where it is to go by blocks or files, the planner takes an order from
+ * pipeline/blocks/. */
+#include "pipeline/stages/ordered.h"
 #include "pipeline/stages/part.h"
 
 typedef struct shuffle_params {
     int64_t buffer_size;
+    int by;
     int64_t machines; /* Set before a machine-local shard. Rows stay within each one's part. */
 } shuffle_params;
 
@@ -10,8 +13,12 @@ typedef struct shuffle {
     int64_t buffer_size, machines;
     uint64_t key;
     bool in_runs;
-    fl_blocks blocks; /* Zero for a source with true random access. */
+    int64_t released_block_rows; /* 0 unless it goes by blocks as release 0.1 did. */
 } shuffle;
+
+enum {
+    RELEASED_WINDOW_BLOCKS = 8
+};
 
 static fl_status shuffle_bind(const void **state, fl_source *inner, fl_environment *environment,
                               fl_error *err)
@@ -20,9 +27,13 @@ static fl_status shuffle_bind(const void **state, fl_source *inner, fl_environme
     if (!self)
         return fl_fail_memory(err);
     const shuffle_params *p = *state;
-    *self =
-        (shuffle){ p->buffer_size, p->machines, fl_next_order_key(environment), inner && inner->in_blocks };
+    bool keeps_blocks = inner && inner->in_blocks && (p->buffer_size > 0 || environment->orders_as_released);
+    *self = (shuffle){ p->buffer_size, p->machines, fl_next_order_key(environment), keeps_blocks };
     *state = self;
+    if (!inner && p->by > FL_BY_ROWS)
+        return fl_fail(err, FL_ERR_JOB,
+                       "these rows come in sequence, and have no blocks or files to go by; move it to the "
+                       "start of the stages, or give it only a buffer_size");
     if (self->buffer_size > 0)
         return FL_OK;
     if (!inner)
@@ -36,8 +47,8 @@ static fl_status shuffle_bind(const void **state, fl_source *inner, fl_environme
         return fl_fail(
             err, FL_ERR_JOB,
             "endless rows cannot all be shuffled; move it before repeat, or give it a buffer_size");
-    if (status == FL_OK && inner->in_blocks)
-        self->blocks = fl_source_blocks(inner);
+    if (status == FL_OK && keeps_blocks)
+        self->released_block_rows = fl_source_released_block_rows(inner);
     return status;
 }
 
@@ -48,19 +59,11 @@ static int64_t shuffle_needs(const void *state, int64_t wanted)
     return window > 0 ? fl_count_multiply(fl_divide_up(wanted, window), window) : FL_ENDLESS;
 }
 
-static int64_t shuffle_length(const void *state, int64_t rows)
+static int64_t permute_as_released(int64_t block, uint64_t key, int64_t rows, int64_t position)
 {
-    return rows;
-}
-
-/* Rows are permuted within a window of blocks, and blocks over the whole source. */
-static int64_t permute_by_block(fl_blocks blocks, uint64_t key, int64_t rows, int64_t position)
-{
-    int64_t row = fl_permute_in_windows(key, blocks.rows * blocks.window, rows, position);
-    int64_t whole_blocks = rows / blocks.rows;
-    if (row / blocks.rows < whole_blocks)
-        row = fl_permute(key, whole_blocks, row / blocks.rows) * blocks.rows + row % blocks.rows;
-    /* Blocks start elsewhere in each epoch, so no two rows always travel together or always come last. */
+    int64_t row = fl_permute_in_windows(key, block * RELEASED_WINDOW_BLOCKS, rows, position);
+    if (row / block < rows / block)
+        row = fl_permute(key, rows / block, row / block) * block + row % block;
     return (row + fl_random_below(&(fl_random){ key }, rows)) % rows;
 }
 
@@ -68,8 +71,8 @@ static int64_t permute(const shuffle *self, uint64_t key, int64_t rows, int64_t 
 {
     if (self->buffer_size > 0)
         return fl_permute_in_windows(key, self->buffer_size, rows, index);
-    return self->blocks.rows > 0 ? permute_by_block(self->blocks, key, rows, index)
-                                 : fl_permute(key, rows, index);
+    return self->released_block_rows > 0 ? permute_as_released(self->released_block_rows, key, rows, index)
+                                         : fl_permute(key, rows, index);
 }
 
 /* Each machine's part, as the shard deals them, is permuted by itself. */
@@ -167,8 +170,9 @@ static void window_restore(fl_cursor *cursor, fl_resume *resume)
 static const void *shuffle_confine(const void *params, int64_t machines, fl_arena *arena)
 {
     shuffle_params *confined = fl_arena_new(arena, 1, sizeof *confined);
+    const shuffle_params *p = params;
     if (confined)
-        *confined = (shuffle_params){ ((const shuffle_params *)params)->buffer_size, machines };
+        *confined = (shuffle_params){ p->buffer_size, p->by, machines };
     return confined;
 }
 
@@ -177,27 +181,40 @@ static int64_t shuffle_machines(const void *state)
     return FL_MAX(((const shuffle *)state)->machines, 1);
 }
 
+static fl_shuffling shuffle_shuffling(const void *params)
+{
+    const shuffle_params *p = params;
+    return (fl_shuffling){ true, (fl_shuffle_unit)p->by, p->buffer_size };
+}
+
 const fl_def fl_stage_shuffle = {
     .role = FL_ROLE_ORDER,
     .name = "shuffle",
-    .summary =
-        "Put the rows in a new order in each epoch. Compressed files are shuffled by block and window.",
+    .summary = "Put the rows in a new order in each epoch.",
     .version = 1,
     .params =
         (const fl_param[]){
             FL_PARAM(INT, shuffle_params, buffer_size, .min = 2, .max = 1e18,
+                     .help = "Shuffle only within consecutive windows of this many rows. By default, all "
+                             "rows. By blocks "
+                             "or files, about how many rows are mixed at once."),
+            FL_PARAM(CHOICE, shuffle_params, by, .preset = "auto", .is_addition = true,
+                     .choices = (const char *const[]){ "auto", "rows", "blocks", "files", NULL },
                      .help =
-                         "Shuffle only within consecutive windows of this many rows. By default, all rows."),
+                         "What is permuted. `auto` is `blocks` for compressed data, and otherwise `rows`. "
+                         "`files` needs no count of the rows."),
             { 0 },
         },
     .order = &(const fl_order){ .bind = shuffle_bind,
                                 .needs = shuffle_needs,
-                                .length = shuffle_length,
+                                .length = fl_same_count,
                                 .locate_with_offset = shuffle_locate,
                                 .in_sequence = &(const fl_cursor_kind){ sizeof(window_cursor), window_next,
                                                                         window_restore },
                                 .confine = shuffle_confine,
                                 .machines = shuffle_machines,
+                                .shuffling = shuffle_shuffling,
+                                .unshuffled = &fl_unchanged_order,
                                 .varies = true,
                                 .keeps_all = true },
 };

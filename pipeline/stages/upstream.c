@@ -40,7 +40,8 @@ fl_status fl_upstream_open(fl_source *before, int64_t length, fl_arena *arena, f
         return fl_fail_memory(err);
     *self = (upstream){ fl_source_wrapping(before, &methods), length };
     self->source.sequential = NULL;
-    self->source.has_gaps = self->source.wants_hints = self->source.in_blocks = false;
+    self->source.has_gaps = self->source.wants_hints = self->source.in_blocks = self->source.has_blocks =
+        false;
     *out = &self->source;
     return FL_OK;
 }

@@ -70,6 +70,21 @@ def _append(*stages: Node, job: Job) -> Job:
     return functools.reduce(_regroups.appended, stages, job)
 
 
+def _shuffle_by(stage: Node, job: Job) -> Job:
+    """It goes to the source, which would otherwise have read its files in another order already."""
+    is_shuffled = job.head.get("shuffle", False) in ({}, True)
+    is_plain = job.head.get("shuffle", False) is False and "shard" not in job.head
+    only_maps = not any(
+        name in ("shuffle", "shard", "repeat", "take", "skip", "flat_map", "hooks", "pack") or "batch" in name
+        for name in map(_job.name_of, job.stages)
+    )
+    if is_shuffled or (is_plain and only_maps):
+        job = job._replace(head={**job.head, **stage})
+        if only_maps:
+            return job
+    return _append(stage, job=job)
+
+
 def _append_cached(stages: list[Node], cache: DatasetCache | None, job: Job) -> Job:
     return cached(job.then(*stages), cache)
 
@@ -401,11 +416,23 @@ class Dataset(Consumable):
         )
         return self._then(*measure, checked(stage), node("project", columns=self.get_col_names()))
 
-    def shuffle(self, buffer_size: int) -> Dataset:
-        """Shuffle within consecutive windows of this many rows, anew in each epoch."""
-        return self._then(
-            node("shuffle", buffer_size=_checks.whole("buffer_size", buffer_size, 2, _checks.INT32_MAX))
+    def shuffle(self, buffer_size: int | None = None, *, by: str | None = None) -> Dataset:
+        """Shuffle within consecutive windows of this many rows, anew in each epoch.
+
+        With `by`, shuffle all of them by "rows", "blocks" or "files", in place of the source's own shuffle.
+        By blocks or files, `buffer_size` is about how many rows are mixed at once.
+        """
+        if buffer_size is None and by is None:
+            raise TypeError('give a buffer_size, or shuffle all rows with by="rows", "blocks" or "files"')
+        size = (
+            buffer_size
+            if buffer_size is None
+            else _checks.whole("buffer_size", buffer_size, 2, _checks.INT32_MAX)
         )
+        if by is None:
+            return self._then(node("shuffle", buffer_size=size))
+        stage = checked(node("shuffle", buffer_size=size, by=_checks.of_type("by", by, str)))
+        return self._derive(functools.partial(_shuffle_by, stage))
 
     def repeat(self, count: int | None = None) -> Dataset:
         """Make each epoch this many passes, or with None or -1 an endless number."""

@@ -11,14 +11,36 @@ typedef struct concat {
 } concat;
 
 /* The last part that starts at or before the row. Those that start there too are empty. */
+static int part_of(const concat *self, int64_t row)
+{
+    int part = 0;
+    for (int count = self->parts.count; count > 1; count -= count / 2)
+        part += self->starts[part + count / 2] <= row ? count / 2 : 0;
+    return part;
+}
+
 static fl_source *concat_resolve(const fl_source *source, fl_place *place)
 {
     const concat *self = (const concat *)source;
-    int part = 0;
-    for (int count = self->parts.count; count > 1; count -= count / 2)
-        part += self->starts[part + count / 2] <= place->index ? count / 2 : 0;
+    int part = part_of(self, place->index);
     place->index -= self->starts[part];
     return self->parts.parts[part];
+}
+
+static fl_row_block concat_block_at(fl_source *source, int64_t row)
+{
+    const concat *self = (const concat *)source;
+    int part = part_of(self, row);
+    fl_row_block block = fl_source_block_at(self->parts.parts[part], row - self->starts[part]);
+    block.end = fl_count_add(self->starts[part], FL_MIN(block.end, self->parts.lengths[part]));
+    return block;
+}
+
+static void concat_unshuffle(fl_source *source)
+{
+    const fl_parts *self = (const fl_parts *)source;
+    for (int i = 0; i < self->count; i++)
+        fl_source_unshuffle(self->parts[i]);
 }
 
 static fl_status concat_get(fl_source *source, const fl_request *request, fl_context *context, fl_row *row)
@@ -36,8 +58,8 @@ static fl_status concat_get(fl_source *source, const fl_request *request, fl_con
 static fl_status concat_open(const void *params, fl_source *const *jobs, fl_environment *environment,
                              fl_source **out, fl_error *err)
 {
-    static const fl_source_methods methods = { FL_PARTS_METHODS, .get = concat_get,
-                                               .resolve = concat_resolve };
+    static const fl_source_methods methods = { FL_PARTS_METHODS, .get = concat_get, .resolve = concat_resolve,
+                                               .block_at = concat_block_at, .unshuffle = concat_unshuffle };
     int count = ((const concat_params *)params)->jobs.count;
     concat *whole = fl_arena_new(&environment->arena, 1, sizeof *whole + (size_t)count * sizeof(int64_t));
     if (!whole)
@@ -46,6 +68,7 @@ static fl_status concat_open(const void *params, fl_source *const *jobs, fl_envi
     *out = &self->source;
     fl_status status = fl_parts_begin(self, &methods, jobs, count, &environment->arena, err);
     self->source.may_repeat |= self->count > 1; /* Its jobs may read the same files. */
+    self->source.block_room = 0;
     for (int i = 0; i < self->count && status == FL_OK; i++) {
         if (self->rows == FL_ENDLESS)
             return fl_fail(
@@ -53,6 +76,7 @@ static fl_status concat_open(const void *params, fl_source *const *jobs, fl_envi
                 "job %d never ends, so job %d would never start; use mix, or give its repeat a count", i - 1,
                 i);
         whole->starts[i] = self->rows;
+        self->source.block_room = FL_MAX(self->source.block_room, jobs[i]->block_room);
         self->rows = fl_count_add(self->rows, self->lengths[i]);
     }
     return status == FL_OK ? fl_parts_unite_schemas(self, environment, err) : status;

@@ -3,7 +3,8 @@
 #include "readers/combined/parts.h"
 
 enum {
-    WINDOW = 256
+    WINDOW = 256,
+    BLOCKS_OF_A_PART = 4
 };
 
 typedef struct mix_params {
@@ -66,6 +67,32 @@ static fl_source *mix_resolve(const fl_source *source, fl_place *place)
     return self->parts.parts[chosen.part];
 }
 
+/* Its parts stand elsewhere in each epoch, so this is a run that takes in a few usual blocks of the densest.
+ */
+static fl_row_block mix_block_at(fl_source *source, int64_t row)
+{
+    const mix *self = (const mix *)source;
+    double most_blocks_per_row = 0, bytes_per_row = 0;
+    int64_t cut_bytes = 0;
+    for (int i = 0; i < self->parts.count; i++) {
+        int64_t length = self->parts.lengths[i];
+        int64_t first = length == FL_ENDLESS ? 0 : fl_source_block_at(self->parts.parts[i], length / 2).end;
+        first = first < length ? first : 0;
+        fl_row_block usual = fl_source_block_at(self->parts.parts[i], first);
+        if (usual.bytes == 0)
+            continue;
+        double blocks_per_row =
+            (double)self->quotas[i] / (double)self->parts.rows / (double)(FL_MIN(usual.end, length) - first);
+        most_blocks_per_row = FL_MAX(most_blocks_per_row, blocks_per_row);
+        bytes_per_row += blocks_per_row * (double)usual.bytes;
+        cut_bytes += usual.bytes;
+    }
+    if (most_blocks_per_row == 0)
+        return (fl_row_block){ FL_ENDLESS };
+    double rows = FL_MIN(FL_MAX(BLOCKS_OF_A_PART / most_blocks_per_row, WINDOW), (double)self->parts.rows);
+    return (fl_row_block){ row + (int64_t)rows, (int64_t)(rows * bytes_per_row) + cut_bytes };
+}
+
 static fl_status count_rows(fl_parts *parts, const mix_params *p, fl_error *err)
 {
     if (p->weights.count > 0 && p->weights.count != parts->count)
@@ -110,7 +137,8 @@ static fl_status share_out(mix *self, fl_floats weights, fl_error *err)
 static fl_status mix_open(const void *params, fl_source *const *jobs, fl_environment *environment,
                           fl_source **out, fl_error *err)
 {
-    static const fl_source_methods methods = { FL_PARTS_METHODS, .get = mix_get, .resolve = mix_resolve };
+    static const fl_source_methods methods = { FL_PARTS_METHODS, .get = mix_get, .resolve = mix_resolve,
+                                               .block_at = mix_block_at };
     const mix_params *p = params;
     mix *self = fl_arena_new(&environment->arena, 1, sizeof *self);
     if (!self ||
@@ -119,6 +147,7 @@ static fl_status mix_open(const void *params, fl_source *const *jobs, fl_environ
     *out = &self->parts.source;
     fl_status status = fl_parts_begin(&self->parts, &methods, jobs, p->jobs.count, &environment->arena, err);
     self->parts.source.varies = self->parts.source.resamples = self->parts.source.may_repeat = true;
+    self->parts.source.is_mixed = status == FL_OK && fl_parts_are_mixed(&self->parts);
     self->key = fl_next_order_key(environment);
     if (status == FL_OK)
         status = count_rows(&self->parts, p, err);

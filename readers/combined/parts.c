@@ -29,7 +29,10 @@ fl_status fl_parts_begin(fl_parts *self, const fl_source_methods *methods, fl_so
     for (int i = 0; i < count && status == FL_OK; i++) {
         status = fl_source_reach(parts[i], FL_ENDLESS, &self->lengths[i], err);
         self->source.wants_hints |= parts[i]->wants_hints;
+        self->source.has_blocks |= parts[i]->has_blocks;
         self->source.in_blocks |= parts[i]->in_blocks;
+        self->source.is_scattered |= parts[i]->is_scattered;
+        self->source.block_room += parts[i]->block_room;
         self->source.has_gaps |= parts[i]->has_gaps;
         self->source.may_be_outdated |= parts[i]->may_be_outdated;
         self->source.varies |= parts[i]->varies;
@@ -147,12 +150,24 @@ fl_status fl_parts_reach(fl_source *source, int64_t wanted, int64_t *count, fl_e
     return FL_OK;
 }
 
-fl_blocks fl_parts_blocks(const fl_source *source)
+bool fl_parts_are_mixed(const fl_parts *self)
+{
+    bool has_mixed = false;
+    for (int i = 0; i < self->count; i++) {
+        const fl_source *part = self->parts[i];
+        if (part->in_blocks ? !part->is_mixed : !part->varies)
+            return false;
+        has_mixed |= part->is_mixed;
+    }
+    return has_mixed;
+}
+
+int64_t fl_parts_released_rows(const fl_source *source)
 {
     fl_source *const *part = ((const fl_parts *)source)->parts;
     while (!(*part)->in_blocks)
         part++;
-    return fl_source_blocks(*part);
+    return fl_source_released_block_rows(*part);
 }
 
 void fl_parts_identity(const fl_source *source, fl_identity kind, fl_hash *hash)

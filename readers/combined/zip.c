@@ -44,6 +44,22 @@ static void zip_hint(fl_source *source, fl_place place, fl_context *context)
         fl_source_hint(self->parts[i], place, context);
 }
 
+/* That of the part whose block is largest, with what the others need for its rows. */
+static fl_row_block zip_block_at(fl_source *source, int64_t row)
+{
+    const fl_parts *self = (const fl_parts *)source;
+    fl_row_block largest = { FL_ENDLESS };
+    for (int i = 0; i < self->count; i++) {
+        fl_row_block block = fl_source_block_at(self->parts[i], row);
+        if (block.bytes > largest.bytes || (largest.bytes == 0 && block.end < largest.end))
+            largest = block;
+    }
+    fl_row_block joined = { FL_MIN(largest.end, self->rows) };
+    for (int i = 0; i < self->count && largest.bytes > 0; i++)
+        joined.bytes += fl_source_block_bytes(self->parts[i], row, joined.end);
+    return joined;
+}
+
 static fl_status join_part(fl_parts *self, int job, fl_arena *arena, fl_error *err)
 {
     const fl_source *part = self->parts[job];
@@ -63,7 +79,7 @@ static fl_status zip_open(const void *params, fl_source *const *jobs, fl_environ
                           fl_source **out, fl_error *err)
 {
     static const fl_source_methods methods = { FL_PARTS_METHODS, .get = zip_get, .hint = zip_hint,
-                                               .resolve = zip_resolve };
+                                               .resolve = zip_resolve, .block_at = zip_block_at };
     fl_parts *self = fl_arena_new(&environment->arena, 1, sizeof *self);
     if (!self)
         return fl_fail_memory(err);
@@ -73,6 +89,7 @@ static fl_status zip_open(const void *params, fl_source *const *jobs, fl_environ
     if (status != FL_OK)
         return status;
     self->rows = FL_ENDLESS;
+    self->source.is_mixed = fl_parts_are_mixed(self);
     self->source.resamples |= self->source.varies; /* Its pairs then change. */
     self->source.schema.batch_rank = jobs[0]->schema.batch_rank;
     for (int i = 0; i < self->count && status == FL_OK; i++)

@@ -62,7 +62,7 @@ static fl_status keep(const fl_parquet_cursor *self, const fl_parquet_strip *str
     fl_record_storage *storage = self->reader->storage;
     size_t size = fl_parquet_packed_size(page);
     bool is_for_good = strip->is_outlined && !page->bytes;
-    uint8_t *memory = is_for_good ? malloc(size) : fl_chunk_cache_allocate(&storage->cache, size);
+    uint8_t *memory = is_for_good ? malloc(size) : fl_chunk_cache_allocate(storage->cache, size);
     if (!memory)
         return fl_fail_memory(err);
     fl_parquet_page *packed = fl_parquet_page_pack(page, memory);
@@ -102,7 +102,7 @@ static fl_status load(fl_parquet_cursor *self, fl_parquet_strip *strip, fl_parqu
             fl_arena_free(&reader->scratch);
     }
     entry->is_hinted = false;
-    fl_chunk_cache_put(&reader->storage->cache, &entry->slot, loaded, pin);
+    fl_chunk_cache_put(reader->storage->cache, &entry->slot, loaded, pin);
     return status;
 }
 
@@ -126,7 +126,7 @@ static bool load_ahead(fl_parquet_cursor *self, fl_parquet_strip *strip, fl_parq
     fl_parquet_reader *reader = self->reader;
     int most = FL_MIN(reader->storage->environment->workers, MOST_PAGES_AHEAD);
     for (int i = 0; i < most && (entry = entry_after(reader, &strip, entry)); i++)
-        if (!entry->kept && !entry->fault && fl_chunk_cache_claim(&reader->storage->cache, &entry->slot))
+        if (!entry->kept && !entry->fault && fl_chunk_cache_claim(reader->storage->cache, &entry->slot))
             return load(self, strip, entry, NULL, NULL) == FL_OK;
     return false;
 }
@@ -136,7 +136,7 @@ static fl_status hold(fl_parquet_cursor *self, fl_parquet_strip *strip, fl_parqu
 {
     const fl_parquet_directory *directory = strip->directory;
     fl_parquet_reader *reader = self->reader;
-    fl_chunk_cache *cache = &reader->storage->cache;
+    fl_chunk_cache *cache = reader->storage->cache;
     fl_held_page *held = entry == directory->dictionary ? &self->dictionary : &self->data;
     if (held->entry == entry)
         return FL_OK;
@@ -343,8 +343,8 @@ void fl_parquet_hint(fl_environment *environment, const fl_parquet_strip *strip,
 void fl_parquet_cursor_free(fl_parquet_cursor *cursor)
 {
     if (cursor->data.pin)
-        fl_chunk_cache_remove_pin(&cursor->reader->storage->cache, cursor->data.pin);
+        fl_chunk_cache_remove_pin(cursor->reader->storage->cache, cursor->data.pin);
     if (cursor->dictionary.pin)
-        fl_chunk_cache_remove_pin(&cursor->reader->storage->cache, cursor->dictionary.pin);
+        fl_chunk_cache_remove_pin(cursor->reader->storage->cache, cursor->dictionary.pin);
     free(cursor->inflated);
 }

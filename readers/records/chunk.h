@@ -26,7 +26,7 @@ typedef struct fl_chunk {
     /* If set, the chunk is one bad row that stands for the rest of the file. */
     const char *fault;
     struct fl_chunk *next; /* In its file. */
-    bool is_block;
+    bool is_block, is_published;
 
     /* The chunk cache's. */
     bool is_loading;

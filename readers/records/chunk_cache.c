@@ -4,8 +4,8 @@
 
 #include "base/numbers.h"
 
-/* Two of a shuffle's windows, since workers overlap them. An unaligned block takes one more chunk. */
-#define MOST_BYTES ((size_t)2 * FL_WINDOW_BLOCKS * (FL_BLOCK_CHUNKS + 1) * FL_CHUNK_BYTES)
+/* For each reader. */
+#define MOST_BYTES ((size_t)80 * FL_CHUNK_BYTES)
 /* Enough for reading in order, which is faster in memory that is used again than in fresh pages. */
 #define FIRST_LIMIT ((size_t)12 * FL_CHUNK_BYTES)
 #define BYTES_PER_ALLOCATION 4096
@@ -14,15 +14,6 @@ struct fl_pin {
     _Alignas(FL_ALIGNMENT) const fl_loaded_chunk *_Atomic held;
     struct fl_pin *next;
 };
-
-void fl_chunk_cache_init(fl_chunk_cache *cache)
-{
-    *cache = (fl_chunk_cache){
-        .lock = PTHREAD_MUTEX_INITIALIZER,
-        .arrived = PTHREAD_COND_INITIALIZER,
-        .limit = FIRST_LIMIT,
-    };
-}
 
 static size_t cost_of(const fl_loaded_chunk *loaded)
 {
@@ -47,8 +38,9 @@ static fl_loaded_chunk *dequeue(fl_chunk_cache *cache)
     return loaded;
 }
 
-void fl_chunk_cache_free(fl_chunk_cache *cache)
+static void free_cache(void *argument)
 {
+    fl_chunk_cache *cache = argument;
     while (cache->oldest)
         fl_loaded_chunk_free(dequeue(cache));
     free(cache->spare);
@@ -60,6 +52,23 @@ uint8_t *fl_chunk_cache_allocate(fl_chunk_cache *cache, size_t size)
     if (!bytes)
         free(spare);
     return bytes;
+}
+
+fl_chunk_cache *fl_chunk_cache_join(fl_environment *environment)
+{
+    fl_chunk_cache *cache = environment->chunks;
+    if (!cache) {
+        if (!(cache = fl_arena_new(&environment->arena, 1, sizeof *cache)))
+            return NULL;
+        *cache = (fl_chunk_cache){ .lock = PTHREAD_MUTEX_INITIALIZER,
+                                   .arrived = PTHREAD_COND_INITIALIZER,
+                                   .environment = environment,
+                                   .limit = FIRST_LIMIT };
+        if (fl_arena_on_free(&environment->arena, free_cache, cache, NULL) != FL_OK)
+            return NULL;
+    }
+    cache->most += MOST_BYTES;
+    return environment->chunks = cache;
 }
 
 fl_pin *fl_chunk_cache_add_pin(fl_chunk_cache *cache)
@@ -123,7 +132,8 @@ static bool evict(fl_chunk_cache *cache, fl_loaded_chunk *loaded)
 /* Oldest first, but a chunk that was used since its last turn gets another. */
 static void make_room(fl_chunk_cache *cache, size_t bytes)
 {
-    for (size_t turns = 2 * cache->count; turns > 0 && cache->oldest && cache->bytes + bytes > cache->limit;
+    size_t limit = cache->limit + (size_t)cache->environment->block_room;
+    for (size_t turns = 2 * cache->count; turns > 0 && cache->oldest && cache->bytes + bytes > limit;
          turns--) {
         fl_loaded_chunk *loaded = dequeue(cache);
         bool was_used = atomic_exchange_explicit(&loaded->was_used, false, memory_order_relaxed);
@@ -157,8 +167,8 @@ void fl_chunk_cache_put(fl_chunk_cache *cache, fl_chunk *chunk, fl_loaded_chunk 
         pin->held = loaded;
     if (loaded) {
         /* The cache grows when a chunk comes back that a larger one would have kept. */
-        if (chunk->evicted_at && cache->evicted_bytes - chunk->evicted_at < MOST_BYTES - cache->limit)
-            cache->limit = FL_MIN(2 * cache->limit, MOST_BYTES);
+        if (chunk->evicted_at && cache->evicted_bytes - chunk->evicted_at < cache->most - cache->limit)
+            cache->limit = FL_MIN(2 * cache->limit, cache->most);
         make_room(cache, cost_of(loaded));
         loaded->chunk = chunk;
         loaded->was_used = true; /* Or a chunk read ahead would go before the ones already done with. */

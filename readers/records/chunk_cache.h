@@ -1,6 +1,7 @@
 /*
- * Loaded chunks, shared by all workers and bounded in bytes. A reader announces the one chunk it is using
- * in a pin of its own, so a hit takes no lock and writes nothing that another reader looks at.
+ * Loaded chunks, shared by all of a plan's readers and workers, and bounded in bytes. A reader announces the
+ * one chunk it is using in a pin of its own, so a hit takes no lock and writes nothing that another reader
+ * looks at.
  */
 #pragma once
 
@@ -8,24 +9,22 @@
 
 #include "readers/records/chunk.h"
 
-/* A shuffle reads from FL_WINDOW_BLOCKS blocks at once, each about FL_BLOCK_CHUNKS chunks long. */
-#define FL_BLOCK_CHUNKS 4
-#define FL_WINDOW_BLOCKS 8
-
 typedef struct fl_pin fl_pin;
 
 typedef struct fl_chunk_cache {
     pthread_mutex_t lock;
     pthread_cond_t arrived;
     fl_loaded_chunk *oldest, *newest;
-    size_t count, bytes, limit;
+    const fl_environment *environment;
+    size_t count, bytes;
+    size_t limit, most; /* Beyond the room that the plan's orders ask for: now, and what it may grow to. */
     uint64_t evicted_bytes;
     fl_pin *pins;
     uint8_t *_Atomic spare; /* The bytes of the last chunk that was evicted. */
 } fl_chunk_cache;
 
-void fl_chunk_cache_init(fl_chunk_cache *cache);
-void fl_chunk_cache_free(fl_chunk_cache *cache);
+/* The plan's, for one more reader. NULL when memory runs out. */
+fl_chunk_cache *fl_chunk_cache_join(fl_environment *environment);
 
 /* NULL when memory runs out. */
 fl_pin *fl_chunk_cache_add_pin(fl_chunk_cache *cache);

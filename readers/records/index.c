@@ -11,7 +11,6 @@ static void free_index(void *argument)
 {
     fl_record_index *index = argument;
     fl_indexer_rest(&index->indexer);
-    fl_chunk_cache_free(&index->storage.cache);
     fl_access_points_free(&index->storage.points);
     for (int i = 0; i < index->listing.count; i++)
         fl_chunk_list_clear(&index->lists[i]);
@@ -44,13 +43,14 @@ fl_status fl_record_index_create(const fl_container *container, fl_texts pattern
     fl_record_index *index = fl_arena_new(arena, 1, sizeof *index);
     fl_chunk_list *lists = fl_arena_new(arena, (size_t)listing.count, sizeof *lists);
     pthread_mutex_t *locks = fl_arena_new(arena, (size_t)listing.count, sizeof(pthread_mutex_t));
-    if (!index || !lists || !locks)
+    fl_chunk_cache *cache = fl_chunk_cache_join(environment);
+    if (!index || !lists || !locks || !cache)
         return fl_fail_memory(err);
     fl_record_storage *storage = &index->storage;
     *index = (fl_record_index){
         .listing = listing,
         .storage = { environment, container,
-                     fl_user_cache_find(container->name, FL_INDEX_VERSION, environment) },
+                     fl_user_cache_find(container->name, FL_INDEX_VERSION, environment), .cache = cache },
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .lists = lists,
         .indexer = { storage, { environment } },
@@ -64,13 +64,14 @@ fl_status fl_record_index_create(const fl_container *container, fl_texts pattern
         pthread_mutex_init(&locks[i], NULL);
     }
     fl_access_points_init(&storage->points, &storage->store, index->compressed_bytes);
-    fl_chunk_cache_init(&storage->cache);
     *out = index;
     return status == FL_OK ? fl_arena_on_free(arena, free_index, index, err) : status;
 }
 
 static fl_status publish(fl_record_index *index, fl_chunk *chunk, fl_error *err)
 {
+    if (chunk->is_published)
+        return FL_OK;
     int64_t count = index->entry_count;
     if (count == index->capacity) {
         int64_t capacity = FL_MAX(2 * count, 64);
@@ -86,7 +87,7 @@ static fl_status publish(fl_record_index *index, fl_chunk *chunk, fl_error *err)
     index->entries[count] = (fl_index_entry){ chunk->first_row, chunk };
     index->entry_count = count + 1;
     index->rows += chunk->count;
-    index->published = chunk;
+    chunk->is_published = true;
     return FL_OK;
 }
 
@@ -102,14 +103,14 @@ static bool is_mostly_as_dense(const fl_record_index *index, uint64_t rows)
     return balance >= 0;
 }
 
-/* By the median density, which neither a huge record nor a crowd of tiny ones can pull away. */
-static fl_blocks choose_blocks(const fl_record_index *index)
+/* Four chunks of the median density. */
+int64_t fl_record_index_released_block_rows(const fl_record_index *index)
 {
     uint64_t rows = 0;
     for (uint64_t step = FL_CHUNK_BYTES; step > 0; step /= 2)
         if (step <= fl_most_records(index->storage.container) && is_mostly_as_dense(index, rows + step))
             rows += step;
-    return (fl_blocks){ FL_BLOCK_CHUNKS * (int64_t)FL_MAX(rows, 1), FL_WINDOW_BLOCKS };
+    return 4 * (int64_t)FL_MAX(rows, 1);
 }
 
 static fl_status grow(fl_record_index *index, int64_t wanted, fl_error *err)
@@ -120,6 +121,7 @@ static fl_status grow(fl_record_index *index, int64_t wanted, fl_error *err)
         fl_chunk *next = index->published ? index->published->next : list->first;
         if (next) {
             status = publish(index, next, err);
+            index->published = status == FL_OK ? next : index->published;
         } else if (list->is_complete) {
             index->current++;
             index->published = NULL;
@@ -131,8 +133,6 @@ static fl_status grow(fl_record_index *index, int64_t wanted, fl_error *err)
     }
     if (status == FL_OK && !index->is_complete) {
         fl_indexer_rest(&index->indexer);
-        if (fl_record_index_has_blocks(index))
-            index->blocks = choose_blocks(index);
         index->is_complete = true;
     }
     return status;
@@ -181,6 +181,88 @@ fl_chunk *fl_record_index_find(const fl_record_index *index, int64_t row)
     for (int64_t half; (half = count / 2) > 0; count -= half)
         entry += entry[half].first_row <= row ? half : 0;
     return entry->chunk;
+}
+
+fl_row_block fl_chunk_block_at(const fl_chunk *chunk, int64_t row)
+{
+    int64_t end = chunk->first_row + chunk->count;
+    if (chunk->span_count == 0)
+        return (fl_row_block){ end, FL_MAX(chunk->size, 1) };
+    fl_row_block block = { row, 1 };
+    const fl_byte_range *range = chunk->ranges + (row - chunk->first_row) * chunk->span_count;
+    for (; block.end < end && block.bytes < FL_CHUNK_BYTES; block.end++)
+        for (int i = 0; i < chunk->span_count; i++, range++)
+            block.bytes += (int64_t)FL_MIN(range->size, FL_LONGEST_RECORD);
+    return block;
+}
+
+/* Move a place that is at its chunk's end to the next chunk, if there is one. */
+static fl_status enter_chunk(fl_record_index *index, fl_file_place *place, fl_error *err)
+{
+    fl_chunk_list *list = &index->lists[place->file];
+    const fl_chunk *last = place->chunk;
+    if (last && place->record < last->first_record + last->count)
+        return FL_OK;
+    fl_chunk *next;
+    fl_status status = FL_OK;
+    while (!(next = last ? last->next : list->first) && !list->is_complete && status == FL_OK)
+        status = fl_indexer_step(&index->indexer, list, err);
+    if (status == FL_OK && next)
+        status = publish(index, next, err);
+    if (status == FL_OK && next)
+        place->chunk = next;
+    return status;
+}
+
+fl_status fl_record_index_next_block(fl_record_index *index, fl_file_place *place, int64_t *first,
+                                     fl_row_block *block, fl_error *err)
+{
+    pthread_mutex_lock(&index->lock);
+    fl_status status = enter_chunk(index, place, err);
+    pthread_mutex_unlock(&index->lock);
+    const fl_chunk *chunk = place->chunk;
+    *first = chunk ? chunk->first_row + place->record - chunk->first_record : 0;
+    bool has_more = status == FL_OK && chunk && place->record < chunk->first_record + chunk->count;
+    *block = has_more ? fl_chunk_block_at(chunk, *first) : (fl_row_block){ *first };
+    place->record += block->end - *first;
+    return status;
+}
+
+typedef struct scan {
+    fl_record_index *index;
+    const fl_file_place *places;
+    int64_t bytes;
+} scan;
+
+static bool is_scanned(const scan *self, int64_t number)
+{
+    const fl_chunk *chunk = self->places[number].chunk;
+    const fl_chunk_list *list = &self->index->lists[self->places[number].file];
+    return list->is_complete ||
+           list->bytes >= (chunk ? chunk->offset + chunk->size : 0) + (uint64_t)self->bytes;
+}
+
+static void scan_file(void *argument, int64_t number)
+{
+    const scan *self = argument;
+    fl_record_index *index = self->index;
+    fl_indexer indexer = { &index->storage, { index->storage.environment } };
+    fl_status status = FL_OK;
+    while (status == FL_OK && !is_scanned(self, number))
+        status = fl_indexer_step(&indexer, &index->lists[self->places[number].file], NULL);
+    fl_indexer_rest(&indexer);
+}
+
+void fl_record_index_scan(fl_record_index *index, const fl_file_place *places, int count, int64_t bytes)
+{
+    scan work = { index, places, bytes };
+    pthread_mutex_lock(&index->lock);
+    int threads = 0;
+    for (int i = 0; i < count; i++)
+        threads += !is_scanned(&work, i);
+    if (threads > 0)
+        fl_parallel_for(FL_MIN(index->storage.environment->workers, threads), count, scan_file, &work);
+    pthread_mutex_unlock(&index->lock);
 }
 
 fl_status fl_record_index_load_starts(fl_record_index *index, const fl_chunk *chunk, fl_error *err)

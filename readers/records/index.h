@@ -23,7 +23,6 @@ typedef struct fl_record_index {
     fl_index_entry *_Atomic entries;
     _Atomic int64_t entry_count, rows;
     atomic_bool is_complete;
-    fl_blocks blocks; /* Set once it is complete, if it has blocks. */
 
     pthread_mutex_t lock;
     fl_arena tables;
@@ -52,6 +51,17 @@ FL_NODISCARD fl_status fl_record_index_reach(fl_record_index *index, int64_t wan
 
 /* The chunk of a row that has been reached. */
 fl_chunk *fl_record_index_find(const fl_record_index *index, int64_t row);
+
+/* Of the chunk's rows from this one on: as many as make a block. */
+fl_row_block fl_chunk_block_at(const fl_chunk *chunk, int64_t row);
+
+/* As a source's. The index is complete. */
+int64_t fl_record_index_released_block_rows(const fl_record_index *index);
+
+/* As in fl_file_methods. A chunk that they meet is published at once, ahead of those in earlier files. */
+FL_NODISCARD fl_status fl_record_index_next_block(fl_record_index *index, fl_file_place *place,
+                                                  int64_t *first, fl_row_block *block, fl_error *err);
+void fl_record_index_scan(fl_record_index *index, const fl_file_place *places, int count, int64_t bytes);
 
 /* For a plain chunk that has no `starts`. It still has none if its file has changed and its index is gone. */
 FL_NODISCARD fl_status fl_record_index_load_starts(fl_record_index *index, const fl_chunk *chunk,

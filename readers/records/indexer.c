@@ -87,7 +87,7 @@ static fl_status index_compressed(fl_indexer *indexer, fl_chunk_list *list, outc
     uint32_t count = loaded->count;
     fl_chunk *chunk = count > 0 ? fl_chunk_list_add(list, count, loaded->starts[count], NULL) : NULL;
     if (chunk)
-        fl_chunk_cache_put(&storage->cache, chunk, loaded, NULL);
+        fl_chunk_cache_put(storage->cache, chunk, loaded, NULL);
     else
         fl_loaded_chunk_free(loaded);
     return chunk || count == 0 ? FL_OK : fl_fail_memory(err);

@@ -10,7 +10,7 @@ typedef struct fl_record_storage {
     const fl_container *container;
     fl_user_cache store;
     fl_access_points points;
-    fl_chunk_cache cache;
+    fl_chunk_cache *cache;
 } fl_record_storage;
 
 /* For one thread at a time. Start with { STORAGE, { ENVIRONMENT } }. */

@@ -15,6 +15,8 @@
 #define LONGEST_STEP 1024
 /* Two workers that read this many records singly have spent what the whole chunk costs. */
 #define VISITS_WORTH_A_CHUNK 48
+/* So many are watched for such visits, unless the plan has made room for a window of blocks. */
+#define FEW_CHUNKS 32
 #define MOST_CHUNKS_AHEAD 16
 #define MOST_PREFETCHED 512
 
@@ -22,7 +24,7 @@ void fl_record_reader_free(fl_record_reader *reader)
 {
     fl_object_user_rest(&reader->user);
     if (reader->pin)
-        fl_chunk_cache_remove_pin(&reader->index->storage.cache, reader->pin);
+        fl_chunk_cache_remove_pin(reader->index->storage.cache, reader->pin);
     free(reader->buffer);
     fl_chunk_stream_free(reader->stream);
 }
@@ -160,7 +162,7 @@ static fl_status load(fl_record_reader *reader, fl_chunk *chunk, bool is_in_orde
     fl_status status = container->load_block
                            ? container->load_block(container, &reader->user, chunk, &loaded, err)
                            : inflate_block(reader, chunk, is_in_order, &loaded, err);
-    fl_chunk_cache_put(&reader->index->storage.cache, chunk, loaded, pin);
+    fl_chunk_cache_put(reader->index->storage.cache, chunk, loaded, pin);
     return status;
 }
 
@@ -172,7 +174,7 @@ static bool load_ahead(fl_record_reader *reader)
     int most = FL_MIN(2 * index->storage.environment->workers, MOST_CHUNKS_AHEAD);
     for (int i = 0; i < most && chunk->first_row + chunk->count < index->rows; i++) {
         chunk = fl_record_index_find(index, chunk->first_row + chunk->count);
-        if (chunk->is_block && fl_chunk_cache_claim(&index->storage.cache, chunk))
+        if (chunk->is_block && fl_chunk_cache_claim(index->storage.cache, chunk))
             return load(reader, chunk, true, NULL, NULL) == FL_OK;
     }
     return false;
@@ -181,7 +183,7 @@ static bool load_ahead(fl_record_reader *reader)
 static bool has_pin(fl_record_reader *reader)
 {
     if (!reader->pin)
-        reader->pin = fl_chunk_cache_add_pin(&reader->index->storage.cache);
+        reader->pin = fl_chunk_cache_add_pin(reader->index->storage.cache);
     return reader->pin != NULL;
 }
 
@@ -203,7 +205,7 @@ static fl_status take_from_memory(const fl_record_reader *reader, const fl_loade
 static fl_status read_in_block(fl_record_reader *reader, uint32_t number, bool is_in_order, fl_record *record,
                                fl_error *err)
 {
-    fl_chunk_cache *cache = &reader->index->storage.cache;
+    fl_chunk_cache *cache = reader->index->storage.cache;
     fl_chunk *chunk = reader->chunk;
     if (!has_pin(reader))
         return fl_fail_memory(err);
@@ -227,7 +229,7 @@ static fl_loaded_chunk *copy_chunk(fl_record_reader *reader)
 {
     const fl_chunk *chunk = reader->chunk;
     uint8_t *bytes =
-        fl_chunk_cache_allocate(&reader->index->storage.cache, (size_t)chunk->size + FL_RECORD_SLACK);
+        fl_chunk_cache_allocate(reader->index->storage.cache, (size_t)chunk->size + FL_RECORD_SLACK);
     fl_loaded_chunk *copy = fl_loaded_chunk_create(bytes, chunk->count, chunk->starts);
     if (!copy)
         return NULL;
@@ -242,12 +244,13 @@ static fl_loaded_chunk *copy_chunk(fl_record_reader *reader)
 static const fl_loaded_chunk *frequented(fl_record_reader *reader, bool is_in_order)
 {
     fl_chunk *chunk = reader->chunk;
-    fl_chunk_cache *cache = &reader->index->storage.cache;
+    fl_chunk_cache *cache = reader->index->storage.cache;
     if (!chunk->loaded) {
         if (is_in_order)
             return NULL;
+        size_t watched = cache->environment->block_room > 0 ? FL_COUNT_OF(reader->visits) : FEW_CHUNKS;
         fl_chunk_visits *visits =
-            &reader->visits[(size_t)(chunk->number + 7 * chunk->file->number) % FL_COUNT_OF(reader->visits)];
+            &reader->visits[(size_t)(chunk->number + 199 * (int64_t)chunk->file->number) & (watched - 1)];
         *visits = (fl_chunk_visits){ chunk, visits->chunk == chunk ? visits->count + 1 : 1 };
         if (visits->count < VISITS_WORTH_A_CHUNK)
             return NULL;

@@ -32,7 +32,7 @@ typedef struct fl_record_reader {
     const fl_chunk *buffered;
     uint32_t buffer_from, buffer_to;
     bool buffer_changed;
-    fl_chunk_visits visits[32];
+    fl_chunk_visits visits[1024];
 
     fl_pin *pin;
     fl_chunk_stream *stream;

@@ -56,10 +56,33 @@ static void records_hint(fl_source *source, fl_place place, fl_context *context)
     fl_record_hint(index_of(source), place.index);
 }
 
-static fl_blocks records_blocks(const fl_source *source)
+static fl_row_block records_block_at(fl_source *source, int64_t row)
 {
-    return index_of(source)->blocks;
+    return fl_chunk_block_at(fl_record_index_find(index_of(source), row), row);
 }
+
+static int64_t records_released_rows(const fl_source *source)
+{
+    return fl_record_index_released_block_rows(index_of(source));
+}
+
+static int records_count_files(const fl_source *source)
+{
+    return index_of(source)->listing.count;
+}
+
+static fl_status records_next_block(fl_source *source, fl_file_place *place, int64_t *first,
+                                    fl_row_block *block, fl_error *err)
+{
+    return fl_record_index_next_block(index_of(source), place, first, block, err);
+}
+
+static void records_scan(fl_source *source, const fl_file_place *places, int count, int64_t bytes)
+{
+    fl_record_index_scan(index_of(source), places, count, bytes);
+}
+
+static const fl_file_methods file_methods = { records_count_files, records_next_block, records_scan };
 
 void fl_record_source_identity(const fl_source *source, fl_identity kind, fl_hash *hash)
 {
@@ -102,7 +125,9 @@ fl_status fl_record_source_open(fl_record_source *self, const fl_container *cont
         .methods = { .get = records_get,
                      .reach = records_reach,
                      .hint = records_hint,
-                     .blocks = records_blocks,
+                     .block_at = records_block_at,
+                     .released_block_rows = records_released_rows,
+                     .files = &file_methods,
                      .identity = fl_record_source_identity },
         .reader = { .describe = records_describe, .check_files = records_check_files },
         .def = environment->opening,

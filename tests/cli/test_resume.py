@@ -67,12 +67,12 @@ def test_a_state_is_small_and_follows_the_data_to_another_place(feedline, job, t
     assert "other files" in feedline.failure(job, *moved, status=2)
 
 
-def test_compressed_files_resume_only_on_as_many_ranks(feedline):
+def test_compressed_files_resume_on_any_number_of_ranks(feedline):
     job = {"source": table(feedline, [{"x": x} for x in range(20)], "t", "GZIP"), "shard": "auto"}
     feedline.run(job, "--stop-after", 3, "--save-state", "state", env=on(2, 0))
     assert np.ravel(feedline.items(job, "--resume", "state", env=on(2, 1))["x"]).tolist() == [*range(13, 20)]
-    result = feedline.attempt(job, "--resume", "state", env=on(3, 0))
-    assert result.returncode == 2 and "'shard'" in result.stderr and "compressed" in result.stderr
+    ranks = [np.ravel(feedline.items(job, "--resume", "state", env=on(7, n))["x"]) for n in range(7)]
+    assert np.concatenate(ranks).tolist() == [*range(3, 10), *range(13, 20)]
 
 
 @pytest.mark.parametrize(

@@ -74,6 +74,19 @@ def test_webdataset(feedline, tmp_path, kind):
     assert_survives(feedline, job, kind, "resume", before=remover(feedline.env["XDG_CACHE_HOME"]))
 
 
+@pytest.mark.parametrize("by", ["blocks", "files"])
+def test_shuffles_in_lanes(feedline, tmp_path, kind, by):
+    for part in range(3):
+        write_examples(tmp_path / f"data-{part}", [{"id": 9 * part + n} for n in range(9)], "GZIP")
+    split = [{"split": {"sizes": [0.7, 0.3], "part": 0}}] if by == "blocks" else []
+    job = {"source": {"tfrecord": "data-*"}, "shuffle": {"by": by, "buffer_size": 8}}
+    job |= {"shard": {"num_shards": 2, "shard_id": 1}, "stages": [*split, {"batch": 4}]}
+    # A scan that cannot read ends its file with a bad row, which may well be the other rank's.
+    feedline.run(job)
+    before = remover() if kind == "io" else remover(feedline.env["XDG_CACHE_HOME"])
+    assert_survives(feedline, job, kind, "resume", before=before)
+
+
 def test_patterns_and_links(feedline, tmp_path, kind):
     for number, name in enumerate(["g/a", "g/real/b", "g/x[1]/c", "g/x1/d", "far/e"]):
         write_examples(tmp_path / name, [{"id": number}])

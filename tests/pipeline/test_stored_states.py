@@ -1,9 +1,12 @@
 """States that earlier releases saved. Never change one: users' checkpoints hold the like."""
 
 import json
+import zlib
+from pathlib import Path
 
 import numpy as np
 import pytest
+from support.blocks import column, sorted_classes
 from support.launchers import on
 from support.tables import listed
 from support.tfrecords import write_examples
@@ -125,3 +128,22 @@ def test_a_state_from_when_replace_skipped_rows_in_sequence_goes_on(feedline, tm
     (tmp_path / "state").write_text(json.dumps(state))
     job = {"source": listed(x=range(20)), "on_error": "replace", "stages": stages}
     assert [row.argmax() for row in feedline.items(job, "--resume", "state")["x"]] == [4, 5, 6, 7, 8]
+
+
+# Each was saved after one batch of a compressed source. `rest` has a CRC of the rows that each rank then got.
+BLOCK_STATES = json.loads(Path(__file__).with_name("block_states.json").read_text())
+
+
+@pytest.mark.parametrize("name", BLOCK_STATES)
+def test_an_epoch_of_compressed_files_is_finished_in_its_earlier_order(feedline, tmp_path, name):
+    stored = BLOCK_STATES[name]
+    job, ranks = {"source": sorted_classes(tmp_path, 11, 223), **stored["job"]}, len(stored["rest"])
+    (tmp_path / "state").write_text(json.dumps(stored["state"]))
+    for rank, expected in enumerate(stored["rest"]):
+        env, stop = on(ranks, rank), ("--stop-after", 1, "--save-state", f"again{rank}")
+        rest = column(feedline, job, "--resume", "state", *stop, env=env)
+        rest += column(feedline, job, "--resume", f"again{rank}", env=env)
+        assert zlib.crc32(np.array(rest, "<i8").tobytes()) == expected
+    if name == "padded ranks":
+        usual = column(feedline, job, "--epochs", 2, env=env)
+        assert column(feedline, job, "--resume", "state", "--epochs", 2, env=env) == rest + usual[818:]

@@ -314,8 +314,14 @@ def ranks_write_what_one_process_does(trial, random):
 # Another build, such as the last release.
 
 
+def _has_another_order(trial):
+    """Release 0.1 shuffled and dealt compressed files in another way."""
+    text = json.dumps(trial.plain)
+    return "gzip-" in text and any(name in text for name in ("shuffle", "shard", "split", "sampler"))
+
+
 def _same_as_reference(trial, theirs, essence):
-    if isinstance(theirs, Failure) and theirs.status == REFUSED:
+    if (isinstance(theirs, Failure) and theirs.status == REFUSED) or _has_another_order(trial):
         return False
     if isinstance(theirs, Failure) and not trial.succeeds:
         return False  # Messages may be reworded.
@@ -335,4 +341,17 @@ def the_reference_writes_the_same_files(trial, random):
 
 @invariant(delivers, 0.3, needs="reference")
 def the_references_states_resume(trial, random):
-    return trial.reference.accepts(trial.plain) and _resumes(trial, random, trial.reference, trial.plain)
+    if not trial.reference.accepts(trial.plain):
+        return False
+    if not _has_another_order(trial):
+        return _resumes(trial, random, trial.reference, trial.plain)
+    reports = trial.reference.reports(trial.plain)
+    if isinstance(reports, Failure) or reports[0]["batches"] < 2:
+        return False
+    stop = random.randint(1, reports[0]["batches"] - 1)
+    state = trial.reference.read(trial.plain, stop=stop)[1]
+    ours, theirs = (
+        marks(each.read(trial.plain, state=state)[0]) for each in (trial.command, trial.reference)
+    )
+    expect(trial.plain, ours, theirs, f"stopped after {stop}, with {state}")
+    return True

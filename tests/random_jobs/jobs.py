@@ -15,6 +15,7 @@ from random_jobs.tables import (
     label_filter,
     length_filter,
     random_op,
+    shuffle_by,
 )
 
 OUTPUT_FOLDER = "out"
@@ -163,7 +164,7 @@ class Drawing:
             seed=random.randrange(100), on_error=random.choice(["raise", "skip", "replace", "replace"])
         )
         if self.chance(0.6):
-            job["shuffle"] = random.choice([True, True, {"buffer_size": 6}])
+            job["shuffle"] = random.choice([True, True, {"buffer_size": 6}, shuffle_by(random)])
         self.add_row_stages(job["stages"], rows, is_decoded)
         one_shape = [{"resize": [12, 14]}] if is_decoded else [{"pad_end": [50]}]
         if output:

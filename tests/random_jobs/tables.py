@@ -73,6 +73,11 @@ def _shard(random, rows):
     return shard
 
 
+def shuffle_by(random):
+    """A small window has few of the blocks, of which these datasets have one in each file."""
+    return {"by": random.choice(["rows", "blocks", "files"]), **random.choice([{}, {"buffer_size": 7}])}
+
+
 def _mix(random, count):
     return {"weights": [random.randint(1, 4) for _ in range(count)]} if random.random() < 0.7 else {}
 
@@ -119,7 +124,9 @@ STAGES = {
     ),
     "pk_sampler": Stage(Place.SAMPLER, lambda random, rows: {"num_val": 4, "shuffle": True}),
     "repeat_each": Stage(Place.SAMPLER, lambda random, rows: 2),
-    "shuffle": Stage(Place.ORDER, lambda random, rows: random.choice([{}, {}, {}, 2, 5, 100]), weight=2),
+    "shuffle": Stage(
+        Place.ORDER, lambda random, rows: random.choice([{}, {}, {}, 2, 5, 100, shuffle_by(random)]), weight=2
+    ),
     "repeat": Stage(Place.ORDER, lambda random, rows: random.choice([2, 3])),
     "take": Stage(Place.ORDER, lambda random, rows: random.choice([3, 14, 40])),
     "skip": Stage(Place.ORDER, lambda random, rows: random.choice([1, 4])),
@@ -179,10 +186,16 @@ def _drops_rows(job):
     return any(stage.get("filter", {}).get("column") == "image" for stage in job["stages"])
 
 
+def _goes_by(job, unit):
+    return "tfrecord" in job["source"] and job.get("shuffle") == {"by": unit, "buffer_size": 7}
+
+
 # Each is too rare to be left to chance.
 COMBINATIONS = {
     "zip of filtered jobs": lambda job: any(map(_drops_rows, _inner(job, "zip"))),
     "concat of filtered jobs": lambda job: any(map(_drops_rows, _inner(job, "concat"))),
+    "shards by blocks": lambda job: _goes_by(job, "blocks") and "shard" in job,
+    "shards by files": lambda job: _goes_by(job, "files") and "shard" in job,
     "shard after buckets": lambda job: _follows(job, "bucket_batch_by_length", "shard"),
     "shard after filtered batches": lambda job: (
         _drops_rows(job) and _follows(job, "filter", "batch", "shard")

@@ -230,9 +230,10 @@ static void expect_random_access(void)
     cr_expect_eq(wrong_rows, 0);
     struct mallinfo2 heap = mallinfo2();
     cr_expect_lt(heap.uordblks + heap.hblkhd, 100 << 20);
-    fl_blocks blocks = fl_source_blocks(source);
-    int64_t window_megabytes = blocks.rows * blocks.window / MEGABYTE_OF_ROWS;
+    int64_t window_megabytes = fl_source_released_block_rows(source) * 8 / MEGABYTE_OF_ROWS;
     cr_expect(source->in_blocks && window_megabytes >= 30 && window_megabytes <= 34);
+    fl_row_block block = fl_source_block_at(source, 0);
+    cr_expect(block.bytes >> 20 == 1 && fl_source_block_at(source, block.end - 1).end == block.end);
 }
 
 Test(tfrecord_source, a_large_compressed_file_is_read_at_random_in_bounded_memory_whatever_is_stored)

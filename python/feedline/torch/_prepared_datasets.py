@@ -150,7 +150,6 @@ class PreparedDataset(TorchLoader):
             return recursively_apply(lambda each: each[: len(each) // ranks * real], gather(values))
         size = max(self.batch_size, 1)
         left = self._rows_left(ranks * size) if self.end_of_dataloader else ranks * size
-        in_turns = self._data._describe()["source"]["random_access"] or "shard" not in stages[at]
         rows = -(-left // ranks)
 
         def arranged(gathered: Any) -> Any:
@@ -158,7 +157,7 @@ class PreparedDataset(TorchLoader):
             if odd or each not in (rows, size):  # It has no entry for each row.
                 return gathered
             order = torch.arange(len(gathered))
-            order = (order.view(ranks, each).T.flatten() if in_turns else order)[:left].tolist()
+            order = order.view(ranks, each).T.flatten()[:left].tolist()
             return gathered[order] if torch.is_tensor(gathered) else [gathered[index] for index in order]
 
         gathered = gather(values)
