@@ -12,6 +12,7 @@ enum {
     TYPE_AUTO,
     TYPE_BYTES,
     TYPE_FIRST_DTYPE,
+    ENOUGH_SAMPLES = 32,
     FIELDS_OF_A_LONE_SAMPLE = 16 /* More than this were probably meant to be samples. */
 };
 
@@ -341,17 +342,38 @@ static bool is_among(fl_texts names, const char *name)
     return false;
 }
 
+/* In an archive that is packed in another order, few members come to lie beside another of their sample. */
+static bool is_evidently_adjacent(const fl_sample_survey *survey)
+{
+    size_t lone = 0;
+    for (size_t i = 0; i < survey->count; i++)
+        lone += survey->samples[i].open.sample.count == 1;
+    return survey->count >= ENOUGH_SAMPLES && 4 * lone < survey->count;
+}
+
+/* Gives the column its type. */
+static fl_status examine(resolver *r, fl_sample_column *column, fl_column_findings *found,
+                         fl_packing *packing)
+{
+    fl_status status = fl_sample_survey_column(&r->survey, column, found, r->err);
+    column->type = type_of(column, found);
+    /* Only now can it be told whether a NaN is a value. */
+    if (status == FL_OK && found->values.is_irregular)
+        status = fl_sample_survey_column(&r->survey, column, found, r->err);
+    if (status == FL_OK && found->first_gap && (found->present == 0 || !is_evidently_adjacent(&r->survey)))
+        status = check_packing(r, found->first_gap, packing);
+    return status;
+}
+
 /* On entry, `may_be_absent` says that the job has not named the column, and so lets the samples decide. */
 static fl_status settle(resolver *r, fl_sample_column *column)
 {
-    fl_column model = { .type = { FL_STRING } };
     fl_column_findings found = { .present = 1 };
     fl_packing packing = { 0 };
-    fl_status status =
-        column->count > 0 ? fl_sample_survey_column(&r->survey, column, &found, r->err) : FL_OK;
-    if (status == FL_OK && found.first_gap)
-        status = check_packing(r, found.first_gap, &packing);
-    if (status != FL_OK)
+    fl_status status = FL_OK;
+    if (column->count == 0)
+        column->type = (fl_type){ FL_STRING };
+    else if ((status = examine(r, column, &found, &packing)) != FL_OK)
         return status;
     const fl_node *entry = fl_default_entry(r->params->defaults, column->name);
     bool is_nullable =
@@ -365,17 +387,14 @@ static fl_status settle(resolver *r, fl_sample_column *column)
     if (found.present == 0)
         fl_warn(r->environment, "none of the first %zu samples has the field '%s'", r->survey.count,
                 column->from);
-    if (column->count > 0)
-        column->type = type_of(column, &found);
-    else
-        column->type = model.type;
     bool is_unknown = found.present == 0 && column->stated == FL_ANY_DTYPE &&
                       column->reading == FL_READ_VALUE && column->choices->keys;
     status = column->may_be_absent ? choose_absent(r, column, entry, is_unknown) : FL_OK;
     column->validity = is_nullable ? 0 : -1;
-    model.type = column->type;
-    model.holds_images = found.has_images || (column->reading == FL_READ_BYTES &&
-                                              fl_image_format_for_name(column->choices->field));
+    const fl_column model = { .type = column->type,
+                              .holds_images =
+                                  found.has_images || (column->reading == FL_READ_BYTES &&
+                                                       fl_image_format_for_name(column->choices->field)) };
     return status == FL_OK ? fl_schema_add_like(&r->out->schema, r->arena, column->name, &model, r->err)
                            : status;
 }

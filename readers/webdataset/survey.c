@@ -121,7 +121,7 @@ fl_status fl_sample_survey_keys(fl_sample_survey *survey, const char *field, fl_
 {
     /* Asking for any key parses the field. */
     fl_field_choice choice = { field, "", fl_field_form_of(field) };
-    const fl_sample_column column = { .count = 1, &choice };
+    const fl_sample_column column = { .count = 1, &choice, .type = { FL_ANY_DTYPE } };
     const char **keys = NULL;
     int count = 0;
     for (size_t i = 0; i < survey->count; i++) {

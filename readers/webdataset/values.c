@@ -54,7 +54,8 @@ static fl_status as_text(fl_span text, fl_json *out, fl_error *err)
             *text.next < 0x80 ? *text.next != 0 : fl_utf8_length((const char *)text.next, fl_span_size(text));
         if (length == 0)
             return fl_fail(err, FL_ERR_DATA,
-                           "it is not UTF-8 text, at byte %td; save it so, or give the column `type: bytes`",
+                           "it is not UTF-8 text without zeros, at byte %td; save it so, or give the column "
+                           "`type: bytes`",
                            text.next - out->text.next);
     }
     return FL_OK;
@@ -84,8 +85,16 @@ fl_status fl_number_or_text(fl_span text, fl_arena *scratch, fl_json *out, fl_er
     return status == FL_ERR_DATA ? as_text(text, out, err) : status;
 }
 
-static fl_status find_keys(fl_open_sample *sample, const fl_sample_field *field, fl_arena *scratch,
-                           fl_found_value *out, fl_error *err)
+/* pandas writes NaN for any value that is missing, a caption too. */
+static bool is_missing(const fl_json *value, fl_dtype dtype)
+{
+    return !value || value->kind == FL_JSON_NULL ||
+           (value->kind == FL_JSON_FLOAT && dtype != FL_ANY_DTYPE && !fl_dtype_is_float(dtype) &&
+            fl_span_is(value->text, "NaN"));
+}
+
+static fl_status find_keys(fl_open_sample *sample, const fl_sample_field *field, fl_dtype dtype,
+                           fl_arena *scratch, fl_found_value *out, fl_error *err)
 {
     fl_status status = FL_OK;
     if (sample->parsed != field) {
@@ -95,7 +104,7 @@ static fl_status find_keys(fl_open_sample *sample, const fl_sample_field *field,
         sample->parsed = status == FL_OK ? field : NULL;
     }
     const fl_json *value = status == FL_OK ? fl_json_find(sample->root, out->choice->keys) : NULL;
-    if (!value || value->kind == FL_JSON_NULL) {
+    if (is_missing(value, dtype)) {
         out->choice = NULL;
         return status;
     }
@@ -147,7 +156,7 @@ fl_status fl_sample_value(fl_open_sample *sample, const fl_sample_column *column
             continue;
         out->choice = choice;
         out->bytes = field->bytes;
-        fl_status status = choice->keys ? find_keys(sample, field, scratch, out, err)
+        fl_status status = choice->keys ? find_keys(sample, field, column->type.dtype, scratch, out, err)
                                         : open_field(column, scratch, out, err);
         if (status != FL_OK || out->choice)
             return blame(choice, status, err);

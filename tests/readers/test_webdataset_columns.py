@@ -143,6 +143,14 @@ def test_the_keys_of_json_are_columns(feedline, job):
     assert json.loads(rows["odd"][1]) == [1, "a"]
 
 
+def test_nan_in_the_place_of_text_is_missing(feedline, job):
+    samples = [{"json": '{"caption": NaN}'}, {"json": '{"caption": "NaN"}'}]
+    assert values(feedline, job(samples, columns="json.*")) == {
+        "caption": [b"", b"NaN"],
+        "caption_valid": [False, True],
+    }
+
+
 def test_a_key_may_stand_in_for_a_field(feedline, job):
     samples = [{"cls": 1}, {"json.gz": gzip.compress(b'\xef\xbb\xbf{"Label": 2.0, "w": NaN}')}]
     columns = {
