@@ -18,9 +18,8 @@ class Peer(NamedTuple):
 
 
 class Format(NamedTuple):
-    write: Callable[
-        [Path, Path, Path], None
-    ]  # From an image folder, into an empty one. The third is --tools.
+    # From an image folder, into an empty one. The third is --tools.
+    write: Callable[[Path, Path, Path], None]
     files: str  # A pattern within that.
     source: Callable[[list[str]], dict[str, Any]]  # Of those files, with the image as its first column.
     peers: dict[str, Peer]

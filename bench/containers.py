@@ -128,8 +128,8 @@ def main() -> None:
     results: Results = defaultdict(list)
     with tempfile.TemporaryDirectory(prefix="feedline-bench-") as corpus:
         make_corpus(photos, Path(corpus), options)
-        for run in ours * options.rounds + theirs * options.peer_rounds:
-            results[run].append(measure(*run, Path(corpus), options))
+        for name, peer, copies in ours * options.rounds + theirs * options.peer_rounds:
+            results[name, peer, copies].append(measure(name, peer, copies, Path(corpus), options))
     print_tables(results, len(photos), options.formats)
 
 

@@ -81,8 +81,10 @@ def test_sizes_in_base_256_and_in_pax_headers(feedline, tmp_path):
     assert keyed(feedline) == expected == [("a", b"abc"), ("b", b"def")]
 
 
-@pytest.mark.parametrize("suffix", ["tar", "tar.gz"])
-def test_a_shuffle_covers_all_shards_and_resumes_on_other_ranks(feedline, tmp_path, suffix):
+@pytest.mark.parametrize(
+    ("suffix", "shuffle"), [("tar", True), ("tar.gz", True), ("tar", {"by": "files"})], ids=str
+)
+def test_a_shuffle_covers_all_shards_and_resumes_on_other_ranks(feedline, tmp_path, suffix, shuffle):
     random = np.random.default_rng(0)
     for shard, (first, end) in enumerate([(0, 3), (3, 50), (50, 60)]):
         samples = [{"bin": random.bytes(n % 7 * 20_000), "cls": n} for n in range(first, end)]
@@ -90,16 +92,15 @@ def test_a_shuffle_covers_all_shards_and_resumes_on_other_ranks(feedline, tmp_pa
 
     def rank(count, number, *arguments):
         ranked = job(f"part-{{000..002}}.{suffix}", columns="cls")
-        ranked |= {"shuffle": True, "shard": {"num_shards": count, "shard_id": number}}
+        ranked |= {"shuffle": shuffle, "shard": {"num_shards": count, "shard_id": number}}
         return [int(each) for each in feedline.items(ranked, *arguments)["cls"]]
 
     ranks = [rank(2, number) for number in range(2)]
     assert list(map(len, ranks)) == [30, 30] and sorted(ranks[0] + ranks[1]) == list(range(60))
     assert min(ranks[0][:15]) < 20 and max(ranks[0][:15]) >= 40
-    if suffix == "tar":
-        rank(2, 0, "--stop-after", 6, "--save-state", "state")
-        rest = [label for number in range(3) for label in rank(3, number, "--resume", "state")]
-        assert sorted(ranks[0][:6] + ranks[1][:6] + rest) == list(range(60))
+    rank(2, 0, "--stop-after", 6, "--save-state", "state")
+    rest = [label for number in range(3) for label in rank(3, number, "--resume", "state")]
+    assert sorted(ranks[0][:6] + ranks[1][:6] + rest) == list(range(60))
 
 
 def test_the_cache_serves_samples_until_they_change(feedline, running_server, tmp_path):
@@ -192,7 +193,7 @@ INDEXES = {"data.idx": dali_index, "data.tar.idx": energon_index}
 def test_an_index_file_spares_the_walk_and_changes_no_row(feedline, tmp_path, name):
     samples = [{"__key__": f"a {n}", "bin": bytes([n % 256]) * 30_000, "cls": n} for n in range(400)]
     path = write_samples(tmp_path / "data.tar", samples)
-    shuffled = job("data*") | {"shuffle": True}
+    shuffled = job("data*") | {"shuffle": {"by": "blocks", "buffer_size": 100}}
     expected = feedline.digests(shuffled, env={"XDG_CACHE_HOME": str(tmp_path / "other")})
     (tmp_path / name).write_bytes(INDEXES[name](path))
     result = feedline.attempt(shuffled)
