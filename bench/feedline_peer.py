@@ -70,6 +70,7 @@ def edited(text: str, edit: Edit | None) -> str:
 def job_text(workload: str) -> str:
     if workload in READY_JOBS:
         text = (ROOT / "configs" / f"{READY_JOBS[workload]}.yaml").read_text()
+        text = text.replace("cache: auto\n", "")  # The peers decode in every epoch.
     else:
         text = {"hits": HITS, "tiny": TINY}.get(workload, RECORDS)
     return edited(text, EDITS.get(workload))

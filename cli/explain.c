@@ -82,12 +82,24 @@ static void print_cache(const fl_value *cache)
            fl_size_text((uint64_t)int_field(cache, "available_bytes")).text);
 }
 
+static void print_choices(const fl_value *choices)
+{
+    FL_EACH (choice, choices) {
+        const char *after = field(choice, "after")->text, *before = field(choice, "before")->text;
+        printf("         auto%s: ",
+               choices->count > 1 ? format_text(", for %s", text_field(choice, "source")) : "");
+        printf("%s%s%s%s, since %s\n", after ? "after " : "no place", after ? after : "",
+               before ? " and before " : "", before ? before : "", text_field(choice, "reason"));
+    }
+}
+
 static void print_plan(const fl_value *plan)
 {
     print_source(field(plan, "source"));
     print_order(plan);
     print_steps(plan);
     print_cache(field(plan, "cache"));
+    print_choices(field(plan, "auto_cache"));
     print_columns(plan, printf("Output   "));
     int64_t batches = int_field(plan, "batches_per_epoch");
     if (batches >= 0)
@@ -124,7 +136,7 @@ const command explain_command = {
     .name = "explain",
     .operands = { { JOB_OPERAND } },
     .summary = "Show a job's plan without running it",
-    .details = "The plan has columns, types, shapes, order, fusion and the cache's size.",
+    .details = "The plan has columns, types, shapes, order, fusion, and the cache's place and size.",
     .example = "train.yaml",
     .flags = flags,
     .run = explain,

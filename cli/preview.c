@@ -23,7 +23,7 @@ static void copy_harmless(fl_value *parent, const fl_value *value)
     bool are_stages = value->kind == FL_VALUE_LIST && value->key && strcmp(value->key, "stages") == 0;
     copy->text = value->text;
     FL_EACH (entry, value)
-        if (!are_stages || !is_left_out(entry))
+        if (are_stages ? !is_left_out(entry) : !(field(value, "source") && entry == field(value, "cache")))
             copy_harmless(copy, entry);
 }
 
@@ -34,7 +34,7 @@ static fl_status drop_side_effects(fl_job *job, fl_error *err)
     fl_status status = describe_job(fl_job_to_json, job, &root, err);
     for (const fl_value *entry = root ? root->first : NULL; entry && status == FL_OK; entry = entry->next) {
         copy_harmless(copies, entry);
-        const char *text = strcmp(entry->key, "output") == 0 ? "false" : to_json(copies->last);
+        const char *text = is_like(entry->key, "@(output|cache)") ? "false" : to_json(copies->last);
         if (strcmp(text, to_json(entry)) != 0)
             status = fl_job_set(job, entry->key, text, err);
     }

@@ -10,6 +10,7 @@ source:
     columns: [input_ids, input_mask, segment_ids, masked_lm_positions, masked_lm_ids, masked_lm_weights,
               next_sentence_labels]
 shuffle: true
+cache: auto
 stages:
   - bucket_batch_by_length:
       column_names: input_ids

@@ -10,6 +10,7 @@ source:
     columns: [image/encoded, image/object/class/label, image/object/bbox/xmin, image/object/bbox/ymin,
               image/object/bbox/xmax, image/object/bbox/ymax]
 shuffle: true
+cache: auto
 stages:
   - rename: {input_columns: [image/encoded, image/object/class/label], output_columns: [image, labels]}
   - decode

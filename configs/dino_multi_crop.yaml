@@ -6,6 +6,7 @@ seed: 0
 source:
   image_folder: {path: data/train}
 shuffle: true
+cache: auto
 stages:
   - decode
   - views:

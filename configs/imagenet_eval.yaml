@@ -1,10 +1,11 @@
 # ImageNet evaluation: the centre of each photograph, with the same filter as in training.
-# To evaluate often, add `- cache` after center_crop: it takes 150 KB a row and changes no pixel.
+# The cache keeps each crop, which takes 150 KB, if they all fit.
 # For torchvision's crop to the pixel, give center_crop `round_offset: true`.
 #
 #   feedline run configs/imagenet_eval.yaml --set source.image_folder.path=DIR
 source:
   image_folder: {path: data/val}
+cache: auto
 stages:
   - decode
   - resize: {size: 256, antialias: true}

@@ -5,6 +5,7 @@ seed: 0
 source:
   tfrecord: {files: "data/train-*", columns: [image/encoded, image/class/label]}
 shuffle: true
+cache: auto
 stages:
   - decode
   - random_resized_crop: {size: 224, antialias: true}

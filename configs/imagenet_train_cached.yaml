@@ -1,7 +1,7 @@
 # ImageNet training from photographs cached at 256 pixels on their short side. Each is decoded once per
 # machine, and later epochs and other jobs only crop it.
 #
-# What it trades:
+# imagenet_train.yaml caches too, and keeps the standard recipe. What this job trades for its speed:
 #  - Detail. Crops come from the shrunken picture, so most are enlarged from fewer pixels than the standard
 #    recipe would use, and look softer. This is a different recipe, and may train to a lower accuracy.
 #  - Memory. A row takes about 270 KB, so ImageNet-1k takes about 350 GB. Rows that do not fit are decoded

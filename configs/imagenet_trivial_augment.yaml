@@ -7,6 +7,7 @@ seed: 0
 source:
   image_folder: {path: data/train}
 shuffle: true
+cache: auto
 stages:
   - decode
   - random_resized_crop: {size: 176, antialias: true}

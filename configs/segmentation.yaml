@@ -7,6 +7,7 @@ seed: 0
 source:
   file_list: {path: data/train.csv}
 shuffle: true
+cache: auto
 stages:
   - decode: {column: image}
   - decode: {column: mask, mode: unchanged}

@@ -122,6 +122,7 @@ struct fl_source {
     bool is_scattered;          /* An order has taken its rows out of their blocks. */
     bool is_mixed;              /* They are shuffled already, as well as their blocks allow. */
     bool shows_numbers;         /* A column has the reader's numbers. */
+    bool is_in_memory;          /* Reading a row costs no more than a cache's hit would. */
     bool varies;                /* The row that an index stands for changes with the epoch. */
     bool resamples;             /* So does the set of rows, and not only their order. */
     bool may_repeat;            /* A reader's row may come twice in an epoch. */

@@ -79,7 +79,7 @@ def value(parameter: Entry, step: str = "op") -> Schema:
         case "stage":
             # At the top of a job a switch takes the place of the short form.
             mapping = {"allOf": [{"type": "object"}, reference(f"stage.{parameter['name']}")]}
-            return any_of({"type": "boolean"}, *[AUTO] * (parameter["name"] == "shard"), mapping)
+            return any_of({"type": "boolean"}, *[AUTO] * (parameter["name"] in ("shard", "cache")), mapping)
     return plain_value(parameter)
 
 

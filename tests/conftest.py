@@ -24,7 +24,10 @@ def port():
 
 @pytest.fixture
 def feedline(tmp_path, port):
-    return Feedline(tmp_path, port)
+    """A job with `cache: auto`, such as a ready one, starts a server."""
+    yield Feedline(tmp_path, port)
+    if Path(f"/tmp/feedline-{os.getuid()}/cache_server_p{port}").exists():
+        Feedline(tmp_path, port).call("cache_admin", "--stop")
 
 
 @pytest.fixture

@@ -99,6 +99,7 @@ static fl_value *start_job(const task *self)
         annotate(extend(parameters, "{raw: true}"), "the records are not Examples");
     annotate(extend(job, "{shuffle: true}"), "a new order in each epoch");
     annotate(extend(job, "{shard: auto}"), "this rank's part, under torchrun, mpirun or Slurm");
+    annotate(extend(job, "{cache: auto}"), "keep the most work that fits; `feedline explain` says where");
     annotate(extend(job, "{on_error: replace}"), "report a bad row and use another; `raise` stops instead");
     return job;
 }
@@ -122,10 +123,6 @@ static void add_decoding(const task *self, fl_value *stages)
                       "[{decode: {column: mask, mode: unchanged}}]");
     if (self->box_labels)
         extend(stages, "[{make_boxes: {coordinates: [xmin, ymin, xmax, ymax], normalized: true}}]");
-    if (holds_pixels(self->image))
-        return;
-    add_comment(stages, "Uncomment to decode once per machine. `feedline explain` says how much of it fits.");
-    add_comment(stages, "- cache");
 }
 
 static void add_dense_augmentation(const task *self, fl_value *stages, int64_t short_side)

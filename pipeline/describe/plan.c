@@ -1,9 +1,9 @@
 /* A plan as JSON. */
 #include <limits.h>
 
-#include "cache/row_format.h"
 #include "ops/view/view.h"
 #include "pipeline/plan/planner.h"
+#include "pipeline/plan/sizing.h"
 #include "pipeline/stages/cache.h"
 
 enum {
@@ -125,26 +125,6 @@ static void add_fused(fl_arena *arena, fl_value *root, const fl_plan *plan)
     }
 }
 
-/* The mean size of some rows spread over the source; 0 if none of them can be read. */
-static int64_t estimate_row_bytes(fl_source *source, int64_t rows)
-{
-    fl_context context = { 0 };
-    int64_t samples = FL_MIN(rows, ROWS_SAMPLED), total = 0, good = 0;
-    for (int64_t i = 0; i < samples; i++) {
-        fl_row row;
-        fl_arena_reset(&context.scratch);
-        if (fl_source_get(source, &(fl_request){ .place.index = fl_permute(0, rows, i) }, &context, &row) !=
-            FL_OK)
-            continue;
-        good++;
-        const fl_row *stored = fl_row_without_padding(&row, &context.scratch);
-        for (int slot = 0; stored && slot < row.count; slot++)
-            total += (int64_t)stored->columns[slot].size;
-    }
-    fl_context_free(&context);
-    return good ? total / good : 0;
-}
-
 static fl_status add_cache(fl_arena *arena, fl_value *root, const fl_plan *plan, fl_error *err)
 {
     int64_t rows;
@@ -154,13 +134,31 @@ static fl_status add_cache(fl_arena *arena, fl_value *root, const fl_plan *plan,
     fl_status status = fl_source_reach(plan->cache_input, FL_ENDLESS, &rows, err);
     if (status != FL_OK)
         return status;
-    int64_t row_bytes = estimate_row_bytes(plan->cache_input, rows);
+    fl_sizing sizing = { plan->cache_input, rows, .totals = &(fl_sized){ 0 } };
+    status = fl_sizing_sample(&sizing, ROWS_SAMPLED, err);
+    if (status != FL_OK)
+        return status;
+    int64_t row_bytes = fl_sizing_row_bytes(&sizing, 0);
     int64_t capacity = (int64_t)FL_MIN(fl_cache_stage_capacity(plan->cache->params), FL_ENDLESS);
     fl_value_add_int(arena, cache, "rows", rows);
     fl_value_add_int(arena, cache, "estimated_bytes", fl_count_multiply(rows, row_bytes));
     fl_value_add_int(arena, cache, "available_bytes", capacity);
     fl_value_add_int(arena, cache, "rows_that_fit", FL_MIN(rows, capacity / FL_MAX(row_bytes, 1)));
     return FL_OK;
+}
+
+static void add_cache_choices(fl_arena *arena, fl_value *root, const fl_plan *plan)
+{
+    fl_value *list = fl_value_add(arena, root, "auto_cache", FL_VALUE_LIST);
+    for (const fl_cache_choice *choice = plan->cache_choices; choice; choice = choice->next) {
+        fl_value *entry = fl_value_add(arena, list, NULL, FL_VALUE_MAP);
+        fl_value_add_text(arena, entry, "source", choice->source);
+        fl_value_add_text(arena, entry, "after", choice->after);
+        fl_value_add_text(arena, entry, "before", choice->before);
+        fl_value_add_text(arena, entry, "reason", choice->reason);
+        fl_value_add_int(arena, entry, "estimated_bytes", choice->bytes);
+        fl_value_add_int(arena, entry, "budget_bytes", choice->budget);
+    }
 }
 
 static fl_status describe(fl_arena *arena, const fl_plan *plan, char **json, fl_error *err)
@@ -183,6 +181,7 @@ static fl_status describe(fl_arena *arena, const fl_plan *plan, char **json, fl_
     add_count(arena, root, "batches_per_epoch", batches);
     if (status == FL_OK)
         status = add_cache(arena, root, plan, err);
+    add_cache_choices(arena, root, plan);
     return status == FL_OK ? fl_value_to_json(arena, root, json, err) : status;
 }
 

@@ -9,7 +9,7 @@ typedef struct source_params {
     const char *function, *version, *identity;
     fl_texts columns;
     int64_t rows;
-    bool batched;
+    bool batched, in_memory;
 } source_params;
 
 typedef struct function_source {
@@ -71,6 +71,7 @@ static fl_status open_source(const source_params *p, int64_t rows, fl_environmen
     *self = (function_source){ { &methods, &reader, .counted = true }, .rows = rows };
     *out = &self->source;
     fl_status status = fl_schema_of_names(p->columns, &environment->arena, &self->source.schema, err);
+    self->source.is_in_memory = p->in_memory;
     self->source.schema.batch_rank = p->batched && environment->writing;
     return status == FL_OK ? fl_callee_bind(&self->callee, p->function, &(fl_schema){ 0 }, p->columns.count,
                                             environment, err)
@@ -122,6 +123,9 @@ const fl_def fl_source_function_source = {
             FL_PARAM_VERSION(source_params),
             FL_PARAM_IDENTITY(source_params),
             PARAM_BATCHED,
+            FL_PARAM(BOOL, source_params, in_memory, .preset = "false", .incidental = true,
+                     .is_addition = true,
+                     .help = "The function only copies its rows, so `cache: auto` does not keep them again."),
             { 0 },
         },
     .declared_version = source_version,

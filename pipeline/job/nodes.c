@@ -22,6 +22,9 @@ const fl_def fl_job_def = {
                      .help = "Shuffle the source anew in each epoch."),
             FL_PARAM(STAGE, fl_job_params, shard,
                      .help = "'auto', or the shard stage's parameters. It follows the shuffle."),
+            FL_PARAM(STAGE, fl_job_params, cache, .incidental = true, .is_addition = true,
+                     .help = "'auto', or the cache stage's parameters: put a cache where it saves most work "
+                             "within its memory. It changes no byte."),
             FL_PARAM(CHOICE, fl_job_params, on_error, .preset = "raise",
                      .choices = (const char *const[]){ "raise", "skip", "replace", NULL },
                      .help = "What becomes of a row that cannot be read or processed."),
@@ -120,20 +123,25 @@ static fl_status read_named(const reader *r, const fl_value *value, position whe
                       "'%s' stands beside '%s', where one name is expected; if it is a parameter, "
                       "indent it under '%s'",
                       named->next->key, named->key, named->key);
-    bool is_automatic = def == &fl_stage_shard && named->text && strcmp(named->text, "auto") == 0;
+    bool is_automatic = named->text && strcmp(named->text, "auto") == 0;
+    if (is_automatic && def->role == FL_ROLE_CACHE)
+        return REFUSE(r, named,
+                      "a cache among the stages stays where it is; write `cache: auto` at the top of the "
+                      "job, beside `source`");
+    is_automatic &= def == &fl_stage_shard;
     return read_node(r, def, is_automatic ? &(fl_value){ .line = named->line } : named, node);
 }
 
-/* `shuffle: true`, `shard: auto` and `shard: {...}` at the top of a job. */
+/* `shuffle: true`, `shard: auto`, `cache: auto` and `shard: {...}` at the top of a job. */
 static fl_status read_switched_stage(const reader *r, const fl_value *value, fl_nodes *out)
 {
     const fl_def *def = fl_job_find_def(r->job, value->key);
-    bool wanted = true, is_shard = def == &fl_stage_shard;
+    bool wanted = true, takes_auto = def == &fl_stage_shard || def->role == FL_ROLE_CACHE;
     bool is_switch =
-        fl_value_as_bool(value, &wanted) || (is_shard && value->text && strcmp(value->text, "auto") == 0);
+        fl_value_as_bool(value, &wanted) || (takes_auto && value->text && strcmp(value->text, "auto") == 0);
     if (!is_switch && value->kind != FL_VALUE_MAP)
         return REFUSE(r, value, "%s: expected %s, got %s", value->key,
-                      is_shard ? "'auto' or a mapping of its parameters"
+                      takes_auto ? "'auto' or a mapping of its parameters"
                                : "true or false, or {buffer_size: N} or {by: blocks}",
                       fl_value_summary(value).text);
     out->count = wanted;

@@ -10,7 +10,7 @@ typedef enum fl_on_error {
 } fl_on_error;
 
 typedef struct fl_job_params {
-    fl_nodes source, shuffle, shard, stages, output;
+    fl_nodes source, shuffle, shard, cache, stages, output;
     int64_t seed, engine_seed;
     int on_error;
 } fl_job_params;

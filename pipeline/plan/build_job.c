@@ -66,13 +66,31 @@ static fl_status add_cache(fl_builder *b, const fl_layout *layout)
                            : fl_build_blame(b, layout->cache, status);
 }
 
+static bool count_call(const fl_node *node, const void *count)
+{
+    **(int *const *)count += fl_node_function(node) != NULL;
+    return false;
+}
+
+/* A sampler's function keeps its rank, and so its seed, when a cache takes other functions beneath it. */
+static fl_status add_order(fl_builder *b, const fl_stage *stage)
+{
+    int moved = 0, *count = &moved;
+    for (int op = stage->is_moved ? 0 : stage->ops_before; op < b->layout.cached_ops.count; op++)
+        fl_node_find(&b->layout.ops[op], count_call, &count);
+    b->plan->environment.calls -= moved;
+    fl_status status = fl_build_order(b, stage);
+    b->plan->environment.calls += moved;
+    return fl_build_blame(b, &stage->node, status);
+}
+
 static fl_status add_stage(fl_builder *b, const fl_stage *stage)
 {
     const fl_node *node = &stage->node;
     b->applied_ops += stage->ops.count;
     if (!node->def)
         return fl_build_ops(b, stage->ops, &(fl_chain){ 0 });
-    return node->def->regroup ? fl_build_regroup(b, node) : fl_build_blame(b, node, fl_build_order(b, stage));
+    return node->def->regroup ? fl_build_regroup(b, node) : add_order(b, stage);
 }
 
 fl_status fl_build_job(fl_builder *b)
@@ -81,6 +99,8 @@ fl_status fl_build_job(fl_builder *b)
     fl_status status = fl_layout_check(b->job, b->err);
     if (status == FL_OK)
         status = fl_build_source(b);
+    if (status == FL_OK)
+        status = fl_build_auto_cache(b);
     if (status == FL_OK)
         status = fl_layout_of(b->job, b->sources.top->most_per_epoch, b->arena, layout, b->err);
     if (status == FL_OK)

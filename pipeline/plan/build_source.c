@@ -37,7 +37,7 @@ static fl_status add_feed(fl_builder *b, const fl_node *node)
                            : status;
 }
 
-static fl_status build_part(fl_builder *b, const fl_def *def, const fl_node *node, fl_builder *part)
+static fl_status build_part(fl_builder *b, const fl_def *def, const fl_node *node, int later_parts, fl_builder *part)
 {
     const fl_job_params *job = node->params;
     *part = (fl_builder){ b->plan,
@@ -55,6 +55,7 @@ static fl_status build_part(fl_builder *b, const fl_def *def, const fl_node *nod
     /* The outer job would see a bad row only once it has spoilt a batch, or been counted. */
     if (job->on_error == FL_RAISE && !def->pairs_jobs && fl_layout_counts_in_sequence(job))
         part->on_error = b->on_error;
+    fl_build_share_auto_cache(b, later_parts, part);
     fl_status status = fl_build_job(part);
     if (status == FL_OK && def->pairs_jobs && part->skips_bad_rows)
         return fl_fail(
@@ -128,7 +129,7 @@ static fl_status open_combined(fl_builder *b, const fl_node *node, fl_nodes node
     for (int i = 0, threads_before = b->own_threads; i < nodes.count; i++) {
         fl_builder *part = &parts[i];
         part->own_threads = node->def->pairs_jobs ? b->own_threads : threads_before;
-        fl_status status = build_part(b, node->def, &nodes.nodes[i], part);
+        fl_status status = build_part(b, node->def, &nodes.nodes[i], nodes.count - 1 - i, part);
         if (status != FL_OK)
             return status;
         jobs[i] = part->sources.top;

@@ -17,6 +17,8 @@ typedef struct fl_builder {
     bool is_dealt_later; /* An outer job shards or splits its rows, and wants them without gaps. */
     int on_error;        /* The job's, or for a part of a concat perhaps the outer job's. */
     int own_threads;     /* Those taken so far by cursors that run at the same time as its own. */
+    const fl_node *outer_cache; /* An outer job's `cache: auto`, which it leaves to its parts, */
+    int later_sharers;          /* and how many of those come after this one. */
     fl_layout layout;
     fl_schema read;  /* The columns before any op. */
     int applied_ops; /* How many of the layout's. */
@@ -70,6 +72,14 @@ FL_NODISCARD fl_status fl_build_order(fl_builder *b, const fl_stage *stage);
 FL_NODISCARD fl_status fl_build_ordered(fl_builder *b, const fl_node *node, const fl_order *order,
                                         const void *state);
 FL_NODISCARD fl_status fl_build_regroup(fl_builder *b, const fl_node *node);
+
+/* build_auto_cache.c */
+
+/* Once the source is open: for `cache: auto`, make `job` one that has the cache among its stages. */
+FL_NODISCARD fl_status fl_build_auto_cache(fl_builder *b);
+
+/* Before a part is built: hand it the job's `cache: auto`, if the parts have the better places. */
+void fl_build_share_auto_cache(const fl_builder *b, int later_parts, fl_builder *part);
 
 /* build_early.c and build_valid_column.c */
 FL_NODISCARD fl_status fl_build_early_filters(fl_builder *b, int stage);

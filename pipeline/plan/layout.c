@@ -3,7 +3,7 @@
 #include "model/order.h"
 #include "pipeline/stages/stages.h"
 
-static const fl_node *find_cache(const fl_job_params *job)
+const fl_node *fl_layout_cache(const fl_job_params *job)
 {
     for (int i = job->stages.count - 1; i >= 0; i--)
         if (job->stages.nodes[i].def->role == FL_ROLE_CACHE)
@@ -47,43 +47,53 @@ static const char *way_out(const fl_def *def)
                                  : "move the cache before it";
 }
 
-static fl_status check_before_cache(const fl_node *node, bool is_nested, fl_error *err)
+static fl_obstacle obstacle_in(const fl_node *node, bool is_nested)
 {
     const char *objection = objection_to(node, is_nested);
-    if (objection)
-        return fl_fail(err, FL_ERR_JOB, "it cannot follow %s, which %s; %s", fl_node_mention(node).message,
-                       objection, fl_advice(way_out(node->def)).message);
-    fl_status status = FL_OK;
+    fl_obstacle found = { objection ? node : NULL, objection };
     for (const fl_param *param = node->def->params; param && param->name; param++) {
         fl_nodes children = fl_node_children(node, param);
-        for (int i = 0; i < children.count && status == FL_OK; i++)
-            status = check_before_cache(&children.nodes[i], true, err);
+        for (int i = 0; i < children.count && !found.node; i++)
+            found = obstacle_in(&children.nodes[i], true);
     }
-    return status;
+    return found;
+}
+
+fl_obstacle fl_layout_obstacle(const fl_job_params *job, int end, int on_error)
+{
+    fl_obstacle found = obstacle_in(job->source.nodes, false);
+    const fl_node *counter = NULL;
+    bool after_op = false;
+    for (int i = 0; i < end && !found.node; i++) {
+        const fl_node *node = &job->stages.nodes[i];
+        found = obstacle_in(node, false);
+        if (!found.node && node->def->role == FL_ROLE_OP && counter)
+            found = (fl_obstacle){ node, "may skip rows that a stage before it has counted", counter };
+        after_op |= node->def->role == FL_ROLE_OP;
+        if (after_op && on_error == FL_SKIP && node->def->order && node->def->order->counts_rows &&
+            !node->def->order->placement)
+            counter = node;
+    }
+    return found;
 }
 
 fl_status fl_layout_check(const fl_job_params *job, fl_error *err)
 {
-    const fl_node *cache = find_cache(job), *counter = NULL;
+    const fl_node *cache = fl_layout_cache(job);
     if (!cache)
         return FL_OK;
-    fl_status status = check_before_cache(job->source.nodes, false, err);
-    bool after_op = false;
-    for (const fl_node *node = job->stages.nodes; node < cache && status == FL_OK; node++) {
-        status = check_before_cache(node, false, err);
-        if (status == FL_OK && node->def->role == FL_ROLE_OP && counter)
-            status = fl_fail(err, FL_ERR_JOB,
-                             "with `on_error: skip` it would change which rows %s counts; move "
-                             "that after the cache",
-                             fl_node_mention(counter).message);
-        after_op |= node->def->role == FL_ROLE_OP;
-        if (after_op && job->on_error == FL_SKIP && node->def->order && node->def->order->counts_rows &&
-            !node->def->order->placement)
-            counter = node;
-    }
-    if (status != FL_OK)
-        fl_node_blame(cache, err);
-    return status;
+    fl_obstacle found = fl_layout_obstacle(job, (int)(cache - job->stages.nodes), job->on_error);
+    if (!found.node)
+        return FL_OK;
+    if (found.counter)
+        fl_error_set(err,
+                     "with `on_error: skip` it would change which rows %s counts; move that after the cache",
+                     fl_node_mention(found.counter).message);
+    else
+        fl_error_set(err, "it cannot follow %s, which %s; %s", fl_node_mention(found.node).message,
+                     found.objection, fl_advice(way_out(found.node->def)).message);
+    fl_node_blame(cache, err);
+    return FL_ERR_JOB;
 }
 
 static void append(fl_layout *layout, fl_node *node, int ops_before)
@@ -127,7 +137,7 @@ fl_status fl_layout_of(const fl_job_params *job, int64_t most_per_epoch, fl_aren
     fl_count_params *cap = fl_arena_new(arena, 1, sizeof *cap);
     *out = (fl_layout){
         .cached_ops.nodes = fl_arena_new(arena, written, sizeof(fl_node)),
-        .cache = find_cache(job),
+        .cache = fl_layout_cache(job),
         .stages = fl_arena_new(arena, written + 3, sizeof(fl_stage)),
     };
     if (!cap || !out->cached_ops.nodes || !out->stages)

@@ -20,6 +20,19 @@ typedef struct fl_layout {
     fl_stage *stages; /* Those after the cache. */
 } fl_layout;
 
+/* The cache among the job's stages, or NULL. */
+const fl_node *fl_layout_cache(const fl_job_params *job);
+
+/* What a cache cannot follow. */
+typedef struct fl_obstacle {
+    const fl_node *node;    /* NULL if there is nothing. */
+    const char *objection;  /* To follow "which". */
+    const fl_node *counter; /* The stage that the objection speaks of, if any. */
+} fl_obstacle;
+
+/* The first in the source and in the stages before `end`. */
+fl_obstacle fl_layout_obstacle(const fl_job_params *job, int end, int on_error);
+
 /* Refuse a cache whose rows would not be the same in every epoch and for every job. */
 FL_NODISCARD fl_status fl_layout_check(const fl_job_params *job, fl_error *err);
 

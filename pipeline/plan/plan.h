@@ -42,6 +42,16 @@ typedef struct fl_plan_choices {
     bool needs_lanes;             /* Other ranks have had parts of it, so even a single rank has a lane. */
 } fl_plan_choices;
 
+/* What `cache: auto` has become, in a job or in one of its parts. */
+typedef struct fl_cache_choice {
+    struct fl_cache_choice *next;
+    const char *source;
+    const char *after;  /* The name of a source or op; NULL for no cache. */
+    const char *before; /* That of the next op, if the cache might have followed it. */
+    const char *reason;
+    int64_t bytes, budget;
+} fl_cache_choice;
+
 #define FL_ALL_COUNTS (FL_MAX_CURSORS + 1)
 
 typedef struct fl_plan {
@@ -60,6 +70,7 @@ typedef struct fl_plan {
     fl_step *steps, *last_step;
     const fl_node *cache;
     fl_source *cache_input;
+    fl_cache_choice *cache_choices;
     uint32_t cache_id;
     int64_t shards, shard_id;
     fl_ranks ranks; /* The launcher's; rank 0 of 1 if it has none, or they are wrong. */

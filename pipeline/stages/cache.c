@@ -250,7 +250,7 @@ fl_status fl_cache_stage_open(const void *stage_params, fl_source *inner, const 
 
 static fl_report *running_server(const cache_params *params)
 {
-    fl_deadline deadline = fl_deadline_in(FL_SECOND, NULL);
+    fl_deadline deadline = fl_deadline_in(FL_CALL_TIMEOUT, NULL);
     fl_runtime_files files;
     fl_report *report = NULL;
     int port, fd;
@@ -265,16 +265,26 @@ static fl_report *running_server(const cache_params *params)
     return report;
 }
 
-uint64_t fl_cache_stage_capacity(const void *stage_params)
+static uint64_t room_for(const cache_params *params, bool must_be_free)
 {
-    const cache_params *params = stage_params;
     fl_machine_memory machine = fl_machine_memory_read("");
     fl_report *server = running_server(params);
     uint64_t allowed =
         server ? server->memory_allowed : (uint64_t)((double)machine.total * FL_DEFAULT_MEMORY_RATIO);
-    uint64_t capacity = FL_MIN(allowed, machine.spare + (server ? server->memory_reserved : 0));
+    uint64_t capacity =
+        must_be_free ? FL_MIN(allowed, machine.spare + (server ? server->memory_reserved : 0)) : allowed;
     free(server);
     return params->size ? FL_MIN(capacity, (uint64_t)params->size << 20) : capacity;
+}
+
+uint64_t fl_cache_stage_budget(const void *params)
+{
+    return room_for(params, false);
+}
+
+uint64_t fl_cache_stage_capacity(const void *params)
+{
+    return room_for(params, true);
 }
 
 const fl_def fl_stage_cache = {

@@ -16,5 +16,8 @@ FL_NODISCARD fl_status fl_cache_stage_open(const void *params, fl_source *inner,
                                            const fl_cache_identity *identity, fl_environment *environment,
                                            uint32_t *id, fl_source **out, fl_error *err);
 
+/* The most that its `size` and the server's settings allow, whatever is free now. It starts no server. */
+uint64_t fl_cache_stage_budget(const void *params);
+
 /* The bytes of memory that this cache could fill, as far as can be told without starting a server. */
 uint64_t fl_cache_stage_capacity(const void *params);

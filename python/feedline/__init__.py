@@ -3,7 +3,7 @@
 import feedline as ds
 from feedline import vision
 
-data = ds.ImageFolderDataset("data/train").map(vision.Decode()).cache()
+data = ds.ImageFolderDataset("data/train").auto_cache().map(vision.Decode())
 data = data.map([vision.RandomResizedCrop(224, antialias=True), vision.ToTensor()]).batch(64)
 for images, labels in data.to_torch():
     ...

@@ -300,7 +300,7 @@ def _by_title(value: Any) -> Any:
 
 
 def _unobserved(document: dict[str, Any]) -> dict[str, Any]:
-    """Without its dumps and callbacks, at any depth."""
+    """Without its dumps, callbacks and `cache: auto`, at any depth."""
     ((name, source),) = document["source"].items()
     if "jobs" in source:
         source = {**source, "jobs": list(map(_unobserved, source["jobs"]))}
@@ -308,7 +308,7 @@ def _unobserved(document: dict[str, Any]) -> dict[str, Any]:
         each for stage in document.get("stages", ()) for each in stage.get("hooks", {}).get("stages", [stage])
     ]
     return {
-        **document,
+        **{key: value for key, value in document.items() if key != "cache"},
         "source": {name: source},
         "stages": [stage for stage in stages if "dump" not in stage],
     }

@@ -93,6 +93,10 @@ def _append_cache(stage: Node, version: str | int | None, job: Job) -> Job:
     return _append(stage, job=_versions.for_cache(job, version))
 
 
+def _add_auto_cache(stage: Node, version: str | int | None, job: Job) -> Job:
+    return _versions.for_auto_cache(job._replace(head=job.head | stage), version)
+
+
 def _deal_unpadded(sampler: samplers.DistributedSampler, job: Job) -> Job:
     dealt = samplers._apply(sampler._without_padding(), job)
     return dealt._replace(evened_by='a PaddedDataset, or .shard("auto") in place of the sampler')
@@ -138,11 +142,11 @@ class Dataset(Consumable):
             and (self._parent._job is not self._built_on or is_outdated())
         ):
             self._built_on = self._parent._job
-            self._built = self._step(job=self._built_on)
+            self._built = _versions.for_auto_cache(self._step(job=self._built_on))
         return self._built
 
     def _derive(self, step: Callable[..., Job]) -> Dataset:
-        return Dataset(step(job=self._job), self, step)
+        return Dataset(_versions.for_auto_cache(step(job=self._job)), self, step)
 
     def _then(self, *stages: Node) -> Dataset:
         return self._derive(functools.partial(_append, *stages))
@@ -250,6 +254,23 @@ class Dataset(Consumable):
         """
         stage = checked(node("cache", session_id=session_id, port=port, size=size, spilling=spilling))
         return self._derive(functools.partial(_append_cache, stage, version))
+
+    def auto_cache(
+        self,
+        session_id: int | None = None,
+        port: int | None = None,
+        size: int | None = None,
+        spilling: bool | None = None,
+        *,
+        version: str | int | None = None,
+    ) -> Dataset:
+        """As cache(), but wherever it saves most work within its memory. It changes no byte.
+
+        That may be among the steps so far or the later ones. It stays before any Python that has no version,
+        from not_random() or, for the steps so far, from `version`.
+        """
+        stage = checked(node("cache", session_id=session_id, port=port, size=size, spilling=spilling))
+        return self._derive(functools.partial(_add_auto_cache, stage, version))
 
     def shard(
         self,

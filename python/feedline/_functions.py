@@ -51,6 +51,7 @@ def as_tuple(result: Any) -> tuple[Any, ...]:
 class Function:
     name: str  # Saved states hold it.
     is_data = False  # It runs none of the user's code, so its content says all.
+    is_in_memory = False  # And making a row is only a copy.
     code: Any = None  # The user's object, if it makes or changes rows.
     workers: int | None = None  # The most calls at once, if the user has said.
     in_processes = False

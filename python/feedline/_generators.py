@@ -81,6 +81,7 @@ class GeneratorDataset(SourceDataset):
             of_rows = _WHOLE_ROWS if collate else structure
             function = _rows.Source(_functions.name_of(source), rows, not is_indexed, of_rows, source)
             function.is_data = type(source) in (list, tuple) or isinstance(source, np.ndarray)
+            function.is_in_memory = function.is_data and is_indexed
             kind = "function_source" if is_indexed else "generator"
             stage = node(kind, function=function.for_workers(*workers), columns=of_rows.columns, rows=length)
             stages = [_regroups.collation_of_one(collate, function, structure)] if collate else []
@@ -139,7 +140,7 @@ def _slices(columns: list[Any]) -> _functions.Function:
     # Few readers of files may be called by two threads at once.
     workers = 1 if any(map(_is_read_by_row, columns)) else None
     function = _rows.Source(name, _Slices(columns), False).run_on(workers)
-    function.is_data = True
+    function.is_data, function.is_in_memory = True, workers is None
     return function
 
 

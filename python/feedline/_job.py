@@ -120,10 +120,11 @@ def combine(name: str, jobs: list[Job]) -> Job:
     parts: list[dict[str, Any]] = []
     joins: list[tuple[int, int]] = []
     for part in map(Job.nested, jobs):
-        inner = part["source"].get("concat") if name == "concat" and len(part) == 1 else None
+        auto = {"cache": part["cache"]} if "cache" in part else {}
+        inner = part["source"].get("concat") if name == "concat" and len(part) == 1 + len(auto) else None
         if isinstance(inner, Combined):
             joins += [(len(parts) + first, len(parts) + end) for first, end in inner.joins]
-        parts += inner["jobs"] if isinstance(inner, Combined) else [part]
+        parts += [auto | each for each in inner["jobs"]] if isinstance(inner, Combined) else [part]
     source = Combined(jobs=parts)
     source.joins = (*joins, (0, len(parts)))
     # Only a loaded job has a seed of its own. The first holds for the whole.
@@ -167,13 +168,27 @@ def with_parameters(job: Job, change: Callable[[str, dict[str, Any]], dict[str, 
     return job._replace(head=changed(job.head), stages=changed(job.stages))
 
 
+def _identified_in(value: Any) -> Iterator[Function]:
+    if isinstance(value, dict) and isinstance(value.get("identity"), Identity):
+        yield value["function"]
+    elif isinstance(value, dict):
+        for child in value.values():
+            yield from _identified_in(child)
+    elif isinstance(value, list) and value and isinstance(value[0], dict):
+        for child in value:
+            yield from _identified_in(child)
+
+
 def _before_caches(document: dict[str, Any]) -> set[Function]:
+    """With `cache: auto`, all that it may follow."""
     found = set()
     for job in nodes_in(document) if "source" in document else ():
         stages = job.get("stages", []) if "source" in job else []
         ends = [number for number, stage in enumerate(stages) if "cache" in stage]
         if ends:
             found |= {function for function, _ in functions_in([job["source"], *stages[: ends[-1]]])}
+        if "source" in job and "cache" in job:
+            found.update(_identified_in(job))
     return found
 
 
@@ -244,6 +259,9 @@ class Opened:
         on_threads = [(function.workers or 1) - 1 for function, _ in steps if not function.in_processes]
         return min(apart + max(on_threads, default=0), _checks.INT32_MAX)
 
+    def forget_identities(self) -> None:
+        self._identities.clear()
+
     def changed(self) -> list[Identity]:
         """Those of the cached functions that now see something else."""
         for identity, digest in self._identities.items():
@@ -296,6 +314,6 @@ def to_yaml(document: dict[str, Any], write_function: Any, most_numbers: int | N
             lines += ["source:", f"  {named(value)}"]
         else:
             lines.append(
-                f"{key}: {flow(value)}" if value != {} else f"{key}: {'auto' if key == 'shard' else 'true'}"
+                f"{key}: {flow(value)}" if value != {} else f"{key}: {'auto' if key in ('shard', 'cache') else 'true'}"
             )
     return "\n".join(lines) + "\n"

@@ -17,7 +17,7 @@ class Rows(Function):
     """Arrays whose first dimension is the row. The library reads them without the GIL."""
 
     name = "arrays"
-    is_data = True
+    is_data = is_in_memory = True
 
     def __init__(self, arrays: Sequence[Any]) -> None:
         """TypeError for those that only Python can hold."""

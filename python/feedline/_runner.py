@@ -142,6 +142,8 @@ def plan(opened: Opened, work: Callable[[], T]) -> T:
 def describe(job: Job) -> dict[str, Any]:
     """Its warnings are left for the pass that follows."""
     opened = Opened(job)
+    if "cache" in job.head:  # Finding its place would read rows.
+        opened.native.set("cache", b"false")
     try:
         description: dict[str, Any] = json.loads(plan(opened, opened.native.describe))
     finally:
@@ -178,7 +180,12 @@ class Runner:
         workers, epochs = workers or self._settings.workers, int(bool(self._hosts))
         self._iterator = plan(opened, lambda: opened.native.start(workers, epochs, opened.more_workers()))
         # Nor may a filter that planning has applied keep its verdicts for another pass.
-        self._serves_one_pass = any(host.has_run or host.serves_one_pass for host in self._hosts)
+        self._serves_one_pass = any(
+            (host.has_run and not host.is_cached) or host.serves_one_pass for host in self._hosts
+        )
+        if not self._serves_one_pass and not self.native.statistic(CACHE_ID):
+            opened.forget_identities()
+            self._serves_one_pass = any(host.has_run for host in self._hosts)
         self._is_spent = self._has_begun = False
         self._seed_streams(job)
         self._stands_at: int | State | None = None if self._hosts else 0

@@ -24,6 +24,21 @@ def for_cache(job: Job, version: str | int | None = None) -> Job:
     return with_parameters(job, functools.partial(_identified, version, True))
 
 
+def for_auto_cache(job: Job, version: str | int | None = None) -> Job:
+    """As for_cache(), if the job has `cache: auto`. That stops short of what it cannot follow."""
+
+    def change(name: str, parameters: dict[str, Any]) -> dict[str, Any]:
+        function = parameters.get("function")
+        if not isinstance(function, Function) or function.objection_to_cache():
+            return parameters
+        if "identity" in parameters and version is None:
+            return parameters
+        identified = _identified(version, True, name, parameters)
+        return {**identified, "in_memory": True} if function.is_in_memory else identified
+
+    return with_parameters(job, change) if "cache" in job.head else job
+
+
 def for_output(job: Job) -> Job:
     def change(name: str, parameters: dict[str, Any]) -> dict[str, Any]:
         return parameters if "identity" in parameters else _identified(None, False, name, parameters)

@@ -120,6 +120,12 @@ def a_cold_partial_warm_full_or_spilled_cache_changes_nothing(trial, random):
     return _hits_with_cache(trial, random, job, "warm") > 0
 
 
+@invariant(reads, 0.2)
+def an_automatic_cache_changes_nothing(trial, random):
+    job = trial.with_auto_cache(**random.choice([{}, {"size": 1}]))
+    return _hits_with_cache(trial, random, job, "cold") + _hits_with_cache(trial, random, job, "warm") > 0
+
+
 # Python, and resuming.
 
 

@@ -58,14 +58,22 @@ class Trial:
             raise Broken(self.plain, f"it reports {counts} items, and dumps {len(items)}")
         return [items[start:end] for start, end in itertools.pairwise([0, *itertools.accumulate(counts)])]
 
-    def with_new_cache(self, **options):
+    def _in_new_session(self, options):
         self._sessions.append(self.bench.server.new_session())
-        return with_cache(self.job, {"session_id": self._sessions[-1], **options})
+        return {"session_id": self._sessions[-1], **options}
+
+    def with_new_cache(self, **options):
+        return with_cache(self.job, self._in_new_session(options))
+
+    def with_auto_cache(self, **options):
+        return {**self.plain, "cache": self._in_new_session(options)}
 
     @functools.cached_property
     def maybe_cached(self):
         """For invariants that are about something else, and so meet a cache in any state."""
-        return self.with_new_cache() if self.has_cache and self.job["seed"] % 2 else self.plain
+        if self.job["seed"] % 2 == 0:
+            return self.plain
+        return self.with_new_cache() if self.has_cache else self.with_auto_cache()
 
     def close(self):
         if self._sessions:

@@ -16,7 +16,7 @@ __all__ = ["Lowered", "explain", "lower"]
 def lower(dataset: Any, cache: dict[str, Any] | None, earlier: Lowered | None = None) -> Lowered | None:
     """For one pass over the dataset as it is now; None if no part can be lowered.
 
-    `cache` has the parameters of a `cache` stage. What `earlier` has listed and started is taken over where
+    `cache` has the parameters of `cache: auto`. What `earlier` has listed and started is taken over where
     it still fits.
     """
     tree = Tree(dataset, cache is not None, earlier.tree if earlier else None)

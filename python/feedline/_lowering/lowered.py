@@ -11,28 +11,21 @@ from typing import Any
 import numpy as np
 
 from .._arrays import Array, to_numpy
-from .._job import Node, node
+from .._job import Node
 from .datasets import AS_IT_IS, Leaf, Tree
 from .images import Files, Pixels, decoding, files_source, pixels_source
-from .transforms import is_random
 from .windows import Columns, Tally, Windows
 
 
-def _stages(leaf: Leaf, cache: dict[str, Any] | None) -> tuple[Node, ...]:
-    chain = leaf.division.chain
-    if isinstance(leaf.images, Pixels):
-        return chain.stages
-    if cache is None:
-        return decoding(), *chain.stages
-    # What follows the bytes is only a table, and would take four times the room.
-    fixed = len(list(itertools.takewhile(lambda stage: not is_random(stage), chain.pixels)))
-    return decoding(), *chain.stages[:fixed], node("cache", **cache), *chain.stages[fixed:]
+def _stages(leaf: Leaf) -> tuple[Node, ...]:
+    stages = leaf.division.chain.stages
+    return stages if isinstance(leaf.images, Pixels) else (decoding(), *stages)
 
 
 class _Group:
     """Leaves with the same stages, which one job reads one after another."""
 
-    def __init__(self, leaves: list[Leaf], stages: tuple[Node, ...], earlier: _Group | None) -> None:
+    def __init__(self, leaves: list[Leaf], cache: dict[str, Any] | None, earlier: _Group | None) -> None:
         self._files = [leaf.images for leaf in leaves if isinstance(leaf.images, Files)]
         arrays = [leaf.images.array for leaf in leaves if isinstance(leaf.images, Pixels)]
         # One array is read in place. The window keeps it alive, so its address tells it.
@@ -45,7 +38,8 @@ class _Group:
         ):
             self.windows = earlier.windows
         else:
-            self.windows = Windows(pixels_source(arrays) if arrays else files_source(self._files), stages)
+            source = pixels_source(arrays) if arrays else files_source(self._files)
+            self.windows = Windows(source, _stages(leaves[0]), None if arrays else cache)
             if self._files:
                 self.windows.list_files()
 
@@ -58,12 +52,12 @@ class Lowered:
         names, starts = [], []
         for leaf in tree.leaves:
             shape = leaf.images.array.shape[1:] if isinstance(leaf.images, Pixels) else None
-            names.append(json.dumps([shape, _stages(leaf, cache)]))
+            names.append(json.dumps([shape, _stages(leaf), cache]))
             group = members.setdefault(names[-1], [])
             starts.append(sum(each.images.count for each in group))
             group.append(leaf)
         self._groups: dict[str, _Group] = {
-            name: _Group(leaves, _stages(leaves[0], cache), earlier._groups.get(name) if earlier else None)
+            name: _Group(leaves, cache, earlier._groups.get(name) if earlier else None)
             for name, leaves in members.items()
         }
         # By a leaf's number. The last entry is for AS_IT_IS.

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from .._job import Job, Node, Opened, name_of, node
+from .._job import Job, Opened, node
 from .._rows import Rows
 from . import timm_rules, torchvision_rules  # noqa: F401  They fill in the rules.
 from .chain import Chain, extended, flattened
@@ -50,9 +50,3 @@ def divide(start: Chain, transforms: Iterable[Any]) -> Division:
             return Division(chain, steps[:number], steps[number:], reason)
         chain = longer
     return Division(chain, steps, [], "")
-
-
-def is_random(stage: Node) -> bool:
-    from .._ops import tables
-
-    return bool(tables()[name_of(stage)]["random"])

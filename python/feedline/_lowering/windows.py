@@ -65,7 +65,7 @@ class Table(Function):
 
 
 class Window:
-    def __init__(self, source: Node, stages: tuple[Node, ...], shape: Shape) -> None:
+    def __init__(self, job: Job, shape: Shape) -> None:
         self.shape = shape
         self._picks, self._sizes = Table("indices"), Table("sizes")
         sampler = node(
@@ -84,8 +84,8 @@ class Window:
             else [node("function_batch", size_function=self._sizes)]
         )
         # A substitute keeps a bad row's place in its batch, until the dataset's own code has read it.
-        head = {"source": source, "seed": 0, "on_error": "replace" if batching else "raise"}
-        self._opened = opened = Opened(Job(head, (sampler, *stages, *batching)))
+        head = {**job.head, "seed": 0, "on_error": "replace" if batching else "raise"}
+        self._opened = opened = Opened(Job(head, (sampler, *job.stages, *batching)))
         threads = shape.threads or config._now().workers
         self._iterator = plan(opened, lambda: opened.native.start(threads, 1))
         self._counted = dict.fromkeys(COUNTS, 0)
@@ -131,14 +131,14 @@ class Window:
 
 
 class Windows:
-    def __init__(self, source: Node, stages: tuple[Node, ...]) -> None:
-        self._source, self._stages = source, stages
+    def __init__(self, source: Node, stages: tuple[Node, ...], cache: dict[str, Any] | None = None) -> None:
+        self._job = Job({"source": source} | ({} if cache is None else {"cache": cache}), stages)
         self._idle: list[Window] = []
         self._process = os.getpid()
 
     def list_files(self) -> None:
         """Now, so that forked processes share the listing."""
-        opened = Opened(Job({"source": self._source}, self._stages, alone=True))
+        opened = Opened(self._job._replace(alone=True))
         plan(opened, lambda: opened.native.start(0, 1)).close()
 
     def _take(self, shape: Shape) -> Window:
@@ -146,7 +146,7 @@ class Windows:
             self._idle, self._process = [], os.getpid()
         window = next((each for each in reversed(self._idle) if each.shape == shape), None)
         if window is None:
-            return Window(self._source, self._stages, shape)
+            return Window(self._job, shape)
         self._idle.remove(window)
         return window
 

@@ -53,9 +53,9 @@ class DataLoader(torch.utils.data.DataLoader[T]):
     torchvision's and timm's datasets and transforms become feedline's own steps. All else runs as it is, in
     `num_workers` processes, with `random`, NumPy and torch seeded for each row.
 
-    `cache=True` keeps what comes before the first random transform in memory. The rows of a dataset that
-    feedline does not know are kept for this loader alone, unless `cache` is a version, such as "v1", which
-    you change whenever its files do.
+    `cache=True` keeps in memory what comes before the first random transform, or the files if that does not
+    fit. The rows of a dataset that feedline does not know are kept for this loader alone, unless `cache` is
+    a version, such as "v1", which you change whenever its files do.
     """
 
     def __init__(
