@@ -5,6 +5,7 @@ project(feedline VERSION 0.1.0 LANGUAGES C
 option(FEEDLINE_TESTS "Build the C tests" OFF)
 option(FEEDLINE_PYTHON "Build the Python package, in python/ under the build folder" OFF)
 option(FEEDLINE_REQUIRE_JPEGINT "Fail if the fast JPEG decoder cannot be built" OFF)
+option(FEEDLINE_PIN_CODECS "Load the codecs from where the build found them, whatever else a process has loaded" ON)
 option(FEEDLINE_WERROR "Treat warnings as errors" OFF)
 set(FEEDLINE_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined or thread")
 
@@ -68,6 +69,7 @@ target_link_libraries(feedline PRIVATE feedline_objects)
 set(exports ${PROJECT_SOURCE_DIR}/packaging/libfeedline.map)
 target_link_options(feedline PRIVATE -Xlinker --version-script=${exports} LINKER:--no-undefined-version)
 set_target_properties(feedline PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0 LINK_DEPENDS ${exports})
+include(cmake/codecs.cmake)
 install(TARGETS feedline EXPORT feedline DESTINATION lib INCLUDES DESTINATION include)
 
 add_subdirectory(cache_server)

@@ -31,8 +31,12 @@ def firsts(items):
     return [item[0].tolist() for item in items]
 
 
-def start_python(program):
-    command = [sys.executable, "-c", "import numpy as np, feedline as ds\n" + textwrap.dedent(program)]
+def start_python(program, first=""):
+    command = [
+        sys.executable,
+        "-c",
+        f"{first}\nimport numpy as np, feedline as ds\n".lstrip() + textwrap.dedent(program),
+    ]
     return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
 
 
