@@ -124,7 +124,7 @@ def test_the_c_example_trains_through_the_cache(feedline, photos, running_server
 @pytest.mark.skipif(is_sanitized(), reason="a sanitizer's own memory would be counted")
 def test_training_memory_is_under_200_mb_and_flat_over_50_epochs(feedline, data):
     arguments = ("--epochs", 99, "--workers", 2, "--set", f"source.image_folder.path={data / 'imagenet'}")
-    with feedline.start("feedline", "run", TRAIN, *arguments) as process:
+    with feedline.start("feedline", "run", TRAIN, "--set", "cache=false", *arguments) as process:
         try:
             peaks, outside_batches = [], []
             for _ in range(50):

@@ -37,7 +37,8 @@ static fl_status add_feed(fl_builder *b, const fl_node *node)
                            : status;
 }
 
-static fl_status build_part(fl_builder *b, const fl_def *def, const fl_node *node, int later_parts, fl_builder *part)
+static fl_status build_part(fl_builder *b, const fl_def *def, const fl_node *node, int later_parts,
+                            fl_builder *part)
 {
     const fl_job_params *job = node->params;
     *part = (fl_builder){ b->plan,

@@ -14,9 +14,9 @@ typedef struct fl_builder {
     fl_error *err;
     const fl_job_params *job;
     bool is_nested;
-    bool is_dealt_later; /* An outer job shards or splits its rows, and wants them without gaps. */
-    int on_error;        /* The job's, or for a part of a concat perhaps the outer job's. */
-    int own_threads;     /* Those taken so far by cursors that run at the same time as its own. */
+    bool is_dealt_later;        /* An outer job shards or splits its rows, and wants them without gaps. */
+    int on_error;               /* The job's, or for a part of a concat perhaps the outer job's. */
+    int own_threads;            /* Those taken so far by cursors that run at the same time as its own. */
     const fl_node *outer_cache; /* An outer job's `cache: auto`, which it leaves to its parts, */
     int later_sharers;          /* and how many of those come after this one. */
     fl_layout layout;

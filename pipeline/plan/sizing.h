@@ -1,4 +1,5 @@
-/* How large a source's rows are, as read and after each of some ops, from a sample that is always the same. */
+/* How large a source's rows are, as read and after each of some ops, from a sample that is always the same.
+ */
 #pragma once
 
 #include "model/source.h"

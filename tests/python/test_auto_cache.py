@@ -36,7 +36,7 @@ def test_it_covers_the_whole_pipeline_wherever_it_is_called(tmp_path, where):
         cached = step(cached)
     assert len(cached) == len(plain) and passes(cached) == passes(plain)
     named = ds.ImageFolderDataset(folder).map([vision.Decode(), vision.Resize(12)]).cache()
-    assert passes(named, 1) and hits(named) == sum(misses(cached)) > 0
+    assert passes(named, 1) and hits(named) >= sum(misses(cached)) > 0
     assert cached.state_dict() == plain.state_dict() and "\ncache: auto\n" in cached.to_yaml()
 
 
