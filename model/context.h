@@ -37,10 +37,10 @@ typedef struct fl_effects {
 
 /* A zeroed context is ready for use. */
 typedef struct fl_context {
-    fl_arena scratch;  /* Reset before each row. */
-    fl_random random;  /* Keyed for the op being applied, if that op is marked random. */
-    uint64_t row_key;  /* The part of that key which comes from the row. */
-    const fl_row *row; /* The one that ops are being applied to, for its origin. */
+    fl_arena scratch; /* Reset before each row. */
+    fl_random random; /* Keyed for the op being applied, if that op is marked random. */
+    uint64_t row_key; /* The part of that key which comes from the row. */
+    fl_row *row;      /* The one that ops are being applied to, for its origin. */
     int64_t counters[FL_COUNTERS];
     fl_effects effects;
     struct fl_local *locals;

@@ -371,7 +371,7 @@ static fl_status run_links(const fl_chain *chain, fl_row *row, const fl_tensor *
     return status;
 }
 
-static void begin_row(const fl_row *row, uint64_t variation, fl_context *context)
+static void begin_row(fl_row *row, uint64_t variation, fl_context *context)
 {
     context->row = row;
     context->row_key = fl_key(fl_key((uint64_t)row->key.epoch, (uint64_t)row->key.index), variation);

@@ -410,6 +410,12 @@ FL_API fl_status fl_call_fail_with_token(fl_call *call, fl_status status, const 
                                          uint64_t token);
 
 /**
+ * In `call` or `function_source`: let no cache store this row, since the function may no longer be the one
+ * that its version stands for.
+ */
+FL_API void fl_call_keep_from_cache(fl_call *call);
+
+/**
  * From inside a function: say that it is about to read this file. Elsewhere it does nothing.
  * @return FL_OK, or FL_ERR_JOB if the job would overwrite the file. The job then fails, and overwrites
  * nothing.

@@ -51,21 +51,35 @@ fl_status fl_call_run(fl_call *call, const fl_tensor *in)
 
 fl_status fl_callee_apply(const fl_callee *callee, const fl_tensor *in, fl_tensor *out, fl_context *context)
 {
-    return fl_call_run(&(fl_call){ callee, context, out, { -1, -1 }, context->row_key }, in);
+    return fl_call_run(&(fl_call){ callee,
+                                   context,
+                                   out,
+                                   { -1, -1 },
+                                   context->row_key,
+                                   .is_changed = context->row ? &context->row->changed : NULL },
+                       in);
 }
 
-fl_status fl_callee_ask(const fl_callee *callee, const fl_request *request, bool may_end, fl_tensor *out,
-                        fl_context *context)
+fl_status fl_callee_make_row(const fl_callee *callee, const fl_request *request, bool may_end, fl_row *row,
+                             fl_context *context)
 {
     fl_place place = request->place;
     uint64_t row_key = fl_key(fl_key((uint64_t)place.epoch, (uint64_t)place.index), request->copy);
-    return fl_call_run(&(fl_call){ callee, context, out, place, row_key, .may_end = may_end }, NULL);
+    return fl_call_run(
+        &(fl_call){ callee, context, row->columns, place, row_key, may_end, .is_changed = &row->changed },
+        NULL);
+}
+
+fl_status fl_callee_ask(const fl_callee *callee, const fl_request *request, fl_tensor *out,
+                        fl_context *context)
+{
+    return fl_callee_make_row(callee, request, false, &(fl_row){ .columns = out }, context);
 }
 
 fl_status fl_callee_ask_number(const fl_callee *callee, fl_place place, int64_t *number, fl_context *context)
 {
     fl_tensor given[2] = { 0 };
-    fl_status status = fl_callee_ask(callee, &(fl_request){ place }, false, given, context);
+    fl_status status = fl_callee_ask(callee, &(fl_request){ place }, given, context);
     if (status != FL_OK)
         return status == FL_ERR_DATA ? FL_ERR_USAGE : status;
     for (int i = 0; i < callee->outputs; i++) {
@@ -187,6 +201,12 @@ fl_status fl_call_fail_with_token(fl_call *call, fl_status status, const char *m
     fl_error_set(&call->context->error, "%s", message);
     call->context->error.token = token;
     return status;
+}
+
+void fl_call_keep_from_cache(fl_call *call)
+{
+    if (call->is_changed)
+        *call->is_changed = true;
 }
 
 void *fl_call_local(fl_call *call, size_t size, void (*cleanup)(void *local))

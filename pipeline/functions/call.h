@@ -23,6 +23,7 @@ struct fl_call {
     int lane;     /* From 1; 0 without lanes. */
     const fl_batch **rows;
     int64_t row_count;
+    bool *is_changed; /* Of the row that it makes or changes, if a cache may follow. */
 
     const fl_batch *inputs;
     int given;
@@ -57,9 +58,13 @@ FL_NODISCARD fl_status fl_call_run(fl_call *call, const fl_tensor *in);
 FL_NODISCARD fl_status fl_callee_apply(const fl_callee *callee, const fl_tensor *in, fl_tensor *out,
                                        fl_context *context);
 
-/* For a source or an order. It passes FL_END on only if the function `may_end`. */
-FL_NODISCARD fl_status fl_callee_ask(const fl_callee *callee, const fl_request *request, bool may_end,
-                                     fl_tensor *out, fl_context *context);
+/* For a source: fill a row that has been begun. It passes FL_END on only if the function `may_end`. */
+FL_NODISCARD fl_status fl_callee_make_row(const fl_callee *callee, const fl_request *request, bool may_end,
+                                          fl_row *row, fl_context *context);
+
+/* The same for outputs that are no row. */
+FL_NODISCARD fl_status fl_callee_ask(const fl_callee *callee, const fl_request *request, fl_tensor *out,
+                                     fl_context *context);
 
 /* For a function whose outputs, two at most, are whole numbers. No failure is FL_ERR_DATA, since no row is at
  * fault. */

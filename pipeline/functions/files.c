@@ -31,7 +31,6 @@ typedef struct function_files {
     fl_source source;
     const listing *listing;
     fl_environment *environment;
-    atomic_bool *confirmed; /* With an older listing: whether each file has been seen to be as listed. */
 } function_files;
 
 static fl_status split_paths(listing *self, const fl_tensor *given, fl_arena *arena, fl_error *err)
@@ -59,7 +58,7 @@ static fl_status make_listing(void *out, const void *given, fl_environment *envi
     const listing_request *request = given;
     fl_context context = { 0 };
     fl_tensor paths = { 0 };
-    fl_status status = fl_callee_ask(&request->callee, &(fl_request){ 0 }, false, &paths, &context);
+    fl_status status = fl_callee_ask(&request->callee, &(fl_request){ 0 }, &paths, &context);
     status = status == FL_OK ? split_paths(self, &paths, &environment->arena, err)
                              : fl_fail_with(err, status, &context.error);
     fl_context_free(&context);
@@ -113,15 +112,11 @@ static void files_identity(const fl_source *source, fl_identity kind, fl_hash *h
     }
 }
 
+/* For every hit, since these jobs stand in for loaders that read the file each time. */
 static bool files_is_current(fl_source *source, int64_t index)
 {
-    const function_files *self = (const function_files *)source;
-    if (atomic_load_explicit(&self->confirmed[index], memory_order_relaxed))
-        return true;
     const fl_object file = file_at(source, index);
-    bool is_unchanged = fl_object_is_unchanged(&file, self->environment);
-    atomic_store_explicit(&self->confirmed[index], is_unchanged, memory_order_relaxed);
-    return is_unchanged;
+    return fl_object_is_unchanged(&file, ((function_files *)source)->environment);
 }
 
 static fl_status files_check(const fl_source *source, fl_enclosure *enclosure, fl_error *err)
@@ -169,9 +164,7 @@ static fl_status files_open(const void *params, fl_source *const *jobs, fl_envir
                                   (const void **)&self->listing, &self->source.may_be_outdated, err);
     if (status != FL_OK)
         return status;
-    if (request.wants_stamps &&
-        !(self->confirmed = fl_arena_new(arena, (size_t)self->listing->count, sizeof *self->confirmed)))
-        return fl_fail_memory(err);
+    self->source.may_be_outdated |= request.wants_stamps;
     status =
         fl_schema_add(&self->source.schema, arena, "image", &(fl_type){ FL_U8, 1, { FL_ANY_SIZE } }, err);
     if (status != FL_OK)

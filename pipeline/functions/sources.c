@@ -23,8 +23,8 @@ static fl_status function_get(fl_source *source, const fl_request *request, fl_c
     fl_status status = fl_row_begin(source, request, context, row);
     if (status != FL_OK)
         return status;
-    status = fl_callee_ask(&((function_source *)source)->callee, request, source->sequential != NULL,
-                           row->columns, context);
+    status = fl_callee_make_row(&((function_source *)source)->callee, request, source->sequential != NULL,
+                                row, context);
     if (status < 0)
         fl_row_blame(row, &context->error);
     return status;

@@ -142,7 +142,7 @@ static fl_status read_switched_stage(const reader *r, const fl_value *value, fl_
     if (!is_switch && value->kind != FL_VALUE_MAP)
         return REFUSE(r, value, "%s: expected %s, got %s", value->key,
                       takes_auto ? "'auto' or a mapping of its parameters"
-                               : "true or false, or {buffer_size: N} or {by: blocks}",
+                                 : "true or false, or {buffer_size: N} or {by: blocks}",
                       fl_value_summary(value).text);
     out->count = wanted;
     return wanted ? read_node(r, def, is_switch ? &(fl_value){ .line = value->line } : value, out->nodes)

@@ -27,7 +27,8 @@ typedef struct function {
     table table;
     workers *workers; /* If the callable runs in processes, and not here. */
     atomic_bool closed;
-    int calls; /* In progress. */
+    atomic_bool has_changed; /* Since its identity was taken. */
+    int calls;               /* In progress. */
 } function;
 
 static bool array_open(PyObject *pair, int flags, array *out)
@@ -179,9 +180,8 @@ bool function_needs_gil(PyObject *self)
     return ((function *)self)->callable != Py_None;
 }
 
-fl_status function_call(fl_call *call, void *user)
+static fl_status answer(fl_call *call, function *self)
 {
-    function *self = user;
     if (self->closed)
         return FL_ERR_CANCELLED;
     if (self->workers)
@@ -206,6 +206,15 @@ fl_status function_call(fl_call *call, void *user)
         local->before = PyGILState_Ensure();
     status = self->closed ? FL_ERR_CANCELLED : call_python(call, self);
     local->thread = PyEval_SaveThread();
+    return status;
+}
+
+fl_status function_call(fl_call *call, void *user)
+{
+    function *self = user;
+    fl_status status = answer(call, self);
+    if (self->has_changed)
+        fl_call_keep_from_cache(call);
     return status;
 }
 
@@ -250,6 +259,12 @@ static PyObject *function_use_processes(PyObject *object, PyObject *arguments)
     return self->workers ? Py_NewRef(Py_None) : PyErr_NoMemory();
 }
 
+static PyObject *function_keep_from_cache(PyObject *object, PyObject *unused)
+{
+    ((function *)object)->has_changed = true;
+    Py_RETURN_NONE;
+}
+
 static PyObject *function_close(PyObject *object, PyObject *unused)
 {
     function *self = (function *)object;
@@ -291,6 +306,7 @@ PyType_Spec function_spec = {
               (PyMemberDef[]){ { "calls", T_INT, offsetof(function, calls), READONLY }, { 0 } } },
             { Py_tp_methods, (PyMethodDef[]){ { "serve", function_serve, METH_VARARGS },
                                               { "use_processes", function_use_processes, METH_VARARGS },
+                                              { "keep_from_cache", function_keep_from_cache, METH_NOARGS },
                                               { "close", function_close, METH_NOARGS },
                                               { 0 } } },
             { 0 },

@@ -23,6 +23,21 @@ _MAKES_MAPPING = re.compile(r"(?i)dict$|tokenizer|^loads$")
 _MOST_CALLS_FOLLOWED = 3
 _ENTRY_POINTS = ("__getitem__", "__getitems__", "__call__", "forward")
 
+# Modules whose objects hold nothing that a row may depend on.
+_MACHINERY = (
+    *(
+        "_thread",
+        "threading",
+        "_queue",
+        "queue",
+        "logging",
+        "concurrent.futures",
+        "multiprocessing.heap",
+        "multiprocessing.synchronize",
+    ),
+    *("_abc", "_multiprocessing", "random", "numpy.random", "tqdm"),
+)
+
 
 @functools.cache
 def library_of(package: str) -> str | None:
@@ -48,6 +63,11 @@ def library_of(package: str) -> str | None:
 
 def library_in(module: Any) -> str | None:
     return library_of(module.partition(".")[0]) if isinstance(module, str) and module else None
+
+
+@functools.lru_cache(256)
+def is_machinery(kind: type) -> bool:
+    return any(f"{kind.__module__}.".startswith(f"{module}.") for module in _MACHINERY)
 
 
 class Uses(NamedTuple):

@@ -13,10 +13,13 @@ import threading
 import weakref
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from . import _arrays, _draws, _native, _objects
 from ._arrays import Output
+
+if TYPE_CHECKING:
+    from ._watch import Watch
 
 MOST_MESSAGE_CHARACTERS = 300
 MOST_SKIPPED_KEPT = 16
@@ -56,6 +59,7 @@ class Function:
     workers: int | None = None  # The most calls at once, if the user has said.
     in_processes = False
     is_seeded = False  # In the trainer's process too; see _gate.py.
+    watch: Watch | None = None  # If the job's text has its version, and no Identity.
 
     def run_on(self, workers: int | None, in_processes: bool = False) -> Self:
         self.workers, self.in_processes = workers, in_processes
@@ -97,7 +101,13 @@ class Identity:
     def now(self) -> str:
         from ._identity import identity_of  # Most programs need not wait for it to load.
 
-        return identity_of((self.of.sees(), self.version, _objects.FORMAT))
+        has_version = self.version is not None or self.of.has_version()
+        return identity_of((self.of.sees(), self.version, _objects.FORMAT), has_version)
+
+    def watch(self, digest: str) -> Watch:
+        from ._watch import Watch
+
+        return Watch(self.of.sees(), lambda: self.now() == digest)
 
 
 class Length:
@@ -145,6 +155,7 @@ class Host:
     is_alone = False  # In a process of its own.
     code: Any = None
     seeding: Seeding | None = None
+    watch: Watch | None = None  # Over what it sees, if a cache follows it.
     stream_seed = 0  # With the epoch, a generator's seed.
     length = 0
     has_run = False
@@ -160,7 +171,7 @@ class Host:
 
     def join(self, function: Function, is_cached: bool) -> None:
         """Before its first call."""
-        self.code, self.is_cached = function.code, is_cached
+        self.code, self.is_cached, self.watch = function.code, is_cached, function.watch
         self._one_at_a_time |= function.workers == 1
         if self._one_at_a_time:
             self._turn = threading.Lock()
@@ -194,12 +205,20 @@ class Host:
     def close(self) -> None:
         self.native.close()
 
+    def look_for_change(self) -> None:
+        """The rows that it makes after one must not be stored as the old code's."""
+        if self.watch and self.watch.check():
+            self.native.keep_from_cache()
+
     def outputs(self, columns: Any, epoch: int, index: int, seed: int, lane: int) -> list[Output] | None:
         this_call.seeds, this_call.lane = itertools.count(seed >> 2), lane
         this_call.is_cached = self.is_cached
         self.has_run = True
         with self._turn, self.seeding(epoch, index, seed) if self.seeding else contextlib.nullcontext():
+            self.look_for_change()
             results = self.compute(self.arguments(columns), epoch, index, seed)
+            if self.watch and self.watch.check_after_call():
+                self.native.keep_from_cache()
             if results is None:
                 return None
             outputs = [_arrays.to_output(result) for result in results]

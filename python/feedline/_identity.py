@@ -5,25 +5,28 @@ In doubt it tells two things apart: that costs a miss, where the other mistake s
 
 from __future__ import annotations
 
+import collections
 import contextlib
 import functools
 import gc
 import hashlib
 import importlib
 import io
+import itertools
 import marshal
 import os
 import stat
 import sys
 import time
 import types
+import warnings
 import weakref
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
 
-from ._code import library_in, row_methods, uses_of
+from ._code import is_machinery, library_in, row_methods, uses_of
 
 _ATOMS = frozenset({type(None), bool, int, float, complex, str, bytes, type(...)})
 _CONTAINERS = frozenset({tuple, list, dict, set, frozenset})
@@ -34,19 +37,6 @@ _BYTES_AT_ONCE = 1 << 22
 _LEAST_UNREAD_BYTES = 1 << 26
 _SETTLING_NANOSECONDS = 2 * 10**9  # A file written since may be written again with the same times.
 
-# Modules whose objects hold nothing that a row may depend on.
-_MACHINERY = (
-    *(
-        "_thread",
-        "threading",
-        "_queue",
-        "queue",
-        "logging",
-        "concurrent.futures",
-        "multiprocessing.synchronize",
-    ),
-    *("_abc", "random", "numpy.random", "tqdm"),
-)
 # What Python notes in a class, some of it only when first asked.
 _BOOKKEEPING = {
     *("__module__", "__dict__", "__weakref__", "__doc__", "__firstlineno__", "__slotnames__"),
@@ -54,29 +44,40 @@ _BOOKKEEPING = {
     *("__dataclass_fields__", "__dataclass_params__"),
 }
 
-# For each object whose state cannot be read, something that keeps its id() its own, and a random name.
-_strangers: dict[int, tuple[Any, bytes]] = {}
+# For each object whose state cannot be read: something that keeps its id() its own, and its number among the
+# objects of its type that this process has met.
+_strangers: dict[int, tuple[Any, int]] = {}
+_stranger_counts: collections.defaultdict[str, Iterator[int]] = collections.defaultdict(itertools.count)
+_SECRET = os.urandom(16)
 
 
-def identity_of(value: Any) -> str:
+def identity_of(value: Any, has_version: bool = False) -> str:
     """A hex digest, the same in every process and run.
 
     It covers the user's code with its constants, defaults, closures, globals and modules, the state of
     objects and the content of arrays. Installed libraries count by name and version. Of a file that is only
-    named, it has only the name.
+    named, it has only the name. An object whose state cannot be read ties it to this process, unless the user
+    has given a version to stand for that.
     """
-    return _Walk().finish(value)
+    return _Walk(has_version).finish(value)
 
 
-def _name_for_stranger(value: Any) -> bytes:
-    key = id(value)
+def _name_for_stranger(value: Any, has_version: bool) -> tuple[Any, ...]:
+    key, kind = id(value), f"{type(value).__module__}.{type(value).__qualname__}"
     if key not in _strangers:
         try:
             keeper = weakref.ref(value, lambda _: _strangers.pop(key, None))
         except TypeError:
             keeper = value
-        _strangers[key] = (keeper, os.urandom(16))
-    return _strangers[key][1]
+        _strangers[key] = (keeper, next(_stranger_counts[kind]))
+        if has_version and _strangers[key][1] == 0:
+            warnings.warn(
+                f"cached code holds a {kind}, whose state cannot be read; change the cache's version "
+                "whenever that object's settings change",
+                RuntimeWarning,
+                stacklevel=2,
+            )
+    return kind, _strangers[key][1], None if has_version else (_SECRET, os.getpid())
 
 
 def _file_version(path: Any) -> tuple[Any, ...]:
@@ -128,7 +129,8 @@ def _opened_file(value: Any) -> tuple[Any, ...] | None:
 class _Walk:
     """Each kind of value is a generator of its parts, so that no depth is too great."""
 
-    def __init__(self) -> None:
+    def __init__(self, has_version: bool) -> None:
+        self._has_version = has_version
         self._digest = hashlib.sha256()
         self._seen: dict[int, tuple[int, Any]] = {}
         self._reads: set[str] = set()
@@ -204,7 +206,7 @@ class _Walk:
         try:
             yield from self._parts(value)
         except Exception:  # Looking at an object may run its code.
-            yield _name_for_stranger(value)
+            yield _name_for_stranger(value, self._has_version)
 
     def _parts(self, value: Any) -> Iterator[Any]:
         kind = type(value)
@@ -239,7 +241,7 @@ class _Walk:
             yield from self._object(value)
 
     def _order_in_set(self, member: Any) -> str:
-        walk = _Walk()
+        walk = _Walk(self._has_version)
         walk._seen = dict(self._seen)
         return walk.finish(member)
 
@@ -325,15 +327,13 @@ class _Walk:
             yield os.fspath(value)
         elif (file := _opened_file(value)) is not None:
             yield file
-        elif not _is_machinery(kind):
+        elif not is_machinery(kind):
             yield from self._state(value)
 
     def _state(self, value: Any) -> Iterator[Any]:
         kind: Any = type(value)
         if _is_all_attributes(kind):
-            state: Any = object.__getstate__(value)
-            attributes, slots = state if isinstance(state, tuple) else (state, None)
-            yield from self._attributes(kind, {**(attributes or {}), **(slots or {})})
+            yield from self._all_attributes(value)
             return
         with contextlib.suppress(TypeError, ValueError, BufferError):
             content = np.asarray(memoryview(value))
@@ -343,7 +343,10 @@ class _Walk:
         try:
             recipe = value.__reduce_ex__(5)
         except Exception:
-            yield _name_for_stranger(value), getattr(value, "__dict__", None)
+            if _is_all_attributes(kind, however_pickled=True):
+                yield from self._all_attributes(value)
+            else:
+                yield _name_for_stranger(value, self._has_version), getattr(value, "__dict__", None)
             return
         if isinstance(recipe, str):  # The name of a global, such as a function written in C.
             module = getattr(value, "__module__", None)
@@ -355,7 +358,11 @@ class _Walk:
             # The user's __getstate__ may leave out what it can load again.
             yield None if library_in(kind.__module__) else getattr(value, "__dict__", None)
 
-    def _attributes(self, kind: type, attributes: Mapping[str, Any]) -> Iterator[Any]:
+    def _all_attributes(self, value: Any) -> Iterator[Any]:
+        kind: Any = type(value)
+        state: Any = object.__getstate__(value)
+        in_dict, in_slots = state if isinstance(state, tuple) else (state, None)
+        attributes = {**(in_dict or {}), **(in_slots or {})}
         # A handle that making a row opens is the same as none yet, since the rest says what it opens.
         lazy = {name for uses in row_methods(kind) for name in uses.assigned_attributes}
         kept = [
@@ -375,18 +382,13 @@ def _imported(name: str, package: str | None) -> Any:
 
 
 @functools.lru_cache(256)
-def _is_machinery(kind: type) -> bool:
-    return any(f"{kind.__module__}.".startswith(f"{module}.") for module in _MACHINERY)
-
-
-@functools.lru_cache(256)
-def _is_all_attributes(kind: type) -> bool:
+def _is_all_attributes(kind: type, however_pickled: bool = False) -> bool:
     """Whether no part of its state is kept in C, or needs a library's own way of pickling."""
     for base in kind.__mro__[:-1]:
         is_python = vars(base).keys() & {"__slots__", "__dict__"} or any(
             base.__basicsize__ == parent.__basicsize__ for parent in base.__bases__
         )
         pickles = vars(base).keys() & {"__getstate__", "__reduce__", "__reduce_ex__", "__new__"}
-        if not is_python or (pickles and library_in(base.__module__)):
+        if not is_python or (pickles and library_in(base.__module__) and not however_pickled):
             return False
     return True

@@ -240,6 +240,9 @@ class Opened:
             self.native.set("engine_seed", b"%d" % document.get("engine_seed", 0))
         else:
             self.native = _native.Job(json.dumps(document, ensure_ascii=False, default=self._write), "")
+        for identity, digest in self._identities.items() if epoch is not None else ():
+            if identity.of in cached:
+                self.hosts[identity.of].watch = identity.watch(digest)
         for host in self.hosts.values():
             self.native.add_function(host.name, host.native)
         for name, numbers in self._arrays.items():
@@ -261,6 +264,8 @@ class Opened:
 
     def forget_identities(self) -> None:
         self._identities.clear()
+        for host in self.hosts.values():
+            host.watch = None
 
     def changed(self) -> list[Identity]:
         """Those of the cached functions that now see something else."""
@@ -271,7 +276,9 @@ class Opened:
     def _write(self, value: Any) -> Any:
         """Numbers and a Function stand for their names, and a Length for the length that its host found."""
         if isinstance(value, Identity):
-            return self._identities.setdefault(value, value.now())
+            if value not in self._identities:
+                self._identities[value] = value.now()
+            return self._identities[value]
         if isinstance(value, Numbers):
             self._arrays[value.name] = value
             return {"array": value.name}
@@ -314,6 +321,8 @@ def to_yaml(document: dict[str, Any], write_function: Any, most_numbers: int | N
             lines += ["source:", f"  {named(value)}"]
         else:
             lines.append(
-                f"{key}: {flow(value)}" if value != {} else f"{key}: {'auto' if key in ('shard', 'cache') else 'true'}"
+                f"{key}: {flow(value)}"
+                if value != {}
+                else f"{key}: {'auto' if key in ('shard', 'cache') else 'true'}"
             )
     return "\n".join(lines) + "\n"

@@ -36,6 +36,7 @@ class Function:
     ) -> Function: ...
     def serve(self, epoch: int, rows: list[Output], /) -> None:
         """Answer from these arrays in that epoch, or with no callable in every epoch."""
+    def keep_from_cache(self) -> None: ...
     def use_processes(self, limit: int, /) -> None:
         """Send calls to the workers of `callable`, a ProcessHost. 0 is one for each calling thread."""
     def close(self) -> None:

@@ -242,7 +242,7 @@ class Runner:
                     f"{identity.changes} passes, so the cache serves it nothing; keep what changes, such as "
                     "an epoch's number, in a step after the cache"
                 )
-        return bool(changed)
+        return bool(changed) or any(host.watch and host.watch.has_changed for host in self._hosts)
 
     def suits(self, epoch: int) -> bool:
         """Ask the samplers for this epoch. False if the job must be planned again for it."""

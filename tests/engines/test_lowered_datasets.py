@@ -267,6 +267,7 @@ def test_the_cache_is_shared_and_never_stale(folder, server):
     first, found = counts()
     assert found == [0, 0, 12] and counts(first)[1] == counts()[1] == [12, 0, 0]
     Image.fromarray(SCENES[5]).save(folder.samples[0][0])
+    assert counts(first)[1] == [11, 0, 1]
     assert counts()[1][2] > 0
 
 

@@ -6,6 +6,7 @@ import enum
 import functools
 import itertools
 import mmap
+import multiprocessing
 import os
 import pathlib
 import re
@@ -126,6 +127,7 @@ MAKERS = {
     "pattern": lambda k: re.compile("a" * k),
     "image": lambda k: Image.new("L", (2, 2), k),
     "range": range,
+    "shared value": lambda k: multiprocessing.Value("i", k),
     "cycle": cyclic,
     "cycle through sets": ring_of_sets,
     "deep": lambda k: functools.reduce(lambda inner, _: Holder(inner), range(3000), k),

@@ -1,12 +1,14 @@
 """The cache after Python's sources, arrays and functions."""
 
 import functools
+import sys
+import types
 
 import feedline as ds
 import numpy as np
 import pytest
 from feedline import transforms
-from support.datasets import photo_folder
+from support.datasets import finish, photo_folder, start_python
 
 pytestmark = pytest.mark.usefixtures("server")
 
@@ -79,6 +81,92 @@ def test_a_change_between_passes_is_noticed():
         source.factor, array[:], settings["k"] = k, times(k), k
         assert [read(data) for data in datasets] == [(times(k), misses)] * 3
     assert source.calls == 16
+
+
+FACTOR = 1
+
+
+class Scaled:
+    factor = 1
+
+    def __len__(self):
+        return 256
+
+    def __getitem__(self, index):
+        return np.full(1 << 15, index * self.factor)  # So large that prefetch covers only some.
+
+
+def changeable(kind):
+    """A function, and how to set the factor that it sees."""
+    holder, settings, array, factor = Scaled(), {"inner": [1]}, np.ones(2, int), 1
+    module = types.ModuleType("my_settings")
+    module.factor = 1
+
+    def set_cell(k):
+        nonlocal factor
+        factor = k
+
+    return {
+        "attribute": (lambda x: x * holder.factor, lambda k: setattr(holder, "factor", k)),
+        "closure": (lambda x: x * factor, set_cell),
+        "global": (lambda x: x * FACTOR, lambda k: setattr(sys.modules[__name__], "FACTOR", k)),
+        "module": (lambda x: x * module.factor, lambda k: setattr(module, "factor", k)),
+        "container": (lambda x: x * settings["inner"][0], lambda k: settings["inner"].__setitem__(0, k)),
+        "array": (lambda x: x * array[0], array.fill),
+    }[kind]
+
+
+@pytest.mark.parametrize("kind", ["source", "attribute", "closure", "global", "module", "container", "array"])
+def test_rows_made_after_a_change_in_mid_pass_are_not_kept_as_the_old_codes(kind):
+    ds.config.set_num_parallel_workers(2)
+    data = ds.GeneratorDataset(source := Scaled(), "x", shuffle=False)
+    function, change = (
+        (np.abs, lambda k: setattr(source, "factor", k)) if kind == "source" else changeable(kind)
+    )
+    data = data.map(function).map(lambda x: x).cache(version=1)
+    change(1)
+    assert [change(7) or row[0] for (row,) in data][-1] == 255 * 7
+    change(1)
+    assert [row[0] for (row,) in data] == list(range(256))
+    assert 0 < data.stats()["epochs"][-1]["cache"]["misses"] < 256
+
+
+def test_workers_that_start_after_a_change_store_nothing():
+    source = Multiples(1)
+    data = ds.GeneratorDataset(source, "x", num_parallel_workers=2).cache(version=1)
+    begun = iter(data)
+    begun.begin()  # As a loader does, which gives its length before its first batch.
+    source.factor = 7
+    assert sorted(row[0].item() for row in begun) == times(7)
+    source.factor = 1
+    assert read(data) == (times(1), 8)
+
+
+def test_what_code_changes_by_itself_or_sets_to_the_same_is_no_change():
+    def make():
+        memo, settings = {}, {"k": [2]}
+        data = numbers().map(lambda x: memo.setdefault(int(x), x * 2)).cache(version=1)
+        return data, numbers().map(lambda x: x * settings["k"][0]).cache(version=1), settings
+
+    remembering, resetting, settings = make()
+    read(remembering)
+    for _ in resetting:
+        settings["k"] = [2]
+    assert [read(data) for data in make()[:2]] == [(times(2), 0)] * 2
+
+
+UNREADABLE = """
+    hidden = (each for each in "a")
+    data = ds.NumpySlicesDataset(np.arange(8)).map(lambda x: hidden and x).cache(version=VERSION)
+    list(iter(data))
+    print(data.stats()["epochs"][0]["cache"]["misses"])
+"""
+
+
+def test_the_version_stands_alone_for_what_cannot_be_read():
+    runs = [finish(start_python(UNREADABLE.replace("VERSION", version))) for version in "112"]
+    assert [run.stdout for run in runs] == ["8\n", "0\n", "8\n"]
+    assert runs[0].stderr.count("holds a builtins.generator, whose state cannot be read") == 1
 
 
 def test_a_source_that_changes_before_every_pass_is_warned_of():

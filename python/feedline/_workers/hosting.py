@@ -66,6 +66,7 @@ class ProcessHost(Host):
 
         with self._forking:
             if not self._template and not self._is_closed:
+                self.look_for_change()  # The workers get it as it is now.
                 work = _Work(self._function, self.name, self._passes, self.is_cached, self.stream_seed)
                 self._template = Template(work, config.get_multiprocessing_start_method())
 

@@ -17,6 +17,7 @@ from .._identity import identity_of
 from .._job import Job, node
 from .._lowering.windows import COUNTS, Table
 from .._runner import Runner
+from .._watch import Watch
 
 
 class _Pickled:
@@ -33,17 +34,34 @@ class _Pickled:
 class CachedRows:
     """For one pass."""
 
-    def __init__(self, dataset: Any, version: bool | str, earlier: CachedRows | None) -> None:
-        self._dataset = dataset
+    def __init__(self, dataset: Any, version: bool | str, earlier: CachedRows | None, prepare: Any) -> None:
+        """`prepare` is the worker_init_fn, which may change the dataset."""
+        self._dataset, self._seen, self._has_version = dataset, (dataset, prepare), version is not True
         # Nothing tells when the files that it reads change, so without a version no other loader shares them.
         self._secret: str = earlier._secret if earlier else secrets.token_hex(16)
-        self._version = f"{self._secret if version is True else version} {identity_of(dataset)}"
+        self._identity = identity_of(self._seen, self._has_version)
+        self._version = f"{self._secret if version is True else version} {self._identity}"
+        self._watch: tuple[int, Watch] | None = None
+        self._own_watch()
         self.is_watched = True  # For random draws. Not beside a loop that draws on another thread.
         self._process = 0
         self._runner: tuple[int, Runner] | None = None
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_picks"} | {"_runner": None}
+        return {name: value for name, value in vars(self).items() if name != "_picks"} | {
+            "_runner": None,
+            "_watch": None,
+        }
+
+    def _own_watch(self) -> Watch:
+        """A worker's begins after its worker_init_fn."""
+        if not self._watch or self._watch[0] != os.getpid():
+            seen, has_version, identity = self._seen, self._has_version, self._identity
+            self._watch = (
+                os.getpid(),
+                Watch(self._dataset, lambda: identity_of(seen, has_version) == identity),
+            )
+        return self._watch[1]
 
     def _runner_for(self, count: int) -> Runner:
         if self._process != os.getpid():
@@ -51,7 +69,7 @@ class CachedRows:
         if not self._runner or self._runner[0] != count:
             name = type(self._dataset).__name__
             function = _rows.Source(name, _Pickled(self._dataset, self.is_watched), False).run_on(1)
-            function.code, self._picks = None, Table("indices")
+            function.code, function.watch, self._picks = None, self._own_watch(), Table("indices")
             source = node(
                 "function_source",
                 function=function,
@@ -68,6 +86,8 @@ class CachedRows:
         picks = np.asarray(indices)
         if picks.ndim != 1 or picks.dtype.kind not in "iu":
             raise TypeError(f"cache needs a sampler that gives whole numbers, got {indices[:1]!r}")
+        if self._own_watch().check():
+            return map(self._dataset.__getitem__, indices)
         runner, kept = self._runner_for(len(picks)), self._runner
         self._runner = None  # After a failure its worker may still be reading the table.
         self._picks.serve(np.where(picks < 0, picks + len(self._dataset), picks).astype(np.int64))

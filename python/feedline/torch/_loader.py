@@ -147,7 +147,7 @@ class DataLoader(torch.utils.data.DataLoader[T]):
     def _feed(self, order: Order) -> _feeds.Feed:
         running = self._running
         if not running.pool or running.pool.process != os.getpid():
-            rows = running.rows = rows_for(self.dataset, self.cache, running.rows)
+            rows = running.rows = rows_for(self, running.rows)
             is_stacked = self.batch_sampler is not None and _stacking.is_default(self.collate_fn)
             # A worker_init_fn may change the dataset or do anything else, so it gets its workers.
             needs_workers = self.num_workers and self.worker_init_fn and not _only_seeds(self.worker_init_fn)

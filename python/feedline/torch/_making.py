@@ -39,14 +39,16 @@ class Made(NamedTuple):
 Rows = _lowering.Lowered | CachedRows  # What stands in for the dataset.
 
 
-def rows_for(dataset: Any, cache: bool | str, earlier: Rows | None) -> Rows | None:
+def rows_for(loader: Any, earlier: Rows | None) -> Rows | None:
     """As the dataset is now."""
+    dataset, cache = loader.dataset, loader.cache
     lowered = _lowering.lower(
         dataset, {} if cache else None, earlier if isinstance(earlier, _lowering.Lowered) else None
     )
     if lowered or not cache:
         return lowered
-    return CachedRows(dataset, cache, earlier if isinstance(earlier, CachedRows) else None)
+    prepare = loader.worker_init_fn if loader.num_workers else None
+    return CachedRows(dataset, cache, earlier if isinstance(earlier, CachedRows) else None, prepare)
 
 
 def cache_counts(rows: Rows | None, earlier: dict[str, int] | None = None) -> dict[str, int] | None:

@@ -1,0 +1,170 @@
+"""Noticing, for each row that is made, whether what a cached function sees is still what it was.
+
+An identity takes too long for that. So the places nearest to the function are compared with what they held,
+and the identity is taken again only when one of them differs.
+"""
+
+from __future__ import annotations
+
+import collections
+import contextlib
+import functools
+import operator
+import sys
+import types
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
+from typing import Any
+
+from ._code import is_machinery, library_in, uses_of
+
+_MOST_PLACES = 1024
+_MOST_ITEMS = 128  # Of a longer container, only the length is watched.
+_MOST_BYTES = 1 << 14
+
+_Key = tuple[int, Any]  # An object, and the name of a variable in it or None for its content.
+_Reader = Callable[[], Any]
+
+
+def _content(value: Any) -> bytes:
+    return memoryview(value).tobytes()
+
+
+class _Places:
+    """Readers and what they gave. Both lists are compared at the speed of C."""
+
+    def __init__(self, same: Callable[[Any, Any], bool]) -> None:
+        self._same = same
+        self.keys: list[_Key] = []
+        self.readers: list[_Reader] = []
+        self.values: list[Any] = []
+
+    def hold(self) -> bool:
+        try:
+            return all(map(self._same, map(operator.call, self.readers), self.values))
+        except Exception:
+            return False
+
+    def differing(self) -> Iterator[_Key]:
+        for key, read, value in zip(self.keys, self.readers, self.values, strict=True):
+            with contextlib.suppress(Exception):
+                if self._same(read(), value):
+                    continue
+            yield key
+
+
+class _Survey:
+    """The nearest places first."""
+
+    def __init__(self, root: Any, left_out: set[_Key]) -> None:
+        self.references, self.measures = _Places(operator.is_), _Places(operator.eq)
+        self._left_out = left_out
+        self._queue = collections.deque([root])
+        self._seen: dict[int, Any] = {}  # It also keeps each id() its object's own.
+        while self._queue and len(self.references.keys) + len(self.measures.keys) < _MOST_PLACES:
+            value = self._queue.popleft()
+            if id(value) not in self._seen and not issubclass(type(value), str | int | float | bytes | None):
+                self._seen[id(value)] = value
+                with contextlib.suppress(Exception):  # Looking at an object may run its code.
+                    self._visit(value)
+
+    def _add(self, places: _Places, key: _Key, read: _Reader) -> Any:
+        if key in self._left_out:
+            return None
+        value = read()
+        places.keys.append(key)
+        places.readers.append(read)
+        places.values.append(value)
+        return value
+
+    def _follow(self, key: _Key, read: _Reader) -> None:
+        self._queue.append(self._add(self.references, key, read))
+
+    def _variables(self, owner: Any, variables: Mapping[str, Any], names: Iterable[str]) -> None:
+        for name in list(names):
+            self._follow((id(owner), name), partial(variables.get, name))
+
+    def _container(self, value: Any) -> None:
+        key = id(value), None
+        self._add(self.measures, key, partial(len, value))
+        if len(value) > _MOST_ITEMS:
+            return
+        if isinstance(value, set):
+            self._add(self.measures, key, partial(frozenset, value))
+        else:
+            read = partial(dict.get, value) if isinstance(value, dict) else value.__getitem__
+            for place in list(value) if isinstance(value, dict) else range(len(value)):
+                self._follow(key, partial(read, place))
+
+    def _function(self, function: types.FunctionType) -> None:
+        if not library_in(function.__globals__.get("__name__")):
+            names = sorted(uses_of(function.__code__).globals & function.__globals__.keys())
+            self._variables(function.__globals__, function.__globals__, names)
+        self._queue += function.__defaults__, function.__kwdefaults__
+        for cell in function.__closure__ or ():
+            with contextlib.suppress(ValueError):  # It has no value yet.
+                self._follow((id(cell), None), partial(getattr, cell, "cell_contents"))
+
+    def _object(self, value: Any) -> None:
+        torch: Any = sys.modules.get("torch")
+        if hasattr(torch, "Tensor") and isinstance(value, torch.Tensor):
+            self._add(self.measures, (id(value), "_version"), partial(getattr, value, "_version"))
+            self._queue.append(value.detach().numpy())
+        with contextlib.suppress(TypeError, ValueError, BufferError):
+            if memoryview(value).nbytes <= _MOST_BYTES:
+                self._add(self.measures, (id(value), None), partial(_content, value))
+        if isinstance(value, list | dict | set):
+            self._container(value)
+        if type(value).__dictoffset__:
+            self._add(self.measures, (id(value), "__dict__"), partial(len, vars(value)))
+            self._variables(value, vars(value), vars(value))
+        for base in type(value).__mro__:
+            for name, member in vars(base).items() if "__slots__" in vars(base) else ():
+                if isinstance(member, types.MemberDescriptorType):
+                    self._follow((id(value), name), partial(getattr, value, name, None))
+        self._queue.append(type(value))
+
+    def _visit(self, value: Any) -> None:
+        kind: Any = type(value)
+        if isinstance(value, tuple | frozenset):
+            self._queue += value if len(value) <= _MOST_ITEMS else ()
+        elif isinstance(value, types.FunctionType):
+            self._function(value)
+        elif isinstance(value, types.MethodType | staticmethod | classmethod):
+            self._queue += getattr(value, "__self__", None), value.__func__
+        elif isinstance(value, property):
+            self._queue.append(value.fget)
+        elif isinstance(value, functools.partial):
+            self._queue += value.func, value.args, value.keywords
+        elif isinstance(value, type | types.ModuleType):
+            if not library_in(value.__module__ if isinstance(value, type) else value.__name__):
+                self._variables(value, vars(value), vars(value))
+                self._queue += getattr(value, "__bases__", ())
+        elif not is_machinery(kind):
+            self._object(value)
+
+
+class Watch:
+    def __init__(self, root: Any, is_same: Callable[[], bool]) -> None:
+        """`is_same` compares the identity with the one that the rows are stored under."""
+        self._root, self._is_same = root, is_same
+        self._own: set[_Key] | None = None  # What the code changes itself, such as a count or a memo.
+        self._survey = _Survey(root, set())
+        self.has_changed = False
+
+    def check(self) -> bool:
+        """Whether it has changed by now. That stays so."""
+        survey = self._survey
+        if not self.has_changed and not (survey.references.hold() and survey.measures.hold()):
+            survey = _Survey(self._root, self._own or set())
+            self.has_changed |= not self._is_same()
+            self._survey = survey
+        return self.has_changed
+
+    def check_after_call(self) -> bool:
+        """The loop waits for the first call, so what changes during that one is the code's own doing."""
+        if self._own is None:
+            self._own = {*self._survey.references.differing(), *self._survey.measures.differing()}
+            if self._own:
+                self._survey = _Survey(self._root, self._own)
+        return self.check()
