@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from common import Pipeline, job_command
+from environments import BENCH, python_with
+from parquet_peers import datasets_loader
 from tar_peers import dali_archives, webdataset_loader
 
 SHARDS = 4
@@ -36,6 +38,15 @@ def written_by_feedline(output: str, photos: Path, out: Path, tools: Path) -> No
     subprocess.run(job_command(out.parent, job), check=True, capture_output=True)
 
 
+def written_by_pyarrow(layout: str, photos: Path, out: Path, tools: Path) -> None:
+    command = [python_with("engines", tools), BENCH / "parquet_peers.py", photos, out, SHARDS, layout]
+    subprocess.run(list(map(str, command)), check=True)
+
+
+def parquet_source(files: list[str]) -> dict[str, Any]:
+    return {"parquet": {"files": files}}
+
+
 FORMATS = {
     "tar": Format(
         partial(written_by_feedline, "webdataset"),
@@ -43,4 +54,8 @@ FORMATS = {
         lambda files: {"webdataset": {"files": files}},
         {"webdataset": Peer(webdataset_loader, "engines"), "dali": Peer(dali_archives, "dali")},
     ),
+    "plain Parquet": Format(
+        partial(written_by_pyarrow, "plain"), "*.parquet", parquet_source, {"datasets": Peer(datasets_loader, "engines")}
+    ),
+    "default Parquet": Format(partial(written_by_pyarrow, "defaults"), "*.parquet", parquet_source, {}, 0.8, None),
 }
