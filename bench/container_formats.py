@@ -55,7 +55,12 @@ FORMATS = {
         {"webdataset": Peer(webdataset_loader, "engines"), "dali": Peer(dali_archives, "dali")},
     ),
     "plain Parquet": Format(
-        partial(written_by_pyarrow, "plain"), "*.parquet", parquet_source, {"datasets": Peer(datasets_loader, "engines")}
+        partial(written_by_pyarrow, "plain"),
+        "*.parquet",
+        parquet_source,
+        {"datasets": Peer(datasets_loader, "engines")},
     ),
-    "default Parquet": Format(partial(written_by_pyarrow, "defaults"), "*.parquet", parquet_source, {}, 0.8, None),
+    "default Parquet": Format(
+        partial(written_by_pyarrow, "defaults"), "*.parquet", parquet_source, {}, 0.8, None
+    ),
 }

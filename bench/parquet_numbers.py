@@ -30,7 +30,9 @@ def numbers(rows: int) -> pa.Table:
     rng = np.random.default_rng(0)
     columns = {f"real{n}": rng.random(rows, np.float32) for n in range(4)}
     counts = {"id": np.arange(rows), "item": rng.integers(0, 50_000, rows, np.int32)}
-    return pa.table({**columns, **counts, "price": rng.random(rows).round(2), "label": rng.integers(0, 10, rows)})
+    return pa.table(
+        {**columns, **counts, "price": rng.random(rows).round(2), "label": rng.integers(0, 10, rows)}
+    )
 
 
 def with_feedline(path: Path, batch_size: int, workers: int) -> int:
@@ -65,7 +67,7 @@ def main() -> None:
     sys.path.insert(0, str(BUILD / "python"))
     workers = len(os.sched_getaffinity(0))
     pa.set_cpu_count(workers)
-    print(f"| 8 columns, {options.rows} rows | Batch | feedline, ns a row | Of CPU | pyarrow {pa.__version__} | Of CPU | Ratio |")
+    print(f"| 8 columns | Batch | feedline, ns a row | Of CPU | pyarrow {pa.__version__} | Of CPU | Ratio |")
     print("|---|---|---|---|---|---|---|")
     table = numbers(options.rows)
     with tempfile.TemporaryDirectory(prefix="feedline-bench-") as folder:
@@ -75,7 +77,9 @@ def main() -> None:
             os.sync()
             for size in options.batch_sizes:
                 ours = timed(partial(with_feedline, path, size, workers), options.rounds)
-                theirs = min(timed(partial(with_pyarrow, path, size, use), options.rounds) for use in (False, True))
+                theirs = min(
+                    timed(partial(with_pyarrow, path, size, use), options.rounds) for use in (False, True)
+                )
                 cells = " | ".join(f"{each:.1f}" for each in (*ours, *theirs))
                 print(f"| {name} | {size} | {cells} | {theirs[0] / ours[0]:.2f}× |", flush=True)
 

@@ -13,7 +13,12 @@ from torch_parts import batch_normalizer, torch_version
 
 LAYOUTS: dict[str, dict[str, Any]] = {
     # As `datasets` has written since 4.6: pages of about 1 MB.
-    "plain": {"compression": "none", "use_dictionary": False, "write_page_index": True, "write_batch_size": 1},
+    "plain": {
+        "compression": "none",
+        "use_dictionary": False,
+        "write_page_index": True,
+        "write_batch_size": 1,
+    },
     # As it wrote before 4.1: a hundred images in one Snappy page.
     "defaults": {"row_group_size": 100},
 }
@@ -30,7 +35,9 @@ def write_files(photos: Path, out: Path, shards: int, layout: str) -> None:
         own = paths[shard::shards]
         # A name after its end tells each copy of a photograph apart, or a dictionary would keep only one.
         images = [{"bytes": path.read_bytes() + path.name.encode(), "path": path.name} for path in own]
-        table = pa.table({"image": images, "label": [classes.index(path.parent.name) for path in own]}, metadata=metadata)
+        table = pa.table(
+            {"image": images, "label": [classes.index(path.parent.name) for path in own]}, metadata=metadata
+        )
         pq.write_table(table, out / f"train-{shard:05}-of-{shards:05}.parquet", **LAYOUTS[layout])
 
 

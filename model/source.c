@@ -34,12 +34,11 @@ const fl_source *fl_source_reader_of_many(const fl_source *source)
     return source->methods->get_many ? source : NULL;
 }
 
-int64_t fl_source_get_many(fl_source *source, fl_place *places, int64_t count, const fl_tensor *slots,
-                           fl_context *context)
+int64_t fl_source_get_many(fl_source *source, fl_many *rows, fl_context *context)
 {
     fl_probe *probe = source->stage ? context->probe : NULL;
     fl_visit visit = FL_VISIT_BEGIN(probe, source->stage);
-    count = source->methods->get_many(source, places, count, slots, context);
+    int64_t count = source->methods->get_many(source, rows, context);
     fl_visit_end(probe, visit);
     /* A profile counts rows, and the visit was one. */
     if (probe)
@@ -47,10 +46,9 @@ int64_t fl_source_get_many(fl_source *source, fl_place *places, int64_t count, c
     return count;
 }
 
-int64_t fl_source_pass_many(fl_source *source, fl_place *places, int64_t count, const fl_tensor *slots,
-                            fl_context *context)
+int64_t fl_source_pass_many(fl_source *source, fl_many *rows, fl_context *context)
 {
-    return fl_source_get_many(source->inner, places, count, slots, context);
+    return fl_source_get_many(source->inner, rows, context);
 }
 
 fl_status fl_source_reach(fl_source *source, int64_t wanted, int64_t *count, fl_error *err)

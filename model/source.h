@@ -9,8 +9,6 @@
 #include "model/context.h"
 #include "model/enclosure.h"
 
-#define FL_MOST_AT_ONCE 1024
-
 typedef struct fl_source fl_source;
 
 typedef struct fl_request {
@@ -49,6 +47,17 @@ typedef struct fl_file_methods {
     void (*scan)(fl_source *source, const fl_file_place *places, int count, int64_t bytes);
 } fl_file_methods;
 
+#define FL_MOST_AT_ONCE 1024
+
+/* A request for the rows of one stretch of a batch. */
+typedef struct fl_many {
+    int64_t count;
+    /* The first row's, with the schema's types. Each further row's follow them in memory. */
+    const fl_tensor *slots;
+    bool are_consecutive; /* Then only the first of the places is set. */
+    fl_place places[FL_MOST_AT_ONCE];
+} fl_many;
+
 typedef enum fl_identity {
     FL_IDENTITY_LISTING, /* Which rows there are, even in a copy of the data elsewhere. For saved states. */
     FL_IDENTITY_CONTENT, /* Changes whenever any row might: real paths, sizes and times. For the cache. */
@@ -71,13 +80,11 @@ typedef struct fl_source_methods {
     fl_status (*reach)(fl_source *source, int64_t wanted, int64_t *count, fl_error *err);
 
     /*
-     * Optional, for rows that cost less than a call: fill the slots of up to FL_MOST_AT_ONCE rows. `slots`
-     * are the first one's, with the schema's types, and each further row's follow them in memory. `places`
-     * become those in the reader, and are the rows' keys. Returns how many it has filled. Whatever stopped it
-     * is left for get() to deal with. It is of use only if every source beneath has it too.
+     * Optional, for rows that cost less than a call. Returns how many of the first it has filled, and leaves
+     * whatever stopped it for get() to deal with. The places become those in the reader, which are the rows'
+     * keys. It is of use only if every source beneath has it too.
      */
-    int64_t (*get_many)(fl_source *source, fl_place *places, int64_t count, const fl_tensor *slots,
-                        fl_context *context);
+    int64_t (*get_many)(fl_source *source, fl_many *rows, fl_context *context);
 
     /* This row will soon be asked for. Called only if `wants_hints`. Without it, resolve() passes it on. */
     void (*hint)(fl_source *source, fl_place place, fl_context *context);
@@ -162,11 +169,9 @@ FL_NODISCARD static inline fl_status fl_source_get(fl_source *source, const fl_r
 
 /* The reader at the bottom, if it and all on the way have get_many(); otherwise NULL. */
 const fl_source *fl_source_reader_of_many(const fl_source *source);
-int64_t fl_source_get_many(fl_source *source, fl_place *places, int64_t count, const fl_tensor *slots,
-                           fl_context *context);
+int64_t fl_source_get_many(fl_source *source, fl_many *rows, fl_context *context);
 /* The get_many() of a source that passes sound rows on as they are. */
-int64_t fl_source_pass_many(fl_source *source, fl_place *places, int64_t count, const fl_tensor *slots,
-                            fl_context *context);
+int64_t fl_source_pass_many(fl_source *source, fl_many *rows, fl_context *context);
 
 FL_NODISCARD fl_status fl_source_reach(fl_source *source, int64_t wanted, int64_t *count, fl_error *err);
 void fl_source_hint(fl_source *source, fl_place place, fl_context *context);

@@ -4,9 +4,6 @@
 #include "base/arena.h"
 #include "formats/protobuf.h"
 
-/* Bytes that must follow what is inflated or decoded, so that whole words can be read. */
-#define FL_PARQUET_SLACK 64
-
 typedef enum fl_parquet_codec {
     FL_PARQUET_UNCOMPRESSED,
     FL_PARQUET_SNAPPY,

@@ -1,5 +1,7 @@
 #include "formats/parquet/page.h"
 
+#include <stdlib.h>
+
 #include <isa-l/crc.h>
 
 #include "base/numbers.h"
@@ -22,10 +24,9 @@ typedef struct decoder {
     fl_error *err;
 } decoder;
 
-#define SET_PART(page, part, memory, size)                                                                   \
-    ((page)->part = (memory),                                                                                \
-     (page)->sizes[(offsetof(fl_parquet_page, part) - offsetof(fl_parquet_page, parts)) / sizeof(void *)] =  \
-         (uint32_t)(size))
+#define SIZE_OF(page, part)                                                                                  \
+    (page)->sizes[(offsetof(fl_parquet_page, part) - offsetof(fl_parquet_page, parts)) / sizeof(void *)]
+#define SET_PART(page, part, memory, size) ((page)->part = (memory), SIZE_OF(page, part) = (uint32_t)(size))
 
 static bool require(decoder *self, bool is_sound, const char *what)
 {
@@ -41,7 +42,7 @@ static void refuse_encoding(decoder *self, fl_parquet_encoding encoding)
 }
 
 /* A few bytes can stand for billions of values, so all that is decoded counts towards the limit. */
-static void *allocate(decoder *self, uint64_t count, uint64_t width)
+static void *allocate_for(decoder *self, fl_parquet_step step, uint64_t count, uint64_t width)
 {
     if (self->status == FL_OK && count * width > self->room)
         self->status = fl_fail(self->err, FL_ERR_DATA, "a page's values are larger than the limit of %s",
@@ -49,10 +50,16 @@ static void *allocate(decoder *self, uint64_t count, uint64_t width)
     if (self->status != FL_OK)
         return NULL;
     self->room -= count * width;
-    void *memory = fl_arena_alloc(self->scratch, count * width + FL_PARQUET_SLACK);
+    void *memory = step == FL_PARQUET_STEPS ? fl_arena_alloc(self->scratch, count * width + FL_PARQUET_SLACK)
+                                            : fl_parquet_buffer(self->stored->buffers, step, count * width);
     if (!memory)
         self->status = fl_fail_memory(self->err);
     return memory;
+}
+
+static void *allocate(decoder *self, uint64_t count, uint64_t width)
+{
+    return allocate_for(self, FL_PARQUET_STEPS, count, width);
 }
 
 static decoder begin(const fl_parquet_stored_page *stored, fl_arena *scratch, fl_parquet_page *page,
@@ -72,7 +79,7 @@ static decoder begin(const fl_parquet_stored_page *stored, fl_arena *scratch, fl
         self.status = fl_fail(err, FL_ERR_DATA, "a page fails its checksum");
     if (page->codec != FL_PARQUET_UNCOMPRESSED) {
         size_t size = self.room = header->inflated_size - level_bytes;
-        uint8_t *inflated = allocate(&self, size, 1);
+        uint8_t *inflated = allocate_for(&self, FL_PARQUET_INFLATING, size, 1);
         if (inflated) {
             self.status = fl_parquet_inflate(page->codec, self.values, inflated, size, scratch, err);
             self.values = (fl_span){ inflated, inflated + size };
@@ -193,7 +200,7 @@ static uint8_t *take_shared_strings(decoder *self, uint32_t **starts)
         stored += own[i];
         require(self, stored <= fl_span_size(self->values), "lengths");
     }
-    uint8_t *bytes = allocate(self, size, 1);
+    uint8_t *bytes = allocate_for(self, FL_PARQUET_DECODING, size, 1);
     if (!bytes || !shared || !own)
         return NULL;
     for (uint32_t i = 0, at = 0, last = 0; i < count; i++) {
@@ -268,7 +275,7 @@ static const uint8_t *look_up(decoder *self, size_t width)
     const fl_parquet_page *dictionary = self->stored->dictionary;
     uint32_t count = self->page->value_count;
     uint32_t *numbers = take_numbers(self, dictionary ? dictionary->value_count : 0);
-    uint8_t *values = allocate(self, count, width);
+    uint8_t *values = allocate_for(self, FL_PARQUET_DECODING, count, width);
     if (values && dictionary)
         fl_gather(dictionary->bytes, width, numbers, values, count);
     return values;
@@ -293,7 +300,7 @@ static const uint8_t *take_stored_values(decoder *self, fl_parquet_encoding enco
         return require(self, fl_take_bytes(&self->values, count * width, &span), "values") ? span.next : NULL;
     if (encoding == FL_PARQUET_DELTA_BYTES && type == FL_PARQUET_FIXED_BYTES)
         return take_shared_bytes(self, width);
-    uint8_t *values = allocate(self, count, width);
+    uint8_t *values = allocate_for(self, FL_PARQUET_DECODING, count, width);
     if (!values)
         return NULL;
     if (encoding == FL_PARQUET_PLAIN)
@@ -417,4 +424,36 @@ fl_parquet_page *fl_parquet_page_pack(const fl_parquet_page *page, void *memory)
             memset(mempcpy(part, page->parts[i], page->sizes[i]), 0, -page->sizes[i] % sizeof(uint64_t));
     }
     return packed;
+}
+
+/* The step whose buffer has the page's bytes and little else, or FL_PARQUET_STEPS. */
+static int step_holding(const fl_parquet_page *page, const fl_parquet_buffers *buffers)
+{
+    for (int step = 0; page->bytes && step < FL_PARQUET_STEPS; step++)
+        if ((uintptr_t)page->bytes - (uintptr_t)buffers->memory[step] < buffers->capacities[step] &&
+            SIZE_OF(page, bytes) > buffers->capacities[step] / 3)
+            return step;
+    return FL_PARQUET_STEPS;
+}
+
+fl_parquet_page *fl_parquet_page_keep(const fl_parquet_page *page, fl_parquet_buffers *buffers,
+                                      uint8_t **memory, size_t *size)
+{
+    int step = step_holding(page, buffers);
+    if (step == FL_PARQUET_STEPS) {
+        *size = fl_parquet_packed_size(page);
+        return (*memory = malloc(*size)) ? fl_parquet_page_pack(page, *memory) : NULL;
+    }
+    fl_parquet_page rest = *page;
+    SET_PART(&rest, bytes, NULL, 0);
+    size_t start = (size_t)(page->bytes - buffers->memory[step]);
+    size_t end = fl_round_up(start + SIZE_OF(page, bytes), sizeof(uint64_t));
+    *size = FL_MAX(end + fl_parquet_packed_size(&rest), buffers->capacities[step]);
+    if (!(*memory = realloc(buffers->memory[step], *size)))
+        return NULL;
+    buffers->memory[step] = NULL;
+    buffers->capacities[step] = 0;
+    fl_parquet_page *kept = fl_parquet_page_pack(&rest, *memory + end);
+    kept->bytes = *memory + start;
+    return kept;
 }

@@ -1,6 +1,7 @@
 /* One page of a Parquet file, decoded so far that any of its rows can be found at once. */
 #pragma once
 
+#include "formats/parquet/buffers.h"
 #include "formats/parquet/compression.h"
 #include "formats/parquet/header.h"
 #include "formats/parquet/schema.h"
@@ -28,12 +29,13 @@ typedef struct fl_parquet_page {
             const uint32_t *numbers;      /* Of strings that the dictionary has. */
             const uint32_t *starts;       /* String i is `bytes` from starts[i] + gap to starts[i + 1]. */
             const fl_snappy_cut *cuts;    /* Only in an outline, which has them in place of the bytes. */
-            const uint8_t *bytes;         /* Fixed values are in their leaf's type, but not yet aligned. */
+            const uint8_t *bytes;         /* Fixed values are in their leaf's type, but not aligned. */
         };
     };
 } fl_parquet_page;
 
 typedef struct fl_parquet_stored_page {
+    fl_parquet_buffers *buffers;
     const fl_parquet_leaf *leaf;
     fl_parquet_codec codec;
     fl_parquet_header header;
@@ -48,7 +50,7 @@ static inline bool fl_parquet_needs_dictionary(const fl_parquet_stored_page *sto
            (encoding == FL_PARQUET_DICTIONARY || encoding == FL_PARQUET_OLD_DICTIONARY);
 }
 
-/* A data page or a dictionary. The result points into `scratch` and the body. */
+/* A data page or a dictionary. The result points into `scratch`, the buffers and the body. */
 FL_NODISCARD fl_status fl_parquet_page_decode(const fl_parquet_stored_page *stored, fl_arena *scratch,
                                               fl_parquet_page *page, fl_error *err);
 
@@ -63,9 +65,13 @@ FL_NODISCARD fl_status fl_parquet_page_count_rows(const fl_parquet_stored_page *
 FL_NODISCARD fl_status fl_parquet_page_outline(const fl_parquet_stored_page *stored, fl_arena *scratch,
                                                fl_parquet_page *page, fl_error *err);
 
-/* A page with its parts as one piece of memory, in which the values are aligned. */
+/* A page with its parts as one piece of memory. */
 size_t fl_parquet_packed_size(const fl_parquet_page *page);
 fl_parquet_page *fl_parquet_page_pack(const fl_parquet_page *page, void *memory);
+
+/* The same in memory from malloc(), which may be taken from the buffers. NULL when memory runs out. */
+fl_parquet_page *fl_parquet_page_keep(const fl_parquet_page *page, fl_parquet_buffers *buffers,
+                                      uint8_t **memory, size_t *size);
 
 /* Set the pointers of a packed page that has been moved. */
 void fl_parquet_page_link(fl_parquet_page *page);

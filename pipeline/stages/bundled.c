@@ -61,8 +61,11 @@ static fl_status bundled_get(fl_source *source, const fl_request *request, fl_co
 static void bundled_hint(fl_source *source, fl_place place, fl_context *context)
 {
     fl_place row;
+    /* Rows that come many at once are read by the thousand, and a hint for each would cost more than they do.
+     */
+    int64_t step = fl_source_reader_of_many(source->inner) ? 64 : 1;
     for (int64_t count = fl_bundled_span((const fl_bundled *)source, place, &row); count > 0;
-         count--, row.index++)
+         count -= step, row.index += step)
         fl_source_hint(source->inner, row, context);
 }
 

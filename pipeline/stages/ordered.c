@@ -38,16 +38,18 @@ static fl_status ordered_get(fl_source *source, const fl_request *request, fl_co
     return status;
 }
 
-static int64_t ordered_get_many(fl_source *source, fl_place *places, int64_t count, const fl_tensor *slots,
-                                fl_context *context)
+static int64_t ordered_get_many(fl_source *source, fl_many *rows, fl_context *context)
 {
     const fl_order *order = ((const fl_ordered *)source)->order;
     /* These change a row's key. */
     if (order->pick || order->repeats_rows)
         return 0;
-    for (int64_t i = 0; i < count; i++)
-        places[i] = locate(source, places[i]);
-    return fl_source_pass_many(source, places, count, slots, context);
+    const fl_place first = rows->places[0];
+    for (int64_t i = 0; i < rows->count; i++)
+        rows->places[i] = locate(source, rows->are_consecutive ? (fl_place){ first.epoch, first.index + i }
+                                                               : rows->places[i]);
+    rows->are_consecutive = false;
+    return fl_source_pass_many(source, rows, context);
 }
 
 fl_status fl_ordered_reach(fl_source *source, int64_t wanted, int64_t *count, fl_error *err)

@@ -15,15 +15,36 @@ static int column_count(const fl_stack *stack)
     return stack->how->in.count;
 }
 
+/* NULL when memory runs out. */
+static fl_stack_entry *entries_of(fl_stack *stack)
+{
+    fl_stack_entry *entries = stack->entries;
+    if (entries)
+        return entries;
+    fl_stack_entry *made = calloc((size_t)stack->count, sizeof *made);
+    if (atomic_compare_exchange_strong(&stack->entries, &entries, made))
+        return made;
+    free(made);
+    return entries;
+}
+
+/* A row that came among many has left its entry empty. Only the first one's number is known. */
+static fl_stack_entry entry_at(const fl_stack *stack, int64_t number)
+{
+    const fl_stack_entry *entries = stack->entries;
+    return entries && (entries[number].origin || entries[number].aside)
+               ? entries[number]
+               : (fl_stack_entry){ stack->reader_of_many, number == 0 ? stack->key.index : -1, 1 };
+}
+
 fl_status fl_stack_begin(fl_stack *stack, const fl_regrouping *how, fl_source *rows, int64_t count,
                          const fl_tensor *expected, fl_row_allocator *allocator, fl_error *err)
 {
-    *stack = (fl_stack){
-        .how = how, .rows = rows, .count = count, .entries = calloc((size_t)count, sizeof *stack->entries)
-    };
+    *stack = (fl_stack){ .how = how, .rows = rows, .count = count };
+    stack->reader_of_many = expected && how->only_stacks ? fl_source_reader_of_many(rows) : NULL;
     int columns = column_count(stack);
     stack->slots = calloc((size_t)columns, sizeof *stack->slots);
-    if (!stack->entries || !stack->slots)
+    if (!stack->slots || (!stack->reader_of_many && !entries_of(stack)))
         return fl_fail_memory(err);
     if (!expected || !how->only_stacks)
         return FL_OK;
@@ -54,7 +75,12 @@ static fl_tensor *slots_of(const fl_stack *stack, int64_t number, fl_context *co
 void fl_stack_fill(fl_stack *stack, int64_t number, fl_request *request, fl_context *context,
                    fl_row_allocator *allocator)
 {
-    fl_stack_entry *entry = &stack->entries[number];
+    fl_stack_entry *entry = entries_of(stack);
+    if (!entry) {
+        stack->lacks_memory = true;
+        return;
+    }
+    entry += number;
     fl_row row;
     request->slots = slots_of(stack, number, context);
     fl_status status = fl_source_get(stack->rows, request, context, &row);
@@ -68,7 +94,7 @@ void fl_stack_fill(fl_stack *stack, int64_t number, fl_request *request, fl_cont
     }
     entry->aside = calloc(1, sizeof *entry->aside);
     if (!entry->aside) {
-        entry->origin = NULL;
+        stack->lacks_memory = true;
         fl_effects_discard(&context->effects);
         return;
     }
@@ -82,25 +108,22 @@ void fl_stack_fill(fl_stack *stack, int64_t number, fl_request *request, fl_cont
 int64_t fl_stack_fill_many(fl_stack *stack, int64_t number, int64_t count, fl_place place,
                            fl_context *context)
 {
-    const fl_source *reader = fl_source_reader_of_many(stack->rows);
-    const fl_tensor *slots = reader ? slots_of(stack, number, context) : NULL;
-    if (!slots)
+    fl_many rows;
+    if (!stack->reader_of_many || !(rows.slots = slots_of(stack, number, context)))
         return 0;
-    fl_place places[FL_MOST_AT_ONCE];
-    for (int64_t i = 0; i < count; i++)
-        places[i] = (fl_place){ place.epoch, place.index + i };
-    count = fl_source_get_many(stack->rows, places, count, slots, context);
-    for (int64_t i = 0; i < count; i++)
-        stack->entries[number + i] = (fl_stack_entry){ reader, places[i].index, 1 };
+    rows.count = count;
+    rows.are_consecutive = true;
+    rows.places[0] = place;
+    count = fl_source_get_many(stack->rows, &rows, context);
     if (number == 0 && count > 0)
-        stack->key = places[0];
+        stack->key = rows.places[0];
     return count;
 }
 
 static fl_row placed_row(const fl_stack *stack, int64_t number, fl_tensor *columns)
 {
-    const fl_stack_entry *entry = &stack->entries[number];
-    return (fl_row){ column_count(stack), columns, entry->origin, entry->index, stack->key, entry->samples };
+    const fl_stack_entry entry = entry_at(stack, number);
+    return (fl_row){ column_count(stack), columns, entry.origin, entry.index, stack->key, entry.samples };
 }
 
 static fl_status assemble(fl_stack *stack, fl_place place, fl_context *context, fl_row_allocator *allocator,
@@ -108,8 +131,8 @@ static fl_status assemble(fl_stack *stack, fl_place place, fl_context *context, 
 {
     fl_row *rows = fl_arena_new(&context->scratch, (size_t)stack->count, sizeof *rows);
     for (int64_t i = 0; rows && i < stack->count; i++) {
-        const fl_stack_entry *entry = &stack->entries[i];
-        rows[i] = entry->origin ? placed_row(stack, i, slots_of(stack, i, context)) : entry->aside->row;
+        const fl_stack_entry entry = entry_at(stack, i);
+        rows[i] = entry.origin ? placed_row(stack, i, slots_of(stack, i, context)) : entry.aside->row;
     }
     if (!rows || context->scratch.failed)
         return fl_fail_memory(&context->error);
@@ -124,10 +147,11 @@ static fl_status assemble(fl_stack *stack, fl_place place, fl_context *context, 
 
 static void release_rows(fl_stack *stack)
 {
-    for (int64_t i = 0; stack->entries && i < stack->count; i++)
-        if (stack->entries[i].aside)
-            fl_items_free(stack->entries[i].aside, 1);
-    free(stack->entries);
+    fl_stack_entry *entries = stack->entries;
+    for (int64_t i = 0; entries && i < stack->count; i++)
+        if (entries[i].aside)
+            fl_items_free(entries[i].aside, 1);
+    free(entries);
     stack->entries = NULL;
     fl_item_release(&stack->batch);
 }
@@ -136,18 +160,21 @@ void fl_stack_finish(fl_stack *stack, fl_place place, fl_context *context, fl_ro
                      fl_item *out)
 {
     fl_status status = FL_OK;
-    int64_t samples = 0;
+    const fl_stack_entry *entries = stack->entries;
+    int64_t samples = stack->count;
     bool all_placed = true;
-    for (fl_stack_entry *entry = stack->entries; entry < stack->entries + stack->count; entry++) {
-        if (entry->aside)
-            fl_effects_move(&out->effects, &entry->aside->effects);
+    for (const fl_stack_entry *entry = entries; entries && entry < entries + stack->count; entry++) {
+        samples += entry->origin ? entry->samples - 1 : 0;
+        if (!entry->aside)
+            continue;
+        fl_effects_move(&out->effects, &entry->aside->effects);
         if (!entry->origin && status == FL_OK)
-            status = entry->aside ? fl_item_status(entry->aside, &context->error)
-                                  : fl_fail_memory(&context->error);
+            status = fl_item_status(entry->aside, &context->error);
         all_placed &= entry->origin != NULL;
-        samples += entry->samples;
     }
-    if (all_placed) {
+    if (stack->lacks_memory) {
+        status = fl_fail_memory(&context->error);
+    } else if (all_placed) {
         out->block = fl_block_retain(stack->batch.block);
         out->row = placed_row(stack, 0, stack->batch.row.columns);
         out->row.samples = samples;

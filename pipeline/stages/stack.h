@@ -5,6 +5,8 @@
  */
 #pragma once
 
+#include <stdatomic.h>
+
 #include "model/bundler.h"
 #include "model/source.h"
 
@@ -14,7 +16,9 @@ typedef struct fl_stack {
     int64_t count;
     fl_item batch;    /* Has no block if nothing was expected. */
     fl_tensor *slots; /* Of row 0. After fl_stack_finish(), only their types hold: those that the rows had. */
-    struct fl_stack_entry *entries;
+    const fl_source *reader_of_many;        /* Set if rows may come many at once. Those leave no entries, */
+    struct fl_stack_entry *_Atomic entries; /* so there are none until a row comes singly. */
+    atomic_bool lacks_memory;
     fl_place key;
 } fl_stack;
 

@@ -9,7 +9,7 @@
 enum {
     MOST_PAGES_AHEAD = 16,
     /* A worker keeps the memory that it decodes pages in, unless one was larger than this. */
-    LARGEST_KEPT_SCRATCH = 16 << 20
+    LARGEST_KEPT_BUFFER = 16 << 20
 };
 
 static fl_status hold(fl_parquet_cursor *self, fl_parquet_strip *strip, fl_parquet_entry *entry,
@@ -27,24 +27,23 @@ static fl_status check_page(const fl_parquet_directory *directory, const fl_parq
     return is_sound ? FL_OK : fl_fail(err, FL_ERR_DATA, "a page does not have the rows that it is stated to");
 }
 
-/* Into the reader's scratch. */
+/* Into the reader's scratch and buffers. */
 static fl_status decode(fl_parquet_cursor *self, fl_parquet_strip *strip, const fl_parquet_entry *entry,
-                        fl_parquet_page *page, size_t *inflated_size, fl_error *err)
+                        fl_parquet_page *page, fl_error *err)
 {
     fl_parquet_reader *reader = self->reader;
     const fl_parquet_directory *directory = strip->directory;
     fl_parquet_stored_page stored;
     fl_status status =
         fl_parquet_fetch_page(reader, strip, (fl_byte_range){ entry->offset, entry->size }, &stored, err);
-    *inflated_size = stored.header.inflated_size;
     if (status == FL_OK && fl_parquet_needs_dictionary(&stored) && directory->dictionary &&
         entry != directory->dictionary) {
         /* The page's bytes must outlast the loading of its dictionary. */
-        fl_arena own = reader->scratch;
-        reader->scratch = (fl_arena){ 0 };
+        const fl_parquet_buffers own = reader->buffers;
+        reader->buffers = (fl_parquet_buffers){ 0 };
         status = hold(self, strip, directory->dictionary, false, err);
-        fl_arena_free(&reader->scratch);
-        reader->scratch = own;
+        fl_parquet_buffers_free(&reader->buffers, 0);
+        reader->buffers = own;
         stored.dictionary = self->dictionary.page;
     }
     if (status == FL_OK)
@@ -56,23 +55,23 @@ static fl_status decode(fl_parquet_cursor *self, fl_parquet_strip *strip, const 
                : status;
 }
 
-static fl_status keep(const fl_parquet_cursor *self, const fl_parquet_strip *strip, fl_parquet_entry *entry,
+static fl_status keep(fl_parquet_reader *reader, const fl_parquet_strip *strip, fl_parquet_entry *entry,
                       const fl_parquet_page *page, fl_loaded_chunk **loaded, fl_error *err)
 {
-    fl_record_storage *storage = self->reader->storage;
-    size_t size = fl_parquet_packed_size(page);
-    bool is_for_good = strip->is_outlined && !page->bytes;
-    uint8_t *memory = is_for_good ? malloc(size) : fl_chunk_cache_allocate(storage->cache, size);
-    if (!memory)
+    uint8_t *memory;
+    size_t size;
+    fl_parquet_page *kept = fl_parquet_page_keep(page, &reader->buffers, &memory, &size);
+    if (!kept)
         return fl_fail_memory(err);
-    fl_parquet_page *packed = fl_parquet_page_pack(page, memory);
-    if (!is_for_good)
-        return (*loaded = fl_loaded_chunk_create(memory, 1, (const uint32_t[]){ 0, (uint32_t)size }))
-                   ? FL_OK
-                   : fl_fail_memory(err);
-    if (packed->cuts)
-        fl_outline_save(&storage->store, strip->file, entry, packed);
-    entry->kept = packed;
+    if (!strip->is_outlined || page->bytes) {
+        /* To the chunk cache, the page is a record. */
+        *loaded = fl_loaded_chunk_create(
+            memory, 1, (const uint32_t[]){ (uint32_t)((uint8_t *)kept - memory), (uint32_t)size });
+        return *loaded ? FL_OK : fl_fail_memory(err);
+    }
+    if (kept->cuts)
+        fl_outline_save(&reader->storage->store, strip->file, entry, kept);
+    entry->kept = kept;
     return FL_OK;
 }
 
@@ -88,18 +87,16 @@ static fl_status load(fl_parquet_cursor *self, fl_parquet_strip *strip, fl_parqu
     if (!entry->kept && !entry->fault) {
         fl_parquet_page page;
         fl_error cause;
-        size_t inflated_size;
         fl_arena_reset(&reader->scratch);
         reader->read_failed = false;
-        status = decode(self, strip, entry, &page, &inflated_size, &cause);
+        status = decode(self, strip, entry, &page, &cause);
         if (status == FL_OK)
-            status = keep(self, strip, entry, &page, &loaded, err);
+            status = keep(reader, strip, entry, &page, &loaded, err);
         else if (status != FL_ERR_DATA || reader->read_failed)
             status = fl_fail_with(err, status, &cause);
         else
             status = (entry->fault = strdup(cause.message)) ? FL_OK : fl_fail_memory(err);
-        if (inflated_size > LARGEST_KEPT_SCRATCH)
-            fl_arena_free(&reader->scratch);
+        fl_parquet_buffers_free(&reader->buffers, LARGEST_KEPT_BUFFER);
     }
     entry->is_hinted = false;
     fl_chunk_cache_put(reader->storage->cache, &entry->slot, loaded, pin);
@@ -146,7 +143,7 @@ static fl_status hold(fl_parquet_cursor *self, fl_parquet_strip *strip, fl_parqu
     while (!(held->page = entry->kept)) {
         const fl_loaded_chunk *loaded = fl_chunk_cache_pin(held->pin, &entry->slot);
         if (loaded) {
-            held->page = (const fl_parquet_page *)loaded->bytes;
+            held->page = (const fl_parquet_page *)(loaded->bytes + loaded->starts[0]);
             break;
         }
         if (entry->fault)
@@ -236,7 +233,7 @@ static fl_status inflate_around(fl_parquet_cursor *self, const fl_held_page *hel
     const fl_byte_range range = stored_range(held->entry, held->page, from, to);
     size_t size = end->inflated - first->inflated;
     self->inflated_page = NULL;
-    if (size > self->capacity || self->capacity > LARGEST_KEPT_SCRATCH) {
+    if (size > self->capacity || self->capacity > LARGEST_KEPT_BUFFER) {
         free(self->inflated);
         self->capacity = (self->inflated = malloc(size)) ? size : 0;
     }

@@ -44,11 +44,10 @@ static fl_status parquet_get(fl_source *source, const fl_request *request, fl_co
     return status;
 }
 
-static int64_t parquet_get_many(fl_source *source, fl_place *places, int64_t count, const fl_tensor *slots,
-                                fl_context *context)
+static int64_t parquet_get_many(fl_source *source, fl_many *rows, fl_context *context)
 {
     fl_parquet_worker *worker = fl_parquet_worker_of(dataset_of(source), context);
-    return worker ? fl_parquet_fill_many(worker, places, count, slots) : 0;
+    return worker ? fl_parquet_fill_many(worker, rows) : 0;
 }
 
 static void parquet_hint(fl_source *source, fl_place place, fl_context *context)

@@ -36,7 +36,7 @@ fl_status fl_parquet_read(fl_parquet_reader *reader, fl_parquet_file *file, fl_b
 fl_status fl_parquet_fetch(fl_parquet_reader *reader, fl_parquet_file *file, fl_byte_range range,
                            fl_arena *arena, fl_span *bytes, fl_error *err)
 {
-    uint8_t *memory = fl_arena_alloc(arena, range.size + FL_PARQUET_SLACK);
+    uint8_t *memory = fl_arena_alloc(arena, range.size);
     if (!memory)
         return fl_fail_memory(err);
     *bytes = (fl_span){ memory, memory + range.size };
@@ -46,11 +46,14 @@ fl_status fl_parquet_fetch(fl_parquet_reader *reader, fl_parquet_file *file, fl_
 fl_status fl_parquet_fetch_page(fl_parquet_reader *reader, const fl_parquet_strip *strip, fl_byte_range range,
                                 fl_parquet_stored_page *stored, fl_error *err)
 {
-    *stored = (fl_parquet_stored_page){ strip->leaf, strip->chunk.codec };
+    *stored = (fl_parquet_stored_page){ &reader->buffers, strip->leaf, strip->chunk.codec };
     if (range.size > FL_PARQUET_LARGEST_PAGE + FL_PARQUET_LONGEST_HEADER)
         return fl_fail(err, FL_ERR_DATA, "a page is larger than the limit of 1 GiB");
-    fl_span bytes;
-    fl_status status = fl_parquet_fetch(reader, strip->file, range, &reader->scratch, &bytes, err);
+    uint8_t *memory = fl_parquet_buffer(&reader->buffers, FL_PARQUET_READING, range.size);
+    if (!memory)
+        return fl_fail_memory(err);
+    fl_span bytes = { memory, memory + range.size };
+    fl_status status = fl_parquet_read(reader, strip->file, range, memory, err);
     if (status == FL_OK)
         status = fl_parquet_header_parse(bytes, &stored->header, err);
     if (status != FL_OK)
@@ -257,4 +260,5 @@ void fl_parquet_reader_rest(fl_parquet_reader *reader)
 {
     fl_object_user_rest(&reader->user);
     fl_arena_free(&reader->scratch);
+    fl_parquet_buffers_free(&reader->buffers, 0);
 }

@@ -52,7 +52,8 @@ typedef struct fl_parquet_reader {
     fl_record_storage *storage;
     fl_object_user user;
     fl_probe *probe;  /* Optional. */
-    fl_arena scratch; /* For one page at a time. */
+    fl_arena scratch; /* These two are for one page at a time. */
+    fl_parquet_buffers buffers;
     bool read_failed; /* Set by a failure that may pass, as damage does not. */
 } fl_parquet_reader;
 
@@ -60,11 +61,11 @@ typedef struct fl_parquet_reader {
 FL_NODISCARD fl_status fl_parquet_read(fl_parquet_reader *reader, fl_parquet_file *file, fl_byte_range range,
                                        void *bytes, fl_error *err);
 
-/* Into `arena`, with FL_PARQUET_SLACK after it. */
+/* Into `arena`. */
 FL_NODISCARD fl_status fl_parquet_fetch(fl_parquet_reader *reader, fl_parquet_file *file, fl_byte_range range,
                                         fl_arena *arena, fl_span *bytes, fl_error *err);
 
-/* Read a page into the reader's scratch. `stored` gets no dictionary. */
+/* Read a page into the reader's buffers. `stored` gets no dictionary. */
 FL_NODISCARD fl_status fl_parquet_fetch_page(fl_parquet_reader *reader, const fl_parquet_strip *strip,
                                              fl_byte_range range, fl_parquet_stored_page *stored,
                                              fl_error *err);

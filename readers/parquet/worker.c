@@ -162,23 +162,25 @@ static int64_t copy_column(fl_parquet_worker *self, const fl_table_column *colum
     return column->classes ? count_classes(column, slot->data, slot->size, done) : done;
 }
 
-int64_t fl_parquet_fill_many(fl_parquet_worker *worker, const fl_place *places, int64_t count,
-                             const fl_tensor *slots)
+int64_t fl_parquet_fill_many(fl_parquet_worker *worker, const fl_many *rows)
 {
+    int64_t count = rows->count;
     stretch stretches[FL_MOST_AT_ONCE], *next = stretches;
     for (int64_t i = 0; i < count; i += next++->count) {
-        const fl_parquet_place place = fl_parquet_place_of(worker->dataset, places[i].index);
+        int64_t row = rows->are_consecutive ? rows->places[0].index + i : rows->places[i].index;
+        const fl_parquet_place place = fl_parquet_place_of(worker->dataset, row);
         if (!place.strips) {
             count = i;
             break;
         }
-        int64_t most = FL_MIN(count - i, place.strips->rows - place.row), length = 1;
-        while (length < most && places[i + length].index == places[i].index + length)
+        int64_t most = FL_MIN(count - i, place.strips->rows - place.row),
+                length = rows->are_consecutive ? most : 1;
+        while (length < most && rows->places[i + length].index == row + length)
             length++;
         *next = (stretch){ place.strips, place.row, (uint32_t)length };
     }
     const fl_table *table = &worker->dataset->table;
     for (int i = 0; i < table->count; i++)
-        count = copy_column(worker, &table->columns[i], stretches, count, slots);
+        count = copy_column(worker, &table->columns[i], stretches, count, rows->slots);
     return count;
 }

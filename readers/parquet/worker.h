@@ -28,5 +28,4 @@ FL_NODISCARD fl_status fl_parquet_fill_row(fl_parquet_worker *worker, const fl_r
                                            fl_context *context, fl_row *row);
 
 /* As a source's get_many(), if no column is a list or a string. */
-int64_t fl_parquet_fill_many(fl_parquet_worker *worker, const fl_place *places, int64_t count,
-                             const fl_tensor *slots);
+int64_t fl_parquet_fill_many(fl_parquet_worker *worker, const fl_many *rows);

@@ -356,16 +356,19 @@ static void parquet_page(const char *bytes, size_t size)
     leaf.levels.present[leaf.leaf.depth] = bytes[2] & 31;
     fl_arena arena = { 0 };
     uint8_t *copy = memcpy(fl_arena_alloc(&arena, size + FL_PARQUET_SLACK), bytes, size);
-    fl_parquet_stored_page stored = { &leaf, codecs[bytes[3] & 7], .dictionary = &dictionary };
+    fl_parquet_buffers buffers = { 0 };
+    fl_parquet_stored_page stored = { &buffers, &leaf, codecs[bytes[3] & 7], .dictionary = &dictionary };
     fl_parquet_page page;
     if (fl_parquet_header_parse((fl_span){ copy + 4, copy + size }, &stored.header, NULL) == FL_OK &&
         stored.header.level_count <= MOST_PIXELS && stored.header.inflated_size <= MOST_PIXELS &&
         fl_take_bytes(&(fl_span){ copy + 4 + stored.header.size, copy + size }, stored.header.stored_size,
                       &stored.body) &&
         fl_parquet_page_decode(&stored, &arena, &page, NULL) == FL_OK) {
-        fl_parquet_page_pack(&page, fl_arena_alloc(&arena, fl_parquet_packed_size(&page)));
         check_outline(&stored, &page, &arena);
+        if (fl_parquet_page_keep(&page, &buffers, &copy, &size))
+            free(copy);
     }
+    fl_parquet_buffers_free(&buffers, 0);
     fl_arena_free(&arena);
 }
 
