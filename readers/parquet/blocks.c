@@ -97,7 +97,9 @@ static uint32_t block_size(const fl_parquet_dataset *dataset, const fl_parquet_s
     double size = 1;
     for (const fl_parquet_strip *strip = strips; strip < strips + dataset->leaf_count; strip++) {
         double whole = decoded_size(strip);
-        double part = whole / blocks + whole / pages_of(strip) + (double)strip->chunk.dictionary_size;
+        /* Numbers are looked up once, as their page is decoded. */
+        uint64_t dictionary = strip->leaf->leaf.kind == FL_LEAF_FIXED ? 0 : strip->chunk.dictionary_size;
+        double part = whole / blocks + whole / pages_of(strip) + (double)dictionary;
         size += shapes_blocks(dataset, strip) ? FL_MIN(whole, part) + BYTES_PER_PAGE : 0;
     }
     return (uint32_t)FL_MIN(size, UINT32_MAX);

@@ -113,7 +113,7 @@ static fl_status open_dataset(parquet_source *self, const parquet_params *p, fl_
         status = fl_parquet_dataset_open(dataset, records->index, p->columns, err);
     if (status != FL_OK)
         return status;
-    records->source.in_blocks = !fl_parquet_choose_access(dataset);
+    records->source.has_blocks = records->source.in_blocks = !fl_parquet_choose_access(dataset);
     records->source.counted = true;
     records->methods.get = parquet_get;
     records->methods.get_many = has_only_scalars(&dataset->table) ? parquet_get_many : NULL;

@@ -168,21 +168,21 @@ def test_numbers_come_many_at_a_time_as_they_do_one_by_one(feedline, tmp_path, o
     assert np.array_equal(rows["half"], rows["n"] / 2 * rows["half_valid"])
 
 
-def test_shards_are_equal_and_resume_on_other_ranks(feedline, tmp_path):
-    def job(count, rank):
-        return numbers | {
-            "shuffle": True,
-            "shard": {"num_shards": count, "shard_id": rank},
-            "stages": [{"batch": 500}],
-        }
+@pytest.mark.parametrize("shuffle", [True, {"by": "blocks", "buffer_size": 500}, {"by": "files"}], ids=str)
+def test_shards_are_equal_and_resume_on_other_ranks(feedline, tmp_path, shuffle):
+    def rows(count, rank, *arguments):
+        shard = {"num_shards": count, "shard_id": rank}
+        return column(
+            feedline,
+            numbers | {"shuffle": shuffle, "shard": shard, "stages": [{"batch": 1000}]},
+            "n",
+            *arguments,
+        )
 
     numbers = write_numbers(tmp_path)
-    before = [
-        column(feedline, job(4, rank), "n", "--stop-after", 1, "--save-state", f"s{rank}")
-        for rank in range(4)
-    ]
-    after = [column(feedline, job(3, rank), "n", "--resume", "s0") for rank in range(3)]
-    assert [len(part) for part in after] == [1667] * 3
+    before = [rows(2, rank, "--stop-after", 1, "--save-state", f"s{rank}") for rank in range(2)]
+    after = [rows(3, rank, "--resume", "s0") for rank in range(3)]
+    assert [len(part) for part in after] == [1667] * 3 and before[0] != sorted(before[0])
     assert sorted(row for part in before + after for row in part) == list(range(7001))
 
 
