@@ -153,9 +153,12 @@ static void free_chunks(fl_arena_chunk *chunk)
 void fl_arena_reset(fl_arena *arena)
 {
     if (!arena->chunks || arena->cleanups || arena->chunks->capacity > MOST_KEPT) {
+        size_t resets = arena->resets;
         fl_arena_free(arena);
+        arena->resets = resets + 1;
         return;
     }
+    arena->resets++;
     free_chunks(arena->chunks->older);
     arena->chunks->older = NULL;
     arena->failed = false;

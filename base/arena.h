@@ -11,7 +11,8 @@ typedef struct fl_arena {
     char *next, *end;
     struct fl_arena_chunk *chunks;
     struct fl_arena_cleanup *cleanups;
-    bool failed; /* Set by any failed allocation, so that a builder can check once at its end. */
+    size_t resets; /* While it stays the same, so does all that was taken. */
+    bool failed;   /* Set by any failed allocation, so that a builder can check once at its end. */
 } fl_arena;
 
 /* Uninitialised and aligned to FL_ALIGNMENT. All of these return NULL when memory runs out. */

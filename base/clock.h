@@ -18,6 +18,14 @@ static inline struct timespec fl_timespec(int64_t nanoseconds)
     return (struct timespec){ nanoseconds / FL_SECOND, nanoseconds % FL_SECOND };
 }
 
+/* Since 1970, as files' times are. It may jump. */
+static inline int64_t fl_wall_time(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    return fl_nanoseconds(now);
+}
+
 static inline int64_t fl_now(void)
 {
     struct timespec now;

@@ -107,9 +107,7 @@ fl_stamp fl_stamp_of(const struct stat *status)
 void fl_stamp_settle(int64_t changed_ns)
 {
     const int64_t longest_tick = 11 * FL_MILLISECOND;
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    int64_t age = fl_nanoseconds(now) - changed_ns;
+    int64_t age = fl_wall_time() - changed_ns;
     if (age >= 0 && age < longest_tick)
         nanosleep(&(struct timespec){ .tv_nsec = longest_tick - age }, NULL);
 }

@@ -42,6 +42,14 @@ typedef struct fl_stamp {
 
 fl_stamp fl_stamp_of(const struct stat *status);
 
+/* Tells apart files that have one stamp and change places, as when folders are swapped. Never 0. */
+#define FL_INODE_TAG_BITS 24
+
+static inline uint32_t fl_inode_tag(const struct stat *status)
+{
+    return (uint32_t)(status->st_ino % ((1U << FL_INODE_TAG_BITS) - 1)) + 1;
+}
+
 static inline bool fl_stamp_equal(fl_stamp a, fl_stamp b)
 {
     return a.size == b.size && a.version.content == b.version.content && a.version.status == b.version.status;

@@ -64,16 +64,34 @@ int fl_connect(const fl_runtime_files *files, fl_deadline deadline, int *fd)
     return number;
 }
 
+void fl_attach_descriptors(struct msghdr *message, void *control, const int *descriptors, size_t count)
+{
+    size_t size = count * sizeof *descriptors;
+    struct cmsghdr *rights = message->msg_control = control;
+    message->msg_controllen = CMSG_SPACE(size);
+    *rights =
+        (struct cmsghdr){ .cmsg_len = CMSG_LEN(size), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS };
+    memcpy(CMSG_DATA(rights), descriptors, size);
+}
+
 /* Requests are small and go one at a time, so the socket always takes one whole. */
-int fl_send(int fd, fl_request_kind kind, const void *body, size_t size)
+int fl_send_with_file(int fd, fl_request_kind kind, const void *body, size_t size, int file)
 {
     fl_message_header header = { FL_PROTOCOL_MAGIC, FL_PROTOCOL_VERSION, kind, (uint32_t)size };
     struct iovec parts[] = { { &header, sizeof header }, { (void *)body, size } };
     struct msghdr message = { .msg_iov = parts, .msg_iovlen = FL_COUNT_OF(parts) };
+    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof file)] = { 0 };
+    if (file >= 0)
+        fl_attach_descriptors(&message, control, &file, 1);
     ssize_t sent = TEMP_FAILURE_RETRY(sendmsg(fd, &message, MSG_NOSIGNAL));
     if (sent < 0)
         return errno == EPIPE ? ECONNRESET : errno;
     return (size_t)sent == sizeof header + size ? 0 : EIO;
+}
+
+int fl_send(int fd, fl_request_kind kind, const void *body, size_t size)
+{
+    return fl_send_with_file(fd, kind, body, size, -1);
 }
 
 static void keep_descriptors(const struct msghdr *message, fl_reply *reply)

@@ -1,6 +1,8 @@
 /* Calls to the server. They have deadlines and raise no signal. Each returns 0 or an errno value. */
 #pragma once
 
+#include <sys/socket.h>
+
 #include "base/clock.h"
 #include "cache/protocol.h"
 #include "cache/runtime_files.h"
@@ -40,7 +42,11 @@ int fl_call_server(int fd, fl_request_kind kind, const void *body, size_t size, 
 
 /* The two halves of a call, for a caller that has other work meanwhile. */
 int fl_send(int fd, fl_request_kind kind, const void *body, size_t size);
+int fl_send_with_file(int fd, fl_request_kind kind, const void *body, size_t size, int file);
 int fl_receive(int fd, fl_deadline deadline, fl_reply *reply);
+
+/* `control` is aligned, and has CMSG_SPACE() for them. */
+void fl_attach_descriptors(struct msghdr *message, void *control, const int *descriptors, size_t count);
 
 /* Closes the descriptors that it still counts. */
 void fl_reply_free(fl_reply *reply);

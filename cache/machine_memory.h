@@ -8,6 +8,9 @@
 typedef struct fl_machine_memory {
     uint64_t total; /* Physical memory, or the tightest cgroup's limit. */
     uint64_t spare; /* What could be taken now, leaving the programs that run there a margin to grow. */
+    /* What those can take before memory must be given back. Below 0, `excess` says how much. */
+    int64_t slack;
+    uint64_t excess;
 } fl_machine_memory;
 
 /* `root` goes in front of /proc and /sys/fs/cgroup: "" for the real ones. Both cgroup versions count. */

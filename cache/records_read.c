@@ -19,7 +19,7 @@
 static fl_volume_range checked_range(const fl_cache_client *client, fl_entry entry)
 {
     fl_volume_range range = fl_entry_range(entry);
-    uint64_t reserved = atomic_load_explicit(&client->index->reserved[range.volume], memory_order_relaxed);
+    uint64_t reserved = atomic_load_explicit(&client->shelf->reserved[range.volume], memory_order_relaxed);
     reserved = FL_MIN(reserved, FL_MAX_VOLUME_BYTES);
     bool plausible = range.offset < reserved && range.size <= 2 * FL_MAX_CACHED_ROW_BYTES;
     range.size = plausible ? FL_MIN(range.size, reserved - range.offset) : 0;
@@ -49,7 +49,7 @@ static const unsigned char *map_window(fl_cache_client *client, unsigned slab, i
     return earlier;
 }
 
-fl_bytes fl_cache_read_memory(fl_cache_client *client, fl_entry entry)
+static fl_bytes map_record(fl_cache_client *client, fl_entry entry)
 {
     fl_volume_range range = checked_range(client, entry);
     if (range.size == 0)
@@ -63,16 +63,40 @@ fl_bytes fl_cache_read_memory(fl_cache_client *client, fl_entry entry)
     return start ? (fl_bytes){ start + range.offset, range.size } : (fl_bytes){ 0 };
 }
 
-fl_spill_record *fl_cache_read_disk(fl_cache_client *client, int64_t row, fl_entry entry, fl_arena *scratch)
+/* The server changes one of these before it looks at the pins, so either it sees this pin or this sees it. */
+static bool pin(const fl_cache_user *user, int which, int64_t number, fl_entry entry)
 {
-    fl_volume_range range = checked_range(client, entry);
+    const fl_cache_client *client = user->client;
+    user->desk->pins[which] = entry;
+    return client->cards.index->entries[number] == entry && !fl_entry_is_sunk(client->shelf, entry) &&
+           client->cards.index->retirement == FL_IN_SERVICE;
+}
+
+fl_bytes fl_cache_read_memory(fl_cache_user *user, int64_t number, fl_entry entry, fl_arena *scratch)
+{
+    /* A row lasts until the scratch is reset. One that finds no pin of its own until then is copied. */
+    int which = user->resets == scratch->resets ? user->pins_used : 0;
+    user->resets = scratch->resets;
+    user->pins_used = FL_MIN(which + 1, FL_READ_PINS);
+    if (!pin(user, which, number, entry))
+        return (fl_bytes){ .has_moved = true };
+    fl_bytes bytes = map_record(user->client, entry);
+    if (which < FL_READ_PINS || !bytes.data)
+        return bytes;
+    void *copy = fl_arena_alloc(scratch, bytes.size);
+    return copy ? (fl_bytes){ memcpy(copy, bytes.data, bytes.size), bytes.size } : (fl_bytes){ 0 };
+}
+
+fl_spill_record *fl_cache_read_disk(fl_cache_client *client, fl_card card, fl_arena *scratch)
+{
+    fl_volume_range range = checked_range(client, card.entry);
     fl_spill_record *record = fl_arena_alloc(scratch, FL_MAX(range.size, sizeof *record));
     if (!record)
         return NULL;
     size_t got;
     int number = fl_read_at(client->volumes[FL_DISK], record, range.size, range.offset, &got);
     if (number == 0 && got >= sizeof *record && record->size <= got - sizeof *record &&
-        record->checksum == fl_spill_checksum(client->request.fingerprint, row, record))
+        record->checksum == fl_spill_checksum(client->grant.shelf, fl_cache_place_of(client, card), record))
         return record;
     if (fl_cache_is_news(client, FL_TROUBLE_DAMAGE))
         fl_warn(client->environment,
@@ -82,9 +106,11 @@ fl_spill_record *fl_cache_read_disk(fl_cache_client *client, int64_t row, fl_ent
     return NULL;
 }
 
-bool fl_cache_read_disk_in_place(const fl_cache_client *client, fl_entry entry, const fl_schema *schema,
-                                 fl_row *row, fl_checksummer *checksummer, fl_arena *scratch)
+bool fl_cache_read_disk_in_place(fl_cache_user *user, fl_card card, const fl_schema *schema, fl_row *row,
+                                 fl_arena *scratch)
 {
+    const fl_cache_client *client = user->client;
+    fl_entry entry = card.entry & ~FL_ENTRY_UNPROVEN;
     bool has_slots = true;
     for (int i = 0; i < row->count; i++)
         has_slots &= row->columns[i].data || row->columns[i].size == 0;
@@ -100,12 +126,12 @@ bool fl_cache_read_disk_in_place(const fl_cache_client *client, fl_entry entry, 
     if (!found || !fl_record_split(schema, row, size, scratch, &split) || split.largest < 0)
         return false;
     uint64_t checksum;
-    bool sound = preadv(client->volumes[FL_DISK], split.parts, FL_RECORD_PARTS, (off_t)expected.offset) ==
-                     (ssize_t)expected.size &&
-                 fl_spill_checksum_parts(checksummer, client->request.fingerprint, row->index, split.parts,
-                                         FL_RECORD_PARTS, &checksum) &&
-                 checksum == split.record->checksum &&
-                 fl_row_decode(schema, split.record->bytes, size, NULL, found);
+    bool sound =
+        preadv(client->volumes[FL_DISK], split.parts, FL_RECORD_PARTS, (off_t)expected.offset) ==
+            (ssize_t)expected.size &&
+        fl_spill_checksum_parts(&user->checksummer, client->grant.shelf, fl_cache_place_of(client, card),
+                                split.parts, FL_RECORD_PARTS, &checksum) &&
+        checksum == split.record->checksum && fl_row_decode(schema, split.record->bytes, size, NULL, found);
     for (int i = 0; sound && i < row->count; i++)
         sound = fl_type_equal(&found[i].type, &row->columns[i].type);
     if (!sound)

@@ -6,39 +6,43 @@
 
 #include "cache/connection.h"
 
-static bool has_room(const fl_index *index, unsigned volume, uint64_t size)
+static bool has_room(const fl_shelf *shelf, unsigned volume, uint64_t size)
 {
-    return index->taken[volume] + size <= index->reserved[volume];
+    return shelf->taken[volume] + size <= shelf->reserved[volume];
 }
 
-static bool tier_has_room(const fl_index *index, fl_tier tier, uint64_t size)
+static bool tier_has_room(const fl_shelf *shelf, fl_tier tier, uint64_t size)
 {
     for (unsigned volume = 0; volume < FL_VOLUMES; volume++)
-        if (fl_tier_of_volume(volume) == tier && has_room(index, volume, size))
+        if (fl_tier_of_volume(volume) == tier && has_room(shelf, volume, size))
             return true;
     return false;
 }
 
-static bool take(fl_index *index, unsigned volume, fl_volume_range *range)
+/* The pin comes first, so that the server never finds the room taken and unaccounted for. */
+static bool take(const fl_cache_user *user, unsigned volume, fl_volume_range *range)
 {
+    fl_shelf *shelf = user->client->shelf;
     range->volume = volume;
-    range->offset = index->taken[volume];
-    while (range->offset + range->size <= index->reserved[volume])
-        if (atomic_compare_exchange_weak(&index->taken[volume], &range->offset, range->offset + range->size))
+    range->offset = shelf->taken[volume];
+    while (range->offset + range->size <= shelf->reserved[volume]) {
+        user->desk->pins[FL_READ_PINS + fl_tier_of_volume(volume)] = fl_entry_of_range(*range);
+        if (atomic_compare_exchange_weak(&shelf->taken[volume], &range->offset, range->offset + range->size))
             return true;
+    }
     return false;
 }
 
 /* Each job asks at least once, since the refusal carries its warning. */
 static bool is_worth_asking(const fl_cache_client *client, fl_tier tier, uint64_t size)
 {
-    return !fl_cache_is_lost(client) && (!client->was_refused[tier] || size < client->index->refused[tier]);
+    return !fl_cache_is_lost(client) && (!client->was_refused[tier] || size < client->shelf->refused[tier]);
 }
 
 bool fl_cache_may_fit(const fl_cache_client *client, fl_tier tier, uint64_t size)
 {
     return !client->cannot_write[tier] &&
-           (is_worth_asking(client, tier, size) || tier_has_room(client->index, tier, size));
+           (is_worth_asking(client, tier, size) || tier_has_room(client->shelf, tier, size));
 }
 
 /* This and the next need the call lock. */
@@ -77,14 +81,14 @@ static bool collect_reply(fl_cache_client *client, bool may_wait, fl_reply *repl
     return number == 0;
 }
 
-/* Have the server grow a slab while the workers go on. A refusal shows in the index. */
+/* Have the server grow a slab while the workers go on. A refusal shows on the shelf. */
 static void ask_ahead(fl_cache_client *client, unsigned slab, uint64_t size)
 {
-    if (size >= client->index->refused[FL_TIER_MEMORY] || pthread_mutex_trylock(&client->call_lock) != 0)
+    if (size >= client->shelf->refused[FL_TIER_MEMORY] || pthread_mutex_trylock(&client->call_lock) != 0)
         return;
     fl_reply reply = { 0 };
     if ((!client->reply_is_due || collect_reply(client, false, &reply)) &&
-        !has_room(client->index, slab, size))
+        !has_room(client->shelf, slab, size))
         send_request(client, slab, size);
     pthread_mutex_unlock(&client->call_lock);
     fl_reply_free(&reply);
@@ -93,7 +97,7 @@ static void ask_ahead(fl_cache_client *client, unsigned slab, uint64_t size)
 static bool ask_and_wait(fl_cache_client *client, unsigned volume, uint64_t size, bool warns, fl_reply *reply)
 {
     fl_tier tier = fl_tier_of_volume(volume);
-    if (tier_has_room(client->index, tier, size))
+    if (tier_has_room(client->shelf, tier, size))
         return true;
     if (!is_worth_asking(client, tier, size))
         return false;
@@ -103,6 +107,8 @@ static bool ask_and_wait(fl_cache_client *client, unsigned volume, uint64_t size
         return false;
     if (reply->kind == FL_REPLY_DONE)
         return true;
+    if (reply->size == 0)
+        return false;
     client->was_refused[tier] = true;
     if (warns && fl_cache_is_news(client, fl_trouble_of_tier(tier)))
         fl_warn(client->environment, "%s", (const char *)reply->body);
@@ -120,18 +126,19 @@ static bool await_room(fl_cache_client *client, unsigned volume, uint64_t size, 
     return look_again;
 }
 
-bool fl_cache_allocate(fl_cache_client *client, fl_tier tier, uint64_t size, bool warns,
+bool fl_cache_allocate(const fl_cache_user *user, fl_tier tier, uint64_t size, bool warns,
                        fl_volume_range *range)
 {
+    fl_cache_client *client = user->client;
     if (!fl_cache_may_fit(client, tier, size))
         return false;
     unsigned own = tier == FL_TIER_DISK ? FL_DISK : (unsigned)sched_getcpu() % FL_SLABS;
     range->size = size;
     do {
-        if (take(client->index, own, range))
+        if (take(user, own, range))
             return true;
         for (unsigned step = 1; tier == FL_TIER_MEMORY && step < FL_SLABS; step++) {
-            if (take(client->index, (own + step) % FL_SLABS, range)) {
+            if (take(user, (own + step) % FL_SLABS, range)) {
                 ask_ahead(client, own, size);
                 return true;
             }

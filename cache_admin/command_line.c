@@ -94,16 +94,16 @@ static fl_status read_size(parser *in)
     return FL_OK;
 }
 
-static fl_status read_sessions(parser *in)
+static fl_status read_ids(parser *in)
 {
     fl_command_line *line = in->line;
     fl_status status;
     do {
         long long id;
-        if (line->session_count == FL_MAX_SESSIONS)
+        if (line->id_count == FL_MAX_SESSIONS)
             return fl_fail(in->err, FL_ERR_USAGE, "%s takes at most %d IDs", in->given_as, FL_MAX_SESSIONS);
         status = read_long(in, 0, UINT32_MAX, &id);
-        line->sessions[line->session_count++] = (uint32_t)id;
+        line->ids[line->id_count++] = (uint32_t)id;
     } while (status == FL_OK && isdigit((unsigned char)*peek(in)));
     return status;
 }
@@ -160,12 +160,13 @@ static const flag flags[] = {
     { "--start", .command = FL_COMMAND_START },
     { "--stop", .command = FL_COMMAND_STOP },
     { "--generate_session", "-g", .command = FL_COMMAND_GENERATE_SESSION },
-    { "--destroy_session", "-d", read_sessions, .command = FL_COMMAND_DESTROY_SESSION },
+    { "--destroy_session", "-d", read_ids, .command = FL_COMMAND_DESTROY_SESSION },
     { "--list_sessions", .command = FL_COMMAND_LIST_SESSIONS },
     { "--list_streams", .command = FL_COMMAND_LIST_STREAMS },
     { "--server_info", .command = FL_COMMAND_SERVER_INFO },
     { "--top", .command = FL_COMMAND_TOP },
     { "--prune", .command = FL_COMMAND_PRUNE },
+    { "--drop_cache", NULL, read_ids, .command = FL_COMMAND_DROP_CACHE },
     { "--help", .command = FL_COMMAND_HELP },
     { "--version", .command = FL_COMMAND_VERSION },
     { "--hostname", "-h", read_hostname, .variable = "MS_CACHE_HOST" },

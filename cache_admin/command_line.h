@@ -15,6 +15,7 @@ typedef enum fl_command {
     FL_COMMAND_SERVER_INFO,
     FL_COMMAND_TOP,
     FL_COMMAND_PRUNE,
+    FL_COMMAND_DROP_CACHE,
     FL_COMMAND_HELP,
     FL_COMMAND_VERSION
 } fl_command;
@@ -31,8 +32,8 @@ typedef struct fl_command_line {
     int shared_memory_size; /* Unused: it sizes MindSpore's transfer area, and there is none here. */
     double memory_ratio;
     const char *spill_directory; /* NULL if not given. */
-    int session_count;
-    uint32_t sessions[FL_MAX_SESSIONS];
+    int id_count;
+    uint32_t ids[FL_MAX_SESSIONS]; /* Of the sessions or caches to drop. */
 } fl_command_line;
 
 /* Also reads MS_CACHE_HOST, MS_CACHE_PORT and GLOG_v. `line` borrows from the NULL-ended `arguments`. */

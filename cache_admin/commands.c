@@ -103,8 +103,8 @@ static fl_status generate_session(admin *self)
 static fl_status destroy_sessions(admin *self)
 {
     fl_value *destroyed = fl_value_add(&self->arena, self->result, "destroyed", FL_VALUE_LIST);
-    for (int i = 0; i < self->line->session_count; i++) {
-        uint32_t id = self->line->sessions[i];
+    for (int i = 0; i < self->line->id_count; i++) {
+        uint32_t id = self->line->ids[i];
         fl_status status = call(self, FL_REQUEST_DESTROY_SESSION, &id, sizeof id, 0);
         if (status != FL_OK)
             return status;
@@ -114,18 +114,36 @@ static fl_status destroy_sessions(admin *self)
     return FL_OK;
 }
 
-static fl_status prune(admin *self)
+static void report_freed(admin *self, const fl_prune_reply *freed, const char *kind)
 {
-    fl_status status = call(self, FL_REQUEST_PRUNE, NULL, 0, sizeof(fl_prune_reply));
-    if (status != FL_OK)
-        return status;
-    const fl_prune_reply *freed = self->reply.body;
-    say(self, "Freed %" PRIu64 " idle cache%s on port %d: %s of memory and %s of disk.\n", freed->caches,
+    say(self, "Freed %" PRIu64 " %s%s on port %d: %s of memory and %s of disk.\n", freed->caches, kind,
         freed->caches == 1 ? "" : "s", self->line->port, fl_size_text(freed->memory_bytes).text,
         fl_size_text(freed->disk_bytes).text);
     fl_value_add_int(&self->arena, self->result, "caches", (int64_t)freed->caches);
     fl_value_add_int(&self->arena, self->result, "memory_bytes", (int64_t)freed->memory_bytes);
     fl_value_add_int(&self->arena, self->result, "disk_bytes", (int64_t)freed->disk_bytes);
+}
+
+static fl_status prune(admin *self)
+{
+    fl_status status = call(self, FL_REQUEST_PRUNE, NULL, 0, sizeof(fl_prune_reply));
+    if (status == FL_OK)
+        report_freed(self, self->reply.body, "idle cache");
+    return status;
+}
+
+static fl_status drop_caches(admin *self)
+{
+    fl_prune_reply sum = { 0 };
+    for (int i = 0; i < self->line->id_count; i++) {
+        fl_status status = call(self, FL_REQUEST_DROP, &self->line->ids[i], sizeof(uint32_t), sizeof sum);
+        if (status != FL_OK)
+            return status;
+        const fl_prune_reply *freed = self->reply.body;
+        sum = (fl_prune_reply){ sum.caches + freed->caches, sum.memory_bytes + freed->memory_bytes,
+                                sum.disk_bytes + freed->disk_bytes };
+    }
+    report_freed(self, &sum, "cache");
     return FL_OK;
 }
 
@@ -191,6 +209,8 @@ static fl_status dispatch(admin *self)
         return destroy_sessions(self);
     case FL_COMMAND_PRUNE:
         return prune(self);
+    case FL_COMMAND_DROP_CACHE:
+        return drop_caches(self);
     case FL_COMMAND_TOP:
         return isatty(STDOUT_FILENO) && !self->line->json ? show_live(self) : show_report(self);
     default:

@@ -6,6 +6,7 @@
 static void add_cache(fl_arena *arena, fl_value *caches, const fl_cache_report *line)
 {
     fl_value *object = fl_value_add(arena, caches, NULL, FL_VALUE_MAP);
+    fl_value_add_int(arena, object, "id", line->id);
     fl_value_add_int(arena, object, "rows", (int64_t)line->rows);
     fl_value_add_int(arena, object, "memory_rows", (int64_t)line->memory_rows);
     fl_value_add_int(arena, object, "disk_rows", (int64_t)line->disk_rows);
@@ -15,6 +16,9 @@ static void add_cache(fl_arena *arena, fl_value *caches, const fl_cache_report *
     fl_value_add_int(arena, object, "hits", (int64_t)line->hits);
     fl_value_add_int(arena, object, "misses", (int64_t)line->misses);
     fl_value_add_text(arena, object, "source", line->label);
+    fl_value_add_text(arena, object, "steps", line->steps);
+    fl_value_add_int(arena, object, "age_seconds", (int64_t)line->age);
+    fl_value_add_bool(arena, object, "outdated", line->is_outdated);
 }
 
 void add_sessions(fl_arena *arena, fl_value *object, const fl_report *report)

@@ -98,16 +98,27 @@ static const fl_cache_report *same_cache(const fl_report *report, const fl_cache
     return NULL;
 }
 
+static fl_phrase age_text(uint64_t seconds)
+{
+    const uint64_t minute = 60, hour = 60 * minute, day = 24 * hour;
+    return seconds < 2 * minute ? fl_phrase_of("%" PRIu64 "s", seconds)
+           : seconds < 2 * hour ? fl_phrase_of("%" PRIu64 "m", seconds / minute)
+           : seconds < 2 * day  ? fl_phrase_of("%" PRIu64 "h", seconds / hour)
+                                : fl_phrase_of("%" PRIu64 "d", seconds / day);
+}
+
 static void print_top_line(const fl_cache_report *line, const fl_cache_report *earlier, double seconds)
 {
     uint64_t hits = earlier ? line->hits - earlier->hits : 0;
     uint64_t rows = earlier ? hits + line->misses - earlier->misses : 0;
     fl_phrase hit_rate = rows ? share_text(hits, rows) : share_text(line->hits, line->hits + line->misses);
-    printf("%10" PRIu32 " %10" PRIu32 " %10" PRIu64 " %5s %10s %10s %8s %9.0f %7" PRIu64 "  %s\n",
+    printf("%10" PRIu32 " %10" PRIu32 " %10" PRIu64 " %5s %10s %10s %8s %9.0f %7" PRIu64 "  %s%s\n",
            line->session, line->id, line->rows,
            share_text(line->memory_rows + line->disk_rows, line->rows).text,
            fl_size_text(line->memory_bytes).text, fl_size_text(line->disk_bytes).text, hit_rate.text,
-           rows ? (double)rows / seconds : 0.0, line->clients, line->label);
+           rows ? (double)rows / seconds : 0.0, line->clients, line->label,
+           line->is_outdated ? " (outdated)" : "");
+    printf("%11sage %s%s%s\n", "", age_text(line->age).text, line->steps[0] ? ", steps: " : "", line->steps);
 }
 
 void print_top_table(const fl_report *report, const fl_report *earlier, double seconds)

@@ -1,78 +1,108 @@
 #include "cache_server/caches.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
-#include "base/files.h"
-#include "cache_server/spill_file.h"
-
-uint64_t round_to_pages(uint64_t bytes)
-{
-    return fl_round_up(bytes, (size_t)sysconf(_SC_PAGESIZE));
-}
+#include "cache_server/desks.h"
 
 cache *cache_find(const server *self, uint64_t session, fl_hash fingerprint)
 {
-    for (size_t i = 0; i < self->cache_count; i++) {
+    cache *found = NULL;
+    for (size_t i = 0; i < self->cache_count && (!found || found->identity.is_former); i++) {
         const cache_identity *identity = &self->caches[i]->identity;
         if (identity->session == session && fl_hash_equal(identity->fingerprint, fingerprint))
-            return self->caches[i];
+            found = self->caches[i];
     }
-    return NULL;
+    return found;
+}
+
+static void choose_keeper(const server *self, shelf *place)
+{
+    place->keeper = NULL;
+    for (size_t i = 0; i < self->cache_count; i++) {
+        const cache *item = self->caches[i];
+        if (item->shelf == place && (item->index || place->loaded == 0) &&
+            (!place->keeper || item->identity.opened > place->keeper->identity.opened))
+            place->keeper = item;
+    }
+}
+
+static shelf *find_shelf(const server *self, const cache_identity *identity)
+{
+    for (size_t i = 0; i < self->cache_count; i++) {
+        shelf *place = self->caches[i]->shelf;
+        if (place->session == identity->session && fl_hash_equal(place->id, identity->shelf))
+            return place;
+    }
+    return shelf_create(identity);
 }
 
 cache *cache_add(server *self, const cache_identity *identity)
 {
     cache *item = self->cache_count < FL_MAX_CACHES ? malloc(sizeof *item) : NULL;
-    if (!item)
+    shelf *place = item ? find_shelf(self, identity) : NULL;
+    if (!place) {
+        free(item);
         return NULL;
-    *item = (cache){ .identity = *identity, .last_used = identity->opened, .index_fd = -1 };
-    item->identity.label[FL_LABEL_BYTES - 1] = '\0';
-    for (int volume = 0; volume < FL_VOLUMES; volume++)
-        item->volumes[volume] = -1;
-    return self->caches[self->cache_count++] = item;
-}
-
-int make_memory(const char *name, int *fd)
-{
-    *fd = memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING);
-    return *fd < 0 || fcntl(*fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_SEAL) != 0 ? errno : 0;
-}
-
-static void close_memory(server *self, cache *item)
-{
-    chores_add(&self->closer, item->index_fd);
-    item->index_fd = -1;
-    for (int slab = 0; slab < FL_SLABS; slab++) {
-        chores_add(&self->closer, item->volumes[slab]);
-        item->volumes[slab] = -1;
-        item->reserved[slab] = 0;
     }
+    *item = (cache){ .identity = *identity, .shelf = place, .last_used = identity->opened, .index_fd = -1 };
+    item->identity.label[FL_LABEL_BYTES - 1] = '\0';
+    self->caches[self->cache_count++] = item;
+    place->caches++;
+    choose_keeper(self, place);
+    return item;
+}
+
+void cache_touch(server *self, cache *item)
+{
+    item->identity.opened = ++self->event_count;
+    choose_keeper(self, item->shelf);
+}
+
+fl_cards cache_cards(const cache *item)
+{
+    const cache_identity *identity = &item->identity;
+    return (fl_cards){ item->index, identity->rows, identity->spares, item->shelf->volumes[FL_DISK],
+                       identity->table };
+}
+
+void cache_visit_cards(const cache *item, card_visitor *visit, void *argument)
+{
+    fl_cards cards = cache_cards(item);
+    if (!item->index)
+        spill_file_visit_cards(item, visit, argument);
+    for (int64_t number = 0; item->index && number < cards.rows + cards.spares; number++)
+        visit(argument, number, fl_cards_get(&cards, number));
+}
+
+static uint64_t mapped_bytes(const cache *item)
+{
+    return fl_index_bytes(item->identity.rows + item->identity.spares);
+}
+
+static void set_card(void *cards, int64_t number, fl_card card)
+{
+    fl_cards_set(cards, number, card);
 }
 
 int cache_load(server *self, cache *item)
 {
-    uint64_t size = fl_index_bytes(item->identity.rows);
-    int number = make_memory("feedline-index", &item->index_fd);
-    for (int slab = 0; number == 0 && slab < FL_SLABS; slab++)
-        number = make_memory("feedline-rows", &item->volumes[slab]);
-    if (number == 0)
-        number = fl_reserve_at(item->index_fd, size, 0);
-    fl_index *index =
-        number == 0 ? mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, item->index_fd, 0) : MAP_FAILED;
-    if (index == MAP_FAILED) {
-        number = number != 0 ? number : errno;
-        close_memory(self, item);
+    shelf *place = item->shelf;
+    int number = place->loaded == 0 ? shelf_load(place) : 0;
+    if (number == 0 &&
+        !(item->index = make_mapped_memory("feedline-index", mapped_bytes(item), &item->index_fd)))
+        number = errno;
+    if (!item->index) {
+        if (place->loaded == 0)
+            shelf_unload(self, place);
         return number;
     }
-    item->index = index;
-    index->reserved[FL_DISK] = item->reserved[FL_DISK];
-    /* Clients of an earlier server may still be writing anywhere in what was reserved then. */
-    index->taken[FL_DISK] = FL_MAX(item->reserved[FL_DISK], spill_file_records_start(self, item));
-    index->stored_rows[FL_TIER_DISK] = (int64_t)spill_file_read_entries(self, item);
+    place->loaded++;
+    choose_keeper(self, place);
+    item->has_shed_spares[FL_TIER_MEMORY] = false;
+    fl_cards cards = cache_cards(item);
+    spill_file_visit_cards(item, set_card, &cards);
     return 0;
 }
 
@@ -83,23 +113,32 @@ void cache_unload(server *self, cache *item, fl_retirement reason)
     item->index->retirement = reason;
     item->earlier_hits += item->index->hits;
     item->earlier_misses += item->index->misses;
-    munmap(item->index, fl_index_bytes(item->identity.rows));
+    munmap(item->index, mapped_bytes(item));
     item->index = NULL;
-    close_memory(self, item);
+    chores_add(&self->closer, item->index_fd);
+    item->index_fd = -1;
+    if (--item->shelf->loaded == 0) {
+        desks_clear(item->shelf);
+        shelf_unload(self, item->shelf);
+    }
+    choose_keeper(self, item->shelf);
 }
 
-void cache_drop(server *self, cache *item, fl_retirement reason)
+shelf *cache_drop(server *self, cache *item, fl_retirement reason)
 {
     cache_unload(self, item, reason);
-    if (reason == FL_RETIRED_STOPPED && self->options.persist)
-        chores_add(&self->syncer, item->volumes[FL_DISK]);
-    else
-        spill_file_delete(self, item);
-    size_t place = 0;
-    while (self->caches[place] != item)
-        place++;
-    self->caches[place] = self->caches[--self->cache_count];
+    shelf *place = item->shelf;
+    size_t number = 0;
+    while (self->caches[number] != item)
+        number++;
+    self->caches[number] = self->caches[--self->cache_count];
     free(item);
+    if (--place->caches > 0) {
+        choose_keeper(self, place);
+        return place;
+    }
+    shelf_free(self, place, reason == FL_RETIRED_STOPPED && self->options.persist);
+    return NULL;
 }
 
 uint32_t cache_id(const cache *item)
@@ -118,30 +157,21 @@ bool cache_is_outdated(const server *self, const cache *item)
     return false;
 }
 
-uint64_t cache_reserved_bytes(const cache *item, fl_tier tier)
+uint64_t cache_index_bytes(const cache *item)
 {
-    if (tier == FL_TIER_DISK)
-        return item->reserved[FL_DISK];
-    uint64_t bytes = item->index ? round_to_pages(fl_index_bytes(item->identity.rows)) : 0;
-    for (int slab = 0; slab < FL_SLABS; slab++)
-        bytes += item->reserved[slab];
-    return bytes;
+    return round_to_pages(mapped_bytes(item));
 }
 
-static uint64_t taken_bytes(const cache *item, int volume)
+uint64_t cache_reserved_bytes(const cache *item, fl_tier tier)
 {
-    uint64_t taken = item->index ? item->index->taken[volume] : UINT64_MAX;
-    return FL_MIN(taken, item->reserved[volume]);
+    return (tier == FL_TIER_MEMORY && item->index ? cache_index_bytes(item) : 0) +
+           (item->shelf->keeper == item ? shelf_reserved_bytes(item->shelf, tier) : 0);
 }
 
 uint64_t cache_used_bytes(const cache *item, fl_tier tier)
 {
-    if (tier == FL_TIER_DISK)
-        return taken_bytes(item, FL_DISK);
-    uint64_t bytes = item->index ? fl_index_bytes(item->identity.rows) : 0;
-    for (int slab = 0; slab < FL_SLABS; slab++)
-        bytes += taken_bytes(item, slab);
-    return bytes;
+    return (tier == FL_TIER_MEMORY && item->index ? mapped_bytes(item) - sizeof(fl_index) : 0) +
+           (item->shelf->keeper == item ? shelf_used_bytes(item->shelf, tier) : 0);
 }
 
 uint64_t cache_stored_rows(const cache *item, fl_tier tier)
@@ -153,13 +183,14 @@ uint64_t cache_stored_rows(const cache *item, fl_tier tier)
     return (uint64_t)FL_MAX(0, FL_MIN(rows, item->identity.rows));
 }
 
-uint64_t cache_row_bytes(const server *self, const cache *item)
+uint64_t cache_row_bytes(const cache *item)
 {
     uint64_t rows = cache_stored_rows(item, FL_TIER_MEMORY);
     if (rows > 0)
-        return (cache_used_bytes(item, FL_TIER_MEMORY) - fl_index_bytes(item->identity.rows)) / rows;
+        return shelf_used_bytes(item->shelf, FL_TIER_MEMORY) / rows;
     rows = cache_stored_rows(item, FL_TIER_DISK);
-    uint64_t used = cache_used_bytes(item, FL_TIER_DISK), start = spill_file_records_start(self, item);
+    uint64_t used = shelf_used_bytes(item->shelf, FL_TIER_DISK);
+    uint64_t start = sizeof(fl_spill_header) + spill_file_table(item).size;
     return rows > 0 && used > start ? (used - start) / rows : 0;
 }
 

@@ -17,11 +17,12 @@
 
 #include <lmdb.h>
 
+#include "base/clock.h"
 #include "cache_server/caches.h"
 #include "cache_server/log.h"
 
 /* Raise it with any change to the records below, to cache_identity, or to FL_SPILL_VERSION. */
-#define CATALOGUE_VERSION 1
+#define CATALOGUE_VERSION 2
 #define FILE_NAME "catalogue.mdb"
 #define MAP_BYTES (16 << 20)
 #define CHECK_SECONDS 20
@@ -135,10 +136,25 @@ void catalogue_save(server *self)
               path.text, mdb_strerror(result));
 }
 
-/* A catalogue of another version is not damaged: it gives 0, and nothing but the version. */
+static bool is_known(uint64_t version)
+{
+    return version >= 1 && version <= CATALOGUE_VERSION;
+}
+
+/* In format 1 each cache had a file of its own, named after its fingerprint. */
+static cache_identity identity_at(const char *bytes, size_t size)
+{
+    cache_identity identity = { .is_former = true, .created = fl_wall_time() };
+    memcpy(&identity, bytes, size);
+    if (size < sizeof identity)
+        identity.shelf = identity.fingerprint;
+    return identity;
+}
+
+/* A catalogue of a later version is not damaged: it gives 0, and nothing but the version. */
 static int read_file(server *self, const char *path, uint64_t *version)
 {
-    cache_identity *identities = calloc(FL_MAX_CACHES, sizeof *identities);
+    char *identities = calloc(FL_MAX_CACHES, sizeof(cache_identity));
     if (!identities)
         return ENOMEM;
     size_t version_size, sessions_size = 0, caches_size = 0;
@@ -146,15 +162,17 @@ static int read_file(server *self, const char *path, uint64_t *version)
     int result = database_open(&db, path, MDB_RDONLY);
     if (result == 0)
         result = get(&db, version_key, version, sizeof *version, &version_size);
-    if (result == 0 && *version == CATALOGUE_VERSION)
+    if (result == 0 && is_known(*version))
         result = get(&db, sessions_key, self->sessions, sizeof self->sessions, &sessions_size);
-    if (result == 0 && *version == CATALOGUE_VERSION)
-        result = get(&db, caches_key, identities, FL_MAX_CACHES * sizeof *identities, &caches_size);
+    if (result == 0 && is_known(*version))
+        result = get(&db, caches_key, identities, FL_MAX_CACHES * sizeof(cache_identity), &caches_size);
     database_close(&db);
     self->session_count = sessions_size / sizeof *self->sessions;
-    for (size_t i = 0; result == 0 && i < caches_size / sizeof *identities; i++) {
-        self->event_count = FL_MAX(self->event_count, identities[i].opened);
-        result = cache_add(self, &identities[i]) ? 0 : ENOMEM;
+    size_t size = *version == 1 ? offsetof(cache_identity, shelf) : sizeof(cache_identity);
+    for (size_t at = 0; result == 0 && at + size <= caches_size; at += size) {
+        cache_identity identity = identity_at(identities + at, size);
+        self->event_count = FL_MAX(self->event_count, identity.opened);
+        result = cache_add(self, &identity) ? 0 : ENOMEM;
     }
     free(identities);
     return result;
@@ -193,12 +211,13 @@ fl_status catalogue_load(server *self, fl_error *err)
     if (result != 0)
         return fl_fail(err, FL_ERR_IO, "cannot read '%s': %s; fix that, or remove it to start afresh",
                        path.text, mdb_strerror(result));
-    if (version != CATALOGUE_VERSION)
+    if (!is_known(version))
         return fl_fail(err, FL_ERR_IO,
                        "'%s' has format %" PRIu64
-                       ", and this feedline reads format %d; use the feedline that "
+                       ", and this feedline reads formats up to %d; use the feedline that "
                        "wrote it, or remove its directory to start afresh",
                        path.text, version, CATALOGUE_VERSION);
+    self->has_earlier_sessions = is_sound;
     if (!is_sound)
         fl_error_set(&self->warnings[self->warning_count++],
                      "the catalogue was damaged and is set aside as '%s'; its sessions and rows are lost, so "

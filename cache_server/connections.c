@@ -17,6 +17,15 @@ void connection_become_client(connection *peer, void (*detach)(connection *peer)
     timers_update(peer->server);
 }
 
+void connection_close_files(connection *peer)
+{
+    if (peer->file >= 0)
+        close(peer->file);
+    if (peer->desks_fd >= 0)
+        close(peer->desks_fd);
+    peer->file = peer->desks_fd = -1;
+}
+
 void connection_close(connection *peer)
 {
     if (peer->detach) {
@@ -31,6 +40,7 @@ void connection_close(connection *peer)
     for (size_t i = 0; i < FL_COUNT_OF(events); i++)
         if (events[i])
             event_free(events[i]);
+    connection_close_files(peer);
     close(peer->fd);
     free(peer->reply);
     free(peer);

@@ -10,6 +10,7 @@
 #include <event2/event.h>
 #include <event2/listener.h>
 
+#include "cache/connection.h"
 #include "cache_server/log.h"
 #include "cache_server/requests.h"
 
@@ -22,17 +23,18 @@ static void expel(connection *peer, const char *offence)
     connection_close(peer);
 }
 
-/* Returns their size in bytes. */
+/* Returns their number. */
 static size_t list_descriptors(const connection *peer, int descriptors[FL_MAX_DESCRIPTORS])
 {
     if (peer->stream) {
         descriptors[0] = peer->stream->table_fd;
         descriptors[1] = peer->stream->ring_fd;
-        return 2 * sizeof(int);
+        return 2;
     }
     descriptors[0] = peer->attached->index_fd;
-    memcpy(descriptors + 1, peer->attached->volumes, sizeof peer->attached->volumes);
-    return (1 + FL_SLABS + peer->has_spill_file) * sizeof(int);
+    descriptors[1] = peer->desks_fd;
+    memcpy(descriptors + 2, peer->attached->shelf->volumes, FL_VOLUMES * sizeof(int));
+    return 2 + FL_SLABS + peer->has_spill_file;
 }
 
 static ssize_t send_some(connection *peer)
@@ -42,13 +44,7 @@ static ssize_t send_some(connection *peer)
     _Alignas(struct cmsghdr) char control[CMSG_SPACE(FL_MAX_DESCRIPTORS * sizeof(int))] = { 0 };
     if (peer->sends_descriptors) {
         int descriptors[FL_MAX_DESCRIPTORS];
-        size_t size = list_descriptors(peer, descriptors);
-        message.msg_control = control;
-        message.msg_controllen = CMSG_SPACE(size);
-        struct cmsghdr *rights = (struct cmsghdr *)control;
-        *rights =
-            (struct cmsghdr){ .cmsg_len = CMSG_LEN(size), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS };
-        memcpy(CMSG_DATA(rights), descriptors, size);
+        fl_attach_descriptors(&message, control, descriptors, list_descriptors(peer, descriptors));
     }
     return sendmsg(peer->fd, &message, MSG_NOSIGNAL);
 }
@@ -58,6 +54,7 @@ static void await_request(connection *peer)
     free(peer->reply);
     peer->reply = NULL;
     peer->received = 0;
+    connection_close_files(peer);
     event_add(peer->readable, NULL);
     if (peer->detach)
         event_del(peer->overdue);
@@ -95,13 +92,28 @@ static void refuse_version(connection *peer)
         peer->server->options.port, FL_VERSION, FL_PROTOCOL_VERSION, peer->header.version);
 }
 
+/* There is room for one descriptor. The kernel closes any others. */
+static ssize_t receive_some(connection *peer, void *bytes, size_t size)
+{
+    _Alignas(struct cmsghdr) char control[CMSG_LEN(sizeof(int))];
+    struct msghdr message = { .msg_iov = &(struct iovec){ bytes, size },
+                              .msg_iovlen = 1,
+                              .msg_control = control,
+                              .msg_controllen = peer->file < 0 ? sizeof control : 0 };
+    ssize_t count = recvmsg(peer->fd, &message, MSG_CMSG_CLOEXEC);
+    const struct cmsghdr *rights = count > 0 ? CMSG_FIRSTHDR(&message) : NULL;
+    if (rights && rights->cmsg_type == SCM_RIGHTS && rights->cmsg_len == sizeof control)
+        memcpy(&peer->file, CMSG_DATA(rights), sizeof peer->file);
+    return count;
+}
+
 /* False if the rest has yet to come, or the connection is gone. */
 static bool receive_part(connection *peer, void *part, size_t start, size_t size)
 {
     if (peer->received >= start + size)
         return true;
     size_t done = peer->received - start;
-    ssize_t count = recv(peer->fd, (char *)part + done, size - done, 0);
+    ssize_t count = receive_some(peer, (char *)part + done, size - done);
     if (count == 0 || (count < 0 && errno != EAGAIN && errno != EINTR)) {
         connection_close(peer);
         return false;
@@ -163,6 +175,8 @@ static void on_accept(struct evconnlistener *listener, evutil_socket_t fd, struc
         .next = self->connections,
         .fd = fd,
         .pid = caller.pid,
+        .file = -1,
+        .desks_fd = -1,
         .readable = event_new(self->events, fd, EV_READ | EV_PERSIST, on_readable, peer),
         .writable = event_new(self->events, fd, EV_WRITE, on_writable, peer),
         .overdue = evtimer_new(self->events, on_overdue, peer),

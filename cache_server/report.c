@@ -3,11 +3,16 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "cache_server/caches.h"
+#include "cache_server/near_miss.h"
+#include "cache_server/reclaim.h"
 #include "cache_server/streams.h"
 
 static void describe(const server *self, const cache *item, fl_cache_report *line)
 {
+    reclaim_sweep(self, item->shelf);
+    int64_t age = fl_wall_time() - item->identity.created;
     *line = (fl_cache_report){
         .session = (uint32_t)item->identity.session,
         .id = cache_id(item),
@@ -16,11 +21,14 @@ static void describe(const server *self, const cache *item, fl_cache_report *lin
         .disk_rows = cache_stored_rows(item, FL_TIER_DISK),
         .memory_bytes = cache_used_bytes(item, FL_TIER_MEMORY),
         .disk_bytes = cache_used_bytes(item, FL_TIER_DISK),
-        .row_bytes = cache_row_bytes(self, item),
+        .row_bytes = cache_row_bytes(item),
         .clients = (uint64_t)item->clients,
         .hits = item->earlier_hits + (item->index ? item->index->hits : 0),
         .misses = item->earlier_misses + (item->index ? item->index->misses : 0),
+        .age = (uint64_t)FL_MAX(age / FL_SECOND, 0),
+        .is_outdated = cache_is_outdated(self, item),
     };
+    fl_escape(line->steps, sizeof line->steps, steps_text(&item->identity.steps).text);
     fl_escape(line->label, sizeof line->label, item->identity.label);
 }
 

@@ -51,7 +51,7 @@ static fl_status take_directory(server *self, fl_error *err)
 static bool is_in_use(const server *self, const char *name)
 {
     for (size_t i = 0; i < self->cache_count; i++)
-        if (strcmp(name, spill_file_name(self->caches[i]).text) == 0)
+        if (strcmp(name, spill_file_name(self->caches[i]->shelf).text) == 0)
             return true;
     return false;
 }
@@ -76,11 +76,11 @@ fl_status spill_directory_open(server *self, fl_error *err)
         return status;
     for (size_t i = 0; i < self->cache_count; i++) {
         cache *item = self->caches[i];
-        int number = spill_file_open(self, item);
+        int number = spill_file_restore(self, item);
         if (number != 0)
-            log_write(LOG_WARNING, "cannot open '%s/%s': %s", self->spill_path, spill_file_name(item).text,
-                      fl_strerror(number));
-        item->resting_rows = spill_file_read_entries(self, item);
+            log_write(LOG_WARNING, "cannot open '%s/%s': %s", self->spill_path,
+                      spill_file_name(item->shelf).text, fl_strerror(number));
+        shelf_count_holes(item->shelf, FL_DISK);
     }
     delete_leftovers(self);
     return FL_OK;
@@ -91,15 +91,8 @@ bool spill_directory_sync(server *self)
     if (self->syncer.pending > 0)
         return false;
     bool all_flushed = true;
-    for (size_t i = 0; i < self->cache_count; i++) {
-        cache *item = self->caches[i];
-        uint64_t taken = cache_used_bytes(item, FL_TIER_DISK);
-        if (!item->index || taken == item->synced)
-            continue;
-        item->synced = taken;
-        all_flushed = false;
-        chores_add(&self->syncer, fcntl(item->volumes[FL_DISK], F_DUPFD_CLOEXEC, 0));
-    }
+    for (size_t i = 0; i < self->cache_count; i++)
+        all_flushed &= spill_file_sync(self, self->caches[i]);
     return all_flushed;
 }
 

@@ -1,4 +1,4 @@
-/* The server's two timers. Neither runs unless it has something to do, so an idle server never wakes. */
+/* The server's timers. None runs unless it has something to do, so an empty server never wakes. */
 #pragma once
 
 #include "cache_server/server.h"

@@ -9,6 +9,7 @@ typedef struct fl_local {
     struct fl_local *next;
     const void *owner;
     void (*cleanup)(void *);
+    void (*rest)(void *);
     _Alignas(FL_ALIGNMENT) char state[];
 } fl_local;
 
@@ -23,6 +24,18 @@ void *fl_context_local(fl_context *context, const void *owner, size_t size, void
     *local = (fl_local){ context->locals, owner, cleanup };
     context->locals = local;
     return memset(local->state, 0, size);
+}
+
+void fl_context_on_rest(void *local, void (*rest)(void *local))
+{
+    ((fl_local *)((char *)local - offsetof(fl_local, state)))->rest = rest;
+}
+
+void fl_context_rest(fl_context *context)
+{
+    for (fl_local *local = context->locals; local; local = local->next)
+        if (local->rest)
+            local->rest(local->state);
 }
 
 void fl_context_free(fl_context *context)

@@ -69,6 +69,10 @@ FL_NODISCARD static inline fl_status fl_output(fl_context *context, fl_tensor *o
  */
 void *fl_context_local(fl_context *context, const void *owner, size_t size, void (*cleanup)(void *local));
 
+/* Have `rest` called on such a state whenever its worker goes to sleep, with no row in use. */
+void fl_context_on_rest(void *local, void (*rest)(void *local));
+void fl_context_rest(fl_context *context);
+
 void fl_context_free(fl_context *context);
 
 void fl_effects_add(fl_effects *effects, fl_effect *effect);

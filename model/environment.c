@@ -40,21 +40,43 @@ void fl_make_block_room(fl_environment *environment, int64_t bytes)
 
 typedef struct fl_warning {
     struct fl_warning *older;
+    fl_news news;
     fl_error text;
 } fl_warning;
 
-void fl_warn(fl_environment *environment, const char *format, ...)
+__attribute__((format(printf, 3, 0))) static void queue(fl_environment *environment, fl_news news,
+                                                        const char *format, va_list arguments)
 {
     fl_warning *warning = malloc(sizeof *warning);
     if (!warning)
         return;
-    va_list arguments;
-    va_start(arguments, format);
     fl_error_vset(&warning->text, format, arguments);
-    va_end(arguments);
+    warning->news = news;
     warning->older = atomic_load(&environment->warnings);
     while (!atomic_compare_exchange_weak(&environment->warnings, &warning->older, warning))
         continue;
+}
+
+void fl_warn(fl_environment *environment, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    queue(environment, (fl_news){ 0 }, format, arguments);
+    va_end(arguments);
+}
+
+void fl_warn_once(fl_environment *environment, fl_news news, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    queue(environment, news, format, arguments);
+    va_end(arguments);
+}
+
+static bool is_still_news(fl_news news)
+{
+    unsigned told = news.told ? *news.told : 0;
+    return !news.told || (told < news.since && atomic_compare_exchange_strong(news.told, &told, news.up_to));
 }
 
 static void deliver(fl_warning *warning, fl_message_callback callback, void *user)
@@ -62,7 +84,7 @@ static void deliver(fl_warning *warning, fl_message_callback callback, void *use
     if (!warning)
         return;
     deliver(warning->older, callback, user);
-    if (callback)
+    if (callback && is_still_news(warning->news))
         callback(warning->text.message, user);
     free(warning);
 }

@@ -28,6 +28,7 @@ typedef struct fl_environment {
     fl_arena arena;      /* Lives as long as the plan. Use it only while planning. */
     uint64_t seed;       /* Of ops and functions. */
     uint64_t order_seed; /* Of shuffles and samplers. It differs only by an engine's seed. */
+    int64_t began;       /* By fl_wall_time(), before the plan read anything. */
     int workers;
     int rank, rank_count; /* The caller's. A count of 0 leaves them to pipeline/ranks/launcher.h. */
     fl_rank process;      /* Once it is planned: the launcher's rank, or else the shard's. */
@@ -69,6 +70,15 @@ void fl_make_block_room(fl_environment *environment, int64_t bytes);
 
 /* Queue a warning, from any thread. Saying it only once is the caller's job. */
 void fl_warn(fl_environment *environment, const char *format, ...) FL_PRINTF(2);
+
+/* Of something that several plans may notice. It is dropped if, by its delivery, `*told` has reached `since`.
+ */
+typedef struct fl_news {
+    atomic_uint *told;
+    unsigned since, up_to; /* Delivering it sets `*told` to the latter. */
+} fl_news;
+
+void fl_warn_once(fl_environment *environment, fl_news news, const char *format, ...) FL_PRINTF(3);
 
 /* Hand the queued warnings to `callback`, which may be NULL, oldest first. */
 void fl_deliver_warnings(fl_environment *environment, fl_message_callback callback, void *user);

@@ -64,6 +64,7 @@ typedef struct fl_param {
     bool names_function;      /* Each " [at PLACE]" in it is only for messages, and is not hashed. */
     bool incidental;          /* It shapes no row, so it is not hashed. */
     bool takes_keys;          /* A table may also be a list of its keys, each with no parameters. */
+    bool lists_rows;  /* A reader's stamp_row() covers it, so caches that differ in it can share rows. */
     bool is_addition; /* Newer than its definition: fingerprints stay as they were unless a job gives it. */
     const char *const *choices;
     const struct fl_def *entry;

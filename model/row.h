@@ -67,6 +67,7 @@ typedef struct fl_column {
     const char *parent; /* Its name, since ops move columns to other slots. */
     /* Offsets that `ragged` gave a plain column: ops may drop, rename or change one without the other. */
     bool is_detachable;
+    bool is_listed; /* In a reader: its values come from the listing, so asking for it alone reads nothing. */
 } fl_column;
 
 typedef struct fl_schema {

@@ -18,6 +18,10 @@ struct fl_snapshot {
     content
         *_Atomic contents[2];  /* The second is for jobs that write, if a source then reads more exactly. */
     _Atomic uint64_t identity; /* 0 until a reader has been checked. */
+    struct {
+        _Atomic uint64_t key;
+        atomic_uint word;
+    } memos[16];
 };
 
 fl_status fl_snapshot_create(fl_snapshot **out, fl_error *err)
@@ -108,4 +112,14 @@ fl_status fl_snapshot_check(fl_snapshot *snapshot, const fl_source *reader, fl_e
     return fl_fail(err, FL_ERR_IO,
                    "its files have been written anew since the dataset listed them, so its length and its "
                    "saved states no longer hold; make the dataset again");
+}
+
+atomic_uint *fl_snapshot_memo(fl_snapshot *snapshot, uint64_t key)
+{
+    for (size_t i = 0; i < FL_COUNT_OF(snapshot->memos); i++) {
+        uint64_t found = 0;
+        if (atomic_compare_exchange_strong(&snapshot->memos[i].key, &found, key) || found == key)
+            return &snapshot->memos[i].word;
+    }
+    return NULL;
 }

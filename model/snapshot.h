@@ -20,6 +20,9 @@ FL_NODISCARD fl_status fl_snapshot_list(fl_environment *environment, fl_writing 
 /* For a reader that lists anew: FL_ERR_IO unless it has the rows that it had in the first plan. */
 FL_NODISCARD fl_status fl_snapshot_check(fl_snapshot *snapshot, const fl_source *reader, fl_error *err);
 
+/* A word, 0 at first, that the dataset's plans share under `key`. NULL if there are too many keys. */
+atomic_uint *fl_snapshot_memo(fl_snapshot *snapshot, uint64_t key);
+
 /* A zeroed list is empty. */
 typedef struct fl_snapshots {
     fl_snapshot **items;

@@ -11,10 +11,13 @@ static int64_t signs_of_a_miss(const fl_context *context)
     return context->counters[FL_COUNT_MISSES] + probe->stages[probe->profile->peer_wait->number].calls;
 }
 
-fl_status fl_source_get_profiled(fl_source *source, const fl_request *request, fl_context *context,
-                                 fl_row *row)
+fl_status fl_source_get_slowly(fl_source *source, const fl_request *request, fl_context *context, fl_row *row)
 {
-    fl_probe *probe = context->probe;
+    if (request->read && request->read->origin == source) {
+        *row = *request->read;
+        return FL_OK;
+    }
+    fl_probe *probe = source->stage ? context->probe : NULL;
     if (!probe)
         return source->methods->get(source, request, context, row);
     fl_visit visit = fl_probe_enter(probe, source->stage);
@@ -83,6 +86,13 @@ fl_source *fl_source_resolve(fl_source *source, fl_place *place)
     while (source && (source->methods->resolve || source->inner))
         source = source_beneath(source, place);
     return source;
+}
+
+void fl_source_hash_variants(const fl_source *source, int64_t index, fl_hash *hash)
+{
+    for (fl_place place = { 0, index }; source; source = source_beneath(source, &place))
+        if (source->methods->variant)
+            fl_hash_number(hash, source->methods->variant(source, place.index));
 }
 
 fl_source *fl_source_resolve_none(const fl_source *source, fl_place *place)

@@ -21,6 +21,8 @@ typedef struct fl_request {
     const bool *wanted;
     /* What the executor has made already: a cursor's item, or the bundle that its workers have filled. */
     const struct fl_item *upstream;
+    /* Optional: what the reader at the bottom has just given for this row, so that it is not read again. */
+    const fl_row *read;
 } fl_request;
 
 /* Consecutive rows that are read together. */
@@ -60,8 +62,11 @@ typedef struct fl_many {
 
 typedef enum fl_identity {
     FL_IDENTITY_LISTING, /* Which rows there are, even in a copy of the data elsewhere. For saved states. */
-    FL_IDENTITY_CONTENT, /* Changes whenever any row might: real paths, sizes and times. For the cache. */
-    FL_IDENTITY_CURRENT  /* The same, but as the files are now, however old the listing. For outputs. */
+    FL_IDENTITY_CONTENT, /* Real paths, sizes, times and inodes, and all else that shapes rows. For the cache.
+                          */
+    FL_IDENTITY_STAMPS,  /* The same without the inodes. For stored indexes, and caches of format 1. */
+    FL_IDENTITY_CURRENT, /* That, but as the files are now, however old the listing. For outputs. */
+    FL_IDENTITY_SETTINGS /* What shapes rows besides the files that hold them, such as a schema. */
 } fl_identity;
 
 /* A source that wraps another leaves out the methods it would only pass on. All are thread-safe. */
@@ -101,6 +106,8 @@ typedef struct fl_source_methods {
     void (*identity)(const fl_source *source, fl_identity kind, fl_hash *hash);
     /* The source beneath that gives this row, with `place` made its place there. NULL if no one row does. */
     fl_source *(*resolve)(const fl_source *source, fl_place *place);
+    /* In a source that wraps others: the number that its row depends on, besides the row beneath. */
+    int64_t (*variant)(const fl_source *source, int64_t index);
 } fl_source_methods;
 
 /* What only a reader can say of its rows. Use fl_source_resolve() to find the reader of a row. */
@@ -113,6 +120,14 @@ typedef struct fl_reader {
     const char *(*file_name)(const fl_source *source, int64_t index);
     /* Optional: pass each file that it reads to fl_enclosure_check_input(), until one fails. */
     fl_status (*check_files)(const fl_source *source, fl_enclosure *enclosure, fl_error *err);
+    /*
+     * Optional, for rows from files: add the names and stamps of a row's files, and its other values. Leave
+     * out the listed columns that are not `wanted`, which may be NULL, and whatever moves when other rows
+     * come or go. A cache then keeps the row through a change to the others without reading it.
+     */
+    void (*stamp_row)(const fl_source *source, int64_t index, const bool *wanted, fl_hash *hash);
+    /* With stamp_row(), and asked before get(): whether those stamps can be trusted; see storage/proof.h. */
+    bool (*is_proven)(fl_source *source, int64_t index);
 } fl_reader;
 
 /* The first member of each source's own struct, which lives in the environment's arena. */
@@ -156,14 +171,15 @@ static inline fl_source fl_source_wrapping(fl_source *inner, const fl_source_met
     return source;
 }
 
-FL_NODISCARD fl_status fl_source_get_profiled(fl_source *source, const fl_request *request,
-                                              fl_context *context, fl_row *row);
+/* The part of fl_source_get() for a source that is profiled, or a row that has been read. */
+FL_NODISCARD fl_status fl_source_get_slowly(fl_source *source, const fl_request *request, fl_context *context,
+                                            fl_row *row);
 
 FL_NODISCARD static inline fl_status fl_source_get(fl_source *source, const fl_request *request,
                                                    fl_context *context, fl_row *row)
 {
-    if (__builtin_expect(source->stage != NULL, 0))
-        return fl_source_get_profiled(source, request, context, row);
+    if (__builtin_expect(source->stage || request->read, 0))
+        return fl_source_get_slowly(source, request, context, row);
     return source->methods->get(source, request, context, row);
 }
 
@@ -177,6 +193,8 @@ FL_NODISCARD fl_status fl_source_reach(fl_source *source, int64_t wanted, int64_
 void fl_source_hint(fl_source *source, fl_place place, fl_context *context);
 /* The reader of a row that has been reached, with `place` made its place there; NULL if only get() knows. */
 fl_source *fl_source_resolve(fl_source *source, fl_place *place);
+/* Add each variant() on the way to the row's reader. */
+void fl_source_hash_variants(const fl_source *source, int64_t index, fl_hash *hash);
 /* The resolve() of a source whose rows are no one reader's. */
 fl_source *fl_source_resolve_none(const fl_source *source, fl_place *place);
 /* The first source at or beneath this one that does more than change each row. */

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "formats/inflate.h"
+#include "storage/proof.h"
 
 /* Up to this size a file is worth its memory: it saves two system calls for each row. */
 #define SMALL_FILE (UINT64_C(4) << 20)
@@ -222,4 +223,13 @@ void fl_data_file_hash(const fl_data_file *file, fl_identity kind, fl_hash *hash
     fl_hash_number(hash, (int64_t)file->size);
     if (kind != FL_IDENTITY_LISTING)
         fl_object_hash(&file->object, false, kind, hash);
+}
+
+/* Arrays are what programs write through mappings. Where their bytes are at hand, a cache compares those. */
+bool fl_data_file_is_proven(const fl_data_file *file)
+{
+    atomic_int *verdict = (atomic_int *)&file->verdict;
+    if (*verdict == 0 && (file->bytes || fl_object_is_in_memory(&file->object)))
+        *verdict = -1;
+    return fl_object_is_proven_once(&file->object, file->environment, verdict);
 }

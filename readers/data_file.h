@@ -11,6 +11,7 @@ typedef struct fl_data_file {
     fl_environment *environment;
     uint64_t size; /* Of the content, which for a GZIP file, whatever its name, is what it inflates to. */
     const uint8_t *bytes; /* All of the content, if it is in memory. */
+    atomic_int verdict;   /* For fl_data_file_is_proven(). */
 } fl_data_file;
 
 /* It lives as long as the environment's arena. */
@@ -32,3 +33,6 @@ FL_NODISCARD fl_status fl_data_file_read(const fl_data_file *file, uint64_t offs
 void fl_data_file_hint(const fl_data_file *file, uint64_t offset, size_t size);
 
 void fl_data_file_hash(const fl_data_file *file, fl_identity kind, fl_hash *hash);
+
+/* As fl_object_is_proven(). */
+bool fl_data_file_is_proven(const fl_data_file *file);

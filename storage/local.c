@@ -84,6 +84,7 @@ static fl_status local_stat(fl_address address, fl_object_info *info, fl_error *
     }
     if (number == 0) {
         info->stamp = fl_stamp_of(&status);
+        info->inode = fl_inode_tag(&status);
         info->kind = S_ISREG(status.st_mode)   ? FL_OBJECT_FILE
                      : S_ISDIR(status.st_mode) ? FL_OBJECT_FOLDER
                                                : FL_OBJECT_SPECIAL;

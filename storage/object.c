@@ -37,6 +37,7 @@ static fl_status find_object(void *argument, int64_t index, fl_error *err)
     if (status != FL_OK)
         return fl_cannot(info.is_link ? "read" : "open", object->path, status, err);
     object->stamp = info.stamp;
+    object->inode = info.inode;
     pthread_mutex_lock(&all->arena_lock);
     object->real_path = fl_arena_text(&all->environment->arena, real, strlen(real));
     pthread_mutex_unlock(&all->arena_lock);
@@ -71,7 +72,7 @@ static fl_status stamp_some(void *argument, int64_t task, fl_error *err)
         status = fl_stat((fl_path){ all->environment, all->files[i].path, all->root }, &info, err);
         status = status == FL_ERR_DATA ? FL_OK : fl_cannot("read", all->files[i].path, status, err);
         if (info.kind == FL_OBJECT_FILE)
-            all->files[i].stamp = info.stamp;
+            all->files[i] = (fl_listed_file){ all->files[i].path, info.stamp, info.inode };
     }
     return status;
 }
@@ -88,27 +89,29 @@ fl_status fl_listed_files_stamp(fl_listed_file *files, int64_t count, const fl_r
     return status;
 }
 
-static fl_stamp stamp_now(const fl_object *object, fl_environment *environment)
+static fl_object_info examine(const fl_object *object, fl_environment *environment)
 {
     fl_object_info info;
     fl_stat((fl_path){ environment, object->real_path, object->root }, &info, NULL);
-    return info.stamp;
+    return info;
 }
 
 bool fl_object_is_unchanged(const fl_object *object, fl_environment *environment)
 {
-    return fl_stamp_equal(stamp_now(object, environment), object->stamp);
+    fl_object_info now = examine(object, environment);
+    return fl_stamp_equal(now.stamp, object->stamp) && (!object->inode || object->inode == now.inode);
 }
 
 void fl_object_hash(const fl_object *object, bool is_old, fl_identity kind, fl_hash *hash)
 {
-    fl_stamp stamp = kind == FL_IDENTITY_CURRENT && is_old ? stamp_now(object, NULL) : object->stamp;
+    fl_stamp stamp = kind == FL_IDENTITY_CURRENT && is_old ? examine(object, NULL).stamp : object->stamp;
     if (kind == FL_IDENTITY_LISTING) {
         fl_hash_text(hash, object->root ? object->path : basename(object->path));
         fl_hash_number(hash, stamp.size);
-    } else {
+    } else if (kind != FL_IDENTITY_SETTINGS) {
         fl_hash_text(hash, object->real_path);
         fl_hash_bytes(hash, &stamp, sizeof stamp);
+        hash->low ^= kind == FL_IDENTITY_CONTENT ? object->inode : 0;
     }
 }
 

@@ -24,17 +24,19 @@ typedef struct fl_object {
     fl_stamp stamp;        /* Zero if the file could not be examined. */
     const fl_root *root;   /* Optional: where both paths start, unless they are absolute. */
     fl_kept_handles *kept; /* Optional. */
+    uint32_t inode;        /* An fl_inode_tag(), or 0. */
 } fl_object;
 
 /* The compact form, for a listing with one file for each row. */
 typedef struct fl_listed_file {
     const char *path;
     fl_stamp stamp;
+    uint32_t inode;
 } fl_listed_file;
 
 static inline fl_object fl_listed_object(const fl_root *root, fl_listed_file file)
 {
-    return (fl_object){ file.path, file.path, file.stamp, root };
+    return (fl_object){ file.path, file.path, file.stamp, root, .inode = file.inode };
 }
 
 /* What goes before its path in a message. */
@@ -51,7 +53,7 @@ FL_NODISCARD fl_status fl_objects_find(fl_object *objects, int count, fl_environ
 FL_NODISCARD fl_status fl_listed_files_stamp(fl_listed_file *files, int64_t count, const fl_root *root,
                                              fl_environment *environment, fl_error *err);
 
-/* Whether it still has its stamp, or still cannot be examined. */
+/* Whether it is the same file and still has its stamp, or still cannot be examined. */
 bool fl_object_is_unchanged(const fl_object *object, fl_environment *environment);
 
 /* Its name and its stamp, or for a listing only its size. If the stamp `is_old`, it may be taken anew. */

@@ -31,6 +31,7 @@ typedef struct fl_object_info {
     fl_object_kind kind;
     fl_stamp stamp; /* A folder need have none. */
     bool is_link;   /* Told only for a folder, or for a link that leads nowhere. */
+    uint32_t inode; /* An fl_inode_tag(); 0 in any store but the local one. */
 } fl_object_info;
 
 typedef struct fl_folder_entry {

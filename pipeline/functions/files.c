@@ -6,6 +6,7 @@
 
 #include "model/snapshot.h"
 #include "pipeline/functions/call.h"
+#include "storage/proof.h"
 #include "storage/read_ahead.h"
 
 /* How much is first read of a file that has not been examined. Most photographs are smaller. */
@@ -19,7 +20,7 @@ typedef struct listing {
     fl_listed_file *files;
     int64_t count;
     const char *name; /* The first path's folder. */
-    fl_hash of_paths, of_content;
+    fl_hash of_paths, of_folder, of_content;
 } listing;
 
 typedef struct listing_request {
@@ -66,10 +67,12 @@ static fl_status make_listing(void *out, const void *given, fl_environment *envi
         return status;
     status = fl_listed_files_stamp(self->files, self->count, NULL, environment, err);
     char folder[PATH_MAX];
-    self->of_content = self->of_paths;
-    fl_hash_text(&self->of_content, fl_is_absolute(self->name) ? NULL : getcwd(folder, sizeof folder));
-    for (int64_t i = 0; i < self->count; i++)
+    fl_hash_text(&self->of_folder, getcwd(folder, sizeof folder));
+    self->of_content = fl_is_absolute(self->name) ? (fl_hash){ 0 } : self->of_folder;
+    for (int64_t i = 0; i < self->count; i++) {
         fl_hash_bytes(&self->of_content, &self->files[i].stamp, sizeof(fl_stamp));
+        self->of_content.low ^= self->files[i].inode;
+    }
     return status;
 }
 
@@ -112,6 +115,20 @@ static void files_identity(const fl_source *source, fl_identity kind, fl_hash *h
     }
 }
 
+static void files_stamp_row(const fl_source *source, int64_t index, const bool *wanted, fl_hash *hash)
+{
+    const fl_object file = file_at(source, index);
+    if (!fl_is_absolute(file.path))
+        fl_hash_bytes(hash, &((const function_files *)source)->listing->of_folder, sizeof(fl_hash));
+    fl_object_hash(&file, false, FL_IDENTITY_CONTENT, hash);
+}
+
+static bool files_is_proven(fl_source *source, int64_t index)
+{
+    const fl_object file = file_at(source, index);
+    return fl_object_is_proven(&file, ((function_files *)source)->environment);
+}
+
 /* For every hit, since these jobs stand in for loaders that read the file each time. */
 static bool files_is_current(fl_source *source, int64_t index)
 {
@@ -146,7 +163,8 @@ static fl_status files_open(const void *params, fl_source *const *jobs, fl_envir
     static const fl_source_methods methods = {
         .get = files_get, .reach = files_reach, .hint = files_hint, .identity = files_identity
     };
-    static const fl_reader reader = { files_describe, files_is_current, .check_files = files_check };
+    static const fl_reader reader = { files_describe, files_is_current, .check_files = files_check,
+                                      .stamp_row = files_stamp_row, .is_proven = files_is_proven };
     fl_arena *arena = &environment->arena;
     function_files *self = fl_arena_new(arena, 1, sizeof *self);
     if (!self)

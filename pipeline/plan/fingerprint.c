@@ -1,8 +1,10 @@
 #include "pipeline/plan/fingerprint.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #include "model/order.h"
+#include "pipeline/job/node_text.h"
 #include "pipeline/job/nodes.h"
 
 static bool is_the_shard(const fl_def *def)
@@ -16,7 +18,7 @@ static bool changes_no_row(const fl_def *def)
 }
 
 /* A cached row must not outlive the code that made it. */
-static void hash_node(const fl_node *node, fl_hash *hash)
+static void hash_node(const fl_node *node, bool with_listing, fl_hash *hash)
 {
     const fl_def *def = node->def;
     /* No shard comes before a cache, but one with its own numbers picks an output's rows. */
@@ -33,10 +35,12 @@ static void hash_node(const fl_node *node, fl_hash *hash)
     for (const fl_param *param = def->params; param && param->name; param++) {
         if (param->is_addition && (param->incidental || !(node->written >> (param - def->params) & 1)))
             continue;
+        if (param->lists_rows && !with_listing)
+            continue;
         fl_param_hash(param, node->params, hash);
         fl_nodes children = fl_node_children(node, param);
         for (int i = 0; i < children.count; i++)
-            hash_node(&children.nodes[i], hash);
+            hash_node(&children.nodes[i], with_listing, hash);
         fl_hash_text(hash, param->name);
     }
 }
@@ -51,17 +55,33 @@ static void hash_link(const fl_link *link, fl_hash *hash)
         for (int i = 0; i < link->binding.in.count; i++)
             fl_hash_text(hash, link->binding.in.columns[i].name);
     }
-    hash_node(&node, hash);
+    hash_node(&node, true, hash);
+}
+
+static void add_note(fl_steps *notes, const fl_node *node, fl_hash hash)
+{
+    struct fl_step_note *note = &notes->each[FL_MIN(notes->count, FL_MAX_STEPS - 1)];
+    bool has_place = notes->count < FL_MAX_STEPS;
+    notes->count += has_place;
+    note->hash = fl_key(note->hash, hash.low);
+    snprintf(note->text, sizeof note->text, "%.*s", (int)sizeof note->text - 1,
+             has_place ? fl_node_text(node).text : "...");
 }
 
 fl_cache_identity fl_cache_identity_of(const fl_node *reader, const fl_chain *ops, const fl_source *source)
 {
-    fl_hash steps = { 0 };
-    hash_node(reader, &steps);
-    for (int i = 0; i < ops->count; i++)
-        hash_link(&ops->links[i], &steps);
-    fl_cache_identity identity = { steps, steps };
-    fl_source_identity(source, FL_IDENTITY_CONTENT, &identity.fingerprint);
+    fl_cache_identity identity = { .ops = *ops, .notes.reader_is_data = fl_node_function(reader) != NULL };
+    hash_node(reader, true, &identity.steps);
+    hash_node(reader, false, &identity.kin);
+    add_note(&identity.notes, reader, identity.kin);
+    for (const fl_link *link = ops->links; link && link < ops->links + ops->count; link++) {
+        fl_hash own = { 0 };
+        hash_link(link, &own);
+        hash_link(link, &identity.steps);
+        fl_hash_bytes(&identity.kin, &own, sizeof own);
+        add_note(&identity.notes, link->node, own);
+    }
+    identity.family = identity.steps;
     char name[4096];
     fl_source_name(source, name, sizeof name);
     fl_hash_text(&identity.family, name);
@@ -71,7 +91,7 @@ fl_cache_identity fl_cache_identity_of(const fl_node *reader, const fl_chain *op
 fl_hash fl_output_identity_of(const fl_node *job)
 {
     fl_hash hash = { 0 };
-    hash_node(job, &hash);
+    hash_node(job, true, &hash);
     return hash;
 }
 

@@ -49,6 +49,7 @@ static void *work(void *argument)
     while (!environment->cancelled) {
         if (work_once(executor, own_thread, &worker))
             continue;
+        fl_context_rest(&worker.context);
         if (wake_others(executor)) {
             pthread_cond_signal(&executor->results);
             if (own_thread)

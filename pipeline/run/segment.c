@@ -20,6 +20,7 @@ static void remove_first_task(fl_segment *segment)
         segment->last = NULL;
     segment->queued_tasks--;
     segment->queued_rows -= task->rows;
+    segment->queued_ends -= task->rows == 0;
     segment->queued_bytes -= task->bytes;
     segment->active.executor->needs_wakeup = true;
     if (task->running > 0)

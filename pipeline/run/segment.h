@@ -21,7 +21,7 @@ typedef struct fl_segment {
     const fl_ordered *cycle; /* An endless repeat among its sources. */
 
     fl_task *first, *last;
-    int64_t queued_tasks, queued_rows;
+    int64_t queued_tasks, queued_rows, queued_ends;
     size_t queued_bytes;
     int64_t gap_length;
     fl_item gaps; /* What came with the rows dropped since the last item left. */

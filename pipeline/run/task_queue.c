@@ -25,7 +25,8 @@ int64_t fl_segment_horizon(const fl_segment *segment)
     return fl_count_add(segment->next.index, segment->sources.top->wants_hints ? ahead : 0);
 }
 
-/* Every worker must have something to do; beyond that, prefetch is bounded in bytes. */
+/* Every worker must have something to do; beyond that, prefetch is bounded in bytes, and ends with the next
+ * epoch. */
 static bool has_room(const fl_segment *segment)
 {
     const fl_executor *executor = segment->active.executor;
@@ -34,7 +35,7 @@ static bool has_room(const fl_segment *segment)
     if (segment->queued_tasks < 2 ||
         segment->queued_rows < (segment->sources.bundled ? 4 : 2) * executor->environment->workers)
         return true;
-    return segment->row_bytes > 0 &&
+    return segment->row_bytes > 0 && segment->queued_ends < 2 &&
            segment->queued_bytes + (size_t)rows_per_task(segment) * segment->row_bytes <=
                executor->prefetch_bytes;
 }
@@ -62,6 +63,7 @@ static fl_queued enqueue(fl_segment *segment, fl_task *task)
     segment->last = task;
     segment->queued_tasks++;
     segment->queued_rows += task->rows;
+    segment->queued_ends += task->rows == 0;
     segment->queued_bytes += task->bytes;
     executor->needs_wakeup |= task->done;
     return FL_QUEUED_TASK;

@@ -4,201 +4,23 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "cache/connection.h"
-#include "cache/index.h"
 #include "cache/machine_memory.h"
-#include "cache/records.h"
 #include "cache/row_format.h"
+#include "model/snapshot.h"
+#include "pipeline/stages/cached.h"
 
-#define HITS_PER_REPORT 256
+/* For threads other than the workers, such as a regroup stage's. */
+#define SPARE_DESKS 48
 
 typedef struct cache_params {
     int64_t session_id, port, size;
     bool spilling;
 } cache_params;
 
-typedef struct cache_source {
-    fl_source base;
-    fl_cache_client *client; /* NULL if the job runs without its cache. */
-} cache_source;
-
-/* One worker's. */
-typedef struct cache_worker {
-    fl_cache_client *client; /* Set while this worker has a hold. */
-    uint64_t unreported_hits;
-    fl_checksummer checksummer;
-    bool found_no_room; /* For its last row. A claim would then only keep others waiting for nothing. */
-} cache_worker;
-
-static void report_hits(cache_worker *worker)
-{
-    atomic_fetch_add_explicit(&worker->client->index->hits, worker->unreported_hits, memory_order_relaxed);
-    worker->unreported_hits = 0;
-}
-
-static void finish_worker(void *local)
-{
-    cache_worker *worker = local;
-    fl_checksummer_free(&worker->checksummer);
-    if (worker->client) {
-        report_hits(worker);
-        fl_cache_release(worker->client);
-    }
-}
-
-/* The calling worker's state, with a hold; NULL if it must do without the cache. */
-static cache_worker *join(fl_source *source, fl_context *context)
-{
-    fl_cache_client *client = ((cache_source *)source)->client;
-    cache_worker *worker = client ? fl_context_local(context, source, sizeof *worker, finish_worker) : NULL;
-    if (!worker)
-        return NULL;
-    if (!fl_cache_is_lost(client)) {
-        if (!worker->client && fl_cache_hold(client))
-            worker->client = client;
-        return worker->client ? worker : NULL;
-    }
-    /* Rows handed out since the scratch was last reset may point into the mappings, so it gets the hold. */
-    if (worker->client && fl_cache_hold(client) &&
-        fl_arena_on_free(&context->scratch, fl_cache_release, client, NULL) == FL_OK) {
-        fl_cache_release(client);
-        worker->client = NULL;
-    }
-    return NULL;
-}
-
-typedef enum lookup {
-    HIT,
-    DAMAGED,    /* The entry must be replaced. */
-    UNAVAILABLE /* Only to this process. */
-} lookup;
-
-static lookup unread(const fl_arena *scratch)
-{
-    return scratch->failed ? UNAVAILABLE : DAMAGED;
-}
-
-static lookup read_memory(const fl_schema *schema, fl_cache_client *client, fl_entry entry, fl_arena *scratch,
-                          fl_row *row)
-{
-    fl_bytes bytes = fl_cache_read_memory(client, entry);
-    if (!bytes.data)
-        return client->troubles & FL_TROUBLE_MAPPING ? UNAVAILABLE : DAMAGED;
-    return fl_row_decode(schema, bytes.data, bytes.size, scratch, row->columns) ? HIT : unread(scratch);
-}
-
-static lookup read_disk(const fl_schema *schema, cache_worker *worker, fl_entry entry, fl_arena *scratch,
-                        fl_row *row)
-{
-    fl_cache_client *client = worker->client;
-    if (client->volumes[FL_DISK] < 0)
-        return UNAVAILABLE;
-    bool promotes = fl_cache_may_promote(client, entry);
-    if (!promotes && fl_cache_read_disk_in_place(client, entry, schema, row, &worker->checksummer, scratch))
-        return HIT;
-    const fl_spill_record *record = fl_cache_read_disk(client, row->index, entry, scratch);
-    if (!record)
-        return unread(scratch);
-    if (promotes)
-        fl_cache_promote(client, row->index, entry, record);
-    return fl_row_decode(schema, record->bytes, record->size, scratch, row->columns) ? HIT : unread(scratch);
-}
-
-static lookup read_row(fl_source *source, cache_worker *worker, fl_entry entry, fl_context *context,
-                       fl_row *row)
-{
-    bool in_memory = fl_entry_state_of(entry) == FL_ENTRY_IN_MEMORY;
-    lookup result = in_memory ? read_memory(&source->schema, worker->client, entry, &context->scratch, row)
-                              : read_disk(&source->schema, worker, entry, &context->scratch, row);
-    if (result != HIT)
-        return result;
-
-    context->counters[in_memory ? FL_COUNT_MEMORY_HITS : FL_COUNT_DISK_HITS]++;
-    if (++worker->unreported_hits == HITS_PER_REPORT)
-        report_hits(worker);
-    return HIT;
-}
-
-/* `worker` may be NULL, and `claim` empty. */
-static fl_status compute_row(fl_source *source, cache_worker *worker, fl_entry claim,
-                             const fl_request *request, fl_context *context, fl_row *row)
-{
-    fl_status status = fl_source_get(source->inner, request, context, row);
-    context->counters[FL_COUNT_MISSES] += status == FL_OK;
-    if (!worker)
-        return status;
-    fl_index *index = worker->client->index;
-    int64_t number = request->place.index;
-    if (status == FL_OK) {
-        atomic_fetch_add_explicit(&index->misses, 1, memory_order_relaxed);
-        if (!row->changed && !fl_entry_is_stored(fl_index_get(index, number)))
-            worker->found_no_room = !fl_cache_store(worker->client, number, &source->schema, row,
-                                                    &worker->checksummer, &context->scratch);
-    }
-    if (claim != FL_ENTRY_EMPTY)
-        fl_index_release(index, number, claim);
-    return status;
-}
-
-static bool await_row(fl_cache_client *client, int64_t number, fl_entry claim, fl_probe *probe)
-{
-    fl_visit visit = FL_VISIT_BEGIN(probe, probe->profile->peer_wait);
-    bool has_waited = fl_index_await(client->index, number, claim, client->grant.owner);
-    fl_visit_end(probe, visit);
-    return has_waited;
-}
-
-static fl_status cache_get(fl_source *source, const fl_request *request, fl_context *context, fl_row *row)
-{
-    if (request->wanted)
-        return fl_source_get(source->inner, request, context, row);
-    int64_t number = request->place.index;
-    cache_worker *worker;
-    while ((worker = join(source, context))) {
-        fl_cache_client *client = worker->client;
-        fl_entry entry = fl_index_get(client->index, number);
-        if (fl_entry_is_stored(entry)) {
-            fl_place place = request->place;
-            fl_source *reader = fl_source_resolve(source->inner, &place);
-            if (reader->may_be_outdated && !reader->reader->is_current(reader, place.index))
-                break;
-            fl_status status = fl_row_begin(source, request, context, row);
-            if (status != FL_OK)
-                return status;
-            lookup result = read_row(source, worker, entry, context, row);
-            if (result == HIT) {
-                row->origin = reader;
-                row->index = place.index;
-                return FL_OK;
-            }
-            if (result == UNAVAILABLE)
-                break;
-        } else if (entry == FL_ENTRY_EMPTY && worker->found_no_room) {
-            break;
-        } else if (fl_entry_state_of(entry) == FL_ENTRY_CLAIMED &&
-                   await_row(client, number, entry, context->probe)) {
-            if (client->environment->cancelled)
-                return fl_fail(&context->error, FL_ERR_CANCELLED, "cancelled");
-            continue;
-        }
-        fl_entry claim = fl_claim_new(client->grant.owner);
-        if (fl_index_replace(client->index, number, entry, claim))
-            return compute_row(source, worker, claim, request, context, row);
-    }
-    return compute_row(source, worker, FL_ENTRY_EMPTY, request, context, row);
-}
-
-static void cache_hint(fl_source *source, fl_place place, fl_context *context)
-{
-    const cache_worker *worker = join(source, context);
-    fl_entry entry = worker ? fl_index_get(worker->client->index, place.index) : FL_ENTRY_EMPTY;
-    if (!worker || entry == FL_ENTRY_EMPTY)
-        fl_source_hint(source->inner, place, context);
-    else if (fl_entry_state_of(entry) == FL_ENTRY_ON_DISK && worker->client->volumes[FL_DISK] >= 0)
-        fl_cache_hint_disk(worker->client, entry);
-}
-
-static const fl_source_methods cache_methods = { .get = cache_get, .hint = cache_hint };
+typedef struct cache_stage {
+    fl_cached cached;
+    fl_hash steps;
+} cache_stage;
 
 static fl_status choose_port(const cache_params *params, int *port, fl_error *err)
 {
@@ -206,45 +28,107 @@ static fl_status choose_port(const cache_params *params, int *port, fl_error *er
     return *port ? FL_OK : fl_default_port(port, err);
 }
 
+static void add_refusals(const fl_environment *environment, fl_hash *hash)
+{
+    if (!fl_hash_equal(environment->refusals, (fl_hash){ 0 }))
+        fl_hash_bytes(hash, &environment->refusals, sizeof environment->refusals);
+}
+
+static fl_hash fingerprint_of(const cache_stage *self, fl_identity kind, const fl_environment *environment)
+{
+    const fl_cache_keys *keys = &self->cached.keys;
+    fl_hash hash = self->steps;
+    fl_source_identity(keys->inner, kind, &hash);
+    add_refusals(environment, &hash);
+    fl_row_format_hash(&keys->inner->schema, &hash);
+    fl_hash_number(&hash, keys->rows);
+    return hash;
+}
+
+static void give_evidence(void *giver, fl_evidence_wanted wanted, fl_evidence *evidence, uint64_t *stamps)
+{
+    const cache_stage *self = giver;
+    const fl_environment *environment = self->cached.link.environment;
+    if (wanted.former)
+        evidence->former = fingerprint_of(self, FL_IDENTITY_STAMPS, environment);
+    fl_cache_keys_gather(&self->cached.keys, environment->workers, wanted.samples, evidence, stamps);
+}
+
+/* The ops go by the columns' names, and the records by their types. */
+static fl_status add_columns(const fl_cache_keys *keys, fl_arena *arena, fl_hash *kin, fl_error *err)
+{
+    const fl_schema *in = &keys->beneath->schema;
+    for (int slot = 0; slot < in->count; slot++)
+        fl_hash_text(kin, in->columns[slot].name);
+    fl_column *columns = fl_arena_new(arena, (size_t)keys->inner->schema.count, sizeof *columns);
+    if (!columns)
+        return fl_fail_memory(err);
+    fl_schema stored = fl_cache_keys_schema(keys, &(fl_widths){ 0 }, columns);
+    fl_row_format_hash(&stored, kin);
+    return FL_OK;
+}
+
+static fl_status describe(cache_stage *self, const cache_params *params, const fl_cache_identity *identity,
+                          fl_environment *environment, fl_error *err)
+{
+    fl_cache_keys *keys = &self->cached.keys;
+    fl_open_request *request = &self->cached.link.request;
+    keys->fingerprint = fingerprint_of(self, FL_IDENTITY_CONTENT, environment);
+    *request = (fl_open_request){
+        .fingerprint = keys->fingerprint,
+        .family = identity->family,
+        .rows = keys->rows,
+        .memory_limit = (uint64_t)params->size << 20,
+        .session = (uint32_t)params->session_id,
+        .spilling = params->spilling,
+        .kin = identity->kin,
+        .job = (uintptr_t)environment,
+        .desks = (uint32_t)environment->workers + SPARE_DESKS,
+        .widths = fl_cache_keys_widths(keys),
+        .steps = identity->notes,
+    };
+    add_refusals(environment, &request->family);
+    add_refusals(environment, &request->kin);
+    fl_source_name(keys->inner, request->label, sizeof request->label);
+    return add_columns(keys, &environment->arena, &request->kin, err);
+}
+
 fl_status fl_cache_stage_open(const void *stage_params, fl_source *inner, const fl_cache_identity *identity,
                               fl_environment *environment, uint32_t *id, fl_source **out, fl_error *err)
 {
     const cache_params *params = stage_params;
-    fl_open_request request = {
-        .fingerprint = identity->fingerprint,
-        .family = identity->family,
-        .memory_limit = (uint64_t)params->size << 20,
-        .session = (uint32_t)params->session_id,
-        .spilling = params->spilling,
-    };
-    if (!fl_hash_equal(environment->refusals, (fl_hash){ 0 })) {
-        fl_hash_bytes(&request.fingerprint, &environment->refusals, sizeof environment->refusals);
-        fl_hash_bytes(&request.family, &environment->refusals, sizeof environment->refusals);
-    }
-    int port;
-    fl_status status = choose_port(params, &port, err);
-    if (status == FL_OK)
-        status = fl_source_reach(inner, FL_ENDLESS, &request.rows, err);
-    if (status != FL_OK)
-        return status;
-    if (request.rows > FL_MAX_CACHE_ROWS)
-        return fl_fail(err, FL_ERR_JOB, "a cache holds at most 2^40 rows; put it before what repeats them");
-    fl_row_format_hash(&inner->schema, &request.fingerprint);
-    fl_hash_number(&request.fingerprint, request.rows);
-    *id = fl_cache_id(request.fingerprint);
-    fl_source_name(inner, request.label, sizeof request.label);
-
-    cache_source *cache = fl_arena_new(&environment->arena, 1, sizeof *cache);
-    if (!cache)
+    cache_stage *self = fl_arena_new(&environment->arena, 1, sizeof *self);
+    if (!self)
         return fl_fail_memory(err);
-    status = fl_cache_open(port, &request, environment, &cache->client, err);
+    fl_cached *cached = &self->cached;
+    fl_cache_link *link = &cached->link;
+    self->steps = identity->steps;
+    cached->source = fl_source_wrapping(inner, &fl_cached_methods);
+    cached->keys.inner = inner;
+    *link = (fl_cache_link){ .environment = environment, .give_evidence = give_evidence, .giver = self };
+    fl_status status = choose_port(params, &link->port, err);
+    if (status == FL_OK)
+        status = fl_source_reach(inner, FL_ENDLESS, &cached->keys.rows, err);
+    if (status == FL_OK && cached->keys.rows > FL_MAX_CACHE_ROWS)
+        return fl_fail(err, FL_ERR_JOB, "a cache holds at most 2^40 rows; put it before what repeats them");
+    if (status == FL_OK)
+        status = fl_cache_keys_plan(&cached->keys, &identity->ops, &environment->arena, err);
+    if (status == FL_OK)
+        status = describe(self, params, identity, environment, err);
+    if (status == FL_OK)
+        status = fl_arena_on_free(&environment->arena, fl_cached_free, cached, err);
+    uint64_t setup = (uint64_t)params->session_id << 32 | (uint64_t)link->port << 1 | params->spilling;
+    link->openings = fl_snapshot_memo(environment->snapshot, setup);
+    link->told = fl_snapshot_memo(environment->snapshot, ~setup);
+    if (status == FL_OK)
+        status = fl_cache_link_open(link, err);
     if (status != FL_OK)
         return status;
-    cache->base = fl_source_wrapping(inner, &cache_methods);
-    bool spills = cache->client && cache->client->volumes[FL_DISK] >= 0;
-    cache->base.wants_hints |= spills;
+    bool spills = params->spilling || (link->client && link->client->volumes[FL_DISK] >= 0);
+    cached->source.wants_hints |= spills;
     environment->hint_demand += spills;
-    *out = &cache->base;
+    *id = fl_cache_id(link->request.fingerprint);
+    *out = &cached->source;
     return FL_OK;
 }
 

@@ -1,14 +1,19 @@
 /* The cache stage: a source that serves another's rows from the machine's shared cache. */
 #pragma once
 
+#include "cache/protocol.h"
 #include "model/node.h"
 #include "model/source.h"
+#include "ops/chain.h"
 
 extern const fl_def fl_stage_cache;
 
 typedef struct fl_cache_identity {
-    fl_hash fingerprint; /* The files as they are now, and every step before the cache. */
-    fl_hash family;      /* The same without the files' stamps: a newer fingerprint outdates an older one. */
+    fl_hash steps;  /* The reader and every op before the cache. With the files, it makes the fingerprint. */
+    fl_hash family; /* Those and the source's name: a newer fingerprint outdates an older one. */
+    fl_hash kin;    /* The steps without the parameters that only list rows. */
+    fl_chain ops;
+    fl_steps notes;
 } fl_cache_identity;
 
 /* Connect, starting a server if the job names no session. `inner` is beneath every order, with no gaps. */

@@ -81,10 +81,15 @@ static fl_status with_column_get(fl_source *source, const fl_request *request, f
     return status;
 }
 
+static int64_t with_column_variant(const fl_source *source, int64_t index)
+{
+    return index;
+}
+
 fl_status fl_add_column(fl_source **top, const char *name, fl_dtype dtype, fl_column_filler *fill,
                         fl_arena *arena, fl_error *err)
 {
-    static const fl_source_methods methods = { .get = with_column_get };
+    static const fl_source_methods methods = { .get = with_column_get, .variant = with_column_variant };
     with_column *self = fl_arena_new(arena, 1, sizeof *self);
     if (!self)
         return fl_fail_memory(err);

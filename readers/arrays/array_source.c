@@ -73,6 +73,24 @@ static void array_identity(const fl_source *source, fl_identity kind, fl_hash *h
     }
 }
 
+static void array_stamp_row(const fl_source *source, int64_t index, const bool *wanted, fl_hash *hash)
+{
+    const fl_array_part *part = find_part(source, &index);
+    for (const fl_array_field *field = part->fields; field < part->fields + source->schema.count; field++) {
+        fl_object_hash(&field->file->object, false, FL_IDENTITY_CONTENT, hash);
+        fl_hash_number(hash, (int64_t)(field->offset + (uint64_t)index * field->stride));
+    }
+}
+
+static bool array_is_proven(fl_source *source, int64_t index)
+{
+    const fl_array_part *part = find_part(source, &index);
+    bool is_proven = true;
+    for (int slot = 0; is_proven && slot < source->schema.count; slot++)
+        is_proven = fl_data_file_is_proven(part->fields[slot].file);
+    return is_proven;
+}
+
 static fl_status array_check_files(const fl_source *source, fl_enclosure *enclosure, fl_error *err)
 {
     const fl_array_source *self = (const fl_array_source *)source;
@@ -100,7 +118,10 @@ fl_array_source fl_array_source_empty(void)
     static const fl_source_methods methods = {
         .get = array_get, .reach = array_reach, .hint = array_hint, .identity = array_identity
     };
-    static const fl_reader reader = { .check_files = array_check_files, .describe = array_describe };
+    static const fl_reader reader = { .check_files = array_check_files,
+                                      .describe = array_describe,
+                                      .stamp_row = array_stamp_row,
+                                      .is_proven = array_is_proven };
     return (fl_array_source){ { &methods, &reader, .counted = true } };
 }
 

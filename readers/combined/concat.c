@@ -19,6 +19,11 @@ static int part_of(const concat *self, int64_t row)
     return part;
 }
 
+static int64_t concat_variant(const fl_source *source, int64_t index)
+{
+    return part_of((const concat *)source, index);
+}
+
 static fl_source *concat_resolve(const fl_source *source, fl_place *place)
 {
     const concat *self = (const concat *)source;
@@ -58,8 +63,12 @@ static fl_status concat_get(fl_source *source, const fl_request *request, fl_con
 static fl_status concat_open(const void *params, fl_source *const *jobs, fl_environment *environment,
                              fl_source **out, fl_error *err)
 {
-    static const fl_source_methods methods = { FL_PARTS_METHODS, .get = concat_get, .resolve = concat_resolve,
-                                               .block_at = concat_block_at, .unshuffle = concat_unshuffle };
+    static const fl_source_methods methods = { FL_PARTS_METHODS,
+                                               .get = concat_get,
+                                               .resolve = concat_resolve,
+                                               .block_at = concat_block_at,
+                                               .unshuffle = concat_unshuffle,
+                                               .variant = concat_variant };
     int count = ((const concat_params *)params)->jobs.count;
     concat *whole = fl_arena_new(&environment->arena, 1, sizeof *whole + (size_t)count * sizeof(int64_t));
     if (!whole)

@@ -5,6 +5,7 @@
 #include "formats/extensions.h"
 #include "model/snapshot.h"
 #include "readers/file_list/list.h"
+#include "storage/proof.h"
 #include "storage/read_ahead.h"
 
 typedef struct file_list {
@@ -91,6 +92,42 @@ static void list_identity(const fl_source *source, fl_identity kind, fl_hash *ha
     }
 }
 
+static void list_stamp_row(const fl_source *source, int64_t index, const bool *wanted, fl_hash *hash)
+{
+    const file_list *self = (const file_list *)source;
+    fl_hash_text(hash, self->root->real);
+    for (int slot = 0; slot < source->schema.count; slot++) {
+        const fl_list_column *column = &self->columns[slot];
+        if (column->files) {
+            const fl_object file = file_at(self, slot, index);
+            fl_object_hash(&file, false, FL_IDENTITY_CONTENT, hash);
+        } else if (!wanted || wanted[slot]) {
+            size_t size = fl_type_bytes(&column->type);
+            fl_hash_number(hash, (int64_t)size << 8 | column->type.dtype);
+            if (column->strings)
+                fl_hash_text(hash, column->strings[index]);
+            else
+                fl_hash_bytes(hash, (const char *)column->numbers + (size_t)index * size, size);
+        }
+    }
+}
+
+static bool all_files_pass(const file_list *self, int64_t index,
+                           bool (*test)(const fl_object *, fl_environment *))
+{
+    for (int slot = 0; slot < self->source.schema.count; slot++) {
+        const fl_object file = self->columns[slot].files ? file_at(self, slot, index) : (fl_object){ 0 };
+        if (file.path && !test(&file, self->environment))
+            return false;
+    }
+    return true;
+}
+
+static bool list_is_proven(fl_source *source, int64_t index)
+{
+    return all_files_pass((const file_list *)source, index, fl_object_is_proven);
+}
+
 static const char *list_file_name(const fl_source *source, int64_t index)
 {
     const file_list *self = (const file_list *)source;
@@ -143,7 +180,8 @@ static fl_status read_columns(file_list *self, fl_cells *list, fl_error *err)
             return status;
         source->schema.columns[source->schema.count++] =
             (fl_column){ name, column->type,
-                         .holds_images = column->files && fl_has_image_extension(column->files[0].path) };
+                         .holds_images = column->files && fl_has_image_extension(column->files[0].path),
+                         .is_listed = !column->files };
         if (strcmp(name, "label") == 0 ||
             (!source->classes && fl_schema_slot(&source->schema, "label") < 0)) {
             source->classes = column->classes;
@@ -172,11 +210,8 @@ static bool list_is_current(fl_source *source, int64_t index)
     const file_list *self = (const file_list *)source;
     if (atomic_load_explicit(&self->confirmed[index], memory_order_relaxed))
         return true;
-    for (int slot = 0; slot < source->schema.count; slot++) {
-        const fl_object file = self->columns[slot].files ? file_at(self, slot, index) : (fl_object){ 0 };
-        if (file.path && !fl_object_is_unchanged(&file, self->environment))
-            return false;
-    }
+    if (!all_files_pass(self, index, fl_object_is_unchanged))
+        return false;
     atomic_store_explicit(&self->confirmed[index], true, memory_order_relaxed);
     return true;
 }
@@ -215,6 +250,8 @@ static fl_status list_open(const void *params, fl_source *const *jobs, fl_enviro
     static const fl_reader reader = { .file_name = list_file_name,
                                       .is_current = list_is_current,
                                       .check_files = list_check_files,
+                                      .stamp_row = list_stamp_row,
+                                      .is_proven = list_is_proven,
                                       .describe = list_describe };
     file_list *self = fl_arena_new(&environment->arena, 1, sizeof *self);
     if (!self)
@@ -253,10 +290,10 @@ static const fl_def column_entry = {
             FL_PARAM(TEXT, fl_list_column_params, pattern,
                      .help = "A file's path with {} for the cell, such as \"masks/{}.png\"."),
             FL_PARAM(
-                TEXTS, fl_list_column_params, classes,
+                TEXTS, fl_list_column_params, classes, .lists_rows = true,
                 .help =
                     "The class names in the order of their numbers. By default those in the list, sorted."),
-            FL_PARAM(TEXTS, fl_list_column_params, values,
+            FL_PARAM(TEXTS, fl_list_column_params, values, .lists_rows = true,
                      .help = "The cells themselves, if there is no `path`."),
             { 0 },
         },

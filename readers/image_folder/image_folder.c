@@ -7,6 +7,7 @@
 #include "model/source.h"
 #include "readers/detect/detection.h"
 #include "readers/image_folder/listing.h"
+#include "storage/proof.h"
 #include "storage/read_ahead.h"
 
 typedef struct image_folder {
@@ -116,6 +117,27 @@ static void folder_identity(const fl_source *source, fl_identity kind, fl_hash *
     }
 }
 
+/* The names are in the path. */
+static void folder_stamp_row(const fl_source *source, int64_t index, const bool *wanted, fl_hash *hash)
+{
+    const image_folder *self = (const image_folder *)source;
+    const fl_object file = fl_listing_file(self->listing, index);
+    bool has_label = source->class_count > 0;
+    fl_hash_text(hash, self->listing->root.real);
+    fl_object_hash(&file, false, FL_IDENTITY_CONTENT, hash);
+    if (has_label && (!wanted || wanted[1]))
+        fl_hash_number(hash, fl_listing_label(self->listing, index));
+    if (self->params->with_path && (!wanted || wanted[1 + has_label]))
+        fl_hash_text(hash, self->listing->root.prefix);
+}
+
+static bool folder_is_proven(fl_source *source, int64_t index)
+{
+    const image_folder *self = (const image_folder *)source;
+    const fl_object file = fl_listing_file(self->listing, index);
+    return fl_object_is_proven(&file, self->environment);
+}
+
 static fl_status folder_check_files(const fl_source *source, fl_enclosure *enclosure, fl_error *err)
 {
     const fl_listing *listing = ((const image_folder *)source)->listing;
@@ -174,6 +196,8 @@ static fl_status add_columns(image_folder *self, fl_arena *arena, fl_error *err)
                                &(fl_type){ FL_STRING, .item_size = longest_path(self->listing) }, err);
     if (status == FL_OK && self->params->with_names)
         status = add_name_columns(self->listing, schema, arena, err);
+    for (int slot = 1; slot < schema->count; slot++)
+        schema->columns[slot].is_listed = true;
     return status;
 }
 
@@ -186,6 +210,8 @@ static fl_status folder_open(const void *params, fl_source *const *jobs, fl_envi
     static const fl_reader reader = { .is_current = folder_is_current,
                                       .file_name = folder_file_name,
                                       .check_files = folder_check_files,
+                                      .stamp_row = folder_stamp_row,
+                                      .is_proven = folder_is_proven,
                                       .describe = folder_describe };
     const fl_folder_params *p = params;
     image_folder *self = fl_arena_new(&environment->arena, 1, sizeof *self);
@@ -242,10 +268,10 @@ const fl_def fl_source_image_folder = {
         (const fl_param[]){
             FL_PARAM(PATH, fl_folder_params, path, .required = true,
                      .help = "The folder that holds one folder for each class."),
-            FL_PARAM(TEXTS, fl_folder_params, extensions,
+            FL_PARAM(TEXTS, fl_folder_params, extensions, .lists_rows = true,
                      .help = "List only files that end in these, in any case, with or without the dot. By "
                              "default those of all common image formats."),
-            FL_PARAM(TABLE, fl_folder_params, class_indexing, .entry = &fl_class_entry,
+            FL_PARAM(TABLE, fl_folder_params, class_indexing, .entry = &fl_class_entry, .lists_rows = true,
                      .help = "The label of each class folder, as {cat: 0, dog: 1}. Other folders are "
                              "skipped, and a class may have none."),
             FL_PARAM(BOOL, fl_folder_params, with_path, .preset = "false",

@@ -31,8 +31,8 @@ FL_NODISCARD fl_status fl_listing_make(void *out, const void *wanted, fl_environ
 static inline fl_object fl_listing_file(const fl_listing *listing, int64_t index)
 {
     const fl_table_entry *entry = &fl_table_files(&listing->table)[index];
-    return fl_listed_object(&listing->root,
-                            (fl_listed_file){ fl_table_path(&listing->table, entry), entry->stamp });
+    return fl_listed_object(&listing->root, (fl_listed_file){ fl_table_path(&listing->table, entry),
+                                                              entry->stamp, entry->inode });
 }
 
 static inline int32_t fl_listing_label(const fl_listing *listing, int64_t index)

@@ -24,7 +24,7 @@ typedef struct stored_chunk {
 uint64_t fl_index_store_seed(const fl_record_file *file)
 {
     fl_hash hash = { 0 };
-    fl_object_hash(file->object, false, FL_IDENTITY_CONTENT, &hash);
+    fl_object_hash(file->object, false, FL_IDENTITY_STAMPS, &hash);
     fl_hash_number(&hash, file->compression);
     return hash.low;
 }

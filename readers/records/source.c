@@ -6,6 +6,7 @@
 
 #include "formats/companions.h"
 #include "readers/detect/foreign.h"
+#include "storage/proof.h"
 
 typedef struct worker {
     fl_record_reader reader;
@@ -87,11 +88,39 @@ static const fl_file_methods file_methods = { records_count_files, records_next_
 void fl_record_source_identity(const fl_source *source, fl_identity kind, fl_hash *hash)
 {
     fl_record_index *index = index_of(source);
+    if (kind == FL_IDENTITY_SETTINGS)
+        return;
     fl_hash_number(hash, index->listing.count);
     for (int i = 0; i < index->listing.count; i++)
         fl_object_hash(index->listing.files[i].object, false, kind, hash);
     if (kind != FL_IDENTITY_LISTING)
         index->is_cached = true;
+    /* Whatever a format's own identity() adds, such as a schema or class names, goes into each row's stamp.
+     */
+    if (kind == FL_IDENTITY_CONTENT) {
+        fl_hash *settings = &((fl_record_source *)source)->settings;
+        *settings = (fl_hash){ 0 };
+        fl_source_identity(source, FL_IDENTITY_SETTINGS, settings);
+    }
+}
+
+static void records_stamp_row(const fl_source *source, int64_t row, const bool *wanted, fl_hash *hash)
+{
+    const fl_record_source *self = (const fl_record_source *)source;
+    const fl_chunk *chunk = fl_record_index_find(self->index, row);
+    fl_hash_bytes(hash, &self->settings, sizeof self->settings);
+    if (self->depends_on_place)
+        fl_hash_number(hash, chunk->file->number);
+    fl_object_hash(chunk->file->object, false, FL_IDENTITY_CONTENT, hash);
+    fl_hash_number(hash, chunk->first_record + row - chunk->first_row);
+}
+
+static bool records_is_proven(fl_source *source, int64_t row)
+{
+    const fl_record_source *self = (const fl_record_source *)source;
+    const fl_record_file *file = fl_record_index_find(self->index, row)->file;
+    return fl_object_is_proven_once(file->object, self->index->storage.environment,
+                                    &self->verdicts[file->number]);
 }
 
 static void records_describe(const fl_source *source, int64_t index, char *text, size_t capacity)
@@ -129,14 +158,20 @@ fl_status fl_record_source_open(fl_record_source *self, const fl_container *cont
                      .released_block_rows = records_released_rows,
                      .files = &file_methods,
                      .identity = fl_record_source_identity },
-        .reader = { .describe = records_describe, .check_files = records_check_files },
         .def = environment->opening,
+        .reader = { .describe = records_describe,
+                    .check_files = records_check_files,
+                    .stamp_row = records_stamp_row,
+                    .is_proven = records_is_proven },
         .fill = fill,
     };
     fl_status status = fl_record_index_create(container, patterns, environment, &self->index, err);
-    if (status == FL_OK)
-        self->source.in_blocks = fl_record_index_has_blocks(self->index);
-    return status;
+    if (status != FL_OK)
+        return status;
+    self->source.in_blocks = fl_record_index_has_blocks(self->index);
+    self->verdicts =
+        fl_arena_new(&environment->arena, (size_t)self->index->listing.count, sizeof *self->verdicts);
+    return self->verdicts ? FL_OK : fl_fail_memory(err);
 }
 
 fl_status fl_record_fill_bytes(fl_record_source *self, const fl_record *record, void *state,

@@ -17,7 +17,12 @@ struct fl_record_source {
     const struct fl_def *def;
     fl_record_index *index;
     fl_record_filler fill;
-    size_t state_size; /* Optional. The state starts zeroed. */
+    size_t state_size;     /* Optional. The state starts zeroed. */
+    bool depends_on_place; /* Set it if identity() adds a list with something different for each file. */
+
+    /* For a cache. */
+    fl_hash settings;
+    atomic_int *verdicts; /* By file. */
 };
 
 /* Lists the files, and reads no record. `self` and `container` last as long as the environment's arena. */
@@ -25,7 +30,7 @@ FL_NODISCARD fl_status fl_record_source_open(fl_record_source *self, const fl_co
                                              fl_texts patterns, fl_record_filler fill,
                                              fl_environment *environment, fl_error *err);
 
-/* The usual identity(), which covers the files. */
+/* The usual identity(), which covers the files. A format's own adds all else that shapes its rows. */
 void fl_record_source_identity(const fl_source *source, fl_identity kind, fl_hash *hash);
 
 /* A filler that gives the payload as the first column, a uint8[-1]. */

@@ -133,6 +133,7 @@ static fl_status tfrecord_open(const void *params, fl_source *const *jobs, fl_en
     if (status != FL_OK)
         return status;
     records->methods.identity = tfrecord_identity;
+    records->depends_on_place = p->class_indexing.count > 0;
     records->state_size = sizeof(worker_state) + (size_t)self->columns.schema.count * sizeof(fl_span);
     records->source.schema = self->columns.schema;
     records->source.most_per_epoch = self->columns.most_rows;

@@ -169,7 +169,8 @@ static bool record(scan *self, const folder *from, const fl_folder_entry *found)
         return note_unwanted(self, from, found->name);
     if (found->info.kind == FL_OBJECT_FOLDER && from->parent)
         return add_folder(self, from, found->name, from->top_folder);
-    fl_table_entry entry = { found->info.stamp, self->names.size, { from->top_folder } };
+    uint32_t inode = self->request->manifest ? 0 : found->info.inode;
+    fl_table_entry entry = { found->info.stamp, self->names.size, inode, { from->top_folder } };
     if (!append_path(self, from, found->name) || !append(&self->entries, &entry, sizeof entry))
         return false;
     if (found->info.kind == FL_OBJECT_FOLDER) {

@@ -4,8 +4,9 @@
 #include "base/files.h"
 
 typedef struct fl_table_entry {
-    fl_stamp stamp; /* Zero if it could not be examined. */
-    uint64_t path;  /* From the root, as an offset into the names. */
+    fl_stamp stamp;                         /* Zero if it could not be examined. */
+    uint64_t path : 64 - FL_INODE_TAG_BITS; /* From the root, as an offset into the names. */
+    uint64_t inode : FL_INODE_TAG_BITS;     /* 0 in a manifest, which outlives the numbers of some mounts. */
     union {
         uint64_t folder;   /* The number of the root's folder that a file is in; 0 in a flat table. */
         uint64_t sort_key; /* While it is being sorted. */

@@ -78,3 +78,34 @@ Test(machine_memory, follows_version_1_in_a_container_that_hides_the_path)
     put("sys/fs/cgroup/memory/memory.stat", "inactive_file 1\ntotal_inactive_file 209715200\n");
     expect_mib(1000, 200);
 }
+
+Test(machine_memory, counts_reclaimable_slab_as_spare_in_version_2)
+{
+    put("proc/self/cgroup", "0::/\n");
+    put("sys/fs/cgroup/memory.max", "1048576000\n");
+    put("sys/fs/cgroup/memory.current", "943718400\n");
+    put("sys/fs/cgroup/memory.stat", "slab_unreclaimable 104857600\nslab_reclaimable 314572800\n");
+    expect_mib(1000, 300);
+}
+
+Test(machine_memory, counts_the_kernel_memory_that_must_be_reclaimable_in_version_1)
+{
+    put("proc/meminfo",
+        "MemTotal: 10240000 kB\nSReclaimable: 409600 kB\nSUnreclaim: 40960 kB\nPageTables: 10240 kB\n");
+    put("proc/self/cgroup", "4:memory:/\n");
+    put("sys/fs/cgroup/memory/memory.limit_in_bytes", "1048576000\n");
+    put("sys/fs/cgroup/memory/memory.usage_in_bytes", "943718400\n");
+    put("sys/fs/cgroup/memory/memory.kmem.usage_in_bytes", "314572800\n");
+    expect_mib(1000, 250);
+}
+
+Test(machine_memory, is_in_excess_once_a_quarter_of_the_margin_has_gone)
+{
+    put("proc/self/cgroup", "0::/\n");
+    put("sys/fs/cgroup/memory.max", "1048576000\n");
+    put("sys/fs/cgroup/memory.current", "964689920\n");
+    fl_machine_memory memory = fl_machine_memory_read(root);
+    cr_expect(memory.spare == 0 && memory.slack == 5 * (int64_t)MIB && memory.excess == 0);
+    put("sys/fs/cgroup/memory.current", "975175680\n");
+    cr_expect_eq(fl_machine_memory_read(root).excess, 55 * MIB);
+}

@@ -21,9 +21,9 @@ def test_a_file_lists_cache_follows_the_list_and_each_file(server, tmp_path):
     listing.write_text("1.png;m1.png;0\r\n2.png;m2.png;1\r\n")
     assert misses(server, source) == 0
     listing.write_text("1.png,m1.png,0\n2.png,m2.png,2\n")
-    assert misses(server, source) == 2
+    assert misses(server, source) == 0
     put_image(tmp_path / "m2.png", grey=9)
-    assert misses(server, source) == 2
+    assert misses(server, source) == 1
 
 
 def test_an_arrays_cache_follows_each_file(server, tmp_path):
@@ -33,4 +33,4 @@ def test_an_arrays_cache_follows_each_file(server, tmp_path):
     np.save(tmp_path / "y.npy", [1, 2, 3])
     assert [misses(server, source), misses(server, source)] == [3, 0]
     np.save(tmp_path / "y.npy", [1, 2, 4])
-    assert misses(server, source) == 3
+    assert misses(server, source) == 1

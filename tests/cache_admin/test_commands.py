@@ -8,7 +8,7 @@ import signal
 
 import pytest
 from support.cache import ROWS, has_ended
-from support.programs import ROOT
+from support.programs import ROOT, TIMEOUT
 
 HEADER = "     Session    Cache Id  Mem cached Disk cached  Avg cache size  Numa hit"
 
@@ -98,11 +98,30 @@ def test_json_has_the_documented_fields(server):
         **{"rows": ROWS, "memory_rows": ROWS, "disk_rows": 0, "memory_bytes": info["memory_used"]},
         **{"disk_bytes": 0, "clients": 0, "hits": ROWS, "misses": ROWS, "source": str(server.pictures)},
     }
-    assert server.ask("--list_sessions") == {"sessions": [{"id": session, "caches": [cache]}]}
-    assert server.ask("--top") == server.ask("--list_sessions")
+    cache |= {"id": int(server.admin("--list_sessions").split()[-5]), "outdated": False}
+    cache |= {"steps": "image_folder, decode", "age_seconds": pytest.approx(0, abs=TIMEOUT)}
+    for command in ("--list_sessions", "--top"):
+        assert server.ask(command) == {"sessions": [{"id": session, "caches": [cache]}]}
     assert server.ask("--prune") == {"caches": 1, "memory_bytes": info["memory_reserved"], "disk_bytes": 0}
     assert server.info()["memory_peak"] == info["memory_reserved"]
     assert server.ask("--stop") == {"stopped": True}
+
+
+def test_one_cache_is_dropped_even_while_it_is_in_use(server, uncached):
+    server.start()
+    server.run(server.job(before=[{"resize": {"size": [110, 120]}}]))
+    busy = server.pause_in_mid_epoch(server.job(), epochs=2)
+    assert re.search(
+        r"age \d+\w, steps: image_folder, decode, resize\(size=110,120\)\n", server.admin("--top")
+    )
+    idle, used = sorted(server.caches(), key=lambda cache: cache["clients"])
+    assert server.ask("--drop_cache", used["id"])["memory_bytes"] >= used["memory_bytes"]
+    assert [cache["id"] for cache in server.caches()] == [idle["id"]]
+    run = server.finish(busy)
+    assert run.digests == uncached[:2] and "dropped this job's cache" in run.warnings[-1]
+    assert f"cache {used['id']} is not found" in server.attempt("--drop_cache", used["id"]).stderr
+    assert "Freed 1 cache on port" in server.admin("--drop_cache", idle["id"])
+    assert server.info()["memory_reserved"] == 0
 
 
 @pytest.mark.parametrize(
@@ -130,6 +149,7 @@ def test_json_has_the_documented_fields(server):
         ("--start --memory 8X", "such as 8G"),
         ("--start --disk -1G", "such as 8G"),
         ("--start --persist", "--spilldir"),
+        ("--drop_cache", "--drop_cache needs"),
         ("-d", "--destroy_session needs"),
         ("-d 4294967296", "--destroy_session needs"),
     ],

@@ -85,10 +85,10 @@ def test_clients_that_stop_reading_or_writing_are_dropped_and_delay_nobody(serve
 def test_another_version_is_told_so_but_can_stop_the_server(server):
     server.start()
     with server.connect() as connection:
-        connection.sendall(message(REPORT, version=2))
-        assert b"speaks protocol 1, not 2" in read_to_end(connection)
+        connection.sendall(message(REPORT, version=1))
+        assert b"speaks protocol 2, not 1" in read_to_end(connection)
     with server.connect() as connection:
-        connection.sendall(message(STOP, version=2))
+        connection.sendall(message(STOP, version=1))
         read_to_end(connection)
     assert server.leftovers() == []
 

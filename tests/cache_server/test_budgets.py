@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 import pytest
-from support.cache import MIB, ROWS, interruption, picture_job, write_picture, write_pictures
+from support.cache import MIB, ROWS, interruption, picture_job, write_picture
 from support.programs import BIN, in_own_mounts
 from support.tfrecords import write_examples
 
@@ -48,33 +48,32 @@ def test_the_index_counts_against_the_budget(server, tmp_path):
     job = {"source": {"tfrecord": {"files": str(tmp_path / "records")}}, "stages": ["cache"]}
     run = server.run(job)
     assert run.digests == server.run({**job, "stages": []}).digests
-    assert len(run.warnings) == 1 and "index of 2000 rows needs 16.0 KiB" in run.warnings[0]
+    assert len(run.warnings) == 1 and "index of 2000 rows needs 52.0 KiB" in run.warnings[0]
     assert server.caches() == []
 
 
-def test_outdated_caches_go_first_and_then_the_longest_unused(server, tmp_path):
-    folders = {name: write_pictures(tmp_path / name, 20) for name in ("oldest", "edited", "third", "fourth")}
+def test_the_rows_of_old_files_go_first_and_then_the_longest_unused(server, tmp_path):
+    def run_on_new_pictures(name, first_seed):
+        for number in range(20):
+            write_picture(tmp_path / name / f"{number}.png", first_seed + number)
+        assert not any("full" in line for line in server.run(picture_job(tmp_path / name, {})).warnings)
 
     def sources():
         return sorted(Path(cache["source"]).name for cache in server.caches())
 
     server.start("--memory", "3M")
-    server.run(picture_job(folders["oldest"], {}))
-    server.run(picture_job(folders["edited"], {}))
-    write_picture(folders["edited"] / "class0" / "000.png", 34)
-    server.run(picture_job(folders["edited"], {}))
-    assert sources() == ["edited", "edited", "oldest"]
-    assert server.run(picture_job(folders["third"], {})).warnings == []
+    for number, name in enumerate(["oldest", "edited", "edited", "third"]):
+        run_on_new_pictures(name, 100 * number)
     assert sources() == ["edited", "oldest", "third"]
-    assert server.run(picture_job(folders["edited"], {})).misses == [0]
-    server.run(picture_job(folders["fourth"], {}))
+    assert server.run(picture_job(tmp_path / "edited", {})).misses == [0]
+    run_on_new_pictures("fourth", 400)
     assert sources() == ["edited", "fourth", "third"]
 
 
 def test_a_cache_in_use_is_neither_evicted_nor_pruned(server, uncached):
     server.start("--memory", "5M")
     busy = server.pause_in_mid_epoch(server.job(), epochs=2, after=80)
-    assert "--memory" in server.run(server.job(before=["invert"])).warnings[0]
+    assert "--memory" in server.run(server.job(before=["invert"])).warnings[-1]
     assert server.ask("--prune")["caches"] == 1
     assert server.cache()["clients"] == 1
     run = server.finish(busy)
@@ -124,5 +123,6 @@ def test_the_budget_follows_the_cgroup(server, uncached):
 def test_idle_caches_make_way_before_descriptors_run_out(server):
     assert server.execute(["prlimit", "--nofile=60", BIN / "cache_admin", "--start"]).returncode == 0
     for size in range(104, 112):
-        assert server.run(server.job(before=[{"center_crop": {"size": size}}])).warnings == []
+        run = server.run(server.job(before=[{"center_crop": {"size": size}}] * 2), epochs=2)
+        assert run.warnings == [] and run.misses[1] == 0
     assert len(server.caches()) == 3

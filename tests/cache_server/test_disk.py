@@ -45,7 +45,7 @@ def test_four_times_the_limit_is_served_from_memory_and_disk(server, uncached):
     assert (run.digests, run.misses, run.warnings) == (uncached, [ROWS, 0, 0], [])
     assert run.memory_hits[1:] == [cache["memory_rows"]] * 2 and run.disk_hits[1:] == [cache["disk_rows"]] * 2
     assert cache["memory_bytes"] <= MIB and 3 * MIB < cache["disk_bytes"] <= spill_file(server).stat().st_size
-    assert spill_file(server).read_bytes()[:16] == b"feedrows" + (1).to_bytes(8, "little")
+    assert spill_file(server).read_bytes()[:16] == b"feedrows" + (2).to_bytes(8, "little")
     assert server.run(server.job()).misses == [0]
     server.admin("--stop")
     assert server.leftovers() == []
@@ -189,7 +189,7 @@ def test_a_writer_that_outlives_its_server_does_not_disturb_the_next(server, unc
 def test_a_persistent_cache_gives_up_its_memory_but_keeps_its_rows(server, uncached):
     start_persistent(server, "--memory", "5M")
     server.run(server.job())
-    assert server.run(server.job(before=["invert"])).warnings == []
+    assert server.run(server.job(before=["invert", "horizontal_flip"])).warnings == []
     run = server.run(server.job())
     assert (run.digests, run.disk_hits) == (uncached[:1], [ROWS])
 

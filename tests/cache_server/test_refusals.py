@@ -1,8 +1,6 @@
 """A server that cannot do as it is asked says why, and harms nothing."""
 
 import contextlib
-import ctypes
-import ctypes.util
 import os
 import shutil
 import struct
@@ -10,6 +8,7 @@ import struct
 import pytest
 from support import protocol
 from support.cache import MIB, ROWS, is_sanitized, own_memory
+from support.hashes import checksummed
 from support.programs import BIN
 
 DONE = 0
@@ -74,15 +73,8 @@ def test_a_log_that_could_not_be_opened_costs_no_memory_and_is_tried_again(serve
     assert f"created session {server.new_session()}" in server.log()
 
 
-class Hash(ctypes.Structure):
-    _fields_ = [("low", ctypes.c_uint64), ("high", ctypes.c_uint64)]
-
-
 def catalogue_value(number):
-    xxh128 = ctypes.CDLL(ctypes.util.find_library("xxhash")).XXH3_128bits
-    xxh128.restype, xxh128.argtypes = Hash, [ctypes.c_char_p, ctypes.c_size_t]
-    value = struct.pack("=Q", number)
-    return value + bytes(xxh128(bytes(16) + bytes(xxh128(value, 8)), 32))
+    return checksummed(struct.pack("=Q", number))
 
 
 def test_a_catalogue_of_another_version_is_left_as_it_is(server):
@@ -92,8 +84,8 @@ def test_a_catalogue_of_another_version_is_left_as_it_is(server):
     server.admin("--stop")
     (catalogue,) = server.spill.rglob("catalogue.mdb")
     original = catalogue.read_bytes()
-    catalogue.write_bytes(original.replace(catalogue_value(1), catalogue_value(2)))
-    assert "has format 2, and this feedline reads format 1" in refusal(server, *options)
+    catalogue.write_bytes(original.replace(catalogue_value(2), catalogue_value(3)))
+    assert "has format 3, and this feedline reads formats up to 2" in refusal(server, *options)
     catalogue.write_bytes(original)
     server.start(*options)
     assert server.run(server.job()).misses == [0]

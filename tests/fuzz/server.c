@@ -80,7 +80,7 @@ static bool read_replies(int fd)
         fl_reply reply;
         number = fl_receive(fd, (fl_deadline){ 0 }, &reply);
         REQUIRE(number == 0 || number == ETIMEDOUT || number == ECONNRESET);
-        REQUIRE(reply.kind <= FL_REPLY_NOT_FOUND);
+        REQUIRE(reply.kind <= FL_REPLY_WANTS_EVIDENCE);
         is_whole = number == 0 || !reply.body;
         fl_reply_free(&reply);
     }
@@ -162,16 +162,16 @@ static fl_tensor true_row(int64_t number)
     return (fl_tensor){ { FL_U8, 1, { row_sizes[number] } }, noise + number, (size_t)row_sizes[number] };
 }
 
-static bool is_served(fl_cache_client *client, int64_t number, fl_checksummer *checksummer, fl_arena *scratch)
+static bool is_served(fl_cache_user *user, int64_t number, fl_arena *scratch)
 {
-    fl_entry entry = fl_index_get(client->index, number);
-    if (entry == FL_ENTRY_EMPTY)
+    fl_card card = fl_cards_get(&user->client->cards, number);
+    if (card.entry == FL_ENTRY_EMPTY)
         return false;
     fl_tensor expected = true_row(number), found = expected;
     found.data = fl_arena_alloc(scratch, found.size + 1);
     fl_row row = { 1, &found, .index = number };
-    if (!fl_cache_read_disk_in_place(client, entry, &schema, &row, checksummer, scratch)) {
-        const fl_spill_record *record = fl_cache_read_disk(client, number, entry, scratch);
+    if (!fl_cache_read_disk_in_place(user, card, &schema, &row, scratch)) {
+        const fl_spill_record *record = fl_cache_read_disk(user->client, card, scratch);
         if (!record)
             return false;
         REQUIRE(fl_row_decode(&schema, record->bytes, record->size, NULL, &found));
@@ -186,27 +186,28 @@ static int mend_rows(cache *item)
     fl_environment environment = { 0 };
     /* It has no socket, so the room for each row is reserved from here. */
     fl_cache_client client = {
+        .loss = FL_LOSS_GONE,
+        .cards = cache_cards(item),
+        .shelf = item->shelf->books,
         .environment = &environment,
-        .request = { item->identity.fingerprint, .rows = item->identity.rows, .spilling = true },
-        .grant.persistent = true,
-        .lost = true,
-        .index = item->index,
+        .grant = { .persistent = true, .spilling = true, .shelf = item->identity.shelf },
         .largest_file = UINT64_MAX,
     };
-    memcpy(client.volumes, item->volumes, sizeof client.volumes);
-    fl_checksummer checksummer = { 0 };
+    memcpy(client.volumes, item->shelf->volumes, sizeof client.volumes);
+    fl_cache_user user = { &client, &(fl_desk){ 0 } };
     fl_arena *scratch = &environment.arena;
     int mended = 0;
     for (int64_t number = 0; number < item->identity.rows; number++) {
-        if (is_served(&client, number, &checksummer, scratch))
+        if (is_served(&user, number, scratch))
             continue;
         fl_tensor tensor = true_row(number);
         fl_index_replace(item->index, number, fl_index_get(item->index, number), FL_ENTRY_EMPTY);
-        REQUIRE(budget_reserve(&self, item, FL_DISK, tensor.size + FL_ALIGNMENT, &(fl_error){ 0 }));
-        REQUIRE(fl_cache_store(&client, number, &schema, &(fl_row){ 1, &tensor }, &checksummer, scratch));
+        REQUIRE(budget_reserve(&self, item, NULL, FL_DISK, tensor.size + FL_ALIGNMENT, &(fl_error){ 0 }));
+        fl_card card = { .content = 1 + (uint64_t)number, .stamp = 100 + (uint64_t)number };
+        REQUIRE(fl_cache_store(&user, number, card, &schema, &(fl_row){ 1, &tensor }, scratch));
         mended++;
     }
-    fl_checksummer_free(&checksummer);
+    fl_checksummer_free(&user.checksummer);
     fl_environment_free(&environment);
     return mended;
 }
@@ -215,8 +216,10 @@ static int mend_rows(cache *item)
 static void reload(cache *item)
 {
     cache_unload(&self, item, FL_RETIRED_STOPPED);
-    close(item->volumes[FL_DISK]);
-    REQUIRE(spill_file_open(&self, item) == 0 && cache_load(&self, item) == 0);
+    close(item->shelf->volumes[FL_DISK]);
+    item->shelf->volumes[FL_DISK] = -1;
+    item->shelf->reserved[FL_DISK] = 0;
+    REQUIRE(spill_file_restore(&self, item) == 0 && cache_load(&self, item) == 0);
 }
 
 void fuzz_spill(const char *damage, size_t size)
@@ -229,9 +232,10 @@ void fuzz_spill(const char *damage, size_t size)
             noise[i] = (uint8_t)(i * i >> 3);
         reset_server(true);
         item = cache_add(&self, &(cache_identity){ { 1, 2 }, .rows = FL_COUNT_OF(row_sizes) });
-        REQUIRE(spill_file_open(&self, item) == 0 && cache_load(&self, item) == 0);
+        REQUIRE(spill_file_open(&self, item->shelf) == 0 && cache_load(&self, item) == 0);
+        budget_add_table(&self, item);
         REQUIRE(mend_rows(item) == item->identity.rows);
-        REQUIRE(fl_read_at(item->volumes[FL_DISK], original, sizeof original, 0, &length) == 0);
+        REQUIRE(fl_read_at(item->shelf->volumes[FL_DISK], original, sizeof original, 0, &length) == 0);
     }
     if (size < 2)
         return;
@@ -239,8 +243,8 @@ void fuzz_spill(const char *damage, size_t size)
     memcpy(damaged, original, kept);
     for (size_t i = 0; i < FL_MIN(kept, size - 2); i++)
         damaged[i] = (char)(damaged[i] ^ damage[2 + i]);
-    REQUIRE(ftruncate(item->volumes[FL_DISK], (off_t)kept) == 0);
-    REQUIRE(fl_write_at(item->volumes[FL_DISK], damaged, kept, 0) == 0);
+    REQUIRE(ftruncate(item->shelf->volumes[FL_DISK], (off_t)kept) == 0);
+    REQUIRE(fl_write_at(item->shelf->volumes[FL_DISK], damaged, kept, 0) == 0);
     reload(item);
     mend_rows(item);
     reload(item);

@@ -10,7 +10,7 @@ import pytest
 from feedline import transforms
 from support.datasets import finish, photo_folder, start_python
 
-pytestmark = pytest.mark.usefixtures("server")
+pytestmark = [pytest.mark.usefixtures("server"), pytest.mark.filterwarnings("ignore:.*nearly matches")]
 
 
 class Multiples:
