@@ -75,6 +75,12 @@ static fl_status keep(fl_parquet_reader *reader, const fl_parquet_strip *strip, 
     return FL_OK;
 }
 
+static fl_status set_fault(fl_parquet_entry *entry, const fl_error *cause, fl_error *err)
+{
+    entry->fault = strdup(cause->message);
+    return entry->fault ? FL_OK : fl_fail_memory(err);
+}
+
 /* The entry has been claimed. Damage is no failure, and becomes its fault. `pin` is optional. */
 static fl_status load(fl_parquet_cursor *self, fl_parquet_strip *strip, fl_parquet_entry *entry, fl_pin *pin,
                       fl_error *err)
@@ -95,7 +101,7 @@ static fl_status load(fl_parquet_cursor *self, fl_parquet_strip *strip, fl_parqu
         else if (status != FL_ERR_DATA || reader->read_failed)
             status = fl_fail_with(err, status, &cause);
         else
-            status = (entry->fault = strdup(cause.message)) ? FL_OK : fl_fail_memory(err);
+            status = set_fault(entry, &cause, err);
         fl_parquet_buffers_free(&reader->buffers, LARGEST_KEPT_BUFFER);
     }
     entry->is_hinted = false;

@@ -223,12 +223,12 @@ fl_status fl_parquet_strip_open(fl_parquet_reader *reader, fl_parquet_strip *str
         fl_error cause;
         reader->read_failed = false;
         status = find_pages(&self, &cause);
-        if (status != FL_OK && (status != FL_ERR_DATA || reader->read_failed))
+        if (status != FL_OK && (status != FL_ERR_DATA || reader->read_failed)) {
             status = fl_fail_with(err, status, &cause);
-        else if (!(strip->directory = make_directory(&self, status == FL_OK ? "" : cause.message)))
-            status = fl_fail_memory(err);
-        else
-            status = FL_OK;
+        } else {
+            strip->directory = make_directory(&self, status == FL_OK ? "" : cause.message);
+            status = strip->directory ? FL_OK : fl_fail_memory(err);
+        }
         fl_arena_free(&self.arena);
     }
     pthread_mutex_unlock(lock);

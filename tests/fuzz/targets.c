@@ -345,7 +345,7 @@ static void parquet_page(const char *bytes, size_t size)
 {
     static const fl_dtype dtypes[] = { FL_BOOL, FL_I16, FL_I64, FL_I64, FL_F32, FL_F64, FL_U8, FL_U8 };
     static const fl_parquet_codec codecs[] = { 0, 1, 2, 0, 0, 5, 6, 7 };
-    static const fl_parquet_page dictionary = { .value_count = 4, .bytes = (const uint8_t[32]){ 0 } };
+    const fl_parquet_page dictionary = { .value_count = 4, .bytes = (const uint8_t[32]){ 0 } };
     if (size < 4)
         return;
     fl_parquet_leaf leaf = { .type = bytes[0] & 7 };
