@@ -96,6 +96,8 @@ typedef struct fl_source_methods {
 
     /* The block of a row that has been reached. Without it, a source that has resolve() has no blocks. */
     fl_row_block (*block_at)(fl_source *source, int64_t row);
+    /* Optional, in a reader that must look into its files to tell where blocks end. It may be asked again. */
+    fl_status (*find_blocks)(const fl_source *source, fl_error *err);
     /* All of its rows are about to be shuffled, so let the shuffles within it leave them in order. */
     void (*unshuffle)(fl_source *source);
     /* For the states of release 0.1, whose blocks all had this many rows. Called only if `in_blocks`. */

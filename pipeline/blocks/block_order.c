@@ -5,11 +5,14 @@
 #include "pipeline/blocks/window.h"
 #include "pipeline/stages/ordered.h"
 
-#define WINDOW_BYTES (INT64_C(128) << 20)
+/* A window is to have WINDOW_BLOCKS, within these bounds. */
+#define SMALL_WINDOW (INT64_C(128) << 20)
+#define LARGE_WINDOW (INT64_C(256) << 20)
 /* Larger blocks cost too much to be read by several ranks. */
 #define LARGEST_SHARED_BLOCK (INT64_C(4) << 20)
 
 enum {
+    WINDOW_BLOCKS = 128,
     /* A lane with fewer blocks would see too little of the source, so blocks are cut and shared, */
     FEWEST_LANE_BLOCKS = 64,
     /* until it has this many pieces. */
@@ -89,14 +92,19 @@ static int64_t cut(const fl_block_list *list, const region *part, const survey *
     return bytes;
 }
 
+static int64_t window_limit(int64_t block_bytes)
+{
+    int64_t usual = FL_MIN(FL_MAX(WINDOW_BLOCKS * block_bytes, SMALL_WINDOW), LARGE_WINDOW);
+    return FL_MAX(usual, FL_MIN(FL_FEWEST_WINDOW_BLOCKS * block_bytes, FL_MOST_WINDOW_BYTES));
+}
+
 static fl_status lay_out(const fl_block_list *list, fl_block_request request, fl_arena *arena, region *part,
                          fl_error *err)
 {
     int64_t lanes = FL_MIN(request.lanes.count / request.lanes.machines, part->rows);
     survey found = survey_of(list, part, lanes);
     part->block_bytes = found.bytes / found.count;
-    int64_t limit =
-        FL_MAX(FL_MIN(FL_FEWEST_WINDOW_BLOCKS * part->block_bytes, FL_MOST_WINDOW_BYTES), WINDOW_BYTES);
+    int64_t limit = window_limit(part->block_bytes);
     bool fits = request.window_rows > 0 ? part->rows <= request.window_rows : found.bytes <= limit;
     if (fits && (lanes == 1 || (found.sharers >= lanes && found.largest <= LARGEST_SHARED_BLOCK))) {
         part->window_rows = part->rows;

@@ -101,7 +101,11 @@ static fl_status add_block_order(fl_builder *b, const fl_node *node, const fl_or
     if (status != FL_OK || rows == FL_ENDLESS)
         return status;
     fl_source_unshuffle(b->sources.top);
-    status = fl_block_order_create(b->sources.top, rows, request, b->arena, &state, &room, b->err);
+    for (const fl_opened_reader *each = b->plan->readers; each && status == FL_OK; each = each->next)
+        if (each->source->methods->find_blocks)
+            status = each->source->methods->find_blocks(each->source, b->err);
+    if (status == FL_OK)
+        status = fl_block_order_create(b->sources.top, rows, request, b->arena, &state, &room, b->err);
     if (status != FL_OK || !state)
         return status;
     status = node ? fl_build_ordered(b, node, order, state)

@@ -1,5 +1,7 @@
 #include "readers/parquet/blocks.h"
 
+#include "base/threads.h"
+
 enum {
     /* Decoded pages that a shuffle by rows may need at once. The chunk cache grows to hold that. */
     MOST_RESIDENT = 64 << 20,
@@ -7,7 +9,10 @@ enum {
 
     /* The sizes from which strings are worth a read each. Each Snappy piece has 64 KiB. */
     LARGE_STRING = 8 << 10,
-    SMALL_STRING = 1 << 10
+    SMALL_STRING = 1 << 10,
+
+    /* In a block whose pages' starts are not known, so that few are cut. */
+    GUESSED_PAGES = 4
 };
 
 static double decoded_size(const fl_parquet_strip *strip)
@@ -119,4 +124,79 @@ fl_status fl_parquet_list_blocks(const fl_parquet_dataset *dataset, const fl_par
         }
     }
     return file->fault ? fl_fail(err, FL_ERR_DATA, "%s", file->fault) : FL_OK;
+}
+
+/* The one whose pages would cost most to read twice. NULL if none shapes blocks. */
+static fl_parquet_strip *leader_of(const fl_parquet_dataset *dataset, const fl_parquet_strip *strips)
+{
+    const fl_parquet_strip *leader = NULL;
+    for (const fl_parquet_strip *strip = strips; strip < strips + dataset->leaf_count; strip++)
+        if (shapes_blocks(dataset, strip) &&
+            (!leader || decoded_size(strip) / pages_of(strip) > decoded_size(leader) / pages_of(leader)))
+            leader = strip;
+    return (fl_parquet_strip *)leader;
+}
+
+/* Without an index, the rows in a page of lists may be known only by reading it. */
+static bool has_pages_to_find(const fl_parquet_strip *strip)
+{
+    return strip && pages_of(strip) > 1 && (strip->leaf->leaf.depth == 0 || strip->chunk.index_size > 0);
+}
+
+static fl_status find_pages(void *argument, int64_t number, fl_error *err)
+{
+    const fl_parquet_dataset *dataset = argument;
+    const fl_parquet_file *file = &dataset->files[number];
+    fl_record_storage *storage = &dataset->index->storage;
+    fl_parquet_reader reader = { storage, { storage->environment } };
+    fl_status status = FL_OK;
+    for (int64_t group = 0; group < file->group_count && status == FL_OK; group++) {
+        fl_parquet_strip *leader = leader_of(dataset, fl_parquet_group(dataset, file, group));
+        status = has_pages_to_find(leader) ? fl_parquet_strip_open(&reader, leader, err) : FL_OK;
+    }
+    fl_parquet_reader_rest(&reader);
+    return fl_cannot("read", file->listed->object->path, status, err);
+}
+
+fl_status fl_parquet_find_pages(fl_parquet_dataset *dataset, fl_error *err)
+{
+    const fl_record_index *index = dataset->index;
+    fl_status status = dataset->has_found_pages
+                           ? FL_OK
+                           : fl_parallel_try(index->storage.environment->workers, index->listing.count,
+                                             find_pages, dataset, err);
+    dataset->has_found_pages = status == FL_OK;
+    return status;
+}
+
+/* Of a strip's pages that so many rows lie in. Those of equal count are taken to start together. */
+static double share_of(const fl_parquet_strip *strip, uint32_t rows, bool is_aligned, bool needs_dictionary)
+{
+    double whole = decoded_size(strip),
+           part = whole * rows / strip->rows + (is_aligned ? 0 : whole / pages_of(strip));
+    /* Numbers are looked up once, as their page is decoded. */
+    if (needs_dictionary && strip->leaf->leaf.kind != FL_LEAF_FIXED)
+        part += (double)strip->chunk.dictionary_size / (double)FL_MAX(strip->chunk.size, 1) * whole;
+    return FL_MIN(whole, part) + BYTES_PER_PAGE;
+}
+
+fl_row_block fl_parquet_page_block(const fl_parquet_dataset *dataset, const fl_parquet_strip *strips,
+                                   uint32_t row)
+{
+    const fl_parquet_strip *leader = leader_of(dataset, strips);
+    if (!leader)
+        return (fl_row_block){ strips->rows, 1 };
+    bool is_exact = has_pages_to_find(leader) && row < leader->directory->sound_rows;
+    const fl_parquet_entry *page = is_exact ? fl_parquet_directory_find(leader->directory, row) : NULL;
+    uint32_t runs = (uint32_t)fl_divide_up(pages_of(leader), GUESSED_PAGES);
+    uint32_t rows = page ? page->row_count : (uint32_t)fl_divide_up(strips->rows, runs);
+    uint64_t first = page ? page->first_row : row - row % rows;
+    /* Once a dictionary is full, writers store the values themselves, which take more than its numbers do. */
+    bool has_own_values = page && page->size / rows > sizeof(uint32_t);
+    double bytes = 1;
+    for (const fl_parquet_strip *strip = strips; strip < strips + dataset->leaf_count; strip++)
+        if (shapes_blocks(dataset, strip))
+            bytes += share_of(strip, rows, page && pages_of(strip) == pages_of(leader),
+                              strip != leader || !has_own_values);
+    return (fl_row_block){ (int64_t)FL_MIN(first + rows, strips->rows), (int64_t)FL_MIN(bytes, UINT32_MAX) };
 }

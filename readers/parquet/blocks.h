@@ -10,3 +10,10 @@ bool fl_parquet_choose_access(fl_parquet_dataset *dataset);
  */
 FL_NODISCARD fl_status fl_parquet_list_blocks(const fl_parquet_dataset *dataset, const fl_parquet_file *file,
                                               fl_chunk_list *list, fl_error *err);
+
+/* Find where the pages that are to be blocks really start, which the footers do not say. */
+FL_NODISCARD fl_status fl_parquet_find_pages(fl_parquet_dataset *dataset, fl_error *err);
+
+/* After that: the block of a row of this group. It ends at a row of the group too. */
+fl_row_block fl_parquet_page_block(const fl_parquet_dataset *dataset, const fl_parquet_strip *strips,
+                                   uint32_t row);

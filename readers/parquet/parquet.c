@@ -61,6 +61,22 @@ static void parquet_hint(fl_source *source, fl_place place, fl_context *context)
                         found.row);
 }
 
+static fl_status parquet_find_blocks(const fl_source *source, fl_error *err)
+{
+    return fl_parquet_find_pages(((const parquet_source *)source)->format.dataset, err);
+}
+
+static fl_row_block parquet_block_at(fl_source *source, int64_t row)
+{
+    const fl_parquet_dataset *dataset = dataset_of(source);
+    const fl_parquet_place place = fl_parquet_place_of(dataset, row);
+    if (!place.strips || !dataset->has_found_pages)
+        return fl_chunk_block_at(place.block, row);
+    fl_row_block block = fl_parquet_page_block(dataset, place.strips, place.row);
+    block.end += row - place.row;
+    return block;
+}
+
 static void parquet_identity(const fl_source *source, fl_identity kind, fl_hash *hash)
 {
     fl_record_source_identity(source, kind, hash);
@@ -118,6 +134,8 @@ static fl_status open_dataset(parquet_source *self, const parquet_params *p, fl_
     records->methods.get = parquet_get;
     records->methods.get_many = has_only_scalars(&dataset->table) ? parquet_get_many : NULL;
     records->methods.hint = parquet_hint;
+    records->methods.find_blocks = parquet_find_blocks;
+    records->methods.block_at = parquet_block_at;
     records->methods.identity = parquet_identity;
     return fl_parquet_survey(dataset, err);
 }
