@@ -1,5 +1,7 @@
 /* `feedline explain` */
 
+#include <string.h>
+
 #include "cli/cli.h"
 
 enum {
@@ -45,9 +47,16 @@ static void print_order(const fl_value *plan)
     printf("%s; seed %s", *before == ',' ? "" : "Order    as stored", text_field(plan, "seed"));
     if (int_field(plan, "shards") > 1)
         printf("; one of %" PRId64 " shards", int_field(plan, "shards"));
-    puts(bool_field(field(plan, "source"), "random_access")
-             ? ""
-             : "; compressed, so shuffled and sharded by block");
+    const char *unit = text_field(field(plan, "source"), "shuffled_by");
+    bool is_compressed = !bool_field(field(plan, "source"), "random_access");
+    if (strcmp(unit, "files") == 0)
+        puts("; shuffled by file");
+    else if (strcmp(unit, "rows") == 0)
+        puts(is_compressed ? "; compressed, and read at random" : "");
+    else if (is_compressed)
+        puts("; compressed, so shuffled and sharded by block");
+    else
+        puts(strcmp(unit, "blocks") == 0 ? "; shuffled and sharded by block" : "");
 }
 
 static void print_steps(const fl_value *plan)

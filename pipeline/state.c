@@ -7,6 +7,8 @@
  *   from version 2     engine_seed, if one decided the order; filters_early; and see pipeline/shared_state.h
  *   by blocks, too     lanes: [count, machines] that they were shuffled for; deals: [[start, count,
  * machines]]
+ *   only when read     as_released: order even a whole epoch as release 0.1 did, for a job within one of its
+ * states
  *
  * A state has the lowest version that can hold it.
  */
@@ -24,7 +26,7 @@ typedef struct saved {
     const char *job, *held_by, *dealing;
     int64_t shards, batch_size, shard_id, engine_seed;
     int depths;
-    bool filters_early, has_deals;
+    bool filters_early, has_deals, as_released;
     fl_lanes lanes; /* A count of 0 if it has none. */
     fl_resume position;
     fl_shared_place shared;
@@ -209,6 +211,7 @@ static fl_status read_state(const fl_value *root, fl_arena *arena, saved *out, f
                        "the state has version %" PRId64 ", and this release reads up to %d; upgrade feedline",
                        version, FL_STATE_VERSION);
     fl_value_as_bool(fl_value_get(root, "filters_early"), &out->filters_early);
+    fl_value_as_bool(fl_value_get(root, "as_released"), &out->as_released);
     const fl_value *engine_seed = fl_value_get(root, "engine_seed");
     bool is_whole = version > 0 && (!engine_seed || read_count(engine_seed, &out->engine_seed)) &&
                     read_text(fl_value_get(root, "job"), &out->job) &&
@@ -353,7 +356,8 @@ static fl_status plan_as_saved(const fl_plan *plan, const saved *state, fl_plan 
         (plan->has_early_filter ? choices.leaves_filters_in_place : choices.filters_for_one_rank) ||
         (is_random && state->engine_seed != fl_plan_engine_seed(plan));
     *out = NULL;
-    return differs && !is_at_start(state) && !fl_source_is_read_once(plan->reader) && !plan->sink
+    return differs && (!is_at_start(state) || state->as_released) && !fl_source_is_read_once(plan->reader) &&
+                   !plan->sink
                ? fl_plan_create_like(plan, choices, out, err)
                : FL_OK;
 }

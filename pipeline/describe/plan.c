@@ -67,6 +67,8 @@ static fl_status add_source(fl_arena *arena, fl_value *root, const fl_plan *plan
     if (batched)
         fl_value_add_int(arena, source, "batch_size", batched->batch_size);
     fl_value_add_bool(arena, source, "random_access", !plan->reader->has_blocks && !plan->reader->in_blocks);
+    static const char *const units[] = { "none", "rows", "blocks", "files" };
+    fl_value_add_text(arena, source, "shuffled_by", units[plan->shuffled_by]);
     fl_value *classes = fl_value_add(arena, source, "classes", FL_VALUE_LIST);
     for (int i = 0; i < plan->reader->class_count; i++)
         fl_value_add_text(arena, classes, NULL, plan->reader->classes[i]);

@@ -114,6 +114,7 @@ static fl_status add_block_order(fl_builder *b, const fl_node *node, const fl_or
         return status;
     fl_source *top = b->sources.top;
     *is_added = b->plan->shuffles_by_blocks = top->in_blocks = true;
+    b->plan->shuffled_by = FL_BY_BLOCKS;
     top->is_mixed = order->varies;
     top->is_scattered = !order->varies;
     top->block_room = room;
@@ -138,6 +139,7 @@ static fl_status add_file_order(fl_builder *b, const fl_node *node, fl_block_req
     if (status == FL_OK) {
         b->plan->shuffles_by_blocks = b->sources.top->is_mixed = true;
         b->sources.top->in_blocks = false;
+        b->plan->shuffled_by = FL_BY_FILES;
     }
     return status;
 }
@@ -272,8 +274,10 @@ fl_status fl_build_blocks_after(fl_builder *b, const fl_stage *stage, const fl_s
     const fl_order *order = node->def->order;
     fl_source *top = b->sources.top;
     bool is_as_released = b->plan->environment.orders_as_released;
-    if (order->unshuffled && shuffling_of(node).buffer_size == 0 && !is_as_released)
+    if (order->unshuffled && shuffling_of(node).buffer_size == 0 && !is_as_released) {
         top->in_blocks = top->is_mixed = false;
+        b->plan->shuffled_by = FL_BY_ROWS;
+    }
     if (!order->scatters || top->in_blocks || !inner->has_blocks)
         return FL_OK;
     b->scattered_by = inner->in_blocks ? node : b->scattered_by;

@@ -82,10 +82,11 @@ typedef struct fl_plan {
     bool is_gathered;         /* A job around it writes all the ranks' rows, so it is the only rank. */
     bool has_early_filter;
     bool shuffles_by_blocks, deals_by_blocks; /* In any of its jobs. */
-    fl_lanes shuffled_for;                    /* These three are the outermost job's. */
-    fl_ordered *lanes;                        /* NULL if it has none. It is no step, */
-    const fl_step *before_lanes;              /* and follows this one. */
-    const char *filter_obstacle;              /* Why another could not be applied early. */
+    fl_shuffle_unit shuffled_by; /* That of the last shuffle of all rows; FL_BY_AUTO without one. */
+    fl_lanes shuffled_for;       /* This and the next two are the outermost job's. */
+    fl_ordered *lanes;           /* NULL if it has none. It is no step, */
+    const fl_step *before_lanes; /* and follows this one. */
+    const char *filter_obstacle; /* Why another could not be applied early. */
     fl_hash split_seeds;
     fl_agreement agreement;
     unsigned stand_in_depths; /* A bit for each such cursor. */

@@ -36,6 +36,18 @@ class _Old(NamedTuple):
         return self.job._replace(head={**self.job.head, "seed": seed + (self.depth + (part << 8) << 32)})
 
 
+def _old_rows(job: Job, epoch: int) -> Iterator[Any]:
+    """That release had another order for compressed files."""
+
+    def start(runner: Runner) -> None:
+        state = runner.save()
+        plain = {key: value for key, value in state.items() if key not in ("lanes", "deals")}
+        if plain != state:
+            runner.move({**plain, "as_released": True})
+
+    return rows_of(job, epoch, start)
+
+
 def _generator(
     name: str, rows: Callable[[int], Iterator[Any]], like: Job, parts: list[_Old], seed: int, size: int = 0
 ) -> _Old:
@@ -51,7 +63,7 @@ def _combined(name: str, parts: list[_Old], seed: int) -> _Old:
         return _Old(whole)
 
     def rows(epoch: int) -> Iterator[Any]:
-        each = [rows_of(part.seeded(seed, number), epoch) for number, part in enumerate(parts)]
+        each = [_old_rows(part.seeded(seed, number), epoch) for number, part in enumerate(parts)]
         return (
             itertools.chain(*each) if name == "concat" else (sum(row, []) for row in zip(*each, strict=False))
         )
@@ -60,8 +72,8 @@ def _combined(name: str, parts: list[_Old], seed: int) -> _Old:
 
 
 def _flat_rows(job: Job, func: Callable[..., Any], epoch: int) -> Iterator[Any]:
-    for number, row in enumerate(rows_of(job, epoch)):
-        yield from rows_of(as_released(job_of(func(*row))), (epoch % 2**28 << 32) + number)
+    for number, row in enumerate(_old_rows(job, epoch)):
+        yield from _old_rows(as_released(job_of(func(*row))), (epoch % 2**28 << 32) + number)
 
 
 def _then(old: _Old, stage: Node, seed: int) -> _Old:
@@ -69,7 +81,7 @@ def _then(old: _Old, stage: Node, seed: int) -> _Old:
     if name not in _GENERATORS:
         return old._replace(job=old.job.then(stage))
     before = old.seeded(seed)
-    rows = functools.partial(rows_of, before.then(stage))
+    rows = functools.partial(_old_rows, before.then(stage))
     if name == "flat_map":
         rows = functools.partial(_flat_rows, before, parameters["function"].code)
     listed = old._replace(job=old.job.then(*parameters.get("stages", ())))

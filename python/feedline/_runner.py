@@ -367,10 +367,12 @@ class Runner:
     __del__ = close
 
 
-def rows_of(job: Job, epoch: int) -> Iterator[list[Array]]:
+def rows_of(job: Job, epoch: int, start: Callable[[Runner], None] | None = None) -> Iterator[list[Array]]:
     """One epoch, for a function of another job. It counts as no dataset's pass."""
     runner = Runner(job, epoch)
     runner.move(epoch)
+    if start:
+        start(runner)
     while (columns := runner.next(epoch)) is not None:
         yield list(map(to_numpy, columns))
 

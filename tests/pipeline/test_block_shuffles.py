@@ -4,9 +4,12 @@ import json
 import re
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from support.blocks import column, sorted_classes
 from support.launchers import on, torchrun
+from support.looking import report
 from support.tables import listed
 
 ROWS = 803  # In 13 blocks.
@@ -85,6 +88,35 @@ def test_a_window_has_about_its_buffer_size_of_blocks(feedline, source):
 def test_a_source_that_is_no_container_is_shuffled_by_rows(feedline, by):
     job = {"source": listed(index=range(50)), "stages": [BATCH]}
     assert column(feedline, {**job, "shuffle": {"by": by}}) == column(feedline, {**job, "shuffle": True})
+
+
+@pytest.mark.parametrize(
+    ("by", "words"),
+    [("rows", "read at random"), ("blocks", "sharded by block"), ("files", "shuffled by file")],
+)
+def test_explain_says_what_is_shuffled(feedline, tmp_path, by, words):
+    job = {"source": sorted_classes(tmp_path, 2, 9, size=9), "shuffle": {"by": by}}
+    assert words in feedline.call("feedline", "explain", feedline.job_file(job)).stdout
+    assert report(feedline, "explain", feedline.job_file(job))["source"]["shuffled_by"] == by
+
+
+@pytest.mark.parametrize("options", [{"write_page_index": True}, {"use_dictionary": False}])
+def test_two_ranks_read_each_page_of_a_parquet_file_about_once(feedline, tmp_path, options):
+    rng = np.random.default_rng(0)
+    values = [rng.bytes(size // 10) + bytes(size) for size in rng.integers(1, 30_000, 3000)]
+    table = pa.table({"index": range(len(values)), "value": values})
+    options |= {"compression": "zstd", "data_page_size": 250_000, "write_batch_size": 1}
+    pq.write_table(table, tmp_path / "a.parquet", row_group_size=1700, **options)
+    job = {
+        "source": {"parquet": "a.parquet"},
+        "shuffle": {"by": "blocks", "buffer_size": 300},
+        "shard": "auto",
+    }
+    job["stages"] = [{"padded_batch": 20}, {"project": "index"}]
+    traces = [feedline.system_calls("pread64", job, "--workers", 1, env=on(2, rank)) for rank in range(2)]
+    read = sum(map(int, re.findall(r"= (\d+)$", "".join(traces), re.MULTILINE)))
+    assert 1 < read / (tmp_path / "a.parquet").stat().st_size < 1.3
+    assert sorted(sum((column(feedline, job, env=on(2, rank)) for rank in range(2)), [])) == list(range(3000))
 
 
 def test_rows_in_sequence_have_no_blocks(feedline, source):

@@ -11,10 +11,16 @@ from pathlib import Path
 import feedline as ds
 import numpy as np
 import pytest
+from support.blocks import sorted_classes
 
 
 def shuffled(first, count=12, **options):
     return ds.NumpySlicesDataset({"x": np.arange(first, first + count)}, shuffle=True, **options)
+
+
+def compressed(count=30, **options):
+    sorted_classes(Path(), count, 1, size=1, name=f"of{count}")
+    return ds.TFRecordDataset(f"of{count}-*", columns_list=["label"], **options)
 
 
 def generated():
@@ -63,6 +69,8 @@ CASES = {
     "batch_sampler": lambda: ds.GeneratorDataset(
         range(50), "x", batch_sampler=[[n, 2 * n] for n in range(9)]
     ).shuffle(4),
+    "compressed": lambda: compressed(num_shards=2, shard_id=1).batch(2, per_batch_map=doubled),
+    "compressed in a flat_map": lambda: shuffled(8, 2).flat_map(lambda count: compressed(int(count))),
     "two deep": lambda: (shuffled(0, 3).flat_map(expanded) + shuffled(50)).batch(2, per_batch_map=doubled),
 }
 
