@@ -70,6 +70,12 @@ FL_API FL_NODISCARD fl_status fl_describe_ops(char **json, fl_error *err);
 /** Check a name or a pattern as a source would: FL_ERR_IO unless it matches a file. */
 FL_API FL_NODISCARD fl_status fl_check_pattern(const char *pattern, fl_error *err);
 
+/**
+ * 1 if any later write to this local file will change its size or times, so that those can go into a
+ * function's `identity`. 0 while its times are too coarse to tell, or a process may write through a mapping.
+ */
+FL_API int fl_file_is_at_rest(const char *path);
+
 /** What to do with a dataset that has both training and held-out rows. */
 typedef enum fl_splits {
     FL_SPLITS_ALL,      /**< Read them together. */
@@ -168,6 +174,17 @@ FL_API FL_NODISCARD fl_status fl_job_add_output(fl_job *job, const char *path, f
  * @param out An empty one, to be released with fl_snapshot_free(); NULL on failure.
  */
 FL_API FL_NODISCARD fl_status fl_snapshot_create(fl_snapshot **out, fl_error *err);
+
+struct ArrowArrayStream;
+
+/**
+ * A snapshot for the source `arrow`, which holds the record batches of one of Arrow's C streams. They are not
+ * copied, and are released on whichever thread lets go of the snapshot last.
+ * @param stream It is read to its end and released, whatever the result.
+ * @param rows   NULL for all; or the numbers of the @p count rows to read, in that order. They are copied.
+ */
+FL_API FL_NODISCARD fl_status fl_snapshot_from_arrow(struct ArrowArrayStream *stream, const int64_t *rows,
+                                                     int64_t count, fl_snapshot **out, fl_error *err);
 
 /** Give it to the job's next source, in the order written and not counting concat, zip and mix. */
 FL_API FL_NODISCARD fl_status fl_job_add_snapshot(fl_job *job, fl_snapshot *snapshot, fl_error *err);

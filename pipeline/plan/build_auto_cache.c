@@ -315,6 +315,10 @@ static fl_status decide(survey *self, fl_cache_choice *choice)
         status = measure(self);
     if (status != FL_OK)
         return status;
+    if (self->sizing.unkept > 0 && self->sizing.unkept == self->sizing.totals->rows) {
+        choice->reason = "the rows come from files whose changes would go unnoticed";
+        return FL_OK;
+    }
     int chosen = choose(self, self->budget);
     choice->reason = reason_for(self, chosen);
     if (chosen < 0)

@@ -30,6 +30,7 @@ static fl_status apply_step(const fl_chain *step, fl_row *row, fl_context *conte
 static fl_status size_row(fl_sizing *self, int64_t index, fl_row *row, fl_context *context)
 {
     fl_status status = fl_source_get(self->source, &(fl_request){ .place.index = index }, context, row);
+    self->unkept += status == FL_OK && row->changed;
     for (int done = 0; status == FL_OK; done++) {
         status = add_row(&self->totals[done], row, context);
         if (status != FL_OK || done == self->step_count)

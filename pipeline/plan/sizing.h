@@ -16,6 +16,7 @@ typedef struct fl_sizing {
     const fl_chain *steps; /* Each is bound to the output of the one before. */
     fl_sized *totals;      /* Zeroed at first: one for the source, and then one for each step. */
     int64_t tried;
+    int64_t unkept; /* Of the source's rows: those that no cache may store. */
 } fl_sizing;
 
 /* Go on until this many rows have been tried, or all. A bad row counts only as far as it gets. */

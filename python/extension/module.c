@@ -60,6 +60,12 @@ static PyObject *check_pattern(PyObject *module, PyObject *arguments)
     return none_or_failure(status, &err);
 }
 
+static PyObject *file_is_at_rest(PyObject *module, PyObject *arguments)
+{
+    const char *path;
+    return PyArg_ParseTuple(arguments, "y", &path) ? PyBool_FromLong(fl_file_is_at_rest(path)) : NULL;
+}
+
 static bool add_type(PyObject *module, PyType_Spec *spec, PyTypeObject **type)
 {
     *type = (PyTypeObject *)PyType_FromSpec(spec);
@@ -73,6 +79,7 @@ PyMODINIT_FUNC PyInit__native(void)
     static PyMethodDef methods[] = { { "describe_ops", describe_ops, METH_NOARGS },
                                      { "check_input", check_input, METH_VARARGS },
                                      { "check_pattern", check_pattern, METH_VARARGS },
+                                     { "file_is_at_rest", file_is_at_rest, METH_VARARGS },
                                      { "serve", workers_serve, METH_VARARGS },
                                      { 0 } };
     static PyModuleDef definition = { PyModuleDef_HEAD_INIT, "feedline._native", NULL, -1, methods };

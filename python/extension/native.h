@@ -3,6 +3,7 @@
 #pragma once
 
 #define Py_LIMITED_API 0x030b0000
+#define PY_SSIZE_T_CLEAN
 #include <Python.h>
 
 #include <stdbool.h>

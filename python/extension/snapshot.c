@@ -4,11 +4,29 @@ typedef struct snapshot {
     PyObject_HEAD fl_snapshot *snapshot;
 } snapshot;
 
+/* A stream may run Python on threads of its own. */
+static fl_status from_arrow(struct ArrowArrayStream *stream, const char *rows, Py_ssize_t size,
+                            fl_snapshot **out, fl_error *err)
+{
+    PyThreadState *thread = PyEval_SaveThread();
+    fl_status status = fl_snapshot_from_arrow(stream, (const int64_t *)rows, size / 8, out, err);
+    PyEval_RestoreThread(thread);
+    return status;
+}
+
 static PyObject *snapshot_new(PyTypeObject *type, PyObject *arguments, PyObject *keywords)
 {
+    PyObject *capsule = NULL;
+    const char *rows = NULL;
+    Py_ssize_t size = 0;
+    if (!PyArg_ParseTuple(arguments, "|Oz#", &capsule, &rows, &size))
+        return NULL;
+    struct ArrowArrayStream *stream = capsule ? PyCapsule_GetPointer(capsule, "arrow_array_stream") : NULL;
+    if (capsule && !stream)
+        return NULL;
     fl_snapshot *made;
     fl_error err;
-    fl_status status = fl_snapshot_create(&made, &err);
+    fl_status status = stream ? from_arrow(stream, rows, size, &made, &err) : fl_snapshot_create(&made, &err);
     snapshot *self =
         (snapshot *)(status == FL_OK ? PyType_GenericAlloc(type, 0) : raise_failure(status, &err));
     if (self)

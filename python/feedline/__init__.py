@@ -10,6 +10,7 @@ for images, labels in data.to_torch():
 """
 
 from . import _on_import, config, samplers, transforms, vision
+from ._arrow import ArrowDataset
 from ._cache import DatasetCache
 from ._callbacks import DSCallback
 from ._dataset import Dataset, zip
@@ -44,6 +45,7 @@ from .samplers import (
 )
 
 __all__ = [
+    "ArrowDataset",
     "BatchInfo",
     "Cifar10Dataset",
     "Cifar100Dataset",

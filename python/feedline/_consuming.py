@@ -273,6 +273,8 @@ class Consumable:
             function = value if isinstance(value, Function) else value.of
             raise ValueError(f"a job file cannot hold what exists only in Python: {function.name}")
 
+        if any("arrow" in each.get("source", ()) for each in _job.nodes_in(self._job.nested())):
+            raise ValueError("a job file cannot hold what exists only in Python: an Arrow table")
         return _job.to_yaml(self._job.document(), refuse)
 
     def __repr__(self) -> str:

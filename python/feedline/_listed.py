@@ -23,7 +23,7 @@ class Listed(dict[str, Any]):
 def with_snapshots(source: dict[str, dict[str, Any]]) -> dict[str, dict[str, Any]]:
     ((name, parameters),) = source.items()
     if "jobs" not in parameters:
-        return {name: Listed(parameters)}
+        return {name: parameters if isinstance(parameters, Listed) else Listed(parameters)}
     jobs = [{**job, "source": with_snapshots(job["source"])} for job in parameters["jobs"]]
     return {name: {**parameters, "jobs": jobs}}
 

@@ -6,6 +6,7 @@ from ._arrays import Output
 version: str
 
 def describe_ops() -> str: ...
+def file_is_at_rest(path: bytes, /) -> bool: ...
 def check_pattern(pattern: bytes, /) -> None: ...
 def check_input(path: str | bytes, /) -> None:
     """Inside a job's function: raise if the job would overwrite that file."""
@@ -14,7 +15,8 @@ def serve(socket: int, memory: int, callable: Callable[..., list[Output] | bytes
     """In a worker process: answer a Function's calls until the trainer hangs up. Bytes are an exception."""
 
 @final
-class Snapshot: ...
+class Snapshot:
+    def __new__(cls, arrow_stream: object = ..., rows: bytes | None = None, /) -> Snapshot: ...
 
 @final
 class Column:

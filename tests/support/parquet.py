@@ -129,7 +129,13 @@ def delivered_columns(feedline, table, job, *arguments):
         {"batch": {"batch_size": 1500, **({"ragged": ragged} if ragged else {})}},
     ]
     dumped = feedline.items({**job, "stages": stages}, *arguments)
-    batches = [dict(zip(dumped, arrays, strict=True)) for arrays in zip(*dumped.values(), strict=True)]
+    return rebuilt_columns(
+        table, [dict(zip(dumped, arrays, strict=True)) for arrays in zip(*dumped.values(), strict=True)]
+    )
+
+
+def rebuilt_columns(table, batches):
+    """As expected_columns(), from batches whose text and lists are ragged."""
     return {
         name: [row for batch in batches for row in _rebuilt(batch, name, kind, depth)]
         for _, name, kind, depth, _ in _described(table)
