@@ -26,6 +26,7 @@ from typing import Any
 
 import numpy as np
 
+from . import _native
 from ._code import is_machinery, library_in, row_methods, uses_of
 
 _ATOMS = frozenset({type(None), bool, int, float, complex, str, bytes, type(...)})
@@ -35,7 +36,7 @@ _MOST_PLAIN_ITEMS = 1 << 16
 _MOST_PLAIN_LEVELS = 6
 _BYTES_AT_ONCE = 1 << 22
 _LEAST_UNREAD_BYTES = 1 << 26
-_SETTLING_NANOSECONDS = 2 * 10**9  # A file written since may be written again with the same times.
+_COARSEST_TICK = 2.02  # Of a file system's clock, in seconds.
 
 # What Python notes in a class, some of it only when first asked.
 _BOOKKEEPING = {
@@ -89,6 +90,27 @@ def _file_version(path: Any) -> tuple[Any, ...]:
     return ()
 
 
+def _file_content(descriptor: int) -> tuple[Any, ...]:
+    """Its times stand for it only where they prove something."""
+    version, path = _file_version(descriptor), b"/proc/self/fd/%d" % descriptor
+    if not stat.S_ISREG(os.fstat(descriptor).st_mode) or _native.file_is_at_rest(path):
+        return version
+    digest, offset = hashlib.sha256(), 0
+    while piece := os.pread(descriptor, _BYTES_AT_ONCE, offset):
+        digest.update(piece)
+        offset += len(piece)
+    return (digest.digest(),)
+
+
+def _database_version(path: str) -> tuple[Any, ...]:
+    """Opening the file to read it would end SQLite's locks, so this waits until its times do prove it."""
+    version = _file_version(path)
+    if len(version) > 1:
+        tick = 0.02 if version[-1] % 10**9 else _COARSEST_TICK
+        time.sleep(min(max(version[-1] / 10**9 + tick - time.time(), 0), tick))
+    return version
+
+
 def _place_in_file(array: np.ndarray[Any, Any]) -> tuple[Any, ...] | None:
     """Stands for the content of an array that is mapped for reading from a file at rest."""
     address = array.__array_interface__["data"][0]
@@ -98,7 +120,7 @@ def _place_in_file(array: np.ndarray[Any, Any]) -> tuple[Any, ...] | None:
             start, end = (int(each, 16) for each in span.split(b"-"))
             if start <= address < end and access == b"r--s" and path:
                 version = _file_version(path[0])
-                if version[1:2] == (int(inode),) and time.time_ns() - version[-1] > _SETTLING_NANOSECONDS:
+                if version[1:2] == (int(inode),) and _native.file_is_at_rest(path[0]):
                     return version, int(offset, 16) + address - start, array.strides
     return None
 
@@ -109,18 +131,19 @@ def _opened_file(value: Any) -> tuple[Any, ...] | None:
     with contextlib.suppress(Exception):  # It is closed, or no handle after all.
         if isinstance(value, io.IOBase):
             is_written = not value.readable() or value is sys.stdin
-            return () if is_written else _file_version(value.fileno()) or None
-        if "h5py" in packages:
-            return _file_version(value.file.filename) + (value.name,) if value.file.driver != "core" else None
+            return () if is_written else _file_content(value.fileno()) or None
+        if "h5py" in packages and value.file.driver != "core":
+            with open(value.file.filename, "rb") as file:
+                return (*_file_content(file.fileno()), value.name)
         if "sqlite3" in packages:
-            files = [file for _, _, file in value.execute("pragma database_list")]
+            files = [name for _, _, name in value.execute("pragma database_list")]
             return (
-                tuple(_file_version(file + end) for file in files for end in ("", "-wal"))
+                tuple(_database_version(name + end) for name in files for end in ("", "-wal"))
                 if all(files)
                 else None
             )
         if packages & {"zipfile", "tarfile"}:
-            return _file_version(value.fp.fileno() if "zipfile" in packages else value.fileobj.fileno())
+            return _file_content(value.fp.fileno() if "zipfile" in packages else value.fileobj.fileno())
         if type(value).__name__ == "Environment" and hasattr(value, "max_key_size"):  # LMDB's has no module.
             return _file_version(value.path()), value.info()["last_txnid"]
     return None

@@ -19,6 +19,7 @@ import types
 
 import numpy as np
 import pytest
+from feedline import _native
 from feedline._identity import identity_of
 from PIL import Image
 
@@ -216,6 +217,32 @@ def test_an_open_handle_stands_for_what_it_reads(tmp_path, kind):
     assert identity("a") == identity("a") != identity("b")
 
 
+@pytest.mark.parametrize("kind", ["handle", "large array"])
+def test_a_write_through_a_mapping_counts_though_it_leaves_the_times(tmp_path, kind):
+    writer = np.memmap(tmp_path / "rows", "u1", "w+", shape=100 if kind == "handle" else 1 << 26)
+    found = []
+    with open(tmp_path / "rows", "rb") as file:
+        reader = Holder(file if kind == "handle" else np.memmap(file, "u1", "r"))
+        for writer[7] in (1, 2, 1):
+            found.append(identity_of(reader))
+    assert found[0] == found[2] != found[1]
+
+
+def test_handles_of_files_that_have_changed_places_differ(tmp_path):
+    def identity():
+        with open(tmp_path / "a" / "rows", "rb") as file:
+            return identity_of(Holder(file))
+
+    for name in "ab":
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "rows").write_text(name)
+        os.utime(tmp_path / name / "rows", (1, 1))
+    before = identity()
+    for old, new in ("ac", "ba", "cb"):
+        (tmp_path / old).rename(tmp_path / new)
+    assert identity() != before
+
+
 def test_what_cannot_be_looked_into_is_like_nothing_else():
     first, second = (each for each in "a"), (each for each in "a")
     assert identity_of(first) == identity_of(first) != identity_of(second)
@@ -264,7 +291,8 @@ def test_a_large_mapped_file_is_known_without_being_read(tmp_path):
     path = tmp_path / "tokens"
     with open(path, "wb") as file:
         file.truncate(1 << 40)
-    time.sleep(2.1)  # Until then its times prove nothing.
+    while not _native.file_is_at_rest(bytes(path)):  # As where times are whole seconds.
+        time.sleep(0.1)
     first, second = (np.memmap(path, "u2", "r") for _ in range(2))
     before = identity_of(first)
     assert before == identity_of(second) and identity_of(first[1:]) != identity_of(first[:-1])
