@@ -15,9 +15,10 @@
 #include "formats/jpeg.h"
 #include "formats/parquet/page.h"
 #include "formats/png.h"
-#include "formats/tar.h"
+#include "formats/tar_samples.h"
 #include "formats/tensor_proto.h"
 #include "formats/tfrecord.h"
+#include "readers/json_columns.h"
 #include "readers/records/gaps.h"
 #include "readers/unfinished.h"
 #include "tests/fuzz/server.h"
@@ -276,16 +277,21 @@ static void archive(const char *text, size_t size)
         snprintf((char *)block + CHECKSUM_AT, 8, "%06o", sum);
     }
     write_file("input", bytes, size + (size % 4 == 1 ? 0 : FL_TAR_END_BYTES));
-    free(bytes);
     run("{source: {webdataset: {files: input, with_keys: true}}, on_error: skip}", NULL);
+    /* As a record that a wrong index has cut out, in a block of its exact size. */
+    fl_arena arena = { 0 };
+    bytes = realloc(bytes, FL_MAX(size, 1));
+    if (fl_sample_split((fl_span){ bytes, bytes + size }, &arena, &(fl_sample){ 0 }, NULL) > FL_OK)
+        abort();
+    fl_arena_free(&arena);
+    free(bytes);
 }
 
 /* The input is every field of a sample. */
 static void fields(const char *text, size_t size)
 {
     static const char *const names[] = { "a.json", "a.cls", "a.npy", "a.txt.gz" };
-    static const char *const columns[] = { "[json.*]", "{x: {from: json.a, type: int8}}", "[cls]", "[npy]",
-                                           "[txt.gz]" };
+    static const char *const columns[] = { "[json.*]", "{x: {from: json.a, type: int8}}", "[cls]" };
     size_t member = FL_TAR_BLOCK + fl_tar_padded(size),
            total = FL_COUNT_OF(names) * member + FL_TAR_END_BYTES;
     uint8_t *bytes = calloc(total, 1);
@@ -295,8 +301,31 @@ static void fields(const char *text, size_t size)
     }
     write_file("input", bytes, total);
     free(bytes);
-    for (size_t i = 0; i < FL_COUNT_OF(columns); i++)
-        run(fl_phrase_of("{source: {webdataset: {files: input, columns: %s}}}", columns[i]).text, NULL);
+    const char *own = size > 0 && text[0] == '\x93'   ? "[npy]"
+                      : size > 0 && text[0] == '\x1f' ? "[txt.gz]"
+                                                      : columns[size % FL_COUNT_OF(columns)];
+    run(fl_phrase_of("{source: {webdataset: {files: input, columns: %s}}}", own).text, NULL);
+}
+
+/* In a block of its exact size. A value must fit the type that it has itself suggested. */
+static void json(const char *text, size_t size)
+{
+    uint8_t *bytes = memcpy(malloc(size), text, size);
+    fl_context context = { 0 };
+    const fl_json *root;
+    if (fl_json_parse((fl_span){ bytes, bytes + size }, &context.scratch, &root, &context.error) == FL_OK) {
+        fl_json_find(root, "a.b");
+        for (const fl_json *value = root->first; value; value = value->next) {
+            fl_json_survey survey = { 0 };
+            fl_json_survey_add(&survey, value);
+            const fl_type type = fl_json_survey_type(&survey), any = { size % FL_OPAQUE, FL_ANY_RANK };
+            if (fl_json_to_tensor(value, &type, &context, &(fl_tensor){ 0 }) != FL_OK ||
+                fl_json_to_tensor(value, &any, &context, &(fl_tensor){ 0 }) > FL_OK)
+                abort();
+        }
+    }
+    fl_context_free(&context);
+    free(bytes);
 }
 
 /* The archive's own index is stored by the first walk, and would then be preferred. */
@@ -395,6 +424,7 @@ static const struct target {
     { "list", "{source: {file_list: {path: input, columns: {label: {from: 2}, weight: {from: 3}}}}}" },
     { "tar", .run = archive },
     { "tar_fields", .run = fields },
+    { "json", .run = json },
     { "tar_index", .run = archive_index },
     { "wids", .run = shard_list },
     { "parquet", .run = parquet },

@@ -93,12 +93,9 @@ def conversations(feedline):
 
 
 def archives(feedline):
-    members = [("d/" + "n" * 99 + ".cls", 1), ("b.txt", "text")]
+    members = [("d" * 60 + "/" + "n" * 60 + ".cls", 1), ("b.txt", "text")]
     forms = tarfile.USTAR_FORMAT, tarfile.GNU_FORMAT, tarfile.PAX_FORMAT
-    seeds = [
-        archive([(name[-104:].replace("nnnn", "n/nn", 1), content) for name, content in members], form)[:4096]
-        for form in forms
-    ]
+    seeds = [archive(members, form)[:4096] for form in forms]
     return [*seeds, gzip.compress(seeds[0], mtime=0)]
 
 
@@ -155,6 +152,7 @@ def parquet_pages(feedline):
 
 
 FEATURE = {"feature": {"b": [{"names": ["x"], "_type": "ClassLabel"}]}, "length": 2, "_type": "List"}
+DOCUMENT = b'{"a": [[1, 2], [3, -4]], "b": {"c": "\\u00e9", "d": [NaN, 1e3]}, "e": [true], "f": null}'
 SCHEMA = {
     "numRows": 3,
     "columns": {"id": {"type": "int32", "rank": 0}, "words": {"type": "int64", "rank": 1, "shape": [-1]}},
@@ -169,11 +167,12 @@ SEEDS = {
     ],
     "tar": archives,
     "tar_fields": lambda _: [
-        b'{"a": [[1, 2], [3, -4]], "b": {"c": "\\u00e9", "d": [NaN, 1e3]}, "e": [true], "f": null}',
+        DOCUMENT,
         b" 12\n",
         npy(np.eye(2, dtype=">f4")),
         gzip.compress(b"text", mtime=0),
     ],
+    "json": lambda _: [DOCUMENT, b'[["a", "\\ud83d\\ude00"], -Infinity, 18446744073709551615, [[], []]]'],
     "tar_index": archive_indexes,
     "wids": shard_lists,
     "schema": lambda _: [json.dumps(SCHEMA).encode()],
