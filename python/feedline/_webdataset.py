@@ -26,7 +26,7 @@ def _archives(files: Path | Sequence[Path]) -> list[str]:
             except RuntimeError as error:
                 raise ValueError(str(error)) from None
         names += name.split("::")
-    return _patterns(names)
+    return _patterns(names, "files")
 
 
 def _column(fields: Any) -> Any:

@@ -13,7 +13,7 @@ typedef struct webdataset_source {
     fl_sample_columns columns;
     fl_record_classes classes;
     fl_packings packings;
-    bool reads_every_field;
+    bool reads_every_field, reads_paths;
     bool refuses_strays; /* An output is to get every field. */
     atomic_bool has_warned;
 } webdataset_source;
@@ -146,9 +146,8 @@ static void webdataset_identity(const fl_source *source, fl_identity kind, fl_ha
     fl_record_source_identity(source, kind, hash);
     fl_sample_columns_hash(&self->columns, hash);
     fl_record_classes_hash(&self->classes, listing, hash);
-    for (int slot = 0; slot < self->columns.count && kind != FL_IDENTITY_LISTING; slot++)
-        for (int i = 0; self->columns.columns[slot].reading == FL_READ_URL && i < listing->count; i++)
-            fl_hash_text(hash, listing->files[i].object->path);
+    for (int i = 0; self->reads_paths && kind != FL_IDENTITY_LISTING && i < listing->count; i++)
+        fl_hash_text(hash, listing->files[i].object->path);
 }
 
 static fl_status open_files(webdataset_source *self, fl_texts files, fl_environment *environment,
@@ -184,6 +183,9 @@ static fl_status webdataset_open(const void *params, fl_source *const *jobs, fl_
     self->refuses_strays = self->reads_every_field && fl_writes_every_column(environment, p);
     if (self->refuses_strays)
         fl_hash_text(&environment->refusals, "strays");
+    for (int slot = 0; slot < self->columns.count; slot++)
+        self->reads_paths |= self->columns.columns[slot].reading == FL_READ_URL;
+    records->depends_on_place = self->reads_paths || p->class_indexing.count > 0;
     records->methods.identity = webdataset_identity;
     records->source.schema = self->columns.schema;
     *out = &records->source;

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from support.looking import report
 from support.parquet import write
+from support.tars import dali_index, write_samples
 from support.tfrecords import write_examples
 
 pytestmark = pytest.mark.xdist_group("extended")
@@ -20,6 +21,7 @@ SOURCES = {
     "parquet": lambda at: {"parquet": f"{at}/tables/*.parquet"},
     "npy": lambda at: {"npy": {"x": f"{at}/large.npy", "y": f"{at}/small.npy"}},
     "tfrecord": lambda at: {"tfrecord": {"files": f"{at}/records/**/part-{{0..1}}*"}},
+    "webdataset": lambda at: {"webdataset": f"{at}/archives/*"},
 }
 EVERY_SOURCE = pytest.mark.parametrize("kind", SOURCES)
 
@@ -48,6 +50,11 @@ def tree(tmp_path_factory):
     np.save(root / "small.npy", np.arange(ROWS))
     write_examples(root / "records/part-0", [{"x": rng.bytes(20_000)} for _ in range(ROWS // 2)])
     write_examples(root / "records/more/part-1.gz", [{"x": rng.bytes(9)} for _ in range(ROWS // 2)], "GZIP")
+    for name in ("0.tar", "1.tar", "2.tgz"):
+        write_samples(
+            root / "archives" / name, [{"bin": rng.bytes(20_000), "cls": n} for n in range(ROWS // 3)]
+        )
+    (root / "archives/0.idx").write_bytes(dali_index(root / "archives/0.tar"))
     return root
 
 
@@ -75,7 +82,7 @@ def test_the_rows_are_those_of_the_same_files_on_disk(feedline, extended, tree, 
 
 
 @pytest.mark.parametrize(
-    "path", ["photos", "photos/list.csv", "digits", "cifar", "small.npy", "records", "records/**"]
+    "path", ["photos", "photos/list.csv", "digits", "cifar", "small.npy", "records", "records/**", "archives"]
 )
 def test_the_commands_find_in_a_store_what_they_find_on_disk(feedline, extended, tree, path):
     expected = report(feedline, "inspect", f"{tree}/{path}", "--head", 0)
@@ -87,7 +94,8 @@ def test_the_commands_find_in_a_store_what_they_find_on_disk(feedline, extended,
     ("fault", "cause"), [("fatal", "the key has expired"), ("passing", "slow down, and it has")]
 )
 @pytest.mark.parametrize(
-    ("kind", "calls", "suffix"), [("image_folder", "o", ".jpg"), ("npy", "r", ""), ("tfrecord", "r", "")]
+    ("kind", "calls", "suffix"),
+    [("image_folder", "o", ".jpg"), ("npy", "r", ""), ("tfrecord", "r", ""), ("webdataset", "r", "")],
 )
 def test_an_outage_ends_the_job_and_is_no_bad_row(
     feedline, extended, tree, kind, calls, suffix, fault, cause
