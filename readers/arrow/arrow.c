@@ -96,15 +96,15 @@ static int64_t copy_numbers(const arrow_source *self, const fl_table_column *col
     return count;
 }
 
-static int64_t arrow_get_many(fl_source *source, fl_place *places, int64_t count, const fl_tensor *slots,
-                              fl_context *context)
+static int64_t arrow_get_many(fl_source *source, fl_many *many, fl_context *context)
 {
     const arrow_source *self = (const arrow_source *)source;
     located rows[FL_MOST_AT_ONCE];
+    int64_t count = many->count;
     for (int64_t i = 0; i < count; i++)
-        rows[i] = locate(self, places[i].index);
+        rows[i] = locate(self, many->are_consecutive ? many->places[0].index + i : many->places[i].index);
     for (int i = 0; i < self->table.count; i++)
-        count = copy_numbers(self, &self->table.columns[i], rows, count, slots[i].data);
+        count = copy_numbers(self, &self->table.columns[i], rows, count, many->slots[i].data);
     return count;
 }
 
