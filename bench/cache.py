@@ -13,8 +13,10 @@ import re
 import statistics
 import struct
 import subprocess
+import sys
 import tempfile
 import time
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -22,6 +24,8 @@ from typing import Any
 from common import CACHE_ADMIN, MEAN, STD, job_command
 
 REPEATS = 5
+MANY_FILES = 100_000
+MIB = 1 << 20
 
 TO_256 = ["decode", {"resize": {"size": 256, "antialias": True}}]
 TO_224 = [*TO_256, {"center_crop": {"size": 224}}]
@@ -64,8 +68,8 @@ class Bench:
         return self.admin("--list_sessions")["sessions"][0]["caches"][0]
 
     @contextlib.contextmanager
-    def server(self) -> Iterator[int]:
-        pid = self.admin("--start", "--spilldir", str(self.folder))["pid"]
+    def server(self, *options: str) -> Iterator[int]:
+        pid = self.admin("--start", "--spilldir", str(self.folder), *options)["pid"]
         try:
             yield pid
         finally:
@@ -99,7 +103,11 @@ def first_epoch(bench: Bench) -> Iterator[Line]:
             with bench.server():
                 (filling,) = bench.seconds([*before, "cache", *after])
             ratios.append(filling / plain)
-        yield f"First epoch, {name}", "at most 1.15× no cache", f"{statistics.median(ratios):.2f}×"
+        yield (
+            f"First epoch, {name}",
+            "at most 1.1× no cache, on equal pixels",
+            f"{statistics.median(ratios):.2f}×",
+        )
 
 
 def four_processes(bench: Bench) -> Iterator[Line]:
@@ -149,7 +157,7 @@ def spill(bench: Bench) -> Iterator[Line]:
     sequential, cold = statistics.median(sequential_times), statistics.median(cold_times)
     yield (
         "Spill, in the page cache",
-        "at least 50% of memory hits",
+        "at least 70% of memory hits",
         f"{memory / warm:.0%} ({bench.rows / warm:,.0f} against {bench.rows / memory:,.0f} rows/s)",
     )
     yield (
@@ -157,6 +165,144 @@ def spill(bench: Bench) -> Iterator[Line]:
         "at least 70% of sequential reading",
         f"{sequential / cold:.0%} ({gigabytes / cold:.2f} against {gigabytes / sequential:.2f} GB/s)",
     )
+
+
+def short_rows(bench: Bench) -> Iterator[Line]:
+    """Where the cost of a hit itself shows. FEEDLINE_BUILD names another build to compare with."""
+    rows, header = (
+        200_000,
+        b"{'descr': '|u1', 'fortran_order': False, 'shape': (200000, 32)}".ljust(117) + b"\n",
+    )
+    (bench.folder / "short.npy").write_bytes(
+        b"\x93NUMPY\1\0" + struct.pack("<H", len(header)) + header + os.urandom(32 * rows)
+    )
+    job = {"source": {"npy": {"x": "short.npy"}}, "shuffle": True, "stages": ["cache", {"batch": 256}]}
+    with bench.server():
+        epochs = bench.finish(bench.start(job, "--epochs", 41))[1:]
+    yield (
+        "Memory hits of 32 bytes",
+        "",
+        f"{rows / statistics.median(each['seconds'] for each in epochs):,.0f} rows/s",
+    )
+
+
+def one_new_file(bench: Bench) -> Iterator[Line]:
+    """The files are tiny, so that the time is the start's and not the epoch's."""
+    job = {"source": {"image_folder": "many"}, "stages": ["decode", "cache", {"batch": 1000}]}
+
+    def write(number: int) -> None:
+        def chunk(content: bytes) -> bytes:
+            return struct.pack(">I", len(content) - 4) + content + struct.pack(">I", zlib.crc32(content))
+
+        header, pixel = struct.pack(">IIBBBBB", 1, 1, 8, 2, 0, 0, 0), zlib.compress(struct.pack(">I", number))
+        path = bench.folder / "many" / str(number % 100) / f"{number}.png"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(
+            b"\x89PNG\r\n\x1a\n" + b"".join(map(chunk, [b"IHDR" + header, b"IDAT" + pixel, b"IEND"]))
+        )
+
+    def seconds(expected_misses: int) -> float:
+        start = time.perf_counter()
+        (epoch,) = bench.finish(bench.start(job))
+        if epoch["cache"]["misses"] != expected_misses:
+            raise SystemExit(f"{epoch['cache']['misses']} rows were missed, and not {expected_misses}")
+        return time.perf_counter() - start
+
+    for number in range(MANY_FILES):
+        write(number)
+    files = MANY_FILES
+    for options in ([], ["--persist"]):
+        with bench.server(*options):
+            seconds(files)
+            warm, changed = [], []
+            for _ in range(3):
+                warm.append(seconds(0))
+                write(files)
+                files += 1
+                changed.append(seconds(1))
+            bench.admin("--prune")
+        base, more = statistics.median(warm), statistics.median(changed) - statistics.median(warm)
+        yield (
+            " ".join([f"One new file among {MANY_FILES:,}", *options]),
+            "under 1 s more than a warm start",
+            f"{more:.2f} s more than {base:.2f} s",
+        )
+
+
+GROWER = """
+import sys, time
+rate, kept, start = float(sys.argv[1]), [], time.perf_counter()
+while len(kept) < 60:
+    kept.append(b"x" * (5 << 20))
+    time.sleep(max(0, start + 5 * len(kept) / rate - time.perf_counter()))
+print(300 / (time.perf_counter() - start))
+"""
+
+
+def make_cgroup(limit: int) -> Path | None:
+    """Below this process's own, if the machine allows that."""
+    for line in Path("/proc/self/cgroup").read_text().splitlines():
+        _, controllers, path = line.split(":", 2)
+        group = Path(f"/sys/fs/cgroup/{controllers}{path}/feedline-bench-{os.getpid()}")
+        file = group / ("memory.limit_in_bytes" if controllers else "memory.max")
+        if controllers in ("", "memory"):
+            with contextlib.suppress(OSError):
+                group.mkdir()
+                if file.exists():
+                    file.write_text(str(limit))
+                    return group
+                group.rmdir()
+    return None
+
+
+def growth(bench: Bench) -> Iterator[Line]:
+    """A job reads a cache that fills its cgroup of 600 MiB, and a program beside it grows by half of that."""
+    group = make_cgroup(600 * MIB)
+    if not group:
+        yield "Growth that the cache makes way for", "", "not measured: no memory cgroup can be made"
+        return
+    inside = ["sh", "-c", 'echo $$ > "$0" && exec "$@"', str(group / "cgroup.procs")]
+    stages = [
+        "decode",
+        {"resize": {"size": [1024, 1024], "interpolation": "nearest"}},
+        "cache",
+        {"center_crop": 8},
+    ]
+    command = [
+        *inside,
+        *job_command(
+            bench.folder, shuffled([{"take": 200}, *stages, BATCH]), "--epochs", 10**9, "--workers", 1
+        ),
+    ]
+
+    def trial(rate: float) -> float:
+        """The rate reached, or 0 if anything was killed."""
+        subprocess.run([*inside, str(CACHE_ADMIN), "--start"], env=bench.env, check=True, capture_output=True)
+        quiet = subprocess.DEVNULL
+        with subprocess.Popen(command, cwd=bench.folder, env=bench.env, stdout=quiet, stderr=quiet) as reader:
+            while bench.admin("--server_info")["memory_reserved"] < 440 * MIB and reader.poll() is None:
+                time.sleep(0.05)
+            grower = subprocess.run(
+                [*inside, sys.executable, "-S", "-c", GROWER, str(rate)], capture_output=True
+            )
+            is_reading = reader.poll() is None
+            reader.kill()
+        stop = subprocess.run([CACHE_ADMIN, "--stop"], env=bench.env, capture_output=True)
+        return float(grower.stdout) if is_reading and grower.returncode == stop.returncode == 0 else 0
+
+    try:
+        for name, rate, runs in (("at 300 MiB/s", 300, 5), ("as fast as it can", 1e9, 20)):
+            rates = [each for each in map(trial, [rate] * runs) if each]
+            reached = f", at {statistics.median(rates):,.0f} MiB/s" if rates else ""
+            yield (
+                f"A program grows by half the limit, {name}",
+                "nothing is killed",
+                f"{len(rates)} of {runs} runs{reached}",
+            )
+    finally:
+        while (group / "cgroup.procs").read_text():
+            time.sleep(0.05)
+        group.rmdir()
 
 
 def status_field(status: Path, name: str) -> int:
@@ -189,7 +335,7 @@ def bench_from_arguments(description: str, rows: int) -> Iterator[Bench]:
 def main() -> None:
     with bench_from_arguments(__doc__, 2500) as bench:
         print("| Measure | Target | Measured |\n|---|---|---|")
-        for measure in (first_epoch, four_processes, spill, idle_server):
+        for measure in (first_epoch, four_processes, spill, short_rows, one_new_file, growth, idle_server):
             for line in measure(bench):
                 print("|", " | ".join(line), "|", flush=True)
 

@@ -78,6 +78,7 @@ typedef struct fl_cache_user {
     int pins_used;
     unsigned usual_desk;
     uint64_t unreported_hits;
+    uint64_t hints; /* Since a record was last found not to be in the page cache. */
     fl_checksummer checksummer;
 } fl_cache_user;
 

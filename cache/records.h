@@ -16,11 +16,11 @@ typedef struct fl_bytes {
  */
 fl_bytes fl_cache_read_memory(fl_cache_user *user, int64_t number, fl_entry entry, fl_arena *scratch);
 
-/* What a record on disk is checksummed with. */
+/* What a record on disk is checksummed with. A damaged card has other keys, so it leads to no record. */
 static inline int64_t fl_cache_place_of(const fl_cache_client *client, fl_card card)
 {
     uint64_t offset = fl_entry_range(card.entry).offset;
-    return (int64_t)(offset < client->grant.former_end ? card.content : ~offset);
+    return (int64_t)(offset < client->grant.former_end ? card.content : fl_key(offset, card.content));
 }
 
 /* The record, in `scratch`. NULL if it is damaged, or if memory ran out, which marks `scratch` as failed. */
@@ -34,7 +34,7 @@ bool fl_cache_read_disk_in_place(fl_cache_user *user, fl_card card, const fl_sch
                                  fl_arena *scratch);
 
 /* Have the kernel start reading a record that is on disk. */
-void fl_cache_hint_disk(const fl_cache_client *client, fl_entry entry);
+void fl_cache_hint_disk(fl_cache_user *user, fl_entry entry);
 
 /*
  * Write a row as record `number`, and publish it under the keys of `card`, whose entry holds only its flags.

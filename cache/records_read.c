@@ -12,6 +12,9 @@
 /* Linux cuts each request down to the device's read-ahead size, and this is the smallest in common use. */
 #define LARGEST_HINT ((uint64_t)128 << 10)
 
+#define HINTS_AFTER_COLD 255
+#define HINTS_PER_TRIAL 8
+
 /* Below this, a copy costs less than reading in parts. */
 #define SMALLEST_IN_PLACE 8192
 
@@ -78,9 +81,11 @@ fl_bytes fl_cache_read_memory(fl_cache_user *user, int64_t number, fl_entry entr
     int which = user->resets == scratch->resets ? user->pins_used : 0;
     user->resets = scratch->resets;
     user->pins_used = FL_MIN(which + 1, FL_READ_PINS);
+    fl_bytes bytes = map_record(user->client, entry);
+    /* A short row's time is mostly the wait for its first line, which then hides the pin's cost. */
+    __builtin_prefetch(bytes.data);
     if (!pin(user, which, number, entry))
         return (fl_bytes){ .has_moved = true };
-    fl_bytes bytes = map_record(user->client, entry);
     if (which < FL_READ_PINS || !bytes.data)
         return bytes;
     void *copy = fl_arena_alloc(scratch, bytes.size);
@@ -141,9 +146,27 @@ bool fl_cache_read_disk_in_place(fl_cache_user *user, fl_card card, const fl_sch
     return true;
 }
 
-void fl_cache_hint_disk(const fl_cache_client *client, fl_entry entry)
+/* A hint for a record that is in the page cache costs a fifth of reading it. So a few are tried first. */
+static bool needs_hint(fl_cache_user *user, fl_volume_range range)
 {
+    if (user->hints++ < HINTS_AFTER_COLD)
+        return true;
+    if (user->hints % HINTS_PER_TRIAL != 0)
+        return false;
+    struct iovec middle = { &(char){ 0 }, 1 };
+    if (preadv2(user->client->volumes[FL_DISK], &middle, 1, (off_t)(range.offset + range.size / 2),
+                RWF_NOWAIT) == 1)
+        return false;
+    user->hints = 0;
+    return true;
+}
+
+void fl_cache_hint_disk(fl_cache_user *user, fl_entry entry)
+{
+    const fl_cache_client *client = user->client;
     fl_volume_range range = checked_range(client, entry);
+    if (!needs_hint(user, range))
+        return;
     for (uint64_t done = 0; done < range.size; done += LARGEST_HINT)
         posix_fadvise(client->volumes[FL_DISK], (off_t)(range.offset + done),
                       (off_t)FL_MIN(range.size - done, LARGEST_HINT), POSIX_FADV_WILLNEED);

@@ -392,7 +392,7 @@ bool budget_reserve(server *self, cache *item, const desks *asker, unsigned volu
         space.tightest = tier == FL_TIER_DISK ? LIMIT_DISK : LIMIT_MACHINE;
     }
     /* The next few rows will show whether the spares can go. */
-    if (has_spares(item, tier)) {
+    if (has_spares(item, tier) && !can_shed_spares(item, tier)) {
         refusal->message[0] = '\0';
         return false;
     }

@@ -318,6 +318,10 @@ static fl_status cached_get(fl_source *source, const fl_request *request, fl_con
     if (request->wanted)
         return fl_source_get(source->inner, request, context, row);
     int64_t number = request->place.index;
+    const fl_cache_client *latest =
+        atomic_load_explicit(&((fl_cached *)source)->link.client, memory_order_acquire);
+    if (latest)
+        __builtin_prefetch(&latest->cards.index->entries[number]);
     fl_row read;
     errand e = { (fl_cached *)source, request, context, row, .place = request->place, .read = &read };
     e.reader = fl_source_resolve(e.cached->keys.beneath, &e.place);
@@ -352,7 +356,7 @@ static fl_status cached_get(fl_source *source, const fl_request *request, fl_con
 static void cached_hint(fl_source *source, fl_place place, fl_context *context)
 {
     fl_cached *self = (fl_cached *)source;
-    const worker *own = join(self, context);
+    worker *own = join(self, context);
     const fl_cache_client *client = own ? own->user.client : NULL;
     fl_entry entry = client ? fl_index_get(client->cards.index, place.index) : FL_ENTRY_EMPTY;
     const _Atomic uint64_t *confirmed = self->confirmed;
@@ -360,7 +364,7 @@ static void cached_hint(fl_source *source, fl_place place, fl_context *context)
         (fl_entry_is_stored(entry) && (entry & FL_ENTRY_UNPROVEN) && !(confirmed && confirmed[place.index])))
         fl_source_hint(source->inner, place, context);
     if (client && fl_entry_state_of(entry) == FL_ENTRY_ON_DISK && client->volumes[FL_DISK] >= 0)
-        fl_cache_hint_disk(client, entry);
+        fl_cache_hint_disk(&own->user, entry);
 }
 
 const fl_source_methods fl_cached_methods = { .get = cached_get, .hint = cached_hint };
