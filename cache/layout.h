@@ -173,7 +173,8 @@ typedef struct fl_spill_header {
 } fl_spill_header;
 
 typedef struct fl_spill_record {
-    uint64_t checksum; /* Of what follows it, seeded with the shelf's ID and the record's place and content. */
+    uint64_t
+        checksum; /* Of what follows it, seeded with the shelf's ID and the record's place and content. */
     uint64_t size;
     unsigned char bytes[];
 } fl_spill_record;
