@@ -187,7 +187,6 @@ static fl_status webdataset_open(const void *params, fl_source *const *jobs, fl_
         self->reads_paths |= self->columns.columns[slot].reading == FL_READ_URL;
     records->depends_on_place = self->reads_paths || p->class_indexing.count > 0;
     records->methods.identity = webdataset_identity;
-    records->depends_on_place = p->class_indexing.count > 0;
     records->source.schema = self->columns.schema;
     *out = &records->source;
     return fl_record_classes_read(&records->index->listing, p->class_indexing, &environment->arena,

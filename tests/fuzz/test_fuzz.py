@@ -81,7 +81,9 @@ def conversations(feedline):
             (1, destroy),
         ),
         steps((0, first), (0, reserve(1, 200_000)), (0, b""), (1, second), (1, reserve(2, 200_000))),
-        steps((0, first), (0, reserve(1, 9000)), (1, message(protocol.DROP, struct.pack("=I", 1))), (0, first)),
+        steps(
+            (0, first), (0, reserve(1, 9000)), (1, message(protocol.DROP, struct.pack("=I", 1))), (0, first)
+        ),
         steps((0, second[:20]), (0, second[20:]), (0, b""), (1, message(protocol.PRUNE))),
         steps(
             (0, message(protocol.CREATE_STREAM, name)),
