@@ -64,6 +64,13 @@ fl_status fl_check_finished_file(const char *path, fl_error *err)
     return check_mark(mark, stem ? "*" : name, !stem, err);
 }
 
+fl_status fl_check_finished_stem(const char *stem, const char *name, fl_error *err)
+{
+    char mark[PATH_MAX + sizeof MARK_NAME + 1];
+    snprintf(mark, sizeof mark, "%.*s.%s" MARK_NAME, (int)(basename(stem) - stem), stem, basename(stem));
+    return check_mark(mark, name, true, err);
+}
+
 fl_status fl_check_finished_shards(const char *folder, const char *pattern, fl_error *err)
 {
     fl_arena arena = { 0 };

@@ -12,5 +12,8 @@ FL_NODISCARD fl_status fl_check_finished_tree(const char *folder, fl_error *err)
 /* The same if the file is one of such an output's arrays or shards.  */
 FL_NODISCARD fl_status fl_check_finished_file(const char *path, fl_error *err);
 
+/* The same for a file whose name does not tell the stem of its output's companions. */
+FL_NODISCARD fl_status fl_check_finished_stem(const char *stem, const char *name, fl_error *err);
+
 /* The same if `pattern` would match such an output's shards in `folder`, which ends in a slash. */
 FL_NODISCARD fl_status fl_check_finished_shards(const char *folder, const char *pattern, fl_error *err);

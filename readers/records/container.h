@@ -74,6 +74,8 @@ typedef struct fl_container {
     /* If that adds blocks: one block's records for the chunk cache, from fl_loaded_chunk_create(). */
     fl_status (*load_block)(const struct fl_container *self, fl_object_user *user, const fl_chunk *block,
                             fl_loaded_chunk **out, fl_error *err);
+
+    fl_arranger arranger;
 } fl_container;
 
 #define FL_START_BYTES 16

@@ -37,7 +37,7 @@ fl_status fl_record_index_create(const fl_container *container, fl_texts pattern
 {
     fl_arena *arena = &environment->arena;
     fl_record_files listing;
-    fl_status status = fl_record_files_list(patterns, environment, &listing, err);
+    fl_status status = fl_record_files_list(patterns, container->arranger, environment, &listing, err);
     if (status != FL_OK)
         return status;
     fl_record_index *index = fl_arena_new(arena, 1, sizeof *index);

@@ -60,10 +60,16 @@ static fl_status check_folders(const fl_matches *files, fl_error *err)
     return status;
 }
 
+typedef struct listing_request {
+    fl_texts patterns;
+    fl_arranger arranger;
+} listing_request;
+
 /* The part of a listing that a snapshot keeps. Each plan looks at the files anew. */
 static fl_status match_files(void *listing, const void *request, fl_environment *environment, fl_error *err)
 {
-    const fl_texts *patterns = request;
+    const listing_request *asked = request;
+    const fl_texts *patterns = &asked->patterns;
     fl_matches *files = listing;
     fl_status status = FL_OK;
     for (int i = 0; i < patterns->count && status == FL_OK; i++)
@@ -74,6 +80,8 @@ static fl_status match_files(void *listing, const void *request, fl_environment 
     if (files->count == 0 || files->count > INT_MAX)
         return fl_fail(err, FL_ERR_JOB, "'files' must name between 1 and %d files", INT_MAX);
     status = check_folders(files, err);
+    if (status == FL_OK && asked->arranger.run)
+        return asked->arranger.run(asked->arranger.settings, files, environment, err);
     if (status == FL_OK)
         status = fl_check_gaps(files->items, files->count, err);
     fl_matches_sort(files);
@@ -96,12 +104,13 @@ static fl_status find_stems(const fl_record_files *list, fl_arena *arena, fl_err
     return status;
 }
 
-fl_status fl_record_files_list(fl_texts patterns, fl_environment *environment, fl_record_files *out,
-                               fl_error *err)
+fl_status fl_record_files_list(fl_texts patterns, fl_arranger arranger, fl_environment *environment,
+                               fl_record_files *out, fl_error *err)
 {
     const fl_matches *matched;
     fl_status status = fl_snapshot_list(environment, FL_WRITES_NOTHING, sizeof *matched, match_files,
-                                        &patterns, (const void **)&matched, &(bool){ false }, err);
+                                        &(listing_request){ patterns, arranger }, (const void **)&matched,
+                                        &(bool){ false }, err);
     if (status != FL_OK)
         return status;
     *out = (fl_record_files){

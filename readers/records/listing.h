@@ -3,6 +3,7 @@
 
 #include "formats/inflate.h"
 #include "model/param.h"
+#include "storage/glob.h"
 #include "storage/object.h"
 
 typedef struct fl_record_file {
@@ -25,6 +26,12 @@ typedef struct fl_record_files {
     const char *patterns; /* Absolute, and joined by commas. */
 } fl_record_files;
 
+/* Optional, in place of sorting them: turn the patterns' matches into the files to read, in their order. */
+typedef struct fl_arranger {
+    fl_status (*run)(const void *settings, fl_matches *files, fl_environment *environment, fl_error *err);
+    const void *settings;
+} fl_arranger;
+
 /* They are kept open. The result lives in the environment's arena. */
-FL_NODISCARD fl_status fl_record_files_list(fl_texts patterns, fl_environment *environment,
-                                            fl_record_files *out, fl_error *err);
+FL_NODISCARD fl_status fl_record_files_list(fl_texts patterns, fl_arranger arranger,
+                                            fl_environment *environment, fl_record_files *out, fl_error *err);

@@ -26,6 +26,8 @@ void fl_record_reader_free(fl_record_reader *reader)
     if (reader->pin)
         fl_chunk_cache_remove_pin(reader->index->storage.cache, reader->pin);
     free(reader->buffer);
+    for (size_t i = 0; i < FL_COUNT_OF(reader->span_buffers); i++)
+        free(reader->span_buffers[i].bytes);
     fl_chunk_stream_free(reader->stream);
 }
 
@@ -85,15 +87,45 @@ static fl_status read_into_scratch(fl_record_reader *reader, fl_byte_range range
     return status;
 }
 
-static fl_status read_spans(fl_record_reader *reader, uint32_t number, fl_arena *scratch, fl_record *record,
-                            fl_error *err)
+static fl_status read_buffered(fl_record_reader *reader, fl_span_buffer *buffer, fl_byte_range range,
+                               fl_arena *scratch, fl_record *record, fl_span *span, fl_error *err)
+{
+    uint8_t *copy = fl_arena_alloc(scratch, range.size + FL_RECORD_SLACK);
+    if (!copy || (!buffer->bytes && !(buffer->bytes = malloc(BUFFER_BYTES))))
+        return fl_fail_memory(err);
+    if (buffer->file != reader->chunk->file || range.offset < buffer->from ||
+        range.offset + range.size > buffer->to) {
+        fl_read read = { buffer->bytes, range.offset, BUFFER_BYTES };
+        buffer->file = NULL;
+        fl_status status = read_bytes(reader, &read, range.size, &buffer->changed, err);
+        if (status != FL_OK)
+            return status;
+        *buffer = (fl_span_buffer){ buffer->bytes, reader->chunk->file, range.offset, range.offset + read.got,
+                                    buffer->changed };
+    }
+    *span = (fl_span){ copy, mempcpy(copy, buffer->bytes + (range.offset - buffer->from), range.size) };
+    record->is_in_scratch = true;
+    record->changed |= buffer->changed;
+    return FL_OK;
+}
+
+static fl_status read_spans(fl_record_reader *reader, uint32_t number, int64_t step, fl_arena *scratch,
+                            fl_record *record, fl_error *err)
 {
     const fl_chunk *chunk = reader->chunk;
     const fl_byte_range *ranges = chunk->ranges + (size_t)number * (size_t)chunk->span_count;
     fl_span *spans = fl_arena_new(scratch, (size_t)chunk->span_count, sizeof *spans);
     fl_status status = spans ? FL_OK : fl_fail_memory(err);
-    for (int i = 0; i < chunk->span_count && status == FL_OK; i++)
-        status = read_into_scratch(reader, ranges[i], scratch, record, &spans[i], err);
+    for (int i = 0; i < chunk->span_count && status == FL_OK; i++) {
+        if (i < 32 && reader->unwanted_spans >> i & 1)
+            continue;
+        bool reads_ahead = reader->steps_forward == STEPS_OF_A_SEQUENCE &&
+                           (size_t)i < FL_COUNT_OF(reader->span_buffers) && ranges[i].size < LARGE_RECORD &&
+                           (uint64_t)(step - 1) * ranges[i].size <= LONGEST_STRIDE_BYTES;
+        status = reads_ahead ? read_buffered(reader, &reader->span_buffers[i], ranges[i], scratch, record,
+                                             &spans[i], err)
+                             : read_into_scratch(reader, ranges[i], scratch, record, &spans[i], err);
+    }
     record->spans = spans;
     return status == FL_OK ? unwrap(reader, spans->next, (uint32_t)fl_span_size(*spans), record, err)
                            : status;
@@ -283,7 +315,7 @@ fl_status fl_record_read(fl_record_reader *reader, int64_t row, fl_arena *scratc
     if (chunk->is_block)
         return read_in_block(reader, number, was_in_order, record, err);
     if (chunk->span_count > 0)
-        return read_spans(reader, number, scratch, record, err);
+        return read_spans(reader, number, step, scratch, record, err);
     const fl_loaded_chunk *copy = frequented(reader, reader->steps_forward == STEPS_OF_A_SEQUENCE);
     return copy ? take_from_memory(reader, copy, number, false, record, err)
                 : read_plain(reader, number, step, scratch, record, err);

@@ -6,7 +6,7 @@
 
 typedef struct fl_record {
     fl_span payload;      /* The first span. */
-    const fl_span *spans; /* Only from an index of spans: all of them. */
+    const fl_span *spans; /* Only from an index of spans: all of them, zeroed if unwanted. */
     bool is_in_scratch;   /* Otherwise it lasts only until the next read. */
     bool changed;
     const fl_chunk *chunk;
@@ -17,6 +17,14 @@ typedef struct fl_chunk_visits {
     const fl_chunk *chunk;
     int count;
 } fl_chunk_visits;
+
+/* Bytes of a file that were read with a short span, for the same span of the next records. */
+typedef struct fl_span_buffer {
+    uint8_t *bytes;
+    const fl_record_file *file;
+    uint64_t from, to;
+    bool changed;
+} fl_span_buffer;
 
 /* Start with { INDEX }. */
 typedef struct fl_record_reader {
@@ -33,6 +41,9 @@ typedef struct fl_record_reader {
     uint32_t buffer_from, buffer_to;
     bool buffer_changed;
     fl_chunk_visits visits[1024];
+
+    uint32_t unwanted_spans; /* A bit for each of the first 32. */
+    fl_span_buffer span_buffers[2];
 
     fl_pin *pin;
     fl_chunk_stream *stream;

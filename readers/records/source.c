@@ -34,6 +34,8 @@ static fl_status records_get(fl_source *source, const fl_request *request, fl_co
         return fl_fail_memory(&context->error);
     own->reader.index = self->index;
     own->reader.probe = context->probe;
+    own->reader.unwanted_spans =
+        request->wanted && self->unwanted_spans ? self->unwanted_spans(self, request) : 0;
     fl_record record;
     status = fl_record_read(&own->reader, row->index, &context->scratch, &record, &context->error);
     if (status == FL_OK)

@@ -17,6 +17,8 @@ struct fl_record_source {
     const struct fl_def *def;
     fl_record_index *index;
     fl_record_filler fill;
+    /* Optional, for a request with `wanted`: a bit for each span that need not be read. */
+    uint32_t (*unwanted_spans)(const fl_record_source *self, const fl_request *request);
     size_t state_size;     /* Optional. The state starts zeroed. */
     bool depends_on_place; /* Set it if identity() adds a list with something different for each file. */
 
