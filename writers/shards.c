@@ -67,23 +67,19 @@ fl_status fl_shard_writer_init(fl_shard_writer *self, const fl_shard_format *for
                                fl_compression compression, fl_error *err)
 {
     const fl_rows *rows = self->writer.rows;
-    int64_t shards = self->writer.parts;
     self->format = format;
     self->file = (fl_shard_file){ compression, rows->environment->workers };
-    self->spool = (fl_shard_file){ FL_UNCOMPRESSED };
-    if (shards > FL_MAX(rows->positions, 1))
-        fl_warn(rows->environment, "%" PRId64 " of the %" PRId64 " shards will be empty; use fewer",
-                shards - rows->positions, shards);
+    fl_warn_of_empty_shards(&self->writer);
     return choose_location(self, path, &rows->environment->arena, err);
 }
 
-static fl_status begin_file(fl_shard_writer *self, fl_shard_file *file, int64_t part, fl_error *err)
+static fl_status begin_file(fl_shard_writer *self, int64_t part, fl_error *err)
 {
-    if (file->draft.ledger)
+    if (self->file.draft.ledger)
         return FL_OK;
-    self->name = fl_shard_writer_name(self, part % self->writer.parts, self->format->extension);
-    return fl_shard_file_open(file, self->writer.ledger, part * self->writer.files_per_part, self->name.text,
-                              err);
+    self->name = fl_shard_writer_name(self, part, self->format->extension);
+    return fl_shard_file_open(&self->file, self->writer.ledger, part * self->writer.files_per_part,
+                              self->name.text, err);
 }
 
 /* For the record that the shard's pending bytes end in. */
@@ -97,64 +93,38 @@ static fl_status place(fl_shard_writer *self, size_t start, fl_error *err)
     return status == FL_OK ? fl_shard_file_drain(file, err) : status;
 }
 
+/* No shard is open yet, so its buffer is free. */
 static fl_status spool_record(fl_shard_writer *self, const fl_row *row, fl_error *err)
 {
-    fl_buffer *pending = &self->spool.pending;
-    size_t start = pending->size, size;
-    fl_status status = begin_file(self, &self->spool, self->writer.parts, err);
-    if (status == FL_OK && !fl_buffer_extend(pending, sizeof size))
-        status = fl_fail_memory(err);
+    fl_buffer *record = &self->file.pending;
+    fl_status status = self->format->make(self, 0, row, record, err);
     if (status == FL_OK)
-        status = self->format->make(self, 0, row, pending, err);
-    if (status != FL_OK) {
-        pending->size = start;
-        return status;
-    }
-    size = pending->size - start - sizeof size;
-    memcpy(pending->bytes + start, &size, sizeof size);
-    self->spooled++;
-    return fl_shard_file_drain(&self->spool, err);
+        status = fl_spool_add(&self->spool, &self->writer, record->bytes, record->size, err);
+    record->size = 0;
+    return status;
 }
 
 fl_status fl_shard_writer_write(fl_writer *writer, int64_t part, const fl_row *row, fl_error *err)
 {
     fl_shard_writer *self = (fl_shard_writer *)writer;
-    if (writer->rows->positions == FL_ENDLESS && writer->parts > 1)
+    if (fl_needs_spool(writer))
         return spool_record(self, row, err);
     size_t start = self->file.pending.size;
-    fl_status status = begin_file(self, &self->file, part, err);
+    fl_status status = begin_file(self, part, err);
     if (status == FL_OK)
         status = self->format->make(self, part, row, &self->file.pending, err);
-    return status == FL_OK ? place(self, start, err) : status;
-}
-
-static fl_status unspool_record(fl_shard_writer *self, fl_error *err)
-{
-    if (self->writer.rows->environment->cancelled)
-        return fl_fail(err, FL_ERR_CANCELLED, "the iterator was cancelled");
-    size_t start = self->file.pending.size, size;
-    fl_status status = fl_draft_read_at(&self->spool.draft, &size, sizeof size, self->spool_offset, err);
-    if (status != FL_OK)
-        return status;
-    uint8_t *record = fl_buffer_extend(&self->file.pending, size);
-    status = record
-                 ? fl_draft_read_at(&self->spool.draft, record, size, self->spool_offset + sizeof size, err)
-                 : fl_fail_memory(err);
-    self->spool_offset += sizeof size + size;
     return status == FL_OK ? place(self, start, err) : status;
 }
 
 fl_status fl_shard_writer_close(fl_shard_writer *self, int64_t part, size_t trailing_zeros, uint64_t notes,
                                 fl_error *err)
 {
-    fl_status status = self->spool.draft.ledger ? fl_shard_file_end(&self->spool, err) : FL_OK;
-    if (status == FL_OK)
-        status = begin_file(self, &self->file, part, err);
-    int64_t end = fl_part_start(part + 1, self->writer.parts, self->spooled);
-    for (; self->unspooled < end && status == FL_OK; self->unspooled++)
-        status = unspool_record(self, err);
-    if (self->unspooled == self->spooled)
-        fl_draft_discard(&self->spool.draft);
+    fl_status status = begin_file(self, part, err);
+    while (status == FL_OK && fl_spool_has(&self->spool, &self->writer, part)) {
+        size_t start = self->file.pending.size;
+        if ((status = fl_spool_take(&self->spool, &self->writer, &self->file.pending, err)) == FL_OK)
+            status = place(self, start, err);
+    }
     if (status == FL_OK && trailing_zeros > 0) {
         uint8_t *trailer = fl_buffer_extend(&self->file.pending, trailing_zeros);
         if (!trailer)
@@ -176,5 +146,5 @@ fl_status fl_shard_writer_put_classes(const fl_shard_writer *self, fl_error *err
 void fl_shard_writer_stop(fl_shard_writer *self)
 {
     fl_shard_file_free(&self->file);
-    fl_shard_file_free(&self->spool);
+    fl_draft_discard(&self->spool.draft);
 }

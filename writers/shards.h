@@ -2,7 +2,7 @@
 #pragma once
 
 #include "writers/shard_file.h"
-#include "writers/writer.h"
+#include "writers/spool.h"
 
 typedef struct fl_shard_writer fl_shard_writer;
 
@@ -25,11 +25,7 @@ struct fl_shard_writer {
     const char *stem;
     fl_shard_file file;
     fl_phrase name; /* Of that file. */
-
-    /* Rows in sequence can be divided only once they are counted, and wait here, each after its size. */
-    fl_shard_file spool;
-    int64_t spooled, unspooled;
-    uint64_t spool_offset;
+    fl_spool spool;
 };
 
 /* `writer` has its methods, rows and parts already. `path` may end in the format's extension. */

@@ -6,6 +6,8 @@
  */
 #pragma once
 
+#include <inttypes.h>
+
 #include "model/group.h"
 #include "model/node.h"
 #include "model/source.h"
@@ -58,6 +60,15 @@ struct fl_writer {
 static inline int64_t fl_part_start(int64_t part, int64_t parts, int64_t count)
 {
     return (int64_t)(__extension__((__int128)part * count / parts));
+}
+
+/* For an output whose parts are shards. */
+static inline void fl_warn_of_empty_shards(const fl_writer *writer)
+{
+    int64_t positions = writer->rows->positions;
+    if (writer->parts > FL_MAX(positions, 1))
+        fl_warn(writer->rows->environment, "%" PRId64 " of the %" PRId64 " shards will be empty; use fewer",
+                writer->parts - positions, writer->parts);
 }
 
 /* A message about one row, with its file and record in front. */
