@@ -63,6 +63,7 @@ target_link_libraries(feedline_objects PUBLIC feedline_cache ${CSV_LIBRARY} PkgC
 target_link_libraries(feedline_objects PUBLIC PkgConfig::webp PkgConfig::webpdemux)
 target_link_libraries(feedline_objects PUBLIC PkgConfig::yajl)
 target_link_libraries(feedline_objects PUBLIC ${SNAPPY_LIBRARY} PkgConfig::zstd PkgConfig::lz4)
+target_link_libraries(feedline_objects PUBLIC PkgConfig::mpack PkgConfig::sqlite)
 
 add_library(feedline SHARED)
 target_link_libraries(feedline PRIVATE feedline_objects)

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from common import Pipeline, job_command
 from environments import BENCH, python_with
+from mindspore_peer import mindspore
 from parquet_peers import datasets_loader
 from tar_peers import dali_archives, webdataset_loader
 
@@ -62,5 +63,11 @@ FORMATS = {
     ),
     "default Parquet": Format(
         partial(written_by_pyarrow, "defaults"), "*.parquet", parquet_source, {}, 0.8, None
+    ),
+    "MindRecord": Format(
+        partial(written_by_feedline, "mindrecord"),
+        "train?",
+        lambda files: {"mindrecord": {"files": files}},
+        {"MindDataset": Peer(partial(mindspore, "train_mindrecord"), "engines")},
     ),
 }

@@ -34,6 +34,8 @@ def images(ds: Any, workload: str, files: list[str]) -> Any:
     if workload == "train_tfrecord":
         columns = ["image/encoded", "image/class/label"]
         rows = ds.TFRecordDataset(files, columns_list=columns, shuffle=ds.Shuffle.FILES).shuffle(4 * BATCH)
+    elif workload == "train_mindrecord":
+        rows = ds.MindDataset(files, ["image", "label"], shuffle=True)
     else:
         rows = ds.ImageFolderDataset(folder, shuffle=workload not in ("eval", "png"))
     if workload in ("cached", "hits"):

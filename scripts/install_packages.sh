@@ -17,8 +17,10 @@ build libisal-dev     pkg-config libisal
 build libjpeg-dev     pkg-config libjpeg
 build liblmdb-dev     pkg-config lmdb
 build liblz4-dev      pkg-config liblz4
+build libmpack-dev    pkg-config mpack
 build libpng-dev      pkg-config libpng
 build libsnappy-dev   has_header snappy-c.h
+build libsqlite3-dev  pkg-config sqlite3
 build libwebp-dev     pkg-config libwebpdemux
 build libxxhash-dev   pkg-config libxxhash
 build libyajl-dev     pkg-config yajl

@@ -13,6 +13,7 @@ typedef struct shard_format {
     const char *extension; /* A destination that ends so chooses it. */
     const char *image, *label, *class_name, *file_name;
     const char *size; /* A YAML list of the columns for the image's height and width, if it gets them. */
+    bool is_one_file; /* Unless the user asks for more. Its name is the output's path, extension and all. */
 } shard_format;
 
 typedef struct conversion {

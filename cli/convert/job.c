@@ -142,13 +142,16 @@ static const char *start_of_shards(const conversion *self)
     char real[PATH_MAX];
     const char *name = is_folder(source) && realpath(source, real) ? basename(real) : "";
     name += strspn(name, "./");
-    return format_text("%s%s%s", path, has_slash ? "" : "/", *name && is_utf8(name) ? name : "data");
+    return format_text("%s%s%s%s", path, has_slash ? "" : "/", *name && is_utf8(name) ? name : "data",
+                       self->to->is_one_file ? self->to->extension : "");
 }
 
 static void add_output(const conversion *self, fl_value *job, const char *image, int64_t rows)
 {
     const char *compression = flag_text(self->given, "compression");
     int64_t shards = FL_MIN(fl_divide_up(FL_MAX(rows, 1), ROWS_PER_SHARD), MOST_SHARDS);
+    if (self->to && self->to->is_one_file)
+        shards = 1;
     if (self->to)
         extend(add_map(add_map(job, "output"), self->to->name), "{path: $, shards: $, compression: $}",
                of_text(start_of_shards(self)), of_int(flag_number(self->given, "shards", shards)),

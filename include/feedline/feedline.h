@@ -447,6 +447,45 @@ FL_API FL_NODISCARD fl_status fl_check_input(const char *path, fl_error *err);
  */
 FL_API void *fl_call_local(fl_call *call, size_t size, void (*cleanup)(void *local));
 
+/* ---- MindRecord files, row by row and with no job. Use a writer from one thread at a time. ---- */
+
+typedef struct fl_mindrecord_writer fl_mindrecord_writer;
+
+/**
+ * Read a file's header.
+ * @param json Receives JSON text, to be released with free(): the options that would write its set again, and
+ *             the set's "files".
+ */
+FL_API FL_NODISCARD fl_status fl_mindrecord_describe(const char *path, char **json, fl_error *err);
+
+/**
+ * Start a set of files. See docs/mindrecord.md.
+ * @param options JSON with "path" and "schema", and optionally "desc", "shards", "index_fields", "page_size",
+ *                "header_size" and "force".
+ * @param out     The writer, to be released with fl_mindrecord_free(). With NULL, the options that are given
+ * are only checked.
+ * @return FL_OK; FL_ERR_JOB for a bad option; FL_ERR_IO if the files exist or cannot be made.
+ */
+FL_API FL_NODISCARD fl_status fl_mindrecord_create(const char *options, fl_mindrecord_writer **out,
+                                                   fl_error *err);
+
+/**
+ * Add a row to one of the files.
+ * @param values For each field, sorted by name: its numbers in the field's type, its text or its bytes.
+ * @param sizes  The bytes in each.
+ * @return FL_OK; FL_ERR_DATA if the row does not suit the schema, or FL_ERR_JOB if it is larger than a page,
+ * and then it is left out; or another failure, which every later call may return too.
+ */
+FL_API FL_NODISCARD fl_status fl_mindrecord_write(fl_mindrecord_writer *writer, int shard, int count,
+                                                  const void *const *values, const size_t *sizes,
+                                                  fl_error *err);
+
+/** Write the headers and the indexes, and give the files their names. */
+FL_API FL_NODISCARD fl_status fl_mindrecord_commit(fl_mindrecord_writer *writer, fl_error *err);
+
+/** Accepts NULL. Rows that have not been committed are discarded. */
+FL_API void fl_mindrecord_free(fl_mindrecord_writer *writer);
+
 #ifdef __cplusplus
 }
 #endif

@@ -4,7 +4,7 @@
 
 typedef struct distributed_params {
     int64_t num_shards, shard_id, num_samples, offset;
-    bool shuffle;
+    bool shuffle, in_runs;
 } distributed_params;
 
 static int64_t first_position(const distributed_params *p)
@@ -20,6 +20,8 @@ static fl_status distributed_bind(const void **state, fl_source *inner, fl_envir
         return fl_fail(err, FL_ERR_JOB,
                        "shard_id must be below num_shards (%" PRId64 "), and offset at most that",
                        p->num_shards);
+    if (p->in_runs && p->offset >= 0)
+        return fl_fail(err, FL_ERR_JOB, "in_runs cannot be combined with an offset");
     fl_status status;
     return fl_sampler_begin(state, sizeof(fl_sampler), inner, environment, &status, err) ? FL_OK : status;
 }
@@ -34,8 +36,10 @@ static int64_t distributed_length(const void *state, int64_t rows)
 static fl_place deal(const void *state, int64_t rows, const fl_resume_offset *offset, fl_place position)
 {
     const distributed_params *p = ((const fl_sampler *)state)->params;
-    position.index =
-        (first_position(p) + fl_resume_offset_start(offset, position.index, p->num_shards)) % rows;
+    position.index = p->in_runs
+                         ? p->shard_id * fl_divide_up(rows, p->num_shards) + position.index
+                         : first_position(p) + fl_resume_offset_start(offset, position.index, p->num_shards);
+    position.index %= rows;
     return position;
 }
 
@@ -55,7 +59,7 @@ static fl_share distributed_foresee(const void *params, const fl_environment *en
     return (fl_share){ p->num_shards,
                        p->shard_id,
                        1,
-                       .in_turns = p->num_samples == 0 && p->offset < 0,
+                       .in_turns = p->num_samples == 0 && p->offset < 0 && !p->in_runs,
                        .uneven = p->offset >= 0,
                        .pads = p->offset < 0,
                        .shuffles = p->shuffle };
@@ -92,6 +96,8 @@ const fl_def fl_stage_distributed_sampler = {
             FL_PARAM_NUM_SAMPLES(distributed_params),
             FL_PARAM(INT, distributed_params, offset, .preset = "-1", .min = -1, .max = INT32_MAX,
                      .help = "The rank that gets the first row. Anything but -1 also turns padding off."),
+            FL_PARAM(BOOL, distributed_params, in_runs, .preset = "false", .is_addition = true,
+                     .help = "Give each rank consecutive rows. A state then suits only as many ranks."),
             { 0 },
         },
     .order = &(const fl_order){ .bind = distributed_bind,

@@ -1,4 +1,5 @@
 #include <stdlib.h>
+#include <string.h>
 
 #include "pipeline/samplers/sampler.h"
 #include "pipeline/stages/ordered.h"
@@ -10,7 +11,11 @@ typedef struct pk_params {
 } pk_params;
 
 typedef struct member {
-    int64_t label, row;
+    union {
+        int64_t label;
+        const char *name; /* Until such classes have been numbered. */
+    };
+    int64_t row;
 } member;
 
 typedef struct pk {
@@ -20,8 +25,9 @@ typedef struct pk {
     int64_t classes;
 } pk;
 
+/* `names` is NULL unless the column is text. */
 static fl_status read_label(fl_source *reader, const fl_request *request, int slot, fl_context *context,
-                            int64_t *label)
+                            fl_arena *names, member *out)
 {
     fl_row row;
     fl_arena_reset(&context->scratch);
@@ -29,14 +35,35 @@ static fl_status read_label(fl_source *reader, const fl_request *request, int sl
     if (status != FL_OK)
         return status;
     const fl_type *type = &row.columns[slot].type;
+    if (names && fl_type_elements(type) == 1) {
+        out->name = fl_arena_text(names, row.columns[slot].data, row.columns[slot].size);
+        return out->name ? FL_OK : fl_fail_memory(&context->error);
+    }
     if (fl_dtype_is_integer(type->dtype) && fl_type_elements(type) == 1) {
-        fl_cast(label, FL_I64, row.columns[slot].data, type->dtype, 1);
+        fl_cast(&out->label, FL_I64, row.columns[slot].data, type->dtype, 1);
         return FL_OK;
     }
-    fl_error_set(&context->error, "expected one whole number as the class, got %s; check class_column",
+    fl_error_set(&context->error,
+                 "expected one whole number or text as the class, got %s; check class_column",
                  fl_type_text(type).text);
     fl_row_blame(&row, &context->error);
     return FL_ERR_DATA;
+}
+
+static int by_name(const void *first, const void *second)
+{
+    return strcmp(((const member *)first)->name, ((const member *)second)->name);
+}
+
+static void number_names(member *members, int64_t count)
+{
+    qsort(members, (size_t)count, sizeof *members, by_name);
+    const char *last = "";
+    for (int64_t i = 0, label = 0; i < count; i++) {
+        label += strcmp(members[i].name, last) != 0;
+        last = members[i].name;
+        members[i].label = label;
+    }
 }
 
 /* Labels come from the reader, so that no image is decoded for them and a cache makes no difference. */
@@ -52,13 +79,17 @@ static fl_status read_labels(pk *self, fl_source *inner, const char *column, fl_
     bool wanted[FL_MAX_COLUMNS] = { false };
     wanted[slot] = true;
     fl_context context = { 0 };
+    fl_arena texts = { 0 }, *names = reader->schema.columns[slot].type.dtype == FL_STRING ? &texts : NULL;
     for (int64_t row = 0; row < self->sampler.rows && status == FL_OK; row++) {
         self->members[row].row = row;
         fl_request request = { fl_ordered_descend(inner, reader, (fl_place){ 0, row }), .wanted = wanted };
-        status = read_label(reader, &request, slot, &context, &self->members[row].label);
+        status = read_label(reader, &request, slot, &context, names, &self->members[row]);
     }
     if (status != FL_OK)
         fl_fail_with(err, status, &context.error);
+    else if (names)
+        number_names(self->members, self->sampler.rows);
+    fl_arena_free(&texts);
     fl_context_free(&context);
     return status;
 }
@@ -123,7 +154,7 @@ const fl_def fl_stage_pk_sampler = {
             FL_PARAM(BOOL, pk_params, shuffle, .preset = "false",
                      .help = "Take the classes in a new order in each epoch."),
             FL_PARAM(TEXT, pk_params, class_column, .preset = "label",
-                     .help = "The source's column that holds the class."),
+                     .help = "The source's column that holds the class, as a number or text."),
             FL_PARAM_NUM_SAMPLES(pk_params),
             { 0 },
         },

@@ -2,7 +2,7 @@
 #include "pipeline/stages/ordered.h"
 
 typedef struct random_params {
-    bool replacement;
+    bool replacement, may_exceed;
     int64_t num_samples;
 } random_params;
 
@@ -12,7 +12,11 @@ static fl_status random_bind(const void **state, fl_source *inner, fl_environmen
     fl_status status;
     fl_sampler *self = fl_sampler_begin(state, sizeof *self, inner, environment, &status, err);
     if (self)
-        fl_sampler_limit(self, self->rows, p->num_samples);
+        fl_sampler_limit(self,
+                         p->replacement && p->may_exceed && self->rows > 0
+                             ? FL_MAX(self->rows, p->num_samples)
+                             : self->rows,
+                         p->num_samples);
     return status;
 }
 
@@ -36,13 +40,15 @@ static fl_shuffling random_shuffling(const void *params)
 const fl_def fl_stage_random_sampler = {
     .role = FL_ROLE_ORDER,
     .name = "random_sampler",
-    .summary = "Draw the source's rows at random, anew in each epoch, and never more than it has.",
+    .summary = "Draw the source's rows at random, anew in each epoch, and by default never more than it has.",
     .version = 1,
     .params =
         (const fl_param[]){
             FL_PARAM(BOOL, random_params, replacement, .preset = "false",
                      .help = "Let a row be drawn more than once."),
             FL_PARAM_NUM_SAMPLES(random_params),
+            FL_PARAM(BOOL, random_params, may_exceed, .preset = "false", .is_addition = true,
+                     .help = "With replacement, draw `num_samples` even if the source has fewer."),
             { 0 },
         },
     .order = &(const fl_order){ FL_SAMPLER_ORDER, .bind = random_bind, .locate = random_locate,

@@ -1,6 +1,7 @@
 #include "python/extension/workers.h"
 
 PyTypeObject *column_type, *function_type, *job_type, *iterator_type, *snapshot_type;
+static PyTypeObject *mindrecord_type;
 
 PyObject *raise_failure(fl_status status, const fl_error *err)
 {
@@ -80,6 +81,8 @@ PyMODINIT_FUNC PyInit__native(void)
                                      { "check_input", check_input, METH_VARARGS },
                                      { "check_pattern", check_pattern, METH_VARARGS },
                                      { "file_is_at_rest", file_is_at_rest, METH_VARARGS },
+                                     { "mindrecord_describe", mindrecord_describe, METH_VARARGS },
+                                     { "mindrecord_check", mindrecord_check, METH_VARARGS },
                                      { "serve", workers_serve, METH_VARARGS },
                                      { 0 } };
     static PyModuleDef definition = { PyModuleDef_HEAD_INIT, "feedline._native", NULL, -1, methods };
@@ -88,6 +91,7 @@ PyMODINIT_FUNC PyInit__native(void)
         add_type(module, &function_spec, &function_type) && add_type(module, &job_spec, &job_type) &&
         add_type(module, &iterator_spec, &iterator_type) &&
         add_type(module, &snapshot_spec, &snapshot_type) &&
+        add_type(module, &mindrecord_spec, &mindrecord_type) &&
         PyModule_AddStringConstant(module, "version", fl_version()) == 0)
         return module;
     Py_XDECREF(module);

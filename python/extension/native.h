@@ -27,10 +27,13 @@ enum {
     TEXT_CODE = -1       /* Beside DLPack's type codes. */
 };
 
-extern PyType_Spec column_spec, function_spec, job_spec, iterator_spec, snapshot_spec;
+extern PyType_Spec column_spec, function_spec, job_spec, iterator_spec, snapshot_spec, mindrecord_spec;
 extern PyTypeObject *column_type, *function_type, *job_type, *iterator_type, *snapshot_type;
 
 fl_snapshot *snapshot_of(PyObject *object);
+
+PyObject *mindrecord_describe(PyObject *module, PyObject *arguments);
+PyObject *mindrecord_check(PyObject *module, PyObject *arguments);
 
 /* The library's job. This thread's messages are in its dialect from now on. */
 fl_job *use_job(PyObject *object);

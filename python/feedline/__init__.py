@@ -9,13 +9,14 @@ for images, labels in data.to_torch():
     ...
 """
 
-from . import _on_import, config, samplers, transforms, vision
+from . import _on_import, config, mindrecord, samplers, transforms, vision
 from ._arrow import ArrowDataset
 from ._cache import DatasetCache
 from ._callbacks import DSCallback
 from ._dataset import Dataset, zip
 from ._generators import GeneratorDataset, NumpySlicesDataset, PaddedDataset
 from ._loading import load
+from ._mind_dataset import MindDataset
 from ._native import version as __version__
 from ._parquet import ParquetDataset
 from ._regroups import BatchInfo
@@ -58,6 +59,7 @@ __all__ = [
     "GeneratorDataset",
     "ImageFolderDataset",
     "KMnistDataset",
+    "MindDataset",
     "MnistDataset",
     "NumpySlicesDataset",
     "PKSampler",
@@ -77,6 +79,7 @@ __all__ = [
     "attach",
     "config",
     "load",
+    "mindrecord",
     "samplers",
     "transforms",
     "vision",

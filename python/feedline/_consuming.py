@@ -226,23 +226,21 @@ class Consumable:
         self,
         file_name: str | os.PathLike[str],
         num_files: int = 1,
-        file_type: str = "tfrecord",
+        file_type: str | None = None,
         *,
         force: bool = False,
         **options: Any,
     ) -> None:
-        """Write the first epoch's rows as "tfrecord", "webdataset", "npy" or "image_folder".
+        """Write the first epoch's rows as "tfrecord", "webdataset", "mindrecord", "npy" or "image_folder".
 
+        A name that ends in .mindrecord is written as "mindrecord" by default, and any other as "tfrecord".
         `file_name` is the start of the shards' names, or else the folder. `options` are the output's other
         parameters, such as compression="gzip". Called again after an interruption, it keeps the finished
         files. Another pipeline's files, and any from Python's functions or arrays, need `force`.
         """
+        if file_type is None:
+            file_type = "mindrecord" if os.fspath(file_name).endswith(".mindrecord") else "tfrecord"
         kind = _checks.of_type("file_type", file_type, str).lower()
-        if kind == "mindrecord":
-            raise ValueError(
-                "MindRecord files cannot be written; use file_type='tfrecord', and read them with "
-                "TFRecordDataset, in MindSpore too"
-            )
         has_shards = kind not in ("npy", "image_folder")
         if _checks.whole("num_files", num_files, 1) > 1 and not has_shards:
             raise ValueError(

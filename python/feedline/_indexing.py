@@ -1,4 +1,4 @@
-"""Reading one row of the `dataset` of a loader for PyTorch."""
+"""Reading one row by its position, as of the `dataset` of a loader for PyTorch."""
 
 from __future__ import annotations
 
@@ -8,23 +8,19 @@ from functools import cached_property
 from typing import Any
 
 from ._consuming import Consumable
+from ._native import Column
 from ._runner import Runner
 
 
-class Indexable(Consumable):
+class Positioned(Consumable):
     """An index is a position in the first epoch."""
 
-    to_torch: Callable[..., Any]
     _reader: tuple[Runner, int] | None = None  # And the position at which it stands.
 
     def __getstate__(self) -> dict[str, Any]:
         return super().__getstate__() | {"_reader": None}
 
-    @cached_property
-    def _converter(self) -> Any:
-        return self.to_torch()
-
-    def __getitem__(self, index: int) -> Any:
+    def _columns_at(self, index: int) -> tuple[tuple[Column, ...], Runner]:
         index = operator.index(index)
         description = self._describe()
         if any(step["sequential"] for step in description["steps"]) or not description["batches_per_epoch"]:
@@ -41,5 +37,16 @@ class Indexable(Consumable):
         columns = runner.next(0)
         assert columns is not None
         self._reader = runner, index + 1
-        row = self._converter._batch(columns, runner)
+        return columns, runner
+
+
+class Indexable(Positioned):
+    to_torch: Callable[..., Any]
+
+    @cached_property
+    def _converter(self) -> Any:
+        return self.to_torch()
+
+    def __getitem__(self, index: int) -> Any:
+        row = self._converter._batch(*self._columns_at(index))
         return tuple(row) if type(row) is list else row

@@ -14,6 +14,17 @@ def check_input(path: str | bytes, /) -> None:
 def serve(socket: int, memory: int, callable: Callable[..., list[Output] | bytes | None], /) -> None:
     """In a worker process: answer a Function's calls until the trainer hangs up. Bytes are an exception."""
 
+def mindrecord_describe(path: bytes, /) -> str: ...
+def mindrecord_check(options: str, /) -> None:
+    """ValueError for those that no writer would take."""
+
+@final
+class MindRecordWriter:
+    def __new__(cls, options: str, /) -> MindRecordWriter: ...
+    def write(self, shard: int, values: list[bytes], /) -> None:
+        """ValueError if they do not suit the schema."""
+    def commit(self) -> None: ...
+
 @final
 class Snapshot:
     def __new__(cls, arrow_stream: object = ..., rows: bytes | None = None, /) -> Snapshot: ...

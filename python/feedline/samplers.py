@@ -8,7 +8,7 @@ import math
 import threading
 from collections.abc import Iterable, Iterator, Sequence, Sized
 from enum import Enum
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -36,7 +36,7 @@ _CHUNK = 1 << 16
 
 
 class Shuffle(str, Enum):  # noqa: UP042
-    """Every kind but FALSE shuffles all the rows."""
+    """Every kind but FALSE shuffles all the rows, except FILES and INFILE in a MindDataset."""
 
     FALSE = "false"
     ADAPTIVE = "adaptive"
@@ -95,6 +95,12 @@ class _BuiltIn(Sampler):
     def _stage(self, job: Job) -> _job.Node:
         return self._node
 
+    def _with(self, **changes: Any) -> Self:
+        ((name, parameters),) = self._node.items()
+        other = copy.copy(self)
+        other._node = node(name, **parameters | changes)
+        return other
+
 
 class SequentialSampler(_BuiltIn):
     """Rows in order, from `start_index`."""
@@ -116,6 +122,7 @@ class RandomSampler(_BuiltIn):
         if not isinstance(shuffle, Shuffle) or shuffle == Shuffle.FALSE:
             raise TypeError(f"shuffle must be a Shuffle other than FALSE, got {shuffle!r}")
         super().__init__("random_sampler", num_samples, replacement=_checks.flag("replacement", replacement))
+        self._shuffle = shuffle
 
 
 class DistributedSampler(_BuiltIn):
@@ -144,11 +151,10 @@ class DistributedSampler(_BuiltIn):
             shuffle=_is_shuffled(shuffle),
             offset=offset,
         )
+        self._shuffle = shuffle
 
     def _without_padding(self) -> DistributedSampler:
-        unpadded, parameters = copy.copy(self), self._node["distributed_sampler"]
-        unpadded._node = node("distributed_sampler", **{**parameters, "offset": max(parameters["offset"], 0)})
-        return unpadded
+        return self._with(offset=max(self._node["distributed_sampler"]["offset"], 0))
 
 
 class PKSampler(_BuiltIn):

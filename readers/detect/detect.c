@@ -98,8 +98,10 @@ static bool add_shards_of(fl_detection *detection, const char *path, size_t leng
     for (size_t i = 0; i < all.count; i++) {
         const char *each = all.items[i].path;
         const fl_shard_name shard = fl_shard_name_of(each);
-        if (shard.ending && strncmp(each, path, length) == 0 && each[length] == '-' &&
-            shard.name + shard.stem == each + length + 1)
+        if (strncmp(each, path, length) == 0 &&
+            (shard.ending ? each[length] == '-' && shard.name + shard.stem == each + length + 1
+                          : fl_is_named(detection, path, "*.mindrecord") && !path[length] &&
+                                fl_is_named(detection, each + length, "+([0-9])")))
             fl_matches_add(&detection->files, (fl_match){ each }, &detection->environment.arena);
     }
     detection->is_whole |= detection->files.count > before;

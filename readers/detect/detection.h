@@ -57,6 +57,10 @@ typedef struct fl_detector {
      */
     const char *noun;
     bool refuses_mixed_splits; /* A container format does, unless it is given `mix_splits`. */
+
+    /* Optional, for shards that name each other: complete `files`, and give names for them, or none for the
+     * usual. */
+    fl_matches (*name_sets)(fl_detection *detection);
 } fl_detector;
 
 /* Choose the source for `paths`, and configure it. */

@@ -177,8 +177,11 @@ void fl_configure_shards(fl_detection *detection)
         fl_detection_fail(detection, FL_ERR_IO, "no %s file matches '%s'; check the path",
                           detection->source->name, detection->paths[0]);
     fl_choose_split_files(detection);
+    const fl_detector *detector = detection->source->detect;
+    fl_matches names = detector->name_sets ? detector->name_sets(detection) : (fl_matches){ 0 };
     add_totals(detection);
-    fl_matches names = name_files(detection, detection->files.count == candidates);
+    if (names.count == 0)
+        names = name_files(detection, detection->files.count == candidates);
     fl_value *list =
         names.count == 1 ? NULL : fl_value_add(arena, detection->parameters, "files", FL_VALUE_LIST);
     for (size_t i = 0; i < names.count; i++)

@@ -87,7 +87,7 @@ def test_names_take_mindspores_arguments_in_its_order_with_its_defaults():
         elif arguments(ours)[: len(arguments(theirs))] != arguments(theirs):
             differing.add(name)
         compared += 1
-    # The first two have another default with the same effect. save() cannot write MindRecord.
+    # The first two have another default with the same effect. save() tells the format by the name.
     assert compared > 100 and differing == {"GaussianBlur", "RandomResize", "save"}
 
 

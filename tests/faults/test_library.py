@@ -9,6 +9,7 @@ import pyarrow as pa
 import pytest
 from support.faults import KINDS, assert_survives, faulty_run, needs_faults
 from support.images import encode, noise
+from support.mindrecords import SCHEMA, SMALL, index_of, rows_of_every_type, write_set
 from support.parquet import IMAGE, write
 from support.tars import dali_index, write_samples
 from support.tfrecords import write_examples
@@ -85,6 +86,13 @@ def test_shuffles_in_lanes(feedline, tmp_path, kind, by):
     feedline.run(job)
     before = remover() if kind == "io" else remover(feedline.env["XDG_CACHE_HOME"])
     assert_survives(feedline, job, kind, "resume", before=before)
+
+
+def test_mindrecord(feedline, tmp_path, kind):
+    paths = write_set(tmp_path / "x", SCHEMA, rows_of_every_type(20), [12, 8])
+    index_of(paths[1]).unlink()
+    job = {"source": {"mindrecord": "x0"}, "shuffle": True, "stages": [{"repeat": 2}]}
+    assert_survives(feedline, job, kind, "resume")
 
 
 def test_patterns_and_links(feedline, tmp_path, kind):
@@ -169,6 +177,7 @@ def test_warm_cache(server, kind):
     [
         {"tfrecord": {"path": "out/a", "shards": 2, "compression": "gzip"}},
         {"webdataset": {"path": "out/a", "shards": 2}},
+        {"mindrecord": {"path": "out/a", "shards": 2, **SMALL}},
         {"npy": {"path": "out"}},
         {"image_folder": {"path": "out"}},
     ],

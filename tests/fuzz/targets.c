@@ -13,12 +13,14 @@
 #include "formats/example.h"
 #include "formats/huggingface.h"
 #include "formats/jpeg.h"
+#include "formats/mindrecord/row.h"
 #include "formats/parquet/page.h"
 #include "formats/png.h"
 #include "formats/tar_samples.h"
 #include "formats/tensor_proto.h"
 #include "formats/tfrecord.h"
 #include "readers/json_columns.h"
+#include "readers/mindrecord/file.h"
 #include "readers/records/gaps.h"
 #include "readers/unfinished.h"
 #include "tests/fuzz/server.h"
@@ -413,6 +415,65 @@ static void features(const char *text, size_t size)
     fl_arena_free(&arena);
 }
 
+/* A header's text and then the pages, with `PAGE` between them. They get their places in a file. */
+static void mindrecord(const char *text, size_t size)
+{
+    remove("input");
+    FILE *file = fopen("input", "wb");
+    for (long number = 0; file && number < 8 && size > 0; number++) {
+        const char *end = memmem(text, size, "PAGE", 4);
+        uint64_t length = end ? (size_t)(end - text) : size;
+        if (number == 0)
+            fwrite(&length, sizeof length, 1, file);
+        else
+            fseek(file, FL_MIND_LEAST_HEADER + (number - 1) * FL_MIND_LEAST_PAGE, SEEK_SET);
+        fwrite(text, 1, length, file);
+        size -= end ? length + 4 : length;
+        text = end ? end + 4 : text;
+    }
+    if (!file || fclose(file) != 0)
+        abort();
+    run("{source: {mindrecord: {files: input, whole_set: false}}, on_error: skip}", NULL);
+}
+
+/* Whatever the index holds, the file is sound. A row that it misplaces is replaced by another. */
+static void mindrecord_index(const char *bytes, size_t size)
+{
+    write_file("mind.db", bytes, size);
+    if (run("{source: {mindrecord: mind}, on_error: replace}", NULL) != MOST_ITEMS)
+        abort();
+}
+
+/* As either part of a row, in a block that has just the slack. */
+static void mindrecord_row(const char *text, size_t size)
+{
+    static fl_arena arena;
+    static fl_mind_header header;
+    if (!header.schema.count &&
+        fl_mind_header_load((fl_path){ .name = "mind" }, &arena, &header, NULL) != FL_OK)
+        abort();
+    uint8_t *bytes = memcpy(calloc(size + FL_MIND_SLACK, 1), text, size);
+    fl_mind_value *values = calloc((size_t)header.schema.count, sizeof *values);
+    for (fl_mind_part part = FL_MIND_RAW; part < FL_MIND_PARTS; part++) {
+        bool is_split =
+            fl_mind_split(&header.schema, part, (fl_span){ bytes, bytes + size }, values, NULL) == FL_OK;
+        for (int i = 0; is_split && i < header.schema.count; i++) {
+            const fl_mind_field *field = &header.schema.fields[i];
+            fl_tensor out = { 0 };
+            bool is_packed = fl_mind_is_packable(field);
+            if (field->part != part ||
+                fl_mind_measure(field, is_packed, values[i].bytes, &out.type, NULL) != FL_OK)
+                continue;
+            out.data = malloc(FL_MAX(out.size = fl_type_bytes(&out.type), 1));
+            if (fl_mind_decode(field, is_packed, values[i].bytes, &out, NULL) != FL_OK && !is_packed)
+                abort();
+            free(out.data);
+        }
+    }
+    free(values);
+    free(bytes);
+}
+
 static const struct target {
     const char *name;
     const char *job; /* One that reads the file "input". */
@@ -443,6 +504,9 @@ static const struct target {
     { "row", .run = cached_row },
     { "image", .run = image },
     { "tensor", .run = tensor },
+    { "mindrecord", .run = mindrecord },
+    { "mindrecord_index", .run = mindrecord_index },
+    { "mindrecord_row", .run = mindrecord_row },
 };
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)

@@ -14,7 +14,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from support import protocol
+from support import mindrecords, protocol
 from support.images import encode, noise
 from support.parquet import as_bytes
 from support.programs import BIN, ROOT
@@ -156,6 +156,38 @@ def parquet_pages(feedline):
 
 FEATURE = {"feature": {"b": [{"names": ["x"], "_type": "ClassLabel"}]}, "length": 2, "_type": "List"}
 DOCUMENT = b'{"a": [[1, 2], [3, -4]], "b": {"c": "\\u00e9", "d": [NaN, 1e3]}, "e": [true], "f": null}'
+
+
+def write_mindrecord(feedline, rows=12, version="3.0"):
+    path = feedline.folder / "mind"
+    mindrecords.write_file(path, mindrecords.SCHEMA, mindrecords.rows_of_every_type(rows, 9), version)
+    return path
+
+
+def mindrecord_pages(feedline):
+    for version in ("2.0", "3.0"):
+        path = write_mindrecord(feedline, 9, version)
+        header, content = mindrecords.header_of(path), path.read_bytes()
+        starts = range(header["header_size"], len(content), header["page_size"])
+        pages = [
+            content[at : at + page["page_size"]] for at, page in zip(starts, header["page"], strict=True)
+        ]
+        yield b"PAGE".join([json.dumps(header, separators=(",", ":")).encode(), *pages])
+
+
+def mindrecord_index(feedline):
+    path = write_mindrecord(feedline)
+    with mindrecords.database(path) as connection:
+        connection.executescript("PRAGMA page_size = 512; VACUUM")
+    return [mindrecords.index_of(path).read_bytes()]
+
+
+def mindrecord_parts(feedline):
+    write_mindrecord(feedline)
+    rows = mindrecords.rows_of_every_type(12, 9)[::3]
+    return [part[8:] for row in rows for part in mindrecords.parts_of(mindrecords.SCHEMA, row)]
+
+
 SCHEMA = {
     "numRows": 3,
     "columns": {"id": {"type": "int32", "rank": 0}, "words": {"type": "int64", "rank": 1, "shape": [-1]}},
@@ -200,6 +232,9 @@ SEEDS = {
         json.dumps({"info": {"features": {"a": each}}}).encode()
         for each in (FEATURE, {"b": {"shape": [2, None], "_type": "Array2D"}})
     ],
+    "mindrecord": mindrecord_pages,
+    "mindrecord_index": mindrecord_index,
+    "mindrecord_row": mindrecord_parts,
     "job": ready_jobs,
     "state": saved_states,
     "index": lambda _: [bytes(size) for size in (48, 56, 108, 200)],

@@ -92,7 +92,7 @@ def test_reading_a_loaded_job_writes_nothing(feedline):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"file_type": "mindrecord"}, "use file_type='tfrecord'"),
+        ({"file_type": "mindrecord", "num_files": 1001}, "1000"),
         ({"file_type": "npz"}, "unknown output 'npz'"),
         ({"file_type": "npy", "num_files": 2}, "only for"),
         ({"num_files": 0}, "num_files"),

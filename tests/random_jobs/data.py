@@ -10,6 +10,7 @@ import pyarrow as pa
 from PIL import Image
 from support.images import noise
 from support.looking import put_files
+from support.mindrecords import index_of, write_file
 from support.nested import LISTS
 from support.parquet import IMAGE, OLD_IMAGES, PLAIN_IMAGES, write
 from support.tars import dali_index, energon_index, write_samples
@@ -155,6 +156,24 @@ def archives(random, folder):
         datasets.append(Dataset(options, sum(counts), 1 if name == "bad" else 2))
     (folder / "plain-0.idx").write_bytes(dali_index(folder / "plain-0.tar"))
     (folder / "plain-3.tar.idx").write_bytes(energon_index(folder / "plain-3.tar"))
+    return datasets
+
+
+def mindrecords(random, folder):
+    """A set of each version, one without its indexes, and one with damaged lengths."""
+    schema, counts, datasets = {"image": {"type": "bytes"}, "label": {"type": "int32"}}, [9, 0, 1, 16], []
+    for name, version in ("new", "3.0"), ("old", "2.0"), ("bad", "3.0"):
+        names = [f"{name}{number}" for number in range(len(counts))]
+        for path, count in zip(map(folder.joinpath, names), counts, strict=True):
+            rows = [{"image": _picture(random)[0], "label": random.randrange(CLASSES)} for _ in range(count)]
+            offsets = write_file(path, schema, rows, version, names, group_rows=3, page_size=256 << 10)
+            with path.open("r+b") as file:
+                for _, blob in offsets[3::5] if name == "bad" else ():
+                    file.seek(blob)
+                    file.write(b"bad!")
+            if name == "old":
+                index_of(path).unlink()
+        datasets.append(Dataset({"files": str(folder / names[2])}, sum(counts), 1 if name == "bad" else 2))
     return datasets
 
 

@@ -91,6 +91,7 @@ READERS = {
     "tfrecord": Reader(data.tfrecords, gives_files=True, weight=6),
     "webdataset": Reader(data.archives, gives_files=True, weight=4),
     "parquet": Reader(data.tables, gives_files=True, weight=4),
+    "mindrecord": Reader(data.mindrecords, gives_files=True, weight=3),
     "npy": Reader(data.arrays, gives_files=False, weight=3),
     "mnist": Reader(data.mnist, gives_files=False, stages=({"broadcast_to": [28, 28, 3]}, _SIGNED_LABEL)),
     "cifar10": Reader(data.cifar10, gives_files=False, stages=(_SIGNED_LABEL,)),
@@ -123,6 +124,7 @@ STAGES = {
         Place.SAMPLER, lambda random, rows: {"weights": [random.randint(1, 5) for _ in range(rows)]}
     ),
     "pk_sampler": Stage(Place.SAMPLER, lambda random, rows: {"num_val": 4, "shuffle": True}),
+    "file_sampler": Stage(Place.SAMPLER, lambda random, rows: random.choice(["files", "rows"])),
     "repeat_each": Stage(Place.SAMPLER, lambda random, rows: 2),
     "shuffle": Stage(
         Place.ORDER, lambda random, rows: random.choice([{}, {}, {}, 2, 5, 100, shuffle_by(random)]), weight=2
@@ -146,6 +148,10 @@ OUTPUTS = {
             "shards": random.choice([1, 3]),
             "compression": random.choice(["none", "none", "gzip"]),
         }
+    ),
+    "mindrecord": Output(
+        lambda random: {"shards": random.choice([1, 3, 11]), "header_size": 1 << 14, "page_size": 1 << 20},
+        needs_one_shape=True,
     ),
     "npy": Output(needs_one_shape=True),
     "image_folder": Output(lambda random: {"numbered": random.random() < 0.4}, weight=2, needs_files=True),

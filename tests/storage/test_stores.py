@@ -7,6 +7,7 @@ import struct
 import numpy as np
 import pytest
 from support.looking import report
+from support.mindrecords import SCHEMA, rows_of_every_type, write_set
 from support.parquet import write
 from support.tars import dali_index, write_samples
 from support.tfrecords import write_examples
@@ -22,6 +23,7 @@ SOURCES = {
     "npy": lambda at: {"npy": {"x": f"{at}/large.npy", "y": f"{at}/small.npy"}},
     "tfrecord": lambda at: {"tfrecord": {"files": f"{at}/records/**/part-{{0..1}}*"}},
     "webdataset": lambda at: {"webdataset": f"{at}/archives/*"},
+    "mindrecord": lambda at: {"mindrecord": f"{at}/mind/x0"},
 }
 EVERY_SOURCE = pytest.mark.parametrize("kind", SOURCES)
 
@@ -55,6 +57,7 @@ def tree(tmp_path_factory):
             root / "archives" / name, [{"bin": rng.bytes(20_000), "cls": n} for n in range(ROWS // 3)]
         )
     (root / "archives/0.idx").write_bytes(dali_index(root / "archives/0.tar"))
+    write_set(root / "mind/x", SCHEMA, rows_of_every_type(ROWS), [ROWS - 2, 2])
     return root
 
 
@@ -82,7 +85,18 @@ def test_the_rows_are_those_of_the_same_files_on_disk(feedline, extended, tree, 
 
 
 @pytest.mark.parametrize(
-    "path", ["photos", "photos/list.csv", "digits", "cifar", "small.npy", "records", "records/**", "archives"]
+    "path",
+    [
+        "photos",
+        "photos/list.csv",
+        "digits",
+        "cifar",
+        "small.npy",
+        "records",
+        "records/**",
+        "archives",
+        "mind",
+    ],
 )
 def test_the_commands_find_in_a_store_what_they_find_on_disk(feedline, extended, tree, path):
     expected = report(feedline, "inspect", f"{tree}/{path}", "--head", 0)
@@ -103,6 +117,12 @@ def test_an_outage_ends_the_job_and_is_no_bad_row(
     job = {"source": SOURCES[kind](f"flaky://{tree}"), "on_error": "skip"}
     result = feedline.attempt(job, env={"FLAKY": f"{calls} 1 {fault} {suffix}", "FLAKY_FROM": "200000"})
     assert result.returncode == 1 and cause in result.stderr and f"flaky://{tree}/" in result.stderr
+
+
+def test_a_mindrecord_index_is_read_from_its_store(feedline, extended, tree):
+    job = {"source": SOURCES["mindrecord"](f"flaky://{tree}"), "on_error": "skip"}
+    result = feedline.attempt(job, env={"FLAKY": "o 1 fatal .db"})
+    assert result.returncode == 1 and "the key has expired" in result.stderr
 
 
 @pytest.mark.parametrize("kind", ["image_folder", "file_list", "mnist", "cifar", "npy", "tfrecord"])

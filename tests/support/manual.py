@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 from support.images import encode, noise
+from support.mindrecords import write_set
 from support.parquet import write_images
 from support.programs import ROOT
 from support.tars import write_samples
@@ -92,6 +93,8 @@ def _write_samples(folder):
         write_samples(
             folder / "shards" / name, [{"jpg": jpeg, "cls": 1, "txt": "a", "json": '{"width": 48}'}] * 2
         )
+    schema = {"image": {"type": "bytes"}, "label": {"type": "int32"}}
+    write_set(folder / "data" / "train.mindrecord", schema, [{"image": jpeg, "label": 1}] * 4, [2, 2])
     box = {"xmin": 0.1, "ymin": 0.1, "xmax": 0.9, "ymax": 0.9, "labels": 1}
     write_examples(folder / "scenes", [{"image": jpeg, "mask": mask, **box}])
     for name, shape in {"x_train": (2, 3), "y_train": (2,), "tokens": (2, 5), "boxes": (2, 3, 4)}.items():

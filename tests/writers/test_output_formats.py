@@ -204,7 +204,7 @@ def test_rows_without_names_are_numbered(feedline):
         ({"stages": ["repeat"], "output": {"npy": "out"}}, "never end"),
         ({"output": {"tfrecord": "out/"}}, "as 'out/train' does"),
         ({"output": {"tfrecrod": "out/a"}}, "did you mean 'tfrecord'"),
-        ({"output": {"mindrecord": "out/a"}}, "unknown output"),
+        ({"output": {"lmdb": "out/a"}}, "unknown output"),
         ({"output": {"image_folder": {"path": "out", "extension": "/../x"}}}, "such as jpg"),
     ],
 )
