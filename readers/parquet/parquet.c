@@ -166,8 +166,10 @@ static fl_claim claim(fl_detection *detection, fl_match *file)
     /* Spark puts a copy of the footers beside its files. */
     if (fl_is_named(detection, file->path, "_?(common_)metadata"))
         return FL_CLAIM_NONE;
-    if (start && fl_parquet_has_magic(start))
+    if (start && fl_parquet_has_magic(start)) {
+        file->compression = "by page";
         return FL_CLAIM_BY_CONTENT;
+    }
     return fl_is_named(detection, file->path, "*.@(parquet|parq|pq)") ? FL_CLAIM_BY_NAME : FL_CLAIM_NONE;
 }
 

@@ -23,6 +23,12 @@ static bool is_field(const fl_table_contents *contents, int number, const char *
     return !field || strcmp(contents->leaves[number].name + length, field) == 0;
 }
 
+/* Where no file has a path, a writer may have given them the type null. */
+static bool may_be_paths(const fl_leaf *leaf, const fl_leaf *bytes)
+{
+    return leaf->obstacle || (leaf->kind == FL_LEAF_TEXT && leaf->depth == bytes->depth);
+}
+
 /* If the leaf is `bytes` in a struct that has only that and `path`: the other one. Otherwise -1. */
 static int paths_beside(const fl_table_contents *contents, int number)
 {
@@ -34,8 +40,8 @@ static int paths_beside(const fl_table_contents *contents, int number)
     for (int step = -1; step <= 1; step += 2) {
         int other = number + step;
         if (is_field(contents, other, name, length, ".path") &&
-            contents->leaves[other].kind == FL_LEAF_TEXT && contents->leaves[other].depth == leaf->depth &&
-            !contents->leaves[other].obstacle && !is_field(contents, other + step, name, length, NULL) &&
+            may_be_paths(&contents->leaves[other], leaf) &&
+            !is_field(contents, other + step, name, length, NULL) &&
             !is_field(contents, number - step, name, length, NULL))
             return other;
     }
@@ -70,6 +76,8 @@ static fl_status add_column(chooser *self, int number, bool is_named)
         leaf->lengths[i] = leaf->lengths[i] > 0 ? leaf->lengths[i] : feature.lengths[i];
     if (column->paths >= 0 && !is_named)
         leaf->name = fl_arena_text(self->arena, leaf->name, (size_t)(strrchr(leaf->name, '.') - leaf->name));
+    if (column->paths >= 0 && self->contents->leaves[column->paths].obstacle)
+        column->paths = -1;
     return leaf->name ? FL_OK : fl_fail_memory(self->err);
 }
 

@@ -29,8 +29,18 @@ def test_an_image_column_is_its_files_bytes(feedline, tmp_path):
 
 def test_an_image_is_known_without_metadata_and_a_struct_with_more_fields_is_none(feedline, tmp_path):
     image = {"path": "a", "bytes": FILES[0]}
-    path = write(tmp_path / "a", {"id": [1], "photo": [image], "other": [{**image, "size": 1}]})
-    assert names_of(feedline, source(path)) == ["id", "photo", "other.path", "other.bytes", "other.size"]
+    path = write(
+        tmp_path / "a",
+        {"id": [1], "photo": [image], "unnamed": [{**image, "path": None}], "other": [{**image, "size": 1}]},
+    )
+    assert names_of(feedline, source(path)) == [
+        "id",
+        "photo",
+        "unnamed",
+        "other.path",
+        "other.bytes",
+        "other.size",
+    ]
     assert "photo" in feedline.failure({**source(path), "stages": ["decode"]}, status=2)
 
 
