@@ -8,7 +8,14 @@ from random import Random
 
 import pyarrow.parquet as pq
 from support.looking import report
-from support.parquet import assert_reads_as_pyarrow, columns_of, varied_table, write
+from support.parquet import (
+    assert_reads_as_pyarrow,
+    columns_of,
+    delivered_columns,
+    expected_columns,
+    varied_table,
+    write,
+)
 
 OFFLINE = dict.fromkeys(["HF_HUB_OFFLINE", "HF_DATASETS_OFFLINE", "HF_HUB_DISABLE_TELEMETRY"], "1")
 DATASETS = """
@@ -72,18 +79,18 @@ def test_what_datasets_writes_is_read_as_it_reads_it(feedline, tmp_path):
     ]
 
 
-def test_what_duckdb_writes_is_read_as_pyarrow_reads_it(feedline, tmp_path):
-    write(tmp_path / "varied", varied_table(Random(0), 300).drop_columns("float16"))
+def test_what_duckdb_writes_is_read_as_it_was_given(feedline, tmp_path):
+    """pyarrow is no reference for its deltas of int32, which may have 33 bits."""
+    varied = varied_table(Random(0), 300).drop_columns(["float16", "digest"])
+    write(tmp_path / "varied", varied)
     run(DUCKDB, tmp_path)
-    paths = sorted(tmp_path.glob("*.parquet"))
-    assert len(paths) == 10
-    for path in paths:
-        assert_reads_as_pyarrow(
-            feedline, path, columns=[name for name in pq.read_schema(path).names if name != "id"]
+    assert len(list(tmp_path.glob("*.parquet"))) == 10
+    for path in tmp_path.glob("varied-*"):
+        assert delivered_columns(feedline, varied, {"source": {"parquet": path.name}}) == expected_columns(
+            varied
         )
-    ids = feedline.items(
-        {"source": {"parquet": {"files": str(paths[0]), "columns": ["id"]}}, "stages": [{"batch": 300}]}
-    )
-    assert [row.tobytes() for row in ids["id"][0]] == [
-        each.bytes for each in pq.read_table(paths[0])["id"].to_pylist()
-    ]
+    for path in tmp_path.glob("large-*"):
+        assert_reads_as_pyarrow(feedline, path, columns=["large", "n", "real"])
+    job = {"source": {"parquet": {"files": path.name, "columns": ["id"]}}, "stages": [{"batch": 300}]}
+    (ids,) = feedline.items(job)["id"]
+    assert [row.tobytes() for row in ids] == [each.bytes for each in pq.read_table(path)["id"].to_pylist()]
