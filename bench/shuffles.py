@@ -14,6 +14,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 from common import job_command
 
 ROWS, ROW_BYTES, CLASSES, BATCH, RANKS = 20_000, 16_000, 100, 256, 8
@@ -42,6 +44,20 @@ def write(folder: Path, files: int) -> None:
     run(folder, {"source": {"npy": {"x": "x.npy", "label": "label.npy"}}, "output": output})
 
 
+def write_parquet(folder: Path) -> None:
+    """With Zstandard, which cannot be read by row. pyarrow's own pages have 1,024 of these rows."""
+    values = np.load(folder / "x.npy", mmap_mode="r")
+    schema = pa.schema({"x": pa.binary(), "label": pa.int64()})
+    labels = np.load(folder / "label.npy")
+    for name, rows in (("small", 8), ("large", 1024)):
+        path = folder / f"{name}.parquet"
+        with pq.ParquetWriter(path, schema, compression="zstd", write_batch_size=rows) as writer:
+            for part in np.array_split(range(ROWS), 5):
+                writer.write_table(
+                    pa.table([[values[row].tobytes() for row in part], labels[part]], schema=schema)
+                )
+
+
 def batched(job: Job, *after: object) -> Job:
     return {**job, "stages": [*job.get("stages", []), {"batch": BATCH}, *after]}
 
@@ -57,9 +73,13 @@ def shard(rank: int) -> Job:
 
 
 def print_mixing(folder: Path, source: Job) -> None:
-    print(f"| Shuffle | Classes in a batch of {BATCH} | In a batch of rank 0 of {RANKS} | In its epoch |")
+    print(f"\n| Shuffle | Classes in a batch of {BATCH} | In a batch of rank 0 of {RANKS} | In its epoch |")
     print("|---|---|---|---|")
-    jobs = {f"By {by}": {"source": source, "shuffle": {"by": by}} for by in ("blocks", "files")}
+    jobs: dict[str, Job] = {
+        f"By {by}": {"source": source, "shuffle": {"by": by}} for by in ("blocks", "files")
+    }
+    for name, pages in (("small", "1 MiB"), ("large", "16 MiB")):
+        jobs[f"Parquet, pages of {pages}"] = {"source": {"parquet": f"{name}.parquet"}, "shuffle": True}
     jobs["By rows"] = {"source": {"npy": {"label": "label.npy"}}, "shuffle": True}
     for name, job in jobs.items():
         whole, own = labels(folder, job), labels(folder, job | shard(0))
@@ -87,7 +107,7 @@ def print_costs(folder: Path, source: Job, larger: Job) -> None:
             {"source": larger, "shuffle": True} | shard(n) for n in range(RANKS)
         ],
     }
-    print("\n| Job | CPU seconds | Against the first | Peak MiB |\n|---|---|---|---|")
+    print("| Job | CPU seconds | Against the first | Peak MiB |\n|---|---|---|---|")
     first = None
     for name, jobs in cases.items():
         rounds = [[run(folder, batched(job)) for job in jobs] for _ in range(REPEATS)]
@@ -114,8 +134,10 @@ def main() -> None:
                 shutil.copy(file, folder / "larger" / f"{copy}.{number}.gz")
         source = {"tfrecord": {"files": "gzip/*.tfrecord"}}
         larger = {"tfrecord": {"files": "larger/*", "schema": "gzip/train.schema.json"}}
-        print_mixing(folder, source)
+        # First, since a child's peak memory counts this process's.
         print_costs(folder, source, larger)
+        write_parquet(folder)
+        print_mixing(folder, source)
 
 
 if __name__ == "__main__":

@@ -199,11 +199,13 @@ static bool copy_window(file_order *self, fl_place position, window *out)
     pthread_mutex_lock(&self->lock);
     bool is_known = known->epoch == position.epoch && position.index < known->rows;
     if (is_known) {
-        int64_t first = find(known->entries, known->count, position.index)->window, end = first;
-        for (out->count = 0; end < known->count && known->entries[end].window == first; end++)
-            out->entries[out->count++] = known->entries[end];
-        out->entries[out->count].position = end < known->count ? known->entries[end].position : known->rows;
+        int64_t first = find(known->entries, known->count, position.index)->window, end = first + 1;
+        while (end < known->count && known->entries[end].window == first)
+            end++;
         out->epoch = position.epoch;
+        out->count = end - first;
+        out->entries[out->count].position = end < known->count ? known->entries[end].position : known->rows;
+        memcpy(out->entries, known->entries + first, (size_t)out->count * sizeof(entry));
     }
     pthread_mutex_unlock(&self->lock);
     return is_known;

@@ -183,9 +183,10 @@ static double share_of(const fl_parquet_strip *strip, uint32_t rows, bool is_ali
 fl_row_block fl_parquet_page_block(const fl_parquet_dataset *dataset, const fl_parquet_strip *strips,
                                    uint32_t row)
 {
+    fl_row_block group = { strips->rows, 1 };
     const fl_parquet_strip *leader = leader_of(dataset, strips);
     if (!leader)
-        return (fl_row_block){ strips->rows, 1 };
+        return group;
     bool is_exact = has_pages_to_find(leader) && row < leader->directory->sound_rows;
     const fl_parquet_entry *page = is_exact ? fl_parquet_directory_find(leader->directory, row) : NULL;
     uint32_t runs = (uint32_t)fl_divide_up(pages_of(leader), GUESSED_PAGES);

@@ -100,23 +100,21 @@ def test_explain_says_what_is_shuffled(feedline, tmp_path, by, words):
     assert report(feedline, "explain", feedline.job_file(job))["source"]["shuffled_by"] == by
 
 
-@pytest.mark.parametrize("options", [{"write_page_index": True}, {"use_dictionary": False}])
-def test_two_ranks_read_each_page_of_a_parquet_file_about_once(feedline, tmp_path, options):
-    rng = np.random.default_rng(0)
-    values = [rng.bytes(size // 10) + bytes(size) for size in rng.integers(1, 30_000, 3000)]
-    table = pa.table({"index": range(len(values)), "value": values})
-    options |= {"compression": "zstd", "data_page_size": 250_000, "write_batch_size": 1}
-    pq.write_table(table, tmp_path / "a.parquet", row_group_size=1700, **options)
-    job = {
-        "source": {"parquet": "a.parquet"},
-        "shuffle": {"by": "blocks", "buffer_size": 300},
-        "shard": "auto",
-    }
-    job["stages"] = [{"padded_batch": 20}, {"project": "index"}]
-    traces = [feedline.system_calls("pread64", job, "--workers", 1, env=on(2, rank)) for rank in range(2)]
-    read = sum(map(int, re.findall(r"= (\d+)$", "".join(traces), re.MULTILINE)))
-    assert 1 < read / (tmp_path / "a.parquet").stat().st_size < 1.3
-    assert sorted(sum((column(feedline, job, env=on(2, rank)) for rank in range(2)), [])) == list(range(3000))
+@pytest.mark.parametrize("has_index", [False, True])
+def test_a_parquet_page_is_read_by_one_rank_in_one_window(feedline, tmp_path, has_index):
+    # Each group ends with a short page, so the footer cannot tell where the others start.
+    options = {"row_group_size": 1601, "max_rows_per_page": 16, "write_batch_size": 1}
+    table = pa.table({"index": range(3202), "value": [b"%100d" % n for n in range(3202)]})
+    pq.write_table(table, tmp_path / "a", write_page_index=has_index, use_dictionary=False, **options)
+    keys = {"shuffle": {"by": "blocks", "buffer_size": 300}, "shard": "auto"}
+    order = np.array(
+        [rows(feedline, {"parquet": "a"}, {"project": "index"}, env=on(2, rank), **keys) for rank in range(2)]
+    ).ravel()
+    assert sorted(order) == list(range(3202))
+    pages = order // 1601 * 101 + order % 1601 // 16
+    spans = np.array([np.ptp(np.flatnonzero(pages == page)) for page in range(202)])
+    # The two lanes may meet within a page.
+    assert (spans > 300).sum() <= 1 and np.median(spans) > 200
 
 
 def test_rows_in_sequence_have_no_blocks(feedline, source):

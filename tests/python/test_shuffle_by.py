@@ -31,7 +31,7 @@ def test_it_takes_the_place_of_the_sources_own_shuffle(feedline, tmp_path, by, i
 def test_by_files_a_loop_starts_before_the_files_are_counted(tmp_path):
     sorted_classes(tmp_path, 2, 3500, files=2)
     data = ds.TFRecordDataset("part-*").map(lambda label: label + 1, "label").shuffle(200, by="files")
-    labels, _ = next(iter(data.batch(32)))
+    labels, _ = next(iter(data.take(32).batch(32)))
     assert set(labels.ravel()) == {1, 2}
     assert not list(tmp_path.glob("user-cache/feedline/*/*.index"))
     assert len(data) == 7000
