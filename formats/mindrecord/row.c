@@ -156,7 +156,7 @@ fl_status fl_mind_measure(const fl_mind_field *field, bool is_packed, fl_span by
             return refuse_packed(field, err);
         size = count * fl_dtype_size(field->type.dtype);
     }
-    size_t item_size = fl_dtype_size(field->type.dtype);
+    size_t item_size = FL_MAX(fl_dtype_size(field->type.dtype), 1);
     if (size % item_size == 0 && fl_mind_fit(field, size / item_size, out))
         return FL_OK;
     return fl_fail(err, FL_ERR_DATA, "the field '%s' has %zu bytes of values, which do not fit its type, %s",
@@ -218,7 +218,7 @@ static uint8_t *put_text(uint8_t *out, const void *text, size_t size)
 
 static uint8_t *put_number(uint8_t *out, fl_dtype dtype, fl_span bytes)
 {
-    fl_mind_value value;
+    fl_mind_value value = { 0 };
     memcpy(&value.number, bytes.next, fl_dtype_size(dtype));
     if (fl_dtype_is_float(dtype))
         return put_token(out, mpack_pack_float(dtype == FL_F32 ? value.number.f32 : value.number.f64));

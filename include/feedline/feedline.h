@@ -453,15 +453,15 @@ typedef struct fl_mindrecord_writer fl_mindrecord_writer;
 
 /**
  * Read a file's header.
- * @param json Receives JSON text, to be released with free(): the options that would write its set again, and
- *             the set's "files".
+ * @param json Receives JSON text, to be released with free(): the options that would write its set again,
+ *             and the set's "files". Those and "path" are missing if the file was renamed.
  */
 FL_API FL_NODISCARD fl_status fl_mindrecord_describe(const char *path, char **json, fl_error *err);
 
 /**
  * Start a set of files. See docs/mindrecord.md.
  * @param options JSON with "path" and "schema", and optionally "desc", "shards", "index_fields", "page_size",
- *                "header_size" and "force".
+ *                "header_size", "classes" and "force".
  * @param out     The writer, to be released with fl_mindrecord_free(). With NULL, the options that are given
  * are only checked.
  * @return FL_OK; FL_ERR_JOB for a bad option; FL_ERR_IO if the files exist or cannot be made.

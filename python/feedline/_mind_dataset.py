@@ -130,7 +130,7 @@ class MindDataset(Positioned, SourceDataset):
         if sampler is None and isinstance(shuffle, Shuffle) and shuffle in _BY_FILE:
             if num_samples:
                 raise ValueError("Shuffle.FILES and Shuffle.INFILE cannot be combined with num_samples")
-            shuffle, by_file = False, _BY_FILE[shuffle]
+            by_file, shuffle = _BY_FILE[shuffle], False
         first = [node("file_sampler", shuffle=by_file)] if by_file else []
         if padded_sample is not None and padding:
             dealers = [

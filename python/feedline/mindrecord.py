@@ -99,6 +99,10 @@ class FileWriter:
     def open_for_append(cls, file_name: Path) -> FileWriter:
         """A writer whose files start with the rows of this file and its set, and replace those."""
         header = _describe(_path(file_name))
+        if "path" not in header:
+            raise RuntimeError(
+                f"{os.fspath(file_name)!r} was renamed, so the rest of its set cannot be found"
+            )
         writer = cls(header.pop("path"), header.pop("shards"), overwrite=True)
         writer._kept = header.pop("files")
         writer._set(ParamValueError, **header)

@@ -3,6 +3,7 @@
 #include <limits.h>
 
 #include "base/numbers.h"
+#include "readers/companions.h"
 
 /* Most headers come in one read. */
 #define FIRST_READ (16 << 10)
@@ -83,26 +84,46 @@ fl_status fl_mind_add_set(const char *path, const fl_mind_header *header, fl_are
     return FL_OK;
 }
 
-static fl_status describe(const char *path, fl_arena *arena, char **json, fl_error *err)
+/* It adds nothing for a file that was renamed, whose set cannot be found. */
+static fl_status describe_set(const char *path, const fl_mind_header *header, fl_arena *arena, fl_value *root,
+                              fl_error *err)
 {
-    fl_mind_header header;
     fl_matches files = { 0 };
-    fl_status status =
-        fl_cannot("read", path, fl_mind_header_load((fl_path){ .name = path }, arena, &header, err), err);
-    if (status == FL_OK)
-        status = fl_mind_add_set(path, &header, arena, &files, err);
-    if (status != FL_OK)
-        return status;
-    fl_value *root = fl_value_add(arena, NULL, NULL, FL_VALUE_MAP);
-    const char *own = files.items[header.file_number].path;
-    fl_value_add_text(arena, root, "path", fl_arena_text(arena, own, fl_mind_set_length(own, &header)));
+    fl_error cause;
+    fl_status status = fl_mind_add_set(path, header, arena, &files, &cause);
+    if (status != FL_OK || !files.items)
+        return status >= FL_OK || status == FL_ERR_JOB ? FL_OK : fl_fail_with(err, status, &cause);
+    const char *own = files.items[header->file_number].path;
+    size_t length = fl_mind_set_length(own, header);
+    if (length == 0)
+        return FL_OK;
+    fl_value_add_text(arena, root, "path", fl_arena_text(arena, own, length));
     fl_value *list = fl_value_add(arena, root, "files", FL_VALUE_LIST);
     for (size_t i = 0; i < files.count; i++)
         fl_value_add_text(arena, list, NULL, files.items[i].path);
+    const char *stem = fl_mind_stem(own, length, arena);
+    const char *companion = stem ? fl_arena_printf(arena, "%s" FL_CLASSES_SUFFIX, stem) : NULL;
+    const fl_value *classes = NULL;
+    status = companion ? fl_companion_load(companion, "classes", arena, &classes, err) : fl_fail_memory(err);
+    if (classes)
+        fl_value_add_copy(arena, root, "classes", classes);
+    return status;
+}
+
+static fl_status describe(const char *path, fl_arena *arena, char **json, fl_error *err)
+{
+    fl_mind_header header;
+    fl_value *root = fl_value_add(arena, NULL, NULL, FL_VALUE_MAP);
+    fl_status status =
+        fl_cannot("read", path, fl_mind_header_load((fl_path){ .name = path }, arena, &header, err), err);
+    if (status == FL_OK)
+        status = describe_set(path, &header, arena, root, err);
+    if (status != FL_OK)
+        return status;
     fl_value_add_int(arena, root, "shards", header.file_count);
     fl_mind_schema_write(&header.schema, arena, root, "schema");
     fl_value_add_text(arena, root, "desc", header.schema.description);
-    list = fl_value_add(arena, root, "index_fields", FL_VALUE_LIST);
+    fl_value *list = fl_value_add(arena, root, "index_fields", FL_VALUE_LIST);
     for (int i = 0; i < header.schema.count; i++)
         if (header.schema.fields[i].is_indexed)
             fl_value_add_text(arena, list, NULL, header.schema.fields[i].name);

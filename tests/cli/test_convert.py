@@ -158,7 +158,11 @@ def test_a_bad_image_stops_it_unless_it_is_to_be_skipped(feedline):
         (["lost", "out"], 1, "cannot open 'lost'"),
         (["in", "in/new/a"], 2, "inside the input"),
         (["records", "records/small", "--force"], 2, "inside the input"),
-        (["in", "out", "--to", "lmdb"], 2, "mindrecord or image_folder, not 'lmdb'"),
+        (
+            ["in", "out", "--to", "lmdb"],
+            2,
+            "--to takes tfrecord, webdataset, mindrecord or image_folder, not 'lmdb'",
+        ),
         (["in", "out", "--to", "image_folder", "--shards", 2], 2, "are for TFRecord files"),
         (["in", os.fsdecode(b"\xff")], 2, "'\\xff', which is not UTF-8"),
         (["records/words", "out"], 2, "found no images"),

@@ -17,6 +17,7 @@ from support.mindrecords import (
     write_file,
     write_set,
 )
+from support.outputs import photos
 
 ROWS = rows_of_every_type(120)
 
@@ -129,6 +130,23 @@ def test_appending_keeps_each_files_rows_and_the_settings(tmp_path, version):
     writer.commit()
     assert list(map(plain, read_file(paths[0]) + read_file(paths[1]))) == list(map(plain, ROWS[:7]))
     assert ids(paths[1]) == [5, 6] and header_of(paths[0])["page_size"] == 40000
+
+
+def test_appending_keeps_the_class_names(tmp_path):
+    photos(tmp_path / "in", 3)
+    ds.ImageFolderDataset("in").save("x.mindrecord")
+    writer = FileWriter.open_for_append("x.mindrecord")
+    writer.write_raw_data([{"image": b"new", "label": 2}])
+    writer.commit()
+    data = ds.MindDataset("x.mindrecord")
+    assert (len(data), data.classes) == (4, ["cat", "dog", "eel"])
+
+
+def test_a_renamed_member_can_be_read_in_a_list_but_not_appended_to(tmp_path):
+    write_set(tmp_path / "x", SCHEMA, ROWS, [1, 2])[1].rename(tmp_path / "y1")
+    assert [row["id"] for row in FileReader(["y1"]).get_next()] == [1, 2]
+    with pytest.raises(RuntimeError, match="'y1' was renamed"):
+        FileWriter.open_for_append("y1")
 
 
 def test_appending_to_a_damaged_file_loses_nothing(tmp_path):

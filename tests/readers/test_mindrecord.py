@@ -259,17 +259,20 @@ def test_a_file_given_to_the_wrong_source_is_named(feedline, tmp_path):
     assert "name the MindRecord file, and not its index" in feedline.failure(job_of("mind.db"))
 
 
-def test_a_shuffle_mixes_all_files_and_resumes_on_other_ranks(feedline, tmp_path):
+@pytest.mark.parametrize("by", ["rows", "blocks"])
+def test_a_shuffle_mixes_all_files_and_resumes_on_other_ranks(feedline, tmp_path, by):
     def rank(count, number, *arguments):
-        job = job_of("x0") | {"shuffle": True, "shard": {"num_shards": count, "shard_id": number}}
+        job = job_of("x0") | {"shuffle": {"by": by}, "shard": {"num_shards": count, "shard_id": number}}
         batches = feedline.items(job | {"stages": [{"project": "id"}, {"batch": 20}]}, *arguments)["id"]
         return np.concatenate(batches).tolist()
 
     write_set(tmp_path / "x", NUMBERED, numbered(600), [100] * 6, group_rows=40)
     begun = [rank(2, number, "--stop-after", 3, "--save-state", "state") for number in range(2)]
-    assert {number // 100 for number in begun[0]} == set(range(6))
+    assert {number // 100 for number in begun[0] + begun[1]} == set(range(6))
     rest = [rank(3, number, "--resume", "state") for number in range(3)]
     assert list(map(len, rest)) == [160] * 3
+    assert by != "rows" or len({number // 100 for number in begun[0][:20]}) > 4
+    assert sorted(ids(feedline, job_of("x0") | {"shuffle": {"by": "files"}})) == list(range(600))
     assert sorted(np.concatenate(begun + rest)) == list(range(600))
 
 

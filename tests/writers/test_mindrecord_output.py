@@ -177,3 +177,30 @@ def test_convert_keeps_files_and_classes_there_and_back(feedline, tmp_path):
         sorted(map(int, feedline.items({"source": {"mindrecord": source}})["label"]))
         == [0] * 3 + [2] * 3 + [5] * 3
     )
+
+
+@pytest.mark.parametrize("kind", ["tfrecord", "webdataset"])
+def test_convert_takes_other_records_and_gives_them(feedline, tmp_path, kind):
+    photos(tmp_path / "in", 6)
+    steps = [("in", "a/", kind), ("a", "b/", "mindrecord"), ("b", "c/", kind), ("c", "back", "image_folder")]
+    for source, destination, to in steps:
+        result = feedline.call("feedline", "convert", source, destination, "--to", to)
+        assert result.returncode == 0, result.stderr
+    assert len(read_file(tmp_path / "b/a.mindrecord")) == 6
+    pairs = [
+        sorted(
+            (name.split("/")[0], content) for name, content in tree(tmp_path / folder, hidden=False).items()
+        )
+        for folder in ("in", "back")
+    ]
+    assert pairs[0] == pairs[1]
+
+
+def test_a_nested_column_becomes_its_values_and_offsets(feedline, tmp_path):
+    write_examples(tmp_path / "in", [{"words": [b"a", b"bc"]}, {"words": [b"def"]}])
+    feedline.run({"source": {"tfrecord": {"files": "in", "lists": ["words"]}}} | output())
+    rows = read_file(tmp_path / "out/x.mindrecord")
+    assert [(row["words"], row["words_offsets"].tolist()) for row in rows] == [
+        (b"abc", [0, 1, 3]),
+        (b"def", [0, 3]),
+    ]

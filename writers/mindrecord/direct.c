@@ -30,19 +30,29 @@ static fl_status read_size(const fl_value *options, const char *key, int64_t lea
                    fl_value_summary(value).text);
 }
 
-static fl_status read_schema(fl_mind_set *set, const fl_value *options, fl_arena *arena, fl_error *err)
+/* What is not text becomes `otherwise`. Gives no values when memory runs out. */
+static fl_texts read_texts(const fl_value *options, const char *key, const char *otherwise, fl_arena *arena)
 {
-    const fl_value *description = fl_value_get(options, "desc"),
-                   *indexed = fl_value_get(options, "index_fields");
-    const char **names = fl_arena_new(arena, indexed ? (size_t)indexed->count + 1 : 1, sizeof *names);
-    if (!names)
-        return fl_fail_memory(err);
+    const fl_value *list = fl_value_get(options, key);
+    const char **texts = fl_arena_new(arena, list ? (size_t)list->count + 1 : 1, sizeof *texts);
     int count = 0;
-    for (const fl_value *name = indexed ? indexed->first : NULL; name; name = name->next)
-        names[count++] = name->text ? name->text : "";
-    fl_status status =
-        fl_mind_set_declare(set, fl_value_get(options, "schema"), (fl_texts){ count, names }, arena, err);
-    set->header.schema.description = description && description->text ? description->text : "";
+    for (const fl_value *entry = list && texts ? list->first : NULL; entry; entry = entry->next)
+        texts[count++] = entry->text ? entry->text : otherwise;
+    return (fl_texts){ count, texts };
+}
+
+static fl_status read_schema(fl_mindrecord_writer *self, const fl_value *options, fl_error *err)
+{
+    fl_arena *arena = &self->environment.arena;
+    const fl_value *description = fl_value_get(options, "desc");
+    fl_texts indexed = read_texts(options, "index_fields", "", arena);
+    fl_texts classes = read_texts(options, "classes", NULL, arena);
+    if (!indexed.values || !classes.values)
+        return fl_fail_memory(err);
+    self->rows.classes = classes.values;
+    self->rows.class_count = classes.count;
+    fl_status status = fl_mind_set_declare(&self->set, fl_value_get(options, "schema"), indexed, arena, err);
+    self->set.header.schema.description = description && description->text ? description->text : "";
     return status;
 }
 
@@ -62,7 +72,7 @@ static fl_status read_options(fl_mindrecord_writer *self, const fl_value *option
         status = fl_mind_set_name(&self->set, path && path->text ? path->text : "", err);
     if (status == FL_OK &&
         (needs_all || fl_value_get(options, "schema") || fl_value_get(options, "index_fields")))
-        status = read_schema(&self->set, options, &self->environment.arena, err);
+        status = read_schema(self, options, err);
     return status;
 }
 
