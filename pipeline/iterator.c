@@ -9,6 +9,7 @@
 #include "pipeline/plan/inputs.h"
 #include "pipeline/plan/planner.h"
 #include "pipeline/sink/sink.h"
+#include "pipeline/stages/cache.h"
 #include "pipeline/stream/forward.h"
 #include "pipeline/stream/serving.h"
 
@@ -160,6 +161,12 @@ void fl_iterator_cancel(fl_iterator *iterator)
 {
     if (!is_inherited(iterator))
         fl_executor_layer_cancel(iterator->bottom);
+}
+
+void fl_iterator_drop_function_caches(const fl_iterator *iterator)
+{
+    for (const fl_function_cache *each = iterator->plan->function_caches; each; each = each->next)
+        fl_cache_stage_drop(each->params, each->id);
 }
 
 int64_t fl_iterator_statistic(const fl_iterator *iterator, fl_statistic statistic)

@@ -264,6 +264,12 @@ FL_API FL_NODISCARD fl_status fl_iterator_next_within(fl_iterator *iterator, int
 FL_API void fl_iterator_cancel(fl_iterator *iterator);
 
 /**
+ * Drop each of its caches that follows one of the program's functions, for all jobs. It is for a function
+ * that turns out to have changed while its rows were being stored.
+ */
+FL_API void fl_iterator_drop_function_caches(const fl_iterator *iterator);
+
+/**
  * Where the iterator stands: after the last batch delivered, whatever has been prefetched.
  * @param state Receives a short JSON object, to be released with free(). Later releases can restore it.
  */

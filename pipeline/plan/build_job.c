@@ -40,6 +40,24 @@ fl_status fl_build_ops(fl_builder *b, fl_nodes ops, fl_chain *bound)
     return status;
 }
 
+static bool declares_version(const fl_node *node, const void *unused)
+{
+    return node->def->declared_version != NULL;
+}
+
+static fl_status note_functions(fl_builder *b, const fl_layout *layout)
+{
+    const fl_node *function = fl_node_find(b->job->source.nodes, declares_version, NULL);
+    for (int i = 0; i < layout->cached_ops.count && !function; i++)
+        function = fl_node_find(&layout->cached_ops.nodes[i], declares_version, NULL);
+    fl_function_cache *entry = function ? fl_arena_new(b->arena, 1, sizeof *entry) : NULL;
+    if (!entry)
+        return function ? fl_fail_memory(b->err) : FL_OK;
+    *entry = (fl_function_cache){ b->plan->function_caches, layout->cache->params, b->plan->cache_id };
+    b->plan->function_caches = entry;
+    return FL_OK;
+}
+
 static fl_status add_cache(fl_builder *b, const fl_layout *layout)
 {
     fl_plan *plan = b->plan;
@@ -58,6 +76,8 @@ static fl_status add_cache(fl_builder *b, const fl_layout *layout)
         fl_cache_identity identity = fl_cache_identity_of(b->job->source.nodes, &ops, b->sources.top);
         status = fl_cache_stage_open(layout->cache->params, b->sources.top, &identity, &plan->environment,
                                      &plan->cache_id, &b->sources.top, b->err);
+        if (status == FL_OK)
+            status = note_functions(b, layout);
         if (status == FL_OK)
             b->sources.top->stage =
                 fl_profile_add_stage(plan->environment.profile, FL_STAGE_CACHE, layout->cache);

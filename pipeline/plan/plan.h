@@ -52,6 +52,13 @@ typedef struct fl_cache_choice {
     int64_t bytes, budget;
 } fl_cache_choice;
 
+/* A cache that follows a program's function. */
+typedef struct fl_function_cache {
+    const struct fl_function_cache *next;
+    const void *params;
+    uint32_t id;
+} fl_function_cache;
+
 #define FL_ALL_COUNTS (FL_MAX_CURSORS + 1)
 
 typedef struct fl_plan {
@@ -72,6 +79,7 @@ typedef struct fl_plan {
     fl_source *cache_input;
     fl_cache_choice *cache_choices;
     uint32_t cache_id;
+    const fl_function_cache *function_caches;
     int64_t shards, shard_id;
     fl_ranks ranks; /* The launcher's; rank 0 of 1 if it has none, or they are wrong. */
 

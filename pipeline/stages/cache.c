@@ -132,20 +132,35 @@ fl_status fl_cache_stage_open(const void *stage_params, fl_source *inner, const 
     return FL_OK;
 }
 
-static fl_report *running_server(const cache_params *params)
+/* False if no server runs, or it fails. Free the reply either way. */
+static bool ask_running_server(const cache_params *params, fl_request_kind kind, const void *body,
+                               size_t size, fl_reply *reply)
 {
     fl_deadline deadline = fl_deadline_in(FL_CALL_TIMEOUT, NULL);
     fl_runtime_files files;
-    fl_report *report = NULL;
     int port, fd;
-    if (choose_port(params, &port, NULL) == FL_OK && fl_runtime_files_find(port, &files, NULL) == FL_OK &&
-        fl_connect(&files, deadline, &fd) == 0) {
-        fl_reply reply;
-        if (fl_call_server(fd, FL_REQUEST_REPORT, NULL, 0, deadline, &reply) == 0)
-            report = fl_reply_take_report(&reply);
-        fl_reply_free(&reply);
-        close(fd);
-    }
+    *reply = (fl_reply){ 0 };
+    if (choose_port(params, &port, NULL) != FL_OK || fl_runtime_files_find(port, &files, NULL) != FL_OK ||
+        fl_connect(&files, deadline, &fd) != 0)
+        return false;
+    bool has_answered = fl_call_server(fd, kind, body, size, deadline, reply) == 0;
+    close(fd);
+    return has_answered;
+}
+
+void fl_cache_stage_drop(const void *params, uint32_t id)
+{
+    fl_reply reply;
+    ask_running_server(params, FL_REQUEST_DROP, &id, sizeof id, &reply);
+    fl_reply_free(&reply);
+}
+
+static fl_report *running_server(const cache_params *params)
+{
+    fl_reply reply;
+    fl_report *report =
+        ask_running_server(params, FL_REQUEST_REPORT, NULL, 0, &reply) ? fl_reply_take_report(&reply) : NULL;
+    fl_reply_free(&reply);
     return report;
 }
 

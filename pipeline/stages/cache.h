@@ -21,6 +21,9 @@ FL_NODISCARD fl_status fl_cache_stage_open(const void *params, fl_source *inner,
                                            const fl_cache_identity *identity, fl_environment *environment,
                                            uint32_t *id, fl_source **out, fl_error *err);
 
+/* As `cache_admin --drop_cache`, if the server runs. */
+void fl_cache_stage_drop(const void *params, uint32_t id);
+
 /* The most that its `size` and the server's settings allow, whatever is free now. It starts no server. */
 uint64_t fl_cache_stage_budget(const void *params);
 

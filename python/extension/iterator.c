@@ -181,6 +181,15 @@ static PyObject *iterator_cancel(PyObject *object, PyObject *unused)
     Py_RETURN_NONE;
 }
 
+static PyObject *iterator_drop_function_caches(PyObject *object, PyObject *unused)
+{
+    fl_iterator *native = usable(object);
+    if (!native)
+        return NULL;
+    fl_iterator_drop_function_caches(native);
+    Py_RETURN_NONE;
+}
+
 /* One that another thread is waiting in is freed with its last reference instead. */
 static PyObject *iterator_close(PyObject *object, PyObject *unused)
 {
@@ -217,6 +226,7 @@ PyType_Spec iterator_spec = {
                   { "restore", iterator_restore, METH_VARARGS },
                   { "seek", iterator_seek, METH_VARARGS },
                   { "statistic", iterator_statistic, METH_VARARGS },
+                  { "drop_function_caches", iterator_drop_function_caches, METH_NOARGS },
                   { "cancel", iterator_cancel, METH_NOARGS },
                   { "close", iterator_close, METH_NOARGS },
                   { 0 },

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from . import _checks, _native, config
-from ._functions import Function, Host, Identity
+from ._functions import Function, Host, Identity, NativeHost
 from ._gate import Gate
 from ._listed import snapshots_in
 from ._numbers import Numbers
@@ -266,6 +266,16 @@ class Opened:
         self._identities.clear()
         for host in self.hosts.values():
             host.watch = None
+
+    def changed_unseen(self) -> Function | None:
+        """One that has changed while it ran in this process. Workers keep it as it was."""
+        for identity, digest in self._identities.items():
+            host = self.hosts[identity.of]
+            if isinstance(host, NativeHost) and identity.now() != digest:
+                return identity.of
+            if host.watch and not isinstance(host, ProcessHost) and host.watch.has_missed_a_change():
+                return identity.of
+        return None
 
     def changed(self) -> list[Identity]:
         """Those of the cached functions that now see something else."""

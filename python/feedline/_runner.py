@@ -187,6 +187,7 @@ class Runner:
             opened.forget_identities()
             self._serves_one_pass = any(host.has_run for host in self._hosts)
         self._is_spent = self._has_begun = False
+        self._verified_misses = 0
         self._seed_streams(job)
         self._stands_at: int | State | None = None if self._hosts else 0
         _running.add(self)
@@ -233,7 +234,22 @@ class Runner:
             and not self._has_changed()
         )
 
+    def _verify_stored_rows(self) -> None:
+        """At a pass's end, or at the next one's start if it had none."""
+        earlier, self._verified_misses = self._verified_misses, self.native.statistic(MISSES)
+        if self._verified_misses > earlier and (function := self._opened.changed_unseen()):
+            self.drop_caches(function.title)
+
+    def drop_caches(self, name: str) -> None:
+        self.native.drop_function_caches()
+        self._is_spent = True
+        _warn(
+            f"what {name} can see may have changed while a pass was storing its rows, so their cache is "
+            "dropped; change large arrays and lists only after a pass has ended"
+        )
+
     def _has_changed(self) -> bool:
+        self._verify_stored_rows()
         changed = self._opened.changed()
         for identity in changed:
             if identity.changes == CHANGES_WARNED_OF:
@@ -330,6 +346,7 @@ class Runner:
             self._note_unequal_shards()  # Files that are read in order have only now been counted.
             for host in self._hosts:
                 host.end()
+            self._verify_stored_rows()
         if self._opened.native.messages:
             self._pass_on_warnings()
         if columns is None and not self._hosts:

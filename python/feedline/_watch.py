@@ -151,6 +151,7 @@ class Watch:
         self._own: set[_Key] | None = None  # What the code changes itself, such as a count or a memo.
         self._survey = _Survey(root, set())
         self.has_changed = False
+        self._changes_itself = False
 
     def check(self) -> bool:
         """Whether it has changed by now. That stays so."""
@@ -167,4 +168,9 @@ class Watch:
             self._own = {*self._survey.references.differing(), *self._survey.measures.differing()}
             if self._own:
                 self._survey = _Survey(self._root, self._own)
+                self._changes_itself = not self._is_same()
         return self.check()
+
+    def has_missed_a_change(self) -> bool:
+        """One too deep to be watched, so that later rows may have been stored. It takes an identity."""
+        return not (self.check() or self._changes_itself or self._is_same())

@@ -76,6 +76,15 @@ def test_a_change_in_mid_pass_takes_effect_and_spoils_no_row(server):
     assert values(DataLoader(Scaled(), 4, cache="v1")) == [*range(12)]
 
 
+def test_a_change_inside_a_long_list_is_found_by_the_next_pass(server):
+    loader = DataLoader([*range(200)], 50, cache="v1")
+    for _ in loader:
+        loader.dataset[199] = -1
+    with pytest.warns(RuntimeWarning, match="their cache is dropped"):
+        assert values(loader)[199] == -1
+    assert values(DataLoader([*range(200)], 50, cache="v1")) == [*range(200)]
+
+
 def test_persistent_workers_notice_a_shared_value(server):
     loader = DataLoader(Scaled(), 4, num_workers=1, persistent_workers=True, cache=True)
     assert values(loader) == values(loader) == [*range(12)]

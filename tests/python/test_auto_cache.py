@@ -40,6 +40,7 @@ def test_it_covers_the_whole_pipeline_wherever_it_is_called(tmp_path, where):
     assert cached.state_dict() == plain.state_dict() and "\ncache: auto\n" in cached.to_yaml()
 
 
+@pytest.mark.filterwarnings("ignore:the cache .* nearly matches")
 def test_it_follows_only_functions_with_a_version_and_tells_them_apart():
     def make(k, drawn):
         data = ds.NumpySlicesDataset(np.arange(40), shuffle=False).auto_cache()

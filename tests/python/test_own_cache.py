@@ -131,6 +131,35 @@ def test_rows_made_after_a_change_in_mid_pass_are_not_kept_as_the_old_codes(kind
     assert 0 < data.stats()["epochs"][-1]["cache"]["misses"] < 256
 
 
+@pytest.mark.filterwarnings("ignore:the cache .* nearly matches", "ignore:what .* can see may have")
+@pytest.mark.parametrize("kind", ["function", "arrays", "unfinished"])
+def test_a_change_too_deep_to_watch_costs_the_cache_and_no_wrong_row(kind):
+    ds.config.set_num_parallel_workers(2)
+    factors, rows = np.ones(1 << 16, int), np.ones((64, 1 << 17), int)
+    if kind == "arrays":
+        data, changed = ds.NumpySlicesDataset(rows).cache(), rows
+    else:
+        data, changed = ds.NumpySlicesDataset(rows).map(lambda x: x * factors[9]).cache(version=1), factors
+    with pytest.warns(RuntimeWarning, match="their cache is dropped"):
+        for number, (row,) in enumerate(data):
+            if number == 0:
+                changed.fill(7)
+            if kind == "unfinished" and row[0] == 7:
+                break
+        next(iter(data))
+    changed.fill(1)
+    assert {row[0] for (row,) in data} == {1}
+
+
+def test_a_small_array_that_changes_in_mid_pass_costs_its_cache():
+    data = ds.NumpySlicesDataset(array := np.arange(8)).cache()
+    with pytest.warns(RuntimeWarning, match="what arrays can see may have changed"):
+        for _ in data:
+            array.fill(7)
+    array[:] = range(8)
+    assert read(data) == (times(1), 8)
+
+
 def test_workers_that_start_after_a_change_store_nothing():
     source = Multiples(1)
     data = ds.GeneratorDataset(source, "x", num_parallel_workers=2).cache(version=1)

@@ -46,6 +46,12 @@ class CachedRows:
         self.is_watched = True  # For random draws. Not beside a loop that draws on another thread.
         self._process = 0
         self._runner: tuple[int, Runner] | None = None
+        if earlier and earlier._identity != self._identity:
+            earlier._verify_stored_rows()
+
+    def _verify_stored_rows(self) -> None:
+        if self._runner and self.cache_counts()["misses"] and self._own_watch().has_missed_a_change():
+            self._runner[1].drop_caches(type(self._dataset).__name__)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_picks"} | {
