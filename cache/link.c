@@ -11,6 +11,7 @@
 
 /* Finding no server costs microseconds, and finding one that does not answer costs a worker seconds. */
 #define RETRY_AFTER_ABSENCE (10 * FL_MILLISECOND)
+#define RETRY_AFTER_NO_ROOM (5 * FL_SECOND)
 #define RETRY_AFTER_FAILURE (30 * FL_SECOND)
 
 /* A file of each row's stamp, or -1: the cache then starts empty. */
@@ -95,8 +96,10 @@ static fl_status connect_client(fl_cache_link *link, bool may_start, bool *lacks
         link->opening = ++*link->openings;
         link->client = client;
     }
-    link->next_attempt =
-        client ? 0 : fl_now() + (status == FL_TIMEOUT ? RETRY_AFTER_ABSENCE : RETRY_AFTER_FAILURE);
+    link->next_attempt = client ? 0
+                                : fl_now() + (status == FL_TIMEOUT ? RETRY_AFTER_ABSENCE
+                                              : *lacks_room        ? RETRY_AFTER_NO_ROOM
+                                                                   : RETRY_AFTER_FAILURE);
     return status;
 }
 

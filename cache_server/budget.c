@@ -68,9 +68,9 @@ static bool has_credit(const server *self, fl_tier tier)
 /* The larger and not the sum, so that nothing counts twice once the kernel has caught up. */
 static uint64_t spare_bytes(const server *self, fl_tier tier)
 {
-    if (tier == FL_TIER_MEMORY && fl_now() < self->pressed_until)
-        return 0;
     uint64_t shown = tier == FL_TIER_MEMORY ? fl_machine_memory_read("").spare : spare_disk(self);
+    if (tier == FL_TIER_MEMORY && fl_now() < self->pressed_until)
+        shown -= FL_MIN(self->held_back, shown);
     return has_credit(self, tier) ? FL_MAX(shown, self->credits[tier].bytes) : shown;
 }
 

@@ -29,6 +29,7 @@ static bool give_back(server *self, uint64_t bytes)
         log_write(fl_now() < self->pressed_until ? LOG_DEBUG : LOG_INFO, "memory is short; gave back %s",
                   fl_size_text(freed).text);
     self->pressed_until = fl_now() + CALM;
+    self->held_back = bytes;
     self->credits[FL_TIER_MEMORY].bytes = 0;
     cache *idle = freed == 0 ? choose_idle(self, FL_TIER_MEMORY, NULL) : NULL;
     if (idle)
@@ -43,8 +44,9 @@ int64_t pressure_relieve(server *self)
     fl_machine_memory machine = fl_machine_memory_read("");
     if (machine.excess > 0)
         return give_back(self, FL_MIN(machine.excess, LARGEST_STEP)) ? 0 : SHORTEST_WAIT;
-    if (fl_now() > FL_MAX(self->pressed_until, self->reconsidered_at + RECONSIDERED_EVERY)) {
-        for (size_t i = 0; i < self->cache_count; i++)
+    if (fl_now() > self->reconsidered_at + RECONSIDERED_EVERY) {
+        /* A sweep can be long, so it waits until memory is no longer short. */
+        for (size_t i = 0; fl_now() > self->pressed_until && i < self->cache_count; i++)
             reclaim_sweep(self, self->caches[i]->shelf);
         /* Memory may have come free, or another cache may no longer be read. */
         budget_reconsider(self);

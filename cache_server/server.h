@@ -114,7 +114,8 @@ typedef struct server {
 
     uint64_t memory_allowed, memory_peak;
     credit credits[FL_TIERS];
-    int64_t pressed_until; /* Memory was short a moment ago, so none is given out. */
+    int64_t pressed_until; /* Memory was short a moment ago, so `held_back` is not given out again. */
+    uint64_t held_back;
     int64_t reconsidered_at;
 
     int spill_fd; /* This server's own directory within --spilldir, or -1. */

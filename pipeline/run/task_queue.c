@@ -25,8 +25,16 @@ int64_t fl_segment_horizon(const fl_segment *segment)
     return fl_count_add(segment->next.index, segment->sources.top->wants_hints ? ahead : 0);
 }
 
-/* Every worker must have something to do; beyond that, prefetch is bounded in bytes, and ends with the next
- * epoch. */
+/* A small dataset that is held but not read would otherwise fill the whole allowance with later epochs. */
+static bool is_an_epoch_ahead(const fl_segment *segment)
+{
+    if (segment->queued_ends != 1)
+        return segment->queued_ends > 1;
+    const fl_task *first = segment->first;
+    return !segment->active.cursor.inner && first->rows > 0 && segment->next.index >= first->place.index;
+}
+
+/* Every worker must have something to do; beyond that, prefetch is bounded in bytes. */
 static bool has_room(const fl_segment *segment)
 {
     const fl_executor *executor = segment->active.executor;
@@ -35,7 +43,7 @@ static bool has_room(const fl_segment *segment)
     if (segment->queued_tasks < 2 ||
         segment->queued_rows < (segment->sources.bundled ? 4 : 2) * executor->environment->workers)
         return true;
-    return segment->row_bytes > 0 && segment->queued_ends < 2 &&
+    return segment->row_bytes > 0 && !is_an_epoch_ahead(segment) &&
            segment->queued_bytes + (size_t)rows_per_task(segment) * segment->row_bytes <=
                executor->prefetch_bytes;
 }

@@ -121,7 +121,7 @@ def test_a_held_dataset_keeps_its_rows_when_its_files_are_touched(server, tmp_pa
     assert misses(again) == 0 and sums(iter(again)) == expected
 
 
-def test_an_idle_dataset_holds_no_more_than_two_later_epochs(tmp_path):
+def test_an_idle_dataset_holds_no_more_than_the_next_epoch(tmp_path):
     write_pictures(tmp_path / "data", 8)
     program = """
 import feedline as ds, time
