@@ -192,13 +192,19 @@ typedef struct demand {
     uint64_t bytes;
 } demand;
 
+/* A stream does not: its own job's cache is unread while it waits for trainers. */
+static bool takes_from_unread(demand need)
+{
+    return need.tier == FL_TIER_MEMORY && need.place;
+}
+
 static bool could_freeing_help(const server *self, demand need, const shelf *only, room space)
 {
     for (size_t i = 0; i < self->cache_count; i++) {
         const cache *item = self->caches[i];
         if ((!only || item->shelf == only) &&
             (can_shed_spares(item, need.tier) || can_be_evicted(self, item, need.tier) ||
-             (need.tier == FL_TIER_MEMORY && is_unread(item, need.asker))))
+             (takes_from_unread(need) && is_unread(item, need.asker))))
             space.bytes += shelf_reserved_bytes(item->shelf, need.tier) + cache_index_bytes(item);
     }
     return space.bytes >= need.bytes;
@@ -223,7 +229,7 @@ static room make_room(server *self, demand need)
             end_freeing(self, before);
         } else if ((victim = choose_idle(self, need.tier, only))) {
             evict(self, victim, true);
-        } else if (need.tier == FL_TIER_MEMORY && (victim = choose_unread(self, need.asker, only))) {
+        } else if (takes_from_unread(need) && (victim = choose_unread(self, need.asker, only))) {
             tally before = begin_freeing(self);
             reclaim_from_unread(self, victim, need.bytes - space.bytes);
             end_freeing(self, before);
@@ -255,6 +261,11 @@ static fl_phrase advice(const server *self, const shelf *place, limit tightest)
             "the disk is full with %s of spill files: free space, or run `cache_admin --prune`",
             fl_size_text(total_reserved_bytes(self, FL_TIER_DISK)).text);
     }
+}
+
+bool budget_has_room(const server *self, const shelf *place, uint64_t bytes)
+{
+    return measure_room(self, place, FL_TIER_MEMORY).bytes >= bytes;
 }
 
 bool budget_load(server *self, cache *item, uint64_t refund, fl_error *refusal)
@@ -297,8 +308,8 @@ void budget_add_table(server *self, cache *item)
     self->catalogue_is_stale = true;
 }
 
-/* A cache that is being read does not make way, yet must not block a stream. So this counts only the streams'
- * memory. */
+/* A cache that is open does not make way for a stream, yet must not block one. So this counts only the
+ * streams' memory. */
 static room room_beside_caches(const server *self)
 {
     room space = { UINT64_MAX };
@@ -379,7 +390,13 @@ bool budget_reserve(server *self, cache *item, const desks *asker, unsigned volu
     if (end <= place->reserved[volume])
         return true;
     uint64_t need = round_to_pages(end - place->reserved[volume]);
-    room space = make_room(self, (demand){ place, asker, tier, need });
+    /* Rows that can go to disk leave room for an heir's index, which could otherwise be had only by losing
+     * some. */
+    bool spills = tier == FL_TIER_MEMORY && place->volumes[FL_DISK] >= 0 && !self->options.persist;
+    uint64_t for_heir = spills ? round_to_pages(fl_index_bytes(2 * item->identity.rows)) : 0;
+    for_heir = FL_MIN(for_heir, round_to_pages(shelf_memory(self, place) / 3));
+    room space = make_room(self, (demand){ place, asker, tier, need + for_heir });
+    space.bytes -= FL_MIN(for_heir, space.bytes);
     if (space.bytes >= need) {
         uint64_t step = step_ahead(item, tier, size);
         step = round_to_pages(FL_MIN(step, (space.bytes - need) / 4));

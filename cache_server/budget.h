@@ -12,6 +12,9 @@ uint64_t budget_memory_allowance(const fl_command_line *options);
  */
 bool budget_load(server *self, cache *item, uint64_t refund, fl_error *refusal);
 
+/* Whether the shelf could have this much more memory, with nothing making way. */
+bool budget_has_room(const server *self, const shelf *place, uint64_t bytes);
+
 /* Give a loaded cache a table in its spill file, if there is room. */
 void budget_add_table(server *self, cache *item);
 

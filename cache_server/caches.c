@@ -103,6 +103,7 @@ int cache_load(server *self, cache *item)
     item->has_shed_spares[FL_TIER_MEMORY] = false;
     fl_cards cards = cache_cards(item);
     spill_file_visit_cards(item, set_card, &cards);
+    item->first_rows = cache_stored_rows(item, FL_TIER_DISK);
     return 0;
 }
 

@@ -154,7 +154,7 @@ static cache_identity identity_at(const char *bytes, size_t size)
 /* A catalogue of a later version is not damaged: it gives 0, and nothing but the version. */
 static int read_file(server *self, const char *path, uint64_t *version)
 {
-    char *identities = calloc(FL_MAX_CACHES, sizeof(cache_identity));
+    cache_identity *identities = calloc(FL_MAX_CACHES, sizeof *identities);
     if (!identities)
         return ENOMEM;
     size_t version_size, sessions_size = 0, caches_size = 0;
@@ -170,7 +170,7 @@ static int read_file(server *self, const char *path, uint64_t *version)
     self->session_count = sessions_size / sizeof *self->sessions;
     size_t size = *version == 1 ? offsetof(cache_identity, shelf) : sizeof(cache_identity);
     for (size_t at = 0; result == 0 && at + size <= caches_size; at += size) {
-        cache_identity identity = identity_at(identities + at, size);
+        cache_identity identity = identity_at((const char *)identities + at, size);
         self->event_count = FL_MAX(self->event_count, identity.opened);
         result = cache_add(self, &identity) ? 0 : ENOMEM;
     }

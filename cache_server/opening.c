@@ -173,6 +173,10 @@ static cache *create_heir(connection *peer, cache *donor, fl_error *refusal)
     const fl_open_request *request = &peer->body.open;
     bool was_resting = !donor->index;
     bool is_replaced = donor->identity.is_former || fl_hash_equal(donor->identity.family, request->family);
+    /* The heir has all its rows, so where memory is tight an idle donor of another name goes too. */
+    is_replaced |= !was_resting && donor->clients == 0 &&
+                   !budget_has_room(self, donor->shelf,
+                                    round_to_pages(fl_index_bytes(request->rows + donor->identity.rows)));
     if (was_resting && cache_load(self, donor) != 0)
         return NULL;
     donor->is_held = true;
@@ -185,9 +189,9 @@ static cache *create_heir(connection *peer, cache *donor, fl_error *refusal)
     donor->is_held = false;
     if (heir) {
         bequest_carry_out(&plan, heir);
+        heir->first_rows = cache_stored_rows(heir, FL_TIER_MEMORY) + cache_stored_rows(heir, FL_TIER_DISK);
         log_write(LOG_INFO, "it has %" PRIu64 " rows and %" PRId64 " spares from cache %" PRIu32,
-                  cache_stored_rows(heir, FL_TIER_MEMORY) + cache_stored_rows(heir, FL_TIER_DISK),
-                  plan.spare_count, cache_id(donor));
+                  heir->first_rows, plan.spare_count, cache_id(donor));
     }
     bequest_free(&plan);
     /* Without a table of its own, the heir would not bring the rows through a restart. */

@@ -64,6 +64,7 @@ typedef struct cache {
     bool is_held;       /* It is being opened or inherited from, so it makes way for nothing. */
     bool is_superseded; /* A newer cache of its family has its rows, so it goes with its last client. */
     uint64_t rows_handed_down; /* How many its jobs had added by then. */
+    uint64_t first_rows;       /* Those that its index had before any job used it. */
     bool has_shed_spares[FL_TIERS];
     int64_t robbed_after; /* Its last use before it last gave up memory for being unread; 0 if never. */
 

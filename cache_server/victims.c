@@ -28,9 +28,8 @@ bool can_shed_spares(const cache *item, fl_tier tier)
     if (!has_spares(item, tier) || item->is_held || !item->index)
         return false;
     uint64_t misses = item->index->misses;
-    uint64_t stored = cache_stored_rows(item, FL_TIER_MEMORY) + cache_stored_rows(item, FL_TIER_DISK);
-    return (item->clients == 0 && tier == FL_TIER_MEMORY) ||
-           stored + misses >= (uint64_t)item->identity.rows ||
+    uint64_t seen = item->first_rows + item->index->adopted + misses;
+    return (item->clients == 0 && tier == FL_TIER_MEMORY) || seen >= (uint64_t)item->identity.rows ||
            (misses >= FAIR_TRIAL && misses / MISSES_PER_MATCH > item->index->adopted);
 }
 

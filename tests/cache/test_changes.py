@@ -239,3 +239,17 @@ def test_a_near_miss_is_explained_once(server, tmp_path):
     assert "it lacks the step invert" in said({"resize": 120}, "invert")[0]
     assert "it is in session 0" in said({"resize": 110}, session_id=server.new_session())[0]
     assert said("horizontal_flip", "vertical_flip", {"resize": 130}) == []
+
+
+def test_a_spilling_cache_loses_no_row_to_the_index_of_its_heir(server, tmp_path):
+    """Its rows are so short that they fill memory to the last page."""
+    np.save(tmp_path / "x.npy", np.arange(3000 * 50).reshape(3000, 50))
+    server.start("--spilldir", server.spill, "--memory", "600K")
+    name = "x.npy"
+    for step, expected in enumerate([3000, 0, 0, 0]):
+        assert (
+            misses(server, {"source": {"npy": {"x": name}}, "stages": [{"cache": {"spilling": True}}]})
+            == expected
+        )
+        name = (tmp_path / name).rename(tmp_path / f"{step}.npy").name
+    assert 0 < max(cache["memory_rows"] for cache in server.caches()) < 3000

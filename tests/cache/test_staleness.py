@@ -64,8 +64,11 @@ def write_twins(first, second):
     for _ in range(200):
         for path in contents:
             path.unlink()
-        for path, content in contents.items():
-            path.write_bytes(content)
+        # Python's own open() looks at the times, after which a new kernel makes the next ones finer.
+        files = {os.open(path, os.O_WRONLY | os.O_CREAT): content for path, content in contents.items()}
+        for file, content in files.items():
+            os.write(file, content)
+            os.close(file)
         stamps = {(s.st_size, s.st_mtime_ns, s.st_ctime_ns) for s in (first.stat(), second.stat())}
         if len(stamps) == 1:
             return

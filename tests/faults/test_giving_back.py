@@ -19,28 +19,18 @@ def mapped_bytes(process):
     return kilobytes(f"/proc/{process.pid}/status", "RssShmem") * 1024
 
 
-@pytest.mark.parametrize("persist", [False, True])
-def test_a_job_that_is_stopped_in_a_row_keeps_that_row_and_gives_up_the_others(server, persist):
+def test_a_stopped_job_gives_up_its_rows_and_computes_them_again(server, uncached):
     cgroup = FakedCgroup(server)
-    cgroup.start_server(*(["--spilldir", server.spill, "--persist"] if persist else []))
-    # Each row is a batch so large that its memory is mapped anew, after the row has been looked up.
-    stages = ["decode", *enlarged(300), {"take": 40}, *enlarged(1300), {"batch": 1}]
-    plain = {"source": {"image_folder": server.pictures}, "stages": stages}
-    job = {**plain, "stages": [*stages[:2], "cache", *stages[2:]]}
-    assert server.run(job).misses == [40]
+    cgroup.start_server()
+    stopped = server.launch_interrupted(
+        server.job(), "claim", signal.SIGSTOP, "--workers", 1, epochs=2, after=ROWS
+    )
     full = server.info()["memory_reserved"]
-    stopped = server.launch_interrupted(job, "block", signal.SIGSTOP, "--workers", 1, after=1)
     cgroup.leave_free(0)
     wait_until(lambda: server.info()["memory_reserved"] < full / 8)
-    assert mapped_bytes(stopped) < full / 8
-    assert (server.cache()["memory_rows"], server.cache()["disk_rows"]) == (0, 40 * persist)
     run = server.finish(stopped)
-    assert run.digests == server.feedline.digests(plain)
-    assert run.memory_hits[0] <= 1 and run.misses[0] + run.disk_hits[0] + run.memory_hits[0] == 40
-    assert (run.misses[0] == 0) == persist
-
-    cgroup.leave_free(cgroup.LIMIT)
-    wait_until(lambda: server.run(job).memory_hits == [40])
+    assert (run.digests, run.misses) == (uncached[:2], [ROWS, ROWS])
+    assert len(run.warnings) == 1 and "little is left" in run.warnings[0]
 
 
 @pytest.mark.skipif(is_sanitized(), reason="a sanitizer's own memory would fill the cgroup")

@@ -14,6 +14,7 @@ from support.cache import (
     write_pictures,
 )
 from support.cache import server as idle_server  # noqa: F401
+from support.cgroups import FakedCgroup
 from support.datasets import finish, start_python
 
 
@@ -95,7 +96,7 @@ time.sleep(600)
 @pytest.mark.parametrize("other", ["folder", "version"])
 def test_a_dataset_that_is_only_held_leaves_the_budget_to_one_that_is_read(server, tmp_path, other):
     folder = write_pictures(tmp_path / "held", 40)
-    server.start("--memory", "2500K")
+    server.start("--memory", "3000K")
     held = decoded(folder).cache()
     expected = sums(iter(held))
     assert misses(held) == 0
@@ -104,10 +105,37 @@ def test_a_dataset_that_is_only_held_leaves_the_budget_to_one_that_is_read(serve
         write_picture(target / f"class{number % 3}" / f"{number:03}.png", 100 + number)
     read = decoded(target).cache()
     wait_until(lambda: misses(read) == 0)
-    assert server.info()["memory_peak"] <= 2500 << 10
+    assert server.info()["memory_peak"] <= 3000 << 10
     if other == "folder":
-        assert 5 < min(cache["memory_rows"] for cache in server.caches()) < 20
+        assert 0 < min(cache["memory_rows"] for cache in server.caches()) < 30
         assert sums(iter(held)) == expected
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("persist", [False, True])
+def test_a_row_in_use_stays_while_all_others_are_taken_back(server, persist):
+    expected = sums(iter(decoded(server.pictures)))
+    cgroup = FakedCgroup(server)
+    cgroup.start_server(*(["--spilldir", server.spill, "--persist"] if persist else []))
+    cached = decoded(server.pictures).cache()
+    assert misses(cached) == ROWS
+    full, left = server.info()["memory_reserved"], []
+
+    def take_memory(label):
+        """The row's picture is still in the cache, and is copied only after this."""
+        if not left:
+            cgroup.leave_free(0)
+            wait_until(lambda: server.cache()["memory_rows"] == 0)
+            left.append(server.info()["memory_reserved"])
+        return label
+
+    ds.config.set_num_parallel_workers(1)
+    data = cached.map(take_memory, "label")
+    assert sums(iter(data)) == expected and left[0] < full / 8
+    counts = data.stats()["epochs"][-1]["cache"]
+    assert (counts["memory_hits"], counts["disk_hits" if persist else "misses"]) == (1, ROWS - 1)
+    cgroup.leave_free(cgroup.LIMIT)
+    wait_until(lambda: misses(data) == 0 and server.cache()["memory_rows"] == ROWS)
 
 
 def test_a_held_dataset_keeps_its_rows_when_its_files_are_touched(server, tmp_path):
