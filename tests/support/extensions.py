@@ -48,7 +48,9 @@ def _build(folder):
     subprocess.run([*compiler, "-Werror", "-iquote", folder, "-c", *files], cwd=folder, check=True)
 
     objects = [*folder.glob("*.o"), *(_object_of(each) for each in commands if each not in registries)]
-    needed = re.findall(r"=> (.+) \(", subprocess.check_output(["ldd", BUILD / "lib" / LIBRARY], text=True))
+    # glibc's ldd aborts on a library that has auxiliary filters, so it is asked about the command.
+    loaded = re.findall(r"(\S+) => (.+) \(", subprocess.check_output(["ldd", BIN / "feedline"], text=True))
+    needed = [path for name, path in loaded if name != LIBRARY]
     # Someone who follows the guide has the examples in their tree too.
     linking = ["-shared", "-o", LIBRARY, "-Wl,--allow-multiple-definition,--strip-debug", *objects, *needed]
     subprocess.run([*compiler, *linking], cwd=folder, check=True)
