@@ -18,6 +18,7 @@ typedef struct fl_share {
     int64_t machines; /* Above 1 if each keeps to its own rows. */
     bool in_turns;    /* Position i is one of the i-th `count` inner ones, so other ranks can take over. */
     bool uneven;      /* The ranks' lengths may differ. */
+    bool in_runs;     /* Each rank has consecutive positions. */
     bool pads;
     bool shuffles;     /* As it deals. */
     bool is_automatic; /* The launcher gives the rank. */

@@ -34,8 +34,9 @@ static bool drops_rows(const fl_stage *stage)
 static int place_lanes(const fl_layout *layout, int shard)
 {
     bool has_shard = shard < layout->count, has_repeat = false;
-    if (has_shard && !layout->stages[shard].node.def->order->is_the_shard)
-        return shard;
+    const fl_node *dealer = &layout->stages[shard].node;
+    if (has_shard && !dealer->def->order->is_the_shard)
+        return dealer->def->order->foresee_share(dealer->params, NULL).in_runs ? -1 : shard;
     int place = shard;
     for (int i = shard - 1; i >= 0 && !(has_shard && drops_rows(&layout->stages[i])); i--) {
         const fl_node *node = &layout->stages[i].node;

@@ -45,7 +45,7 @@ typedef struct fl_builder {
 
     /* Of rows in blocks. */
     fl_lanes shuffled_for, dealt_to; /* They differ in an epoch that other ranks began. */
-    int lanes_stage;                 /* The layout's stage that the lanes go before. */
+    int lanes_stage;                 /* The layout's stage that the lanes go before, or -1. */
     const fl_order *sampler_rest;    /* What is left of the stage being added, if that is a sampler. */
     const fl_node *scattered_by; /* A stage that reads them at random, unless a shuffle has mended that. */
 } fl_builder;

@@ -61,6 +61,7 @@ static fl_share distributed_foresee(const void *params, const fl_environment *en
                        1,
                        .in_turns = p->num_samples == 0 && p->offset < 0 && !p->in_runs,
                        .uneven = p->offset >= 0,
+                       .in_runs = p->in_runs,
                        .pads = p->offset < 0,
                        .shuffles = p->shuffle };
 }

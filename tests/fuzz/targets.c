@@ -112,7 +112,10 @@ static void job(const char *text, size_t size)
 static void state(const char *text, size_t size)
 {
     char *job_text;
-    if (fl_read_file(strstr(text, "held_by") ? "cursors.yaml" : "job.yaml", 4096, &job_text, &size) != 0)
+    const char *name = strstr(text, "held_by") ? "cursors.yaml"
+                       : strstr(text, "deals") ? "lanes.yaml"
+                                               : "job.yaml";
+    if (fl_read_file(name, 4096, &job_text, &size) != 0)
         abort();
     run(job_text, text);
     free(job_text);

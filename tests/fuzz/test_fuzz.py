@@ -33,6 +33,7 @@ JOB = {
 BUCKETS = {"column_names": "words", "bucket_boundaries": [2], "bucket_batch_sizes": [2, 1]}
 JOBS = {
     "job.yaml": JOB,
+    "lanes.yaml": {**JOB, "shuffle": {"by": "blocks", "buffer_size": 3}},
     "cursors.yaml": {
         **JOB,
         "source": {"tfrecord": {"files": "records", "columns": ["words"]}},
@@ -59,6 +60,10 @@ def saved_states(feedline):
         feedline.run(feedline.folder / name, "--save-state", "state", "--stop-after", 1)
         yield (feedline.folder / "state").read_bytes()
         feedline.run(feedline.folder / name, "--resume", "state", "--save-state", "state", "--stop-after", 1)
+        yield (feedline.folder / "state").read_bytes()
+    for ranks, resume in ((4, ()), (3, ("--resume", "state"))):
+        other = ("--set", f"shard.num_shards={ranks}", "--save-state", "state", "--stop-after", 1)
+        feedline.run(feedline.folder / "lanes.yaml", *resume, *other)
         yield (feedline.folder / "state").read_bytes()
 
 

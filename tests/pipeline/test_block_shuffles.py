@@ -226,6 +226,31 @@ def test_a_filter_and_a_distributed_sampler_go_on_with_other_ranks(feedline, sou
     assert sorted(changing_ranks(feedline, sampled, [(4, 1), (1, 3), (3, None)])) == list(range(ROWS))
 
 
+def test_a_sampler_that_deals_runs_needs_no_lanes(feedline, source):
+    sampler = {"num_shards": 3, "shard_id": 1, "shuffle": False, "in_runs": True}
+    assert rows(feedline, source, {"distributed_sampler": sampler}) == list(range(268, 536))
+
+
+@pytest.mark.parametrize("shuffle", [BY_BLOCKS, BY_FILES])
+@pytest.mark.parametrize("kind", ["mindrecord", "parquet"])
+def test_other_containers_are_mixed_and_go_on_with_other_ranks(feedline, tmp_path, kind, shuffle):
+    (tmp_path / "out").mkdir()
+    if kind == "parquet":
+        for part, index in enumerate(np.array_split(range(ROWS), 4)):
+            pq.write_table(pa.table({"index": index}), tmp_path / f"out/a{part}", row_group_size=50)
+    else:
+        np.save(tmp_path / "index.npy", np.arange(ROWS))
+        np.save(tmp_path / "x.npy", np.zeros((ROWS, 4000), np.float32))
+        arrays = {"npy": {"index": "index.npy", "x": "x.npy"}}
+        feedline.run({"source": arrays, "output": {kind: {"path": "out/a", "shards": 4}}})
+    job = {"source": {kind: {"files": "out/a[0-3]"}}, "shuffle": shuffle, "shard": EXACT}
+    job["stages"] = [{"project": "index"}, {"batch": 60}]
+    seen = changing_ranks(feedline, lambda *_: job, [(1, 2), (2, 1), (3, None)])
+    assert sorted(seen) == list(range(ROWS))
+    # The first batch is from a few blocks, which are no neighbours.
+    assert np.ptp(seen[:60]) > 150 and len({row // 25 for row in seen[:60]}) < 22
+
+
 def test_machines_keep_to_their_rows_and_may_change_within_an_epoch(feedline, source):
     job = {"source": source, "shuffle": BY_BLOCKS, "shard": {**EXACT, "machine_local": True}}
     job["stages"] = [{"batch": 40}]
