@@ -116,6 +116,8 @@ fl_status fl_parquet_list_blocks(const fl_parquet_dataset *dataset, const fl_par
     for (int64_t group = 0; group < file->group_count; group++) {
         const fl_parquet_strip *strips = fl_parquet_group(dataset, file, group);
         uint32_t blocks = count_blocks(dataset, strips), size = block_size(dataset, strips, blocks);
+        if (dataset->leaf_count > FL_PARQUET_HELD_LEAVES)
+            fl_make_block_room(dataset->index->storage.environment, size);
         for (uint64_t i = 0; i < blocks; i++) {
             uint64_t first = strips->rows * i / blocks, end = strips->rows * (i + 1) / blocks;
             if (!fl_chunk_list_add_block(list, (uint32_t)(end - first), size,

@@ -134,20 +134,34 @@ static bool load_ahead(fl_parquet_cursor *self, fl_parquet_strip *strip, fl_parq
     return false;
 }
 
+/* NULL when memory runs out. */
+static fl_pin *take_pin(const fl_parquet_cursor *self, int which, fl_held_page *held)
+{
+    fl_parquet_pins *shared = self->pins;
+    if (shared->holders[which])
+        shared->holders[which]->page = NULL;
+    shared->holders[which] = held;
+    if (!shared->pins[which])
+        shared->pins[which] = fl_chunk_cache_add_pin(self->reader->storage->cache);
+    return shared->pins[which];
+}
+
 static fl_status hold(fl_parquet_cursor *self, fl_parquet_strip *strip, fl_parquet_entry *entry,
                       bool may_go_ahead, fl_error *err)
 {
     const fl_parquet_directory *directory = strip->directory;
     fl_parquet_reader *reader = self->reader;
     fl_chunk_cache *cache = reader->storage->cache;
-    fl_held_page *held = entry == directory->dictionary ? &self->dictionary : &self->data;
-    if (held->entry == entry)
+    bool is_dictionary = entry == directory->dictionary;
+    fl_held_page *held = is_dictionary ? &self->dictionary : &self->data;
+    if (held->entry == entry && held->page)
         return FL_OK;
     held->entry = NULL;
-    if (!held->pin && !(held->pin = fl_chunk_cache_add_pin(cache)))
+    fl_pin *pin = take_pin(self, is_dictionary, held);
+    if (!pin)
         return fl_fail_memory(err);
     while (!(held->page = entry->kept)) {
-        const fl_loaded_chunk *loaded = fl_chunk_cache_pin(held->pin, &entry->slot);
+        const fl_loaded_chunk *loaded = fl_chunk_cache_pin(pin, &entry->slot);
         if (loaded) {
             held->page = (const fl_parquet_page *)(loaded->bytes + loaded->starts[0]);
             break;
@@ -155,7 +169,7 @@ static fl_status hold(fl_parquet_cursor *self, fl_parquet_strip *strip, fl_parqu
         if (entry->fault)
             return fl_fail(err, FL_ERR_DATA, "%s", entry->fault);
         if (fl_chunk_cache_claim(cache, &entry->slot)) {
-            fl_status status = load(self, strip, entry, held->pin, err);
+            fl_status status = load(self, strip, entry, pin, err);
             if (status != FL_OK)
                 return status;
         } else if (!may_go_ahead || !load_ahead(self, strip, entry)) {
@@ -345,9 +359,9 @@ void fl_parquet_hint(fl_environment *environment, const fl_parquet_strip *strip,
 
 void fl_parquet_cursor_free(fl_parquet_cursor *cursor)
 {
-    if (cursor->data.pin)
-        fl_chunk_cache_remove_pin(cursor->reader->storage->cache, cursor->data.pin);
-    if (cursor->dictionary.pin)
-        fl_chunk_cache_remove_pin(cursor->reader->storage->cache, cursor->dictionary.pin);
+    for (size_t i = 0; i < FL_COUNT_OF(cursor->pins->pins); i++)
+        if (cursor->pins->pins[i])
+            fl_chunk_cache_remove_pin(cursor->reader->storage->cache, cursor->pins->pins[i]);
+    *cursor->pins = (fl_parquet_pins){ 0 };
     free(cursor->inflated);
 }

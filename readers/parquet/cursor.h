@@ -3,16 +3,23 @@
 
 #include "readers/parquet/strip.h"
 
-/* A page that cannot be evicted. */
+/* A page that cannot be evicted. `page` is NULL once another cursor has taken its pin. */
 typedef struct fl_held_page {
     const fl_parquet_entry *entry;
     const fl_parquet_page *page;
-    fl_pin *pin;
 } fl_held_page;
 
-/* Start with { READER }. */
+/* For a data page and a dictionary. Each eviction looks at every pin, so a wide table's cursors share them.
+ */
+typedef struct fl_parquet_pins {
+    fl_pin *pins[2];
+    fl_held_page *holders[2];
+} fl_parquet_pins;
+
+/* Start with { READER, PINS }. */
 typedef struct fl_parquet_cursor {
     fl_parquet_reader *reader;
+    fl_parquet_pins *pins;
     fl_parquet_strip *strip;
     fl_held_page data, dictionary;
     uint32_t first_row, row_count; /* Of the strip's sound rows, those that start in `data`. */
@@ -32,7 +39,7 @@ FL_NODISCARD fl_status fl_parquet_cursor_move(fl_parquet_cursor *cursor, fl_parq
 FL_NODISCARD static inline fl_status
 fl_parquet_cursor_seek(fl_parquet_cursor *cursor, fl_parquet_strip *strip, uint32_t row, fl_error *err)
 {
-    return cursor->strip == strip && row - cursor->first_row < cursor->row_count
+    return cursor->strip == strip && row - cursor->first_row < cursor->row_count && cursor->data.page
                ? FL_OK
                : fl_parquet_cursor_move(cursor, strip, row, err);
 }
@@ -50,4 +57,5 @@ FL_NODISCARD fl_status fl_parquet_cursor_strings(fl_parquet_cursor *cursor, uint
 /* That row will soon be read. */
 void fl_parquet_hint(fl_environment *environment, const fl_parquet_strip *strip, uint32_t row);
 
+/* With its pins, which no other cursor may use afterwards. */
 void fl_parquet_cursor_free(fl_parquet_cursor *cursor);

@@ -5,6 +5,9 @@
 #include "readers/records/index.h"
 #include "readers/table/columns.h"
 
+/* A worker holds a page of so many leaves at once. Those of a wider table need room in the chunk cache. */
+#define FL_PARQUET_HELD_LEAVES 32
+
 typedef struct fl_parquet_dataset {
     fl_record_index *index;
     fl_table table; /* Its columns' leaves are numbered as in `leaves`, and as each group's strips are. */

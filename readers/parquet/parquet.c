@@ -2,8 +2,8 @@
 #include "readers/detect/foreign.h"
 #include "readers/detect/splits.h"
 #include "readers/parquet/blocks.h"
+#include "readers/parquet/numbers.h"
 #include "readers/parquet/survey.h"
-#include "readers/parquet/worker.h"
 #include "readers/records/source.h"
 
 typedef struct parquet_params {

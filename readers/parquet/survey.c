@@ -83,8 +83,9 @@ static fl_status survey_column(void *argument, int64_t number, fl_error *err)
     fl_record_storage *storage = &dataset->index->storage;
     fl_parquet_reader reader = { storage, { storage->environment } };
     fl_table_column *column = &dataset->table.columns[number];
+    fl_parquet_pins pins = { 0 };
     survey self = {
-        dataset, column, { &reader }, FL_MIN(MOST_BYTES, MOST_BYTES_IN_ALL / dataset->table.count)
+        dataset, column, { &reader, &pins }, FL_MIN(MOST_BYTES, MOST_BYTES_IN_ALL / dataset->table.count)
     };
     bool may_hold_images = column->leaf.kind == FL_LEAF_BYTES && !column->holds_images;
     fl_status status = FL_OK;

@@ -1,4 +1,4 @@
-/* One worker's way to the rows of a dataset: one at a time, or many numbers at once. */
+/* One worker's way to the rows of a dataset. */
 #pragma once
 
 #include "readers/parquet/cursor.h"
@@ -7,6 +7,7 @@
 typedef struct fl_parquet_worker {
     const fl_parquet_dataset *dataset;
     fl_parquet_reader reader;
+    fl_parquet_pins pins[FL_PARQUET_HELD_LEAVES];
     fl_parquet_cursor cursors[]; /* For each leaf. */
 } fl_parquet_worker;
 
@@ -26,6 +27,3 @@ fl_parquet_worker *fl_parquet_worker_of(const fl_parquet_dataset *dataset, fl_co
 /* Fill the wanted columns of a row that has been begun. */
 FL_NODISCARD fl_status fl_parquet_fill_row(fl_parquet_worker *worker, const fl_request *request,
                                            fl_context *context, fl_row *row);
-
-/* As a source's get_many(), if no column is a list or a string. */
-int64_t fl_parquet_fill_many(fl_parquet_worker *worker, const fl_many *rows);

@@ -193,15 +193,15 @@ static void find_type(fl_table_column *column)
         type->shape[type->rank++] = leaf->length;
 }
 
-static fl_status add_group(fl_table_column *column, int slot, fl_arena *arena, fl_schema *schema,
-                           fl_error *err)
+/* To a schema that has only its values. */
+static fl_status add_group(fl_table_column *column, fl_arena *arena, fl_schema *schema, fl_error *err)
 {
     fl_status status = FL_OK;
     for (int level = 1; level < column->open_levels && status == FL_OK; level++)
-        status = fl_schema_add_offsets(schema, arena, slot, FL_ANY_SIZE, err);
+        status = fl_schema_add_offsets(schema, arena, 0, FL_ANY_SIZE, err);
     if (status == FL_OK && column->nulls & 1)
-        status = fl_schema_add_validity(schema, arena, slot, err);
-    column->group = fl_schema_group(schema, slot);
+        status = fl_schema_add_validity(schema, arena, 0, err);
+    column->group = fl_schema_group(schema, 0);
     for (int depth = column->leaf.depth; depth > 0 && status == FL_OK; depth--) {
         if (!(column->nulls >> depth & 1))
             continue;
@@ -235,29 +235,68 @@ static fl_status name_classes(const fl_table *table, fl_arena *arena, fl_source 
     return arena->failed ? fl_fail_memory(err) : FL_OK;
 }
 
+static void move_group(fl_group *group, int slot, int shift)
+{
+    group->values = group->values == 0 ? slot : group->values + shift;
+    group->validity += group->validity < 0 ? 0 : shift;
+    for (int level = 0; level < group->depth; level++)
+        group->offsets[level] += shift;
+}
+
+/* A schema is copied for each column that it gains, so a wide table's groups are made apart and then moved
+ * in. */
+static fl_status place_column(fl_table_column *column, int slot, fl_arena *arena, fl_schema *schema,
+                              fl_error *err)
+{
+    fl_column values = { column->leaf.name, column->type, .holds_images = column->holds_images };
+    fl_schema own = { 1, &values };
+    fl_status status = add_group(column, arena, &own, err);
+    if (status != FL_OK)
+        return status;
+    move_group(&column->group, slot, schema->count - 1);
+    for (int depth = 1; depth <= column->leaf.depth; depth++)
+        move_group(&column->present[depth], slot, schema->count - 1);
+    schema->columns[slot] = own.columns[0];
+    for (int i = 1; i < own.count; i++)
+        schema->columns[schema->count++] = own.columns[i];
+    return FL_OK;
+}
+
+static fl_status check_schema(const fl_schema *schema, fl_error *err)
+{
+    if (schema->count > FL_MAX_COLUMNS)
+        return fl_fail(
+            err, FL_ERR_JOB,
+            "with their offsets there are more columns than the limit of %d; choose some with `columns`",
+            FL_MAX_COLUMNS);
+    for (int i = 0; i < schema->count; i++)
+        if (fl_schema_slot(schema, schema->columns[i].name) != i)
+            return fl_fail(err, FL_ERR_JOB, "two columns would be named '%s'; leave one out of `columns`",
+                           schema->columns[i].name);
+    return FL_OK;
+}
+
 fl_status fl_table_describe(fl_table *table, fl_texts nullable, fl_arena *arena, fl_source *source,
                             fl_error *err)
 {
-    fl_schema *schema = &source->schema;
-    fl_status status = FL_OK;
+    size_t most_columns = 0;
     for (fl_table_column *column = table->columns; column < table->columns + table->count; column++) {
         /* Code that looks only at the labels would train on those that are missing. */
         if (column->classes)
             column->nulls &= ~(1U << column->leaf.depth);
         find_type(column);
-        const fl_column model = { .type = column->type, .holds_images = column->holds_images };
-        if (status == FL_OK)
-            status = fl_schema_add_like(schema, arena, column->leaf.name, &model, err);
+        /* Its values and validity, and for each list its offsets and two that mark nulls. */
+        most_columns += 2 + 3 * (size_t)column->leaf.depth;
     }
+    fl_schema *schema = &source->schema;
+    *schema = (fl_schema){ table->count, fl_arena_new(arena, most_columns, sizeof(fl_column)) };
+    fl_status status = schema->columns ? FL_OK : fl_fail_memory(err);
     for (int i = 0; i < nullable.count && status == FL_OK; i++)
         status = allow_nulls(table, nullable.values[i], arena, err);
     for (int i = 0; i < table->count && status == FL_OK; i++)
-        status = add_group(&table->columns[i], i, arena, schema, err);
-    if (status == FL_OK && schema->count > FL_MAX_COLUMNS)
-        return fl_fail(
-            err, FL_ERR_JOB,
-            "with their offsets there are more columns than the limit of %d; choose some with `columns`",
-            FL_MAX_COLUMNS);
+        status = place_column(&table->columns[i], i, arena, schema, err);
+    if (status == FL_OK)
+        status = check_schema(schema, err);
     return status == FL_OK ? name_classes(table, arena, source, err) : status;
 }
 

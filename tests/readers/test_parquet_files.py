@@ -168,6 +168,21 @@ def test_numbers_come_many_at_a_time_as_they_do_one_by_one(feedline, tmp_path, o
     assert np.array_equal(rows["half"], rows["n"] / 2 * rows["half_valid"])
 
 
+def test_a_wide_table_s_columns_take_turns_at_holding_pages(feedline, tmp_path):
+    """Their pages are together more than the chunk cache starts with."""
+    rows = np.arange(9000)
+    table = {f"c{n}": pa.array(rows % 4000 + n, mask=rows == n) for n in range(200)}
+    path = write(tmp_path / "a", table, max_rows_per_page=6000)
+    job = source(path) | {
+        "stages": [{"skip": 5990}, {"take": 20}, {"batch": 7}, {"project": ["c0", "c32", "c199"]}]
+    }
+    for name, batches in feedline.items(job, "--workers", 3).items():
+        expected = True if name.endswith("_valid") else np.arange(1990, 2010) + int(name[1:])
+        assert np.all(np.concatenate(batches) == expected)
+    write(path, {"x": [None, 1], "x_valid": [1, 2]})
+    assert "two columns would be named 'x_valid'" in feedline.failure(source(path), status=2)
+
+
 @pytest.mark.parametrize("shuffle", [True, {"by": "blocks", "buffer_size": 500}, {"by": "files"}], ids=str)
 def test_shards_are_equal_and_resume_on_other_ranks(feedline, tmp_path, shuffle):
     def rows(count, rank, *arguments):
@@ -223,6 +238,8 @@ def test_a_damaged_page_costs_its_own_rows(feedline, tmp_path, where, options, l
         source("a") | {"stages": [{"batch": 7}]}
     )
     kept = column(feedline, source("a") | {"on_error": "skip", "stages": [{"batch": 7}]}, "n")
+    shuffled = source("a") | {"on_error": "replace", "shuffle": True, "stages": [{"batch": 60}]}
+    assert set(column(feedline, shuffled, "n")) == set(kept)
     assert kept == [n for n in range(60) if n not in lost]
 
 
