@@ -132,7 +132,8 @@ static fl_status assemble(fl_stack *stack, fl_place place, fl_context *context, 
     fl_row *rows = fl_arena_new(&context->scratch, (size_t)stack->count, sizeof *rows);
     for (int64_t i = 0; rows && i < stack->count; i++) {
         const fl_stack_entry entry = entry_at(stack, i);
-        rows[i] = entry.origin ? placed_row(stack, i, slots_of(stack, i, context)) : entry.aside->row;
+        rows[i] = entry.aside && !entry.origin ? entry.aside->row
+                                               : placed_row(stack, i, slots_of(stack, i, context));
     }
     if (!rows || context->scratch.failed)
         return fl_fail_memory(&context->error);

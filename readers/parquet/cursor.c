@@ -152,7 +152,7 @@ static fl_status hold(fl_parquet_cursor *self, fl_parquet_strip *strip, fl_parqu
     const fl_parquet_directory *directory = strip->directory;
     fl_parquet_reader *reader = self->reader;
     fl_chunk_cache *cache = reader->storage->cache;
-    bool is_dictionary = entry == directory->dictionary;
+    bool is_dictionary = directory->dictionary && entry == directory->dictionary;
     fl_held_page *held = is_dictionary ? &self->dictionary : &self->data;
     if (held->entry == entry && held->page)
         return FL_OK;

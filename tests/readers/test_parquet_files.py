@@ -37,10 +37,13 @@ def write_blobs(path, **options):
     return write_images(path, blobs(), range(ROWS), map(str, range(ROWS)), **options)
 
 
-def bytes_read(feedline, job, *arguments):
-    """Of the Parquet file, which is the only one that is read by position, but for the stored outlines."""
-    trace = feedline.system_calls("pread64", job, "--workers", 1, *arguments)
-    return sum(map(int, re.findall(r"= (\d+)$", trace, re.MULTILINE)))
+def bytes_read(feedline, job):
+    """By position, as Parquet files are. What is read ahead depends on timing, and is left out."""
+    trace = feedline.system_calls("pread64,prctl", job, "--workers", 1)
+    ahead = re.findall(r'^(\d+) .*"feedline-read"', trace, re.MULTILINE)
+    reads = re.findall(r"^(\d+) .*pread64.* = (\d+)$", trace, re.MULTILINE)
+    assert reads
+    return sum(int(size) for thread, size in reads if thread not in ahead)
 
 
 def has_random_access(feedline, job):
