@@ -111,6 +111,9 @@ typedef struct fl_order {
 
     /* Instead of locate(), for an order of rows that may fail. The message goes in the context. */
     fl_status (*pick)(const void *state, fl_place *place, int64_t *key, fl_context *context);
+    /* Optional, as pick(): another row in place of a bad one, for `on_error: replace`. */
+    fl_status (*substitute)(const void *state, int attempt, fl_place *place, int64_t *key,
+                            fl_context *context);
     fl_picking (*picking)(const void *state); /* With pick(). Says whether that sets `key`. */
 
     /* Optional: the same stage for rows that come in sequence. Its cursor has a count, unless it is a shard.

@@ -252,6 +252,24 @@ static fl_status file_pick(const void *state, fl_place *place, int64_t *key, fl_
     return status;
 }
 
+/* From the bad row's window, since the rest may not have been counted. */
+static fl_status file_substitute(const void *state, int attempt, fl_place *place, int64_t *key,
+                                 fl_context *context)
+{
+    fl_status status = file_pick(state, place, key, context);
+    if (status != FL_OK)
+        return status;
+    const window *own = fl_context_local(context, state, sizeof *own, NULL);
+    uint64_t epoch_key = fl_key(((const file_order *)state)->key, (uint64_t)place->epoch);
+    fl_random random = { fl_key(fl_key(epoch_key, (uint64_t)*key), (uint64_t)attempt) };
+    int64_t drawn =
+        fl_random_inclusive(&random, own->entries->position, own->entries[own->count].position - 1);
+    const entry *block = find(own->entries, own->count, drawn);
+    place->index = block->row + drawn - block->position;
+    *key = (int64_t)(block->key + (uint64_t)(drawn - block->position));
+    return FL_OK;
+}
+
 static fl_place file_locate(const void *state, int64_t rows, fl_place position)
 {
     window own;
@@ -270,6 +288,7 @@ const fl_order fl_file_order = { .needs = fl_same_count,
                                  .reach = file_reach,
                                  .locate = file_locate,
                                  .pick = file_pick,
+                                 .substitute = file_substitute,
                                  .picking = file_picking,
                                  .unshuffled = &fl_unchanged_order,
                                  .varies = true,

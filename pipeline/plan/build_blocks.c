@@ -102,6 +102,8 @@ static fl_status add_block_order(fl_builder *b, const fl_node *node, const fl_or
     if (status != FL_OK || rows == FL_ENDLESS)
         return status;
     fl_source_unshuffle(b->sources.top);
+    if (b->plan->shuffled_by == FL_BY_FILES) /* That shuffle may no longer be there to find any. */
+        status = fl_build_substitutes(b);
     for (const fl_opened_reader *each = b->plan->readers; each && status == FL_OK; each = each->next)
         if (each->source->methods->find_blocks)
             status = each->source->methods->find_blocks(each->source, b->err);
@@ -143,6 +145,20 @@ static fl_status add_file_order(fl_builder *b, const fl_node *node, fl_block_req
         b->plan->shuffled_by = FL_BY_FILES;
     }
     return status;
+}
+
+static bool goes_by_files(const fl_builder *b, const fl_node *node)
+{
+    return shuffling_of(node).by == FL_BY_FILES && b->shuffled_for.machines == 1 &&
+           fl_source_has_files(b->sources.top);
+}
+
+bool fl_build_starts_by_files(const fl_builder *b)
+{
+    const fl_stage *stage = b->layout.stages, *end = stage + b->layout.count;
+    while (stage < end && !stage->node.def)
+        stage++;
+    return !b->is_nested && stage < end && goes_by_files(b, &stage->node);
 }
 
 /* The bytes of the blocks in a buffer: the first, and if that costs no counting, two more. */
@@ -199,7 +215,7 @@ fl_status fl_build_block_shuffle(fl_builder *b, const fl_node *node, bool *is_ad
     if (top->is_mixed && how.by != FL_BY_ROWS) {
         *is_added = true;
         status = fl_build_record(b, (fl_step){ .node = node });
-    } else if (how.by == FL_BY_FILES && request.lanes.machines == 1 && fl_source_has_files(top)) {
+    } else if (goes_by_files(b, node)) {
         *is_added = true;
         status = add_file_order(b, node, request);
     } else if (how.by > FL_BY_ROWS || (how.by == FL_BY_AUTO && how.buffer_size == 0 && top->has_blocks)) {

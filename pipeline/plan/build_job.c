@@ -128,9 +128,9 @@ fl_status fl_build_job(fl_builder *b)
     if (status == FL_OK && layout->cache)
         status = add_cache(b, layout);
     if (status == FL_OK)
-        status = fl_build_substitutes(b);
-    if (status == FL_OK)
         fl_build_foresee_lanes(b);
+    if (status == FL_OK && !fl_build_starts_by_files(b))
+        status = fl_build_substitutes(b);
     for (int i = 0; status == FL_OK && i < layout->count; i++) {
         status = fl_build_early_filters(b, i);
         if (status == FL_OK)

@@ -94,6 +94,10 @@ bool fl_build_wants_no_gaps(const fl_job_params *job, const fl_plan *plan);
 /* Once the job is laid out: find the ranks that blocks are for. */
 void fl_build_foresee_lanes(fl_builder *b);
 
+/* Whether the outermost job has only ops before a shuffle by files, which finds its own substitutes for bad
+ * rows. */
+bool fl_build_starts_by_files(const fl_builder *b);
+
 /* Before each of the layout's stages, and after the last: a sampler's shuffle of blocks, and the lanes. */
 FL_NODISCARD fl_status fl_build_blocks_before(fl_builder *b, int stage);
 

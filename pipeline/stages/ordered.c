@@ -19,10 +19,14 @@ static fl_status ordered_get(fl_source *source, const fl_request *request, fl_co
     const fl_ordered *self = (const fl_ordered *)source;
     fl_status status = FL_OK;
     int64_t key = request->place.index;
-    if (self->order->pick)
-        status = self->order->pick(self->state, &inner.place, &key, context);
-    else
+    if (!self->order->pick) {
         inner.place = locate(source, request->place);
+    } else if (request->attempt > 0 && self->order->substitute) {
+        status = self->order->substitute(self->state, request->attempt, &inner.place, &key, context);
+        inner.attempt = 0;
+    } else {
+        status = self->order->pick(self->state, &inner.place, &key, context);
+    }
     if (status != FL_OK)
         return status;
     bool repeats_rows = self->order->repeats_rows;

@@ -129,6 +129,7 @@ def test_files_are_not_counted_before_the_first_batch(feedline, tmp_path):
     source = sorted_classes(tmp_path, 4, 2500, files=2)  # 80 MB in each.
     del source["tfrecord"]["with_index"]
     job = {"source": source, "shuffle": BY_FILES, "shard": "auto", "stages": [{"batch": 8}, {"take": 2}]}
+    job["on_error"] = "replace"
     assert set(column(feedline, job, name="label", env=on(2, 1))) == {0, 2}
     assert not list(tmp_path.glob("user-cache/feedline/*/*.index"))
 
@@ -153,6 +154,30 @@ def test_by_files_random_numbers_depend_on_no_index_cache_or_rank(feedline, tmp_
     assert feedline.digests(early, env=elsewhere) == feedline.digests(early)
     unshuffled = column(feedline, {**early, "stages": [chance, BATCH]}, name="label")
     assert sorted(column(feedline, early, name="label")) == sorted(unshuffled)
+
+
+def test_by_files_substitutes_depend_on_no_index_or_rank(feedline, tmp_path):
+    source = sorted_classes(tmp_path, 40, 3, size=9, files=40)
+    del source["tfrecord"]["with_index"]
+    job = {"source": source, "shuffle": {"by": "files", "buffer_size": 30}, "on_error": "replace"}
+    job["stages"] = [{"one_hot": {"num_classes": 30, "column": "label"}}, {"batch": 120}]
+
+    def labels(ranks, rank):
+        return (
+            feedline.items({**job, "shard": "auto"}, env=on(ranks, rank))["label"][0]
+            .argmax(-1)
+            .ravel()
+            .tolist()
+        )
+
+    cold = labels(1, 0)
+    assert len(cold) == 120 and np.bincount(cold).min() >= 3 and np.bincount(cold).max() < 9
+    assert labels(1, 0) == cold
+    assert sorted(labels(2, 0) + labels(2, 1)) == sorted(cold)
+    # A later shuffle takes this one's place.
+    again = {**job, "stages": [{"repeat_each": 2}, "shuffle", *job["stages"]]}
+    outer = {"source": {"concat": {"jobs": [{**job, "stages": job["stages"][:1]}]}}, "shuffle": True}
+    assert [feedline.run(each)[0]["samples"] for each in (again, outer)] == [240, 120]
 
 
 # Ranks.
