@@ -20,7 +20,7 @@ typedef struct fl_sizing {
 } fl_sizing;
 
 /* Go on until this many rows have been tried, or all. A bad row counts only as far as it gets. */
-FL_NODISCARD fl_status fl_sizing_sample(fl_sizing *sizing, int64_t rows, fl_error *err);
+FL_NODISCARD fl_status fl_sizing_sample(fl_sizing *self, int64_t rows, fl_error *err);
 
 /* The mean after that many steps; 0 if no row has come so far. */
-int64_t fl_sizing_row_bytes(const fl_sizing *sizing, int steps);
+int64_t fl_sizing_row_bytes(const fl_sizing *self, int steps);

@@ -30,8 +30,8 @@ typedef struct reading {
     bool is_unsound, is_too_large;
 } reading;
 
-#define EACH_RUN(each, list)                                                                                 \
-    for (const run *each = (list)->items; each < (list)->items + (list)->count; each++)
+/* As `each`. */
+#define EACH_RUN(list) for (const run *each = (list)->items; each < (list)->items + (list)->count; each++)
 
 static bool has_failed(const reading *self)
 {
@@ -90,7 +90,7 @@ static bool bit_at(const void *bits, int64_t number)
 
 static void find_nulls(reading *self, const struct ArrowArray *array)
 {
-    EACH_RUN (each, self->now) {
+    EACH_RUN (self->now) {
         if (each->start == NULLS)
             add_run(self, *each);
         for (int64_t i = each->start; each->start != NULLS && i < each->start + each->count; i++)
@@ -103,7 +103,7 @@ static void find_nulls(reading *self, const struct ArrowArray *array)
 static void pass_through(reading *self, const fl_arrow_step *step, const struct ArrowArray *array)
 {
     int64_t length = fl_arrow_descend(step, array)->length;
-    EACH_RUN (each, self->now) {
+    EACH_RUN (self->now) {
         if (each->start == NULLS)
             add_run(self, *each);
         else if (step->layout == FL_ARROW_STRUCT)
@@ -120,7 +120,7 @@ static void note_items(reading *self)
     self->cell->counts[self->depth] = self->now->total;
     bool *present = self->now->has_nulls ? fl_arena_alloc(self->scratch, (size_t)self->now->total) : NULL;
     self->cell->present[self->depth] = present;
-    EACH_RUN (each, self->now)
+    EACH_RUN (self->now)
         if (present)
             present = (bool *)memset(present, each->start != NULLS, (size_t)each->count) + each->count;
 }
@@ -157,7 +157,7 @@ static void open_lists(reading *self, const fl_arrow_step *step, const struct Ar
     int64_t *offsets =
         self->depth > 0 ? fl_arena_new(self->scratch, (size_t)self->now->total + 1, sizeof *offsets) : NULL;
     self->cell->offsets[self->depth] = offsets;
-    EACH_RUN (each, self->now) {
+    EACH_RUN (self->now) {
         for (int64_t i = 0; i < each->count && !has_failed(self); i++) {
             if (each->start != NULLS)
                 add_elements(self, step, array, each->start + i);
@@ -178,7 +178,7 @@ static void gather(reading *self, const runs *list, const char *values, size_t w
         return;
     char *to = fl_arena_alloc(self->scratch, (size_t)list->total * width);
     self->cell->values = to;
-    EACH_RUN (each, list) {
+    EACH_RUN (list) {
         size_t size = (size_t)each->count * width;
         if (to && each->start == NULLS)
             to = (char *)memset(to, 0, size) + size;
@@ -191,7 +191,7 @@ static void gather_bits(reading *self, const struct ArrowArray *array)
 {
     bool *to = fl_arena_alloc(self->scratch, (size_t)self->now->total);
     self->cell->values = to;
-    EACH_RUN (each, self->now)
+    EACH_RUN (self->now)
         for (int64_t i = 0; to && i < each->count; i++)
             *to++ = each->start != NULLS && bit_at(array->buffers[1], array->offset + each->start + i);
 }
@@ -216,7 +216,7 @@ static void gather_views(reading *self, const struct ArrowArray *array)
     bool is_one = self->now->total == 1;
     char *to = is_one ? NULL : fl_arena_alloc(self->scratch, (size_t)self->next->total);
     self->cell->values = to;
-    EACH_RUN (each, self->now) {
+    EACH_RUN (self->now) {
         for (int64_t i = 0; each->start != NULLS && i < each->count && !has_failed(self); i++) {
             size_t size;
             const char *bytes = viewed(array, each->start + i, &size);
@@ -239,7 +239,7 @@ static void take_values(reading *self, const fl_arrow_step *step, const struct A
     if (step->layout == FL_ARROW_STRING_VIEWS)
         gather_views(self, array);
     else if (step->layout == FL_ARROW_STRINGS)
-        gather(self, self->next, array->buffers[2], 1, 1);
+        gather(self, self->next, array->buffers[2] ? array->buffers[2] : "", 1, 1);
     else if (step->layout == FL_ARROW_BITS)
         gather_bits(self, array);
     else

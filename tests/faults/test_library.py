@@ -159,6 +159,11 @@ def test_cache(feedline, running_server, mixed_formats, kind):
     assert_survives(feedline, job, kind, before=lambda: feedline.call("cache_admin", "--prune"))
 
 
+def test_choosing_a_caches_place(feedline, running_server, mixed_formats, kind):
+    job = {"source": mixed_formats, "cache": "auto", "stages": ["decode", {"resize": 4}, {"take": 1}]}
+    assert_survives(feedline, job, kind)
+
+
 def test_starting_a_server(server, kind):
     job = server.job(before=[{"resize": [104, 104]}]) | {"shuffle": False}
     job["stages"].append({"take": 1})
