@@ -42,9 +42,8 @@ static const char *advice_for_op(const fl_profile *profile, const fl_timed_stage
     if (def->amends & FL_AMENDS_DECODE && def->random)
         return "use `decode` and a `cache` in its place, with the crop after them";
     if (def->amends & FL_AMENDS_DECODE && !cache && !first_of_kind(profile, FL_STAGE_SERIAL_READER))
-        return "add `cache` after `decode`, or after a `resize` that follows it, so that each image is "
-               "decoded "
-               "once";
+        return "add `cache` after `decode`, or `cache: auto` at the top of the job, so that each image is "
+               "decoded once";
     if (def->random)
         return "run it on smaller inputs or fewer rows, or give the job more CPUs";
     if (cache && cache->number < stage->number)

@@ -59,4 +59,6 @@ def own_settings(feedline, monkeypatch):
 
 @pytest.fixture
 def server(own_settings, running_server, feedline, monkeypatch):
+    # A worker process that outlives its test may start another.
+    monkeypatch.setenv("FEEDLINE_CACHE_IDLE_TIMEOUT", "1")
     monkeypatch.setenv("FEEDLINE_RUNTIME_DIR", feedline.env["FEEDLINE_RUNTIME_DIR"])
