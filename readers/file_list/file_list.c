@@ -103,7 +103,7 @@ static void list_stamp_row(const fl_source *source, int64_t index, const bool *w
             fl_object_hash(&file, false, FL_IDENTITY_CONTENT, hash);
         } else if (!wanted || wanted[slot]) {
             size_t size = fl_type_bytes(&column->type);
-            fl_hash_number(hash, (int64_t)size << 8 | column->type.dtype);
+            fl_hash_number(hash, column->type.dtype);
             if (column->strings)
                 fl_hash_text(hash, column->strings[index]);
             else
