@@ -7,6 +7,7 @@ import signal
 import numpy as np
 import pytest
 from support.cache import MIB, picture_job, write_picture, write_pictures
+from support.parquet import write_images
 from support.tfrecords import write_examples
 
 COUNT = 24
@@ -253,3 +254,31 @@ def test_a_spilling_cache_loses_no_row_to_the_index_of_its_heir(server, tmp_path
         )
         name = (tmp_path / name).rename(tmp_path / f"{step}.npy").name
     assert 0 < max(cache["memory_rows"] for cache in server.caches()) < 3000
+
+
+@pytest.mark.parametrize("form", ["webdataset", "parquet", "mindrecord"])
+def test_every_container_keeps_its_unchanged_shards(server, tmp_path, form):
+    def write(name, first_seed):
+        seeds = range(first_seed, first_seed + 4)
+        for seed in seeds:
+            write_picture(tmp_path / name / "class" / f"{seed}.png", seed)
+        if form == "parquet":
+            files = [path.read_bytes() for path in files_of(tmp_path / name)]
+            write_images(tmp_path / "out" / f"{name}.parquet", files, [0] * 4, ["class"])
+        else:
+            server.feedline.run({"source": {"image_folder": name}, "output": {form: f"out/{name}"}})
+
+    (tmp_path / "out").mkdir()
+    pattern = {"webdataset": "*.tar", "parquet": "*.parquet", "mindrecord": "[a-c]"}[form]
+
+    def job(folder):
+        return {"source": {form: f"{folder}/{pattern}"}, "stages": ["decode", "cache"]}
+
+    server.start()
+    write("b", 0)
+    write("c", 10)
+    assert misses(server, job("out")) == 8
+    write("a", 20)
+    assert misses(server, job("out")) == 4
+    shutil.copytree(tmp_path / "out", tmp_path / "copy")
+    assert misses(server, job("copy")) == 0
