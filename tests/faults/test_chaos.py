@@ -26,8 +26,8 @@ from support.programs import TIMEOUT
 CLIENTS, EPOCHS = 8, 3
 VERSIONS = 8 if IS_THOROUGH else 2
 FAULTS = 10_000 if IS_THOROUGH else 60
-# What a job is told if its session, or its server, went before it had started.
-EXCUSES = ("session", "cache server")
+# What a job is told if its session, or its server, went before it had started, or its list as it read that.
+EXCUSES = ("session", "cache server", "list.csv: the file has changed")
 
 
 class Chaos:
