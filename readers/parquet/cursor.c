@@ -191,12 +191,12 @@ static fl_status move_to(fl_parquet_cursor *self, fl_parquet_strip *strip, fl_pa
         last &&
         (strip == self->strip ? entry == last + 1 : strip == self->strip->next && entry == directory->pages);
     self->strip = strip;
+    self->first_row = entry->first_row;
     self->row_count = 0;
+    uint32_t end = FL_MIN(entry->first_row + entry->row_count, directory->sound_rows);
     fl_status status = hold(self, strip, entry, self->is_in_order, err);
-    if (status == FL_OK && entry->first_row < directory->sound_rows) {
-        self->first_row = entry->first_row;
-        self->row_count = FL_MIN(entry->row_count, directory->sound_rows - entry->first_row);
-    }
+    if (status == FL_OK && self->first_row < end)
+        self->row_count = end - self->first_row;
     return status;
 }
 
@@ -220,7 +220,9 @@ bool fl_parquet_cursor_has_next(const fl_parquet_cursor *cursor)
 
 fl_status fl_parquet_cursor_continue(fl_parquet_cursor *cursor, fl_error *err)
 {
-    return move_to(cursor, cursor->strip, (fl_parquet_entry *)cursor->data.entry + 1, err);
+    const fl_parquet_directory *directory = cursor->strip->directory;
+    ptrdiff_t number = cursor->data.entry - directory->pages;
+    return move_to(cursor, cursor->strip, &directory->pages[number + 1], err);
 }
 
 /* The first of the cuts around bytes `from` to `to` of a Snappy outline, and in `end` the last. */
