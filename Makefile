@@ -10,6 +10,11 @@ ARM64 := $(TOOLS)/arm64
 PREFIX ?= /usr/local
 JOBS ?= $(shell nproc)
 
+# Builds with the same flags share their objects, in this checkout and across clones.
+export CCACHE_BASEDIR ?= $(CURDIR)
+export CCACHE_NOHASHDIR ?= true
+export CMAKE_C_COMPILER_LAUNCHER ?= $(shell command -v ccache)
+
 # A folder's name reaches the scripts as typed, whatever it holds.
 override DATA := $(value DATA)
 export DATA
@@ -21,9 +26,12 @@ build = cmake -S . -B $(1) $(2) --log-level=WARNING && cmake --build $(1) --para
 test = $(call build,$(1),-DFEEDLINE_TESTS=ON $(2)) && $(3) $(1)/bin/feedline_tests --jobs $(JOBS) --timeout 300 && \
 	FEEDLINE_BUILD=$(1) $(3) "$(VENV)/bin/python" -m pytest -q -n $(JOBS) --dist loadgroup $(4)
 
-# $(call sanitize,FOLDER,SANITIZERS). A sanitized library cannot be loaded into an ordinary Python.
+# $(call sanitize,FOLDER,SANITIZERS,LEFT_OUT). A sanitized library cannot be loaded into an ordinary Python.
 sanitize = $(call test,$(1),-DFEEDLINE_WERROR=ON -DFEEDLINE_SANITIZE=$(2),$(FIXED_ADDRESSES),\
-	--ignore tests/python --ignore tests/test_install.py --ignore tests/test_wheel.py)
+	$(addprefix --ignore tests/,python test_install.py test_wheel.py test_layout.py test_generated.py $(3)))
+
+# What one thread computes or prints. ThreadSanitizer is slow, and the random and ready jobs run the same code on many.
+SINGLE_THREADED = $(if $(FEEDLINE_THOROUGH),,ops formats cli cache_admin)
 
 MAKEFLAGS += --no-print-directory
 .PHONY: all demo test test-asan test-tsan test-engines fuzz coverage lint format bench install clean test-tools ggml generated wheel
@@ -54,7 +62,7 @@ test-asan: test-tools
 	$(call sanitize,build/asan,address$(comma)undefined)
 
 test-tsan: test-tools
-	$(call sanitize,build/tsan,thread)
+	$(call sanitize,build/tsan,thread,$(SINGLE_THREADED))
 
 test-clang: test-tools
 	@scripts/install_packages.sh clang
@@ -129,7 +137,7 @@ install: all
 	cmake --install build --prefix "$(PREFIX)"
 
 clean:
-	rm -rf build
+	rm -rf build build-wheel
 
 comma := ,
 # The sanitizers of older compilers cannot cope with the wide address randomization of newer kernels.

@@ -31,6 +31,9 @@ python python3-dev    has_python_header
 python ca-certificates test -d /etc/ssl/certs
 test  libcriterion-dev pkg-config criterion
 test  strace          command -v strace
+test  systemd-standalone-tmpfiles command -v systemd-tmpfiles
+test  hostname        command -v hostname
+test  ccache          command -v ccache
 test  g++             command -v c++
 test  groff-base      command -v groff
 test  openmpi-bin     command -v ompi_info

@@ -7,9 +7,11 @@ steps=build/wheel/steps
 
 rm -rf build/dist $steps
 mkdir -p build/dist
-# In an isolated environment, each build would start from nothing.
-pyproject-build --quiet --no-isolation --sdist --wheel --config-setting build-dir=build/wheel/cmake --outdir $steps \
-    --config-setting cmake.define.FEEDLINE_REQUIRE_JPEGINT=ON --config-setting cmake.define.FEEDLINE_PIN_CODECS=OFF
+# In an isolated environment, each build would start from nothing. With the compiler, flags and depth of build/, it
+# gets the tested objects from ccache.
+CC=${CC:-cc} pyproject-build --quiet --no-isolation --sdist --wheel --outdir $steps -C build-dir=build-wheel \
+    -C cmake.build-type=RelWithDebInfo -C install.strip=true -C cmake.define.FEEDLINE_REQUIRE_JPEGINT=ON \
+    -C cmake.define.FEEDLINE_PIN_CODECS=OFF
 auditwheel repair --wheel-dir $steps/repaired $steps/*.whl
 wheel unpack --dest $steps/unpacked $steps/repaired/*.whl
 python packaging/add_notices.py $steps/unpacked/*

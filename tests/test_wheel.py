@@ -88,7 +88,7 @@ def test_a_package_that_pip_builds_runs_the_main_job(request, feedline, tmp_path
 def test_the_sdist_has_every_file_that_builds_the_wheel_and_nothing_built(sdist):
     with tarfile.open(sdist) as archive:
         shipped = {Path(*Path(name).parts[1:]) for name in archive.getnames()}
-    commands = json.loads((ROOT / "build/wheel/cmake/compile_commands.json").read_text())
+    commands = json.loads((ROOT / "build-wheel/compile_commands.json").read_text())
     sources = {Path(command["file"]) for command in commands}
     sources |= {header for source in sources for header in source.parent.glob("*.h")}
     sources |= {
