@@ -84,7 +84,8 @@ static fl_status save_grid(const options *given, const grid *page, fl_error *err
     const char *path = flag_text(given, "output");
     canvas whole = grid_draw(page, (int)flag_number(given, "columns", 0));
     FILE *file = fopen(path, "wb");
-    if (!file || (!canvas_write_png(whole, file) | (fclose(file) != 0)))
+    bool is_written = file && canvas_write_png(whole, file);
+    if (!file || fclose(file) != 0 || !is_written)
         return fl_fail(err, FL_ERR_IO, "cannot write '%s': %s", path, strerror(errno));
     printf("Drew %s in %s\n", counted((int64_t)page->count, "sample").text, escaped(path));
     return FL_OK;

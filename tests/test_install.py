@@ -151,7 +151,7 @@ def test_a_missing_jpegint_h_is_a_warning_and_for_the_wheel_an_error(tmp_path):
         result = subprocess.run(command, capture_output=True, text=True)
         return result.returncode, "jpegint.h is missing" in result.stderr, "Found jpegint.h" in result.stdout
 
-    (for_wheel,) = re.findall(r"cmake\.define\.(\S+)", (ROOT / "scripts/make_wheel.sh").read_text())
+    (for_wheel,) = re.findall(r"cmake\.define\.(\S*JPEGINT\S*)", (ROOT / "scripts/make_wheel.sh").read_text())
     (tmp_path / "jpegint.h").write_text("#error hides the real one\n")
     assert configure() == (0, True, False)
     assert configure(f"-D{for_wheel}") == (1, True, False)

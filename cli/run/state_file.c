@@ -105,7 +105,8 @@ static fl_status save_to_special(const fl_iterator *iterator, const char *path, 
     char *state;
     fl_status status = fl_iterator_save(iterator, &state, err);
     FILE *file = status == FL_OK ? fopen(path, "we") : NULL;
-    if (status == FL_OK && (!file || ((fprintf(file, "%s\n", state) < 0) | (fclose(file) != 0))))
+    bool is_written = file && fprintf(file, "%s\n", state) >= 0;
+    if (status == FL_OK && (!file || fclose(file) != 0 || !is_written))
         status = fail_to_save(path, err);
     free(state);
     return status;

@@ -87,8 +87,9 @@ def test_names_take_mindspores_arguments_in_its_order_with_its_defaults():
         elif arguments(ours)[: len(arguments(theirs))] != arguments(theirs):
             differing.add(name)
         compared += 1
-    # The first two have another default with the same effect. save() tells the format by the name.
-    assert compared > 100 and differing == {"GaussianBlur", "RandomResize", "save"}
+    # The first two have another default with the same effect. save() tells the format by the name,
+    # and shuffle(by=) needs no buffer.
+    assert compared > 100 and differing == {"GaussianBlur", "RandomResize", "save", "shuffle"}
 
 
 def test_the_manual_names_every_op_and_setting_that_is_missing():
