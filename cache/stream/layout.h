@@ -33,7 +33,7 @@ typedef enum fl_seat_state {
     FL_SEAT_TAKEN,
     FL_SEAT_LEFT,    /* Set by its trainer; those below by the producer. */
     FL_SEAT_DEAD,    /* Its trainer ended without leaving. */
-    FL_SEAT_STALLED, /* Its trainer kept the others waiting. */
+    FL_SEAT_STALLED, /* Its trainer was stopped, and kept the others waiting. */
     FL_SEAT_UNUSED   /* Nobody came for it. */
 } fl_seat_state;
 
@@ -46,6 +46,8 @@ typedef struct fl_seat {
     _Alignas(FL_ALIGNMENT) _Atomic uint32_t state;
     _Atomic int32_t pid;
     _Atomic uint32_t starved; /* Its trainer's own loop is waiting for a record. */
+    _Atomic uint32_t
+        beats; /* Counts on for as long as its trainer's process runs, whatever it is busy with. */
     _Atomic uint64_t read;
 } fl_seat;
 

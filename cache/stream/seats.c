@@ -91,19 +91,39 @@ static bool one_is_starved(const fl_stream_table *table)
     return false;
 }
 
+/* `round` is how much longer the others have now waited for this trainer. */
+static void judge(fl_seat_watch *watch, int number, int64_t round)
+{
+    fl_stream_table *table = watch->stream->table;
+    fl_seat *seat = &table->seats[number];
+    fl_heartbeat *known = &watch->heartbeats[number];
+    uint32_t beats = seat->beats;
+    known->silence = beats == known->beats ? FL_MIN(known->silence + round, watch->waited) : 0;
+    known->beats = beats;
+    if (known->silence / FL_SECOND >= table->patience) {
+        if (change_seat(seat, FL_SEAT_TAKEN, FL_SEAT_STALLED))
+            fl_warn(watch->environment,
+                    "the trainer in process %d is stopped and has kept the others waiting for %" PRId64
+                    " s, so the stream '%s' drops it; to allow longer stops, raise --timeout",
+                    seat->pid, table->patience, watch->stream->name);
+    } else if (known->silence == 0 && watch->waited / FL_SECOND >= table->patience && !known->was_named &&
+               seat->state == FL_SEAT_TAKEN) {
+        known->was_named = true;
+        fl_warn(watch->environment,
+                "the stream '%s' is waiting for the trainer in process %d, which runs but does not read",
+                watch->stream->name, seat->pid);
+    }
+}
+
 void fl_seats_police(fl_seat_watch *watch, uint64_t oldest)
 {
     fl_stream_table *table = watch->stream->table;
-    bool is_overdue = count_round(watch, one_is_starved(table)) >= table->patience;
+    int64_t before = watch->waited;
+    count_round(watch, one_is_starved(table));
     for (int i = 0; i < (int)table->seat_count; i++) {
-        fl_seat *seat = &table->seats[i];
-        if (seat->read != oldest)
-            continue;
-        drop_if_dead(watch, i);
-        if (is_overdue && change_seat(seat, FL_SEAT_TAKEN, FL_SEAT_STALLED))
-            fl_warn(watch->environment,
-                    "the trainer in process %d has kept the others waiting for %" PRId64
-                    " s, and the stream '%s' drops it; to allow longer pauses, raise --timeout",
-                    seat->pid, table->patience, watch->stream->name);
+        if (table->seats[i].read == oldest) {
+            drop_if_dead(watch, i);
+            judge(watch, i, FL_MAX(watch->waited - before, 0));
+        }
     }
 }

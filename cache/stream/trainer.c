@@ -6,11 +6,30 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/threads.h"
 #include "cache/row_format.h"
+
+/* Only a process that is stopped or frozen falls silent. /proc would not tell that across containers. */
+static void *beat(void *object)
+{
+    fl_trainer *self = object;
+    pthread_setname_np(pthread_self(), "feedline-beat");
+    for (;;) {
+        uint32_t heard = fl_bell_listen(&self->leaving);
+        if (self->is_leaving)
+            return NULL;
+        self->seat->beats++;
+        fl_bell_wait(&self->leaving, heard, FL_STREAM_TICK);
+    }
+}
 
 static void leave(void *object)
 {
     fl_trainer *self = object;
+    self->is_leaving = true;
+    fl_bell_ring(&self->leaving);
+    if (self->is_beating)
+        pthread_join(self->heart, NULL);
     uint32_t taken = FL_SEAT_TAKEN;
     if (self->seat && atomic_compare_exchange_strong(&self->seat->state, &taken, FL_SEAT_LEFT))
         fl_bell_ring(&self->stream.table->room);
@@ -116,7 +135,9 @@ static fl_status take_seat(fl_trainer *self, fl_error *err)
         if (atomic_compare_exchange_strong(&seat->state, &free, FL_SEAT_TAKEN)) {
             self->seat = seat;
             fl_bell_ring(&table->room);
-            return FL_OK;
+            fl_status status = fl_thread_start(&self->heart, beat, self, err);
+            self->is_beating = status == FL_OK;
+            return status;
         }
     }
     return fl_fail(err, FL_ERR_CACHE,
@@ -132,8 +153,8 @@ static fl_status check_seated(const fl_trainer *self, fl_error *err)
     if (atomic_fetch_or(&self->seat->state, 0) == FL_SEAT_TAKEN)
         return FL_OK;
     return fl_fail(err, FL_ERR_CACHE,
-                   "the stream '%s' went on without this trainer, which kept the others waiting for %" PRId64
-                   " s; to allow longer pauses, serve it with a larger --timeout",
+                   "the stream '%s' went on without this trainer, which was stopped for %" PRId64
+                   " s; to allow longer stops, serve it with a larger --timeout",
                    self->stream.name, self->stream.table->patience);
 }
 

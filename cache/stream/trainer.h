@@ -1,6 +1,8 @@
 /* A trainer's end of a stream. Use it from one thread at a time. */
 #pragma once
 
+#include <pthread.h>
+
 #include "cache/stream/description.h"
 #include "cache/stream/handle.h"
 #include "model/environment.h"
@@ -11,6 +13,10 @@ typedef struct fl_trainer {
     fl_stream_description description;
     fl_seat *seat; /* NULL while it has only looked at the description. */
     uint64_t read;
+    pthread_t heart;
+    fl_bell leaving;
+    atomic_bool is_leaving;
+    bool is_beating;
 } fl_trainer;
 
 /*

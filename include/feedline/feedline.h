@@ -145,7 +145,8 @@ FL_API void fl_job_set_epochs(fl_job *job, int64_t epochs);
  * jobs have `source: {stream: {name: NAME}}`. It delivers nothing until they have all attached, and then
  * keeps the pace of the slowest. See docs/streams.md.
  * @param consumers       How many trainers, from 1 to 256.
- * @param timeout_seconds A trainer that keeps another waiting this long is dropped. 0 gives 30.
+ * @param timeout_seconds A trainer whose process is stopped is dropped once another has waited this long.
+ * 0 gives 30.
  * @return FL_OK; FL_ERR_JOB unless the name has 1 to 255 bytes; FL_ERR_USAGE for a number out of range.
  */
 FL_API FL_NODISCARD fl_status fl_job_serve(fl_job *job, const char *name, int consumers, int timeout_seconds,

@@ -39,22 +39,38 @@ def test_a_trainer_killed_before_the_start_is_not_waited_for(sweep):
     assert report(sweep.run()) == report(producer)
 
 
-def test_stalled_trainers_time_out_and_never_see_wrong_bytes(sweep):
+def test_stopped_trainers_time_out_and_never_see_wrong_bytes(sweep):
     job = sweep.long_job()
     producer = sweep.serve(job, 3, "--epochs", 2, "--timeout", 1)
     stopped = sweep.run(epochs=2)
     sweep.await_stream(attached=1)
     stopped.send_signal(signal.SIGSTOP)
     sleeper = sweep.trainer("read=3", "pause", "read=20", "epoch")
-    assert report(sweep.run(epochs=2)) == contents(sweep.feedline.run(job, "--epochs", 2))
+    runner = sweep.run(epochs=2)
+    first_line = sleeper.stdout.readline()
+    sleeper.send_signal(signal.SIGSTOP)
+    assert report(runner) == contents(sweep.feedline.run(job, "--epochs", 2))
     warnings = ending(producer)[1]
-    stopped.send_signal(signal.SIGCONT)
     outputs = {}
     for process in (stopped, sleeper):
-        assert f"process {process.pid} has kept the others waiting for 1 s" in warnings
+        process.send_signal(signal.SIGCONT)
+        assert f"process {process.pid} is stopped and has kept the others waiting for 1 s" in warnings
         outputs[process], message = ending(process, 1)
         assert "went on without this trainer" in message and "--timeout" in message
-    assert ending(sweep.trainer("read=3", "read=20", job=job))[0].startswith(outputs[sleeper])
+    assert ending(sweep.trainer("read=3", "read=20", job=job))[0].startswith(first_line + outputs[sleeper])
+
+
+def test_a_busy_trainer_is_kept_for_longer_than_the_timeout(sweep):
+    producer = sweep.serve(sweep.long_job(), 2, "--epochs", 2, "--timeout", 2)
+    busy, quick = sweep.trainer("read=1", "pause", "seek=1", "epoch"), sweep.run(epochs=2)
+    reach_pause(busy)
+    while f"waiting for the trainer in process {busy.pid}, which runs" not in (
+        line := producer.stderr.readline()
+    ):
+        assert line and "drops" not in line
+    print(file=busy.stdin, flush=True)
+    served = report(producer)
+    assert report(quick) == served and digests(steps(busy)) == digests(served)[1:]
 
 
 def test_a_batch_that_is_overwritten_while_being_copied_is_not_delivered(sweep, tmp_path):
