@@ -104,7 +104,9 @@ static bool is_same_user(int connection)
 static bool map_table(int memfd, fl_folder_table *table)
 {
     struct stat status;
-    if (fcntl(memfd, F_GET_SEALS) != SEALS || fstat(memfd, &status) != 0)
+    /* Under vm.memfd_noexec, the kernel adds a seal of its own. */
+    int seals = fcntl(memfd, F_GET_SEALS);
+    if (seals < 0 || (seals & SEALS) != SEALS || fstat(memfd, &status) != 0)
         return false;
     size_t size = (size_t)status.st_size;
     void *mapping = mmap(NULL, size, PROT_READ, MAP_PRIVATE, memfd, 0);

@@ -5,11 +5,13 @@ import os
 import random
 import resource
 import signal
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 from support.cache import interruption, resume_if_stopped, wait_until
-from support.programs import TIMEOUT
+from support.programs import TIMEOUT, in_own_namespaces
 
 JOB = {"source": {"image_folder": {"path": "data", "with_path": True}}, "stages": [{"batch": 4096}]}
 
@@ -101,6 +103,17 @@ def test_ranks_hold_one_copy_of_the_listing(ranks):
     ranks.rows(scanner)
     other.send_signal(signal.SIGCONT)
     wait_until(lambda: "memfd:feedline-listing" in Path(f"/proc/{other.pid}/maps").read_text())
+
+
+def test_ranks_share_a_scan_where_memfds_may_not_be_executable(tmp_path):
+    """The setting belongs to a namespace of process IDs, so another test runs in one."""
+    test = f"{__file__}::test_ranks_share_a_scan_that_began_after_the_last_of_them_asked"
+    command = sys.executable, "-m", "pytest", "-pno:cacheprovider", f"--basetemp={tmp_path}/inner", test
+    setting = ["sh", "-c", "echo 1 > /proc/sys/vm/memfd_noexec"]
+    result = subprocess.run(
+        in_own_namespaces("-pf --mount-proc", [setting], *command), capture_output=True, text=True
+    )
+    assert "1 passed" in result.stdout, result.stdout
 
 
 def test_a_killed_scanner_is_replaced(ranks):

@@ -95,10 +95,16 @@ def load_dump(folder):
     return {column.name: [np.load(file) for file in sorted(column.iterdir())] for column in folder.glob("*")}
 
 
+def in_own_namespaces(flags, steps, *command):
+    """A command line that runs `steps` first, in the new namespaces that unshare's `flags` name."""
+    script = " && ".join([*(shlex.join(map(str, step)) for step in steps), 'exec "$@"'])
+    prefix = ["unshare", "-Ur", *flags.split(), "sh", "-c", script, "sh"]
+    if subprocess.run([*prefix, "true"], capture_output=True).returncode != 0:
+        pytest.skip(f"this machine does not let a user run `{script}` under `unshare -Ur {flags}`")
+    return [*prefix, *map(str, command)]
+
+
 def in_own_mounts(mounts, *command):
     """A command line that makes `mounts`, {directory: tmpfs size}, in a namespace that only it sees."""
-    steps = [f"mount -t tmpfs -o size={size} none {shlex.quote(str(at))}" for at, size in mounts.items()]
-    prefix = ["unshare", "-Urm", "sh", "-c", " && ".join([*steps, 'exec "$@"']), "sh"]
-    if subprocess.run([*prefix, "true"], capture_output=True).returncode != 0:
-        pytest.skip("this machine does not let a user make a private mount")
-    return [*prefix, *map(str, command)]
+    steps = [["mount", "-t", "tmpfs", "-o", f"size={size}", "none", at] for at, size in mounts.items()]
+    return in_own_namespaces("-m", steps, *command)
