@@ -2,10 +2,14 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <libgen.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
+
+#include "storage/user_cache_sweep.h"
 
 fl_user_cache fl_user_cache_find(const char *name, int version, fl_environment *environment)
 {
@@ -29,9 +33,20 @@ static bool path_of(const fl_user_cache *cache, const fl_object *object, const c
                                      name.high, name.low, extension) < PATH_MAX;
 }
 
-static bool make_folder(const fl_user_cache *cache)
+/* Make room for something new, and say whose it is. */
+static bool prepare(const fl_user_cache *cache, const fl_object *object)
 {
-    return fl_make_directories(cache->folder, 0700) == 0;
+    char path[PATH_MAX], host[HOST_NAME_MAX + 2] = "";
+    snprintf(path, sizeof path, "%s", cache->folder);
+    fl_user_cache_sweep(dirname(path));
+    if (fl_make_directories(cache->folder, 0700) != 0 || !path_of(cache, object, FL_OWNER_EXTENSION, path))
+        return false;
+    gethostname(host, HOST_NAME_MAX);
+    host[strlen(host)] = '\n';
+    /* A URL may hold a secret, and asking whether its object is gone would cost a request. */
+    const char *name = fl_is_url(object->real_path) ? "" : object->real_path;
+    const struct iovec parts[] = { { host, strlen(host) }, { (void *)name, strlen(name) } };
+    return fl_put(path, parts, FL_COUNT_OF(parts), cache->environment, NULL) == FL_OK;
 }
 
 bool fl_user_cache_read(const fl_user_cache *cache, const fl_object *object, const char *extension,
@@ -46,7 +61,7 @@ void fl_user_cache_put(const fl_user_cache *cache, const fl_object *object, cons
                        const void *bytes, size_t size)
 {
     char path[PATH_MAX];
-    if (path_of(cache, object, extension, path) && make_folder(cache))
+    if (path_of(cache, object, extension, path) && prepare(cache, object))
         fl_put(path, &(struct iovec){ (void *)bytes, size }, 1, cache->environment, NULL);
 }
 
@@ -56,8 +71,8 @@ bool fl_user_cache_write_at(const fl_user_cache *cache, const fl_object *object,
     char path[PATH_MAX];
     if (!path_of(cache, object, extension, path))
         return false;
-    int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
-    if (fd < 0 && (!make_folder(cache) || (fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600)) < 0))
+    int fd = open(path, O_WRONLY | O_CLOEXEC);
+    if (fd < 0 && (!prepare(cache, object) || (fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600)) < 0))
         return false;
     int number = fl_write_at(fd, bytes, size, offset);
     return close(fd) == 0 && number == 0;
