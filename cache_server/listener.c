@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
+
 #include <unistd.h>
 
 #include <event2/event.h>
@@ -12,6 +12,7 @@
 
 #include "cache/connection.h"
 #include "cache_server/log.h"
+#include "cache_server/port_lock.h"
 #include "cache_server/requests.h"
 
 /* The time allowed to send a request, to read a reply, or to idle with no cache or stream open. */
@@ -213,7 +214,7 @@ fl_status listener_open(server *self, fl_error *err)
                                 SOMAXCONN, (const struct sockaddr *)address, sizeof *address);
     if (!self->listener)
         return fl_fail(err, FL_ERR_IO, "cannot listen on '%s': %s", address->sun_path, fl_strerror(errno));
-    chmod(address->sun_path, 0600);
+    port_lock_watch_socket(self);
     evconnlistener_set_error_cb(self->listener, listener_pause);
     return FL_OK;
 }
@@ -221,7 +222,7 @@ fl_status listener_open(server *self, fl_error *err)
 void listener_close(server *self)
 {
     if (self->listener) {
-        unlink(self->files.socket.sun_path);
+        port_lock_remove_socket(self);
         evconnlistener_free(self->listener);
     }
     for (size_t i = 0; i < self->cache_count; i++)

@@ -13,6 +13,7 @@
 #include "cache_server/listener.h"
 #include "cache_server/log.h"
 #include "cache_server/metrics.h"
+#include "cache_server/port_lock.h"
 #include "cache_server/process.h"
 #include "cache_server/spill_directory.h"
 #include "cache_server/timers.h"
@@ -129,12 +130,12 @@ static fl_status run(server *self, char *const *arguments, fl_error *err)
     if (status == FL_OK && !options->foreground)
         status = process_detach(&starter, err);
     if (status == FL_OK)
-        status = process_lock_port(&self->files, options->port, err);
+        status = port_lock_take(self, err);
     if (status != FL_OK)
         return status;
     log_open(&self->files, options->log_level, options->foreground);
     status = serve(self, starter, err);
-    unlink(self->files.lock.text);
+    port_lock_release(self);
     return status;
 }
 

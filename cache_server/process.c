@@ -6,16 +6,13 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/file.h>
+
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "cache/launch.h"
 #include "cache_server/log.h"
-
-#define LOCK_TIMEOUT (60 * FL_SECOND)
 
 static void close_inherited_descriptors(void)
 {
@@ -84,42 +81,6 @@ void process_release_starter(int starter)
     if (write(starter, "", 1) != 1)
         log_write(LOG_DEBUG, "the process that started the server has gone");
     close(starter);
-}
-
-/* Returns 0 or an errno value: EWOULDBLOCK to try again. */
-static int try_lock(const char *path)
-{
-    int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-    if (fd < 0)
-        return errno;
-    int number = flock(fd, LOCK_EX | LOCK_NB) == 0 ? 0 : errno;
-    /* A server removes the file as it stops, and a lock on a removed file excludes nobody. */
-    struct stat locked, named;
-    if (number == 0 && (fstat(fd, &locked) != 0 || stat(path, &named) != 0 || locked.st_ino != named.st_ino))
-        number = EWOULDBLOCK;
-    if (number != 0)
-        close(fd);
-    return number;
-}
-
-fl_status process_lock_port(const fl_runtime_files *files, int port, fl_error *err)
-{
-    fl_deadline deadline = fl_deadline_in(LOCK_TIMEOUT, NULL);
-    int number, fd;
-    /* The holder may be starting or stopping. "Already running" is said only of one that can be used. */
-    while ((number = try_lock(files->lock.text)) == EWOULDBLOCK) {
-        if (fl_connect(files, deadline, &fd) == 0) {
-            close(fd);
-            return fl_fail(err, FL_ERR_CACHE, FL_ALREADY_RUNNING_TEXT " on port %d", port);
-        }
-        if (fl_pause(deadline) != 0)
-            return fl_fail(err, FL_ERR_CACHE,
-                           "another server holds '%s' but does not listen; end that process",
-                           files->lock.text);
-    }
-    return number == 0
-               ? FL_OK
-               : fl_fail(err, FL_ERR_IO, "cannot lock '%s': %s", files->lock.text, fl_strerror(number));
 }
 
 void process_offer_to_oom_killer(void)

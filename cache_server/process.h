@@ -1,7 +1,7 @@
-/* Becoming a well-behaved daemon, and the only one for a port. */
+/* Becoming a well-behaved daemon. */
 #pragma once
 
-#include "cache/runtime_files.h"
+#include "base/error.h"
 
 /* Shed what the starter passed on: descriptors, working directory, signal mask and a low limit on files. */
 void process_clean_up_inheritance(void);
@@ -14,9 +14,6 @@ FL_NODISCARD fl_status process_detach(int *starter, fl_error *err);
 
 /* Let go of the starter's standard streams too, so that one who reads them sees their end. */
 void process_release_starter(int starter);
-
-/* Take the port's lock, which lasts until the process ends. Fails if another server answers there. */
-FL_NODISCARD fl_status process_lock_port(const fl_runtime_files *files, int port, fl_error *err);
 
 /* When memory runs out, losing the cache is better than losing a trainer. */
 void process_offer_to_oom_killer(void);

@@ -95,7 +95,7 @@ def test_another_version_is_told_so_but_can_stop_the_server(server):
 
 def test_the_socket_is_private_and_no_tcp_port_is_open(server):
     pid = server.start()
-    assert stat.S_IMODE(server.socket.stat().st_mode) == 0o600
+    assert stat.S_IMODE(server.socket.stat().st_mode) == stat.S_ISVTX | 0o600
 
     def has_only_unix_sockets():
         inodes = {name[len("socket:[") : -1] for name in open_files(pid) if name.startswith("socket:")}

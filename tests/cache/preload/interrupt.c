@@ -9,8 +9,9 @@
  *   block    it has mapped a large block for a batch, and has yet to fill it
  * Preloaded into a server, INTERRUPT="close 0 0" makes closing a file in the background take for ever.
  * INTERRUPT="slow_read N 0" makes each read sleep for N milliseconds, and "slow_scan N 0" each look at a
- * file.
+ * file. INTERRUPT="nfs 0 0" makes every file system seem to be NFS.
  */
+#include <linux/magic.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -19,6 +20,7 @@
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -64,6 +66,14 @@ EXPORTED int fstatat64(int folder, const char *name, struct stat64 *status, int 
     int result = (int)syscall(SYS_newfstatat, folder, name, status, flags);
     if (result == 0 && S_ISREG(status->st_mode) && is_due("scan"))
         interrupt();
+    return result;
+}
+
+EXPORTED int statfs64(const char *path, struct statfs64 *status)
+{
+    int result = (int)syscall(SYS_statfs, path, status);
+    if (strcmp(point, "nfs") == 0)
+        status->f_type = NFS_SUPER_MAGIC;
     return result;
 }
 
