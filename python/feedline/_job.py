@@ -225,8 +225,9 @@ class Opened:
                 else function.host(name, passes, self.failures)
             )
             host.join(function, function in cached)
-            if not is_apart and (function.is_seeded or (watches_all and function.code is not None)):
-                self.gate.admit(host, function.is_seeded)
+            is_seeded = function.is_seeded and not function.is_data
+            if not is_apart and (is_seeded or (watches_all and function.code is not None)):
+                self.gate.admit(host, is_seeded)
             host.skips = document.get("on_error", "raise") != "raise"
             self.hosts[copy.copy(function) if function in self.hosts else function] = host
             self._names.setdefault(function, []).append(name)
