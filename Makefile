@@ -55,8 +55,9 @@ versions: test-tools
 	@"$(VENV)/bin/python" scripts/install_conda.py "$(VERSIONS)/isa-l" "isa-l >=2.32"
 	@echo "$(VERSIONS)"
 
+# Many tests wait for a server or a timeout, so more of them run than there are cores.
 test: versions
-	$(call test,build,-DFEEDLINE_PYTHON=ON)
+	$(call test,build,-DFEEDLINE_PYTHON=ON,,-n $$(($(JOBS) + $(JOBS) / 2 + 1)))
 
 test-asan: test-tools
 	$(call sanitize,build/asan,address$(comma)undefined)

@@ -17,6 +17,8 @@ pytestmark = pytest.mark.xdist_group("wheel")
 
 # What manylinux lets a wheel count on, and any Python needs too.
 BASE_SYSTEM = {"libc.so.6", "libm.so.6", "libz.so.1", "libdl.so.2", "libpthread.so.0", "librt.so.1"}
+# Snappy needs these. manylinux has a wheel take them from the system, as NumPy's does.
+BASE_SYSTEM |= {"libstdc++.so.6", "libgcc_s.so.1"}
 
 
 def environment_with(requirement, parent):
