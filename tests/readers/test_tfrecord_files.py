@@ -228,7 +228,7 @@ def test_a_rewritten_file_is_indexed_anew(feedline, tmp_path, compression):
     write_examples(path, numbered(1000, 1), compression)
     os.utime(path, ns=(times.st_atime_ns, times.st_mtime_ns))
     assert ids(feedline) == [1000, 1]
-    assert len(list(tmp_path.glob("user-cache/feedline/*/*"))) == 1
+    assert sorted(path.suffix for path in tmp_path.glob("user-cache/feedline/*/*")) == [".index", ".owner"]
 
 
 @pytest.mark.parametrize("compression", [None, "GZIP"])
