@@ -27,13 +27,15 @@ static void remove_folder(void)
     cr_expect_eq(rmdir(folder), 0);
 }
 
+TestSuite(mindrecord_direct, .init = enter_folder);
+
 static fl_status write_row(fl_mindrecord_writer *writer, int shard, const int32_t *ids, size_t count)
 {
     return fl_mindrecord_write(writer, shard, 2, (const void *[]){ ids, "cat" },
                                (size_t[]){ count * sizeof *ids, 3 }, &err);
 }
 
-Test(mindrecord_direct, rows_that_are_refused_are_left_out_and_the_rest_are_read_back, .init = enter_folder)
+Test(mindrecord_direct, rows_that_are_refused_are_left_out_and_the_rest_are_read_back)
 {
     static const int32_t ids[40000] = { -129, 70000, 3, INT32_MIN };
     fl_mindrecord_writer *writer;
@@ -71,7 +73,7 @@ Test(mindrecord_direct, rows_that_are_refused_are_left_out_and_the_rest_are_read
     remove_folder();
 }
 
-Test(mindrecord_direct, a_writer_that_is_not_committed_leaves_nothing, .init = enter_folder)
+Test(mindrecord_direct, a_writer_that_is_not_committed_leaves_nothing)
 {
     fl_mindrecord_writer *writer;
     cr_expect_eq(fl_mindrecord_create("{\"path\": \"x\"}", NULL, &err), FL_OK);
