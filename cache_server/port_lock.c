@@ -19,6 +19,7 @@
 
 /* Each holds its file open, so that the inode's number is not given to another. */
 static int lock_fd = -1, socket_fd = -1;
+static int watch_fd = -1;
 static struct event *watch;
 
 static bool is_named(int fd, const char *path)
@@ -91,20 +92,25 @@ void port_lock_watch_socket(server *self)
     const char *path = self->files.socket.sun_path;
     chmod(path, SPARED);
     socket_fd = open(path, O_PATH | O_CLOEXEC);
-    int fd = socket_fd >= 0 ? inotify_init1(IN_CLOEXEC | IN_NONBLOCK) : -1;
-    if (fd >= 0 && inotify_add_watch(fd, path, IN_ATTRIB | IN_MOVE_SELF) >= 0)
-        watch = event_new(self->events, fd, EV_READ | EV_PERSIST, on_socket_changed, self);
+    watch_fd = socket_fd >= 0 ? inotify_init1(IN_CLOEXEC | IN_NONBLOCK) : -1;
+    if (watch_fd >= 0 && inotify_add_watch(watch_fd, path, IN_ATTRIB | IN_MOVE_SELF) >= 0)
+        watch = event_new(self->events, watch_fd, EV_READ | EV_PERSIST, on_socket_changed, self);
     if (!watch || event_add(watch, NULL) != 0)
         log_write(LOG_DEBUG, "cannot watch '%s': %s", path, fl_strerror(errno));
 }
 
 void port_lock_remove_socket(server *self)
 {
-    if (watch)
-        event_free(watch);
-    watch = NULL;
     if (socket_fd < 0 || is_named(socket_fd, self->files.socket.sun_path))
         unlink(self->files.socket.sun_path);
+    if (watch)
+        event_free(watch);
+    if (watch_fd >= 0)
+        close(watch_fd);
+    if (socket_fd >= 0)
+        close(socket_fd);
+    watch = NULL;
+    watch_fd = socket_fd = -1;
 }
 
 void port_lock_release(const server *self)
