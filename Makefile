@@ -30,8 +30,8 @@ test = $(call build,$(1),-DFEEDLINE_TESTS=ON $(2)) && $(3) $(1)/bin/feedline_tes
 sanitize = $(call test,$(1),-DFEEDLINE_WERROR=ON -DFEEDLINE_SANITIZE=$(2),$(FIXED_ADDRESSES),\
 	$(addprefix --ignore tests/,python test_install.py test_wheel.py test_layout.py test_generated.py $(3)))
 
-# What one thread computes or prints. ThreadSanitizer is slow, and the random and ready jobs run the same code on many.
-SINGLE_THREADED = $(if $(FEEDLINE_THOROUGH),,ops formats cli cache_admin)
+# ThreadSanitizer is slow, and the random jobs run this code on many threads too.
+TSAN_LEAVES_OUT = $(if $(FEEDLINE_THOROUGH),,ops formats readers writers cli cache_admin)
 
 MAKEFLAGS += --no-print-directory
 .PHONY: all demo test test-asan test-tsan test-engines fuzz coverage lint format bench install clean test-tools ggml generated wheel
@@ -63,7 +63,7 @@ test-asan: test-tools
 	$(call sanitize,build/asan,address$(comma)undefined)
 
 test-tsan: test-tools
-	$(call sanitize,build/tsan,thread,$(SINGLE_THREADED))
+	$(call sanitize,build/tsan,thread,$(TSAN_LEAVES_OUT))
 
 test-clang: test-tools
 	@scripts/install_packages.sh clang

@@ -67,7 +67,7 @@ static void deal_pieces(const fl_schedule_request *request, uint64_t key, entry 
 
 static int64_t weight_of(const fl_schedule_request *request, const entry *dealt)
 {
-    const fl_piece *piece = &request->pieces[dealt->number];
+    const fl_piece *piece = request->pieces + atomic_load(&dealt->number);
     return request->counts_rows ? piece->rows : piece->bytes;
 }
 
@@ -118,7 +118,8 @@ static int64_t look_up(const fl_schedule *self, const table *known, uint64_t key
         return -1;
     int64_t drawn = start + fl_window_draw(key + (uint64_t)start, rows, position.index - start);
     const entry *found = find(known->pieces + first, last - first + 1, drawn);
-    const fl_piece *piece = &self->request.pieces[found->number];
+    /* Written as &pieces[number], GCC 12 would not load it atomically. */
+    const fl_piece *piece = self->request.pieces + atomic_load(&found->number);
     drawn -= found->position;
     if (known->version != version)
         return -1;
