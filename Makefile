@@ -118,7 +118,7 @@ generated: test-tools
 lint format: ggml
 	@scripts/install_packages.sh lint git
 	@cmake -S . -B build -DFEEDLINE_TESTS=ON -DFEEDLINE_PYTHON=ON -DFEEDLINE_GGML="$(GGML)" --log-level=WARNING
-	scripts/lint.sh $@ "$(VENV)/bin"
+	scripts/lint.sh $@ "$(VENV)/bin" "$(TOOLS)/tidy"
 
 bench: test-tools
 	@scripts/install_packages.sh bench

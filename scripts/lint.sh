@@ -1,5 +1,5 @@
 #!/bin/sh
-# lint.sh lint|format PYTHON_TOOLS: check all code, or format it in place.
+# lint.sh lint|format PYTHON_TOOLS VERDICTS: check all code, or format it in place.
 set -eu
 tools=$2
 
@@ -16,5 +16,4 @@ files '*.c' '*.h' | xargs -0 clang-format --dry-run -Werror
 "$tools/ruff" format --check
 "$tools/ruff" check
 files '*.py' ':!tests' | xargs -0 "$tools/mypy"
-# Given several files, the analyzer's va_list checks take other functions for va_start() at random.
-files '*.c' | xargs -0 -n 1 -P "$(nproc)" clang-tidy -p build --quiet
+files '*.c' | xargs -0 "$tools/python" scripts/tidy.py build "$3"
