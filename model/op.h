@@ -40,6 +40,7 @@ typedef struct fl_binding {
     bool drops;           /* Starts as the definition says. */
     unsigned amends;      /* Likewise. */
     bool takes_pending;   /* Whatever it amends: it reads no pixels itself. Starts as `moves_only`. */
+    bool moves_pixels; /* Those of its first input, to other places. Its annotations must then be inputs. */
 } fl_binding;
 
 /* What a check's result means at planning. */

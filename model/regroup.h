@@ -54,8 +54,10 @@ typedef struct fl_regrouping {
     bool is_uneven;      /* How many rows it makes depends on the data, so ranks may differ. */
     /* With no bundle open, decide() needs no earlier row. Otherwise resuming reads the epoch again. */
     bool restarts;
-    bool has_lanes;  /* It never needs an earlier row, so decide() runs for several rows at once. */
-    bool may_block;  /* On something that waits for later rows, so decide() needs a thread of its own. */
+    bool has_lanes; /* It never needs an earlier row, so decide() runs for several rows at once. */
+    bool may_block; /* On something that waits for later rows, so decide() needs a thread of its own. */
+    /* Instead of all that: each row keeps its place, and is bundled with so many drawn from near it. */
+    int partners;
     fl_nodes stages; /* Ops for its rows. After FL_AGAIN, decide() waits until they are idle. */
 
     /* The second half, for a stage that makes bundles. measure() is optional: it sets each output's type. */

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/arena.h"
+#include "model/param.h"
 #include "model/tensor.h"
 
 #define FL_MAX_COLUMNS 4096
@@ -55,6 +56,31 @@ typedef enum fl_column_role {
     FL_COLUMN_ROLES
 } fl_column_role;
 
+/*
+ * What a column is to an image. Coordinates are in pixels of the image as its file stores it, from the top
+ * left corner of the first pixel. N may be 0. Streams hold these numbers, so add new ones last.
+ */
+typedef enum fl_annotation_kind {
+    FL_NO_ANNOTATION,
+    FL_MASK,           /* [H, W] or [H, W, C], or the bytes of an image file. */
+    FL_BOXES,          /* [N, 4]: x1, y1, x2, y2. */
+    FL_BOX_LABELS,     /* [N, ...] of any type: whatever has one entry for each box. */
+    FL_INSTANCE_MASKS, /* [N, H, W] */
+    FL_KEYPOINTS,      /* [N, K, 2 or 3]: x, y and perhaps a visibility. [K, 2 or 3] belongs to no box. */
+    FL_ANNOTATION_KINDS
+} fl_annotation_kind;
+
+/* A source sets the first five fields on its columns. Every op that moves the image then moves them too. */
+typedef struct fl_annotation {
+    fl_annotation_kind kind;
+    const char *image;  /* A column's name, as is the next. */
+    const char *boxes;  /* Those that its entries are dropped with, or NULL. */
+    int64_t fill;       /* A mask's value where the image is padded. */
+    fl_ints flip_pairs; /* The keypoints that swap places in a mirror image, two numbers for each pair. */
+    bool is_inferred;   /* From a parameter of an op that moved it, and not declared. */
+    bool has_moved;
+} fl_annotation;
+
 typedef struct fl_column {
     const char *name;
     fl_type type;
@@ -63,6 +89,7 @@ typedef struct fl_column {
     const fl_units *units;     /* NULL if the values were never scaled. Only for previews. */
     const fl_lineage *lineage; /* The planner's; NULL until it has seen the column. */
     fl_pixel_facts pixels;
+    fl_annotation annotation;
     fl_column_role role;
     const char *parent; /* Its name, since ops move columns to other slots. */
     /* Offsets that `ragged` gave a plain column: ops may drop, rename or change one without the other. */
