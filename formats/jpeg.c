@@ -100,11 +100,11 @@ static void read_header(fl_jpeg *jpeg, const uint8_t *bytes, size_t size, bool k
 /* The header has been read, so any thumbnail's marker is behind us. Junk may follow the real one. */
 static bool has_end_marker(const struct jpeg_source_mgr *source)
 {
-    static const uint8_t marker[] = { 0xff, JPEG_EOI };
-    const uint8_t *rest = source->next_input_byte;
-    size_t size = source->bytes_in_buffer;
-    return size >= sizeof marker && (memcmp(rest + size - sizeof marker, marker, sizeof marker) == 0 ||
-                                     memmem(rest, size, marker, sizeof marker));
+    const uint8_t *rest = source->next_input_byte, *at = rest + source->bytes_in_buffer;
+    while ((at = memrchr(rest, JPEG_EOI, (size_t)(at - rest))) && at > rest)
+        if (at[-1] == 0xff)
+            return true;
+    return false;
 }
 
 /* XMP has the same marker, and may come first. */
