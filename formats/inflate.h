@@ -10,7 +10,8 @@
 typedef enum fl_compression {
     FL_UNCOMPRESSED,
     FL_GZIP,
-    FL_ZLIB
+    FL_ZLIB,
+    FL_ZSTD /* Only a container of lines has it, and formats/zstd_stream.h reads it. */
 } fl_compression;
 
 typedef enum fl_inflate_end {

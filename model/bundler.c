@@ -91,6 +91,30 @@ void fl_bundler_close(fl_bundler *bundler, int bundle)
     fl_bundling_push(self, open);
 }
 
+const fl_bundle *fl_bundler_peek(const fl_bundler *bundler, int bundle)
+{
+    const owned_bundle *open = (const owned_bundle *)((const fl_bundling *)bundler)->open[bundle].bundle;
+    return open ? &open->bundle : NULL;
+}
+
+void fl_bundler_add_from(fl_bundler *bundler, int bundle, int from, int64_t row, fl_row_span span)
+{
+    fl_bundling *self = (fl_bundling *)bundler;
+    const owned_bundle *waiting = (const owned_bundle *)self->open[from].bundle;
+    fl_item *open = &self->open[bundle], one = { .row = waiting->rows[row], .block = waiting->blocks[row] };
+    self->filling -= open->bundle != NULL;
+    self->has_failed |= !fl_item_bundle(open, &one, span, self->how);
+    self->filling += open->bundle != NULL;
+    fl_item_take_effects(open, &self->open[from]);
+}
+
+void fl_bundler_drop(fl_bundler *bundler, int bundle)
+{
+    fl_bundling *self = (fl_bundling *)bundler;
+    self->filling -= self->open[bundle].bundle != NULL;
+    fl_item_release(&self->open[bundle]);
+}
+
 void fl_bundler_give(fl_bundler *bundler, const fl_row *row)
 {
     fl_bundling *self = (fl_bundling *)bundler;

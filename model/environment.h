@@ -51,7 +51,9 @@ typedef struct fl_environment {
     struct fl_chunk_cache *chunks;    /* Likewise. */
     _Atomic int64_t block_room;       /* The bytes of blocks that the plan's orders read from at once. */
     bool orders_as_released;          /* It finishes an epoch of compressed files that release 0.1 began. */
-    atomic_bool cancelled;            /* Long scans and waits check it, and return FL_ERR_CANCELLED. */
+    bool mixes_as_released;           /* It finishes an epoch of a large `mix` that release 0.1 began. */
+    bool has_large_mix;
+    atomic_bool cancelled;   /* Long scans and waits check it, and return FL_ERR_CANCELLED. */
     atomic_int hint_demand;  /* Above 0 while hints are of use: storage is slow, or a cache spills. */
     atomic_bool has_retried; /* It has warned that a store does not answer. */
     atomic_bool is_awaited;  /* A stream's trainer is asking for an item, and not only prefetching. */

@@ -53,6 +53,7 @@ typedef struct fl_def {
     bool drops;         /* It may return FL_DROPPED. */
     bool observes;      /* It changes no row but must see each one, so no cache may follow it. */
     bool moves_only;    /* It only reorders or drops columns, so its inputs may stay pending. */
+    bool keeps_shapes;  /* Each column that it makes has the shape of the one that it is made from. */
     bool projects;      /* It keeps only the columns that the job names. */
     bool encodes;       /* An op that makes image files, or an output that takes only those. */
     bool converts;      /* It gives an image another element type or layout. */
@@ -68,6 +69,8 @@ typedef struct fl_def {
     fl_status (*open)(const void *params, struct fl_source *const *jobs, fl_environment *environment,
                       struct fl_source **out, fl_error *err);
     const struct fl_detector *detect; /* For one that reads files; see readers/detect/detection.h. */
+    bool knows_lengths;               /* Its reader has `lists`. */
+    bool weighs_rows; /* It takes its jobs' rows in proportion, so a `pack` after it goes into each job. */
 
     /* For one with jobs, if some can only be read in sequence. `opened` is open()'s. NULL without memory. */
     struct fl_cursor *(*combine)(const fl_node *node, const struct fl_source *opened,
@@ -81,6 +84,7 @@ typedef struct fl_def {
 
     /* A regroup stage; see model/regroup.h. */
     fl_status (*regroup)(const void *params, struct fl_regrouping *how, fl_error *err);
+    bool packs; /* It needs only its rows' lengths to decide; see pipeline/packing/pack.h. */
 
     /* An output; see writers/writer.h. It touches nothing on disk. */
     fl_status (*create)(const void *params, const struct fl_rows *rows, struct fl_writer **out,

@@ -78,5 +78,15 @@ int64_t fl_bundler_add(fl_bundler *bundler, int bundle, fl_row_span span);
 /* Send it off to be assembled, and start it anew. */
 void fl_bundler_close(fl_bundler *bundler, int bundle);
 
+/* The rows that an open bundle has so far, until it next changes. NULL if it has none. */
+const fl_bundle *fl_bundler_peek(const fl_bundler *bundler, int bundle);
+
+/* For a stage that waits for many rows before it decides: as fl_bundler_add(), with a row of the bundle
+ * `from`. */
+void fl_bundler_add_from(fl_bundler *bundler, int bundle, int from, int64_t row, fl_row_span span);
+
+/* Let go of an open bundle's rows, once some have been added to another. */
+void fl_bundler_drop(fl_bundler *bundler, int bundle);
+
 /* Give a finished row: the bundler's own, or another, which is copied. */
 void fl_bundler_give(fl_bundler *bundler, const fl_row *row);

@@ -112,6 +112,17 @@ typedef struct fl_source_methods {
     int64_t (*variant)(const fl_source *source, int64_t index);
 } fl_source_methods;
 
+/* For a reader whose columns are lists of one length, which it can tell without reading them. */
+typedef struct fl_list_methods {
+    /* At planning, before the others. */
+    fl_status (*prepare)(fl_source *source, fl_error *err);
+    int64_t (*length)(const fl_source *source, int64_t index);
+    /* `count` values of a column's list, from `start` on. `row` is marked if the file has changed. */
+    fl_status (*read)(fl_source *source, int64_t index, int slot, int64_t start, int64_t count, void *out,
+                      fl_context *context, fl_row *row);
+    void (*hint)(fl_source *source, int64_t index, int64_t start, int64_t count);
+} fl_list_methods;
+
 /* What only a reader can say of its rows. Use fl_source_resolve() to find the reader of a row. */
 typedef struct fl_reader {
     /* "data/cat/1.jpg", or "train-0, record 17". An index of -1 means the whole source. */
@@ -130,6 +141,7 @@ typedef struct fl_reader {
     void (*stamp_row)(const fl_source *source, int64_t index, const bool *wanted, fl_hash *hash);
     /* With stamp_row(), and asked before get(): whether those stamps can be trusted; see storage/proof.h. */
     bool (*is_proven)(fl_source *source, int64_t index);
+    const fl_list_methods *lists;
 } fl_reader;
 
 /* The first member of each source's own struct, which lives in the environment's arena. */
@@ -141,24 +153,26 @@ struct fl_source {
     fl_schema schema;
     bool counted; /* Asking for the length reads nothing. */
     bool wants_hints;
-    bool has_blocks;            /* A reader beneath it is slow at random access. */
-    bool in_blocks;             /* Rows that are near each other in it are cheap to read together. */
-    bool is_scattered;          /* An order has taken its rows out of their blocks. */
-    bool is_mixed;              /* They are shuffled already, as well as their blocks allow. */
-    bool shows_numbers;         /* A column has the reader's numbers. */
-    bool is_in_memory;          /* Reading a row costs no more than a cache's hit would. */
-    bool varies;                /* The row that an index stands for changes with the epoch. */
-    bool resamples;             /* So does the set of rows, and not only their order. */
-    bool may_repeat;            /* A reader's row may come twice in an epoch. */
-    bool has_gaps;              /* get() may return FL_DROPPED. */
-    bool is_in_snapshot;        /* So is all that decides which rows it has. */
-    bool may_be_outdated;       /* Its identity is older than the plan, so a cache must ask about each hit. */
+    bool has_blocks;      /* A reader beneath it is slow at random access. */
+    bool in_blocks;       /* Rows that are near each other in it are cheap to read together. */
+    bool reads_forwards;  /* A reader's files must be read from their starts, so it shuffles by files. */
+    bool is_scattered;    /* An order has taken its rows out of their blocks. */
+    bool is_mixed;        /* They are shuffled already, as well as their blocks allow. */
+    bool shows_numbers;   /* A column has the reader's numbers. */
+    bool is_in_memory;    /* Reading a row costs no more than a cache's hit would. */
+    bool varies;          /* The row that an index stands for changes with the epoch. */
+    bool resamples;       /* So does the set of rows, and not only their order. */
+    bool may_repeat;      /* A reader's row may come twice in an epoch. */
+    bool has_gaps;        /* get() may return FL_DROPPED. */
+    bool is_in_snapshot;  /* So is all that decides which rows it has. */
+    bool may_be_outdated; /* Its identity is older than the plan, so a cache must ask about each hit. */
     const char *const *classes; /* The name of each label, if the reader knows them; NULL if unused. */
     int class_count;
     bool classes_are_given; /* The job has numbered them. */
 
-    int64_t block_room;          /* The bytes of the blocks that its order reads from at once. */
-    int64_t most_per_epoch;      /* If above 0, a reader's cap on each shard's rows: a schema's numRows. */
+    int64_t block_room;     /* The bytes of the blocks that its order reads from at once. */
+    int64_t most_per_epoch; /* If above 0, a reader's cap on each shard's rows: a schema's numRows. */
+    double tokens_per_row;  /* On average and without padding; 0 if they are not tokens, or not counted. */
     const fl_timed_stage *stage; /* In a profile, a reader's or a cache's. */
 };
 

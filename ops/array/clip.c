@@ -126,6 +126,7 @@ const fl_def fl_op_clip = {
     .summary = "Limit numbers to a range, keeping their type. NaN stays NaN.",
     .matches = "np.clip, exactly",
     .version = 1,
+    .keeps_shapes = true,
     .params =
         (const fl_param[]){
             FL_PARAM(TEXT, clip_params, min, .help = "The least number kept; by default there is no bound."),

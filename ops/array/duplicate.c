@@ -43,6 +43,7 @@ const fl_def fl_op_duplicate = {
     .summary = "Make two columns of one. As in MindSpore, the two come first in the row.",
     .matches = "Its input, exactly",
     .version = 1,
+    .keeps_shapes = true,
     .params =
         (const fl_param[]){
             FL_PARAM(TEXT, duplicate_params, output_column,

@@ -44,6 +44,7 @@ const fl_def fl_op_type_cast = {
     .matches = "NumPy's astype, exactly, for values that the new type can hold. Floats, float16 and bfloat16 "
                "included, round to nearest even.",
     .version = 2,
+    .keeps_shapes = true,
     .params = type_cast_table,
     .bind = type_cast_bind,
     .apply = type_cast_apply,
@@ -57,6 +58,7 @@ const fl_def fl_op_to_type = {
     .summary = "MindSpore's other name for type_cast.",
     .matches = "type_cast, exactly",
     .version = 1,
+    .keeps_shapes = true,
     .params = type_cast_table,
     .bind = type_cast_bind,
     .apply = type_cast_apply,
