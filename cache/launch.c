@@ -1,10 +1,8 @@
 #include "cache/launch.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
-#include <link.h>
 #include <poll.h>
 #include <signal.h>
 #include <spawn.h>
@@ -14,23 +12,17 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/late_library.h"
+
 #define DEFAULT_IDLE_SECONDS 1800
 #define START_TIMEOUT (60 * FL_SECOND)
 
 static const char program_name[] = "cache_server";
 
-static bool find_own_file(char path[PATH_MAX])
-{
-    Dl_info info;
-    struct link_map *object = NULL;
-    bool in_library = dladdr1(program_name, &info, (void **)&object, RTLD_DL_LINKMAP) && object->l_name[0];
-    return realpath(in_library ? object->l_name : "/proc/self/exe", path) != NULL;
-}
-
 fl_status fl_find_server_program(char path[PATH_MAX], fl_error *err)
 {
     char own_file[PATH_MAX];
-    if (!find_own_file(own_file))
+    if (!fl_find_own_file(own_file))
         return fl_fail(err, FL_ERR_CACHE, "cannot tell where feedline is installed: %s", fl_strerror(errno));
     const char *directory = dirname(own_file);
     static const char *const places[] = { "", "/../bin" };

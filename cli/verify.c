@@ -57,7 +57,7 @@ static const char *cause_in(const verifier *self, const facts *one, const char *
 static bool names_format(const char *name, const char *format)
 {
     const char *named = fl_image_format_for_name(name);
-    return named && strcmp(named, format) == 0;
+    return named && (strcmp(named, format) == 0 || (strcmp(named, "PNM") == 0 && is_like(format, "P?M")));
 }
 
 static const facts *entry_named(const examined_row *row, const char *name)
@@ -86,11 +86,25 @@ static void check_name(verifier *self, const examined_row *row, const facts *ima
             format_text("it is a %s image, and image/format says '%s'", image->format, stated->values[0]));
 }
 
+static void note_traits(verifier *self, const facts *one, place where)
+{
+    if (is_deep(one->depth))
+        add_finding(&self->found.deep, where,
+                    cause_in(self, one, fl_phrase_of("its samples are %s", one->depth).text));
+    if (one->transparent)
+        add_finding(&self->found.transparent, where, cause_in(self, one, "it has transparent pixels"));
+    if (one->orientation > 1)
+        add_finding(
+            &self->found.turned, where,
+            cause_in(self, one, fl_phrase_of("its EXIF orientation is %d", (int)one->orientation).text));
+}
+
 /* Returns whether it is sound. */
 static bool check_entry(verifier *self, const facts *one, place where)
 {
     const feature *usual =
         one->steps < 0 && one->length > 0 ? find_feature(self->data->first, one->name) : NULL;
+    note_traits(self, one, where);
     if (*one->remark)
         add_finding(&self->found.warnings, where, cause_in(self, one, one->remark));
     if (*one->problem)

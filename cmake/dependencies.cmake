@@ -19,6 +19,7 @@ find_package(PkgConfig QUIET)
 feedline_require_found(PKG_CONFIG_FOUND pkg-config)
 
 feedline_require(event libevent libevent-dev)
+feedline_require(expat expat libexpat1-dev)
 feedline_require(fyaml libfyaml libfyaml-dev)
 feedline_require(isal libisal libisal-dev)
 feedline_require(jpeg libjpeg libjpeg-dev)
@@ -27,6 +28,7 @@ feedline_require(lz4 liblz4 liblz4-dev)
 feedline_require(mpack mpack libmpack-dev)
 feedline_require(png libpng libpng-dev)
 feedline_require(sqlite sqlite3 libsqlite3-dev)
+feedline_require(tiff libtiff-4>=4.5 libtiff-dev)
 feedline_require(webp libwebp libwebp-dev)
 feedline_require(webpdemux libwebpdemux libwebp-dev)
 feedline_require(xxhash libxxhash libxxhash-dev)
@@ -39,7 +41,11 @@ find_library(CSV_LIBRARY csv)
 feedline_require_found(CSV_INCLUDE_DIR libcsv-dev)
 feedline_require_found(CSV_LIBRARY libcsv-dev)
 
-# Only some systems give Snappy a file for pkg-config.
+# Only some systems give these two a file for pkg-config.
+find_path(GIF_INCLUDE_DIR gif_lib.h)
+find_library(GIF_LIBRARY gif)
+feedline_require_found(GIF_INCLUDE_DIR libgif-dev)
+feedline_require_found(GIF_LIBRARY libgif-dev)
 find_path(SNAPPY_INCLUDE_DIR snappy-c.h)
 find_library(SNAPPY_LIBRARY snappy)
 feedline_require_found(SNAPPY_INCLUDE_DIR libsnappy-dev)
@@ -63,7 +69,7 @@ if(missing_packages)
                       "  sudo apt-get install ${missing_packages}\n"
                       "Elsewhere, install your system's development packages for the same libraries.")
 endif()
-include_directories(SYSTEM ${CSV_INCLUDE_DIR} ${DLPACK_INCLUDE_DIR} ${SNAPPY_INCLUDE_DIR})
+include_directories(SYSTEM ${CSV_INCLUDE_DIR} ${DLPACK_INCLUDE_DIR} ${GIF_INCLUDE_DIR} ${SNAPPY_INCLUDE_DIR})
 
 # formats/jpeg_huffman.c compiles to nothing without this header, which would otherwise show only in the speed.
 include(CheckIncludeFiles)

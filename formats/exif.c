@@ -56,18 +56,28 @@ bool fl_exif_has_prefix(const uint8_t *bytes, size_t size)
     return size >= sizeof prefix && memcmp(bytes, prefix, sizeof prefix) == 0;
 }
 
+fl_orientation fl_orientation_of_tag(size_t tag)
+{
+    return by_tag[tag < sizeof by_tag / sizeof *by_tag ? tag : 0];
+}
+
+int fl_orientation_tag(fl_orientation orientation)
+{
+    int tag = 1;
+    while (memcmp(&by_tag[tag], &orientation, sizeof orientation) != 0)
+        tag++;
+    return tag;
+}
+
 fl_orientation fl_exif_orientation(const uint8_t *bytes, size_t size)
 {
     size_t skipped = fl_exif_has_prefix(bytes, size) ? sizeof prefix : 0;
-    size_t tag = orientation_tag(bytes + skipped, size - skipped);
-    return by_tag[tag < sizeof by_tag / sizeof *by_tag ? tag : 0];
+    return fl_orientation_of_tag(orientation_tag(bytes + skipped, size - skipped));
 }
 
 fl_exif_block fl_exif_block_for(fl_orientation orientation)
 {
-    uint8_t tag = 1;
-    while (memcmp(&by_tag[tag], &orientation, sizeof orientation) != 0)
-        tag++;
+    uint8_t tag = (uint8_t)fl_orientation_tag(orientation);
     const uint8_t header[] = { 'M', 'M', 0, '*', 0, 0, 0, HEADER_SIZE };
     /* Its count of entries, and the one. The zeros after it say that no other directory follows. */
     const uint8_t directory[] = {

@@ -16,6 +16,10 @@ bool fl_exif_has_prefix(const uint8_t *bytes, size_t size);
 /* With or without that prefix. A damaged block, or one with no valid tag, asks for no change. */
 fl_orientation fl_exif_orientation(const uint8_t *bytes, size_t size);
 
+/* The tag's values are 1 to 8, and any other asks for no change. */
+fl_orientation fl_orientation_of_tag(size_t tag);
+int fl_orientation_tag(fl_orientation orientation);
+
 #define FL_EXIF_PREFIX_SIZE 6
 
 typedef struct fl_exif_block {

@@ -13,7 +13,7 @@ const char *fl_image_format_for_name(const char *name)
                                               { "webp", "WebP" }, { "bmp", "BMP" },   { "gif", "GIF" },
                                               { "tif", "TIFF" },  { "tiff", "TIFF" }, { "ppm", "PPM" },
                                               { "pgm", "PGM" },   { "pbm", "PBM" },   { "heic", "HEIF" },
-                                              { "avif", "AVIF" } };
+                                              { "avif", "AVIF" }, { "pnm", "PNM" } };
     const char *dot = strrchr(name, '.');
     for (size_t i = 0; i < FL_COUNT_OF(formats); i++)
         if (strcasecmp(dot ? dot + 1 : name, formats[i][0]) == 0)

@@ -10,33 +10,50 @@
 typedef struct signature {
     size_t offset, length;
     const char *bytes, *name;
+    fl_image_format format; /* If it can be decoded. */
+    const char *reading;    /* Otherwise: Python that makes pixels of the file's bytes `b`. */
 } signature;
 
-#define SIGNATURE(offset, bytes, name)                                                                       \
+#define SIGNATURE(offset, bytes, ...)                                                                        \
     {                                                                                                        \
-        offset, sizeof(bytes) - 1, bytes, name                                                               \
+        offset, sizeof(bytes) - 1, bytes, __VA_ARGS__                                                        \
     }
 
 static const signature decodable[] = {
-    [FL_IMAGE_JPEG] = SIGNATURE(0, "\xff\xd8", "JPEG"),
-    [FL_IMAGE_PNG] = SIGNATURE(0, "\x89PNG", "PNG"),
-    [FL_IMAGE_WEBP] = SIGNATURE(8, "WEBP", "WebP"),
+    SIGNATURE(0, "\xff\xd8", "JPEG", FL_IMAGE_JPEG), SIGNATURE(0, "\x89PNG", "PNG", FL_IMAGE_PNG),
+    SIGNATURE(8, "WEBP", "WebP", FL_IMAGE_WEBP),     SIGNATURE(0, "II*\0", "TIFF", FL_IMAGE_TIFF),
+    SIGNATURE(0, "MM\0*", "TIFF", FL_IMAGE_TIFF),    SIGNATURE(0, "II+\0", "TIFF", FL_IMAGE_TIFF),
+    SIGNATURE(0, "MM\0+", "TIFF", FL_IMAGE_TIFF),    SIGNATURE(0, "BM", "BMP", FL_IMAGE_BMP),
+    SIGNATURE(0, "GIF8", "GIF", FL_IMAGE_GIF),       SIGNATURE(0, "P1", "PBM", FL_IMAGE_PNM),
+    SIGNATURE(0, "P4", "PBM", FL_IMAGE_PNM),         SIGNATURE(0, "P2", "PGM", FL_IMAGE_PNM),
+    SIGNATURE(0, "P5", "PGM", FL_IMAGE_PNM),         SIGNATURE(0, "P3", "PPM", FL_IMAGE_PNM),
+    SIGNATURE(0, "P6", "PPM", FL_IMAGE_PNM),
 };
 
+static const char by_pillow[] = "np.array(PIL.Image.open(io.BytesIO(b)).convert('RGB'))",
+                  by_heif[] = "np.array(pillow_heif.open_heif(io.BytesIO(b)).to_pillow().convert('RGB'))",
+                  by_jxl[] = "imagecodecs.jpegxl_decode(b)",
+                  by_opencv[] = "cv2.imdecode(b, cv2.IMREAD_COLOR_RGB | cv2.IMREAD_ANYDEPTH)";
+
 static const signature other_images[] = {
-    SIGNATURE(0, "GIF8", "GIF"),       SIGNATURE(0, "BM", "BMP"),
-    SIGNATURE(0, "II*\0", "TIFF"),     SIGNATURE(0, "MM\0*", "TIFF"),
-    SIGNATURE(0, "II+\0", "TIFF"),     SIGNATURE(4, "ftypavi", "AVIF"),
-    SIGNATURE(4, "ftyphei", "HEIF"),   SIGNATURE(4, "ftypmif1", "HEIF"),
-    SIGNATURE(4, "jP  ", "JPEG 2000"), SIGNATURE(0, "\xff\x4f\xff\x51", "JPEG 2000"),
-    SIGNATURE(4, "JXL ", "JPEG XL"),   SIGNATURE(0, "\xff\x0a", "JPEG XL"),
-    SIGNATURE(0, "8BPS", "Photoshop"), SIGNATURE(128, "DICM", "DICOM"),
-    SIGNATURE(0, "v/1\1", "OpenEXR"),  SIGNATURE(0, "#?RADIANCE", "Radiance HDR"),
-    SIGNATURE(0, "qoif", "QOI"),       SIGNATURE(0, "\0\0\1\0", "ICO"),
-    SIGNATURE(0, "<svg", "SVG"),       SIGNATURE(0, "P1", "PBM"),
-    SIGNATURE(0, "P4", "PBM"),         SIGNATURE(0, "P2", "PGM"),
-    SIGNATURE(0, "P5", "PGM"),         SIGNATURE(0, "P3", "PPM"),
-    SIGNATURE(0, "P6", "PPM"),
+    /* First, for find_decodable(). */
+    SIGNATURE(128, "DICM", "DICOM", .reading = "pydicom.dcmread(io.BytesIO(b)).pixel_array"),
+    SIGNATURE(4, "ftypavi", "AVIF", .reading = by_pillow),
+    SIGNATURE(4, "ftyphei", "HEIF", .reading = by_heif),
+    SIGNATURE(4, "ftypmif1", "HEIF", .reading = by_heif),
+    SIGNATURE(4, "jP  ", "JPEG 2000", .reading = by_pillow),
+    SIGNATURE(0, "\xff\x4f\xff\x51", "JPEG 2000", .reading = by_pillow),
+    SIGNATURE(4, "JXL ", "JPEG XL", .reading = by_jxl),
+    SIGNATURE(0, "\xff\x0a", "JPEG XL", .reading = by_jxl),
+    SIGNATURE(0, "8BPS", "Photoshop", .reading = by_pillow),
+    SIGNATURE(0, "v/1\1", "OpenEXR", .reading = "imagecodecs.exr_decode(b)"),
+    SIGNATURE(0, "#?RADIANCE", "Radiance HDR", .reading = by_opencv),
+    SIGNATURE(0, "PF\n", "PFM", .reading = by_opencv),
+    SIGNATURE(0, "Pf\n", "PFM", .reading = "cv2.imdecode(b, cv2.IMREAD_UNCHANGED)"),
+    SIGNATURE(0, "qoif", "QOI", .reading = by_pillow),
+    SIGNATURE(0, "\0\0\1\0", "ICO", .reading = by_pillow),
+    SIGNATURE(0, "<svg", "SVG",
+              .reading = "np.array(PIL.Image.open(io.BytesIO(cairosvg.svg2png(bytes(b)))).convert('RGB'))"),
 };
 
 /* What a failed download or checkout leaves under an image's name. */
@@ -62,21 +79,36 @@ static const signature *find(const signature *list, size_t count, const uint8_t 
     return NULL;
 }
 
+/* A DICOM file may start with a TIFF's header, behind which there need be no image. */
+static const signature *find_decodable(const uint8_t *bytes, size_t size)
+{
+    const signature *found = find(decodable, FL_COUNT_OF(decodable), bytes, size);
+    return found && found->format == FL_IMAGE_TIFF && find(other_images, 1, bytes, size) ? NULL : found;
+}
+
+fl_error fl_image_map_advice(const char *expression)
+{
+    fl_error advice;
+    fl_error_set(&advice, "convert it to PNG, or in Python put this in place of the decoding: %s%s%s",
+                 "data.map(lambda b: ", expression, ", 'image')");
+    return advice;
+}
+
 fl_status fl_image_format_of(const uint8_t *bytes, size_t size, fl_image_format *format, fl_error *err)
 {
     if (size == 0)
         return fl_fail(err, FL_ERR_DATA, "the file is empty; fetch it again or remove it");
-    const signature *found = find(decodable, FL_COUNT_OF(decodable), bytes, size);
+    const signature *found = find_decodable(bytes, size);
     if (found) {
-        *format = (fl_image_format)(found - decodable);
+        *format = found->format;
         return FL_OK;
     }
     if (!err) /* The rest only words the message. */
         return FL_ERR_DATA;
     found = find(other_images, FL_COUNT_OF(other_images), bytes, size);
     if (found)
-        return fl_fail(err, FL_ERR_DATA, "the image is in %s format; convert it to JPEG, PNG or WebP",
-                       found->name);
+        return fl_fail(err, FL_ERR_DATA, "the image is in %s format, which feedline does not read; %s",
+                       found->name, fl_image_map_advice(found->reading).message);
     size_t blank = 0;
     while (blank < size && (bytes[blank] == ' ' || bytes[blank] == '\n' || bytes[blank] == '\r'))
         blank++;
@@ -88,24 +120,17 @@ fl_status fl_image_format_of(const uint8_t *bytes, size_t size, fl_image_format 
     for (size_t i = 0; i < FL_MIN(size, 8); i++)
         snprintf(start + 3 * i, sizeof start - 3 * i, " %02x", bytes[i]);
     return fl_fail(err, FL_ERR_DATA,
-                   "this is not a JPEG, PNG or WebP image (it starts with the bytes%s); convert or remove it",
-                   start);
+                   "this is not a JPEG, PNG, WebP, TIFF, BMP, GIF or PNM image (it starts with the bytes%s); "
+                   "remove it, or if Pillow reads it, %s",
+                   start, fl_image_map_advice(by_pillow).message);
 }
 
 const char *fl_image_format_name(const uint8_t *bytes, size_t size)
 {
-    const signature *found = find(decodable, FL_COUNT_OF(decodable), bytes, size);
+    const signature *found = find_decodable(bytes, size);
     if (!found)
         found = find(other_images, FL_COUNT_OF(other_images), bytes, size);
     return found ? found->name : NULL;
-}
-
-bool fl_image_is_evident(const uint8_t *bytes, size_t size)
-{
-    const signature *found = find(decodable, FL_COUNT_OF(decodable), bytes, size);
-    if (found == &decodable[FL_IMAGE_JPEG])
-        return size > 4 && bytes[2] == 0xff && bytes[3] >= 0xc0 && bytes[3] != 0xff && bytes[3] != 0xd8;
-    return found && (found != &decodable[FL_IMAGE_WEBP] || memcmp(bytes, "RIFF", 4) == 0);
 }
 
 fl_status fl_image_check_extent(fl_extent extent, fl_error *err)

@@ -9,6 +9,7 @@
 #include <jerror.h>
 
 #include "base/numbers.h"
+#include "formats/jpeg_check.h"
 #include "formats/jpeg_huffman.h"
 
 enum {
@@ -55,8 +56,9 @@ static void on_error(j_common_ptr info)
     if (info->err->msg_code == JERR_OUT_OF_MEMORY)
         escape(jpeg, fl_fail_memory(jpeg->err));
     if (info->err->msg_code == JERR_BAD_PRECISION)
-        escape(jpeg, fl_fail(jpeg->err, FL_ERR_DATA, "%d-bit JPEG is not supported; convert it to 8 bits",
-                             jpeg->info.data_precision));
+        escape(jpeg,
+               fl_fail(jpeg->err, FL_ERR_DATA, "%d-bit JPEG is not supported; %s", jpeg->info.data_precision,
+                       fl_image_map_advice("imagecodecs.jpeg8_decode(b)").message));
     char reason[JMSG_LENGTH_MAX];
     info->err->format_message(info, reason);
     escape(jpeg,
@@ -107,6 +109,19 @@ static bool has_end_marker(const struct jpeg_source_mgr *source)
     return false;
 }
 
+/* For a file that has been found complete without one. */
+static bool supply_end_marker(struct jpeg_source_mgr *source, fl_arena *arena)
+{
+    static const uint8_t end_marker[] = { 0xff, JPEG_EOI };
+    uint8_t *copy = fl_arena_alloc(arena, source->bytes_in_buffer + sizeof end_marker);
+    if (!copy)
+        return false;
+    memcpy(mempcpy(copy, source->next_input_byte, source->bytes_in_buffer), end_marker, sizeof end_marker);
+    source->next_input_byte = copy;
+    source->bytes_in_buffer += sizeof end_marker;
+    return true;
+}
+
 /* XMP has the same marker, and may come first. */
 static fl_orientation orientation_in(jpeg_saved_marker_ptr marker)
 {
@@ -143,9 +158,15 @@ static fl_status measure(fl_jpeg *jpeg, const uint8_t *bytes, size_t size, fl_de
                                          fl_divide_up(stored.width, 1 << halvings) },
                              .halvings = halvings,
                              .channels = channels_for(decoding.mode, jpeg->info.out_color_space),
-                             .orientation = orientation_in(jpeg->info.marker_list) };
-    return has_end_marker(jpeg->info.src) ? fl_image_check_stored(stored, decoding, jpeg->err)
-                                          : fail_truncated(jpeg->err);
+                             .dtype = FL_U8,
+                             .orientation = orientation_in(jpeg->info.marker_list),
+                             .traits = { 8 } };
+    fl_status status = fl_image_check_stored(stored, decoding, jpeg->err);
+    if (status != FL_OK || has_end_marker(jpeg->info.src))
+        return status;
+    /* Without the marker only reading all of it tells, and the answer must not depend on the crop. */
+    status = decoding.as_pillow ? FL_ERR_DATA : fl_jpeg_check_complete(bytes, size, jpeg->err);
+    return status == FL_ERR_DATA ? fail_truncated(jpeg->err) : status;
 }
 
 fl_status fl_jpeg_measure(const uint8_t *bytes, size_t size, fl_decoding decoding, fl_picture *picture,
@@ -197,6 +218,8 @@ static fl_status start(fl_jpeg *jpeg, const uint8_t *bytes, size_t size, size_t 
         return jpeg->failure;
     struct jpeg_decompress_struct *info = &jpeg->info;
     read_header(jpeg, bytes, size, false);
+    if (!has_end_marker(info->src) && !supply_end_marker(info->src, arena))
+        return fl_fail_memory(jpeg->err);
     bool stays_gray = info->out_color_space == JCS_GRAYSCALE && jpeg->form.channels == 1;
     if (info->out_color_space != JCS_CMYK && !stays_gray)
         info->out_color_space = JCS_RGB;

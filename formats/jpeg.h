@@ -4,9 +4,6 @@
 #include "base/arena.h"
 #include "formats/image.h"
 
-/* Each scan of a progressive file is a pass over the whole image. Encoders write about ten. */
-#define FL_MAX_JPEG_SCANS 256
-
 typedef struct fl_jpeg fl_jpeg;
 
 /* From the picture that fl_jpeg_measure() gave. */
@@ -34,10 +31,3 @@ FL_NODISCARD fl_status fl_jpeg_row(fl_jpeg *jpeg, int64_t y, const uint8_t **row
 void fl_jpeg_close(fl_jpeg *jpeg);
 
 const char *fl_jpeg_version(void);
-
-/*
- * Read all of a file that fl_jpeg_measure() accepted, to find damage that decoding passes over in silence.
- * FL_ERR_DATA if it does not decode, or has lost pixels. A flaw that costs none is left in `remark`, which is
- * otherwise not written.
- */
-FL_NODISCARD fl_status fl_jpeg_check(const uint8_t *bytes, size_t size, fl_error *remark, fl_error *err);

@@ -1,5 +1,4 @@
-/* Looking for damage inside a JPEG's compressed data. */
-#include "formats/jpeg.h"
+#include "formats/jpeg_check.h"
 
 #include <setjmp.h>
 #include <stdio.h>
@@ -9,6 +8,7 @@
 #include <jerror.h>
 
 #include "base/numbers.h"
+#include "formats/image.h"
 
 enum {
     /* Given 512 bytes or more at once, libjpeg-turbo takes a path that ignores bad Huffman codes. */
@@ -24,6 +24,8 @@ typedef struct checker {
     struct jpeg_source_mgr source;
     struct jpeg_progress_mgr progress;
     const uint8_t *start, *end;
+    bool lacks_end_marker; /* It has been given one. */
+    bool refuses_padding;
     jmp_buf escape;
     fl_status failure;
     fl_error *remark, *err;
@@ -61,10 +63,13 @@ static void on_progress(j_common_ptr info)
  */
 static bool is_padding(const checker *self, size_t count, int marker)
 {
+    if (self->refuses_padding && marker == JPEG_EOI)
+        return false;
     if (self->info.input_scan_number == 0 || count <= MOST_LEFT_OVER || (marker & ~7) == JPEG_RST0)
         return true;
     /* libjpeg's place is at the marker, give or take a byte. */
-    const uint8_t *last = self->source.next_input_byte - MARKER_BYTES;
+    const uint8_t *last =
+        self->lacks_end_marker ? self->end - 1 : self->source.next_input_byte - MARKER_BYTES;
     count = FL_MIN(count - MOST_LEFT_OVER, (size_t)(last - self->start));
     for (size_t i = 1; i < count; i++)
         if (*(last - i) != *last)
@@ -113,17 +118,38 @@ static void offer_from(checker *self, const uint8_t *next)
 static boolean next_piece(j_decompress_ptr info)
 {
     checker *self = (checker *)info;
-    offer_from(self, self->source.next_input_byte + self->source.bytes_in_buffer);
-    if (self->source.bytes_in_buffer == 0)
+    if (self->lacks_end_marker)
         give_up(self, "is truncated", "it stops before its end marker");
+    offer_from(self, self->source.next_input_byte + self->source.bytes_in_buffer);
+    if (self->source.bytes_in_buffer == 0) {
+        static const uint8_t end_marker[MARKER_BYTES] = { 0xff, JPEG_EOI };
+        self->lacks_end_marker = true;
+        self->source.next_input_byte = end_marker;
+        self->source.bytes_in_buffer = sizeof end_marker;
+    }
     return TRUE;
 }
 
 static void skip_bytes(j_decompress_ptr info, long count)
 {
     checker *self = (checker *)info;
+    if (self->lacks_end_marker)
+        give_up(self, "is truncated", "it stops before its end marker");
     const uint8_t *next = self->source.next_input_byte;
     offer_from(self, next + FL_MIN(FL_MAX(count, 0), self->end - next));
+}
+
+/* A file that is cut between two scans draws no warning, and nor does arithmetic coding cut anywhere. */
+static bool has_every_scan(const struct jpeg_decompress_struct *info)
+{
+    for (int component = 0; component < info->num_components; component++) {
+        if (!info->comp_info[component].quant_table)
+            return false;
+        for (int i = 0; info->coef_bits && i < DCTSIZE2; i++)
+            if (info->coef_bits[component][i] != 0)
+                return false;
+    }
+    return !info->arith_code;
 }
 
 static fl_status read_all(checker *self)
@@ -144,17 +170,25 @@ static fl_status read_all(checker *self)
                                              info->output_width * (JDIMENSION)info->output_components, 1);
     while (info->output_scanline < info->output_height)
         jpeg_read_scanlines(info, row, 1);
+    bool is_complete = has_every_scan(info);
     jpeg_finish_decompress(info);
+    if (self->lacks_end_marker && !is_complete)
+        give_up(self, "is truncated", "it stops before its end marker");
+    if (self->lacks_end_marker)
+        fl_error_set(self->remark,
+                     "the JPEG is whole but for its end marker, without which Pillow refuses it");
     return FL_OK;
 }
 
-fl_status fl_jpeg_check(const uint8_t *bytes, size_t size, fl_error *remark, fl_error *err)
+static fl_status check(const uint8_t *bytes, size_t size, bool refuses_padding, fl_error *remark,
+                       fl_error *err)
 {
     checker self = {
         .source = { bytes, 0, do_nothing, next_piece, skip_bytes, jpeg_resync_to_restart, do_nothing },
         .progress = { on_progress },
         .start = bytes,
         .end = bytes + size,
+        .refuses_padding = refuses_padding,
         .remark = remark,
         .err = err,
     };
@@ -164,4 +198,19 @@ fl_status fl_jpeg_check(const uint8_t *bytes, size_t size, fl_error *remark, fl_
     fl_status status = read_all(&self);
     jpeg_destroy_decompress(&self.info);
     return status;
+}
+
+fl_status fl_jpeg_check(const uint8_t *bytes, size_t size, fl_error *remark, fl_error *err)
+{
+    return check(bytes, size, false, remark, err);
+}
+
+/* Zeros decode as pixels, and are what a broken download leaves. They count only if they fit exactly. */
+fl_status fl_jpeg_check_complete(const uint8_t *bytes, size_t size, fl_error *err)
+{
+    size_t end = size;
+    while (end > 1 && bytes[end - 1] == 0 && bytes[end - 2] != 0xff)
+        end--;
+    fl_status status = check(bytes, end, false, NULL, err);
+    return status == FL_ERR_DATA && end < size ? check(bytes, size, true, NULL, err) : status;
 }

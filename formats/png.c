@@ -4,17 +4,35 @@
 #include <png.h>
 #include <string.h>
 
+#include "base/numbers.h"
 #include "formats/png_direct.h"
+
+enum {
+    SIGNATURE_SIZE = 8,
+    CHUNK_NAME_AT = 4,
+    CHUNK_OVERHEAD = 12
+};
+
+static const uint8_t end_chunk[CHUNK_OVERHEAD] = { 0, 0, 0, 0, 'I', 'E', 'N', 'D', 0xae, 0x42, 0x60, 0x82 };
 
 typedef struct input {
     const uint8_t *bytes;
-    size_t size, used;
+    size_t size, used; /* The latter goes past the end if the last chunk has to be made up. */
     fl_error *err;
 } input;
+
+static _Noreturn void fail_truncated(png_structp png, const input *in)
+{
+    fl_error_set(in->err,
+                 "the PNG is truncated: it stops before its last chunk; fetch it again or remove it");
+    png_longjmp(png, 1);
+}
 
 static void on_error(png_structp png, png_const_charp reason)
 {
     const input *in = png_get_error_ptr(png);
+    if (in->used > in->size)
+        fail_truncated(png, in);
     fl_error_set(in->err, "the PNG cannot be decoded (%s); replace or remove it", reason);
     png_longjmp(png, 1);
 }
@@ -23,15 +41,29 @@ static void on_warning(png_structp png, png_const_charp reason)
 {
 }
 
+/* Where the first chunk of this name starts; or else where the last ends, perhaps past the file's end. */
+static size_t find_chunk(const input *in, const char *name)
+{
+    size_t at = SIGNATURE_SIZE;
+    while (at + CHUNK_OVERHEAD <= in->size && memcmp(in->bytes + at + CHUNK_NAME_AT, name, 4) != 0)
+        at += (size_t)png_get_uint_32(in->bytes + at) + CHUNK_OVERHEAD;
+    return at;
+}
+
+/* A file that stops at its last chunk, or within it, is given the rest. libpng notices if pixels are missing.
+ */
 static void on_read(png_structp png, png_bytep out, size_t size)
 {
     input *in = png_get_io_ptr(png);
-    if (size > in->size - in->used) {
-        fl_error_set(in->err,
-                     "the PNG is truncated: it stops before its last chunk; fetch it again or remove it");
-        png_longjmp(png, 1);
+    if (in->used + size <= in->size) {
+        memcpy(out, in->bytes + in->used, size);
+    } else {
+        size_t end = find_chunk(in, "IEND");
+        if (end > FL_MIN(in->used, in->size) || in->used + size > end + sizeof end_chunk ||
+            memcmp(in->bytes + end, end_chunk, in->size - end) != 0)
+            fail_truncated(png, in);
+        memcpy(out, end_chunk + (in->used - end), size);
     }
-    memcpy(out, in->bytes + in->used, size);
     in->used += size;
 }
 
@@ -45,8 +77,9 @@ static void choose_conversions(png_structp png, fl_pixel_mode mode)
     }
     png_set_expand(png);
     png_set_strip_16(png);
-    png_set_strip_alpha(png);
-    if (mode == FL_MODE_RGB)
+    if (mode != FL_MODE_RGBA)
+        png_set_strip_alpha(png);
+    if (mode != FL_MODE_GRAY)
         png_set_gray_to_rgb(png);
 }
 
@@ -57,8 +90,8 @@ static fl_status read_pixels(png_structp png, png_infop info, fl_decoding decodi
     int passes = png_set_interlace_handling(png);
     png_read_update_info(png, info);
     picture->channels = png_get_channels(png, info);
-    picture->is_16_bit = png_get_bit_depth(png, info) == 16;
-    size_t stride = (size_t)picture->extent.width * (size_t)picture->channels << picture->is_16_bit;
+    picture->dtype = png_get_bit_depth(png, info) == 16 ? FL_U16 : FL_U8;
+    size_t stride = (size_t)picture->extent.width * (size_t)picture->channels * fl_dtype_size(picture->dtype);
     if (png_get_rowbytes(png, info) != stride)
         png_error(png, "it does not convert to whole bytes");
     picture->pixels = fl_arena_alloc(arena, (size_t)picture->extent.height * stride);
@@ -96,18 +129,37 @@ static bool read_directly(png_structp png, png_infop info, fl_pixel_mode mode, f
 {
     int kind = png_get_color_type(png, info);
     if (png_get_bit_depth(png, info) != 8 || png_get_interlace_type(png, info) != PNG_INTERLACE_NONE ||
-        kind == PNG_COLOR_TYPE_GRAY_ALPHA || kind == PNG_COLOR_TYPE_PALETTE)
+        kind == PNG_COLOR_TYPE_GRAY_ALPHA || kind == PNG_COLOR_TYPE_PALETTE ||
+        (mode == FL_MODE_RGBA && png_get_valid(png, info, PNG_INFO_tRNS)))
         return false;
     const input *in = png_get_io_ptr(png);
     picture->channels = png_get_channels(png, info);
     if (!fl_png_read_directly(in->bytes, in->size, arena, picture))
         return false;
     bool is_as_wanted = mode == FL_MODE_UNCHANGED || picture->channels == FL_RGB_CHANNELS ||
-                        (mode == FL_MODE_GRAY && picture->channels == 1);
+                        (mode == FL_MODE_GRAY && picture->channels == 1) ||
+                        (mode == FL_MODE_RGBA && picture->channels == FL_RGBA_CHANNELS);
     return is_as_wanted || make_rgb(picture, arena);
 }
 
-/* Without an arena, only the header is read. */
+static fl_image_traits traits_of(png_structp png, png_infop info)
+{
+    const input *in = png_get_io_ptr(png);
+    int kind = png_get_color_type(png, info);
+    return (fl_image_traits){
+        .bits = kind == PNG_COLOR_TYPE_PALETTE ? 8 : png_get_bit_depth(png, info),
+        .has_transparency = (kind & PNG_COLOR_MASK_ALPHA) || png_get_valid(png, info, PNG_INFO_tRNS),
+        .is_animated = find_chunk(in, "acTL") < find_chunk(in, "IDAT"),
+    };
+}
+
+static fl_orientation orientation_of(png_structp png, png_infop info)
+{
+    png_bytep exif;
+    png_uint_32 size;
+    return png_get_eXIf_1(png, info, &size, &exif) ? fl_exif_orientation(exif, size) : (fl_orientation){ 0 };
+}
+
 static fl_status decode(png_structp png, png_infop info, fl_decoding decoding, fl_arena *arena,
                         fl_picture *picture, fl_error *err)
 {
@@ -120,11 +172,15 @@ static fl_status decode(png_structp png, png_infop info, fl_decoding decoding, f
     if (decoding.apply_exif)
         png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_AS_DEFAULT, (png_const_bytep) "eXIf", 1);
     png_read_info(png, info);
-    *picture = (fl_picture){ .extent = { png_get_image_height(png, info), png_get_image_width(png, info) } };
+    *picture = (fl_picture){ .extent = { png_get_image_height(png, info), png_get_image_width(png, info) },
+                             .dtype = FL_U8,
+                             .traits = traits_of(png, info) };
     fl_status status = fl_image_check_stored(picture->extent, decoding, err);
     if (!arena) {
         bool has_palette = png_get_color_type(png, info) == PNG_COLOR_TYPE_PALETTE;
         picture->channels = has_palette ? FL_RGB_CHANNELS : png_get_channels(png, info);
+        picture->dtype = picture->traits.bits == 16 ? FL_U16 : FL_U8;
+        picture->orientation = orientation_of(png, info);
         return status;
     }
     if (decoding.as_pillow && png_get_bit_depth(png, info) == 16 &&
@@ -133,15 +189,8 @@ static fl_status decode(png_structp png, png_infop info, fl_decoding decoding, f
                        "Pillow would clip this 16-bit grey PNG at 255; leave out `as_pillow`");
     if (status == FL_OK && !read_directly(png, info, decoding.mode, arena, picture))
         status = read_pixels(png, info, decoding, arena, picture, err);
-    if (status != FL_OK)
-        return status;
-    png_bytep exif;
-    png_uint_32 size;
-    if (png_get_eXIf_1(png, info, &size, &exif))
-        picture->orientation = fl_exif_orientation(exif, size);
-    if (decoding.mode == FL_MODE_GRAY && picture->channels == FL_RGB_CHANNELS)
-        fl_picture_to_gray(picture);
-    return FL_OK;
+    picture->orientation = orientation_of(png, info);
+    return status;
 }
 
 fl_status fl_png_decode(const uint8_t *bytes, size_t size, fl_decoding decoding, fl_arena *arena,
@@ -158,9 +207,4 @@ fl_status fl_png_decode(const uint8_t *bytes, size_t size, fl_decoding decoding,
         status = fl_fail_memory(err);
     png_destroy_read_struct(&png, &info, NULL);
     return status;
-}
-
-fl_status fl_png_measure(const uint8_t *bytes, size_t size, fl_picture *picture, fl_error *err)
-{
-    return fl_png_decode(bytes, size, (fl_decoding){ FL_MODE_UNCHANGED }, NULL, picture, err);
 }

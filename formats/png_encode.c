@@ -36,7 +36,7 @@ static void write_file(png_structp png, png_infop info, const fl_picture *pictur
                                         PNG_COLOR_TYPE_RGB_ALPHA };
     png_set_compression_level(png, level);
     png_set_IHDR(png, info, (png_uint_32)picture->extent.width, (png_uint_32)picture->extent.height,
-                 picture->is_16_bit ? 16 : 8, colour_types[picture->channels - 1], PNG_INTERLACE_NONE,
+                 picture->dtype == FL_U16 ? 16 : 8, colour_types[picture->channels - 1], PNG_INTERLACE_NONE,
                  PNG_COMPRESSION_TYPE_DEFAULT, PNG_FILTER_TYPE_DEFAULT);
     png_write_info(png, info);
     if (!fl_is_upright(picture->orientation)) {

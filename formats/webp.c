@@ -55,15 +55,16 @@ static fl_status decode(const WebPDemuxer *file, fl_decoding decoding, fl_arena 
     bool has_alpha = frame.has_alpha || (WebPDemuxGetI(file, WEBP_FF_FORMAT_FLAGS) & ALPHA_FLAG);
     *picture = (fl_picture){
         .extent = { WebPDemuxGetI(file, WEBP_FF_CANVAS_HEIGHT), WebPDemuxGetI(file, WEBP_FF_CANVAS_WIDTH) },
-        .channels = FL_RGB_CHANNELS + (decoding.mode == FL_MODE_UNCHANGED && has_alpha),
+        .channels = FL_RGB_CHANNELS +
+                    ((decoding.mode == FL_MODE_UNCHANGED || decoding.mode == FL_MODE_RGBA) && has_alpha),
+        .dtype = FL_U8,
         .orientation = decoding.apply_exif ? orientation_of(file) : (fl_orientation){ 0 },
+        .traits = { 8, has_alpha, WebPDemuxGetI(file, WEBP_FF_FORMAT_FLAGS) & ANIMATION_FLAG },
     };
     fl_status status = fl_image_check_stored(picture->extent, decoding, err);
     if (status == FL_OK && arena)
         status = draw_frame(&frame, picture, arena, err);
     WebPDemuxReleaseIterator(&frame);
-    if (status == FL_OK && decoding.mode == FL_MODE_GRAY)
-        fl_picture_to_gray(picture);
     return status;
 }
 
@@ -83,9 +84,4 @@ fl_status fl_webp_decode(const uint8_t *bytes, size_t size, fl_decoding decoding
                                                   : fail_damaged(err);
     WebPDemuxDelete(file);
     return status;
-}
-
-fl_status fl_webp_measure(const uint8_t *bytes, size_t size, fl_picture *picture, fl_error *err)
-{
-    return fl_webp_decode(bytes, size, (fl_decoding){ FL_MODE_UNCHANGED }, NULL, picture, err);
 }

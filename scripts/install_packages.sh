@@ -12,7 +12,9 @@ build pkg-config      command -v pkg-config
 build libcsv-dev      has_header csv.h
 build libdlpack-dev   has_header dlpack/dlpack.h
 build libevent-dev    pkg-config libevent
+build libexpat1-dev   pkg-config expat
 build libfyaml-dev    pkg-config libfyaml
+build libgif-dev      has_header gif_lib.h
 build libisal-dev     pkg-config libisal
 build libjpeg-dev     pkg-config libjpeg
 build liblmdb-dev     pkg-config lmdb
@@ -21,6 +23,7 @@ build libmpack-dev    pkg-config mpack
 build libpng-dev      pkg-config libpng
 build libsnappy-dev   has_header snappy-c.h
 build libsqlite3-dev  pkg-config sqlite3
+build libtiff-dev     pkg-config libtiff-4
 build libwebp-dev     pkg-config libwebpdemux
 build libxxhash-dev   pkg-config libxxhash
 build libyajl-dev     pkg-config yajl

@@ -20,10 +20,11 @@ static const struct {
     size_t offset, size;
     bool is_text;
 } fields[] = {
-    FIELD(name, true),   FIELD(type, true),      FIELD(format, true), FIELD(problem, true),
-    FIELD(remark, true), FIELD(values, true),    FIELD(part, false),  FIELD(length, false),
-    FIELD(steps, false), FIELD(bytes, false),    FIELD(shape, false), FIELD(range, false),
-    FIELD(mean, false),  FIELD(variance, false), FIELD(hash, false),
+    FIELD(name, true),         FIELD(type, true),         FIELD(format, true), FIELD(problem, true),
+    FIELD(remark, true),       FIELD(values, true),       FIELD(part, false),  FIELD(length, false),
+    FIELD(steps, false),       FIELD(bytes, false),       FIELD(shape, false), FIELD(range, false),
+    FIELD(mean, false),        FIELD(variance, false),    FIELD(hash, false),  FIELD(depth, true),
+    FIELD(transparent, false), FIELD(orientation, false),
 };
 
 /* Copies the strings at one index of a text column's first axis. */

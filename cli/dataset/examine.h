@@ -14,6 +14,8 @@ typedef struct facts {
     int64_t part, length, steps, bytes, shape[3];
     double range[2], mean[MOST_CHANNELS], variance[MOST_CHANNELS];
     uint64_t hash[2];
+    const char *depth;
+    int64_t transparent, orientation;
 } facts;
 
 /* It lasts for one call of `on_row`. */
@@ -39,6 +41,12 @@ fl_status examine_dataset(const dataset *data, const examination *how, fl_error 
 
 /* The plan of a job with only the source: its columns, rows and classes. It may take a pass to count rows. */
 fl_status describe_dataset(const dataset *data, fl_value **plan, fl_error *err);
+
+/* Whether `decode` needs `mode: unchanged` to keep all of a sample. */
+static inline bool is_deep(const char *depth)
+{
+    return *depth && !(strlen(depth) == strlen("8-bit") && *depth <= '8');
+}
 
 /* Whether the entry is of an image that could be read, or of pixels. */
 static inline bool is_picture(const facts *one)

@@ -79,6 +79,15 @@ bool holds_pixels(const feature *one)
     return one->images && strcmp(one->images->formats[0].name, "pixels") == 0;
 }
 
+static void add_to_tally(tally counts[MOST_FORMATS], const char *name)
+{
+    int i = 0;
+    while (i < MOST_FORMATS - 1 && counts[i].count && strcmp(counts[i].name, name) != 0)
+        i++;
+    if (counts[i].count++ == 0)
+        snprintf(counts[i].name, sizeof counts[i].name, "%s", name);
+}
+
 static void add_image(feature *owner, const facts *one)
 {
     if (!owner->images) {
@@ -86,20 +95,21 @@ static void add_image(feature *owner, const facts *one)
         owner->images->height.range = owner->images->width.range = empty_span;
     }
     image_summary *images = owner->images;
-    int i = 0;
-    while (i < MOST_FORMATS - 1 && images->formats[i].count &&
-           strcmp(images->formats[i].name, one->format) != 0)
-        i++;
-    if (images->formats[i].count++ == 0)
-        snprintf(images->formats[i].name, sizeof images->formats[i].name, "%s", one->format);
+    add_to_tally(images->formats, one->format);
     images->count++;
     if (!is_picture(one))
         return;
     images->good++;
     add_side(&images->height, one->shape[0]);
     add_side(&images->width, one->shape[1]);
-    images->by_channels[one->shape[2]]++;
-    add_moments(images, one);
+    images->by_channels[FL_MIN(one->shape[2], MOST_FILE_CHANNELS)]++;
+    if (*one->depth)
+        add_to_tally(images->depths, one->depth);
+    images->transparent += one->transparent;
+    images->turned += one->orientation > 1;
+    /* A file of floats or of bands has no RGB to measure. */
+    if (!*one->depth || !isnan(one->mean[0]))
+        add_moments(images, one);
 }
 
 static void add_values(feature *owner, const facts *one)

@@ -6,6 +6,7 @@
 enum {
     MOST_FEATURES = 4096,
     MOST_FORMATS = 32,
+    MOST_FILE_CHANNELS = 1024,
     LONGEST_SIDE_COUNTED = 65535,
     MOST_LABELS = 1000000
 };
@@ -19,14 +20,18 @@ typedef struct side {
     int64_t counts[LONGEST_SIDE_COUNTED + 1];
 } side;
 
+/* A list of these ends at the first with no count. */
+typedef struct tally {
+    char name[16];
+    int64_t count;
+} tally;
+
 typedef struct image_summary {
     int64_t count, good;
-    struct {
-        char name[16];
-        int64_t count;
-    } formats[MOST_FORMATS];
+    tally formats[MOST_FORMATS], depths[MOST_FORMATS];
+    int64_t transparent, turned;
     side height, width;
-    int64_t by_channels[MOST_CHANNELS + 1];
+    int64_t by_channels[MOST_FILE_CHANNELS + 1];
     /* With `moments`. The squares are of distances from the mean. */
     int channels;
     double pixels, mean[MOST_CHANNELS], squares[MOST_CHANNELS];

@@ -21,9 +21,13 @@ static void add_images(fl_value *list, const feature *one, bool has_stats)
     fl_value *formats = add_map(entry, "formats"), *channels = add_map(entry, "channels");
     for (int i = 0; i < MOST_FORMATS && images->formats[i].count; i++)
         add_int(formats, images->formats[i].name, images->formats[i].count);
-    for (int i = 1; i <= MOST_CHANNELS; i++)
+    for (int i = 1; i <= MOST_FILE_CHANNELS; i++)
         if (images->by_channels[i] > 0)
             add_int(channels, format_text("%d", i), images->by_channels[i]);
+    fl_value *depths = add_map(entry, "depths");
+    for (int i = 0; i < MOST_FORMATS && images->depths[i].count; i++)
+        add_int(depths, images->depths[i].name, images->depths[i].count);
+    extend(entry, "{transparent: $, turned: $}", of_int(images->transparent), of_int(images->turned));
     if (images->good == 0)
         return;
     add_span(entry, "height", images->height.range, &images->height, images->good);

@@ -113,6 +113,24 @@ static void print_moments(const char *heading, const feature *one, bool is_devia
     putchar('\n');
 }
 
+static void print_traits(const image_summary *images)
+{
+    bool has_deep = false;
+    for (int i = 0; i < MOST_FORMATS && images->depths[i].count; i++) {
+        const tally *depth = &images->depths[i];
+        printf(depth->count == images->good ? "%s%s" : "%s%s in %" PRId64, i ? ", " : INDENT "depth    ",
+               depth->name, depth->count);
+        has_deep |= is_deep(depth->name);
+    }
+    puts(has_deep ? "; only decode's `mode: unchanged` keeps more than 8 bits" : "");
+    if (images->transparent > 0)
+        printf(INDENT "transparency in %" PRId64 "; decode drops it unless it has a `background`\n",
+               images->transparent);
+    if (images->turned > 0)
+        printf(INDENT "EXIF orientation in %" PRId64 "; decode ignores it unless it has `apply_exif: true`\n",
+               images->turned);
+}
+
 static void print_images(const feature *one, bool has_stats)
 {
     const image_summary *images = one->images;
@@ -126,14 +144,16 @@ static void print_images(const feature *one, bool has_stats)
     print_side("height  ", &images->height, images->good);
     print_side("width   ", &images->width, images->good);
     const char *before = INDENT "channels ";
-    for (int channels = MOST_CHANNELS; channels > 0; channels--) {
+    for (int channels = MOST_FILE_CHANNELS; channels > 0; channels--) {
         int64_t count = images->by_channels[channels];
         if (count > 0)
             printf(count == images->good ? "%s%d" : "%s%d in %" PRId64, before, channels, count);
         before = count > 0 ? ", " : before;
     }
     putchar('\n');
-    if (has_stats) {
+    if (!holds_pixels(one))
+        print_traits(images);
+    if (has_stats && images->channels > 0) {
         print_moments("Mean", one, false);
         print_moments("Std", one, true);
     }

@@ -41,6 +41,9 @@ void sort_findings(findings *found)
     sort(found->bad.items, found->bad.count, sizeof(finding), by_place);
     sort(found->warnings.items, found->warnings.count, sizeof(finding), by_place);
     sort(found->misnamed.items, found->misnamed.count, sizeof(finding), by_place);
+    sort(found->deep.items, found->deep.count, sizeof(finding), by_place);
+    sort(found->transparent.items, found->transparent.count, sizeof(finding), by_place);
+    sort(found->turned.items, found->turned.count, sizeof(finding), by_place);
     sort(found->sound, found->sound_count, sizeof(sound_row), by_hash);
     for (size_t first = 0, end = 0; first < found->sound_count; first = end) {
         while (end < found->sound_count && fl_hash_equal(found->sound[end].hash, found->sound[first].hash))
@@ -64,9 +67,22 @@ static void print_list(const char *heading, const finding_list *list)
     }
 }
 
+/* A whole dataset may be so, and one line is then enough. */
+static void print_note(const finding_list *list, const char *what, const char *advice)
+{
+    if (list->count == 0)
+        return;
+    printf("note       %s with %s, such as ", counted((int64_t)list->count, "image").text, what);
+    print_place("", list->items->place);
+    printf("; %s\n", advice);
+}
+
 /* The worst comes last, where it is still on the screen. */
 void print_findings(const findings *found)
 {
+    print_note(&found->deep, "a depth above 8 bits", "only decode's `mode: unchanged` keeps it");
+    print_note(&found->transparent, "transparency", "decode drops it unless it has a `background`");
+    print_note(&found->turned, "an EXIF orientation", "decode ignores it unless it has `apply_exif: true`");
     int64_t copies = 0;
     for (size_t group = 0; group < found->group_count; group++) {
         const sound_row *rows = found->groups[group].rows;
@@ -116,6 +132,9 @@ fl_value *findings_to_value(const findings *found)
     add_findings(add_list(report, "bad"), &found->bad);
     add_findings(add_list(report, "warnings"), &found->warnings);
     add_findings(add_list(report, "misnamed"), &found->misnamed);
+    add_findings(add_list(report, "deep"), &found->deep);
+    add_findings(add_list(report, "transparent"), &found->transparent);
+    add_findings(add_list(report, "turned"), &found->turned);
     fl_value *groups = add_list(report, "duplicates");
     for (size_t i = 0; i < found->group_count; i++)
         add_duplicates(add_map(groups, NULL), found->groups[i]);

@@ -34,7 +34,8 @@ typedef struct duplicates {
 typedef struct findings {
     int64_t rows, bad_rows;
     finding_list bad, warnings, misnamed;
-    sound_row *sound; /* To be released with free(). */
+    finding_list deep, transparent, turned; /* Sound images that hold more than `decode` gives by default. */
+    sound_row *sound;                       /* To be released with free(). */
     size_t sound_count;
     duplicates *groups;
     size_t group_count;

@@ -41,6 +41,9 @@ static const field fields[] = {
     FIELD(variance, FL_F64, FL_EXAMINED_CHANNELS),
     FIELD(problem, FL_STRING, ONE),
     FIELD(remark, FL_STRING, ONE),
+    FIELD(depth, FL_STRING, ONE),
+    FIELD(transparent, FL_I64, ONE),
+    FIELD(orientation, FL_I64, ONE),
 };
 
 static fl_type type_of(const field *one, const fl_examine_params *params, int64_t entries)
@@ -132,9 +135,10 @@ const fl_def fl_op_examine = {
     .name = "examine",
     .summary =
         "Replace the row by a table of facts, with an entry for each column: its type, length and range, "
-        "and an image's format, size and faults. `feedline inspect` and `verify` are built on it.",
+        "and an image's format, size, depth, transparency, orientation and faults. `feedline inspect` and "
+        "`verify` are built on it.",
     .matches = "Pillow's formats and sizes, exactly; NumPy's mean and variance, to within rounding",
-    .version = 1,
+    .version = 2,
     .params =
         (const fl_param[]){
             FL_PARAM(BOOL, fl_examine_params, example, .preset = "false",

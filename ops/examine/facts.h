@@ -21,6 +21,8 @@ typedef struct fl_facts {
     int64_t part, length, steps, bytes, shape[3];
     double range[2], mean[FL_EXAMINED_CHANNELS], variance[FL_EXAMINED_CHANNELS];
     fl_hash hash;
+    const char *depth; /* Of an image file, like the next two: "8-bit", "float32". */
+    int64_t transparent, orientation;
 } fl_facts;
 
 /* A row's entries so far. All of it is in the context's scratch, which notes if memory runs out. */

@@ -1,10 +1,11 @@
 /* The facts of an image: its header, its soundness and its channels' moments. */
+#include <math.h>
 #include <string.h>
 
 #include "base/numbers.h"
+#include "formats/codecs.h"
 #include "formats/jpeg.h"
-#include "formats/png.h"
-#include "formats/webp.h"
+#include "formats/jpeg_check.h"
 #include "ops/examine/facts.h"
 
 enum {
@@ -15,6 +16,7 @@ enum {
 
 typedef struct byte_sums {
     uint64_t values[LANES], squares[LANES];
+    bool has_no_colours;
 } byte_sums;
 
 /* `bytes` start at a pixel. */
@@ -101,45 +103,63 @@ static fl_status sum_jpeg(fl_span file, fl_extent extent, fl_arena *arena, byte_
 }
 
 static fl_status look_at_jpeg(const fl_examine_params *params, fl_span file, fl_arena *arena,
-                              fl_picture *header, byte_sums *sums, fl_error *remark, fl_error *err)
+                              const fl_picture *header, byte_sums *sums, fl_error *remark, fl_error *err)
 {
-    size_t size = fl_span_size(file);
-    fl_status status = fl_jpeg_measure(file.next, size, (fl_decoding){ FL_MODE_UNCHANGED }, header, err);
-    if (status == FL_OK && params->check)
-        status = fl_jpeg_check(file.next, size, remark, err);
+    fl_status status = params->check ? fl_jpeg_check(file.next, fl_span_size(file), remark, err) : FL_OK;
     return status == FL_OK && params->moments ? sum_jpeg(file, header->extent, arena, sums, err) : status;
 }
 
-static fl_status look_at_other(const fl_examine_params *params, fl_span file, bool is_png, fl_arena *arena,
+/* The pixels may correct the header. Floats and bands are sound too, though they have no RGB. */
+static fl_status look_at_other(const fl_examine_params *params, fl_span file, fl_arena *arena,
                                fl_picture *header, byte_sums *sums, fl_error *err)
 {
     size_t size = fl_span_size(file);
-    fl_status status = (is_png ? fl_png_measure : fl_webp_measure)(file.next, size, header, err);
-    if (status != FL_OK || !(params->check || params->moments))
+    fl_picture picture;
+    fl_decoding decoding = { params->moments ? FL_MODE_RGB : FL_MODE_RGBA, .apply_exif = true };
+    fl_status status = fl_image_decode(file.next, size, decoding, arena, &picture, err);
+    if (status == FL_ERR_DATA) {
+        decoding.mode = FL_MODE_UNCHANGED;
+        status = fl_image_decode(file.next, size, decoding, arena, &picture, err);
+    }
+    if (status != FL_OK)
         return status;
-    fl_picture rgb;
-    status = (is_png ? fl_png_decode : fl_webp_decode)(file.next, size, (fl_decoding){ 0 }, arena, &rgb, err);
-    if (status == FL_OK && params->moments)
-        add_bytes(sums, rgb.pixels, (size_t)(rgb.extent.height * rgb.extent.width) * FL_RGB_CHANNELS);
-    return status;
+    header->orientation = picture.orientation;
+    if (decoding.mode == FL_MODE_RGBA)
+        header->traits.has_transparency = !fl_picture_is_opaque(&picture);
+    if (decoding.mode == FL_MODE_RGB)
+        add_bytes(sums, picture.pixels,
+                  (size_t)(picture.extent.height * picture.extent.width) * FL_RGB_CHANNELS);
+    sums->has_no_colours = decoding.mode == FL_MODE_UNCHANGED;
+    return FL_OK;
+}
+
+static void note_header(const fl_picture *header, fl_arena *scratch, fl_facts *entry)
+{
+    memcpy(entry->shape, (int64_t[]){ header->extent.height, header->extent.width, header->channels },
+           sizeof entry->shape);
+    entry->depth = header->dtype == FL_U8 || header->dtype == FL_U16
+                       ? fl_arena_printf(scratch, "%d-bit", header->traits.bits)
+                       : fl_dtype_name(header->dtype);
+    entry->transparent = header->traits.has_transparency;
+    entry->orientation = fl_orientation_tag(header->orientation);
 }
 
 fl_status fl_examine_image(const fl_facts_table *entries, fl_span file, fl_facts *entry)
 {
     /* A record may hold a whole video's frames, so the pixels of later ones must not pile up in scratch. */
     fl_arena own = { 0 }, *scratch = &entries->context->scratch, *arena = entry->part > 0 ? &own : scratch;
+    const fl_examine_params *params = entries->params;
     fl_error *err = &entries->context->error, remark;
     remark.message[0] = '\0';
     fl_picture header = { 0 };
     byte_sums sums = { 0 };
-    fl_image_format format;
     const char *name = fl_image_format_name(file.next, fl_span_size(file));
     entry->format = name ? name : "unknown";
-    fl_status status = fl_image_format_of(file.next, fl_span_size(file), &format, err);
-    if (status == FL_OK && format == FL_IMAGE_JPEG)
-        status = look_at_jpeg(entries->params, file, arena, &header, &sums, &remark, err);
-    else if (status == FL_OK)
-        status = look_at_other(entries->params, file, format == FL_IMAGE_PNG, arena, &header, &sums, err);
+    fl_status status = fl_image_inspect(file.next, fl_span_size(file), &header, err);
+    if (status == FL_OK && strcmp(entry->format, "JPEG") == 0)
+        status = look_at_jpeg(params, file, arena, &header, &sums, &remark, err);
+    else if (status == FL_OK && (params->check || params->moments))
+        status = look_at_other(params, file, arena, &header, &sums, err);
     fl_arena_free(&own);
     if (status == FL_ERR_DATA)
         entry->problem = fl_arena_text(scratch, err->message, strlen(err->message));
@@ -147,9 +167,10 @@ fl_status fl_examine_image(const fl_facts_table *entries, fl_span file, fl_facts
         return status == FL_ERR_DATA ? FL_OK : status;
     if (remark.message[0])
         entry->remark = fl_arena_text(scratch, remark.message, strlen(remark.message));
-    memcpy(entry->shape, (int64_t[]){ header.extent.height, header.extent.width, header.channels },
-           sizeof entry->shape);
-    if (entries->params->moments)
+    note_header(&header, scratch, entry);
+    if (sums.has_no_colours)
+        entry->mean[0] = NAN;
+    else if (params->moments)
         set_moments(&sums, FL_RGB_CHANNELS, entry);
     return FL_OK;
 }

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/numbers.h"
-#include "formats/image.h"
+#include "formats/codecs.h"
 #include "formats/sequence_example.h"
 #include "ops/examine/facts.h"
 

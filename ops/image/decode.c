@@ -5,7 +5,7 @@
 
 #include "base/numbers.h"
 #include "formats/codecs.h"
-#include "formats/jpeg.h"
+#include "formats/jpeg_check.h"
 #include "ops/array/shapes.h"
 #include "ops/view/amend.h"
 
@@ -30,7 +30,8 @@ fl_status fl_bind_decoding(fl_decoder *self, fl_binding *binding, fl_decoding de
     fl_column *column = binding->out.columns;
     column->type = (fl_type){ FL_U8, 3, { size.height, size.width, FL_RGB_CHANNELS } };
     column->pixels = (fl_pixel_facts){ .original = decoding.apply_exif ? NULL : &self->original };
-    return fl_at_planning(fl_check_encoded(&binding->in.columns[0].type, err));
+    fl_status status = fl_loss_watch_begin(&self->losses, binding, decoding, err);
+    return status == FL_OK ? fl_at_planning(fl_check_encoded(&binding->in.columns[0].type, err)) : status;
 }
 
 /* Written out, the wrong pixels of a damaged JPEG could never again be told from sound ones. */
@@ -47,8 +48,8 @@ static fl_status check_sound(const fl_tensor *file, fl_error *err)
 static fl_status check_flat(const fl_decoder *self, const fl_tensor *file, fl_context *context)
 {
     const char *what;
-    fl_status status = fl_image_beyond_rgb(file->data, file->size, self->decoding.max_pixels,
-                                           &context->scratch, &what, &context->error);
+    fl_status status = fl_image_beyond_rgb(file->data, file->size, self->decoding, &context->scratch, &what,
+                                           &context->error);
     if (status != FL_OK || !what)
         return status;
     return fl_fail(
@@ -76,13 +77,17 @@ fl_status fl_apply_decoding(const fl_decoder *self, const fl_tensor *in, fl_tens
 {
     bool holds = self->original.is_encoded || (self->refuses_turning && self->original.is_lost);
     fl_orientation orientation;
+    fl_image_traits traits;
     fl_status status = fl_check_encoded(&in->type, &context->error);
     if (status == FL_OK)
-        status = fl_view_decode(in, self->decoding, self->node, holds ? &orientation : NULL, out, context);
+        status = fl_view_decode(in, self->decoding, self->node, holds ? &orientation : NULL, &traits, out,
+                                context);
     if (status == FL_OK && self->refuses_damage)
         status = check_sound(in, &context->error);
     if (status == FL_OK && self->refuses_flattening)
         status = check_flat(self, in, context);
+    if (status == FL_OK)
+        fl_loss_watch_note(&self->losses, traits, context);
     return status == FL_OK && holds ? hold_orientation(self, orientation, context) : status;
 }
 
@@ -91,11 +96,13 @@ typedef struct decode_params {
     bool apply_exif;
     int64_t min_size, max_pixels;
     bool as_pillow;
+    fl_ints background;
 } decode_params;
 
 typedef struct decode {
     fl_decoder decoder;
     fl_group group;
+    uint8_t background[FL_RGB_CHANNELS];
     fl_type image; /* Stands in for the first image of an empty list. */
 } decode;
 
@@ -107,6 +114,20 @@ static fl_status type_of_list(const decode *self, const fl_tensor *in, const fl_
     return fl_dense_type(&self->group, in, self->group.depth - 1, out, err);
 }
 
+static fl_status choose_background(decode *self, fl_ints given, fl_decoding *decoding, fl_error *err)
+{
+    if (given.count == 0)
+        return FL_OK;
+    if (given.count == 2)
+        return fl_fail(err, FL_ERR_JOB, "`background` is one number, or three for red, green and blue");
+    if (decoding->mode == FL_MODE_UNCHANGED)
+        return fl_fail(err, FL_ERR_JOB, "`mode: unchanged` keeps transparency, so leave out `background`");
+    for (int i = 0; i < FL_RGB_CHANNELS; i++)
+        self->background[i] = (uint8_t)given.values[i % given.count];
+    decoding->background = self->background;
+    return FL_OK;
+}
+
 static fl_status decode_bind(const void *params, fl_binding *binding, fl_error *err)
 {
     const decode_params *p = params;
@@ -114,6 +135,8 @@ static fl_status decode_bind(const void *params, fl_binding *binding, fl_error *
                              p->as_pillow };
     decode *self = binding->own;
     fl_status status = fl_bind_lists(binding, &self->group, err);
+    if (status == FL_OK)
+        status = choose_background(self, p->background, &decoding, err);
     if (status == FL_OK)
         status =
             fl_bind_decoding(&self->decoder, binding, decoding, (fl_extent){ FL_ANY_SIZE, FL_ANY_SIZE }, err);
@@ -186,7 +209,7 @@ static const fl_param decode_table[] = {
     FL_PARAM(CHOICE, decode_params, mode, .preset = "rgb", .choices = mode_names,
              .help =
                  "rgb and gray give uint8 with 3 channels or 1. unchanged suits masks: it keeps the file's "
-                 "channels, a palette's indices, and 16-bit samples as uint16."),
+                 "channels, a palette's indices, and the type of its samples, such as uint16 or float32."),
     FL_PARAM(BOOL, decode_params, apply_exif, .preset = "false",
              .help = "Turn the image upright as its EXIF orientation says, as OpenCV does."),
     FL_PARAM(INT, decode_params, min_size, .preset = "0", .max = FL_MAX_IMAGE_SIDE,
@@ -197,16 +220,21 @@ static const fl_param decode_table[] = {
              .only_refuses = true,
              .help = "A file with more pixels than this is a bad row, and costs no memory or time."),
     FL_PARAM(BOOL, decode_params, as_pillow, .preset = "false", .is_addition = true,
-             .help =
-                 "A 16-bit grey PNG is a bad row, since Pillow clips its samples and feedline scales them."),
+             .help = "A file that Pillow would clip or refuse, such as 16-bit grey or a JPEG without its end "
+                     "marker, is a bad row."),
+    FL_PARAM(INTS, decode_params, background, .max = UINT8_MAX, .max_count = FL_RGB_CHANNELS,
+             .is_addition = true,
+             .help = "The colour to put a transparent image on, as 255 or [R, G, B]. Without it, alpha is "
+                     "dropped and the colours under it show."),
     { 0 },
 };
 
 const fl_def fl_op_decode = {
     .name = "decode",
-    .summary = "Decode a JPEG, PNG or WebP to [H, W, C]: by default uint8 RGB, as stored. A list of files "
-               "gives [N, H, W, C].",
-    .matches = "Pillow's convert to RGB or L, and its exif_transpose, exactly; but 16-bit samples keep their "
+    .summary = "Decode a JPEG, PNG, WebP, TIFF, BMP, GIF or PNM to [H, W, C]: by default uint8 RGB, as "
+               "stored. A list of files gives [N, H, W, C].",
+    .matches = "Pillow's convert to RGB or L, and its exif_transpose and alpha_composite, exactly; but "
+               "16-bit samples keep their "
                "high byte",
     .version = 1,
     .params = decode_table,

@@ -9,11 +9,13 @@
 #include "formats/codecs.h"
 #include "formats/image.h"
 #include "model/op.h"
+#include "ops/image/losses.h"
 
 typedef struct fl_decoder {
     const fl_node *node;
     fl_decoding decoding;
     fl_original original;
+    fl_loss_watch losses;
     bool refuses_damage, refuses_flattening, refuses_turning; /* In a job that writes. */
 } fl_decoder;
 

@@ -38,7 +38,7 @@ fl_status fl_apply_encoding(const void *state, const fl_tensor *image, fl_tensor
         return fl_fail_memory(&context->error);
     fl_picture picture = { .extent = fl_extent_of(&image->type),
                            .channels = (int)fl_channels_of(&image->type),
-                           .is_16_bit = image->type.dtype == FL_U16,
+                           .dtype = image->type.dtype,
                            .orientation = *orientation,
                            .pixels = image->data };
     fl_encoded file = { 0 };

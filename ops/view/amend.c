@@ -1,8 +1,6 @@
 #include "ops/view/amend.h"
 
-#include "formats/jpeg.h"
-#include "formats/png.h"
-#include "formats/webp.h"
+#include "formats/codecs.h"
 #include "ops/kernels/kernels.h"
 #include "ops/view/orient.h"
 #include "ops/view/pending.h"
@@ -63,32 +61,24 @@ static fl_status set_upright(const fl_picture *picture, const fl_type *type, fl_
 }
 
 fl_status fl_view_decode(const fl_tensor *in, fl_decoding decoding, const fl_node *decoder,
-                         fl_orientation *unapplied, fl_tensor *out, fl_context *context)
+                         fl_orientation *unapplied, fl_image_traits *traits, fl_tensor *out,
+                         fl_context *context)
 {
-    fl_image_format format;
-    fl_status status = fl_image_format_of(in->data, in->size, &format, &context->error);
-    if (status != FL_OK)
-        return status;
     decoding.apply_exif |= unapplied != NULL;
     /* Only a JPEG is left pending. Other formats are known to be sound only once wholly decoded. */
     fl_picture picture;
-    if (format == FL_IMAGE_JPEG)
-        status = fl_jpeg_measure(in->data, in->size, decoding, &picture, &context->error);
-    else if (format == FL_IMAGE_PNG)
-        status = fl_png_decode(in->data, in->size, decoding, &context->scratch, &picture, &context->error);
-    else
-        status = fl_webp_decode(in->data, in->size, decoding, &context->scratch, &picture, &context->error);
+    fl_status status =
+        fl_image_decode(in->data, in->size, decoding, &context->scratch, &picture, &context->error);
     if (status != FL_OK)
         return status;
+    *traits = picture.traits;
     if (unapplied) {
         *unapplied = picture.orientation;
         picture.orientation = (fl_orientation){ 0 };
     }
     fl_extent extent = fl_oriented_extent(picture.extent, picture.orientation);
-    fl_type type = { picture.is_16_bit ? FL_U16 : FL_U8,
-                     3,
-                     { extent.height, extent.width, picture.channels } };
-    if (format != FL_IMAGE_JPEG)
+    fl_type type = { picture.dtype, 3, { extent.height, extent.width, picture.channels } };
+    if (picture.pixels)
         return set_upright(&picture, &type, out, context);
 
     *out = (fl_tensor){ .type = type, .data = in->data, .size = in->size };

@@ -30,7 +30,8 @@ typedef struct fl_value_map {
  * the pixels stay as stored, and the file's orientation is put there.
  */
 FL_NODISCARD fl_status fl_view_decode(const fl_tensor *in, fl_decoding decoding, const fl_node *decoder,
-                                      fl_orientation *unapplied, fl_tensor *out, fl_context *context);
+                                      fl_orientation *unapplied, fl_image_traits *traits, fl_tensor *out,
+                                      fl_context *context);
 
 /* `box` lies within the image. */
 FL_NODISCARD fl_status fl_view_crop(const fl_tensor *in, fl_box box, fl_tensor *out, fl_context *context);

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from enum import Enum, IntEnum
 from typing import Any
 
@@ -44,7 +45,7 @@ class AutoAugmentPolicy(str, Enum):  # noqa: UP042
 
 
 class Decode(_ops.Op):
-    """Decode a JPEG, PNG or WebP file's bytes.
+    """Decode a JPEG, PNG, WebP, TIFF, BMP, GIF or PNM file's bytes.
 
     Args:
         to_pil: As if ToPIL() followed.
@@ -52,6 +53,7 @@ class Decode(_ops.Op):
         apply_exif: Turn the image as its EXIF orientation says.
         min_size: Decode a large JPEG at 1/2, 1/4 or 1/8 scale, keeping both sides this long.
         max_pixels: Refuse a file with more pixels than this. By default 268,435,456.
+        background: The colour to put a transparent image on, as 255 or (R, G, B).
     """
 
     _name = "decode"
@@ -63,8 +65,9 @@ class Decode(_ops.Op):
         apply_exif: bool | None = None,
         min_size: int | None = None,
         max_pixels: int | None = None,
+        background: int | Sequence[int] | None = None,
     ) -> None:
-        super().__init__(mode, apply_exif, min_size, max_pixels)
+        super().__init__(mode, apply_exif, min_size, max_pixels, background=background)
         self.to_pil = _checks.flag("to_pil", to_pil)
 
 

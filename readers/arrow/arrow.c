@@ -2,7 +2,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "formats/image.h"
+#include "formats/codecs.h"
 #include "readers/arrow/cells.h"
 #include "readers/arrow/digest.h"
 

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "base/threads.h"
-#include "formats/image.h"
+#include "formats/codecs.h"
 #include "formats/mindrecord/row.h"
 #include "readers/classes.h"
 #include "readers/mindrecord/file.h"
@@ -306,8 +306,7 @@ static fl_status mark_images(fl_source *source, fl_error *err)
     for (int slot = 0; status == FL_OK && slot < row.count; slot++)
         source->schema.columns[slot].holds_images =
             row.columns[slot].type.dtype == FL_U8 &&
-            fl_image_format_of(row.columns[slot].data, row.columns[slot].size, &(fl_image_format){ 0 },
-                               NULL) == FL_OK;
+            fl_image_is_likely(row.columns[slot].data, row.columns[slot].size);
     status = status == FL_OK || status == FL_ERR_DATA ? FL_OK : fl_fail_with(err, status, &context.error);
     fl_context_free(&context);
     return status;

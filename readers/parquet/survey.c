@@ -1,7 +1,7 @@
 #include "readers/parquet/survey.h"
 
 #include "base/threads.h"
-#include "formats/image.h"
+#include "formats/codecs.h"
 #include "readers/parquet/rows.h"
 
 enum {

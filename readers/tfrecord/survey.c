@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "formats/image.h"
+#include "formats/codecs.h"
 #include "formats/sequence_example.h"
 #include "readers/records/reader.h"
 #include "readers/tfrecord/names.h"
@@ -63,8 +63,7 @@ bool fl_list_holds_images(fl_span strings, int least)
 {
     int count = 0;
     for (fl_span string; count < least && fl_take_sized(&strings, &string);) {
-        count +=
-            fl_image_format_of(string.next, fl_span_size(string), &(fl_image_format){ 0 }, NULL) == FL_OK;
+        count += fl_image_is_likely(string.next, fl_span_size(string));
         if (count == 0)
             break;
     }

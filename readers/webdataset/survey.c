@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
+#include "formats/codecs.h"
 #include "formats/extensions.h"
-#include "formats/image.h"
 #include "readers/records/reader.h"
 
 enum {

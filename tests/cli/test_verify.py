@@ -28,7 +28,7 @@ def test_every_bad_file_is_listed_with_its_cause(feedline, tmp_path):
         "d/a/cut.png": (PNG[:-20], "truncated"),
         "d/a/empty.jpg": (b"", "empty"),
         "d/b/flipped.png": (PNG[:99] + bytes([PNG[99] ^ 1]) + PNG[100:], "PNG cannot be decoded"),
-        "d/b/gif.jpg": (encoded(tinted(2), "GIF"), "GIF format"),
+        "d/b/icon.jpg": (encoded(tinted(2), "ICO"), "ICO format"),
         "d/b/page.jpg": (b"<html>404", "HTML page"),
     }
     put_files(tmp_path, {"d/a/good.jpg": JPEG, **{name: file for name, (file, _) in bad.items()}})
@@ -159,3 +159,30 @@ def test_a_list_has_its_masks_checked_too(feedline, tmp_path):
 def test_an_image_that_few_records_have_is_not_missed(feedline, tmp_path):
     write_records(tmp_path / "d", [example({"image/encoded": PNG}), example({"n": 1}), example({"n": 2})])
     assert report(feedline, "verify", "d")["bad"] == []
+
+
+def test_depth_transparency_and_orientation_are_reported(feedline, tmp_path):
+    turned, opaque = Image.Exif(), Image.fromarray(tinted(0)).convert("RGBA")
+    turned[274] = 6
+    clear = opaque.copy()
+    clear.putpixel((1, 1), (0, 0, 0, 9))
+    (tmp_path / "d").mkdir()
+    opaque.save(tmp_path / "d/opaque.png")
+    clear.save(tmp_path / "d/clear.png")
+    opaque.convert("RGB").save(tmp_path / "d/turned.jpg", exif=turned)
+    opaque.convert("L").convert("I;16").save(tmp_path / "d/deep.pnm")
+    opaque.convert("F").save(tmp_path / "d/float.tif")
+    (tmp_path / "d/open.jpg").write_bytes(JPEG[:-2])
+    found = report(feedline, "verify", "d")
+    assert_causes(found["deep"], {"d/deep.pnm": "16-bit", "d/float.tif": "float32"})
+    assert_causes(found["transparent"], {"d/clear.png": "transparent"})
+    assert_causes(found["turned"], {"d/turned.jpg": "orientation is 6"})
+    assert_causes(found["warnings"], {"d/open.jpg": "end marker"})
+    assert found["misnamed"] == []
+    assert feedline.call("feedline", "verify", "d").stdout.count("note  ") == 3
+    (images,) = report(feedline, "inspect", "d", "--stats")["images"]
+    assert images["depths"] == {"8-bit": 4, "16-bit": 1, "float32": 1}
+    assert (images["transparent"], images["turned"]) == (2, 1)  # It goes by the headers.
+    assert all(0 < mean < 255 for mean in images["mean"])
+    text = feedline.call("feedline", "inspect", "d").stdout
+    assert all(words in text for words in ("16-bit in 1", "transparency in 2", "EXIF orientation in 1"))

@@ -108,7 +108,7 @@ def test_what_may_differ_is_not_lowered(folder, tmp_path, monkeypatch):
     assert "not one of" in reason(Own(folder.root, FIXED))
     assert "loader" in reason(datasets.ImageFolder(folder.root, FIXED, loader=Image.open))
     assert "first transform" in reason(datasets.ImageFolder(folder.root, np.array))
-    assert "only Pillow" in reason(folder_of(tmp_path / "b", SCENES, FIXED, "bmp"))
+    assert _lowering.lower(folder_of(tmp_path / "b", SCENES, FIXED, "bmp"), None).is_whole
     assert "only Pillow" in reason(folder_of(tmp_path / "c", [noise(5, 5, dtype=np.uint16)], FIXED))
     assert "RGB" in reason(timm.data.ImageDataset(str(folder.root), input_img_mode="L"))
     with monkeypatch.context() as patch:
@@ -163,7 +163,7 @@ def add_odd_files(folder):
     turned = Image.Exif()
     turned[0x0112] = 6
     paths = [path for path, _ in folder.samples]
-    for path, kind in zip(paths, ["GIF", "TIFF", "PPM", "BMP"], strict=False):
+    for path, kind in zip(paths, ["GIF", "TIFF", "PCX", "BMP"], strict=False):
         image.save(path, kind)
     image.convert("CMYK").save(paths[4], "JPEG")
     image.quantize(9).save(paths[5], "PNG", transparency=2)

@@ -216,7 +216,8 @@ static void cached_row(const char *bytes, size_t size)
     fl_arena_free(&arena);
 }
 
-/* For our own Huffman decoder and PNG filters. */
+/* For our own Huffman decoder and PNG filters, BMP and PNM, and what we make of a TIFF's or a GIF's header.
+ */
 static void image(const char *text, size_t size)
 {
     const uint8_t *bytes = (const uint8_t *)text, *row;
@@ -224,24 +225,23 @@ static void image(const char *text, size_t size)
     fl_error err;
     fl_picture picture;
     fl_jpeg *jpeg = NULL;
-    bool is_png = size > 0 && bytes[0] != 0xff;
-    fl_status status =
-        is_png ? fl_png_measure(bytes, size, &picture, &err)
-               : fl_jpeg_measure(bytes, size, (fl_decoding){ .min_size = size % 2 * 8 }, &picture, &err);
-    if (status != FL_OK || picture.extent.height * picture.extent.width << 2 * picture.halvings > MOST_PIXELS)
-        return;
-    fl_box part = { picture.extent.height / 3, picture.extent.width / 3 };
-    part.height = picture.extent.height - part.top;
-    part.width = picture.extent.width - 2 * part.left;
-    status = is_png ? fl_png_decode(bytes, size, (fl_decoding){ 0 }, &arena, &picture, &err)
-                    : fl_jpeg_open(bytes, size, part, (fl_jpeg_form){ picture.channels, picture.halvings }, 0,
-                                   &arena, &jpeg, &err);
-    for (int64_t y = 0; jpeg && y < part.height && status == FL_OK; y++)
-        status = fl_jpeg_row(jpeg, y, &row);
-    fl_jpeg_close(jpeg);
+    fl_decoding decoding = { (fl_pixel_mode)(size % 3), .min_size = size % 2 * 8, .max_pixels = MOST_PIXELS };
+    fl_status status = fl_image_decode(bytes, size, decoding, &arena, &picture, &err);
+    if (status == FL_OK && !picture.pixels) {
+        fl_box part = { picture.extent.height / 3, picture.extent.width / 3 };
+        part.height = picture.extent.height - part.top;
+        part.width = picture.extent.width - 2 * part.left;
+        status = fl_jpeg_open(bytes, size, part, (fl_jpeg_form){ picture.channels, picture.halvings }, 0,
+                              &arena, &jpeg, &err);
+        for (int64_t y = 0; y < part.height && status == FL_OK; y++)
+            status = fl_jpeg_row(jpeg, y, &row);
+        fl_jpeg_close(jpeg);
+    }
     const char *beyond;
-    if (status == FL_OK && fl_image_beyond_rgb(bytes, size, 0, &arena, &beyond, &err) == FL_OK && beyond &&
-        !is_png)
+    if (status == FL_OK && fl_image_beyond_rgb(bytes, size, decoding, &arena, &beyond, &err) == FL_OK &&
+        beyond && !picture.pixels)
+        abort();
+    if (fl_image_is_evident(bytes, size) && !fl_image_is_likely(bytes, size))
         abort();
     fl_arena_free(&arena);
 }

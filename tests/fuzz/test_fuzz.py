@@ -258,6 +258,9 @@ SEEDS = {
             for kind in (0, 1, 2)
         ),
         *(encode(noise(6, 5, channels), "PNG") for channels in (3, 4)),
+        *(encode(noise(6, 5, 3), kind) for kind in ("BMP", "PPM", "GIF", "TIFF")),
+        *(encode(noise(6, 5), kind) for kind in ("BMP", "PPM")),
+        b"P2 2 2 9 # nine\n1 2 3 4",
     ],
 }
 

@@ -4,8 +4,8 @@
 #include <string.h>
 #include <strings.h>
 
+#include "formats/codecs.h"
 #include "formats/extensions.h"
-#include "formats/image.h"
 
 typedef struct text {
     const char *bytes;
@@ -139,16 +139,19 @@ static const char *confined(fl_namer *namer, text name, bool keeps_folders)
 static const char *extension_of_content(const fl_tensor *image)
 {
     static const char *const extensions[] = {
-        [FL_IMAGE_JPEG] = "jpg", [FL_IMAGE_PNG] = "png", [FL_IMAGE_WEBP] = "webp"
+        "jpg", "png", "webp", "tif", "bmp", "gif", "pbm", "pgm", "ppm"
     };
-    fl_image_format format;
-    return fl_image_format_of(image->data, image->size, &format, NULL) == FL_OK ? extensions[format] : NULL;
+    for (size_t i = 0; fl_image_is_likely(image->data, image->size) && i < FL_COUNT_OF(extensions); i++)
+        if (strcmp(fl_image_format_for_name(extensions[i]), fl_image_format_name(image->data, image->size)) ==
+            0)
+            return extensions[i];
+    return NULL;
 }
 
 static bool names_another_format(const char *extension, const char *content)
 {
-    bool says_jpeg = strncasecmp(extension, "j", 1) == 0 || strcasecmp(extension, "mpo") == 0;
-    return strcasecmp(says_jpeg ? "jpg" : extension, content) != 0;
+    const char *named = fl_image_format_for_name(extension);
+    return strcmp(named, fl_image_format_for_name(content)) != 0 && strcmp(named, "PNM") != 0;
 }
 
 /* Without an image's extension, a file would not be listed when the folder is read. */

@@ -2,8 +2,8 @@
 
 #include <inttypes.h>
 
+#include "formats/codecs.h"
 #include "formats/extensions.h"
-#include "formats/image.h"
 #include "formats/npy.h"
 #include "formats/tar_samples.h"
 

@@ -36,9 +36,8 @@ def _is_foreign(path: str) -> bool:
     except OSError:
         return False
     is_deep_grey = start[24:] == b"\x10\0"
-    return not (
-        start[:2] == b"\xff\xd8" or start[8:12] == b"WEBP" or start[1:4] == b"PNG" and not is_deep_grey
-    )
+    is_plain = start.startswith((b"\xff\xd8", b"II*", b"MM\0*", b"BM", b"GIF8", b"P4", b"P5", b"P6"))
+    return not (is_plain or start[8:12] == b"WEBP" or start[1:4] == b"PNG" and not is_deep_grey)
 
 
 class Files:
