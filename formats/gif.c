@@ -10,8 +10,8 @@
 #define FUNCTIONS(X)                                                                                         \
     X(DGifOpen)                                                                                              \
     X(DGifCloseFile)                                                                                         \
-    X(DGifGetRecordType) X(DGifGetExtension) X(DGifGetExtensionNext) X(DGifGetImageDesc) X(DGifGetLine)      \
-        X(GifErrorString)
+    X(DGifGetRecordType)                                                                                     \
+    X(DGifGetExtension) X(DGifGetExtensionNext) X(DGifGetImageDesc) X(DGifGetLine) X(GifErrorString)
 
 static struct {
     FUNCTIONS(FL_LATE_POINTER)

@@ -9,11 +9,11 @@
 #define FL_TIFF_FUNCTIONS(X)                                                                                 \
     X(TIFFOpenOptionsAlloc)                                                                                  \
     X(TIFFOpenOptionsFree)                                                                                   \
-    X(TIFFOpenOptionsSetErrorHandlerExtR) X(TIFFOpenOptionsSetWarningHandlerExtR)                            \
-        X(TIFFOpenOptionsSetMaxSingleMemAlloc) X(TIFFClientOpenExt) X(TIFFClose) X(TIFFGetField)             \
-            X(TIFFGetFieldDefaulted) X(TIFFSetField) X(TIFFIsTiled) X(TIFFReadEncodedStrip)                  \
-                X(TIFFReadEncodedTile) X(TIFFReadRGBAImageOriented) X(TIFFGetStrileOffset)                   \
-                    X(TIFFGetStrileByteCount) X(TIFFReadDirectory)
+    X(TIFFOpenOptionsSetErrorHandlerExtR)                                                                    \
+    X(TIFFOpenOptionsSetWarningHandlerExtR) X(TIFFOpenOptionsSetMaxSingleMemAlloc) X(TIFFClientOpenExt)      \
+        X(TIFFClose) X(TIFFGetField) X(TIFFGetFieldDefaulted) X(TIFFSetField) X(TIFFIsTiled)                 \
+            X(TIFFReadEncodedStrip) X(TIFFReadEncodedTile) X(TIFFReadRGBAImageOriented)                      \
+                X(TIFFGetStrileOffset) X(TIFFGetStrileByteCount) X(TIFFReadDirectory)
 
 extern struct fl_libtiff {
     FL_TIFF_FUNCTIONS(FL_LATE_POINTER)

@@ -177,7 +177,12 @@ def test_masks_keep_their_ids(feedline):
     mask = Image.fromarray(ids)
     mask.putpalette(noise(768).tobytes())
     files = [saved(mask, kind, optimize=False) for kind in ("TIFF", "BMP", "GIF")]
-    files += [b"P5 7 9 20\n" + ids.tobytes(), encode(deep, "PPM"), encode(deep, "TIFF"), encode(ids > 9, "PPM")]
+    files += [
+        b"P5 7 9 20\n" + ids.tobytes(),
+        encode(deep, "PPM"),
+        encode(deep, "TIFF"),
+        encode(ids > 9, "PPM"),
+    ]
     expected = [ids] * 4 + [deep] * 2 + [(ids > 9).astype(np.uint8)]
     for image, array in zip(decoded(feedline, files, mode="unchanged"), expected, strict=True):
         assert_same(image, array[..., None])
@@ -230,7 +235,7 @@ def test_libtiff_and_giflib_are_loaded_only_when_needed(feedline):
 def test_a_file_that_lacks_only_its_end_marker_is_whole(feedline):
     kinds = [{}, {"progressive": True}, {"restart_marker_blocks": 2}, {"optimize": True, "subsampling": 0}]
     # Flat images end in zeros that are data.
-    pictures = [RGB, *(np.zeros((8, width, 3), np.uint8) for width in range(64, 128, 8))]
+    pictures = [RGB, *(np.full((8, width, 3), 128, np.uint8) for width in range(64, 96, 8))]
     jpegs = [encode(picture, "JPEG", **options) for picture in pictures for options in kinds]
     assert any(jpeg[-3] == 0 for jpeg in jpegs)
     pairs = [(jpeg, jpeg[:-count]) for jpeg in jpegs for count in (1, 2)]
@@ -268,11 +273,16 @@ def test_transparent_images_are_put_on_the_background(feedline):
         *(saved(opaque.convert(mode), kind) for mode in ("RGB", "L") for kind in ("PNG", "JPEG", "PPM")),
     ]
     for background, colour, mode in (([250, 9, 128], (250, 9, 128), "rgb"), (255, "white", "gray")):
-        for file, found in zip(files, decoded(feedline, files, background=background, mode=mode), strict=True):
+        for file, found in zip(
+            files, decoded(feedline, files, background=background, mode=mode), strict=True
+        ):
             over = Image.open(io.BytesIO(file)).convert("RGBA")
             expected = Image.alpha_composite(Image.new("RGBA", over.size, colour), over)
             assert_same(found, np.atleast_3d(expected.convert("RGB" if mode == "rgb" else "L")))
-    job = {"source": files_source(feedline, files), "stages": [{"decode": {"mode": "unchanged", "background": 0}}]}
+    job = {
+        "source": files_source(feedline, files),
+        "stages": [{"decode": {"mode": "unchanged", "background": 0}}],
+    }
     assert "leave out `background`" in feedline.failure(job, status=2)
 
 

@@ -116,7 +116,7 @@ def animation(kind):
         (encode(noise(8, 8, 4), "PNG"), "transparency"),
         (encode(noise(8, 8, 2), "PNG"), "transparency"),
         (encode(noise(8, 8, 4), "WEBP"), "transparency"),
-        (encode(noise(8, 8), "PNG", transparency=0), "transparency"),
+        (encode(noise(8, 8), "PNG", transparency=int(noise(8, 8)[0, 0])), "transparency"),
         (encode(np.uint16(noise(8, 8)), "PNG"), "16-bit samples"),
         (animation("PNG"), "an animation"),
         (animation("WEBP"), "an animation"),
