@@ -1,5 +1,6 @@
 #include "formats/tar_samples.h"
 
+#include "base/names.h"
 #include "base/numbers.h"
 #include "formats/extensions.h"
 
@@ -15,7 +16,8 @@ size_t fl_sample_key_length(const char *name, size_t length)
 {
     const char *slash = memrchr(name, '/', length), *last = slash ? slash + 1 : name;
     const char *dot = memchr(last, '.', (size_t)(name + length - last));
-    return dot && dot > last && !is_metadata(name, length) ? (size_t)(dot - name) : 0;
+    bool is_field = dot && dot > last && !is_metadata(name, length) && !fl_path_has_clutter(name, length);
+    return is_field ? (size_t)(dot - name) : 0;
 }
 
 fl_tar_step fl_sample_next_member(fl_tar_input input, uint64_t offset, fl_tar_member *member,

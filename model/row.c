@@ -2,10 +2,15 @@
 
 #include <string.h>
 
+#include "base/names.h"
+
 int fl_schema_slot(const fl_schema *schema, const char *name)
 {
     for (int i = 0; i < schema->count; i++)
         if (strcmp(schema->columns[i].name, name) == 0)
+            return i;
+    for (int i = fl_is_ascii(name) ? schema->count : 0; i < schema->count; i++)
+        if (fl_same_name(schema->columns[i].name, name))
             return i;
     return -1;
 }

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/names.h"
 #include "base/numbers.h"
 
 enum {
@@ -30,6 +31,9 @@ int32_t fl_class_label(const fl_node *entry)
 
 bool fl_class_is_called(const char *class_name, const char *name)
 {
+    fl_name_room rooms[2];
+    class_name = fl_spell(class_name, FL_COMPOSED, &rooms[0]);
+    name = fl_spell(name, FL_COMPOSED, &rooms[1]);
     size_t length = strlen(name);
     for (const char *at = class_name; at; at = strstr(at, ", ") ? strstr(at, ", ") + 2 : NULL)
         if (strncmp(at, name, length) == 0 && (at[length] == '\0' || strncmp(at + length, ", ", 2) == 0))

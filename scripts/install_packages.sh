@@ -19,11 +19,13 @@ build libisal-dev     pkg-config libisal
 build libjpeg-dev     pkg-config libjpeg
 build liblmdb-dev     pkg-config lmdb
 build liblz4-dev      pkg-config liblz4
+build libminizip-dev  pkg-config minizip
 build libmpack-dev    pkg-config mpack
 build libpng-dev      pkg-config libpng
 build libsnappy-dev   has_header snappy-c.h
 build libsqlite3-dev  pkg-config sqlite3
 build libtiff-dev     pkg-config libtiff-4
+build libutf8proc-dev pkg-config libutf8proc
 build libwebp-dev     pkg-config libwebpdemux
 build libxxhash-dev   pkg-config libxxhash
 build libyajl-dev     pkg-config yajl

@@ -2,12 +2,13 @@
 
 #include <ctype.h>
 #include <errno.h>
-#include <fnmatch.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/names.h"
 #include "base/numbers.h"
+#include "storage/spelling.h"
 
 enum {
     MOST_EXPANSIONS = 1 << 20,
@@ -58,6 +59,14 @@ static size_t extend(search *s, size_t length, const char *name, size_t name_len
     return length + name_length;
 }
 
+/* Returns the path's new length. */
+static size_t respell(search *s)
+{
+    char room[PATH_MAX];
+    bool is_changed = fl_stored_spelling((fl_path){ s->environment, s->path }, room) == room;
+    return is_changed ? extend(s, 0, room, strlen(room)) : strlen(s->path);
+}
+
 /* `**` follows no link, so that one that leads back up cannot multiply the files. */
 static fl_status expand_below(search *s, size_t length, fl_object_info info, const char *rest)
 {
@@ -75,7 +84,7 @@ static fl_status expand_entries(search *s, size_t length, const char *name, bool
     fl_status status = fl_list_folder((fl_path){ s->environment, s->path }, &names, &entry, s->err);
     status = fl_cannot("list", length ? s->path : ".", status, s->err);
     for (; entry && status == FL_OK; entry = entry->next) {
-        bool is_match = fnmatch(name, entry->name, FNM_PERIOD) == 0;
+        bool is_match = fl_name_matches(name, entry->name);
         size_t extended = is_match ? extend(s, length, entry->name, strlen(entry->name)) : 0;
         if (is_match && !extended)
             status = fl_cannot("list", s->path, fl_store_status(ENAMETOOLONG, s->err), s->err);
@@ -104,7 +113,7 @@ static fl_status expand(search *s, size_t length, const char *pattern)
         return FL_OK;
     length += slashes;
     if (!fl_has_wildcard(s->path + length))
-        return expand(s, extended, rest);
+        return expand(s, fl_is_ascii(s->path + length) ? extended : respell(s), rest);
     fl_object_info literal;
     fl_status status = look_at_path(s, &literal);
     if (status != FL_OK || literal.kind > FL_OBJECT_MISSING || literal.is_link)

@@ -1,9 +1,12 @@
 #include "pipeline/plan/inputs.h"
 
 #include <fcntl.h>
+#include <limits.h>
+#include <string.h>
 
 #include "pipeline/registry.h"
 #include "readers/detect/foreign.h"
+#include "storage/spelling.h"
 
 static fl_status add_own_snapshot(fl_plan *plan, fl_error *err)
 {
@@ -13,6 +16,23 @@ static fl_status add_own_snapshot(fl_plan *plan, fl_error *err)
         status = fl_snapshots_add(&plan->snapshots, snapshot, &plan->environment.arena, err);
     fl_snapshot_free(snapshot);
     return status;
+}
+
+/* Patterns are respelt as they are matched. */
+static void respell_paths(const fl_node *node, fl_environment *environment)
+{
+    for (const fl_param *param = node->def->params; param && param->name; param++) {
+        const char **path = (const char **)((char *)node->params + param->offset);
+        char room[PATH_MAX];
+        if (param->kind == FL_KIND_PATH && *path &&
+            fl_stored_spelling((fl_path){ environment, *path }, room) == room) {
+            const char *copy = fl_arena_text(&environment->arena, room, strlen(room));
+            *path = copy ? copy : *path;
+        }
+        fl_nodes entries = fl_node_children(node, param);
+        for (int i = 0; i < entries.count; i++)
+            respell_paths(&entries.nodes[i], environment);
+    }
 }
 
 fl_status fl_plan_open_reader(fl_plan *plan, const fl_node *node, fl_source **out, fl_error *err)
@@ -27,6 +47,7 @@ fl_status fl_plan_open_reader(fl_plan *plan, const fl_node *node, fl_source **ou
     environment->snapshot = plan->snapshots.items[plan->reader_count++];
     environment->registry = fl_registry;
     environment->opening = node->def;
+    respell_paths(node, environment);
     status = node->def->open(node->params, NULL, environment, out, err);
     /* A store that has not answered is not asked again. */
     if ((status == FL_ERR_DATA || status == FL_ERR_IO || status == FL_ERR_JOB) && !environment->has_retried)

@@ -1,9 +1,12 @@
 /* From the user's paths to a source. */
 
+#include <limits.h>
+
 #include "formats/companions.h"
 #include "formats/extensions.h"
 #include "readers/detect/splits.h"
 #include "storage/glob.h"
+#include "storage/spelling.h"
 
 enum {
     MOST_FILES_TRIED = 10000
@@ -129,7 +132,10 @@ static const fl_def *take_paths(fl_detection *detection)
 {
     bool are_several = detection->path_count > 1;
     for (int i = 0; i < detection->path_count && detection->status == FL_OK; i++) {
-        const char *path = detection->paths[i];
+        char room[PATH_MAX];
+        const char *path =
+            fl_stored_spelling((fl_path){ &detection->environment, detection->paths[i] }, room);
+        path = path == room ? fl_detection_text(detection, "%s", room) : path;
         fl_error cause;
         fl_object_info info;
         fl_status status = fl_stat((fl_path){ &detection->environment, path }, &info, &cause);

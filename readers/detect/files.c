@@ -4,6 +4,7 @@
 
 #include <zlib.h>
 
+#include "base/names.h"
 #include "readers/detect/detection.h"
 
 void fl_detection_fail(fl_detection *detection, fl_status status, const char *format, ...)
@@ -96,7 +97,7 @@ static void walk_entry(walk *self, const level *folder, const fl_folder_entry *e
 {
     fl_object_info info = entry->info;
     bool wants_files = self->what != FL_LIST_OWN_FOLDERS;
-    if (entry->name[0] == '.' || (info.kind == FL_OBJECT_FILE && !wants_files))
+    if (fl_is_passed_over(entry->name) || (info.kind == FL_OBJECT_FILE && !wants_files))
         return;
     const char *slash = *basename(folder->path) ? "/" : "";
     const char *path = fl_detection_text(self->detection, "%s%s%s", folder->path, slash, entry->name);
@@ -114,7 +115,7 @@ static void walk_entry(walk *self, const level *folder, const fl_folder_entry *e
         walk_folder(self, &(level){ folder, path, folder->depth + 1 });
 }
 
-/* An inner folder that cannot be listed is no error, since the root of a disk has a lost+found. */
+/* An inner folder that cannot be listed is no error, since it may be another user's. */
 static void report_unlisted(const walk *self, const level *folder, fl_status status, fl_error *cause)
 {
     fl_environment *environment = &self->detection->environment;

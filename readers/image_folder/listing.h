@@ -28,6 +28,15 @@ typedef struct fl_listing {
 FL_NODISCARD fl_status fl_listing_make(void *out, const void *wanted, fl_environment *environment,
                                        fl_error *err);
 
+/* Its last step, in layout.c: refuse or warn of classes that are probably not meant. */
+FL_NODISCARD fl_status fl_listing_check_layout(const fl_listing *listing, const fl_folder_params *params,
+                                               fl_environment *environment, fl_error *err);
+
+static inline const char *fl_folder_name(const fl_folder_table *table, uint64_t folder)
+{
+    return fl_table_path(table, &table->entries[folder]);
+}
+
 static inline fl_object fl_listing_file(const fl_listing *listing, int64_t index)
 {
     const fl_table_entry *entry = &fl_table_files(&listing->table)[index];

@@ -7,13 +7,15 @@
 
 #include <xxhash.h>
 
+#include "base/names.h"
 #include "base/threads.h"
 #include "storage/object.h"
 
 #define MAGIC "FLFOLDR"
 
 enum {
-    VERSION = 1,
+    VERSION = 2,
+    VERSION_WITH_CLUTTER = 1, /* The same layout, from a scan that passed over only hidden names. */
     SAMPLES = 16,
     FOLDERS_PER_TASK = 64
 };
@@ -70,6 +72,22 @@ static bool describes_folder(const fl_folder_table *table, const fl_scan_request
     return !in_its_place;
 }
 
+/* Whether a scan would no longer list what that version did, which also matched class names bytewise. */
+static bool is_outdated(const fl_folder_table *table, fl_nodes chosen)
+{
+    for (uint64_t i = 0; i < table->header.folder_count + table->header.file_count; i++) {
+        const char *path = fl_table_path(table, &table->entries[i]);
+        if (fl_path_has_clutter(path, strlen(path)))
+            return true;
+    }
+    for (int i = 0; i < chosen.count; i++) {
+        int64_t folder = fl_table_find_folder(table, chosen.nodes[i].key);
+        if (folder >= 0 && strcmp(fl_table_path(table, &table->entries[folder]), chosen.nodes[i].key) != 0)
+            return true;
+    }
+    return false;
+}
+
 /* Unless it is loaded, `problem` completes "the manifest ...". It is empty if there is no manifest. */
 static fl_manifest_state read_manifest(const fl_scan_request *request, fl_folder_table *table,
                                        fl_phrase *problem)
@@ -94,11 +112,12 @@ static fl_manifest_state read_manifest(const fl_scan_request *request, fl_folder
         (info.kind != FL_OBJECT_FILE || memcmp(header, MAGIC, FL_MIN(read.got, sizeof MAGIC)) != 0))
         return FL_MANIFEST_UNRELATED;
     *problem = (fl_phrase){ "is in a format that this release does not know" };
-    if (read.got >= sizeof *header && header->version != VERSION)
+    if (read.got >= sizeof *header && header->version != VERSION && header->version != VERSION_WITH_CLUTTER)
         return FL_MANIFEST_UNRELATED;
     size_t size = (size_t)info.stamp.size - sizeof *header;
     if (status == FL_OK && read.got == sizeof start && fl_table_has_size(&start.counts, size))
         status = read_table(path, size, header, table, &cause);
+    *problem = (fl_phrase){ "is damaged" };
     if (status == FL_OK && table->header.file_count == 0)
         return FL_MANIFEST_WANTED;
     if (status != FL_OK)
@@ -107,8 +126,12 @@ static fl_manifest_state read_manifest(const fl_scan_request *request, fl_folder
         *problem = (fl_phrase){ "was written for other `extensions` or `class_indexing`" };
     else if (!describes_folder(table, request, fl_hash_equal(header->root, expected.root)))
         *problem = (fl_phrase){ "lists other files, or another copy of them" };
-    else
+    else if (header->version == VERSION || !is_outdated(table, request->folders))
         return FL_MANIFEST_LOADED;
+    else {
+        *problem = (fl_phrase){ "is from a release that listed other rows or classes" };
+        return FL_MANIFEST_WANTED;
+    }
     return FL_MANIFEST_UNRELATED;
 }
 
@@ -159,7 +182,7 @@ fl_manifest_state fl_manifest_load(const fl_scan_request *request, fl_folder_tab
     if (state != FL_MANIFEST_LOADED)
         fl_table_free(table);
     if (state == FL_MANIFEST_WANTED && problem.text[0])
-        fl_warn(environment, "the manifest '%s' is damaged, so it is being written again", path);
+        fl_warn(environment, "the manifest '%s' %s, so it is being written again", path, problem.text);
     else if (state == FL_MANIFEST_UNRELATED)
         fl_warn(environment,
                 "the manifest '%s' %s, so '%s' was scanned; delete it, or give `manifest` another name", path,

@@ -5,7 +5,7 @@
 #include "storage/user_cache.h"
 
 /* Of all that is stored. */
-#define FL_INDEX_VERSION 2
+#define FL_INDEX_VERSION 3
 
 /* The seed of every checksum, so that what was stored for another file or version fails it. */
 uint64_t fl_index_store_seed(const fl_record_file *file);

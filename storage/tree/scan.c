@@ -8,6 +8,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "base/names.h"
 #include "base/threads.h"
 
 typedef struct folder {
@@ -80,12 +81,12 @@ static fl_status read_page(const scan *self, folder *from, fl_page *page, fl_err
     return status;
 }
 
-/* Leave out hidden names, and make the kind of each other entry a folder, a file, or missing if unwanted. */
+/* Leave out what is passed over, and make each other entry a folder, a file, or missing if unwanted. */
 static fl_status classify(const scan *self, const folder *from, fl_page *page, fl_error *err)
 {
     const fl_root local_folder = { &fl_store_local, (int)from->listing.handle };
     for (fl_folder_entry **link = &page->entries, *entry; (entry = *link);) {
-        if (entry->name[0] == '.' || *self->stop) {
+        if (fl_is_passed_over(entry->name) || *self->stop) {
             *link = entry->next;
             continue;
         }

@@ -29,7 +29,7 @@
 #define SEALS (F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_WRITE)
 
 enum {
-    PROTOCOL_VERSION = 2, /* Part of the name. It covers the table's layout too. */
+    PROTOCOL_VERSION = 3, /* Part of the name. It covers the table's layout too. */
     HEARTBEAT_MILLISECONDS = 200,
     MOST_GUESTS = 256,
     MOST_ATTEMPTS = 16,

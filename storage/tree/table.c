@@ -6,7 +6,9 @@
 
 #include <xxhash.h>
 
-int64_t fl_table_find_folder(const fl_folder_table *table, const char *name)
+#include "base/names.h"
+
+static int64_t find_bytes(const fl_folder_table *table, const char *name)
 {
     for (uint64_t low = 0, high = table->header.folder_count; low < high;) {
         uint64_t middle = low + (high - low) / 2;
@@ -19,6 +21,15 @@ int64_t fl_table_find_folder(const fl_folder_table *table, const char *name)
             low = middle + 1;
     }
     return -1;
+}
+
+int64_t fl_table_find_folder(const fl_folder_table *table, const char *name)
+{
+    fl_name_room room;
+    int64_t found = -1;
+    for (fl_spelling each = FL_AS_WRITTEN; found < 0 && each < FL_SPELLINGS; each++)
+        found = find_bytes(table, fl_spell(name, each, &room));
+    return found;
 }
 
 static size_t entry_bytes(const fl_table_header *header)

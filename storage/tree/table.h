@@ -44,7 +44,7 @@ static inline const char *fl_table_path(const fl_folder_table *table, const fl_t
     return table->names + entry->path;
 }
 
-/* The index of the root's folder of that name, or -1. */
+/* The index of the root's folder of that name, in any spelling, or -1. */
 int64_t fl_table_find_folder(const fl_folder_table *table, const char *name);
 
 uint64_t fl_table_checksum(const fl_folder_table *table, uint64_t seed);

@@ -49,7 +49,7 @@ def test_clutter_shifts_no_label_and_is_counted_in_one_note(feedline, tmp_path):
         (folder / name).write_text("no image")
     assert listing(feedline, folder) == [("cat/1.png", 0), ("dog/2.png", 1)]
     (note,) = feedline.attempt(job_for(folder)).stderr.splitlines()
-    assert "ignored 3 file(s) without an image extension" in note
+    assert "ignored 2 file(s) without an image extension" in note
     plan = feedline.call("feedline", "explain", feedline.job_file(job_for(folder)), "--json")
     assert json.loads(plan.stdout)["source"]["classes"] == ["cat", "dog"]
 

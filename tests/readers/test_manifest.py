@@ -2,10 +2,12 @@ import json
 import os
 import shutil
 import signal
+import struct
 
 import pytest
 from support.cache import Outcome, interruption
 from support.folders import put_image
+from support.hashes import seeded_checksum
 
 
 def source(manifest="lists/data.manifest", path="data", **options):
@@ -78,7 +80,7 @@ def test_damage_anywhere_is_noticed_and_mended(feedline, manifest):
     ("change", "options", "reason"),
     [
         (lambda whole: b"a.jpg,0\n", {}, "is not one of feedline's"),
-        (lambda whole: whole[:8] + b"\2" + whole[9:], {}, "a format that this release does not know"),
+        (lambda whole: whole[:8] + b"\3" + whole[9:], {}, "a format that this release does not know"),
         (bytes, {"class_indexing": {"class1": 0}}, "other `extensions` or `class_indexing`"),
         (bytes, {"path": "data/class1"}, "lists other files"),
         (bytes, {"path": "copy"}, "another copy"),
@@ -92,6 +94,28 @@ def test_a_file_that_is_for_something_else_is_left_alone(feedline, manifest, cha
     assert outcome.digests == run(feedline, manifest=None, **options).digests
     assert reason in outcome.warnings[0]
     assert manifest.read_bytes() == content
+
+
+def as_version_1(manifest):
+    """It has the same layout: a header with the checksum, and the table's counts, entries and names."""
+    header, table = manifest[:8] + struct.pack("=Q", 1) + manifest[16:48], manifest[56:]
+    names_at = 88 + 40 * sum(struct.unpack_from("=QQ", table))
+    checksum = 0
+    for part in (header, table[:88], table[88:names_at], table[names_at:]):
+        checksum = seeded_checksum(part, checksum)
+    return header + struct.pack("=Q", checksum) + table
+
+
+def test_one_of_version_1_is_used_unless_it_has_clutter_for_a_class(feedline, manifest, tmp_path):
+    whole = manifest.read_bytes()
+    manifest.write_bytes(as_version_1(whole))
+    assert run(feedline).warnings == [] and skips_the_scan(feedline)
+    (tmp_path / "data" / "class0").rename(tmp_path / "data" / "@eaDir")
+    manifest.write_bytes(as_version_1(whole.replace(b"class0", b"@eaDir")))
+    outcome = run(feedline)
+    assert outcome.digests == run(feedline, manifest=None).digests
+    assert "listed other rows or classes, so it is being written again" in outcome.warnings[0]
+    assert run(feedline).warnings == [] and b"@eaDir" not in manifest.read_bytes()
 
 
 def test_it_follows_the_same_files_to_another_place(feedline, manifest, tmp_path):

@@ -19,7 +19,7 @@ def numbered_folder(folder, count, bad=()):
         path = put_image(folder / "class" / f"{number:04}.png", number * GREY_STEP % 256)
         if number in bad:
             path.write_bytes(path.read_bytes()[:50])
-    return {"image_folder": {"path": folder, "with_index": True}}
+    return {"image_folder": {"path": folder, "class_indexing": {"class": 0}, "with_index": True}}
 
 
 def indices(feedline, job, *arguments, env=None):
