@@ -5,9 +5,6 @@
 
 #include "base/numbers.h"
 
-/* ISA-L loses its place in a GZIP header that comes in two pieces. An extra field alone may have 64 KiB. */
-#define LONGEST_HEADER (72 << 10)
-
 fl_compression fl_compression_of(const uint8_t *start, size_t size)
 {
     if (size < 2)
@@ -19,9 +16,10 @@ fl_compression fl_compression_of(const uint8_t *start, size_t size)
                                                                                    : FL_UNCOMPRESSED;
 }
 
-static void read_from(fl_inflater *inflater, uint64_t offset)
+static void read_from(fl_inflater *inflater, uint64_t offset, bool is_at_header)
 {
-    size_t got, wanted = FL_MIN(sizeof inflater->buffer, inflater->file_size - offset);
+    size_t got, wanted = FL_MAX(inflater->step, is_at_header ? FL_LONGEST_GZIP_HEADER : 0);
+    wanted = FL_MIN(wanted, inflater->file_size - offset);
     if (!inflater->input.read(inflater->input.self, inflater->buffer, wanted, offset, &got))
         inflater->now.end = FL_INFLATE_UNREADABLE;
     inflater->now.input_offset = offset + got;
@@ -38,7 +36,7 @@ static void return_to_member_end(fl_inflater *inflater)
     struct inflate_state *state = &inflater->now.state;
     uint32_t unused = state->avail_in + (uint32_t)state->read_in_length / 8;
     if (unused > inflater->buffered) {
-        read_from(inflater, inflater->now.input_offset - unused);
+        read_from(inflater, inflater->now.input_offset - unused, true);
     } else {
         state->next_in = inflater->buffer + (inflater->buffered - unused);
         state->avail_in = unused;
@@ -48,6 +46,7 @@ static void return_to_member_end(fl_inflater *inflater)
 void fl_inflater_start(fl_inflater *inflater, fl_compression compression, uint64_t file_size)
 {
     inflater->file_size = file_size;
+    inflater->step = sizeof inflater->buffer;
     inflater->buffered = 0;
     memset(&inflater->now, 0, offsetof(fl_bookmark, state.tmp_out_buffer));
     isal_inflate_init(&inflater->now.state);
@@ -65,8 +64,8 @@ static void start_next_member(fl_inflater *inflater)
             state->next_in++;
             state->avail_in--;
         }
-        if (state->avail_in < LONGEST_HEADER && now->input_offset < inflater->file_size)
-            read_from(inflater, now->input_offset - state->avail_in);
+        if (state->avail_in < FL_LONGEST_GZIP_HEADER && now->input_offset < inflater->file_size)
+            read_from(inflater, now->input_offset - state->avail_in, true);
     } while (now->end == FL_INFLATE_RUNNING && state->avail_in > 0 && *state->next_in == 0);
     if (now->end == FL_INFLATE_RUNNING && state->avail_in == 0)
         now->end = now->input_offset == inflater->file_size ? FL_INFLATE_FINISHED : FL_INFLATE_TRUNCATED;
@@ -104,7 +103,7 @@ size_t fl_inflate(fl_inflater *inflater, uint8_t *out, uint32_t size)
             continue;
         }
         if (state->avail_in == 0)
-            read_from(inflater, inflater->now.input_offset);
+            read_from(inflater, inflater->now.input_offset, inflater->now.input_offset == 0);
         if (inflater->now.end == FL_INFLATE_RUNNING)
             inflate_some(inflater);
     }
@@ -152,6 +151,7 @@ void fl_inflater_mark(const fl_inflater *inflater, fl_bookmark *bookmark)
 void fl_inflater_resume(fl_inflater *inflater, const fl_bookmark *bookmark, uint64_t file_size)
 {
     inflater->file_size = file_size;
+    inflater->step = sizeof inflater->buffer;
     inflater->buffered = 0;
     memcpy(&inflater->now, bookmark, fl_bookmark_size(bookmark));
 }

@@ -7,6 +7,9 @@
 
 #include <isa-l/igzip_lib.h>
 
+/* ISA-L loses its place in a GZIP header that comes in two pieces. An extra field alone may have 64 KiB. */
+#define FL_LONGEST_GZIP_HEADER (UINT32_C(72) << 10)
+
 typedef enum fl_compression {
     FL_UNCOMPRESSED,
     FL_GZIP,
@@ -39,6 +42,7 @@ typedef struct fl_byte_input {
 
 typedef struct fl_inflater {
     fl_byte_input input; /* Set by the caller. */
+    uint32_t step; /* How many bytes to read at once. The caller may lower it after a start or a resume. */
     uint64_t file_size;
     uint32_t buffered; /* How many of the bytes before `now.input_offset` are in `buffer`. */
     fl_bookmark now;

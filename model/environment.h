@@ -49,6 +49,8 @@ typedef struct fl_environment {
     struct fl_profile *profile;       /* NULL unless the plan is profiled. */
     struct fl_read_ahead *read_ahead; /* NULL until a reader wants it. */
     struct fl_chunk_cache *chunks;    /* Likewise. */
+    struct fl_fetcher *fetcher;       /* The part of `read_ahead` for remote objects. */
+    atomic_bool reads_remotely;       /* A reader has met one. */
     _Atomic int64_t block_room;       /* The bytes of blocks that the plan's orders read from at once. */
     bool orders_as_released;          /* It finishes an epoch of compressed files that release 0.1 began. */
     bool mixes_as_released;           /* It finishes an epoch of a large `mix` that release 0.1 began. */

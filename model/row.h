@@ -108,6 +108,11 @@ typedef struct fl_place {
     int64_t epoch, index;
 } fl_place;
 
+static inline bool fl_place_precedes(fl_place a, fl_place b)
+{
+    return a.epoch != b.epoch ? a.epoch < b.epoch : a.index < b.index;
+}
+
 typedef struct fl_row {
     int count;
     fl_tensor *columns;

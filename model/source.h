@@ -45,8 +45,11 @@ typedef struct fl_file_methods {
      */
     fl_status (*next_block)(fl_source *source, fl_file_place *place, int64_t *first, fl_row_block *block,
                             fl_error *err);
-    /* Look so many bytes past each place, side by side. A failure is left to next_block(). */
-    void (*scan)(fl_source *source, const fl_file_place *places, int count, int64_t bytes);
+    /*
+     * Look `*bytes` past each place, side by side. A failure is left to next_block(). Returns how many of the
+     * files end sooner, and leaves in `*bytes` by how much they do on average.
+     */
+    int (*scan)(fl_source *source, const fl_file_place *places, int count, int64_t *bytes);
 } fl_file_methods;
 
 #define FL_MOST_AT_ONCE 1024
@@ -153,19 +156,21 @@ struct fl_source {
     fl_schema schema;
     bool counted; /* Asking for the length reads nothing. */
     bool wants_hints;
-    bool has_blocks;      /* A reader beneath it is slow at random access. */
-    bool in_blocks;       /* Rows that are near each other in it are cheap to read together. */
-    bool reads_forwards;  /* A reader's files must be read from their starts, so it shuffles by files. */
-    bool is_scattered;    /* An order has taken its rows out of their blocks. */
-    bool is_mixed;        /* They are shuffled already, as well as their blocks allow. */
-    bool shows_numbers;   /* A column has the reader's numbers. */
-    bool is_in_memory;    /* Reading a row costs no more than a cache's hit would. */
-    bool varies;          /* The row that an index stands for changes with the epoch. */
-    bool resamples;       /* So does the set of rows, and not only their order. */
-    bool may_repeat;      /* A reader's row may come twice in an epoch. */
-    bool has_gaps;        /* get() may return FL_DROPPED. */
-    bool is_in_snapshot;  /* So is all that decides which rows it has. */
-    bool may_be_outdated; /* Its identity is older than the plan, so a cache must ask about each hit. */
+    bool has_blocks;         /* A reader beneath it is slow at random access. */
+    bool in_blocks;          /* Rows that are near each other in it are cheap to read together. */
+    bool reads_forwards;     /* A reader's files must be read from their starts, so it shuffles by files. */
+    bool lacks_counts;       /* Counting its rows would fetch all of its remote files. */
+    bool keeps_blocks_whole; /* Ranks share no block, however few there are. */
+    bool is_scattered;       /* An order has taken its rows out of their blocks. */
+    bool is_mixed;           /* They are shuffled already, as well as their blocks allow. */
+    bool shows_numbers;      /* A column has the reader's numbers. */
+    bool is_in_memory;       /* Reading a row costs no more than a cache's hit would. */
+    bool varies;             /* The row that an index stands for changes with the epoch. */
+    bool resamples;          /* So does the set of rows, and not only their order. */
+    bool may_repeat;         /* A reader's row may come twice in an epoch. */
+    bool has_gaps;           /* get() may return FL_DROPPED. */
+    bool is_in_snapshot;     /* So is all that decides which rows it has. */
+    bool may_be_outdated;    /* Its identity is older than the plan, so a cache must ask about each hit. */
     const char *const *classes; /* The name of each label, if the reader knows them; NULL if unused. */
     int class_count;
     bool classes_are_given; /* The job has numbered them. */

@@ -83,8 +83,11 @@ static fl_status open_file(const char *path, uint64_t most_loaded, fl_environmen
     file->size = (uint64_t)file->object.stamp.size;
     if (status == FL_OK && file->size > most_loaded)
         status = fl_objects_keep_open(&file->object, 1, 1, environment, err);
-    if (status == FL_OK && file->size > most_loaded)
+    if (status == FL_OK && file->size > most_loaded) {
         status = fl_read_ahead_join(environment, err);
+        file->is_remote = fl_object_is_remote(&file->object);
+        fl_read_ahead_expect(environment, &file->object);
+    }
     uint8_t start[2] = { 0 };
     if (status == FL_OK)
         status = fl_data_file_peek(file, 0, FL_MIN(file->size, sizeof start), start, err);
@@ -196,7 +199,7 @@ __attribute__((noinline)) static fl_status read_stored(const fl_data_file *file,
     window *found = own->windows;
     while (found->file != file && found->file && found < own->windows + WINDOWS - 1)
         found++;
-    if (size > LONGEST_GAP || !continues(found, file, offset, size) ||
+    if (size > LONGEST_GAP || file->is_remote || !continues(found, file, offset, size) ||
         !read_from_window(found, own->user, offset, out))
         return read_range(file, own->user, offset, size, out, &row->changed, &context->error);
     row->changed |= found->changed;

@@ -11,6 +11,7 @@ typedef struct fl_data_file {
     fl_environment *environment;
     uint64_t size; /* Of the content, which for a GZIP file, whatever its name, is what it inflates to. */
     const uint8_t *bytes; /* All of the content, if it is in memory. */
+    bool is_remote;       /* And too large to be loaded, unless it is compressed. */
     atomic_int verdict;   /* For fl_data_file_is_proven(). */
 } fl_data_file;
 

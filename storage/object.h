@@ -79,6 +79,7 @@ typedef struct fl_object_user {
     const char *own_path;
     fl_file own_file;
     int untimed_reads, slowness; /* For storage/read_ahead.h. */
+    uint64_t lead;               /* Set to read through a remote object: how far ahead it is fetched. */
 } fl_object_user;
 
 /* Close what only this user holds. It may go on afterwards. */

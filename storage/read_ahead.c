@@ -7,6 +7,8 @@
 #include "base/block.h"
 #include "base/clock.h"
 #include "base/threads.h"
+#include "storage/remote/itinerary.h"
+#include "storage/remote/reading.h"
 
 enum {
     MOST_THREADS = 128,
@@ -59,6 +61,7 @@ typedef struct fl_read_ahead {
     int most_threads;
     int64_t disorder; /* How far the workers may read out of the order of their hints. */
     atomic_bool is_slow;
+    fl_fetcher fetcher;
 
     pthread_mutex_t lock; /* For all that follows. */
     pthread_cond_t work, results;
@@ -256,10 +259,33 @@ static void extend_sequence(fl_read_ahead *ahead, int64_t number, uint64_t from,
     }
 }
 
+bool fl_object_is_remote(const fl_object *object)
+{
+    const fl_store *store = object->kept ? object->kept->store : NULL;
+    if (!store && object->root && !fl_is_absolute(object->real_path))
+        store = object->root->store;
+    return (store || fl_store_of(object->real_path, &store, NULL) == FL_OK) && store->is_remote;
+}
+
+void fl_read_ahead_expect(fl_environment *environment, const fl_object *object)
+{
+    if (!environment->reads_remotely && environment->fetcher && fl_object_is_remote(object))
+        environment->reads_remotely = true;
+}
+
+bool fl_is_scouting(void)
+{
+    return fl_current_itinerary() != NULL;
+}
+
 void fl_read_ahead_hint(fl_environment *environment, const fl_object *object, uint64_t offset, uint64_t size)
 {
     fl_read_ahead *ahead = environment->read_ahead;
-    if (!ahead || !ahead->is_slow || size == 0 || size > BUFFER_BYTES)
+    fl_itinerary *itinerary = fl_current_itinerary();
+    if (itinerary && fl_object_is_remote(object))
+        fl_itinerary_add(itinerary, object, offset, size);
+    if (itinerary || !ahead || !ahead->is_slow || size == 0 || size > BUFFER_BYTES ||
+        fl_object_is_remote(object))
         return;
     pthread_mutex_lock(&ahead->lock);
     int64_t sequence = object->kept ? find_sequence(ahead, object, offset) : -1;
@@ -328,6 +354,10 @@ fl_status fl_read_ahead_take(fl_object_user *user, const fl_object *object, fl_r
     fl_read_ahead *ahead = user->environment->read_ahead;
     if (!ahead)
         return fl_object_read(user, object, read, checks, err);
+    if (fl_object_is_remote(object)) {
+        fl_read_ahead_expect(user->environment, object);
+        return fl_remote_read(&ahead->fetcher, user, object, read, checks, err);
+    }
     if (ahead->is_slow && take(ahead, object, read))
         return FL_OK;
     int64_t start = fl_now();
@@ -404,7 +434,7 @@ bool fl_object_input_read(void *input, void *bytes, size_t size, uint64_t offset
 {
     fl_object_input *self = input;
     fl_read read = { bytes, offset, size, .wants_stamp = true };
-    if (self->is_in_order)
+    if (self->is_in_order && self->user->lead == 0)
         fl_read_ahead_hint(self->user->environment, self->object, offset, size);
     self->status =
         size > 0 ? fl_read_ahead_get(self->user, self->object, &read, self->checks, &self->cause) : FL_OK;
@@ -427,7 +457,9 @@ static void close_read_ahead(void *environment)
     bool was_cancelled = atomic_exchange(&ahead->environment->cancelled, true);
     for (int i = 0; i < ahead->thread_count; i++)
         pthread_join(ahead->threads[i], NULL);
+    fl_fetcher_close(&ahead->fetcher);
     ahead->environment->cancelled = was_cancelled;
+    ahead->environment->fetcher = NULL;
     ahead->environment->read_ahead = NULL;
     fl_block_release(ahead->buffer);
     free(ahead->fetches);
@@ -452,6 +484,7 @@ static fl_read_ahead *create(fl_environment *environment)
         .work = PTHREAD_COND_INITIALIZER,
         .results = PTHREAD_COND_INITIALIZER,
     };
+    fl_fetcher_init(environment->fetcher = &ahead->fetcher, environment);
     return ahead;
 }
 

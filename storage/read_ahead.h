@@ -1,7 +1,7 @@
 /*
- * Reading from storage that makes a worker wait, such as NFS, a cold disk or a bucket. While reads are slow,
- * threads that do nothing else fetch the ranges that are hinted. Otherwise there are no threads, nothing is
- * locked, and no hints are given.
+ * Reading from storage that makes a worker wait, such as NFS or a cold disk. While reads are slow, threads
+ * that do nothing else fetch the ranges that are hinted. Otherwise there are no threads, nothing is locked,
+ * and no hints are given. Hints and reads for remote objects are passed on to storage/remote/.
  */
 #pragma once
 
@@ -9,6 +9,17 @@
 
 /* A plan's readers share one. Each joins after it has opened its root or had its objects kept open. */
 FL_NODISCARD fl_status fl_read_ahead_join(fl_environment *environment, fl_error *err);
+
+/* For a few small requests to each of many objects, as at planning. */
+#define FL_REMOTE_THREADS 96
+
+bool fl_object_is_remote(const fl_object *object);
+
+/* At planning: rows will come from this object, so a remote one is read ahead from the first row on. */
+void fl_read_ahead_expect(fl_environment *environment, const fl_object *object);
+
+/* Whether this thread's hints are a scout's, which come far ahead and are only for remote objects. */
+bool fl_is_scouting(void);
 
 /*
  * These bytes will soon be read. In an object that is kept open, hints that follow each other closely are
@@ -24,7 +35,7 @@ FL_NODISCARD fl_status fl_read_ahead_take(fl_object_user *user, const fl_object 
 FL_NODISCARD static inline fl_status fl_read_ahead_get(fl_object_user *user, const fl_object *object,
                                                        fl_read *read, bool checks, fl_error *err)
 {
-    if (user->untimed_reads == 0 || user->environment->hint_demand > 0)
+    if (user->untimed_reads == 0 || user->environment->hint_demand > 0 || user->environment->reads_remotely)
         return fl_read_ahead_take(user, object, read, checks, err);
     user->untimed_reads--;
     return fl_object_read(user, object, read, checks, err);

@@ -90,6 +90,8 @@ typedef struct fl_store {
 
     /* Optional: write an object that appears, or replaces the old one, only when it is whole. */
     fl_status (*put)(fl_address address, const struct iovec *parts, size_t count, fl_error *err);
+
+    bool is_remote; /* Each call is a request, so reads are merged and made ahead; see storage/remote/. */
 } fl_store;
 
 extern const fl_store fl_store_local;

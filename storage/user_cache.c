@@ -65,6 +65,13 @@ void fl_user_cache_put(const fl_user_cache *cache, const fl_object *object, cons
         fl_put(path, &(struct iovec){ (void *)bytes, size }, 1, cache->environment, NULL);
 }
 
+void fl_user_cache_remove(const fl_user_cache *cache, const fl_object *object, const char *extension)
+{
+    char path[PATH_MAX];
+    if (path_of(cache, object, extension, path))
+        unlink(path);
+}
+
 bool fl_user_cache_write_at(const fl_user_cache *cache, const fl_object *object, const char *extension,
                             const void *bytes, size_t size, uint64_t offset)
 {

@@ -21,6 +21,8 @@ bool fl_user_cache_read(const fl_user_cache *cache, const fl_object *object, con
 void fl_user_cache_put(const fl_user_cache *cache, const fl_object *object, const char *extension,
                        const void *bytes, size_t size);
 
+void fl_user_cache_remove(const fl_user_cache *cache, const fl_object *object, const char *extension);
+
 /* In place, so a reader may find the bytes torn. */
 bool fl_user_cache_write_at(const fl_user_cache *cache, const fl_object *object, const char *extension,
                             const void *bytes, size_t size, uint64_t offset);

@@ -101,7 +101,7 @@ static fl_status gather(census *self, int64_t rows, fl_arena *arena, fl_block_li
 fl_status fl_block_list_of(fl_source *source, int64_t rows, fl_arena *arena, fl_block_list *out,
                            fl_error *err)
 {
-    *out = (fl_block_list){ 0 };
+    *out = (fl_block_list){ .stay_whole = source->keeps_blocks_whole };
     census found = { 0 };
     bool can_gather = source->is_scattered && !source->varies && rows > 0 && rows <= UINT32_MAX;
     fl_status status = can_gather ? take_census(&found, source, rows, err) : FL_OK;

@@ -6,7 +6,8 @@
 typedef struct fl_block_list {
     int64_t rows, count;
     fl_row_block *blocks;
-    int64_t bytes; /* 0 if the source has no blocks. */
+    int64_t bytes;   /* 0 if the source has no blocks. */
+    bool stay_whole; /* No two ranks are to share one. */
     /* If the source had scattered its rows, as a split does: their numbers, block by block. */
     const uint32_t *gathered;
 } fl_block_list;

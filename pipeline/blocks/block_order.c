@@ -59,7 +59,7 @@ static survey survey_of(const fl_block_list *list, const region *part, int64_t l
         self.largest = FL_MAX(self.largest, block->bytes);
     }
     self.count = FL_MAX(self.count, 1);
-    bool is_short = lanes > 1 && self.count / lanes < FEWEST_LANE_BLOCKS;
+    bool is_short = lanes > 1 && !list->stay_whole && self.count / lanes < FEWEST_LANE_BLOCKS;
     self.sharers = is_short ? fl_divide_up(SHARED_LANE_PIECES * lanes, self.count) : 1;
     self.loose_rows = fl_divide_up(part->rows, FL_MAX(LOOSE_PIECES, self.count));
     return self;

@@ -100,13 +100,31 @@ static bool is_full(const file_order *self, int64_t blocks, int64_t rows, int64_
                                  : bytes >= WINDOW_BYTES && blocks >= FL_FEWEST_WINDOW_BLOCKS;
 }
 
+/* Count a window's worth of the open files side by side, and then of those that will take their places. */
+static void scan_ahead(const file_order *self, table next)
+{
+    int64_t bytes = WINDOW_BYTES / next.open_count;
+    for (int count = next.open_count, scanned = 0; count > 0 && scanned < MOST_WINDOW_BLOCKS;) {
+        scanned += count;
+        count = self->reader->methods->files->scan(self->reader, next.open, count, &bytes);
+        count = FL_MIN(count, self->files - next.opened);
+        for (int i = 0; i < count; i++)
+            next.open[i] = open_next(self, &next);
+    }
+}
+
 /* Take blocks from the open files in turn. It moves `next` on, but for its entries and their count. */
 static fl_status fill_window(file_order *self, table *next, window *out, fl_error *err)
 {
     const fl_file_methods *files = self->reader->methods->files;
-    files->scan(self->reader, next->open, next->open_count, WINDOW_BYTES / next->open_count);
-    int64_t start = next->rows, bytes = 0;
+    int64_t start = next->rows, bytes = 0, scanned = 0;
     for (out->count = 0; next->open_count > 0 && !is_full(self, out->count, next->rows - start, bytes);) {
+        if (bytes >= scanned) {
+            fl_make_block_room(self->environment,
+                               scanned > 0 && !self->is_counted ? bytes + 2 * WINDOW_BYTES : 0);
+            scan_ahead(self, *next);
+            scanned = bytes + WINDOW_BYTES;
+        }
         next->turn %= next->open_count;
         fl_file_place *place = &next->open[next->turn];
         uint64_t key = fl_key(0, (uint64_t)place->file) + (uint64_t)place->record;

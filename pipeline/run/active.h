@@ -27,6 +27,7 @@ typedef struct fl_executor {
 
     struct fl_executor_thread *threads;
     int started;
+    struct fl_scout *scouts;
 
     pthread_mutex_t lock;
     pthread_cond_t work, own_work, results; /* For the workers, the own threads, and the consumer. */

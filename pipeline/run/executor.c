@@ -1,6 +1,7 @@
 #include "pipeline/run/executor.h"
 
 #include "base/threads.h"
+#include "pipeline/run/scout.h"
 
 typedef struct fl_executor_thread {
     fl_executor *executor;
@@ -159,4 +160,5 @@ void fl_executor_stop(fl_executor *executor)
     fl_executor_cancel(executor);
     while (executor->started > 0)
         pthread_join(executor->threads[--executor->started].handle, NULL);
+    fl_scouts_stop(executor);
 }

@@ -1,6 +1,7 @@
 /* How a segment hands out its tasks in runs, and what it learns from them. Each run lets go of the lock. */
 #include <string.h>
 
+#include "pipeline/run/scout.h"
 #include "pipeline/run/segment.h"
 
 enum {
@@ -97,6 +98,9 @@ static bool has_work(const fl_task *task)
 bool fl_segment_work(fl_active *active, fl_worker *worker)
 {
     fl_segment *segment = (fl_segment *)active;
+    if (active->executor->environment->reads_remotely && !segment->has_tried_scout && !active->cursor.inner &&
+        segment->sources.top->wants_hints)
+        fl_scout_start(segment);
     fl_task *task = segment->first;
     while (task && !has_work(task))
         task = task->next;

@@ -65,7 +65,9 @@ static void segment_restore(fl_cursor *cursor, fl_resume *resume)
     fl_segment *segment = (fl_segment *)cursor;
     segment->active.executor->needs_wakeup = true;
     segment->next = (fl_place){ resume->epoch, resume->progress.counts[0] };
-    segment->hinted = segment->gap_length = 0;
+    segment->hinted = segment->gap_length = segment->starved_since = 0;
+    segment->cleared = segment->next;
+    segment->moves++;
 }
 
 static fl_expected_types expect_like(const fl_schema *schema, fl_arena *arena)

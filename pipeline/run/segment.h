@@ -35,6 +35,12 @@ typedef struct fl_segment {
     fl_place next;
     int64_t reached, hinted;
     bool reached_end, counting;
+
+    /* For pipeline/run/scout.h. */
+    bool has_tried_scout, has_scout;
+    int64_t moves;         /* How often it has been restored. */
+    fl_place cleared;      /* The first item that must wait for the scout. */
+    int64_t starved_since; /* When the workers ran out of other items; or 0. */
 } fl_segment;
 
 /* `input` is NULL for a counter. NULL when memory runs out. */

@@ -99,9 +99,19 @@ static bool must_wait_for_cold_epoch(const fl_segment *segment)
     return task != NULL;
 }
 
+static bool must_wait_for_scout(fl_segment *segment)
+{
+    if (!segment->has_scout || fl_place_precedes(segment->next, segment->cleared))
+        return false;
+    if (segment->active.unfinished == 0 && segment->starved_since == 0)
+        segment->starved_since = fl_now();
+    return true;
+}
+
 static fl_queued queue_positions(fl_segment *segment)
 {
-    if (segment->next.epoch >= segment->active.cursor.end_epoch || must_wait_for_cold_epoch(segment))
+    if (segment->next.epoch >= segment->active.cursor.end_epoch || must_wait_for_cold_epoch(segment) ||
+        must_wait_for_scout(segment))
         return FL_QUEUED_NONE;
     int64_t available = segment->reached - segment->next.index;
     if (available <= 0 && !segment->reached_end)

@@ -5,6 +5,7 @@
 
 #include "cache/records.h"
 #include "cache/row_format.h"
+#include "storage/read_ahead.h"
 
 enum {
     HITS_PER_REPORT = 256,
@@ -363,7 +364,8 @@ static void cached_hint(fl_source *source, fl_place place, fl_context *context)
     if (entry == FL_ENTRY_EMPTY ||
         (fl_entry_is_stored(entry) && (entry & FL_ENTRY_UNPROVEN) && !(confirmed && confirmed[place.index])))
         fl_source_hint(source->inner, place, context);
-    if (client && fl_entry_state_of(entry) == FL_ENTRY_ON_DISK && client->volumes[FL_DISK] >= 0)
+    if (client && fl_entry_state_of(entry) == FL_ENTRY_ON_DISK && client->volumes[FL_DISK] >= 0 &&
+        !fl_is_scouting())
         fl_cache_hint_disk(&own->user, entry);
 }
 

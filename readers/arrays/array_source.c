@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#define BLOCK_BYTES (INT64_C(1) << 20)
+
 /* `index` becomes the row's number within the part. */
 static const fl_array_part *find_part(const fl_source *source, int64_t *index)
 {
@@ -56,6 +58,18 @@ static void array_hint(fl_source *source, fl_place place, fl_context *context)
             offset = FL_MIN(offset, part->fields[slot].offset);
         fl_data_file_hint(first->file, offset + (uint64_t)place.index * first->stride, first->stride);
     }
+}
+
+static fl_row_block array_block_at(fl_source *source, int64_t row)
+{
+    int64_t index = row, bytes = 0;
+    const fl_array_part *part = find_part(source, &index);
+    for (const fl_array_field *field = part->fields; field < part->fields + source->schema.count; field++)
+        if (!field->file->bytes && (field == part->fields || field[-1].file != field->file))
+            bytes += (int64_t)field->stride;
+    int64_t rows = bytes > 0 ? fl_divide_up(BLOCK_BYTES, bytes) : part->rows;
+    int64_t first = index - index % rows, end = FL_MIN(first + rows, part->rows);
+    return (fl_row_block){ row - index + end, (end - first) * bytes };
 }
 
 static fl_status array_reach(fl_source *source, int64_t wanted, int64_t *count, fl_error *err)
@@ -115,9 +129,11 @@ static void array_describe(const fl_source *source, int64_t index, char *text, s
 
 fl_array_source fl_array_source_empty(void)
 {
-    static const fl_source_methods methods = {
-        .get = array_get, .reach = array_reach, .hint = array_hint, .identity = array_identity
-    };
+    static const fl_source_methods methods = { .get = array_get,
+                                               .reach = array_reach,
+                                               .hint = array_hint,
+                                               .block_at = array_block_at,
+                                               .identity = array_identity };
     static const fl_reader reader = { .check_files = array_check_files,
                                       .describe = array_describe,
                                       .stamp_row = array_stamp_row,
@@ -135,8 +151,10 @@ fl_status fl_array_source_add(fl_array_source *self, int64_t rows, const fl_arra
     if (!part)
         return fl_fail_memory(err);
     part->rows = rows;
-    for (int slot = 0; slot < self->source.schema.count; slot++)
+    for (int slot = 0; slot < self->source.schema.count; slot++) {
         self->source.wants_hints |= !fields[slot].file->bytes;
+        self->source.has_blocks |= !fields[slot].file->bytes && fields[slot].file->is_remote;
+    }
     memcpy(part->fields, fields, size);
     *(self->last ? &self->last->next : &self->first) = part;
     self->last = part;

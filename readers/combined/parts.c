@@ -31,6 +31,7 @@ fl_status fl_parts_begin(fl_parts *self, const fl_source_methods *methods, fl_so
         self->source.wants_hints |= parts[i]->wants_hints;
         self->source.has_blocks |= parts[i]->has_blocks;
         self->source.in_blocks |= parts[i]->in_blocks;
+        self->source.keeps_blocks_whole |= parts[i]->keeps_blocks_whole;
         self->source.is_scattered |= parts[i]->is_scattered;
         self->source.block_room += parts[i]->block_room;
         self->source.has_gaps |= parts[i]->has_gaps;

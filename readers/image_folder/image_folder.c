@@ -225,6 +225,7 @@ static fl_status folder_open(const void *params, fl_source *const *jobs, fl_envi
     if (status != FL_OK)
         return status;
     const fl_listing *listing = self->listing;
+    fl_read_ahead_expect(environment, &(fl_object){ .real_path = listing->root.real });
     self->source = (fl_source){ &methods,
                                 &reader,
                                 .counted = true,

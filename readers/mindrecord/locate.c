@@ -6,9 +6,11 @@
 #include <stdlib.h>
 
 #include "formats/mindrecord/index.h"
+#include "storage/read_ahead.h"
 
 enum {
     WINDOW_BYTES = 128 << 10,
+    REMOTE_INDEX_BYTES = 4 << 20, /* For each request. */
     /* Between rows of this size, reading only the lengths is cheaper than reading through. */
     LONG_ROW = 8 << 10,
     MOST_CHUNK_ROWS = 8192
@@ -34,7 +36,8 @@ typedef struct locator {
     fl_chunk_list *list;
     fl_path index_path;
     fl_file index;
-    walk walks[FL_MIND_PARTS]; /* The index borrows the first one's window. */
+    fl_read of_index; /* The last read, into memory of its own. */
+    walk walks[FL_MIND_PARTS];
 
     /* The next chunk. */
     uint32_t count;
@@ -81,16 +84,14 @@ static fl_status take_entry(void *user, const fl_mind_entry *entry, fl_error *er
 static fl_status read_index_bytes(void *user, void *bytes, size_t size, uint64_t offset, fl_error *err)
 {
     locator *self = user;
-    window *view = &self->walks->window;
-    if (offset < view->from || offset + size > view->to) {
-        fl_read read = { view->bytes, offset, WINDOW_BYTES };
-        fl_status status = fl_file_read(self->index_path, self->index, &read, err);
-        view->from = offset;
-        view->to = offset + read.got;
-        if (status != FL_OK || read.got < size)
+    fl_read *read = &self->of_index;
+    if (offset < read->offset || offset + size > read->offset + read->got) {
+        *read = (fl_read){ read->bytes, offset, read->size };
+        fl_status status = fl_file_read(self->index_path, self->index, read, err);
+        if (status != FL_OK || read->got < size)
             return status != FL_OK ? status : fl_fail(err, FL_ERR_DATA, "the index is truncated");
     }
-    memcpy(bytes, view->bytes + (offset - view->from), size);
+    memcpy(bytes, (const char *)read->bytes + (offset - read->offset), size);
     return FL_OK;
 }
 
@@ -105,12 +106,16 @@ static fl_status use_index_of(locator *self, const char *path, fl_error *err)
     if (status == FL_OK)
         status =
             info.kind == FL_OBJECT_FILE ? fl_file_open(self->index_path, &self->index, err) : FL_ERR_DATA;
+    size_t room = fl_is_url(name) ? REMOTE_INDEX_BYTES : WINDOW_BYTES;
+    self->of_index = (fl_read){ status == FL_OK ? malloc(room) : NULL, .size = room };
+    if (status == FL_OK && !self->of_index.bytes)
+        status = fl_fail_memory(err);
     if (status == FL_OK)
         status = fl_mind_index_read((fl_database_file){ self, (uint64_t)info.stamp.size, read_index_bytes },
                                     self->layout, take_entry, self, err);
     fl_file_close(&self->index);
     self->index_path.name = NULL;
-    self->walks->window.to = 0;
+    free(self->of_index.bytes);
     if (status == FL_ERR_DATA) {
         fl_chunk_list_clear(self->list);
         self->count = 0;
@@ -125,7 +130,7 @@ static fl_status peek_length(locator *self, walk *way, fl_error *err)
     window *view = &way->window;
     if (way->next < view->from || way->next + FL_MIND_LENGTH_BYTES > view->to) {
         fl_read read = { view->bytes, way->next, way->reads_through ? WINDOW_BYTES : FL_MIND_LENGTH_BYTES };
-        fl_status status = fl_object_read(self->user, self->list->file->object, &read, false, err);
+        fl_status status = fl_read_ahead_get(self->user, self->list->file->object, &read, false, err);
         view->from = way->next;
         view->to = way->next + read.got;
         way->is_cut = read.got < FL_MIND_LENGTH_BYTES;

@@ -239,7 +239,8 @@ static fl_status examine_files(mindrecord_source *self, fl_environment *environm
     if (!(self->files = fl_arena_new(&environment->arena, (size_t)self->file_count, sizeof *self->files)))
         return fl_fail_memory(err);
     fl_status status = fl_arena_on_free(&environment->arena, free_files, self, err);
-    return status == FL_OK ? fl_parallel_try(environment->workers, self->file_count, examine_file, self, err)
+    return status == FL_OK ? fl_parallel_try(self->records.index->listing.threads, self->file_count,
+                                             examine_file, self, err)
                            : status;
 }
 

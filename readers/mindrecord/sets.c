@@ -2,7 +2,9 @@
 
 #include <fnmatch.h>
 
+#include "base/threads.h"
 #include "readers/mindrecord/file.h"
+#include "storage/read_ahead.h"
 
 /* It gives no files for one that is damaged, which reading it reports. */
 static fl_status find_set(const char *path, fl_environment *environment, fl_arena *arena, fl_matches *set,
@@ -32,25 +34,34 @@ static bool has_member(const fl_matches *set, size_t *from, const char *path)
     return false;
 }
 
+typedef struct member_check {
+    const fl_matches *set;
+    const char *pattern, *named;
+    fl_environment *environment;
+} member_check;
+
+static fl_status check_member(void *argument, int64_t number, fl_error *err)
+{
+    const member_check *check = argument;
+    const char *path = check->set->items[number].path;
+    if (fnmatch(check->pattern, basename(path), 0) != 0)
+        return FL_OK;
+    fl_object_info info;
+    fl_status status = fl_stat_optional((fl_path){ check->environment, path }, &info, err);
+    if (status != FL_OK || info.kind != FL_OBJECT_MISSING)
+        return status;
+    return fl_fail(err, FL_ERR_IO,
+                   "'%s' is missing, one of the %zu files that were written with '%s'; finish writing or "
+                   "copying the files, or list those that are to be read",
+                   path, check->set->count, check->named);
+}
+
 /* Those that `pattern` would match must be there. */
 static fl_status check_members(const fl_matches *set, const char *pattern, const char *named,
                                fl_environment *environment, fl_error *err)
 {
-    for (const fl_match *member = set->items; set->count > 1 && member < set->items + set->count; member++) {
-        if (fnmatch(pattern, basename(member->path), 0) != 0)
-            continue;
-        fl_object_info info;
-        fl_status status = fl_stat_optional((fl_path){ environment, member->path }, &info, err);
-        if (status != FL_OK)
-            return status;
-        if (info.kind == FL_OBJECT_MISSING)
-            return fl_fail(
-                err, FL_ERR_IO,
-                "'%s' is missing, one of the %zu files that were written with '%s'; finish writing or "
-                "copying the files, or list those that are to be read",
-                member->path, set->count, named);
-    }
-    return FL_OK;
+    return fl_parallel_try(fl_is_url(named) ? FL_REMOTE_THREADS : 1, set->count > 1 ? (int64_t)set->count : 0,
+                           check_member, &(member_check){ set, pattern, named, environment }, err);
 }
 
 /* A file that was renamed tells nothing of the others. */

@@ -12,7 +12,9 @@ enum {
     SMALL_STRING = 1 << 10,
 
     /* In a block whose pages' starts are not known, so that few are cut. */
-    GUESSED_PAGES = 4
+    GUESSED_PAGES = 4,
+    /* Fetching a smaller strip whole for each of its blocks costs less than finding its pages. */
+    LARGE_REMOTE_STRIP = 1 << 20
 };
 
 static double decoded_size(const fl_parquet_strip *strip)
@@ -67,6 +69,10 @@ static bool fits_in_memory(const fl_parquet_dataset *dataset, bool is_short_of_m
 bool fl_parquet_choose_access(fl_parquet_dataset *dataset)
 {
     dataset->has_cheap_rows = fits_in_memory(dataset, false) || fits_in_memory(dataset, true);
+    for (const fl_parquet_file *file = dataset->files; file < dataset->files + dataset->index->listing.count;
+         file++)
+        for (int64_t i = 0; i < file->group_count * dataset->leaf_count; i++)
+            dataset->has_outlines |= file->strips[i].is_outlined;
     return dataset->has_cheap_rows;
 }
 
@@ -145,28 +151,55 @@ static bool has_pages_to_find(const fl_parquet_strip *strip)
     return strip && pages_of(strip) > 1 && (strip->leaf->leaf.depth == 0 || strip->chunk.index_size > 0);
 }
 
+typedef struct page_search {
+    const fl_parquet_dataset *dataset;
+    fl_parquet_strip **strips;
+    size_t count;
+} page_search;
+
 static fl_status find_pages(void *argument, int64_t number, fl_error *err)
 {
-    const fl_parquet_dataset *dataset = argument;
-    const fl_parquet_file *file = &dataset->files[number];
-    fl_record_storage *storage = &dataset->index->storage;
+    const page_search *search = argument;
+    fl_parquet_strip *strip = search->strips[number];
+    fl_record_storage *storage = &search->dataset->index->storage;
     fl_parquet_reader reader = { storage, { storage->environment } };
-    fl_status status = FL_OK;
-    for (int64_t group = 0; group < file->group_count && status == FL_OK; group++) {
-        fl_parquet_strip *leader = leader_of(dataset, fl_parquet_group(dataset, file, group));
-        status = has_pages_to_find(leader) ? fl_parquet_strip_open(&reader, leader, err) : FL_OK;
-    }
+    fl_status status = fl_parquet_strip_open(&reader, strip, err);
     fl_parquet_reader_rest(&reader);
-    return fl_cannot("read", file->listed->object->path, status, err);
+    return fl_cannot("read", strip->file->listed->object->path, status, err);
+}
+
+static bool add_strips_of(page_search *search, fl_parquet_strip *group, fl_arena *arena)
+{
+    const fl_parquet_dataset *dataset = search->dataset;
+    const fl_parquet_strip *leader = leader_of(dataset, group);
+    for (fl_parquet_strip *strip = group; strip < group + dataset->leaf_count; strip++) {
+        bool is_needed =
+            strip == leader || (dataset->index->listing.is_remote && strip->chunk.size > LARGE_REMOTE_STRIP);
+        if (!is_needed || !has_pages_to_find(strip))
+            continue;
+        if (!(search->strips =
+                  fl_arena_grow(arena, (void *)search->strips, search->count, sizeof(fl_parquet_strip *))))
+            return false;
+        search->strips[search->count++] = strip;
+    }
+    return true;
 }
 
 fl_status fl_parquet_find_pages(fl_parquet_dataset *dataset, fl_error *err)
 {
-    const fl_record_index *index = dataset->index;
-    fl_status status = dataset->has_found_pages
-                           ? FL_OK
-                           : fl_parallel_try(index->storage.environment->workers, index->listing.count,
-                                             find_pages, dataset, err);
+    if (dataset->has_found_pages)
+        return FL_OK;
+    const fl_record_files *listing = &dataset->index->listing;
+    page_search search = { dataset };
+    fl_arena arena = { 0 };
+    bool has_memory = true;
+    for (const fl_parquet_file *file = dataset->files; file < dataset->files + listing->count; file++)
+        for (int64_t group = 0; group < file->group_count && has_memory; group++)
+            has_memory = add_strips_of(&search, fl_parquet_group(dataset, file, group), &arena);
+    fl_status status =
+        has_memory ? fl_parallel_try(listing->threads, (int64_t)search.count, find_pages, &search, err)
+                   : fl_fail_memory(err);
+    fl_arena_free(&arena);
     dataset->has_found_pages = status == FL_OK;
     return status;
 }

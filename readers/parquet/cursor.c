@@ -4,7 +4,6 @@
 
 #include "readers/parquet/outline_store.h"
 #include "readers/table/cell.h"
-#include "storage/read_ahead.h"
 
 enum {
     MOST_PAGES_AHEAD = 16,
@@ -237,8 +236,8 @@ static const fl_snappy_cut *cuts_around(const fl_parquet_page *page, uint32_t fr
     return first;
 }
 
-static fl_byte_range stored_range(const fl_parquet_entry *entry, const fl_parquet_page *page, uint32_t from,
-                                  uint32_t to)
+fl_byte_range fl_parquet_stored_range(const fl_parquet_entry *entry, const fl_parquet_page *page,
+                                      uint32_t from, uint32_t to)
 {
     if (page->codec == FL_PARQUET_SNAPPY) {
         const fl_snappy_cut *end;
@@ -252,7 +251,7 @@ static fl_status inflate_around(fl_parquet_cursor *self, const fl_held_page *hel
                                 fl_error *err)
 {
     const fl_snappy_cut *end, *first = cuts_around(held->page, from, to, &end);
-    const fl_byte_range range = stored_range(held->entry, held->page, from, to);
+    const fl_byte_range range = fl_parquet_stored_range(held->entry, held->page, from, to);
     size_t size = end->inflated - first->inflated;
     self->inflated_page = NULL;
     if (size > self->capacity || self->capacity > LARGEST_KEPT_BUFFER) {
@@ -284,8 +283,8 @@ static fl_status copy_string(fl_parquet_cursor *self, const fl_held_page *held, 
         return FL_OK;
     }
     if (page->codec == FL_PARQUET_UNCOMPRESSED)
-        return fl_parquet_read(self->reader, self->strip->file, stored_range(held->entry, page, from, to),
-                               out, err);
+        return fl_parquet_read(self->reader, self->strip->file,
+                               fl_parquet_stored_range(held->entry, page, from, to), out, err);
     bool is_inflated = self->inflated_page == page && from >= self->inflated_from && to <= self->inflated_to;
     fl_status status = is_inflated ? FL_OK : inflate_around(self, held, from, to, err);
     if (status == FL_OK)
@@ -322,41 +321,6 @@ fl_status fl_parquet_cursor_strings(fl_parquet_cursor *cursor, uint32_t first, u
     for (uint32_t i = 0; i < count && status == FL_OK; i++)
         status = copy_string(cursor, held, numbers ? numbers[first + i] : first + i, out + offsets[i], err);
     return status;
-}
-
-/* A page is hinted once, though many of its rows are. */
-static const fl_parquet_page *kept_or_hinted(fl_environment *environment, const fl_parquet_strip *strip,
-                                             fl_parquet_entry *entry)
-{
-    const fl_parquet_page *page = entry ? entry->kept : NULL;
-    /* The outline of a large page is most likely stored. */
-    if (entry && !page && !strip->is_outlined && !entry->slot.loaded &&
-        !atomic_exchange(&entry->is_hinted, true))
-        fl_read_ahead_hint(environment, strip->file->listed->object, entry->offset, entry->size);
-    return page;
-}
-
-void fl_parquet_hint(fl_environment *environment, const fl_parquet_strip *strip, uint32_t row)
-{
-    const fl_parquet_directory *directory = strip->directory;
-    if (!directory || row >= directory->sound_rows)
-        return;
-    fl_parquet_entry *entry = fl_parquet_directory_find(directory, row);
-    const fl_parquet_page *page = kept_or_hinted(environment, strip, entry);
-    if (!page)
-        return;
-    uint32_t first = fl_parquet_first_value(page, row - entry->first_row);
-    uint32_t end = fl_parquet_first_value(page, row - entry->first_row + 1);
-    const fl_parquet_entry *holder = page->numbers ? directory->dictionary : entry;
-    const fl_parquet_page *strings = holder ? holder->kept : NULL;
-    for (uint32_t i = first; strings && strings->cuts && i < end; i++) {
-        uint32_t number = page->numbers ? page->numbers[i] : i;
-        if (number >= strings->value_count)
-            return;
-        const fl_byte_range range = stored_range(holder, strings, strings->starts[number] + strings->gap,
-                                                 strings->starts[number + 1]);
-        fl_read_ahead_hint(environment, strip->file->listed->object, range.offset, range.size);
-    }
 }
 
 void fl_parquet_cursor_free(fl_parquet_cursor *cursor)

@@ -54,8 +54,9 @@ FL_NODISCARD fl_status fl_parquet_cursor_strings(fl_parquet_cursor *cursor, uint
                                                  fl_arena *scratch, int64_t *offsets, const uint8_t **bytes,
                                                  fl_error *err);
 
-/* That row will soon be read. */
-void fl_parquet_hint(fl_environment *environment, const fl_parquet_strip *strip, uint32_t row);
+/* The bytes of the file that give bytes `from` to `to` of an outline's strings. */
+fl_byte_range fl_parquet_stored_range(const fl_parquet_entry *entry, const fl_parquet_page *page,
+                                      uint32_t from, uint32_t to);
 
 /* With its pins, which no other cursor may use afterwards. */
 void fl_parquet_cursor_free(fl_parquet_cursor *cursor);

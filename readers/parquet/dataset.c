@@ -294,6 +294,6 @@ fl_status fl_parquet_dataset_open(fl_parquet_dataset *dataset, fl_record_index *
         dataset->files[i] = (fl_parquet_file){ &listing->files[i], .locks = dataset->locks };
     opening self = { dataset };
     fl_status status = find_columns(&self, columns, err);
-    return status == FL_OK ? fl_parallel_try(environment->workers, listing->count, read_file, &self, err)
+    return status == FL_OK ? fl_parallel_try(listing->threads, listing->count, read_file, &self, err)
                            : status;
 }

@@ -14,7 +14,7 @@ typedef struct fl_parquet_dataset {
     int leaf_count;
     fl_parquet_leaf *leaves; /* Those that are used, as the first sound file has them. */
     fl_parquet_file *files;
-    bool has_cheap_rows, has_found_pages; /* See readers/parquet/blocks.h. */
+    bool has_cheap_rows, has_outlines, has_found_pages; /* See readers/parquet/blocks.h. */
     pthread_mutex_t locks[FL_PARQUET_LOCKS];
 } fl_parquet_dataset;
 

@@ -2,6 +2,7 @@
 #include "readers/detect/foreign.h"
 #include "readers/detect/splits.h"
 #include "readers/parquet/blocks.h"
+#include "readers/parquet/hints.h"
 #include "readers/parquet/numbers.h"
 #include "readers/parquet/survey.h"
 #include "readers/records/source.h"
@@ -53,12 +54,12 @@ static int64_t parquet_get_many(fl_source *source, fl_many *rows, fl_context *co
 static void parquet_hint(fl_source *source, fl_place place, fl_context *context)
 {
     const fl_parquet_dataset *dataset = dataset_of(source);
-    if (place.index >= dataset->index->rows)
+    fl_parquet_worker *worker = fl_parquet_worker_of(dataset, context);
+    if (!worker || place.index >= dataset->index->rows)
         return;
     const fl_parquet_place found = fl_parquet_place_of(dataset, place.index);
     for (int i = 0; found.strips && i < dataset->table.count; i++)
-        fl_parquet_hint(dataset->index->storage.environment, &found.strips[dataset->table.columns[i].values],
-                        found.row);
+        fl_parquet_hint(&worker->reader, &found.strips[dataset->table.columns[i].values], found.row);
 }
 
 static fl_status parquet_find_blocks(const fl_source *source, fl_error *err)
@@ -129,7 +130,12 @@ static fl_status open_dataset(parquet_source *self, const parquet_params *p, fl_
         status = fl_parquet_dataset_open(dataset, records->index, p->columns, err);
     if (status != FL_OK)
         return status;
-    records->source.has_blocks = records->source.in_blocks = !fl_parquet_choose_access(dataset);
+    /* A remote page of images must be fetched whole to be outlined, so it is left to one rank. */
+    bool has_cheap_rows = fl_parquet_choose_access(dataset);
+    records->source.keeps_blocks_whole = has_cheap_rows && dataset->has_outlines;
+    records->source.in_blocks =
+        !has_cheap_rows || (dataset->has_outlines && records->index->listing.is_remote);
+    records->source.has_blocks |= records->source.in_blocks;
     records->source.counted = true;
     records->methods.get = parquet_get;
     records->methods.get_many = has_only_scalars(&dataset->table) ? parquet_get_many : NULL;

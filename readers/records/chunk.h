@@ -27,6 +27,7 @@ typedef struct fl_chunk {
     const char *fault;
     struct fl_chunk *next; /* In its file. */
     bool is_block, is_published;
+    fl_byte_range deflated; /* For a scout: where a block of a compressed file lies, once it has looked. */
 
     /* The chunk cache's. */
     bool is_loading;
@@ -44,10 +45,10 @@ typedef struct fl_chunk {
 
 /* A file's chunks so far. Start with { .file = FILE }. */
 typedef struct fl_chunk_list {
-    const fl_record_file *file;
+    fl_record_file *file;
     fl_chunk *first, *last;
     int64_t chunks, records;
-    uint64_t bytes;
+    uint64_t bytes, saved_bytes; /* Of the latter, the index has been stored though it is incomplete. */
     bool is_complete;
     uint32_t *late_starts; /* Those of all its chunks, if they came after the chunks did. */
     bool lost_starts;      /* Neither the stored index nor the file has them any more. */

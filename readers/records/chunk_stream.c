@@ -16,6 +16,9 @@
  */
 #define LONGEST_LEAD (UINT32_C(64) << 10)
 
+/* From a remote file, so that little is asked for beyond a chunk's end. */
+#define REMOTE_STEP (UINT32_C(8) << 10)
+
 #define NOWHERE INT64_MAX
 
 struct fl_chunk_stream {
@@ -168,12 +171,14 @@ static void approach(fl_chunk_stream *stream, const fl_record_file *file, int64_
     stream->input.object = file->object;
     stream->input.status = FL_OK;
     uint64_t size = (uint64_t)file->object->stamp.size;
-    if (stream->chunk == 0) {
+    if (stream->chunk == 0)
         fl_inflater_start(&stream->inflater, file->compression, size);
-        return;
-    }
-    fl_inflater_resume(&stream->inflater, &stream->point.bookmark, size);
-    for (uint64_t left = stream->point.lead, got = 1; left > 0 && got > 0; left -= got)
+    else
+        fl_inflater_resume(&stream->inflater, &stream->point.bookmark, size);
+    if (fl_object_is_remote(file->object))
+        stream->inflater.step = REMOTE_STEP;
+    for (uint64_t left = stream->chunk > 0 ? stream->point.lead : 0, got = 1; left > 0 && got > 0;
+         left -= got)
         got = fl_inflate(&stream->inflater, stream->lead, (uint32_t)FL_MIN(left, LONGEST_LEAD));
 }
 
@@ -195,6 +200,25 @@ static fl_status read_chunk(fl_chunk_stream *stream, int64_t chunk, bool is_new,
         *out = NULL;
     }
     return read_next(stream, is_new, out, err);
+}
+
+fl_byte_range fl_chunk_stream_extent(fl_access_points *points, const fl_chunk *chunk)
+{
+    fl_access_point *point = malloc(sizeof *point);
+    if (!point)
+        return (fl_byte_range){ 0 };
+    int64_t first = fl_access_points_find(points, chunk->file, 0, chunk->number, point);
+    uint64_t from = first > 0 ? point->bookmark.input_offset : 0;
+    /* The format looks at the start of the next record, and an access point may lie before its chunk. */
+    double beyond = USUAL_OVERHANG, inflated = (double)chunk->size * (double)(chunk->number + 1 - first);
+    double size = inflated + beyond + (first > 0 ? (double)point->lead : 0);
+    if (fl_access_points_find(points, chunk->file, chunk->number, chunk->number + 1, point) > chunk->number) {
+        size = (double)(point->bookmark.input_offset - from);
+        size += (beyond + (double)point->lead) * FL_MIN(1.25 * size / inflated, 1);
+    }
+    free(point);
+    return (fl_byte_range){ from,
+                            FL_MAX((uint64_t)size + REMOTE_STEP, first > 0 ? 0 : FL_LONGEST_GZIP_HEADER) };
 }
 
 fl_status fl_chunk_stream_read(fl_chunk_stream *stream, const fl_record_file *file, int64_t chunk,

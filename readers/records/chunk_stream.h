@@ -22,6 +22,9 @@ FL_NODISCARD fl_status fl_chunk_stream_read(fl_chunk_stream *stream, const fl_re
                                             int64_t chunk, fl_chunk_visit visit, fl_loaded_chunk **out,
                                             fl_error *err);
 
+/* About which bytes of its file a chunk is inflated from. It errs towards too many. */
+fl_byte_range fl_chunk_stream_extent(fl_access_points *points, const fl_chunk *chunk);
+
 /* Put a failed read in `fault`; or fail, if the store or the process is to blame and not the file. */
 FL_NODISCARD fl_status fl_read_error_as_fault(const fl_record_file *file, fl_status status,
                                               const fl_error *cause, fl_phrase *fault, fl_error *err);

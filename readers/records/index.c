@@ -7,29 +7,48 @@
 #include "base/threads.h"
 #include "readers/records/boundaries.h"
 
+enum {
+    /* Of remote files that are counted side by side. */
+    MOST_SCANS = 32,
+    LEAD_IN_ALL = 32 << 20,
+    LEAD_OF_LAST_CHUNK = 256 << 10
+};
+
 static void free_index(void *argument)
 {
     fl_record_index *index = argument;
     fl_indexer_rest(&index->indexer);
     fl_access_points_free(&index->storage.points);
-    for (int i = 0; i < index->listing.count; i++)
+    for (int i = 0; i < index->listing.count; i++) {
+        fl_indexer_save_progress(&index->storage, &index->lists[i]);
         fl_chunk_list_clear(&index->lists[i]);
+    }
     fl_arena_free(&index->tables);
 }
 
 static fl_status find_compression(void *argument, int64_t number, fl_error *err)
 {
     const fl_record_index *index = argument;
-    const fl_container *container = index->storage.container;
-    fl_record_file *file = &index->listing.files[number];
-    uint8_t start[FL_START_BYTES];
-    fl_read read = { start, 0, FL_MIN(sizeof start, (size_t)file->object->stamp.size) };
-    fl_status status =
-        fl_read_once((fl_path){ index->storage.environment, file->object->real_path }, &read, err);
-    if (status == FL_OK && container->measure)
-        file->compression =
-            (container->compression_of ? container->compression_of : fl_compression_of)(start, read.got);
-    return fl_cannot("read", file->object->path, status, err);
+    return fl_indexer_find_compression(index->storage.container,
+                                       &(fl_object_user){ index->storage.environment },
+                                       &index->listing.files[number], err);
+}
+
+/* The first remote file stands for the others, since looking at each would take a request. */
+static fl_status look_at_first_file(fl_record_index *index, fl_error *err)
+{
+    fl_record_storage *storage = &index->storage;
+    const fl_container *container = storage->container;
+    fl_record_file *files = index->listing.files;
+    if (!container->measure)
+        return FL_OK;
+    fl_status status = find_compression(index, 0, err);
+    for (int i = 1; i < index->listing.count; i++)
+        files[i].compression = files->compression;
+    if (status == FL_OK && container->borrow_index && files->compression == FL_UNCOMPRESSED)
+        status = container->borrow_index(container, &index->indexer.user, index->lists, err);
+    storage->lacks_indexes = !index->lists->is_complete;
+    return status;
 }
 
 fl_status fl_record_index_create(const fl_container *container, fl_texts patterns,
@@ -56,16 +75,21 @@ fl_status fl_record_index_create(const fl_container *container, fl_texts pattern
         .indexer = { storage, { environment } },
         .starts_locks = locks,
     };
-    status = fl_parallel_try(environment->workers, listing.count, find_compression, index, err);
     for (int i = 0; i < listing.count; i++) {
-        if (listing.files[i].compression != FL_UNCOMPRESSED)
-            index->compressed_bytes += (uint64_t)listing.files[i].object->stamp.size;
         lists[i].file = &listing.files[i];
         pthread_mutex_init(&locks[i], NULL);
     }
-    fl_access_points_init(&storage->points, &storage->store, index->compressed_bytes);
     *out = index;
-    return status == FL_OK ? fl_arena_on_free(arena, free_index, index, err) : status;
+    status = fl_arena_on_free(arena, free_index, index, err);
+    if (status == FL_OK)
+        status = listing.is_remote
+                     ? look_at_first_file(index, err)
+                     : fl_parallel_try(listing.threads, listing.count, find_compression, index, err);
+    for (int i = 0; i < listing.count; i++)
+        if (listing.files[i].compression != FL_UNCOMPRESSED)
+            index->compressed_bytes += (uint64_t)listing.files[i].object->stamp.size;
+    fl_access_points_init(&storage->points, &storage->store, index->compressed_bytes);
+    return status;
 }
 
 static fl_status publish(fl_record_index *index, fl_chunk *chunk, fl_error *err)
@@ -141,6 +165,7 @@ static fl_status grow(fl_record_index *index, int64_t wanted, fl_error *err)
 typedef struct shared_work {
     fl_record_index *index;
     atomic_int next_file;
+    uint64_t lead;
 } shared_work;
 
 /* After a failure the file is left to grow(), which tries again and reports it. */
@@ -148,7 +173,7 @@ static void index_files(void *argument, int64_t thread)
 {
     shared_work *work = argument;
     fl_record_index *index = work->index;
-    fl_indexer indexer = { &index->storage, { index->storage.environment } };
+    fl_indexer indexer = { &index->storage, { index->storage.environment }, .lead = work->lead };
     fl_status status = FL_OK;
     for (int file; status == FL_OK && (file = work->next_file++) < index->listing.count;)
         while (status == FL_OK && !index->lists[file].is_complete)
@@ -156,15 +181,21 @@ static void index_files(void *argument, int64_t thread)
     fl_indexer_rest(&indexer);
 }
 
+static void index_all(fl_record_index *index)
+{
+    int most = index->storage.lacks_indexes ? MOST_SCANS : index->listing.threads;
+    int threads = FL_MIN(most, index->listing.count - index->current);
+    shared_work work = { index, index->current, LEAD_IN_ALL / (uint64_t)FL_MAX(threads, 1) };
+    fl_parallel_for(threads, threads, index_files, &work);
+}
+
 fl_status fl_record_index_reach(fl_record_index *index, int64_t wanted, int64_t *count, fl_error *err)
 {
     fl_status status = FL_OK;
     if (!index->is_complete && index->rows < wanted) {
         pthread_mutex_lock(&index->lock);
-        if (wanted == FL_ENDLESS) {
-            int threads = FL_MIN(index->storage.environment->workers, index->listing.count - index->current);
-            fl_parallel_for(threads, threads, index_files, &(shared_work){ index, index->current });
-        }
+        if (wanted == FL_ENDLESS)
+            index_all(index);
         status = grow(index, wanted, err);
         pthread_mutex_unlock(&index->lock);
     }
@@ -234,12 +265,17 @@ typedef struct scan {
     int64_t bytes;
 } scan;
 
-static bool is_scanned(const scan *self, int64_t number)
+/* How many of the bytes that are asked for have yet to be counted, or are beyond the file's end. */
+static int64_t bytes_missing(const scan *self, int64_t number)
 {
     const fl_chunk *chunk = self->places[number].chunk;
     const fl_chunk_list *list = &self->index->lists[self->places[number].file];
-    return list->is_complete ||
-           list->bytes >= (chunk ? chunk->offset + chunk->size : 0) + (uint64_t)self->bytes;
+    return self->bytes - (int64_t)(list->bytes - (chunk ? chunk->offset + chunk->size : 0));
+}
+
+static bool is_scanned(const scan *self, int64_t number)
+{
+    return self->index->lists[self->places[number].file].is_complete || bytes_missing(self, number) <= 0;
 }
 
 static void scan_file(void *argument, int64_t number)
@@ -248,21 +284,32 @@ static void scan_file(void *argument, int64_t number)
     fl_record_index *index = self->index;
     fl_indexer indexer = { &index->storage, { index->storage.environment } };
     fl_status status = FL_OK;
-    while (status == FL_OK && !is_scanned(self, number))
+    while (status == FL_OK && !is_scanned(self, number)) {
+        indexer.lead = (uint64_t)FL_MAX(bytes_missing(self, number) - FL_CHUNK_BYTES, 0) + LEAD_OF_LAST_CHUNK;
         status = fl_indexer_step(&indexer, &index->lists[self->places[number].file], NULL);
+    }
     fl_indexer_rest(&indexer);
 }
 
-void fl_record_index_scan(fl_record_index *index, const fl_file_place *places, int count, int64_t bytes)
+int fl_record_index_scan(fl_record_index *index, const fl_file_place *places, int count, int64_t *bytes)
 {
-    scan work = { index, places, bytes };
+    scan work = { index, places, *bytes };
     pthread_mutex_lock(&index->lock);
-    int threads = 0;
+    int threads = 0, ended = 0;
     for (int i = 0; i < count; i++)
         threads += !is_scanned(&work, i);
     if (threads > 0)
-        fl_parallel_for(FL_MIN(index->storage.environment->workers, threads), count, scan_file, &work);
+        fl_parallel_for(FL_MIN(index->listing.threads, threads), count, scan_file, &work);
+    int64_t missing = 0;
+    /* A format's own index tells no sizes to go by. */
+    for (int i = 0; i < count && index->storage.container->measure; i++) {
+        bool ends = index->lists[places[i].file].is_complete && bytes_missing(&work, i) > 0;
+        ended += ends;
+        missing += ends ? bytes_missing(&work, i) : 0;
+    }
     pthread_mutex_unlock(&index->lock);
+    *bytes = missing / FL_MAX(ended, 1);
+    return ended;
 }
 
 fl_status fl_record_index_load_starts(fl_record_index *index, const fl_chunk *chunk, fl_error *err)

@@ -61,7 +61,7 @@ int64_t fl_record_index_released_block_rows(const fl_record_index *index);
 /* As in fl_file_methods. A chunk that they meet is published at once, ahead of those in earlier files. */
 FL_NODISCARD fl_status fl_record_index_next_block(fl_record_index *index, fl_file_place *place,
                                                   int64_t *first, fl_row_block *block, fl_error *err);
-void fl_record_index_scan(fl_record_index *index, const fl_file_place *places, int count, int64_t bytes);
+int fl_record_index_scan(fl_record_index *index, const fl_file_place *places, int count, int64_t *bytes);
 
 /* For a plain chunk that has no `starts`. It still has none if its file has changed and its index is gone. */
 FL_NODISCARD fl_status fl_record_index_load_starts(fl_record_index *index, const fl_chunk *chunk,

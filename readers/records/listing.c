@@ -130,5 +130,10 @@ fl_status fl_record_files_list(fl_texts patterns, fl_arranger arranger, fl_envir
         status = fl_objects_keep_open(objects, out->count, environment->workers, environment, err);
     if (status == FL_OK)
         status = fl_read_ahead_join(environment, err);
+    for (int i = 0; i < out->count && status == FL_OK; i++) {
+        out->is_remote |= fl_object_is_remote(&objects[i]);
+        fl_read_ahead_expect(environment, &objects[i]);
+    }
+    out->threads = out->is_remote ? FL_REMOTE_THREADS : environment->workers;
     return status == FL_OK ? find_stems(out, &environment->arena, err) : status;
 }

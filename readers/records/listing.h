@@ -8,7 +8,8 @@
 
 typedef struct fl_record_file {
     const fl_object *object;
-    fl_compression compression; /* Set by the index. */
+    fl_compression compression; /* Set by the index: for most remote files, only with their first chunk. */
+    bool knows_compression;
     int number;
     /* Where the names of its companions start; NULL unless it is named as an output names shards.
      * Neighbours from one output have the same pointer. */
@@ -24,6 +25,8 @@ typedef struct fl_record_files {
     int count;
     fl_record_file *files;
     const char *patterns; /* Absolute, and joined by commas. */
+    bool is_remote;       /* Some of them are. */
+    int threads;          /* For looking into each. */
 } fl_record_files;
 
 /* Optional, in place of sorting them: turn the patterns' matches into the files to read, in their order. */

@@ -87,6 +87,12 @@ static fl_status read_into_scratch(fl_record_reader *reader, fl_byte_range range
     return status;
 }
 
+/* Of a remote file, only the bytes that were hinted are at hand. */
+static inline bool may_read_beyond(const fl_record_reader *reader)
+{
+    return reader->steps_forward == STEPS_OF_A_SEQUENCE && !reader->index->listing.is_remote;
+}
+
 static fl_status read_buffered(fl_record_reader *reader, fl_span_buffer *buffer, fl_byte_range range,
                                fl_arena *scratch, fl_record *record, fl_span *span, fl_error *err)
 {
@@ -119,8 +125,8 @@ static fl_status read_spans(fl_record_reader *reader, uint32_t number, int64_t s
     for (int i = 0; i < chunk->span_count && status == FL_OK; i++) {
         if (i < 32 && reader->unwanted_spans >> i & 1)
             continue;
-        bool reads_ahead = reader->steps_forward == STEPS_OF_A_SEQUENCE &&
-                           (size_t)i < FL_COUNT_OF(reader->span_buffers) && ranges[i].size < LARGE_RECORD &&
+        bool reads_ahead = may_read_beyond(reader) && (size_t)i < FL_COUNT_OF(reader->span_buffers) &&
+                           ranges[i].size < LARGE_RECORD &&
                            (uint64_t)(step - 1) * ranges[i].size <= LONGEST_STRIDE_BYTES;
         status = reads_ahead ? read_buffered(reader, &reader->span_buffers[i], ranges[i], scratch, record,
                                              &spans[i], err)
@@ -136,8 +142,7 @@ static fl_status fill_buffer(fl_record_reader *reader, uint32_t start, uint32_t 
 {
     if (!reader->buffer && !(reader->buffer = malloc(BUFFER_BYTES + FL_RECORD_SLACK)))
         return fl_fail_memory(err);
-    bool reads_ahead =
-        reader->steps_forward == STEPS_OF_A_SEQUENCE && (step - 1) * size <= LONGEST_STRIDE_BYTES;
+    bool reads_ahead = may_read_beyond(reader) && (step - 1) * size <= LONGEST_STRIDE_BYTES;
     fl_read read = { reader->buffer, reader->chunk->offset + start,
                      reads_ahead ? FL_MIN(BUFFER_BYTES, reader->chunk->size - start) : size };
     fl_status status = read_bytes(reader, &read, size, &reader->buffer_changed, err);
@@ -288,7 +293,7 @@ static const fl_loaded_chunk *frequented(fl_record_reader *reader, bool is_in_or
             return NULL;
         visits->count = 0;
         if (chunk->starts && chunk->size / chunk->count <= LONGEST_STRIDE_BYTES &&
-            fl_chunk_cache_claim(cache, chunk))
+            !reader->index->listing.is_remote && fl_chunk_cache_claim(cache, chunk))
             fl_chunk_cache_put(cache, chunk, copy_chunk(reader), NULL);
     }
     return has_pin(reader) ? fl_chunk_cache_pin(reader->pin, chunk) : NULL;
@@ -326,7 +331,12 @@ void fl_record_hint(fl_record_index *index, int64_t row)
     if (row >= index->rows)
         return;
     fl_environment *environment = index->storage.environment;
-    const fl_chunk *chunk = fl_record_index_find(index, row);
+    fl_chunk *chunk = fl_record_index_find(index, row);
+    if (chunk->file->compression != FL_UNCOMPRESSED && !chunk->fault && fl_is_scouting()) {
+        if (chunk->deflated.size == 0)
+            chunk->deflated = fl_chunk_stream_extent(&index->storage.points, chunk);
+        fl_read_ahead_hint(environment, chunk->file->object, chunk->deflated.offset, chunk->deflated.size);
+    }
     size_t number = (size_t)(row - chunk->first_row);
     for (int i = 0; i < chunk->span_count; i++) {
         fl_byte_range range = chunk->ranges[number * (size_t)chunk->span_count + (size_t)i];

@@ -80,9 +80,9 @@ static fl_status records_next_block(fl_source *source, fl_file_place *place, int
     return fl_record_index_next_block(index_of(source), place, first, block, err);
 }
 
-static void records_scan(fl_source *source, const fl_file_place *places, int count, int64_t bytes)
+static int records_scan(fl_source *source, const fl_file_place *places, int count, int64_t *bytes)
 {
-    fl_record_index_scan(index_of(source), places, count, bytes);
+    return fl_record_index_scan(index_of(source), places, count, bytes);
 }
 
 static const fl_file_methods file_methods = { records_count_files, records_next_block, records_scan };
@@ -171,6 +171,8 @@ fl_status fl_record_source_open(fl_record_source *self, const fl_container *cont
     if (status != FL_OK)
         return status;
     self->source.in_blocks = fl_record_index_has_blocks(self->index);
+    self->source.has_blocks = self->index->listing.is_remote;
+    self->source.lacks_counts = self->index->storage.lacks_indexes;
     self->verdicts =
         fl_arena_new(&environment->arena, (size_t)self->index->listing.count, sizeof *self->verdicts);
     return self->verdicts ? FL_OK : fl_fail_memory(err);

@@ -8,7 +8,8 @@
 
 enum {
     MOST_MEMBERS = 200000,
-    MOST_REMOTE_MEMBERS = 500, /* Each is a request. */
+    MOST_REMOTE_MEMBERS = 500, /* They are read through. */
+    REMOTE_LEAD = 4 << 20,
     MOST_INFLATED = 256 << 20,
     SET_PLACES = 1 << 19 /* For a key and a field of each member. */
 };
@@ -56,7 +57,7 @@ static fl_status examine(fl_environment *environment, const fl_record_file *file
                          fl_error *err)
 {
     fl_arena arena = { 0 };
-    fl_object_user user = { environment };
+    fl_object_user user = { environment, .lead = REMOTE_LEAD };
     fl_archive *archive = fl_archive_open(file, &user, &arena);
     uint64_t *set = calloc(SET_PLACES, sizeof *set);
     fl_status status = archive && set ? FL_OK : fl_fail_memory(err);

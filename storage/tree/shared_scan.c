@@ -16,12 +16,12 @@
 #include <string.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
-#include <sys/socket.h>
-#include <sys/un.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/numbers.h"
+#include "base/sockets.h"
+#include "base/text.h"
 #include "base/threads.h"
 
 #define GATHERING_TIME (5 * FL_SECOND)
@@ -44,11 +44,6 @@ typedef enum news {
     HOST_GONE,
     HOST_SILENT
 } news;
-
-typedef union descriptor_space {
-    struct cmsghdr header;
-    char bytes[CMSG_SPACE(sizeof(int))];
-} descriptor_space;
 
 typedef struct host {
     const fl_scan_request *request;
@@ -86,19 +81,9 @@ static bool name_request(const fl_scan_request *request, fl_hash *name)
 
 static socklen_t address_of(fl_hash name, int number, struct sockaddr_un *address)
 {
-    *address = (struct sockaddr_un){ .sun_family = AF_UNIX };
-    int length = snprintf(address->sun_path + 1, sizeof address->sun_path - 1,
-                          "feedline-scan-%d-%016" PRIx64 "%016" PRIx64 "-%d", PROTOCOL_VERSION, name.high,
-                          name.low, number);
-    return (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + (size_t)length);
-}
-
-/* An abstract name has no permissions. */
-static bool is_same_user(int connection)
-{
-    struct ucred peer;
-    socklen_t size = sizeof peer;
-    return getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.uid == geteuid();
+    const fl_phrase text = fl_phrase_of("feedline-scan-%d-%016" PRIx64 "%016" PRIx64 "-%d", PROTOCOL_VERSION,
+                                        name.high, name.low, number);
+    return fl_abstract_address(text.text, address);
 }
 
 static bool map_table(int memfd, fl_folder_table *table)
@@ -134,26 +119,8 @@ static int store_table(const fl_folder_table *table)
 /* It never waits. A guest too slow to make room for the table finds the host gone, and starts again. */
 static void tell_guests(const host *self, news what)
 {
-    char byte = (char)what;
-    descriptor_space control = { { CMSG_LEN(sizeof(int)), SOL_SOCKET, SCM_RIGHTS } };
-    struct msghdr message = { .msg_iov = &(struct iovec){ &byte, 1 }, .msg_iovlen = 1 };
-    if (what == TABLE) {
-        memcpy(CMSG_DATA(&control.header), &self->memfd, sizeof(int));
-        message.msg_control = &control;
-        message.msg_controllen = sizeof control;
-    }
     for (int i = 0; i < self->guest_count; i++)
-        sendmsg(self->guests[i], &message, MSG_DONTWAIT | MSG_NOSIGNAL);
-}
-
-/* Without shutdown(), a child forked meanwhile would keep the socket alive. */
-static void hang_up(int *socket)
-{
-    if (*socket >= 0) {
-        shutdown(*socket, SHUT_RDWR);
-        close(*socket);
-    }
-    *socket = -1;
+        fl_send_byte(self->guests[i], (char)what, what == TABLE ? self->memfd : -1);
 }
 
 static void admit_guests(host *self)
@@ -162,17 +129,17 @@ static void admit_guests(host *self)
         int guest = accept4(self->listener, NULL, NULL, SOCK_CLOEXEC);
         if (guest < 0) {
             if (errno != EAGAIN || fl_now() > self->gathering_end)
-                hang_up(&self->listener);
+                fl_hang_up(&self->listener);
             return;
         }
-        if (!is_same_user(guest)) {
+        if (!fl_peer_is_same_user(guest)) {
             close(guest);
             return;
         }
         self->guests[self->guest_count++] = guest;
         self->outdated = true;
         if (self->guest_count == MOST_GUESTS)
-            hang_up(&self->listener);
+            fl_hang_up(&self->listener);
     }
 }
 
@@ -239,10 +206,10 @@ static fl_status be_host(const fl_scan_request *request, int workers, int listen
     fl_status status = self.finished >= 0 ? scan_for_all(&self, err)
                                           : fl_fail(err, FL_ERR_IO, "cannot list '%s': %s",
                                                     request->root->prefix, fl_strerror(errno));
-    hang_up(&self.listener);
+    fl_hang_up(&self.listener);
     tell_guests(&self, self.memfd >= 0 ? TABLE : SCAN_ALONE);
     for (int i = 0; i < self.guest_count; i++)
-        hang_up(&self.guests[i]);
+        fl_hang_up(&self.guests[i]);
     fl_folder_table shared;
     if (self.memfd >= 0 && map_table(self.memfd, &shared)) {
         fl_table_free(table);
@@ -257,18 +224,11 @@ static fl_status be_host(const fl_scan_request *request, int workers, int listen
 static news receive(int connection, fl_folder_table *table)
 {
     char byte;
-    descriptor_space control;
-    struct msghdr message = { .msg_iov = &(struct iovec){ &byte, 1 },
-                              .msg_iovlen = 1,
-                              .msg_control = &control,
-                              .msg_controllen = sizeof control };
-    if (recvmsg(connection, &message, MSG_CMSG_CLOEXEC) != 1)
-        return HOST_GONE;
-    const struct cmsghdr *header = CMSG_FIRSTHDR(&message);
-    if (!header || header->cmsg_type != SCM_RIGHTS)
-        return byte == STILL_SCANNING ? STILL_SCANNING : SCAN_ALONE;
     int memfd;
-    memcpy(&memfd, CMSG_DATA(header), sizeof memfd);
+    if (!fl_receive_byte(connection, &byte, &memfd))
+        return HOST_GONE;
+    if (memfd < 0)
+        return byte == STILL_SCANNING ? STILL_SCANNING : SCAN_ALONE;
     bool is_mapped = map_table(memfd, table);
     close(memfd);
     return is_mapped ? TABLE : SCAN_ALONE;
@@ -284,7 +244,7 @@ static news be_guest(int connection, const struct sockaddr_un *address, socklen_
         nanosleep(&(struct timespec){ .tv_nsec = FL_MILLISECOND }, NULL);
         return HOST_GONE;
     }
-    if (!is_same_user(connection))
+    if (!fl_peer_is_same_user(connection))
         return HOST_SILENT;
     for (int64_t last_heard = fl_now();;) {
         int64_t patience = FL_MAX(last_heard + LONGEST_SILENCE - fl_now(), 0);
