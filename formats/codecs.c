@@ -118,11 +118,11 @@ static void put_on_background(fl_picture *picture, const uint8_t *background)
     picture->channels = FL_RGB_CHANNELS;
 }
 
-static fl_status decode_raster(fl_raster_reader *read, const uint8_t *bytes, size_t size,
+static fl_status decode_raster(fl_raster_reader *reader, const uint8_t *bytes, size_t size,
                                fl_decoding decoding, fl_arena *arena, fl_picture *picture, fl_error *err)
 {
     fl_raster raster = { 0 };
-    fl_status status = read(bytes, size, decoding, arena, &raster, err);
+    fl_status status = reader(bytes, size, decoding, arena, &raster, err);
     return status == FL_OK ? fl_raster_convert(&raster, decoding, arena, picture, err) : status;
 }
 
