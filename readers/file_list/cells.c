@@ -5,6 +5,8 @@
 #include <string.h>
 #include <strings.h>
 
+#include "base/names.h"
+
 fl_error fl_list_place(const fl_list_origin *origin, int64_t row)
 {
     fl_error place;
@@ -30,6 +32,13 @@ static fl_status check_entry(const fl_list_params *params, const fl_node *entry,
             "can have a `pattern` only if it is a file, with {} where the cell goes, as in \"images/{}.jpg\"";
     else if (column->classes.count > 0 && (column->pattern || !(is_auto || column->type == FL_CELL_CLASS)))
         fault = "can have `classes` only if its type is class";
+    else if ((column->separator || column->multi_hot) &&
+             (column->pattern || column->type == FL_CELL_FILE || column->type == FL_CELL_STRING))
+        fault = "can have a `separator` or `multi_hot` only if it holds numbers or classes";
+    else if (column->separator && !*column->separator)
+        fault = "has an empty `separator`; for a space, write \" \" in quotes";
+    else if (column->num_classes > 0 && !column->multi_hot)
+        fault = "can have `num_classes` only with `multi_hot`";
     return fault ? fl_fail(err, FL_ERR_JOB, "column '%s' %s", entry->key, fault) : FL_OK;
 }
 
@@ -58,6 +67,11 @@ static const char **cells_of(const fl_list_table *table, int field, fl_arena *ar
     return cells;
 }
 
+static int compare_spellings(const char *a, const char *b)
+{
+    return !fl_same_name(a, b);
+}
+
 static int count_matches(const fl_csv_row *header, const char *name,
                          int (*compare)(const char *, const char *), int *field)
 {
@@ -77,7 +91,7 @@ static fl_status find_field(const char *path, const fl_list_table *table, const 
 {
     const char *from = ((const fl_list_column_params *)entry->params)->from, *name = from ? from : entry->key;
     const fl_csv_row *header = table->header;
-    int matches = count_matches(header, name, strcmp, field);
+    int matches = count_matches(header, name, compare_spellings, field);
     matches = matches > 0 ? matches : count_matches(header, name, strcasecmp, field);
     if (matches > 1)
         return fl_fail(err, FL_ERR_DATA,
@@ -142,8 +156,10 @@ static fl_status take_all(const char *path, const fl_list_table *table, fl_cells
     for (int field = 0; field < table->width; field++) {
         if (!is_used(table, field))
             continue;
-        bool is_file = fl_cell_names_a_file(fl_csv_cell(table->first, field), list->root, (fl_nodes){ 0 },
-                                            &list->temporary);
+        const char **cells = cells_of(table, field, &list->temporary);
+        if (!cells)
+            return fl_fail_memory(err);
+        bool is_file = fl_cells_name_files(cells, table->rows, list);
         const char *name = table->header ? table->header->cells[field]
                            : !is_file    ? "label"
                            : files       ? "mask"
@@ -151,9 +167,8 @@ static fl_status take_all(const char *path, const fl_list_table *table, fl_cells
         int at = is_file ? files++ : list->count;
         memmove(list->columns + at + 1, list->columns + at,
                 (size_t)(list->count++ - at) * sizeof *list->columns);
-        list->columns[at] =
-            (fl_cell_column){ fl_arena_text(&list->environment->arena, name, strlen(name)),
-                              is_file ? &file : &other, cells_of(table, field, &list->temporary) };
+        list->columns[at] = (fl_cell_column){ fl_arena_text(&list->environment->arena, name, strlen(name)),
+                                              is_file ? &file : &other, cells };
     }
     if (files == 0)
         return fl_fail(err, FL_ERR_DATA,
@@ -162,7 +177,8 @@ static fl_status take_all(const char *path, const fl_list_table *table, fl_cells
                        path, table->first->line, list->root->prefix);
     if (!table->header && (files > 2 || list->count - files > 1))
         return fl_fail(err, FL_ERR_JOB,
-                       "%s, line %" PRId64 ": it has %d cells and there is no header; name them in `columns`",
+                       "%s, line %" PRId64 ": it has %d cells and there is no header; name them in "
+                                           "`columns`, or set `header: true` if a comment names them",
                        path, table->first->line, list->count);
     return FL_OK;
 }
@@ -178,6 +194,7 @@ static fl_status take_file(const fl_list_params *params, fl_cells *list, fl_erro
     if (!lines)
         return fl_fail_memory(err);
     list->origin = (fl_list_origin){ params->path, table.real_path, lines };
+    list->delimiter = table.delimiter;
     for (const fl_csv_row *row = table.first; list->rows < table.rows; row = row->next)
         lines[list->rows++] = row->line;
     status = params->columns.count > 0 ? take_chosen(params, &table, list, err)

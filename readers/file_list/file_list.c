@@ -25,14 +25,30 @@ static fl_object file_at(const file_list *self, int slot, int64_t index)
     return fl_listed_object(self->root, self->columns[slot].files[index]);
 }
 
+/* Where a row's numbers begin, in bytes. */
+static size_t offset_of(const fl_list_column *column, int64_t index)
+{
+    return (size_t)(column->starts ? column->starts[index] : index) * column->number_size;
+}
+
 static fl_status fill_value(const fl_list_column *column, int64_t index, fl_context *context, fl_tensor *out)
 {
-    fl_status status = fl_output(context, out, &column->type);
-    if (status == FL_OK && column->strings)
+    fl_type type = column->type;
+    if (column->starts && !column->is_multi_hot)
+        type.shape[0] = column->starts[index + 1] - column->starts[index];
+    fl_status status = fl_output(context, out, &type);
+    if (status != FL_OK || out->size == 0)
+        return status;
+    if (column->strings) {
         strncpy(out->data, column->strings[index], out->size);
-    else if (status == FL_OK)
-        memcpy(out->data, (const char *)column->numbers + (size_t)index * out->size, out->size);
-    return status;
+    } else if (column->starts && column->is_multi_hot) {
+        float *vector = memset(out->data, 0, out->size);
+        for (int64_t i = column->starts[index]; i < column->starts[index + 1]; i++)
+            vector[((const int32_t *)column->numbers)[i]] = 1;
+    } else {
+        memcpy(out->data, (const char *)column->numbers + offset_of(column, index), out->size);
+    }
+    return FL_OK;
 }
 
 static fl_status list_get(fl_source *source, const fl_request *request, fl_context *context, fl_row *row)
@@ -82,7 +98,9 @@ static void list_identity(const fl_source *source, fl_identity kind, fl_hash *ha
         fl_hash_text(hash, source->schema.columns[slot].name);
         fl_hash_text(hash, fl_type_text(&column->type).text);
         if (column->numbers)
-            fl_hash_bytes(hash, column->numbers, (size_t)self->rows * fl_type_bytes(&column->type));
+            fl_hash_bytes(hash, column->numbers, offset_of(column, self->rows));
+        if (column->starts)
+            fl_hash_bytes(hash, column->starts, (size_t)self->rows * sizeof *column->starts);
         for (int64_t row = 0; column->files && row < self->rows; row++) {
             const fl_object file = file_at(self, slot, row);
             fl_object_hash(&file, source->may_be_outdated, kind, hash);
@@ -102,12 +120,14 @@ static void list_stamp_row(const fl_source *source, int64_t index, const bool *w
             const fl_object file = file_at(self, slot, index);
             fl_object_hash(&file, false, FL_IDENTITY_CONTENT, hash);
         } else if (!wanted || wanted[slot]) {
-            size_t size = fl_type_bytes(&column->type);
+            size_t start = offset_of(column, index), size = offset_of(column, index + 1) - start;
             fl_hash_number(hash, column->type.dtype);
+            if (column->starts)
+                fl_hash_number(hash, column->is_multi_hot ? -column->type.shape[0] : (int64_t)size);
             if (column->strings)
                 fl_hash_text(hash, column->strings[index]);
             else
-                fl_hash_bytes(hash, (const char *)column->numbers + (size_t)index * size, size);
+                fl_hash_bytes(hash, (const char *)column->numbers + start, size);
         }
     }
 }
@@ -282,7 +302,7 @@ static const fl_def column_entry = {
         (const fl_param[]){
             FL_PARAM(CHOICE, fl_list_column_params, type, .preset = "auto",
                      .choices = (const char *const[]){ "auto", "file", "class", "int32", "int64", "float32",
-                                                       "float64", "string", NULL },
+                                                       "float64", "string", "bool", NULL },
                      .help = "A file gives its bytes, and a class its number, as an int32."),
             FL_PARAM(TEXT, fl_list_column_params, from,
                      .help = "The field's name in the header, or its number from 1. By default the column's "
@@ -295,6 +315,14 @@ static const fl_def column_entry = {
                     "The class names in the order of their numbers. By default those in the list, sorted."),
             FL_PARAM(TEXTS, fl_list_column_params, values, .lists_rows = true,
                      .help = "The cells themselves, if there is no `path`."),
+            FL_PARAM(TEXT, fl_list_column_params, separator, .is_addition = true,
+                     .help = "What stands between several values in one cell, such as \",\" or \" \". A row "
+                             "then has a list of them."),
+            FL_PARAM(BOOL, fl_list_column_params, multi_hot, .preset = "false", .is_addition = true,
+                     .help = "Give a row's labels as a float32 vector, with 1 for each of its classes."),
+            FL_PARAM(INT, fl_list_column_params, num_classes, .min = 1, .max = FL_MOST_HOT_CLASSES,
+                     .is_addition = true,
+                     .help = "The length of that vector. By default it ends at the highest label."),
             { 0 },
         },
 };
@@ -303,7 +331,7 @@ const fl_def fl_source_file_list = {
     .role = FL_ROLE_SOURCE,
     .name = "file_list",
     .summary = "Read files and labels that a CSV or TSV file, or the job itself, lists.",
-    .version = 1,
+    .version = 2,
     .params =
         (const fl_param[]){
             FL_PARAM(PATH, fl_list_params, path, .help = "The list: UTF-8 text with one row on each line."),
@@ -313,15 +341,21 @@ const fl_def fl_source_file_list = {
             FL_PARAM(TABLE, fl_list_params, columns, .entry = &column_entry,
                      .help = "Each column's name and type, as {image: file, label: class}. By default every "
                              "field, files first."),
-            FL_PARAM(
-                CHOICE, fl_list_params, header, .preset = "auto",
-                .choices = (const char *const[]){ "auto", "true", "false", NULL },
-                .help =
-                    "Whether a line names the fields. With 'auto', one does if it comes before any file."),
+            FL_PARAM(CHOICE, fl_list_params, header, .preset = "auto",
+                     .choices = (const char *const[]){ "auto", "true", "false", NULL },
+                     .help = "Whether a line names the fields. With 'auto', one does if it comes before any "
+                             "file and is unlike the rows."),
             FL_PARAM(CHOICE, fl_list_params, delimiter, .preset = "auto",
                      .choices =
                          (const char *const[]){ "auto", "tab", "semicolon", "comma", "pipe", "space", NULL },
                      .help = "What stands between the cells."),
+            FL_PARAM(CHOICE, fl_list_params, comments, .preset = "auto", .is_addition = true,
+                     .choices = (const char *const[]){ "auto", "true", "false", NULL },
+                     .help = "Whether lines that start with # are comments. With 'auto', one that could be a "
+                             "row is an error unless a space follows the #."),
+            FL_PARAM(INTS, fl_list_params, skip_lines, .min = 1, .max = INT32_MAX, .max_count = 100,
+                     .is_addition = true,
+                     .help = "The numbers of lines to leave out, from 1, such as a title or a row of units."),
             { 0 },
         },
     .open = list_open,

@@ -1,9 +1,17 @@
 /* From a list's cells to files. */
-#include "readers/file_list/list.h"
+#include "readers/file_list/table.h"
 
+#include <limits.h>
 #include <string.h>
 
+#include "base/names.h"
+#include "base/threads.h"
 #include "formats/extensions.h"
+#include "storage/spelling.h"
+
+enum {
+    FILES_PER_TASK = 512
+};
 
 const char *fl_cell_path(const char *cell, const char *pattern, fl_arena *arena)
 {
@@ -19,6 +27,8 @@ const char *fl_cell_path(const char *cell, const char *pattern, fl_arena *arena)
 static bool is_file(const fl_root *root, const char *path)
 {
     fl_object_info info;
+    char room[PATH_MAX];
+    path = path ? fl_stored_spelling((fl_path){ NULL, path, root }, room) : NULL;
     return path && fl_stat((fl_path){ NULL, path, root }, &info, NULL) == FL_OK &&
            info.kind == FL_OBJECT_FILE;
 }
@@ -33,7 +43,68 @@ bool fl_cell_is_a_file(const char *cell, const fl_root *root, fl_nodes columns, 
     return is_file(root, fl_cell_path(cell, NULL, arena));
 }
 
-bool fl_cell_names_a_file(const char *cell, const fl_root *root, fl_nodes columns, fl_arena *arena)
+/* An image's name counts even if the file is missing. */
+int fl_row_file_field(const fl_table_loader *loader, const fl_csv_row *row)
 {
-    return fl_has_image_extension(cell) || fl_cell_is_a_file(cell, root, columns, arena);
+    for (int field = 0; field < row->width; field++)
+        if (fl_has_image_extension(row->cells[field]) ||
+            fl_cell_is_a_file(row->cells[field], loader->root, loader->params->columns, loader->arena))
+            return field;
+    return -1;
+}
+
+/* On an object store each look is a request, so past the first row only what looks like a path gets one. */
+bool fl_cells_name_files(const char *const *cells, int64_t count, fl_cells *list)
+{
+    for (int64_t i = 0; i < FL_MIN(count, FL_LEADING_ROWS); i++) {
+        bool is_tried = i == 0 || fl_cell_extension(cells[i]) || strchr(cells[i], '/') ||
+                        (!fl_is_url(list->root->real) && !fl_cell_looks_numeric(cells[i]));
+        if ((i == 0 && fl_has_image_extension(cells[i])) ||
+            (is_tried && fl_cell_is_a_file(cells[i], list->root, (fl_nodes){ 0 }, &list->temporary)))
+            return true;
+    }
+    return false;
+}
+
+typedef struct respelling {
+    fl_listed_file *files;
+    int64_t count;
+    const fl_root *root;
+    fl_environment *environment;
+    pthread_mutex_t arena_lock;
+    bool has_changed;
+} respelling;
+
+static fl_status respell_some(void *argument, int64_t task, fl_error *err)
+{
+    respelling *all = argument;
+    fl_listed_file *end = all->files + FL_MIN((task + 1) * FILES_PER_TASK, all->count);
+    for (fl_listed_file *file = all->files + task * FILES_PER_TASK; file < end; file++) {
+        char room[PATH_MAX];
+        if (!fl_stamp_equal(file->stamp, (fl_stamp){ 0 }) ||
+            fl_stored_spelling((fl_path){ all->environment, file->path, all->root }, room) != room)
+            continue;
+        pthread_mutex_lock(&all->arena_lock);
+        file->path = fl_arena_text(&all->environment->arena, room, strlen(room));
+        all->has_changed = true;
+        pthread_mutex_unlock(&all->arena_lock);
+        if (!file->path)
+            return fl_fail_memory(err);
+    }
+    return all->environment->cancelled ? fl_fail(err, FL_ERR_CANCELLED, "cancelled") : FL_OK;
+}
+
+fl_status fl_cell_files_find(fl_listed_file *files, int64_t count, const fl_root *root,
+                             fl_environment *environment, fl_error *err)
+{
+    respelling all = { files, count, root, environment, PTHREAD_MUTEX_INITIALIZER };
+    fl_status status = fl_listed_files_stamp(files, count, root, environment, err);
+    bool may_help = false;
+    for (int64_t i = 0; status == FL_OK && !may_help && i < count; i++)
+        may_help = fl_stamp_equal(files[i].stamp, (fl_stamp){ 0 }) && !fl_is_ascii(files[i].path);
+    if (may_help)
+        status = fl_parallel_try(environment->workers, fl_divide_up(count, FILES_PER_TASK), respell_some,
+                                 &all, err);
+    return status == FL_OK && all.has_changed ? fl_listed_files_stamp(files, count, root, environment, err)
+                                              : status;
 }

@@ -170,9 +170,8 @@ def test_lists_may_be_written_in_the_job(feedline, files):
     assert contents(items["image"]) == files
     assert items["label"] == [2, 1, 0]
     assert classes_of(feedline, job) == ["B", "a", "b"]
-    for twin, warning in {"É.": "which are two classes", "E\u0301": "accents in two ways"}.items():
-        columns["label"]["values"] = ["É", "a", twin]
-        assert warning in feedline.attempt(job).stderr
+    columns["label"]["values"] = ["É", "a", "É."]
+    assert "which are two classes" in feedline.attempt(job).stderr
     columns["label"]["values"].pop()
     assert "'label' has 2 values, but 'image' has 3" in feedline.failure(job, status=2)
 
