@@ -25,3 +25,4 @@ endfunction()
 
 feedline_late_library(tiff PkgConfig::tiff)
 feedline_late_library(gif ${GIF_LIBRARY})
+feedline_late_library(zip ${minizip_LINK_LIBRARIES})

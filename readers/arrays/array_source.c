@@ -15,16 +15,23 @@ static const fl_array_part *find_part(const fl_source *source, int64_t *index)
     return part;
 }
 
-/* `room` is for the stored bytes of a field that is converted. */
-static fl_status read_field(const fl_array_field *field, int64_t index, void *room, fl_tensor *out,
-                            fl_context *context, fl_row *row)
+static fl_status read_field(const fl_array_field *field, int64_t index, fl_tensor *out, fl_context *context,
+                            fl_row *row)
 {
+    const fl_data_file *file = field->file;
     uint64_t offset = field->offset + (uint64_t)index * field->stride;
     if (!field->convert)
-        return fl_data_file_read(field->file, offset, out->size, out->data, context, row);
-    fl_status status = fl_data_file_read(field->file, offset, field->stored_size, room, context, row);
+        return fl_data_file_read(file, offset, out->size, out->data, context, row);
+    /* Not copied, since a row in Fortran order spans the whole array. */
+    if (file->bytes && offset <= file->size && field->stored_size <= file->size - offset) {
+        field->convert(field->how, file->bytes + offset, out);
+        return FL_OK;
+    }
+    void *room = fl_arena_alloc(&context->scratch, field->stored_size);
+    fl_status status = room ? fl_data_file_read(file, offset, field->stored_size, room, context, row)
+                            : fl_fail_memory(&context->error);
     if (status == FL_OK)
-        field->convert(room, out);
+        field->convert(field->how, room, out);
     return status;
 }
 
@@ -36,13 +43,9 @@ static fl_status array_get(fl_source *source, const fl_request *request, fl_cont
     for (int slot = 0; slot < source->schema.count && status == FL_OK; slot++) {
         if (!fl_request_wants(request, slot))
             continue;
-        const fl_array_field *field = &part->fields[slot];
-        void *room = field->convert ? fl_arena_alloc(&context->scratch, field->stored_size) : NULL;
-        if (field->convert && !room)
-            return fl_fail_memory(&context->error);
         status = fl_output(context, &row->columns[slot], &source->schema.columns[slot].type);
         if (status == FL_OK)
-            status = read_field(field, index, room, &row->columns[slot], context, row);
+            status = read_field(&part->fields[slot], index, &row->columns[slot], context, row);
     }
     return status;
 }
@@ -162,7 +165,7 @@ fl_status fl_array_source_add(fl_array_source *self, int64_t rows, const fl_arra
     return FL_OK;
 }
 
-static void widen_byte(const void *stored, fl_tensor *out)
+static void widen_byte(const void *how, const void *stored, fl_tensor *out)
 {
     fl_cast(out->data, out->type.dtype, stored, FL_U8, 1);
 }

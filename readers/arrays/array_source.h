@@ -8,8 +8,9 @@ typedef struct fl_array_field {
     const fl_data_file *file;
     uint64_t offset, stride;
     /* Optional: from the stored bytes to the column's. Without it they are the same. */
-    void (*convert)(const void *stored, fl_tensor *out);
-    size_t stored_size; /* With `convert`. */
+    void (*convert)(const void *how, const void *stored, fl_tensor *out);
+    size_t stored_size; /* With `convert`, as is this: */
+    const void *how;
 } fl_array_field;
 
 typedef struct fl_array_part {

@@ -53,7 +53,7 @@ static const edition cifar100 = {
     .class_count = 100,
 };
 
-static void interleave(const void *stored, fl_tensor *out)
+static void interleave(const void *how, const void *stored, fl_tensor *out)
 {
     const uint8_t *restrict planes = stored;
     uint8_t *restrict pixels = out->data;

@@ -1,81 +1,80 @@
-/* One .npy file for each column, with the rows along its first axis. */
-#include "formats/npy.h"
-
+/* An array of an .npy or .npz file for each column, with the rows along its first axis. */
 #include <inttypes.h>
 #include <string.h>
 
 #include "model/node.h"
 #include "readers/arrays/array_source.h"
+#include "readers/arrays/npy_file.h"
 #include "readers/companions.h"
 #include "readers/detect/splits.h"
-#include "readers/unfinished.h"
 
 typedef struct npy_params {
     fl_nodes columns;
 } npy_params;
 
 typedef struct column_params {
-    const char *path;
+    const char *path, *from;
 } column_params;
 
-static void swap_bytes(const void *stored, fl_tensor *out)
+typedef struct builder {
+    fl_environment *environment;
+    fl_schema schema;
+    fl_array_field *fields;
+    const fl_stored_array *first;
+} builder;
+
+static void convert(const void *row, const void *stored, fl_tensor *out)
 {
-    size_t last = fl_type_item_size(&out->type) - 1;
-    for (size_t i = 0; i < out->size; i++)
-        ((uint8_t *)out->data)[i] = ((const uint8_t *)stored)[i ^ last];
+    fl_npy_convert(row, stored, out->data);
 }
 
-/* NumPy takes any byte but zero for true. */
-static void settle_truth(const void *stored, fl_tensor *out)
+static fl_status add_column(builder *self, const char *name, const fl_stored_array *array, fl_error *err)
 {
-    fl_cast(out->data, FL_BOOL, stored, FL_U8, out->size);
-}
-
-static fl_status read_layout(const fl_data_file *file, fl_npy_layout *layout, fl_error *err)
-{
-    char start[FL_NPY_LONGEST_HEADER + 1];
-    size_t size = FL_MIN(file->size, FL_NPY_LONGEST_HEADER);
-    fl_status status = fl_data_file_peek(file, 0, size, start, err);
-    if (status != FL_OK)
-        return status;
-    start[size] = '\0';
-    status = fl_npy_parse(start, size, layout, err);
-    if (status != FL_OK)
-        fl_error_prefix(err, "%s", file->object.path);
-    return status;
-}
-
-static fl_status open_column(const char *path, fl_environment *environment, fl_type *type,
-                             fl_array_field *field, int64_t *rows, fl_error *err)
-{
-    const fl_data_file *file;
-    fl_npy_layout layout;
-    fl_status status = fl_check_finished_file(path, err);
-    if (status == FL_OK)
-        status = fl_data_file_open(path, environment, &file, err);
-    if (status == FL_OK)
-        status = read_layout(file, &layout, err);
-    if (status != FL_OK)
-        return status;
-    *type = layout.type;
-    if (type->rank == 0)
+    self->first = self->first ? self->first : array;
+    int64_t rows = array->layout.type.shape[0], usual = self->first->layout.type.shape[0];
+    if (rows != usual)
         return fl_fail(err, FL_ERR_DATA,
-                       "%s: it holds one scalar; save an array whose first axis is the rows", path);
-    *rows = type->shape[0];
-    memmove(type->shape, type->shape + 1, (size_t)--type->rank * sizeof *type->shape);
-    type->shape[type->rank] = 0;
-    size_t row_size = fl_type_bytes(type);
-    if (row_size > FL_MAX_LOADED_BYTES)
-        return fl_fail(err, FL_ERR_DATA, "%s: a row of %s is beyond the limit of %s; save smaller rows", path,
-                       fl_type_text(type).text, fl_size_text(FL_MAX_LOADED_BYTES).text);
-    if (row_size > 0 && (file->size - layout.offset) / row_size < (uint64_t)*rows)
-        return fl_fail(err, FL_ERR_DATA,
-                       "%s: the file is cut short: it holds %" PRIu64 " of its %" PRId64
-                       " rows; save or fetch it again",
-                       path, (file->size - layout.offset) / row_size, *rows);
-    *field = (fl_array_field){ file, layout.offset, row_size, .stored_size = row_size };
-    field->convert = type->dtype == FL_BOOL ? settle_truth : layout.is_big_endian ? swap_bytes : NULL;
+                       "%s has %" PRId64 " rows, but %s has %" PRId64 "; the first axes must be equal%s",
+                       array->place, rows, self->first->place, usual,
+                       *array->name ? ", so choose each column's array with `from`" : "");
+    if (fl_schema_slot(&self->schema, name) >= 0)
+        return fl_fail(
+            err, FL_ERR_JOB,
+            "%s would be a second column '%s'; choose each column's array, as in {image: {path: data.npz, "
+            "from: x}}",
+            array->place, name);
+    if (self->schema.count == FL_MAX_COLUMNS)
+        return fl_fail(err, FL_ERR_JOB, "there are more columns than the limit of %d", FL_MAX_COLUMNS);
+    fl_arena *arena = &self->environment->arena;
+    size_t count = (size_t)self->schema.count;
+    fl_npy_array *row = fl_arena_new(arena, 1, sizeof *row);
+    self->fields = fl_arena_grow(arena, self->fields, count, sizeof *self->fields);
+    self->schema.columns = fl_arena_grow(arena, self->schema.columns, count, sizeof(fl_column));
+    if (!row || !self->fields || !self->schema.columns)
+        return fl_fail_memory(err);
+    *row = fl_npy_first_item(&array->layout);
+    self->fields[count] = (fl_array_field){
+        array->file,        row->offset, array->layout.strides[0], fl_npy_is_native(row) ? NULL : convert,
+        fl_npy_extent(row), row
+    };
+    self->schema.columns[self->schema.count++] = (fl_column){ name, row->type };
     return FL_OK;
+}
+
+/* Where it stands for several arrays, they keep their own names. */
+static fl_status add_entry(builder *self, const fl_node *entry, fl_error *err)
+{
+    const column_params *column = entry->params;
+    if (strcmp(entry->key, "with_index") == 0)
+        return fl_fail(err, FL_ERR_JOB,
+                       "with_index stands among the columns; write {columns: {...}, with_index: true}");
+    fl_stored_arrays arrays;
+    fl_status status = fl_npy_file_open(column->path, column->from ? column->from : entry->key, column->from,
+                                        self->environment, &arrays, err);
+    for (int i = 0; i < arrays.count && status == FL_OK; i++)
+        status =
+            add_column(self, arrays.count > 1 ? arrays.items[i].name : entry->key, &arrays.items[i], err);
+    return status;
 }
 
 /* Those that the output `npy` wrote beside the file. */
@@ -97,41 +96,26 @@ static fl_status npy_open(const void *params, fl_source *const *jobs, fl_environ
         return fl_fail(err, FL_ERR_JOB, "expected 1 to %d columns, such as {image: x.npy, label: y.npy}",
                        FL_MAX_COLUMNS);
     fl_arena *arena = &environment->arena;
-    fl_column *columns = fl_arena_new(arena, (size_t)entries.count, sizeof *columns);
-    fl_array_field *fields = fl_arena_new(arena, (size_t)entries.count, sizeof *fields);
     fl_array_source *self = fl_arena_new(arena, 1, sizeof *self);
-    if (!self || !columns || !fields)
-        return fl_fail_memory(err);
+    builder built = { environment };
+    fl_status status = self ? FL_OK : fl_fail_memory(err);
+    for (int i = 0; i < entries.count && status == FL_OK; i++)
+        status = add_entry(&built, &entries.nodes[i], err);
+    if (status != FL_OK || !built.first)
+        return status;
     *self = fl_array_source_empty();
-    self->source.schema = (fl_schema){ entries.count, columns };
-    int64_t rows = 0;
-    for (int i = 0; i < entries.count; i++) {
-        columns[i].name = entries.nodes[i].key;
-        if (strcmp(columns[i].name, "with_index") == 0)
-            return fl_fail(err, FL_ERR_JOB,
-                           "with_index stands among the columns; write {columns: {...}, with_index: true}");
-        const column_params *column = entries.nodes[i].params;
-        int64_t own_rows;
-        fl_status status =
-            open_column(column->path, environment, &columns[i].type, &fields[i], &own_rows, err);
-        if (status != FL_OK)
-            return status;
-        if (i > 0 && own_rows != rows)
-            return fl_fail(err, FL_ERR_DATA,
-                           "'%s' has %" PRId64 " rows, but '%s' has %" PRId64
-                           "; the first axes must be equal",
-                           column->path, own_rows, fields[0].file->object.path, rows);
-        rows = own_rows;
-    }
+    self->source.schema = built.schema;
     *out = &self->source;
-    fl_status status = load_classes(self, fields[0].file->object.path, arena, err);
-    return status == FL_OK ? fl_array_source_add(self, rows, fields, arena, err) : status;
+    status = load_classes(self, built.first->file->object.path, arena, err);
+    return status == FL_OK
+               ? fl_array_source_add(self, built.first->layout.type.shape[0], built.fields, arena, err)
+               : status;
 }
 
 static fl_claim claim_npy(fl_detection *detection, fl_match *file)
 {
-    return file->depth <= 1 && fl_is_named(detection, file->path, "*.npy") ? FL_CLAIM_AUXILIARY
-                                                                           : FL_CLAIM_NONE;
+    return file->depth <= 1 && fl_is_named(detection, file->path, "*.np[yz]") ? FL_CLAIM_AUXILIARY
+                                                                              : FL_CLAIM_NONE;
 }
 
 /* Each file is a column with the file's name. */
@@ -141,7 +125,13 @@ static void configure_npy(fl_detection *detection)
                          ? fl_detection_list(detection, detection->folder, FL_LIST_OWN_FILES, SIZE_MAX)
                          : detection->files;
     detection->files = (fl_matches){ 0 };
+    /* In a folder of .npy files, an archive is their download or their statistics. */
+    bool has_plain = false;
+    for (size_t i = 0; detection->folder && i < all.count; i++)
+        has_plain |= fl_is_named(detection, all.items[i].path, "*.npy");
     for (size_t i = 0; i < all.count; i++) {
+        if (has_plain && fl_is_named(detection, all.items[i].path, "*.npz"))
+            continue;
         if (claim_npy(detection, &all.items[i]))
             fl_matches_add(&detection->files, all.items[i], &detection->environment.arena);
         else if (!detection->folder)
@@ -164,7 +154,12 @@ static const fl_def column_entry = {
     .name = "column",
     .params =
         (const fl_param[]){
-            FL_PARAM(PATH, column_params, path, .required = true, .help = "The column's .npy file."),
+            FL_PARAM(PATH, column_params, path, .required = true, .help = "The column's .npy or .npz file."),
+            FL_PARAM(
+                TEXT, column_params, from, .is_addition = true,
+                .help =
+                    "Its array in an archive, or its field in a structured array. By default the one with "
+                    "the column's name, or else all of them."),
             { 0 },
         },
 };
@@ -172,7 +167,7 @@ static const fl_def column_entry = {
 const fl_def fl_source_npy = {
     .role = FL_ROLE_SOURCE,
     .name = "npy",
-    .summary = "Read one NumPy .npy file for each column, with the rows along the first axis.",
+    .summary = "Read NumPy arrays from .npy or .npz files as columns, with the rows along the first axis.",
     .version = 1,
     .params =
         (const fl_param[]){

@@ -178,7 +178,7 @@ static fl_status take_all(const char *path, const fl_list_table *table, fl_cells
     if (!table->header && (files > 2 || list->count - files > 1))
         return fl_fail(err, FL_ERR_JOB,
                        "%s, line %" PRId64 ": it has %d cells and there is no header; name them in "
-                                           "`columns`, or set `header: true` if a comment names them",
+                       "`columns`, or set `header: true` if a comment names them",
                        path, table->first->line, list->count);
     return FL_OK;
 }

@@ -113,14 +113,19 @@ static fl_status find_keys(fl_open_sample *sample, const fl_sample_field *field,
     return FL_OK;
 }
 
-static fl_status open_array(fl_found_value *out, fl_error *err)
+static fl_status open_array(fl_arena *scratch, fl_found_value *out, fl_error *err)
 {
     size_t size = fl_span_size(out->bytes);
-    fl_status status =
-        fl_npy_parse(size > 1 ? (const char *)out->bytes.next : "", size > 1 ? size : 0, &out->array, err);
-    if (status == FL_OK && fl_type_bytes(&out->array.type) > size - out->array.offset)
-        return fl_fail(err, FL_ERR_DATA, "the array is cut short");
-    return status;
+    fl_npy_contents contents;
+    fl_status status = fl_npy_describe((const char *)out->bytes.next, size, scratch, &contents, err);
+    if (status != FL_OK)
+        return status;
+    out->array = contents.arrays[0];
+    if (*out->array.name)
+        return fl_fail(err, FL_ERR_DATA, "it holds a structured array; save each of its fields as a member");
+    return FL_MAX(contents.size, fl_type_bytes(&out->array.type)) > size - contents.offset
+               ? fl_fail(err, FL_ERR_DATA, "the array is cut short")
+               : FL_OK;
 }
 
 static fl_status open_field(const fl_sample_column *column, fl_arena *scratch, fl_found_value *out,
@@ -130,7 +135,7 @@ static fl_status open_field(const fl_sample_column *column, fl_arena *scratch, f
     if (status != FL_OK || column->reading == FL_READ_BYTES)
         return status;
     if (column->reading == FL_READ_ARRAY)
-        return open_array(out, err);
+        return open_array(scratch, out, err);
     fl_dtype dtype = column->type.dtype;
     bool is_text = dtype == FL_ANY_DTYPE ? out->choice->form.content != FL_FIELD_INTEGER : dtype == FL_STRING;
     return is_text ? as_text(out->bytes, &out->value, err)
@@ -164,17 +169,6 @@ fl_status fl_sample_value(fl_open_sample *sample, const fl_sample_column *column
     return FL_OK;
 }
 
-static void swap_bytes(uint8_t *values, size_t size, size_t width)
-{
-    for (uint8_t *value = values; value < values + size; value += width) {
-        for (size_t i = 0; i < width / 2; i++) {
-            uint8_t low = value[i];
-            value[i] = value[width - 1 - i];
-            value[width - 1 - i] = low;
-        }
-    }
-}
-
 static fl_status array_to_tensor(const fl_found_value *found, const fl_sample_column *column,
                                  fl_context *context, fl_tensor *out)
 {
@@ -190,9 +184,7 @@ static fl_status array_to_tensor(const fl_found_value *found, const fl_sample_co
     fl_status status = fl_output(context, first, stored);
     if (status != FL_OK)
         return status;
-    memcpy(first->data, found->bytes.next + found->array.offset, first->size);
-    if (found->array.is_big_endian)
-        swap_bytes(first->data, first->size, fl_dtype_size(stored->dtype));
+    fl_npy_convert(&found->array, found->bytes.next + found->array.offset, first->data);
     if (!is_cast)
         return FL_OK;
     fl_type type = *stored;

@@ -43,8 +43,8 @@ typedef struct fl_open_sample {
 typedef struct fl_found_value {
     const fl_field_choice *choice; /* NULL if the sample has none. JSON's null counts as none. */
     fl_span bytes;
-    fl_json value;       /* With FL_READ_VALUE. */
-    fl_npy_layout array; /* With FL_READ_ARRAY. Its values are all there. */
+    fl_json value;      /* With FL_READ_VALUE. */
+    fl_npy_array array; /* With FL_READ_ARRAY. Its values are all there. */
 } fl_found_value;
 
 /* The messages of FL_ERR_DATA name the field, and not the sample. */

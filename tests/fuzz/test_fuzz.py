@@ -42,6 +42,12 @@ JOBS = {
 }
 
 
+def npz(save, **arrays):
+    out = io.BytesIO()
+    save(out, **arrays)
+    return out.getvalue()
+
+
 def npy(array):
     file = io.BytesIO()
     np.save(file, array)
@@ -220,8 +226,13 @@ SEEDS = {
         npy(np.eye(3, dtype=">f4")),
         npy(np.array(["a", "bc"])),
         npy(np.arange(4, dtype=np.uint8)),
+        npy(np.ones((3, 2), [("é", ">c8"), ("p", [("x", "?"), ("t", "U2")], (2,))], order="F")),
+        npz(np.savez, x=np.eye(2)),
+        npz(np.savez_compressed, a=np.arange(3), b=np.eye(3, order="F"), scale=2),
     ],
     "list": lambda _: [
+        b'# made by hand\n#id,label,weight\na,"[1, 10]",NaN\n#b,2,3\nc,[],-inf\n',
+        b"2\nlabel weight\nthe input.x True 1\n",
         b'image,label,weight\r\na.jpg,cat,1.5\r\n"b,c.jpg",dog,2\r\n',
         b"a.jpg;1;0,5\nb.jpg;2;1,5\n",
     ],

@@ -176,11 +176,8 @@ def test_npy_shuffles_the_columns_of_large_files_together(feedline, tmp_path):
 
 
 REFUSED = {
-    "Fortran order": npy(np.ones((4, 3), order="F")),
     "pickled Python objects": npy(np.array([None] * 4)),
-    "Unicode strings": npy(["a"] * 4),
-    "structured array": npy(np.zeros(4, [("shape", "i4")])),
-    "type '<c16' is not supported": npy(np.zeros(4, complex)),
+    "type '<x16' is unknown": npy(np.zeros(4, complex)).replace(b"<c16", b"<x16"),
     "one scalar": npy(1.0),
     "more than 8 dimensions": npy(np.ones((4,) + (1,) * 8)),
     "holds 3 of its 4 rows": npy(np.ones(4))[:-1],
@@ -189,7 +186,7 @@ REFUSED = {
     "beyond the limit": npy(np.ones((4, 1))).replace(
         b"(4, 1), }" + b" " * 18, b"(4, 4611686018427387904), }"
     ),
-    ".npz file": b"PK\3\4" + bytes(40),
+    "ZIP archive is damaged": b"PK\3\4" + bytes(40),
     "not an .npy file": b"1,2,3,4\n",
     "has 5 rows, but 'good.npy' has 4": npy(np.ones(5)),
 }

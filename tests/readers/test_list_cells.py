@@ -48,7 +48,12 @@ def test_truth_values_floats_with_gaps_and_text_are_what_pandas_reads(feedline, 
 
 
 def test_a_stated_type_settles_gaps_and_truth_values(feedline, job):
-    cells = {"a": ["1", "", "3"], "b": ["True", "", "False"], "c": ["yes", "0", "1.0"], "d": [True, True, False]}
+    cells = {
+        "a": ["1", "", "3"],
+        "b": ["True", "", "False"],
+        "c": ["yes", "0", "1.0"],
+        "d": [True, True, False],
+    }
     items = feedline.items(job(cells, {"a": "float32", "b": "float64", "c": "bool", "d": "int32"}))
     assert_array_equal(items["a"], np.float32([1, np.nan, 3]), strict=True)
     assert_array_equal(items["b"], np.float64([1, np.nan, 0]), strict=True)
@@ -85,7 +90,10 @@ def test_both_normal_forms_are_one_class_and_one_column(feedline, job):
 @pytest.mark.parametrize("separator", [",", " ", "|", ";", ", "])
 def test_several_labels_become_a_list_or_a_vector(feedline, job, separator):
     names, numbers = [["scab"], ["scab", "rust"], [], ["mildew", "rust"]], [[1, 10], [2], [], [0, 10]]
-    cells = {"names": [separator.join(n) for n in names], "ids": [separator.join(map(str, n)) for n in numbers]}
+    cells = {
+        "names": [separator.join(n) for n in names],
+        "ids": [separator.join(map(str, n)) for n in numbers],
+    }
     several = {"separator": separator}
     columns = {
         "label": {"from": "names", "multi_hot": True, **several},
@@ -122,7 +130,10 @@ def test_lists_that_pandas_wrote_need_no_key(feedline, job):
 
 def test_a_cache_and_a_state_tell_lists_with_the_same_numbers_apart(feedline, running_server, job):
     def cached(*cells):
-        return {**job({"ids": cells}, {"file": "file", "ids": {"separator": " "}}), "stages": ["decode", "cache"]}
+        return {
+            **job({"ids": cells}, {"file": "file", "ids": {"separator": " "}}),
+            "stages": ["decode", "cache"],
+        }
 
     feedline.run(cached("1 2", "3"), "--stop-after", 1, "--save-state", "state")
     assert lists(feedline.items(cached("1 2", "3"))["ids"]) == [[1, 2], [3]]
@@ -133,20 +144,32 @@ def test_a_cache_and_a_state_tell_lists_with_the_same_numbers_apart(feedline, ru
 @pytest.mark.parametrize(
     ("cells", "column", "message"),
     [
-        (["3", "1,10"], None, "line 3: '1,10' in column 'labels' may be two values, or one with a decimal comma"),
+        (
+            ["3", "1,10"],
+            None,
+            "line 3: '1,10' in column 'labels' may be two values, or one with a decimal comma",
+        ),
         (["16 0", "7"], None, "line 2: '16 0' in column 'labels' is not a plain number; write it as 1234"),
         (["1|2", "3|4"], None, "give the column a `separator`"),
         (["scab", "scab rust", "rust"], None, "line 3: 'scab rust' in column 'labels' may be several labels"),
         (["Edema|Mass", "No Finding"], None, '`separator: "|"`'),
         (["cat, dog", "cat", "dog"], None, '`separator: ","`'),
-        (["1", "", "3"], None, "line 3: column 'labels' is empty; fill it in, remove the row, or give the col"),
+        (
+            ["1", "", "3"],
+            None,
+            "line 3: column 'labels' is empty; fill it in, remove the row, or give the col",
+        ),
         (["1", "NaN"], None, "'NaN' in column 'labels' marks a missing value"),
         (["True", ""], None, "the type float32"),
         (["1", "2", "3+"], None, "'3+' in column 'labels' is not a plain number"),
         (["1", "9" * 20], None, "is too large for int64"),
         (["0.5", "#DIV/0!", "1"], None, "is a spreadsheet's error value"),
         (["[[1, 2], [3, 4]]"], None, "is not a flat list"),
-        (["1", "2 -1"], {"separator": " ", "multi_hot": True}, "line 3: '-1' in column 'labels' has the label -1"),
+        (
+            ["1", "2 -1"],
+            {"separator": " ", "multi_hot": True},
+            "line 3: '-1' in column 'labels' has the label -1",
+        ),
         (["1 5"], {"separator": " ", "multi_hot": True, "num_classes": 5}, "has places for 0 to 4"),
         (["0.5"], {"multi_hot": True}, "`multi_hot` needs class names or labels"),
         (["a"], {"separator": ",", "type": "string"}, "only if it holds numbers or classes"),

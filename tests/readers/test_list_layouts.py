@@ -100,7 +100,11 @@ def test_a_list_without_files_keeps_its_first_row(feedline, job):
 @pytest.mark.parametrize(
     ("text", "options", "message"),
     [
-        ("abc\ndef\n", {"columns": BY_ID}, "line 1: 'abc' may start a header, or a row whose file is missing"),
+        (
+            "abc\ndef\n",
+            {"columns": BY_ID},
+            "line 1: 'abc' may start a header, or a row whose file is missing",
+        ),
         ("red,cat\nblue,dog\n", {"columns": {"x": {"from": 2}}}, "set `header: true` or `header: false`"),
         ("a.jpg,0\n#gone.jpg,5\n", {}, "line 2: '#gone.jpg' may start a comment or a row; set `comments"),
         ("#00f,a.jpg\n", {}, "line 1: '#00f' may start a comment or a row"),
@@ -109,7 +113,11 @@ def test_a_list_without_files_keeps_its_first_row(feedline, job):
         ("image,label\nname,class\na.jpg,cat\n", {}, "`skip_lines: 2`"),
         ("file,label,size,\n,,w,h\na.jpg,0,1,2\n", {}, "the header seems to have two rows"),
         (",size,size\n,w,h\nfile,,\na.jpg,1,2\n", {}, "the header seems to have two rows"),
-        ("file,labels\na.jpg,1,10\nb.jpg,2,3\n", {}, "line 2: it has 3 cells, but the header on line 1 has 2"),
+        (
+            "file,labels\na.jpg,1,10\nb.jpg,2,3\n",
+            {},
+            "line 2: it has 3 cells, but the header on line 1 has 2",
+        ),
     ],
 )
 def test_an_ambiguous_line_is_refused_with_the_key_that_settles_it(feedline, job, text, options, message):
