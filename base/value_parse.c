@@ -12,6 +12,7 @@ enum {
     /* Keys and anchors are found by linear search. */
     MOST_KEYS = 20000,
     MOST_ANCHORS = 1000,
+    MOST_MERGED_KEYS = 20000,
     /* libfyaml copies a directive to the stack, and takes quadratic time over them. */
     MOST_DIRECTIVE_BYTES = 4096
 };
@@ -30,9 +31,9 @@ typedef struct builder {
     struct fy_event *event;
     const fl_value *open; /* The innermost list or mapping that is being read. */
     anchor *anchors;
-    int anchor_count, line;
+    int anchor_count, merged_keys, line;
     int64_t values, alias_bytes;
-    bool is_own_json, names_lines;
+    bool is_own_json, names_lines, has_blamed_blank;
     fl_error *err;
 } builder;
 
@@ -79,6 +80,33 @@ static bool is_misread(const builder *b, struct fy_token *token)
     return memmem(b->text + start, fy_token_end_mark(token)->input_pos - start, "''''", 4) != NULL;
 }
 
+/* Text that was pasted from a web page or a document has these, and they look like the blanks that YAML
+ * wants. */
+static size_t false_blank_length(const char *text)
+{
+    static const char *const blanks[] = { "\u00a0", "\u2007", "\u202f", "\u3000", "\u200b" };
+    for (size_t i = 0; (unsigned char)*text >= 0x80 && i < sizeof blanks / sizeof *blanks; i++)
+        if (strncmp(text, blanks[i], strlen(blanks[i])) == 0)
+            return strlen(blanks[i]);
+    return 0;
+}
+
+/* Within unquoted text one may be meant, as in the name of a Mac's screenshot, but not where a blank would
+ * be. */
+static bool has_false_blank(const char *plain)
+{
+    for (const char *at = plain; *at; at++) {
+        size_t length = false_blank_length(at);
+        if (length > 0 && (at == plain || at[-1] == ':' || (at == plain + 1 && *plain == '-') ||
+                           !at[length] || at[length] == '#'))
+            return true;
+    }
+    return false;
+}
+
+#define FALSE_BLANK                                                                                          \
+    "a no-break space or the like, which is not a blank; type a plain space, or put the text in quotes"
+
 static fl_status token_text(builder *b, struct fy_token *token, const char **out)
 {
     if (token && is_misread(b, token))
@@ -92,6 +120,11 @@ static fl_status token_text(builder *b, struct fy_token *token, const char **out
     if (text && memchr(text, '\0', length))
         return REFUSE(b, "text cannot hold a zero byte");
     *out = text ? fl_arena_text(b->arena, text, length) : NULL;
+    if (*out && token && fy_token_get_type(token) == FYTT_SCALAR &&
+        fy_token_scalar_style(token) == FYSS_PLAIN && has_false_blank(*out)) {
+        b->has_blamed_blank = true;
+        return REFUSE(b, "'%.100s' has " FALSE_BLANK, *out);
+    }
     return *out ? FL_OK : fl_fail_memory(b->err);
 }
 
@@ -168,13 +201,69 @@ static fl_status read_key(builder *b, const fl_value *map, const char **key)
 
 static fl_status build(builder *b, fl_value *parent, const char *key, int depth, fl_value **out);
 
+static bool is_merge_key(const builder *b)
+{
+    struct fy_token *token = b->event->type == FYET_SCALAR ? b->event->scalar.value : NULL;
+    const char *text = token && fy_token_scalar_style(token) == FYSS_PLAIN ? fy_token_get_text0(token) : NULL;
+    return text && strcmp(text, "<<") == 0;
+}
+
+/* Add what `<<` brings, from a mapping or a list of them. The first to have a key gives its value. */
+static fl_status collect_merged(builder *b, fl_value *merged, int depth)
+{
+    fl_value *value;
+    fl_status status = advance(b);
+    if (status == FL_OK)
+        status = build(b, NULL, NULL, depth, &value);
+    if (status != FL_OK)
+        return status;
+    for (const fl_value *map = value->kind == FL_VALUE_LIST ? value->first : value; map; map = map->next) {
+        if (map->kind != FL_VALUE_MAP)
+            return REFUSE(b, "'<<' merges mappings, as in <<: *common, and this is %s",
+                          fl_value_summary(map).text);
+        if ((b->merged_keys += map->count) > MOST_MERGED_KEYS)
+            return REFUSE(b, "'<<' merges more keys than the limit of %d", MOST_MERGED_KEYS);
+        FL_EACH (child, map)
+            if (!fl_value_get(merged, child->key) && !fl_value_add_copy(b->arena, merged, child->key, child))
+                return fl_fail_memory(b->err);
+    }
+    return FL_OK;
+}
+
+/* As in PyYAML, the merged keys come first, and the mapping's own values replace theirs. */
+static void merge(fl_value *map, fl_value *merged)
+{
+    for (fl_value *own = map->first, *next; own; own = next) {
+        next = own->next;
+        fl_value *replaced = fl_value_get(merged, own->key);
+        own->next = replaced ? replaced->next : NULL;
+        if (replaced) {
+            *replaced = *own;
+        } else {
+            merged->last = merged->last->next = own;
+            merged->count++;
+        }
+    }
+    map->first = merged->first;
+    map->last = merged->last;
+    map->count = merged->count;
+}
+
 static fl_status build_children(builder *b, fl_value *parent, int depth)
 {
+    fl_value merged = { FL_VALUE_MAP };
     for (;;) {
         b->open = parent;
         fl_status status = advance(b);
+        if (status == FL_OK && b->event->type == FYET_MAPPING_END && merged.last)
+            merge(parent, &merged);
         if (status != FL_OK || b->event->type == FYET_MAPPING_END || b->event->type == FYET_SEQUENCE_END)
             return status;
+        if (parent->kind == FL_VALUE_MAP && is_merge_key(b)) {
+            if ((status = collect_merged(b, &merged, depth + 1)) != FL_OK)
+                return status;
+            continue;
+        }
         const char *key = NULL;
         int line = b->line;
         fl_value *child;
@@ -279,6 +368,44 @@ static fl_status check_directives(builder *b, const char *text, size_t length)
                    MOST_DIRECTIVE_BYTES);
 }
 
+/* YAML would take a comment of JavaScript's for text. In `{files: /data}` that is right, so only JSON is
+ * searched. */
+static fl_status check_comments(builder *b, const char *text, size_t length)
+{
+    size_t mark = strlen("\ufeff");
+    bool has_begun = false, is_quoted = false;
+    int line = 1;
+    for (size_t i = length >= mark && memcmp(text, "\ufeff", mark) == 0 ? mark : 0; i + 1 < length; i++) {
+        line += text[i] == '\n';
+        if (is_quoted) {
+            is_quoted = text[i] != '"';
+            i += text[i] == '\\';
+        } else if (text[i] == '/' && (text[i + 1] == '/' || text[i + 1] == '*') &&
+                   (has_begun || b->names_lines)) {
+            b->line = line;
+            return REFUSE(b, "JSON has no comments; remove this one, or start it with # as in YAML");
+        } else if (!strchr(" \t\r\n", text[i])) {
+            bool is_word = text[i] >= 'a' && text[i] <= 'z';
+            if (!strchr(has_begun ? "{}[]\",:0123456789+-.Etruefalsn" : "{", text[i]) ||
+                (is_word && text[i + 1] == ':'))
+                break;
+            has_begun = true;
+            is_quoted = text[i] == '"';
+        }
+    }
+    return FL_OK;
+}
+
+/* The line of the first, or 0. */
+static int line_of_false_blank(const char *text, size_t length)
+{
+    int line = 1;
+    for (size_t i = 0; i < length; line += text[i++] == '\n')
+        if (false_blank_length(text + i) > 0)
+            return line;
+    return 0;
+}
+
 static fl_status parse(builder *b, size_t length, fl_value **out)
 {
     struct fy_diag_cfg silent;
@@ -324,13 +451,15 @@ fl_status fl_value_parse(fl_arena *arena, const char *name, const char *text, si
     fl_status status = check_encoding(&b, text, length);
     if (status == FL_OK)
         status = check_directives(&b, text, length);
+    if (status == FL_OK)
+        status = check_comments(&b, text, length);
     if (status != FL_OK)
         return status;
     status = parse(&b, length, out);
-    /* Text pasted from a web page has them, and they look like the blanks that YAML wants. */
-    if (status == FL_ERR_JOB && err && memmem(text, length, "\u00a0", 2)) {
+    int line = status == FL_ERR_JOB && err && !b.has_blamed_blank ? line_of_false_blank(text, length) : 0;
+    if (line > 0) {
         fl_error cause = *err;
-        fl_error_set(err, "%s; the text has a no-break space, which is not a blank", cause.message);
+        fl_error_set(err, "%s; line %d has " FALSE_BLANK, cause.message, line);
     }
     return status;
 }

@@ -71,6 +71,43 @@ Test(value, bad_documents_are_refused_with_their_line)
     expect_refusal("# nothing\n", "job.yaml is empty");
 }
 
+Test(value, a_merge_key_brings_the_keys_that_a_mapping_lacks)
+{
+    fl_value *root = parse("a: &a {x: 1, y: 2}\nb: &b {<<: *a, z: 3}\n"
+                           "c: {y: [9], w: 0, <<: [{x: 5}, *b], \"<<\": text}\n");
+    cr_assert_not_null(root, "%s", err.message);
+    char *json;
+    cr_assert_eq(fl_value_to_json(&arena, fl_value_get(root, "c"), &json, &err), FL_OK);
+    cr_expect_str_eq(json, "{\"x\": 5, \"y\": [9], \"z\": 3, \"w\": 0, \"<<\": \"text\"}");
+    free(json);
+    cr_expect_eq(fl_value_get(root, "c")->count, 5);
+    cr_expect_str_eq(fl_value_get(fl_value_get(root, "b"), "y")->text, "2");
+    expect_refusal("a: 1\n<<: base\n", "line 2: '<<' merges mappings");
+}
+
+Test(value, a_comment_in_json_is_named_and_a_path_is_not_taken_for_one)
+{
+    expect_refusal("// a job\n{\"a\": 1}", "line 1: JSON has no comments");
+    expect_refusal("{\"a\": \"\\\"\",\n \"b\": true // why\n}", "line 2: JSON has no comments");
+    expect_refusal("{\n\n/* \"a\": 1, */ \"b\": 2}", "line 3: JSON has no comments");
+    const char *paths[] = { "{\"a\": \"s3://b/*\"}", "{a: //host/*}", "{files: /*.tar}", "a: /*.tar" };
+    for (size_t i = 0; i < sizeof paths / sizeof *paths; i++)
+        cr_expect_not_null(parse(paths[i]), "%s", err.message);
+}
+
+Test(value, a_no_break_space_is_refused_where_a_blank_would_be)
+{
+    const char *texts[] = { "a:\n\u00a0\u00a0b: 1\n",  "a:\n  b:\u00a01\n",         "a:\n  -\u00a0b\n",
+                            "a: 1\nb: x\u00a0\n",      "a: 1\nb: 2\u202f# c\n",     "a: 1\nb: [x,\u00a0y]\n",
+                            "a: 1\nb:\u00a02\nc: 3\n", "{\"a\": 1,\n\"b\":\u00a02}" };
+    for (size_t i = 0; i < sizeof texts / sizeof *texts; i++) {
+        expect_refusal(texts[i], "no-break space");
+        cr_expect(strstr(err.message, "line 2"), "%s", err.message);
+    }
+    cr_expect_str_eq(fl_value_get(parse("a: 9\u202fAM.png # \u00a0"), "a")->text, "9\u202fAM.png");
+    cr_expect_str_eq(fl_value_get(parse("a: \"\u00a0\""), "a")->text, "\u00a0");
+}
+
 Test(value, nesting_and_alias_expansion_are_bounded)
 {
     char text[2048] = "a0: &a0 [x, x]\n";
