@@ -15,17 +15,26 @@ bool fl_is_ascii(const char *text)
     return !*text;
 }
 
-const char *fl_spell(const char *name, fl_spelling spelling, fl_name_room *room)
+static const char *normalize(const char *name, utf8proc_option_t options, fl_name_room *room)
 {
-    if (spelling == FL_AS_WRITTEN || fl_is_ascii(name))
-        return name;
-    const utf8proc_option_t options = UTF8PROC_NULLTERM | UTF8PROC_STABLE |
-                                      (spelling == FL_COMPOSED ? UTF8PROC_COMPOSE : UTF8PROC_DECOMPOSE);
+    options |= UTF8PROC_NULLTERM | UTF8PROC_STABLE;
     const utf8proc_ssize_t most = FL_COUNT_OF(room->code_points) - 1;
     utf8proc_ssize_t count =
         utf8proc_decompose((const utf8proc_uint8_t *)name, 0, room->code_points, most, options);
     bool fits = count >= 0 && count <= most;
     return fits && utf8proc_reencode(room->code_points, count, options) >= 0 ? (const char *)room : name;
+}
+
+const char *fl_spell(const char *name, fl_spelling spelling, fl_name_room *room)
+{
+    if (spelling == FL_AS_WRITTEN || fl_is_ascii(name))
+        return name;
+    return normalize(name, spelling == FL_COMPOSED ? UTF8PROC_COMPOSE : UTF8PROC_DECOMPOSE, room);
+}
+
+const char *fl_fold_name(const char *name, fl_name_room *room)
+{
+    return normalize(name, UTF8PROC_COMPOSE | UTF8PROC_COMPAT | UTF8PROC_CASEFOLD | UTF8PROC_IGNORE, room);
 }
 
 bool fl_same_name(const char *a, const char *b)

@@ -23,6 +23,9 @@ bool fl_is_ascii(const char *text);
 /* `name` itself or a text in `room`. A name that is not UTF-8, or does not fit, stays as it is. */
 const char *fl_spell(const char *name, fl_spelling spelling, fl_name_room *room);
 
+/* For telling names that look alike: without case, and with plain spaces and letters for special ones. */
+const char *fl_fold_name(const char *name, fl_name_room *room);
+
 bool fl_same_name(const char *a, const char *b);
 
 /* Whether operating systems, archivers or NAS boxes leave files or folders of this name among others' data.

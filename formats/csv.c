@@ -65,7 +65,7 @@ static void add_row(collector *self)
     fl_csv_row *row = fl_arena_new(self->arena, 1, sizeof *row + size);
     if (!row || self->arena->failed)
         return;
-    *row = (fl_csv_row){ NULL, self->line, self->text, (uint32_t)self->size, self->width };
+    *row = (fl_csv_row){ NULL, self->line, self->text, (uint32_t)self->size, self->width, self->count };
     memcpy(row->cells, self->cells, size);
     *self->end = row;
     self->end = &row->next;

@@ -11,6 +11,7 @@ typedef struct fl_csv_row {
     const char *text; /* That line, in the text that was parsed. */
     uint32_t size;
     int width; /* Up to its last cell that is not empty. A comment has none. */
+    int count; /* With the empty ones after that. */
     const char *cells[];
 } fl_csv_row;
 

@@ -1,6 +1,7 @@
 /* Binary CIFAR-10 and CIFAR-100: records of one or two label bytes and three colour planes. */
 #include <string.h>
 
+#include "formats/csv.h"
 #include "readers/arrays/download.h"
 
 enum {
@@ -140,17 +141,20 @@ static void name_classes(fl_source *source, const edition *kind, fl_download *do
     const char *path = fl_download_find(download, kind->names_file);
     const char **names =
         fl_arena_new(&download->environment->arena, (size_t)kind->class_count, sizeof *names);
-    char *text, *rest;
+    char *text;
     size_t length;
     if (!path || !names ||
         fl_load_text((fl_path){ .name = path }, MOST_NAME_BYTES, &download->environment->arena, &text,
                      &length, NULL) != FL_OK)
         return;
+    fl_csv_row *line;
+    if (fl_csv_parse(text, length, (fl_csv_dialect){ '\t' }, FL_ENDLESS, &download->environment->arena, &line,
+                     NULL) != FL_OK)
+        return;
     int count = 0;
-    const char *name = strtok_r(text, "\r\n", &rest);
-    for (; name && count < kind->class_count; name = strtok_r(NULL, "\r\n", &rest))
-        names[count++] = name;
-    if (!name && count == kind->class_count) {
+    for (; line && count < kind->class_count; line = line->next)
+        names[count++] = line->cells[line->width - 1];
+    if (!line && count == kind->class_count) {
         source->classes = names;
         source->class_count = count;
     }

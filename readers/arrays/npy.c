@@ -78,11 +78,13 @@ static fl_status add_entry(builder *self, const fl_node *entry, fl_error *err)
 }
 
 /* Those that the output `npy` wrote beside the file. */
-static fl_status load_classes(fl_array_source *self, const char *file, fl_arena *arena, fl_error *err)
+static fl_status load_classes(fl_array_source *self, const char *file, fl_environment *environment,
+                              fl_error *err)
 {
+    fl_arena *arena = &environment->arena;
     const char *path = fl_arena_printf(arena, "%.*s" FL_NPY_CLASSES_NAME, (int)(basename(file) - file), file);
     fl_status status =
-        path ? fl_classes_load(path, arena, &self->source.classes, &self->source.class_count, err)
+        path ? fl_classes_load(path, environment, &self->source.classes, &self->source.class_count, err)
              : fl_fail_memory(err);
     self->classes_path = self->source.class_count > 0 ? path : NULL;
     return status;
@@ -106,7 +108,7 @@ static fl_status npy_open(const void *params, fl_source *const *jobs, fl_environ
     *self = fl_array_source_empty();
     self->source.schema = built.schema;
     *out = &self->source;
-    status = load_classes(self, built.first->file->object.path, arena, err);
+    status = load_classes(self, built.first->file->object.path, environment, err);
     return status == FL_OK
                ? fl_array_source_add(self, built.first->layout.type.shape[0], built.fields, arena, err)
                : status;

@@ -11,9 +11,12 @@
 #define FUNCTIONS(X)                                                                                         \
     X(unzOpen2_64)                                                                                           \
     X(unzClose)                                                                                              \
-    X(unzGetGlobalInfo64) X(unzGoToNextFile) X(unzGetCurrentFileInfo64) X(unzGetFilePos64)                   \
-        X(unzGoToFilePos64) X(unzOpenCurrentFile) X(unzGetCurrentFileZStreamPos64) X(unzReadCurrentFile)     \
-            X(unzCloseCurrentFile)
+    X(unzGetGlobalInfo64)                                                                                    \
+    X(unzGoToNextFile)                                                                                       \
+    X(unzGetCurrentFileInfo64)                                                                               \
+    X(unzGetFilePos64)                                                                                       \
+    X(unzGoToFilePos64) X(unzOpenCurrentFile) X(unzGetCurrentFileZStreamPos64) X(unzReadCurrentFile)         \
+        X(unzCloseCurrentFile)
 
 static struct {
     FUNCTIONS(FL_LATE_POINTER)

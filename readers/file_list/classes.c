@@ -4,7 +4,6 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 #include "base/names.h"
 
@@ -29,26 +28,17 @@ static int by_name(const void *a, const void *b)
     return strcmp(((const named_class *)a)->name, ((const named_class *)b)->name);
 }
 
-/* Without regard to case or to a full stop at the end. */
-static int by_rough_name(const void *a, const void *b)
-{
-    const char *x = ((const named_class *)a)->name, *y = ((const named_class *)b)->name;
-    size_t x_length = strlen(x) - (x[strlen(x) - 1] == '.'), y_length = strlen(y) - (y[strlen(y) - 1] == '.');
-    int order = strncasecmp(x, y, FL_MIN(x_length, y_length));
-    return order != 0 ? order : (x_length > y_length) - (x_length < y_length);
-}
-
 /* The distinct names, composed and sorted, and numbered by their place in `names`. None without memory. */
 static class_table sort_names(const char *const *names, int64_t count, fl_arena *arena)
 {
     class_table table = { fl_arena_new(arena, (size_t)count + 1, sizeof *table.items) };
-    for (int64_t i = 0; table.items && i < count; i++) {
+    for (int64_t i = 0; table.items && names && i < count; i++) {
         fl_name_room room;
         const char *name = fl_spell(names[i], FL_COMPOSED, &room);
         name = strcmp(name, names[i]) == 0 ? names[i] : fl_arena_text(arena, name, strlen(name));
         table.items[i] = (named_class){ name, (int32_t)i };
     }
-    if (!table.items || arena->failed)
+    if (!table.items || arena->failed || (!names && count > 0))
         return (class_table){ 0 };
     qsort(table.items, (size_t)count, sizeof *table.items, by_name);
     for (int64_t i = 0; i < count; i++) {
@@ -160,16 +150,26 @@ static void warn_of_other_meanings(const fl_column_text *text, class_table class
     }
 }
 
-/* It sorts the table anew. */
-static void warn_of_twins(const fl_column_text *text, class_table classes)
+/* Names that differ only in case, a full stop at the end, or characters that look alike. It spoils the table.
+ */
+static void warn_of_twins(const fl_column_text *text, class_table classes, const char *const *names)
 {
-    qsort(classes.items, (size_t)classes.count, sizeof *classes.items, by_rough_name);
-    for (int i = 1; i < classes.count; i++) {
-        if (by_rough_name(&classes.items[i - 1], &classes.items[i]) == 0) {
+    for (named_class *each = classes.items; each < classes.items + classes.count; each++) {
+        fl_name_room room;
+        const char *folded = fl_fold_name(each->name, &room);
+        size_t length = strlen(folded);
+        each->name =
+            fl_arena_text(&text->list->temporary, folded, length - (length > 0 && folded[length - 1] == '.'));
+        if (!each->name)
+            return;
+    }
+    qsort(classes.items, (size_t)classes.count, sizeof *classes.items, by_name);
+    for (const named_class *each = classes.items + 1; each < classes.items + classes.count; each++) {
+        if (by_name(each - 1, each) == 0) {
             fl_warn(text->list->environment,
                     "column '%s' has both '%s' and '%s', which are two classes; if they are one, spell them "
                     "alike",
-                    text->name, classes.items[i - 1].name, classes.items[i].name);
+                    text->name, names[each[-1].number], names[each->number]);
             return;
         }
     }
@@ -216,6 +216,6 @@ fl_status fl_column_number_classes(const fl_column_text *text, fl_list_column *o
         ((int32_t *)out->numbers)[i] = found->number;
     }
     if (status == FL_OK && given.count == 0)
-        warn_of_twins(text, classes);
+        warn_of_twins(text, classes, out->classes);
     return status;
 }

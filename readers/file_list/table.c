@@ -127,7 +127,10 @@ static fl_status count_rows(const char *path, fl_list_table *table, fl_error *er
 {
     const fl_csv_row *model = table->header ? table->header : table->first;
     table->width = model->width;
-    for (const fl_csv_row *row = table->first; row; row = row->next, table->rows++)
+    for (const fl_csv_row *row = table->first; row; row = row->next, table->rows++) {
+        /* The first row's last cells may be gaps. */
+        if (!table->header && table->delimiter != ' ' && row->width <= model->count)
+            table->width = FL_MAX(table->width, row->width);
         if (row->width > table->width)
             return fl_fail(
                 err, FL_ERR_DATA,
@@ -135,6 +138,7 @@ static fl_status count_rows(const char *path, fl_list_table *table, fl_error *er
                 " has %d; put a cell that holds the delimiter in quotes, or set `delimiter` or `header`",
                 path, row->line, row->width, table->header ? "the header on " : "", model->line,
                 table->width);
+    }
     return FL_OK;
 }
 

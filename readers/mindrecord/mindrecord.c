@@ -340,7 +340,7 @@ static fl_status mindrecord_open(const void *params, fl_source *const *jobs, fl_
     records->methods.identity = mindrecord_identity;
     records->unwanted_spans = unwanted_spans;
     records->state_size = (size_t)self->schema.count * sizeof(fl_mind_value);
-    status = fl_record_classes_read(&records->index->listing, self->params->class_indexing, arena, *out,
+    status = fl_record_classes_read(&records->index->listing, self->params->class_indexing, environment, *out,
                                     &self->classes, err);
     records->depends_on_place = self->classes.of_file != NULL;
     return status == FL_OK ? mark_images(*out, err) : status;

@@ -69,9 +69,11 @@ static bool may_have_labels(const fl_schema *schema)
     return has_integers || fl_schema_label_slot(schema) >= 0;
 }
 
-fl_status fl_record_classes_read(const fl_record_files *files, fl_nodes class_indexing, fl_arena *arena,
-                                 fl_source *source, fl_record_classes *out, fl_error *err)
+fl_status fl_record_classes_read(const fl_record_files *files, fl_nodes class_indexing,
+                                 fl_environment *environment, fl_source *source, fl_record_classes *out,
+                                 fl_error *err)
 {
+    fl_arena *arena = &environment->arena;
     *out = (fl_record_classes){ fl_schema_label_slot(&source->schema) };
     fl_status status =
         class_indexing.count > 0 ? begin_renumbering(files, class_indexing, arena, source, out, err) : FL_OK;
@@ -84,7 +86,7 @@ fl_status fl_record_classes_read(const fl_record_files *files, fl_nodes class_in
         }
         fl_source stored = { 0 };
         const char *path = file->stem ? fl_arena_printf(arena, "%s" FL_CLASSES_SUFFIX, file->stem) : NULL;
-        status = path ? fl_classes_load(path, arena, &stored.classes, &stored.class_count, err) : FL_OK;
+        status = path ? fl_classes_load(path, environment, &stored.classes, &stored.class_count, err) : FL_OK;
         if (arena->failed)
             return fl_fail_memory(err);
         fl_error clash;

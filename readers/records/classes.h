@@ -18,8 +18,8 @@ typedef struct fl_record_classes {
 
 /* Give the source, which has its columns, the classes of all its files. */
 FL_NODISCARD fl_status fl_record_classes_read(const fl_record_files *files, fl_nodes class_indexing,
-                                              fl_arena *arena, fl_source *source, fl_record_classes *out,
-                                              fl_error *err);
+                                              fl_environment *environment, fl_source *source,
+                                              fl_record_classes *out, fl_error *err);
 
 /* Replace the labels in a filled row of that file. */
 FL_NODISCARD fl_status fl_record_classes_apply(const fl_record_classes *self, const fl_record_file *file,

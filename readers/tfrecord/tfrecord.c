@@ -99,12 +99,14 @@ static fl_status resolve_columns(tfrecord_source *self, const tfrecord_params *p
     return status;
 }
 
-static fl_status read_companions(tfrecord_source *self, const tfrecord_params *p, fl_arena *arena,
+static fl_status read_companions(tfrecord_source *self, const tfrecord_params *p, fl_environment *environment,
                                  fl_error *err)
 {
+    fl_arena *arena = &environment->arena;
     const fl_record_files *files = &self->records.index->listing;
     fl_source *source = &self->records.source;
-    fl_status status = fl_record_classes_read(files, p->class_indexing, arena, source, &self->classes, err);
+    fl_status status =
+        fl_record_classes_read(files, p->class_indexing, environment, source, &self->classes, err);
     if (status == FL_OK && self->shapes_path)
         status = fl_shaped_columns_load(self->shapes_path, arena, &source->schema, &self->shaped, err);
     return arena->failed ? fl_fail_memory(err) : status;
@@ -138,7 +140,7 @@ static fl_status tfrecord_open(const void *params, fl_source *const *jobs, fl_en
     records->source.schema = self->columns.schema;
     records->source.most_per_epoch = self->columns.most_rows;
     *out = &records->source;
-    return read_companions(self, p, &environment->arena, err);
+    return read_companions(self, p, environment, err);
 }
 
 const fl_def fl_source_tfrecord = {

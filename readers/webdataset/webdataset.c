@@ -189,8 +189,8 @@ static fl_status webdataset_open(const void *params, fl_source *const *jobs, fl_
     records->methods.identity = webdataset_identity;
     records->source.schema = self->columns.schema;
     *out = &records->source;
-    return fl_record_classes_read(&records->index->listing, p->class_indexing, &environment->arena,
-                                  &records->source, &self->classes, err);
+    return fl_record_classes_read(&records->index->listing, p->class_indexing, environment, &records->source,
+                                  &self->classes, err);
 }
 
 const fl_def fl_source_webdataset = {

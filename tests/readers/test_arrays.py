@@ -93,7 +93,7 @@ def test_cifar10_joins_its_files_in_order(feedline, tmp_path):
         assert_array_equal(columns["image"], pixels_of(records), strict=True)
         assert_array_equal(columns["label"], records[:, 0].astype(np.uint32), strict=True)
     job = {"source": {"cifar10": {"path": folder, "usage": "all"}}}
-    (folder / "batches.meta.txt").write_text("\n".join("abcdefghij") + "\n\n")
+    (folder / "batches.meta.txt").write_text("\ufeff" + " \r\n".join("abcdefghij") + "\n \n")
     plan = feedline.call("feedline", "explain", feedline.job_file(job), "--json")
     assert json.loads(plan.stdout)["source"]["classes"] == list("abcdefghij")
     (folder / "data_batch_3.bin").unlink()

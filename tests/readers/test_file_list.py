@@ -170,8 +170,9 @@ def test_lists_may_be_written_in_the_job(feedline, files):
     assert contents(items["image"]) == files
     assert items["label"] == [2, 1, 0]
     assert classes_of(feedline, job) == ["B", "a", "b"]
-    columns["label"]["values"] = ["É", "a", "É."]
-    assert "which are two classes" in feedline.attempt(job).stderr
+    for twin in ("É b.", "é b", "É\u00a0b", "É \uff42"):
+        columns["label"]["values"] = ["É b", "a", twin]
+        assert "which are two classes" in feedline.attempt(job).stderr
     columns["label"]["values"].pop()
     assert "'label' has 2 values, but 'image' has 3" in feedline.failure(job, status=2)
 

@@ -92,6 +92,10 @@ def test_a_first_row_whose_file_is_missing_is_a_bad_row_and_no_header(feedline, 
     assert f"{missing}'; 1 of the 3" in done.stderr
 
 
+def test_a_first_row_may_end_in_a_gap(feedline, job):
+    assert str(feedline.items(job("a.jpg,\nb.jpg,0.5\n"))["label"][0]) == "nan"
+
+
 def test_a_list_without_files_keeps_its_first_row(feedline, job):
     assert feedline.items(job("a,1\nb,2\n", columns={"x": {"from": 2}}))["x"] == [1, 2]
     assert feedline.items(job("a,n\nb,2\n", columns={"x": {"from": 2}}))["x"] == [2]

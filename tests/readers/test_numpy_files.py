@@ -138,6 +138,13 @@ def test_a_cache_tells_an_archive_s_arrays_apart(feedline, running_server, tmp_p
             assert feedline.items(job)["x"] == expected
 
 
+def test_class_names_that_were_spoilt_by_hand_are_not_dropped_in_silence(feedline, tmp_path):
+    np.save(tmp_path / "label.npy", [0, 1])
+    (tmp_path / "classes.json").write_text('{"version": 1, // renamed\n"classes": ["cat", "dog"]}')
+    job = {"source": {"npy": {"label": "label.npy"}}}
+    assert "classes.json, line 1: JSON has no comments" in feedline.attempt(job).stderr
+
+
 def test_a_sample_s_array_may_be_in_fortran_order(feedline, tmp_path):
     array, stored = numbers(3, dtype=">f4").T, io.BytesIO()
     np.save(stored, array)

@@ -71,6 +71,7 @@ def _write_samples(folder):
         **{f"data/train/{name}/{n}.jpg": jpeg for name in ("cat", "dog", "kitten") for n in range(4)},
         **dict.fromkeys(["a.jpg", "b.jpg", "imagenet/val/a.JPEG", "VOC2012/JPEGImages/a.jpg"], jpeg),
         "val.txt": b"a.JPEG 65\n",
+        "leaves.csv": b"image,diseases\na.jpg,scab rust\nb.jpg,scab\n",
         "VOC2012/SegmentationClass/a.png": mask,
         "VOC2012/ImageSets/Segmentation/train.txt": b"a\n",
         **{f"data/cifar/data_batch_{n}.bin": bytes(1 + 32 * 32 * 3) for n in range(1, 6)},
@@ -99,6 +100,7 @@ def _write_samples(folder):
     write_examples(folder / "scenes", [{"image": jpeg, "mask": mask, **box}])
     for name, shape in {"x_train": (2, 3), "y_train": (2,), "tokens": (2, 5), "boxes": (2, 3, 4)}.items():
         np.save(folder / name, np.ones(shape, np.int32))
+    np.savez_compressed(folder / "mnist.npz", x_train=np.ones((2, 3)), y_train=[0, 1], y_test=[0])
     write_images(folder / "pets/data/train-00000-of-00001.parquet", [jpeg] * 4, [0, 1] * 2, ["cat", "dog"])
     for name in ("docs", "mnt/ssd"):
         (folder / name).mkdir(parents=True)
