@@ -136,7 +136,7 @@ const command preview_command = {
     .name = "preview",
     .operands = { { JOB_OPERAND } },
     .summary = "Draw a contact sheet of what the model will see",
-    .details = "Normalization is undone, masks and boxes are drawn, and labels become captions.",
+    .details = "Normalization is undone, masks, boxes and keypoints are drawn, and labels become captions.",
     .example = "train.yaml -o sheet.png --set seed=1",
     .flags = flags,
     .run = preview,

@@ -17,9 +17,10 @@ stages:
   - make_boxes:
       coordinates: [image/object/bbox/xmin, image/object/bbox/ymin, image/object/bbox/xmax, image/object/bbox/ymax]
       normalized: true
-  - random_resize: {min_size: 320, max_size: 960, antialias: true, boxes: boxes, box_labels: labels}
-  - random_crop: {size: 640, pad_if_needed: true, fill_value: [124, 116, 104], boxes: boxes, box_labels: labels}
-  - random_horizontal_flip: {boxes: boxes, box_labels: labels}
+  - annotate: {boxes: boxes, box_labels: labels}
+  - random_resize: {min_size: 320, max_size: 960, antialias: true}
+  - random_crop: {size: 640, pad_if_needed: true, fill_value: [124, 116, 104]}
+  - random_horizontal_flip
   - normalize: {mean: [123.675, 116.28, 103.53], std: [58.395, 57.12, 57.375]}
   - hwc2chw
   - batch: {batch_size: 8, ragged: [boxes, labels]}

@@ -9,11 +9,11 @@ source:
 shuffle: true
 cache: auto
 stages:
+  - annotate: {column: image, masks: mask, mask_fill: 255}
   - decode: {column: image}
-  - decode: {column: mask, mode: unchanged}
-  - random_resize: {column: image, masks: mask, min_size: 260, max_size: 1040, antialias: true}
-  - random_crop: {column: image, masks: mask, size: 480, pad_if_needed: true, mask_fill: 255}
-  - random_horizontal_flip: {column: image, masks: mask}
+  - random_resize: {column: image, min_size: 260, max_size: 1040, antialias: true}
+  - random_crop: {column: image, size: 480, pad_if_needed: true}
+  - random_horizontal_flip: {column: image}
   - normalize: {column: image, mean: [123.675, 116.28, 103.53], std: [58.395, 57.12, 57.375]}
   - hwc2chw: {column: image}
   - type_cast: {column: mask, data_type: int64}

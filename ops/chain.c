@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/numbers.h"
+#include "ops/annotations/keeping.h"
 #include "ops/array/shapes.h"
 #include "ops/checks.h"
 #include "ops/view/view.h"
@@ -206,6 +207,8 @@ static fl_status bind_link(fl_link *link, fl_schema *schema, const char *default
     if (status == FL_OK)
         status = refuse_lists(binding, err);
     if (status == FL_OK)
+        status = fl_refuse_leaving_annotations(binding, err);
+    if (status == FL_OK)
         status = trace_outputs(binding, err);
     if (status != FL_OK)
         return status;
@@ -220,6 +223,7 @@ static fl_status bind_link(fl_link *link, fl_schema *schema, const char *default
         merge(link, schema->columns, schema->count, binding->out.columns, sizeof *columns, columns);
     schema->columns = columns;
     status = check_names(link, schema, err);
+    fl_follow_new_names(binding, schema);
     fl_schema_detach_strays(schema);
     if (status == FL_OK && !def->moves_only && !def->drops && !def->observes)
         find_touched_groups(link, schema, arena);
@@ -265,6 +269,7 @@ fl_status fl_chain_bind(fl_chain *chain, fl_nodes ops, const fl_schema *schema, 
             continue;
         chain->count++;
         chain->drops |= link->binding.drops;
+        chain->moves_pixels |= link->binding.moves_pixels;
         chain->amends |= link->binding.amends;
     }
     mark_final_outputs(chain);

@@ -19,7 +19,7 @@ typedef struct fl_chain {
     fl_link *links;
     int inputs;       /* How many columns it takes. */
     fl_schema schema; /* Of its output. */
-    bool drops;
+    bool drops, moves_pixels;
     unsigned amends;
     bool fuses; /* False under FEEDLINE_FUSION=none, which renders after every op. */
 } fl_chain;

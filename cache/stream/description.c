@@ -1,6 +1,6 @@
 /*
- * The bytes are a header, each column's type, each column's name, each class's name, and each column's role
- * and parent. Those come last, where a release that does not know them has zeros.
+ * The bytes are a header, each column's type, each column's name, each class's name, each column's role and
+ * parent, and each column's annotation. The last two come where a release that does not know them has zeros.
  */
 #include "cache/stream/description.h"
 
@@ -8,6 +8,10 @@
 
 #include "base/numbers.h"
 #include "model/group.h"
+
+enum {
+    ANNOTATION_NUMBERS = 4
+};
 
 typedef struct header {
     int64_t columns, batch_rank, classes, batches_per_epoch;
@@ -29,6 +33,22 @@ static void put_text(unsigned char *bytes, size_t *size, const char *text)
         put(bytes, size, text, strlen(text) + 1);
 }
 
+static void put_annotation(unsigned char *bytes, size_t *size, const fl_annotation *annotation)
+{
+    put(bytes, size, &(unsigned char){ annotation->kind }, 1);
+    if (!annotation->kind)
+        return;
+    put(bytes, size,
+        (int64_t[ANNOTATION_NUMBERS]){ annotation->fill, annotation->is_inferred, annotation->has_moved,
+                                       annotation->flip_pairs.count },
+        ANNOTATION_NUMBERS * sizeof(int64_t));
+    if (annotation->flip_pairs.count > 0)
+        put(bytes, size, annotation->flip_pairs.values,
+            (size_t)annotation->flip_pairs.count * sizeof(int64_t));
+    put_text(bytes, size, annotation->image);
+    put_text(bytes, size, annotation->boxes);
+}
+
 size_t fl_description_encode(const fl_stream_description *description, unsigned char *bytes)
 {
     const fl_schema *schema = &description->schema;
@@ -48,6 +68,8 @@ size_t fl_description_encode(const fl_stream_description *description, unsigned 
         put(bytes, &size, (unsigned char[]){ column->role, column->is_detachable, column->is_binary }, 3);
         put_text(bytes, &size, column->role ? column->parent : NULL);
     }
+    for (int i = 0; i < schema->count; i++)
+        put_annotation(bytes, &size, &schema->columns[i].annotation);
     return fl_round_up(size, FL_ALIGNMENT);
 }
 
@@ -64,6 +86,35 @@ static const char *take_text(const char **next, const char *end)
 static fl_status fail_damaged(fl_error *err)
 {
     return fl_fail(err, FL_ERR_CACHE, "the stream's description is damaged; serve it again");
+}
+
+static fl_status take_annotation(const char **next, const char *end, fl_arena *arena, fl_annotation *out,
+                                 fl_error *err)
+{
+    int64_t numbers[ANNOTATION_NUMBERS];
+    fl_annotation_kind kind = *next < end ? (unsigned char)*(*next)++ : FL_NO_ANNOTATION;
+    if (!kind)
+        return FL_OK;
+    if (kind >= FL_ANNOTATION_KINDS || (size_t)(end - *next) < sizeof numbers)
+        return fail_damaged(err);
+    memcpy(numbers, *next, sizeof numbers);
+    *next += sizeof numbers;
+    size_t count = (size_t)numbers[3];
+    if (count > (size_t)(end - *next) / sizeof(int64_t))
+        return fail_damaged(err);
+    int64_t *pairs = fl_arena_new(arena, count + 1, sizeof *pairs);
+    if (!pairs)
+        return fl_fail_memory(err);
+    memcpy(pairs, *next, count * sizeof *pairs);
+    *next += count * sizeof *pairs;
+    *out =
+        (fl_annotation){ kind,      take_text(next, end), NULL, numbers[0], { (int)count, pairs }, numbers[1],
+                         numbers[2] };
+    out->boxes = take_text(next, end);
+    bool is_sound = out->image != NULL;
+    for (size_t i = 0; i < count; i++)
+        is_sound &= pairs[i] >= 0;
+    return is_sound ? FL_OK : fail_damaged(err);
 }
 
 fl_status fl_description_decode(const unsigned char *bytes, size_t size, fl_arena *arena,
@@ -98,6 +149,11 @@ fl_status fl_description_decode(const unsigned char *bytes, size_t size, fl_aren
         column->parent = take_text(&next, end);
         if (column->role >= FL_COLUMN_ROLES || (column->role && !column->parent))
             return fail_damaged(err);
+    }
+    for (int i = 0; i < counts.columns; i++) {
+        fl_status status = take_annotation(&next, end, arena, &columns[i].annotation, err);
+        if (status != FL_OK)
+            return status;
     }
     fl_schema_detach_strays(&(fl_schema){ (int)counts.columns, columns });
     *out = (fl_stream_description){ { (int)counts.columns, columns, (int)counts.batch_rank },

@@ -31,12 +31,23 @@ static bool read_picture(array values, picture *out)
     return true;
 }
 
-static const fl_value *undoing_of(const fl_value *plan, const char *name)
+static const fl_value *fact_of(const fl_value *plan, const char *name, const char *key)
 {
     FL_EACH (column, field(plan, "columns"))
         if (strcmp(text_field(column, "name"), name) == 0)
-            return fl_value_get(column, "undo");
+            return fl_value_get(column, key);
     return NULL;
+}
+
+static const fl_value *undoing_of(const fl_value *plan, const char *name)
+{
+    return fact_of(plan, name, "undo");
+}
+
+static bool is_annotated_as(const fl_value *plan, const array *values, const char *kind)
+{
+    const fl_value *annotation = fact_of(plan, values->name, "annotation");
+    return annotation && strcmp(annotation->text, kind) == 0;
 }
 
 static double factor(const fl_value *undo, const char *key, int channel, double otherwise)
@@ -176,6 +187,38 @@ static void describe_other(char *line, const array *values)
     append(line, "%s", array_size(values) > VALUES_IN_A_CAPTION ? " ..." : "");
 }
 
+static bool are_keypoints(const array *values)
+{
+    return (values->rank == 2 || values->rank == 3) &&
+           (values->shape[values->rank - 1] == 2 || values->shape[values->rank - 1] == 3);
+}
+
+/* What the job has said of a column comes before any guess. Later ops may have left it in no shape to draw.
+ */
+static void take_annotated(sample *out, const fl_value *plan, array *columns, int count)
+{
+    for (array *values = columns; values < columns + count; values++) {
+        if (!values->name || values->is_text)
+            continue;
+        array *place = NULL;
+        picture mask;
+        if (is_annotated_as(plan, values, "boxes") && values->rank == 2 && values->shape[1] == BOX_VALUES)
+            place = &out->boxes;
+        else if (is_annotated_as(plan, values, "instance_masks") && values->rank == 3)
+            place = &out->instance_masks;
+        else if (is_annotated_as(plan, values, "keypoints") && are_keypoints(values))
+            place = &out->keypoints;
+        else if (is_annotated_as(plan, values, "mask") && out->mask_count < MOST_MASKS &&
+                 read_picture(*values, &mask) && mask.channels == 1)
+            out->masks[out->mask_count++] = mask;
+        else
+            continue;
+        if (place && !place->name)
+            *place = *values;
+        values->name = NULL;
+    }
+}
+
 /* Takes the images, masks and boxes out of `columns`, by clearing their names. */
 static void take_drawn(sample *out, const fl_value *plan, array *columns, int count)
 {
@@ -183,7 +226,8 @@ static void take_drawn(sample *out, const fl_value *plan, array *columns, int co
     /* Masks are taken last, when the image that they must fit is known. */
     for (int pass = 0; pass < 2; pass++) {
         for (array *values = columns; values < columns + count; values++) {
-            if (!values->name || (pass == 0 && is_like(values->name, "*@(mask|seg)*")))
+            if (!values->name || is_annotated_as(plan, values, "box_labels") ||
+                (pass == 0 && is_like(values->name, "*@(mask|seg)*")))
                 continue;
             if (are_boxes(values)) {
                 out->boxes = out->boxes.name ? out->boxes : *values;
@@ -237,6 +281,7 @@ void sample_read(sample *out, const fl_value *plan, const fl_batch *batch, int64
         if (!fl_batch_column_parent(batch, name))
             columns[i] = array_of_sample(batch, name, batch_rank, index);
     }
+    take_annotated(out, plan, columns, count);
     take_drawn(out, plan, columns, count);
     write_caption(out, plan, columns, count);
 }

@@ -1,4 +1,4 @@
-/* Telling what a sample's columns are: images, masks, boxes, or words for a caption. */
+/* Telling what a sample's columns are: images, annotations, or words for a caption. */
 #pragma once
 
 #include "cli/preview/array.h"
@@ -17,11 +17,11 @@ typedef struct picture {
     double scale[3], shift[3]; /* To levels from 0 to 255. */
 } picture;
 
-/* Masks and boxes go with the first view. */
+/* Annotations go with the first view. */
 typedef struct sample {
     picture views[MOST_VIEWS], masks[MOST_MASKS];
     int view_count, mask_count;
-    array boxes, box_labels; /* No `name` if there are none. */
+    array boxes, box_labels, instance_masks, keypoints; /* No `name` if there are none. */
     char caption[CAPTION_LINES][CAPTION_BYTES];
 } sample;
 

@@ -1,4 +1,4 @@
-/* Drawing one view of a sample, with its masks and boxes. */
+/* Drawing one view of a sample, with its annotations. */
 #include "cli/preview/grid.h"
 
 #include <math.h>
@@ -6,6 +6,7 @@
 enum {
     IGNORED_CLASS = 255,
     BOX_LINE = 2,
+    POINT_RADIUS = 2,
     HATCH_PERIOD = 6
 };
 
@@ -49,19 +50,34 @@ static int64_t class_at(const picture *mask, canvas target, int x, int y)
 }
 
 /* Class 0 is left clear, the ignored class is hatched, and the others are tinted and outlined. */
-static void draw_mask(canvas target, const picture *mask)
+static void draw_mask(canvas target, const picture *mask, const colour *instance)
 {
     for (int y = 0; y < target.height; y++) {
         for (int x = 0; x < target.width; x++) {
             int64_t label = class_at(mask, target, x, y);
+            if (label == 0)
+                continue;
             bool is_edge =
                 class_at(mask, target, x - 1, y) != label || class_at(mask, target, x + 1, y) != label ||
                 class_at(mask, target, x, y - 1) != label || class_at(mask, target, x, y + 1) != label;
-            if (label == IGNORED_CLASS || label < 0)
+            if (!instance && (label == IGNORED_CLASS || label < 0))
                 canvas_blend(target, x, y, white, (x + y) % HATCH_PERIOD == 0 ? 0.5 : 0);
-            else if (label != 0)
-                canvas_blend(target, x, y, colour_of_class(label), is_edge ? 1 : 0.45);
+            else
+                canvas_blend(target, x, y, instance ? *instance : colour_of_class(label), is_edge ? 1 : 0.45);
         }
+    }
+}
+
+/* Each in the colour of its box. */
+static void draw_instances(canvas target, const sample *one)
+{
+    const array *masks = &one->instance_masks;
+    bool has_labels = one->box_labels.name && one->box_labels.shape[0] == masks->shape[0];
+    for (int64_t i = 0; array_size(masks) > 0 && i < masks->shape[0]; i++) {
+        picture mask = { *masks, masks->shape[1], masks->shape[2], 1 };
+        mask.values.data += i * mask.height * mask.width * (masks->type.bits / 8);
+        colour paint = colour_of_class(has_labels ? as_class(array_at(&one->box_labels, i)) : i + 1);
+        draw_mask(target, &mask, &paint);
     }
 }
 
@@ -100,13 +116,38 @@ static void draw_box(canvas target, const sample *one, int64_t index)
     draw_text(target, left + 2, top, text, black);
 }
 
+/* A keypoint's colour goes by its number, so that left and right can be told apart. */
+static void draw_keypoints(canvas target, const sample *one)
+{
+    const array *points = &one->keypoints;
+    int64_t width = points->shape[points->rank - 1], each = points->shape[points->rank - 2];
+    for (int64_t at = 0; at < array_size(points); at += width) {
+        double x = array_at(points, at), y = array_at(points, at + 1);
+        bool is_inside =
+            x >= 0 && x <= (double)one->views->width && y >= 0 && y <= (double)one->views->height;
+        if (!is_inside || (width > 2 && array_at(points, at + 2) <= 0))
+            continue;
+        int left = scaled(x, one->views->width, target.width),
+            top = scaled(y, one->views->height, target.height);
+        for (int radius = POINT_RADIUS + 1; radius >= POINT_RADIUS; radius--)
+            canvas_fill(target, (rectangle){ left - radius, top - radius, 2 * radius, 2 * radius },
+                        radius > POINT_RADIUS ? black : colour_of_class(at / width % each));
+    }
+}
+
 void draw_tile(canvas target, const sample *one, int view)
 {
     for (int y = 0; y < target.height; y++)
         for (int x = 0; x < target.width; x++)
             canvas_blend(target, x, y, average(&one->views[view], target, x, y), 1);
-    for (int i = 0; view == 0 && i < one->mask_count; i++)
-        draw_mask(target, &one->masks[i]);
-    for (int64_t i = 0; view == 0 && one->boxes.name && i < one->boxes.shape[0]; i++)
+    if (view > 0)
+        return;
+    for (int i = 0; i < one->mask_count; i++)
+        draw_mask(target, &one->masks[i], NULL);
+    if (one->instance_masks.name)
+        draw_instances(target, one);
+    for (int64_t i = 0; one->boxes.name && i < one->boxes.shape[0]; i++)
         draw_box(target, one, i);
+    if (one->keypoints.name)
+        draw_keypoints(target, one);
 }

@@ -1,4 +1,5 @@
 #include "base/numbers.h"
+#include "ops/annotations/keeping.h"
 #include "ops/array/constants.h"
 #include "ops/array/margins.h"
 #include "ops/array/shapes.h"
@@ -85,6 +86,9 @@ static fl_status pad_array_bind(const void *params, fl_binding *binding, fl_erro
     fl_arena *arena = &binding->environment->arena;
     pad_array *self = binding->own;
     self->params = *(const pad_array_params *)params;
+    int rows = fl_row_axis(binding);
+    binding->moves_pixels =
+        width_of(&self->params, rows, BEFORE) + width_of(&self->params, rows + 1, BEFORE) > 0;
     fl_texts given = self->params.constant_values, zero = { 1, (const char *const[]){ NULL } };
     return fl_constants_parse("constant_values", given.count ? given : zero, arena, &self->constants, err);
 }

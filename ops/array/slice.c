@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/numbers.h"
+#include "ops/annotations/keeping.h"
 #include "ops/array/shapes.h"
 #include "ops/array/strided.h"
 
@@ -153,6 +154,26 @@ static fl_status slice_type(const void *state, const fl_type *in, fl_type *out, 
     return select_part(state, in, out, &unused, err);
 }
 
+static bool is_whole(const term *range)
+{
+    return range->kind == RANGE && range->start == 0 && range->stop == FAR && range->step == 1;
+}
+
+/* Where the rank is unknown, an image is taken to have channels. */
+static bool cuts_picture(const slice *self, const fl_binding *binding)
+{
+    int rows = fl_row_axis(binding), rank = binding->in.columns->type.rank;
+    int skipped = (rank == FL_ANY_RANK ? binding->in.batch_rank + 3 : rank) - self->of_kind[INDEX] -
+                  self->of_kind[RANGE];
+    bool cuts = false;
+    for (int i = 0, axis = 0; i < self->count; i++) {
+        const term *next = &self->terms[i];
+        cuts |= next->kind <= RANGE && (axis == rows || axis == rows + 1) && !is_whole(next);
+        axis += next->kind == ELLIPSIS ? skipped : next->kind != NEW_AXIS;
+    }
+    return cuts;
+}
+
 static fl_status slice_bind(const void *params, fl_binding *binding, fl_error *err)
 {
     fl_texts texts = ((const slice_params *)params)->slices;
@@ -162,6 +183,7 @@ static fl_status slice_bind(const void *params, fl_binding *binding, fl_error *e
         status = read_terms(self, texts.values[i], err);
     if (status == FL_OK && self->of_kind[ELLIPSIS] > 1)
         return fl_fail(err, FL_ERR_JOB, "'...' may stand only once; write ':' for the other dimensions");
+    binding->moves_pixels = cuts_picture(self, binding);
     return status;
 }
 

@@ -1,3 +1,4 @@
+#include "ops/annotations/keeping.h"
 #include "ops/array/shapes.h"
 #include "ops/array/strided.h"
 
@@ -29,6 +30,20 @@ static fl_status transpose_type(const void *state, const fl_type *in, fl_type *o
     return status;
 }
 
+/* Moving the channels moves no pixel, but putting columns before rows does. */
+static fl_status transpose_bind(const void *params, fl_binding *binding, fl_error *err)
+{
+    fl_ints axes = ((const transpose_params *)params)->axes;
+    int rows = fl_row_axis(binding), first = 0;
+    while (first < axes.count && (axes.values[first] + axes.count - rows) % axes.count > 1)
+        first++;
+    /* An image that may have its channels first gets them last by this order. */
+    bool restores = axes.count == 3 && axes.values[0] == 1 && axes.values[1] == 2;
+    binding->moves_pixels =
+        first == axes.count || (!restores && (axes.values[first] + axes.count) % axes.count != rows);
+    return FL_OK;
+}
+
 static fl_status transpose_apply(const void *state, const fl_tensor *in, fl_tensor *out, fl_context *context)
 {
     int order[FL_MAX_RANK] = { 0 };
@@ -54,6 +69,7 @@ const fl_def fl_op_transpose = {
                           .help = "Every dimension, in its new order; by default reversed."),
             { 0 },
         },
+    .bind = transpose_bind,
     .type_rule = transpose_type,
     .apply = transpose_apply,
     .general = true,

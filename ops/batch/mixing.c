@@ -34,6 +34,7 @@ fl_status fl_mixing_bind(fl_binding *binding, fl_error *err)
         return fl_fail(err, FL_ERR_JOB, "it mixes the rows of a batch; move it after batch");
     if (binding->in.batch_rank > 1)
         return fl_fail(err, FL_ERR_JOB, "it mixes the rows of one batch; move it before the second batch");
+    binding->moves_pixels = true;
     binding->out.columns[1].type.dtype = FL_F32;
     return fl_at_planning(check_batch(&binding->in.columns[0].type, &binding->in.columns[1].type, err));
 }

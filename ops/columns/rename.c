@@ -1,5 +1,6 @@
 #include <string.h>
 
+#include "model/annotation.h"
 #include "model/op.h"
 
 typedef struct rename_params {
@@ -44,6 +45,7 @@ static fl_status rename_bind(const void *params, fl_binding *binding, fl_error *
         if (parent >= 0)
             column->parent = binding->out.columns[parent].name;
     }
+    fl_schema_rename_annotated(&binding->in, &binding->out);
     binding->state = &binding->in;
     return binding->environment->arena.failed ? fl_fail_memory(err) : FL_OK;
 }

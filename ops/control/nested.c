@@ -8,6 +8,7 @@ fl_status fl_nested_bind(fl_chain *chain, fl_nodes stages, const fl_schema *sche
     const char *column = binding->node->column ? binding->node->column : binding->default_column;
     fl_status status = fl_chain_bind(chain, stages, schema, column, binding->environment, err);
     binding->drops |= chain->drops;
+    binding->moves_pixels |= chain->moves_pixels;
     binding->amends |= chain->amends;
     binding->takes_pending = true;
     return status;
@@ -47,6 +48,8 @@ bool fl_nested_widen_outputs(fl_binding *binding, const fl_schema *other)
         if (column->lineage != other->columns[i].lineage)
             column->lineage = NULL;
         widen_pixels(column, other->columns[i]);
+        if (other->columns[i].annotation.kind)
+            column->annotation = other->columns[i].annotation;
     }
     return true;
 }

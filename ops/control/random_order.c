@@ -16,7 +16,8 @@ typedef struct random_order {
 static bool same_types(const fl_schema *a, const fl_schema *b)
 {
     for (int i = 0; i < a->count; i++)
-        if (!fl_type_equal(&a->columns[i].type, &b->columns[i].type))
+        if (!fl_type_equal(&a->columns[i].type, &b->columns[i].type) ||
+            !a->columns[i].annotation.kind != !b->columns[i].annotation.kind)
             return false;
     return true;
 }

@@ -31,6 +31,7 @@ static fl_status bind_view(fl_chain *chain, const fl_node *entry, fl_binding *bi
         return fl_fail(err, FL_ERR_JOB, "the views would pass the limit of %d columns; lower `count`",
                        FL_MAX_COLUMNS);
     binding->drops |= chain->drops;
+    binding->moves_pixels |= chain->moves_pixels;
     for (int64_t i = 0; i < p->count && status == FL_OK; i++) {
         const char *name = p->count > 1 ? fl_arena_printf(arena, "%s_%" PRId64, entry->key, i) : entry->key;
         status = name ? fl_schema_add_like(&binding->out, arena, name, chain->schema.columns, err)

@@ -96,6 +96,20 @@ static fl_status assemble(const fl_tensor *part, fl_box box, int64_t image_width
     return FL_OK;
 }
 
+/* `inside` is the part of the box that lies in the image. */
+static fl_status add_border(const fl_tensor *in, fl_box box, fl_box inside, fl_ints fill, fl_tensor *out,
+                            fl_context *context)
+{
+    fl_type row_type = in->type;
+    row_type.shape[1] = box.width;
+    const void *filled = fl_filled_row(fill, &row_type, &context->scratch);
+    fl_tensor part;
+    fl_status status = filled ? fl_view_crop(in, inside, &part, context) : fl_fail_memory(&context->error);
+    box.top -= inside.top;
+    box.left -= inside.left;
+    return status == FL_OK ? fl_view_border(&part, box, filled, out, context) : status;
+}
+
 fl_status fl_crop_with_border(const fl_tensor *in, fl_box box, const fl_border *border, fl_tensor *out,
                               fl_context *context)
 {
@@ -105,9 +119,13 @@ fl_status fl_crop_with_border(const fl_tensor *in, fl_box box, const fl_border *
         status = fl_image_check_made((fl_extent){ box.height, box.width }, image, &context->error);
     if (status != FL_OK)
         return status;
-    if (box.top >= 0 && box.left >= 0 && box.top + box.height <= image.height &&
-        box.left + box.width <= image.width)
+    fl_box inside = { FL_MAX(box.top, 0), FL_MAX(box.left, 0) };
+    inside.height = FL_MIN(box.top + box.height, image.height) - inside.top;
+    inside.width = FL_MIN(box.left + box.width, image.width) - inside.left;
+    if (inside.height == box.height && inside.width == box.width)
         return fl_view_crop(in, box, out, context);
+    if (border->mode == FL_BORDER_CONSTANT && inside.height > 0 && inside.width > 0)
+        return add_border(in, box, inside, border->fill, out, context);
 
     axis_map rows, columns;
     if (!map_axis(box.top, box.height, image.height, border->mode, &context->scratch, &rows) ||

@@ -41,6 +41,6 @@ FL_NODISCARD fl_status fl_check_padding(fl_ints padding, fl_error *err);
 
 fl_padding fl_padding_given(fl_ints padding);
 
-/* As fl_view_crop(), for any box. The image is rendered only if the box does reach beyond it. */
+/* As fl_view_crop(), for any box. The image is rendered only for a border that repeats its pixels. */
 FL_NODISCARD fl_status fl_crop_with_border(const fl_tensor *in, fl_box box, const fl_border *border,
                                            fl_tensor *out, fl_context *context);

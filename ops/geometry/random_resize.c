@@ -27,13 +27,14 @@ static fl_status random_resize_bind(const void *state, fl_binding *binding, fl_e
                        "with `size` the filter is drawn at random; remove `interpolation`, or use resize");
     fl_extent size = params->size.count ? fl_size_resized(params->size, fl_bound_extent(binding))
                                         : (fl_extent){ FL_ANY_SIZE, FL_ANY_SIZE };
-    return fl_bind_change(binding, &params->targets, size, err);
+    return fl_bind_change(binding, size, err);
 }
 
 static fl_status random_resize_apply(const void *state, const fl_tensor *in, fl_tensor *out,
                                      fl_context *context)
 {
-    const random_resize_params *params = state;
+    const fl_mover *self = state;
+    const random_resize_params *params = self->params;
     fl_filter filter = fl_filter_chosen(params->interpolation, params->antialias);
     int64_t shorter = params->min_size;
     if (params->size.count)
@@ -42,7 +43,7 @@ static fl_status random_resize_apply(const void *state, const fl_tensor *in, fl_
         shorter = fl_random_inclusive(&context->random, shorter, params->max_size);
     fl_extent size = fl_size_resized(params->size.count ? params->size : (fl_ints){ 1, &shorter },
                                      fl_extent_of(&in->type));
-    return fl_apply_change(&(fl_change){ .resize = &size, .filter = filter }, &params->targets, in, out,
+    return fl_apply_change(&(fl_change){ .resize = &size, .filter = filter }, &self->followers, in, out,
                            context);
 }
 

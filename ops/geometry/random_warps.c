@@ -50,17 +50,18 @@ static fl_status warp_bind(const void *state, fl_binding *binding, fl_error *err
     if (status == FL_OK)
         status = check_ranges("shear", params->shear, err);
     if (status == FL_OK)
-        status = fl_bind_change(binding, &params->targets, size, err);
+        status = fl_bind_change(binding, size, err);
     return status == FL_OK ? fl_bind_fill(binding, params->fill_value, err) : status;
 }
 
-static fl_status warp(const warp_params *params, fl_motion motion, fl_extent size, const fl_tensor *in,
+static fl_status warp(const fl_mover *self, fl_motion motion, fl_extent size, const fl_tensor *in,
                       fl_tensor *out, fl_context *context)
 {
+    const warp_params *params = self->params;
     fl_interpolation chosen = fl_filter_chosen(params->resample, false).interpolation;
     fl_warping warping = { fl_motion_inverse(&motion), size, chosen == FL_AREA ? FL_LINEAR : chosen,
                            params->fill_value };
-    return fl_apply_change(&(fl_change){ .warp = &warping }, &params->targets, in, out, context);
+    return fl_apply_change(&(fl_change){ .warp = &warping }, &self->followers, in, out, context);
 }
 
 static fl_motion draw_motion(const warp_params *params, fl_extent image, fl_random *random)
@@ -79,9 +80,10 @@ static fl_motion draw_motion(const warp_params *params, fl_extent image, fl_rand
 
 static fl_status affine_apply(const void *state, const fl_tensor *in, fl_tensor *out, fl_context *context)
 {
-    const warp_params *params = state;
+    const fl_mover *self = state;
+    const warp_params *params = self->params;
     fl_extent image = fl_extent_of(&in->type);
-    return warp(params, draw_motion(params, image, &context->random), image, in, out, context);
+    return warp(self, draw_motion(params, image, &context->random), image, in, out, context);
 }
 
 #define DEGREES_PARAM(direction)                                                                             \
@@ -150,7 +152,8 @@ static fl_extent expanded(fl_extent image, double angle)
 
 static fl_status rotation_apply(const void *state, const fl_tensor *in, fl_tensor *out, fl_context *context)
 {
-    const warp_params *params = state;
+    const fl_mover *self = state;
+    const warp_params *params = self->params;
     fl_extent size = fl_extent_of(&in->type);
     fl_motion motion = { .angle = -draw_in_range(&context->random, params->degrees, 0, 0),
                          .scale = 1,
@@ -162,7 +165,7 @@ static fl_status rotation_apply(const void *state, const fl_tensor *in, fl_tenso
     } else if (params->center.count) {
         motion.centre = (fl_point){ params->center.values[0], params->center.values[1] };
     }
-    return warp(params, motion, size, in, out, context);
+    return warp(self, motion, size, in, out, context);
 }
 
 static const fl_param rotation_table[] = {

@@ -138,6 +138,34 @@ void fl_sample_bytes(uint8_t *out, const fl_grid *grid, fl_line line, fl_interpo
         blend_bytes(out, *grid, line, MAX_TAPS, grid->channels);
 }
 
+/* One tap is the nearest pixel, whose size is then `channels`. */
+FL_TEMPLATE void sample_each(uint8_t *out, fl_grid grid, const fl_position *points, int64_t count, int taps,
+                             int64_t channels)
+{
+    for (const fl_position *point = points; point < points + count; point++, out += channels) {
+        int64_t nearest = (point->y >> FL_POSITION_BITS) * grid.width + (point->x >> FL_POSITION_BITS);
+        if (taps == 1)
+            memcpy(out, (const uint8_t *)grid.data + nearest * channels, (size_t)channels);
+        else
+            blend_bytes(out, grid, (fl_line){ point->x, point->y, .count = 1 }, taps, channels);
+    }
+}
+
+void fl_sample_scattered(uint8_t *out, const fl_grid *grid, const fl_position *points, int64_t count,
+                         fl_interpolation interpolation)
+{
+    if (interpolation == FL_NEAREST && grid->pixel_size == 1)
+        sample_each(out, *grid, points, count, 1, 1);
+    else if (interpolation == FL_NEAREST)
+        sample_each(out, *grid, points, count, 1, (int64_t)grid->pixel_size);
+    else if (interpolation == FL_LINEAR && grid->channels == FL_RGB_CHANNELS)
+        sample_each(out, *grid, points, count, 2, FL_RGB_CHANNELS);
+    else if (interpolation == FL_LINEAR)
+        sample_each(out, *grid, points, count, 2, grid->channels);
+    else
+        sample_each(out, *grid, points, count, MAX_TAPS, grid->channels);
+}
+
 FL_TEMPLATE void blend_doubles(double *out, fl_grid grid, fl_line line, int taps)
 {
     for (; line.count > 0; advance(&line)) {

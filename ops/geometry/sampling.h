@@ -24,3 +24,11 @@ void fl_sample_nearest(void *out, const fl_grid *grid, fl_line line);
 /* FL_LINEAR or FL_CUBIC. Taps beyond the grid repeat its edge. */
 void fl_sample_bytes(uint8_t *out, const fl_grid *grid, fl_line line, fl_interpolation interpolation);
 void fl_sample_doubles(double *out, const fl_grid *grid, fl_line line, fl_interpolation interpolation);
+
+typedef struct fl_position {
+    int64_t x, y;
+} fl_position;
+
+/* For points that are not evenly spaced. It blends only bytes, and with FL_NEAREST takes any type. */
+void fl_sample_scattered(uint8_t *out, const fl_grid *grid, const fl_position *points, int64_t count,
+                         fl_interpolation interpolation);

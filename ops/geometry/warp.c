@@ -90,40 +90,108 @@ static double *widen(const fl_tensor *image, int64_t out_width, fl_grid *grid, f
     return values + count;
 }
 
-static fl_status draw_rows(const fl_tensor *image, const fl_warping *warping, const fl_tensor *out,
-                           fl_context *context)
-{
-    fl_dtype dtype = image->type.dtype;
-    int64_t channels = fl_channels_of(&image->type), width = warping->size.width;
-    size_t pixel_size = (size_t)channels * fl_dtype_size(dtype);
-    fl_grid grid = { image->data, image->type.shape[0], image->type.shape[1], channels, pixel_size };
-    bool is_wide = dtype != FL_U8 && warping->interpolation != FL_NEAREST;
-    double *blended = is_wide ? widen(image, width, &grid, &context->scratch) : NULL;
-    const void *filled = fl_filled_row(warping->fill, &out->type, &context->scratch);
-    if (!filled || (is_wide && !blended))
-        return fl_fail_memory(&context->error);
+/* What the rows of one warp share. */
+typedef struct drawing {
+    const fl_warping *warping;
+    fl_grid grid;
+    fl_dtype dtype;
+    double *blended; /* Room for a row, if the grid has been widened. */
+    const void *filled;
+} drawing;
 
+/* Fill a row but for `count` pixels after the first `before`, and give the place of those. */
+static uint8_t *fill_around(const drawing *self, const fl_tensor *out, int64_t y, int64_t before,
+                            int64_t count)
+{
+    int64_t width = self->warping->size.width;
+    size_t pixel_size = self->grid.pixel_size;
+    uint8_t *part = (uint8_t *)out->data + (size_t)(y * width + before) * pixel_size;
+    memcpy(part - (size_t)before * pixel_size, self->filled, (size_t)before * pixel_size);
+    memcpy(part + (size_t)count * pixel_size, self->filled, (size_t)(width - before - count) * pixel_size);
+    return part;
+}
+
+static void draw_affine(const drawing *self, const fl_tensor *out)
+{
+    const fl_warping *warping = self->warping;
     lattice points = lattice_of(warping);
     for (int64_t y = 0; y < warping->size.height; y++) {
         int64_t before;
-        fl_line line = visible_part(points.row, &grid, &before);
+        fl_line line = visible_part(points.row, &self->grid, &before);
         points.row.x += points.down_x;
         points.row.y += points.down_y;
-        uint8_t *part = (uint8_t *)out->data + (size_t)(y * width + before) * pixel_size;
-        memcpy(part - (size_t)before * pixel_size, filled, (size_t)before * pixel_size);
-        memcpy(part + (size_t)line.count * pixel_size, filled,
-               (size_t)(width - before - line.count) * pixel_size);
+        uint8_t *part = fill_around(self, out, y, before, line.count);
         if (line.count == 0)
             continue;
-        if (is_wide) {
-            fl_sample_doubles(blended, &grid, line, warping->interpolation);
-            fl_store_rounded(part, dtype, blended, (size_t)(line.count * channels));
+        if (self->blended) {
+            fl_sample_doubles(self->blended, &self->grid, line, warping->interpolation);
+            fl_store_rounded(part, self->dtype, self->blended, (size_t)(line.count * self->grid.channels));
         } else if (warping->interpolation == FL_NEAREST) {
-            fl_sample_nearest(part, &grid, line);
+            fl_sample_nearest(part, &self->grid, line);
         } else {
-            fl_sample_bytes(part, &grid, line, warping->interpolation);
+            fl_sample_bytes(part, &self->grid, line, warping->interpolation);
         }
     }
+}
+
+/* The image's outline is convex, so each row crosses it once. Returns how many pixels show it. */
+static int64_t project_row(const drawing *self, const fl_projection *inverse, int64_t y, fl_position *points,
+                           int64_t *before)
+{
+    double width = (double)self->grid.width, height = (double)self->grid.height;
+    int64_t count = 0;
+    *before = 0;
+    for (int64_t x = 0; x < self->warping->size.width; x++) {
+        fl_point source = fl_projection_apply(inverse, (fl_point){ (double)x + 0.5, (double)y + 0.5 });
+        if (source.x >= 0 && source.x < width && source.y >= 0 && source.y < height)
+            points[count++] =
+                (fl_position){ (int64_t)(source.x * FL_ONE_PIXEL), (int64_t)(source.y * FL_ONE_PIXEL) };
+        else if (count > 0)
+            break;
+        else
+            ++*before;
+    }
+    return count;
+}
+
+static fl_status draw_projected(const drawing *self, const fl_tensor *out, fl_context *context)
+{
+    const fl_warping *warping = self->warping;
+    const fl_projection inverse = fl_projection_invert(warping->projection);
+    fl_position *points = fl_arena_alloc(&context->scratch, (size_t)warping->size.width * sizeof *points);
+    if (!points)
+        return fl_fail_memory(&context->error);
+    for (int64_t y = 0; y < warping->size.height; y++) {
+        int64_t before, count = project_row(self, &inverse, y, points, &before);
+        uint8_t *part = fill_around(self, out, y, before, count);
+        for (int64_t i = 0; self->blended && i < count; i++)
+            fl_sample_doubles(self->blended + i * self->grid.channels, &self->grid,
+                              (fl_line){ points[i].x, points[i].y, .count = 1 }, warping->interpolation);
+        if (self->blended)
+            fl_store_rounded(part, self->dtype, self->blended, (size_t)(count * self->grid.channels));
+        else
+            fl_sample_scattered(part, &self->grid, points, count, warping->interpolation);
+    }
+    return FL_OK;
+}
+
+static fl_status draw(const fl_tensor *image, const fl_warping *warping, const fl_tensor *out,
+                      fl_context *context)
+{
+    fl_dtype dtype = image->type.dtype;
+    int64_t channels = fl_channels_of(&image->type);
+    drawing self = { warping,
+                     { image->data, image->type.shape[0], image->type.shape[1], channels,
+                       (size_t)channels * fl_dtype_size(dtype) },
+                     dtype,
+                     .filled = fl_filled_row(warping->fill, &out->type, &context->scratch) };
+    bool is_wide = dtype != FL_U8 && warping->interpolation != FL_NEAREST;
+    self.blended = is_wide ? widen(image, warping->size.width, &self.grid, &context->scratch) : NULL;
+    if (!self.filled || (is_wide && !self.blended))
+        return fl_fail_memory(&context->error);
+    if (warping->projection)
+        return draw_projected(&self, out, context);
+    draw_affine(&self, out);
     return FL_OK;
 }
 
@@ -142,5 +210,5 @@ fl_status fl_warp(const fl_tensor *in, const fl_warping *warping, fl_tensor *out
         status = fl_image_check_made(warping->size, fl_extent_of(&in->type), &context->error);
     if (status == FL_OK)
         status = fl_view_begin_unfused(&image, &type, out, context);
-    return status == FL_OK ? draw_rows(&image, warping, out, context) : status;
+    return status == FL_OK ? draw(&image, warping, out, context) : status;
 }

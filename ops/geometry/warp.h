@@ -1,16 +1,18 @@
-/* Affine warps, as Pillow's Image.transform: nearest exactly but for ties, the others within 1 level. */
+/* Affine and projective warps, as Pillow's Image.transform: nearest exactly but for ties, the others within 1
+ * level. */
 #pragma once
 
 #include "model/context.h"
-#include "ops/geometry/affine.h"
 #include "ops/geometry/fill.h"
+#include "ops/geometry/projection.h"
 #include "ops/view/filter.h"
 
 typedef struct fl_warping {
-    fl_affine inverse;              /* From the output to the source; see fl_motion_inverse(). */
-    fl_extent size;                 /* Of the output. */
-    fl_interpolation interpolation; /* FL_NEAREST, FL_LINEAR or FL_CUBIC. */
-    fl_ints fill;                   /* For pixels whose centres come from outside the source. */
+    fl_affine inverse;               /* From the output to the source; see fl_motion_inverse(). */
+    fl_extent size;                  /* Of the output. */
+    fl_interpolation interpolation;  /* FL_NEAREST, FL_LINEAR or FL_CUBIC. */
+    fl_ints fill;                    /* For pixels whose centres come from outside the source. */
+    const fl_projection *projection; /* Optional, instead of `inverse`: from the source to the output. */
 } fl_warping;
 
 /*

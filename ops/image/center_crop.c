@@ -10,7 +10,7 @@ typedef struct center_crop_params {
 static fl_status center_crop_bind(const void *state, fl_binding *binding, fl_error *err)
 {
     const center_crop_params *params = state;
-    return fl_bind_change(binding, &params->targets, fl_size_given(params->size), err);
+    return fl_bind_change(binding, fl_size_given(params->size), err);
 }
 
 static int64_t offset_for(const center_crop_params *params, int64_t spare)
@@ -25,11 +25,12 @@ static int64_t offset_for(const center_crop_params *params, int64_t spare)
 static fl_status center_crop_apply(const void *state, const fl_tensor *in, fl_tensor *out,
                                    fl_context *context)
 {
-    const center_crop_params *params = state;
+    const fl_mover *self = state;
+    const center_crop_params *params = self->params;
     fl_extent image = fl_extent_of(&in->type), size = fl_size_given(params->size);
     fl_box box = { offset_for(params, image.height - size.height),
                    offset_for(params, image.width - size.width), size.height, size.width };
-    return fl_apply_change(&(fl_change){ .crop = &box }, &params->targets, in, out, context);
+    return fl_apply_change(&(fl_change){ .crop = &box }, &self->followers, in, out, context);
 }
 
 static const fl_param center_crop_table[] = {

@@ -30,16 +30,17 @@ static fl_status crop_bind(const void *state, fl_binding *binding, fl_error *err
 {
     const crop_params *params = state;
     fl_box box = box_of(params);
-    fl_status status = fl_bind_change(binding, &params->targets, (fl_extent){ box.height, box.width }, err);
+    fl_status status = fl_bind_change(binding, (fl_extent){ box.height, box.width }, err);
     return status == FL_OK ? fl_at_planning(check_fit(box, &binding->in.columns[0].type, err)) : status;
 }
 
 static fl_status crop_apply(const void *state, const fl_tensor *in, fl_tensor *out, fl_context *context)
 {
-    const crop_params *params = state;
+    const fl_mover *self = state;
+    const crop_params *params = self->params;
     fl_box box = box_of(params);
     fl_status status = check_fit(box, &in->type, &context->error);
-    return status == FL_OK ? fl_apply_change(&(fl_change){ .crop = &box }, &params->targets, in, out, context)
+    return status == FL_OK ? fl_apply_change(&(fl_change){ .crop = &box }, &self->followers, in, out, context)
                            : status;
 }
 

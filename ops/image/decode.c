@@ -22,6 +22,12 @@ static void choose_refusals(fl_decoder *self, fl_environment *environment)
     fl_hash_number(&environment->refusals, self->refuses_turning);
 }
 
+/* As a mask is once its image has been. */
+static bool is_decoded_mask(const fl_decoder *self, const fl_type *type)
+{
+    return self->annotated.is_mask && self->decoding.mode == FL_MODE_UNCHANGED && type->rank == 3;
+}
+
 fl_status fl_bind_decoding(fl_decoder *self, fl_binding *binding, fl_decoding decoding, fl_extent size,
                            fl_error *err)
 {
@@ -30,8 +36,15 @@ fl_status fl_bind_decoding(fl_decoder *self, fl_binding *binding, fl_decoding de
     fl_column *column = binding->out.columns;
     column->type = (fl_type){ FL_U8, 3, { size.height, size.width, FL_RGB_CHANNELS } };
     column->pixels = (fl_pixel_facts){ .original = decoding.apply_exif ? NULL : &self->original };
-    fl_status status = fl_loss_watch_begin(&self->losses, binding, decoding, err);
-    return status == FL_OK ? fl_at_planning(fl_check_encoded(&binding->in.columns[0].type, err)) : status;
+    /* No annotation can say which image of a list it is for. */
+    fl_status status = binding->in.count > 1
+                           ? FL_OK
+                           : fl_bind_annotated_decoding(&self->annotated, binding, &self->decoding, err);
+    if (status == FL_OK)
+        status = fl_loss_watch_begin(&self->losses, binding, self->decoding, err);
+    if (status != FL_OK || is_decoded_mask(self, &binding->in.columns->type))
+        return status;
+    return fl_at_planning(fl_check_encoded(&binding->in.columns[0].type, err));
 }
 
 /* Written out, the wrong pixels of a damaged JPEG could never again be told from sound ones. */
@@ -76,19 +89,26 @@ static fl_status hold_orientation(const fl_decoder *self, fl_orientation orienta
 fl_status fl_apply_decoding(const fl_decoder *self, const fl_tensor *in, fl_tensor *out, fl_context *context)
 {
     bool holds = self->original.is_encoded || (self->refuses_turning && self->original.is_lost);
-    fl_orientation orientation;
-    fl_image_traits traits;
+    if (is_decoded_mask(self, &in->type)) {
+        *out = *in;
+        return FL_OK;
+    }
+    const fl_annotated_decoding *annotated = &self->annotated;
+    bool has_annotations = annotated->refuses_turned || annotated->is_mask || annotated->followers.count > 0;
+    fl_picture picture;
     fl_status status = fl_check_encoded(&in->type, &context->error);
     if (status == FL_OK)
-        status = fl_view_decode(in, self->decoding, self->node, holds ? &orientation : NULL, &traits, out,
-                                context);
+        status =
+            fl_view_decode(in, self->decoding, self->node, holds || has_annotations, &picture, out, context);
+    if (status == FL_OK && has_annotations)
+        status = fl_apply_annotated_decoding(annotated, &self->decoding, &picture, in, out, context);
     if (status == FL_OK && self->refuses_damage)
         status = check_sound(in, &context->error);
     if (status == FL_OK && self->refuses_flattening)
         status = check_flat(self, in, context);
     if (status == FL_OK)
-        fl_loss_watch_note(&self->losses, traits, context);
-    return status == FL_OK && holds ? hold_orientation(self, orientation, context) : status;
+        fl_loss_watch_note(&self->losses, picture.traits, context);
+    return status == FL_OK && holds ? hold_orientation(self, picture.orientation, context) : status;
 }
 
 typedef struct decode_params {
@@ -97,6 +117,7 @@ typedef struct decode_params {
     int64_t min_size, max_pixels;
     bool as_pillow;
     fl_ints background;
+    bool upright_annotations;
 } decode_params;
 
 typedef struct decode {
@@ -134,6 +155,9 @@ static fl_status decode_bind(const void *params, fl_binding *binding, fl_error *
     fl_decoding decoding = { (fl_pixel_mode)p->mode, p->apply_exif, p->min_size, p->max_pixels,
                              p->as_pillow };
     decode *self = binding->own;
+    if (p->upright_annotations && !p->apply_exif)
+        return fl_fail(err, FL_ERR_JOB,
+                       "with `upright_annotations` the image must be upright too; add `apply_exif: true`");
     fl_status status = fl_bind_lists(binding, &self->group, err);
     if (status == FL_OK)
         status = choose_background(self, p->background, &decoding, err);
@@ -143,7 +167,7 @@ static fl_status decode_bind(const void *params, fl_binding *binding, fl_error *
     fl_type *type = &binding->out.columns[0].type;
     if (p->mode == FL_MODE_GRAY)
         type->shape[2] = 1;
-    else if (p->mode == FL_MODE_UNCHANGED)
+    else if (self->decoder.decoding.mode == FL_MODE_UNCHANGED)
         *type = (fl_type){ FL_ANY_DTYPE, 3, { FL_ANY_SIZE, FL_ANY_SIZE, FL_ANY_SIZE } };
     if (status != FL_OK || self->group.depth == 0)
         return status;
@@ -226,6 +250,9 @@ static const fl_param decode_table[] = {
              .is_addition = true,
              .help = "The colour to put a transparent image on, as 255 or [R, G, B]. Without it, alpha is "
                      "dropped and the colours under it show."),
+    FL_PARAM(BOOL, decode_params, upright_annotations, .preset = "false", .is_addition = true,
+             .help = "With `apply_exif`: the image's annotations were drawn on the upright photograph, so "
+                     "they do not turn with it."),
     { 0 },
 };
 

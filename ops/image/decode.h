@@ -1,14 +1,14 @@
 /*
  * The two halves of `decode`, for ops that start with it.
  *
- * Pixels stay as stored unless `apply_exif` is set, so that masks and boxes still fit them. An encoder in the
+ * Pixels stay as stored unless `apply_exif` is set. An encoder in the
  * same run of ops therefore copies the file's orientation, which the worker holds meanwhile.
  */
 #pragma once
 
 #include "formats/codecs.h"
 #include "formats/image.h"
-#include "model/op.h"
+#include "ops/annotations/decoding.h"
 #include "ops/image/losses.h"
 
 typedef struct fl_decoder {
@@ -16,6 +16,7 @@ typedef struct fl_decoder {
     fl_decoding decoding;
     fl_original original;
     fl_loss_watch losses;
+    fl_annotated_decoding annotated;
     bool refuses_damage, refuses_flattening, refuses_turning; /* In a job that writes. */
 } fl_decoder;
 

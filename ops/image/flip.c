@@ -10,28 +10,27 @@ static fl_status flip_bind(const void *params, fl_binding *binding, fl_error *er
 {
     /* Under an orientation that swaps the axes, a viewer would show the other flip. */
     fl_column_lose_original(binding->out.columns);
-    binding->state = binding->node;
-    return fl_bind_change(binding, &((const flip_params *)params)->targets, fl_bound_extent(binding), err);
+    return fl_bind_change(binding, fl_bound_extent(binding), err);
 }
 
 /* Unflipped targets are still checked and clipped, so that the draw does not decide if a row is bad. */
-static fl_status flip(const fl_node *node, fl_direction direction, const fl_tensor *in, fl_tensor *out,
+static fl_status flip(const fl_mover *self, fl_direction direction, const fl_tensor *in, fl_tensor *out,
                       fl_context *context)
 {
-    const flip_params *params = node->params;
-    bool flips = !node->def->random || fl_random_unit(&context->random) < params->prob;
-    return fl_apply_change(&(fl_change){ .flip = flips ? &direction : NULL }, &params->targets, in, out,
+    const flip_params *params = self->params;
+    bool flips = !self->node->def->random || fl_random_unit(&context->random) < params->prob;
+    return fl_apply_change(&(fl_change){ .flip = flips ? &direction : NULL }, &self->followers, in, out,
                            context);
 }
 
-static fl_status flip_across(const void *node, const fl_tensor *in, fl_tensor *out, fl_context *context)
+static fl_status flip_across(const void *state, const fl_tensor *in, fl_tensor *out, fl_context *context)
 {
-    return flip(node, FL_HORIZONTAL, in, out, context);
+    return flip(state, FL_HORIZONTAL, in, out, context);
 }
 
-static fl_status flip_down(const void *node, const fl_tensor *in, fl_tensor *out, fl_context *context)
+static fl_status flip_down(const void *state, const fl_tensor *in, fl_tensor *out, fl_context *context)
 {
-    return flip(node, FL_VERTICAL, in, out, context);
+    return flip(state, FL_VERTICAL, in, out, context);
 }
 
 static const fl_param flip_table[] = {

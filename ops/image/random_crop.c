@@ -36,7 +36,7 @@ static fl_status random_crop_bind(const void *state, fl_binding *binding, fl_err
     const random_crop_params *params = state;
     fl_status status = fl_check_padding(params->padding, err);
     if (status == FL_OK)
-        status = fl_bind_change(binding, &params->targets, fl_size_given(params->size), err);
+        status = fl_bind_change(binding, fl_size_given(params->size), err);
     if (status == FL_OK)
         status = fl_bind_fill(binding, params->fill_value, err);
     return status == FL_OK ? fl_at_planning(check_fit(params, &binding->in.columns[0].type, err)) : status;
@@ -53,7 +53,8 @@ static int64_t draw_start(fl_random *random, int64_t length, int64_t before, int
 static fl_status random_crop_apply(const void *state, const fl_tensor *in, fl_tensor *out,
                                    fl_context *context)
 {
-    const random_crop_params *params = state;
+    const fl_mover *self = state;
+    const random_crop_params *params = self->params;
     fl_status status = check_fit(params, &in->type, &context->error);
     if (status != FL_OK)
         return status;
@@ -63,7 +64,7 @@ static fl_status random_crop_apply(const void *state, const fl_tensor *in, fl_te
     int64_t left = draw_start(&context->random, image.width, margins.left, margins.right, size.width);
     fl_change change = { .crop = &(fl_box){ top, left, size.height, size.width },
                          .border = { (fl_border_mode)params->padding_mode, params->fill_value } };
-    return fl_apply_change(&change, &params->targets, in, out, context);
+    return fl_apply_change(&change, &self->followers, in, out, context);
 }
 
 static const fl_param random_crop_table[] = {

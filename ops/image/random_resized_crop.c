@@ -21,7 +21,7 @@ typedef struct resized_crop_params {
 
 typedef struct resized_crop {
     const resized_crop_params *params;
-    int inputs;
+    fl_followers followers;
     double log_ratio[2];
     fl_decoder decoder; /* Only if it decodes. */
 } resized_crop;
@@ -41,10 +41,7 @@ static fl_status resized_crop_bind(const void *state, fl_binding *binding, fl_er
         return fl_fail(err, FL_ERR_JOB, "`scale` is [0, 0]; give an upper bound above 0");
     if (status == FL_OK)
         status = fl_at_planning(fl_image_check_made(size, fl_bound_extent(binding), err));
-    if (status == FL_OK)
-        status = fl_bind_targets(binding, &params->targets, size, err);
-    self->inputs = binding->in.count;
-    return status;
+    return status == FL_OK ? fl_bind_followers(binding, size, &self->followers, err) : status;
 }
 
 /* The largest centred box whose proportions are allowed. */
@@ -83,7 +80,7 @@ static fl_status resized_crop_apply(const void *state, const fl_tensor *in, fl_t
     fl_change change = { .crop = &box,
                          .resize = &size,
                          .filter = fl_filter_chosen(params->interpolation, params->antialias) };
-    return fl_apply_change(&change, &params->targets, in, out, context);
+    return fl_apply_change(&change, &crop->followers, in, out, context);
 }
 
 static const fl_param resized_crop_table[] = {
@@ -121,7 +118,7 @@ static fl_status crop_decode_apply(const void *state, const fl_tensor *in, fl_te
                                    fl_context *context)
 {
     const resized_crop *self = state;
-    size_t size = (size_t)self->inputs * sizeof *in;
+    size_t size = (size_t)(1 + self->followers.count) * sizeof *in;
     fl_tensor *decoded = fl_arena_alloc(&context->scratch, size);
     if (!decoded)
         return fl_fail_memory(&context->error);

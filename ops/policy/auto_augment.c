@@ -102,13 +102,13 @@ static const chance (*const policies[])[2] = { imagenet, cifar10, svhn };
 static fl_status auto_augment_apply(const void *state, const fl_tensor *in, fl_tensor *out,
                                     fl_context *context)
 {
-    const fl_policy_params *params = state;
+    const fl_mover *self = state;
+    const fl_policy_params *params = self->params;
     const chance *pair = policies[params->policy][fl_random_below(&context->random, PAIRS)];
-    fl_status status = fl_check_fill(params->fill_value, &in->type, &context->error);
-    *out = *in;
+    fl_status status = fl_begin_moves(self, in, out, context);
     for (const chance *next = pair; next < pair + 2 && status == FL_OK; next++)
         if (fl_random_unit(&context->random) < next->prob)
-            status = fl_make_move(out, next->move, (fl_strength){ &fl_usual_limits, next->bin, BINS }, params,
+            status = fl_make_move(out, next->move, (fl_strength){ &fl_usual_limits, next->bin, BINS }, self,
                                   context);
     return status;
 }

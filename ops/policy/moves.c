@@ -1,11 +1,11 @@
 #include "ops/policy/moves.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "base/numbers.h"
 #include "ops/checks.h"
 #include "ops/colour/adjust.h"
-#include "ops/geometry/warp.h"
 #include "ops/view/amend.h"
 
 const fl_move_limits fl_usual_limits = {
@@ -17,6 +17,8 @@ const char *const fl_policy_interpolations[] = { "nearest", "linear", "cubic", "
 fl_status fl_bind_policy(const void *params, fl_binding *binding, fl_error *err)
 {
     fl_status status = fl_bind_colour_image(params, binding, err);
+    if (status == FL_OK)
+        status = fl_bind_mover(binding, fl_bound_extent(binding), err);
     return status == FL_OK ? fl_bind_fill(binding, ((const fl_policy_params *)params)->fill_value, err)
                            : status;
 }
@@ -47,8 +49,9 @@ static fl_motion motion_of(fl_move move, const fl_move_limits *limits, double sh
 }
 
 static fl_status warp(const fl_tensor *in, fl_move move, const fl_move_limits *limits, double share,
-                      const fl_policy_params *params, fl_tensor *out, fl_context *context)
+                      const fl_mover *policy, fl_tensor *out, fl_context *context)
 {
+    const fl_policy_params *params = policy->params;
     static const fl_interpolation by_name[] = { FL_NEAREST, FL_LINEAR, FL_CUBIC, FL_LINEAR, FL_CUBIC };
     fl_extent size = fl_extent_of(&in->type);
     fl_motion motion = motion_of(move, limits, share, size);
@@ -56,14 +59,31 @@ static fl_status warp(const fl_tensor *in, fl_move move, const fl_move_limits *l
     fl_warping warping = { fl_motion_inverse(&motion), size,
                            moves_whole_pixels ? FL_NEAREST : by_name[params->interpolation],
                            params->fill_value };
-    return fl_warp(in, &warping, out, context);
+    size_t bytes = (size_t)policy->followers.count * sizeof *in;
+    fl_tensor *before = fl_arena_alloc(&context->scratch, sizeof *in + bytes);
+    if (!before)
+        return fl_fail_memory(&context->error);
+    *before = *in;
+    memcpy(before + 1, out + 1, bytes);
+    memset(out + 1, 0, bytes);
+    return fl_apply_change(&(fl_change){ .warp = &warping, .is_further = true }, &policy->followers, before,
+                           out, context);
 }
 
-fl_status fl_make_move(fl_tensor *image, fl_move move, fl_strength strength, const fl_policy_params *params,
+fl_status fl_begin_moves(const fl_mover *policy, const fl_tensor *in, fl_tensor *out, fl_context *context)
+{
+    const fl_policy_params *params = policy->params;
+    fl_status status = fl_check_fill(params->fill_value, &in->type, &context->error);
+    return status == FL_OK ? fl_apply_change(&(fl_change){ 0 }, &policy->followers, in, out, context)
+                           : status;
+}
+
+fl_status fl_make_move(fl_tensor *columns, fl_move move, fl_strength strength, const fl_mover *policy,
                        fl_context *context)
 {
     if (move == FL_MOVE_IDENTITY)
         return FL_OK;
+    fl_tensor *image = columns;
     const fl_tensor in = *image;
     *image = (fl_tensor){ 0 };
     int64_t last = strength.bins - 1, bin = strength.bin;
@@ -90,6 +110,6 @@ fl_status fl_make_move(fl_tensor *image, fl_move move, fl_strength strength, con
     case FL_MOVE_INVERT:
         return fl_solarize(&in, 0, UINT8_MAX, image, context);
     default:
-        return warp(&in, move, strength.limits, share, params, image, context);
+        return warp(&in, move, strength.limits, share, policy, columns, context);
     }
 }

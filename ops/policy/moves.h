@@ -1,8 +1,7 @@
 /* The moves that the augmentation policies choose from, each at a strength from a scale of bins. */
 #pragma once
 
-#include "model/op.h"
-#include "ops/geometry/fill.h"
+#include "ops/geometry/change.h"
 
 typedef enum fl_move {
     FL_MOVE_IDENTITY,
@@ -38,6 +37,7 @@ typedef struct fl_policy_params {
     int64_t num_ops, magnitude, num_magnitude_bins;
     int interpolation;
     fl_ints fill_value;
+    fl_targets targets;
 } fl_policy_params;
 
 extern const char *const fl_policy_interpolations[];
@@ -50,9 +50,10 @@ extern const char *const fl_policy_interpolations[];
     FL_PARAM(CHOICE, fl_policy_params, interpolation, .preset = "nearest",                                   \
              .choices = fl_policy_interpolations, .help = "The filter for rotating and shearing."),          \
         FL_FILL_PARAM(fl_policy_params, "The colour of what rotating, shearing and translating uncover: "    \
-                                        "one value, or one for each channel.")
+                                        "one value, or one for each channel."),                              \
+        FL_ADDED_TARGET_PARAMS(fl_policy_params)
 
-/* It serves as a definition's `bind`. */
+/* It serves as a definition's `bind`, and makes the state an fl_mover. */
 FL_NODISCARD fl_status fl_bind_policy(const void *params, fl_binding *binding, fl_error *err);
 
 typedef struct fl_strength {
@@ -66,6 +67,10 @@ static inline fl_move fl_draw_move(fl_random *random)
     return (fl_move)fl_random_below(random, FL_MOVE_INVERT);
 }
 
-/* Replace `*image`, which may be and may be left pending. A move that has two directions draws one. */
-FL_NODISCARD fl_status fl_make_move(fl_tensor *image, fl_move move, fl_strength strength,
-                                    const fl_policy_params *params, fl_context *context);
+/* Start `out` as the inputs, with the annotations checked and clipped, whatever moves are then drawn. */
+FL_NODISCARD fl_status fl_begin_moves(const fl_mover *policy, const fl_tensor *in, fl_tensor *out,
+                                      fl_context *context);
+
+/* Replace those `columns`, which may be and may be left pending. A move that has two directions draws one. */
+FL_NODISCARD fl_status fl_make_move(fl_tensor *columns, fl_move move, fl_strength strength,
+                                    const fl_mover *policy, fl_context *context);

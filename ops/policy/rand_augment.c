@@ -12,12 +12,12 @@ static fl_status rand_augment_bind(const void *state, fl_binding *binding, fl_er
 static fl_status rand_augment_apply(const void *state, const fl_tensor *in, fl_tensor *out,
                                     fl_context *context)
 {
-    const fl_policy_params *params = state;
+    const fl_mover *self = state;
+    const fl_policy_params *params = self->params;
     fl_strength strength = { &fl_usual_limits, params->magnitude, params->num_magnitude_bins };
-    fl_status status = fl_check_fill(params->fill_value, &in->type, &context->error);
-    *out = *in;
+    fl_status status = fl_begin_moves(self, in, out, context);
     for (int64_t i = 0; i < params->num_ops && status == FL_OK; i++)
-        status = fl_make_move(out, fl_draw_move(&context->random), strength, params, context);
+        status = fl_make_move(out, fl_draw_move(&context->random), strength, self, context);
     return status;
 }
 

@@ -5,7 +5,7 @@
 #include "ops/checks.h"
 #include "ops/colour/adjust.h"
 #include "ops/elementary.h"
-#include "ops/geometry/warp.h"
+#include "ops/geometry/change.h"
 #include "ops/view/amend.h"
 
 typedef enum move_kind {
@@ -39,12 +39,17 @@ typedef struct move_params {
     double level_std, level_max;
     int interpolation;
     fl_ints fill_value;
+    fl_targets targets;
 } move_params;
 
-static fl_status random_move_bind(const void *params, fl_binding *binding, fl_error *err)
+static fl_status random_move_bind(const void *state, fl_binding *binding, fl_error *err)
 {
+    const move_params *params = state;
     fl_status status = fl_bind_colour_image(params, binding, err);
-    return status == FL_OK ? fl_bind_fill(binding, ((const move_params *)params)->fill_value, err) : status;
+    if (status == FL_OK)
+        status = fl_bind_mover(binding, fl_bound_extent(binding), err);
+    binding->moves_pixels = params->move < BRIGHTNESS;
+    return status == FL_OK ? fl_bind_fill(binding, params->fill_value, err) : status;
 }
 
 /* Marsaglia's polar method. */
@@ -85,10 +90,17 @@ static fl_status random_move_apply(const void *state, const fl_tensor *in, fl_te
     static fl_adjustment *const blends[] = { fl_adjust_brightness, fl_adjust_saturation, fl_adjust_contrast,
                                              fl_adjust_sharpness };
     static const fl_interpolation filters[] = { FL_NEAREST, FL_LINEAR, FL_CUBIC };
-    const move_params *params = state;
+    const fl_mover *self = state;
+    const move_params *params = self->params;
     move_kind move = (move_kind)params->move;
     double change = draw_change(params, &context->random), amount = params->base + change;
     int whole = (int)FL_MIN(FL_MAX(params->base + trunc(change), 0), UINT8_MAX + 1);
+    fl_extent size = fl_extent_of(&in->type);
+    fl_status status = move >= BRIGHTNESS ? fl_move_followers(&(fl_change){ 0 }, &self->followers, size,
+                                                              in + 1, out + 1, context)
+                                          : FL_OK;
+    if (status != FL_OK)
+        return status;
     if (move == POSTERIZE)
         return fl_posterize(in, FL_MIN(whole, 8), out, context);
     if (move == SOLARIZE)
@@ -100,10 +112,8 @@ static fl_status random_move_apply(const void *state, const fl_tensor *in, fl_te
     int64_t filter = params->interpolation < (int)FL_COUNT_OF(filters)
                          ? params->interpolation
                          : 1 + fl_random_below(&context->random, 2);
-    fl_extent size = fl_extent_of(&in->type);
-    return fl_warp(in,
-                   &(fl_warping){ inverse_of(move, amount, size), size, filters[filter], params->fill_value },
-                   out, context);
+    fl_warping warping = { inverse_of(move, amount, size), size, filters[filter], params->fill_value };
+    return fl_apply_change(&(fl_change){ .warp = &warping }, &self->followers, in, out, context);
 }
 
 static const fl_param random_move_table[] = {
@@ -127,6 +137,7 @@ static const fl_param random_move_table[] = {
              .choices = (const char *const[]){ "nearest", "linear", "cubic", "random", NULL },
              .help = "The filter of the moves that warp. random draws linear or cubic."),
     FL_FILL_PARAM(move_params, "The colour of what they uncover: one value, or one for each channel."),
+    FL_ADDED_TARGET_PARAMS(move_params),
     { 0 },
 };
 

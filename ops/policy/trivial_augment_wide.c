@@ -6,12 +6,12 @@ static fl_status trivial_augment_wide_apply(const void *state, const fl_tensor *
     static const fl_move_limits wide = {
         .shear = 0.99, .degrees = 135, .factor = 0.99, .translate_pixels = 32, .dropped_bits = 6
     };
-    const fl_policy_params *params = state;
+    const fl_mover *self = state;
+    const fl_policy_params *params = self->params;
     fl_move move = fl_draw_move(&context->random);
     int64_t bins = params->num_magnitude_bins, bin = fl_random_below(&context->random, bins);
-    fl_status status = fl_check_fill(params->fill_value, &in->type, &context->error);
-    *out = *in;
-    return status == FL_OK ? fl_make_move(out, move, (fl_strength){ &wide, bin, bins }, params, context)
+    fl_status status = fl_begin_moves(self, in, out, context);
+    return status == FL_OK ? fl_make_move(out, move, (fl_strength){ &wide, bin, bins }, self, context)
                            : status;
 }
 

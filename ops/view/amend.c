@@ -8,8 +8,13 @@
 
 bool fl_view_must_render(unsigned held, unsigned next)
 {
-    if (next & FL_AMENDS_DECODE)
+    if (next & FL_AMENDS_DECODE || held & FL_AMENDS_STACK)
         return held != 0;
+    if (held & FL_AMENDS_BORDER && next & (FL_AMENDS_CROP | FL_AMENDS_BORDER))
+        return true;
+    /* The fill goes through the table with the pixels. */
+    if (held & FL_AMENDS_TABLE && next & FL_AMENDS_BORDER)
+        return true;
     /* Resampling rounds, so it cannot be moved ahead of a table, a flip or another resampling. */
     if (next & FL_AMENDS_RESAMPLE)
         return held & ~(unsigned)(FL_AMENDS_DECODE | FL_AMENDS_CROP);
@@ -60,22 +65,20 @@ static fl_status set_upright(const fl_picture *picture, const fl_type *type, fl_
     return status;
 }
 
-fl_status fl_view_decode(const fl_tensor *in, fl_decoding decoding, const fl_node *decoder,
-                         fl_orientation *unapplied, fl_image_traits *traits, fl_tensor *out,
-                         fl_context *context)
+fl_status fl_view_decode(const fl_tensor *in, fl_decoding decoding, const fl_node *decoder, bool reads_exif,
+                         fl_picture *found, fl_tensor *out, fl_context *context)
 {
-    decoding.apply_exif |= unapplied != NULL;
+    bool turns = decoding.apply_exif;
+    decoding.apply_exif |= reads_exif;
     /* Only a JPEG is left pending. Other formats are known to be sound only once wholly decoded. */
     fl_picture picture;
     fl_status status =
         fl_image_decode(in->data, in->size, decoding, &context->scratch, &picture, &context->error);
     if (status != FL_OK)
         return status;
-    *traits = picture.traits;
-    if (unapplied) {
-        *unapplied = picture.orientation;
+    *found = picture;
+    if (!turns)
         picture.orientation = (fl_orientation){ 0 };
-    }
     fl_extent extent = fl_oriented_extent(picture.extent, picture.orientation);
     fl_type type = { picture.dtype, 3, { extent.height, extent.width, picture.channels } };
     if (picture.pixels)
@@ -151,8 +154,53 @@ fl_status fl_view_flip(const fl_tensor *in, fl_direction direction, fl_tensor *o
 {
     *out = *in;
     fl_status status = fl_view_amend(out, FL_AMENDS_FLIP, context);
-    if (status == FL_OK)
-        out->view->flipped[direction] = !out->view->flipped[direction];
+    if (status != FL_OK)
+        return status;
+    fl_view *view = out->view;
+    int64_t length = direction == FL_VERTICAL ? view->window.height : view->window.width;
+    view->flipped[direction] = !view->flipped[direction];
+    view->margins[direction] = out->type.shape[direction] - length - view->margins[direction];
+    return FL_OK;
+}
+
+fl_status fl_view_border(const fl_tensor *in, fl_box canvas, const void *filled, fl_tensor *out,
+                         fl_context *context)
+{
+    *out = *in;
+    fl_status status = fl_view_amend(out, FL_AMENDS_BORDER, context);
+    if (status != FL_OK)
+        return status;
+    fl_view *view = out->view;
+    view->margins[FL_VERTICAL] = -canvas.top;
+    view->margins[FL_HORIZONTAL] = -canvas.left;
+    view->filled = filled;
+    out->type.shape[0] = canvas.height;
+    out->type.shape[1] = canvas.width;
+    view->canvas = fl_extent_of(&out->type);
+    return FL_OK;
+}
+
+fl_status fl_view_stack(const fl_tensor *planes, const fl_type *type, fl_tensor *out, fl_context *context)
+{
+    fl_view *view = fl_arena_alloc(&context->scratch, sizeof *view);
+    if (!view)
+        return fl_fail_memory(&context->error);
+    *view = (fl_view){ .held = FL_AMENDS_STACK, .dtype = FL_ANY_DTYPE, .planes = planes };
+    *out = (fl_tensor){ .type = *type, .view = view };
+    return FL_OK;
+}
+
+fl_status fl_view_unstack(fl_tensor stack, const fl_tensor **planes, fl_context *context)
+{
+    if (stack.view && stack.view->held & FL_AMENDS_STACK) {
+        *planes = stack.view->planes;
+        return FL_OK;
+    }
+    fl_tensor *each = fl_arena_new(&context->scratch, (size_t)stack.type.shape[0] + 1, sizeof *each);
+    fl_status status = each ? fl_view_settle(&stack, context) : fl_fail_memory(&context->error);
+    for (int64_t i = 0; status == FL_OK && i < stack.type.shape[0]; i++)
+        each[i] = fl_tensor_item(&stack, i);
+    *planes = each;
     return status;
 }
 

@@ -26,11 +26,11 @@ typedef struct fl_value_map {
 } fl_value_map;
 
 /*
- * `in` holds the bytes of a file. `decoder` is blamed for damage that only rendering finds. With `unapplied`,
- * the pixels stay as stored, and the file's orientation is put there.
+ * `in` holds the bytes of a file. `decoder` is blamed for damage that only rendering finds. With
+ * `reads_exif`, `found` has the file's orientation whether or not that is applied.
  */
 FL_NODISCARD fl_status fl_view_decode(const fl_tensor *in, fl_decoding decoding, const fl_node *decoder,
-                                      fl_orientation *unapplied, fl_image_traits *traits, fl_tensor *out,
+                                      bool reads_exif, fl_picture *found, fl_tensor *out,
                                       fl_context *context);
 
 /* `box` lies within the image. */
@@ -41,6 +41,15 @@ FL_NODISCARD fl_status fl_view_resample(const fl_tensor *in, fl_extent to, fl_fi
 
 FL_NODISCARD fl_status fl_view_flip(const fl_tensor *in, fl_direction direction, fl_tensor *out,
                                     fl_context *context);
+
+/* `canvas` holds all of the image. `filled` is a row of its width, and lasts as long as the row does. */
+FL_NODISCARD fl_status fl_view_border(const fl_tensor *in, fl_box canvas, const void *filled, fl_tensor *out,
+                                      fl_context *context);
+
+/* [N, H, W] of N images, which may be pending and last as long as the row does; and the way back. */
+FL_NODISCARD fl_status fl_view_stack(const fl_tensor *planes, const fl_type *type, fl_tensor *out,
+                                     fl_context *context);
+FL_NODISCARD fl_status fl_view_unstack(fl_tensor stack, const fl_tensor **planes, fl_context *context);
 
 /* `in` is any array of numbers. */
 FL_NODISCARD fl_status fl_view_map(const fl_tensor *in, const fl_value_map *map, fl_tensor *out,

@@ -42,6 +42,13 @@ bool fl_emitter_start(fl_emitter *emitter, const fl_view *view, const fl_tensor 
         .planes = fl_arena_alloc(arena, items),
         .values = fl_arena_alloc(arena, items * fl_dtype_size(out->type.dtype)),
     };
+    fl_extent whole =
+        view->held & FL_AMENDS_BORDER ? view->canvas : (fl_extent){ view->window.height, view->window.width };
+    size_t pixel_size = emitter->item_size * (emitter->channels_first ? 1 : emitter->channels);
+    emitter->row_stride = (size_t)whole.width * pixel_size;
+    emitter->plane_stride = (size_t)whole.height * emitter->row_stride;
+    emitter->out += (size_t)view->margins[FL_VERTICAL] * emitter->row_stride +
+                    (size_t)view->margins[FL_HORIZONTAL] * pixel_size;
     return emitter->mirrored && emitter->planes && emitter->values &&
            (!view->table || prepare_lookups(emitter, arena));
 }
@@ -50,8 +57,7 @@ bool fl_emitter_start(fl_emitter *emitter, const fl_view *view, const fl_tensor 
 static char *output_row(const fl_emitter *emitter, size_t y)
 {
     size_t row = emitter->view->flipped[FL_VERTICAL] ? emitter->height - 1 - y : y;
-    return emitter->out +
-           row * emitter->width * emitter->item_size * (emitter->channels_first ? 1 : emitter->channels);
+    return emitter->out + row * emitter->row_stride;
 }
 
 void fl_emit_planes(const fl_emitter *emitter, size_t y, const uint8_t *planes, size_t stride)
@@ -64,7 +70,7 @@ void fl_emit_planes(const fl_emitter *emitter, size_t y, const uint8_t *planes, 
         return;
     }
     char *values = emitter->channels_first ? out : emitter->values;
-    pixels.plane_stride = emitter->channels_first ? emitter->height * row_size : row_size;
+    pixels.plane_stride = emitter->channels_first ? emitter->plane_stride : row_size;
     for (size_t channel = 0; channel < emitter->channels; channel++, planes += stride) {
         char *plane = values + channel * pixels.plane_stride;
         if (emitter->lookups)
@@ -95,12 +101,42 @@ void fl_emit_pixels(const fl_emitter *emitter, size_t y, const void *pixels)
     } else if (keeps_order && emitter->view->table_channels == 1) {
         kernels->look_up(out, pixels, width * channels, emitter->lookups, emitter->streams);
     } else if (!emitter->lookups) {
-        kernels->split(out, pixels,
-                       &(fl_pixels){ width, channels, item_size, emitter->height * width * item_size });
+        kernels->split(out, pixels, &(fl_pixels){ width, channels, item_size, emitter->plane_stride });
     } else {
         kernels->split(emitter->planes, pixels, &(fl_pixels){ width, channels, 1, width });
         fl_emit_planes(emitter, y, emitter->planes, width);
     }
+}
+
+bool fl_emit_border(const fl_emitter *emitter, const fl_tensor *out, fl_arena *arena)
+{
+    /* One row of the fill takes the pixels' way, and is then copied. */
+    const fl_view *view = emitter->view;
+    fl_view line = *view;
+    line.held &= ~(unsigned)FL_AMENDS_BORDER;
+    line.window = (fl_box){ 0, 0, 1, view->canvas.width };
+    line.margins[FL_VERTICAL] = line.margins[FL_HORIZONTAL] = 0;
+    size_t stride = emitter->row_stride, planes = emitter->channels_first ? emitter->channels : 1;
+    fl_tensor filled = { out->type, fl_arena_alloc(arena, planes * stride), planes * stride };
+    fl_emitter filler;
+    if (!filled.data || !fl_emitter_start(&filler, &line, &filled, false, arena))
+        return false;
+    fl_emit_pixels(&filler, 0, view->filled);
+
+    size_t pixel_size = stride / (size_t)view->canvas.width, top = (size_t)view->margins[FL_VERTICAL];
+    size_t left = (size_t)view->margins[FL_HORIZONTAL] * pixel_size,
+           right = left + emitter->width * pixel_size;
+    char *row = out->data;
+    for (size_t plane = 0; plane < planes; plane++) {
+        const char *fill = (const char *)filled.data + plane * stride;
+        for (size_t y = 0; y < (size_t)view->canvas.height; y++, row += stride) {
+            bool crosses_window = y >= top && y < top + emitter->height;
+            memcpy(row, fill, crosses_window ? left : stride);
+            if (crosses_window)
+                memcpy(row + right, fill, stride - right);
+        }
+    }
+    return true;
 }
 
 void fl_emitter_finish(const fl_emitter *emitter)

@@ -27,9 +27,17 @@ typedef struct fl_view {
     fl_box window;   /* Of the resampled image if there is one, and otherwise of the source. */
     bool flipped[2]; /* By fl_direction. */
 
+    /* With FL_AMENDS_BORDER: the whole, where the window starts in it, and one of its rows with only the
+     * fill. */
+    fl_extent canvas;
+    int64_t margins[2]; /* By fl_direction. */
+    const void *filled;
+
     /* With FL_AMENDS_TABLE: FL_TABLE_LENGTH values of the tensor's type, for all channels or for each. */
     const void *table;
     int table_channels;
+
+    const fl_tensor *planes; /* With FL_AMENDS_STACK, and then instead of all the rest. */
 } fl_view;
 
 /*

@@ -201,7 +201,8 @@ static fl_status render(const fl_tensor *pending, row_reader *reader, fl_tensor 
     if (status != FL_OK)
         return status;
     fl_emitter emitter;
-    if (!fl_emitter_start(&emitter, view, out, out->data == slot, &context->scratch))
+    if (!fl_emitter_start(&emitter, view, out, out->data == slot, &context->scratch) ||
+        (view->held & FL_AMENDS_BORDER && !fl_emit_border(&emitter, out, &context->scratch)))
         return fl_fail_memory(&context->error);
     status = view->held & FL_AMENDS_RESAMPLE ? resample_rows(view, reader, &emitter, context)
                                              : copy_rows(view, reader, &emitter, context);
@@ -212,8 +213,24 @@ static fl_status render(const fl_tensor *pending, row_reader *reader, fl_tensor 
     return status;
 }
 
+static fl_status render_stack(const fl_tensor *pending, fl_tensor *out, fl_context *context)
+{
+    fl_status status = fl_output(context, out, &pending->type);
+    for (int64_t i = 0; status == FL_OK && i < pending->type.shape[0]; i++) {
+        const fl_tensor *plane = &pending->view->planes[i];
+        fl_tensor slot = fl_tensor_item(out, i);
+        if (plane->view)
+            status = render(plane, &(row_reader){ 0 }, &slot, context);
+        else
+            memcpy(slot.data, plane->data, slot.size);
+    }
+    return status;
+}
+
 fl_status fl_view_render(const fl_tensor *pending, fl_tensor *out, fl_context *context)
 {
+    if (pending->view->held & FL_AMENDS_STACK)
+        return render_stack(pending, out, context);
     fl_probe *probe = context->probe;
     row_reader reader = { .probe = probe };
     if (__builtin_expect(!probe, 1))

@@ -10,7 +10,9 @@ enum {
     FL_AMENDS_RESAMPLE = 1 << 2,
     FL_AMENDS_FLIP = 1 << 3,
     FL_AMENDS_TABLE = 1 << 4,
-    FL_AMENDS_LAYOUT = 1 << 5
+    FL_AMENDS_LAYOUT = 1 << 5,
+    FL_AMENDS_BORDER = 1 << 6,
+    FL_AMENDS_STACK = 1 << 7 /* It is several images, each with a view of its own. */
 };
 
 /* Whether a view that already holds the amendments `held` must be rendered before it can take `next`. */

@@ -1,6 +1,7 @@
 /* A plan as JSON. */
 #include <limits.h>
 
+#include "model/annotation.h"
 #include "ops/view/view.h"
 #include "pipeline/plan/planner.h"
 #include "pipeline/plan/sizing.h"
@@ -34,6 +35,10 @@ static void add_columns(fl_arena *arena, fl_value *parent, const fl_schema *sche
             fl_value_add_text(arena, entry, "role",
                               column->role == FL_COLUMN_OFFSETS ? "offsets" : "validity");
             fl_value_add_text(arena, entry, "parent", column->parent);
+        }
+        if (column->annotation.kind) {
+            fl_value_add_text(arena, entry, "annotation", fl_annotation_key(column->annotation.kind));
+            fl_value_add_text(arena, entry, "image", column->annotation.image);
         }
         if (column->units) {
             fl_value *undo = fl_value_add(arena, entry, "undo", FL_VALUE_MAP);

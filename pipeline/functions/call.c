@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "model/annotation.h"
 #include "pipeline/handoff.h"
 
 fl_status fl_callee_bind(fl_callee *callee, const char *name, const fl_schema *inputs, int outputs,
@@ -101,6 +102,7 @@ fl_status fl_schema_of_results(fl_texts names, const fl_schema *inputs, fl_arena
     fl_status status = fl_schema_of_names(names, arena, out, err);
     for (int i = 0; i < out->count && status == FL_OK; i++)
         status = fl_column_set_lineage(&out->columns[i], lineage, arena, err);
+    fl_schema_keep_annotations(inputs, out);
     return status;
 }
 

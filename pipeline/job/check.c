@@ -1,4 +1,5 @@
 /* Checking a part of a job by itself, so that a front end can refuse an argument where it is written. */
+#include "ops/annotations/targets.h"
 #include "ops/chain.h"
 #include "pipeline/job/nodes.h"
 
@@ -31,6 +32,11 @@ static fl_status check_op(fl_node *op, fl_environment *environment, fl_error *er
             status = add_columns(&schema, *(const fl_texts *)((const char *)op->params + param->offset),
                                  arena, err);
     }
+    /* A geometric op may count on boxes that an earlier step has made known. */
+    const fl_column boxes = { .type = { FL_ANY_DTYPE, FL_ANY_RANK },
+                              .annotation = { FL_BOXES, op->column ? op->column : *defaults } };
+    if (status == FL_OK && fl_node_value(op, "mask_fill"))
+        status = fl_schema_add_like(&schema, arena, "", &boxes, err);
     fl_chain chain;
     return status == FL_OK ? fl_chain_bind(&chain, (fl_nodes){ 1, op }, &schema, NULL, environment, err)
                            : status;

@@ -3,6 +3,7 @@
 
 #include "pipeline/plan/builder.h"
 #include "pipeline/run/regrouper.h"
+#include "pipeline/stages/partnered.h"
 #include "pipeline/stages/stand_in_cursor.h"
 
 static fl_status bind(fl_builder *b, const fl_node *node, fl_regrouping *how)
@@ -39,6 +40,21 @@ static fl_status add_bundled(fl_builder *b, const fl_regrouping *how, fl_step *s
     b->sources = (fl_sources){ &bundled->ordered.source, bundled };
     step->ordered = &bundled->ordered;
     return FL_OK;
+}
+
+/* Each row keeps its place, so to a saved state this is no more than an op. */
+static fl_status add_partnered(fl_builder *b, const fl_regrouping *how)
+{
+    if (b->input)
+        return fl_fail(
+            b->err, FL_ERR_JOB,
+            "it draws other rows by number, but here they come in sequence; move it before the stage "
+            "that reads so, or use a source that gives rows by number");
+    fl_status status = fl_partnered_open(how, b->sources.top, &b->sources.top, b->err);
+    if (status == FL_OK)
+        status = fl_source_trace_columns(b->sources.top, b->arena, b->err);
+    b->is_unguarded = true;
+    return status == FL_OK ? fl_build_record(b, (fl_step){ .node = how->node, .columns = how->out }) : status;
 }
 
 static fl_status add_decided(fl_builder *b, const fl_regrouping *how)
@@ -78,6 +94,8 @@ fl_status fl_build_regroup(fl_builder *b, const fl_node *node)
     fl_status status = how ? fl_build_guard(b) : fl_fail_memory(b->err);
     if (status == FL_OK)
         status = bind(b, node, how);
+    if (status == FL_OK && how->partners > 0)
+        return fl_build_blame(b, node, add_partnered(b, how));
     fl_step step = { .node = node, .regrouping = how };
     if (status == FL_OK)
         status = how->decide ? add_decided(b, how) : add_bundled(b, how, &step);

@@ -471,6 +471,21 @@ class Dataset(Consumable):
         """Leave out the first items of each epoch."""
         return self._then(node("skip", count=_checks.whole("count", count, 0)))
 
+    def mosaic(
+        self,
+        size: int | Sequence[int],
+        center: Sequence[float] | None = None,
+        fill_value: int | Sequence[int] | None = None,
+        column: str | None = None,
+    ) -> Dataset:
+        """Put each image together with three others, and join their annotations, as YOLO does.
+
+        They meet at a point that is drawn from the range `center`, as a share of the output's `size`.
+        """
+        numbers = {"size": size, "center": center, "fill_value": fill_value}
+        listed = {key: np.asarray(value).tolist() for key, value in numbers.items()}
+        return self._then(node("mosaic", **listed, column=column))
+
     def project(self, columns: Columns) -> Dataset:
         """Keep only these columns, in this order."""
         return self._then(node("project", columns=_checks.names("columns", columns)))

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from . import _arrays, _checks, _draws, _functions, _maps, _rows
+from . import _arrays, _checks, _draws, _functions, _geometry, _maps, _rows
 from ._job import Job, Node, Opened, node
 from ._runner import attempt
 
@@ -130,6 +130,7 @@ def _call(
         function=function,
         columns=inputs,
         output_columns=outputs if outputs != inputs else None,
+        geometry=_geometry.of(callables),
     )
 
 

@@ -38,7 +38,7 @@ def tables_of(module: str) -> list[Table]:
 
 
 def class_name(name: str) -> str:
-    return "HWC2CHW" if name == "hwc2chw" else name.title().replace("_", "")
+    return "HWC2CHW" if name == "hwc2chw" else name.title().replace("_", "").replace("Iou", "IoU")
 
 
 def argument_name(parameter: Table) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import types
 from types import EllipsisType
 from typing import Any, TypeVar
 
@@ -9,7 +10,7 @@ import numpy as np
 
 from . import _checks, _ops
 
-__all__ = ["Slice", "not_random"]
+__all__ = ["Slice", "keeps_geometry", "not_random"]
 
 T = TypeVar("T")
 
@@ -83,4 +84,16 @@ def not_random(function: T, version: str | int | None = None) -> T:
     vars(function)["random"] = False
     if version is not None:
         vars(function)["version"] = version
+    return function
+
+
+def keeps_geometry(function: T) -> T:
+    """Declare that a function leaves an image's pixels in their places, as a change of colours does.
+
+    It may then get an image without that image's masks, boxes and keypoints.
+    """
+    _checks.function("function", function)
+    if not hasattr(function, "__dict__") or isinstance(function, types.MethodType):
+        raise TypeError(f"{function!r} cannot be marked; wrap it in a lambda")
+    vars(function)["keeps_geometry"] = True
     return function

@@ -8,6 +8,7 @@ from typing import Any
 from . import transforms as transforms
 from ._ops import Op
 from ._transforms import Slice as Slice
+from ._transforms import keeps_geometry as keeps_geometry
 from ._transforms import not_random as not_random
 
 class TypeCast(Op):

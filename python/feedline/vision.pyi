@@ -24,18 +24,22 @@ class Resize(Op):
             always antialiases.
         antialias: true matches Pillow and torchvision, which widen the filter when shrinking. false
             matches OpenCV and MindSpore.
-        masks: Columns of the image's size that move with it, by nearest-neighbour sampling.
-        mask_fill: What masks hold where the op fills the image with a constant.
-        boxes: Columns of [N, 4] boxes, as x1, y1, x2, y2 in pixels, that move with the image. They are
-            clipped to it, and dropped if nothing is left.
+        masks: Columns of the image's size that move with it from here on, by nearest-neighbour
+            sampling.
+        mask_fill: What masks hold where the image is filled with a constant. Unless it is given, a mask
+            keeps the value that it was annotated with.
+        boxes: Columns of [N, 4] boxes, as x1, y1, x2, y2 in pixels, that move with the image from here
+            on. They are clipped to it, and dropped if nothing is left.
         box_labels: Columns with one entry for each box of the first `boxes` column, dropped with it.
         pillow: A release of Pillow, such as 13. The result is then exactly torchvision's with that
             release, in size and values, and takes longer.
+        max_size: Without `size`, the length of the longer side. With one number for `size`, the most
+            that the longer side may get. Sizes are rounded as in torchvision.
     """
 
     def __init__(
         self,
-        size: int | Sequence[int],
+        size: int | Sequence[int] | None = None,
         interpolation: Inter | str = "linear",
         antialias: bool = False,
         masks: str | float | Sequence[str | float] | None = None,
@@ -43,6 +47,7 @@ class Resize(Op):
         boxes: str | float | Sequence[str | float] | None = None,
         box_labels: str | float | Sequence[str | float] | None = None,
         pillow: int | None = None,
+        max_size: int | None = None,
     ) -> None: ...
 
 class CenterCrop(Op):
@@ -52,10 +57,12 @@ class CenterCrop(Op):
         size: [height, width], or one number for a square.
         round_offset: Where the margins cannot be equal, place the crop as torchvision does, and not as
             MindSpore does. They differ by up to one pixel.
-        masks: Columns of the image's size that move with it, by nearest-neighbour sampling.
-        mask_fill: What masks hold where the op fills the image with a constant.
-        boxes: Columns of [N, 4] boxes, as x1, y1, x2, y2 in pixels, that move with the image. They are
-            clipped to it, and dropped if nothing is left.
+        masks: Columns of the image's size that move with it from here on, by nearest-neighbour
+            sampling.
+        mask_fill: What masks hold where the image is filled with a constant. Unless it is given, a mask
+            keeps the value that it was annotated with.
+        boxes: Columns of [N, 4] boxes, as x1, y1, x2, y2 in pixels, that move with the image from here
+            on. They are clipped to it, and dropped if nothing is left.
         box_labels: Columns with one entry for each box of the first `boxes` column, dropped with it.
     """
 
@@ -75,10 +82,12 @@ class Crop(Op):
     Args:
         coordinates: [y, x] of the top left corner.
         size: [height, width], or one number for a square.
-        masks: Columns of the image's size that move with it, by nearest-neighbour sampling.
-        mask_fill: What masks hold where the op fills the image with a constant.
-        boxes: Columns of [N, 4] boxes, as x1, y1, x2, y2 in pixels, that move with the image. They are
-            clipped to it, and dropped if nothing is left.
+        masks: Columns of the image's size that move with it from here on, by nearest-neighbour
+            sampling.
+        mask_fill: What masks hold where the image is filled with a constant. Unless it is given, a mask
+            keeps the value that it was annotated with.
+        boxes: Columns of [N, 4] boxes, as x1, y1, x2, y2 in pixels, that move with the image from here
+            on. They are clipped to it, and dropped if nothing is left.
         box_labels: Columns with one entry for each box of the first `boxes` column, dropped with it.
     """
 
@@ -102,10 +111,12 @@ class RandomCrop(Op):
         pad_if_needed: Pad an image that is still too small, where it would otherwise be an error.
         fill_value: For constant padding: one value, or one for each channel.
         padding_mode: What the padding holds, as in numpy.pad.
-        masks: Columns of the image's size that move with it, by nearest-neighbour sampling.
-        mask_fill: What masks hold where the op fills the image with a constant.
-        boxes: Columns of [N, 4] boxes, as x1, y1, x2, y2 in pixels, that move with the image. They are
-            clipped to it, and dropped if nothing is left.
+        masks: Columns of the image's size that move with it from here on, by nearest-neighbour
+            sampling.
+        mask_fill: What masks hold where the image is filled with a constant. Unless it is given, a mask
+            keeps the value that it was annotated with.
+        boxes: Columns of [N, 4] boxes, as x1, y1, x2, y2 in pixels, that move with the image from here
+            on. They are clipped to it, and dropped if nothing is left.
         box_labels: Columns with one entry for each box of the first `boxes` column, dropped with it.
     """
 
@@ -134,10 +145,12 @@ class RandomResizedCrop(Op):
         max_attempts: Draws that may fail to fit the image before a centred crop is taken.
         antialias: true matches Pillow and torchvision, which widen the filter when shrinking. false
             matches OpenCV and MindSpore.
-        masks: Columns of the image's size that move with it, by nearest-neighbour sampling.
-        mask_fill: What masks hold where the op fills the image with a constant.
-        boxes: Columns of [N, 4] boxes, as x1, y1, x2, y2 in pixels, that move with the image. They are
-            clipped to it, and dropped if nothing is left.
+        masks: Columns of the image's size that move with it from here on, by nearest-neighbour
+            sampling.
+        mask_fill: What masks hold where the image is filled with a constant. Unless it is given, a mask
+            keeps the value that it was annotated with.
+        boxes: Columns of [N, 4] boxes, as x1, y1, x2, y2 in pixels, that move with the image from here
+            on. They are clipped to it, and dropped if nothing is left.
         box_labels: Columns with one entry for each box of the first `boxes` column, dropped with it.
         round_sides: Round the crop's sides each by itself, as torchvision does. MindSpore takes the
             height from the rounded width.
@@ -170,10 +183,12 @@ class RandomCropDecodeResize(Op):
         max_attempts: Draws that may fail to fit the image before a centred crop is taken.
         antialias: true matches Pillow and torchvision, which widen the filter when shrinking. false
             matches OpenCV and MindSpore.
-        masks: Columns of the image's size that move with it, by nearest-neighbour sampling.
-        mask_fill: What masks hold where the op fills the image with a constant.
-        boxes: Columns of [N, 4] boxes, as x1, y1, x2, y2 in pixels, that move with the image. They are
-            clipped to it, and dropped if nothing is left.
+        masks: Columns of the image's size that move with it from here on, by nearest-neighbour
+            sampling.
+        mask_fill: What masks hold where the image is filled with a constant. Unless it is given, a mask
+            keeps the value that it was annotated with.
+        boxes: Columns of [N, 4] boxes, as x1, y1, x2, y2 in pixels, that move with the image from here
+            on. They are clipped to it, and dropped if nothing is left.
         box_labels: Columns with one entry for each box of the first `boxes` column, dropped with it.
         round_sides: Round the crop's sides each by itself, as torchvision does. MindSpore takes the
             height from the rounded width.
@@ -198,10 +213,12 @@ class HorizontalFlip(Op):
     """Mirror an image left to right.
 
     Args:
-        masks: Columns of the image's size that move with it, by nearest-neighbour sampling.
-        mask_fill: What masks hold where the op fills the image with a constant.
-        boxes: Columns of [N, 4] boxes, as x1, y1, x2, y2 in pixels, that move with the image. They are
-            clipped to it, and dropped if nothing is left.
+        masks: Columns of the image's size that move with it from here on, by nearest-neighbour
+            sampling.
+        mask_fill: What masks hold where the image is filled with a constant. Unless it is given, a mask
+            keeps the value that it was annotated with.
+        boxes: Columns of [N, 4] boxes, as x1, y1, x2, y2 in pixels, that move with the image from here
+            on. They are clipped to it, and dropped if nothing is left.
         box_labels: Columns with one entry for each box of the first `boxes` column, dropped with it.
     """
 
@@ -217,10 +234,12 @@ class VerticalFlip(Op):
     """Mirror an image top to bottom.
 
     Args:
-        masks: Columns of the image's size that move with it, by nearest-neighbour sampling.
-        mask_fill: What masks hold where the op fills the image with a constant.
-        boxes: Columns of [N, 4] boxes, as x1, y1, x2, y2 in pixels, that move with the image. They are
-            clipped to it, and dropped if nothing is left.
+        masks: Columns of the image's size that move with it from here on, by nearest-neighbour
+            sampling.
+        mask_fill: What masks hold where the image is filled with a constant. Unless it is given, a mask
+            keeps the value that it was annotated with.
+        boxes: Columns of [N, 4] boxes, as x1, y1, x2, y2 in pixels, that move with the image from here
+            on. They are clipped to it, and dropped if nothing is left.
         box_labels: Columns with one entry for each box of the first `boxes` column, dropped with it.
     """
 
@@ -237,10 +256,12 @@ class RandomHorizontalFlip(Op):
 
     Args:
         prob: The chance that an image is flipped.
-        masks: Columns of the image's size that move with it, by nearest-neighbour sampling.
-        mask_fill: What masks hold where the op fills the image with a constant.
-        boxes: Columns of [N, 4] boxes, as x1, y1, x2, y2 in pixels, that move with the image. They are
-            clipped to it, and dropped if nothing is left.
+        masks: Columns of the image's size that move with it from here on, by nearest-neighbour
+            sampling.
+        mask_fill: What masks hold where the image is filled with a constant. Unless it is given, a mask
+            keeps the value that it was annotated with.
+        boxes: Columns of [N, 4] boxes, as x1, y1, x2, y2 in pixels, that move with the image from here
+            on. They are clipped to it, and dropped if nothing is left.
         box_labels: Columns with one entry for each box of the first `boxes` column, dropped with it.
     """
 
@@ -258,10 +279,12 @@ class RandomVerticalFlip(Op):
 
     Args:
         prob: The chance that an image is flipped.
-        masks: Columns of the image's size that move with it, by nearest-neighbour sampling.
-        mask_fill: What masks hold where the op fills the image with a constant.
-        boxes: Columns of [N, 4] boxes, as x1, y1, x2, y2 in pixels, that move with the image. They are
-            clipped to it, and dropped if nothing is left.
+        masks: Columns of the image's size that move with it from here on, by nearest-neighbour
+            sampling.
+        mask_fill: What masks hold where the image is filled with a constant. Unless it is given, a mask
+            keeps the value that it was annotated with.
+        boxes: Columns of [N, 4] boxes, as x1, y1, x2, y2 in pixels, that move with the image from here
+            on. They are clipped to it, and dropped if nothing is left.
         box_labels: Columns with one entry for each box of the first `boxes` column, dropped with it.
     """
 
@@ -381,10 +404,12 @@ class Pad(Op):
             top, right, bottom].
         fill_value: For constant padding: one value, or one for each channel.
         padding_mode: What the padding holds, as in numpy.pad.
-        masks: Columns of the image's size that move with it, by nearest-neighbour sampling.
-        mask_fill: What masks hold where the op fills the image with a constant.
-        boxes: Columns of [N, 4] boxes, as x1, y1, x2, y2 in pixels, that move with the image. They are
-            clipped to it, and dropped if nothing is left.
+        masks: Columns of the image's size that move with it from here on, by nearest-neighbour
+            sampling.
+        mask_fill: What masks hold where the image is filled with a constant. Unless it is given, a mask
+            keeps the value that it was annotated with.
+        boxes: Columns of [N, 4] boxes, as x1, y1, x2, y2 in pixels, that move with the image from here
+            on. They are clipped to it, and dropped if nothing is left.
         box_labels: Columns with one entry for each box of the first `boxes` column, dropped with it.
     """
 
@@ -409,10 +434,12 @@ class RandomRotation(Op):
         expand: Make the output large enough for the whole image. `center` then has no effect.
         center: [x, y] of the point that stays, from the top left corner. Unset, it is the middle.
         fill_value: For the area that the image leaves bare: one value, or one for each channel.
-        masks: Columns of the image's size that move with it, by nearest-neighbour sampling.
-        mask_fill: What masks hold where the op fills the image with a constant.
-        boxes: Columns of [N, 4] boxes, as x1, y1, x2, y2 in pixels, that move with the image. They are
-            clipped to it, and dropped if nothing is left.
+        masks: Columns of the image's size that move with it from here on, by nearest-neighbour
+            sampling.
+        mask_fill: What masks hold where the image is filled with a constant. Unless it is given, a mask
+            keeps the value that it was annotated with.
+        boxes: Columns of [N, 4] boxes, as x1, y1, x2, y2 in pixels, that move with the image from here
+            on. They are clipped to it, and dropped if nothing is left.
         box_labels: Columns with one entry for each box of the first `boxes` column, dropped with it.
     """
 
@@ -442,10 +469,12 @@ class RandomAffine(Op):
         resample: The filter. bilinear and bicubic are other names for linear and cubic, and area acts
             as linear, as in OpenCV.
         fill_value: For the area that the image leaves bare: one value, or one for each channel.
-        masks: Columns of the image's size that move with it, by nearest-neighbour sampling.
-        mask_fill: What masks hold where the op fills the image with a constant.
-        boxes: Columns of [N, 4] boxes, as x1, y1, x2, y2 in pixels, that move with the image. They are
-            clipped to it, and dropped if nothing is left.
+        masks: Columns of the image's size that move with it from here on, by nearest-neighbour
+            sampling.
+        mask_fill: What masks hold where the image is filled with a constant. Unless it is given, a mask
+            keeps the value that it was annotated with.
+        boxes: Columns of [N, 4] boxes, as x1, y1, x2, y2 in pixels, that move with the image from here
+            on. They are clipped to it, and dropped if nothing is left.
         box_labels: Columns with one entry for each box of the first `boxes` column, dropped with it.
         round_shift: Shift by whole pixels, as torchvision does.
     """
@@ -478,10 +507,12 @@ class RandomResize(Op):
             always antialiases.
         antialias: true matches Pillow and torchvision, which widen the filter when shrinking. false
             matches OpenCV and MindSpore.
-        masks: Columns of the image's size that move with it, by nearest-neighbour sampling.
-        mask_fill: What masks hold where the op fills the image with a constant.
-        boxes: Columns of [N, 4] boxes, as x1, y1, x2, y2 in pixels, that move with the image. They are
-            clipped to it, and dropped if nothing is left.
+        masks: Columns of the image's size that move with it from here on, by nearest-neighbour
+            sampling.
+        mask_fill: What masks hold where the image is filled with a constant. Unless it is given, a mask
+            keeps the value that it was annotated with.
+        boxes: Columns of [N, 4] boxes, as x1, y1, x2, y2 in pixels, that move with the image from here
+            on. They are clipped to it, and dropped if nothing is left.
         box_labels: Columns with one entry for each box of the first `boxes` column, dropped with it.
     """
 
@@ -498,8 +529,201 @@ class RandomResize(Op):
         box_labels: str | float | Sequence[str | float] | None = None,
     ) -> None: ...
 
+class Letterbox(Op):
+    """Scale an image to fit a size, keeping its proportions, and pad the rest.
+
+    Args:
+        size: Of the output: [height, width], or one number for a square.
+        fill_value: The colour of the margins: one value, or one for each channel. YOLO uses 114.
+        position: Where the image lies. In the centre, an odd pixel of margin comes last.
+        scale_up: With false, a smaller image is only padded.
+        interpolation: The filter. bilinear and bicubic are other names for linear and cubic. lanczos
+            always antialiases.
+        antialias: true matches Pillow and torchvision, which widen the filter when shrinking. false
+            matches OpenCV and MindSpore.
+        masks: Columns of the image's size that move with it from here on, by nearest-neighbour
+            sampling.
+        mask_fill: What masks hold where the image is filled with a constant. Unless it is given, a mask
+            keeps the value that it was annotated with.
+        boxes: Columns of [N, 4] boxes, as x1, y1, x2, y2 in pixels, that move with the image from here
+            on. They are clipped to it, and dropped if nothing is left.
+        box_labels: Columns with one entry for each box of the first `boxes` column, dropped with it.
+    """
+
+    def __init__(
+        self,
+        size: int | Sequence[int],
+        fill_value: int | Sequence[int] = 0,
+        position: str = "center",
+        scale_up: bool = True,
+        interpolation: Inter | str = "linear",
+        antialias: bool = False,
+        masks: str | float | Sequence[str | float] | None = None,
+        mask_fill: int = 0,
+        boxes: str | float | Sequence[str | float] | None = None,
+        box_labels: str | float | Sequence[str | float] | None = None,
+    ) -> None: ...
+
+class ScaleJitter(Op):
+    """Scale an image to a random multiple of a size, keeping its proportions. With a random_crop after it,
+    this is large-scale jitter.
+
+    Args:
+        target_size: What the image just fits at a scale of 1: [height, width], or one number for a
+            square.
+        scale_range: The range of the scale, drawn uniformly.
+        interpolation: The filter. bilinear and bicubic are other names for linear and cubic. lanczos
+            always antialiases.
+        antialias: true matches Pillow and torchvision, which widen the filter when shrinking. false
+            matches OpenCV and MindSpore.
+        masks: Columns of the image's size that move with it from here on, by nearest-neighbour
+            sampling.
+        mask_fill: What masks hold where the image is filled with a constant. Unless it is given, a mask
+            keeps the value that it was annotated with.
+        boxes: Columns of [N, 4] boxes, as x1, y1, x2, y2 in pixels, that move with the image from here
+            on. They are clipped to it, and dropped if nothing is left.
+        box_labels: Columns with one entry for each box of the first `boxes` column, dropped with it.
+    """
+
+    def __init__(
+        self,
+        target_size: int | Sequence[int],
+        scale_range: float | Sequence[float] = [0.1, 2.0],
+        interpolation: Inter | str = "linear",
+        antialias: bool = False,
+        masks: str | float | Sequence[str | float] | None = None,
+        mask_fill: int = 0,
+        boxes: str | float | Sequence[str | float] | None = None,
+        box_labels: str | float | Sequence[str | float] | None = None,
+    ) -> None: ...
+
+class RandomIoUCrop(Op):
+    """SSD's crop: a random one that overlaps some box well. Objects whose centres lie outside it are
+    dropped, and an image with no object stays whole.
+
+    Args:
+        min_scale: The least share of the image's width, and of its height, that the crop has.
+        max_scale: The greatest.
+        min_aspect_ratio: The least that its width over its height may be.
+        max_aspect_ratio: The greatest.
+        sampler_options: One is drawn: the intersection over union that the crop must have with some
+            box. 1 means no crop.
+        trials: Crops to try before another option is drawn. After 100 options the image stays whole.
+        masks: Columns of the image's size that move with it from here on, by nearest-neighbour
+            sampling.
+        mask_fill: What masks hold where the image is filled with a constant. Unless it is given, a mask
+            keeps the value that it was annotated with.
+        boxes: Columns of [N, 4] boxes, as x1, y1, x2, y2 in pixels, that move with the image from here
+            on. They are clipped to it, and dropped if nothing is left.
+        box_labels: Columns with one entry for each box of the first `boxes` column, dropped with it.
+    """
+
+    def __init__(
+        self,
+        min_scale: float = 0.3,
+        max_scale: float = 1.0,
+        min_aspect_ratio: float = 0.5,
+        max_aspect_ratio: float = 2.0,
+        sampler_options: float | Sequence[float] = [0.0, 0.1, 0.3, 0.5, 0.7, 0.9, 1.0],
+        trials: int = 40,
+        masks: str | float | Sequence[str | float] | None = None,
+        mask_fill: int = 0,
+        boxes: str | float | Sequence[str | float] | None = None,
+        box_labels: str | float | Sequence[str | float] | None = None,
+    ) -> None: ...
+
+class RandomZoomOut(Op):
+    """Put an image at a random place on a larger canvas, as SSD does to make its objects smaller.
+
+    Args:
+        fill_value: The colour of the canvas: one value, or one for each channel.
+        side_range: The range of the canvas's sides over the image's, drawn uniformly.
+        prob: The chance that it is done.
+        masks: Columns of the image's size that move with it from here on, by nearest-neighbour
+            sampling.
+        mask_fill: What masks hold where the image is filled with a constant. Unless it is given, a mask
+            keeps the value that it was annotated with.
+        boxes: Columns of [N, 4] boxes, as x1, y1, x2, y2 in pixels, that move with the image from here
+            on. They are clipped to it, and dropped if nothing is left.
+        box_labels: Columns with one entry for each box of the first `boxes` column, dropped with it.
+    """
+
+    def __init__(
+        self,
+        fill_value: int | Sequence[int] = 0,
+        side_range: float | Sequence[float] = [1.0, 4.0],
+        prob: float = 0.5,
+        masks: str | float | Sequence[str | float] | None = None,
+        mask_fill: int = 0,
+        boxes: str | float | Sequence[str | float] | None = None,
+        box_labels: str | float | Sequence[str | float] | None = None,
+    ) -> None: ...
+
+class RandomPerspective(Op):
+    """Tilt an image at random, by moving its four corners inwards. It keeps its size.
+
+    Args:
+        distortion_scale: How far each corner may move inwards, as a share of half the width and half
+            the height.
+        prob: The chance that it is done.
+        interpolation: The filter. bilinear and bicubic are other names for linear and cubic, and area
+            acts as linear.
+        fill_value: For the area that the image leaves bare: one value, or one for each channel.
+        masks: Columns of the image's size that move with it from here on, by nearest-neighbour
+            sampling.
+        mask_fill: What masks hold where the image is filled with a constant. Unless it is given, a mask
+            keeps the value that it was annotated with.
+        boxes: Columns of [N, 4] boxes, as x1, y1, x2, y2 in pixels, that move with the image from here
+            on. They are clipped to it, and dropped if nothing is left.
+        box_labels: Columns with one entry for each box of the first `boxes` column, dropped with it.
+    """
+
+    def __init__(
+        self,
+        distortion_scale: float = 0.5,
+        prob: float = 0.5,
+        interpolation: Inter | str = "linear",
+        fill_value: int | Sequence[int] = 0,
+        masks: str | float | Sequence[str | float] | None = None,
+        mask_fill: int = 0,
+        boxes: str | float | Sequence[str | float] | None = None,
+        box_labels: str | float | Sequence[str | float] | None = None,
+    ) -> None: ...
+
+class Annotate(Op):
+    """Say which columns are an image's masks, boxes and keypoints. Every later op that moves the image
+    moves them too.
+
+    Args:
+        masks: Columns of the image's size that move with it from here on, by nearest-neighbour
+            sampling.
+        mask_fill: What masks hold where the image is filled with a constant. Unless it is given, a mask
+            keeps the value that it was annotated with.
+        boxes: Columns of [N, 4] boxes, as x1, y1, x2, y2 in pixels, that move with the image from here
+            on. They are clipped to it, and dropped if nothing is left.
+        box_labels: Columns with one entry for each box of the first `boxes` column, dropped with it.
+        instance_masks: Columns of [N, H, W], with a mask for each box. They are padded with 0.
+        keypoints: Columns of x, y and perhaps a visibility: [N, K, 2 or 3] with K points for each box,
+            or [K, 2 or 3] for the whole image.
+        flip_pairs: The keypoints that swap places in a mirror image, such as the left eye and the
+            right, as in [[1, 2], [3, 4]].
+        plain: Columns that are no longer annotations, and stay as they are from here on.
+    """
+
+    def __init__(
+        self,
+        masks: str | float | Sequence[str | float] | None = None,
+        mask_fill: int = 0,
+        boxes: str | float | Sequence[str | float] | None = None,
+        box_labels: str | float | Sequence[str | float] | None = None,
+        instance_masks: str | float | Sequence[str | float] | None = None,
+        keypoints: str | float | Sequence[str | float] | None = None,
+        flip_pairs: int | Sequence[int] | None = None,
+        plain: str | float | Sequence[str | float] | None = None,
+    ) -> None: ...
+
 class MakeBoxes(Op):
-    """Build the boxes that geometric ops take: float32 [N, 4], as x1, y1, x2, y2 in pixels.
+    """Build the boxes of an image, which then move with it: float32 [N, 4], as x1, y1, x2, y2 in pixels.
 
     Args:
         coordinates: Four columns of N values, in the order of `format`; or one, as [N, 4] or flat. The
@@ -517,6 +741,31 @@ class MakeBoxes(Op):
         format: str = "xyxy",
         normalized: bool = False,
         output: str | float = "boxes",
+    ) -> None: ...
+
+class DropSmallBoxes(Op):
+    """Drop an image's boxes that are too small, with their labels, instance masks and keypoints.
+
+    Args:
+        min_size: The least width and height of a box that stays, in pixels.
+        min_area: Its least area, in pixels.
+        masks: Columns of the image's size that move with it from here on, by nearest-neighbour
+            sampling.
+        mask_fill: What masks hold where the image is filled with a constant. Unless it is given, a mask
+            keeps the value that it was annotated with.
+        boxes: Columns of [N, 4] boxes, as x1, y1, x2, y2 in pixels, that move with the image from here
+            on. They are clipped to it, and dropped if nothing is left.
+        box_labels: Columns with one entry for each box of the first `boxes` column, dropped with it.
+    """
+
+    def __init__(
+        self,
+        min_size: float = 1,
+        min_area: float = 1,
+        masks: str | float | Sequence[str | float] | None = None,
+        mask_fill: int = 0,
+        boxes: str | float | Sequence[str | float] | None = None,
+        box_labels: str | float | Sequence[str | float] | None = None,
     ) -> None: ...
 
 class RandomColorAdjust(Op):
@@ -710,6 +959,13 @@ class AutoAugment(Op):
         interpolation: The filter for rotating and shearing.
         fill_value: The colour of what rotating, shearing and translating uncover: one value, or one for
             each channel.
+        masks: Columns of the image's size that move with it from here on, by nearest-neighbour
+            sampling.
+        mask_fill: What masks hold where the image is filled with a constant. Unless it is given, a mask
+            keeps the value that it was annotated with.
+        boxes: Columns of [N, 4] boxes, as x1, y1, x2, y2 in pixels, that move with the image from here
+            on. They are clipped to it, and dropped if nothing is left.
+        box_labels: Columns with one entry for each box of the first `boxes` column, dropped with it.
     """
 
     def __init__(
@@ -717,6 +973,10 @@ class AutoAugment(Op):
         policy: AutoAugmentPolicy | str = "imagenet",
         interpolation: Inter | str = "nearest",
         fill_value: int | Sequence[int] = 0,
+        masks: str | float | Sequence[str | float] | None = None,
+        mask_fill: int = 0,
+        boxes: str | float | Sequence[str | float] | None = None,
+        box_labels: str | float | Sequence[str | float] | None = None,
     ) -> None: ...
 
 class RandAugment(Op):
@@ -729,6 +989,13 @@ class RandAugment(Op):
         interpolation: The filter for rotating and shearing.
         fill_value: The colour of what rotating, shearing and translating uncover: one value, or one for
             each channel.
+        masks: Columns of the image's size that move with it from here on, by nearest-neighbour
+            sampling.
+        mask_fill: What masks hold where the image is filled with a constant. Unless it is given, a mask
+            keeps the value that it was annotated with.
+        boxes: Columns of [N, 4] boxes, as x1, y1, x2, y2 in pixels, that move with the image from here
+            on. They are clipped to it, and dropped if nothing is left.
+        box_labels: Columns with one entry for each box of the first `boxes` column, dropped with it.
     """
 
     def __init__(
@@ -738,6 +1005,10 @@ class RandAugment(Op):
         num_magnitude_bins: int = 31,
         interpolation: Inter | str = "nearest",
         fill_value: int | Sequence[int] = 0,
+        masks: str | float | Sequence[str | float] | None = None,
+        mask_fill: int = 0,
+        boxes: str | float | Sequence[str | float] | None = None,
+        box_labels: str | float | Sequence[str | float] | None = None,
     ) -> None: ...
 
 class TrivialAugmentWide(Op):
@@ -748,6 +1019,13 @@ class TrivialAugmentWide(Op):
         interpolation: The filter for rotating and shearing.
         fill_value: The colour of what rotating, shearing and translating uncover: one value, or one for
             each channel.
+        masks: Columns of the image's size that move with it from here on, by nearest-neighbour
+            sampling.
+        mask_fill: What masks hold where the image is filled with a constant. Unless it is given, a mask
+            keeps the value that it was annotated with.
+        boxes: Columns of [N, 4] boxes, as x1, y1, x2, y2 in pixels, that move with the image from here
+            on. They are clipped to it, and dropped if nothing is left.
+        box_labels: Columns with one entry for each box of the first `boxes` column, dropped with it.
     """
 
     def __init__(
@@ -755,6 +1033,10 @@ class TrivialAugmentWide(Op):
         num_magnitude_bins: int = 31,
         interpolation: Inter | str = "nearest",
         fill_value: int | Sequence[int] = 0,
+        masks: str | float | Sequence[str | float] | None = None,
+        mask_fill: int = 0,
+        boxes: str | float | Sequence[str | float] | None = None,
+        box_labels: str | float | Sequence[str | float] | None = None,
     ) -> None: ...
 
 class RandomMove(Op):
@@ -773,6 +1055,13 @@ class RandomMove(Op):
         level_max: The level is then clipped to lie from 0 to this.
         interpolation: The filter of the moves that warp. random draws linear or cubic.
         fill_value: The colour of what they uncover: one value, or one for each channel.
+        masks: Columns of the image's size that move with it from here on, by nearest-neighbour
+            sampling.
+        mask_fill: What masks hold where the image is filled with a constant. Unless it is given, a mask
+            keeps the value that it was annotated with.
+        boxes: Columns of [N, 4] boxes, as x1, y1, x2, y2 in pixels, that move with the image from here
+            on. They are clipped to it, and dropped if nothing is left.
+        box_labels: Columns with one entry for each box of the first `boxes` column, dropped with it.
     """
 
     def __init__(
@@ -786,6 +1075,10 @@ class RandomMove(Op):
         level_max: float = 10,
         interpolation: Inter | str = "linear",
         fill_value: int | Sequence[int] = 0,
+        masks: str | float | Sequence[str | float] | None = None,
+        mask_fill: int = 0,
+        boxes: str | float | Sequence[str | float] | None = None,
+        box_labels: str | float | Sequence[str | float] | None = None,
     ) -> None: ...
 
 class ToType(Op):
@@ -846,7 +1139,8 @@ class Views(Op):
 
 class Examine(Op):
     """Replace the row by a table of facts, with an entry for each column: its type, length and range, and
-    an image's format, size and faults. `feedline inspect` and `verify` are built on it.
+    an image's format, size, depth, transparency, orientation and faults. `feedline inspect` and
+    `verify` are built on it.
 
     Args:
         example: The first column is a raw record: give an entry for each of its features.

@@ -78,6 +78,8 @@ static fl_status unite(fl_schema *schema, const fl_schema *other, int job, fl_ar
                 "column '%s' is %s in job 0 but %s in job %d; make them agree with type_cast or reshape",
                 a->name, fl_type_text(&a->type).text, fl_type_text(&b->type).text, job);
         a->is_binary |= b->is_binary;
+        if (!a->annotation.kind)
+            a->annotation = b->annotation;
         a->type = fl_type_either(&a->type, &b->type);
         fl_lineage lineage = { 0 };
         fl_lineage_join(&lineage, a->lineage);

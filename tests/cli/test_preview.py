@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from PIL import Image
+from support import annotated
 from support.looking import encoded, put_files, tinted
 from support.scenes import BOXES, HEIGHT, LABELS, WIDTH, scene_mask
 
@@ -105,6 +106,26 @@ def test_masks_and_boxes_are_drawn_where_the_job_moved_them(feedline, tmp_path, 
     if target == "boxes":
         for x1, y1, x2, y2 in BOXES.astype(int):
             expected[y1 + 2 : y2 - 2, x1 + 2 : x2 - 2] = False
+    else:
+        assert len({tuple(np.median(tile[scene_mask() == label], 0)) for label in LABELS}) == 3
+    np.testing.assert_array_equal((tile != 7).any(-1), expected)
+
+
+@pytest.mark.parametrize("column", ["instances", "points"])
+def test_instance_masks_and_keypoints_are_drawn_by_what_the_job_says_they_are(feedline, column):
+    row = annotated.record(image=encoded(np.full((HEIGHT, WIDTH, 3), 7, np.uint8), "PNG"))
+    stages = [annotated.ANNOTATE, "decode", {"project": ["image", column]}, "vertical_flip"]
+    job = annotated.job(feedline, [row], *stages, {"batch": {"batch_size": 2, "ragged": column}})
+    tile = sheet(feedline, job["source"], job["stages"], "--size", WIDTH)[MARGIN:, MARGIN:][:HEIGHT, :WIDTH][
+        ::-1
+    ]
+    expected = scene_mask() > 0
+    if column == "points":
+        expected[:] = False
+        points = annotated.points_of(BOXES)[:, :2, :2].reshape(-1, 2).astype(int)
+        for x, y in points:
+            expected[y - 3 : y + 3, x - 3 : x + 3] = True
+        assert len({tuple(tile[y, x]) for x, y in points}) == 2
     else:
         assert len({tuple(np.median(tile[scene_mask() == label], 0)) for label in LABELS}) == 3
     np.testing.assert_array_equal((tile != 7).any(-1), expected)

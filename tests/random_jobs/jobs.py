@@ -183,6 +183,7 @@ class Drawing:
         if is_decoded:
             kinds = random.choices([random_op, fixed_op], [2, 1], k=random.randrange(4))
             stages += [kind(random) for kind in kinds]
+            stages += [self.stage(Place.IMAGES)] if self.chance(0.1) else []
         if rows and self.chance(0.3):
             stages.insert(0, self.stage(Place.SAMPLER, rows))
         for _ in range(random.choice([0, 0, 1, 1, 2, 3])):

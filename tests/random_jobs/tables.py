@@ -29,6 +29,7 @@ class Place(enum.Enum):
     SAMPLER = enum.auto()
     ORDER = enum.auto()
     CACHE = enum.auto()
+    IMAGES = enum.auto()
     SHARD = enum.auto()
     BATCHER = enum.auto()
 
@@ -133,6 +134,7 @@ STAGES = {
     "take": Stage(Place.ORDER, lambda random, rows: random.choice([3, 14, 40])),
     "skip": Stage(Place.ORDER, lambda random, rows: random.choice([1, 4])),
     "cache": Stage(Place.CACHE, lambda random, rows: {}),
+    "mosaic": Stage(Place.IMAGES, lambda random, rows: {"size": random.choice([24, [40, 70]])}),
     "shard": Stage(Place.SHARD, _shard),
     "batch": Stage(Place.BATCHER, _batch, weight=4, needs_one_shape=True),
     "padded_batch": Stage(Place.BATCHER, _batch),
@@ -238,6 +240,7 @@ def fixed_op(random):
             {"center_crop": random.choice([31, 64, 160])},
             {"crop": {"coordinates": [random.randrange(4), random.randrange(4)], "size": [12, 13]}},
             {"pad": {"padding": 3, "padding_mode": random.choice(["edge", "constant"])}},
+            {"letterbox": {"size": random.choice([32, [20, 45]]), "fill_value": [1, 2, 3]}},
             {"gaussian_blur": 3},
             *({name: {}} for name in ("horizontal_flip", "vertical_flip", "invert", "equalize")),
         ]
@@ -253,6 +256,9 @@ def random_op(random):
             {"random_choice": {"stages": ["invert", "random_horizontal_flip"]}},
             {"random_color_adjust": {"brightness": 0.4, "contrast": 0.3, "saturation": 0.3, "hue": 0.1}},
             {"random_rotation": {"degrees": 20, "resample": random.choice(FILTERS[:3])}},
+            {"scale_jitter": {"target_size": 40, "scale_range": [0.8, 2]}},
+            {"random_zoom_out": {"side_range": [1, 2]}},
+            {"random_perspective": {}},
             {"cut_out": 5},
             *({name: {}} for name in ("random_horizontal_flip", "random_vertical_flip", "rand_augment")),
         ]

@@ -21,7 +21,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 USUAL_JOB = {"source": {"image_folder": "data/train"}, "stages": ["decode", {"resize": [8, 8]}, {"batch": 4}]}
 # For a page's examples that give only stages, where an image folder lacks their columns.
 FRAGMENT_SOURCES = {
-    "images.md": {"tfrecord": {"files": "scenes"}},
+    "annotations.md": {"tfrecord": {"files": "scenes"}},
     "stages.md": {"npy": {"tokens": "tokens.npy", "boxes": "boxes.npy"}},
 }
 

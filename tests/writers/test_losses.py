@@ -50,7 +50,7 @@ def test_a_mask_still_fits_and_a_job_that_writes_nothing_keeps_the_orientation_t
     mask = np.uint8(np.arange(40 * 56).reshape(40, 56) % 7)
     write_examples(feedline.folder / "in", [{"image": photograph(6, "PNG"), "mask": encode(mask, "PNG")}])
     stages = [
-        "decode",
+        {"decode": {"apply_exif": False}},
         {"decode": {"column": "mask", "mode": "unchanged"}},
         {"crop": {"coordinates": [1, 2], "size": [10, 20], "masks": "mask"}},
         "encode_png",

@@ -1,6 +1,7 @@
+#include <string.h>
 
+#include "ops/annotations/boxes.h"
 #include "ops/checks.h"
-#include "ops/geometry/boxes.h"
 #include "ops/view/amend.h"
 
 typedef enum box_format {
@@ -45,7 +46,9 @@ static fl_status make_boxes_bind(const void *state, fl_binding *binding, fl_erro
     if (status != FL_OK)
         return status;
     binding->out.count = 2;
-    binding->out.columns[1] = (fl_column){ params->output, fl_boxes_type(FL_ANY_SIZE) };
+    binding->out.columns[1] =
+        (fl_column){ params->output, fl_boxes_type(FL_ANY_SIZE),
+                     .annotation = { FL_BOXES, binding->in.columns->name, .is_inferred = true } };
     return FL_OK;
 }
 
@@ -84,6 +87,21 @@ static void to_corners(float *out, const double given[FL_BOX_VALUES], box_format
     }
 }
 
+/* Labelling tools let a box reach a little past the edge, but not to twice the image's size. */
+static bool is_in_pixels(const double given[FL_BOX_VALUES])
+{
+    return given[0] > 2 || given[1] > 2 || given[2] > 2 || given[3] > 2;
+}
+
+/* If all of a row's boxes are so, then so are the other rows', and `on_error` must not drop them all. */
+static fl_status fail_units(const double given[FL_BOX_VALUES], bool are_all, fl_error *err)
+{
+    return fl_fail(err, are_all ? FL_ERR_JOB : FL_ERR_DATA,
+                   "a box is [%g, %g, %g, %g], which are pixels and not fractions of the image's size; %s",
+                   given[0], given[1], given[2], given[3],
+                   are_all ? "remove `normalized`" : "correct or remove the row");
+}
+
 static fl_status make_boxes_apply(const void *state, const fl_tensor *in, fl_tensor *out, fl_context *context)
 {
     const make_boxes_params *params = state;
@@ -100,15 +118,19 @@ static fl_status make_boxes_apply(const void *state, const fl_tensor *in, fl_ten
         return status;
 
     fl_extent image = params->normalized ? fl_extent_of(&in->type) : (fl_extent){ 1, 1 };
+    double misfit[FL_BOX_VALUES] = { 0 };
+    size_t misfits = 0;
     for (size_t box = 0; box < count; box++) {
         double given[FL_BOX_VALUES];
         for (size_t i = 0; i < FL_BOX_VALUES; i++)
             given[i] = is_whole ? columns[0][box * FL_BOX_VALUES + i] : columns[i][box];
+        if (params->normalized && is_in_pixels(given) && misfits++ == 0)
+            memcpy(misfit, given, sizeof misfit);
         to_corners((float *)out[1].data + box * FL_BOX_VALUES, given, (box_format)params->format,
                    (double[]){ (double)image.width, (double)image.height });
     }
     out[0] = in[0];
-    return FL_OK;
+    return misfits > 0 ? fail_units(misfit, misfits == count, &context->error) : FL_OK;
 }
 
 static const char *const format_names[] = { "xyxy", "xywh", "cxcywh", "yxyx", NULL };
@@ -130,9 +152,10 @@ static const fl_param make_boxes_table[] = {
 
 const fl_def fl_op_make_boxes = {
     .name = "make_boxes",
-    .summary = "Build the boxes that geometric ops take: float32 [N, 4], as x1, y1, x2, y2 in pixels.",
+    .summary =
+        "Build the boxes of an image, which then move with it: float32 [N, 4], as x1, y1, x2, y2 in pixels.",
     .matches = "The same arithmetic in NumPy, to float32's precision",
-    .version = 1,
+    .version = 2,
     .params = make_boxes_table,
     .bind = make_boxes_bind,
     .apply = make_boxes_apply,

@@ -1,4 +1,4 @@
-#include "ops/geometry/boxes.h"
+#include "ops/annotations/boxes.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -7,16 +7,13 @@
 #include "base/numbers.h"
 #include "ops/view/view.h"
 
-/* In pixels. Rounding can leave this much of a box that only touches the edge. */
-#define SLIVER 1e-3
-
 typedef struct rectangle {
     double x1, y1, x2, y2;
 } rectangle;
 
 fl_status fl_check_boxes(const fl_type *type, fl_error *err)
 {
-    bool has_shape = type->rank == FL_ANY_RANK ||
+    bool has_shape = type->rank == FL_ANY_RANK || (type->rank == 1 && type->shape[0] == 0) ||
                      (type->rank == 2 && (type->shape[1] == FL_BOX_VALUES || type->shape[1] == FL_ANY_SIZE));
     if (has_shape && type->dtype != FL_STRING)
         return FL_OK;
@@ -63,12 +60,12 @@ static bool is_wider_than(rectangle box, double least)
     return box.x2 - box.x1 > least && box.y2 - box.y1 > least;
 }
 
-static rectangle around_moved(rectangle box, const fl_affine *map)
+static rectangle around_moved(rectangle box, const fl_mapping *mapping)
 {
     rectangle hull = { INFINITY, INFINITY, -INFINITY, -INFINITY };
     for (int corner = 0; corner < 4; corner++) {
         fl_point point =
-            fl_affine_apply(map, (fl_point){ corner & 1 ? box.x2 : box.x1, corner & 2 ? box.y2 : box.y1 });
+            fl_map_point(mapping, (fl_point){ corner & 1 ? box.x2 : box.x1, corner & 2 ? box.y2 : box.y1 });
         hull = (rectangle){ FL_MIN(hull.x1, point.x), FL_MIN(hull.y1, point.y), FL_MAX(hull.x2, point.x),
                             FL_MAX(hull.y2, point.y) };
     }
@@ -85,7 +82,40 @@ static fl_status check_corners(rectangle box, int64_t number, fl_error *err)
                    number, box.x1, box.y1, box.x2, box.y2);
 }
 
-fl_status fl_move_boxes(const fl_tensor *in, const fl_box_mapping *mapping, fl_tensor *out,
+fl_status fl_check_box_units(const fl_tensor *boxes, fl_context *context)
+{
+    double *values;
+    bool has_fraction = false;
+    size_t count = fl_type_elements(&boxes->type);
+    fl_status status = fl_read_coordinates(*boxes, &values, context);
+    for (size_t i = 0; i < count && status == FL_OK; i++) {
+        if (!(values[i] <= 1 + FL_SLIVER))
+            return FL_OK;
+        has_fraction |= values[i] > 0 && values[i] < 1;
+    }
+    if (status != FL_OK || !has_fraction)
+        return status;
+    return fl_fail(
+        &context->error, FL_ERR_JOB,
+        "box 0 is [%g, %g, %g, %g] and none reaches past 1, so they are fractions and not pixels; convert "
+        "them with make_boxes and `normalized: true`",
+        values[0], values[1], values[2], values[3]);
+}
+
+static bool is_kept(rectangle box, rectangle moved, const fl_mapping *mapping)
+{
+    const fl_keeping *keeping = &mapping->keeping;
+    /* As they will be stored. */
+    float width = (float)moved.x2 - (float)moved.x1, height = (float)moved.y2 - (float)moved.y1;
+    if (!is_wider_than(moved, FL_SLIVER) || FL_MIN(width, height) < keeping->min_size ||
+        width * height < keeping->min_area)
+        return false;
+    fl_point centre = fl_map_point(mapping, (fl_point){ (box.x1 + box.x2) / 2, (box.y1 + box.y2) / 2 });
+    return !keeping->needs_centre || (centre.x > 0 && centre.x < (double)mapping->to.width && centre.y > 0 &&
+                                      centre.y < (double)mapping->to.height);
+}
+
+fl_status fl_move_boxes(const fl_tensor *in, const fl_mapping *mapping, fl_tensor *out,
                         fl_survivors *survivors, fl_context *context)
 {
     double *values;
@@ -98,17 +128,19 @@ fl_status fl_move_boxes(const fl_tensor *in, const fl_box_mapping *mapping, fl_t
     if (!survivors->numbers)
         return fl_fail_memory(&context->error);
     /* The upright box around a turned one can reach into the picture when the turned one does not. */
-    fl_affine backward = fl_affine_invert(&mapping->forward);
-    rectangle seen = around_moved(whole(mapping->to), &backward);
+    fl_mapping backward = { fl_affine_invert(&mapping->forward) };
+    rectangle seen = mapping->projection ? whole(mapping->from) : around_moved(whole(mapping->to), &backward);
+    bool keeps_all = mapping->keeping.keeps_all;
     for (int64_t i = 0; i < total; i++) {
         rectangle box;
         memcpy(&box, values + i * FL_BOX_VALUES, sizeof box);
         status = check_corners(box, i, &context->error);
         if (status != FL_OK)
             return status;
-        box = overlap(box, whole(mapping->from));
-        rectangle moved = overlap(around_moved(box, &mapping->forward), whole(mapping->to));
-        if (is_wider_than(overlap(box, seen), 0) && is_wider_than(moved, SLIVER)) {
+        box = keeps_all ? box : overlap(box, whole(mapping->from));
+        rectangle moved = around_moved(box, mapping);
+        moved = keeps_all ? moved : overlap(moved, whole(mapping->to));
+        if (keeps_all || (is_wider_than(overlap(box, seen), 0) && is_kept(box, moved, mapping))) {
             memcpy(values + survivors->count * FL_BOX_VALUES, &moved, sizeof moved);
             survivors->numbers[survivors->count++] = i;
         }
@@ -120,14 +152,21 @@ fl_status fl_move_boxes(const fl_tensor *in, const fl_box_mapping *mapping, fl_t
     return status;
 }
 
+fl_status fl_check_entries(int64_t entries, const fl_survivors *survivors, fl_error *err)
+{
+    if (entries == survivors->total)
+        return FL_OK;
+    return fl_fail(err, FL_ERR_DATA,
+                   "it has %" PRId64 " entries for %" PRId64
+                   " boxes; check the row, and that no function drops one without the other",
+                   entries, survivors->total);
+}
+
 fl_status fl_keep_labels(const fl_tensor *in, const fl_survivors *survivors, fl_tensor *out,
                          fl_context *context)
 {
-    if (in->type.shape[0] != survivors->total)
-        return fl_fail(&context->error, FL_ERR_DATA,
-                       "it has %" PRId64 " entries for %" PRId64
-                       " boxes; check the row, and that every earlier geometric op has it in `box_labels`",
-                       in->type.shape[0], survivors->total);
+    if (fl_check_entries(in->type.shape[0], survivors, &context->error) != FL_OK)
+        return FL_ERR_DATA;
     if (survivors->count == survivors->total) {
         *out = *in;
         return FL_OK;
