@@ -35,7 +35,7 @@ TSAN_LEAVES_OUT = $(if $(FEEDLINE_THOROUGH),,ops formats readers writers cli cac
 
 MAKEFLAGS += --no-print-directory
 .PHONY: all demo test test-asan test-tsan test-engines fuzz coverage lint format bench install clean test-tools ggml generated wheel
-.PHONY: test-clang test-aarch64 test-sources deb versions
+.PHONY: test-clang test-aarch64 test-sources deb versions minio
 
 all:
 	@scripts/install_packages.sh build
@@ -49,20 +49,25 @@ test-tools:
 	@scripts/make_venv.sh "$(VENV)" tests/requirements.txt
 
 # Releases that the tests need beside the system's. It prints where they are.
-versions: test-tools
+versions: minio
 	@for minor in 11 12 14; do \
 		"$(VENV)/bin/python" scripts/install_conda.py "$(VERSIONS)/python3.$$minor" "python 3.$$minor.*" python-gil numpy || exit; done
 	@"$(VENV)/bin/python" scripts/install_conda.py "$(VERSIONS)/isa-l" "isa-l >=2.32"
 	@echo "$(VERSIONS)"
 
+# The object store that the tests read from. It prints where the program is.
+minio: test-tools
+	@"$(VENV)/bin/python" scripts/install_conda.py "$(VERSIONS)/minio" minio-server
+	@echo "$(VERSIONS)/minio/bin/minio"
+
 # Many tests wait for a server or a timeout, so more of them run than there are cores.
 test: versions
 	$(call test,build,-DFEEDLINE_PYTHON=ON,,-n $$(($(JOBS) + $(JOBS) / 2 + 1)))
 
-test-asan: test-tools
+test-asan: minio
 	$(call sanitize,build/asan,address$(comma)undefined)
 
-test-tsan: test-tools
+test-tsan: minio
 	$(call sanitize,build/tsan,thread,$(TSAN_LEAVES_OUT))
 
 test-clang: test-tools

@@ -18,6 +18,8 @@ find_package(Threads REQUIRED)
 find_package(PkgConfig QUIET)
 feedline_require_found(PKG_CONFIG_FOUND pkg-config)
 
+feedline_require(crypto libcrypto libssl-dev)
+feedline_require(curl libcurl libcurl4-openssl-dev)
 feedline_require(event libevent libevent-dev)
 feedline_require(expat expat libexpat1-dev)
 feedline_require(fyaml libfyaml libfyaml-dev)

@@ -38,6 +38,32 @@ void fl_make_block_room(fl_environment *environment, int64_t bytes)
         continue;
 }
 
+typedef struct fl_store_note {
+    struct fl_store_note *older;
+    const char *key;
+    char value[];
+} fl_store_note;
+
+bool fl_store_note_add(fl_environment *environment, const char *key, const void *value, size_t size)
+{
+    fl_store_note *note = environment ? malloc(sizeof *note + size + strlen(key) + 1) : NULL;
+    if (!note)
+        return !environment;
+    note->key = memcpy(mempcpy(note->value, value, size), key, strlen(key) + 1);
+    note->older = environment->storage.notes;
+    while (!atomic_compare_exchange_weak(&environment->storage.notes, &note->older, note))
+        continue;
+    return true;
+}
+
+const void *fl_store_note_find(const fl_environment *environment, const char *key)
+{
+    const fl_store_note *note = environment ? environment->storage.notes : NULL;
+    while (note && strcmp(note->key, key) != 0)
+        note = note->older;
+    return note ? note->value : NULL;
+}
+
 typedef struct fl_warning {
     struct fl_warning *older;
     fl_news news;
@@ -99,5 +125,10 @@ void fl_environment_free(fl_environment *environment)
 {
     fl_arena_free(&environment->arena);
     environment->chunks = NULL;
+    for (fl_store_note *note = atomic_exchange(&environment->storage.notes, NULL), *older; note;
+         note = older) {
+        older = note->older;
+        free(note);
+    }
     fl_deliver_warnings(environment, NULL, NULL);
 }

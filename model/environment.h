@@ -24,6 +24,14 @@ typedef struct fl_rank {
     int64_t id, count;
 } fl_rank;
 
+/* What a plan has asked of its stores. */
+typedef struct fl_storage_use {
+    _Atomic int64_t requests, bytes; /* Of remote stores: all requests, and the bodies of their replies. */
+    _Atomic int64_t retries;         /* Calls that were made again, or raced. */
+    _Atomic int64_t last_outage;     /* By fl_now(): when a store last failed for long. Or 0. */
+    struct fl_store_note *_Atomic notes;
+} fl_storage_use;
+
 typedef struct fl_environment {
     fl_arena arena;      /* Lives as long as the plan. Use it only while planning. */
     uint64_t seed;       /* Of ops and functions. */
@@ -55,11 +63,11 @@ typedef struct fl_environment {
     bool orders_as_released;          /* It finishes an epoch of compressed files that release 0.1 began. */
     bool mixes_as_released;           /* It finishes an epoch of a large `mix` that release 0.1 began. */
     bool has_large_mix;
-    atomic_bool cancelled;   /* Long scans and waits check it, and return FL_ERR_CANCELLED. */
-    atomic_int hint_demand;  /* Above 0 while hints are of use: storage is slow, or a cache spills. */
-    atomic_bool has_retried; /* It has warned that a store does not answer. */
-    atomic_bool is_awaited;  /* A stream's trainer is asking for an item, and not only prefetching. */
+    atomic_bool cancelled;  /* Long scans and waits check it, and return FL_ERR_CANCELLED. */
+    atomic_int hint_demand; /* Above 0 while hints are of use: storage is slow, or a cache spills. */
+    atomic_bool is_awaited; /* A stream's trainer is asking for an item, and not only prefetching. */
     struct fl_warning *_Atomic warnings;
+    fl_storage_use storage;
 } fl_environment;
 
 /* For binding a plan's ops a second time, which must change no random key. Release it with
@@ -71,6 +79,13 @@ uint64_t fl_next_order_key(fl_environment *environment);
 
 /* Let `block_room` be at least this. From any thread. */
 void fl_make_block_room(fl_environment *environment, int64_t bytes);
+
+/*
+ * What a store settles once for a plan, such as a branch's commit. From any thread, and `environment` may be
+ * NULL. The newest note under a key counts, and lasts as long as the environment. False when memory runs out.
+ */
+bool fl_store_note_add(fl_environment *environment, const char *key, const void *value, size_t size);
+const void *fl_store_note_find(const fl_environment *environment, const char *key);
 
 /* Queue a warning, from any thread. Saying it only once is the caller's job. */
 void fl_warn(fl_environment *environment, const char *format, ...) FL_PRINTF(2);

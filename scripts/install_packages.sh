@@ -10,6 +10,7 @@ build libc6-dev       has_header stdio.h
 build cmake           command -v cmake
 build pkg-config      command -v pkg-config
 build libcsv-dev      has_header csv.h
+build libcurl4-openssl-dev pkg-config libcurl
 build libdlpack-dev   has_header dlpack/dlpack.h
 build libevent-dev    pkg-config libevent
 build libexpat1-dev   pkg-config expat
@@ -24,6 +25,7 @@ build libmpack-dev    pkg-config mpack
 build libpng-dev      pkg-config libpng
 build libsnappy-dev   has_header snappy-c.h
 build libsqlite3-dev  pkg-config sqlite3
+build libssl-dev      pkg-config libcrypto
 build libtiff-dev     pkg-config libtiff-4
 build libutf8proc-dev pkg-config libutf8proc
 build libwebp-dev     pkg-config libwebpdemux

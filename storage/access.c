@@ -8,43 +8,11 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/clock.h"
 #include "base/numbers.h"
+#include "storage/retry.h"
 
-#define SHORTEST_PAUSE (10 * FL_MILLISECOND)
-#define LONGEST_PAUSE (5 * FL_SECOND)
-#define PAUSE_WORTH_A_WARNING FL_SECOND
-
-/* Each pause is as long as all before it. Returns false, and sets the status, when it is time to give up. */
-static bool pause_to_retry(fl_path path, const fl_store *store, int64_t *since, fl_status *status,
-                           fl_error *err)
-{
-    fl_environment *environment = path.environment;
-    const char *cause = err ? err->message : "the store does not answer";
-    int64_t now = fl_now();
-    *since = *since ? *since : now;
-    int64_t waited = now - *since;
-    if (waited >= store->patience * FL_SECOND) {
-        *status = fl_fail(err, FL_ERR_IO, "%s, and it has been tried for %d s", cause, store->patience);
-        return false;
-    }
-    if (waited >= PAUSE_WORTH_A_WARNING && environment && !atomic_exchange(&environment->has_retried, true))
-        fl_warn(environment, "'%s': %s; trying again for up to %d s", path.name, cause, store->patience);
-    for (int64_t left = FL_MIN(waited, LONGEST_PAUSE); left >= 0; left -= SHORTEST_PAUSE) {
-        if (environment && environment->cancelled) {
-            *status = fl_fail(err, FL_ERR_CANCELLED, "cancelled");
-            return false;
-        }
-        nanosleep(&(struct timespec){ .tv_nsec = SHORTEST_PAUSE }, NULL);
-    }
-    return true;
-}
-
-/* Set `status` to the result of `call`, which is repeated while it fails in passing. */
 #define RETRY(status, path, store, call, err)                                                                \
-    for (int64_t since = 0;                                                                                  \
-         ((status) = (call)) == FL_PASSING && pause_to_retry(path, store, &since, &(status), err);)          \
-    continue
+    FL_RETRY(status, (path).environment, (path).name, store, call, err)
 
 /* A path as its store takes it. */
 typedef struct located {
@@ -56,7 +24,7 @@ typedef struct located {
 static fl_status locate(fl_path path, const char *ending, located *out, fl_error *err)
 {
     const fl_root *root = path.root && !fl_is_absolute(path.name) ? path.root : NULL;
-    out->address = (fl_address){ path.name, path.root ? path.root->fd : AT_FDCWD };
+    out->address = (fl_address){ path.name, path.root ? path.root->fd : AT_FDCWD, path.environment };
     out->store = root ? root->store : NULL;
     bool is_joined = root && root->store != &fl_store_local;
     if (is_joined || *ending) {
@@ -218,7 +186,7 @@ fl_status fl_load_text(fl_path path, size_t limit, fl_arena *arena, char **text,
         return status;
     if (info.kind == FL_OBJECT_SPECIAL && !path.root)
         return load_pipe(path.name, limit, arena, text, length, err);
-    fl_read read = { .size = FL_MIN((size_t)info.stamp.size, limit) };
+    fl_read read = { .size = FL_MIN((size_t)info.stamp.size, limit), .listed = &info.stamp };
     if (!(read.bytes = *text = fl_arena_new(arena, read.size + 1, 1)))
         return fl_fail_memory(err);
     status = fl_read_once(path, &read, err);

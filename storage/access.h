@@ -24,6 +24,9 @@ typedef struct fl_path {
 
 bool fl_is_url(const char *name);
 
+/* Whether it is a URL of a store where each call is a request over a network. */
+bool fl_is_remote(const char *name);
+
 static inline bool fl_is_absolute(const char *name)
 {
     return name[0] == '/' || fl_is_url(name);

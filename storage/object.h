@@ -3,7 +3,8 @@
  *
  * One rule covers a file that has changed since. Its bytes are used only if they can be trusted without its
  * stamp, because they are the whole file or carry checksums, and then no cache keeps their row. Any other
- * read is a bad row, unless only the file's attributes have changed.
+ * read is a bad row, unless only the file's attributes have changed. In a remote store, checksums are
+ * not enough.
  */
 #pragma once
 
@@ -95,8 +96,6 @@ static inline fl_handle fl_kept_handle(const fl_object_user *user, const fl_obje
 FL_NODISCARD fl_status fl_object_open_and_read(fl_object_user *user, const fl_object *object, fl_read *read,
                                                fl_error *err);
 
-#define FL_HAS_CHANGED "the file has changed since the job started, so start it again"
-
 /*
  * A failure's message gives only the cause. If the caller `checks` the bytes itself, a changed file is no
  * failure, and is noticed only by a read that `wants_stamp`. Readers call fl_read_ahead_get() instead.
@@ -106,6 +105,7 @@ FL_NODISCARD static inline fl_status fl_object_read(fl_object_user *user, const 
                                                     fl_read *read, bool checks, fl_error *err)
 {
     read->wants_stamp |= !checks;
+    read->listed = read->takes_any_version ? NULL : &object->stamp;
     fl_handle handle = fl_kept_handle(user, object);
     fl_status status = handle != FL_NO_HANDLE ? object->kept->store->read_at(handle, read, err) : FL_PASSING;
     if (status == FL_PASSING)

@@ -48,7 +48,7 @@ static bool has_no_writer(int fd)
 bool fl_object_is_proven(const fl_object *object, fl_environment *environment)
 {
     if (!is_local(object))
-        return true;
+        return object->stamp.version.status != FL_NO_VERSION;
     /* Counted to the plan's start, since bytes may have been read ahead at any time after that. */
     int64_t changed = object->stamp.version.status, age = environment->began - changed;
     if (changed % FL_SECOND == 0 && age < COARSEST_TICK)

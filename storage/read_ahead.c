@@ -395,7 +395,7 @@ fl_object_user *fl_worker_object_user(fl_context *context, fl_environment *envir
 static fl_status prepare_read(int64_t size, fl_context *context, fl_tensor *out, fl_read *read)
 {
     fl_status status = fl_output(context, out, &(fl_type){ FL_U8, 1, { size > LARGEST_FILE ? 0 : size } });
-    *read = (fl_read){ out->data, 0, out->size, .wants_stamp = true };
+    *read = (fl_read){ out->data, 0, out->size, .wants_stamp = true, .takes_any_version = true };
     return status;
 }
 

@@ -44,3 +44,9 @@ fl_status fl_store_of(const char *name, const fl_store **store, fl_error *err)
                    "there is no store for '%.*s://'; copy or mount the data, and give one of: a local path%s",
                    (int)length, name, known.text);
 }
+
+bool fl_is_remote(const char *name)
+{
+    const fl_store *store;
+    return fl_store_of(name, &store, NULL) == FL_OK && store->is_remote;
+}

@@ -6,6 +6,7 @@
 
 #include "base/arena.h"
 #include "base/files.h"
+#include "base/hash.h"
 
 /* A store's answer to a throttled request, a reset or a timeout. No reader sees it. */
 #define FL_PASSING ((fl_status)15)
@@ -17,6 +18,8 @@ typedef intptr_t fl_handle;
 typedef struct fl_address {
     const char *text; /* The whole URL. */
     int folder_fd;    /* Only for the local store: where a relative path starts. */
+    /* Optional: it counts the requests, and can cancel them. It outlives any handle. */
+    struct fl_environment *environment;
 } fl_address;
 
 typedef enum fl_object_kind {
@@ -26,6 +29,9 @@ typedef enum fl_object_kind {
     FL_OBJECT_FOLDER, /* In a bucket, a prefix that some keys have before a slash. */
     FL_OBJECT_SPECIAL /* A pipe, socket or device. */
 } fl_object_kind;
+
+/* As a version's `status`: the server tells no version, so the stamp proves nothing. */
+#define FL_NO_VERSION (-1)
 
 typedef struct fl_object_info {
     fl_object_kind kind;
@@ -61,7 +67,13 @@ typedef struct fl_read {
 
     size_t got;     /* Less than `size` only at the object's end. */
     fl_stamp stamp; /* If wanted: one that is no older than any of these bytes. */
+
+    /* Optional. A remote store fails with FL_HAS_CHANGED sooner than give the bytes of another version. */
+    const fl_stamp *listed;
+    bool takes_any_version; /* It is of the whole object, so fl_object_read() does not set `listed`. */
 } fl_read;
+
+#define FL_HAS_CHANGED "the file has changed since the job started, so start it again"
 
 /*
  * Any thread may call any of these, and several may read from one handle. A failure's message gives only the
@@ -91,7 +103,11 @@ typedef struct fl_store {
     /* Optional: write an object that appears, or replaces the old one, only when it is whole. */
     fl_status (*put)(fl_address address, const struct iovec *parts, size_t count, fl_error *err);
 
-    bool is_remote; /* Each call is a request, so reads are merged and made ahead; see storage/remote/. */
+    /* Each call takes a round trip, but open(), which takes none. A handle never reads from two versions. */
+    bool is_remote;
+
+    /* Optional: add what else decides the objects that a URL names. Processes that agree share a listing. */
+    fl_status (*identify)(fl_address address, fl_hash *hash, fl_error *err);
 } fl_store;
 
 extern const fl_store fl_store_local;

@@ -50,7 +50,8 @@ fl_status fl_plan_open_reader(fl_plan *plan, const fl_node *node, fl_source **ou
     respell_paths(node, environment);
     status = node->def->open(node->params, NULL, environment, out, err);
     /* A store that has not answered is not asked again. */
-    if ((status == FL_ERR_DATA || status == FL_ERR_IO || status == FL_ERR_JOB) && !environment->has_retried)
+    if ((status == FL_ERR_DATA || status == FL_ERR_IO || status == FL_ERR_JOB) &&
+        !environment->storage.last_outage)
         fl_blame_foreign_input(fl_registry, node, err);
     if (status != FL_OK)
         return status;

@@ -1,0 +1,1 @@
+from support.every_source import tree  # noqa: F401

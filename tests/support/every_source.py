@@ -1,0 +1,64 @@
+"""A small dataset for every source, to be read through a store."""
+
+import gzip
+import struct
+
+import numpy as np
+import pytest
+
+from support.mindrecords import SCHEMA, rows_of_every_type, write_set
+from support.parquet import write
+from support.tars import dali_index, write_samples
+from support.tfrecords import write_examples
+
+ROWS = 60
+SOURCES = {
+    "image_folder": lambda at: {"image_folder": f"{at}/photos"},
+    "file_list": lambda at: {"file_list": {"path": f"{at}/photos/list.csv"}},
+    "mnist": lambda at: {"mnist": f"{at}/digits/"},
+    "cifar": lambda at: {"cifar10": f"{at}/cifar"},
+    "parquet": lambda at: {"parquet": f"{at}/tables/*.parquet"},
+    "npy": lambda at: {"npy": {"x": f"{at}/large.npy", "y": f"{at}/small.npy"}},
+    "tfrecord": lambda at: {"tfrecord": {"files": f"{at}/records/**/part-{{0..1}}*"}},
+    "webdataset": lambda at: {"webdataset": f"{at}/archives/*"},
+    "mindrecord": lambda at: {"mindrecord": f"{at}/mind/x0"},
+}
+EVERY_SOURCE = pytest.mark.parametrize("kind", SOURCES)
+
+
+@pytest.fixture(scope="session")
+def tree(tmp_path_factory):
+    root, rng = tmp_path_factory.mktemp("tree") / "set", np.random.default_rng(0)
+    names = [f"{'ab'[n % 2]}/{'deep/' * (n % 3)}{n} +.jpg" for n in range(ROWS)]
+    files = {f"photos/{name}": rng.bytes(50) for name in names} | {
+        "photos/list.csv": "".join(f"{name},{n % 5}\n" for n, name in enumerate(names)).encode(),
+        "digits/raw/train-images-idx3-ubyte.gz": gzip.compress(
+            struct.pack(">4I", 0x803, ROWS, 2, 2) + rng.bytes(4 * ROWS)
+        ),
+        "digits/raw/train-labels-idx1-ubyte": struct.pack(">2I", 0x801, ROWS) + rng.bytes(ROWS),
+        "cifar/test_batch.bin": rng.bytes(3073 * ROWS),
+    }
+    for name, content in files.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_bytes(content)
+    np.save(root / "large.npy", rng.random((ROWS, 10_000)))
+    write(
+        root / "tables/a.parquet",
+        {"x": [rng.bytes(20_000) for _ in range(ROWS)], "y": range(ROWS)},
+        row_group_size=25,
+    )
+    np.save(root / "small.npy", np.arange(ROWS))
+    write_examples(root / "records/part-0", [{"x": rng.bytes(20_000)} for _ in range(ROWS // 2)])
+    write_examples(root / "records/more/part-1.gz", [{"x": rng.bytes(9)} for _ in range(ROWS // 2)], "GZIP")
+    for name in ("0.tar", "1.tar", "2.tgz"):
+        write_samples(
+            root / "archives" / name, [{"bin": rng.bytes(20_000), "cls": n} for n in range(ROWS // 3)]
+        )
+    (root / "archives/0.idx").write_bytes(dali_index(root / "archives/0.tar"))
+    write_set(root / "mind/x", SCHEMA, rows_of_every_type(ROWS), [ROWS - 2, 2])
+    return root
+
+
+def outcome(feedline, source, env=None):
+    (epoch,) = feedline.run({"source": source, "shuffle": {"by": "rows"}, "on_error": "skip"}, env=env)
+    return epoch["samples"], epoch["errors"], epoch["digest"]
