@@ -6,8 +6,9 @@ import copy
 import json
 import operator
 import os
+import time
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from . import _checks, _native, config
 from ._functions import Function, Host, Identity, NativeHost
@@ -16,6 +17,9 @@ from ._listed import snapshots_in
 from ._numbers import Numbers
 from ._ranks import engine_rank
 from ._workers.hosting import ProcessHost
+
+if TYPE_CHECKING:
+    from ._watch import Pace
 
 Node = dict[str, dict[str, Any]]  # One name, with its parameters.
 
@@ -209,6 +213,7 @@ class Opened:
         ] = {}  # Of its hosts, for the uses that are still to be written.
         self._arrays: dict[str, Numbers] = {}
         self._identities: dict[Identity, str] = {}
+        self._identity_seconds = 0.0
         self.gate = Gate()
         cached = {function for function in _before_caches(document) if function.code is not None}
         # While those are watched on threads, no other function may draw.
@@ -268,6 +273,14 @@ class Opened:
         for host in self.hosts.values():
             host.watch = None
 
+    def pace(self) -> Pace | None:
+        """For changed_unseen(), if it has anything to look at."""
+        if not self._identities:
+            return None
+        from ._watch import Pace
+
+        return Pace(self._identity_seconds)
+
     def changed_unseen(self) -> Function | None:
         """One that has changed while it ran in this process. Workers keep it as it was."""
         for identity, digest in self._identities.items():
@@ -288,7 +301,9 @@ class Opened:
         """Numbers and a Function stand for their names, and a Length for the length that its host found."""
         if isinstance(value, Identity):
             if value not in self._identities:
+                began = time.monotonic()
                 self._identities[value] = value.now()
+                self._identity_seconds += time.monotonic() - began
             return self._identities[value]
         if isinstance(value, Numbers):
             self._arrays[value.name] = value

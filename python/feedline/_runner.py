@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import _thread
 import atexit
+import contextlib
 import json
 import os
 import sys
@@ -12,13 +13,16 @@ import time
 import warnings
 import weakref
 from collections.abc import Callable, Iterator
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from . import _draws, _native, config
 from ._arrays import Array, to_numpy
 from ._functions import NativeHost
 from ._job import Job, Opened, has_shard
 from ._ranks import compare_seeds, engine_rank
+
+if TYPE_CHECKING:
+    from ._watch import Pace
 
 T = TypeVar("T")
 State = dict[str, Any]
@@ -166,6 +170,7 @@ class Runner:
         workers: int = 0,
     ) -> None:
         self._iterator: _native.Iterator | None = None
+        self._pace: Pace | None = None  # While it may store rows of code that can change unseen.
         opened = Opened(job, epoch, earlier._opened if earlier else None)
         self._opened: Opened = opened
         self._hosts = [host for host in opened.hosts.values() if not isinstance(host, NativeHost)]
@@ -186,8 +191,9 @@ class Runner:
         if not self._serves_one_pass and not self.native.statistic(CACHE_ID):
             opened.forget_identities()
             self._serves_one_pass = any(host.has_run for host in self._hosts)
-        self._is_spent = self._has_begun = False
+        self._is_spent = self._has_begun = self._is_in_pass = False
         self._verified_misses = 0
+        self._pace = opened.pace()
         self._seed_streams(job)
         self._stands_at: int | State | None = None if self._hosts else 0
         _running.add(self)
@@ -235,14 +241,20 @@ class Runner:
         )
 
     def _verify_stored_rows(self) -> None:
-        """At a pass's end, or at the next one's start if it had none."""
+        """Now and then, at a pass's end, and at the next one's start if it had none."""
         earlier, self._verified_misses = self._verified_misses, self.native.statistic(MISSES)
-        if self._verified_misses > earlier and (function := self._opened.changed_unseen()):
+        if self._pace and self._verified_misses > earlier and (function := self._opened.changed_unseen()):
+            self.drop_caches(function.title)
+
+    def _verify_prefetched_rows(self) -> None:
+        """Those are stored, but count as misses only when they are delivered."""
+        has_stored = self.native.statistic(MISSES) or any(host.has_run for host in self._hosts)
+        if has_stored and (function := self._opened.changed_unseen()):
             self.drop_caches(function.title)
 
     def drop_caches(self, name: str) -> None:
         self.native.drop_function_caches()
-        self._is_spent = True
+        self._is_spent, self._pace = True, None
         _warn(
             f"what {name} can see may have changed while a pass was storing its rows, so their cache is "
             "dropped; change large arrays and lists only after a pass has ended"
@@ -335,6 +347,7 @@ class Runner:
     def poll(self, epoch: int, milliseconds: int = 0) -> tuple[_native.Column, ...] | None:
         """As next(), with no columns if the time runs out."""
         self._stands_at = None
+        self._is_in_pass = True
         if not self._has_begun:
             self._has_begun = True
             for host in self._hosts:
@@ -343,10 +356,15 @@ class Runner:
             sampler.attend()
         columns = attempt(self._opened, lambda: self.native.next(milliseconds))
         if columns is None:
+            self._is_in_pass = False
             self._note_unequal_shards()  # Files that are read in order have only now been counted.
             for host in self._hosts:
                 host.end()
             self._verify_stored_rows()
+        elif self._pace and any(host.watch and host.watch.may_be_late for host in self._hosts):
+            self._verify_stored_rows()
+        elif self._pace:
+            self._pace.run_if_due(self._verify_stored_rows)
         if self._opened.native.messages:
             self._pass_on_warnings()
         if columns is None and not self._hosts:
@@ -375,6 +393,10 @@ class Runner:
         for.
         """
         self._cancel()
+        if self._pace and self._is_in_pass and self._process == os.getpid() and not sys.is_finalizing():
+            # It may have been stopped already, and a warning may be an error.
+            with contextlib.suppress(Exception):
+                self._verify_prefetched_rows()
         iterator, self._iterator = self._iterator, None
         if iterator is not None and self._is_in_python():
             _close_later(iterator, self._opened)

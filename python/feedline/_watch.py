@@ -1,7 +1,8 @@
 """Noticing, for each row that is made, whether what a cached function sees is still what it was.
 
 An identity takes too long for that. So the places nearest to the function are compared with what they held,
-and the identity is taken again only when one of them differs.
+and the identity is taken again only when one of them differs. Of large arrays and lists only a sample is
+compared, so the identity is also taken now and then, and when the rows stop coming.
 """
 
 from __future__ import annotations
@@ -11,16 +12,24 @@ import contextlib
 import functools
 import operator
 import sys
+import time
 import types
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from ._code import is_machinery, library_in, uses_of
 
 _MOST_PLACES = 1024
-_MOST_ITEMS = 128  # Of a longer container, only the length is watched.
+_MOST_ITEMS = 128  # Of a longer container, only the length and a sample are watched.
 _MOST_BYTES = 1 << 14
+_MOST_SAMPLED = 16  # Arrays and lists.
+_SAMPLED_ELEMENTS, _SAMPLED_ITEMS = 64, 8
+_SAMPLE = "a sample"  # In a key. No variable has this name.
+_LEAST_PAUSE = 1.0  # Seconds between two identities in one pass,
+_PAUSE_FOR_EACH_SECOND = 50  # and for each second that the last one took.
 
 _Key = tuple[int, Any]  # An object, and the name of a variable in it or None for its content.
 _Reader = Callable[[], Any]
@@ -28,6 +37,35 @@ _Reader = Callable[[], Any]
 
 def _content(value: Any) -> bytes:
     return memoryview(value).tobytes()
+
+
+def _as_array(value: Any) -> np.ndarray[Any, Any]:
+    return np.asarray(value if isinstance(value, np.ndarray) else memoryview(value))
+
+
+def _elements(value: Any, places: np.ndarray[Any, Any]) -> bytes:
+    return _as_array(value).flat[places].tobytes()
+
+
+def _spread(count: int, length: int) -> np.ndarray[Any, Any]:
+    """Not at even steps, which could all fall into one column."""
+    return (np.arange(1, count + 1) * 0.6180339887 % 1 * length).astype(np.intp)
+
+
+class Pace:
+    """Lets a costly check take a fiftieth of the time."""
+
+    def __init__(self, seconds: float) -> None:
+        """It has just taken that long."""
+        self._wait_after(seconds)
+
+    def _wait_after(self, seconds: float) -> None:
+        self._due = time.monotonic() + max(_LEAST_PAUSE, seconds * _PAUSE_FOR_EACH_SECOND)
+
+    def run_if_due(self, check: Callable[[], None]) -> None:
+        if (began := time.monotonic()) >= self._due:
+            check()
+            self._wait_after(time.monotonic() - began)
 
 
 class _Places:
@@ -59,6 +97,7 @@ class _Survey:
     def __init__(self, root: Any, left_out: set[_Key]) -> None:
         self.references, self.measures = _Places(operator.is_), _Places(operator.eq)
         self._left_out = left_out
+        self._sampled = 0
         self._queue = collections.deque([root])
         self._seen: dict[int, Any] = {}  # It also keeps each id() its object's own.
         while self._queue and len(self.references.keys) + len(self.measures.keys) < _MOST_PLACES:
@@ -84,10 +123,20 @@ class _Survey:
         for name in list(names):
             self._follow((id(owner), name), partial(variables.get, name))
 
+    def _may_sample(self) -> bool:
+        self._sampled += 1
+        return self._sampled <= _MOST_SAMPLED
+
+    def differing(self) -> set[_Key]:
+        return {*self.references.differing(), *self.measures.differing()}
+
     def _container(self, value: Any) -> None:
         key = id(value), None
         self._add(self.measures, key, partial(len, value))
         if len(value) > _MOST_ITEMS:
+            if isinstance(value, list) and self._may_sample():
+                for place in _spread(_SAMPLED_ITEMS, len(value)).tolist():
+                    self._add(self.references, (id(value), _SAMPLE), partial(list.__getitem__, value, place))
             return
         if isinstance(value, set):
             self._add(self.measures, key, partial(frozenset, value))
@@ -113,6 +162,9 @@ class _Survey:
         with contextlib.suppress(TypeError, ValueError, BufferError):
             if memoryview(value).nbytes <= _MOST_BYTES:
                 self._add(self.measures, (id(value), None), partial(_content, value))
+            elif self._may_sample():
+                places = _spread(_SAMPLED_ELEMENTS, _as_array(value).size)
+                self._add(self.measures, (id(value), _SAMPLE), partial(_elements, value, places))
         if isinstance(value, list | dict | set):
             self._container(value)
         if type(value).__dictoffset__:
@@ -151,21 +203,25 @@ class Watch:
         self._own: set[_Key] | None = None  # What the code changes itself, such as a count or a memo.
         self._survey = _Survey(root, set())
         self.has_changed = False
+        self.may_be_late = False  # A sample has shown it, so other items may have changed long before.
         self._changes_itself = False
 
     def check(self) -> bool:
         """Whether it has changed by now. That stays so."""
         survey = self._survey
         if not self.has_changed and not (survey.references.hold() and survey.measures.hold()):
+            is_sampled = any(name == _SAMPLE for _, name in survey.differing())
             survey = _Survey(self._root, self._own or set())
-            self.has_changed |= not self._is_same()
+            if not self._is_same():
+                self.may_be_late |= is_sampled
+                self.has_changed = True
             self._survey = survey
         return self.has_changed
 
     def check_after_call(self) -> bool:
         """The loop waits for the first call, so what changes during that one is the code's own doing."""
         if self._own is None:
-            self._own = {*self._survey.references.differing(), *self._survey.measures.differing()}
+            self._own = self._survey.differing()
             if self._own:
                 self._survey = _Survey(self._root, self._own)
                 self._changes_itself = not self._is_same()
@@ -173,4 +229,6 @@ class Watch:
 
     def has_missed_a_change(self) -> bool:
         """One too deep to be watched, so that later rows may have been stored. It takes an identity."""
-        return not (self.check() or self._changes_itself or self._is_same())
+        if self.check():
+            return self.may_be_late
+        return not (self._changes_itself or self._is_same())

@@ -3,6 +3,8 @@
 import itertools
 import multiprocessing
 import random
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -83,6 +85,22 @@ def test_a_change_inside_a_long_list_is_found_by_the_next_pass(server):
     with pytest.warns(RuntimeWarning, match="their cache is dropped"):
         assert values(loader)[199] == -1
     assert values(DataLoader([*range(200)], 50, cache="v1")) == [*range(200)]
+
+
+def test_a_change_inside_a_long_list_is_found_when_the_loader_or_the_program_ends(server):
+    code = """
+import sys
+from feedline.torch import DataLoader
+loaders = [DataLoader([*range(200)], 50, cache=version) for version in ("deleted", "kept")]
+for loader in loaders:
+    for _ in loader:
+        loader.dataset[199] = -1
+del loaders[0]
+"""
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
+    assert "their cache is dropped" in done.stderr
+    for version in ("deleted", "kept"):
+        assert values(DataLoader([*range(200)], 50, cache=version)) == [*range(200)]
 
 
 def test_persistent_workers_notice_a_shared_value(server):

@@ -1,6 +1,7 @@
 """The cache after Python's sources, arrays and functions."""
 
 import functools
+import subprocess
 import sys
 import types
 
@@ -9,6 +10,7 @@ import numpy as np
 import pytest
 from feedline import transforms
 from support.datasets import finish, photo_folder, start_python
+from support.programs import TIMEOUT
 
 pytestmark = [pytest.mark.usefixtures("server"), pytest.mark.filterwarnings("ignore:.*nearly matches")]
 
@@ -149,6 +151,50 @@ def test_a_change_too_deep_to_watch_costs_the_cache_and_no_wrong_row(kind):
         next(iter(data))
     changed.fill(1)
     assert {row[0] for (row,) in data} == {1}
+
+
+LEAVES_IN_MID_PASS = """
+import os, sys, time
+import feedline as ds, numpy as np
+factors, rows = np.ones(1 << 16, int), np.ones((64, 1 << 17), int)
+how, kind = sys.argv[1:]
+source = ds.NumpySlicesDataset(rows)
+data = source.cache() if kind == "arrays" else source.map(lambda x: x * factors[9]).cache(version=1)
+if how == "read":
+    sys.exit(print({int(row[0]) for (row,) in data}))
+for number, (row,) in enumerate(data):
+    if number == 0:
+        rows[:, 0] *= 7 if kind == "arrays" else 1
+        factors[slice(None) if how == "killed at once" else 9] = 7
+    if row[0] == 7 and how == "exits":
+        sys.exit()
+    if row[0] == 7 and how == "killed at once":
+        os._exit(0)
+    if row[0] == 7 and how == "killed later":
+        # However slow the machine is, a check is now due.
+        time.monotonic = lambda now=time.monotonic: now() + 1e6
+        how = "killed at once"
+"""
+
+
+@pytest.mark.parametrize(
+    ("how", "kind"),
+    [("exits", "function"), ("exits", "arrays"), ("killed at once", "function"), ("killed later", "arrays")],
+)
+def test_a_program_that_changes_a_large_array_and_ends_in_mid_pass_leaves_no_wrong_row(feedline, how, kind):
+    def run(*arguments):
+        done = subprocess.run(
+            [sys.executable, "-c", LEAVES_IN_MID_PASS, *arguments],
+            env=feedline.env,
+            capture_output=True,
+            text=True,
+            timeout=TIMEOUT,
+        )
+        assert done.returncode == 0, done.stderr
+        return done
+
+    assert "their cache is dropped" in run(how, kind).stderr
+    assert run("read", kind).stdout == "{1}\n"
 
 
 def test_a_small_array_that_changes_in_mid_pass_costs_its_cache():

@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import atexit
 import contextlib
 import os
 import pickle
 import secrets
+import sys
+import time
+import weakref
 from collections.abc import Iterator
 from typing import Any
 
@@ -17,7 +21,9 @@ from .._identity import identity_of
 from .._job import Job, node
 from .._lowering.windows import COUNTS, Table
 from .._runner import Runner
-from .._watch import Watch
+from .._watch import Pace, Watch
+
+_unverified: weakref.WeakSet[CachedRows] = weakref.WeakSet()  # They have stored rows since their last check.
 
 
 class _Pickled:
@@ -39,7 +45,9 @@ class CachedRows:
         self._dataset, self._seen, self._has_version = dataset, (dataset, prepare), version is not True
         # Nothing tells when the files that it reads change, so without a version no other loader shares them.
         self._secret: str = earlier._secret if earlier else secrets.token_hex(16)
+        began = time.monotonic()
         self._identity = identity_of(self._seen, self._has_version)
+        self._pace = Pace(time.monotonic() - began)
         self._version = f"{self._secret if version is True else version} {self._identity}"
         self._watch: tuple[int, Watch] | None = None
         self._own_watch()
@@ -48,10 +56,20 @@ class CachedRows:
         self._runner: tuple[int, Runner] | None = None
         if earlier and earlier._identity != self._identity:
             earlier._verify_stored_rows()
+        elif earlier:
+            _unverified.discard(earlier)
 
     def _verify_stored_rows(self) -> None:
-        if self._runner and self.cache_counts()["misses"] and self._own_watch().has_missed_a_change():
-            self._runner[1].drop_caches(type(self._dataset).__name__)
+        if self in _unverified and self._runner and self._process == os.getpid():
+            _unverified.discard(self)
+            if self._own_watch().has_missed_a_change():
+                self._runner[1].drop_caches(type(self._dataset).__name__)
+
+    def __del__(self) -> None:
+        # The collector may have stopped the runner first, and a warning may be an error.
+        with contextlib.suppress(Exception):
+            if not sys.is_finalizing():
+                self._verify_stored_rows()
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_picks"} | {
@@ -93,6 +111,7 @@ class CachedRows:
         if picks.ndim != 1 or picks.dtype.kind not in "iu":
             raise TypeError(f"cache needs a sampler that gives whole numbers, got {indices[:1]!r}")
         if self._own_watch().check():
+            self._verify_stored_rows()
             return map(self._dataset.__getitem__, indices)
         runner, kept = self._runner_for(len(picks)), self._runner
         self._runner = None  # After a failure its worker may still be reading the table.
@@ -103,6 +122,9 @@ class CachedRows:
         for name, number in COUNTS.items():
             self._counts[name] += runner.native.statistic(number) - before[name]
         self._runner = kept
+        if runner.native.statistic(COUNTS["misses"]) > before["misses"]:
+            _unverified.add(self)
+        self._pace.run_if_due(self._verify_stored_rows)
         return (pickle.loads(to_numpy(columns[0]).data) for columns in pickles)
 
     def cache_counts(self) -> dict[str, int]:
@@ -110,3 +132,10 @@ class CachedRows:
 
     def stats(self) -> dict[str, Any]:
         return {"cache": self.cache_counts()}
+
+
+@atexit.register
+def _verify_all() -> None:
+    """It runs before the runners are stopped, since they registered earlier."""
+    for rows in list(_unverified):
+        rows._verify_stored_rows()
