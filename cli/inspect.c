@@ -7,16 +7,26 @@ enum {
     RECORDS_SHOWN = 2
 };
 
-static void list_classes(inspection *found, const fl_value *names)
+static void list_classes(inspection *found, const fl_value *names, const int64_t *counts, int64_t count)
 {
-    const summary *all = found->all;
     const fl_value *next = names->first;
-    for (int64_t label = 0; label < all->label_count || next; label++, next = next ? next->next : NULL) {
-        class_size one = { label, label < all->label_count ? all->label_counts[label] : 0,
-                           next ? next->text : NULL };
+    for (int64_t label = 0; label < count || next; label++, next = next ? next->next : NULL) {
+        class_size one = { label, label < count ? counts[label] : 0, next ? next->text : NULL };
         if (one.name || one.rows > 0)
             APPEND(found->classes, found->class_count, one);
     }
+}
+
+/* The classes of a detection dataset are those of its objects, of which a row has any number. */
+static fl_status list_object_classes(inspection *found, const fl_value *names, fl_error *err)
+{
+    if (!find_feature(found->all, "labels"))
+        return FL_OK;
+    int64_t *counts = checked(calloc(MOST_LABELS, sizeof *counts));
+    fl_status status = count_objects(found->data, counts, MOST_LABELS, err);
+    list_classes(found, names, counts, MOST_LABELS);
+    free(counts);
+    return status;
 }
 
 /* Of the shards; or of the files, if each row has its own; or else of all values. */
@@ -76,8 +86,12 @@ static fl_status inspect_dataset(const dataset *data, fl_error *err)
     if (found.has_stats && !has_pictures(found.all))
         print_warning("--stats has found no image to measure", NULL);
     found.bytes = total_bytes(found.all);
-    list_classes(&found, field(field(plan, "source"), "classes"));
-    return print_report(&found, err);
+    const fl_value *names = field(field(plan, "source"), "classes");
+    if (has_scenes(data))
+        status = list_object_classes(&found, names, err);
+    else
+        list_classes(&found, names, found.all->label_counts, found.all->label_count);
+    return status == FL_OK ? print_report(&found, err) : status;
 }
 
 static int inspect(const options *given)

@@ -1,15 +1,13 @@
 #include "formats/json.h"
 
 #include <locale.h>
-#include <setjmp.h>
 #include <stdlib.h>
 
-#include <yajl/yajl_parse.h>
-
 #include "base/numbers.h"
+#include "formats/json_memory.h"
 
 typedef struct parser {
-    fl_arena *arena;
+    fl_json_memory memory;
     yajl_handle yajl;
     fl_span text;          /* What YAJL reads. */
     const uint8_t *origin; /* What the tree points into: the same, but for NaN and Infinity. */
@@ -19,42 +17,16 @@ typedef struct parser {
     int depth;
     fl_json *open[FL_JSON_MOST_DEPTH + 1], **next[FL_JSON_MOST_DEPTH + 1];
     fl_json *root;
-    jmp_buf out_of_memory;
 } parser;
-
-/* YAJL does not check its allocations. All that it holds is in the arena, so it can be left at any point. */
-static void *checked(parser *self, void *block)
-{
-    if (!block)
-        longjmp(self->out_of_memory, 1);
-    return block;
-}
-
-static void *allocate(void *context, size_t size)
-{
-    parser *self = context;
-    size_t *block = checked(self, fl_arena_alloc(self->arena, 2 * sizeof size + size));
-    block[1] = size;
-    return block + 2;
-}
-
-static void *reallocate(void *context, void *old, size_t size)
-{
-    void *block = allocate(context, size);
-    return old ? memcpy(block, old, FL_MIN(((size_t *)old)[-1], size)) : block;
-}
-
-static void release(void *context, void *block)
-{
-}
 
 /* YAJL points into its input where it can, and otherwise into a buffer that it uses again. */
 static fl_span kept(parser *self, const void *bytes, size_t size)
 {
     uintptr_t offset = (uintptr_t)bytes - (uintptr_t)self->text.next;
-    const uint8_t *start = offset < fl_span_size(self->text)
-                               ? self->origin + offset
-                               : checked(self, fl_arena_text(self->arena, bytes, size));
+    const uint8_t *start =
+        offset < fl_span_size(self->text)
+            ? self->origin + offset
+            : fl_json_checked(&self->memory, fl_arena_text(self->memory.arena, bytes, size));
     return (fl_span){ start, start + size };
 }
 
@@ -64,7 +36,7 @@ static fl_json *add(parser *self, fl_json_kind kind, fl_span text)
         self->fault = "it has more than 4,000,000 values";
         return NULL;
     }
-    fl_json *value = checked(self, fl_arena_new(self->arena, 1, sizeof *value));
+    fl_json *value = fl_json_checked(&self->memory, fl_arena_new(self->memory.arena, 1, sizeof *value));
     *value = (fl_json){ kind, .key = self->key, .text = text };
     *self->next[self->depth] = value;
     self->next[self->depth] = &value->next;
@@ -147,23 +119,21 @@ static fl_status run(parser *self, fl_error *err)
 {
     static const yajl_callbacks callbacks = { on_null,   on_bool, NULL,   NULL,    on_number, on_string,
                                               on_object, on_key,  on_end, on_list, on_end };
-    if (setjmp(self->out_of_memory))
+    if (setjmp(self->memory.exhausted))
         return fl_fail_memory(err);
     self->fault = NULL;
     self->key = (fl_span){ 0 };
     self->values = 0;
     self->depth = 0;
     self->next[0] = &self->root;
-    self->yajl = yajl_alloc(&callbacks, &(yajl_alloc_funcs){ allocate, reallocate, release, self }, self);
+    self->yajl = fl_json_parser(&self->memory, &callbacks, self);
     yajl_status result = yajl_parse(self->yajl, self->text.next, fl_span_size(self->text));
     size_t offset = yajl_get_bytes_consumed(self->yajl);
     if (result == yajl_status_ok && yajl_complete_parse(self->yajl) == yajl_status_ok)
         return FL_OK;
     if (self->fault)
         return fl_fail(err, FL_ERR_DATA, "the JSON is beyond a limit: %s", self->fault);
-    const char *cause = (const char *)yajl_get_error(self->yajl, false, NULL, 0);
-    return fl_fail(err, FL_ERR_DATA, "it is not JSON in UTF-8, near byte %zu (%.*s)", offset,
-                   (int)strcspn(cause, "\n"), cause);
+    return fl_json_fail(self->yajl, offset, err);
 }
 
 /* Put numbers of the same length in the place of NaN and Infinity. False if there is neither. */
@@ -199,7 +169,7 @@ fl_span fl_without_bom(fl_span text)
 fl_status fl_json_parse(fl_span text, fl_arena *arena, const fl_json **out, fl_error *err)
 {
     parser self;
-    self.arena = arena;
+    self.memory.arena = arena;
     self.text = text = fl_without_bom(text);
     self.origin = text.next;
     self.root = NULL;
@@ -242,8 +212,33 @@ bool fl_json_integer(fl_span text, bool *is_negative, uint64_t *magnitude)
     return fits;
 }
 
+/* Up to 15 digits and their power of ten are both exact, so one division rounds as strtod() would. */
+static bool read_short_decimal(fl_span text, double *out)
+{
+    static const double powers[] = { 1e0, 1e1, 1e2,  1e3,  1e4,  1e5,  1e6, 1e7,
+                                     1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14 };
+    if (fl_span_size(text) == 0 || fl_span_size(text) > FL_COUNT_OF(powers))
+        return false;
+    bool is_negative = *text.next == '-';
+    const uint8_t *point = NULL;
+    int64_t digits = 0;
+    for (const uint8_t *at = text.next + is_negative; at < text.end; at++) {
+        if (*at >= '0' && *at <= '9')
+            digits = digits * 10 + (*at - '0');
+        else if (*at == '.' && !point)
+            point = at;
+        else
+            return false;
+    }
+    double magnitude = (double)digits / powers[point ? text.end - point - 1 : 0];
+    *out = is_negative ? -magnitude : magnitude;
+    return true;
+}
+
 bool fl_json_float(const fl_json *number, fl_arena *scratch, double *out)
 {
+    if (read_short_decimal(number->text, out))
+        return true;
     /* The host program may have chosen a locale with a decimal comma. */
     locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
     const char *text = fl_arena_text(scratch, (const char *)number->text.next, fl_span_size(number->text));

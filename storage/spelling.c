@@ -5,6 +5,11 @@
 #include <string.h>
 
 #include "base/names.h"
+#include "base/threads.h"
+
+enum {
+    FILES_PER_TASK = 512
+};
 
 /* What cannot be examined counts as there, so that the reader reports it. */
 static bool is_there(fl_path path, const char *name)
@@ -50,4 +55,47 @@ const char *fl_stored_spelling(fl_path path, char *room)
         length = strlen(room);
     }
     return strcmp(room, path.name) == 0 ? path.name : room;
+}
+
+typedef struct respelling {
+    fl_listed_file *files;
+    int64_t count;
+    const fl_root *root;
+    fl_environment *environment;
+    pthread_mutex_t arena_lock;
+    bool has_changed;
+} respelling;
+
+static fl_status respell_some(void *argument, int64_t task, fl_error *err)
+{
+    respelling *all = argument;
+    fl_listed_file *end = all->files + FL_MIN((task + 1) * FILES_PER_TASK, all->count);
+    for (fl_listed_file *file = all->files + task * FILES_PER_TASK; file < end; file++) {
+        char room[PATH_MAX];
+        if (!fl_stamp_equal(file->stamp, (fl_stamp){ 0 }) ||
+            fl_stored_spelling((fl_path){ all->environment, file->path, all->root }, room) != room)
+            continue;
+        pthread_mutex_lock(&all->arena_lock);
+        file->path = fl_arena_text(&all->environment->arena, room, strlen(room));
+        all->has_changed = true;
+        pthread_mutex_unlock(&all->arena_lock);
+        if (!file->path)
+            return fl_fail_memory(err);
+    }
+    return all->environment->cancelled ? fl_fail(err, FL_ERR_CANCELLED, "cancelled") : FL_OK;
+}
+
+fl_status fl_listed_files_find(fl_listed_file *files, int64_t count, const fl_root *root,
+                               fl_environment *environment, fl_error *err)
+{
+    respelling all = { files, count, root, environment, PTHREAD_MUTEX_INITIALIZER };
+    fl_status status = fl_listed_files_stamp(files, count, root, environment, err);
+    bool may_help = false;
+    for (int64_t i = 0; status == FL_OK && !may_help && i < count; i++)
+        may_help = fl_stamp_equal(files[i].stamp, (fl_stamp){ 0 }) && !fl_is_ascii(files[i].path);
+    if (may_help)
+        status = fl_parallel_try(environment->workers, fl_divide_up(count, FILES_PER_TASK), respell_some,
+                                 &all, err);
+    return status == FL_OK && all.has_changed ? fl_listed_files_stamp(files, count, root, environment, err)
+                                              : status;
 }

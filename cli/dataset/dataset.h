@@ -23,6 +23,12 @@ static inline bool dataset_is(const dataset *data, const char *kind)
     return strcmp(data->kind, kind) == 0;
 }
 
+/* Whether its source gives boxes or masks that follow the image by themselves. */
+static inline bool has_scenes(const dataset *data)
+{
+    return dataset_is(data, "coco") || dataset_is(data, "voc");
+}
+
 /* Whether it is files of records, in any format. Their sources take a list as `columns`. */
 static inline bool has_records(const dataset *data)
 {

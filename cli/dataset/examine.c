@@ -127,6 +127,32 @@ fl_status examine_dataset(const dataset *data, const examination *how, fl_error 
     return status == FL_END ? FL_OK : status;
 }
 
+fl_status count_objects(const dataset *data, int64_t *counts, int64_t limit, fl_error *err)
+{
+    fl_job *job;
+    fl_iterator *iterator = NULL;
+    fl_status status = make_job(
+        data,
+        value_of("{on_error: skip, stages: [{project: labels}, {batch: {batch_size: $, ragged: labels}}]}",
+                 of_int(BATCH_ROWS)),
+        &job, err);
+    if (status == FL_OK) {
+        fl_job_set_epochs(job, 1);
+        status = fl_iterator_create(job, &iterator, err);
+    }
+    fl_job_free(job);
+    for (fl_batch *batch; status == FL_OK && (status = fl_iterator_next(iterator, &batch, err)) == FL_OK;) {
+        const DLTensor *column = fl_batch_column(batch, "labels");
+        const int64_t *labels = column->data;
+        for (int64_t i = 0; i < column->shape[0]; i++)
+            if (labels[i] >= 0 && labels[i] < limit)
+                counts[labels[i]]++;
+        fl_batch_release(batch);
+    }
+    fl_iterator_free(iterator);
+    return status == FL_END ? FL_OK : status;
+}
+
 fl_status describe_dataset(const dataset *data, fl_value **plan, fl_error *err)
 {
     fl_job *job;

@@ -39,6 +39,9 @@ typedef struct examination {
 
 fl_status examine_dataset(const dataset *data, const examination *how, fl_error *err);
 
+/* Add 1 to counts[label] for each object in the column `labels` whose label is below `limit`. */
+fl_status count_objects(const dataset *data, int64_t *counts, int64_t limit, fl_error *err);
+
 /* The plan of a job with only the source: its columns, rows and classes. It may take a pass to count rows. */
 fl_status describe_dataset(const dataset *data, fl_value **plan, fl_error *err);
 

@@ -25,7 +25,7 @@ static bool holds_image_files(const dataset *data, const feature *one)
 {
     if (holds_pixels(one))
         return false;
-    if (strcmp(one->name, dataset_is(data, "file_list") ? "image" : "image/encoded") == 0)
+    if (strcmp(one->name, dataset_is(data, "file_list") || has_scenes(data) ? "image" : "image/encoded") == 0)
         return one->bytes > 0 && strcmp(one->type, "bytes") == 0;
     return one->images && 2 * one->images->count >= one->with_values;
 }
@@ -56,7 +56,7 @@ static void choose_columns(dataset *data, const summary *first)
     data->first = first;
     data->images = add_list(NULL, NULL);
     EACH_FEATURE (one, first) {
-        int as_image = image_score(data, one), as_label = label_score(one);
+        int as_image = image_score(data, one), as_label = has_scenes(data) ? 0 : label_score(one);
         data->image_column = as_image > best_image ? one->name : data->image_column;
         data->label_column = as_label > best_label ? one->name : data->label_column;
         best_image = FL_MAX(best_image, as_image);

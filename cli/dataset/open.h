@@ -6,7 +6,7 @@
 #define PATH_OPERAND "PATH", "a dataset's path", .repeats = true
 #define DATASET_KINDS                                                                                        \
     "an image folder; files of records, such as TFRecord, their folder or a pattern;\na CSV or TSV list; "   \
-    ".npy files, MNIST or CIFAR"
+    ".npy files, MNIST or CIFAR; a COCO or VOC dataset"
 #define PATH_DETAILS "PATH is " DATASET_KINDS
 #define PATH_OR_JOB_DETAILS PATH_DETAILS "; or a job file, for its source."
 

@@ -8,6 +8,7 @@ enum {
     USUAL_CROP = 224,
     LARGEST_THUMBNAIL = 96,
     LARGEST_DENSE_CROP = 512,
+    LARGEST_SCENE = 640,
     BOX_VALUES = 4
 };
 
@@ -189,6 +190,28 @@ static void add_normalization(const feature *image, fl_value *stages)
     annotate(stages, "channels first, for PyTorch and MindSpore");
 }
 
+/* The source has said what follows the image, so no op need name it. */
+static void add_scene_stages(const summary *sample, const feature *image, fl_value *stages)
+{
+    const image_summary *images = image->images;
+    int64_t long_side =
+                FL_MAX(side_median(&images->height, images->good), side_median(&images->width, images->good)),
+            size = FL_MIN((long_side + 31) / 32 * 32, LARGEST_SCENE);
+    extend(stages, "[decode]");
+    add_explained(stages, "Scale jitter, a padded crop and a flip. The annotations move with the image.",
+                  "[{scale_jitter: {target_size: $, scale_range: [0.5, 1.5], antialias: true}},"
+                  " {random_crop: {size: $, pad_if_needed: true}}, random_horizontal_flip]",
+                  of_int(size), of_int(size));
+    add_normalization(image, stages);
+    if (find_feature(sample, "boxes"))
+        add_explained(
+            stages, "Image i has boxes[boxes_offsets[i]:boxes_offsets[i + 1]].",
+            "[{batch: {batch_size: 8, ragged: $}}]",
+            value_of(find_feature(sample, "keypoints") ? "[boxes, labels, keypoints]" : "[boxes, labels]"));
+    else
+        extend(stages, "[{batch: {batch_size: 16}}]");
+}
+
 fl_value *make_training_job(const summary *sample)
 {
     task self = choose_task(sample);
@@ -201,6 +224,10 @@ fl_value *make_training_job(const summary *sample)
         add_explained(stages,
                       "Each column is padded with zeros to the batch's longest, where lengths differ.",
                       "[{padded_batch: {batch_size: 64}}]");
+        return job;
+    }
+    if (has_scenes(self.data)) {
+        add_scene_stages(sample, self.image, stages);
         return job;
     }
     add_decoding(&self, stages);

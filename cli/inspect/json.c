@@ -70,7 +70,7 @@ fl_value *inspection_to_value(const inspection *found)
         fl_value *entry = add_map(classes, NULL);
         add_int(entry, "label", one->label);
         add_text(entry, "name", one->name && *one->name ? one->name : NULL);
-        add_int(entry, "rows", one->rows);
+        add_int(entry, has_scenes(found->data) ? "objects" : "rows", one->rows);
     }
     EACH_FEATURE (one, all) {
         if (one->images)

@@ -63,10 +63,11 @@ static void print_classes(const inspection *found)
     class_size *ranked = memcpy(allocate(count, sizeof *ranked), found->classes, count * sizeof *ranked);
     qsort(ranked, count, sizeof *ranked, by_rows);
     int64_t most = ranked[0].rows, least = ranked[count - 1].rows;
-    printf("Classes   %zu, of %s each", count, span_text((span){ least, most }, "row").text);
+    printf("Classes   %zu, of %s each", count,
+           span_text((span){ least, most }, has_scenes(found->data) ? "object" : "row").text);
     if (least > 0 && most > least)
         printf("; the largest is %.3g times the smallest", (double)most / (double)least);
-    if (found->all->unlabelled > 0)
+    if (found->all->unlabelled > 0 && !has_scenes(found->data))
         printf("; no class for %s", counted(found->all->unlabelled, "row").text);
     putchar('\n');
     const class_size *shown = count > CLASSES_SHOWN ? ranked : found->classes;

@@ -120,8 +120,9 @@ static fl_status examine_apply(const void *state, const fl_tensor *in, fl_tensor
     fl_status status = FL_OK;
     for (int i = 0; i < binding->in.count && status == FL_OK; i++) {
         const char *name = binding->in.columns[i].name;
-        status = i == 0 && entries.params->example ? fl_examine_example(&entries, name, in)
-                                                   : fl_examine_column(&entries, name, &in[i]);
+        status = i == 0 && entries.params->example
+                     ? fl_examine_example(&entries, name, in)
+                     : fl_examine_column(&entries, &binding->in.columns[i], &in[i]);
     }
     if (status != FL_OK || context->scratch.failed)
         return fl_fail_memory(&context->error);

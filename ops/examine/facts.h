@@ -34,7 +34,8 @@ typedef struct fl_facts_table {
 } fl_facts_table;
 
 /* These return FL_OK or FL_ERR_NO_MEMORY. What is wrong with the data goes into an entry. */
-FL_NODISCARD fl_status fl_examine_column(fl_facts_table *entries, const char *name, const fl_tensor *tensor);
+FL_NODISCARD fl_status fl_examine_column(fl_facts_table *entries, const fl_column *column,
+                                         const fl_tensor *tensor);
 FL_NODISCARD fl_status fl_examine_example(fl_facts_table *entries, const char *name, const fl_tensor *record);
 FL_NODISCARD fl_status fl_examine_image(const fl_facts_table *entries, fl_span file, fl_facts *entry);
 

@@ -113,11 +113,11 @@ static bool holds_pixels(const fl_type *type)
                                                           : type->rank == 2 && type->dtype == FL_U8);
 }
 
-fl_status fl_examine_column(fl_facts_table *entries, const char *name, const fl_tensor *tensor)
+fl_status fl_examine_column(fl_facts_table *entries, const fl_column *column, const fl_tensor *tensor)
 {
     const fl_type *type = &tensor->type;
     bool is_file = type->dtype == FL_U8 && type->rank == 1;
-    fl_facts *entry = add_entry(entries, name, is_file ? "bytes" : fl_dtype_name(type->dtype));
+    fl_facts *entry = add_entry(entries, column->name, is_file ? "bytes" : fl_dtype_name(type->dtype));
     if (!entry)
         return FL_ERR_NO_MEMORY;
     size_t first = entries->count - 1;
@@ -136,7 +136,7 @@ fl_status fl_examine_column(fl_facts_table *entries, const char *name, const fl_
         return status;
     }
     describe_numbers(entries, bytes, type->dtype, entry);
-    if (holds_pixels(type)) {
+    if (holds_pixels(type) && column->annotation.kind <= FL_MASK) {
         entry->format = "pixels";
         memcpy(entry->shape,
                (int64_t[]){ type->shape[0], type->shape[1], type->rank == 3 ? type->shape[2] : 1 },

@@ -20,6 +20,7 @@ from ._mind_dataset import MindDataset
 from ._native import version as __version__
 from ._parquet import ParquetDataset
 from ._regroups import BatchInfo
+from ._scenes import CocoDataset, VOCDataset
 from ._schema import Schema
 from ._sources import (
     Cifar10Dataset,
@@ -50,6 +51,7 @@ __all__ = [
     "BatchInfo",
     "Cifar10Dataset",
     "Cifar100Dataset",
+    "CocoDataset",
     "DSCallback",
     "Dataset",
     "DatasetCache",
@@ -73,6 +75,7 @@ __all__ = [
     "SubsetRandomSampler",
     "SubsetSampler",
     "TFRecordDataset",
+    "VOCDataset",
     "WebDataset",
     "WeightedRandomSampler",
     "__version__",

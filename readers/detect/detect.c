@@ -63,6 +63,10 @@ const fl_def *fl_source_for_folder(fl_detection *detection, const char *folder)
 {
     choice own = choose(detection, fl_detection_list(detection, folder, FL_LIST_OWN_FILES, MOST_FILES_TRIED),
                         FL_CLAIM_BY_NAME, false);
+    for (const fl_def *const *def = detection->registry; *def && own.claim <= FL_CLAIM_LOOSE; def++)
+        if ((*def)->detect && (*def)->detect->claims_folder &&
+            (*def)->detect->claims_folder(detection, folder))
+            return *def;
     if (own.claim > FL_CLAIM_AUXILIARY)
         return own.source;
     choice below =
@@ -84,8 +88,9 @@ static const fl_def *take_folder(fl_detection *detection, const char *folder)
     const fl_def *source = fl_source_for_folder(detection, folder);
     detection->is_whole = true;
     /* Shards are found at any depth, and their paths tell their splits. */
-    detection->folder =
-        source && !source->detect->configure ? folder : fl_choose_split_folder(detection, folder);
+    detection->folder = source && (!source->detect->configure || source->detect->claims_folder)
+                            ? folder
+                            : fl_choose_split_folder(detection, folder);
     if (detection->folder != folder)
         source = fl_source_for_folder(detection, detection->folder);
     /* Its error says what the folder lacks. */

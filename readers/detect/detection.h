@@ -61,6 +61,10 @@ typedef struct fl_detector {
     /* Optional, for shards that name each other: complete `files`, and give names for them, or none for the
      * usual. */
     fl_matches (*name_sets)(fl_detection *detection);
+
+    /* Optional, for a layout that no one file tells. It is asked unless the folder's own files are plain to
+     * tell. Such a source chooses among the splits itself. */
+    bool (*claims_folder)(fl_detection *detection, const char *folder);
 } fl_detector;
 
 /* Choose the source for `paths`, and configure it. */

@@ -83,10 +83,6 @@ const char *fl_cell_path(const char *cell, const char *pattern, fl_arena *arena)
 /* Whether there is such a file, as the cell stands or in the pattern of one of `columns`. */
 bool fl_cell_is_a_file(const char *cell, const fl_root *root, fl_nodes columns, fl_arena *arena);
 
-/* As fl_listed_files_stamp(). A path that is stored in another normal form becomes that one. */
-FL_NODISCARD fl_status fl_cell_files_find(fl_listed_file *files, int64_t count, const fl_root *root,
-                                          fl_environment *environment, fl_error *err);
-
 /* ---- table.c: the delimiter, the header and the rows in a list's file ---- */
 
 typedef struct fl_list_table {

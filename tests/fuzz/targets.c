@@ -19,6 +19,7 @@
 #include "formats/tar_samples.h"
 #include "formats/tensor_proto.h"
 #include "formats/tfrecord.h"
+#include "formats/voc.h"
 #include "readers/json_columns.h"
 #include "readers/mindrecord/file.h"
 #include "readers/records/gaps.h"
@@ -243,6 +244,18 @@ static void image(const char *text, size_t size)
         abort();
     if (fl_image_is_evident(bytes, size) && !fl_image_is_likely(bytes, size))
         abort();
+    fl_arena_free(&arena);
+}
+
+static void voc(const char *text, size_t size)
+{
+    fl_arena arena = { 0 };
+    fl_voc parsed;
+    fl_status status =
+        fl_voc_parse((fl_span){ (const uint8_t *)text, (const uint8_t *)text + size }, &arena, &parsed, NULL);
+    for (size_t i = 0; status == FL_OK && i < parsed.count; i++)
+        if (!*parsed.objects[i].name)
+            abort();
     fl_arena_free(&arena);
 }
 
@@ -486,6 +499,11 @@ static const struct target {
     { "schema", "{source: {tfrecord: {files: records, schema: input}}}" },
     { "npy", "{source: {npy: {columns: {x: input}}}}" },
     { "list", "{source: {file_list: {path: input, columns: {label: {from: 2}, weight: {from: 3}}}}}" },
+    { "coco", "{source: {coco: {images: pictures/class, annotations: input, masks: true, keypoints: true, "
+              "crowds: true, check_sizes: false}}, on_error: skip}" },
+    { "coco_stuff",
+      "{source: {coco: {images: pictures/class, annotations: input, mindspore: stuff}}, on_error: skip}" },
+    { "voc", .run = voc },
     { "tar", .run = archive },
     { "tar_fields", .run = fields },
     { "json", .run = json },

@@ -15,6 +15,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from support import mindrecords, protocol
+from support.detection_sets import CATEGORIES, voc_xml
 from support.images import encode, noise
 from support.parquet import as_bytes
 from support.programs import BIN, ROOT
@@ -205,7 +206,23 @@ SCHEMA = {
 }
 # An empty image, two strings of width 100 in version 2, and a label.
 UNPADDED_ROW = bytes([0, 0, 13, 1, 2, 100, 2, 5]) + bytes(4) + b"\x01a\x02bc"
+
+
+def coco_seeds(feedline):
+    shared = {"image_id": 1, "category_id": 1, "bbox": [1, 1, 4.5, 4], "keypoints": [1, 2, 2] * 5}
+    outlines = [[[1, 1, 7, 2.5, 3, 7]], *({"size": [8, 8], "counts": runs} for runs in ([9, 5, 50], "95b1"))]
+    images = [{"id": 1, "file_name": "a.png", "height": 8, "width": 8}]
+    objects = [{**shared, "segmentation": outline} for outline in outlines]
+    return [
+        json.dumps({"images": images, "annotations": annotations, "categories": CATEGORIES}).encode()
+        for annotations in (objects, [{"segments_info": objects, "image_id": 1}])
+    ]
+
+
 SEEDS = {
+    "coco": coco_seeds,
+    "coco_stuff": coco_seeds,
+    "voc": lambda feedline: [voc_xml(8, 8, [("cat", [1, 2, 3, 4.5], 1)]).encode()],
     "tfrecord": lambda _: [FRAMES, gzip.compress(FRAMES, mtime=0) * 2, zlib.compress(FRAMES)],
     "example": lambda _: [
         *map(example, ROWS[:4]),

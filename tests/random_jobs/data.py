@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 from PIL import Image
+from support.detection_sets import voc_xml
 from support.images import noise
 from support.looking import put_files
 from support.mindrecords import index_of, write_file
@@ -88,6 +89,32 @@ def file_lists(random, folder):
         (folder / f"{name}.csv").write_text("image,label\n" + "".join(lines))
         datasets.append(Dataset({"path": str(folder / f"{name}.csv")}, len(files), weight))
     return datasets
+
+
+def cocos(random, folder):
+    """Each image has one object, whose category serves as its label."""
+    datasets = []
+    for name, weight, files in _picture_sets(random, folder):
+        images = [{"id": id, "file_name": file} for id, file in enumerate(files)]
+        objects = [
+            {"image_id": id, "category_id": id % CLASSES, "bbox": [1, 2, 30, 30]} for id in range(len(files))
+        ]
+        (folder / f"{name}.json").write_text(json.dumps({"images": images, "annotations": objects}))
+        options = {"images": str(folder / name), "annotations": str(folder / f"{name}.json")}
+        datasets.append(Dataset(options, len(files), weight))
+    return datasets
+
+
+def vocs(random, folder):
+    rows, files = 19, {}
+    for number in range(rows):
+        content, extension = _picture(random)
+        objects = [(f"class{number % 3}", [1, 2, 30, 30], 0)]
+        files[f"JPEGImages/{number}.{extension}"] = content
+        files[f"Annotations/{number}.xml"] = voc_xml(0, 0, objects).encode()
+    put_files(folder, files)
+    labels = {f"class{label}": label for label in range(3)}
+    return [Dataset({"path": str(folder), "split": "all", "class_indexing": labels}, rows)]
 
 
 def _nested_records(random, folder):

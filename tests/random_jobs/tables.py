@@ -85,10 +85,18 @@ def _mix(random, count):
 
 _SIGNED_LABEL = {"type_cast": {"data_type": "int32", "column": "label"}}
 _FINE_LABEL = {"rename": {"input_columns": "fine_label", "output_columns": "label"}}
+_ONLY_OBJECT = (
+    {"project": ["image", "labels"]},
+    {"rename": {"input_columns": "labels", "output_columns": "label"}},
+    {"squeeze": {"column": "label"}},
+    _SIGNED_LABEL,
+)
 
 READERS = {
     "image_folder": Reader(data.image_folders, gives_files=True, weight=9),
     "file_list": Reader(data.file_lists, gives_files=True, weight=3),
+    "coco": Reader(data.cocos, gives_files=True, stages=_ONLY_OBJECT),
+    "voc": Reader(data.vocs, gives_files=True, stages=_ONLY_OBJECT),
     "tfrecord": Reader(data.tfrecords, gives_files=True, weight=6),
     "webdataset": Reader(data.archives, gives_files=True, weight=4),
     "parquet": Reader(data.tables, gives_files=True, weight=4),

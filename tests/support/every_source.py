@@ -6,6 +6,7 @@ import struct
 import numpy as np
 import pytest
 
+from support.detection_sets import coco_document, write_coco, write_voc
 from support.mindrecords import SCHEMA, rows_of_every_type, write_set
 from support.parquet import write
 from support.tars import dali_index, write_samples
@@ -15,6 +16,14 @@ ROWS = 60
 SOURCES = {
     "image_folder": lambda at: {"image_folder": f"{at}/photos"},
     "file_list": lambda at: {"file_list": {"path": f"{at}/photos/list.csv"}},
+    "coco": lambda at: {
+        "coco": {
+            "images": f"{at}/coco/train",
+            "annotations": f"{at}/coco/annotations/instances_train.json",
+            "masks": True,
+        }
+    },
+    "voc": lambda at: {"voc": {"path": f"{at}/voc", "masks": True}},
     "mnist": lambda at: {"mnist": f"{at}/digits/"},
     "cifar": lambda at: {"cifar10": f"{at}/cifar"},
     "parquet": lambda at: {"parquet": f"{at}/tables/*.parquet"},
@@ -41,6 +50,8 @@ def tree(tmp_path_factory):
     for name, content in files.items():
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         (root / name).write_bytes(content)
+    write_coco(root / "coco", coco_document(ROWS))
+    write_voc(root / "voc", count=ROWS + 1)
     np.save(root / "large.npy", rng.random((ROWS, 10_000)))
     write(
         root / "tables/a.parquet",

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 
+from support.detection_sets import coco_document, write_coco
 from support.images import encode, noise
 from support.mindrecords import write_set
 from support.parquet import write_images
@@ -79,6 +80,7 @@ def _write_samples(folder):
     for name, content in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(content)
+    write_coco(folder / "data/coco", coco_document(), "train2017")
     for name in ("data/val", "data/photos", "data/drawings", "data/imagenet21k", "photos", "build/samples"):
         shutil.copytree(folder / "data" / "train", folder / name)
     record = {
