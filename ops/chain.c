@@ -223,7 +223,7 @@ static fl_status bind_link(fl_link *link, fl_schema *schema, const char *default
         merge(link, schema->columns, schema->count, binding->out.columns, sizeof *columns, columns);
     schema->columns = columns;
     status = check_names(link, schema, err);
-    fl_follow_new_names(binding, schema);
+    fl_carry_annotations(binding, schema);
     fl_schema_detach_strays(schema);
     if (status == FL_OK && !def->moves_only && !def->drops && !def->observes)
         find_touched_groups(link, schema, arena);

@@ -91,7 +91,8 @@ fl_status fl_check_box_units(const fl_tensor *boxes, fl_context *context)
     for (size_t i = 0; i < count && status == FL_OK; i++) {
         if (!(values[i] <= 1 + FL_SLIVER))
             return FL_OK;
-        has_fraction |= values[i] > 0 && values[i] < 1;
+        /* What a crop leaves in the corner starts at 0. */
+        has_fraction |= i % FL_BOX_VALUES < 2 && values[i] > 0;
     }
     if (status != FL_OK || !has_fraction)
         return status;

@@ -42,7 +42,8 @@ static inline fl_point fl_map_point(const fl_mapping *mapping, fl_point point)
     return mapping->projection ? fl_projection_apply(mapping->projection, point) : point;
 }
 
-/* For boxes as a dataset gives them. Fractions of the image's size would pass for specks in its corner. */
+/* For boxes as a dataset or a function gives them. Fractions of the image's size would pass for specks in its
+ * corner. */
 FL_NODISCARD fl_status fl_check_box_units(const fl_tensor *boxes, fl_context *context);
 
 /* Which of `total` boxes are left. */

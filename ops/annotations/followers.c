@@ -191,9 +191,10 @@ fl_status fl_list_followers(const fl_binding *binding, fl_followers *out, fl_err
         out->each[i] = (fl_follower){ column->name, column->annotation, has_boxes ? boxes : -1,
                                       may_hold_objects(column) };
     }
-    for (int i = 0; i < listed.count; i++)
-        if (out->each[i].may_hold_objects)
-            out->each[i].boxes = fl_first_boxes(out);
+    /* Objects may have been annotated before their boxes were. */
+    for (fl_follower *each = out->each; each < out->each + out->count; each++)
+        if (each->may_hold_objects || (each->annotation.kind > FL_BOXES && !each->annotation.boxes))
+            each->boxes = fl_first_boxes(out);
     return FL_OK;
 }
 

@@ -41,7 +41,7 @@ static fl_status resize_bind(const void *state, fl_binding *binding, fl_error *e
 {
     const resize_params *params = state;
     if (params->size.count == 0 && !params->max_size)
-        return fl_fail(err, FL_ERR_JOB, "it needs `size`, or `max_size` for the longer side");
+        return fl_fail(err, FL_ERR_JOB, "a resize needs 'size', or 'max_size' for the longer side");
     if (params->size.count == 2 && params->max_size)
         return fl_fail(err, FL_ERR_JOB,
                        "`size` fixes both sides, so remove `max_size`; letterbox fits an image into a size");

@@ -133,7 +133,9 @@ fl_status fl_view_resample(const fl_tensor *in, fl_extent to, fl_filter filter, 
                                      &context->error);
     if (status != FL_OK)
         return status;
-    if (in->type.dtype != FL_U8)
+    /* Picking whole bytes is the same for any type, as for a mask of bool. */
+    if (in->type.dtype != FL_U8 &&
+        !(filter.interpolation == FL_NEAREST && fl_dtype_size(in->type.dtype) == 1))
         return resample_now(*in, &resampling, out, context);
 
     *out = *in;

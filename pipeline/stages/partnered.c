@@ -41,9 +41,20 @@ static fl_status get_partner(fl_source *inner, fl_place own, int64_t end, fl_ran
     return status;
 }
 
+/* As a filter on labels does, for which no image should be read. */
+static bool wants_only_own(const fl_regrouping *how, const bool *wanted)
+{
+    for (int i = 0; wanted && i < how->out.count; i++)
+        if (wanted[i] && how->out.columns[i].lineage != how->in.columns[i].lineage)
+            return false;
+    return wanted != NULL;
+}
+
 static fl_status partnered_get(fl_source *source, const fl_request *request, fl_context *context, fl_row *row)
 {
     const partnered *self = (const partnered *)source;
+    if (wants_only_own(self->how, request->wanted))
+        return fl_source_get(source->inner, request, context, row);
     int count = 1 + self->how->partners;
     fl_row *rows = fl_arena_new(&context->scratch, (size_t)count, sizeof *rows);
     fl_tensor *columns = fl_arena_new(&context->scratch, (size_t)source->schema.count, sizeof *columns);

@@ -1,4 +1,4 @@
-/* A regroup stage that has `partners`, as a source. It has as many rows as its input. */
+/* A regroup stage that has `partners`, as a source. It has the rows and the columns of its input. */
 #pragma once
 
 #include "model/regroup.h"

@@ -156,7 +156,11 @@ class Op(NativeOp):
             elif parameter["required"]:
                 raise TypeError(f"{title} needs the argument {name!r}")
         self._name_pillow_filters(arguments)
-        _job.checked(_job.node(self._name, **self._parameters))
+        try:
+            _job.checked(_job.node(self._name, **self._parameters))
+        except ValueError as error:
+            # With no argument to be wrong, it lacks one of several that would each do.
+            raise (error if given else TypeError(str(error))) from None
 
     @property
     def _table(self) -> Table:

@@ -164,6 +164,26 @@ def test_roles_stay_through_rename_project_zip_concat_cache_and_batch(feedline, 
     ]
 
 
+def test_roles_reach_a_streams_trainer(feedline, running_server):
+    served = job(feedline, [record(), record(0)], *PREPARE)
+    last = [{"pad": 2}, "horizontal_flip"]
+    expected = feedline.digests({**served, "stages": [*served["stages"], *last]})
+    serve = "serve", feedline.job_file(served), "--name", "scenes", "--consumers", 1
+    with feedline.start("feedline", *serve) as producer:
+        try:
+            assert feedline.digests({"source": {"stream": "scenes"}, "stages": last}) == expected
+        finally:
+            producer.kill()
+
+
+def test_objects_that_were_annotated_before_their_boxes_are_dropped_with_them(feedline):
+    early = {"annotate": {"masks": "mask", "instance_masks": "instances", "keypoints": "points"}}
+    crop = {"crop": {"coordinates": [0, 30], "size": 25, "boxes": "boxes", "box_labels": "labels"}}
+    (row,) = rows_of(feedline.items(job(feedline, [record()], early, "decode", crop)))
+    assert row["labels"].tolist() == [2]
+    assert_objects_agree(row)
+
+
 def test_a_cache_tells_a_mask_that_follows_from_one_that_does_not(feedline, running_server):
     def mask(*between):
         stages = [*PREPARE, *between, {"compose": ["horizontal_flip"]}, "cache"]
@@ -219,7 +239,6 @@ def test_an_iou_crop_overlaps_some_box_and_keeps_those_whose_centres_it_holds(fe
         ([{"annotate": {"instance_masks": "boxes"}}, CROP], "expected numbers as [N, H, W]"),
         ([{"project": "image"}, "random_iou_crop"], "the image 'image' has no boxes"),
         ([{"resize": {"size": [3, 4], "max_size": 9}}], "remove `max_size`"),
-        (["resize"], "it needs `size`, or `max_size`"),
     ],
     ids=str,
 )

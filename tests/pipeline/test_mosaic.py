@@ -1,5 +1,7 @@
 """Four images in one, with their annotations."""
 
+import json
+
 import numpy as np
 from support.annotated import ANNOTATE, job, record, rows_of
 from support.images import assert_same, encode
@@ -70,3 +72,10 @@ def test_a_bad_row_is_no_partner_and_is_reported_once(feedline):
     assert np.ravel(feedline.items(skipping)["number"]).tolist() == [0, 1, 3, 4, 5]
     assert feedline.run({**skipping, "on_error": "replace"})[0]["samples"] == 6
     assert "record 2" in feedline.failure({**skipping, "on_error": "raise"})
+
+
+def test_a_later_filter_on_the_rows_own_columns_reads_no_image_at_planning(feedline):
+    rows = [record(image=b"no image", number=number) for number in range(8)]
+    dealing = [{"filter": {"column": "number", "at_most": 3}}, {"shard": {"num_shards": 2, "shard_id": 0}}]
+    file = feedline.job_file(job(feedline, rows, ANNOTATE, "decode", MOSAIC, *dealing))
+    assert json.loads(feedline.call("feedline", "explain", file, "--json").stdout)["batches_per_epoch"] == 2

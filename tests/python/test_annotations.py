@@ -45,6 +45,19 @@ def test_roles_stay_through_functions(step):
     assert (row["mask"] == MASK[:, ::-1]).all() and row["boxes"][0].tolist() == [40, 6, 60, 22]
 
 
+def test_a_function_may_rename_an_annotation_but_not_make_fractions_of_boxes_that_still_move():
+    row = first(annotated().map(np.copy, "mask", "classes").map(FLIP()))
+    assert_same(row["classes"], MASK[:, ::-1])
+    for scale in (lambda boxes: boxes / 64, vision.Rescale(1 / 64, 0)):
+        fractions = scenes().map(FLIP(boxes="boxes")).map(scale, "boxes")
+        with pytest.raises(RuntimeError, match="fractions and not pixels"):
+            first(fractions.map(vision.Resize(9)))
+        assert_same(
+            first(fractions.map([vision.Annotate(plain="boxes"), vision.Resize(9)]))["boxes"][:, 1],
+            BOXES[:, 1] / 64,
+        )
+
+
 def test_an_op_on_several_columns_takes_each_for_what_it_is():
     row = first(annotated().map(FLIP(), ["image", "boxes", "mask"]))
     assert_same(row["mask"], MASK[:, ::-1])
@@ -90,6 +103,10 @@ def test_an_image_with_no_object_may_have_empty_lists():
     data = ds.GeneratorDataset([(COLOURS[MASK], [], [], [], []), full], names, shuffle=False)
     data = data.map([annotate, vision.Letterbox(32)], "image")
     assert [first(data)[name].shape for name in names[1:4]] == [(0, 4), (0,), (0, 32, 32)]
+    assert_same(
+        list(data.create_dict_iterator(1, output_numpy=True))[1]["masks"][:, 4:28],
+        INSTANCES[:, 1::2, 1::2] > 0,
+    )
     joined = first(data.mosaic(64, center=(0.5, 0.5)))
     assert joined["labels"].tolist() == ["a", "bc", "def"] * 3 and joined["masks"].shape == (9, 64, 64)
     assert joined["masks"].dtype == bool and joined["points"].shape == (9, 2, 2)

@@ -72,6 +72,7 @@ NEEDED = {
     "num_classes": 256,
     "shape": [-1, 30, 3],
     "axis": 0,
+    "target_size": 16,
     "pad_width": 1,
     "pad_shape": [21, 31, 3],
     "fill_value": 1,
@@ -82,11 +83,15 @@ SPECIAL = {
     "BroadcastTo": {"shape": [2, 20, 30, 3]},
     "Clip": {"max": 9},
     "RandomResize": {"size": [8, 9]},
+    "Resize": {"size": NEEDED["size"]},
 }
 OTHER_INPUT = {
     "Decode",
     "RandomCropDecodeResize",
+    "Annotate",
     "MakeBoxes",
+    "DropSmallBoxes",
+    "RandomIoUCrop",
     "MixUpBatch",
     "CutMixBatch",
     "DecodeRaw",

@@ -205,7 +205,7 @@ def _sharded(trial, count, rank, size):
     shard = {"shard": {"num_shards": count, "shard_id": rank, "remainder": "exact"}}
     batches = [{"resize": [5, 5]} if trial.is_decoded else {"pad_end": [999]}, {"batch": size}]
     # After the shard, these would work on each rank's rows alone.
-    if {"take", "skip", "repeat", "shuffle"} & set(map(name_of, stages)):
+    if {"take", "skip", "repeat", "shuffle", "mosaic"} & set(map(name_of, stages)):
         return {**job, "stages": [*stages, shard, *batches]}
     return {**job, **shard, "stages": [*stages, *batches]}
 
