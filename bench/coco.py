@@ -138,9 +138,8 @@ def speed(folder: Path, name: str, masks: bool, seconds: float) -> float:
 
 def loading(folder: Path, name: str, masks: bool) -> tuple[float, float]:
     """Seconds, and the peak of the whole process in MiB."""
-    from pycocotools.coco import COCO
-
     import feedline
+    from pycocotools.coco import COCO
 
     images, annotations = paths_in(folder)
     start = time.perf_counter()
@@ -165,9 +164,8 @@ def measured(*arguments: object) -> Any:
 
 def compare_jobs(folder: Path, photos: Path, seconds: float) -> None:
     coco_files.write_small(folder, jpegs_under(photos)[:250], copies=24)
-    print(
-        f"| Images a second, on {WORKERS} cores | {' | '.join(LOADERS)} | Against the faster |\n|---|---|---|---|---|"
-    )
+    print(f"| Images a second, on {WORKERS} cores | {' | '.join(LOADERS)} | Against the faster |")
+    print("|---|---|---|---|---|")
     for masks in (False, True):
         ours, *theirs = (measured("speed", folder, name, masks, seconds) for name in LOADERS)
         cells = " | ".join(f"{each:.0f}" for each in (ours, *theirs))
@@ -181,16 +179,14 @@ def compare_loading(folder: Path) -> None:
     os.sync()
     size = (folder / "annotations.json").stat().st_size >> 20
     seconds, memory = measured("loading", folder, "pycocotools", True)
-    print(
-        f"\n| Loading {size} MiB | Seconds | Peak MiB | Share of the time | Of the memory |\n|---|---|---|---|---|"
-    )
+    print(f"\n| Loading {size} MiB | Seconds | Peak MiB | Share of the time | Of the memory |")
+    print("|---|---|---|---|---|")
     print(f"| pycocotools | {seconds:.2f} | {memory:.0f} | | |", flush=True)
     for masks in (False, True):
         own_seconds, own_memory = measured("loading", folder, "feedline", masks)
         shares = f"{own_seconds / seconds:.2f} | {own_memory / memory:.2f}"
-        print(
-            f"| feedline, {'with masks' if masks else 'boxes'} | {own_seconds:.2f} | {own_memory:.0f} | {shares} |"
-        )
+        name = "feedline, with masks" if masks else "feedline, boxes"
+        print(f"| {name} | {own_seconds:.2f} | {own_memory:.0f} | {shares} |")
 
 
 def main() -> None:

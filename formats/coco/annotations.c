@@ -454,7 +454,7 @@ static void disguise_constants(disguise *state, uint8_t *text, size_t size)
             state->written = *at == 'N' ? "\" \"" : "1e999999";
         }
         if (*state->expected) {
-            *at = *at == *state->expected++ ? *state->written : '\1';
+            *at = *at == (uint8_t)*state->expected++ ? (uint8_t)*state->written : 1;
             state->written++;
             continue;
         }

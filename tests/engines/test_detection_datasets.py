@@ -2,14 +2,13 @@
 
 from pathlib import Path
 
+import feedline
 import mindspore.dataset
 import numpy as np
 import pytest
 from support.detection_sets import coco_document, write_coco, write_voc
 from support.images import assert_same
 from torchvision import datasets
-
-import feedline
 
 
 def rows(data):

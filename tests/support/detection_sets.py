@@ -81,8 +81,9 @@ def voc_xml(height, width, objects):
         return f"<bndbox>{''.join(f'<{n}>{v}</{n}>' for n, v in zip(names, corners, strict=True))}</bndbox>"
 
     items = "".join(
-        f"\n\t<object><name>{name}</name><truncated>{number % 2}</truncated><difficult>{difficult}</difficult>"
-        f"{box(corners)}<part><name>head</name>{box([1, 1, 2, 2])}</part></object>"
+        f"\n\t<object><name>{name}</name><truncated>{number % 2}</truncated>"
+        f"<difficult>{difficult}</difficult>{box(corners)}"
+        f"<part><name>head</name>{box([1, 1, 2, 2])}</part></object>"
         for number, (name, corners, difficult) in enumerate(objects)
     )
     size = f"<size><width>{width}</width><height>{height}</height><depth>3</depth></size>"
