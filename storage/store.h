@@ -75,6 +75,22 @@ typedef struct fl_read {
 
 #define FL_HAS_CHANGED "the file has changed since the job started, so start it again"
 
+/* What a store answers to a piece, and wants back in the end. */
+typedef struct fl_piece_tag {
+    char text[128];
+} fl_piece_tag;
+
+/* An upload in pieces, which are numbered from 1. An upload that is gone is FL_ERR_DATA. */
+typedef struct fl_store_pieces {
+    fl_status (*begin)(fl_address address, fl_arena *arena, const char **id, fl_error *err);
+    fl_status (*put)(fl_address address, const char *id, int number, struct iovec bytes, fl_piece_tag *tag,
+                     fl_error *err);
+    fl_status (*complete)(fl_address address, const char *id, const fl_piece_tag *tags, int count,
+                          fl_error *err);
+    /* With no `id`, all the uploads to this address. One that is gone is no failure here. */
+    fl_status (*abandon)(fl_address address, const char *id, fl_error *err);
+} fl_store_pieces;
+
 /*
  * Any thread may call any of these, and several may read from one handle. A failure's message gives only the
  * cause, since the caller knows the name. Its status says who is to blame:
@@ -108,6 +124,15 @@ typedef struct fl_store {
 
     /* Optional: add what else decides the objects that a URL names. Processes that agree share a listing. */
     fl_status (*identify)(fl_address address, fl_hash *hash, fl_error *err);
+
+    /* With both, it can hold outputs. Removing what is not there succeeds. */
+    fl_status (*remove)(fl_address address, fl_error *err);
+
+    /* Optional; see storage/changes.h. Where the store or its server cannot, the flag stays false. */
+    fl_status (*put_if)(fl_address address, struct iovec expected, struct iovec wanted, bool *is_put,
+                        fl_error *err);
+    fl_status (*copy)(fl_address from, const char *to, bool *is_copied, fl_error *err);
+    const fl_store_pieces *pieces;
 } fl_store;
 
 extern const fl_store fl_store_local;

@@ -3,6 +3,7 @@
 
 #include "storage/bucket/listing.h"
 #include "storage/bucket/request.h"
+#include "storage/bucket/writing.h"
 #include "storage/http/object.h"
 
 /*
@@ -96,7 +97,8 @@ static fl_status bucket_identify(fl_address address, fl_hash *hash, fl_error *er
     {                                                                                                        \
         .scheme = (name), .patience = FL_HTTP_PATIENCE, .list = fl_bucket_list, .stat = bucket_stat,         \
         .open = bucket_open, .read_at = fl_http_object_read, .close = fl_http_object_close,                  \
-        .put = bucket_put, .is_remote = true, .identify = bucket_identify,                                   \
+        .put = bucket_put, .is_remote = true, .identify = bucket_identify, .remove = fl_bucket_remove,       \
+        .put_if = fl_bucket_put_if, .copy = fl_bucket_copy, .pieces = &fl_bucket_pieces,                     \
     }
 
 const fl_store fl_store_s3 = BUCKET_STORE("s3"), fl_store_gs = BUCKET_STORE("gs");
