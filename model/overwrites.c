@@ -1,8 +1,13 @@
 #include "model/overwrites.h"
 
+#include <ctype.h>
 #include <errno.h>
+#include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+#include "base/hash.h"
 
 /* Sorted by size and time, so that a listed file needs no system call unless one matches. */
 typedef struct fl_overwrite {
@@ -28,18 +33,33 @@ static fl_overwrite overwrite_of(const struct stat *status, const char *writer)
                            status->st_ino, writer };
 }
 
+/* An object in a store has only its URL, whose hash stands for the inode. No file has its size. */
+static fl_overwrite overwrite_at(const char *prefix, const char *path, const char *writer)
+{
+    char url[2 * PATH_MAX], *end = url;
+    snprintf(url, sizeof url, "%s%s", prefix, path);
+    size_t scheme = strcspn(url, ":");
+    for (size_t i = 0; url[i]; i++)
+        if (url[i] != '/' || url[i + 1] != '/')
+            *end++ = (char)(i < scheme ? tolower((unsigned char)url[i]) : url[i]);
+    fl_hash hash = { 0 };
+    fl_hash_bytes(&hash, url, (size_t)(end - url));
+    return (fl_overwrite){ -1, 0, hash.high, hash.low, writer };
+}
+
 int fl_overwrites_add(fl_overwrites *self, int folder_fd, const char *path, const char *writer)
 {
     struct stat status;
     if (!writer)
         return ENOMEM;
-    if (fstatat(folder_fd, path, &status, 0) != 0 || !S_ISREG(status.st_mode))
+    bool is_file = fstatat(folder_fd, path, &status, 0) == 0 && S_ISREG(status.st_mode);
+    if (!is_file && !strstr(path, "://"))
         return 0;
     fl_overwrite *files = fl_arena_grow(&self->arena, self->files, self->count, sizeof *files);
     if (!files)
         return ENOMEM;
     self->files = files;
-    self->files[self->count++] = overwrite_of(&status, writer);
+    self->files[self->count++] = is_file ? overwrite_of(&status, writer) : overwrite_at("", path, writer);
     return 0;
 }
 
@@ -66,17 +86,25 @@ void fl_overwrites_sort(fl_overwrites *self)
         qsort(self->files, self->count, sizeof *self->files, by_stamp_and_inode);
 }
 
+static const char *writer_of(const fl_overwrites *self, fl_overwrite wanted)
+{
+    const fl_overwrite *found = bsearch(&wanted, self->files, self->count, sizeof wanted, by_stamp_and_inode);
+    return found ? found->writer : NULL;
+}
+
 const char *fl_overwrites_find(const fl_overwrites *self, const fl_input *input)
 {
     if (self->count == 0)
         return NULL;
+    const char *writer =
+        self->files[0].size < 0 ? writer_of(self, overwrite_at(input->prefix, input->path, NULL)) : NULL;
+    if (writer)
+        return writer;
     if (input->stamp && !bsearch(&(fl_overwrite){ input->stamp->size, input->stamp->version.content },
                                  self->files, self->count, sizeof *self->files, by_stamp))
         return NULL;
     struct stat status;
-    if (fstatat(input->folder_fd, input->path, &status, 0) != 0)
-        return NULL;
-    fl_overwrite wanted = overwrite_of(&status, NULL);
-    const fl_overwrite *found = bsearch(&wanted, self->files, self->count, sizeof wanted, by_stamp_and_inode);
-    return found ? found->writer : NULL;
+    return fstatat(input->folder_fd, input->path, &status, 0) == 0
+               ? writer_of(self, overwrite_of(&status, NULL))
+               : NULL;
 }

@@ -1,12 +1,8 @@
 #include "writers/audit.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "base/numbers.h"
 
@@ -15,12 +11,8 @@ typedef struct auditor {
     fl_audit_purpose purpose;
     fl_ledger_name *by_name;
     size_t count;
+    bool lacks_memory;
 } auditor;
-
-static int remove_file(const fl_dir_entry *seen)
-{
-    return unlinkat(seen->folder_fd, seen->name, 0) == 0 || errno == ENOENT ? 0 : errno;
-}
 
 static bool is_own_draft(const fl_audit *audit, const char *path)
 {
@@ -37,82 +29,80 @@ static bool is_finished(const fl_audit *audit, int64_t index)
     return audit->is_finished && audit->is_finished[index];
 }
 
-static int list_file(const fl_audit *audit, const fl_dir_entry *seen)
+static void list_file(auditor *self, const fl_site_entry *seen)
 {
-    return fl_overwrites_add(audit->overwrites, seen->folder_fd, seen->name, audit->writer);
+    const fl_audit *audit = self->audit;
+    const fl_root *root = &audit->ledger->root;
+    char path[2 * PATH_MAX];
+    snprintf(path, sizeof path, "%s%s", root->store == &fl_store_local ? "" : root->prefix, seen->path);
+    self->lacks_memory |= fl_overwrites_add(audit->overwrites, root->fd, path, audit->writer) != 0;
 }
 
-static int visit_recorded(const auditor *self, const fl_dir_entry *seen, int64_t index)
+static bool has_size(const fl_ledger *ledger, const fl_site_entry *seen, uint64_t size)
 {
-    fl_audit *audit = self->audit;
-    if (self->purpose == FL_AUDIT_LIST)
-        return list_file(audit, seen);
-    if (self->purpose != FL_AUDIT_COUNT)
-        return self->purpose == FL_AUDIT_REMOVE_UNFINISHED && is_finished(audit, index) ? 0
-                                                                                        : remove_file(seen);
-    if (audit->recorded++ == 0)
+    fl_object_info info = { .stamp.size = seen->size };
+    const fl_path path = { ledger->environment, seen->path, &ledger->root };
+    return (seen->size >= 0 || fl_stat(path, &info, NULL) == FL_OK) && (uint64_t)info.stamp.size == size;
+}
+
+static void count_file(fl_audit *audit, const fl_site_entry *seen, const fl_ledger_name *found)
+{
+    if (found ? audit->recorded++ == 0 : audit->strangers++ == 0 && audit->recorded == 0)
         snprintf(audit->example, sizeof audit->example, "%s", seen->path);
-    struct stat status;
-    if (audit->is_finished && fstatat(seen->folder_fd, seen->name, &status, 0) == 0)
-        audit->is_finished[index] = (uint64_t)status.st_size == audit->found.entries[index].size;
-    return 0;
+    if (found && audit->is_finished)
+        audit->is_finished[found->index] =
+            has_size(audit->ledger, seen, audit->found.entries[found->index].size);
 }
 
-static int visit(void *argument, const fl_dir_entry *seen)
+static bool visit(void *argument, const fl_site_entry *seen)
 {
-    const auditor *self = argument;
+    auditor *self = argument;
     fl_audit *audit = self->audit;
     const fl_output_location *location = audit->ledger->location;
-    if (seen->is_folder) {
-        /* An empty class folder would shift the labels. One that holds anything stays. */
-        if (self->purpose == FL_AUDIT_REMOVE_ALL && !location->owns && audit->found.entries &&
-            seen->name[0] != '.')
-            unlinkat(seen->folder_fd, seen->name, AT_REMOVEDIR);
-        return 0;
-    }
-    if (seen->name[0] == '.' && self->purpose != FL_AUDIT_LIST && is_own_draft(audit, seen->path))
-        return remove_file(seen);
+    bool is_hidden = *basename(seen->path) == '.';
+    /* An empty class folder would shift the labels. */
+    if (seen->is_folder)
+        return self->purpose >= FL_AUDIT_REMOVE_FOLDERS && !location->owns && audit->found.entries &&
+               !is_hidden;
+    if (is_hidden && self->purpose >= FL_AUDIT_COUNT && is_own_draft(audit, seen->path))
+        return true;
     const fl_ledger_name *found = bsearch(&(fl_ledger_name){ fl_ledger_name_of(seen->path) }, self->by_name,
                                           self->count, sizeof *found, fl_ledger_compare_names);
-    if (found)
-        return visit_recorded(self, seen, found->index);
-    if (location->owns ? !location->owns(location, seen->path) : seen->name[0] == '.')
-        return 0;
+    if (!found && (location->owns ? !location->owns(location, seen->path) : is_hidden))
+        return false;
     if (self->purpose == FL_AUDIT_LIST)
-        return list_file(audit, seen);
-    if (self->purpose == FL_AUDIT_REMOVE_ALL && location->owns)
-        return remove_file(seen);
-    if (self->purpose == FL_AUDIT_COUNT && audit->strangers++ == 0 && audit->recorded == 0)
-        snprintf(audit->example, sizeof audit->example, "%s", seen->path);
-    return 0;
+        list_file(self, seen);
+    else if (self->purpose <= FL_AUDIT_COUNT)
+        count_file(audit, seen, found);
+    return self->purpose == FL_AUDIT_REMOVE_ALL
+               ? found || location->owns
+               : self->purpose == FL_AUDIT_REMOVE_UNFINISHED && found && !is_finished(audit, found->index);
 }
 
-int fl_audit_run(fl_audit *audit, fl_audit_purpose purpose)
+fl_status fl_audit_run(fl_audit *audit, fl_audit_purpose purpose, fl_error *err)
 {
     auditor self = { audit, purpose };
     self.by_name = fl_ledger_sort_names(&audit->found, audit->first, audit->end, &self.count);
     if (!self.by_name)
-        return ENOMEM;
-    int number =
-        fl_dir_walk(audit->ledger->folder_fd,
-                    audit->ledger->location->owns ? FL_WALK_TOP : FL_WALK_FOLDERS_LAST, visit, &self);
+        return fl_fail_memory(err);
+    fl_status status = audit->ledger->site->walk(audit->ledger, visit, &self, err);
     free(self.by_name);
-    return number;
+    return status == FL_OK && self.lacks_memory ? fl_fail_memory(err) : status;
 }
 
-int fl_audit_forget(fl_audit *audit)
+fl_status fl_audit_forget(fl_audit *audit, fl_error *err)
 {
     int64_t end = FL_MIN(audit->end, audit->found.count);
     bool has_any = false;
     for (int64_t index = audit->first; index < end; index++)
         has_any |= audit->found.entries[index].name != 0 && !is_finished(audit, index);
-    int number = has_any ? fl_audit_run(audit, FL_AUDIT_REMOVE_UNFINISHED) : 0;
-    for (int64_t index = audit->first; number == 0 && index < end; index++) {
+    fl_status status = has_any ? fl_audit_run(audit, FL_AUDIT_REMOVE_UNFINISHED, err) : FL_OK;
+    for (int64_t index = audit->first; status == FL_OK && index < end; index++) {
         fl_ledger_entry *entry = &audit->found.entries[index];
         if (is_finished(audit, index) || !fl_ledger_entry_is_settled(entry))
             continue;
         *entry = (fl_ledger_entry){ 0 };
-        number = fl_ledger_write(audit->ledger, index, entry);
+        status = audit->ledger->site->record(audit->ledger, index, entry, err);
     }
-    return number;
+    return status;
 }

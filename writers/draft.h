@@ -1,26 +1,13 @@
-/* A file being written, under a hidden name until it is whole. */
+/* A file being written, which takes its name only once it is whole. */
 #pragma once
 
-#include "writers/ledger.h"
-
-/* Bytes on their way to a draft. A zeroed buffer is empty; release `bytes` with free(). */
-typedef struct fl_buffer {
-    uint8_t *bytes;
-    size_t size, capacity;
-} fl_buffer;
-
-/* Make it longer, and give the new part. NULL when memory runs out. */
-uint8_t *fl_buffer_extend(fl_buffer *buffer, size_t size);
+#include "writers/site.h"
 
 /* A zeroed draft is closed. */
 typedef struct fl_draft {
     fl_ledger *ledger; /* NULL while it is closed. */
-    int64_t index;
-    const char
-        *path; /* Its final one, from the location's folder. Borrowed. Subfolders are made as needed. */
-    int fd;
-    uint64_t size;
-    fl_buffer pending; /* Its last bytes, which `size` counts. */
+    fl_draft_file file;
+    fl_buffer pending; /* Its last bytes, which the file's size counts. */
 } fl_draft;
 
 /* As the ledger's file number `index`. It does nothing if the draft is open already. */
@@ -41,6 +28,9 @@ FL_NODISCARD fl_status fl_draft_commit(fl_draft *draft, uint64_t notes, fl_error
 
 /* Remove it, unless it is closed. */
 void fl_draft_discard(fl_draft *draft);
+
+/* Record that the row of this file was skipped, unless an earlier run's file is there. */
+FL_NODISCARD fl_status fl_leave_out(fl_ledger *ledger, int64_t index, fl_error *err);
 
 /* While holding the ledger's header: make a small file hold `text` and a newline, or with NULL remove it. */
 FL_NODISCARD fl_status fl_companion_put(fl_ledger *ledger, const char *name, const char *text, fl_error *err);

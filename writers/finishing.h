@@ -6,11 +6,9 @@
 
 #include "writers/writer.h"
 
-fl_phrase fl_staging_name(const fl_output_location *location);
-
 /* Call these two while holding the ledger's header. */
 FL_NODISCARD fl_status fl_output_mark_unfinished(fl_ledger *ledger, fl_error *err);
-bool fl_output_is_unfinished(const fl_ledger *ledger);
+FL_NODISCARD fl_status fl_output_note_attempt(fl_ledger *ledger, fl_error *err); /* See FL_BEGUN. */
 
 /* This process has written its files. If the other ranks have too, describe them and let them be read. */
 FL_NODISCARD fl_status fl_output_finish(fl_writer *writer, fl_error *err);

@@ -59,7 +59,7 @@ static fl_status begin_file(npy_writer *self, int slot, const fl_type *type, fl_
     file->type.item_size = type->dtype == FL_STRING ? FL_MAX(type->item_size, 1) : 0;
     fl_status status =
         fl_draft_open(&file->draft, self->writer.ledger, slot, self->writer.location.names.values[slot], err);
-    file->draft.size = DATA_AT;
+    file->draft.file.size = DATA_AT;
     return status;
 }
 
@@ -82,7 +82,7 @@ static fl_status widen(array_file *file, size_t width, fl_error *err)
         return fl_fail_memory(err);
     file->padded.size = 0;
     file->type.item_size = width;
-    for (size_t first = (file->draft.size - DATA_AT) / old_width; first > 0 && status == FL_OK;) {
+    for (size_t first = (file->draft.file.size - DATA_AT) / old_width; first > 0 && status == FL_OK;) {
         size_t count = FL_MIN(step, first);
         first -= count;
         status = fl_draft_read_at(&file->draft, strings, count * old_width, DATA_AT + first * old_width, err);

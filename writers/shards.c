@@ -146,5 +146,5 @@ fl_status fl_shard_writer_put_classes(const fl_shard_writer *self, fl_error *err
 void fl_shard_writer_stop(fl_shard_writer *self)
 {
     fl_shard_file_free(&self->file);
-    fl_draft_discard(&self->spool.draft);
+    fl_spool_free(&self->spool);
 }

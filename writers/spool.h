@@ -4,9 +4,12 @@
 
 #include "writers/writer.h"
 
-/* A zeroed spool is empty. Release it with fl_draft_discard(). */
+/* A zeroed spool is empty. It holds each record after its size. */
 typedef struct fl_spool {
-    fl_draft draft; /* Each record after its size. */
+    fl_draft draft;
+    /* In its place, where the site stashes: the records since the last stash, and those being taken. */
+    fl_buffer newest, oldest;
+    int64_t stashes;
     int64_t count, taken;
     uint64_t offset;
 } fl_spool;
@@ -27,3 +30,5 @@ static inline bool fl_spool_has(const fl_spool *spool, const fl_writer *writer, 
 
 /* Add that record to `out`. The spool's file goes with the last. */
 FL_NODISCARD fl_status fl_spool_take(fl_spool *spool, const fl_writer *writer, fl_buffer *out, fl_error *err);
+
+void fl_spool_free(fl_spool *spool);

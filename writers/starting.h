@@ -3,8 +3,8 @@
 
 #include "writers/ledger.h"
 
-/* Add the files that writing could replace or remove. It changes nothing on disk. */
-FL_NODISCARD fl_status fl_output_list_files(const fl_output_location *location, fl_overwrites *overwrites,
+/* Add the files that writing could replace or remove to the enclosure's overwrites. It changes nothing. */
+FL_NODISCARD fl_status fl_output_list_files(const fl_output_location *location, fl_environment *environment,
                                             fl_error *err);
 
 /*

@@ -132,15 +132,28 @@ static void add_encoding(const conversion *self, fl_value *stages, const fl_valu
                value_of(self->to->size), column);
 }
 
+/* The last part of a URL, unless it looks like a file's name or a pattern. */
+static const char *folder_name_in(const char *url)
+{
+    int length = (int)strlen(url);
+    bool has_slash = url[length - 1] == '/';
+    const char *name = basename(format_text("%.*s", length - has_slash, url));
+    return strpbrk(name, has_slash ? "*?[{" : ".*?[{") || strchr(url, '?') ? "" : name;
+}
+
 /* In a folder, the shards are named after the source's. */
 static const char *start_of_shards(const conversion *self)
 {
     const char *path = self->destination, *source = self->given->operands[0];
     bool has_slash = *path && path[strlen(path) - 1] == '/';
-    if (!has_slash && !is_folder(path))
+    /* A URL goes by its text, since ranks must agree whatever objects there are so far. */
+    bool is_bucket = is_url(path) && !strchr(strstr(path, "://") + strlen("://"), '/');
+    if (!has_slash && !is_bucket && !is_folder(path))
         return path;
     char real[PATH_MAX];
-    const char *name = is_folder(source) && realpath(source, real) ? basename(real) : "";
+    const char *name = is_url(source)                                ? folder_name_in(source)
+                       : is_folder(source) && realpath(source, real) ? basename(real)
+                                                                     : "";
     name += strspn(name, "./");
     return format_text("%s%s%s%s", path, has_slash ? "" : "/", *name && is_utf8(name) ? name : "data",
                        self->to->is_one_file ? self->to->extension : "");

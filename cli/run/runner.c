@@ -17,6 +17,7 @@ typedef struct runner {
     fl_iterator *iterator;
     progress bar;
     int64_t stop_after;
+    bool catches_signals;
     int64_t earlier[COUNTED]; /* Each statistic as the epoch began. */
 } runner;
 
@@ -66,7 +67,7 @@ static fl_status run_epoch(runner *self, const char **digest, fl_error *err)
     for (int i = 0; i < COUNTED; i++)
         self->earlier[i] = fl_iterator_statistic(self->iterator, (fl_statistic)i);
     fl_digest *bytes = has_flag(self->given, "digest") ? checked(fl_digest_create()) : NULL;
-    bool wakes = self->bar.title || has_flag(self->given, "save-state");
+    bool wakes = self->bar.title || self->catches_signals;
     fl_status status = FL_OK;
     while ((status == FL_OK || status == FL_TIMEOUT) && !must_stop(self)) {
         fl_batch *batch;
@@ -146,6 +147,15 @@ static fl_status run_epochs(runner *self, int64_t count, fl_value *epochs, fl_er
     return FL_OK;
 }
 
+static bool writes_to_store(const fl_job *job)
+{
+    fl_value *root;
+    const fl_value *output =
+        describe_job(fl_job_to_json, job, &root, NULL) == FL_OK ? field(root, "output")->first : NULL;
+    const char *path = output ? field(output, "path")->text : NULL;
+    return path && is_url(path);
+}
+
 static fl_status start(runner *self, fl_job *job, fl_error *err)
 {
     const options *given = self->given;
@@ -157,6 +167,10 @@ static fl_status start(runner *self, fl_job *job, fl_error *err)
         fl_job_set_profiling(job, has_flag(given, "trace") ? FL_PROFILE_TRACE : FL_PROFILE_TIMES);
     if (status == FL_OK)
         status = fl_iterator_create(job, &self->iterator, err);
+    /* Uploads that are under way must be aborted. Until now, a signal could end the program at once. */
+    self->catches_signals = save || (status == FL_OK && writes_to_store(job));
+    if (self->catches_signals && !save)
+        stop_on_signals();
     return status == FL_OK && resume ? restore_from_file(self->iterator, resume, save, err) : status;
 }
 

@@ -1,10 +1,10 @@
 #include "pipeline/sink/overlap.h"
 
+#include <ctype.h>
 #include <fnmatch.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "base/files.h"
 #include "storage/glob.h"
@@ -19,6 +19,13 @@ typedef struct checker {
 static void resolve(const char *path, char out[PATH_MAX])
 {
     char next[2 * PATH_MAX];
+    if (fl_is_url(path)) {
+        if (fl_real_name(path, out, NULL) != FL_OK)
+            *out = '\0';
+        for (char *letter = out; *letter && *letter != ':'; letter++)
+            *letter = (char)tolower((unsigned char)*letter);
+        return;
+    }
     if (*path == '/' || !realpath(".", out) || strcmp(out, "/") == 0)
         *out = '\0';
     for (size_t length; *(path += strspn(path, "/")); path += length) {
@@ -79,7 +86,8 @@ static bool matches_output(const checker *self, const char *pattern)
         char real[PATH_MAX];
         for (const fl_match *match = matches.items; match < matches.items + matches.count && !is_found;
              match++) {
-            is_found = realpath(match->path, real) && is_owned(self, real);
+            resolve(match->path, real);
+            is_found = is_owned(self, real);
             if (match == matches.items || match->pattern != match[-1].pattern) {
                 resolve(match->pattern, real);
                 is_found |= matches_new_file(self, real);
@@ -90,17 +98,27 @@ static bool matches_output(const checker *self, const char *pattern)
     return is_found;
 }
 
+/* Whether both are local, or lie in one bucket. That spares the requests for any other input. */
+static bool may_meet(const char *input, const char *folder)
+{
+    if (!fl_is_url(input) || !fl_is_url(folder))
+        return fl_is_url(input) == fl_is_url(folder);
+    const char *bucket = strstr(input, "://") + strlen("://");
+    return strncmp(input, folder, (size_t)(bucket - input) + strcspn(bucket, "/{")) == 0;
+}
+
 static fl_status check_path(const checker *self, const fl_param *param, const char *path)
 {
     char real[PATH_MAX];
-    struct stat status;
-    if (fl_is_url(path))
-        return FL_OK;
     resolve(path, real);
+    if (!may_meet(real, self->folder))
+        return FL_OK;
+    fl_object_info info;
     bool overlaps;
-    if (stat(path, &status) == 0)
-        overlaps = S_ISDIR(status.st_mode) ? overlaps_folder(self, real, strcmp(param->name, "root") != 0)
-                                           : is_owned(self, real);
+    if (fl_stat((fl_path){ .name = path }, &info, NULL) == FL_OK)
+        overlaps = info.kind == FL_OBJECT_FOLDER
+                       ? overlaps_folder(self, real, strcmp(param->name, "root") != 0)
+                       : is_owned(self, real);
     else
         overlaps = matches_new_file(self, real) || matches_output(self, path);
     if (!overlaps)

@@ -23,6 +23,8 @@ struct fl_sink {
     int64_t part;
     fl_unbatcher unbatcher;
     bool has_sample, is_stopped;
+    fl_item end; /* If `is_ending`: it is held back until the last files have been sent. */
+    bool is_ending;
     fl_status status; /* FL_END once all is written. A failure is final, since a file would lack a row. */
     fl_error error;
 };
@@ -172,7 +174,7 @@ fl_status fl_sink_open(fl_plan *plan, fl_ranks ranks, bool follows_cursor, fl_so
     if (status == FL_OK)
         status = fl_check_overlap(job->source.nodes, &sink->writer->location, err);
     if (status == FL_OK)
-        status = fl_output_list_files(&sink->writer->location, &plan->environment.enclosure->overwrites, err);
+        status = fl_output_list_files(&sink->writer->location, &plan->environment, err);
     if (status == FL_OK)
         status = fl_inputs_check(plan, err);
     if (status != FL_OK || plan->purpose != FL_TO_RUN)
@@ -240,35 +242,55 @@ static fl_status write_item(fl_sink *sink, const fl_item *item, fl_error *err)
     return status == FL_OK ? close_parts(sink, position + 1, err) : status;
 }
 
-static fl_status finish(fl_sink *sink, fl_error *err)
-{
-    fl_status status = close_parts(sink, FL_ENDLESS, err);
-    if (status == FL_OK)
-        status = fl_output_finish(sink->writer, err);
-    return status == FL_OK ? FL_END : status;
-}
-
 /* What the item causes comes first, since a row must not be written if that fails. */
 static fl_status take_item(fl_sink *sink, fl_item *item, fl_error *err)
 {
     fl_status status = item->effects.first ? fl_effects_run(&item->effects, err) : FL_OK;
     if (status == FL_OK)
         status = fl_item_status(item, err);
-    if (status == FL_END)
-        return finish(sink, err);
+    if (status == FL_END) {
+        sink->is_ending = (status = close_parts(sink, FL_ENDLESS, err)) == FL_OK;
+        return status;
+    }
     return status == FL_OK ? write_item(sink, item, err) : status;
 }
 
+static fl_status finish(fl_sink *sink, int64_t milliseconds, fl_error *err)
+{
+    fl_status status = fl_site_wait(sink->writer->ledger, FL_ALL_SENT, milliseconds, err);
+    if (status == FL_OK)
+        status = fl_output_finish(sink->writer, err);
+    return status == FL_OK ? FL_END : status;
+}
+
+/* It waits for a slow store only as long as for a row, so that the caller can still warn, or stop. */
 static fl_status sink_next(fl_layer *layer, int64_t milliseconds, fl_item *item, fl_error *err)
 {
     fl_sink *sink = (fl_sink *)layer;
     if (sink->status != FL_OK)
         return sink->status == FL_END ? FL_END : fl_fail_with(err, sink->status, &sink->error);
-    fl_status status = layer->inner->next(layer->inner, milliseconds, item, err);
-    if (status != FL_OK)
+    fl_status status;
+    if (sink->is_ending) {
+        *item = sink->end;
+    } else if ((status = fl_site_wait(sink->writer->ledger, FL_ROOM_FOR_ROWS, milliseconds, &sink->error)) <
+               0) {
+        sink->status = status;
+        stop(sink);
+        return fl_fail_with(err, status, &sink->error);
+    } else if (status != FL_OK ||
+               (status = layer->inner->next(layer->inner, milliseconds, item, err)) != FL_OK) {
         return status;
-    fl_plan_deliver_warnings(sink->plan);
-    sink->status = take_item(sink, item, &sink->error);
+    } else {
+        fl_plan_deliver_warnings(sink->plan);
+        sink->status = take_item(sink, item, &sink->error);
+    }
+    if (sink->is_ending) {
+        sink->end = *item;
+        if ((status = finish(sink, milliseconds, &sink->error)) == FL_TIMEOUT)
+            return status;
+        sink->is_ending = false;
+        sink->status = status;
+    }
     if (sink->status < 0)
         fl_item_fail(item, sink->status, &sink->error);
     if (sink->status != FL_OK)
@@ -285,6 +307,9 @@ static fl_status sink_move(fl_layer *layer, const fl_resume *place, fl_plan *fin
 /* The sink itself is the plan's. */
 static void sink_free(fl_layer *layer)
 {
+    fl_sink *sink = (fl_sink *)layer;
+    if (sink->is_ending)
+        fl_item_release(&sink->end);
     layer->inner->free(layer->inner);
 }
 

@@ -1,7 +1,5 @@
 /* The output: one image file for each row, in its class's folder. */
-#include <errno.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "writers/image_folder/names.h"
 
@@ -75,11 +73,7 @@ static fl_status folder_close(fl_writer *writer, int64_t part, fl_error *err)
 {
     if (writer->rows->positions == FL_ENDLESS || part == ((folder_writer *)writer)->last_index)
         return FL_OK;
-    fl_ledger_entry entry;
-    int number = fl_ledger_read(writer->ledger, part, &entry);
-    if (number == 0 && !fl_ledger_entry_is_settled(&entry))
-        number = fl_ledger_write(writer->ledger, part, &(fl_ledger_entry){ .size = FL_LEFT_OUT });
-    return fl_ledger_status(writer->ledger, NULL, number, err);
+    return fl_leave_out(writer->ledger, part, err);
 }
 
 /* A class with no rows still gets its folder, or the labels after it would shift when they are read. */
@@ -94,10 +88,11 @@ static fl_status folder_finish(fl_writer *writer, uint64_t notes, fl_error *err)
         const char *name = fl_plain_name(class, strlen(class), &self->namer.scratch);
         if (!name)
             return fl_fail_memory(err);
-        if (mkdirat(writer->ledger->folder_fd, name, 0777) != 0 && errno != EEXIST)
-            return fl_ledger_status(writer->ledger, name, errno, err);
+        fl_status status = writer->ledger->site->make_folder(writer->ledger, name, err);
+        if (status != FL_OK)
+            return status;
     }
-    return FL_OK;
+    return fl_site_wait(writer->ledger, FL_ALL_SENT, -1, err);
 }
 
 static void folder_stop(fl_writer *writer)

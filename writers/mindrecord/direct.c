@@ -1,7 +1,6 @@
 /* The public functions by which a program writes MindRecord rows one at a time, with no job. */
 #include <inttypes.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "base/threads.h"
 #include "writers/finishing.h"
@@ -148,11 +147,12 @@ fl_status fl_mindrecord_write(fl_mindrecord_writer *self, int shard, int count, 
 }
 
 /* No job will go on with these files, so nothing needs a record of them. */
-static void remove_ledger(const fl_ledger *ledger)
+static void remove_ledger(fl_ledger *ledger)
 {
-    const fl_ledger *shown = ledger->replaces ? ledger->replaces : ledger;
-    unlinkat(shown->folder_fd, fl_phrase_of("%s" FL_UNFINISHED_SUFFIX, shown->location->ledger_name).text, 0);
-    unlinkat(shown->folder_fd, shown->location->ledger_name, 0);
+    fl_ledger *shown = ledger->replaces ? ledger->replaces : ledger;
+    fl_error ignored;
+    shown->site->remove(shown, fl_unfinished_mark_name(shown->location).text, &ignored);
+    shown->site->remove(shown, shown->location->ledger_name, &ignored);
 }
 
 fl_status fl_mindrecord_commit(fl_mindrecord_writer *self, fl_error *err)

@@ -123,7 +123,7 @@ static fl_status write_header(fl_draft *draft, const fl_mind_header *header, fl_
         status = fl_fail(err, FL_ERR_JOB,
                          "the header of '%s' takes %zu bytes, and has room for %" PRId64
                          "; raise the header size or the page size",
-                         draft->path, FL_MIND_LENGTH_BYTES + length, header->layout.header_size);
+                         draft->file.path, FL_MIND_LENGTH_BYTES + length, header->layout.header_size);
     if (status == FL_OK)
         status = fl_draft_write_at(draft, &(uint64_t){ htole64(length) }, FL_MIND_LENGTH_BYTES, 0, err);
     if (status == FL_OK)
@@ -146,7 +146,7 @@ static fl_status view(indexing *self, uint64_t offset, size_t size, fl_span *out
 {
     fl_status status = FL_OK;
     if (offset < self->from || offset + size > self->from + self->window.size) {
-        size_t wanted = FL_MAX(size, FL_MIN(READ_BYTES, self->file->draft.size - offset));
+        size_t wanted = FL_MAX(size, FL_MIN(READ_BYTES, self->file->draft.file.size - offset));
         self->window.size = 0;
         self->from = offset;
         if (!fl_buffer_extend(&self->window, wanted))

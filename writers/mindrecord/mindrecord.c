@@ -217,7 +217,7 @@ static void mindrecord_stop(fl_writer *writer)
 {
     mindrecord_writer *self = (mindrecord_writer *)writer;
     fl_mind_file_discard(&self->file);
-    fl_draft_discard(&self->spool.draft);
+    fl_spool_free(&self->spool);
     free(self->set.row.bytes);
     fl_arena_free(&self->scratch);
     fl_arena_free(&self->arena);

@@ -1,15 +1,12 @@
 /* The output: rows to numbered tar archives, each with DALI's index, and wids' list of them all. */
-#include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
-#include "base/files.h"
+#include "base/threads.h"
 #include "formats/tar_index.h"
 #include "formats/tar_samples.h"
+#include "storage/changes.h"
 #include "writers/shards.h"
 #include "writers/webdataset/members.h"
 
@@ -93,26 +90,28 @@ static fl_status webdataset_close(fl_writer *writer, int64_t part, fl_error *err
     return status;
 }
 
+typedef struct shard_facts {
+    const fl_shard_writer *shards;
+    int64_t samples, size;
+} shard_facts;
+
 /* Other ranks have written shards too, so their counts are read back. */
-static fl_status list_shard(const webdataset_writer *self, int64_t part, fl_arena *arena, fl_value *list,
-                            fl_error *err)
+static fl_status read_back(void *all, int64_t part, fl_error *err)
 {
-    const fl_ledger *ledger = self->shards.writer.ledger;
-    const fl_phrase name = fl_shard_writer_name(&self->shards, part, self->shards.format->extension),
-                    index = fl_shard_writer_name(&self->shards, part, FL_INDEX_EXTENSION);
-    struct stat info;
-    if (fstatat(ledger->folder_fd, name.text, &info, 0) != 0)
-        return fl_ledger_status(ledger, name.text, errno, err);
+    shard_facts *facts = (shard_facts *)all + part;
+    const fl_ledger *ledger = facts->shards->writer.ledger;
+    const fl_phrase name = fl_shard_writer_name(facts->shards, part, facts->shards->format->extension),
+                    index = fl_shard_writer_name(facts->shards, part, FL_INDEX_EXTENSION);
+    fl_object_info info;
+    fl_status status = fl_stat((fl_path){ ledger->environment, name.text, &ledger->root }, &info, err);
+    if (status != FL_OK)
+        return fl_cannot("read back", name.text, status, err);
     char head[32] = "";
-    int fd = openat(ledger->folder_fd, index.text, O_RDONLY | O_CLOEXEC);
-    int number = fd < 0 ? errno : fl_read_at(fd, head, sizeof head - 1, 0, &(size_t){ 0 });
-    if (fd >= 0)
-        close(fd);
-    fl_value *entry = fl_value_add(arena, list, NULL, FL_VALUE_MAP);
-    fl_value_add_text(arena, entry, "url", name.text);
-    fl_value_add_int(arena, entry, "nsamples", strtoll(head + strlen(FL_DALI_INDEX_VERSION), NULL, 10));
-    fl_value_add_int(arena, entry, "filesize", info.st_size);
-    return fl_ledger_status(ledger, index.text, number, err);
+    status = fl_read_once((fl_path){ ledger->environment, index.text, &ledger->root },
+                          &(fl_read){ head, .size = sizeof head - 1 }, err);
+    facts->samples = strtoll(head + strlen(FL_DALI_INDEX_VERSION), NULL, 10);
+    facts->size = info.stamp.size;
+    return fl_cannot("read back", index.text, status, err);
 }
 
 static fl_status list_shards(const webdataset_writer *self, char **json, fl_error *err)
@@ -123,9 +122,20 @@ static fl_status list_shards(const webdataset_writer *self, char **json, fl_erro
     fl_value_add_int(&arena, root, "wids_version", 1);
     fl_value_add_text(&arena, root, "name", self->shards.stem);
     fl_value *list = fl_value_add(&arena, root, "shardlist", FL_VALUE_LIST);
-    fl_status status = FL_OK;
-    for (int64_t part = 0; part < self->shards.writer.parts && status == FL_OK; part++)
-        status = list_shard(self, part, &arena, list, err);
+    const fl_shard_writer *shards = &self->shards;
+    int64_t count = shards->writer.parts;
+    shard_facts *facts = fl_arena_new(&arena, (size_t)count, sizeof *facts);
+    for (int64_t part = 0; facts && part < count; part++)
+        facts[part].shards = shards;
+    int threads = shards->writer.ledger->root.store == &fl_store_local ? 1 : FL_REQUESTS_AT_ONCE;
+    fl_status status = facts ? fl_parallel_try(threads, count, read_back, facts, err) : fl_fail_memory(err);
+    for (int64_t part = 0; part < count && status == FL_OK; part++) {
+        fl_value *entry = fl_value_add(&arena, list, NULL, FL_VALUE_MAP);
+        fl_value_add_text(&arena, entry, "url",
+                          fl_shard_writer_name(shards, part, shards->format->extension).text);
+        fl_value_add_int(&arena, entry, "nsamples", facts[part].samples);
+        fl_value_add_int(&arena, entry, "filesize", facts[part].size);
+    }
     if (status == FL_OK)
         status = fl_value_to_exact_json(&arena, root, json, err);
     fl_arena_free(&arena);
