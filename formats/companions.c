@@ -41,7 +41,7 @@ const char *fl_shard_extension(const char *name, size_t *stem_length)
 
 size_t fl_shard_stem_length(const char *name)
 {
-    static const char *const written[] = { ".tfrecord", ".tar", ".tar.gz" };
+    static const char *const written[] = { ".tfrecord", ".tar", ".tar.gz", ".bin" };
     size_t length;
     const char *extension = fl_shard_extension(name, &length);
     for (size_t i = 0; extension && i < FL_COUNT_OF(written); i++)

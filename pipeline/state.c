@@ -4,7 +4,9 @@
  *   always             version, job (a hash), epoch, shards, batch_size (0 without a batch stage)
  *   for any ranks      pass, position, machines: see pipeline/plan/elastic.h
  *   or for the same    held_by, dealing (a hash), progress; and shard_id, if it is that rank's alone
+ *                      any_ranks, if it suits others all the same
  *   from version 2     engine_seed, if one decided the order; filters_early; and see pipeline/shared_state.h
+ *                      mix_tree, if a mix of many parts is not in the order of release 0.1
  *   by blocks, too     lanes: [count, machines] that they were shuffled for; deals: [[start, count,
  * machines]]
  *   only when read     as_released: order even a whole epoch as release 0.1 did, for a job within one of its
@@ -26,7 +28,7 @@ typedef struct saved {
     const char *job, *held_by, *dealing;
     int64_t shards, batch_size, shard_id, engine_seed;
     int depths;
-    bool filters_early, has_deals, as_released;
+    bool filters_early, has_deals, as_released, suits_any_ranks, has_mix_tree;
     fl_lanes lanes; /* A count of 0 if it has none. */
     fl_resume position;
     fl_shared_place shared;
@@ -89,7 +91,8 @@ static fl_status add_position(const fl_iterator *iterator, fl_arena *arena, fl_v
     if (status != FL_OK)
         return status;
     int64_t engine_seed = fl_plan_engine_seed(plan);
-    bool is_newer = engine_seed || plan->has_early_filter || goes_by_blocks(plan);
+    bool is_newer =
+        engine_seed || plan->has_early_filter || goes_by_blocks(plan) || plan->environment.has_large_mix;
     fl_value_add_int(arena, root, "version", is_newer ? FL_STATE_VERSION : 1);
     fl_value_add_text(arena, root, "job", hash_text(plan->state_identity).text);
     fl_value_add_int(arena, root, "epoch", position->epoch);
@@ -97,6 +100,10 @@ static fl_status add_position(const fl_iterator *iterator, fl_arena *arena, fl_v
     fl_value_add_int(arena, root, "batch_size", batch_size_of(&elastic));
     if (plan->has_early_filter)
         fl_value_add_bool(arena, root, "filters_early", true);
+    if (plan->environment.has_large_mix)
+        fl_value_add_bool(arena, root, "mix_tree", true);
+    if (elastic.suits_any_ranks)
+        fl_value_add_bool(arena, root, "any_ranks", true);
     if (engine_seed)
         fl_value_add_int(arena, root, "engine_seed", engine_seed);
     if (elastic.held_by) {
@@ -212,6 +219,8 @@ static fl_status read_state(const fl_value *root, fl_arena *arena, saved *out, f
                        version, FL_STATE_VERSION);
     fl_value_as_bool(fl_value_get(root, "filters_early"), &out->filters_early);
     fl_value_as_bool(fl_value_get(root, "as_released"), &out->as_released);
+    fl_value_as_bool(fl_value_get(root, "any_ranks"), &out->suits_any_ranks);
+    fl_value_as_bool(fl_value_get(root, "mix_tree"), &out->has_mix_tree);
     const fl_value *engine_seed = fl_value_get(root, "engine_seed");
     bool is_whole = version > 0 && (!engine_seed || read_count(engine_seed, &out->engine_seed)) &&
                     read_text(fl_value_get(root, "job"), &out->job) &&
@@ -287,7 +296,8 @@ static fl_status check_ranks(const fl_plan *plan, const fl_elastic *elastic, con
                        "the state's epoch was laid out for other storage than this; give the shuffle a `by` "
                        "from the start, or resume where the data lay, %s",
                        or_else);
-    if (!held_by)
+    if (!held_by || (elastic->suits_any_ranks && state->suits_any_ranks &&
+                     state->depths == plan->executor.output->depth + 1))
         return FL_OK;
     if (state->shards != plan->shards)
         return fl_fail(err, FL_ERR_JOB,
@@ -350,8 +360,9 @@ static fl_status plan_as_saved(const fl_plan *plan, const saved *state, fl_plan 
                                  (plan->shuffles_by_blocks || (plan->deals_by_blocks && state->shards > 1));
     choices.lanes = state->lanes;
     choices.needs_lanes = state->shared.deal_count > 0;
+    choices.mixes_as_released = environment->has_large_mix && !state->has_mix_tree;
     bool differs =
-        choices.orders_as_released || (choices.needs_lanes && !plan->lanes) ||
+        choices.orders_as_released || choices.mixes_as_released || (choices.needs_lanes && !plan->lanes) ||
         (choices.lanes.count > 0 && !fl_lanes_equal(choices.lanes, plan->shuffled_for)) ||
         (plan->has_early_filter ? choices.leaves_filters_in_place : choices.filters_for_one_rank) ||
         (is_random && state->engine_seed != fl_plan_engine_seed(plan));

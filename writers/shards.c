@@ -9,6 +9,8 @@ enum {
 
 fl_phrase fl_shard_writer_name(const fl_shard_writer *self, int64_t shard, const char *extension)
 {
+    if (self->format->numbers_only_several && self->writer.parts == 1)
+        return fl_shard_writer_companion(self, extension);
     return fl_phrase_of("%s-%05" PRId64 "-of-%05" PRId64 "%s", self->stem, shard, self->writer.parts,
                         extension);
 }

@@ -16,6 +16,7 @@ typedef struct fl_shard_format {
     /* Optional: a record has got its place in the open shard, before any compression. */
     fl_status (*placed)(fl_shard_writer *self, const uint8_t *record, size_t size, uint64_t offset,
                         fl_error *err);
+    bool numbers_only_several; /* A single shard is STEM.EXTENSION. */
 } fl_shard_format;
 
 /* The first member of the format's own struct. */

@@ -1,6 +1,7 @@
 #include "cli/run/runner.h"
 
 #include <signal.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -9,6 +10,7 @@
 
 enum {
     REDRAW_MILLISECONDS = 100,
+    PARTS_SHOWN = 10,
     COUNTED = FL_STAT_CACHE_MISSES + 1
 };
 
@@ -87,7 +89,8 @@ static fl_status run_epoch(runner *self, const char **digest, fl_error *err)
     return status > 0 ? FL_OK : status;
 }
 
-static void add_epoch(fl_value *epochs, const runner *self, double seconds, const char *digest)
+static void add_epoch(fl_value *epochs, const runner *self, double seconds, const char *digest,
+                      const fl_value *mix)
 {
     fl_value *epoch = add_map(epochs, NULL);
     add_int(epoch, "samples", in_epoch(self, FL_STAT_SAMPLES));
@@ -100,9 +103,25 @@ static void add_epoch(fl_value *epochs, const runner *self, double seconds, cons
     add_int(cache, "memory_hits", in_epoch(self, FL_STAT_CACHE_MEMORY_HITS));
     add_int(cache, "disk_hits", in_epoch(self, FL_STAT_CACHE_DISK_HITS));
     add_int(cache, "misses", in_epoch(self, FL_STAT_CACHE_MISSES));
+    if (mix->first)
+        add_copy(epoch, "mix", mix);
 }
 
-static void print_epoch(int64_t number, const runner *self, double seconds, const char *digest)
+static void print_mix(const fl_value *parts)
+{
+    for (int i = 0; i < parts->count && i < PARTS_SHOWN; i++) {
+        const fl_value *part = item(parts, i);
+        const char *tokens = field(part, "tokens")->text, *passes = field(part, "passes")->text;
+        printf("  %s: %s rows%s%s so far\n", text_field(part, "source"), text_field(part, "rows"),
+               tokens ? format_text(", %s tokens", tokens) : "",
+               passes ? format_text(", %.2f passes", strtod(passes, NULL)) : "");
+    }
+    if (parts->count > PARTS_SHOWN)
+        printf("  and %d more parts, which --json lists\n", parts->count - PARTS_SHOWN);
+}
+
+static void print_epoch(int64_t number, const runner *self, double seconds, const char *digest,
+                        const fl_value *mix)
 {
     int64_t samples = in_epoch(self, FL_STAT_SAMPLES), errors = in_epoch(self, FL_STAT_ERRORS);
     int64_t from_disk = in_epoch(self, FL_STAT_CACHE_DISK_HITS),
@@ -117,6 +136,7 @@ static void print_epoch(int64_t number, const runner *self, double seconds, cons
     if (from_disk > 0)
         printf(", %" PRId64 " of the hits from disk", from_disk);
     printf("%s%s\n", digest ? "; digest " : "", digest ? digest : "");
+    print_mix(mix);
     fflush(stdout);
 }
 
@@ -139,10 +159,13 @@ static fl_status run_epochs(runner *self, int64_t count, fl_value *epochs, fl_er
         /* The workers never pause between epochs, so neither does the clock. */
         int64_t elapsed = fl_now() - self->bar.started;
         self->bar.started += elapsed;
+        char *parts;
+        if ((status = fl_iterator_mix(self->iterator, &parts, err)) != FL_OK)
+            return status;
         if (has_flag(self->given, "json"))
-            add_epoch(epochs, self, (double)elapsed / FL_SECOND, digest);
+            add_epoch(epochs, self, (double)elapsed / FL_SECOND, digest, take_json(parts));
         else
-            print_epoch(number, self, (double)elapsed / FL_SECOND, digest);
+            print_epoch(number, self, (double)elapsed / FL_SECOND, digest, take_json(parts));
     }
     return FL_OK;
 }

@@ -338,6 +338,13 @@ FL_API FL_NODISCARD fl_status fl_iterator_profile(const fl_iterator *iterator, c
 /** As fl_iterator_profile(), but the timeline so far, which Perfetto opens. It needs FL_PROFILE_TRACE. */
 FL_API FL_NODISCARD fl_status fl_iterator_trace(const fl_iterator *iterator, char **json, fl_error *err);
 
+/**
+ * How much of each part of a `mix` all ranks have used, from the start of the first epoch; see
+ * docs/tokens.md.
+ * @param json Receives a JSON list, to be released with free(). It is empty unless the job's source is a mix.
+ */
+FL_API FL_NODISCARD fl_status fl_iterator_mix(const fl_iterator *iterator, char **json, fl_error *err);
+
 /** Stop the workers and release the iterator. Accepts NULL. Its batches stay valid. */
 FL_API void fl_iterator_free(fl_iterator *iterator);
 

@@ -151,7 +151,7 @@ static bool goes_by_files(const fl_builder *b, const fl_node *node)
 {
     fl_shuffling how = shuffling_of(node);
     bool is_best = how.shuffles && !how.rest && how.by == FL_BY_AUTO && how.buffer_size == 0 &&
-                   b->sources.top->lacks_counts;
+                   (b->sources.top->lacks_counts || b->sources.top->reads_forwards);
     return (how.by == FL_BY_FILES || is_best) && b->shuffled_for.machines == 1 &&
            fl_source_has_files(b->sources.top);
 }

@@ -73,18 +73,24 @@ static early_place early_place_of(const fl_layout *layout, int op, bool is_dealt
         if (!lets_filter_pass(&layout->stages[i]))
             break;
     }
-    for (int i = own + 1; i < layout->count; i++)
-        is_dealt_later |= equal_share_of(&layout->stages[i].node, plan).count > 0;
+    /* What is dealt after `pack` is its rows, whichever documents it has had. */
+    for (int i = layout->count - 1; i > own; i--)
+        is_dealt_later = (is_dealt_later || equal_share_of(&layout->stages[i].node, plan).count > 0) &&
+                         !fl_packs_for_all_ranks(&layout->stages[i].node);
     return (early_place){ is_dealt_later ? own : -1 };
 }
 
 bool fl_build_wants_no_gaps(const fl_job_params *job, const fl_plan *plan)
 {
     bool wants = job->shard.count > 0 && equal_share_of(job->shard.nodes, plan).is_automatic;
+    bool splits = false, packs = false;
     for (const fl_node *node = job->stages.nodes; node && node < job->stages.nodes + job->stages.count;
-         node++)
-        wants |= splits_by_position(node) || equal_share_of(node, plan).is_automatic;
-    return wants;
+         node++) {
+        splits |= splits_by_position(node);
+        wants |= equal_share_of(node, plan).is_automatic;
+        packs |= fl_packs_for_all_ranks(node);
+    }
+    return splits || (wants && !packs);
 }
 
 /* A test of every row. The ops that it needs are bound a second time for it. */

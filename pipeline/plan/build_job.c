@@ -110,6 +110,8 @@ static fl_status add_stage(fl_builder *b, const fl_stage *stage)
     b->applied_ops += stage->ops.count;
     if (!node->def)
         return fl_build_ops(b, stage->ops, &(fl_chain){ 0 });
+    if (node->def->packs)
+        return fl_build_pack(b, stage);
     return node->def->regroup ? fl_build_regroup(b, node) : add_order(b, stage);
 }
 
@@ -117,6 +119,8 @@ fl_status fl_build_job(fl_builder *b)
 {
     fl_layout *layout = &b->layout;
     fl_status status = fl_layout_check(b->job, b->err);
+    if (status == FL_OK)
+        status = fl_build_pack_parts(b);
     if (status == FL_OK)
         status = fl_build_source(b);
     if (status == FL_OK)

@@ -47,6 +47,7 @@ static fl_status build_part(fl_builder *b, const fl_def *def, const fl_node *nod
                           job,
                           .is_nested = true,
                           .is_dealt_later = b->is_dealt_later || fl_build_wants_no_gaps(b->job, b->plan),
+                          .is_weighed = b->is_weighed || def->weighs_rows,
                           .on_error = job->on_error,
                           .own_threads = part->own_threads };
     if (job->seed != 0 || job->engine_seed != 0)

@@ -15,6 +15,7 @@ typedef struct fl_builder {
     const fl_job_params *job;
     bool is_nested;
     bool is_dealt_later;        /* An outer job shards or splits its rows, and wants them without gaps. */
+    bool is_weighed;            /* A mix takes its rows, by number. */
     int on_error;               /* The job's, or for a part of a concat perhaps the outer job's. */
     int own_threads;            /* Those taken so far by cursors that run at the same time as its own. */
     const fl_node *outer_cache; /* An outer job's `cache: auto`, which it leaves to its parts, */
@@ -72,6 +73,12 @@ FL_NODISCARD fl_status fl_build_order(fl_builder *b, const fl_stage *stage);
 FL_NODISCARD fl_status fl_build_ordered(fl_builder *b, const fl_node *node, const fl_order *order,
                                         const void *state);
 FL_NODISCARD fl_status fl_build_regroup(fl_builder *b, const fl_node *node);
+
+/* build_pack.c */
+FL_NODISCARD fl_status fl_build_pack(fl_builder *b, const fl_stage *stage);
+
+/* Weights are to hold in packed rows. So a `pack` after a mix moves into its jobs, with the ops before it. */
+FL_NODISCARD fl_status fl_build_pack_parts(fl_builder *b);
 
 /* build_auto_cache.c */
 

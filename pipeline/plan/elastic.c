@@ -44,9 +44,45 @@ static void hash_dealing(fl_hash dealings[3], int64_t stages_before, fl_share sh
     }
 }
 
+/* Whatever came before a `pack` only decides what its rows are. */
+static const fl_step *first_step(const fl_plan *plan)
+{
+    const fl_step *first = plan->steps;
+    for (const fl_step *step = first; step; step = step->next)
+        first = step->node->def->packs && !step->sequential ? step : first;
+    return first;
+}
+
+/*
+ * After a `pack` in sequence, every rank makes all the rows and its state is that of a whole round of them.
+ * It suits other ranks too, unless a stage counts one rank's rows, or batches that may change their size.
+ */
+static bool deals_one_sequence(const fl_plan *plan)
+{
+    bool is_packed = false, is_dealt = false, is_batched = false, is_exact = false;
+    for (const fl_step *step = plan->steps; step; step = step->next) {
+        const fl_def *def = step->node->def;
+        const fl_order *order = def->order;
+        if (order && order->share) {
+            if (!is_packed || !step->sequential || is_dealt)
+                return false;
+            is_dealt = true;
+            is_exact = order->foresee_share(step->node->params, &plan->environment).uneven;
+        } else if (order ? (is_dealt || is_batched) && (!order->makes_passes || is_exact)
+                         : step->regrouping && step->regrouping->decide && (is_dealt || is_batched)) {
+            return false;
+        }
+        is_batched |= step->regrouping && !step->regrouping->decide;
+        is_packed |= def->packs && step->sequential;
+    }
+    return is_packed && !plan->own_counts && !plan->stand_in_depths && !plan->has_feed &&
+           !plan->has_nested_shards && !plan->is_dealt_by_program;
+}
+
 fl_elastic fl_elastic_of(const fl_plan *plan)
 {
-    fl_elastic self = { .base = plan->steps, .is_own = !plan->whole };
+    fl_elastic self = { .base = first_step(plan), .is_own = !plan->whole };
+    self.suits_any_ranks = self.is_own && deals_one_sequence(plan);
     if (self.is_own)
         self.held_by = plan->sequential_by;
     else if (plan->has_nested_shards)
@@ -58,7 +94,7 @@ fl_elastic fl_elastic_of(const fl_plan *plan)
             self.batch = step;
     bool is_dealt = false, is_uneven = false, has_repeat = false;
     int64_t stages = 0;
-    for (const fl_step *step = after(plan->steps), *previous = plan->steps; step;
+    for (const fl_step *step = after(self.base), *previous = self.base; step;
          previous = step, step = after(step)) {
         fl_share share = share_of(step);
         /* A repeat of unequal shards is left out, since the ranks then start each pass at different times. */
@@ -123,6 +159,11 @@ static fl_status descend(const fl_step *step, fl_place *place, int64_t *pass, fl
     *place = (fl_place){ epoch_of_pass(ordered, place->epoch, *pass),
                          *pass < passes_of(ordered) ? place->index % rows : 0 };
     return status;
+}
+
+fl_status fl_elastic_descend(const fl_plan *plan, fl_place *place, int64_t *pass, fl_error *err)
+{
+    return descend(after(plan->steps), place, pass, err);
 }
 
 /* How many machines a shuffle is confined for in this plan; 0 if the base is no shuffle. */

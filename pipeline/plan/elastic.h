@@ -23,8 +23,9 @@ typedef struct fl_shared_place {
 } fl_shared_place;
 
 typedef struct fl_elastic {
-    const char *held_by; /* The stage that ties the plan to its number of ranks; NULL if none does. */
-    bool is_own;         /* Each rank is at a place that only it knows. */
+    const char *held_by;  /* The stage that ties the plan to its number of ranks; NULL if none does. */
+    bool is_own;          /* Each rank is at a place that only it knows. */
+    bool suits_any_ranks; /* In spite of those two: its counts are of rows that all ranks make alike. */
     /* Hashes of where and how rows are dealt: as written, then with `exact` read as `pad` and as `drop`. A
      * rank's own place is the same under all three. */
     fl_hash dealings[3];
@@ -41,7 +42,12 @@ fl_elastic fl_elastic_of(const fl_plan *plan);
 FL_NODISCARD fl_status fl_elastic_place(const fl_elastic *elastic, fl_place next, fl_shared_place *out,
                                         fl_error *err);
 
-/* The reverse: set next->index, and whatever resume offsets next->epoch needs. A failure changes nothing. */
+/* The same as far down as the source, as if no stage reordered its rows. `*pass` is set only under a repeat.
+ */
+FL_NODISCARD fl_status fl_elastic_descend(const fl_plan *plan, fl_place *place, int64_t *pass, fl_error *err);
+
+/* The reverse of fl_elastic_place(): set next->index, and whatever resume offsets next->epoch needs. A
+ * failure changes nothing. */
 FL_NODISCARD fl_status fl_elastic_enter(fl_plan *plan, const fl_elastic *elastic, fl_shared_place place,
                                         fl_place *next, fl_error *err);
 

@@ -1,6 +1,9 @@
 #include "pipeline/plan/layout.h"
 
+#include <string.h>
+
 #include "model/order.h"
+#include "pipeline/packing/packer.h"
 #include "pipeline/stages/stages.h"
 
 const fl_node *fl_layout_cache(const fl_job_params *job)
@@ -130,6 +133,33 @@ static void append_placed(fl_layout *layout, const fl_job_params *job, fl_placem
         append(layout, followed_by.nodes, 0);
 }
 
+bool fl_packs_for_all_ranks(const fl_node *node)
+{
+    return node->def && node->def->packs && !((const fl_pack_params *)node->params)->within_shard;
+}
+
+/* Ranks get equal numbers of packed rows only by dealing those. So a shard follows `pack`, and its shuffle.
+ */
+static void deal_packed_rows(fl_layout *layout)
+{
+    fl_stage *stages = layout->stages;
+    int last = layout->count - 1;
+    while (last >= 0 && !fl_packs_for_all_ranks(&stages[last].node))
+        last--;
+    int pack = last;
+    while (last >= 0 && last + 1 < layout->count && fl_node_order(&stages[last + 1].node) &&
+           fl_node_order(&stages[last + 1].node)->unshuffled)
+        last++;
+    for (int i = pack - 1; i >= 0; i--) {
+        fl_stage shard = stages[i];
+        if (!fl_node_order(&shard.node) || !fl_node_order(&shard.node)->is_the_shard)
+            continue;
+        shard.ops_before = stages[last].ops_before;
+        memmove(stages + i, stages + i + 1, (size_t)(last - i) * sizeof *stages);
+        stages[last--] = shard;
+    }
+}
+
 fl_status fl_layout_of(const fl_job_params *job, int64_t most_per_epoch, fl_arena *arena, fl_layout *out,
                        fl_error *err)
 {
@@ -162,6 +192,7 @@ fl_status fl_layout_of(const fl_job_params *job, int64_t most_per_epoch, fl_aren
             append(out, is_op ? &ops[op_count - 1] : node, op_count);
     }
     out->op_count = op_count;
+    deal_packed_rows(out);
     return FL_OK;
 }
 

@@ -36,6 +36,9 @@ fl_obstacle fl_layout_obstacle(const fl_job_params *job, int end, int on_error);
 /* Refuse a cache whose rows would not be the same in every epoch and for every job. */
 FL_NODISCARD fl_status fl_layout_check(const fl_job_params *job, fl_error *err);
 
+/* Whether it is a `pack` that any shard is moved after. */
+bool fl_packs_for_all_ranks(const fl_node *node);
+
 /* A `most_per_epoch` above 0 adds a `take` after the shard. */
 FL_NODISCARD fl_status fl_layout_of(const fl_job_params *job, int64_t most_per_epoch, fl_arena *arena,
                                     fl_layout *out, fl_error *err);

@@ -38,8 +38,9 @@ typedef struct fl_plan_choices {
     bool leaves_filters_in_place; /* As release 0.1 did, and as a single rank does. */
     bool filters_for_one_rank;    /* Early, as the several ranks did that began the epoch. */
     bool orders_as_released;      /* Compressed files, that is. */
-    fl_lanes lanes;               /* That blocks were shuffled for; a count of 0 if none were. */
-    bool needs_lanes;             /* Other ranks have had parts of it, so even a single rank has a lane. */
+    bool mixes_as_released;
+    fl_lanes lanes;   /* That blocks were shuffled for; a count of 0 if none were. */
+    bool needs_lanes; /* Other ranks have had parts of it, so even a single rank has a lane. */
 } fl_plan_choices;
 
 /* What `cache: auto` has become, in a job or in one of its parts. */

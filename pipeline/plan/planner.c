@@ -74,6 +74,7 @@ static fl_status lay_out(fl_plan *plan, fl_error *err)
         return fl_fail_memory(err);
     plan->shards = 1;
     environment->orders_as_released = plan->choices && plan->choices->orders_as_released;
+    environment->mixes_as_released = plan->choices && plan->choices->mixes_as_released;
     environment->began = fl_wall_time();
     environment->job = &plan->job;
     environment->writing = params->output.count > 0 ? FL_WRITES_ROWS : FL_WRITES_NOTHING;

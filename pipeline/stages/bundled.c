@@ -106,6 +106,7 @@ fl_status fl_bundled_open(const fl_regrouping *how, fl_source *inner, fl_pool *p
                           how,
                           pool };
     self->ordered.source.schema = how->out;
+    self->ordered.source.tokens_per_row *= (double)how->size;
     self->ordered.source.resamples |= inner->varies;
     return FL_OK;
 }

@@ -122,6 +122,11 @@ static PyObject *iterator_save(PyObject *self, PyObject *unused)
     return json_of(self, fl_iterator_save);
 }
 
+static PyObject *iterator_mix(PyObject *self, PyObject *unused)
+{
+    return json_of(self, fl_iterator_mix);
+}
+
 static PyObject *iterator_profile(PyObject *self, PyObject *unused)
 {
     return json_of(self, fl_iterator_profile);
@@ -222,6 +227,7 @@ PyType_Spec iterator_spec = {
               (PyMethodDef[]){
                   { "next", iterator_next, METH_O },
                   { "save", iterator_save, METH_NOARGS },
+                  { "mix", iterator_mix, METH_NOARGS },
                   { "profile", iterator_profile, METH_NOARGS },
                   { "restore", iterator_restore, METH_VARARGS },
                   { "seek", iterator_seek, METH_VARARGS },

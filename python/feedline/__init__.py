@@ -13,8 +13,9 @@ from . import _on_import, config, mindrecord, samplers, transforms, vision
 from ._arrow import ArrowDataset
 from ._cache import DatasetCache
 from ._callbacks import DSCallback
-from ._dataset import Dataset, zip
+from ._dataset import Dataset, mix, zip
 from ._generators import GeneratorDataset, NumpySlicesDataset, PaddedDataset
+from ._language import JsonlDataset, TextFileDataset, TokenDataset
 from ._loading import load
 from ._mind_dataset import MindDataset
 from ._native import version as __version__
@@ -60,6 +61,7 @@ __all__ = [
     "FashionMnistDataset",
     "GeneratorDataset",
     "ImageFolderDataset",
+    "JsonlDataset",
     "KMnistDataset",
     "MindDataset",
     "MnistDataset",
@@ -75,6 +77,8 @@ __all__ = [
     "SubsetRandomSampler",
     "SubsetSampler",
     "TFRecordDataset",
+    "TextFileDataset",
+    "TokenDataset",
     "VOCDataset",
     "WebDataset",
     "WeightedRandomSampler",
@@ -83,6 +87,7 @@ __all__ = [
     "config",
     "load",
     "mindrecord",
+    "mix",
     "samplers",
     "transforms",
     "vision",

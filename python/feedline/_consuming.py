@@ -231,7 +231,8 @@ class Consumable:
         force: bool = False,
         **options: Any,
     ) -> None:
-        """Write the first epoch's rows as "tfrecord", "webdataset", "mindrecord", "npy" or "image_folder".
+        """Write the first epoch's rows as "tfrecord", "webdataset", "mindrecord", "tokens", "npy" or
+        "image_folder".
 
         A name that ends in .mindrecord is written as "mindrecord" by default, and any other as "tfrecord".
         `file_name` is the start of the shards' names, or else the folder. `options` are the output's other

@@ -85,6 +85,14 @@ def _shuffle_by(stage: Node, job: Job) -> Job:
     return _append(stage, job=job)
 
 
+def _append_pack(stage: Node, job: Job) -> Job:
+    """Shards that only MindSpore's default has left unequal become equal, since they deal packed rows."""
+    if job.evened_by and "shard" in job.head and "within_shard" not in stage["pack"]:
+        shard = {key: value for key, value in job.head["shard"].items() if key != "remainder"}
+        job = job._replace(head={**job.head, "shard": shard}, evened_by="")
+    return _append(stage, job=job)
+
+
 def _append_cached(stages: list[Node], cache: DatasetCache | None, job: Job) -> Job:
     return cached(job.then(*stages), cache)
 
@@ -437,6 +445,45 @@ class Dataset(Consumable):
         )
         return self._then(*measure, checked(stage), node("project", columns=self.get_col_names()))
 
+    def pack(
+        self,
+        length: int,
+        method: str = "concat",
+        *,
+        columns: Columns | None = None,
+        pad: Mapping[str, float] | None = None,
+        too_long: str = "split",
+        drop_remainder: bool = False,
+        window: int | None = None,
+        measure: bool = False,
+        within_shard: bool = False,
+    ) -> Dataset:
+        """Fill rows of `length` tokens with documents, and add the columns `segment_ids` and `positions`.
+
+        "concat" joins the documents and cuts them anywhere. "best_fit" keeps each whole, choosing among
+        `window` rows' worth, and pads with the values in `pad`: by default 0, and -100 for `labels`. A
+        document that is longer than a row is split, or with too_long="error" refused. `columns` are packed
+        side by side; by default all but text.
+
+        Any shard deals the packed rows, so ranks get equally many, unless each packs `within_shard`. With
+        `measure`, documents of unknown length are all read at the start, which gives the rows numbers.
+        """
+        stage = node(
+            "pack",
+            length=_checks.whole("length", length, 1),
+            method=_checks.of_type("method", method, str),
+            columns=_optional_names("columns", columns),
+            pad={name: {"value": _checks.number("a padding value", value)} for name, value in pad.items()}
+            if pad
+            else None,
+            too_long=None if too_long == "split" else too_long,
+            drop_remainder=_checks.flag("drop_remainder", drop_remainder) or None,
+            window=_checks.optional_whole("window", window, 1),
+            measure=_checks.flag("measure", measure) or None,
+            within_shard=_checks.flag("within_shard", within_shard) or None,
+        )
+        return self._derive(functools.partial(_append_pack, checked(stage)))
+
     def shuffle(self, buffer_size: int | None = None, *, by: str | None = None) -> Dataset:
         """Shuffle within consecutive windows of this many rows, anew in each epoch.
 
@@ -649,9 +696,31 @@ class _Pick:
         return tuple(columns[slot] for slot in self._slots)
 
 
-def _combine(name: str, datasets: Sequence[Any]) -> Dataset:
+def _combine(name: str, datasets: Sequence[Any], **parameters: Any) -> Dataset:
     jobs = [_checks.of_type("each of datasets", dataset, Dataset)._job for dataset in datasets]
-    return Dataset(_job.combine(name, jobs), datasets[0])
+    job = _job.combine(name, jobs)
+    job.head["source"][name].update(parameters)
+    return Dataset(job, datasets[0])
+
+
+def mix(
+    datasets: Sequence[Dataset], weights: Sequence[float] | None = None, num_samples: int | None = None
+) -> Dataset:
+    """The datasets' rows interleaved at random, in exact proportion to `weights`: by default equally.
+
+    An epoch has `num_samples` rows, or as many as all the datasets. One that runs out starts again. If pack()
+    follows, each dataset is packed by itself, and the weights count packed rows.
+    """
+    if not isinstance(datasets, tuple | list) or not datasets:
+        raise TypeError(f"datasets must be a list of datasets, got {datasets!r}")
+    if weights is not None and len(weights) != len(datasets):
+        raise ValueError(f"give one weight for each of the {len(datasets)} datasets, got {len(weights)}")
+    parameters = node(
+        "",
+        weights=None if weights is None else [_checks.number("weights", weight) for weight in weights],
+        num_samples=_checks.optional_whole("num_samples", num_samples, 1),
+    )
+    return _combine("mix", datasets, **parameters[""])
 
 
 def zip(datasets: Sequence[Dataset]) -> Dataset:

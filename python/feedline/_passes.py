@@ -5,6 +5,7 @@ from __future__ import annotations
 import collections
 import contextlib
 import copy
+import json
 import time
 import weakref
 from collections.abc import Callable
@@ -304,6 +305,7 @@ class Pass(Generic[T]):
         """As an epoch of `feedline run --json`."""
         assert self.runner
         counts = [now - before for now, before in zip(self._counts(self.runner), self._earlier, strict=True)]
+        parts = json.loads(self.runner.native.mix())
         return {
             "samples": counts[SAMPLES],
             "batches": counts[BATCHES],
@@ -314,6 +316,7 @@ class Pass(Generic[T]):
                 "disk_hits": counts[DISK_HITS],
                 "misses": counts[MISSES],
             },
+            **({"mix": parts} if parts else {}),
         }
 
 

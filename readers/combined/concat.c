@@ -88,6 +88,7 @@ static fl_status concat_open(const void *params, fl_source *const *jobs, fl_envi
         self->source.block_room = FL_MAX(self->source.block_room, jobs[i]->block_room);
         self->rows = fl_count_add(self->rows, self->lengths[i]);
     }
+    fl_parts_count_tokens(self, self->lengths);
     return status == FL_OK ? fl_parts_unite_schemas(self, environment, err) : status;
 }
 

@@ -1,5 +1,9 @@
+#include "readers/combined/mix.h"
+
+#include <limits.h>
 #include <math.h>
 
+#include "readers/combined/interleave.h"
 #include "readers/combined/parts.h"
 
 enum {
@@ -17,6 +21,7 @@ typedef struct mix {
     fl_parts parts;
     uint64_t key;
     int64_t *quotas; /* Each part's rows in an epoch. */
+    fl_interleaving interleaving;
 } mix;
 
 typedef struct pick {
@@ -26,25 +31,23 @@ typedef struct pick {
 
 __extension__ typedef unsigned __int128 wide;
 
-/* Each part's quota is spread evenly over the positions that the parts before it leave. */
+/* A regular pattern would fall in step with a shard's stride, and give a rank only one of the parts. */
+static int64_t position_of(const mix *self, fl_place place)
+{
+    return fl_permute_in_windows(fl_key(self->key, (uint64_t)place.epoch), WINDOW, self->parts.rows,
+                                 place.index);
+}
+
+/* A part goes on where the last epoch left it, so all its rows come up before any comes again. */
 static pick pick_at(const mix *self, fl_place place)
 {
-    /* A regular pattern would fall in step with a shard's stride, and give a rank only one of the parts. */
-    int64_t left = self->parts.rows;
-    int64_t position =
-        fl_permute_in_windows(fl_key(self->key, (uint64_t)place.epoch), WINDOW, left, place.index);
-    for (int part = 0;; part++) {
-        int64_t quota = self->quotas[part];
-        int64_t before = (int64_t)(((wide)position * (wide)quota + (wide)left / 2) / (wide)left);
-        if ((int64_t)(((wide)(position + 1) * (wide)quota + (wide)left / 2) / (wide)left) > before) {
-            /* A part goes on where the last epoch left it, so all its rows come up before any comes again. */
-            wide count = (wide)place.epoch * (wide)quota + (wide)before,
-                 length = (wide)self->parts.lengths[part];
-            return (pick){ part, { (int64_t)(count / length % FL_ENDLESS), (int64_t)(count % length) } };
-        }
-        position -= before;
-        left -= quota;
-    }
+    int64_t before = position_of(self, place);
+    int part = fl_interleaving_locate(&self->interleaving, &before);
+    wide count = (wide)place.epoch * (wide)self->quotas[part] + (wide)before,
+         length = (wide)self->parts.lengths[part];
+    if (count < length)
+        return (pick){ part, { 0, (int64_t)count } };
+    return (pick){ part, { (int64_t)(count / length % FL_ENDLESS), (int64_t)(count % length) } };
 }
 
 static fl_status mix_get(fl_source *source, const fl_request *request, fl_context *context, fl_row *row)
@@ -153,7 +156,59 @@ static fl_status mix_open(const void *params, fl_source *const *jobs, fl_environ
         status = count_rows(&self->parts, p, err);
     if (status == FL_OK)
         status = share_out(self, p->weights, err);
+    self->interleaving = (fl_interleaving){ p->jobs.count, self->quotas, self->parts.rows };
+    if (status == FL_OK && p->jobs.count > FL_MOST_CHAINED_PARTS && !environment->mixes_as_released) {
+        environment->has_large_mix = true;
+        status =
+            fl_interleaving_plant(&self->interleaving, &environment->arena) ? FL_OK : fl_fail_memory(err);
+    }
+    fl_parts_count_tokens(&self->parts, self->quotas);
     return status == FL_OK ? fl_parts_unite_schemas(&self->parts, environment, err) : status;
+}
+
+bool fl_source_is_mix(const fl_source *source)
+{
+    return source->methods->get == mix_get;
+}
+
+/* Each part's rows in it. NULL when memory runs out. */
+static int64_t *count_stretch(const mix *self, fl_mix_stretch stretch, fl_arena *arena)
+{
+    int64_t *counts = fl_arena_new(arena, (size_t)self->parts.count, sizeof *counts);
+    if (!counts)
+        return NULL;
+    int64_t end = FL_MIN(stretch.end.index, self->parts.rows);
+    fl_interleaving_count(&self->interleaving, end - end % WINDOW, counts);
+    for (int64_t index = end - end % WINDOW; index < end; index++)
+        counts[pick_at(self, (fl_place){ stretch.end.epoch, index }).part]++;
+    for (int i = 0; i < self->parts.count; i++)
+        counts[i] = fl_count_add(counts[i], fl_count_multiply(stretch.passes, self->quotas[i]));
+    return counts;
+}
+
+void fl_mix_report(const fl_source *source, int64_t epochs, fl_mix_stretch whole, fl_mix_stretch partial,
+                   fl_arena *arena, fl_value *list)
+{
+    const mix *self = (const mix *)source;
+    const int64_t *each_epoch = count_stretch(self, whole, arena),
+                  *since = count_stretch(self, partial, arena);
+    for (int i = 0; each_epoch && since && i < self->parts.count; i++) {
+        const fl_source *part = self->parts.parts[i];
+        int64_t rows = fl_count_add(fl_count_multiply(epochs, each_epoch[i]), since[i]);
+        char name[PATH_MAX];
+        fl_source_name(part, name, sizeof name);
+        fl_value *entry = fl_value_add(arena, list, NULL, FL_VALUE_MAP);
+        fl_value_add_text(arena, entry, "source", name);
+        fl_value_add_int(arena, entry, "rows", rows);
+        if (part->tokens_per_row > 0)
+            fl_value_add_int(arena, entry, "tokens",
+                             llround(fmin((double)rows * part->tokens_per_row, 0x1p62)));
+        else
+            fl_value_add(arena, entry, "tokens", FL_VALUE_NULL);
+        fl_value_add_float(
+            arena, entry, "passes",
+            self->parts.lengths[i] == FL_ENDLESS ? NAN : (double)rows / (double)self->parts.lengths[i], 9);
+    }
 }
 
 const fl_def fl_source_mix = {
@@ -174,4 +229,5 @@ const fl_def fl_source_mix = {
         },
     .open = mix_open,
     .is_composite = true,
+    .weighs_rows = true,
 };

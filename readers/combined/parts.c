@@ -153,6 +153,17 @@ fl_status fl_parts_reach(fl_source *source, int64_t wanted, int64_t *count, fl_e
     return FL_OK;
 }
 
+void fl_parts_count_tokens(fl_parts *self, const int64_t *rows)
+{
+    double tokens = 0;
+    bool is_known = self->rows > 0;
+    for (int i = 0; i < self->count; i++) {
+        tokens += (double)rows[i] * self->parts[i]->tokens_per_row;
+        is_known &= rows[i] == 0 || self->parts[i]->tokens_per_row > 0;
+    }
+    self->source.tokens_per_row = is_known ? tokens / (double)self->rows : 0;
+}
+
 bool fl_parts_are_mixed(const fl_parts *self)
 {
     bool has_mixed = false;

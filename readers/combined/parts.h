@@ -28,6 +28,9 @@ FL_NODISCARD fl_status fl_parts_begin(fl_parts *self, const fl_source_methods *m
 /* For rows that come from any one part: the schema that fits them all. */
 FL_NODISCARD fl_status fl_parts_unite_schemas(fl_parts *self, fl_environment *environment, fl_error *err);
 
+/* Set `tokens_per_row`, for a whole that has so many rows of each part. */
+void fl_parts_count_tokens(fl_parts *self, const int64_t *rows);
+
 /* For parts that are read side by side: whether each is shuffled already, and some by blocks. */
 bool fl_parts_are_mixed(const fl_parts *self);
 

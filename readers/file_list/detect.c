@@ -1,4 +1,5 @@
 /* A list is told by its name, and one image is a list of one. A column may mark the training rows. */
+#include "readers/lines/detect.h"
 #include "base/numbers.h"
 #include "formats/extensions.h"
 #include "readers/detect/splits.h"
@@ -8,7 +9,11 @@ static fl_claim claim(fl_detection *detection, fl_match *file)
 {
     bool is_own =
         fl_is_named(detection, file->path, "*.@(csv|tsv|txt)?(.gz)") || fl_has_image_extension(file->path);
-    return file->depth == 0 && is_own ? FL_CLAIM_BY_NAME : FL_CLAIM_NONE;
+    if (file->depth > 0 || !is_own)
+        return FL_CLAIM_NONE;
+    return fl_is_named(detection, file->path, "*.txt?(.gz)") && fl_is_prose(detection, file)
+               ? FL_CLAIM_NONE
+               : FL_CLAIM_BY_NAME;
 }
 
 /* The splits' names are spelled out, so that a new one is an error and cannot shift their numbers. */

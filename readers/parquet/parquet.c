@@ -1,6 +1,7 @@
 /* The source: rows from Parquet files. */
+#include "readers/detect/detection.h"
 #include "readers/detect/foreign.h"
-#include "readers/detect/splits.h"
+#include "readers/mixed_splits.h"
 #include "readers/parquet/blocks.h"
 #include "readers/parquet/hints.h"
 #include "readers/parquet/numbers.h"
@@ -91,28 +92,6 @@ static fl_status read_index(const fl_container *container, fl_object_user *user,
     return fl_parquet_list_blocks(dataset, &dataset->files[list->file->number], list, err);
 }
 
-/* Hugging Face keeps all of a dataset's splits in one folder, so `*.parquet` is an easy mistake. */
-static fl_status check_splits(const parquet_params *p, const fl_record_files *listing, fl_error *err)
-{
-    const char *pattern = p->files.values[0], *training = NULL, *held_out = NULL;
-    if (p->mix_splits || p->files.count > 1 || strchr(pattern, '{'))
-        return FL_OK;
-    size_t shared =
-        fl_shared_length(listing->files[0].object->path, listing->files[listing->count - 1].object->path);
-    for (int i = listing->count - 1; i >= 0; i--) {
-        const char *path = listing->files[i].object->path;
-        fl_split split = fl_split_named_in(path + shared, NULL);
-        training = split > FL_SPLIT_UNNAMED ? path : training;
-        held_out = split < FL_SPLIT_UNNAMED ? path : held_out;
-    }
-    if (!training || !held_out)
-        return FL_OK;
-    return fl_fail(
-        err, FL_ERR_JOB,
-        "'%s' matches both '%s' and the held-out '%s'; name one split's files, or set `mix_splits: true`",
-        pattern, training, held_out);
-}
-
 static bool has_only_scalars(const fl_table *table)
 {
     bool is_so = true;
@@ -125,7 +104,8 @@ static fl_status open_dataset(parquet_source *self, const parquet_params *p, fl_
 {
     fl_record_source *records = &self->records;
     fl_parquet_dataset *dataset = self->format.dataset;
-    fl_status status = check_splits(p, &records->index->listing, err);
+    fl_status status =
+        p->mix_splits ? FL_OK : fl_refuse_mixed_splits(p->files, &records->index->listing, err);
     if (status == FL_OK)
         status = fl_parquet_dataset_open(dataset, records->index, p->columns, err);
     if (status != FL_OK)

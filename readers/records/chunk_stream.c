@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "formats/zstd_stream.h"
 #include "readers/records/boundaries.h"
 #include "storage/read_ahead.h"
 
@@ -33,6 +34,7 @@ struct fl_chunk_stream {
     const fl_record_file *file;
     int64_t chunk; /* The one it stands before, or NOWHERE. */
     fl_object_input input;
+    fl_zstd_stream zstd;
     fl_inflater inflater;
     fl_access_point point;
     uint8_t lead[LONGEST_LEAD];
@@ -60,13 +62,22 @@ static bool resize(fl_chunk_stream *stream, uint64_t capacity)
     return true;
 }
 
+static size_t inflate_next(fl_chunk_stream *stream, uint8_t *out, uint32_t size)
+{
+    if (stream->file->compression != FL_ZSTD)
+        return fl_inflate(&stream->inflater, out, size);
+    size_t got = fl_zstd_inflate(&stream->zstd, &stream->inflater, out, size);
+    stream->is_out_of_memory |= stream->zstd.is_out_of_memory;
+    return got;
+}
+
 /* Whether the chunk could be made at least this long. */
 static bool inflate_to(fl_chunk_stream *stream, uint64_t size)
 {
     fl_window *window = &stream->window;
     if (size > window->to && (size <= stream->capacity || resize(stream, size + USUAL_OVERHANG)))
         window->size = window->to +=
-            fl_inflate(&stream->inflater, stream->bytes + window->to, (uint32_t)(size - window->to));
+            inflate_next(stream, stream->bytes + window->to, (uint32_t)(size - window->to));
     return window->to >= size;
 }
 
@@ -93,10 +104,17 @@ fl_chunk_stream *fl_chunk_stream_create(const fl_container *container, fl_access
     return stream;
 }
 
+void fl_chunk_stream_lend(fl_chunk_stream *stream, fl_object_user *user)
+{
+    stream->input.user = user;
+}
+
 void fl_chunk_stream_free(fl_chunk_stream *stream)
 {
-    if (stream)
-        free(stream->bytes);
+    if (!stream)
+        return;
+    fl_zstd_free(&stream->zstd);
+    free(stream->bytes);
     free(stream);
 }
 
@@ -135,6 +153,7 @@ static fl_status read_next(fl_chunk_stream *stream, bool keeps_point, fl_loaded_
     fl_window *window = &stream->window;
     window->fill = fill_window;
     window->is_first = stream->chunk == 0;
+    keeps_point &= stream->file->compression != FL_ZSTD;
     if (inflate_to(stream, FL_CHUNK_BYTES) && keeps_point)
         fl_inflater_mark(&stream->inflater, &stream->point.bookmark);
     uint64_t marked = window->to;
@@ -163,7 +182,9 @@ static void approach(fl_chunk_stream *stream, const fl_record_file *file, int64_
     bool is_on_the_way = stream->file == file && stream->chunk <= chunk;
     int64_t standing = is_on_the_way ? stream->chunk : 0;
     stream->file = file;
-    stream->chunk = fl_access_points_find(stream->points, file, standing, chunk, &stream->point);
+    stream->chunk = file->compression == FL_ZSTD
+                        ? standing
+                        : fl_access_points_find(stream->points, file, standing, chunk, &stream->point);
     if (is_on_the_way && stream->chunk == standing)
         return;
     stream->window = (fl_window){ .bytes = stream->bytes };
@@ -171,6 +192,10 @@ static void approach(fl_chunk_stream *stream, const fl_record_file *file, int64_
     stream->input.object = file->object;
     stream->input.status = FL_OK;
     uint64_t size = (uint64_t)file->object->stamp.size;
+    if (file->compression == FL_ZSTD) {
+        fl_zstd_start(&stream->zstd, &stream->inflater, size);
+        return;
+    }
     if (stream->chunk == 0)
         fl_inflater_start(&stream->inflater, file->compression, size);
     else

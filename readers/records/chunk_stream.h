@@ -11,6 +11,9 @@ fl_chunk_stream *fl_chunk_stream_create(const fl_container *container, fl_access
                                         fl_object_user *user);
 void fl_chunk_stream_free(fl_chunk_stream *stream);
 
+/* Let another thread go on with it. */
+void fl_chunk_stream_lend(fl_chunk_stream *stream, fl_object_user *user);
+
 typedef enum fl_chunk_visit {
     FL_CHUNK_FIRST_SEEN, /* The access point of the next one is kept. */
     FL_CHUNK_IN_ORDER,

@@ -85,10 +85,17 @@ fl_status fl_record_index_create(const fl_container *container, fl_texts pattern
         status = listing.is_remote
                      ? look_at_first_file(index, err)
                      : fl_parallel_try(listing.threads, listing.count, find_compression, index, err);
-    for (int i = 0; i < listing.count; i++)
+    bool may_read_forwards = listing.is_remote && container->measure;
+    for (int i = 0; i < listing.count; i++) {
         if (listing.files[i].compression != FL_UNCOMPRESSED)
             index->compressed_bytes += (uint64_t)listing.files[i].object->stamp.size;
+        may_read_forwards |= fl_reads_forwards(&listing.files[i]);
+    }
     fl_access_points_init(&storage->points, &storage->store, index->compressed_bytes);
+    if (status == FL_OK && may_read_forwards &&
+        !(storage->forward =
+              fl_forward_streams_create(container, &storage->points, cache, listing.count, arena)))
+        return fl_fail_memory(err);
     return status;
 }
 

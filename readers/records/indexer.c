@@ -78,16 +78,24 @@ static fl_status index_plain(fl_indexer *indexer, fl_chunk_list *list, outcome *
     return status;
 }
 
-static fl_status index_compressed(fl_indexer *indexer, fl_chunk_list *list, outcome *result, fl_error *err)
+static fl_status inflate_next(fl_indexer *indexer, const fl_chunk_list *list, fl_loaded_chunk **out,
+                              fl_error *err)
 {
     fl_record_storage *storage = indexer->storage;
+    if (fl_reads_forwards(list->file))
+        return fl_forward_index(storage->forward, &indexer->user, list, out, err);
     if (!indexer->stream)
         indexer->stream = fl_chunk_stream_create(storage->container, &storage->points, &indexer->user);
     if (!indexer->stream)
         return fl_fail_memory(err);
+    return fl_chunk_stream_read(indexer->stream, list->file, list->chunks, FL_CHUNK_FIRST_SEEN, out, err);
+}
+
+static fl_status index_compressed(fl_indexer *indexer, fl_chunk_list *list, outcome *result, fl_error *err)
+{
+    fl_record_storage *storage = indexer->storage;
     fl_loaded_chunk *loaded;
-    fl_status status =
-        fl_chunk_stream_read(indexer->stream, list->file, list->chunks, FL_CHUNK_FIRST_SEEN, &loaded, err);
+    fl_status status = inflate_next(indexer, list, &loaded, err);
     if (status != FL_OK)
         return status;
     *result = (outcome){ loaded->is_last, loaded->changed, loaded->fault };
@@ -184,7 +192,7 @@ fl_status fl_indexer_find_compression(const fl_container *container, fl_object_u
 static void load_stored(const fl_record_storage *storage, fl_chunk_list *list)
 {
     fl_record_file *file = list->file;
-    for (fl_compression tried = FL_UNCOMPRESSED; tried <= FL_ZLIB && !list->first && !list->is_complete;
+    for (fl_compression tried = FL_UNCOMPRESSED; tried <= FL_ZSTD && !list->first && !list->is_complete;
          tried++) {
         if (!file->knows_compression)
             file->compression = tried;

@@ -1,8 +1,7 @@
 /* Finding the chunks of one file. */
 #pragma once
 
-#include "readers/records/chunk_cache.h"
-#include "readers/records/chunk_stream.h"
+#include "readers/records/forward.h"
 
 /* What indexing and reading both use. All of it is thread-safe. */
 typedef struct fl_record_storage {
@@ -12,6 +11,7 @@ typedef struct fl_record_storage {
     fl_access_points points;
     fl_chunk_cache *cache;
     bool lacks_indexes; /* The first of its remote files has none beside it, so the others are not asked. */
+    fl_forward_streams *forward; /* NULL unless a file may need them. */
 } fl_record_storage;
 
 /* For one thread at a time. Start with { STORAGE, { ENVIRONMENT } }. */

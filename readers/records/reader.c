@@ -211,7 +211,8 @@ static bool load_ahead(fl_record_reader *reader)
     int most = FL_MIN(2 * index->storage.environment->workers, MOST_CHUNKS_AHEAD);
     for (int i = 0; i < most && chunk->first_row + chunk->count < index->rows; i++) {
         chunk = fl_record_index_find(index, chunk->first_row + chunk->count);
-        if (chunk->is_block && fl_chunk_cache_claim(index->storage.cache, chunk))
+        if (chunk->is_block && !fl_reads_forwards(chunk->file) &&
+            fl_chunk_cache_claim(index->storage.cache, chunk))
             return load(reader, chunk, true, NULL, NULL) == FL_OK;
     }
     return false;
@@ -248,7 +249,13 @@ static fl_status read_in_block(fl_record_reader *reader, uint32_t number, bool i
         return fl_fail_memory(err);
     const fl_loaded_chunk *loaded;
     while (!(loaded = fl_chunk_cache_pin(reader->pin, chunk))) {
-        if (fl_chunk_cache_claim(cache, chunk)) {
+        if (fl_reads_forwards(chunk->file)) {
+            fl_status status =
+                fl_forward_load(reader->index->storage.forward, &reader->user,
+                                &reader->index->lists[chunk->file->number], chunk, reader->pin, err);
+            if (status != FL_OK)
+                return status;
+        } else if (fl_chunk_cache_claim(cache, chunk)) {
             fl_status status = load(reader, chunk, is_in_order, reader->pin, err);
             if (status != FL_OK)
                 return status;
@@ -332,7 +339,8 @@ void fl_record_hint(fl_record_index *index, int64_t row)
         return;
     fl_environment *environment = index->storage.environment;
     fl_chunk *chunk = fl_record_index_find(index, row);
-    if (chunk->file->compression != FL_UNCOMPRESSED && !chunk->fault && fl_is_scouting()) {
+    if (chunk->file->compression != FL_UNCOMPRESSED && !fl_reads_forwards(chunk->file) && !chunk->fault &&
+        fl_is_scouting()) {
         if (chunk->deflated.size == 0)
             chunk->deflated = fl_chunk_stream_extent(&index->storage.points, chunk);
         fl_read_ahead_hint(environment, chunk->file->object, chunk->deflated.offset, chunk->deflated.size);

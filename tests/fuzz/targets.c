@@ -490,6 +490,27 @@ static void mindrecord_row(const char *text, size_t size)
     free(bytes);
 }
 
+static void lines(const char *bytes, size_t size)
+{
+    write_file("input", bytes, size);
+    run("{source: {text: {files: input, keep_empty: true}}, shuffle: true, on_error: skip}", NULL);
+    run("{source: {jsonl: input}, on_error: skip}", NULL);
+    run("{source: {jsonl: input}, on_error: skip, stages: [pack: {length: 3, method: best_fit}]}", NULL);
+}
+
+/* As the index of 24 bytes, and as a file that has none. */
+static void tokens(const char *bytes, size_t size)
+{
+    write_file("pair.idx", bytes, size);
+    write_file("pair.bin", (char[24]){ 0 }, 24);
+    run("{source: {tokens: pair}, on_error: skip}", NULL);
+    run("{source: {tokens: pair}, shuffle: true, stages: [pack: 5]}", NULL);
+    run("{source: {tokens: pair}, stages: [pack: {length: 5, method: best_fit}]}", NULL);
+    write_file("input", bytes, size);
+    run("{source: {tokens: input}}", NULL);
+    run("{source: {tokens: {files: input, length: 3, with_targets: true}}}", NULL);
+}
+
 static const struct target {
     const char *name;
     const char *job; /* One that reads the file "input". */
@@ -504,6 +525,8 @@ static const struct target {
     { "coco_stuff",
       "{source: {coco: {images: pictures/class, annotations: input, mindspore: stuff}}, on_error: skip}" },
     { "voc", .run = voc },
+    { "lines", .run = lines },
+    { "tokens", .run = tokens },
     { "tar", .run = archive },
     { "tar_fields", .run = fields },
     { "json", .run = json },

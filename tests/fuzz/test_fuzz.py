@@ -21,6 +21,7 @@ from support.parquet import as_bytes
 from support.programs import BIN, ROOT
 from support.tars import archive, dali_index, energon_index, write_samples
 from support.tfrecords import example, field, frame, sequence_example, tensor_proto, write_examples
+from support.tokens import COMPRESSORS, index_bytes
 
 SECONDS = os.environ.get("FEEDLINE_FUZZ_SECONDS")
 ROWS = [{"id": n, "words": list(range(n % 4)), "weight": [n / 2], "name": b"row %d" % n} for n in range(12)]
@@ -227,6 +228,16 @@ SEEDS = {
     "example": lambda _: [
         *map(example, ROWS[:4]),
         *(sequence_example(ROWS[1], {"steps": steps}) for steps in ([[1, 2], [3]], [[b"a\0", b""], []])),
+    ],
+    "lines": lambda _: [
+        compress(b'\xef\xbb\xbf{"a": [1, 2], "b": "\xc3\xa9"}\r\n\n{"a": [3, 4, 5, 6], "c": 1}') * 2
+        for compress in COMPRESSORS.values()
+    ],
+    "tokens": lambda _: [
+        index_bytes([5, 0, 3, 4], [0, 2, 2, 4], np.uint16),
+        index_bytes([6], [0, 1], np.int32) + b"\0",
+        npy(np.arange(8, dtype=np.uint16).reshape(2, 4)),
+        struct.pack("<3i", 20240520, 1, 4).ljust(1032, b"\0"),
     ],
     "tar": archives,
     "tar_fields": lambda _: [

@@ -16,8 +16,10 @@ from support.nested import LISTS
 from support.parquet import IMAGE, OLD_IMAGES, PLAIN_IMAGES, write
 from support.tars import dali_index, energon_index, write_samples
 from support.tfrecords import COMPRESSORS, example, frame, sequence_example, write_records
+from support.tokens import write_jsonl, write_megatron
 
 CLASSES = 4
+WINDOW_SHAPE = (34, 36, 3)
 SCHEMA = {"columns": {"image": {"type": "uint8", "rank": 1}, "label": {"type": "int32", "rank": 0}}}
 
 
@@ -253,3 +255,25 @@ def cifar10(random, folder):
 
 def cifar100(random, folder):
     return _cifar(random, folder, {"train.bin": 15, "test.bin": 6}, 2)
+
+
+def json_lines(random, folder):
+    rows = [{"image": _pixels(random, 33, 35, 3).tolist(), "label": n % CLASSES} for n in range(19)]
+    columns = {"image": {"type": "uint8"}, "label": {"type": "int32"}}
+    for ending in "", ".gz", ".zst":
+        write_jsonl(folder / f"0.jsonl{ending}", rows[:8])
+        write_jsonl(folder / f"1.jsonl{ending}", rows[8:])
+    return [
+        Dataset({"files": str(folder / f"?.jsonl{ending}"), "columns": columns}, len(rows))
+        for ending in ("", ".gz", ".zst")
+    ]
+
+
+def token_windows(random, folder):
+    """Each window is a picture, and its first target is a label."""
+    rows, length = 18, int(np.prod(WINDOW_SHAPE))
+    tokens = _pixels(random, rows + 1, length, 1).ravel()[:-5].copy()
+    tokens[1::length] %= CLASSES
+    write_megatron(folder / "0", np.split(tokens[:9000], [10, 5000]))
+    np.save(folder / "1.npy", tokens[9000:])
+    return [Dataset({"files": str(folder / "?.*"), "length": length, "with_targets": True}, rows)]

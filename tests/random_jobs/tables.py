@@ -91,6 +91,12 @@ _ONLY_OBJECT = (
     {"squeeze": {"column": "label"}},
     _SIGNED_LABEL,
 )
+_WINDOW_AS_PICTURE = (
+    {"rename": {"input_columns": ["tokens", "targets"], "output_columns": ["image", "label"]}},
+    {"reshape": {"shape": [*data.WINDOW_SHAPE], "column": "image"}},
+    {"slice": {"slices": 0, "column": "label"}},
+    _SIGNED_LABEL,
+)
 
 READERS = {
     "image_folder": Reader(data.image_folders, gives_files=True, weight=9),
@@ -102,6 +108,8 @@ READERS = {
     "parquet": Reader(data.tables, gives_files=True, weight=4),
     "mindrecord": Reader(data.mindrecords, gives_files=True, weight=3),
     "npy": Reader(data.arrays, gives_files=False, weight=3),
+    "jsonl": Reader(data.json_lines, gives_files=False),
+    "tokens": Reader(data.token_windows, gives_files=False, stages=_WINDOW_AS_PICTURE),
     "mnist": Reader(data.mnist, gives_files=False, stages=({"broadcast_to": [28, 28, 3]}, _SIGNED_LABEL)),
     "cifar10": Reader(data.cifar10, gives_files=False, stages=(_SIGNED_LABEL,)),
     "cifar100": Reader(
@@ -168,7 +176,11 @@ OUTPUTS = {
 }
 
 _NO_FUNCTIONS = "it calls a program's function, and `feedline run` has none"
+_NO_PICTURES = "it is not for pictures; tests/python/test_language.py draws random jobs with it"
 EXEMPT = {
+    ("source", "text"): _NO_PICTURES,
+    ("stage", "pack"): _NO_PICTURES,
+    ("output", "tokens"): _NO_PICTURES,
     ("source", "function_source"): _NO_FUNCTIONS,
     ("source", "function_files"): _NO_FUNCTIONS,
     ("source", "generator"): _NO_FUNCTIONS,

@@ -17,6 +17,7 @@ from support.parquet import write_images
 from support.programs import ROOT
 from support.tars import write_samples
 from support.tfrecords import write_examples
+from support.tokens import documents, write_jsonl, write_megatron
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 USUAL_JOB = {"source": {"image_folder": "data/train"}, "stages": ["decode", {"resize": [8, 8]}, {"batch": 4}]}
@@ -104,8 +105,12 @@ def _write_samples(folder):
         np.save(folder / name, np.ones(shape, np.int32))
     np.savez_compressed(folder / "mnist.npz", x_train=np.ones((2, 3)), y_train=[0, 1], y_test=[0])
     write_images(folder / "pets/data/train-00000-of-00001.parquet", [jpeg] * 4, [0, 1] * 2, ["cat", "dog"])
-    for name in ("docs", "mnt/ssd"):
+    for name in ("docs", "mnt/ssd", "corpus", "code", "nano"):
         (folder / name).mkdir(parents=True)
+    for name in ("corpus/train", "code/train"):
+        write_megatron(folder / name, documents([900, 3000, 50], dtype=np.uint16))
+    np.arange(3000, dtype=np.uint16).tofile(folder / "nano/train.bin")
+    write_jsonl(folder / "corpus/0.jsonl.zst", [{"text": "A line.", "ids": [1], "meta": {"url": "a"}}] * 4)
     for name in ("configs", "examples", "include"):
         shutil.copytree(ROOT / name, folder / name)
 

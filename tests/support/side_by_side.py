@@ -12,6 +12,8 @@ from support.images import noise
 
 def write_sources(folder):
     photo_folder(folder / "photos")
+    (folder / "a.txt").write_text("one\n\n two \n  \nthrée")
+    (folder / "b.txt").write_text("four\nfive\n\n")
     for name in ("mnist", "cifar10", "cifar100"):
         (folder / name).mkdir()
     for prefix, count in ("train", 6), ("t10k", 4):
@@ -65,6 +67,9 @@ def names_for(ds, folder, data):
     photo = np.asarray(Image.open(data / "imagenet/group0/n01514859_hen.JPEG").resize((90, 61)))
     return {
         "ds": ds,
+        "lines": lambda *names, **options: ds.TextFileDataset(
+            [str(folder / name) for name in names], **options
+        ),
         "V": ds.vision,
         "T": ds.transforms,
         "ms": mindspore,
