@@ -134,7 +134,8 @@ static const char *feed(struct csv_parser *parser, collector *self, const char *
         if (self->is_between_rows) {
             self->line = line;
             self->text = text;
-            self->size = length;
+            for (self->size = length; self->size > 1 && *self->text == ' '; self->size--)
+                self->text++;
             if (is_skipped(self))
                 continue;
             if (is_comment(self)) {
@@ -146,10 +147,11 @@ static const char *feed(struct csv_parser *parser, collector *self, const char *
         if (!is_text(text, length))
             return "this is not UTF-8 text; save the file as \"CSV UTF-8\"";
         if (csv_parse(parser, text, length, end_cell, end_row, self) != length)
-            return "a quote is out of place; put the whole cell in quotes, and double each quote inside it";
+            return "a quote is out of place; put the whole cell in quotes and double each quote inside it, "
+                   "or set `quotes: false`";
     }
     if (csv_fini(parser, end_cell, end_row, self) != 0)
-        return "a quote is never closed; close or remove it";
+        return "a quote is never closed; close or remove it, or set `quotes: false`";
     return self->is_too_wide ? "it has more cells than the limit of 4096 columns; remove some" : NULL;
 }
 
@@ -162,6 +164,8 @@ fl_status fl_csv_parse(const char *text, size_t size, fl_csv_dialect dialect, in
     if (csv_init(&parser, CSV_STRICT | CSV_STRICT_FINI | CSV_REPALL_NL) != 0)
         return fl_fail_memory(err);
     csv_set_delim(&parser, (unsigned char)dialect.delimiter);
+    if (dialect.has_no_quotes)
+        csv_set_quote(&parser, 0);
     csv_set_blk_size(&parser, 1 << 16); /* An unclosed quote makes one cell of all the rest. */
     const char *fault = feed(&parser, &self, text, size, most);
     bool lacks_memory = arena->failed || csv_error(&parser) == CSV_ENOMEM;

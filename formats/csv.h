@@ -8,7 +8,7 @@
 typedef struct fl_csv_row {
     struct fl_csv_row *next;
     int64_t line;     /* Where it starts, from 1. */
-    const char *text; /* That line, in the text that was parsed. */
+    const char *text; /* That line without its indent, in the parsed text. */
     uint32_t size;
     int width; /* Up to its last cell that is not empty. A comment has none. */
     int count; /* With the empty ones after that. */
@@ -32,6 +32,7 @@ typedef struct fl_csv_dialect {
     fl_csv_comments comments;
     const int64_t *skipped_lines;
     int skipped_count;
+    bool has_no_quotes; /* A quote is then a character like any other. */
 } fl_csv_dialect;
 
 /*

@@ -2,19 +2,20 @@
 
 #include <string.h>
 
+#include "base/names.h"
 #include "base/numbers.h"
 
 int fl_schema_child(const fl_schema *schema, const char *parent, fl_column_role role)
 {
     for (int i = 0; i < schema->count; i++)
-        if (schema->columns[i].role == role && strcmp(schema->columns[i].parent, parent) == 0)
+        if (schema->columns[i].role == role && fl_same_name(schema->columns[i].parent, parent))
             return i;
     return -1;
 }
 
 bool fl_column_follows(const fl_column *column, const char *parent)
 {
-    return column->role && !column->is_detachable && strcmp(column->parent, parent) == 0;
+    return column->role && !column->is_detachable && fl_same_name(column->parent, parent);
 }
 
 fl_group fl_schema_group(const fl_schema *schema, int slot)

@@ -1,5 +1,6 @@
 #include <string.h>
 
+#include "base/names.h"
 #include "model/op.h"
 #include "pipeline/functions/call.h"
 
@@ -144,6 +145,17 @@ static fl_status filter_bind(const void *params, fl_binding *binding, fl_error *
                : status;
 }
 
+static bool is_spelling_of(const char *text, const void *bytes, size_t length)
+{
+    fl_name_room room;
+    for (fl_spelling each = FL_AS_WRITTEN; each < FL_SPELLINGS; each++) {
+        const char *spelt = fl_spell(text, each, &room);
+        if (strlen(spelt) == length && (length == 0 || memcmp(spelt, bytes, length) == 0))
+            return true;
+    }
+    return false;
+}
+
 static bool any_holds(const filter *self, int kind, const fl_tensor *in, long double x)
 {
     size_t length =
@@ -152,8 +164,7 @@ static bool any_holds(const filter *self, int kind, const fl_tensor *in, long do
         const char *text = self->texts[kind].values[i];
         long double y = self->numbers[kind][i];
         bool holds[COMPARISONS] = { x == y, x == y, x<y, x <= y, x> y, x >= y };
-        if (self->of_text ? strlen(text) == length && (length == 0 || memcmp(text, in->data, length) == 0)
-                          : holds[kind])
+        if (self->of_text ? is_spelling_of(text, in->data, length) : holds[kind])
             return true;
     }
     return false;

@@ -65,7 +65,7 @@ static void choose_split_rows(fl_detection *detection, const char *path)
     fl_environment aside = { .workers = 1 };
     fl_cells list = { &aside };
     fl_error problem;
-    fl_status status = fl_cells_read(&(fl_list_params){ path }, &list, &problem);
+    fl_status status = fl_cells_read(&(fl_list_params){ path, .quotes = true }, &list, &problem);
     for (int slot = 0; status == FL_OK && slot < list.count; slot++) {
         if (!fl_is_named(detection, list.columns[slot].name,
                          "?(data?(set)[_ ]|data)@(split|set|subset|usage|partition|phase|mode)"))

@@ -353,6 +353,9 @@ const fl_def fl_source_file_list = {
                      .choices = (const char *const[]){ "auto", "true", "false", NULL },
                      .help = "Whether lines that start with # are comments. With 'auto', one that could be a "
                              "row is an error unless a space follows the #."),
+            FL_PARAM(BOOL, fl_list_params, quotes, .preset = "true", .is_addition = true,
+                     .help = "Whether double quotes enclose cells. Without it they are plain text, as in "
+                             "most TSV files of captions."),
             FL_PARAM(INTS, fl_list_params, skip_lines, .min = 1, .max = INT32_MAX, .max_count = 100,
                      .is_addition = true,
                      .help = "The numbers of lines to leave out, from 1, such as a title or a row of units."),

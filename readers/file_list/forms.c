@@ -2,6 +2,8 @@
 #include "readers/file_list/list.h"
 
 #include <ctype.h>
+#include <errno.h>
+#include <fnmatch.h>
 #include <math.h>
 #include <string.h>
 #include <strings.h>
@@ -91,6 +93,15 @@ bool fl_cell_looks_numeric(const char *cell)
         if (*at != '-' || !strchr(" ,;|", at[-1]) || !isdigit((unsigned char)at[1]))
             return false;
     return true;
+}
+
+bool fl_heading_matches(const char *heading, const char *pattern, fl_arena *arena)
+{
+    const size_t longest = 100; /* The time grows quickly with the length. */
+    errno = 0;
+    bool matches = strlen(heading) <= longest && fnmatch(pattern, heading, FNM_EXTMATCH | FNM_CASEFOLD) == 0;
+    arena->failed |= errno == ENOMEM;
+    return matches;
 }
 
 const char *fl_cell_extension(const char *cell)

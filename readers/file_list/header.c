@@ -3,7 +3,6 @@
 #include "readers/file_list/table.h"
 
 #include <ctype.h>
-#include <fnmatch.h>
 #include <inttypes.h>
 #include <string.h>
 #include <strings.h>
@@ -48,10 +47,9 @@ static field_form form_of(body rows, int field)
 }
 
 /* Such as "image_id" or "File Name". */
-static bool is_heading_of_files(const char *cell)
+static bool is_heading_of_files(const fl_table_loader *loader, const char *cell)
 {
-    return strlen(cell) < 32 && fnmatch("+(file|path|image|img|photo|name|id|index|[-_. ])", cell,
-                                        FNM_EXTMATCH | FNM_CASEFOLD) == 0;
+    return fl_heading_matches(cell, "+(file|path|image|img|photo|name|id|index|[-_. ])", loader->arena);
 }
 
 static bool is_named_in_job(const char *cell, fl_nodes columns)
@@ -82,12 +80,21 @@ static verdict judge(const fl_table_loader *loader, const fl_csv_row *line, body
         agrees |= form == NUMBERS && is_value(cell);
         differs |= (form == NUMBERS && !is_value(cell) && !(is_file && strpbrk(cell, "0123456789"))) ||
                    (form == FILE_NAMES && !strpbrk(cell, "./\\") && !isdigit((unsigned char)*cell)) ||
-                   ((is_file || rows.file_field < 0) && is_heading_of_files(cell)) ||
+                   ((is_file || rows.file_field < 0) && is_heading_of_files(loader, cell)) ||
                    is_named_in_job(cell, loader->params->columns);
     }
     /* pandas leaves its index without a name. */
     differs |= !*fl_csv_cell(line, 0) && rows.file_field == 0 && !agrees;
     return differs ? IS_HEADER : agrees ? IS_ROW : UNCLEAR;
+}
+
+static bool is_wider(const fl_csv_row *line, body rows)
+{
+    const fl_csv_row *row = rows.first;
+    for (int i = 0; row && i < FL_LEADING_ROWS; i++, row = row->next)
+        if (row->width >= line->width)
+            return false;
+    return rows.first;
 }
 
 /* One cell above a table of several, unless it could be a row's name. */
@@ -165,7 +172,7 @@ static const fl_csv_row *name_the_files(const fl_table_loader *loader, const fl_
     int count = 0, wider = 0;
     for (const fl_csv_row *row = rows.first; row && count < FL_LEADING_ROWS; count++, row = row->next)
         wider += row->width == header->width + 1;
-    int added = rows.file_field == 0 && 2 * wider > count && !is_heading_of_files(header->cells[0]);
+    int added = rows.file_field == 0 && 2 * wider > count && !is_heading_of_files(loader, header->cells[0]);
     if (rows.file_field != 0 || (!added && *header->cells[0]) || header->width + added > FL_MAX_COLUMNS)
         return header;
     size_t size = (size_t)header->width * sizeof *header->cells;
@@ -211,10 +218,14 @@ fl_status fl_table_find_header(const fl_table_loader *loader, const fl_csv_row *
                     : choice == FL_HEADER_PRESENT || !rows.first  ? IS_HEADER
                     : widest->width == 1 && rows.first->width > 1 ? IS_ROW
                                                                   : judge(loader, widest, rows);
+    /* More words than the rows have are a sentence, or a name with spaces. */
+    if (found == IS_HEADER && choice == FL_HEADER_AUTO && loader->dialect.delimiter == ' ' &&
+        is_wider(widest, rows))
+        found = UNCLEAR;
     if (found == UNCLEAR)
         return fl_fail(loader->err, FL_ERR_DATA,
                        "%s, line %" PRId64 ": '%.200s' may start a header, or a row%s; set `header: true` or "
-                       "`header: false`",
+                       "`header: false`, or name a title in `skip_lines`",
                        loader->params->path, widest->line, widest->cells[0],
                        rows.file_field >= 0 ? " whose file is missing" : "");
     if (found == IS_ROW) {

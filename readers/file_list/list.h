@@ -44,6 +44,7 @@ typedef struct fl_list_params {
     fl_nodes columns; /* Of fl_list_column_params. */
     int header, delimiter, comments;
     fl_ints skip_lines;
+    bool quotes;
 } fl_list_params;
 
 /* Works out these parameters from a path. */
@@ -69,6 +70,9 @@ bool fl_cell_may_have_decimal_comma(const char *cell);
 /* Also "$1,200" and "1 10", which must not pass for class names. */
 bool fl_cell_looks_numeric(const char *cell);
 
+/* By ksh's patterns, in any case. When memory runs out it marks the arena as failed. */
+bool fl_heading_matches(const char *heading, const char *pattern, fl_arena *arena);
+
 /* With its dot, or NULL. */
 const char *fl_cell_extension(const char *cell);
 
@@ -91,6 +95,7 @@ typedef struct fl_list_table {
     const fl_csv_row *first;  /* There is at least one row, and none is wider than `width`. */
     int64_t rows;
     int width;
+    int joined_width; /* Where the last cell takes the rest of its line, and may be missing; otherwise 0. */
     char delimiter;
 } fl_list_table;
 

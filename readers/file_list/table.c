@@ -129,15 +129,17 @@ static fl_status count_rows(const char *path, fl_list_table *table, fl_error *er
     table->width = model->width;
     for (const fl_csv_row *row = table->first; row; row = row->next, table->rows++) {
         /* The first row's last cells may be gaps. */
-        if (!table->header && table->delimiter != ' ' && row->width <= model->count)
+        if (!table->header && row->width <= (table->delimiter == ' ' ? table->joined_width : model->count))
             table->width = FL_MAX(table->width, row->width);
-        if (row->width > table->width)
+        /* Among spaces a gap cannot be seen, so the cells after it would move up. */
+        bool is_short = table->delimiter == ' ' && table->joined_width == 0 && row->width < table->width;
+        if (row->width > table->width || is_short)
             return fl_fail(
                 err, FL_ERR_DATA,
                 "%s, line %" PRId64 ": it has %d cells, but %sline %" PRId64
-                " has %d; put a cell that holds the delimiter in quotes, or set `delimiter` or `header`",
-                path, row->line, row->width, table->header ? "the header on " : "", model->line,
-                table->width);
+                " has %d; put a cell that holds the delimiter in quotes, or set `delimiter` or `header`%s",
+                path, row->line, row->width, table->header ? "the header on " : "", model->line, table->width,
+                table->delimiter == ' ' ? ", or state the last column's type or `separator`" : "");
     }
     return FL_OK;
 }
@@ -155,7 +157,7 @@ fl_status fl_list_table_load(const fl_list_params *params, const fl_root *root, 
                              root,
                              arena,
                              { 0, comments[params->comments], params->skip_lines.values,
-                               params->skip_lines.count },
+                               params->skip_lines.count, !params->quotes },
                              .err = err };
     self.dialect.delimiter = choose_delimiter(&self, file);
     *table = (fl_list_table){ file->object.real_path, .delimiter = self.dialect.delimiter };
@@ -176,5 +178,7 @@ fl_status fl_list_table_load(const fl_list_params *params, const fl_root *root, 
         return fl_fail(err, FL_ERR_DATA, "%s: the list has no rows%s", params->path,
                        table->header ? " after its header; if it has no header, set `header: false`" : "");
     table->first = first;
-    return count_rows(params->path, table, err);
+    if (table->delimiter == ' ')
+        table->joined_width = fl_table_join_last_cells(&self, table->header, first);
+    return arena->failed ? fl_fail_memory(err) : count_rows(params->path, table, err);
 }

@@ -22,6 +22,10 @@ int fl_row_file_field(const fl_table_loader *loader, const fl_csv_row *row);
 /* In a list that spaces divide, make one cell of the words of each path. */
 void fl_table_join_paths(const fl_table_loader *loader, fl_csv_row *first);
 
+/* Likewise of the rest of each line, if the job's last column is one that has spaces. Gives the width, or 0.
+ */
+int fl_table_join_last_cells(const fl_table_loader *loader, const fl_csv_row *header, fl_csv_row *first);
+
 /* ---- header.c ---- */
 
 /* Find the header, which may be none, and move `first` past it and any titles. */

@@ -3,10 +3,9 @@
 
 #include <math.h>
 #include <string.h>
-#include <strings.h>
 
 enum {
-    WORDS_OF_A_SENTENCE = 3
+    HALF_WORDS_OF_A_SENTENCE = 5
 };
 
 /* Whether float32 gives back each cell's number to its last digit, as it does 0.1 and not 1700000000.25. */
@@ -34,17 +33,14 @@ static bool fits_float32(const fl_column_text *text)
     return true;
 }
 
-static bool is_named_after(const char *name, const char *const *words)
+static bool is_named(const fl_column_text *text, const char *pattern)
 {
-    while (*words && !strcasestr(name, *words))
-        words++;
-    return *words;
+    return fl_heading_matches(text->name, pattern, &text->list->temporary);
 }
 
 static bool holds_labels(const fl_column_text *text)
 {
-    return is_named_after(text->name,
-                          (const char *const[]){ "label", "class", "categor", "tags", "target", NULL });
+    return is_named(text, "*@(label|class|categor|tags|target)*");
 }
 
 /* "1,10" may be two labels. Spreadsheets that write a decimal comma put semicolons between the cells. */
@@ -96,13 +92,13 @@ static fl_status choose_number_type(const fl_column_text *text, const census *fo
     if (found->first_too_long >= 0 && !found->has_fraction)
         return fl_column_refuse(text, found->first_too_long, "is too large for int64",
                                 "give the column the type string, class or float64");
-    /* pandas writes 3.0 for an integer in a column that once had a gap. A gap among plain integers is
-     * refused. */
-    if (!found->has_fraction && !(found->has_point && found->missing > 0))
-        *type = found->is_wide ? FL_CELL_INT64 : FL_CELL_INT32;
+    /* As in pandas, a gap makes floats of integers. Among labels it stays an error, since NaN is no class. */
+    bool has_gaps = found->missing > 0 && (found->has_point || !holds_labels(text));
+    bool must_be_exact = !found->has_fraction || text->list->environment->writing != FL_WRITES_NOTHING;
+    if (found->has_fraction || has_gaps)
+        *type = must_be_exact && !fits_float32(text) ? FL_CELL_FLOAT64 : FL_CELL_FLOAT32;
     else
-        *type = text->list->environment->writing == FL_WRITES_NOTHING || fits_float32(text) ? FL_CELL_FLOAT32
-                                                                                            : FL_CELL_FLOAT64;
+        *type = found->is_wide ? FL_CELL_INT64 : FL_CELL_INT32;
     return FL_OK;
 }
 
@@ -118,16 +114,17 @@ static int64_t count_half_words(const char *cell)
 /* Names are short, or else they come again and again. */
 static bool is_free_text(const fl_column_text *text, const census *found)
 {
-    static const char *const headings[] = { "caption",  "sentence", "description", "prompt",
-                                            "question", "comment",  "transcript",  NULL };
     if (text->starts || found->words < found->numbers + found->odd_numbers)
         return false;
-    if (!holds_labels(text) && (strcasecmp(text->name, "text") == 0 || is_named_after(text->name, headings)))
+    if (!holds_labels(text) &&
+        is_named(
+            text,
+            "*@(text|caption|sentence|description|prompt|question|comment|transcript?(ion))?(s)?(_)?([0-9])"))
         return true;
     int64_t filled = text->count - found->missing, halves = 0;
     for (int64_t i = 0; i < text->count; i++)
         halves += count_half_words(text->cells[i]);
-    return filled > 0 && halves >= filled * 2 * WORDS_OF_A_SENTENCE &&
+    return filled > 0 && halves >= filled * HALF_WORDS_OF_A_SENTENCE &&
            2 * fl_count_distinct(text->cells, text->count, &text->list->temporary) > filled;
 }
 
@@ -158,7 +155,7 @@ static fl_status infer_type(const fl_column_text *text, fl_cell_type *type)
         *type = FL_CELL_BOOL;
     else if (found.words > 0 && is_free_text(text, &found))
         *type = FL_CELL_STRING;
-    else if (text->count > 0 && (!has_numbers || (has_names && has_more_names_than_numbers(text))))
+    else if (has_names && (!has_numbers || has_more_names_than_numbers(text)))
         *type = FL_CELL_CLASS;
     else
         return choose_number_type(text, &found, type);

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "base/names.h"
+
 typedef struct chooser {
     const fl_table_contents *contents;
     fl_arena *arena;
@@ -127,15 +129,28 @@ static fl_status add_columns(chooser *self, const char *outer, fl_phrase *left_o
                  : fl_fail(self->err, FL_ERR_JOB, "%s has no columns", contents->name);
 }
 
+/* The name in the normal form that the table has it in. */
+static const char *as_stored(const fl_table_contents *contents, const char *name, fl_name_room *room)
+{
+    for (fl_spelling each = FL_AS_WRITTEN; each < FL_SPELLINGS && !fl_is_ascii(name); each++) {
+        const char *spelt = fl_spell(name, each, room);
+        for (int i = 0; i < contents->count; i++)
+            if (lies_in(contents->leaves[i].name, spelt, strlen(spelt)))
+                return spelt;
+    }
+    return name;
+}
+
 fl_status fl_table_choose(const fl_table_contents *contents, fl_texts wanted, fl_environment *environment,
                           fl_table *table, fl_error *err)
 {
     *table = (fl_table){ 0 };
     chooser self = { contents, &environment->arena, table, err };
     fl_phrase left_out = { "" };
+    fl_name_room room;
     fl_status status = wanted.count == 0 ? add_columns(&self, NULL, &left_out) : FL_OK;
     for (int i = 0; i < wanted.count && status == FL_OK; i++)
-        status = add_columns(&self, wanted.values[i], &left_out);
+        status = add_columns(&self, as_stored(contents, wanted.values[i], &room), &left_out);
     if (status == FL_OK && left_out.text[0])
         fl_warn(environment, "%s: left out %s%s; to silence this, name the others in `columns`",
                 contents->name, left_out.text, strlen(left_out.text) + 1 == sizeof left_out ? "..." : "");

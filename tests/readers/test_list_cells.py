@@ -34,6 +34,9 @@ def test_truth_values_floats_with_gaps_and_text_are_what_pandas_reads(feedline, 
         "truth": ["True", "false", "TRUE", "False"] * 4,
         "always": ["True"] * 16,
         "gaps": [*marks, "1.0", "-1.0", "0.0", "1.0"],
+        "ages": ["7", ""] * 8,
+        "ids": ["123456789", ""] * 8,
+        "unknown": [""] * 16,
         "extremes": ["inf", "-Infinity", "1e-3", ".5"] * 4,
         "label": [f"a dog, number {n} of 16" for n in range(15)] + ["2020"],
         "caption": ["dog", "", "cat", "dog"] * 4,
@@ -41,7 +44,8 @@ def test_truth_values_floats_with_gaps_and_text_are_what_pandas_reads(feedline, 
     }
     items = feedline.items(job(cells))
     expected = pandas.read_csv(tmp_path / "list.csv")
-    for name, dtype in {"truth": bool, "always": bool, "gaps": np.float32, "extremes": np.float32}.items():
+    floats = dict.fromkeys(["gaps", "ages", "unknown", "extremes"], np.float32)
+    for name, dtype in {"truth": bool, "always": bool, "ids": np.float64, **floats}.items():
         assert_array_equal(items[name], expected[name].to_numpy(dtype), strict=True)
     for name in ("label", "caption", "chinese"):
         assert [text.item().decode() for text in items[name]] == expected[name].fillna("").tolist()

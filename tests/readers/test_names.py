@@ -4,6 +4,8 @@ import json
 import unicodedata
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from support.folders import class_folders, put_image
 from support.tars import archive
@@ -115,5 +117,12 @@ def test_names_match_in_either_normal_form(feedline, tmp_path, stored, typed):
         job = {"source": {"tfrecord": typed(f"{path}/{pattern}")}, "stages": [{"project": [typed("clé")]}]}
         assert [np.ravel(column).tolist() for column in feedline.items(job).values()] == [[3]]
     assert feedline.call("feedline", "inspect", typed(f"{path}/é.npy")).returncode == 0
+    pq.write_table(pa.table({stored("clé"): [stored("été"), "zoo"], "n": [1, 2]}), tmp_path / "t.parquet")
+    stages = [
+        {"filter": {"column": typed("clé"), "equal": typed("été")}},
+        {"batch": {"batch_size": 2, "ragged": [typed("clé")]}},
+    ]
+    table = {"parquet": {"files": "t.parquet", "columns": [typed("clé"), "n"]}}
+    assert feedline.items({"source": table, "stages": stages})["n"] == [[1]]
     indexing[stored("été")] = 0
     assert "twice, with its accents" in feedline.failure({"source": source}, status=2)
