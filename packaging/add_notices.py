@@ -3,9 +3,10 @@
 They come from the Debian packages that auditwheel copied from, so they fit the very versions in the wheel.
 """
 
-import json
+import hashlib
 import re
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
@@ -23,35 +24,43 @@ This software is based in part on the work of the Independent JPEG Group.
 """
 
 
-def bundled_packages(wheel: Path, metadata: Path) -> dict[str, str]:
-    """The version of each. auditwheel lists a component for every library whose package it knows."""
-    packages = [
-        (component["name"], component["version"])
-        for bill in metadata.glob("sboms/auditwheel.cdx.json")
-        for component in json.loads(bill.read_text())["components"]
-        if component["purl"].startswith("pkg:deb/")
-    ]
-    libraries = sorted(library.name for library in wheel.glob("feedline.libs/*"))
-    if len(packages) != len(libraries):
-        sys.exit(
-            f"Only {len(packages)} of these libraries come from Debian packages, which have the notices: "
-            f"{', '.join(libraries)}. Build the wheel on Debian or Ubuntu, with the system's libraries."
-        )
-    return dict(sorted(packages))
+def ask_dpkg(*arguments: str) -> str:
+    return subprocess.run(["dpkg-query", *arguments], capture_output=True, text=True).stdout
+
+
+def package_of(library: str) -> str:
+    """auditwheel names a copy by its original and the start of that file's hash.
+
+    Its own list of packages lacks those that dpkg knows under /lib and not /usr/lib.
+    """
+    stem, ending = library.split(".", 1)
+    stem, mark = stem.rsplit("-", 1)
+    for line in ask_dpkg("--search", f"*/{stem}.{ending}").splitlines():
+        package, _, path = line.partition(": ")
+        if Path(path).is_file() and hashlib.sha256(Path(path).read_bytes()).hexdigest().startswith(mark):
+            return package
+    sys.exit(
+        f"{library} comes from no Debian package, which would have its notice. "
+        "Build the wheel on Debian or Ubuntu, with the system's libraries."
+    )
 
 
 def main() -> None:
     wheel = Path(sys.argv[1])
     (metadata,) = wheel.glob("*.dist-info")
-    packages = bundled_packages(wheel, metadata)
+    packages: dict[str, list[str]] = {}
+    for library in sorted(path.name for path in wheel.glob("feedline.libs/*")):
+        packages.setdefault(package_of(library), []).append(library)
     folder = metadata / "licenses" / "bundled"
     folder.mkdir()
-    for package in packages:
+    listing = ""
+    for installed, libraries in sorted(packages.items()):
+        package, version = ask_dpkg("--show", "--showformat=${Package} ${Version}", installed).split()
+        listing += f"{package} {version}: {' '.join(libraries)}\n"
         notice = shutil.copyfile(f"/usr/share/doc/{package}/copyright", folder / f"{package}.txt")
         for name in re.findall(NAMED_LICENCE, notice.read_text(encoding="utf-8")):
             if (COMMON_LICENCES / name).exists():
                 shutil.copyfile(COMMON_LICENCES / name, folder / name)
-    listing = "".join(f"{package} {version}\n" for package, version in packages.items())
     (metadata / "licenses" / "NOTICE").write_text(INTRODUCTION + listing)
 
 

@@ -12,6 +12,11 @@ mkdir -p build/dist
 CC=${CC:-cc} pyproject-build --quiet --no-isolation --sdist --wheel --outdir $steps -C build-dir=build-wheel \
     -C cmake.build-type=RelWithDebInfo -C install.strip=true -C cmake.define.FEEDLINE_REQUIRE_JPEGINT=ON \
     -C cmake.define.FEEDLINE_PIN_CODECS=OFF
+# auditwheel counts on the system for libexpat.so.1, which slim images lack. By its full name it is copied too.
+wheel unpack --dest $steps/plain $steps/*.whl
+expat=$(basename "$(realpath "$(pkg-config --variable=libdir expat)/libexpat.so")")
+patchelf --replace-needed libexpat.so.1 "$expat" $steps/plain/*/feedline/lib/libfeedline.so.0
+wheel pack --dest-dir $steps $steps/plain/*
 auditwheel repair --wheel-dir $steps/repaired $steps/*.whl
 wheel unpack --dest $steps/unpacked $steps/repaired/*.whl
 python packaging/add_notices.py $steps/unpacked/*

@@ -17,6 +17,8 @@ pytestmark = pytest.mark.xdist_group("wheel")
 
 # What manylinux lets a wheel count on, and any Python needs too.
 BASE_SYSTEM = {"libc.so.6", "libm.so.6", "libz.so.1", "libdl.so.2", "libpthread.so.0", "librt.so.1"}
+# It is part of glibc too.
+BASE_SYSTEM |= {"libresolv.so.2"}
 # Snappy needs these. manylinux has a wheel take them from the system, as NumPy's does.
 BASE_SYSTEM |= {"libstdc++.so.6", "libgcc_s.so.1"}
 
@@ -113,14 +115,15 @@ def test_the_commands_the_module_and_the_metadata_give_one_version(prefix):
 def test_the_licence_and_each_bundled_librarys_notice_ship(prefix):
     (licences,) = prefix.glob("lib/*/site-packages/feedline-*.dist-info/licenses")
     assert (licences / "LICENSE").read_text() == (ROOT / "LICENSE").read_text()
-    libraries = {path.name.split("-")[0] for path in prefix.glob("lib/*/site-packages/feedline.libs/*")}
-    assert {"libcsv", "libjpeg", "liblmdb"} <= libraries
+    libraries = [path.name for path in prefix.glob("lib/*/site-packages/feedline.libs/*")]
+    assert {"libcsv", "libexpat", "libjpeg", "liblmdb", "libtiff"} <= {
+        name.split("-")[0] for name in libraries
+    }
+    listed = (licences / "NOTICE").read_text().splitlines()
     for library in libraries:
-        notices = list(licences.glob(f"bundled/{library}*.txt"))
-        assert notices, library
-        for notice in notices:
-            assert "Copyright" in notice.read_text()
-            assert f"\n{notice.stem} " in (licences / "NOTICE").read_text()
+        (package,) = (line.split()[0] for line in listed if library in line.split())
+        assert library.split("-")[0] in output_of("dpkg-query", "--listfiles", package)
+        assert "copyright" in (licences / f"bundled/{package}.txt").read_text().lower()
     assert "LESSER GENERAL PUBLIC LICENSE" in (licences / "bundled/LGPL-2.1").read_text()
 
 

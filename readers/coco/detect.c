@@ -2,8 +2,10 @@
 #include "readers/coco/coco.h"
 #include "readers/detect/splits.h"
 
+#define AMONG_IMAGES "_annotations.coco.json"
+
 enum {
-    MOST_ENTRIES = 1000000
+    MOST_ENTRIES = 10000
 };
 
 /* A job has `images` and `annotations` too, but as paths. */
@@ -101,6 +103,10 @@ static int fitness(fl_detection *detection, const char *path)
 static candidate choose_in(fl_detection *detection, const char *folder, const char **other)
 {
     fl_matches files = fl_detection_list(detection, folder, FL_LIST_OWN_FILES, MOST_ENTRIES), inner = { 0 };
+    /* Roboflow's lies among the images, of which only some have been listed. */
+    if (holds(detection, folder, AMONG_IMAGES))
+        fl_matches_add(&files, (fl_match){ within(detection, folder, AMONG_IMAGES) },
+                       &detection->environment.arena);
     fl_object_info info;
     const char *annotations = within(detection, folder, "annotations");
     fl_stat((fl_path){ &detection->environment, annotations }, &info, &(fl_error){ 0 });

@@ -24,8 +24,9 @@ def output_of(*command, **options):
 @contextlib.contextmanager
 def running_from(prefix, feedline):
     """Runs a command with only the prefix's on PATH, in a folder that has photos/."""
-    for number in range(70):
-        write_picture(feedline.folder / "photos" / f"class{number % 3}" / f"{number}.jpg", number)
+    # The last two need the libraries that are loaded at first use.
+    for number, extension in enumerate(["jpg"] * 68 + ["tif", "gif"]):
+        write_picture(feedline.folder / "photos" / f"class{number % 3}" / f"{number}.{extension}", number)
     with tempfile.TemporaryDirectory(prefix="feedline-test-", dir="/tmp") as runtime:
         feedline.env["FEEDLINE_RUNTIME_DIR"] = runtime
         env = {
