@@ -117,6 +117,7 @@ fl_block *fl_pool_take(fl_pool *pool, size_t size)
     if (block) {
         atomic_init(&block->references, 1);
         block->pool = pool;
+        block->annex = NULL;
         pool->largest = FL_MAX(pool->largest, block->capacity);
         pool->users++;
     }
@@ -128,6 +129,7 @@ void fl_block_release(fl_block *block)
 {
     if (!block || atomic_fetch_sub_explicit(&block->references, 1, memory_order_acq_rel) != 1)
         return;
+    fl_block_release(block->annex);
     fl_pool *pool = block->pool;
     if (pool->fork_generation != fl_fork_generation()) {
         /* The lock may be held by a thread that the fork left behind. */

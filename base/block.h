@@ -12,6 +12,7 @@ typedef struct fl_block {
     atomic_long references;
     fl_pool *pool;
     struct fl_block *next_idle;
+    struct fl_block *annex; /* Optional: a block whose reference goes when this one does. */
     size_t capacity;
     _Alignas(FL_ALIGNMENT) char bytes[];
 } fl_block;

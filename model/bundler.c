@@ -128,8 +128,25 @@ void fl_bundler_give(fl_bundler *bundler, const fl_row *row)
     fl_bundling_push(self, &item);
 }
 
-fl_status fl_bundle_assemble(const fl_regrouping *how, const fl_bundle *bundle, fl_row_allocator *allocator,
-                             fl_context *context, fl_item *out)
+static fl_status reserve_around(const fl_row *placed, fl_row *row, fl_row_allocator *allocator, fl_item *out,
+                                fl_error *err)
+{
+    int count = placed ? placed->count : 0;
+    for (int i = 0; i < count; i++)
+        if (placed->columns[i].size > 0)
+            row->columns[i].type = fl_no_room;
+    fl_status status = fl_row_allocator_reserve(allocator, row->columns, row->count, out, err);
+    if (status != FL_OK)
+        return status;
+    row->columns = out->row.columns;
+    for (int i = 0; i < count; i++)
+        if (placed->columns[i].size > 0)
+            row->columns[i] = placed->columns[i];
+    return FL_OK;
+}
+
+fl_status fl_bundle_assemble(const fl_regrouping *how, const fl_bundle *bundle, const fl_row *placed,
+                             fl_row_allocator *allocator, fl_context *context, fl_item *out)
 {
     fl_error *err = &context->error;
     fl_row row = bundle->rows[0];
@@ -143,9 +160,8 @@ fl_status fl_bundle_assemble(const fl_regrouping *how, const fl_bundle *bundle, 
     fl_status status = row.columns ? FL_OK : fl_fail_memory(err);
     if (status == FL_OK && how->measure)
         status = how->measure(how->state, bundle, row.columns, err);
-    if (status == FL_OK && how->measure &&
-        (status = fl_row_allocator_reserve(allocator, row.columns, row.count, out, err)) == FL_OK)
-        row.columns = out->row.columns;
+    if (status == FL_OK && how->measure)
+        status = reserve_around(placed, &row, allocator, out, err);
     fl_probe *probe = how->stage ? context->probe : NULL;
     fl_visit visit = FL_VISIT_BEGIN(probe, how->stage);
     if (status == FL_OK)
@@ -160,7 +176,7 @@ void fl_item_assemble(fl_item *item, fl_row_allocator *allocator, fl_context *co
 {
     owned_bundle *self = (owned_bundle *)item->bundle;
     item->bundle = NULL;
-    fl_status status = fl_bundle_assemble(self->how, &self->bundle, allocator, context, item);
+    fl_status status = fl_bundle_assemble(self->how, &self->bundle, NULL, allocator, context, item);
     if (status != FL_OK)
         fl_item_fail(item, status, &context->error);
     release(&self->held);

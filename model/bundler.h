@@ -26,9 +26,13 @@ void fl_bundling_push(fl_bundling *self, fl_item *item);
 /* Put the row of `from` in the bundle of `to`, along with its counts and effects. False without memory. */
 bool fl_item_bundle(fl_item *to, fl_item *from, fl_row_span span, const fl_regrouping *how);
 
-/* Make `out`, which has no block, the row of a bundle. */
+/*
+ * Make `out`, which has no block, the row of a bundle. `placed` is optional: those of its columns that are
+ * not empty are finished, and `out` only points to them.
+ */
 FL_NODISCARD fl_status fl_bundle_assemble(const fl_regrouping *how, const fl_bundle *bundle,
-                                          fl_row_allocator *allocator, fl_context *context, fl_item *out);
+                                          const fl_row *placed, fl_row_allocator *allocator,
+                                          fl_context *context, fl_item *out);
 
 /* Turn an item that holds a bundle into its row, or into a failure. */
 void fl_item_assemble(fl_item *item, fl_row_allocator *allocator, fl_context *context);

@@ -65,6 +65,7 @@ typedef struct fl_regrouping {
     /* After measure(), `out` has memory to fill. Otherwise set each output as an op's apply() does. */
     fl_status (*assemble)(const void *state, const fl_bundle *bundle, fl_tensor *out, fl_context *context);
     bool only_stacks; /* Rows of equal types are just laid one after another, so ops can write them there. */
+    const bool *stacks; /* Optional, without that: each column of which it holds, and which keeps its slot. */
 } fl_regrouping;
 
 static inline bool fl_regrouping_batches(const fl_regrouping *how)

@@ -12,6 +12,9 @@ typedef struct fl_row_allocator {
     size_t used;
 } fl_row_allocator;
 
+/* The type of a column that is kept elsewhere. */
+static const fl_type fl_no_room = { FL_U8, 1 };
+
 /* Give an item with no block a row of `count` tensors, typed as `like`, with room for their data. */
 FL_NODISCARD fl_status fl_row_allocator_reserve(fl_row_allocator *allocator, const fl_tensor *like, int count,
                                                 fl_item *item, fl_error *err);

@@ -37,5 +37,5 @@ const fl_def fl_op_drop_small_boxes = {
     .params = drop_table,
     .bind = drop_bind,
     .apply = drop_apply,
-    .amends = FL_AMENDS_CROP, /* It only reads the image's size, so the image stays pending. */
+    .amends = FL_AMENDS_FLIP, /* It leaves the image pending, in whatever view could still take a flip. */
 };

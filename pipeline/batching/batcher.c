@@ -79,5 +79,11 @@ fl_status fl_batcher_bind(fl_batcher *batcher, fl_regrouping *how, fl_error *err
     how->measure = measure;
     how->assemble = stack;
     how->only_stacks = !batcher->reshapes;
+    bool *stacks = fl_arena_new(&how->environment->arena, (size_t)how->in.count, sizeof *stacks);
+    if (!stacks)
+        return fl_fail_memory(err);
+    for (int slot = 0; slot < how->in.count; slot++)
+        stacks[slot] = batcher->stacking[slot].kind == FL_STACK_EQUAL;
+    how->stacks = batcher->reshapes ? stacks : NULL;
     return status;
 }

@@ -30,7 +30,7 @@ typedef struct fl_batcher {
     bool pads_all;      /* Even the columns that pad_info leaves out. */
     bool has_open_size; /* The stage gives fl_measure_rows() an `open_size`. */
     int64_t count;      /* Of the rows in every batch; FL_ANY_SIZE if that may vary. */
-    bool reshapes;      /* Some column is padded or ragged, so rows cannot be written in place. */
+    bool reshapes;      /* Some column is padded or ragged, so whole rows cannot be written in place. */
 } fl_batcher;
 
 extern const fl_def fl_pad_entry;

@@ -19,7 +19,7 @@ static void fill(char *out, size_t size, fl_dtype dtype, double value)
 static void copy_into(char *out, size_t out_size, const int64_t *out_shape, const char *in, size_t in_size,
                       const int64_t *in_shape, int rank)
 {
-    if (in_size == 0)
+    if (in_size == 0 || in == out)
         return;
     size_t in_step = rank > 0 ? in_size / (size_t)*in_shape : 0,
            out_step = rank > 0 ? out_size / (size_t)*out_shape : 0;

@@ -4,6 +4,9 @@
 
 #include "pipeline/batching/batcher.h"
 
+/* More than the row allocator puts in a shared block, which could have no annex. */
+#define LEAST_PLACED_BYTES (32 << 10)
+
 typedef struct fl_stack_entry {
     const fl_source *origin; /* NULL if the row is not in its slot. */
     int64_t index, samples;
@@ -37,6 +40,15 @@ static fl_stack_entry entry_at(const fl_stack *stack, int64_t number)
                : (fl_stack_entry){ stack->reader_of_many, number == 0 ? stack->key.index : -1, 1 };
 }
 
+/* Only a large column is worth a second block. The schema may know its type before any row has told it. */
+static fl_type type_in_place(const fl_regrouping *how, const fl_tensor *expected, int slot)
+{
+    fl_type type = expected ? expected[slot].type : how->in.columns[slot].type;
+    bool is_worth_it = how->stacks[slot] && fl_type_is_known(&type) && !fl_dtype_is_padded(type.dtype) &&
+                       type.rank < FL_MAX_RANK && fl_type_bytes(&type) >= LEAST_PLACED_BYTES;
+    return is_worth_it ? type : fl_no_room;
+}
+
 fl_status fl_stack_begin(fl_stack *stack, const fl_regrouping *how, fl_source *rows, int64_t count,
                          const fl_tensor *expected, fl_row_allocator *allocator, fl_error *err)
 {
@@ -46,15 +58,21 @@ fl_status fl_stack_begin(fl_stack *stack, const fl_regrouping *how, fl_source *r
     stack->slots = calloc((size_t)columns, sizeof *stack->slots);
     if (!stack->slots || (!stack->reader_of_many && !entries_of(stack)))
         return fl_fail_memory(err);
-    if (!expected || !how->only_stacks)
+    bool has_block = expected && how->only_stacks;
+    for (int i = 0; i < columns && (has_block || how->stacks); i++) {
+        fl_type type = how->stacks ? type_in_place(how, expected, i) : expected[i].type;
+        has_block |= fl_type_bytes(&type) > 0;
+        stack->slots[i].type = fl_stacked_type(&type, count);
+    }
+    if (!has_block)
         return FL_OK;
-    for (int i = 0; i < columns; i++)
-        stack->slots[i].type = fl_stacked_type(&expected[i].type, count);
     fl_status status = fl_row_allocator_reserve(allocator, stack->slots, columns, &stack->batch, err);
     for (int i = 0; i < columns && status == FL_OK; i++) {
         const fl_tensor *whole = &stack->batch.row.columns[i];
         stack->slots[i] =
-            (fl_tensor){ .type = expected[i].type, .data = whole->data, .size = whole->size / (size_t)count };
+            (fl_tensor){ .type = how->stacks ? type_in_place(how, expected, i) : expected[i].type,
+                         .data = whole->data,
+                         .size = whole->size / (size_t)count };
     }
     return status;
 }
@@ -72,6 +90,30 @@ static fl_tensor *slots_of(const fl_stack *stack, int64_t number, fl_context *co
     return slots;
 }
 
+static bool fits_slot(const fl_tensor *slot, const fl_tensor *column)
+{
+    return slot->size > 0 && fl_type_equal(&slot->type, &column->type);
+}
+
+/* The columns that fit their slots go there, and the row that is set aside points to them. */
+static fl_status set_aside_in_part(const fl_tensor *slots, fl_row row, fl_row_allocator *allocator,
+                                   fl_item *aside, fl_context *context)
+{
+    const fl_tensor *columns = row.columns;
+    if (!(row.columns = fl_arena_alloc(&context->scratch, (size_t)row.count * sizeof *columns)))
+        return fl_fail_memory(&context->error);
+    for (int i = 0; i < row.count; i++)
+        row.columns[i] = fits_slot(&slots[i], &columns[i]) ? (fl_tensor){ fl_no_room } : columns[i];
+    fl_status status = fl_row_allocator_copy(allocator, &row, aside, &context->error);
+    for (int i = 0; i < row.count && status == FL_OK; i++) {
+        if (fits_slot(&slots[i], &columns[i])) {
+            fl_fill_slots(&slots[i], &columns[i], 1);
+            aside->row.columns[i] = slots[i];
+        }
+    }
+    return status;
+}
+
 void fl_stack_fill(fl_stack *stack, int64_t number, fl_request *request, fl_context *context,
                    fl_row_allocator *allocator)
 {
@@ -84,7 +126,9 @@ void fl_stack_fill(fl_stack *stack, int64_t number, fl_request *request, fl_cont
     fl_row row;
     request->slots = slots_of(stack, number, context);
     fl_status status = fl_source_get(stack->rows, request, context, &row);
-    if (status == FL_OK && request->slots && fl_types_match(request->slots, row.columns, row.count)) {
+    bool is_partial = request->slots && stack->how->stacks;
+    if (status == FL_OK && request->slots && !is_partial &&
+        fl_types_match(request->slots, row.columns, row.count)) {
         fl_fill_slots(request->slots, row.columns, row.count);
         *entry = (fl_stack_entry){ row.origin, row.index, row.samples };
         if (number == 0)
@@ -100,7 +144,8 @@ void fl_stack_fill(fl_stack *stack, int64_t number, fl_request *request, fl_cont
     }
     fl_effects_move(&entry->aside->effects, &context->effects);
     if (status == FL_OK && !entry->origin)
-        status = fl_row_allocator_copy(allocator, &row, entry->aside, &context->error);
+        status = is_partial ? set_aside_in_part(request->slots, row, allocator, entry->aside, context)
+                            : fl_row_allocator_copy(allocator, &row, entry->aside, &context->error);
     if (status != FL_OK)
         fl_item_fail(entry->aside, status, &context->error);
 }
@@ -126,6 +171,20 @@ static fl_row placed_row(const fl_stack *stack, int64_t number, fl_tensor *colum
     return (fl_row){ column_count(stack), columns, entry.origin, entry.index, stack->key, entry.samples };
 }
 
+/* Empties the block's columns that some row has missed. Returns whether any are left. */
+static bool keep_whole_columns(fl_stack *stack, const fl_row *rows)
+{
+    bool has_any = false;
+    for (int i = 0; stack->how->stacks && stack->batch.block && i < column_count(stack); i++) {
+        fl_tensor *whole = &stack->batch.row.columns[i];
+        for (int64_t row = 0; row < stack->count && whole->size > 0; row++)
+            if (!fits_slot(&stack->slots[i], &rows[row].columns[i]))
+                whole->size = 0;
+        has_any |= whole->size > 0;
+    }
+    return has_any;
+}
+
 static fl_status assemble(fl_stack *stack, fl_place place, fl_context *context, fl_row_allocator *allocator,
                           fl_item *out)
 {
@@ -137,9 +196,15 @@ static fl_status assemble(fl_stack *stack, fl_place place, fl_context *context, 
     }
     if (!rows || context->scratch.failed)
         return fl_fail_memory(&context->error);
+    const fl_regrouping *how = stack->how;
+    const fl_row *placed = keep_whole_columns(stack, rows) ? &stack->batch.row : NULL;
     fl_status status =
-        fl_bundle_assemble(stack->how, &(fl_bundle){ place, stack->count, rows }, allocator, context, out);
-    for (int i = 0; status == FL_OK && stack->how->only_stacks && i < column_count(stack); i++) {
+        fl_bundle_assemble(how, &(fl_bundle){ place, stack->count, rows }, placed, allocator, context, out);
+    if (status == FL_OK && placed) {
+        stack->batch.block->annex = out->block;
+        out->block = fl_block_retain(stack->batch.block);
+    }
+    for (int i = 0; status == FL_OK && (how->only_stacks || how->stacks) && i < column_count(stack); i++) {
         stack->slots[i].type = rows->columns[i].type;
         stack->slots[i].type.item_size = out->row.columns[i].type.item_size;
     }

@@ -1,7 +1,8 @@
 /*
  * A bundle of consecutive rows, which several workers may be filling. If the stage only stacks them, its
  * block is laid out for the types that they are expected to have, so the last op writes straight into it. Any
- * other row is set aside, and the stage then assembles the bundle.
+ * other row is set aside, and the stage then assembles the bundle. Where some columns are ragged or padded,
+ * the block has only the large ones among the rest, and the assembled ones become its annex.
  */
 #pragma once
 

@@ -5,6 +5,7 @@ import pytest
 from support.folders import put_image
 from support.programs import ROOT, load_dump
 from support.tables import table
+from support.tfrecords import write_examples
 
 LENGTHS = [3, 0, 5, 1, 9, 2, 4]
 
@@ -156,3 +157,30 @@ def test_the_bert_job_gives_every_sequence_once_in_four_lengths(feedline, tmp_pa
     assert sorted((row[0] - 1, sum(mask)) for row, mask in zip(ids, masks, strict=True)) == list(
         enumerate(lengths)
     )
+
+
+@pytest.mark.parametrize(
+    "batch", [{"batch": {"ragged": "list"}}, {"padded_batch": {"pad_info": {"list": {}}}}], ids=str
+)
+def test_large_columns_beside_uneven_ones_are_right_even_where_their_size_changes(
+    feedline, running_server, batch
+):
+    """They are written in place, in a block that is laid out by the batch before."""
+    random = np.random.default_rng(0)
+    sizes = [40000] * 36 + [50000] * 8 + [10] * 4 + [40000] * 7
+    rows = [{"large": random.bytes(size), "list": np.arange(n % 5 + 1)} for n, size in enumerate(sizes)]
+    source = {
+        "tfrecord": {"files": write_examples(feedline.folder / "rows", rows), "columns": ["large", "list"]}
+    }
+    ((name, options),) = batch.items()
+    stages = ["cache", "duplicate", {name: {"batch_size": 4, **options}}]
+    for workers in (1, 3):
+        items = feedline.items({"source": source, "stages": stages}, "--workers", workers)
+        for column in ("large", "large_copy"):
+            assert [row.tobytes() for each in items[column] for row in each] == [row["large"] for row in rows]
+        assert [each.sum() for each in items["list"]] == [
+            sum(row["list"].sum() for row in rows[first : first + 4]) for first in range(0, len(rows), 4)
+        ]
+    rows[33]["large"] = bytes(40001)
+    write_examples(feedline.folder / "rows", rows)
+    assert "uint8[40001] in" in feedline.failure({"source": source, "stages": stages[1:]})
