@@ -115,9 +115,10 @@ static void run(fl_regrouper *self, lane *own, fl_worker *worker)
     own->is_running = true;
     bundling->allocator = &worker->allocator;
     fl_visit visit = fl_active_begin(&self->active, worker, self->how->stage);
-    int64_t deadline = fl_now() + FL_RUN_TIME;
+    /* Before a turn that may wait for the trainer, the rows so far must be on their way. */
+    int64_t deadline = self->awaited || self->how->may_block ? 0 : fl_now() + FL_RUN_TIME;
     for (bool goes_on = true; goes_on && fl_queue_length(&own->inputs) > 0;)
-        goes_on = (decide(own, &worker->context) || (!self->awaited && fl_now() < deadline)) &&
+        goes_on = (decide(own, &worker->context) || fl_now() < deadline) &&
                   has_room(self, fl_queue_length(&bundling->made), bundling->bytes);
     fl_active_end(&self->active, worker, visit);
     own->is_running = false;
