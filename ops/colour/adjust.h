@@ -32,6 +32,7 @@ FL_NODISCARD fl_status fl_solarize(const fl_tensor *in, int low, int high, fl_te
 FL_NODISCARD fl_status fl_lift_shadows(const fl_tensor *in, int added, fl_tensor *out, fl_context *context);
 
 FL_NODISCARD fl_status fl_equalize(const fl_tensor *in, fl_tensor *out, fl_context *context);
+FL_NODISCARD fl_status fl_equalize_as_opencv(const fl_tensor *in, fl_tensor *out, fl_context *context);
 
 /* The values that do not count towards a channel's range. */
 typedef struct fl_outliers {

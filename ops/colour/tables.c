@@ -138,12 +138,26 @@ static int first_after(const int64_t *counts, int64_t skipped, int step)
     return value;
 }
 
+/* The lowest value becomes 0, and each other one the share of the rest that is not above it. */
+static void make_cumulative(uint8_t *table, int64_t *counts, const fl_outliers *outliers)
+{
+    int lowest = first_after(counts, 0, 1);
+    int64_t rest = total_of(counts) - counts[lowest], sum = -counts[lowest];
+    for (int value = lowest; value < LEVELS && rest > 0; value++)
+        table[value] = (uint8_t)lrintf((float)(sum += counts[value]) * (UINT8_MAX / (float)rest));
+}
+
 static void make_flat(uint8_t *table, int64_t *counts, const fl_outliers *outliers)
 {
     int64_t per_level = (total_of(counts) - counts[first_after(counts, 0, -1)]) / UINT8_MAX;
     int64_t below = per_level / 2;
     for (int value = 0; value < LEVELS && per_level > 0; below += counts[value++])
         table[value] = (uint8_t)FL_MIN(below / per_level, UINT8_MAX);
+}
+
+fl_status fl_equalize_as_opencv(const fl_tensor *in, fl_tensor *out, fl_context *context)
+{
+    return apply_by_histogram(*in, make_cumulative, NULL, out, context);
 }
 
 fl_status fl_equalize(const fl_tensor *in, fl_tensor *out, fl_context *context)

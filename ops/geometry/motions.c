@@ -1,4 +1,4 @@
-/* `random_affine` and `random_rotation`: each draws a motion, and warps the image by it. */
+/* The ops that warp an image by a motion, which is stated or drawn. */
 #include <math.h>
 
 #include "ops/checks.h"
@@ -8,6 +8,7 @@
 /* Each op lists its own in its table. */
 typedef struct warp_params {
     fl_floats degrees, translate, scale, shear, center;
+    double angle, factor;
     int resample;
     bool expand, round_shift;
     fl_ints fill_value;
@@ -150,14 +151,12 @@ static fl_extent expanded(fl_extent image, double angle)
                         covering(half.x, cosine * half.x + sine * half.y) };
 }
 
-static fl_status rotation_apply(const void *state, const fl_tensor *in, fl_tensor *out, fl_context *context)
+static fl_status turn(const fl_mover *self, double degrees, const fl_tensor *in, fl_tensor *out,
+                      fl_context *context)
 {
-    const fl_mover *self = state;
     const warp_params *params = self->params;
     fl_extent size = fl_extent_of(&in->type);
-    fl_motion motion = { .angle = -draw_in_range(&context->random, params->degrees, 0, 0),
-                         .scale = 1,
-                         .centre = fl_middle_of(size) };
+    fl_motion motion = { .angle = -degrees, .scale = 1, .centre = fl_middle_of(size) };
     if (params->expand) {
         size = expanded(size, motion.angle);
         fl_point middle = fl_middle_of(size);
@@ -168,16 +167,25 @@ static fl_status rotation_apply(const void *state, const fl_tensor *in, fl_tenso
     return warp(self, motion, size, in, out, context);
 }
 
+static fl_status rotation_apply(const void *state, const fl_tensor *in, fl_tensor *out, fl_context *context)
+{
+    const warp_params *params = ((const fl_mover *)state)->params;
+    return turn(state, draw_in_range(&context->random, params->degrees, 0, 0), in, out, context);
+}
+
+#define TURN_PARAMS                                                                                          \
+    RESAMPLE_PARAM,                                                                                          \
+        FL_PARAM(BOOL, warp_params, expand, .preset = "false",                                               \
+                 .help = "Make the output large enough for the whole image. `center` then has no effect."),  \
+        FL_PARAM(FLOATS, warp_params, center, .min = -FL_MAX_IMAGE_SIDE, .max = FL_MAX_IMAGE_SIDE,           \
+                 .min_count = 2, .max_count = 2,                                                             \
+                 .help =                                                                                     \
+                     "[x, y] of the point that stays, from the top left corner. Unset, it is the middle."),  \
+        FILL_PARAM, FL_TARGET_PARAMS(warp_params)
+
 static const fl_param rotation_table[] = {
     DEGREES_PARAM("anticlockwise"),
-    RESAMPLE_PARAM,
-    FL_PARAM(BOOL, warp_params, expand, .preset = "false",
-             .help = "Make the output large enough for the whole image. `center` then has no effect."),
-    FL_PARAM(FLOATS, warp_params, center, .min = -FL_MAX_IMAGE_SIDE, .max = FL_MAX_IMAGE_SIDE, .min_count = 2,
-             .max_count = 2,
-             .help = "[x, y] of the point that stays, from the top left corner. Unset, it is the middle."),
-    FILL_PARAM,
-    FL_TARGET_PARAMS(warp_params),
+    TURN_PARAMS,
     { 0 },
 };
 
@@ -190,4 +198,67 @@ const fl_def fl_op_random_rotation = {
     .bind = warp_bind,
     .apply = rotation_apply,
     .random = true,
+};
+
+#define ANGLE_PARAM(direction)                                                                               \
+    FL_PARAM_AT(FLOAT, warp_params, "degrees", angle, .required = true, .min = -1e6, .max = 1e6,             \
+                .help = "The angle, " direction ".")
+
+static fl_status rotate_apply(const void *state, const fl_tensor *in, fl_tensor *out, fl_context *context)
+{
+    const warp_params *params = ((const fl_mover *)state)->params;
+    return turn(state, params->angle, in, out, context);
+}
+
+const fl_def fl_op_rotate = {
+    .name = "rotate",
+    .summary = "Turn an image by a stated angle.",
+    .matches = "Pillow's Image.rotate: nearest exactly, the others within 1 level",
+    .version = 1,
+    .params = (const fl_param[]){ ANGLE_PARAM("anticlockwise"), TURN_PARAMS, { 0 } },
+    .bind = warp_bind,
+    .apply = rotate_apply,
+};
+
+static fl_status stated_bind(const void *state, fl_binding *binding, fl_error *err)
+{
+    fl_status status = fl_bind_change(binding, fl_bound_extent(binding), err);
+    return status == FL_OK ? fl_bind_fill(binding, ((const warp_params *)state)->fill_value, err) : status;
+}
+
+static fl_status stated_apply(const void *state, const fl_tensor *in, fl_tensor *out, fl_context *context)
+{
+    const warp_params *params = ((const fl_mover *)state)->params;
+    fl_extent image = fl_extent_of(&in->type);
+    const double *shift = params->translate.values, *shear = params->shear.values;
+    fl_motion motion = { .centre = fl_middle_of(image),
+                         .angle = params->angle,
+                         .translate = { shift[0] * (double)image.width, shift[1] * (double)image.height },
+                         .scale = params->factor,
+                         .shear = { shear[0], params->shear.count > 1 ? shear[1] : 0 } };
+    return warp(state, motion, image, in, out, context);
+}
+
+static const fl_param stated_table[] = {
+    ANGLE_PARAM("clockwise"),
+    FL_PARAM(FLOATS, warp_params, translate, .preset = "[0, 0]", .min = -1, .max = 1, .min_count = 2,
+             .max_count = 2, .help = "The shift [x, y], in fractions of the size."),
+    FL_PARAM_AT(FLOAT, warp_params, "scale", factor, .preset = "1", .min = 1e-3, .max = 1e3,
+                .help = "The factor that enlarges the image."),
+    FL_PARAM(FLOATS, warp_params, shear, .preset = "[0]", .min = -89, .max = 89, .min_count = 1,
+             .max_count = 2, .help = "In degrees: along x, or [x, y]."),
+    RESAMPLE_PARAM,
+    FILL_PARAM,
+    FL_TARGET_PARAMS(warp_params),
+    { 0 },
+};
+
+const fl_def fl_op_affine = {
+    .name = "affine",
+    .summary = "Shear, turn, scale and shift an image about its middle by stated amounts, keeping its size.",
+    .matches = "random_affine with ranges of one value, exactly",
+    .version = 1,
+    .params = stated_table,
+    .bind = stated_bind,
+    .apply = stated_apply,
 };
