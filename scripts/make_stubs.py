@@ -23,7 +23,7 @@ ENUMS = {
     "image_batch_format": "ImageBatchFormat",
 }
 HEADER = """# Made from the parameter tables by scripts/make_stubs.py; `make generated` runs it.
-# ruff: noqa: F401
+# ruff: noqa: F401, I001
 # fmt: off
 from collections.abc import Callable, Sequence
 from os import PathLike

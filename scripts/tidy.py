@@ -37,7 +37,7 @@ def main(build: str, passed: str, *files: str) -> bool:
     Path(passed).mkdir(parents=True, exist_ok=True)
 
     def passes(file: str) -> bool:
-        # For a file that the build does not compile, clang-tidy guesses the flags, so its verdict is not kept.
+        # For a file that the build lacks, clang-tidy guesses the flags, so its verdict is not kept.
         builds = [describe(entry) for entry in entries if entry["file"] == str(ROOT / file)]
         verdict = Path(passed, hashlib.sha256(json.dumps([settings, builds]).encode()).hexdigest())
         if verdict.exists():

@@ -21,6 +21,7 @@ from ._structures import Form
 
 class Consumable:
     _form = Form.NAMED
+    _as_mindspore = False  # It comes from a source that was made through patch_mindspore()'s modules.
 
     def __init__(self) -> None:
         self._passes = Passes()
@@ -58,6 +59,8 @@ class Consumable:
 
         Each pass takes the next epoch. One look at a first item, between two passes, uses none.
         """
+        if self._as_mindspore:
+            return self.create_tuple_iterator(num_epochs=1)
         return Pass(self._passes, self._job, _as_whole if self._form is Form.WHOLE else as_arrays)
 
     def create_tuple_iterator(
@@ -151,9 +154,12 @@ class Consumable:
             raise TypeError("counting would use the generator up; pass the function that makes it")
         return sum(1 for _ in self._aside(job))
 
-    def __len__(self) -> int:
+    def _length(self) -> int:
         length: int = self._fact("length", self._count)
         return length
+
+    def __len__(self) -> int:
+        return self.get_dataset_size() if self._as_mindspore else self._length()
 
     def __bool__(self) -> bool:
         return True
@@ -164,7 +170,7 @@ class Consumable:
         After a filter it runs the pipeline, once. Unlike len(), it counts an endless repeat() as one pass.
         """
         if _once(self._job) == self._job or not self._describe()["endless"]:
-            return len(self)
+            return self._length()
         length: int = self._fact("length of a pass", lambda job: self._count(_once(job)))
         return length
 
@@ -240,7 +246,8 @@ class Consumable:
         files. Another pipeline's files, and any from Python's functions or arrays, need `force`.
         """
         if file_type is None:
-            file_type = "mindrecord" if os.fspath(file_name).endswith(".mindrecord") else "tfrecord"
+            is_mindrecord = self._as_mindspore or os.fspath(file_name).endswith(".mindrecord")
+            file_type = "mindrecord" if is_mindrecord else "tfrecord"
         kind = _checks.of_type("file_type", file_type, str).lower()
         has_shards = kind not in ("npy", "image_folder")
         if _checks.whole("num_files", num_files, 1) > 1 and not has_shards:

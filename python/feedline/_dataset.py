@@ -29,10 +29,11 @@ from . import (
     samplers,
 )
 from ._cache import DatasetCache, cached
-from ._consuming import Consumable
 from ._indexing import Indexable
 from ._job import Job, Node, checked, node
+from ._lineage import Lineage
 from ._structures import Form, Structure
+from ._syncing import Condition
 
 if TYPE_CHECKING:
     from ._jax import JaxLoader
@@ -125,7 +126,7 @@ class _WithLength:
         return *columns, int(self.func(*columns))
 
 
-class Dataset(Consumable):
+class Dataset(Lineage):
     """Rows, or batches of them. Each method that adds a step returns a new dataset, and reads nothing yet."""
 
     def __init__(
@@ -136,8 +137,9 @@ class Dataset(Consumable):
         self._parent = parent if step else None
         self._built_on = self._parent._job if self._parent else None
         self._step = step
+        self.children = []
         if parent is not None:
-            self._form = parent._form
+            self._inherit([parent])
             self._passes.descend_from(parent._passes, job)
 
     @property
@@ -153,11 +155,11 @@ class Dataset(Consumable):
             self._built = _versions.for_auto_cache(self._step(job=self._built_on))
         return self._built
 
-    def _derive(self, step: Callable[..., Job]) -> Dataset:
-        return Dataset(_versions.for_auto_cache(step(job=self._job)), self, step)
+    def _derive(self, step: Callable[..., Job], kind: type[Dataset] | None = None) -> Dataset:
+        return (kind or Dataset)(_versions.for_auto_cache(step(job=self._job)), self, step)
 
     def _then(self, *stages: Node) -> Dataset:
-        return self._derive(functools.partial(_append, *stages))
+        return self._derive(functools.partial(_append, *stages), _KINDS.get(_job.name_of(stages[-1])))
 
     def map(
         self,
@@ -209,7 +211,8 @@ class Dataset(Consumable):
             from ._lowering.maps import LoweringMap
 
             step = LoweringMap(stages, in_processes, cache)
-        mapped = self._derive(step)
+        mapped = self._derive(step, MapDataset)
+        mapped.num_parallel_workers = num_parallel_workers
         mapped._form = Form.DICT if keys else self._form
         return mapped
 
@@ -373,6 +376,8 @@ class Dataset(Consumable):
         is_plain = "function" not in options and not callable(batch_size)
         batched = self._then(node("batch" if is_plain else "function_batch", **options))
         batched._form = form
+        for condition in self._conditions.values():
+            condition.rows *= options.get("batch_size", 1)
         return batched
 
     def padded_batch(
@@ -550,10 +555,20 @@ class Dataset(Consumable):
         """Make each of these one nested column with its NAME_offsets, NAME_offsets2... and NAME_valid."""
         return self._then(node("nest", columns=_checks.names("columns", columns)))
 
-    def concat(self, datasets: Dataset | Sequence[Dataset]) -> SampledDataset:
+    def sync_wait(
+        self, condition_name: str, num_batch: int = 1, callback: Callable[[Any], None] | None = None
+    ) -> Dataset:
+        """Let `num_batch` batches pass, and as many again at each sync_update(). That calls `callback`."""
+        if _checks.of_type("condition_name", condition_name, str) in self._conditions:
+            raise RuntimeError(f"this dataset has a sync_wait() named {condition_name!r} already")
+        condition = Condition(condition_name, _checks.whole("num_batch", num_batch, 1), callback)
+        waiting = self._then(node("hooks", function=condition, step_size=1))
+        waiting._conditions = {**self._conditions, condition_name: condition}
+        return waiting
+
+    def concat(self, datasets: Dataset | Sequence[Dataset]) -> ConcatDataset:
         """This dataset's rows, and then the others'."""
-        parts = [self, *datasets] if isinstance(datasets, list | tuple) else [self, datasets]
-        return SampledDataset(_combine("concat", parts), pads_shards=False)
+        return ConcatDataset([self, *datasets] if isinstance(datasets, Sequence) else [self, datasets])
 
     __add__ = concat
 
@@ -640,12 +655,6 @@ class Dataset(Consumable):
 
         return JaxLoader(self, sharding, as_dict)
 
-    def to_mindspore(self) -> Any:
-        """A real mindspore.dataset.Dataset, as sink mode needs."""
-        from ._mindspore import Converted
-
-        return Converted(self)
-
     def _unbatched(self, whole: bool) -> Dataset:
         """Its rows; if `whole`, those of all ranks."""
         job = self._job
@@ -686,6 +695,40 @@ class SampledDataset(Dataset):
         self._built = self._job
 
 
+class ConcatDataset(SampledDataset):
+    def __init__(self, datasets: Sequence[Dataset]) -> None:
+        super().__init__(_combine("concat", datasets), pads_shards=False)
+        self.children = list(datasets)
+
+
+# Scripts tell the last step of a pipeline by these.
+class BatchDataset(Dataset): ...
+
+
+class FilterDataset(Dataset): ...
+
+
+class MapDataset(Dataset): ...
+
+
+class RepeatDataset(Dataset): ...
+
+
+class ShuffleDataset(Dataset): ...
+
+
+class ZipDataset(Dataset): ...
+
+
+_KINDS: dict[str, type[Dataset]] = {
+    "batch": BatchDataset,
+    "function_batch": BatchDataset,
+    "filter": FilterDataset,
+    "repeat": RepeatDataset,
+    "shuffle": ShuffleDataset,
+}
+
+
 class _Pick:
     is_helper = True
 
@@ -700,7 +743,9 @@ def _combine(name: str, datasets: Sequence[Any], **parameters: Any) -> Dataset:
     jobs = [_checks.of_type("each of datasets", dataset, Dataset)._job for dataset in datasets]
     job = _job.combine(name, jobs)
     job.head["source"][name].update(parameters)
-    return Dataset(job, datasets[0])
+    combined = (ZipDataset if name == "zip" else Dataset)(job, datasets[0])
+    combined._inherit(list(datasets))
+    return combined
 
 
 def mix(

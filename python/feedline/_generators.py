@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from . import _batch_samplers, _checks, _functions, _regroups, _rows, _structures
+from . import _arrays, _batch_samplers, _checks, _functions, _regroups, _rows, _structures
+from ._indexing import Positioned
 from ._job import node
 from ._schema import Schema
 from ._sources import AnySampler, SourceDataset
@@ -18,7 +19,7 @@ MOST_PADDING = 1 << 20
 _WHOLE_ROWS = Structure(["row"], Form.WHOLE)
 
 
-class GeneratorDataset(SourceDataset):
+class GeneratorDataset(SourceDataset, Positioned):
     """Rows from Python: a tuple, list or dict for each, or one value if there is one column.
 
     `source` is an object with `__getitem__` and `__len__`, which is shuffled unless `shuffle` is False. Or it
@@ -60,6 +61,7 @@ class GeneratorDataset(SourceDataset):
         )
         length = len(source) if isinstance(source, Sized) else None
         is_indexed = hasattr(source, "__getitem__") and (length is not None or batch_sampler is not None)
+        is_indexed &= not isinstance(source, GeneratorDataset)  # It has its own order and epochs.
         if batch_sampler is not None:
             if not is_indexed or not isinstance(batch_sampler, Iterable):
                 raise TypeError("batch_sampler must be iterable, and source must have __getitem__")
@@ -96,6 +98,12 @@ class GeneratorDataset(SourceDataset):
             stage, num_samples, num_parallel_workers, shuffle, sampler, num_shards, shard_id, None, stages
         )
         self._form = structure.form
+        self.source, self.source_len = source, -1 if length is None else length
+        self.column_names = list(structure.columns)
+
+    def __getitem__(self, index: int) -> list[Any]:
+        """The row at that place in the first epoch."""
+        return list(map(_arrays.to_numpy, self._columns_at(index)[0]))
 
 
 def _found(rows: Any, workers: int, may_use_processes: bool) -> Structure:

@@ -9,7 +9,7 @@ from . import _arrays, _checks, _objects
 from ._job import Job
 from ._native import Column
 from ._passes import Pass, Passes
-from ._runner import Runner
+from ._runner import Runner, column_names
 
 T = TypeVar("T")
 
@@ -44,6 +44,7 @@ class EpochIterator(Generic[T]):
         if _checks.whole("num_epochs", num_epochs, -1) == 0:
             raise _checks.EarlyError("num_epochs must be 1 or more, or -1 for no end")
         self._new_pass: Callable[[], Pass[T]] = lambda: Pass(passes, job, convert)
+        self._job = job
         self._epochs = self._left = num_epochs
         self._pass: Pass[T] | None = self._new_pass()
         self._pass.begin(afresh=True)
@@ -64,6 +65,9 @@ class EpochIterator(Generic[T]):
             self._pass = self._new_pass()
             self._left -= 1
             raise
+
+    def get_col_names(self) -> list[str]:
+        return column_names(self._job)
 
     def stop(self) -> None:
         """End the iterator."""

@@ -35,7 +35,7 @@ def name_of(stage: Node) -> str:
 
 
 class Standin(dict[str, dict[str, Any]]):
-    """A stage that was lowered, with those that it stands for, for _old_states.py."""
+    """A stage that was lowered or corrected, with those that it stands for, for _old_states.py."""
 
     def __init__(self, stage: Node, written: list[Node]) -> None:
         super().__init__(stage)
@@ -324,6 +324,10 @@ def check(part: dict[str, Any]) -> None:
 def checked(stage: Node) -> Node:
     check({"stages": [stage]})
     return stage
+
+
+def as_json(text: str) -> str:
+    return _native.Job(text, "").to_json()
 
 
 def to_yaml(document: dict[str, Any], write_function: Any, most_numbers: int | None = None) -> str:

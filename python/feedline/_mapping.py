@@ -9,8 +9,13 @@ from typing import Any, ClassVar
 import numpy as np
 
 from . import _arrays, _checks, _draws, _functions, _geometry, _maps, _rows
-from ._job import Job, Node, Opened, node
+from ._job import Job, Node, Opened, Standin, node
 from ._runner import attempt
+
+# Called by themselves on a Pillow image, MindSpore's ops of these names give an array.
+_ONLY_ON_ARRAYS = {"horizontal_flip", "vertical_flip", "crop", "random_resize", "rotate", "affine", "cut_out"}
+_ONLY_ON_ARRAYS |= {"posterize", "random_posterize", "solarize", "random_solarize", "adjust_sharpness"}
+_ONLY_ON_ARRAYS |= {"gaussian_blur", "auto_augment", "rand_augment", "trivial_augment_wide"}
 
 
 class NativeOp:
@@ -45,18 +50,30 @@ class NativeOp:
         return getattr(self, "to_pil", gets_pillow) and not self._table["ends_image"]
 
     def _stage(self, columns: Sequence[str] | None, as_pillow: bool = False) -> Node:
+        stage = self._plain_stage(columns, as_pillow)
+        reach = stage.get("random_affine", {}).get("translate", ())
+        if not as_pillow or len(reach) != 2:
+            return stage
+        # For a Pillow image MindSpore reads the pair as torchvision does: how far it may go in x, and in y.
+        shifts = {"translate": [sign * abs(each) for each in reach for sign in (-1, 1)], "round_shift": True}
+        return Standin({"random_affine": stage["random_affine"] | shifts}, [stage])
+
+    def _plain_stage(self, columns: Sequence[str] | None, as_pillow: bool) -> Node:
         parameters = dict(self._parameters)
         if as_pillow and self._takes("antialias") and parameters.get("interpolation") != "area":
             parameters.setdefault("antialias", True)
         if as_pillow and self._takes("round_offset"):
             parameters.setdefault("round_offset", True)
+        if not as_pillow and self._takes("as_opencv"):
+            parameters.setdefault("as_opencv", True)
         if not columns:
             return node(self._name, **parameters)
         if self._takes("columns"):
             return node(self._name, **parameters, columns=list(columns))
-        if len(columns) > 1 and self._takes("masks") and "masks" not in parameters:
-            parameters["masks"] = list(columns[1:])
-        elif not set(columns[1:]) <= set(self._other_columns()):
+        unnamed = [name for name in columns[1:] if name not in self._other_columns()]
+        if unnamed and self._takes("masks") and "masks" not in parameters:
+            parameters["masks"] = unnamed
+        elif unnamed:
             if not self._takes("stages"):
                 raise RuntimeError(f"{type(self).__name__} works on one column, got {list(columns)}")
             parameters["stages"] = nested_stages(vars(self)["transforms"], columns)
@@ -73,6 +90,10 @@ class Conversion:
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}()"
+
+
+def is_pillow(value: Any) -> bool:
+    return type(value).__module__.startswith("PIL.")
 
 
 def to_pillow(image: Any) -> Any:
@@ -237,10 +258,25 @@ def run_natively(op: NativeOp, as_pillow: bool, values: Sequence[Any], seed: int
     return tuple(map(_arrays.to_numpy, columns or ()))
 
 
+def _run_on_frames(op: NativeOp, as_pillow: bool, values: Sequence[Any], seed: int) -> tuple[Any, ...]:
+    """Every frame of a video or batch gets the same move."""
+    if (
+        len(values) != 1
+        or np.ndim(values[0] if isinstance(values[0], np.ndarray) else 0) < 4
+        or not op._takes("masks")
+    ):
+        return run_natively(op, as_pillow, values, seed)
+    return (np.stack([_run_on_frames(op, as_pillow, [frame], seed)[0] for frame in values[0]]),)
+
+
+def _starts_pillow(operation: Any) -> bool:
+    return getattr(operation, "to_pillow" if isinstance(operation, Conversion) else "to_pil", False) is True
+
+
 def run_now(op: NativeOp, values: Sequence[Any], seed: int) -> Any:
     seeds = itertools.count(seed)
     for operation in _flattened(op):
-        is_pillow = bool(values) and type(values[0]).__module__.startswith("PIL.")
+        as_pillow = bool(values) and is_pillow(values[0])
         if not isinstance(operation, NativeOp):
             values = _functions.as_tuple(operation(*values))
             continue
@@ -249,7 +285,14 @@ def run_now(op: NativeOp, values: Sequence[Any], seed: int) -> Any:
                 f"{type(operation).__name__} is random, so every epoch would get the first one's rows from "
                 "the cache; move it after the cache"
             )
-        values = run_natively(operation, is_pillow, values, next(seeds))
-        if operation._gives_pillow(is_pillow):
+        values = _run_on_frames(operation, as_pillow, values, next(seeds))
+        if operation._gives_pillow(as_pillow and not (operation is op and op._name in _ONLY_ON_ARRAYS)):
             values = _first_to_pillow(*values)
+    # As in MindSpore, whose scripts take [0] of it.
+    if any(
+        getattr(each, "to_pillow", getattr(each, "to_pil", False))
+        for each in _flattened(op)
+        if each is not op
+    ):
+        return list(values)
     return values[0] if len(values) == 1 else tuple(values)

@@ -121,9 +121,16 @@ def _with_version(name: str, parameters: dict[str, Any]) -> dict[str, Any]:
     return {**parameters, "version": "; ".join(map(_version_of, function.callables))}
 
 
+def _as_then(name: str, parameters: dict[str, Any]) -> dict[str, Any]:
+    """Arrays were equalized as Pillow does."""
+    if name == "equalize":
+        return {key: value for key, value in parameters.items() if key != "as_opencv"}
+    return _with_version(name, parameters)
+
+
 def _converted(job: Job) -> tuple[Job, tuple[tuple[Job, int], ...]]:
     seed = job.document().get("seed", 0)
-    old = _old(with_parameters(with_old_samplers(job), _with_version).nested(), seed)
+    old = _old(with_parameters(with_old_samplers(job), _as_then).nested(), seed)
     return old.seeded(seed), old.inputs
 
 

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from enum import Enum
 from functools import cache
 from types import ModuleType
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -61,7 +61,7 @@ def kind_of(parameter: Table) -> str:
 def type_name(name: str, value: Any) -> str:
     """A type as NumPy, MindSpore, PyTorch or JAX has it, or by name."""
     if isinstance(value, str):
-        return value
+        return np.dtype(value).name if value in ("int", "float") else value
     try:
         text = (
             np.dtype(value).name
@@ -177,6 +177,12 @@ class Op(NativeOp):
         seeds = getattr(_functions.this_call, "seeds", None)
         return run_now(self, arrays, next(seeds) if seeds else random.getrandbits(62))
 
+    def device(self, device_target: str = "CPU") -> Self:
+        """Has no effect: where MindSpore would use Ascend's image unit, feedline uses the CPU."""
+        if _checks.of_type("device_target", device_target, str) not in ("CPU", "Ascend"):
+            raise ValueError(f"device_target must be 'CPU' or 'Ascend', got {device_target!r}")
+        return self
+
     def __repr__(self) -> str:
         shown = [
             argument_name(each) for each in arguments_of(self._table) if each["name"] in self._parameters
@@ -210,20 +216,25 @@ class _Signature:
 
 
 @cache
+def class_of(name: str) -> Any:
+    """As its table describes it."""
+    table = tables()[name]
+    body = {
+        "_name": name,
+        "__module__": f"{__package__}.{'transforms' if table['general'] else 'vision'}",
+        "__doc__": documentation(table),
+        "__signature__": _Signature(),
+    }
+    return type(class_name(name), (Op,), body)
+
+
+@cache
 def members(module: str, written: ModuleType) -> dict[str, Any]:
     """What a module of ops holds.
 
     Reading the tables would be a third of the import, so it waits for first use.
     """
-    made: dict[str, Any] = {}
-    for table in tables_of(module):
-        body = {
-            "_name": table["name"],
-            "__module__": module,
-            "__doc__": documentation(table),
-            "__signature__": _Signature(),
-        }
-        made[class_name(table["name"])] = type(class_name(table["name"]), (Op,), body)
+    made = {class_name(table["name"]): class_of(table["name"]) for table in tables_of(module)}
     made |= {name: getattr(written, name) for name in written.__all__}
     return {**made, "__all__": sorted(made)}
 

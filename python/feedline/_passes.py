@@ -145,6 +145,11 @@ class Passes:
         else:
             self._choose(epoch, None)
 
+    def restart(self, epoch: int) -> None:
+        """At that epoch's start, whatever state was loaded."""
+        self.set_epoch(epoch)
+        self._choose(epoch, None)
+
     def skip_to(self, job: Job, item: int) -> bool:
         """Begin the next pass there, unless a loaded state has placed it. False if only reading would."""
         epoch = self.next_epoch(job)

@@ -8,6 +8,8 @@ import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from . import _checks, _mapping, _native, samplers
 from ._cache import DatasetCache, cached
 from ._dataset import Dataset
@@ -39,6 +41,9 @@ class SourceDataset(Dataset):
     ) -> None:
         _checks.workers(num_parallel_workers)
         num_samples = _checks.optional_whole("num_samples", num_samples, 0)
+        self.num_parallel_workers = num_parallel_workers
+        if isinstance(sampler, list | tuple | range | np.ndarray):
+            sampler, num_samples = samplers.SubsetSampler(sampler, num_samples), None
         if sampler is not None and (shuffle, num_samples, num_shards, shard_id) != (None,) * 4:
             raise RuntimeError(
                 "a sampler cannot be combined with shuffle, num_samples, num_shards or shard_id"

@@ -99,7 +99,7 @@ class StreamDataset(Dataset):
     def _reads_once(self) -> bool:
         return True
 
-    def _derive(self, step: Callable[..., Job]) -> Dataset:
+    def _derive(self, step: Callable[..., Job], kind: type[Dataset] | None = None) -> Dataset:
         return StreamDataset(step(job=self._job), self, step)
 
     def _aside(self, job: Job) -> Iterator[list[Array]]:

@@ -3,16 +3,25 @@
 from __future__ import annotations
 
 import types
+from enum import IntEnum
 from types import EllipsisType
 from typing import Any, TypeVar
 
 import numpy as np
 
 from . import _checks, _ops
+from ._numpy_ops import Mask, Relational, Unique
 
-__all__ = ["Slice", "keeps_geometry", "not_random"]
+__all__ = ["Implementation", "Mask", "Relational", "Slice", "Unique", "keeps_geometry", "not_random"]
 
 T = TypeVar("T")
+
+
+class Implementation(IntEnum):
+    """MindSpore's scripts mark their own transforms with it. It has no effect."""
+
+    C = 0
+    PY = 1
 
 
 def _slice_text(part: Any) -> str:

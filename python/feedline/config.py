@@ -34,6 +34,11 @@ _start_method = "fork"
 
 
 def _now() -> _Settings:
+    settings = _with_seeds()
+    return settings._replace(workers=1, errors=ErrorSamplesMode.RETURN) if _debug_mode else settings
+
+
+def _with_seeds() -> _Settings:
     """With MindSpore's seed, unless feedline's own is set. MindSpore is not imported to find it."""
     if _current.seed is not None:
         return _current
@@ -131,3 +136,48 @@ set_monitor_sampling_interval, get_monitor_sampling_interval = _idle("interval",
 set_multiprocessing_timeout_interval, get_multiprocessing_timeout_interval = _idle("interval", 300, _positive)
 set_numa_enable, get_numa_enable = _idle("numa_enable", False)
 set_prefetch_size, get_prefetch_size = _idle("size", 16, _positive)
+set_sending_batches, _ = _idle("batch_num", 0, lambda name, value: _checks.whole(name, value, 0))
+_iterator_mode = {"do_copy": False, "parallel_convert": False}
+_debug_mode = False
+
+
+def set_iterator_mode(do_copy: bool = False, parallel_convert: bool = False) -> None:
+    """Has no effect: a batch is always the caller's own."""
+    _iterator_mode.update(
+        do_copy=_checks.flag("do_copy", do_copy),
+        parallel_convert=_checks.flag("parallel_convert", parallel_convert),
+    )
+
+
+def get_iterator_mode() -> dict[str, bool]:
+    return dict(_iterator_mode)
+
+
+def set_debug_mode(debug_mode_flag: bool, debug_hook_list: list[_Any] | None = None) -> None:
+    """Run each pipeline on one thread, and raise an error for any bad row. Hooks are refused."""
+    global _debug_mode
+    if debug_hook_list:
+        raise ValueError("feedline runs no debug hooks; put a function in map(), or transforms.Dump")
+    _debug_mode = _checks.flag("debug_mode_flag", debug_mode_flag)
+
+
+def get_debug_mode() -> bool:
+    return _debug_mode
+
+
+def load(file: str) -> None:
+    """Take the settings in a JSON file of MindSpore's. Keys that it does not know are passed over."""
+    import json
+
+    setters: dict[str, _Callable[[_Any], None]] = {
+        "seed": set_seed,
+        "numParallelWorkers": set_num_parallel_workers,
+        "opConnectorSize": set_prefetch_size,
+        "monitorSamplingInterval": set_monitor_sampling_interval,
+        "fast_recovery": set_fast_recovery,
+        "debug_mode_flag": set_debug_mode,
+        "error_samples_mode": lambda mode: set_error_samples_mode(ErrorSamplesMode(mode)),
+    }
+    with _checks.early(), open(_checks.file("file", file), "rb") as opened:
+        for key, value in json.load(opened).items():
+            setters.get(key, id)(value)

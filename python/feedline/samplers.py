@@ -249,11 +249,17 @@ class WeightedRandomSampler(Sampler):
         )
 
 
+def _is_indexed(sampler: Any) -> bool:
+    """MindSpore's tutorial writes a sampler with only these two methods."""
+    has_own_order = getattr(type(sampler), "__iter__", Sampler.__iter__) is not Sampler.__iter__
+    return not has_own_order and hasattr(sampler, "__getitem__") and isinstance(sampler, Sized)
+
+
 def _apply(sampler: Any, job: Job) -> Job:
     """`sampler` may also be a list of rows, or anything that iterates over their numbers."""
     if isinstance(sampler, int | list | tuple | range | np.ndarray | Iterator):
         sampler = SubsetSampler(sampler)  # type: ignore[arg-type]
-    if not isinstance(sampler, Iterable) or isinstance(sampler, str):
+    if not (isinstance(sampler, Iterable) or _is_indexed(sampler)) or isinstance(sampler, str):
         raise TypeError(f"sampler must be a Sampler or an iterable of row numbers, got {sampler!r}")
     if not isinstance(sampler, Sampler):
         return job.then(_python_stage(sampler, job))
@@ -284,13 +290,14 @@ class _Drawn(Function):
             _torch_samplers.set_epoch(self.sampler, epoch)
 
     def draw(self, epoch: int) -> Array:
-        sampler = self.sampler
+        sampler: Any = self.sampler
         if isinstance(sampler, Sampler) and self._picks_from:
             sampler.dataset_size = _runner.describe(self._picks_from)["batches_per_epoch"]
             self._picks_from = None
         most = sampler.num_samples if isinstance(sampler, Sampler) else None
         limit = math.inf if most or isinstance(sampler, Sized) else _MOST_UNCOUNTED
-        rows = _read("what a sampler gives", itertools.islice(sampler, most or None), "iu", limit)
+        picks = map(sampler.__getitem__, range(len(sampler))) if _is_indexed(sampler) else sampler
+        rows = _read("what a sampler gives", itertools.islice(picks, most or None), "iu", limit)
         return rows.astype(np.int64, copy=False)
 
     def table(self, rows: Array) -> _arrays.Output:

@@ -3,15 +3,17 @@
 import sys as _sys
 from typing import Any as _Any
 
-from . import _ops, _transforms
+from . import _ops
 
 
 def __getattr__(name: str) -> _Any:
+    from . import _transforms
+
     return _ops.member(__name__, _transforms, name)
 
 
 def __dir__() -> list[str]:
-    return list(_ops.member(__name__, _transforms, "__all__"))
+    return list(__getattr__("__all__"))
 
 
 # MindSpore's scripts also reach these as transforms.transforms.X.

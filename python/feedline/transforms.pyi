@@ -1,5 +1,5 @@
 # Made from the parameter tables by scripts/make_stubs.py; `make generated` runs it.
-# ruff: noqa: F401
+# ruff: noqa: F401, I001
 # fmt: off
 from collections.abc import Callable, Sequence
 from os import PathLike
@@ -7,7 +7,11 @@ from typing import Any
 
 from . import transforms as transforms
 from ._ops import Op
+from ._transforms import Implementation as Implementation
+from ._transforms import Mask as Mask
+from ._transforms import Relational as Relational
 from ._transforms import Slice as Slice
+from ._transforms import Unique as Unique
 from ._transforms import keeps_geometry as keeps_geometry
 from ._transforms import not_random as not_random
 

@@ -3,15 +3,19 @@
 import sys as _sys
 from typing import Any as _Any
 
-from . import _ops, _vision
+from . import _ops
 
 
 def __getattr__(name: str) -> _Any:
+    from . import _vision
+
+    if name == "py_transforms_util":  # MindSpore's helpers for Pillow.
+        return getattr(_sys.modules[__package__], name)
     return _ops.member(__name__, _vision, name)
 
 
 def __dir__() -> list[str]:
-    return list(_ops.member(__name__, _vision, "__all__"))
+    return list(__getattr__("__all__"))
 
 
 # MindSpore's scripts also reach these as vision.transforms.X and vision.utils.X.

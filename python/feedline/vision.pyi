@@ -1,5 +1,5 @@
 # Made from the parameter tables by scripts/make_stubs.py; `make generated` runs it.
-# ruff: noqa: F401
+# ruff: noqa: F401, I001
 # fmt: off
 from collections.abc import Callable, Sequence
 from os import PathLike
@@ -7,13 +7,55 @@ from typing import Any
 
 from . import vision as transforms
 from ._ops import Op
+from ._vision import AdjustGamma as AdjustGamma
 from ._vision import AutoAugmentPolicy as AutoAugmentPolicy
 from ._vision import Border as Border
+from ._vision import BoundingBoxAugment as BoundingBoxAugment
+from ._vision import ConvertColor as ConvertColor
+from ._vision import ConvertMode as ConvertMode
 from ._vision import Decode as Decode
+from ._vision import Erase as Erase
+from ._vision import FiveCrop as FiveCrop
+from ._vision import HsvToRgb as HsvToRgb
 from ._vision import ImageBatchFormat as ImageBatchFormat
+from ._vision import ImageReadMode as ImageReadMode
+from ._vision import Implementation as Implementation
 from ._vision import Inter as Inter
+from ._vision import LinearTransformation as LinearTransformation
+from ._vision import MixUp as MixUp
+from ._vision import NormalizePad as NormalizePad
+from ._vision import PadToSize as PadToSize
+from ._vision import Perspective as Perspective
+from ._vision import RandomAdjustSharpness as RandomAdjustSharpness
+from ._vision import RandomAutoContrast as RandomAutoContrast
+from ._vision import RandomCropWithBBox as RandomCropWithBBox
+from ._vision import RandomEqualize as RandomEqualize
+from ._vision import RandomHorizontalFlipWithBBox as RandomHorizontalFlipWithBBox
+from ._vision import RandomInvert as RandomInvert
+from ._vision import RandomLighting as RandomLighting
+from ._vision import RandomResizeWithBBox as RandomResizeWithBBox
+from ._vision import RandomResizedCropWithBBox as RandomResizedCropWithBBox
+from ._vision import RandomSelectSubpolicy as RandomSelectSubpolicy
+from ._vision import RandomVerticalFlipWithBBox as RandomVerticalFlipWithBBox
+from ._vision import ResizeWithBBox as ResizeWithBBox
+from ._vision import ResizedCrop as ResizedCrop
+from ._vision import RgbToHsv as RgbToHsv
+from ._vision import SliceMode as SliceMode
+from ._vision import SlicePatches as SlicePatches
+from ._vision import TenCrop as TenCrop
 from ._vision import ToNumpy as ToNumpy
 from ._vision import ToPIL as ToPIL
+from ._vision import UniformAugment as UniformAugment
+from ._vision import encode_jpeg as encode_jpeg
+from ._vision import encode_png as encode_png
+from ._vision import get_image_num_channels as get_image_num_channels
+from ._vision import get_image_size as get_image_size
+from ._vision import not_random as not_random
+from ._vision import read_file as read_file
+from ._vision import read_image as read_image
+from ._vision import write_file as write_file
+from ._vision import write_jpeg as write_jpeg
+from ._vision import write_png as write_png
 
 class Resize(Op):
     """Scale an image.
@@ -494,6 +536,72 @@ class RandomAffine(Op):
         round_shift: bool = False,
     ) -> None: ...
 
+class Rotate(Op):
+    """Turn an image by a stated angle.
+
+    Args:
+        degrees: The angle, anticlockwise.
+        resample: The filter. bilinear and bicubic are other names for linear and cubic, and area acts
+            as linear, as in OpenCV.
+        expand: Make the output large enough for the whole image. `center` then has no effect.
+        center: [x, y] of the point that stays, from the top left corner. Unset, it is the middle.
+        fill_value: For the area that the image leaves bare: one value, or one for each channel.
+        masks: Columns of the image's size that move with it from here on, by nearest-neighbour
+            sampling.
+        mask_fill: What masks hold where the image is filled with a constant. Unless it is given, a mask
+            keeps the value that it was annotated with.
+        boxes: Columns of [N, 4] boxes, as x1, y1, x2, y2 in pixels, that move with the image from here
+            on. They are clipped to it, and dropped if nothing is left.
+        box_labels: Columns with one entry for each box of the first `boxes` column, dropped with it.
+    """
+
+    def __init__(
+        self,
+        degrees: float,
+        resample: Inter | str = "nearest",
+        expand: bool = False,
+        center: float | Sequence[float] | None = None,
+        fill_value: int | Sequence[int] = 0,
+        masks: str | float | Sequence[str | float] | None = None,
+        mask_fill: int = 0,
+        boxes: str | float | Sequence[str | float] | None = None,
+        box_labels: str | float | Sequence[str | float] | None = None,
+    ) -> None: ...
+
+class Affine(Op):
+    """Shear, turn, scale and shift an image about its middle by stated amounts, keeping its size.
+
+    Args:
+        degrees: The angle, clockwise.
+        translate: The shift [x, y], in fractions of the size.
+        scale: The factor that enlarges the image.
+        shear: In degrees: along x, or [x, y].
+        resample: The filter. bilinear and bicubic are other names for linear and cubic, and area acts
+            as linear, as in OpenCV.
+        fill_value: For the area that the image leaves bare: one value, or one for each channel.
+        masks: Columns of the image's size that move with it from here on, by nearest-neighbour
+            sampling.
+        mask_fill: What masks hold where the image is filled with a constant. Unless it is given, a mask
+            keeps the value that it was annotated with.
+        boxes: Columns of [N, 4] boxes, as x1, y1, x2, y2 in pixels, that move with the image from here
+            on. They are clipped to it, and dropped if nothing is left.
+        box_labels: Columns with one entry for each box of the first `boxes` column, dropped with it.
+    """
+
+    def __init__(
+        self,
+        degrees: float,
+        translate: float | Sequence[float] = [0, 0],
+        scale: float = 1,
+        shear: float | Sequence[float] = [0],
+        resample: Inter | str = "nearest",
+        fill_value: int | Sequence[int] = 0,
+        masks: str | float | Sequence[str | float] | None = None,
+        mask_fill: int = 0,
+        boxes: str | float | Sequence[str | float] | None = None,
+        box_labels: str | float | Sequence[str | float] | None = None,
+    ) -> None: ...
+
 class RandomResize(Op):
     """Scale an image to a random size, keeping its proportions, or to one size with a random filter.
 
@@ -836,12 +944,101 @@ class RandomSolarize(Op):
         threshold: int | Sequence[int] = [0, 255],
     ) -> None: ...
 
-class Equalize(Op):
-    """Flatten the histogram of each channel of a uint8 image.
+class AdjustBrightness(Op):
+    """Change the brightness of a uint8 image by a stated amount.
+
+    Args:
+        brightness_factor: 0 gives black, and 1 changes nothing.
     """
 
     def __init__(
         self,
+        brightness_factor: float,
+    ) -> None: ...
+
+class AdjustContrast(Op):
+    """Change the contrast of a uint8 image by a stated amount.
+
+    Args:
+        contrast_factor: 0 gives the image's mean grey, and 1 changes nothing.
+    """
+
+    def __init__(
+        self,
+        contrast_factor: float,
+    ) -> None: ...
+
+class AdjustSaturation(Op):
+    """Change the saturation of a uint8 image by a stated amount.
+
+    Args:
+        saturation_factor: 0 gives each pixel's grey, and 1 changes nothing.
+    """
+
+    def __init__(
+        self,
+        saturation_factor: float,
+    ) -> None: ...
+
+class AdjustSharpness(Op):
+    """Change the sharpness of a uint8 image by a stated amount.
+
+    Args:
+        sharpness_factor: 0 gives a smoothed image, and 1 changes nothing.
+    """
+
+    def __init__(
+        self,
+        sharpness_factor: float,
+    ) -> None: ...
+
+class AdjustHue(Op):
+    """Change the hue of a uint8 image by a stated amount.
+
+    Args:
+        hue_factor: A share of the colour circle.
+    """
+
+    def __init__(
+        self,
+        hue_factor: float,
+    ) -> None: ...
+
+class Posterize(Op):
+    """Keep a stated number of the highest bits of each value of a uint8 image.
+
+    Args:
+        bits: How many.
+    """
+
+    def __init__(
+        self,
+        bits: int,
+    ) -> None: ...
+
+class Solarize(Op):
+    """Invert the values of a uint8 image from a threshold up, or within a range.
+
+    Args:
+        threshold: The lowest value that is inverted, or the lowest and the highest.
+    """
+
+    def __init__(
+        self,
+        threshold: int | Sequence[int],
+    ) -> None: ...
+
+class Equalize(Op):
+    """Flatten the histogram of each channel of a uint8 image.
+
+    Args:
+        as_opencv: Leave the lowest value out of the count, and not the highest. Python sets it for
+            arrays, as MindSpore does.
+    """
+
+    def __init__(
+        self,
+        as_opencv: bool = False,
     ) -> None: ...
 
 class AutoContrast(Op):

@@ -71,6 +71,13 @@ CASES = {
     ).shuffle(4),
     "compressed": lambda: compressed(num_shards=2, shard_id=1).batch(2, per_batch_map=doubled),
     "compressed in a flat_map": lambda: shuffled(8, 2).flat_map(lambda count: compressed(int(count))),
+    "equalized and shifted": lambda: ds.NumpySlicesDataset(np.uint8(np.arange(96).reshape(8, 2, 6) ** 2)).map(
+        [
+            ds.transforms.RandomApply([ds.vision.Equalize()]),
+            ds.vision.ToPIL(),
+            ds.vision.RandomAffine(0, (0.2, 0.4)),
+        ]
+    ),
     "two deep": lambda: (shuffled(0, 3).flat_map(expanded) + shuffled(50)).batch(2, per_batch_map=doubled),
 }
 

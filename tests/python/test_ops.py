@@ -29,7 +29,7 @@ def test_ops_can_be_called_on_arrays():
     assert_same(transforms.OneHot(3)(1), np.array([0, 1, 0]))
     assert_same(transforms.Concatenate(append=np.array([7, 8]))(np.array([1])), np.array([1, 7, 8]))
     assert_same(
-        transforms.Compose([vision.ToPIL(), Image.Image.getbbox, lambda *box: box[2]])(IMAGE)
+        transforms.Compose([vision.ToPIL(), Image.Image.getbbox, lambda *box: box[2]])(IMAGE)[0]
         + np.zeros((), int),
         np.int64(30),
     )
@@ -68,6 +68,12 @@ NEEDED = {
     "length": 2,
     "move": "rotate",
     "reach": 30,
+    "bits": 3,
+    "threshold": 99,
+    **{f"{what}_factor": 0.4 for what in ("brightness", "contrast", "saturation", "sharpness", "hue")},
+    "degree": 2,
+    "policy": [[(vision.Invert(), 1)]],
+    **dict.fromkeys(("top", "left", "height", "width"), 4),
     "data_type": np.float32,
     "num_classes": 256,
     "shape": [-1, 30, 3],
@@ -82,6 +88,8 @@ NEEDED = {
 SPECIAL = {
     "BroadcastTo": {"shape": [2, 20, 30, 3]},
     "Clip": {"max": 9},
+    "UniformAugment": {"num_ops": 1},
+    "NormalizePad": {"mean": [100], "std": [50]},
     "RandomResize": {"size": [8, 9]},
     "Resize": {"size": NEEDED["size"]},
 }

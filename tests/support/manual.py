@@ -63,7 +63,10 @@ def whole_job(block):
 
 
 def needs_engine(page):
-    return any(re.search(r"^[^#]*(torch|jax)", block.text, re.M) for block in blocks("python", pages=[page]))
+    return any(
+        re.search(r"^[^#]*(torch|jax|patch_mindspore)", block.text, re.M)
+        for block in blocks("python", pages=[page])
+    )
 
 
 def _write_samples(folder):

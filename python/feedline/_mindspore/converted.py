@@ -5,11 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-import mindspore
-
-from . import _arrays
-from ._consuming import Consumable
-from ._passes import Pass, as_arrays
+from .. import _arrays
+from .._consuming import Consumable
+from .._passes import Pass, as_arrays
+from .originals import TheirGeneratorDataset
 
 
 class _Source:
@@ -29,7 +28,7 @@ class _Source:
         return self
 
 
-class Converted(mindspore.dataset.GeneratorDataset):
+class Converted(TheirGeneratorDataset):
     """MindSpore would take each batch for a row, and would use an epoch to look at the first."""
 
     def __init__(self, data: Consumable) -> None:

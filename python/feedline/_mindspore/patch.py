@@ -1,0 +1,94 @@
+"""Putting feedline's names in MindSpore's modules."""
+
+from __future__ import annotations
+
+import functools
+import importlib
+import sys
+import types
+from collections.abc import Callable
+from typing import Any
+
+import mindspore
+
+from .. import config, mindrecord, transforms, vision
+from .._sources import SourceDataset
+from . import borrowed
+
+# These stay MindSpore's, and feedline's map() takes them. Its WaitedDSCallback is one.
+_KEPT = {"DSCallback", "config", "vision", "transforms", "samplers"}
+
+_SHARED_SETTINGS = {"set_seed", "set_num_parallel_workers", "set_prefetch_size"}
+
+_ENGINE = ["datasets", "datasets_audio", "datasets_standard_format", "datasets_text", "datasets_user_defined"]
+_ENGINE += ["datasets_vision", "samplers", "cache_client", "serializer_deserializer"]
+
+
+def _public(module: Any) -> dict[str, Any]:
+    return {name: getattr(module, name) for name in module.__all__}
+
+
+@functools.cache
+def _with_its_manners(kind: Any) -> Any:
+    if not isinstance(kind, type) or not issubclass(kind, SourceDataset) or kind is SourceDataset:
+        return kind
+    body = {"_as_mindspore": True, "__module__": "mindspore.dataset", "__doc__": kind.__doc__}
+    return type(kind.__name__, (kind,), body)
+
+
+def _datasets(package: types.ModuleType) -> dict[str, Any]:
+    sources = {name: borrowed.member(name) for name in mindspore.dataset.__all__ if name.endswith("Dataset")}
+    names = sources | _public(package)
+    return {name: _with_its_manners(each) for name, each in names.items() if name not in _KEPT}
+
+
+def _for_both(theirs: Callable[..., None], ours: Callable[..., None]) -> Callable[..., None]:
+    """MindSpore's own sources still go by its settings.
+
+    mindspore.set_seed() calls this too. feedline reads that seed by itself, and keeps it out of the shards'
+    order, since scripts add their rank to it.
+    """
+
+    @functools.wraps(ours)
+    def set_both(*args: Any, **kwargs: Any) -> None:
+        theirs(*args, **kwargs)
+        if sys._getframe(1).f_globals.get("__name__") != "mindspore.common.seed":
+            ours(*args, **kwargs)
+
+    return set_both
+
+
+def _settings() -> dict[str, Any]:
+    theirs = vars(mindspore.dataset.config)
+    ours = {name: getattr(config, name) for name in theirs["__all__"] if name in vars(config)}
+    return {
+        name: _for_both(theirs[name], each) if name in _SHARED_SETTINGS else each
+        for name, each in ours.items()
+    }
+
+
+def _replace(name: str, members: dict[str, Any]) -> None:
+    """A package only lists names, and is changed in place. A module's code needs its own, so it is copied."""
+    module = importlib.import_module(name)
+    if not hasattr(module, "__path__"):
+        original, module = module, types.ModuleType(name)
+        vars(module).update(vars(original))
+        sys.modules[name] = module
+        for package in ("", ".core", ".engine", ".vision", ".transforms"):
+            names = vars(sys.modules[f"mindspore.dataset{package}"])
+            names.update({key: module for key, each in names.items() if each is original})
+    vars(module).update({key: each for key, each in members.items() if key in vars(module)})
+
+
+@functools.cache
+def apply(package: types.ModuleType) -> None:
+    settings = _settings() | {"ErrorSamplesMode": config.ErrorSamplesMode}
+    ops = _public(vision) | _public(transforms)
+    datasets = _datasets(package) | settings
+    _replace("mindspore.dataset.core.config", settings)
+    for name in ("", ".engine", *(f".engine.{each}" for each in _ENGINE)):
+        _replace(f"mindspore.dataset{name}", datasets)
+    for name in ("vision", "vision.transforms", "vision.utils", "transforms", "transforms.transforms"):
+        _replace(f"mindspore.dataset.{name}", ops)
+    for name in ("mindspore", "mindspore.mindrecord"):
+        _replace(name, _public(mindrecord))
