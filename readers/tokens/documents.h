@@ -5,9 +5,9 @@
 #include "readers/tokens/files.h"
 
 #define FL_PAGE_DOCUMENTS 16384
-#define FL_DOCUMENTS_PER_START 64
+#define FL_DOCUMENTS_PER_START 16
 
-/* One malloc() block, of little more than 4 bytes a document. */
+/* One malloc() block, of 4.5 bytes a document. */
 typedef struct fl_document_page {
     int64_t *starts; /* In tokens, of the first document and every so many after it. */
     uint32_t lengths[];

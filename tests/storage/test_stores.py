@@ -40,6 +40,8 @@ def test_the_rows_are_those_of_the_same_files_on_disk(feedline, extended, tree, 
         "records/**",
         "archives",
         "mind",
+        "tokens",
+        "lines",
     ],
 )
 def test_the_commands_find_in_a_store_what_they_find_on_disk(feedline, extended, tree, path):

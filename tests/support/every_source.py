@@ -11,6 +11,7 @@ from support.mindrecords import SCHEMA, rows_of_every_type, write_set
 from support.parquet import write
 from support.tars import dali_index, write_samples
 from support.tfrecords import write_examples
+from support.tokens import documents, write_jsonl, write_megatron
 
 ROWS = 60
 SOURCES = {
@@ -31,6 +32,8 @@ SOURCES = {
     "tfrecord": lambda at: {"tfrecord": {"files": f"{at}/records/**/part-{{0..1}}*"}},
     "webdataset": lambda at: {"webdataset": f"{at}/archives/*"},
     "mindrecord": lambda at: {"mindrecord": f"{at}/mind/x0"},
+    "tokens": lambda at: {"tokens": f"{at}/tokens/corpus"},
+    "jsonl": lambda at: {"jsonl": f"{at}/lines/*"},
 }
 EVERY_SOURCE = pytest.mark.parametrize("kind", SOURCES)
 
@@ -67,6 +70,11 @@ def tree(tmp_path_factory):
         )
     (root / "archives/0.idx").write_bytes(dali_index(root / "archives/0.tar"))
     write_set(root / "mind/x", SCHEMA, rows_of_every_type(ROWS), [ROWS - 2, 2])
+    for name in ("tokens", "lines"):
+        (root / name).mkdir()
+    write_megatron(root / "tokens/corpus", documents(rng.integers(0, 5000, ROWS)))
+    for name in ("0.jsonl", "1.jsonl.gz", "2.jsonl.zst"):
+        write_jsonl(root / "lines" / name, [{"text": rng.bytes(30_000).hex()} for _ in range(ROWS // 3)])
     return root
 
 
