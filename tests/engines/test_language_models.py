@@ -137,7 +137,7 @@ def test_a_run_stopped_on_2_ranks_and_resumed_on_3_sees_each_token_once(example,
     def rows(rank, count, state=None, steps=None):
         monkeypatch.setenv("RANK", str(rank))
         monkeypatch.setenv("WORLD_SIZE", str(count))
-        loader = data.to_torch(as_dict=True)
+        loader = data.map(np.copy).to_torch(as_dict=True)  # A new dataset, which asks for its rank anew.
         loader.load_state_dict(state) if state else loader.set_epoch(0)
         seen = [pieces_in(batch)[0] for _, batch in zip(range(steps or 999), loader, strict=False)]
         return seen, loader.state_dict()
