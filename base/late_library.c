@@ -27,12 +27,15 @@ fl_status fl_late_library_load(fl_late_library *library, fl_error *err)
         return fl_fail(err, FL_ERR_IO, "cannot tell where feedline is installed: %s", fl_strerror(errno));
     snprintf(path, sizeof path, "%.*s/../lib/libfeedline_%s.so", (int)(strrchr(own, '/') - own), own,
              library->name);
+    errno = 0;
     void *handle = dlopen(path, RTLD_NOW | RTLD_LOCAL), **table = library->table;
     for (size_t i = 0; handle && library->functions[i]; i++) {
         void *function = dlsym(handle, library->functions[i]), *unset = NULL;
         __atomic_compare_exchange_n(&table[i], &unset, function, false, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE);
         handle = function ? handle : NULL;
     }
+    if (!handle && errno == ENOMEM)
+        return fl_fail_memory(err);
     if (!handle)
         return fl_fail(err, FL_ERR_IO, "cannot load a library (%s); install feedline again", dlerror());
     atomic_store_explicit(&library->is_loaded, true, memory_order_release);

@@ -1,39 +1,53 @@
 #include "storage/spelling.h"
 
 #include <limits.h>
-#include <stdio.h>
 #include <string.h>
 
 #include "base/names.h"
+#include "base/numbers.h"
 #include "base/threads.h"
 
 enum {
     FILES_PER_TASK = 512
 };
 
-/* What cannot be examined counts as there, so that the reader reports it. */
-static bool is_there(fl_path path, const char *name)
+typedef enum presence {
+    ABSENT,
+    UNCERTAIN, /* It could not be examined. If no other spelling exists, the reader reports why. */
+    PRESENT
+} presence;
+
+/* Put `text` after the first `length` bytes of `room`, and look for that. */
+static presence look_for(fl_path path, char *room, size_t length, const char *text)
 {
+    if (length + strlen(text) >= PATH_MAX)
+        return ABSENT;
+    memcpy(room + length, text, strlen(text) + 1);
     fl_object_info info;
-    path.name = name;
-    fl_stat(path, &info, &(fl_error){ 0 });
-    return info.kind != FL_OBJECT_MISSING || info.is_link;
+    path.name = room;
+    if (fl_stat(path, &info, &(fl_error){ 0 }) == FL_OK || info.is_link)
+        return PRESENT;
+    return info.kind == FL_OBJECT_MISSING ? ABSENT : UNCERTAIN;
 }
 
-/* Put `part` after the first `length` bytes of `room`, in a spelling that exists. */
+/* Likewise with `part`, in a spelling that exists. */
 static bool try_spellings(fl_path path, char *room, size_t length, const char *part)
 {
     fl_name_room spelt;
+    fl_spelling doubtful = FL_SPELLINGS;
     for (fl_spelling each = FL_AS_WRITTEN; each < FL_SPELLINGS; each++) {
         const char *text = fl_spell(part, each, &spelt);
         bool is_new = each == FL_AS_WRITTEN || strcmp(text, part) != 0;
-        if (is_new && length + strlen(text) < PATH_MAX) {
-            memcpy(room + length, text, strlen(text) + 1);
-            if (is_there(path, room))
-                return true;
-        }
+        presence found = is_new ? look_for(path, room, length, text) : ABSENT;
+        if (found == PRESENT)
+            return true;
+        doubtful = found == UNCERTAIN ? FL_MIN(doubtful, each) : doubtful;
     }
-    return false;
+    if (doubtful < FL_SPELLINGS) {
+        const char *text = fl_spell(part, doubtful, &spelt);
+        memcpy(room + length, text, strlen(text) + 1);
+    }
+    return doubtful < FL_SPELLINGS;
 }
 
 const char *fl_stored_spelling(fl_path path, char *room)

@@ -1,5 +1,6 @@
 #include "readers/arrays/zip.h"
 
+#include <errno.h>
 #include <limits.h>
 #include <string.h>
 
@@ -15,8 +16,8 @@
     X(unzGoToNextFile)                                                                                       \
     X(unzGetCurrentFileInfo64)                                                                               \
     X(unzGetFilePos64)                                                                                       \
-    X(unzGoToFilePos64) X(unzOpenCurrentFile) X(unzGetCurrentFileZStreamPos64) X(unzReadCurrentFile)         \
-        X(unzCloseCurrentFile)
+    X(unzGoToFilePos64)                                                                                      \
+    X(unzOpenCurrentFile) X(unzGetCurrentFileZStreamPos64) X(unzReadCurrentFile) X(unzCloseCurrentFile)
 
 static struct {
     FUNCTIONS(FL_LATE_POINTER)
@@ -158,10 +159,11 @@ fl_status fl_zip_open(const fl_data_file *file, fl_arena *arena, fl_zip **out, f
         return fl_fail_memory(err);
     self->file = file;
     *out = &self->zip;
+    errno = 0;
     self->handle = minizip.unzOpen2_64(
         "", &(zlib_filefunc64_def){ on_open, on_read, NULL, on_tell, on_seek, on_close, on_error, self });
     if (!self->handle)
-        return fail(self, UNZ_BADZIPFILE, err);
+        return fail(self, errno == ENOMEM ? Z_MEM_ERROR : UNZ_BADZIPFILE, err);
     unz_global_info64 all = { 0 };
     minizip.unzGetGlobalInfo64(self->handle, &all);
     status = fl_arena_on_free(arena, close_archive, self->handle, err);

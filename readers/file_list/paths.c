@@ -24,8 +24,12 @@ static bool is_file(const fl_root *root, const char *path)
     fl_object_info info;
     char room[PATH_MAX];
     path = path ? fl_stored_spelling((fl_path){ NULL, path, root }, room) : NULL;
-    return path && fl_stat((fl_path){ NULL, path, root }, &info, NULL) == FL_OK &&
-           info.kind == FL_OBJECT_FILE;
+    if (!path)
+        return false;
+    if (fl_stat((fl_path){ NULL, path, root }, &info, NULL) == FL_OK)
+        return info.kind == FL_OBJECT_FILE;
+    /* A file's name that cannot be examined must not pass for a heading. Reading it will give the cause. */
+    return info.kind == FL_OBJECT_UNKNOWN && fl_cell_extension(path) && strlen(path) <= NAME_MAX;
 }
 
 bool fl_cell_is_a_file(const char *cell, const fl_root *root, fl_nodes columns, fl_arena *arena)

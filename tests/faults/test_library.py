@@ -154,6 +154,16 @@ def test_lists_and_arrays(feedline, tmp_path, mixed_formats, kind):
     assert_survives(feedline, job, kind)
 
 
+def test_an_archive_of_arrays_and_a_list_of_everyday_cells(feedline, tmp_path, kind):
+    (tmp_path / "e\u0301 1.bin").write_text("a file")
+    table = np.ones((3, 2), [("a", ">f4"), ("b", "U2")], "F")
+    # Not compressed, since minizip 1.1 loses a buffer when zlib gets no memory.
+    np.savez(tmp_path / "d.npz", table=table, x=[1, 2, 3])
+    (tmp_path / "list.txt").write_text("# rows\nage tags caption\n" + '\u00e9 1.bin 7 "[1, 2]" "a b"\n' * 3)
+    parts = [{"source": {"file_list": "list.txt"}}, {"source": {"npy": {"all": "d.npz"}}}]
+    assert_survives(feedline, {"source": {"zip": parts}}, kind)
+
+
 def test_cache(feedline, running_server, mixed_formats, kind):
     job = {"source": mixed_formats, "stages": ["decode", "cache", {"batch": 3}]}
     assert_survives(feedline, job, kind, before=lambda: feedline.call("cache_admin", "--prune"))

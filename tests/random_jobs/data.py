@@ -211,7 +211,12 @@ def arrays(random, folder):
     rows = 31
     np.save(folder / "x.npy", _pixels(random, rows, 150, 140, 3))
     np.save(folder / "y.npy", np.arange(rows, dtype=np.int32) % CLASSES)
-    return [Dataset({"columns": {"image": str(folder / "x.npy"), "label": str(folder / "y.npy")}}, rows)]
+    images, labels = np.asfortranarray(np.load(folder / "x.npy")), np.load(folder / "y.npy").astype(">i4")
+    np.savez(folder / "both.npz", image=images, label=labels)
+    return [
+        Dataset({"columns": {"image": str(folder / image), "label": str(folder / label)}}, rows, weight)
+        for image, label, weight in (("x.npy", "y.npy", 3), ("both.npz", "both.npz", 1))
+    ]
 
 
 def tables(random, folder):

@@ -65,6 +65,16 @@ def test_an_outage_ends_the_job_and_is_no_bad_row(
     assert result.returncode == 1 and cause in result.stderr and f"flaky://{tree}/" in result.stderr
 
 
+def test_an_archive_of_arrays_is_read_from_its_store(feedline, extended, tmp_path):
+    (tmp_path / "arrays").mkdir()
+    x = np.arange(6 << 17).reshape(6, -1)
+    np.savez(tmp_path / "arrays/plain.npz", x=x)
+    np.savez_compressed(tmp_path / "arrays/packed.npz", y=x[:, :3])
+    at = upload(feedline, tmp_path / "arrays")
+    items = feedline.items({"source": {"npy": {"x": f"{at}/plain.npz", "y": f"{at}/packed.npz"}}})
+    assert np.array_equal(items["x"], x) and np.array_equal(items["y"], x[:, :3])
+
+
 def test_a_mindrecord_index_is_read_from_its_store(feedline, extended, tree):
     job = {"source": SOURCES["mindrecord"](f"flaky://{tree}"), "on_error": "skip"}
     result = feedline.attempt(job, env={"FLAKY": "o 1 fatal .db"})

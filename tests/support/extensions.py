@@ -58,7 +58,10 @@ def _build(folder):
 
 @pytest.fixture(scope="session")
 def extended_library(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("extended")
+    folder = tmp_path_factory.mktemp("extended") / "lib"
+    folder.mkdir()
+    for late in (BUILD / "lib").glob("libfeedline_*.so"):
+        (folder / late.name).symlink_to(late)
     _build(folder)
     return folder
 
