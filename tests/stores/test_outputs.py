@@ -3,10 +3,14 @@
 import os
 import resource
 import signal
+import subprocess
+import time
+from random import Random
 
 import numpy as np
 import pytest
 from support.bucket_outputs import (
+    Google,
     Held,
     assert_succeeded,
     at_once,
@@ -20,6 +24,7 @@ from support.bucket_outputs import (
 from support.folders import put_image
 from support.launchers import on
 from support.outputs import photos, tree
+from support.programs import BIN, TIMEOUT, in_own_mounts
 from support.proxy import one_in, s3_error
 from support.tables import listed, values
 from support.tfrecords import write_examples
@@ -97,16 +102,16 @@ def test_another_jobs_output_needs_force_and_is_then_replaced_by_ranks_at_once(f
 
 @pytest.mark.parametrize("replaces", [False, True])
 def test_a_run_killed_at_any_request_shows_whole_data_or_none_and_the_next_finishes(
-    feedline, minio, proxy, replaces
+    feedline, minio, bucket, replaces
 ):
     old, new = numbers(7, 8, 9, shards=2), numbers(1, 2, 3, shards=2)
     old_files, expected = on_disk(feedline, old), on_disk(feedline, new)
-    force, step = ["--force"] * replaces, 1 if THOROUGH else 3
+    force, step = ["--force"] * replaces, 1 if THOROUGH else 5
     for number in range(step // 2, 100, step):
         bucket = minio.new_bucket()
         for name, content in old_files.items() if replaces else ():
             bucket.put(f"out/{name}", content)
-        with Held(feedline, proxy, below(bucket.url, new), change_number(number), *force) as run:
+        with Held(feedline, bucket, below(bucket.url, new), change_number(number), *force) as run:
             pass
         reading = {"source": {"tfrecord": f"{bucket.url}/out/*"}}
         if (result := feedline.attempt(reading)).returncode == 0:
@@ -120,11 +125,11 @@ def test_a_run_killed_at_any_request_shows_whole_data_or_none_and_the_next_finis
     assert number > 8 and not run.is_held
 
 
-def test_a_second_run_on_other_ranks_writes_only_what_is_missing_or_cut_short(feedline, bucket, proxy):
+def test_a_second_run_on_other_ranks_writes_only_what_is_missing_or_cut_short(feedline, bucket):
     job = numbers(*range(6))
     expected, job = on_disk(feedline, job), below(bucket.url, job)
     feedline.run(job, env=on(3, 0))
-    with Held(feedline, proxy, job, puts(SHARDS[1]), env=on(3, 1)):
+    with Held(feedline, bucket, job, puts(SHARDS[1]), env=on(3, 1)):
         pass
     # Every entry is there now, but not every file.
     feedline.run(job, env=on(3, 2))
@@ -139,14 +144,12 @@ def test_a_second_run_on_other_ranks_writes_only_what_is_missing_or_cut_short(fe
 
 @pytest.mark.parametrize("replaces", [False, True])
 @pytest.mark.parametrize("request_of_twin", [".a.feedline", "-0000000000000000", SHARDS[1]])
-def test_a_rank_that_runs_twice_changes_nothing_however_late(
-    feedline, bucket, proxy, replaces, request_of_twin
-):
+def test_a_rank_that_runs_twice_changes_nothing_however_late(feedline, bucket, replaces, request_of_twin):
     job, force = numbers(*range(6)), ["--force"] * replaces
     expected, job = on_disk(feedline, job), below(bucket.url, job)
     if replaces:
         feedline.run(below(bucket.url, numbers(9, shards=1)))
-    with Held(feedline, proxy, job, puts(request_of_twin), *force, env=on(3, 1)) as twin:
+    with Held(feedline, bucket, job, puts(request_of_twin), *force, env=on(3, 1)) as twin:
         assert twin.is_held
         feedline.run(job, *force)
         status, messages = twin.go_on()
@@ -154,10 +157,10 @@ def test_a_rank_that_runs_twice_changes_nothing_however_late(
     assert objects(bucket) == expected
 
 
-def test_a_job_that_is_writing_keeps_others_out_and_stops_when_one_forces_its_way_in(feedline, bucket, proxy):
+def test_a_job_that_is_writing_keeps_others_out_and_stops_when_one_forces_its_way_in(feedline, bucket):
     first, second = below(bucket.url, numbers(1, 2, 3)), numbers(4, 5, 6)
     expected, second = on_disk(feedline, second), below(bucket.url, second)
-    with Held(feedline, proxy, first, puts("-0000000000000000")) as run:
+    with Held(feedline, bucket, first, puts("-0000000000000000")) as run:
         assert "another process is writing" in feedline.failure(second)
         feedline.run(second, "--force")
         status, messages = run.go_on()
@@ -192,11 +195,69 @@ def test_a_server_without_conditions_or_copies_still_serves_ranks(feedline, buck
     assert objects(bucket) == expected
 
 
+def test_google_gets_its_own_conditions_and_copies(feedline, bucket, set_variables):
+    job, url = numbers(*range(6)), f"gs://{bucket.name}"
+    expected = on_disk(feedline, job)
+    with Google(bucket.server) as google:
+        set_variables(STORAGE_EMULATOR_HOST=google.endpoint, GOOGLE_OAUTH_ACCESS_TOKEN=google.TOKEN)
+        feedline.run(below(url, numbers(9, shards=1)))
+        assert_succeeded(at_once(feedline, below(url, job), "--force", ranks=range(2)))
+    assert objects(bucket) == expected
+    ledgers = [each for each in google.requests if puts("/.a.feedline")(each)]
+    assert ledgers and all("x-goog-if-generation-match" in each.headers for each in ledgers)
+    assert not [each for each in google.requests if each.is_read and each.path.endswith(".tfrecord")]
+
+
+def test_the_local_disk_holds_about_one_part_however_slow_the_store(feedline, bucket, proxy, tmp_path):
+    np.save(tmp_path / "x.npy", np.zeros((1, 1 << 20), np.uint8))
+    job = {
+        "source": {"npy": {"x": "x.npy"}},
+        "stages": [{"repeat": 96}],
+        "output": {"tfrecord": {"path": f"{bucket.url}/a", "shards": 4}},
+    }
+    # The pieces are dropped unread, which leaves MinIO nothing to do.
+    proxy.fault = lambda request: (
+        (time.sleep(0.1) or (200, {"etag": '"0"'}, b"<CompleteMultipartUploadResult/>"))
+        if "uploadId" in request.query
+        else None
+    )
+    (tmp_path / "scratch").mkdir()
+    command = in_own_mounts({tmp_path / "scratch": "44m"}, BIN / "feedline", "run", feedline.job_file(job))
+    env = {**feedline.env, "TMPDIR": str(tmp_path / "scratch")}
+    result = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True, timeout=TIMEOUT)
+    assert result.returncode == 0, result.stderr
+    assert sum(len(each.body) for each in proxy.requests) > 96 << 20
+
+
+@pytest.mark.skipif(not THOROUGH, reason="it takes minutes")
+@pytest.mark.parametrize("seed", range(24))
+def test_ranks_that_are_killed_retried_and_run_twice_at_random_end_with_the_same_files(
+    feedline, bucket, proxy, seed
+):
+    random, job = Random(seed), job_of(feedline, list(JOBS)[seed % len(JOBS)], 40)
+    expected, job, force = on_disk(feedline, job), below(bucket.url, job), ["--force"] * (seed // 12)
+    if force:
+        feedline.run({**job, "seed": 1})
+    proxy.fault, path = one_in(10, FAULTS, seed), feedline.job_file(job)
+    for _ in range(3):
+        count, enough = random.randint(1, 4), len(proxy.requests) + random.randrange(150)
+        ranks = [
+            feedline.start("feedline", "run", path, *force, env=on(count, rank)) for rank in range(count)
+        ]
+        while len(proxy.requests) < enough and any(rank.poll() is None for rank in ranks):
+            time.sleep(0.001)
+        for rank in ranks:
+            rank.kill()
+            assert rank.communicate() and rank.returncode in (0, -signal.SIGKILL)
+    assert_succeeded(at_once(feedline, job, *force, ranks=[0, 1, 2, 0, 1, 2], count=3))
+    assert objects(bucket) == expected
+
+
 def test_large_files_go_in_pieces_and_no_fault_or_kill_leaves_an_upload_open(feedline, bucket, proxy):
     job = large_rows(feedline, {"tfrecord": {"path": "out/a", "shards": 2}})
     expected, job = on_disk(feedline, job), below(bucket.url, job)
     keys = [f"out/{name}" for name in expected if name.endswith("tfrecord")]
-    with Held(feedline, proxy, job, lambda request: "partNumber" in request.query):
+    with Held(feedline, bucket, job, lambda request: "partNumber" in request.query):
         pass
     assert open_uploads(bucket, keys) == keys[:1] and objects(bucket, hidden=False) == {}
     beginnings, endings = iter([None, "lost"]), iter([s3_error(200, "InternalError"), "lost"])
@@ -229,7 +290,7 @@ def test_a_run_that_ends_in_mid_upload_aborts_it(feedline, bucket, proxy, ending
     assert bucket.keys("out/.feedline.work/claims") == []
 
 
-def test_rows_in_sequence_wait_in_the_bucket_and_not_on_the_local_disk(feedline, bucket, proxy):
+def test_rows_in_sequence_wait_in_the_bucket_and_not_on_the_local_disk(feedline, bucket):
     job = large_rows(
         feedline, {"tfrecord": {"path": "out/a", "shards": 9}}, on_error="skip", stages=[{"skip": 1}]
     )

@@ -1,5 +1,6 @@
 """Outputs in a bucket, held against the same job's on disk."""
 
+import dataclasses
 import shutil
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -8,6 +9,7 @@ from xml.etree import ElementTree
 from support.launchers import on
 from support.outputs import tree
 from support.programs import TIMEOUT
+from support.proxy import Proxy, s3_error
 
 
 def objects(bucket, prefix="out/", hidden=True):
@@ -53,9 +55,9 @@ def assert_succeeded(results):
 class Held:
     """A run whose first request that `when` accepts is held back, with all its later ones. Others pass."""
 
-    def __init__(self, feedline, proxy, job, when, *arguments, env=None):
+    def __init__(self, feedline, bucket, job, when, *arguments, env=None):
         self._reached, self._free, self._outcome = threading.Event(), threading.Event(), None
-        self._proxy, self._when = type(proxy)(proxy._upstream[1]), when
+        self._proxy, self._when = Proxy(bucket.server.port), when
         self._proxy.fault = self._hold
         env = {**(env or {}), "AWS_ENDPOINT_URL": self._proxy.endpoint}
         self.process = feedline.start("feedline", "run", feedline.job_file(job), *arguments, env=env)
@@ -84,6 +86,37 @@ class Held:
         self.process.kill()
         self.go_on()
         self._proxy.__exit__()
+
+
+class Google(Proxy):
+    """Google's XML API with a bearer's token, as its documentation has it, in front of MinIO."""
+
+    TOKEN = "made-up-token"
+
+    def __init__(self, server):
+        self._server, self._etags = server, {}
+        super().__init__(server.port)
+
+    def answer(self, request):
+        given = request.headers
+        if given.get("authorization") != f"Bearer {self.TOKEN}" or any(
+            name.startswith("x-amz-") for name in given
+        ):
+            return s3_error(400, "InvalidArgument")
+        headers = {name: given[name] for name in ("content-length", "range") if name in given}
+        if (generation := given.get("x-goog-if-generation-match")) is not None:
+            headers.update(
+                {"if-none-match": "*"} if generation == "0" else {"if-match": self._etags[generation]}
+            )
+        if source := given.get("x-goog-copy-source"):
+            headers["x-amz-copy-source"] = source
+        path, _, query = request.target.partition("?")
+        headers = self._server.signed(request.method, path, query, request.body, headers)
+        status, headers, body = super().answer(dataclasses.replace(request, headers=headers))
+        if etag := headers.get("etag"):
+            headers["x-goog-generation"] = str(int(etag[1:13], 16))
+            self._etags[headers["x-goog-generation"]] = etag
+        return status, headers, body
 
 
 def puts(ending):

@@ -85,9 +85,9 @@ class Minio:
         self.process.kill()
         self.process.wait()
 
-    def request(self, method, path, body=b"", *, service="s3", headers=None, **parameters):
-        """The reply's status and body."""
-        path, query, stamp = quote(path), _query(parameters), _now()
+    def signed(self, method, path, query, body, headers, service="s3"):
+        """Those headers, with a signature."""
+        stamp = _now()
         payload = hashlib.sha256(body).hexdigest()
         signed = {"host": self.host, "x-amz-content-sha256": payload, "x-amz-date": stamp, **(headers or {})}
         signed["authorization"] = (
@@ -95,6 +95,12 @@ class Minio:
             f"SignedHeaders={';'.join(sorted(signed))}, "
             f"Signature={signature(method, path, query, signed, payload, stamp, service=service)}"
         )
+        return signed
+
+    def request(self, method, path, body=b"", *, service="s3", headers=None, **parameters):
+        """The reply's status and body."""
+        path, query = quote(path), _query(parameters)
+        signed = self.signed(method, path, query, body, headers, service)
         connection = http.client.HTTPConnection(self.host, timeout=120)
         try:
             connection.request(method, f"{path}?{query}" if query else path, body, signed)
