@@ -85,12 +85,22 @@ static void take_histogram(fl_thrift *thrift, fl_thrift_type type, fl_parquet_ch
             chunk->levels_used |= UINT64_C(1) << level;
 }
 
-/* Statistics and SizeStatistics both have what is wanted in their third field. */
+static bool is_minus_one(fl_span value)
+{
+    size_t size = fl_span_size(value);
+    return (size == sizeof(int32_t) || size == sizeof(int64_t)) &&
+           memcmp(value.next, &(int64_t){ -1 }, size) == 0;
+}
+
+/* Statistics and SizeStatistics both have counts in their third field. The first has its least value twice.
+ */
 static void take_statistics(fl_thrift *thrift, fl_thrift_field outer, fl_parquet_chunk *chunk)
 {
     FL_THRIFT_FIELDS (field, thrift, outer.type) {
         if (field.id == 3 && outer.id == 12)
             chunk->null_count = fl_thrift_integer(thrift, field.type);
+        else if (outer.id == 12 && (field.id == 2 || field.id == 6) && field.type == FL_THRIFT_BINARY)
+            chunk->has_minus_one = is_minus_one(fl_thrift_bytes(thrift, field.type));
         else if (field.id == 3)
             take_histogram(thrift, field.type, chunk);
     }

@@ -22,6 +22,7 @@ typedef struct fl_parquet_chunk {
     uint64_t levels_used; /* A bit for each definition level that occurs; 0 if that is not stated. */
     fl_parquet_codec codec;
     bool shares_prefixes; /* Some values are not stored whole. */
+    bool has_minus_one;   /* As its least value, if it holds signed integers. */
     const char *obstacle; /* As a leaf's. */
 } fl_parquet_chunk;
 

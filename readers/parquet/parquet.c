@@ -146,6 +146,48 @@ static fl_status parquet_open(const void *params, fl_source *const *jobs, fl_env
                            : status;
 }
 
+static bool lacks_labels(const fl_parquet_dataset *dataset, const fl_table_column *column)
+{
+    for (int i = 0; column->classes && column->leaf.depth == 0 && i < dataset->index->listing.count; i++)
+        for (int64_t j = 0; j < dataset->files[i].group_count; j++) {
+            const fl_parquet_chunk *chunk =
+                &fl_parquet_group(dataset, &dataset->files[i], j)[column->values].chunk;
+            if (chunk->has_minus_one || chunk->null_count > 0)
+                return true;
+        }
+    return false;
+}
+
+/* A job must ask for a test split's rows, which have no labels. A look at all the splits asks by itself. */
+static fl_matches accept_unlabelled(fl_detection *detection)
+{
+    fl_arena *arena = &detection->environment.arena;
+    fl_environment environment = { .workers = 1, .registry = detection->registry };
+    const char **paths = detection->splits == FL_SPLITS_ALL
+                             ? fl_arena_new(arena, detection->files.count + 1, sizeof *paths)
+                             : NULL;
+    for (size_t i = 0; paths && i < detection->files.count; i++)
+        paths[i] = detection->files.items[i].path;
+    const parquet_params params = { { (int)detection->files.count, paths }, .mix_splits = true };
+    fl_source *source;
+    fl_error ignored; /* The job meets it again. */
+    bool is_open = paths && fl_snapshot_create(&environment.snapshot, &ignored) == FL_OK &&
+                   parquet_open(&params, NULL, &environment, &source, &ignored) == FL_OK;
+    fl_value *nullable = NULL;
+    for (int i = 0; is_open && i < dataset_of(source)->table.count; i++) {
+        const fl_table_column *column = &dataset_of(source)->table.columns[i];
+        if (!lacks_labels(dataset_of(source), column))
+            continue;
+        nullable =
+            nullable ? nullable : fl_value_add(arena, detection->parameters, "nullable", FL_VALUE_LIST);
+        fl_value_add_text(arena, nullable, NULL, column->leaf.name);
+    }
+    fl_snapshot *snapshot = environment.snapshot;
+    fl_environment_free(&environment);
+    fl_snapshot_free(snapshot);
+    return (fl_matches){ 0 };
+}
+
 static fl_claim claim(fl_detection *detection, fl_match *file)
 {
     const uint8_t *start = fl_detection_peek(detection, file, FL_PARQUET_MAGIC_BYTES);
@@ -179,5 +221,6 @@ const fl_def fl_source_parquet = {
             { 0 },
         },
     .open = parquet_open,
-    .detect = &(const fl_detector){ claim, .noun = "a Parquet file", .refuses_mixed_splits = true },
+    .detect = &(const fl_detector){ claim, .noun = "a Parquet file", .refuses_mixed_splits = true,
+                                    .name_sets = accept_unlabelled },
 };

@@ -91,6 +91,17 @@ def test_a_label_of_minus_one_is_never_a_class(feedline, tmp_path, stages):
     assert "record 4: column 'label' has the label 3, and only 3 classes" in feedline.failure(job)
 
 
+@pytest.mark.parametrize("missing", [-1, None])
+def test_a_look_takes_a_split_without_labels_and_a_training_job_does_not(feedline, tmp_path, missing):
+    write_images(tmp_path / "set/train-00000-of-00001.parquet", FILES[:4], [0, 1, 2, 2], CLASSES)
+    write_images(tmp_path / "set/test-00000-of-00001.parquet", FILES[4:], [missing] * 2, CLASSES)
+    result = feedline.call("feedline", "inspect", "set")
+    assert result.returncode == 0 and "no class for 2 rows" in result.stdout, result.stderr
+    for words in (["inspect", "set/test-00000-of-00001.parquet"], ["verify", "set"]):
+        report(feedline, *words)
+    assert "nullable" not in feedline.call("feedline", "init", "set").stdout
+
+
 @pytest.mark.parametrize("form", ["Sequence", "List", "brackets"])
 def test_lists_whose_length_the_features_fix_are_dimensions(feedline, tmp_path, form):
     real = {"dtype": "float64", "_type": "Value"}
