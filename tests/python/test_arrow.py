@@ -1,6 +1,7 @@
 """ArrowDataset, with pyarrow as the reference."""
 
 import datetime
+import functools
 import gc
 import json
 import pickle
@@ -9,6 +10,7 @@ from random import Random
 import feedline as ds
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from feedline import vision
 from support.images import encode, noise
@@ -119,6 +121,50 @@ def test_shuffles_shards_and_resumes_on_other_ranks(step):
     assert sorted(xs) == [*range(48)] != xs.tolist() and (ys == xs / 2).all()
     with pytest.raises(RuntimeError, match="another job or other files"):
         ds.ArrowDataset(numbers(47)).shard(2, 0).batch(2).load_state_dict(first[0].state_dict())
+
+
+def random_steps(random):
+    count = random.randint(2, 4)
+    rank, size = random.randrange(count), random.choice([1, 3, 7])
+    orders = [
+        lambda data: data.shuffle(by="rows"),
+        lambda data: data.shuffle(9),
+        lambda data: data.repeat(2),
+        lambda data: data.skip(3),
+        lambda data: data.take(41),
+        lambda data: data.map(np.negative, "y"),
+        lambda data: data.filter(lambda x: x % 3 > 0, "x"),
+    ]
+    steps = [
+        *random.sample(orders, random.randint(0, 3)),
+        *[lambda data: data.shard(count, rank)] * random.randint(0, 1),
+    ]
+    return [*steps, lambda data: data.batch(size)]
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning", "ignore:skip leaves out")
+def test_random_jobs_give_and_resume_what_they_do_from_the_same_table_in_parquet(server):
+    pq.write_table(numbers(60), "table.parquet")
+    table = pa.Table.from_batches(numbers(60).to_batches(7))
+
+    def epochs(data, count=2):
+        return [[column.tolist() for column in batch] for _ in range(count) for batch in data]
+
+    for seed in range(25):
+        random = Random(seed)
+        steps = [*[lambda data: data.cache()] * (seed % 5 == 0), *random_steps(random)]
+        options = {"shuffle": False, "num_parallel_workers": random.randint(1, 3)}
+
+        def made(source, what, steps=steps, options=options):
+            return functools.reduce(lambda data, step: step(data), steps, source(what, **options))
+
+        expected = epochs(made(ds.ParquetDataset, "table.parquet"))
+        assert epochs(made(ds.ArrowDataset, table)) == expected, seed
+        stopped, resumed = made(ds.ArrowDataset, table), made(ds.ArrowDataset, table)
+        batches = iter(stopped)
+        next(batches)
+        resumed.load_state_dict(stopped.state_dict())
+        assert epochs(resumed) == expected[1:], seed
 
 
 def hugging_face(files, labels, **columns):

@@ -188,7 +188,10 @@ EXEMPT = {
     ("stage", "function_batch"): _NO_FUNCTIONS,
     ("stage", "flat_map"): _NO_FUNCTIONS,
     ("stage", "hooks"): _NO_FUNCTIONS,
-    ("source", "arrow"): "only a program can hold a table; tests/python/test_arrow.py draws random ones",
+    (
+        "source",
+        "arrow",
+    ): "only a program can hold a table; tests/python/test_arrow.py holds random jobs to Parquet's",
     ("source", "stream"): "it has its producer's rows only once, so no two runs can be compared on it",
 }
 

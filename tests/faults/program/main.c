@@ -1,5 +1,5 @@
 /*
- * `faulty_run JOB [resume|describe]` takes a job through the public API, under the fault that
+ * `faulty_run JOB [resume|describe|arrow]` takes a job through the public API, under the fault that
  * preload/faults.h describes, and then prints on separate lines: status, digest, calls, blocks left,
  * descriptors left, and any message.
  */
@@ -15,6 +15,7 @@
 
 #include "feedline/feedline.h"
 #include "tests/faults/preload/faults.h"
+#include "tests/faults/program/table.h"
 
 static uint64_t digest;
 
@@ -57,6 +58,8 @@ static fl_status run(const char *path, const char *extra, fl_error *err)
     fl_iterator *iterator = NULL;
     char *state = NULL;
     fl_status status = fl_job_open(path, &job, err);
+    if (status == FL_OK && strcmp(extra, "arrow") == 0)
+        status = add_table(job, err);
     if (status == FL_OK && describes && (status = describe(fl_job_to_json, job, err)) == FL_OK)
         status = describe(fl_job_describe, job, err);
     if (status == FL_OK) {
