@@ -20,6 +20,7 @@ typedef struct search {
     fl_matches *matches;
     fl_error *err;
     int expansions;
+    bool is_only_text; /* Nothing is looked for. */
     const char *pattern;
     const char *folder; /* The first that it has matched in place of a file. */
     char path[PATH_MAX];
@@ -198,7 +199,7 @@ static fl_status match_pattern(search *s, const char *pattern)
     s->pattern = pattern;
     s->path[0] = '\0';
     s->folder = NULL;
-    fl_status status = expand(s, 0, pattern);
+    fl_status status = s->is_only_text ? FL_OK : expand(s, 0, pattern);
     if (status != FL_OK || s->matches->count > before)
         return status;
     for (const char *open = pattern; strlen(pattern) < PATH_MAX && (open = strchr(open, '{')); open++) {
@@ -210,6 +211,10 @@ static fl_status match_pattern(search *s, const char *pattern)
         if (*close && range_end(open, close))
             return match_range(s, pattern, open, close);
     }
+    if (s->is_only_text)
+        return fl_matches_add(s->matches, (fl_match){ pattern, pattern }, &s->environment->arena)
+                   ? FL_OK
+                   : fl_fail_memory(s->err);
     const char *folder = s->folder;
     if (folder)
         return fl_fail(s->err, FL_ERR_IO, "'%s' is a folder; name the files in it, as in '%s%s*'", folder,
@@ -228,6 +233,14 @@ fl_status fl_glob(const char *pattern, fl_environment *environment, fl_matches *
             "the files themselves",
             pattern);
     search s = { environment, matches, err };
+    const char *kept = fl_arena_text(&environment->arena, pattern, strlen(pattern));
+    return kept ? match_pattern(&s, kept) : fl_fail_memory(err);
+}
+
+fl_status fl_expand_braces(const char *pattern, fl_environment *environment, fl_matches *matches,
+                           fl_error *err)
+{
+    search s = { environment, matches, err, .is_only_text = true };
     const char *kept = fl_arena_text(&environment->arena, pattern, strlen(pattern));
     return kept ? match_pattern(&s, kept) : fl_fail_memory(err);
 }

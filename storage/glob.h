@@ -28,6 +28,10 @@ typedef struct fl_matches {
 FL_NODISCARD fl_status fl_glob(const char *pattern, fl_environment *environment, fl_matches *matches,
                                fl_error *err);
 
+/* Add the names that the braces stand for, whether or not there are such files. */
+FL_NODISCARD fl_status fl_expand_braces(const char *pattern, fl_environment *environment, fl_matches *matches,
+                                        fl_error *err);
+
 /* False when memory runs out. */
 bool fl_matches_add(fl_matches *matches, fl_match one, fl_arena *arena);
 

@@ -39,7 +39,8 @@ class WebDataset(SourceDataset):
     `files` is a name, a pattern such as "train-{000..127}.tar", a wids index, or a list. Each field is a
     column, the image first, unless `columns` chooses: ["jpg", "cls"], or {"image": "jpg;png", "label":
     "json.label"}. `defaults` gives the values of fields that a sample lacks, and columns in `nullable` get a
-    column NAME_valid.
+    column NAME_valid. For an Energon dataset, `files` is its .nv-meta/split.yaml, and `split` is "train" by
+    default.
     """
 
     def __init__(
@@ -59,6 +60,7 @@ class WebDataset(SourceDataset):
         class_indexing: Mapping[str, int] | None = None,
         with_keys: bool = False,
         with_index: bool = False,
+        split: str | None = None,
     ) -> None:
         if columns is not None and not isinstance(columns, Mapping):
             columns = {name: name for name in _checks.names("columns", columns)}
@@ -71,5 +73,6 @@ class WebDataset(SourceDataset):
             class_indexing=_class_table(class_indexing),
             with_keys=_checks.flag("with_keys", with_keys) or None,
             with_index=_checks.flag("with_index", with_index) or None,
+            split=None if split is None else _checks.of_type("split", split, str),
         )
         self._open(source, num_samples, num_parallel_workers, shuffle, sampler, num_shards, shard_id, cache)

@@ -10,6 +10,7 @@ typedef struct fl_webdataset_params {
     fl_texts files, nullable;
     fl_nodes columns, defaults, class_indexing;
     bool with_keys;
+    const char *split;
 } fl_webdataset_params;
 
 /* An entry of the table `columns`, whose key is the column's name. */

@@ -1,6 +1,7 @@
 #include "readers/webdataset/framing.h"
 
 #include "formats/tar_samples.h"
+#include "readers/webdataset/energon.h"
 #include "readers/webdataset/index_files.h"
 
 _Static_assert(FL_TAR_LONGEST_EXTENSION <= FL_LONGEST_PEEK, "a pax header is read in one piece");
@@ -95,6 +96,8 @@ static bool is_shard_list(fl_detection *detection, const fl_match *file)
 
 fl_claim fl_webdataset_claim(fl_detection *detection, fl_match *file)
 {
+    if (fl_is_energon_file(file->path))
+        return file->depth == 0 && detection->path_count == 1 ? FL_CLAIM_BY_CONTENT : FL_CLAIM_NONE;
     if (fl_is_named(detection, file->path, "*.json"))
         return file->depth == 0 && detection->path_count == 1 &&
                        strcmp(file->path, detection->paths[0]) == 0 && is_shard_list(detection, file)

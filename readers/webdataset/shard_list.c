@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "formats/json.h"
+#include "readers/webdataset/energon.h"
 #include "storage/glob.h"
 
 static bool add_pattern(fl_shard_list *list, const char *pattern, fl_arena *arena)
@@ -87,8 +88,28 @@ static fl_status add_list(const char *path, fl_environment *environment, fl_shar
     return fl_cannot("read", path, status, err);
 }
 
+static fl_status add_split(const char *path, fl_environment *environment, fl_shard_list *out, fl_error *err)
+{
+    fl_energon_split split;
+    fl_status status = fl_energon_read(path, out->split, environment, &split, err);
+    if (status != FL_OK)
+        return status;
+    out->has_splits = true;
+    for (size_t i = 0; i < split.shards.count; i++)
+        add_pattern(out, split.shards.items[i].path, &environment->arena);
+    for (size_t i = 0; i < split.excluded.count; i++)
+        fl_matches_add(&out->excluded, split.excluded.items[i], &environment->arena);
+    if (split.excluded.count > 0)
+        fl_warn(environment,
+                "'%s' excludes %zu of the samples, which are bad rows here; `on_error: skip` leaves them out",
+                path, split.excluded.count);
+    return environment->arena.failed ? fl_fail_memory(err) : FL_OK;
+}
+
 static fl_status add_name(const char *name, fl_environment *environment, fl_shard_list *out, fl_error *err)
 {
+    if (fl_is_energon_file(name))
+        return add_split(name, environment, out, err);
     const char *extension = strrchr(name, '.');
     if (!extension || strcmp(extension, ".json") != 0 ||
         strncmp(name, FL_PIPE_PREFIX, strlen(FL_PIPE_PREFIX)) == 0)
@@ -113,10 +134,11 @@ static int by_path(const void *a, const void *b)
     return strcmp(((const fl_listed_shard *)a)->path, ((const fl_listed_shard *)b)->path);
 }
 
-fl_status fl_shard_list_read(fl_texts files, fl_environment *environment, fl_shard_list *out, fl_error *err)
+fl_status fl_shard_list_read(fl_texts files, const char *split, fl_environment *environment,
+                             fl_shard_list *out, fl_error *err)
 {
     fl_status status = FL_OK;
-    *out = (fl_shard_list){ 0 };
+    *out = (fl_shard_list){ .split = split };
     for (int i = 0; i < files.count; i++) {
         const char *rest = files.values[i];
         bool is_joined = *find_separator(rest) && fl_is_missing((fl_path){ environment, rest }, NULL);
@@ -127,6 +149,10 @@ fl_status fl_shard_list_read(fl_texts files, fl_environment *environment, fl_sha
             status = name ? add_name(name, environment, out, err) : fl_fail_memory(err);
         }
     }
+    if (status == FL_OK && split && !out->has_splits)
+        return fl_fail(err, FL_ERR_JOB,
+                       "`split` is for an Energon dataset; give its .nv-meta/split.yaml as `files`");
+    fl_matches_sort(&out->excluded);
     if (out->listed_count > 0)
         qsort(out->listed, out->listed_count, sizeof *out->listed, by_path);
     return status;

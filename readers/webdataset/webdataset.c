@@ -5,6 +5,7 @@
 #include "readers/records/classes.h"
 #include "readers/records/source.h"
 #include "readers/webdataset/columns.h"
+#include "readers/webdataset/energon.h"
 #include "readers/webdataset/framing.h"
 #include "readers/webdataset/shard_list.h"
 
@@ -13,6 +14,7 @@ typedef struct webdataset_source {
     fl_sample_columns columns;
     fl_record_classes classes;
     fl_packings packings;
+    fl_matches excluded;
     bool reads_every_field, reads_paths;
     bool refuses_strays; /* An output is to get every field. */
     atomic_bool has_warned;
@@ -126,6 +128,11 @@ static fl_status fill_sample(fl_record_source *source, const fl_record *record, 
     webdataset_source *self = (webdataset_source *)source;
     fl_open_sample sample = { 0 };
     fl_status status = fl_sample_split(record->payload, &context->scratch, &sample.sample, &context->error);
+    if (status == FL_OK &&
+        fl_energon_excludes(self->excluded, record->chunk->file->object->path, sample.sample.key))
+        return fl_fail(&context->error, FL_ERR_DATA,
+                       "Energon's `exclude` names the sample '%s'; `on_error: skip` leaves it out",
+                       sample.sample.key);
     for (int slot = 0; slot < self->columns.count && status == FL_OK; slot++)
         status = fill_column(self, record, &sample, slot, context, row->columns);
     if (status == FL_OK && self->classes.of_file) {
@@ -146,22 +153,26 @@ static void webdataset_identity(const fl_source *source, fl_identity kind, fl_ha
     fl_record_source_identity(source, kind, hash);
     fl_sample_columns_hash(&self->columns, hash);
     fl_record_classes_hash(&self->classes, listing, hash);
+    for (size_t i = 0; kind != FL_IDENTITY_LISTING && i < self->excluded.count; i++)
+        fl_hash_text(hash, self->excluded.items[i].path);
     for (int i = 0; self->reads_paths && kind != FL_IDENTITY_LISTING && i < listing->count; i++)
         fl_hash_text(hash, listing->files[i].object->path);
 }
 
-static fl_status open_files(webdataset_source *self, fl_texts files, fl_environment *environment,
-                            fl_error *err)
+static fl_status open_files(webdataset_source *self, const fl_webdataset_params *p,
+                            fl_environment *environment, fl_error *err)
 {
     fl_shard_list shards;
     const fl_container *container = fl_tar_container_create(&environment->arena);
-    fl_status status = container ? fl_shard_list_read(files, environment, &shards, err) : fl_fail_memory(err);
+    fl_status status =
+        container ? fl_shard_list_read(p->files, p->split, environment, &shards, err) : fl_fail_memory(err);
     if (status == FL_OK)
         status =
             fl_record_source_open(&self->records, container, shards.patterns, fill_sample, environment, err);
     if (status != FL_OK)
         return status;
     const fl_record_files *listing = &self->records.index->listing;
+    self->excluded = shards.excluded;
     status = fl_shard_list_check(&shards, listing, err);
     return status == FL_OK ? fl_packings_init(&self->packings, listing->count, environment, err) : status;
 }
@@ -174,7 +185,7 @@ static fl_status webdataset_open(const void *params, fl_source *const *jobs, fl_
     if (!self)
         return fl_fail_memory(err);
     fl_record_source *records = &self->records;
-    fl_status status = open_files(self, p->files, environment, err);
+    fl_status status = open_files(self, p, environment, err);
     if (status == FL_OK)
         status = fl_sample_columns_resolve(records->index, p, &self->packings, &self->columns, err);
     if (status != FL_OK)
@@ -185,7 +196,7 @@ static fl_status webdataset_open(const void *params, fl_source *const *jobs, fl_
         fl_hash_text(&environment->refusals, "strays");
     for (int slot = 0; slot < self->columns.count; slot++)
         self->reads_paths |= self->columns.columns[slot].reading == FL_READ_URL;
-    records->depends_on_place = self->reads_paths || p->class_indexing.count > 0;
+    records->depends_on_place = self->reads_paths || self->excluded.count > 0 || p->class_indexing.count > 0;
     records->methods.identity = webdataset_identity;
     records->source.schema = self->columns.schema;
     *out = &records->source;
@@ -200,11 +211,10 @@ const fl_def fl_source_webdataset = {
     .version = 1,
     .params =
         (const fl_param[]){
-            FL_PARAM(
-                PATHS, fl_webdataset_params, files, .required = true, .min_count = 1,
-                .help =
-                    "Archives or patterns, such as train-{000..127}.tar, or a wids index that lists them. "
-                    "They are read in sorted order."),
+            FL_PARAM(PATHS, fl_webdataset_params, files, .required = true, .min_count = 1,
+                     .help = "Archives or patterns, such as train-{000..127}.tar, a wids index that lists "
+                             "them, or Energon's .nv-meta/split.yaml. "
+                             "They are read in sorted order."),
             FL_PARAM(
                 TABLE, fl_webdataset_params, columns, .entry = &fl_sample_column_entry, .takes_keys = true,
                 .help =
@@ -220,8 +230,11 @@ const fl_def fl_source_webdataset = {
                 TABLE, fl_webdataset_params, class_indexing, .entry = &fl_class_entry,
                 .help =
                     "New labels for the classes that feedline wrote beside the files, as {cat: 0, dog: 1}."),
+            FL_PARAM(TEXT, fl_webdataset_params, split, .is_addition = true,
+                     .help = "Which of an Energon dataset's splits to read. By default 'train'."),
             { 0 },
         },
     .open = webdataset_open,
-    .detect = &(const fl_detector){ fl_webdataset_claim, .noun = "a tar archive" },
+    .detect = &(const fl_detector){ fl_webdataset_claim, .noun = "a tar archive",
+                                    .name_sets = fl_energon_name_sets },
 };

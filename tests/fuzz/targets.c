@@ -24,7 +24,10 @@
 #include "readers/mindrecord/file.h"
 #include "readers/records/gaps.h"
 #include "readers/unfinished.h"
+#include "readers/webdataset/energon.h"
 #include "tests/fuzz/server.h"
+#include "writers/bucket/objects.h"
+#include "writers/ledger.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 
@@ -361,6 +364,35 @@ static void shard_list(const char *text, size_t size)
         run("{source: {webdataset: input.json}}", NULL);
 }
 
+/* Braces are the target `pattern`'s, since they may stand for a million names. */
+static void energon_splits(const char *text, size_t size)
+{
+    fl_environment environment = { 0 };
+    fl_energon_split split;
+    mkdir(".nv-meta", 0777);
+    write_file(".nv-meta/split.yaml", text, size);
+    if (!memchr(text, '{', size) && !memchr(text, '\\', size) &&
+        fl_energon_read(".nv-meta/split.yaml", NULL, &environment, &split, NULL) == FL_OK &&
+        split.shards.count == 0)
+        abort();
+    fl_environment_free(&environment);
+}
+
+/* What a bucket's ledger and the names in its journal give must be what would be written for that. */
+static void journal(const char *text, size_t size)
+{
+    fl_ledger_header header, again;
+    char printed[FL_JOURNALED_HEADER_BYTES];
+    fl_ledger_header_parse(text, size, &header);
+    fl_ledger_header_parse(printed, fl_ledger_header_print(&header, printed), &again);
+    uint64_t numbers[8];
+    int count = fl_numbers_in_name(text, numbers, 8);
+    if ((header.version > 0 &&
+         (!fl_hash_equal(header.job, again.job) || header.generation != again.generation)) ||
+        (count > 0 && strcmp(fl_url_of_numbers("", numbers, count).text, text) != 0))
+        abort();
+}
+
 static void parquet(const char *bytes, size_t size)
 {
     write_file("input", bytes, size);
@@ -532,6 +564,8 @@ static const struct target {
     { "json", .run = json },
     { "tar_index", .run = archive_index },
     { "wids", .run = shard_list },
+    { "energon", .run = energon_splits },
+    { "journal", .run = journal },
     { "parquet", .run = parquet },
     { "page", .run = parquet_page },
     { "features", .run = features },
