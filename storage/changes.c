@@ -9,7 +9,6 @@
 #include "storage/retry.h"
 
 #define FIRST_READ_BYTES (64 << 10)
-#define MOST_READS 3
 #define SHORTEST_SETTLING (200 * FL_MILLISECOND)
 #define LONGEST_SETTLING (5 * FL_SECOND)
 #define TIDYING_TIME (10 * FL_SECOND)
@@ -28,15 +27,11 @@ fl_status fl_remove(fl_path path, fl_error *err)
     return status;
 }
 
-/* Another process may make it between the read and the question whether it is missing. */
+/* Only the local store blames an object for anything but its absence. */
 fl_status fl_read_optional(fl_path path, fl_read *read, bool *is_missing, fl_error *err)
 {
-    fl_status status = FL_ERR_DATA;
-    *is_missing = false;
-    for (int attempt = 0; attempt < MOST_READS && status == FL_ERR_DATA && !*is_missing; attempt++) {
-        status = fl_read_once(path, read, err);
-        *is_missing = status == FL_ERR_DATA && fl_is_missing(path, &(fl_error){ 0 });
-    }
+    fl_status status = fl_read_once(path, read, err);
+    *is_missing = status == FL_ERR_DATA;
     return *is_missing ? FL_OK : status;
 }
 

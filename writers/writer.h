@@ -1,5 +1,5 @@
 /*
- * A writer puts a job's rows into files, on the caller's thread and in order. It divides the job's positions
+ * A writer puts a job's rows into files, on one thread at a time and in order. It divides the job's positions
  * into equal parts, such as shards. A part is what a rank is dealt, and what a second run keeps.
  *
  * It writes through drafts (writers/draft.h), which give it ranks, resuming and safe replacement.

@@ -4,6 +4,8 @@
 #include <limits.h>
 #include <string.h>
 
+#include "base/clock.h"
+#include "base/threads.h"
 #include "pipeline/plan/fingerprint.h"
 #include "pipeline/plan/inputs.h"
 #include "pipeline/sink/overlap.h"
@@ -23,8 +25,10 @@ struct fl_sink {
     int64_t part;
     fl_unbatcher unbatcher;
     bool has_sample, is_stopped;
-    fl_item end; /* If `is_ending`: it is held back until the last files have been sent. */
-    bool is_ending;
+    bool is_finishing; /* Then all that writes is `finisher`'s, and the item `end` is held back for it. */
+    pthread_t finisher;
+    fl_item end;
+    fl_status outcome; /* Of the latest item. */
     fl_status status; /* FL_END once all is written. A failure is final, since a file would lack a row. */
     fl_error error;
 };
@@ -248,19 +252,45 @@ static fl_status take_item(fl_sink *sink, fl_item *item, fl_error *err)
     fl_status status = item->effects.first ? fl_effects_run(&item->effects, err) : FL_OK;
     if (status == FL_OK)
         status = fl_item_status(item, err);
-    if (status == FL_END) {
-        sink->is_ending = (status = close_parts(sink, FL_ENDLESS, err)) == FL_OK;
-        return status;
-    }
+    
     return status == FL_OK ? write_item(sink, item, err) : status;
 }
 
-static fl_status finish(fl_sink *sink, int64_t milliseconds, fl_error *err)
+static void *finish(void *argument)
 {
-    fl_status status = fl_site_wait(sink->writer->ledger, FL_ALL_SENT, milliseconds, err);
+    fl_sink *sink = argument;
+    fl_status status = close_parts(sink, FL_ENDLESS, &sink->error);
     if (status == FL_OK)
-        status = fl_output_finish(sink->writer, err);
-    return status == FL_OK ? FL_END : status;
+        status = fl_output_finish(sink->writer, &sink->error);
+    sink->outcome = status == FL_OK ? FL_END : status;
+    return NULL;
+}
+
+/* In a bucket that may take long, so it gets a thread. False if the time runs out first. */
+static bool await_finish(fl_sink *sink, int64_t milliseconds)
+{
+    if (!sink->is_finishing && (!sink->writer->ledger->site->wait || fl_thread_start(&sink->finisher, finish, sink, NULL) != FL_OK)) {
+        finish(sink);
+        return true;
+    }
+    struct timespec deadline = fl_timespec(fl_count_add(fl_wall_time(), fl_count_multiply(FL_MAX(milliseconds, 0), FL_MILLISECOND)));
+    sink->is_finishing = (milliseconds < 0 ? pthread_join(sink->finisher, NULL) : pthread_timedjoin_np(sink->finisher, NULL, &deadline)) != 0;
+    return !sink->is_finishing;
+}
+
+static fl_status take_next(fl_sink *sink, int64_t milliseconds, fl_item *item, fl_error *err)
+{
+    fl_status status = fl_site_wait(sink->writer->ledger, FL_ROOM_FOR_ROWS, milliseconds, &sink->error);
+    if (status < 0) {
+        sink->status = status;
+        stop(sink);
+        return fl_fail_with(err, status, &sink->error);
+    }
+    if (status != FL_OK || (status = sink->layer.inner->next(sink->layer.inner, milliseconds, item, err)) != FL_OK)
+        return status;
+    fl_plan_deliver_warnings(sink->plan);
+    sink->outcome = take_item(sink, item, &sink->error);
+    return FL_OK;
 }
 
 /* It waits for a slow store only as long as for a row, so that the caller can still warn, or stop. */
@@ -269,28 +299,16 @@ static fl_status sink_next(fl_layer *layer, int64_t milliseconds, fl_item *item,
     fl_sink *sink = (fl_sink *)layer;
     if (sink->status != FL_OK)
         return sink->status == FL_END ? FL_END : fl_fail_with(err, sink->status, &sink->error);
-    fl_status status;
-    if (sink->is_ending) {
+    fl_status status = FL_OK;
+    if (sink->is_finishing)
         *item = sink->end;
-    } else if ((status = fl_site_wait(sink->writer->ledger, FL_ROOM_FOR_ROWS, milliseconds, &sink->error)) <
-               0) {
-        sink->status = status;
-        stop(sink);
-        return fl_fail_with(err, status, &sink->error);
-    } else if (status != FL_OK ||
-               (status = layer->inner->next(layer->inner, milliseconds, item, err)) != FL_OK) {
+    else if ((status = take_next(sink, milliseconds, item, err)) != FL_OK)
         return status;
-    } else {
-        fl_plan_deliver_warnings(sink->plan);
-        sink->status = take_item(sink, item, &sink->error);
-    }
-    if (sink->is_ending) {
+    if ((sink->is_finishing || sink->outcome == FL_END) && !await_finish(sink, milliseconds)) {
         sink->end = *item;
-        if ((status = finish(sink, milliseconds, &sink->error)) == FL_TIMEOUT)
-            return status;
-        sink->is_ending = false;
-        sink->status = status;
+        return FL_TIMEOUT;
     }
+    sink->status = sink->outcome;
     if (sink->status < 0)
         fl_item_fail(item, sink->status, &sink->error);
     if (sink->status != FL_OK)
@@ -308,8 +326,11 @@ static fl_status sink_move(fl_layer *layer, const fl_resume *place, fl_plan *fin
 static void sink_free(fl_layer *layer)
 {
     fl_sink *sink = (fl_sink *)layer;
-    if (sink->is_ending)
+    if (sink->is_finishing) {
+        sink->plan->environment.cancelled = true;
+        pthread_join(sink->finisher, NULL);
         fl_item_release(&sink->end);
+    }
     layer->inner->free(layer->inner);
 }
 

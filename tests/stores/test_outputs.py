@@ -290,6 +290,18 @@ def test_a_run_that_ends_in_mid_upload_aborts_it(feedline, bucket, proxy, ending
     assert bucket.keys("out/.feedline.work/claims") == []
 
 
+def test_sigterm_ends_a_run_whose_store_stalls_while_the_files_are_swapped_in(feedline, bucket, proxy):
+    job = numbers(1, 2, 3)
+    expected, job = on_disk(feedline, job), below(bucket.url, job)
+    feedline.run(below(bucket.url, numbers(9, shards=1)))
+    proxy.fault = lambda request: (process.terminate() or "stall") if "x-amz-copy-source" in request.headers else None
+    with feedline.start("feedline", "run", feedline.job_file(job), "--force") as process:
+        assert process.wait(TIMEOUT) == -signal.SIGTERM
+    proxy.fault = lambda request: None
+    feedline.run(job, "--force")
+    assert objects(bucket) == expected
+
+
 def test_rows_in_sequence_wait_in_the_bucket_and_not_on_the_local_disk(feedline, bucket):
     job = large_rows(
         feedline, {"tfrecord": {"path": "out/a", "shards": 9}}, on_error="skip", stages=[{"skip": 1}]
