@@ -29,7 +29,7 @@ struct fl_sink {
     pthread_t finisher;
     fl_item end;
     fl_status outcome; /* Of the latest item. */
-    fl_status status; /* FL_END once all is written. A failure is final, since a file would lack a row. */
+    fl_status status;  /* FL_END once all is written. A failure is final, since a file would lack a row. */
     fl_error error;
 };
 
@@ -252,7 +252,7 @@ static fl_status take_item(fl_sink *sink, fl_item *item, fl_error *err)
     fl_status status = item->effects.first ? fl_effects_run(&item->effects, err) : FL_OK;
     if (status == FL_OK)
         status = fl_item_status(item, err);
-    
+
     return status == FL_OK ? write_item(sink, item, err) : status;
 }
 
@@ -269,12 +269,15 @@ static void *finish(void *argument)
 /* In a bucket that may take long, so it gets a thread. False if the time runs out first. */
 static bool await_finish(fl_sink *sink, int64_t milliseconds)
 {
-    if (!sink->is_finishing && (!sink->writer->ledger->site->wait || fl_thread_start(&sink->finisher, finish, sink, NULL) != FL_OK)) {
+    if (!sink->is_finishing && (!sink->writer->ledger->site->wait ||
+                                fl_thread_start(&sink->finisher, finish, sink, NULL) != FL_OK)) {
         finish(sink);
         return true;
     }
-    struct timespec deadline = fl_timespec(fl_count_add(fl_wall_time(), fl_count_multiply(FL_MAX(milliseconds, 0), FL_MILLISECOND)));
-    sink->is_finishing = (milliseconds < 0 ? pthread_join(sink->finisher, NULL) : pthread_timedjoin_np(sink->finisher, NULL, &deadline)) != 0;
+    struct timespec deadline =
+        fl_timespec(fl_count_add(fl_wall_time(), fl_count_multiply(FL_MAX(milliseconds, 0), FL_MILLISECOND)));
+    sink->is_finishing = (milliseconds < 0 ? pthread_join(sink->finisher, NULL)
+                                           : pthread_timedjoin_np(sink->finisher, NULL, &deadline)) != 0;
     return !sink->is_finishing;
 }
 
@@ -286,7 +289,8 @@ static fl_status take_next(fl_sink *sink, int64_t milliseconds, fl_item *item, f
         stop(sink);
         return fl_fail_with(err, status, &sink->error);
     }
-    if (status != FL_OK || (status = sink->layer.inner->next(sink->layer.inner, milliseconds, item, err)) != FL_OK)
+    if (status != FL_OK ||
+        (status = sink->layer.inner->next(sink->layer.inner, milliseconds, item, err)) != FL_OK)
         return status;
     fl_plan_deliver_warnings(sink->plan);
     sink->outcome = take_item(sink, item, &sink->error);

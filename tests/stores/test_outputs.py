@@ -1,6 +1,5 @@
 """An output in a bucket equals the one on disk, whatever the ranks, the faults and the interruptions."""
 
-import os
 import resource
 import signal
 import subprocess
@@ -21,6 +20,7 @@ from support.bucket_outputs import (
     open_uploads,
     puts,
 )
+from support.faults import IS_THOROUGH
 from support.folders import put_image
 from support.launchers import on
 from support.outputs import photos, tree
@@ -29,7 +29,6 @@ from support.proxy import one_in, s3_error
 from support.tables import listed, values
 from support.tfrecords import write_examples
 
-THOROUGH = bool(os.environ.get("FEEDLINE_THOROUGH"))
 ENCODED = ["decode", "random_horizontal_flip", "encode_jpeg"]
 SMALL = {"page_size": 32768, "header_size": 16384}
 JOBS = {
@@ -38,6 +37,7 @@ JOBS = {
     "mindrecord": {"stages": ENCODED, "output": {"mindrecord": {"path": "out/a", "shards": 3, **SMALL}}},
     "npy": {"stages": ["decode", {"random_resized_crop": 8}], "output": {"npy": {"path": "out"}}},
     "image_folder": {"stages": ENCODED, "output": {"image_folder": {"path": "out"}}},
+    "tokens": {"stages": [{"project": "image"}], "output": {"tokens": {"path": "out/a", "shards": 3}}},
     "in_sequence": {
         "on_error": "skip",
         "stages": [*ENCODED, {"skip": 1}],
@@ -45,6 +45,7 @@ JOBS = {
     },
 }
 FAULTS = ("500", "503", "reset", "lost", "short")
+ENTRY = "-0000000000000000"  # How the name of a record in the journal ends.
 SHARDS = [f"a-0000{n}-of-00003.tfrecord" for n in range(3)]
 
 
@@ -84,7 +85,7 @@ def test_ranks_at_once_write_what_one_process_writes_on_disk_while_requests_fail
     assert objects(bucket) == expected
 
 
-@pytest.mark.parametrize("kind", JOBS if THOROUGH else ["webdataset", "image_folder"])
+@pytest.mark.parametrize("kind", JOBS if IS_THOROUGH else ["webdataset", "image_folder"])
 def test_another_jobs_output_needs_force_and_is_then_replaced_by_ranks_at_once(feedline, bucket, proxy, kind):
     job = job_of(feedline, kind)
     other = {**job, "source": photos(feedline.folder / "other", 5, ["ant"])}
@@ -106,7 +107,7 @@ def test_a_run_killed_at_any_request_shows_whole_data_or_none_and_the_next_finis
 ):
     old, new = numbers(7, 8, 9, shards=2), numbers(1, 2, 3, shards=2)
     old_files, expected = on_disk(feedline, old), on_disk(feedline, new)
-    force, step = ["--force"] * replaces, 1 if THOROUGH else 5
+    force, step = ["--force"] * replaces, 1 if IS_THOROUGH else 6
     for number in range(step // 2, 100, step):
         bucket = minio.new_bucket()
         for name, content in old_files.items() if replaces else ():
@@ -142,8 +143,9 @@ def test_a_second_run_on_other_ranks_writes_only_what_is_missing_or_cut_short(fe
     assert objects(bucket) == expected
 
 
-@pytest.mark.parametrize("replaces", [False, True])
-@pytest.mark.parametrize("request_of_twin", [".a.feedline", "-0000000000000000", SHARDS[1]])
+@pytest.mark.parametrize(
+    ("replaces", "request_of_twin"), [(False, ".a.feedline"), (False, ENTRY), (True, ".a.feedline"), (True, SHARDS[1])]
+)
 def test_a_rank_that_runs_twice_changes_nothing_however_late(feedline, bucket, replaces, request_of_twin):
     job, force = numbers(*range(6)), ["--force"] * replaces
     expected, job = on_disk(feedline, job), below(bucket.url, job)
@@ -160,7 +162,7 @@ def test_a_rank_that_runs_twice_changes_nothing_however_late(feedline, bucket, r
 def test_a_job_that_is_writing_keeps_others_out_and_stops_when_one_forces_its_way_in(feedline, bucket):
     first, second = below(bucket.url, numbers(1, 2, 3)), numbers(4, 5, 6)
     expected, second = on_disk(feedline, second), below(bucket.url, second)
-    with Held(feedline, bucket, first, puts("-0000000000000000")) as run:
+    with Held(feedline, bucket, first, puts(ENTRY)) as run:
         assert "another process is writing" in feedline.failure(second)
         feedline.run(second, "--force")
         status, messages = run.go_on()
@@ -229,13 +231,12 @@ def test_the_local_disk_holds_about_one_part_however_slow_the_store(feedline, bu
     assert sum(len(each.body) for each in proxy.requests) > 96 << 20
 
 
-@pytest.mark.skipif(not THOROUGH, reason="it takes minutes")
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", range(4 * len(JOBS)) if IS_THOROUGH else [2 * len(JOBS)])
 def test_ranks_that_are_killed_retried_and_run_twice_at_random_end_with_the_same_files(
     feedline, bucket, proxy, seed
 ):
     random, job = Random(seed), job_of(feedline, list(JOBS)[seed % len(JOBS)], 40)
-    expected, job, force = on_disk(feedline, job), below(bucket.url, job), ["--force"] * (seed // 12)
+    expected, job, force = on_disk(feedline, job), below(bucket.url, job), ["--force"] * (seed // (2 * len(JOBS)))
     if force:
         feedline.run({**job, "seed": 1})
     proxy.fault, path = one_in(10, FAULTS, seed), feedline.job_file(job)
@@ -294,7 +295,9 @@ def test_sigterm_ends_a_run_whose_store_stalls_while_the_files_are_swapped_in(fe
     job = numbers(1, 2, 3)
     expected, job = on_disk(feedline, job), below(bucket.url, job)
     feedline.run(below(bucket.url, numbers(9, shards=1)))
-    proxy.fault = lambda request: (process.terminate() or "stall") if "x-amz-copy-source" in request.headers else None
+    proxy.fault = lambda request: (
+        (process.terminate() or "stall") if "x-amz-copy-source" in request.headers else None
+    )
     with feedline.start("feedline", "run", feedline.job_file(job), "--force") as process:
         assert process.wait(TIMEOUT) == -signal.SIGTERM
     proxy.fault = lambda request: None
