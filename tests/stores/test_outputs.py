@@ -144,7 +144,8 @@ def test_a_second_run_on_other_ranks_writes_only_what_is_missing_or_cut_short(fe
 
 
 @pytest.mark.parametrize(
-    ("replaces", "request_of_twin"), [(False, ".a.feedline"), (False, ENTRY), (True, ".a.feedline"), (True, SHARDS[1])]
+    ("replaces", "request_of_twin"),
+    [(False, ".a.feedline"), (False, ENTRY), (True, ".a.feedline"), (True, SHARDS[1])],
 )
 def test_a_rank_that_runs_twice_changes_nothing_however_late(feedline, bucket, replaces, request_of_twin):
     job, force = numbers(*range(6)), ["--force"] * replaces
@@ -236,7 +237,11 @@ def test_ranks_that_are_killed_retried_and_run_twice_at_random_end_with_the_same
     feedline, bucket, proxy, seed
 ):
     random, job = Random(seed), job_of(feedline, list(JOBS)[seed % len(JOBS)], 40)
-    expected, job, force = on_disk(feedline, job), below(bucket.url, job), ["--force"] * (seed // (2 * len(JOBS)))
+    expected, job, force = (
+        on_disk(feedline, job),
+        below(bucket.url, job),
+        ["--force"] * (seed // (2 * len(JOBS))),
+    )
     if force:
         feedline.run({**job, "seed": 1})
     proxy.fault, path = one_in(10, FAULTS, seed), feedline.job_file(job)
