@@ -35,7 +35,7 @@ TSAN_LEAVES_OUT = $(if $(FEEDLINE_THOROUGH),,ops formats readers writers cli cac
 
 MAKEFLAGS += --no-print-directory
 .PHONY: all demo test test-asan test-tsan test-engines fuzz coverage lint format bench install clean test-tools ggml generated wheel
-.PHONY: test-clang test-aarch64 test-sources deb versions minio
+.PHONY: test-clang test-aarch64 test-sources deb versions minio test-stores
 
 all:
 	@scripts/install_packages.sh build
@@ -70,7 +70,12 @@ test-asan: minio
 test-tsan: minio
 	$(call sanitize,build/tsan,thread,$(TSAN_LEAVES_OUT))
 
-test-clang: test-tools
+# `make test` skips these unless it runs as root, since they make a network namespace.
+test-stores: minio
+	$(call build,build,-DFEEDLINE_PYTHON=ON)
+	unshare -Urn "$(VENV)/bin/python" -m pytest -q tests/stores tests/python/test_stores.py
+
+test-clang: minio
 	@scripts/install_packages.sh clang
 	$(call test,build/clang,-DCMAKE_C_COMPILER=clang -DFEEDLINE_WERROR=ON -DFEEDLINE_PYTHON=ON,,--ignore tests/test_wheel.py)
 

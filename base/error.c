@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "base/url.h"
 
 void fl_error_vset(fl_error *err, const char *format, va_list arguments)
 {
@@ -11,6 +12,7 @@ void fl_error_vset(fl_error *err, const char *format, va_list arguments)
         return;
     char raw[sizeof err->message];
     vsnprintf(raw, sizeof raw, fl_advice(format).message, arguments);
+    fl_hide_url_secrets(raw);
     fl_escape(err->message, sizeof err->message, raw);
     err->token = 0;
 }

@@ -117,11 +117,21 @@ static int add_flag(options *given, const flag *one, const char *value)
     return GO_ON;
 }
 
+/* The library keeps them, so no report can show one. */
+static const char *without_secrets(const char *word)
+{
+    char *name;
+    const char *kept =
+        format_text("%s", (const char *)checked(fl_public_name(word, &name, NULL) == FL_OK ? name : NULL));
+    free(name);
+    return kept;
+}
+
 static int add_operand(options *given, const command *chosen, const char *word)
 {
     for (int i = 0; i < MOST_OPERANDS && chosen->operands[i].name; i++) {
         if (i == given->operand_count || chosen->operands[i].repeats) {
-            given->operands[given->operand_count++] = word;
+            given->operands[given->operand_count++] = without_secrets(word);
             return GO_ON;
         }
     }

@@ -3,6 +3,7 @@
 
 #include "cli/dataset/open.h"
 #include "cli/init/training_job.h"
+#include "cli/output_file.h"
 #include "cli/yaml.h"
 
 enum {
@@ -30,7 +31,7 @@ static fl_status take_sample(const dataset *data, const summary **sample, fl_err
 static fl_status write_job(const options *given, const fl_value *job, fl_error *err)
 {
     const char *path = flag_text(given, "output");
-    FILE *out = path ? fopen(path, has_flag(given, "force") ? "w" : "wx") : stdout;
+    FILE *out = path ? open_output_file(path, has_flag(given, "force") ? "w" : "wx") : stdout;
     if (out)
         print_yaml(out, job);
     if (!path || (out && (ferror(out) | fclose(out)) == 0))

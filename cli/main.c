@@ -51,6 +51,7 @@ int main(int argc, char **argv)
 {
     /* So that a limit on file sizes is an error with a message, as a full disk is. */
     signal(SIGXFSZ, SIG_IGN);
+    fl_on_progress(print_progress);
     int status = dispatch(argc, argv);
     if (fflush(stdout) != 0 || ferror(stdout)) {
         perror("feedline: cannot write the output");

@@ -23,6 +23,12 @@ void print_warning(const char *message, void *unused)
     print_message(message, "warning");
 }
 
+/* Any thread may call it, so it leaves the progress bar alone. */
+void print_progress(const char *message)
+{
+    fprintf(stderr, "feedline: %s\n", message);
+}
+
 int report_status(fl_status status, const fl_error *err)
 {
     if (status == FL_OK)

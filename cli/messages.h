@@ -12,5 +12,8 @@ enum {
 void print_message(const char *message, void *label);
 void print_warning(const char *message, void *unused);
 
+/* For fl_on_progress(). */
+void print_progress(const char *message);
+
 /* Print the message of a failure. Returns the exit status that goes with `status`, which may be FL_OK. */
 int report_status(fl_status status, const fl_error *err);

@@ -2,6 +2,7 @@
 #include <errno.h>
 
 #include "cli/cli.h"
+#include "cli/output_file.h"
 #include "cli/preview/grid.h"
 
 enum {
@@ -83,7 +84,7 @@ static fl_status save_grid(const options *given, const grid *page, fl_error *err
 {
     const char *path = flag_text(given, "output");
     canvas whole = grid_draw(page, (int)flag_number(given, "columns", 0));
-    FILE *file = fopen(path, "wb");
+    FILE *file = open_output_file(path, "wb");
     bool is_written = file && canvas_write_png(whole, file);
     if (!file || fclose(file) != 0 || !is_written)
         return fl_fail(err, FL_ERR_IO, "cannot write '%s': %s", path, strerror(errno));

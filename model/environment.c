@@ -125,6 +125,8 @@ void fl_environment_free(fl_environment *environment)
 {
     fl_arena_free(&environment->arena);
     environment->chunks = NULL;
+    if (environment->storage.folders)
+        environment->storage.free_folders(atomic_exchange(&environment->storage.folders, NULL));
     for (fl_store_note *note = atomic_exchange(&environment->storage.notes, NULL), *older; note;
          note = older) {
         older = note->older;

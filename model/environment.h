@@ -29,7 +29,10 @@ typedef struct fl_storage_use {
     _Atomic int64_t requests, bytes; /* Of remote stores: all requests, and the bodies of their replies. */
     _Atomic int64_t retries;         /* Calls that were made again, or raced. */
     _Atomic int64_t last_outage;     /* By fl_now(): when a store last failed for long. Or 0. */
+    atomic_bool is_planned;          /* From now on, a warning soon reaches the user. */
     struct fl_store_note *_Atomic notes;
+    struct fl_folder_memo *_Atomic folders; /* For storage/folder_memo.h. */
+    void (*free_folders)(struct fl_folder_memo *);
 } fl_storage_use;
 
 typedef struct fl_environment {

@@ -6,6 +6,8 @@
 #include <string.h>
 #include <strings.h>
 
+#include "model/url_secrets.h"
+
 const char *fl_param_kind_name(fl_param_kind kind)
 {
     static const char *const names[] = { "bool",      "int",       "float",    "text",
@@ -56,7 +58,8 @@ static fl_status read_path(const fl_value *value, fl_arena *arena, const char **
         return mismatch("a path", value, err);
     const char *home = getenv("HOME");
     bool in_home = home && strncmp(value->text, "~/", 2) == 0;
-    *out = in_home ? fl_arena_printf(arena, "%s%s", home, value->text + 1) : value->text;
+    *out =
+        in_home ? fl_arena_printf(arena, "%s%s", home, value->text + 1) : fl_url_conceal(value->text, arena);
     return *out ? FL_OK : fl_fail_memory(err);
 }
 

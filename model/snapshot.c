@@ -72,6 +72,20 @@ static void keep_warning(const char *message, void *user)
     fl_value_add_text(&self->environment.arena, &self->warnings, NULL, message);
 }
 
+/* The plan that makes a listing has paid for it. It lent its notes, and goes on with what was added to them.
+ */
+static void take_over_use(fl_storage_use *plans, struct fl_store_note *lent, fl_storage_use *listings)
+{
+    atomic_compare_exchange_strong(&plans->notes, &lent, atomic_exchange(&listings->notes, NULL));
+    plans->requests += listings->requests;
+    plans->bytes += listings->bytes;
+    plans->retries += listings->retries;
+    if (listings->last_outage)
+        plans->last_outage = listings->last_outage;
+    if (listings->folders)
+        listings->free_folders(atomic_exchange(&listings->folders, NULL));
+}
+
 fl_status fl_snapshot_list(fl_environment *environment, fl_writing writing, size_t size, fl_lister list,
                            const void *request, const void **out, bool *is_old, fl_error *err)
 {
@@ -83,10 +97,12 @@ fl_status fl_snapshot_list(fl_environment *environment, fl_writing writing, size
         if (!made)
             return fl_fail_memory(err);
         *made = (content){ { .workers = environment->workers, .writing = writing }, list };
+        struct fl_store_note *lent = made->environment.storage.notes = environment->storage.notes;
         made->listing = fl_arena_new(&made->environment.arena, 1, size);
         fl_status status =
             made->listing ? list(made->listing, request, &made->environment, err) : fl_fail_memory(err);
         fl_deliver_warnings(&made->environment, keep_warning, made);
+        take_over_use(&environment->storage, lent, &made->environment.storage);
         *is_old = status == FL_OK && !atomic_compare_exchange_strong(place, &kept, made);
         if (status != FL_OK || *is_old)
             free_content(made);

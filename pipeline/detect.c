@@ -1,6 +1,7 @@
 /* What a front end may ask about paths before it has a job. */
 #include <stdlib.h>
 
+#include "model/url_secrets.h"
 #include "pipeline/registry.h"
 #include "readers/detect/detection.h"
 #include "storage/glob.h"
@@ -68,6 +69,13 @@ fl_status fl_detect_source(const char *const *paths, int count, fl_splits splits
                        "detection needs at least one path, and one of the values of fl_splits");
     fl_detection detection = { .registry = fl_registry, paths, count, splits, .err = err };
     fl_arena *arena = &detection.environment.arena;
+    const char **names = fl_arena_new(arena, (size_t)count, sizeof *names);
+    for (int i = 0; names && i < count; i++)
+        names = (names[i] = fl_url_conceal(paths[i], arena)) ? names : NULL;
+    if (!(detection.paths = names)) {
+        fl_environment_free(&detection.environment);
+        return fl_fail_memory(err);
+    }
     detection.result = fl_value_add(arena, NULL, NULL, FL_VALUE_MAP);
     if (is_job_file(&detection))
         detection.status = add_source_of_job(paths[0], arena, detection.result, err);
@@ -85,7 +93,13 @@ fl_status fl_detect_source(const char *const *paths, int count, fl_splits splits
 fl_status fl_check_pattern(const char *pattern, fl_error *err)
 {
     fl_environment environment = { 0 };
-    fl_status status = fl_glob(pattern, &environment, &(fl_matches){ 0 }, err);
+    fl_matches files = { 0 };
+    pattern = fl_url_conceal(pattern, &environment.arena);
+    fl_status status = pattern ? fl_glob(pattern, &environment, &files, err) : fl_fail_memory(err);
+    if (status == FL_OK && files.count > 0 && fl_url_is_web(pattern))
+        status = fl_cannot("open", files.items->path,
+                           fl_stat((fl_path){ &environment, files.items->path }, &(fl_object_info){ 0 }, err),
+                           err);
     fl_environment_free(&environment);
     return status;
 }

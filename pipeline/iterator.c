@@ -13,6 +13,10 @@
 #include "pipeline/stream/forward.h"
 #include "pipeline/stream/serving.h"
 
+enum {
+    WARNING_MILLISECONDS = 500
+};
+
 static fl_status count_batches(fl_iterator *iterator, fl_error *err)
 {
     fl_source *counter = iterator->plan->counter;
@@ -143,8 +147,12 @@ fl_status fl_iterator_next_within(fl_iterator *iterator, int64_t milliseconds, f
     if (iterator->position.epoch >= iterator->position.end_epoch)
         return FL_END;
     fl_item item;
-    status = iterator->top->next(iterator->top, milliseconds, &item, err);
-    fl_plan_deliver_warnings(fl_iterator_plan(iterator));
+    /* An endless wait is broken up, so that the warning of an outage comes while it lasts. */
+    do {
+        status = iterator->top->next(iterator->top, milliseconds < 0 ? WARNING_MILLISECONDS : milliseconds,
+                                     &item, err);
+        fl_plan_deliver_warnings(fl_iterator_plan(iterator));
+    } while (status == FL_TIMEOUT && milliseconds < 0);
     if (status != FL_OK)
         return status;
     status = deliver(iterator, &item, out, err);

@@ -8,7 +8,9 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/numbers.h"
+#include "storage/progress.h"
 #include "storage/retry.h"
 
 #define RETRY(status, path, store, call, err)                                                                \
@@ -27,12 +29,21 @@ static fl_status locate(fl_path path, const char *ending, located *out, fl_error
     out->address = (fl_address){ path.name, path.root ? path.root->fd : AT_FDCWD, path.environment };
     out->store = root ? root->store : NULL;
     bool is_joined = root && root->store != &fl_store_local;
+    /* In a web address, a file's name is escaped. */
+    fl_arena scratch = { 0 };
+    if (is_joined && fl_url_is_web(root->real) && !(path.name = fl_url_encode(&scratch, path.name, "/")))
+        return fl_fail_memory(err);
+    int length = 0;
     if (is_joined || *ending) {
         out->address.text = out->joined;
-        if (snprintf(out->joined, PATH_MAX, "%s%s%s%s", is_joined ? root->real : "", is_joined ? "/" : "",
-                     path.name, ending) >= PATH_MAX)
-            return fl_store_status(ENAMETOOLONG, err);
+        length =
+            snprintf(out->joined, PATH_MAX, "%s%s%s%s", is_joined ? root->real : "", is_joined ? "/" : "",
+                     is_joined ? path.name + (strncmp(path.name, "./", 2) == 0 ? 2 : 0) : path.name, ending);
     }
+    if (is_joined)
+        fl_arena_free(&scratch);
+    if (length >= PATH_MAX)
+        return fl_store_status(ENAMETOOLONG, err);
     return root ? FL_OK : fl_store_of(path.name, &out->store, err);
 }
 
@@ -69,6 +80,8 @@ static void close_root(void *root)
 
 static fl_status reach_root(fl_root *root, const char *real, fl_environment *environment, fl_error *err)
 {
+    if (!root->store->list)
+        return FL_OK;
     fl_object_info info;
     fl_status status = fl_stat((fl_path){ environment, real }, &info, err);
     if (status == FL_OK && info.kind != FL_OBJECT_FOLDER)
@@ -222,9 +235,17 @@ fl_status fl_list_page(fl_path folder, fl_file *listing, fl_page *page, fl_error
     fl_status status = locate(folder, ending, &at, err);
     if (status != FL_OK)
         return status;
+    if (!at.store->list)
+        return fl_fail(
+            err, FL_ERR_IO,
+            "a web server cannot be listed; name the files, as with {000..123}, or give a `file_list`");
     if (!listing->store)
         *listing = (fl_file){ at.store, FL_NO_HANDLE };
+    const fl_folder_entry *before = page->entries;
+    int64_t began = at.store->is_remote ? fl_now() : 0;
     RETRY(status, folder, at.store, list_whole_page(&at, listing, page, err), err);
+    if (status == FL_OK && at.store->is_remote)
+        fl_progress_count(folder.root ? folder.root->prefix : folder.name, began, page->entries, before);
     return status;
 }
 

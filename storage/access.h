@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/url.h"
 #include "model/environment.h"
 #include "storage/store.h"
 
@@ -22,8 +23,6 @@ typedef struct fl_path {
     const fl_root *root; /* Optional. Without it, a relative name starts at the current directory. */
 } fl_path;
 
-bool fl_is_url(const char *name);
-
 /* Whether it is a URL of a store where each call is a request over a network. */
 bool fl_is_remote(const char *name);
 
@@ -31,6 +30,9 @@ static inline bool fl_is_absolute(const char *name)
 {
     return name[0] == '/' || fl_is_url(name);
 }
+
+/* For a parallel scan of a remote store, whose threads mostly wait. */
+#define FL_LISTING_THREADS 64
 
 /* FL_ERR_JOB if it is a URL whose scheme no store has. */
 FL_NODISCARD fl_status fl_store_of(const char *name, const fl_store **store, fl_error *err);

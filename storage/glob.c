@@ -8,6 +8,8 @@
 
 #include "base/names.h"
 #include "base/numbers.h"
+#include "base/threads.h"
+#include "storage/folder_memo.h"
 #include "storage/spelling.h"
 
 enum {
@@ -22,7 +24,8 @@ typedef struct search {
     int expansions;
     bool is_only_text; /* Nothing is looked for. */
     const char *pattern;
-    const char *folder; /* The first that it has matched in place of a file. */
+    const char *folder;  /* The first that it has matched in place of a file. */
+    const char *refusal; /* Why a store would not say whether a name exists. */
     char path[PATH_MAX];
 } search;
 
@@ -30,7 +33,13 @@ static fl_status expand(search *s, size_t length, const char *pattern);
 
 static fl_status look_at_path(search *s, fl_object_info *info)
 {
-    return fl_stat_optional((fl_path){ s->environment, s->path }, info, s->err);
+    fl_error cause;
+    fl_status status = fl_stat_as_listed((fl_path){ s->environment, s->path }, info, &cause);
+    if (info->kind == FL_OBJECT_MISSING && status != FL_ERR_DATA)
+        s->refusal = fl_arena_printf(&s->environment->arena, "%s", cause.message);
+    if (status == FL_OK || info->kind == FL_OBJECT_MISSING)
+        return FL_OK;
+    return fl_cannot("read", s->path, fl_fail_with(s->err, status, &cause), s->err);
 }
 
 /* A link that leads nowhere is a match, so that reading it fails and no file is passed over in silence. */
@@ -76,14 +85,42 @@ static fl_status expand_below(search *s, size_t length, fl_object_info info, con
                                                                              : status;
 }
 
+typedef struct folders {
+    fl_environment *environment;
+    fl_matches list;
+} folders;
+
+static void list_one(void *argument, int64_t index)
+{
+    const folders *all = argument;
+    const fl_folder_entry *entries;
+    (void)!fl_list_as_listed((fl_path){ all->environment, all->list.items[index].path }, NULL, &entries,
+                             NULL);
+}
+
+/* Have the inner folders of a remote one listed together, before each is needed in its turn. */
+static void list_ahead(search *s, const char *name, const fl_folder_entry *entry, fl_arena *arena)
+{
+    folders all = { s->environment };
+    for (; entry; entry = entry->next) {
+        bool is_wanted = entry->info.kind == FL_OBJECT_FOLDER && fl_name_matches(name, entry->name);
+        const char *path = is_wanted ? fl_arena_printf(arena, "%s%s/", s->path, entry->name) : NULL;
+        if (path)
+            fl_matches_add(&all.list, (fl_match){ path }, arena);
+    }
+    fl_parallel_for(FL_LISTING_THREADS, (int64_t)all.list.count, list_one, &all);
+}
+
 /* Go on with `rest` from each entry of the folder in the path that matches `name`. */
 static fl_status expand_entries(search *s, size_t length, const char *name, bool is_descent, const char *rest)
 {
     s->path[length] = '\0';
     fl_arena names = { 0 };
-    fl_folder_entry *entry;
-    fl_status status = fl_list_folder((fl_path){ s->environment, s->path }, &names, &entry, s->err);
+    const fl_folder_entry *entry;
+    fl_status status = fl_list_as_listed((fl_path){ s->environment, s->path }, &names, &entry, s->err);
     status = fl_cannot("list", length ? s->path : ".", status, s->err);
+    if (*rest && strcspn(rest + 1, "*?[") < strcspn(rest + 1, "/") && fl_is_remote(s->path))
+        list_ahead(s, name, entry, &names);
     for (; entry && status == FL_OK; entry = entry->next) {
         bool is_match = fl_name_matches(name, entry->name);
         size_t extended = is_match ? extend(s, length, entry->name, strlen(entry->name)) : 0;
@@ -115,6 +152,12 @@ static fl_status expand(search *s, size_t length, const char *pattern)
     length += slashes;
     if (!fl_has_wildcard(s->path + length))
         return expand(s, fl_is_ascii(s->path + length) ? extended : respell(s), rest);
+    /* The listing is needed anyway, and then tells with no request whether the name exists as it is. */
+    const char *folder =
+        fl_is_remote(s->path) ? fl_arena_text(&s->environment->arena, s->path, length) : NULL;
+    const fl_folder_entry *entries;
+    if (folder && fl_is_url(folder))
+        (void)!fl_list_as_listed((fl_path){ s->environment, folder }, NULL, &entries, NULL);
     fl_object_info literal;
     fl_status status = look_at_path(s, &literal);
     if (status != FL_OK || literal.kind > FL_OBJECT_MISSING || literal.is_link)
@@ -199,7 +242,11 @@ static fl_status match_pattern(search *s, const char *pattern)
     s->pattern = pattern;
     s->path[0] = '\0';
     s->folder = NULL;
-    fl_status status = s->is_only_text ? FL_OK : expand(s, 0, pattern);
+    const fl_store *store;
+    /* A web server's files are looked for later, all at once. */
+    bool is_sought = !s->is_only_text &&
+                     (fl_store_of(pattern, &store, NULL) != FL_OK || store->list || strchr(pattern, '*'));
+    fl_status status = is_sought ? expand(s, 0, pattern) : FL_OK;
     if (status != FL_OK || s->matches->count > before)
         return status;
     for (const char *open = pattern; strlen(pattern) < PATH_MAX && (open = strchr(open, '{')); open++) {
@@ -211,10 +258,12 @@ static fl_status match_pattern(search *s, const char *pattern)
         if (*close && range_end(open, close))
             return match_range(s, pattern, open, close);
     }
-    if (s->is_only_text)
+    if (!is_sought)
         return fl_matches_add(s->matches, (fl_match){ pattern, pattern }, &s->environment->arena)
                    ? FL_OK
                    : fl_fail_memory(s->err);
+    if (s->refusal)
+        return fl_fail(s->err, FL_ERR_IO, "cannot read '%s': %s", pattern, s->refusal);
     const char *folder = s->folder;
     if (folder)
         return fl_fail(s->err, FL_ERR_IO, "'%s' is a folder; name the files in it, as in '%s%s*'", folder,

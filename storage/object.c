@@ -6,6 +6,7 @@
 #include <sys/resource.h>
 
 #include "base/threads.h"
+#include "storage/folder_memo.h"
 
 enum {
     FILES_PER_TASK = 512,
@@ -26,7 +27,7 @@ static fl_status find_object(void *argument, int64_t index, fl_error *err)
     fl_object *object = &all->objects[index];
     char real[PATH_MAX];
     fl_object_info info;
-    fl_status status = fl_stat((fl_path){ all->environment, object->path }, &info, err);
+    fl_status status = fl_stat_as_listed((fl_path){ all->environment, object->path }, &info, err);
     if (status == FL_OK && info.kind != FL_OBJECT_FILE)
         return fl_fail(err, FL_ERR_IO, "'%s' is %s; name a file", object->path,
                        info.kind == FL_OBJECT_FOLDER ? "a folder" : "a pipe or device");
@@ -47,7 +48,8 @@ static fl_status find_object(void *argument, int64_t index, fl_error *err)
 fl_status fl_objects_find(fl_object *objects, int count, fl_environment *environment, fl_error *err)
 {
     finder all = { objects, environment, PTHREAD_MUTEX_INITIALIZER };
-    fl_status status = fl_parallel_try(environment->workers, count, find_object, &all, err);
+    int threads = count > 0 && fl_is_remote(objects->path) ? FL_LISTING_THREADS : environment->workers;
+    fl_status status = fl_parallel_try(threads, count, find_object, &all, err);
     int64_t newest = 0;
     for (int i = 0; i < count; i++)
         newest = FL_MAX(newest, objects[i].stamp.version.status);
@@ -60,16 +62,17 @@ typedef struct stamping {
     int64_t count;
     const fl_root *root;
     fl_environment *environment;
+    int64_t files_per_task;
 } stamping;
 
 static fl_status stamp_some(void *argument, int64_t task, fl_error *err)
 {
     const stamping *all = argument;
     fl_status status = all->environment->cancelled ? fl_fail(err, FL_ERR_CANCELLED, "cancelled") : FL_OK;
-    int64_t end = FL_MIN((task + 1) * FILES_PER_TASK, all->count);
-    for (int64_t i = task * FILES_PER_TASK; i < end && status == FL_OK; i++) {
+    int64_t end = FL_MIN((task + 1) * all->files_per_task, all->count);
+    for (int64_t i = task * all->files_per_task; i < end && status == FL_OK; i++) {
         fl_object_info info;
-        status = fl_stat((fl_path){ all->environment, all->files[i].path, all->root }, &info, err);
+        status = fl_stat_as_listed((fl_path){ all->environment, all->files[i].path, all->root }, &info, err);
         status = status == FL_ERR_DATA ? FL_OK : fl_cannot("read", all->files[i].path, status, err);
         if (info.kind == FL_OBJECT_FILE)
             all->files[i] = (fl_listed_file){ all->files[i].path, info.stamp, info.inode };
@@ -80,8 +83,14 @@ static fl_status stamp_some(void *argument, int64_t task, fl_error *err)
 fl_status fl_listed_files_stamp(fl_listed_file *files, int64_t count, const fl_root *root,
                                 fl_environment *environment, fl_error *err)
 {
-    fl_status status = fl_parallel_try(environment->workers, fl_divide_up(count, FILES_PER_TASK), stamp_some,
-                                       &(stamping){ files, count, root, environment }, err);
+    bool is_remote =
+        count > 0 && (fl_is_url(files->path) ? fl_is_remote(files->path) : root && root->store->is_remote);
+    /* Threads that are far apart in a sorted list wait for different folders. */
+    int64_t each =
+        is_remote ? FL_MIN(fl_divide_up(count, FL_LISTING_THREADS), FILES_PER_TASK) : FILES_PER_TASK;
+    fl_status status =
+        fl_parallel_try(is_remote ? FL_LISTING_THREADS : environment->workers, fl_divide_up(count, each),
+                        stamp_some, &(stamping){ files, count, root, environment, each }, err);
     int64_t newest = 0;
     for (int64_t i = 0; i < count; i++)
         newest = FL_MAX(newest, files[i].stamp.version.status);
@@ -129,7 +138,7 @@ static void close_kept(void *argument)
 {
     fl_kept_handles *kept = argument;
     for (unsigned stripe = 0; stripe < kept->stripes; stripe++) {
-        kept_open -= kept->handles[stripe] != FL_NO_HANDLE;
+        kept_open -= kept->handles[stripe] != FL_NO_HANDLE && !kept->store->is_remote;
         fl_file_close(&(fl_file){ kept->store, kept->handles[stripe] });
     }
 }
@@ -151,6 +160,8 @@ fl_status fl_objects_keep_open(fl_object *objects, int count, int stripes, fl_en
         for (int stripe = 0; stripe < stripes; stripe++)
             atomic_init(&kept->handles[stripe], FL_NO_HANDLE);
         status = fl_store_of(object->real_path, &kept->store, err);
+        if (kept->store->is_remote)
+            kept->stripes = 1;
         if (status == FL_OK)
             status = fl_arena_on_free(&environment->arena, close_kept, kept, err);
     }
@@ -160,6 +171,9 @@ fl_status fl_objects_keep_open(fl_object *objects, int count, int stripes, fl_en
 static bool keep_open(fl_kept_handles *kept, unsigned stripe, fl_handle handle)
 {
     fl_handle none = FL_NO_HANDLE;
+    /* A remote handle is no descriptor, and may hold where a redirect has led. */
+    if (kept && kept->store->is_remote)
+        return atomic_compare_exchange_strong(kept->handles, &none, handle);
     if (!kept || kept_open >= kept->allowance)
         return false;
     if (kept_open++ < kept->allowance &&
@@ -190,7 +204,12 @@ fl_status fl_object_open_and_read(fl_object_user *user, const fl_object *object,
         fl_status status = fl_file_open(path, &file, err);
         if (status != FL_OK)
             return status;
-        if (!keep_open(object->kept, user->stripe, file.handle)) {
+        bool is_kept = keep_open(object->kept, user->stripe, file.handle);
+        /* Another thread was quicker, and one version and one redirect must serve them both. */
+        if (!is_kept && object->kept && file.store->is_remote) {
+            fl_file_close(&file);
+            file = (fl_file){ object->kept->store, fl_kept_handle(user, object) };
+        } else if (!is_kept) {
             user->own_path = object->real_path;
             user->own_file = file;
         }

@@ -1,10 +1,10 @@
 /* Which store a name belongs to. */
-#include <ctype.h>
 #include <string.h>
 #include <strings.h>
 
 #include "base/text.h"
 #include "storage/access.h"
+#include "storage/foreign.h"
 
 #define STORE(symbol) extern const fl_store symbol;
 #include "storage/stores.def"
@@ -15,17 +15,6 @@ static const fl_store *const stores[] = {
 #include "storage/stores.def"
     NULL
 };
-
-/* As in RFC 3986, but only with the two slashes, since a file's name may have a colon. */
-bool fl_is_url(const char *name)
-{
-    const char *colon = strchr(name, ':');
-    if (!colon || strncmp(colon, "://", 3) != 0 || !isalpha((unsigned char)*name))
-        return false;
-    while (isalnum((unsigned char)*name) || strchr("+-.", *name))
-        name++;
-    return name == colon;
-}
 
 fl_status fl_store_of(const char *name, const fl_store **store, fl_error *err)
 {
@@ -40,9 +29,13 @@ fl_status fl_store_of(const char *name, const fl_store **store, fl_error *err)
             return FL_OK;
         known = fl_phrase_of("%s, %s://", known.text, (*each)->scheme);
     }
-    return fl_fail(err, FL_ERR_JOB,
-                   "there is no store for '%.*s://'; copy or mount the data, and give one of: a local path%s",
-                   (int)length, name, known.text);
+    const fl_store *foreign = fl_foreign_store();
+    *store = foreign ? foreign : *store;
+    return foreign ? FL_OK
+                   : fl_fail(err, FL_ERR_JOB,
+                             "there is no store for '%.*s://'; copy or mount the data, and give one of: a "
+                             "local path%s",
+                             (int)length, name, known.text);
 }
 
 bool fl_is_remote(const char *name)

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/numbers.h"
 #include "base/random.h"
+#include "storage/progress.h"
 
 #define SHORTEST_PAUSE (10 * FL_MILLISECOND)
 #define LONGEST_PAUSE (5 * FL_SECOND)
@@ -59,6 +60,8 @@ bool fl_pause_to_retry(fl_environment *environment, const char *name, const fl_s
     if (environment && FL_MAX(waited, asked / 2) >= PAUSE_WORTH_A_WARNING &&
         begins_an_outage(environment, now))
         fl_warn(environment, "'%s': %s; trying again for up to %d s", name, cause, patience);
+    if (waited >= PAUSE_WORTH_A_WARNING && !(environment && environment->storage.is_planned))
+        fl_progress_tell(*since, "waiting for '%s': %s", name, cause);
     /* About as long as all before it, and uneven, so that those who failed together do not return together.
      */
     int64_t pause = FL_MIN(waited + SHORTEST_PAUSE, LONGEST_PAUSE);

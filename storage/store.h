@@ -105,7 +105,8 @@ typedef struct fl_store {
 
     /*
      * The next page of a folder, whose address ends in a slash. `cursor` starts as FL_NO_HANDLE, and if the
-     * store sets it, it is passed to close() in the end. A failed call must not advance it.
+     * store sets it, it is passed to close() in the end. A failed call must not advance it. A store that
+     * has no folders leaves this out.
      */
     fl_status (*list)(fl_address folder, fl_handle *cursor, fl_page *page, fl_error *err);
 

@@ -4,6 +4,8 @@
 #include <errno.h>
 #include <sys/stat.h>
 
+#include "cli/output_file.h"
+
 enum {
     NAME_WIDTH = 28
 };
@@ -19,15 +21,15 @@ fl_status open_trace(const options *given, const fl_iterator *iterator, FILE **f
     struct stat status;
     const char *path = flag_text(given, "trace");
     if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
-        return (*file = fopen(path, "we")) ? FL_OK : fail_to_write(err);
+        return (*file = open_output_file(path, "we")) ? FL_OK : fail_to_write(err);
     const char *dot = strrchr(basename(path), '.'), *extension = dot ? dot : path + strlen(path);
     const char *stem = format_text("%.*s", (int)(extension - path), path);
     if (fl_iterator_statistic(iterator, FL_STAT_RANKS) > 1)
         stem = format_text("%s.rank%" PRId64, stem, fl_iterator_statistic(iterator, FL_STAT_RANK));
     const char *mode = has_flag(given, "resume") ? "wxe" : "we";
-    *file = fopen(format_text("%s%s", stem, extension), mode);
+    *file = open_output_file(format_text("%s%s", stem, extension), mode);
     for (int run = 2; !*file && errno == EEXIST; run++)
-        *file = fopen(format_text("%s.%d%s", stem, run, extension), mode);
+        *file = open_output_file(format_text("%s.%d%s", stem, run, extension), mode);
     return *file ? FL_OK : fail_to_write(err);
 }
 

@@ -8,6 +8,8 @@
 #include <unistd.h>
 
 #include "base/files.h"
+#include "base/url.h"
+#include "cli/output_file.h"
 
 enum {
     MOST_STATE_BYTES = 1 << 24
@@ -29,10 +31,12 @@ static fl_status read_state(const char *path, char **text, fl_error *err)
 fl_status restore_from_file(fl_iterator *iterator, const char *path, const char *saves_to, fl_error *err)
 {
     char *text;
-    fl_status status = read_state(path, &text, err);
+    fl_status status = fl_is_url(path) ? fl_load_file(path, MOST_STATE_BYTES, &text, &(size_t){ 0 }, err)
+                                       : read_state(path, &text, err);
     if (status == FL_OK)
-        status = (is_same_file(path, saves_to) ? fl_iterator_restore_shared : fl_iterator_restore)(iterator,
-                                                                                                   text, err);
+        status =
+            (is_same_file(path, saves_to) && !fl_is_url(path) ? fl_iterator_restore_shared
+                                                              : fl_iterator_restore)(iterator, text, err);
     free(text);
     if (status != FL_OK)
         fl_error_prefix(err, "cannot resume from '%s'", path);
@@ -44,11 +48,11 @@ static fl_status fail_to_save(const char *path, fl_error *err)
     return fl_fail(err, FL_ERR_IO, "cannot save the state as '%s': %s", path, strerror(errno));
 }
 
-/* Such as a pipe or /dev/stdout, which must be written to and not replaced. */
+/* Such as a pipe or /dev/stdout, which must be written to and not replaced; or a URL, which has no locks. */
 static bool is_special(const char *path)
 {
     struct stat info;
-    return stat(path, &info) == 0 && !S_ISREG(info.st_mode) && !S_ISDIR(info.st_mode);
+    return fl_is_url(path) || (stat(path, &info) == 0 && !S_ISREG(info.st_mode) && !S_ISDIR(info.st_mode));
 }
 
 /* The temporary file that is renamed over a state's. Its lock keeps other ranks from saving meanwhile. */
@@ -89,9 +93,20 @@ static void discard(successor *next)
     close(next->fd);
 }
 
+/* A wrong bucket or key should not wait for the run's end to be found. */
+static fl_status check_store(const char *url, fl_error *err)
+{
+    char *text;
+    fl_status status = fl_load_file(url, 0, &text, &(size_t){ 0 }, err);
+    free(text);
+    return status == FL_ERR_DATA ? FL_OK : status;
+}
+
 fl_status check_state_file(const char *path, fl_error *err)
 {
     successor next;
+    if (fl_is_url(path))
+        return check_store(path, err);
     if (is_special(path))
         return FL_OK;
     if (!open_successor(path, &next))
@@ -104,7 +119,7 @@ static fl_status save_to_special(const fl_iterator *iterator, const char *path, 
 {
     char *state;
     fl_status status = fl_iterator_save(iterator, &state, err);
-    FILE *file = status == FL_OK ? fopen(path, "we") : NULL;
+    FILE *file = status == FL_OK ? open_output_file(path, "we") : NULL;
     bool is_written = file && fprintf(file, "%s\n", state) >= 0;
     if (status == FL_OK && (!file || fclose(file) != 0 || !is_written))
         status = fail_to_save(path, err);

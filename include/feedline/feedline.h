@@ -76,6 +76,57 @@ FL_API FL_NODISCARD fl_status fl_check_pattern(const char *pattern, fl_error *er
  */
 FL_API int fl_file_is_at_rest(const char *path);
 
+/**
+ * A path or URL as messages show it, without a signed URL's query or a password. Within this process, that
+ * name then stands for the whole URL.
+ * @param name Receives the text, to be released with free().
+ */
+FL_API FL_NODISCARD fl_status fl_public_name(const char *path, char **name, fl_error *err);
+
+/**
+ * Read a small file, such as a saved state, from a path or URL.
+ * @param bytes Receives at most `limit` bytes and a zero, to be released with free().
+ * @return FL_OK, FL_ERR_DATA if there is no such file, or another failure.
+ */
+FL_API FL_NODISCARD fl_status fl_load_file(const char *path, size_t limit, char **bytes, size_t *size,
+                                           fl_error *err);
+
+/** Write one, which appears or replaces the old one only when it is whole. */
+FL_API FL_NODISCARD fl_status fl_save_file(const char *path, const void *bytes, size_t size, fl_error *err);
+
+/**
+ * Hear, every few seconds and on any thread, what a long listing of a remote store has found, or that
+ * planning is waiting for one. It is for the whole process, and NULL ends it.
+ */
+FL_API void fl_on_progress(void (*callback)(const char *message));
+
+/** A file or folder of an fl_file_system. */
+typedef struct fl_file_facts {
+    const char *name;    /**< Within its folder. Only a listing needs it. */
+    int64_t size;        /**< -1 for a folder. */
+    const char *version; /**< Any text that changes when the bytes do, such as an ETag; or NULL. */
+} fl_file_facts;
+
+typedef void (*fl_file_callback)(const fl_file_facts *entry, void *context);
+
+/**
+ * A program's own access to URLs. Any thread may call these. Each returns FL_OK, FL_ERR_DATA if there is no
+ * such file, FL_TIMEOUT to be called again after a pause, or another failure to end the job; with the cause
+ * in `err`.
+ */
+typedef struct fl_file_system {
+    fl_status (*describe)(const char *url, fl_file_callback found, void *context, fl_error *err);
+    fl_status (*list)(const char *url, fl_file_callback found, void *context, fl_error *err);
+    /** `*got` is less than `size` only at the file's end. */
+    fl_status (*read)(const char *url, uint64_t offset, size_t size, void *bytes, size_t *got, fl_error *err);
+    /** The file must appear only when it is whole. This and `remove` may be NULL. */
+    fl_status (*write)(const char *url, const void *bytes, size_t size, fl_error *err);
+    fl_status (*remove)(const char *url, fl_error *err);
+} fl_file_system;
+
+/** Serve all the schemes that feedline has no store for. It is borrowed for the life of the process. */
+FL_API void fl_set_file_system(const fl_file_system *system);
+
 /** What to do with a dataset that has both training and held-out rows. */
 typedef enum fl_splits {
     FL_SPLITS_ALL,      /**< Read them together. */

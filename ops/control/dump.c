@@ -12,6 +12,7 @@
 
 #include "base/files.h"
 #include "base/numbers.h"
+#include "base/url.h"
 #include "formats/npy.h"
 #include "model/op.h"
 
@@ -94,6 +95,9 @@ static int64_t first_free_number(const dump *self)
 static fl_status dump_bind(const void *params, fl_binding *binding, fl_error *err)
 {
     const dump_params *p = params;
+    if (fl_is_url(p->path))
+        return fl_fail(err, FL_ERR_JOB, "it writes only to a local folder; use the output `npy` for '%s'",
+                       p->path);
     fl_arena *arena = &binding->environment->arena;
     const fl_column *columns = binding->in.columns;
     dump *self = binding->own;

@@ -4,11 +4,26 @@
 #include <string.h>
 
 #include "base/numbers.h"
+#include "base/url.h"
+#include "model/url_secrets.h"
 #include "pipeline/registry.h"
 
 const char *fl_version(void)
 {
     return FL_VERSION;
+}
+
+static fl_status load(fl_job *job, fl_error *err)
+{
+    if (!fl_is_url(job->name))
+        return fl_value_load(&job->arena, job->name, &job->root, err);
+    char *text;
+    size_t length;
+    fl_status status = fl_load_file(job->name, FL_MAX_DOCUMENT_BYTES + 1, &text, &length, err);
+    if (status == FL_OK)
+        status = fl_value_parse(&job->arena, job->name, text, length, &job->root, err);
+    free(text);
+    return status == FL_ERR_DATA ? FL_ERR_JOB : status;
 }
 
 /* Reads the file `name` if there is no text. */
@@ -19,6 +34,7 @@ static fl_status create(const char *name, const char *text, fl_job **out, fl_err
     if (!job)
         return fl_fail_memory(err);
     job->defs = fl_registry;
+    name = name ? fl_url_conceal(name, &job->arena) : NULL;
     job->name = name ? fl_arena_text(&job->arena, name, strlen(name)) : NULL;
     fl_status status;
     if (job->arena.failed)
@@ -26,7 +42,7 @@ static fl_status create(const char *name, const char *text, fl_job **out, fl_err
     else if (text)
         status = fl_value_parse(&job->arena, name, text, strlen(text), &job->root, err);
     else
-        status = fl_value_load(&job->arena, name, &job->root, err);
+        status = load(job, err);
     if (status == FL_OK && name && !text)
         status = fl_job_add_input(job, name, err);
     if (status == FL_OK && job->root->kind != FL_VALUE_MAP) {

@@ -116,6 +116,7 @@ static fl_status copy_job(fl_plan *plan, const fl_job *job, fl_error *err)
 static fl_status hand_over(fl_plan *plan, fl_status status, fl_plan **out)
 {
     fl_plan_deliver_warnings(plan);
+    plan->environment.storage.is_planned = true;
     if (status == FL_OK)
         *out = plan;
     else

@@ -34,7 +34,7 @@ PyObject *iterator_wrap(fl_iterator *native, PyObject *job, bool needs_gil)
 /* Waiting for its workers would then never end. */
 static bool has_lost_workers(const iterator *self)
 {
-    return self->needs_gil && is_finalizing();
+    return (self->needs_gil || file_system_is_used) && is_finalizing();
 }
 
 static void stop(iterator *self)
@@ -88,7 +88,8 @@ static PyObject *iterator_next(PyObject *object, PyObject *argument)
     fl_error err;
     /* Giving up the GIL for a batch that is ready would mean queueing for it behind Python functions. */
     self->waiting = true;
-    fl_status status = fl_iterator_next_within(self->iterator, 0, &batch, &err);
+    fl_status status =
+        file_system_is_used ? FL_TIMEOUT : fl_iterator_next_within(self->iterator, 0, &batch, &err);
     if (status == FL_TIMEOUT) {
         PyThreadState *thread = PyEval_SaveThread();
         status = fl_iterator_next_within(self->iterator, milliseconds, &batch, &err);
@@ -106,6 +107,19 @@ static PyObject *iterator_next(PyObject *object, PyObject *argument)
     return columns_taking(batch);
 }
 
+/* A move may wait for threads that run Python functions. */
+static PyThreadState *let_go(PyObject *object)
+{
+    ((iterator *)object)->waiting = true;
+    return PyEval_SaveThread();
+}
+
+static void take_back(PyObject *object, PyThreadState *thread)
+{
+    PyEval_RestoreThread(thread);
+    ((iterator *)object)->waiting = false;
+}
+
 static PyObject *json_of(PyObject *self, fl_status (*write)(const fl_iterator *, char **, fl_error *))
 {
     fl_iterator *native = usable(self);
@@ -113,7 +127,10 @@ static PyObject *json_of(PyObject *self, fl_status (*write)(const fl_iterator *,
         return NULL;
     char *json;
     fl_error err;
+    PyThreadState *thread = file_system_is_used ? let_go(self) : NULL;
     fl_status status = write(native, &json, &err);
+    if (thread)
+        take_back(self, thread);
     return text_or_failure(status, json, &err);
 }
 
@@ -130,19 +147,6 @@ static PyObject *iterator_mix(PyObject *self, PyObject *unused)
 static PyObject *iterator_profile(PyObject *self, PyObject *unused)
 {
     return json_of(self, fl_iterator_profile);
-}
-
-/* A move may wait for threads that run Python functions. */
-static PyThreadState *let_go(PyObject *object)
-{
-    ((iterator *)object)->waiting = true;
-    return PyEval_SaveThread();
-}
-
-static void take_back(PyObject *object, PyThreadState *thread)
-{
-    PyEval_RestoreThread(thread);
-    ((iterator *)object)->waiting = false;
 }
 
 static PyObject *iterator_restore(PyObject *self, PyObject *arguments)

@@ -48,8 +48,11 @@ static PyObject *job_new(PyTypeObject *type, PyObject *arguments, PyObject *keyw
     const char *name = PyBytes_Size(path) > 0 ? PyBytes_AsString(path) : NULL;
     fl_dialect dialect = name ? FL_DIALECT_JOB : FL_DIALECT_PYTHON;
     fl_use_dialect(dialect);
-    fl_status status = text ? fl_job_parse_named(text, name, &parsed, &err)
-                            : fl_job_open(PyBytes_AsString(path), &parsed, &err);
+    PyThreadState *thread = text ? NULL : PyEval_SaveThread();
+    fl_status status =
+        text ? fl_job_parse_named(text, name, &parsed, &err) : fl_job_open(name ? name : "", &parsed, &err);
+    if (thread)
+        PyEval_RestoreThread(thread);
     Py_DECREF(path);
     job *self = (job *)(status == FL_OK ? PyType_GenericAlloc(type, 0) : raise_failure(status, &err));
     if (!self) {

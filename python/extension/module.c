@@ -83,9 +83,13 @@ PyMODINIT_FUNC PyInit__native(void)
                                      { "file_is_at_rest", file_is_at_rest, METH_VARARGS },
                                      { "mindrecord_describe", mindrecord_describe, METH_VARARGS },
                                      { "mindrecord_check", mindrecord_check, METH_VARARGS },
+                                     { "public_name", public_name, METH_VARARGS },
+                                     { "load_file", load_file, METH_VARARGS },
+                                     { "set_file_system", set_file_system, METH_O },
                                      { "serve", workers_serve, METH_VARARGS },
                                      { 0 } };
     static PyModuleDef definition = { PyModuleDef_HEAD_INIT, "feedline._native", NULL, -1, methods };
+    fl_on_progress(print_progress);
     PyObject *module = PyModule_Create(&definition);
     if (module && add_type(module, &column_spec, &column_type) &&
         add_type(module, &function_spec, &function_type) && add_type(module, &job_spec, &job_type) &&

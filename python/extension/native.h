@@ -35,6 +35,14 @@ fl_snapshot *snapshot_of(PyObject *object);
 PyObject *mindrecord_describe(PyObject *module, PyObject *arguments);
 PyObject *mindrecord_check(PyObject *module, PyObject *arguments);
 
+PyObject *public_name(PyObject *module, PyObject *arguments);
+PyObject *load_file(PyObject *module, PyObject *arguments);
+PyObject *set_file_system(PyObject *module, PyObject *callable);
+void print_progress(const char *message);
+
+/* From then on any of the library's threads may need the GIL, so no call that can wait for one holds it. */
+extern bool file_system_is_used;
+
 /* The library's job. This thread's messages are in its dialect from now on. */
 fl_job *use_job(PyObject *object);
 

@@ -28,6 +28,7 @@ from ._dataset import (
     mix,
     zip,
 )
+from ._file_systems import add_file_system
 from ._generators import GeneratorDataset, NumpySlicesDataset, PaddedDataset
 from ._language import JsonlDataset, TextFileDataset, TokenDataset
 from ._loading import load
@@ -112,6 +113,7 @@ __all__ = [
     "WeightedRandomSampler",
     "ZipDataset",
     "__version__",
+    "add_file_system",
     "attach",
     "compare",
     "config",

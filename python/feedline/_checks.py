@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import re
 from collections.abc import Iterator
 from typing import Any, TypeVar
 
@@ -87,16 +88,22 @@ def slots(columns: list[str], picked: list[str]) -> list[int]:
     return [columns.index(name) for name in picked]
 
 
+def is_url(value: Any) -> bool:
+    return isinstance(value, str) and re.match("[A-Za-z][A-Za-z0-9+.-]*://", value) is not None
+
+
 def path(name: str, value: Any) -> str:
     """Absolute, so that a later change of directory does not move the data."""
     if not isinstance(value, str | os.PathLike):
         raise TypeError(f"{name} must be a path, got {value!r}")
-    return os.path.join(os.getcwd(), os.path.expanduser(value))
+    return (
+        os.fspath(value) if is_url(os.fspath(value)) else os.path.join(os.getcwd(), os.path.expanduser(value))
+    )
 
 
 def file(name: str, value: Any) -> str:
     found = path(name, value)
-    if not os.path.isfile(found):
+    if not is_url(found) and not os.path.isfile(found):
         raise ValueError(f"{name} must name a file, and there is no {found!r}")
     return found
 

@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from . import _checks, _native, config
+from . import _checks, _native, config, _urls
 from ._functions import Function, Host, Identity, NativeHost
 from ._gate import Gate
 from ._listed import snapshots_in
@@ -337,7 +337,7 @@ def to_yaml(document: dict[str, Any], write_function: Any, most_numbers: int | N
         return value.values[:most_numbers].tolist() if isinstance(value, Numbers) else write_function(value)
 
     def flow(value: Any) -> str:
-        return json.dumps(value, ensure_ascii=False, default=write)
+        return _urls.public_json(json.dumps(value, ensure_ascii=False, default=write))
 
     def named(stage: Node) -> str:
         name = name_of(stage)

@@ -7,6 +7,7 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
+from . import _checks, _urls
 from ._dataset import Dataset
 from ._job import File, Job
 from ._listed import with_snapshots
@@ -48,13 +49,13 @@ def load(
         document = _read(File("", _as_json(dict(job)), changes, {}))
     else:
         path = os.fspath(job)
-        if not os.path.exists(path):
+        if not _checks.is_url(path) and not os.path.exists(path):
             raise FileNotFoundError(f"there is no job file {path!r}")
         if os.path.isdir(path):
             raise ValueError(f"{path!r} is a folder, and not a job file; ImageFolderDataset reads a folder")
         document = _read(File(path, None, changes, {}))
-        with open(path, encoding="utf-8", newline="") as opened:
-            file = File(path, opened.read(), changes, document)
+        with _urls.opened(path) as opened:
+            file = File(path, opened.read().decode(), changes, document)
     head = {key: value for key, value in document.items() if key not in ("stages", "output")}
     head["source"] = with_snapshots(head["source"])
     kind = StreamDataset if "stream" in document["source"] else Dataset

@@ -15,7 +15,7 @@ import weakref
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from . import _draws, _native, config
+from . import _draws, _file_systems, _native, config
 from ._arrays import Array, to_numpy
 from ._functions import NativeHost
 from ._job import Job, Opened, has_shard
@@ -386,7 +386,9 @@ class Runner:
             self._opened.gate.free_all()
 
     def _is_in_python(self) -> bool:
-        return self._process == os.getpid() and any(host.native.calls for host in self._hosts)
+        return self._process == os.getpid() and (
+            _file_systems.is_calling() or any(host.native.calls for host in self._hosts)
+        )
 
     def close(self) -> None:
         """A user's function may never return, and this may be called from inside one, so it is not waited

@@ -6,7 +6,7 @@ import json
 import os
 from typing import Any
 
-from . import _checks, _ops
+from . import _checks, _urls, _ops
 
 
 class Schema:
@@ -18,11 +18,11 @@ class Schema:
         if schema_file is None:
             return
         path = _checks.file("schema_file", schema_file)
-        with open(path, "rb") as file:
+        with _urls.opened(path) as file:
             try:
                 self.from_json(json.load(file))
             except (ValueError, RuntimeError) as error:
-                raise RuntimeError(f"{path}: {error}") from None
+                raise RuntimeError(f"{_urls.public(path)}: {error}") from None
 
     def add_column(self, name: str, de_type: Any, shape: list[int] | None = None) -> None:
         """`de_type` is a name such as "int32", or MindSpore's or NumPy's type. One size may be -1."""

@@ -103,6 +103,8 @@ class SourceDataset(Dataset):
 
 def _folder(dataset_dir: Path) -> str:
     path = _checks.path("dataset_dir", dataset_dir)
+    if _checks.is_url(path):
+        return path
     if os.path.isfile(path):
         raise ValueError(f"{path!r} is a file; dataset_dir is the folder that holds the dataset")
     if not os.path.isdir(path):
@@ -243,9 +245,11 @@ def _patterns(dataset_files: Path | Sequence[Path], argument: str = "dataset_fil
     patterns = []
     for name in dataset_files if isinstance(dataset_files, list | tuple) else [dataset_files]:
         path = _checks.path(argument, name)
-        if not os.path.exists(path):
-            # The current directory's name is no pattern.
-            path = os.path.join(glob.escape(os.getcwd()), os.path.expanduser(name))  # type: ignore[arg-type]
+        # Each URL of a long list would take its own round trips. Planning looks for the rest together.
+        if not os.path.exists(path) and not (patterns and _checks.is_url(path)):
+            if not _checks.is_url(path):
+                # The current directory's name is no pattern.
+                path = os.path.join(glob.escape(os.getcwd()), os.path.expanduser(name))  # type: ignore[arg-type]
             try:
                 interruptibly(functools.partial(_native.check_pattern, os.fsencode(path)))
             except RuntimeError as error:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -25,7 +26,7 @@ def _archives(files: Path | Sequence[Path]) -> list[str]:
                 _native.check_pattern(os.fsencode(name))
             except RuntimeError as error:
                 raise ValueError(str(error)) from None
-        names += name.split("::")
+        names += re.split(r"::(?![^[\]]*\])", name)  # Not within the brackets of an IPv6 address.
     return _patterns(names, "files")
 
 

@@ -158,7 +158,9 @@ static void walk_folder(walk *self, level *folder)
 fl_matches fl_detection_list(fl_detection *detection, const char *folder, fl_listed what, size_t most)
 {
     walk self = { detection, what, most, what == FL_LIST_ALL_FILES && most == SIZE_MAX };
-    walk_folder(&self, &(level){ NULL, folder });
+    /* A web server shows no folders. */
+    if (!fl_url_is_web(folder))
+        walk_folder(&self, &(level){ NULL, folder });
     fl_matches_sort(&self.found);
     return self.found;
 }

@@ -2,6 +2,7 @@
 #include "base/numbers.h"
 #include "formats/companions.h"
 #include "readers/detect/splits.h"
+#include "storage/folder_memo.h"
 #include "storage/glob.h"
 
 #define DIGITS "0123456789"
@@ -155,7 +156,8 @@ static void add_totals(fl_detection *detection)
     for (size_t i = 0; i < detection->files.count; i++) {
         const fl_match *file = &detection->files.items[i];
         fl_object_info info;
-        if (fl_stat((fl_path){ &detection->environment, file->path }, &info, &(fl_error){ 0 }) == FL_OK)
+        if (fl_stat_as_listed((fl_path){ &detection->environment, file->path }, &info, &(fl_error){ 0 }) ==
+            FL_OK)
             bytes += info.stamp.size;
         if (file->compression)
             compression =

@@ -6,6 +6,7 @@
 
 #include "base/names.h"
 #include "formats/extensions.h"
+#include "model/url_secrets.h"
 #include "storage/spelling.h"
 
 const char *fl_cell_path(const char *cell, const char *pattern, fl_arena *arena)
@@ -16,7 +17,7 @@ const char *fl_cell_path(const char *cell, const char *pattern, fl_arena *arena)
                       : fl_arena_text(arena, cell, strlen(cell));
     for (char *mark = path; mark && (mark = strchr(mark, '\\'));)
         *mark = '/';
-    return path;
+    return path ? fl_url_conceal(path, arena) : NULL;
 }
 
 static bool is_file(const fl_root *root, const char *path)

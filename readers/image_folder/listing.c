@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/threads.h"
 #include "formats/extensions.h"
 #include "readers/image_folder/manifest.h"
 #include "readers/unfinished.h"
@@ -107,16 +108,23 @@ static fl_status obtain_table(fl_listing *listing, const fl_folder_params *param
 }
 
 /* Each class may be an output of its own. */
-static fl_status check_class_folders(const fl_listing *listing, fl_error *err)
+static fl_status check_class_folder(void *argument, int64_t index, fl_error *err)
 {
-    fl_status status = FL_OK;
-    for (uint64_t i = 0;
-         i < listing->table.header.folder_count && status == FL_OK && !listing->is_from_manifest; i++) {
-        char folder[PATH_MAX];
-        snprintf(folder, sizeof folder, "%s/%s", listing->root.real, fl_folder_name(&listing->table, i));
-        status = listing->labels[i] < 0 ? FL_OK : fl_check_finished_folder(folder, err);
-    }
-    return status;
+    const fl_listing *listing = argument;
+    if (listing->labels[index] < 0 ||
+        (listing->root.store->is_remote && listing->table.entries[index].stamp.size != FL_HAS_HIDDEN_NAMES))
+        return FL_OK;
+    char folder[PATH_MAX];
+    snprintf(folder, sizeof folder, "%s/%s", listing->root.real,
+             fl_folder_name(&listing->table, (uint64_t)index));
+    return fl_check_finished_folder(folder, err);
+}
+
+static fl_status check_class_folders(fl_listing *listing, fl_error *err)
+{
+    int64_t count = listing->is_from_manifest ? 0 : (int64_t)listing->table.header.folder_count;
+    return fl_parallel_try(listing->root.store->is_remote ? FL_LISTING_THREADS : 1, count, check_class_folder,
+                           listing, err);
 }
 
 fl_status fl_listing_make(void *out, const void *wanted, fl_environment *environment, fl_error *err)

@@ -161,6 +161,9 @@ static void check_folders(void *argument, int64_t task)
 /* A new file changes its folder's time. So did the manifest, if it lies under the root. */
 static bool folders_have_changed(const fl_scan_request *request, const fl_folder_table *table)
 {
+    /* A bucket's folders have no times. */
+    if (request->root->store->is_remote)
+        return false;
     folder_check check = { request, table };
     if (!table->header.is_flat)
         fl_parallel_for(request->environment->workers,

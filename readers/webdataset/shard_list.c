@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "formats/json.h"
+#include "model/url_secrets.h"
 #include "readers/webdataset/energon.h"
 #include "storage/glob.h"
 
@@ -41,7 +42,8 @@ static const char *text_in(const fl_json *entry, const char *key, fl_arena *aren
 static const char *beside(const char *file, const char *name, const char *ending, fl_arena *arena)
 {
     int folder = fl_is_absolute(name) ? 0 : (int)(basename(file) - file);
-    return fl_arena_printf(arena, "%.*s%s%s", folder, file, name, ending);
+    const char *path = fl_arena_printf(arena, "%.*s%s%s", folder, file, name, ending);
+    return path ? fl_url_conceal(path, arena) : NULL;
 }
 
 static fl_status add_listed(const char *path, const fl_json *root, fl_arena *arena, fl_shard_list *out,

@@ -4,12 +4,12 @@
 
 #include "base/clock.h"
 #include "base/numbers.h"
+#include "base/url.h"
 #include "storage/accounts/account.h"
 #include "storage/accounts/user.h"
 #include "storage/http/client.h"
 #include "storage/http/crypto.h"
 #include "storage/http/libraries.h"
-#include "storage/http/url.h"
 
 #define SCOPE "https://www.googleapis.com/auth/devstorage.read_write"
 #define FILE_VARIABLE "GOOGLE_APPLICATION_CREDENTIALS"

@@ -12,7 +12,7 @@
 
 #include "base/clock.h"
 #include "base/files.h"
-#include "storage/http/url.h"
+#include "base/url.h"
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define LONGEST_RUN (120 * FL_SECOND)

@@ -2,8 +2,8 @@
 
 #include <string.h>
 
+#include "base/url.h"
 #include "storage/http/object.h"
-#include "storage/http/url.h"
 #include "storage/http/xml.h"
 
 typedef struct parser {

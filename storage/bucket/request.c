@@ -4,10 +4,10 @@
 #include <strings.h>
 
 #include "base/text.h"
+#include "base/url.h"
 #include "storage/bucket/signature.h"
 #include "storage/http/client.h"
 #include "storage/http/libraries.h"
-#include "storage/http/url.h"
 #include "storage/http/xml.h"
 
 #define HOST_CHARACTERS "abcdefghijklmnopqrstuvwxyz0123456789-"

@@ -6,8 +6,8 @@
 #include <strings.h>
 
 #include "base/clock.h"
+#include "base/url.h"
 #include "storage/http/crypto.h"
-#include "storage/http/url.h"
 
 #define EMPTY_HASH "e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855"
 #define DATE_LENGTH 8

@@ -5,7 +5,7 @@
 
 #include "base/clock.h"
 #include "base/numbers.h"
-#include "storage/http/url.h"
+#include "base/url.h"
 
 #define SHORTEST_WAIT (300 * FL_MILLISECOND)
 #define WAIT_FOR_A_STRANGER (2 * FL_SECOND)

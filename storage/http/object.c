@@ -37,7 +37,7 @@ fl_status fl_http_object_open(fl_address address, fl_http_fetch fetch, fl_handle
     fl_http_object *object = malloc(sizeof *object + size);
     if (!object)
         return fl_fail_memory(err);
-    *object = (fl_http_object){ address, fetch };
+    *object = (fl_http_object){ address, fetch, .resolving = PTHREAD_MUTEX_INITIALIZER };
     object->address.text = memcpy(object->text, address.text, size);
     *handle = (fl_handle)object;
     return FL_OK;

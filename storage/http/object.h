@@ -1,6 +1,8 @@
 /* What the stores that speak HTTP share: versions, and an open object that is read by ranges. */
 #pragma once
 
+#include <pthread.h>
+
 #include "storage/http/message.h"
 
 /* For how many seconds they wait for a server. */
@@ -19,8 +21,8 @@ typedef fl_status (*fl_http_fetch)(fl_http_object *object, fl_read *read, fl_are
 /* Where a redirect has led. */
 typedef struct fl_http_target {
     struct fl_http_target *older;
-    fl_stamp stamp; /* If the redirect told it; otherwise the size is -1. */
-    char url[];
+    fl_stamp stamp; /* As it was then. */
+    char url[];     /* Empty if there was no redirect. */
 } fl_http_target;
 
 struct fl_http_object {
@@ -28,6 +30,7 @@ struct fl_http_object {
     fl_http_fetch fetch;
     _Atomic int64_t version;        /* Of its first read, or 0. */
     fl_http_target *_Atomic target; /* Each is from malloc(), and is freed with the object. */
+    pthread_mutex_t resolving;      /* One thread follows the redirects for all. */
     /* A listing's cursor is one of these too, since a store has one close(). Its state is in the arena. */
     const void *listing;
     fl_arena arena;

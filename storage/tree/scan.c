@@ -182,6 +182,13 @@ static bool record(scan *self, const folder *from, const fl_folder_entry *found)
     return true;
 }
 
+static void note_hidden_names(scan *self, const folder *top, const fl_folder_entry *entry)
+{
+    for (; entry; entry = entry->next)
+        if (entry->name[0] == '.')
+            ((fl_table_entry *)self->entries.bytes)[top->top_folder].stamp.size = FL_HAS_HIDDEN_NAMES;
+}
+
 /* Called with the lock, which it gives up while it waits for storage. */
 static fl_status take_page(scan *self, folder *from, fl_arena *arena, fl_error *err)
 {
@@ -194,6 +201,8 @@ static fl_status take_page(scan *self, folder *from, fl_arena *arena, fl_error *
         from->users++;
         push(self, from);
     }
+    if (status == FL_OK && from->parent && !from->parent->parent && self->request->root->store->is_remote)
+        note_hidden_names(self, from, page.entries);
     if (status == FL_OK && page.entries) {
         pthread_mutex_unlock(&self->lock);
         status = classify(self, from, &page, err);
@@ -259,8 +268,11 @@ static bool add_top_folders(scan *self, const folder *root, const fl_folder_tabl
 
 static fl_status scan_tree(scan *self, int threads, fl_folder_table *table)
 {
-    fl_object_info root;
-    fl_stat((fl_path){ self->request->environment, self->request->root->real }, &root, NULL);
+    fl_object_info root = { 0 };
+    if (self->request->root->store->is_remote)
+        threads = FL_LISTING_THREADS;
+    else
+        fl_stat((fl_path){ self->request->environment, self->request->root->real }, &root, NULL);
     self->header.root = root.stamp;
     fl_status status = add_folder(self, NULL, "", 0) ? run(self, threads, table) : fl_fail_memory(self->err);
     if (status != FL_OK || !table->entries)

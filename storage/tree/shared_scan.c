@@ -62,16 +62,20 @@ typedef struct host {
     fl_error error;
 } host;
 
-/* Processes must see the same files under the same names, which containers need not, nor those that may
- * have other settings for a remote store. */
+/* Processes must see the same files under the same names, which containers need not, nor those that have
+ * other settings for a remote store. */
 static bool name_request(const fl_scan_request *request, fl_hash *name)
 {
-    struct stat root, mounts;
-    if (request->root->store != &fl_store_local || fstat(request->root->fd, &root) != 0 ||
-        stat("/proc/self/ns/mnt", &mounts) != 0)
+    const fl_store *store = request->root->store;
+    const fl_address address = { request->root->real, -1, request->environment };
+    struct stat root = { 0 }, mounts;
+    *name = (fl_hash){ 0 };
+    bool is_known = store == &fl_store_local
+                        ? fstat(request->root->fd, &root) == 0
+                        : store->identify && store->identify(address, name, NULL) == FL_OK;
+    if (!is_known || stat("/proc/self/ns/mnt", &mounts) != 0)
         return false;
     const uint64_t facts[] = { geteuid(), getegid(), mounts.st_ino, root.st_dev, root.st_ino };
-    *name = (fl_hash){ 0 };
     fl_hash_bytes(name, facts, sizeof facts);
     fl_hash_text(name, request->root->real);
     fl_hash_text(name, request->manifest);

@@ -13,6 +13,9 @@ typedef struct fl_table_entry {
     };
 } fl_table_entry;
 
+/* The size of a remote folder that holds any, such as an output's marks. Those have no stamp of their own. */
+#define FL_HAS_HIDDEN_NAMES 1
+
 /* Files that a scan has left out. */
 typedef struct fl_table_note {
     uint64_t count, first_path;

@@ -26,6 +26,7 @@
 #include "readers/unfinished.h"
 #include "readers/webdataset/energon.h"
 #include "tests/fuzz/server.h"
+#include "tests/fuzz/stores.h"
 #include "writers/bucket/objects.h"
 #include "writers/ledger.h"
 
@@ -577,6 +578,10 @@ static const struct target {
     { "mark", .run = unfinished_mark },
     { "shards", .run = shard_names },
     { "pattern", .run = file_pattern },
+    { "bucket_listing", .run = fuzz_bucket_listing },
+    { "hub_listing", .run = fuzz_hub_listing },
+    { "aws_file", .run = fuzz_aws_file },
+    { "url", .run = fuzz_url },
     { "spill", .run = fuzz_spill },
     { "protocol", .run = fuzz_protocol },
     { "row", .run = cached_row },

@@ -255,6 +255,20 @@ SEEDS = {
         + b"\1" * 16,
         "-".join([f"{n:016x}" for n in range(4)]).encode(),
     ],
+    "bucket_listing": lambda _: [
+        b"<ListBucketResult><Contents><Key>a/c+%2B</Key><Size>3</Size><ETag>&#34;e&#34;</ETag></Contents>"
+        b"<CommonPrefixes><Prefix>a/d/</Prefix></CommonPrefixes><IsTruncated>true</IsTruncated>"
+        b"<NextContinuationToken>t</NextContinuationToken><EncodingType>url</EncodingType></ListBucketResult>"
+    ],
+    "hub_listing": lambda _: [
+        b'[{"type": "file", "path": "a/b", "size": 1, "lfs": {"oid": "c"}}, {"type": "directory", "path": "d"}]',
+        b'<http://a/b>; rel="prev", </c?d>; rel="next"',
+    ],
+    "aws_file": lambda _: [b'[profile "a b"]\r\n# c\nKey = d\ns3 =\n  e: f\n[default]'],
+    "url": lambda _: [
+        b"https://a:b@c/d/{0..1}.tar?sig=e&f=g#h::http://query-0123456789ab@[::1]:2/i",
+        b"hf://datasets/a/b@refs/pr/1/c%20/",
+    ],
     "schema": lambda _: [json.dumps(SCHEMA).encode()],
     "npy": lambda _: [
         npy(np.eye(3, dtype=">f4")),

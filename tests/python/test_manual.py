@@ -29,7 +29,9 @@ from support.manual import (
     samples,  # noqa: F401
     whole_job,
 )
+from support.mock_stores import files_of
 from support.programs import BIN, ROOT, TIMEOUT
+from support.stores import mock_s3, network, offline, set_variables  # noqa: F401
 from support.tfrecords import write_examples
 
 # These build or install feedline, or need a cluster or a login session.
@@ -70,6 +72,21 @@ def commands(block):
 
 def runnable(block):
     return [command for command in commands(block) if not NOT_RUN.match(command)]
+
+
+@pytest.fixture(autouse=True)
+def bucket_of_samples(request):
+    """The examples of a page that has URLs run offline, where `s3://datasets` holds the samples."""
+    given = getattr(getattr(request.node, "callspec", None), "params", {})
+    page = given["block"].page if "block" in given else given.get("page")
+    if (
+        "samples" in request.fixturenames
+        and page
+        and any(re.search("(s3|gs|hf)://", each.text) for each in blocks(pages=[page]))
+    ):
+        server = request.getfixturevalue("mock_s3")
+        request.getfixturevalue("samples")
+        server.name, server.files = "datasets", files_of(Path.cwd())
 
 
 def test_each_language_has_a_test_here():

@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import fcntl
+import functools
 import os
 import socket
 import struct
@@ -31,6 +32,12 @@ def _raise_loopback():
             & IFF_UP
         ):
             fcntl.ioctl(control, SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", IFF_UP))
+
+
+@functools.cache
+def only_network():
+    """One for the process, since the library's threads stay in the one that they started in."""
+    return Network()
 
 
 class Network:

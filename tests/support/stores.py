@@ -7,18 +7,19 @@ import pytest
 
 from support.buckets import Minio
 from support.installing import output_of
-from support.network import Network
+from support.mock_stores import Buckets
+from support.network import only_network
 from support.programs import ROOT
 from support.proxy import Proxy
 
-__all__ = ["bucket", "minio", "minio_program", "network", "offline", "proxy", "set_variables"]
+__all__ = ["bucket", "mock_s3", "minio", "minio_program", "network", "offline", "proxy", "set_variables"]
 USERS_OWN = ("AWS_", "GOOGLE_", "GS_", "CLOUDSDK_", "STORAGE_EMULATOR", "HF_", "HUGGING_FACE_", "FSSPEC_")
 CERTIFICATES = ("SSL_CERT_FILE", "SSL_CERT_DIR", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE")
 
 
 @pytest.fixture(scope="session")
 def network():
-    return Network()
+    return only_network()
 
 
 @pytest.fixture
@@ -73,5 +74,13 @@ def bucket(minio, offline, set_variables):
 def proxy(bucket, set_variables):
     """`s3://` now leads through it. The bucket's own methods do not."""
     with Proxy(bucket.server.port) as server:
+        set_variables(AWS_ENDPOINT_URL=server.endpoint)
+        yield server
+
+
+@pytest.fixture
+def mock_s3(offline, set_variables):
+    """For what MinIO is too slow or too well-behaved to show. `s3://set` leads to its `files`."""
+    with Buckets({}) as server:
         set_variables(AWS_ENDPOINT_URL=server.endpoint)
         yield server

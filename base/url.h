@@ -3,6 +3,8 @@
 
 #include "base/arena.h"
 
+bool fl_is_url(const char *name);
+
 /* Escape all but letters, digits, "-._~" and the characters in `kept`. */
 const char *fl_url_encode(fl_arena *arena, const char *text, const char *kept);
 
@@ -16,3 +18,9 @@ bool fl_url_same_origin(const char *a, const char *b);
 
 /* Whether its scheme is http or https. */
 bool fl_url_is_web(const char *url);
+
+/* Of the "USER:PASSWORD@" after the scheme, or of "TOKEN@" in a web address. 0 if there is none. */
+size_t fl_url_login_length(const char *url);
+
+/* Take the password, and the query of a web address, out of each URL in a message. */
+void fl_hide_url_secrets(char *text);
