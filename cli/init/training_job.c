@@ -220,6 +220,11 @@ fl_value *make_training_job(const summary *sample)
     if (filter)
         add_explained(stages, "Only the training split, by its place among the column's classes.",
                       "[{filter: $}]", filter);
+    if (dataset_is(self.data, "tokens")) {
+        add_explained(stages, "Documents are joined, and cut into rows of the model's length.",
+                      "[{pack: {length: 2048, method: concat}}, {batch: {batch_size: 8}}]");
+        return job;
+    }
     if (!self.image) {
         add_explained(stages,
                       "Each column is padded with zeros to the batch's longest, where lengths differ.",

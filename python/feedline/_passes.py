@@ -310,7 +310,7 @@ class Pass(Generic[T]):
         """As an epoch of `feedline run --json`."""
         assert self.runner
         counts = [now - before for now, before in zip(self._counts(self.runner), self._earlier, strict=True)]
-        parts = json.loads(self.runner.native.mix())
+        parts = json.loads(self.runner.native.mix()) if "mix" in self._job.head["source"] else None
         return {
             "samples": counts[SAMPLES],
             "batches": counts[BATCHES],

@@ -8,6 +8,8 @@
 #include "formats/zstd_stream.h"
 #include "readers/mixed_splits.h"
 
+#define EXAMINED_BYTES (64 << 10)
+
 typedef enum blanks {
     NONE,
     LINE_ENDS,
@@ -40,6 +42,9 @@ static const char *objection_to(fl_span start, blanks kind)
         (starts_with(start, "BZh", 3) && fl_span_size(start) >= 10 &&
          memcmp(start.next + 4, "1AY&SY", 6) == 0))
         return "the file is compressed with xz or bzip2; compress it with gzip or zstd instead";
+    size_t size = fl_span_size(start);
+    if (size > 1 && !memchr(start.next, '\n', size) && memchr(start.next, '\r', size - 1))
+        return "the file's lines end in CR alone; save it with LF or CRLF";
     const uint8_t *first = skip_blanks(fl_without_bom(start), kind);
     return kind == WHITE_SPACE && first < start.end && *first == '['
                ? "the file starts with a JSON list, and not with an object on each line; `jq -c '.[]'` "
@@ -52,7 +57,9 @@ static inline uint32_t measure(fl_window *window, fl_phrase *fault, blanks kind)
 {
     uint32_t size = 0;
     if (window->is_first) {
-        fl_span start = fl_window_peek(window, 0, FL_START_BYTES);
+        fl_span start = fl_window_peek(window, 0, EXAMINED_BYTES);
+        if (fl_span_size(start) > EXAMINED_BYTES)
+            start.end = start.next + EXAMINED_BYTES;
         const char *objection = objection_to(start, kind);
         if (objection) {
             *fault = fl_phrase_of("%s", objection);

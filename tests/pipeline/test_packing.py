@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import pytest
+from support.parquet import write
 from support.tables import table
 from support.tokens import (
     as_lines,
@@ -139,6 +140,8 @@ def test_any_source_with_a_list_can_be_packed(feedline, sources):
     expected = joined_and_cut(DOCUMENTS, LENGTH)
     records = table(feedline, [{"tokens": each} for each in DOCUMENTS], compression="GZIP")
     assert packed(feedline, {"source": records, "stages": [{"pack": LENGTH}]}) == expected
+    write(feedline.folder / "a.parquet", {"tokens": DOCUMENTS, "title": ["left out"] * len(DOCUMENTS)})
+    assert packed(feedline, {"source": {"parquet": "a.parquet"}, "stages": [{"pack": LENGTH}]}) == expected
     both = {"concat": {"jobs": [{"source": sources["known"]}] * 2}}
     assert packed(feedline, {"source": both, "stages": [{"pack": LENGTH}]}) == joined_and_cut(
         DOCUMENTS * 2, LENGTH

@@ -99,6 +99,15 @@ def test_a_mix_reports_its_parts_in_the_midst_of_an_epoch(tmp_path):
     ]
 
 
+def test_a_tokenizer_after_a_mix_goes_into_each_part_with_the_pack(tmp_path):
+    short, long = documents([2] * 40), documents([80] * 5, first=100)
+    parts = [
+        ds.TextFileDataset(write_text(tmp_path / f"{n}.txt", each)) for n, each in enumerate([short, long])
+    ]
+    found = rows(ds.mix(parts, num_samples=20).map(numbers_in).pack(8))
+    assert sorted(map(len, found)) == [1] * 10 + [4] * 10
+
+
 def draw_source(random, folder, lists):
     """Its documents, shuffled or not."""
     shuffle, kind = random.random() < 0.7, random.choice(["tokens", "saved", "text", "jsonl", "concat"])

@@ -92,6 +92,7 @@ def test_a_file_of_another_kind_is_refused_for_what_it_is(feedline, tmp_path):
         ("jsonl", json.dumps([{"id": 1}, {"id": 2}], indent=0).encode(), "JSON list"),
         ("jsonl", '{"id": 1}\n'.encode("utf-16"), "UTF-16"),
         ("jsonl", b"\n", "there are no lines"),
+        ("text", b"one\rtwo\r", "CR alone"),
         ("text", lzma.compress(b"one\n"), "xz"),
         ("text", "one\ncafé\n".encode("latin-1"), "line 2: byte 4 is not UTF-8"),
         ("text", COMPRESSORS[".zst"](b"one\n" * 99)[:-3], "truncated"),

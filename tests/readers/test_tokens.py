@@ -162,6 +162,11 @@ def test_commands_find_the_training_files_and_their_damage(feedline, tmp_path):
         report = json.loads(feedline.call("feedline", "inspect", path, "--json").stdout)
         assert (report["source"], report["rows"]) == ("tokens", 3)
     assert feedline.call("feedline", "verify", "data").returncode == 0
+    assert feedline.call("feedline", "init", "data", "-o", "job.yaml").returncode == 0
+    assert (
+        "pack:" in (tmp_path / "job.yaml").read_text()
+        and feedline.run(tmp_path / "job.yaml")[0]["samples"] == 1
+    )
     assert "use the source `tokens`" in feedline.failure({"source": {"tfrecord": "data/train.bin"}})
     (tmp_path / "data/train.bin").write_bytes(bytes(8))
     result = feedline.call("feedline", "verify", "data")
