@@ -30,7 +30,7 @@ def files_source(feedline, files):
     for number, file in enumerate(files):
         content = file if isinstance(file, bytes) else file.read_bytes()
         (folder / "class" / f"{number:04}.jpg").write_bytes(content)
-    return {"image_folder": {"path": folder}}
+    return {"image_folder": {"path": folder, "class_indexing": {"class": 0}}}
 
 
 def arrays_source(feedline, arrays):
