@@ -23,5 +23,6 @@ bool fl_location_lists(const fl_output_location *location, const char *name);
 /* The folder with a slash after it, to go before a name in a message; "" for the current one. */
 fl_error fl_location_prefix(const fl_output_location *location);
 
-/* Make any text one visible name in a folder: `_` stands for each slash or zero, and before a leading dot. */
+/* Make any text one visible name in a folder: `_` stands for each slash or zero, and before a name that a
+ * listing would pass over. */
 const char *fl_plain_name(const char *text, size_t length, fl_arena *arena);

@@ -2,11 +2,12 @@
 
 #include "formats/companions.h"
 
-#include <fnmatch.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+#include "base/names.h"
 
 static int compare_sets(const fl_shard_name *a, const fl_shard_name *b)
 {
@@ -59,7 +60,7 @@ static fl_status check_match(const shard_set *set, const fl_match *match, int mo
         if (set->copies[number] == most_copies)
             continue;
         sibling_of(set, match, number, path);
-        if (fnmatch(basename(match->pattern), basename(path), FNM_PERIOD) == 0 && !exists(path))
+        if (fl_name_matches(basename(match->pattern), basename(path)) && !exists(path))
             return fl_fail(err, FL_ERR_IO,
                            "the shard '%s' is missing; finish writing or copying the files, or name only "
                            "those that are to be read",

@@ -81,6 +81,20 @@ def test_an_archive_s_clutter_is_no_sample_and_splits_none(feedline, tmp_path):
     assert (sorted(items), items["cls"]) == (["cls", "txt"], [7])
 
 
+def test_an_output_gives_no_class_a_name_that_would_be_passed_over(feedline, tmp_path):
+    put_image(tmp_path / "a.png")
+    columns = {"image": {"values": ["a.png"] * 2}, "label": {"values": ["cat", "lost+found"]}}
+    output = {"image_folder": {"path": "out"}}
+    feedline.run({"source": {"file_list": {"columns": columns}}, "output": output})
+    assert len(feedline.items({"source": {"image_folder": "out"}})["label"]) == 2
+
+
+def test_a_missing_shard_is_noticed_through_a_pattern_in_the_other_form(feedline, tmp_path):
+    for number in (0, 2):
+        write_examples(tmp_path / nfd(f"é-0000{number}-of-00003"), [{"x": 1}])
+    assert "00001-of-00003' is missing" in feedline.failure({"source": {"tfrecord": nfc("é-*")}})
+
+
 @pytest.mark.parametrize(
     ("classes", "warning"),
     [

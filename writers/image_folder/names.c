@@ -4,6 +4,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "base/names.h"
 #include "formats/codecs.h"
 #include "formats/extensions.h"
 
@@ -116,7 +117,7 @@ static bool is_plain_path(text name)
         if (name.bytes[i] == '\0' || (starts_name && (name.bytes[i] == '.' || name.bytes[i] == '/')))
             return false;
     }
-    return name.bytes[name.length - 1] != '/';
+    return name.bytes[name.length - 1] != '/' && !fl_path_has_clutter(name.bytes, name.length);
 }
 
 static const char *confined(fl_namer *namer, text name, bool keeps_folders)

@@ -151,11 +151,12 @@ static fl_status choose_key(fl_sample_maker *maker, const fl_row *row, const cha
     /* Whoever unpacks the archive should get nothing outside their folder. */
     if (length == 0 || fl_sample_key_length(name, strlen(name)) != length || *name == '/' ||
         strncmp(name, "../", 3) == 0 || strstr(name, "/../"))
-        return fl_refuse_row(
-            row, err,
-            "'%.*s' cannot be a key, which is a path within the archive with no dot in its last part; "
-            "change the column '" FL_KEY_COLUMN "', or remove it to have the samples numbered",
-            (int)FL_MIN(strlen(name) - 1, 200), name);
+        return fl_refuse_row(row, err,
+                             "'%.*s' cannot be a key, which is a path within the archive with no dot in its "
+                             "last part, and no folder that readers pass over; "
+                             "change the column '" FL_KEY_COLUMN
+                             "', or remove it to have the samples numbered",
+                             (int)FL_MIN(strlen(name) - 1, 200), name);
     if (strncmp(maker->last_key, name, length) == 0 && !maker->last_key[length])
         return fl_refuse_row(
             row, err,
