@@ -28,12 +28,6 @@ bool is_same_file(const char *one, const char *other)
     return stat(other, &b) == 0 && S_ISREG(a.st_mode) && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
 }
 
-bool is_url(const char *path)
-{
-    const char *mark = strstr(path, "://");
-    return mark && mark > path && strchr(path, '/') > mark;
-}
-
 bool is_folder(const char *path)
 {
     struct stat status;

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/numbers.h"
+#include "base/url.h"
 #include "cli/command.h"
 #include "cli/messages.h"
 #include "cli/values.h"
@@ -34,7 +35,6 @@ fl_status open_job(const options *given, fl_job **job, fl_error *err);
 fl_status describe_job(fl_status (*describe)(const fl_job *, char **, fl_error *), const fl_job *job,
                        fl_value **out, fl_error *err);
 
-bool is_url(const char *path);
 bool is_folder(const char *path);
 
 /* One regular file by any link, or one name of a file to come. Either may be NULL. */

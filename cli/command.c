@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/url.h"
 #include "cli/messages.h"
 #include "cli/values.h"
 
@@ -20,7 +21,9 @@ static const command *running;
 
 int report_bad_usage(const char *problem, const char *word)
 {
-    fprintf(stderr, "feedline: %s '%s'%s\n", problem, escaped(word),
+    char *shown = (char *)format_text("%s", word);
+    fl_hide_url_secrets(shown);
+    fprintf(stderr, "feedline: %s '%s'%s\n", problem, escaped(shown),
             running ? format_text("; see `feedline %s --help`", running->name) : "");
     return EXIT_USAGE;
 }

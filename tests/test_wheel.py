@@ -9,8 +9,11 @@ import tarfile
 from pathlib import Path
 
 import pytest
+from support.certificates import self_signed
 from support.installing import COMMANDS, JOB, PHOTOS, VERSION, check_main_job, output_of, running_from
+from support.mock_stores import Buckets
 from support.programs import ROOT
+from support.stores import network, offline, set_variables  # noqa: F401
 
 # One worker takes them all, so the wheel is built once.
 pytestmark = pytest.mark.xdist_group("wheel")
@@ -76,6 +79,16 @@ def test_the_commands_run_the_main_job_through_the_cache(installed, feedline):
 
 def test_python_starts_the_server_and_fills_a_cache_that_the_command_hits(installed):
     check_python_job(installed)
+
+
+@pytest.mark.usefixtures("offline")
+def test_the_wheel_reads_from_a_bucket_and_checks_its_certificate(prefix, feedline):
+    context, trusted = self_signed(feedline.folder)
+    command = prefix / "bin/feedline", "run", feedline.job_file({"source": {"image_folder": "s3://set"}})
+    with Buckets({"cat/a.jpg": b"a", "dog/b.jpg": b"b"}, tls=context) as server:
+        env = {**feedline.env, "AWS_ENDPOINT_URL": server.endpoint}
+        assert "is not trusted" in subprocess.run(command, env=env, capture_output=True, text=True).stderr
+        assert "2 samples" in output_of(*command, env={**env, "SSL_CERT_FILE": trusted})
 
 
 @pytest.mark.source_build

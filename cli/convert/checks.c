@@ -7,7 +7,7 @@
 /* `path` need not exist: the nearest folder above it that does decides. */
 static bool lies_within(const char *path, const char *folder)
 {
-    if (is_url(path) || is_url(folder))
+    if (fl_is_url(path) || fl_is_url(folder))
         return *folder && strncmp(path, folder, strlen(folder)) == 0 &&
                (folder[strlen(folder) - 1] == '/' || path[strlen(folder)] == '/');
     char inner[PATH_MAX] = "", outer[PATH_MAX];
@@ -43,7 +43,7 @@ static fl_status choose_output(conversion *self, fl_error *err)
                        flag_text(self->given, "to"));
     /* The job names the files that it found, but a second run would look in the whole folder again. */
     for (const char **path = self->given->operands; path[1]; path++)
-        if ((is_url(*path) || is_folder(*path)) && lies_within(self->destination, *path))
+        if ((fl_is_url(*path) || is_folder(*path)) && lies_within(self->destination, *path))
             return fl_fail(err, FL_ERR_JOB,
                            "the output would be inside the input '%s'; choose a path outside it", *path);
     if (!is_utf8(self->destination))

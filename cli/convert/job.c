@@ -147,11 +147,11 @@ static const char *start_of_shards(const conversion *self)
     const char *path = self->destination, *source = self->given->operands[0];
     bool has_slash = *path && path[strlen(path) - 1] == '/';
     /* A URL goes by its text, since ranks must agree whatever objects there are so far. */
-    bool is_bucket = is_url(path) && !strchr(strstr(path, "://") + strlen("://"), '/');
+    bool is_bucket = fl_is_url(path) && !strchr(strstr(path, "://") + strlen("://"), '/');
     if (!has_slash && !is_bucket && !is_folder(path))
         return path;
     char real[PATH_MAX];
-    const char *name = is_url(source)                                ? folder_name_in(source)
+    const char *name = fl_is_url(source)                             ? folder_name_in(source)
                        : is_folder(source) && realpath(source, real) ? basename(real)
                                                                      : "";
     name += strspn(name, "./");

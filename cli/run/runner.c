@@ -176,7 +176,7 @@ static bool writes_to_store(const fl_job *job)
     const fl_value *output =
         describe_job(fl_job_to_json, job, &root, NULL) == FL_OK ? field(root, "output")->first : NULL;
     const char *path = output ? field(output, "path")->text : NULL;
-    return path && is_url(path);
+    return path && fl_is_url(path);
 }
 
 static fl_status start(runner *self, fl_job *job, fl_error *err)

@@ -5,6 +5,7 @@
 #include "storage/folder_memo.h"
 #include "storage/glob.h"
 
+#define SHARDS_LOOKED_AT 4
 #define DIGITS "0123456789"
 
 bool fl_is_side_file(fl_detection *detection, const char *path)
@@ -47,7 +48,13 @@ static void keep_shards(fl_detection *detection)
     fl_matches all = detection->files, sound = { 0 }, others = { 0 }, *kept = &detection->files;
     *kept = (fl_matches){ 0 };
     for (size_t i = 0; i < all.count; i++) {
-        fl_claim claim = detection->source->detect->claim(detection, &all.items[i]);
+        /* It would stay whatever it holds, and each look at a remote file is a round trip. */
+        const char *path = all.items[i].path;
+        bool is_like_the_last =
+            sound.count >= SHARDS_LOOKED_AT && fl_is_remote(path) &&
+            differ_only_in_numbers(basename(path), basename(sound.items[sound.count - 1].path));
+        fl_claim claim = is_like_the_last ? FL_CLAIM_BY_CONTENT
+                                          : detection->source->detect->claim(detection, &all.items[i]);
         fl_matches_add(claim > FL_CLAIM_DEFAULT || all.count == 1 ? kept : &others, all.items[i],
                        &detection->environment.arena);
         if (claim == FL_CLAIM_BY_CONTENT)

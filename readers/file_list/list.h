@@ -85,7 +85,8 @@ const char *fl_cell_extension(const char *cell);
 const char *fl_cell_path(const char *cell, const char *pattern, fl_arena *arena);
 
 /* Whether there is such a file, as the cell stands or in the pattern of one of `columns`. */
-bool fl_cell_is_a_file(const char *cell, const fl_root *root, fl_nodes columns, fl_arena *arena);
+bool fl_cell_is_a_file(const char *cell, fl_environment *environment, const fl_root *root, fl_nodes columns,
+                       fl_arena *arena);
 
 /* ---- table.c: the delimiter, the header and the rows in a list's file ---- */
 

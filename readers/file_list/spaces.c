@@ -40,7 +40,8 @@ static model_row model_of(const fl_table_loader *loader, const fl_csv_row *row)
         const char *extension = fl_cell_extension(row->cells[last]);
         for (int first = next; extension && first <= last; first++) {
             const char *path = join(row, first, last, loader->arena);
-            if (!path || !fl_cell_is_a_file(path, loader->root, loader->params->columns, loader->arena))
+            if (!path || !fl_cell_is_a_file(path, loader->environment, loader->root, loader->params->columns,
+                                            loader->arena))
                 continue;
             model.each[model.paths].field = first - (row->width - model.width);
             model.each[model.paths++].extension = extension;
@@ -57,7 +58,8 @@ static model_row model_of_name(const fl_table_loader *loader, const fl_csv_row *
 {
     for (int last = 0; last < FL_MIN(row->width, MOST_WORDS_OF_A_NAME); last++) {
         const char *name = join(row, 0, last, loader->arena);
-        if (name && fl_cell_is_a_file(name, loader->root, loader->params->columns, loader->arena))
+        if (name && fl_cell_is_a_file(name, loader->environment, loader->root, loader->params->columns,
+                                      loader->arena))
             return (model_row){ row->width - last, 1 };
     }
     return (model_row){ 0 };
@@ -85,8 +87,8 @@ static void join_row(const fl_table_loader *loader, fl_csv_row *row, const model
         while (extension && last < row->width && !ends_path(row->cells[last], extension))
             last++;
         const char *path = first < last && last < row->width ? join(row, first, last, loader->arena) : NULL;
-        if (path &&
-            (extension || fl_cell_is_a_file(path, loader->root, loader->params->columns, loader->arena)))
+        if (path && (extension || fl_cell_is_a_file(path, loader->environment, loader->root,
+                                                    loader->params->columns, loader->arena)))
             put_joined(row, first, last, path);
     }
 }

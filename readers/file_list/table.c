@@ -30,7 +30,7 @@ static fl_csv_row *leading_rows(const fl_table_loader *self, const fl_data_file 
 
 static bool is_a_file(const fl_table_loader *self, const char *cell)
 {
-    return fl_cell_is_a_file(cell, self->root, self->params->columns, self->arena);
+    return fl_cell_is_a_file(cell, self->environment, self->root, self->params->columns, self->arena);
 }
 
 /* A split that leaves a file's name whole counts for more than one that does not. */
@@ -158,7 +158,8 @@ fl_status fl_list_table_load(const fl_list_params *params, const fl_root *root, 
                              arena,
                              { 0, comments[params->comments], params->skip_lines.values,
                                params->skip_lines.count, !params->quotes },
-                             .err = err };
+                             .err = err,
+                             .environment = environment };
     self.dialect.delimiter = choose_delimiter(&self, file);
     *table = (fl_list_table){ file->object.real_path, .delimiter = self.dialect.delimiter };
     fl_csv_row *first;

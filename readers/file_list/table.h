@@ -10,6 +10,7 @@ typedef struct fl_table_loader {
     fl_csv_dialect dialect;
     const fl_csv_row *last_comment; /* Of those above the first row. */
     fl_error *err;
+    fl_environment *environment;
 } fl_table_loader;
 
 /* ---- paths.c ---- */

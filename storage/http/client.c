@@ -49,15 +49,20 @@ static void stop(runner *who)
     who->loop = NULL;
 }
 
-/* A rival that stalls too is replaced. If none can start, the first goes on alone. */
+static void drop_rival(race *self)
+{
+    stop(&self->rival);
+    fl_transfer_free(&self->rival.transfer);
+}
+
+/* A rival that stalls too is replaced. If it fails or cannot start, the first goes on alone. */
 static void consider_a_rival(race *self)
 {
     const fl_http_request *request = self->request;
     if (!fl_host_should_race(self->host, self->rival.loop ? &self->rival.transfer : &self->first.transfer,
                              self->rivals))
         return;
-    stop(&self->rival);
-    fl_transfer_free(&self->rival.transfer);
+    drop_rival(self);
     self->rivals++;
     if (request->read && !self->rivals_bytes && !(self->rivals_bytes = malloc(request->read->size + 1)))
         return;
@@ -73,6 +78,9 @@ static fl_status await_winner(race *self, fl_transfer **winner, fl_error *err)
     for (fl_transfer *first = &self->first.transfer, *rival = &self->rival.transfer;;) {
         struct timespec deadline = fl_timespec(fl_now() + TICK);
         sem_clockwait(&self->finished, CLOCK_MONOTONIC, &deadline);
+        if (rival->is_done &&
+            (rival->result != CURLE_OK || rival->reply.code == 429 || rival->reply.code >= 500))
+            drop_rival(self);
         if ((*winner = first->is_done ? first : rival->is_done ? rival : NULL))
             return FL_OK;
         if (request->environment && request->environment->cancelled)

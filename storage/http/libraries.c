@@ -3,6 +3,8 @@
 #include <pthread.h>
 #include <string.h>
 
+#include "base/threads.h"
+
 const fl_http_libraries *fl_lib;
 
 static const pthread_rwlock_t unlocked = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
@@ -35,6 +37,8 @@ static void load(void)
     static const char *const names[] = { FL_HTTP_FUNCTIONS(FL_LATE_NAME) NULL };
     static fl_http_libraries table;
     static fl_late_library library = { "http", names, &table };
+    /* Its first call registers a handler too, which must not happen while forks are held. */
+    fl_fork_generation();
     pthread_atfork(before_fork, fl_allow_forks, in_child);
     if (fl_late_library_load(&library, &failure) != FL_OK)
         return;

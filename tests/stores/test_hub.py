@@ -28,7 +28,14 @@ def test_every_source_gives_the_rows_on_disk_and_the_token_stays_with_the_hub(fe
 
 def test_a_file_is_resolved_once_and_again_when_its_signature_expires(feedline, hub, tree):
     def resolves():
-        return sum(request.method == "GET" and request.path.endswith(".parquet") for request in hub.requests)
+        """A request that is raced counts once."""
+        return len(
+            {
+                each.headers["range"]
+                for each in hub.requests
+                if each.method == "GET" and each.path.endswith(".parquet")
+            }
+        )
 
     expected = outcome(feedline, SOURCES["parquet"](tree))
     assert outcome(feedline, SOURCES["parquet"](URL)) == expected

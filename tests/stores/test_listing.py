@@ -95,6 +95,15 @@ def test_many_names_cost_a_listing_and_no_request_each(feedline, mock_s3, tmp_pa
     )
 
 
+def test_inspect_does_not_ask_about_each_shard_in_turn(feedline, mock_s3, tmp_path):
+    write_examples(tmp_path / "shard", [{"x": 1}])
+    mock_s3.files |= {f"{n:03}.tfrecord": (tmp_path / "shard").read_bytes() for n in range(50)}
+    mock_s3.files["notes.txt"] = b"no records"
+    found = report(feedline, "inspect", "s3://set", "--head", 0)
+    assert (found["rows"], found["files"]) == (50, 50)
+    assert sum(request.method == "HEAD" for request in mock_s3.requests) < 50
+
+
 def test_a_few_names_do_not_cost_the_listing_of_a_huge_folder(feedline, mock_s3):
     mock_s3.files |= {f"{n:05}.jpg": bytes([n % 256]) for n in range(20_000)}
     mock_s3.page = 100

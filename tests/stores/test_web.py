@@ -6,8 +6,10 @@ import numpy as np
 import pytest
 from support.certificates import self_signed
 from support.every_source import SOURCES, outcome
+from support.installing import output_of
 from support.looking import report
 from support.mock_stores import Site, etag, files_of, ranged
+from support.programs import BIN, in_own_namespaces
 from support.proxy import Server, one_in
 from support.tfrecords import write_examples
 
@@ -112,6 +114,17 @@ def test_certificates_are_checked(feedline, site, tree, tmp_path):
             )
         good.fault = lambda request: (302, {"location": f"{site.endpoint}/small.npy"}, b"")
         assert "from https to http" in feedline.attempt(job, env={"SSL_CERT_FILE": trusted}).stderr
+
+
+def test_the_systems_authorities_are_found_wherever_it_keeps_them(feedline, site, tmp_path):
+    """A wheel's libcurl knows only Debian's place."""
+    context, trusted = self_signed(tmp_path)
+    steps = [["mount", "-t", "tmpfs", "none", "/etc/ssl"], ["cp", trusted, "/etc/ssl/cert.pem"]]
+    with Site(site.files, context) as server:
+        job = feedline.job_file(small(f"{server.endpoint}/small.npy"))
+        assert "60 samples" in output_of(
+            *in_own_namespaces("-m", steps, BIN / "feedline", "run", job), env=feedline.env
+        )
 
 
 def test_a_server_without_ranges_or_head_still_serves_with_a_warning(feedline, site, tree):

@@ -52,11 +52,11 @@ class Site(Server):
 class Buckets(Server):
     """The XML API that S3 and Google share, for one bucket. `admits(request)` gives a refusal, or None."""
 
-    def __init__(self, files, page=1000):
+    def __init__(self, files, page=1000, tls=None):
         self.files, self.page, self.name = files, page, "set"
         self.admits = lambda request: None
         self._sorted = []
-        super().__init__()
+        super().__init__(tls=tls)
 
     def answer(self, request):
         bucket, _, key = request.path[1:].partition("/")
