@@ -101,5 +101,6 @@ endif()
 # What `make bench` loads into its peers' processes.
 add_library(bench_floors MODULE EXCLUDE_FROM_ALL bench/floors.c)
 add_library(bench_slow_open MODULE EXCLUDE_FROM_ALL bench/slow_open.c)
+add_executable(delay EXCLUDE_FROM_ALL bench/delay.c)
 target_link_libraries(bench_floors PRIVATE PkgConfig::jpeg)
 set_target_properties(bench_floors bench_slow_open PROPERTIES C_VISIBILITY_PRESET default)

@@ -38,14 +38,16 @@ void fl_send_byte(int connection, char byte, int descriptor)
 
 bool fl_receive_byte(int connection, char *byte, int *descriptor)
 {
+    char got;
     descriptor_space control;
-    struct msghdr message = { .msg_iov = &(struct iovec){ byte, 1 },
+    struct msghdr message = { .msg_iov = &(struct iovec){ &got, 1 },
                               .msg_iovlen = 1,
                               .msg_control = &control,
                               .msg_controllen = sizeof control };
     *descriptor = -1;
     if (recvmsg(connection, &message, MSG_CMSG_CLOEXEC) != 1)
         return false;
+    *byte = got;
     const struct cmsghdr *header = CMSG_FIRSTHDR(&message);
     if (header && header->cmsg_type == SCM_RIGHTS)
         memcpy(descriptor, CMSG_DATA(header), sizeof *descriptor);

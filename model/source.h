@@ -175,9 +175,10 @@ struct fl_source {
     int class_count;
     bool classes_are_given; /* The job has numbered them. */
 
-    int64_t block_room;     /* The bytes of the blocks that its order reads from at once. */
-    int64_t most_per_epoch; /* If above 0, a reader's cap on each shard's rows: a schema's numRows. */
-    double tokens_per_row;  /* On average and without padding; 0 if they are not tokens, or not counted. */
+    int64_t block_room;      /* The bytes of the blocks that its order reads from at once. */
+    int64_t uncounted_bytes; /* If it `lacks_counts`: the size of those files. */
+    int64_t most_per_epoch;  /* If above 0, a reader's cap on each shard's rows: a schema's numRows. */
+    double tokens_per_row;   /* On average and without padding; 0 if they are not tokens, or not counted. */
     const fl_timed_stage *stage; /* In a profile, a reader's or a cache's. */
 };
 

@@ -117,8 +117,23 @@ fl_status fl_iterator_move(fl_iterator *iterator, fl_resume position, fl_plan *f
     return FL_OK;
 }
 
+/* A request for a later epoch is set aside a moment before it is counted, so the figures could dip. */
+static void note_traffic(fl_iterator *iterator)
+{
+    fl_environment *own = &iterator->plan->environment, *giver = &fl_iterator_plan(iterator)->environment;
+    if (giver != own)
+        fl_traffic_hand_over(giver, own);
+    if (own->storage.requests == 0)
+        return;
+    fl_traffic now = fl_traffic_of(own, iterator->position.epoch);
+    now.requests = FL_MAX(now.requests, iterator->traffic.requests);
+    now.bytes = FL_MAX(now.bytes, iterator->traffic.bytes);
+    iterator->traffic = now;
+}
+
 static fl_status deliver(fl_iterator *iterator, fl_item *item, fl_batch **out, fl_error *err)
 {
+    note_traffic(iterator);
     for (int i = 0; i < FL_COUNTERS; i++)
         iterator->counters[i] += item->counters[i];
     iterator->later_misses += iterator->has_ended_an_epoch ? item->counters[FL_COUNT_MISSES] : 0;
@@ -194,6 +209,10 @@ int64_t fl_iterator_statistic(const fl_iterator *iterator, fl_statistic statisti
         [FL_STAT_RANKS] = iterator->plan->environment.process.count,
         [FL_STAT_AGREEMENT_KEY] = iterator->plan->agreement.subject,
         [FL_STAT_AGREEMENT_VALUE] = iterator->plan->agreement.seeds,
+        [FL_STAT_STORAGE_REQUESTS] = iterator->traffic.requests,
+        [FL_STAT_STORAGE_BYTES] = iterator->traffic.bytes,
+        [FL_STAT_STORAGE_RETRIES] = iterator->traffic.retries,
+        [FL_STAT_STORAGE_WAIT_MICROSECONDS] = iterator->traffic.waited / FL_MICROSECOND,
     };
     return (size_t)statistic < FL_COUNT_OF(figures) ? figures[statistic] : -1;
 }

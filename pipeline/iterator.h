@@ -2,6 +2,7 @@
 #pragma once
 
 #include "pipeline/run/executor_layer.h"
+#include "storage/remote/traffic.h"
 
 struct fl_iterator {
     fl_plan *plan;
@@ -10,6 +11,7 @@ struct fl_iterator {
     fl_resume position; /* After the last item delivered, not the last prefetched. */
     int64_t epochs;     /* To prepare, from the latest seek or restore. */
     int64_t samples, batches, counters[FL_COUNTERS];
+    fl_traffic traffic;
     bool has_ended_an_epoch;
     int64_t later_misses; /* Cache misses after the first epoch. */
     int64_t batches_per_epoch;

@@ -273,6 +273,12 @@ void fl_read_ahead_expect(fl_environment *environment, const fl_object *object)
         environment->reads_remotely = true;
 }
 
+void fl_read_ahead_fetch(fl_environment *environment, const fl_object *object, uint64_t offset, uint64_t size)
+{
+    if (environment->fetcher && object->kept && fl_object_is_remote(object))
+        fl_remote_prefetch(environment->fetcher, object, offset, size);
+}
+
 bool fl_is_scouting(void)
 {
     return fl_current_itinerary() != NULL;

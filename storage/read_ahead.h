@@ -27,6 +27,11 @@ bool fl_is_scouting(void);
  */
 void fl_read_ahead_hint(fl_environment *environment, const fl_object *object, uint64_t offset, uint64_t size);
 
+/* For bytes that planning is about to read, in an object that is kept open: if it is remote, fetch them now.
+ */
+void fl_read_ahead_fetch(fl_environment *environment, const fl_object *object, uint64_t offset,
+                         uint64_t size);
+
 /* The part of fl_read_ahead_get() that looks among the fetches, and times what it does not find. */
 FL_NODISCARD fl_status fl_read_ahead_take(fl_object_user *user, const fl_object *object, fl_read *read,
                                           bool checks, fl_error *err);

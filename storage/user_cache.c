@@ -29,8 +29,10 @@ static bool path_of(const fl_user_cache *cache, const fl_object *object, const c
 {
     fl_hash name = { 0 };
     fl_hash_text(&name, object->real_path);
-    return cache->folder && snprintf(path, PATH_MAX, "%s/%016" PRIx64 "%016" PRIx64 ".%s", cache->folder,
-                                     name.high, name.low, extension) < PATH_MAX;
+    /* Nothing would tell that such an object has been replaced. */
+    return object->stamp.version.status != FL_NO_VERSION && cache->folder &&
+           snprintf(path, PATH_MAX, "%s/%016" PRIx64 "%016" PRIx64 ".%s", cache->folder, name.high, name.low,
+                    extension) < PATH_MAX;
 }
 
 /* Make room for something new, and say whose it is. */

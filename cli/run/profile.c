@@ -85,6 +85,12 @@ void print_profile(const fl_value *root)
            " worker(s) ran for %.3f s, after %.3f s to start. The consumer waited %.3f s for data.\n",
            int_field(root, "workers"), float_field(root, "seconds"), float_field(root, "startup_seconds"),
            float_field(root, "waited_for_data_seconds"));
+    const fl_value *storage = field(root, "storage");
+    if (int_field(storage, "requests") > 0)
+        printf("Remote storage: %" PRId64 " requests, %s, %" PRId64
+               " retries. The workers waited %.3f s for it.\n",
+               int_field(storage, "requests"), fl_size_text((uint64_t)int_field(storage, "bytes")).text,
+               int_field(storage, "retries"), float_field(storage, "wait_seconds"));
     double peak = float_field(root, "peak_memory_bytes") / (1 << 20),
            shared = float_field(root, "shared_memory_bytes") / (1 << 20);
     if (peak > 0)

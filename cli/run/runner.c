@@ -11,7 +11,7 @@
 enum {
     REDRAW_MILLISECONDS = 100,
     PARTS_SHOWN = 10,
-    COUNTED = FL_STAT_CACHE_MISSES + 1
+    COUNTED = FL_STAT_STORAGE_BYTES + 1
 };
 
 typedef struct runner {
@@ -105,6 +105,9 @@ static void add_epoch(fl_value *epochs, const runner *self, double seconds, cons
     add_int(cache, "misses", in_epoch(self, FL_STAT_CACHE_MISSES));
     if (mix->first)
         add_copy(epoch, "mix", mix);
+    fl_value *storage = add_map(epoch, "storage");
+    add_int(storage, "requests", in_epoch(self, FL_STAT_STORAGE_REQUESTS));
+    add_int(storage, "bytes", in_epoch(self, FL_STAT_STORAGE_BYTES));
 }
 
 static void print_mix(const fl_value *parts)
@@ -135,6 +138,10 @@ static void print_epoch(int64_t number, const runner *self, double seconds, cons
         printf("; cache: %" PRId64 " hits, %" PRId64 " misses", hits, misses);
     if (from_disk > 0)
         printf(", %" PRId64 " of the hits from disk", from_disk);
+    if (in_epoch(self, FL_STAT_STORAGE_REQUESTS) > 0)
+        printf("; fetched %s in %" PRId64 " requests",
+               fl_size_text((uint64_t)in_epoch(self, FL_STAT_STORAGE_BYTES)).text,
+               in_epoch(self, FL_STAT_STORAGE_REQUESTS));
     printf("%s%s\n", digest ? "; digest " : "", digest ? digest : "");
     print_mix(mix);
     fflush(stdout);

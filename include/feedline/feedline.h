@@ -373,7 +373,13 @@ typedef enum fl_statistic {
     /** Ranks with the same key, unless it is 0, must have the same value, which stands for their seeds. The
      * library compares those on one machine. */
     FL_STAT_AGREEMENT_KEY = 11,
-    FL_STAT_AGREEMENT_VALUE = 12
+    FL_STAT_AGREEMENT_VALUE = 12,
+    /** Of remote stores, up to the last delivery. They include planning, and reading ahead within its epoch.
+     */
+    FL_STAT_STORAGE_REQUESTS = 13,
+    FL_STAT_STORAGE_BYTES = 14,
+    FL_STAT_STORAGE_RETRIES = 15,
+    FL_STAT_STORAGE_WAIT_MICROSECONDS = 16 /**< Added up over the workers. */
 } fl_statistic;
 
 /** A figure since the iterator was made; -1 for one that this release does not know. */

@@ -339,6 +339,9 @@ static const char *reason_against(const fl_builder *b)
         return "the job writes an output, and so reads each row once";
     if (obstacle.node)
         return mention(b, obstacle);
+    if (!b->input && b->sources.top->lacks_counts &&
+        (uint64_t)b->sources.top->uncounted_bytes > fl_cache_stage_budget(auto_cache_of(b)->params))
+        return "the remote files are beyond the budget, and would all have to be fetched to count their rows";
     return b->input ? "the source's rows come in sequence, with no fixed numbers" : NULL;
 }
 
@@ -367,6 +370,7 @@ fl_status fl_build_auto_cache(fl_builder *b)
     if (choice->reason)
         return FL_OK;
     survey self = { b, fl_environment_aside(&b->plan->environment), .sizing.source = b->sources.top };
+    self.sizing.fetcher = b->plan->environment.reads_remotely ? b->plan->environment.fetcher : NULL;
     fl_status status = fl_source_reach(self.sizing.source, FL_ENDLESS, &self.sizing.rows, b->err);
     /* A damaged file must still give the rows before its fault. */
     if (status == FL_ERR_DATA || status == FL_ERR_IO) {

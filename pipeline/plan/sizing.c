@@ -1,6 +1,7 @@
 #include "pipeline/plan/sizing.h"
 
 #include "cache/row_format.h"
+#include "storage/remote/itinerary.h"
 
 static fl_status add_row(fl_sized *total, const fl_row *row, fl_context *context)
 {
@@ -40,20 +41,43 @@ static fl_status size_row(fl_sizing *self, int64_t index, fl_row *row, fl_contex
     return status;
 }
 
+/* Scattered rows would each cost a remote block. */
+static int64_t row_to_try(const fl_sizing *self, int64_t number)
+{
+    return self->fetcher && self->source->in_blocks ? number : fl_permute(0, self->rows, number);
+}
+
+/* So that the rows do not wait for their requests one after another. */
+static void fetch_rows(const fl_sizing *self, int64_t end, fl_itinerary *itinerary, fl_context *context)
+{
+    const fl_place all = { 0 };
+    fl_itinerary_init(itinerary, self->fetcher);
+    fl_itinerary_enter(itinerary, all);
+    for (int64_t number = self->tried; number < end; number++)
+        fl_source_hint(self->source, (fl_place){ 0, row_to_try(self, number) }, context);
+    fl_itinerary_enter(NULL, all);
+    fl_itinerary_advance(itinerary, all, (fl_place){ 1 });
+}
+
 fl_status fl_sizing_sample(fl_sizing *self, int64_t rows, fl_error *err)
 {
     fl_context context = { 0 };
     fl_row row;
     fl_status status = FL_OK;
+    fl_itinerary itinerary;
+    if (self->fetcher)
+        fetch_rows(self, FL_MIN(rows, self->rows), &itinerary, &context);
     for (; self->tried < FL_MIN(rows, self->rows) && status == FL_OK; self->tried++) {
         fl_arena_reset(&context.scratch);
-        status = size_row(self, fl_permute(0, self->rows, self->tried), &row, &context);
+        status = size_row(self, row_to_try(self, self->tried), &row, &context);
         /* Any other failure is the run's to report, if it comes to that row. */
         if (status != FL_ERR_NO_MEMORY && status != FL_ERR_CANCELLED)
             status = FL_OK;
     }
     if (status != FL_OK)
         fl_fail_with(err, status, &context.error);
+    if (self->fetcher)
+        fl_itinerary_clear(&itinerary);
     fl_context_free(&context);
     return status;
 }

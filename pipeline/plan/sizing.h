@@ -13,8 +13,9 @@ typedef struct fl_sizing {
     fl_source *source;
     int64_t rows; /* The source's. */
     int step_count;
-    const fl_chain *steps; /* Each is bound to the output of the one before. */
-    fl_sized *totals;      /* Zeroed at first: one for the source, and then one for each step. */
+    const fl_chain *steps;      /* Each is bound to the output of the one before. */
+    fl_sized *totals;           /* Zeroed at first: one for the source, and then one for each step. */
+    struct fl_fetcher *fetcher; /* Only if the plan reads remote objects. */
     int64_t tried;
     int64_t unkept; /* Of the source's rows: those that no cache may store. */
 } fl_sizing;

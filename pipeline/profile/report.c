@@ -23,6 +23,7 @@ static void add_up(fl_totals *totals)
             totals->busy += time;
         }
     }
+    totals->storage_wait += totals->traffic.starved;
     totals->busy += totals->storage_wait;
 }
 
@@ -89,7 +90,12 @@ static void add_figures(fl_arena *arena, fl_value *root, const fl_totals *totals
     add_seconds(arena, waits, "storage", totals->storage_wait);
     add_seconds(arena, waits, "consumer", profile->reported.on_consumer);
     add_seconds(arena, waits, "cpu", totals->cpu_wait);
-    add_seconds(arena, waits, "work", profile->reported.idle);
+    add_seconds(arena, waits, "work", FL_MAX(profile->reported.idle - totals->traffic.starved, 0));
+    fl_value *storage = fl_value_add(arena, root, "storage", FL_VALUE_MAP);
+    fl_value_add_int(arena, storage, "requests", totals->traffic.requests);
+    fl_value_add_int(arena, storage, "bytes", totals->traffic.bytes);
+    fl_value_add_int(arena, storage, "retries", totals->traffic.retries);
+    add_seconds(arena, storage, "wait_seconds", totals->traffic.waited);
     add_memory(arena, root);
 }
 
@@ -105,7 +111,8 @@ fl_status fl_iterator_profile(const fl_iterator *iterator, char **json, fl_error
                          fl_arena_new(&arena, (size_t)profile->last_stage->number + 1, sizeof *totals.stages),
                          .workers = iterator->plan->environment.workers,
                          .misses = iterator->counters[FL_COUNT_MISSES],
-                         .later_misses = iterator->later_misses };
+                         .later_misses = iterator->later_misses,
+                         .traffic = fl_traffic_of(&iterator->plan->environment, FL_ENDLESS) };
     fl_value *root = fl_value_add(&arena, NULL, NULL, FL_VALUE_MAP);
     if (totals.stages) {
         add_up(&totals);

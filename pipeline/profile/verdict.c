@@ -104,6 +104,21 @@ static fl_verdict blame_misses(const fl_totals *totals, fl_arena *arena)
                                          percent(totals->miss_time, totals->busy), totals->misses, advice) };
 }
 
+static fl_verdict blame_storage(const fl_totals *totals, fl_arena *arena)
+{
+    bool is_remote = totals->traffic.waited > totals->storage_wait / 2;
+    const char *cache =
+        first_of_kind(totals->profile, FL_STAGE_CACHE) ? "give the cache more memory" : "add a `cache`";
+    return (fl_verdict){
+        "storage",
+        fl_arena_printf(
+            arena, "The bottleneck is storage, with %d%% of the work spent waiting for reads: %s, %s, or %s.",
+            percent(totals->storage_wait, totals->busy),
+            is_remote ? "pack small objects into shards" : "use more workers than CPUs", cache,
+            is_remote ? "run nearer to the store" : "move the data to a faster disk")
+    };
+}
+
 fl_verdict fl_judge(const fl_totals *totals, fl_arena *arena)
 {
     const fl_profile *profile = totals->profile;
@@ -127,14 +142,6 @@ fl_verdict fl_judge(const fl_totals *totals, fl_arena *arena)
     if (totals->miss_time > totals->busy / 2)
         return blame_misses(totals, arena);
     const fl_timed_stage *stage = heaviest_stage(totals);
-    if (totals->storage_wait <= weight_of(totals, stage))
-        return blame_stage(totals, stage, arena);
-    return (fl_verdict){ "storage",
-                         fl_arena_printf(
-                             arena,
-                             "The bottleneck is storage, with %d%% of the work spent waiting for reads: "
-                             "use more workers than CPUs, %s, or move the data to a faster disk.",
-                             percent(totals->storage_wait, totals->busy),
-                             first_of_kind(profile, FL_STAGE_CACHE) ? "give the cache more memory"
-                                                                    : "add a `cache`") };
+    return totals->storage_wait <= weight_of(totals, stage) ? blame_stage(totals, stage, arena)
+                                                            : blame_storage(totals, arena);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "model/profile.h"
+#include "storage/remote/traffic.h"
 
 typedef struct fl_stage_total {
     int64_t time, calls;
@@ -15,6 +16,7 @@ typedef struct fl_totals {
     int64_t busy; /* In stages or waiting on storage. */
     int workers;
     int64_t misses, later_misses; /* Delivered rows: all, and those after the iterator's first epoch. */
+    fl_traffic traffic;
 } fl_totals;
 
 typedef struct fl_verdict {

@@ -91,7 +91,7 @@ static bool may_go_on(fl_scout *self, fl_place done)
         self->next = start;
     }
     if (self->scanned >= MOST_BYTES_SCANNED) {
-        if (fl_place_precedes(segment->next, self->scan_start)) {
+        if (fl_place_precedes(done, self->scan_start)) {
             ripen(self, self->next);
             return false;
         }

@@ -51,7 +51,11 @@ static void give_evidence(void *giver, fl_evidence_wanted wanted, fl_evidence *e
     const fl_environment *environment = self->cached.link.environment;
     if (wanted.former)
         evidence->former = fingerprint_of(self, FL_IDENTITY_STAMPS, environment);
-    fl_cache_keys_gather(&self->cached.keys, environment->workers, wanted.samples, evidence, stamps);
+    /* Each sample is a request, and of rows in blocks one for a whole block. */
+    bool is_remote = environment->reads_remotely;
+    fl_cache_keys_gather(&self->cached.keys, FL_MAX(environment->workers, is_remote ? FL_MAX_SAMPLES : 1),
+                         wanted.samples && !(is_remote && self->cached.keys.beneath->in_blocks), evidence,
+                         stamps);
 }
 
 /* The ops go by the columns' names, and the records by their types. */

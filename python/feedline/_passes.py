@@ -22,10 +22,14 @@ from ._runner import (
     BATCHES_PER_EPOCH,
     DISK_HITS,
     ERRORS,
+    FETCHED_BYTES,
     MEMORY_HITS,
     MISSES,
     RANKS,
+    REQUESTS,
+    RETRIES,
     SAMPLES,
+    WAITED_MICROSECONDS,
     Runner,
     State,
     is_within_epoch,
@@ -322,11 +326,17 @@ class Pass(Generic[T]):
                 "misses": counts[MISSES],
             },
             **({"mix": parts} if parts else {}),
+            "storage": {
+                "requests": counts[REQUESTS],
+                "bytes": counts[FETCHED_BYTES],
+                "retries": counts[RETRIES],
+                "wait_seconds": counts[WAITED_MICROSECONDS] / 1e6,
+            },
         }
 
 
 def counts_of(runner: Runner) -> list[int]:
-    return [runner.native.statistic(number) for number in range(MISSES + 1)]
+    return [runner.native.statistic(number) for number in range(WAITED_MICROSECONDS + 1)]
 
 
 def as_arrays(columns: tuple[Column, ...], runner: Runner) -> list[Array]:

@@ -7,6 +7,7 @@
 #include "readers/file_list/list.h"
 #include "storage/proof.h"
 #include "storage/read_ahead.h"
+#include "storage/remote/recheck.h"
 
 typedef struct file_list {
     fl_source source;
@@ -18,6 +19,8 @@ typedef struct file_list {
     /* The above is a copy of the snapshot's, and these are each plan's own. */
     fl_environment *environment;
     atomic_bool *confirmed; /* With an older listing: for each row, whether its files are known to match. */
+    int file_columns;
+    bool has_rechecked;
 } file_list;
 
 static fl_object file_at(const file_list *self, int slot, int64_t index)
@@ -88,9 +91,23 @@ static fl_status list_reach(fl_source *source, int64_t wanted, int64_t *count, f
 }
 
 /* The list counts by what it says, so saving it again outdates no cache. */
+static fl_object file_of_row(const void *list, int64_t index, int number)
+{
+    const file_list *self = list;
+    int slot = 0;
+    while (!self->columns[slot].files || number-- > 0)
+        slot++;
+    return file_at(self, slot, index);
+}
+
 static void list_identity(const fl_source *source, fl_identity kind, fl_hash *hash)
 {
-    const file_list *self = (const file_list *)source;
+    file_list *self = (file_list *)source;
+    if (kind == FL_IDENTITY_CONTENT && source->may_be_outdated && !self->has_rechecked) {
+        self->has_rechecked = true;
+        fl_recheck_remote_files((fl_row_files){ self, self->rows, self->file_columns, file_of_row },
+                                self->environment, self->confirmed);
+    }
     if (kind != FL_IDENTITY_LISTING)
         fl_hash_text(hash, self->root->real);
     for (int slot = 0; slot < source->schema.count; slot++) {
@@ -292,7 +309,15 @@ static fl_status list_open(const void *params, fl_source *const *jobs, fl_enviro
         !(self->confirmed = fl_arena_new(&environment->arena, (size_t)self->rows, sizeof *self->confirmed)))
         return fl_fail_memory(err);
     self->environment = environment;
-    return fl_read_ahead_join(environment, err);
+    status = fl_read_ahead_join(environment, err);
+    for (int slot = 0; slot < self->source.schema.count && self->rows > 0; slot++) {
+        if (self->columns[slot].files) {
+            const fl_object first = file_at(self, slot, 0);
+            fl_read_ahead_expect(environment, &first);
+            self->file_columns++;
+        }
+    }
+    return status;
 }
 
 static const fl_def column_entry = {

@@ -9,6 +9,7 @@
 #include "readers/image_folder/listing.h"
 #include "storage/proof.h"
 #include "storage/read_ahead.h"
+#include "storage/remote/recheck.h"
 
 typedef struct image_folder {
     fl_source source;
@@ -18,6 +19,7 @@ typedef struct image_folder {
     /* With a listing that is older than the plan: */
     atomic_bool *confirmed; /* For each file, whether it has been seen to be as listed. */
     atomic_bool has_warned;
+    bool has_rechecked;
 } image_folder;
 
 static bool note_check(image_folder *self, int64_t index, bool is_unchanged)
@@ -103,9 +105,19 @@ static fl_status folder_reach(fl_source *source, int64_t wanted, int64_t *count,
     return FL_OK;
 }
 
+static fl_object file_at(const void *listing, int64_t index, int number)
+{
+    return fl_listing_file(listing, index);
+}
+
 static void folder_identity(const fl_source *source, fl_identity kind, fl_hash *hash)
 {
-    const image_folder *self = (const image_folder *)source;
+    image_folder *self = (image_folder *)source;
+    if (kind == FL_IDENTITY_CONTENT && source->may_be_outdated && !self->has_rechecked) {
+        self->has_rechecked = true;
+        fl_recheck_remote_files((fl_row_files){ self->listing, self->listing->count, 1, file_at },
+                                self->environment, self->confirmed);
+    }
     if (kind != FL_IDENTITY_LISTING) {
         fl_hash_text(hash, self->listing->root.real);
         fl_hash_text(hash, self->params->with_path ? self->listing->root.prefix : NULL);

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "formats/mindrecord/index.h"
+#include "storage/folder_memo.h"
 #include "storage/read_ahead.h"
 
 enum {
@@ -102,7 +103,7 @@ static fl_status use_index_of(locator *self, const char *path, fl_error *err)
     snprintf(name, sizeof name, "%s" FL_MIND_INDEX_SUFFIX, path);
     self->index_path = (fl_path){ self->user->environment, name };
     fl_object_info info;
-    fl_status status = fl_stat(self->index_path, &info, err);
+    fl_status status = fl_stat_as_listed(self->index_path, &info, err);
     if (status == FL_OK)
         status =
             info.kind == FL_OBJECT_FILE ? fl_file_open(self->index_path, &self->index, err) : FL_ERR_DATA;

@@ -3,6 +3,12 @@
 #include <stdlib.h>
 
 #include "base/threads.h"
+#include "storage/read_ahead.h"
+
+enum {
+    SHORTEST_GUESS = 4 << 10,
+    LONGEST_GUESS = 256 << 10
+};
 
 /* A footer while it is read. */
 typedef struct opened {
@@ -72,6 +78,9 @@ static fl_status open_footer(opened *self, fl_parquet_dataset *dataset, fl_parqu
     fl_span bytes;
     if (storage->environment->cancelled)
         return fl_fail(err, FL_ERR_CANCELLED, "cancelled");
+    /* Most often, one request for the end of a remote file gives its footer and its offset indexes. */
+    uint64_t guess = FL_MIN(FL_MAX(end / 1024, SHORTEST_GUESS), FL_MIN(end, LONGEST_GUESS));
+    fl_read_ahead_fetch(storage->environment, file->listed->object, end - guess, guess);
     fl_status status = end < sizeof tail
                            ? FL_OK
                            : fl_parquet_read(&self->reader, file,

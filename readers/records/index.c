@@ -6,6 +6,7 @@
 
 #include "base/threads.h"
 #include "readers/records/boundaries.h"
+#include "storage/read_ahead.h"
 
 enum {
     /* Of remote files that are counted side by side. */
@@ -209,6 +210,15 @@ fl_status fl_record_index_reach(fl_record_index *index, int64_t wanted, int64_t 
     int64_t rows = index->rows;
     *count = FL_MIN(wanted, rows);
     return status;
+}
+
+void fl_record_index_expect(const fl_record_index *index, int64_t rows, uint64_t bytes)
+{
+    const fl_chunk *first = fl_record_index_find(index, 0);
+    uint64_t record = first->size / first->count;
+    if (!first->is_block && !first->fault)
+        fl_read_ahead_fetch(index->storage.environment, first->file->object, 0,
+                            fl_round_up(FL_MIN((uint64_t)rows * record, bytes + record), FL_CHUNK_BYTES));
 }
 
 fl_chunk *fl_record_index_find(const fl_record_index *index, int64_t row)

@@ -49,6 +49,9 @@ static inline bool fl_record_index_has_blocks(const fl_record_index *index)
 FL_NODISCARD fl_status fl_record_index_reach(fl_record_index *index, int64_t wanted, int64_t *count,
                                              fl_error *err);
 
+/* The first row has been reached, and so many will be read, or so many bytes. Remote ones are fetched now. */
+void fl_record_index_expect(const fl_record_index *index, int64_t rows, uint64_t bytes);
+
 /* The chunk of a row that has been reached. */
 fl_chunk *fl_record_index_find(const fl_record_index *index, int64_t row);
 

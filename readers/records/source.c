@@ -175,6 +175,8 @@ fl_status fl_record_source_open(fl_record_source *self, const fl_container *cont
     self->source.lacks_counts = self->index->storage.lacks_indexes;
     for (int i = 0; i < self->index->listing.count; i++)
         self->source.reads_forwards |= fl_reads_forwards(&self->index->listing.files[i]);
+    for (int i = 0; self->source.lacks_counts && i < self->index->listing.count; i++)
+        self->source.uncounted_bytes += self->index->listing.files[i].object->stamp.size;
     self->verdicts =
         fl_arena_new(&environment->arena, (size_t)self->index->listing.count, sizeof *self->verdicts);
     return self->verdicts ? FL_OK : fl_fail_memory(err);

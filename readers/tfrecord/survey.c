@@ -226,6 +226,8 @@ static fl_status read_records(surveyor *s, fl_record_reader *reader, bool needs_
         fl_status status = fl_record_index_reach(reader->index, row + 1, &reached, err);
         if (status != FL_OK || reached == row)
             return status;
+        if (row == 1) /* One record is often enough. */
+            fl_record_index_expect(reader->index, usual_sample.records, usual_sample.bytes);
         fl_arena_reset(&s->scratch);
         fl_record record;
         fl_error fault;

@@ -4,8 +4,10 @@
 #include "formats/tar_index.h"
 #include "formats/tar_samples.h"
 #include "readers/webdataset/archive.h"
+#include "storage/folder_memo.h"
 
 #define LONGEST_INDEX ((size_t)1 << 30)
+#define HEADER_BYTES (UINT64_C(4) << 10)
 
 /* By the name that the job gives, since a hub's cache links each file to a blob with no name. */
 static fl_status find(const fl_object *archive, fl_environment *environment, const char *start,
@@ -19,7 +21,10 @@ static fl_status find(const fl_object *archive, fl_environment *environment, con
         const char *name = fl_arena_printf(arena, "%s%.*s" FL_INDEX_EXTENSION,
                                            fl_is_absolute(path) ? "" : start, lengths[i], path);
         fl_object_info info = { 0 };
-        status = name ? fl_stat_optional((fl_path){ environment, name }, &info, err) : fl_fail_memory(err);
+        if (!name)
+            return fl_fail_memory(err);
+        status = fl_stat_as_listed((fl_path){ environment, name }, &info, err);
+        status = info.kind == FL_OBJECT_MISSING ? FL_OK : fl_cannot("read", name, status, err);
         *out = info.kind == FL_OBJECT_FILE ? name : NULL;
     }
     return status;
@@ -38,6 +43,15 @@ static bool has_sample(fl_tar_input input, const fl_tar_index *index, size_t num
     return found.after == FL_TAR_MEMBER && found.next_data > bounds[1] && found.next_data <= bounds[2];
 }
 
+/* The headers of a remote sample mostly lie at its two ends, which are so fetched together. */
+static void fetch_ends(const fl_tar_index *index, size_t number, fl_object_user *user,
+                       const fl_record_file *file)
+{
+    for (size_t i = number; i <= FL_MIN(number + 1, index->count); i++)
+        fl_read_ahead_fetch(user->environment, file->object,
+                            index->bounds[i] - FL_MIN(index->bounds[i], HEADER_BYTES), 2 * HEADER_BYTES);
+}
+
 /* Each row checks its own sample. This is against samples that no row would stand for, and saves bad rows. */
 static fl_status check(const fl_tar_index *index, fl_object_user *user, const fl_record_file *file,
                        fl_arena *arena, fl_error *err)
@@ -46,6 +60,8 @@ static fl_status check(const fl_tar_index *index, fl_object_user *user, const fl
     if (!archive)
         return fl_fail_memory(err);
     fl_tar_input input = fl_archive_input(archive);
+    fetch_ends(index, index->count / 2, user, file);
+    fetch_ends(index, index->count - (index->count > 0), user, file);
     bool matches = has_sample(input, index, index->count / 2) &&
                    (index->count <= 2 || has_sample(input, index, index->count - 1));
     for (size_t i = 0; i < index->count; i++)

@@ -53,6 +53,8 @@ static fl_status read_samples(fl_record_reader *reader, fl_sample_survey *survey
         fl_status status = fl_record_index_reach(reader->index, row + 1, &count, err);
         if (status != FL_OK || count <= row)
             return status;
+        if (row == 0)
+            fl_record_index_expect(reader->index, MOST_SAMPLES, MOST_BYTES);
         fl_record record;
         fl_error fault;
         status = fl_record_read(reader, row, &survey->arena, &record, &fault);

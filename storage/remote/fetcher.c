@@ -7,9 +7,10 @@
 enum {
     FEWEST_THREADS = 128,
     THREADS_PER_WORKER = 64,
+    LEAST_IN_FLIGHT = 32 << 20,
+    IN_FLIGHT_PER_WORKER = 16 << 20,
     /* A shuffle by files counts a window of 64 MiB at once, and reads a little beyond it in each file. */
     LOOSE_BYTES = 160 << 20,
-    SPARE_BYTES = 8 << 20,
     SMALLEST_EXCHANGED = 32 << 10
 };
 
@@ -32,7 +33,8 @@ void fl_fetcher_init(fl_fetcher *self, fl_environment *environment)
 /* Meeting other processes may take a moment, but only the first range waits for it with the lock held. */
 static fl_exchange *exchange_for(fl_fetcher *self, const fl_range *range)
 {
-    if (!range->is_unhinted || fl_range_size(range) < SMALLEST_EXCHANGED)
+    if (!range->is_unhinted || fl_range_size(range) < SMALLEST_EXCHANGED ||
+        range->object.stamp.version.status == FL_NO_VERSION)
         return NULL;
     if (!self->has_tried_exchange)
         self->exchange = fl_exchange_join(&range->object);
@@ -46,7 +48,8 @@ static fl_status fetch(fl_environment *environment, const fl_range *range, fl_ex
                        fl_error *err)
 {
     const fl_object *object = &range->object;
-    fl_read read = { range->memory->bytes, range->from, (size_t)fl_range_size(range) };
+    fl_read read = { range->bytes, range->from, (size_t)fl_range_size(range) };
+    fl_buffer_touch(read.bytes, read.size);
     if (exchange && fl_exchange_take(exchange, object, &read, &environment->cancelled))
         return FL_OK;
     fl_object_user user = { environment };
@@ -107,32 +110,30 @@ static void *serve(void *argument)
         self->unserved++;
         next->users++;
         read_queued(self, next);
-        fl_range_leave(next);
+        fl_ranges_leave(&self->ranges, next);
         self->unserved--;
     }
     pthread_mutex_unlock(&self->lock);
     return NULL;
 }
 
-/* In eighths of an octave, so that the block of one range fits another of about its size. */
-static size_t memory_for(const fl_range *range)
+/* Short ranges need many requests at once. With as many long ones, the first would only come later. */
+static bool needs_thread(const fl_fetcher *self, const fl_range *range)
 {
-    size_t size = (size_t)fl_range_size(range), step = (size_t)1 << (63 - __builtin_clzll(size | 8) - 3);
-    return FL_MIN(fl_round_up(size, step), FL_LARGEST_FETCH);
+    int64_t most_bytes = LEAST_IN_FLIGHT + (int64_t)IN_FLIGHT_PER_WORKER * self->environment->workers;
+    return self->unserved > 0 && self->thread_count < self->most_threads &&
+           self->thread_count * fl_range_size(range) < most_bytes;
 }
 
 bool fl_fetcher_start(fl_fetcher *self, fl_range *range)
 {
-    if (!self->pool)
-        self->pool = fl_pool_create(SPARE_BYTES);
-    fl_ranges_merge(&self->ranges, range, FL_LARGEST_FETCH);
-    fl_block *memory = self->pool ? fl_pool_take(self->pool, memory_for(range)) : NULL;
-    if (!memory) {
+    fl_ranges_merge(&self->ranges, range);
+    if (!fl_ranges_queue(&self->ranges, range)) {
         fl_ranges_drop(&self->ranges, range);
         return false;
     }
-    fl_ranges_queue(&self->ranges, range, memory);
-    if (++self->unserved > 0 && self->thread_count < self->most_threads &&
+    self->unserved++;
+    if (needs_thread(self, range) &&
         fl_thread_start(&self->threads[self->thread_count], serve, self, NULL) == FL_OK) {
         self->thread_count++;
         self->unserved--;
@@ -170,6 +171,7 @@ void fl_fetcher_trim(fl_fetcher *self)
 void fl_fetcher_end_scans(fl_fetcher *self)
 {
     trim_to(self, 0);
+    fl_buffers_shrink(&self->ranges.buffers);
     if (self->exchange && self->exchange_users == 0) {
         fl_exchange_leave(self->exchange);
         self->exchange = NULL;
@@ -199,7 +201,6 @@ void fl_fetcher_close(fl_fetcher *self)
     for (int i = 0; i < self->thread_count; i++)
         pthread_join(self->threads[i], NULL);
     fl_fetcher_end_scans(self);
-    fl_pool_close(self->pool);
     pthread_cond_destroy(&self->work);
     pthread_cond_destroy(&self->arrived);
     pthread_mutex_destroy(&self->lock);

@@ -9,9 +9,6 @@
 #include "storage/remote/exchange.h"
 #include "storage/remote/ranges.h"
 
-/* Of one request. With a memory block's header, it fills two huge pages. */
-#define FL_LARGEST_FETCH ((UINT64_C(4) << 20) - 4096)
-
 #define FL_MOST_FETCH_THREADS 512
 
 typedef struct fl_epoch_traffic {
@@ -28,7 +25,6 @@ typedef struct fl_fetcher {
     pthread_cond_t work, arrived;
     fl_ranges ranges;
     fl_holder loose;
-    fl_pool *pool;
     fl_error failure;            /* Of the last range that failed. */
     fl_epoch_traffic traffic[4]; /* Of hinted ranges, by the epoch that first needs them. */
 

@@ -49,7 +49,7 @@ void fl_itinerary_add(fl_itinerary *self, const fl_object *object, uint64_t offs
         if (!range || range->from > at) {
             const fl_range *before = fl_ranges_last(ranges, object, from, at);
             from = before ? before->to : from;
-            to = FL_MIN(range ? range->from : to, from + FL_LARGEST_FETCH);
+            to = FL_MIN(range ? range->from : to, from + FL_LARGEST_BUFFER);
             if (!(range = fl_ranges_add(ranges, &self->ranges, object, from, to)))
                 break;
             range->first_due = self->item;
@@ -69,16 +69,15 @@ static bool has_bytes_left(const fl_range *range)
     return range->is_unhinted && range->hinted + trailer < range->to - range->from;
 }
 
-static bool release_one(fl_itinerary *self, fl_place done)
+static void release_before(fl_itinerary *self, fl_place done)
 {
-    fl_range *oldest = TAILQ_FIRST(&self->ranges.all);
-    if (!oldest || !fl_place_precedes(oldest->last_due, done))
-        return false;
-    if (has_bytes_left(oldest))
-        fl_range_hand_to(oldest, &self->fetcher->loose);
-    else
-        fl_fetcher_drop(self->fetcher, oldest);
-    return true;
+    for (fl_range *oldest;
+         (oldest = TAILQ_FIRST(&self->ranges.all)) && fl_place_precedes(oldest->last_due, done);) {
+        if (has_bytes_left(oldest))
+            fl_range_hand_to(oldest, &self->fetcher->loose);
+        else
+            fl_fetcher_drop(self->fetcher, oldest);
+    }
 }
 
 fl_backlog fl_itinerary_advance(fl_itinerary *self, fl_place done, fl_place ripe)
@@ -89,17 +88,11 @@ fl_backlog fl_itinerary_advance(fl_itinerary *self, fl_place done, fl_place ripe
     int64_t window = fetcher->environment->block_room, backlog = FL_MAX(window, LEAST_BACKLOG);
     int64_t room = FL_MAX(2 * window, LEAST_ROOM + (int64_t)ROOM_PER_WORKER * fetcher->environment->workers);
     pthread_mutex_lock(&fetcher->lock);
-    /* One range goes for each that comes, which can then have its memory. */
+    release_before(self, done);
     fl_range *next;
-    for (bool goes_on = true; goes_on;) {
-        goes_on = release_one(self, done);
-        next = TAILQ_FIRST(&own->wanted);
-        if (next && own->held_bytes < room &&
-            (own->wanted_bytes >= backlog || fl_place_precedes(next->first_due, ripe))) {
-            fl_fetcher_start(fetcher, next);
-            goes_on = true;
-        }
-    }
+    while ((next = TAILQ_FIRST(&own->wanted)) && own->held_bytes < room &&
+           (own->wanted_bytes >= backlog || fl_place_precedes(next->first_due, ripe)))
+        fl_fetcher_start(fetcher, next);
     fl_fetcher_trim(fetcher);
     fl_backlog left = { !next, own->wanted_bytes >= backlog, next ? next->first_due : done };
     pthread_mutex_unlock(&fetcher->lock);

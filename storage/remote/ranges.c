@@ -66,12 +66,12 @@ fl_range *fl_ranges_add(fl_ranges *ranges, fl_holder *holder, const fl_object *o
     return range;
 }
 
-static bool absorb(fl_ranges *ranges, fl_range *range, fl_range *other, uint64_t most)
+static bool absorb(fl_ranges *ranges, fl_range *range, fl_range *other)
 {
     if (!other || other->state != FL_RANGE_WANTED || other->holder != range->holder)
         return false;
     uint64_t from = FL_MIN(range->from, other->from), to = FL_MAX(range->to, other->to);
-    if (to - from > most)
+    if (to - from > FL_LARGEST_BUFFER)
         return false;
     if (fl_place_precedes(range->last_due, other->last_due)) {
         range->last_due = other->last_due;
@@ -87,25 +87,27 @@ static bool absorb(fl_ranges *ranges, fl_range *range, fl_range *other, uint64_t
     return true;
 }
 
-void fl_ranges_merge(fl_ranges *ranges, fl_range *range, uint64_t most)
+void fl_ranges_merge(fl_ranges *ranges, fl_range *range)
 {
     const fl_object *object = &range->object;
-    while (absorb(ranges, range, fl_ranges_first(ranges, object, range->to, range->to + LONGEST_GAP), most))
+    while (absorb(ranges, range, fl_ranges_first(ranges, object, range->to, range->to + LONGEST_GAP)))
         continue;
-    while (absorb(ranges, range,
-                  fl_ranges_last(ranges, object, range->from - FL_MIN(range->from, LONGEST_GAP), range->from),
-                  most))
+    while (
+        absorb(ranges, range,
+               fl_ranges_last(ranges, object, range->from - FL_MIN(range->from, LONGEST_GAP), range->from)))
         continue;
 }
 
-void fl_ranges_queue(fl_ranges *ranges, fl_range *range, fl_block *memory)
+bool fl_ranges_queue(fl_ranges *ranges, fl_range *range)
 {
+    if (!(range->bytes = fl_buffer_take(&ranges->buffers, (size_t)fl_range_size(range))))
+        return false;
     TAILQ_REMOVE(&range->holder->wanted, range, in_line);
     TAILQ_INSERT_TAIL(&ranges->queue, range, in_line);
     range->holder->wanted_bytes -= fl_range_size(range);
     range->holder->held_bytes += fl_range_size(range);
     range->state = FL_RANGE_QUEUED;
-    range->memory = memory;
+    return true;
 }
 
 static void leave_holder(fl_range *range)
@@ -126,11 +128,11 @@ void fl_range_hand_to(fl_range *range, fl_holder *holder)
     *(range->state == FL_RANGE_WANTED ? &holder->wanted_bytes : &holder->held_bytes) += fl_range_size(range);
 }
 
-void fl_range_leave(fl_range *range)
+void fl_ranges_leave(fl_ranges *ranges, fl_range *range)
 {
     if (--range->users > 0 || range->holder)
         return;
-    fl_block_release(range->memory);
+    fl_buffer_release(&ranges->buffers, range->bytes, (size_t)fl_range_size(range));
     free(range);
 }
 
@@ -143,5 +145,5 @@ void fl_ranges_drop(fl_ranges *ranges, fl_range *range)
     tdelete(range, &ranges->tree, compare);
     leave_holder(range);
     range->users++;
-    fl_range_leave(range);
+    fl_ranges_leave(ranges, range);
 }

@@ -3,8 +3,8 @@
 
 #include <sys/queue.h>
 
-#include "base/block.h"
 #include "storage/object.h"
+#include "storage/remote/buffers.h"
 
 typedef enum fl_range_state {
     FL_RANGE_WANTED, /* It has no memory yet, and may still be merged with its neighbours. */
@@ -27,7 +27,7 @@ typedef struct fl_range {
     fl_object object; /* Known by the addresses of its path and its root. */
     uint64_t from, to;
     fl_range_state state;
-    fl_block *memory;
+    char *bytes;
     fl_status failure;
     int users;         /* Threads that go on with it after letting go of the lock. */
     fl_holder *holder; /* NULL once it has been dropped. */
@@ -38,13 +38,15 @@ typedef struct fl_range {
     uint64_t hinted;
 
     /* If it was asked for without a hint: how long a sequence of reads had led up to it. */
-    bool is_unhinted;
+    bool is_unhinted,
+        is_foreseen; /* The latter by a caller who knows what it needs, so it starts no sequence. */
     uint64_t run;
 } fl_range;
 
 typedef struct fl_ranges {
     void *tree;
     fl_range_list queue;
+    fl_buffers buffers;
 } fl_ranges;
 
 static inline int64_t fl_range_size(const fl_range *range)
@@ -62,15 +64,16 @@ fl_range *fl_ranges_last(const fl_ranges *ranges, const fl_object *object, uint6
 fl_range *fl_ranges_add(fl_ranges *ranges, fl_holder *holder, const fl_object *object, uint64_t from,
                         uint64_t to);
 
-/* Have a wanted range take in its holder's wanted neighbours, across short gaps, up to `most` bytes. */
-void fl_ranges_merge(fl_ranges *ranges, fl_range *range, uint64_t most);
+/* Have a wanted range take in its holder's wanted neighbours, across short gaps, as far as one buffer holds.
+ */
+void fl_ranges_merge(fl_ranges *ranges, fl_range *range);
 
-/* A wanted range goes to the end of the queue, with `memory`. */
-void fl_ranges_queue(fl_ranges *ranges, fl_range *range, fl_block *memory);
+/* A wanted range gets its memory, and goes to the end of the queue. False when memory runs out. */
+bool fl_ranges_queue(fl_ranges *ranges, fl_range *range);
 
 /* Make it the last of a holder's to go. A wanted range stays with its own. */
 void fl_range_hand_to(fl_range *range, fl_holder *holder);
 
 /* It is freed once it has no users. */
 void fl_ranges_drop(fl_ranges *ranges, fl_range *range);
-void fl_range_leave(fl_range *range);
+void fl_ranges_leave(fl_ranges *ranges, fl_range *range);

@@ -13,6 +13,8 @@ enum {
     MOST_AT_ONCE = 16 << 20
 };
 
+#define FORESEEN UINT64_MAX /* In place of a run. */
+
 /* Have loose ranges fill the gaps. They end where other processes' do, for the exchange. */
 static void ask_for(fl_fetcher *fetcher, const fl_object *object, uint64_t from, uint64_t to, uint64_t run)
 {
@@ -24,6 +26,7 @@ static void ask_for(fl_fetcher *fetcher, const fl_object *object, uint64_t from,
             if (!range)
                 break;
             range->is_unhinted = true;
+            range->is_foreseen = run == FORESEEN;
             range->run = run + (at - from);
             if (!fl_fetcher_start(fetcher, range))
                 break;
@@ -35,13 +38,22 @@ static void ask_for(fl_fetcher *fetcher, const fl_object *object, uint64_t from,
     fl_fetcher_trim(fetcher);
 }
 
+void fl_remote_prefetch(fl_fetcher *fetcher, const fl_object *object, uint64_t offset, uint64_t size)
+{
+    pthread_mutex_lock(&fetcher->lock);
+    ask_for(fetcher, object, offset, FL_MIN(offset + size, (uint64_t)object->stamp.size), FORESEEN);
+    pthread_mutex_unlock(&fetcher->lock);
+}
+
 /* How long a sequence of unhinted reads has led to `at`. `found` has that byte, or is NULL. */
 static uint64_t run_before(const fl_fetcher *fetcher, const fl_object *object, const fl_range *found,
                            uint64_t at)
 {
     if (!found)
         found = fl_ranges_last(&fetcher->ranges, object, at - FL_MIN(at, LONGEST_STEP), at);
-    return found && found->holder == &fetcher->loose ? found->run + FL_MIN(at, found->to) - found->from : 0;
+    return found && found->holder == &fetcher->loose && !found->is_foreseen
+               ? found->run + FL_MIN(at, found->to) - found->from
+               : 0;
 }
 
 /* It moves on in steps, or each short read would add a request as short. */
@@ -102,13 +114,13 @@ static fl_status copy_from(fl_fetcher *fetcher, const fl_object_user *user, fl_r
     if (status == FL_OK) {
         uint64_t at = read->offset + read->got, size = FL_MIN(end, range->to) - at;
         pthread_mutex_unlock(&fetcher->lock);
-        memcpy((char *)read->bytes + read->got, range->memory->bytes + (at - range->from), size);
+        memcpy((char *)read->bytes + read->got, range->bytes + (at - range->from), size);
         read->got += size;
         pthread_mutex_lock(&fetcher->lock);
     } else if (status != FL_ERR_DATA) {
         status = fl_fail_with(err, status, &fetcher->failure);
     }
-    fl_range_leave(range);
+    fl_ranges_leave(&fetcher->ranges, range);
     return status;
 }
 

@@ -3,6 +3,9 @@
 
 #include "storage/remote/fetcher.h"
 
+/* Begin to fetch these bytes of an object that is kept open, as loose ranges. */
+void fl_remote_prefetch(fl_fetcher *fetcher, const fl_object *object, uint64_t offset, uint64_t size);
+
 /*
  * As fl_object_read(). In an object that is kept open, a read that was not hinted leaves a loose range. Reads
  * that follow each other closely are taken for a sequence, which is fetched ahead, as it is for a user with a

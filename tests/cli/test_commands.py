@@ -23,7 +23,8 @@ def test_the_report_is_one_json_object_and_a_pipe_gets_no_progress(feedline, job
     epochs = json.loads(result.stdout)["epochs"]
     assert all(epoch.pop("seconds") > 0 for epoch in epochs)
     cache = {"memory_hits": 0, "disk_hits": 0, "misses": 0}
-    assert epochs == [{"samples": 5, "batches": 3, "errors": 0, "cache": cache}] * 2
+    storage = {"requests": 0, "bytes": 0}
+    assert epochs == [{"samples": 5, "batches": 3, "errors": 0, "cache": cache, "storage": storage}] * 2
 
 
 def test_the_digest_covers_type_shape_bytes_and_order(feedline, tmp_path):

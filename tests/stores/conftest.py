@@ -3,6 +3,7 @@ from pathlib import Path
 import pytest
 from support.every_source import tree  # noqa: F401
 from support.stores import *  # noqa: F403
+from support.twins import twins  # noqa: F401
 
 
 @pytest.fixture(autouse=True)
