@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 from support.annotated import ANNOTATE, job, points_of, record, rows_of
-from support.images import assert_same
+from support.images import assert_same, encode
 from support.scenes import BOXES, LABELS, assert_boxes_fit, classes_seen, scene_mask
 
 PREPARE = [ANNOTATE, "decode"]
@@ -275,3 +275,30 @@ def test_boxes_in_the_wrong_unit_stop_the_job_whatever_on_error_says(feedline):
     # One wrong box among sound ones is the row's fault, and a box may reach a little past the edge.
     assert feedline.run(job_of([fractions[0], BOXES[1]], make))[0]["samples"] == 1
     assert feedline.run(job_of([[0.5, 0.5, 1.1, 1.02]], make, CROP))[0]["samples"] == 2
+
+
+@pytest.mark.parametrize("size", [(1, 1), (2, 90)], ids=str)
+@pytest.mark.parametrize("objects", [0, 1])
+def test_the_smallest_images_and_a_dataset_with_no_object_get_through(feedline, size, objects):
+    ones = np.ones(size, np.uint8)
+    row = record(
+        objects,
+        image=encode(ones, "PNG"),
+        mask=encode(ones, "PNG"),
+        boxes=np.float32([0, 0, size[1], size[0]] * objects),
+        instances=ones.tobytes() * objects,
+    )
+    stages = [
+        {"random_perspective": 1},
+        "random_iou_crop",
+        "random_zoom_out",
+        {"scale_jitter": 8},
+        {"resize": {"max_size": 5}},
+        {"letterbox": 6},
+        {"mosaic": {"size": 7, "center": [0, 1]}},
+        {"batch": {"batch_size": 40, "ragged": ["boxes", "labels", "instances", "points"]}},
+    ]
+    (batch,) = rows_of(feedline.items(job(feedline, [row] * 40, *PREPARE, *stages, size=size)))
+    count = len(batch["boxes"])
+    assert batch["instances"].shape == (count, 7, 7) and batch["points"].shape == (count, 3, 3)
+    assert batch["mask"].shape == (40, 7, 7, 1) and (count > 0) == (objects > 0)

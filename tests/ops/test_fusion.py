@@ -32,6 +32,7 @@ def random_geometry(rng):
     border = {
         "padding": rng.randint(0, 5),
         "padding_mode": rng.choice(["constant", "edge", "reflect", "symmetric"]),
+        "fill_value": rng.randrange(256),
     }
     corner = [rng.randint(0, side - 4) for side in size]
     return rng.choice(
@@ -40,6 +41,8 @@ def random_geometry(rng):
             [{"resize": {"size": size, **resampling}}, {"crop": {"coordinates": corner, "size": 4}}],
             [{"random_resized_crop": {"size": size, **resampling}}],
             [{"center_crop": size}],
+            [{"letterbox": {"size": size, "fill_value": border["fill_value"], **resampling}}],
+            [{"pad": {"padding": [rng.randint(0, 9) for _ in range(4)], "fill_value": border["fill_value"]}}],
             [{"random_crop": {"size": [rng.randint(4, 30), size[1]], "pad_if_needed": True, **border}}],
             [rng.choice(["horizontal_flip", "vertical_flip"])],
             [rng.choice(["random_horizontal_flip", "random_vertical_flip"])],
