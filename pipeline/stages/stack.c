@@ -40,10 +40,13 @@ static fl_stack_entry entry_at(const fl_stack *stack, int64_t number)
                : (fl_stack_entry){ stack->reader_of_many, number == 0 ? stack->key.index : -1, 1 };
 }
 
-/* Only a large column is worth a second block. The schema may know its type before any row has told it. */
+/* Beside uneven columns, only a large one is worth a second block. The schema may tell what no row has yet.
+ */
 static fl_type type_in_place(const fl_regrouping *how, const fl_tensor *expected, int slot)
 {
     fl_type type = expected ? expected[slot].type : how->in.columns[slot].type;
+    if (!how->stacks)
+        return type;
     bool is_worth_it = how->stacks[slot] && fl_type_is_known(&type) && !fl_dtype_is_padded(type.dtype) &&
                        type.rank < FL_MAX_RANK && fl_type_bytes(&type) >= LEAST_PLACED_BYTES;
     return is_worth_it ? type : fl_no_room;
@@ -60,7 +63,7 @@ fl_status fl_stack_begin(fl_stack *stack, const fl_regrouping *how, fl_source *r
         return fl_fail_memory(err);
     bool has_block = expected && how->only_stacks;
     for (int i = 0; i < columns && (has_block || how->stacks); i++) {
-        fl_type type = how->stacks ? type_in_place(how, expected, i) : expected[i].type;
+        fl_type type = type_in_place(how, expected, i);
         has_block |= fl_type_bytes(&type) > 0;
         stack->slots[i].type = fl_stacked_type(&type, count);
     }
@@ -69,10 +72,9 @@ fl_status fl_stack_begin(fl_stack *stack, const fl_regrouping *how, fl_source *r
     fl_status status = fl_row_allocator_reserve(allocator, stack->slots, columns, &stack->batch, err);
     for (int i = 0; i < columns && status == FL_OK; i++) {
         const fl_tensor *whole = &stack->batch.row.columns[i];
-        stack->slots[i] =
-            (fl_tensor){ .type = how->stacks ? type_in_place(how, expected, i) : expected[i].type,
-                         .data = whole->data,
-                         .size = whole->size / (size_t)count };
+        stack->slots[i] = (fl_tensor){ .type = type_in_place(how, expected, i),
+                                       .data = whole->data,
+                                       .size = whole->size / (size_t)count };
     }
     return status;
 }
@@ -178,7 +180,7 @@ static bool keep_whole_columns(fl_stack *stack, const fl_row *rows)
     for (int i = 0; stack->how->stacks && stack->batch.block && i < column_count(stack); i++) {
         fl_tensor *whole = &stack->batch.row.columns[i];
         for (int64_t row = 0; row < stack->count && whole->size > 0; row++)
-            if (!fits_slot(&stack->slots[i], &rows[row].columns[i]))
+            if (!rows[row].columns || !fits_slot(&stack->slots[i], &rows[row].columns[i]))
                 whole->size = 0;
         has_any |= whole->size > 0;
     }
