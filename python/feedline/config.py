@@ -40,7 +40,7 @@ def _now() -> _Settings:
 
 def _with_seeds() -> _Settings:
     """With MindSpore's seed, unless feedline's own is set. MindSpore is not imported to find it."""
-    if _current.seed is not None:
+    if _current.seed is not None or _current.engine_seed is not None:
         return _current
     engine_seed = getattr(_sys.modules.get("mindspore.common.seed"), "get_seed", lambda: None)()
     if engine_seed is not None:
@@ -57,9 +57,15 @@ def _inherit(sender: _Settings) -> None:
 def set_seed(seed: int) -> None:
     """Decide every shuffle and random op. As in MindSpore, it also seeds `random` and NumPy."""
     global _current
-    _current = _current._replace(seed=_checks.whole("seed", seed, 0, _checks.UINT32_MAX))
+    _current = _current._replace(seed=_checks.whole("seed", seed, 0, _checks.UINT32_MAX), engine_seed=None)
     _random.seed(_current.seed)
     _np.random.seed(_current.seed)
+
+
+def _set_engine_seed(seed: int) -> None:
+    global _current
+    if _current.seed is None:
+        _current = _current._replace(engine_seed=seed)
 
 
 def get_seed() -> int:

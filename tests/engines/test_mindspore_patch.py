@@ -59,9 +59,8 @@ out["epochs"] = [len(first), first != second]
 if name == "patched":
     out["own"] = [type(data).__module__, type(next(iter(feedline.NumpySlicesDataset([1])))[0]).__name__]
     out["shards"] = []
-    feedline.config._current = feedline.config._Settings()
-    for rank in range(2):
-        ms.set_seed(1 + rank)
+    for rank, set_seed in enumerate([ms.set_seed, config.set_seed]):
+        set_seed(1 + rank)
         shard = ds.NumpySlicesDataset(np.arange(20), num_shards=2, shard_id=rank)
         out["shards"] += [x for (x,) in rows(shard)]
 print(json.dumps(out))

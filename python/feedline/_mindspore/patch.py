@@ -18,6 +18,7 @@ from . import borrowed
 # These stay MindSpore's, and feedline's map() takes them. Its WaitedDSCallback is one.
 _KEPT = {"DSCallback", "config", "vision", "transforms", "samplers"}
 
+# MindSpore's own sources still go by these.
 _SHARED_SETTINGS = {"set_seed", "set_num_parallel_workers", "set_prefetch_size"}
 
 _ENGINE = ["datasets", "datasets_audio", "datasets_standard_format", "datasets_text", "datasets_user_defined"]
@@ -43,17 +44,10 @@ def _datasets(package: types.ModuleType) -> dict[str, Any]:
 
 
 def _for_both(theirs: Callable[..., None], ours: Callable[..., None]) -> Callable[..., None]:
-    """MindSpore's own sources still go by its settings.
-
-    mindspore.set_seed() calls this too. feedline reads that seed by itself, and keeps it out of the shards'
-    order, since scripts add their rank to it.
-    """
-
-    @functools.wraps(ours)
+    @functools.wraps(theirs)
     def set_both(*args: Any, **kwargs: Any) -> None:
         theirs(*args, **kwargs)
-        if sys._getframe(1).f_globals.get("__name__") != "mindspore.common.seed":
-            ours(*args, **kwargs)
+        ours(*args, **kwargs)
 
     return set_both
 
@@ -61,10 +55,9 @@ def _for_both(theirs: Callable[..., None], ours: Callable[..., None]) -> Callabl
 def _settings() -> dict[str, Any]:
     theirs = vars(mindspore.dataset.config)
     ours = {name: getattr(config, name) for name in theirs["__all__"] if name in vars(config)}
-    return {
-        name: _for_both(theirs[name], each) if name in _SHARED_SETTINGS else each
-        for name, each in ours.items()
-    }
+    # Libraries add the rank to this seed, so it is kept out of the shards' order, as mindspore.set_seed() is.
+    ours["set_seed"] = config._set_engine_seed
+    return ours | {name: _for_both(theirs[name], ours[name]) for name in _SHARED_SETTINGS}
 
 
 def _replace(name: str, members: dict[str, Any]) -> None:
