@@ -12,8 +12,7 @@
 enum {
     LARGEST_LIST = 1 << 30,
     LARGEST_XML = 64 << 20,
-    FILES_PER_TASK = 16,
-    THREADS_FOR_A_BUCKET = 32
+    FILES_PER_TASK = 16
 };
 
 static bool add_name(fl_voc_names *names, const char *text, size_t length, fl_arena *arena)
@@ -145,7 +144,6 @@ fl_status fl_voc_read_all(fl_voc_names ids, const fl_root *root, fl_environment 
     fl_status status = self.files && self.arenas ? FL_OK : fl_fail_memory(err);
     for (int64_t i = 0; i < tasks && status == FL_OK; i++)
         status = fl_arena_on_free(arena, free_arena, &self.arenas[i], err);
-    int threads = root->store == &fl_store_local ? environment->workers
-                                                 : FL_MAX(environment->workers, THREADS_FOR_A_BUCKET);
+    int threads = root->store->is_remote ? FL_LISTING_THREADS : environment->workers;
     return status == FL_OK ? fl_parallel_try(threads, tasks, read_some, &self, err) : status;
 }
