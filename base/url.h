@@ -1,15 +1,10 @@
-/* The parts of a URL. Those that give text give NULL when memory runs out. */
+/* The parts of a URL. */
 #pragma once
 
-#include "base/arena.h"
+#include <stdbool.h>
+#include <stddef.h>
 
 bool fl_is_url(const char *name);
-
-/* Escape all but letters, digits, "-._~" and the characters in `kept`. */
-const char *fl_url_encode(fl_arena *arena, const char *text, const char *kept);
-
-/* In place. In a form, as in S3's listings, a plus is a space. False if that would give a zero byte. */
-bool fl_url_decode(char *text, bool is_form);
 
 /* Of "https://host:port". */
 size_t fl_url_origin_length(const char *url);

@@ -10,6 +10,7 @@
 
 #include "base/clock.h"
 #include "base/numbers.h"
+#include "storage/http/escapes.h"
 #include "storage/progress.h"
 #include "storage/retry.h"
 

@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from . import _checks, _native, config, _urls
+from . import _checks, _native, _urls, config
 from ._functions import Function, Host, Identity, NativeHost
 from ._gate import Gate
 from ._listed import snapshots_in

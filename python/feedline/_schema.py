@@ -6,7 +6,7 @@ import json
 import os
 from typing import Any
 
-from . import _checks, _urls, _ops
+from . import _checks, _ops, _urls
 
 
 class Schema:

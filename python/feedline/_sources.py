@@ -242,7 +242,7 @@ class Cifar100Dataset(_ArrayFiles):
 
 
 def _patterns(dataset_files: Path | Sequence[Path], argument: str = "dataset_files") -> list[str]:
-    patterns = []
+    patterns: list[str] = []
     for name in dataset_files if isinstance(dataset_files, list | tuple) else [dataset_files]:
         path = _checks.path(argument, name)
         # Each URL of a long list would take its own round trips. Planning looks for the rest together.

@@ -9,6 +9,7 @@
 #include "storage/accounts/user.h"
 #include "storage/http/client.h"
 #include "storage/http/crypto.h"
+#include "storage/http/escapes.h"
 #include "storage/http/libraries.h"
 
 #define SCOPE "https://www.googleapis.com/auth/devstorage.read_write"

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "base/url.h"
+#include "storage/http/escapes.h"
 #include "storage/http/object.h"
 #include "storage/http/xml.h"
 

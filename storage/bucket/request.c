@@ -7,6 +7,7 @@
 #include "base/url.h"
 #include "storage/bucket/signature.h"
 #include "storage/http/client.h"
+#include "storage/http/escapes.h"
 #include "storage/http/libraries.h"
 #include "storage/http/xml.h"
 

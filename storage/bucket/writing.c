@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "base/url.h"
 #include "storage/bucket/request.h"
+#include "storage/http/escapes.h"
 #include "storage/http/xml.h"
 
 #define PAIRS(...) ((const char *const[]){ __VA_ARGS__, NULL })

@@ -4,6 +4,7 @@
 #include "base/url.h"
 #include "model/url_secrets.h"
 #include "storage/http/crypto.h"
+#include "storage/http/escapes.h"
 #include "storage/http/libraries.h"
 #include "storage/web/redirects.h"
 

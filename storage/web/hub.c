@@ -6,6 +6,7 @@
 
 #include "base/url.h"
 #include "storage/accounts/account.h"
+#include "storage/http/escapes.h"
 #include "storage/web/hub_names.h"
 #include "storage/web/redirects.h"
 

@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "base/url.h"
 #include "storage/accounts/user.h"
+#include "storage/http/escapes.h"
 #include "storage/http/object.h"
 
 static bool starts_with(const char *text, const char *start)

@@ -7,6 +7,7 @@
 #include "model/url_secrets.h"
 #include "storage/accounts/aws_files.h"
 #include "storage/bucket/key_page.h"
+#include "storage/http/escapes.h"
 #include "storage/web/hub_names.h"
 
 static void check_names(const fl_page *page)

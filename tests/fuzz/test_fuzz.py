@@ -261,7 +261,8 @@ SEEDS = {
         b"<NextContinuationToken>t</NextContinuationToken><EncodingType>url</EncodingType></ListBucketResult>"
     ],
     "hub_listing": lambda _: [
-        b'[{"type": "file", "path": "a/b", "size": 1, "lfs": {"oid": "c"}}, {"type": "directory", "path": "d"}]',
+        b'[{"type": "file", "path": "a/b", "size": 1, "lfs": {"oid": "c"}}, '
+        b'{"type": "directory", "path": "d"}]',
         b'<http://a/b>; rel="prev", </c?d>; rel="next"',
     ],
     "aws_file": lambda _: [b'[profile "a b"]\r\n# c\nKey = d\ns3 =\n  e: f\n[default]'],

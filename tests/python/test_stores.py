@@ -101,8 +101,9 @@ def test_a_file_that_fsspec_sees_replaced_is_not_mixed_with_its_old_self(memory,
 
 
 def test_python_exits_while_fsspec_is_being_read(feedline, files):
-    script = f"import feedline; kept = iter(feedline.ImageFolderDataset('file://{files}/photos').repeat()); next(kept)"
-    result = subprocess.run([sys.executable, "-Wignore", "-c", script], capture_output=True, text=True, timeout=TIMEOUT)
+    script = f"import feedline; kept = iter(feedline.ImageFolderDataset('file://{files}/photos').repeat())"
+    command = [sys.executable, "-Wignore", "-c", f"{script}; next(kept)"]
+    result = subprocess.run(command, capture_output=True, text=True, timeout=TIMEOUT)
     assert (result.returncode, result.stderr) == (0, "")
 
 

@@ -1,4 +1,4 @@
-"""Stand-ins on loopback for a web server, Google Cloud Storage and the Hugging Face Hub, after their documentation."""
+"""Stand-ins for a web server, Google Cloud Storage and the Hugging Face Hub, after their documentation."""
 
 import bisect
 import hashlib
@@ -88,7 +88,8 @@ class Buckets(Server):
             found.append(
                 f"<CommonPrefixes><Prefix>{key}</Prefix></CommonPrefixes>"
                 if slash
-                else f"<Contents><Key>{key}</Key><Size>{len(content)}</Size><ETag>{etag(content)}</ETag></Contents>"
+                else f"<Contents><Key>{key}</Key><Size>{len(content)}</Size>"
+                f"<ETag>{etag(content)}</ETag></Contents>"
             )
             at = bisect.bisect_right(keys, after)
         token = f"<NextContinuationToken>{after.encode().hex()}</NextContinuationToken>" if more else ""

@@ -1,4 +1,4 @@
-"""A small HTTP server on loopback that adds latency and faults, and counts. `Proxy` stands in front of another."""
+"""An HTTP server on loopback that adds latency and faults, and counts. `Proxy` stands in front of another."""
 
 import contextlib
 import dataclasses
@@ -74,7 +74,9 @@ def _head(first, headers):
 
 
 class Server:
-    """`answer(request)` gives a status, headers and a body. `fault(request)` gives None, such a reply, or one of:
+    """`answer(request)` gives a status, headers and a body.
+
+    `fault(request)` gives None, such a reply, or one of:
 
     a status  that error, as S3 words it
     "reset"   the connection is reset with no reply
