@@ -72,10 +72,10 @@ static const fl_param perspective_table[] = {
                  "How far each corner may move inwards, as a share of half the width and half the height."),
     FL_PARAM(FLOAT, perspective_params, prob, .preset = "0.5", .min = 0, .max = 1,
              .help = "The chance that it is done."),
-    FL_PARAM(CHOICE, perspective_params, interpolation, .preset = "linear",
+    FL_PARAM(CHOICE, perspective_params, interpolation, .preset = "bicubic",
              .choices = (const char *const[]){ FL_BASIC_INTERPOLATIONS, NULL },
-             .help = "The filter. bilinear and bicubic are other names for linear and cubic, and area acts "
-                     "as linear."),
+             .help = "The filter: by default MindSpore's, where torchvision has linear. bilinear and bicubic "
+                     "are other names for linear and cubic, and area acts as linear."),
     FL_FILL_PARAM(perspective_params,
                   "For the area that the image leaves bare: one value, or one for each channel."),
     FL_TARGET_PARAMS(perspective_params),

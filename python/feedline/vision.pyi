@@ -774,8 +774,8 @@ class RandomPerspective(Op):
         distortion_scale: How far each corner may move inwards, as a share of half the width and half
             the height.
         prob: The chance that it is done.
-        interpolation: The filter. bilinear and bicubic are other names for linear and cubic, and area
-            acts as linear.
+        interpolation: The filter: by default MindSpore's, where torchvision has linear. bilinear and
+            bicubic are other names for linear and cubic, and area acts as linear.
         fill_value: For the area that the image leaves bare: one value, or one for each channel.
         masks: Columns of the image's size that move with it from here on, by nearest-neighbour
             sampling.
@@ -790,7 +790,7 @@ class RandomPerspective(Op):
         self,
         distortion_scale: float = 0.5,
         prob: float = 0.5,
-        interpolation: Inter | str = "linear",
+        interpolation: Inter | str = "bicubic",
         fill_value: int | Sequence[int] = 0,
         masks: str | float | Sequence[str | float] | None = None,
         mask_fill: int = 0,

@@ -88,8 +88,8 @@ def test_names_take_mindspores_arguments_in_its_order_with_its_defaults():
             differing.add(name)
         compared += 1
     # The first two have another default with the same effect. save() tells the format by the name,
-    # and shuffle(by=) needs no buffer.
-    assert compared > 100 and differing == {"GaussianBlur", "RandomResize", "save", "shuffle"}
+    # shuffle(by=) needs no buffer, and Resize(max_size=) no size.
+    assert compared > 100 and differing == {"GaussianBlur", "RandomResize", "Resize", "save", "shuffle"}
 
 
 def test_the_manual_names_every_op_and_setting_that_is_missing():
