@@ -211,7 +211,7 @@ fl_status fl_npy_file_open(const char *path, const char *name, bool is_required,
     opener self = { environment, .wanted = name, is_required, out, err };
     char mark[2] = "";
     const char *place = fl_arena_printf(&environment->arena, "'%s'", path);
-    fl_status status = place ? fl_check_finished_file(path, err) : fl_fail_memory(err);
+    fl_status status = place ? fl_check_finished_file(path, environment, err) : fl_fail_memory(err);
     if (status == FL_OK)
         status = fl_data_file_open(path, environment, &self.file, err);
     if (status == FL_OK)

@@ -107,24 +107,30 @@ static fl_status obtain_table(fl_listing *listing, const fl_folder_params *param
     return FL_OK;
 }
 
+typedef struct class_check {
+    const fl_listing *listing;
+    fl_environment *environment;
+} class_check;
+
 /* Each class may be an output of its own. */
 static fl_status check_class_folder(void *argument, int64_t index, fl_error *err)
 {
-    const fl_listing *listing = argument;
+    const class_check *check = argument;
+    const fl_listing *listing = check->listing;
     if (listing->labels[index] < 0 ||
         (listing->root.store->is_remote && listing->table.entries[index].stamp.size != FL_HAS_HIDDEN_NAMES))
         return FL_OK;
     char folder[PATH_MAX];
     snprintf(folder, sizeof folder, "%s/%s", listing->root.real,
              fl_folder_name(&listing->table, (uint64_t)index));
-    return fl_check_finished_folder(folder, err);
+    return fl_check_finished_folder(folder, check->environment, err);
 }
 
-static fl_status check_class_folders(fl_listing *listing, fl_error *err)
+static fl_status check_class_folders(const fl_listing *listing, fl_environment *environment, fl_error *err)
 {
     int64_t count = listing->is_from_manifest ? 0 : (int64_t)listing->table.header.folder_count;
     return fl_parallel_try(listing->root.store->is_remote ? FL_LISTING_THREADS : 1, count, check_class_folder,
-                           listing, err);
+                           &(class_check){ listing, environment }, err);
 }
 
 fl_status fl_listing_make(void *out, const void *wanted, fl_environment *environment, fl_error *err)
@@ -134,7 +140,7 @@ fl_status fl_listing_make(void *out, const void *wanted, fl_environment *environ
     fl_arena *arena = &environment->arena;
     fl_status status = fl_root_open(&listing->root, params->path, "path", environment, err);
     if (status == FL_OK)
-        status = fl_check_finished_tree(listing->root.real, err);
+        status = fl_check_finished_tree(listing->root.real, environment, err);
     if (status == FL_OK)
         status = fl_arena_on_free(arena, fl_table_free, &listing->table, err);
     if (status == FL_OK)
@@ -142,7 +148,7 @@ fl_status fl_listing_make(void *out, const void *wanted, fl_environment *environ
     if (status == FL_OK)
         status = label_folders(listing, params, arena, err);
     if (status == FL_OK)
-        status = check_class_folders(listing, err);
+        status = check_class_folders(listing, environment, err);
     if (status != FL_OK)
         return status;
     listing->count = (int64_t)listing->table.header.file_count;

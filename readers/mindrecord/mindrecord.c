@@ -245,8 +245,9 @@ static fl_status examine_files(mindrecord_source *self, fl_environment *environm
 }
 
 /* Only its header tells where a file's number starts. An output that is unfinished is refused on the way. */
-static fl_status find_stems(const mindrecord_source *self, fl_arena *arena, fl_error *err)
+static fl_status find_stems(const mindrecord_source *self, fl_environment *environment, fl_error *err)
 {
+    fl_arena *arena = &environment->arena;
     fl_record_file *files = self->records.index->listing.files;
     fl_status status = FL_OK;
     for (int i = 0; i < self->file_count && status == FL_OK; i++) {
@@ -258,7 +259,7 @@ static fl_status find_stems(const mindrecord_source *self, fl_arena *arena, fl_e
                  strncmp(path, files[i - 1].object->real_path, length) == 0)
             files[i].stem = files[i - 1].stem;
         else if ((files[i].stem = fl_mind_stem(path, length, arena)))
-            status = fl_check_finished_stem(files[i].stem, basename(path), err);
+            status = fl_check_finished_stem(files[i].stem, basename(path), environment, err);
         else
             status = fl_fail_memory(err);
     }
@@ -332,7 +333,7 @@ static fl_status mindrecord_open(const void *params, fl_source *const *jobs, fl_
     if (status == FL_OK)
         status = examine_files(self, environment, err);
     if (status == FL_OK)
-        status = find_stems(self, arena, err);
+        status = find_stems(self, environment, err);
     if (status == FL_OK)
         status = choose_columns(self, arena, err);
     if (status != FL_OK)

@@ -43,7 +43,7 @@ static void drop_companions(fl_matches *files)
 }
 
 /* A wildcard may also be meant for an unfinished output that has written no shard yet. */
-static fl_status check_folders(const fl_matches *files, fl_error *err)
+static fl_status check_folders(const fl_matches *files, fl_environment *environment, fl_error *err)
 {
     fl_status status = FL_OK;
     char last[PATH_MAX] = "", folder[PATH_MAX];
@@ -54,7 +54,7 @@ static fl_status check_folders(const fl_matches *files, fl_error *err)
         bool is_new =
             match == files->items || match->pattern != match[-1].pattern || strcmp(folder, last) != 0;
         if (is_new && fl_has_wildcard(basename(match->pattern)))
-            status = fl_check_finished_shards(folder, basename(match->pattern), err);
+            status = fl_check_finished_shards(folder, basename(match->pattern), environment, err);
         snprintf(last, sizeof last, "%s", folder);
     }
     return status;
@@ -79,7 +79,7 @@ static fl_status match_files(void *listing, const void *request, fl_environment 
     drop_companions(files);
     if (files->count == 0 || files->count > INT_MAX)
         return fl_fail(err, FL_ERR_JOB, "'files' must name between 1 and %d files", INT_MAX);
-    status = check_folders(files, err);
+    status = check_folders(files, environment, err);
     if (status == FL_OK && asked->arranger.run)
         return asked->arranger.run(asked->arranger.settings, files, environment, err);
     if (status == FL_OK)
@@ -89,16 +89,18 @@ static fl_status match_files(void *listing, const void *request, fl_environment 
 }
 
 /* An output that is unfinished is refused on the way. */
-static fl_status find_stems(const fl_record_files *list, fl_arena *arena, fl_error *err)
+static fl_status find_stems(const fl_record_files *list, fl_environment *environment, fl_error *err)
 {
+    fl_arena *arena = &environment->arena;
     fl_status status = FL_OK;
     const char *stem = "";
     for (fl_record_file *file = list->files; file < list->files + list->count && status == FL_OK; file++) {
         const char *path = file->object->real_path;
         size_t length = fl_shard_stem_length(path);
         if (length > 0 && (length != strlen(stem) || strncmp(stem, path, length) != 0))
-            status = (stem = fl_arena_text(arena, path, length)) ? fl_check_finished_file(path, err)
-                                                                 : fl_fail_memory(err);
+            status = (stem = fl_arena_text(arena, path, length))
+                         ? fl_check_finished_file(path, environment, err)
+                         : fl_fail_memory(err);
         file->stem = length > 0 ? stem : NULL;
     }
     return status;
@@ -135,5 +137,5 @@ fl_status fl_record_files_list(fl_texts patterns, fl_arranger arranger, fl_envir
         fl_read_ahead_expect(environment, &objects[i]);
     }
     out->threads = out->is_remote ? FL_REMOTE_THREADS : environment->workers;
-    return status == FL_OK ? find_stems(out, &environment->arena, err) : status;
+    return status == FL_OK ? find_stems(out, environment, err) : status;
 }

@@ -226,7 +226,7 @@ static fl_status look_for_index(void *argument, int64_t number, fl_error *err)
     const char *real = data->object.real_path;
     snprintf(stem, sizeof stem, "%.*s", (int)(strlen(real) - strlen(DATA)), real);
     fl_status status = ends_in(real, DATA) && fl_shard_stem_length(real) == 0
-                           ? fl_check_finished_stem(stem, basename(real), err)
+                           ? fl_check_finished_stem(stem, basename(real), data->environment, err)
                            : FL_OK;
     fl_object_info info = { 0 };
     if (status == FL_OK)

@@ -169,7 +169,8 @@ static void unfinished_mark(const char *bytes, size_t size)
     write_file("out/x.npy", "", 0);
     write_file("out/.feedline.unfinished", bytes, size);
     fl_error err;
-    if (fl_check_finished_file("out/x.npy", &err) > FL_OK || fl_check_finished_tree("out", &err) > FL_OK)
+    if (fl_check_finished_file("out/x.npy", NULL, &err) > FL_OK ||
+        fl_check_finished_tree("out", NULL, &err) > FL_OK)
         abort();
 }
 
