@@ -115,8 +115,9 @@ static fl_status foreign_put(fl_address address, const struct iovec *parts, size
     size_t size = 0;
     for (size_t i = 0; i < count; i++)
         size += parts[i].iov_len;
-    char *bytes = fl_arena_alloc(&self.arena, size + 1), *next = bytes;
-    for (size_t i = 0; bytes && i < count; i++)
+    bool is_whole = count == 1 && size > 0; /* As a shard is, which may be large. */
+    char *bytes = is_whole ? parts->iov_base : fl_arena_alloc(&self.arena, size + 1), *next = bytes;
+    for (size_t i = 0; bytes && !is_whole && i < count; i++)
         next = parts[i].iov_len ? mempcpy(next, parts[i].iov_base, parts[i].iov_len) : next;
     if (status == FL_OK)
         status = bytes ? file_system->write(self.url, bytes, size, &self.cause) : fl_fail_memory(&self.cause);
@@ -145,6 +146,7 @@ const fl_store *fl_foreign_store(void)
                                     .close = fl_http_object_close,
                                     .put = foreign_put,
                                     .is_remote = true,
-                                    .remove = foreign_remove };
+                                    .remove = foreign_remove,
+                                    .has_empty_folders = true };
     return file_system ? &store : NULL;
 }

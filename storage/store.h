@@ -128,6 +128,7 @@ typedef struct fl_store {
 
     /* With both, it can hold outputs. Removing what is not there succeeds. */
     fl_status (*remove)(fl_address address, fl_error *err);
+    bool has_empty_folders; /* remove() then takes one, with its slash, and leaves any other alone. */
 
     /* Optional; see storage/changes.h. Where the store or its server cannot, the flag stays false. */
     fl_status (*put_if)(fl_address address, struct iovec expected, struct iovec wanted, bool *is_put,

@@ -121,7 +121,7 @@ typedef struct fl_file_system {
     fl_status (*read)(const char *url, uint64_t offset, size_t size, void *bytes, size_t *got, fl_error *err);
     /** The file must appear only when it is whole. This and `remove` may be NULL. */
     fl_status (*write)(const char *url, const void *bytes, size_t size, fl_error *err);
-    fl_status (*remove)(const char *url, fl_error *err);
+    fl_status (*remove)(const char *url, fl_error *err); /**< With a slash at its end: a folder, if empty. */
 } fl_file_system;
 
 /** Serve all the schemes that feedline has no store for. It is borrowed for the life of the process. */

@@ -85,18 +85,29 @@ def _describe(file_system: Any, path: str) -> list[Entry]:
     return [_entry(file_system.info(path))]
 
 
+def _describe_if_there(file_system: Any, path: str) -> list[Entry]:
+    """Another process may have removed it since it was listed."""
+    try:
+        return _describe(file_system, path)
+    except FileNotFoundError:
+        return []
+
+
 def _list(file_system: Any, path: str) -> list[Entry]:
     path = path.rstrip("/") or path
     file_system.invalidate_cache(path)
     infos = [info for info in file_system.ls(path, detail=True) if info["name"].strip("/") != path.strip("/")]
     # Each read is checked against its file's description, with which the listing must therefore agree.
     sample = next((info for info in infos if info["type"] == "file"), None)
-    agrees = sample is None or [_entry(sample)] == _describe(file_system, sample["name"])
+    agrees = sample is None or [_entry(sample)] == _describe_if_there(file_system, sample["name"])
     return [
-        _entry(info)
-        if info["type"] == "directory" or (agrees and not info.get("islink"))
-        else _describe(file_system, info["name"])[0]
+        entry
         for info in infos
+        for entry in (
+            [_entry(info)]
+            if info["type"] == "directory" or (agrees and not info.get("islink"))
+            else _describe_if_there(file_system, info["name"]) or [_entry(info)]
+        )
     ]
 
 
@@ -104,21 +115,44 @@ def _read(file_system: Any, path: str, offset: int, size: int) -> bytes:
     return bytes(file_system.cat_file(path, start=offset, end=offset + size))
 
 
+def _renames(file_system: Any) -> bool:
+    """fsspec's own mv() copies, and takes names for patterns. An object store has no other, and needs none."""
+    while hasattr(file_system, "fs"):  # As DirFileSystem wraps one.
+        file_system = file_system.fs
+    return not (
+        getattr(file_system, "async_impl", False) or file_system.mv.__qualname__.startswith("Abstract")
+    )
+
+
 def _write(file_system: Any, path: str, content: bytes) -> None:
     folder = posixpath.dirname(path)
-    file_system.makedirs(folder, exist_ok=True)
-    # Those of object stores are asynchronous. An object appears whole by itself, and moving one copies it.
-    if getattr(file_system, "async_impl", False):
-        file_system.pipe_file(path, content)
-        return
-    draft = posixpath.join(folder, f".feedline-{uuid.uuid4().hex}")
-    file_system.pipe_file(draft, content)
-    file_system.mv(draft, path)
+    draft = posixpath.join(folder, f".feedline-{uuid.uuid4().hex}") if _renames(file_system) else path
+    # A rank that tidies up may remove the folder while it is still empty.
+    for attempts_left in reversed(range(3)):
+        try:
+            file_system.makedirs(folder, exist_ok=True)
+            file_system.pipe_file(draft, content)
+            if draft != path:
+                file_system.mv(draft, path)
+            return
+        except Exception as error:
+            if draft != path:
+                with contextlib.suppress(Exception):
+                    file_system.rm_file(draft)
+            if not attempts_left or not isinstance(error, FileNotFoundError | FileExistsError):
+                raise
 
 
 def _remove(file_system: Any, path: str) -> None:
     with contextlib.suppress(FileNotFoundError):
         file_system.rm_file(path)
+
+
+def _remove_folder(file_system: Any, path: str) -> None:
+    file_system.invalidate_cache(path)
+    with contextlib.suppress(OSError):
+        if not file_system.ls(path):
+            file_system.rmdir(path.rstrip("/"))
 
 
 _VERBS: dict[str, Callable[..., Any]] = {
@@ -127,6 +161,7 @@ _VERBS: dict[str, Callable[..., Any]] = {
     "read": _read,
     "write": _write,
     "remove": _remove,
+    "remove_folder": _remove_folder,
 }
 
 
@@ -143,6 +178,7 @@ def _failure(error: Exception) -> tuple[int, str]:
 
 def _serve(verb: str, url: bytes, *arguments: Any) -> tuple[int, Any]:
     _calls.append(None)
+    verb = "remove_folder" if verb == "remove" and url.endswith(b"/") else verb
     try:
         return _OK, _VERBS[verb](*_locate(os.fsdecode(url)), *arguments)
     except Exception as error:

@@ -8,6 +8,7 @@ import pytest
 from support.bucket_outputs import objects, open_uploads
 from support.cache import is_sanitized, wait_until
 from support.launchers import on
+from support.outputs import tree
 from support.programs import BIN, TIMEOUT
 from support.tables import values
 
@@ -88,3 +89,20 @@ def test_ctrl_c_ends_a_save_whose_store_has_stalled_and_aborts_its_upload(feedli
     process = start(feedline, program, f"{bucket.url}/out")
     assert "KeyboardInterrupt" in outcome(process)[1]
     assert open_uploads(bucket, ["out/x.npy"]) == []
+
+
+def test_file_writer_writes_and_replaces_what_it_would_on_disk(feedline, bucket):
+    program = """
+import sys
+from feedline.mindrecord import FileWriter
+for folder in ("out", sys.argv[1]):
+    for count in (3, 5):
+        writer = FileWriter(f"{folder}/a.mindrecord", 2, overwrite=True)
+        writer.set_header_size(1 << 14), writer.set_page_size(1 << 15)
+        writer.add_schema({"x": {"type": "int32"}})
+        writer.write_raw_data([{"x": n} for n in range(count)])
+        writer.commit()
+        del writer
+"""
+    assert outcome(start(feedline, program, f"{bucket.url}/out")) == (0, "")
+    assert objects(bucket) == tree(feedline.folder / "out")

@@ -227,6 +227,13 @@ static fl_status bucket_walk(fl_ledger *ledger, fl_site_visitor visit, void *arg
     }
     if (status == FL_OK)
         status = fl_objects_remove(ledger->environment, ledger->root.prefix, found.items, unwanted, err);
+    for (size_t i = found.folder_count; status == FL_OK && i-- > 0;) {
+        fl_url path = fl_url_in("", found.folders[i]);
+        path.text[strlen(path.text) - 1] = '\0';
+        if (visit(argument, &(fl_site_entry){ path.text, true }))
+            fl_folder_prune(ledger->root.store, ledger->environment,
+                            fl_url_in(ledger->root.prefix, found.folders[i]).text);
+    }
     fl_arena_free(&found.arena);
     return status;
 }

@@ -78,6 +78,9 @@ static bool take_entries(const folder_listing *folder, fl_depth depth, fl_found_
         if (is_entered &&
             (next->folders = fl_arena_grow(arena, next->folders, next->count, sizeof *next->folders)))
             next->folders[next->count++] = (folder_listing){ folder->environment, folder->top, path };
+        if (is_entered &&
+            (out->folders = fl_arena_grow(arena, out->folders, out->folder_count, sizeof *out->folders)))
+            out->folders[out->folder_count++] = path;
         if (!is_entered && (out->items = fl_arena_grow(arena, out->items, out->count, sizeof *out->items)))
             out->items[out->count++] = (fl_found_object){ path, entry->info.stamp.size };
     }
@@ -99,7 +102,7 @@ fl_status fl_objects_list(fl_environment *environment, const char *folder, fl_de
         }
     }
     if (status != FL_OK)
-        out->count = 0;
+        out->count = out->folder_count = 0;
     return status;
 }
 
@@ -120,6 +123,12 @@ fl_status fl_objects_remove(fl_environment *environment, const char *folder, con
 {
     return fl_parallel_try(FL_REQUESTS_AT_ONCE, (int64_t)count, remove_one,
                            &(removal){ environment, folder, items }, err);
+}
+
+void fl_folder_prune(const fl_store *store, fl_environment *environment, const char *url)
+{
+    if (store->has_empty_folders)
+        (void)!fl_remove((fl_path){ environment, url }, &(fl_error){ 0 });
 }
 
 fl_status fl_object_put(fl_environment *environment, const char *url, const void *bytes, size_t size,

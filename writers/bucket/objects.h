@@ -4,7 +4,7 @@
 
 #include <limits.h>
 
-#include "model/environment.h"
+#include "storage/access.h"
 
 typedef struct fl_url {
     char text[PATH_MAX];
@@ -28,6 +28,8 @@ typedef struct fl_found_object {
 typedef struct fl_found_objects {
     fl_found_object *items;
     size_t count;
+    const char **folders; /* Those that were entered, each before what it holds, and with its slash. */
+    size_t folder_count;
     fl_arena arena;
 } fl_found_objects;
 
@@ -44,6 +46,9 @@ FL_NODISCARD fl_status fl_objects_list(fl_environment *environment, const char *
 /* The first `count` of a folder's list. */
 FL_NODISCARD fl_status fl_objects_remove(fl_environment *environment, const char *folder,
                                          const fl_found_object *items, size_t count, fl_error *err);
+
+/* Remove a folder, whose URL ends in a slash, if it is empty. Most stores have no such folders. */
+void fl_folder_prune(const fl_store *store, fl_environment *environment, const char *url);
 
 FL_NODISCARD fl_status fl_object_put(fl_environment *environment, const char *url, const void *bytes,
                                      size_t size, fl_error *err);

@@ -96,6 +96,9 @@ static void sweep(const fl_ledger *ledger, const char *folder, const char *liste
         status = fl_object_remove(ledger->environment, url.text, &error);
     if (status != FL_OK)
         fl_warn(ledger->environment, "%s; nothing in '%s' is needed any more", error.message, listed);
+    for (size_t i = found->folder_count; i-- > 0;)
+        fl_folder_prune(ledger->root.store, ledger->environment, fl_url_in(listed, found->folders[i]).text);
+    fl_folder_prune(ledger->root.store, ledger->environment, listed);
 }
 
 /* Each sweep lists first and looks at the header then, so that it removes nothing of a later generation's. */
