@@ -116,7 +116,7 @@ def _read(file_system: Any, path: str, offset: int, size: int) -> bytes:
 
 
 def _renames(file_system: Any) -> bool:
-    """fsspec's own mv() copies, and takes names for patterns. An object store has no other, and needs none."""
+    """fsspec's own mv() copies, and takes names for patterns. An object store needs no other."""
     while hasattr(file_system, "fs"):  # As DirFileSystem wraps one.
         file_system = file_system.fs
     return not (

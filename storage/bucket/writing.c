@@ -52,6 +52,9 @@ static fl_status find_condition(fl_address address, struct iovec expected, fl_ar
 {
     bool is_google;
     fl_status status = speaks_google(address, &is_google, err);
+    /* Google heeds S3's conditions only when reading. */
+    if (!is_google && fl_bucket_service(address.text) == &fl_service_google)
+        return status;
     header[0] = is_google ? "x-goog-if-generation-match" : expected.iov_base ? "If-Match" : "If-None-Match";
     header[1] = expected.iov_base ? NULL : is_google ? "0" : "*";
     if (status != FL_OK || !expected.iov_base)

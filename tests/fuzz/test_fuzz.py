@@ -249,7 +249,7 @@ SEEDS = {
     "json": lambda _: [DOCUMENT, b'[["a", "\\ud83d\\ude00"], -Infinity, 18446744073709551615, [[], []]]'],
     "tar_index": archive_indexes,
     "wids": shard_lists,
-    "energon": lambda _: [b"exclude: [a.tar, b.tar/x/1]\nsplit_parts:\n  train: [a.tar, b.tar]\n  val: [c]"],
+    "energon": lambda _: [b"exclude: [a, b/x/1]\nsplit_parts:\n  train: [a, b]\n  val: [c]"],
     "journal": lambda _: [
         f"feedline output 3\njob {1:032}\nsource {2:032}\nrank 0 of 0\n".encode().ljust(128, b"\0")
         + b"\1" * 16,

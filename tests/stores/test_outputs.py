@@ -4,6 +4,7 @@ import resource
 import signal
 import subprocess
 import time
+from dataclasses import replace
 from random import Random
 
 import numpy as np
@@ -209,6 +210,31 @@ def test_google_gets_its_own_conditions_and_copies(feedline, bucket, set_variabl
     ledgers = [each for each in google.requests if puts("/.a.feedline")(each)]
     assert ledgers and all("x-goog-if-generation-match" in each.headers for each in ledgers)
     assert not [each for each in google.requests if each.is_read and each.path.endswith(".tfrecord")]
+
+
+def test_google_with_hmac_keys_gets_no_conditions_that_it_would_ignore(
+    feedline, bucket, proxy, set_variables
+):
+    job = numbers(1, 2, 3)
+    expected, forward = on_disk(feedline, job), proxy.answer
+
+    def answer(request):
+        assert "/auto/s3/" in request.headers["authorization"]
+        path, _, query = request.target.partition("?")
+        kept = {
+            name: request.headers[name] for name in ("content-length", "range") if name in request.headers
+        }
+        return forward(
+            replace(request, headers=bucket.server.signed(request.method, path, query, request.body, kept))
+        )
+
+    proxy.answer = answer
+    set_variables(STORAGE_EMULATOR_HOST=proxy.endpoint, GS_ACCESS_KEY_ID="made", GS_SECRET_ACCESS_KEY="up")
+    feedline.run(below(f"gs://{bucket.name}", job))
+    assert objects(bucket) == expected
+    assert not [
+        name for each in proxy.requests if each.method == "PUT" for name in each.headers if "match" in name
+    ]
 
 
 def test_the_local_disk_holds_about_one_part_however_slow_the_store(feedline, bucket, proxy, tmp_path):
