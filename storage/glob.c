@@ -302,9 +302,17 @@ bool fl_matches_add(fl_matches *matches, fl_match one, fl_arena *arena)
     return items;
 }
 
-static int by_path(const void *a, const void *b)
+/* The hash of a query stands before the host, and a new token must not change the order. */
+static const char *sort_key(const char *path)
 {
-    return strcmp(((const fl_match *)a)->path, ((const fl_match *)b)->path);
+    return fl_url_is_web(path) ? strstr(path, "://") + strlen("://") + fl_url_login_length(path) : path;
+}
+
+static int by_path(const void *first, const void *second)
+{
+    const char *a = ((const fl_match *)first)->path, *b = ((const fl_match *)second)->path;
+    int order = strcmp(sort_key(a), sort_key(b));
+    return order != 0 ? order : strcmp(a, b);
 }
 
 void fl_matches_sort(fl_matches *matches)

@@ -47,5 +47,6 @@ void fl_progress_count(const char *folder, int64_t began, const fl_folder_entry 
     int64_t count = 0;
     for (; first != end; first = first->next)
         count++;
-    fl_progress_tell(since, "listing '%s': %" PRId64 " names so far", folder, names += count);
+    count += atomic_fetch_add(&names, count);
+    fl_progress_tell(since, "listing '%s': %" PRId64 " names so far", folder, count);
 }

@@ -22,6 +22,19 @@ static char *lowered(char *text)
     return text;
 }
 
+/* No key, region or address has a space or a quote, but people add remarks and quotes. */
+static char *plain_value(char *value)
+{
+    for (char *space = value; (space = strpbrk(space, " \t")); space++)
+        if (space[1] == '#' || space[1] == ';')
+            space[1] = '\0';
+    size_t length = strlen(value = fl_trim(value));
+    if (length < 2 || !strchr("\"'", *value) || value[length - 1] != *value)
+        return value;
+    value[length - 1] = '\0';
+    return value + 1;
+}
+
 /* A line may end in LF, CRLF or CR. */
 static char *take_line(char **rest)
 {
@@ -53,7 +66,9 @@ fl_status fl_aws_file_parse(char *text, fl_arena *arena, fl_value **sections, fl
             return fl_fail(err, FL_ERR_IO, "line %d: expected %s", number,
                            section ? "KEY = VALUE" : "[PROFILE]");
         *sign = '\0';
-        const char *key = lowered(fl_trim(line)), *value = fl_trim(sign + 1);
+        const char *key = lowered(fl_trim(line)), *value = strcmp(key, "credential_process") == 0
+                                                               ? fl_trim(sign + 1)
+                                                               : plain_value(sign + 1);
         if (group && indent > group_indent) {
             key = fl_arena_printf(arena, "%s.%s", group, key);
         } else {

@@ -30,7 +30,7 @@ static const char *token_url(const fl_value *file)
 static fl_status exchange(const fl_settings *settings, const char *url, const char *form,
                           fl_environment *environment, fl_arena *arena, fl_keys *keys, fl_error *err)
 {
-    if (arena->failed)
+    if (!form || arena->failed)
         return fl_fail_memory(err);
     if (!fl_url_is_web(url))
         return fl_fail(err, FL_ERR_IO, "the token_uri in %s is no web address", settings->origin);

@@ -51,8 +51,8 @@ static const char *hash_of(const struct iovec *parts, size_t count, fl_arena *ar
 static bool list_headers(const char *const *headers, fl_arena *arena, const char **lines, const char **names)
 {
     size_t size = 1;
-    for (const char *const *text = headers; *text; text++)
-        size += strlen(*text) + 1;
+    for (const char *const *pair = headers; *pair; pair += 2)
+        size += strlen(pair[0]) + strlen(pair[1]) + 2;
     char *line = fl_arena_new(arena, size, 1), *name = fl_arena_new(arena, size, 1);
     *lines = line;
     *names = name;

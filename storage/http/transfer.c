@@ -270,15 +270,15 @@ fl_status fl_transfer_reply(fl_transfer *self, fl_arena *arena, fl_http_reply *r
     return arena->failed ? fl_fail_memory(err) : FL_OK;
 }
 
-void fl_transfer_free(fl_transfer *self)
+void fl_transfer_free(fl_transfer *transfer)
 {
-    if (self->easy) {
+    if (transfer->easy) {
         fl_hold_forks();
-        fl_lib->curl_easy_cleanup(self->easy);
+        fl_lib->curl_easy_cleanup(transfer->easy);
         fl_allow_forks();
     }
-    fl_lib->curl_slist_free_all(self->headers);
-    free(self->head.bytes);
-    free(self->body.bytes);
-    memset(self, 0, sizeof *self);
+    fl_lib->curl_slist_free_all(transfer->headers);
+    free(transfer->head.bytes);
+    free(transfer->body.bytes);
+    memset(transfer, 0, sizeof *transfer);
 }

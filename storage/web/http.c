@@ -33,7 +33,7 @@ static fl_status locate_with(const fl_revealed_url *whole, const char *query, fl
                                           query ? query : "")
                         : NULL;
     fl_status status = whole->login ? authorize(whole->login, arena, request, err) : FL_OK;
-    return arena->failed ? fl_fail_memory(err) : status;
+    return !request->url || arena->failed ? fl_fail_memory(err) : status;
 }
 
 static fl_status locate(fl_address address, fl_arena *arena, fl_web_request *request, fl_error *err)

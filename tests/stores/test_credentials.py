@@ -53,7 +53,7 @@ def test_keys_are_looked_for_in_awss_order(feedline, server, tmp_path):
     program(tmp_path, "aws", f'[ "$*" = "configure export-credentials" ] && {printing("from-command")}')
     credentials = """\ufeff# mine
 [default]
-aws_access_key_id = from-file
+aws_access_key_id = "from-file"  # the laptop's
 AWS_SECRET_ACCESS_KEY=hidden
 [role]
 aws_access_key_id = of-the-source

@@ -75,6 +75,13 @@ def test_a_query_that_chooses_the_data_is_kept_apart_and_hidden(feedline, offlin
     assert explained.returncode == 0 and "hidden" not in explained.stdout
 
 
+def test_tokens_do_not_change_the_order_of_files(feedline, site, tree):
+    expected = outcome(feedline, {"webdataset": f"{tree}/archives/{{0..1}}.tar"})
+    for tokens in ("ab", "ba"):
+        urls = [f"{site.endpoint}/archives/{n}.tar?token={token}" for n, token in enumerate(tokens)]
+        assert outcome(feedline, {"webdataset": urls}) == expected
+
+
 def test_a_password_goes_only_to_its_own_server(feedline, site, tree):
     def answer(request):
         if request.headers.get("authorization") != f"Basic {base64.b64encode(b'me:hid@den').decode()}":
