@@ -17,8 +17,12 @@ wheel unpack --dest $steps/plain $steps/*.whl
 expat=$(basename "$(realpath "$(pkg-config --variable=libdir expat)/libexpat.so")")
 patchelf --replace-needed libexpat.so.1 "$expat" $steps/plain/*/feedline/lib/libfeedline.so.0
 wheel pack --dest-dir $steps $steps/plain/*
-auditwheel repair --wheel-dir $steps/repaired $steps/*.whl
+auditwheel repair --exclude libjbig.so.0 --wheel-dir $steps/repaired $steps/*.whl
 wheel unpack --dest $steps/unpacked $steps/repaired/*.whl
+libraries=$(echo $steps/unpacked/*)
+${CC:-cc} -shared -fPIC -s -o "$libraries/feedline/lib/libfeedline_no_jbig.so" packaging/no_jbig.c
+patchelf --replace-needed libjbig.so.0 libfeedline_no_jbig.so "$libraries"/feedline.libs/libtiff-*
+patchelf --force-rpath --set-rpath '$ORIGIN:$ORIGIN/../feedline/lib' "$libraries"/feedline.libs/libtiff-*
 python packaging/add_notices.py $steps/unpacked/*
 wheel pack --dest-dir build/dist $steps/unpacked/*
 mv $steps/*.tar.gz build/dist

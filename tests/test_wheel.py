@@ -132,6 +132,7 @@ def test_the_licence_and_each_bundled_librarys_notice_ship(prefix):
     assert {"libcsv", "libexpat", "libjpeg", "liblmdb", "libtiff"} <= {
         name.split("-")[0] for name in libraries
     }
+    assert not any(name.startswith("libjbig") for name in libraries), "it is under the GPL"
     listed = (licences / "NOTICE").read_text().splitlines()
     for library in libraries:
         (package,) = (line.split()[0] for line in listed if library in line.split())
