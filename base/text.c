@@ -118,7 +118,7 @@ void fl_suggestion_offer(fl_suggestion *suggestion, const char *name)
 
 bool fl_suggestion_is_close(const fl_suggestion *suggestion)
 {
-    return suggestion->best && suggestion->distance <= FL_MAX(2, strlen(suggestion->typed) / 3);
+    return suggestion->best && suggestion->distance <= (strlen(suggestion->typed) < 9 ? 2 : 3);
 }
 
 fl_phrase fl_suggestion_text(const fl_suggestion *suggestion)
