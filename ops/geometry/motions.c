@@ -241,11 +241,11 @@ static fl_status stated_apply(const void *state, const fl_tensor *in, fl_tensor 
 
 static const fl_param stated_table[] = {
     ANGLE_PARAM("clockwise"),
-    FL_PARAM(FLOATS, warp_params, translate, .preset = "[0, 0]", .min = -1, .max = 1, .min_count = 2,
+    FL_PARAM(FLOATS, warp_params, translate, .required = true, .min = -1, .max = 1, .min_count = 2,
              .max_count = 2, .help = "The shift [x, y], in fractions of the size."),
-    FL_PARAM_AT(FLOAT, warp_params, "scale", factor, .preset = "1", .min = 1e-3, .max = 1e3,
+    FL_PARAM_AT(FLOAT, warp_params, "scale", factor, .required = true, .min = 1e-3, .max = 1e3,
                 .help = "The factor that enlarges the image."),
-    FL_PARAM(FLOATS, warp_params, shear, .preset = "[0]", .min = -89, .max = 89, .min_count = 1,
+    FL_PARAM(FLOATS, warp_params, shear, .required = true, .min = -89, .max = 89, .min_count = 1,
              .max_count = 2, .help = "In degrees: along x, or [x, y]."),
     RESAMPLE_PARAM,
     FILL_PARAM,

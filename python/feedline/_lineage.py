@@ -95,9 +95,11 @@ class Lineage(Consumable):
 
         return Converted(self)
 
-    def device_que(self, *args: Any, **kwargs: Any) -> Any:
+    def device_que(
+        self, send_epoch_end: bool = True, create_data_info_queue: bool = False, queue_name: str = ""
+    ) -> Any:
         """MindSpore's queue to an accelerator, which Model asks for in sink mode."""
-        return self.to_mindspore().device_que(*args, **kwargs)
+        return self.to_mindspore().device_que(send_epoch_end, create_data_info_queue, queue_name)
 
     def _build_vocab(self, *args: Any) -> Any:
         """MindSpore's Vocab.from_dataset() calls this."""

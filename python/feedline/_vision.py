@@ -39,7 +39,7 @@ from ._numpy_ops import (
     SlicePatches,
     TenCrop,
 )
-from ._transforms import Implementation, not_random
+from ._transforms import Implementation
 from ._vision_forms import (
     NormalizePad,
     RandomAdjustSharpness,
@@ -101,7 +101,6 @@ __all__ = [
     "encode_png",
     "get_image_num_channels",
     "get_image_size",
-    "not_random",
     "read_file",
     "read_image",
     "write_file",

@@ -105,6 +105,11 @@ class NormalizePad(_Form):
         )
 
 
+class _ArgumentsOfItsOp:
+    def __get__(self, instance: Any, owner: type[_WithBoxes]) -> Any:
+        return None if instance is not None else _ops.class_of(owner._op).__signature__
+
+
 class _WithBoxes:
     """As the op of that name, of an image and its boxes: rows of x, y, width, height and further values.
 
@@ -112,6 +117,7 @@ class _WithBoxes:
     """
 
     _op: str
+    __signature__ = _ArgumentsOfItsOp()
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         self._move = _op(self._op, *args, **kwargs, boxes="boxes", box_labels="row numbers")

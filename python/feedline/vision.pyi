@@ -50,7 +50,6 @@ from ._vision import encode_jpeg as encode_jpeg
 from ._vision import encode_png as encode_png
 from ._vision import get_image_num_channels as get_image_num_channels
 from ._vision import get_image_size as get_image_size
-from ._vision import not_random as not_random
 from ._vision import read_file as read_file
 from ._vision import read_image as read_image
 from ._vision import write_file as write_file
@@ -591,9 +590,9 @@ class Affine(Op):
     def __init__(
         self,
         degrees: float,
-        translate: float | Sequence[float] = [0, 0],
-        scale: float = 1,
-        shear: float | Sequence[float] = [0],
+        translate: float | Sequence[float],
+        scale: float,
+        shear: float | Sequence[float],
         resample: Inter | str = "nearest",
         fill_value: int | Sequence[int] = 0,
         masks: str | float | Sequence[str | float] | None = None,

@@ -20,6 +20,10 @@ from support.programs import ROOT
 from support.side_by_side import difference, names_for, outcome, write_sources
 
 CASES = Path(__file__).with_name("mindspore_cases")
+MADE_BY_METHODS = {
+    "BatchInfo",
+    *(f"{step}Dataset" for step in ("", "Batch", "Filter", "Map", "Repeat", "Shuffle", "Zip")),
+}
 MANUAL = (ROOT / "docs" / "mindspore.md").read_text()
 
 
@@ -73,7 +77,7 @@ def shared_callables():
     for name in "vision", "transforms", "Dataset", "Schema", "Sampler", "DatasetCache", "DSCallback":
         pairs.append((getattr(feedline, name), getattr(mindspore.dataset, name)))
     for ours, theirs in pairs:
-        for name in set(dir(ours)) & set(dir(theirs)) - {"Dataset", "BatchInfo"}:
+        for name in set(dir(ours)) & set(dir(theirs)) - MADE_BY_METHODS:
             if not name.startswith("_") and callable(getattr(ours, name)):
                 yield name, getattr(ours, name), getattr(theirs, name)
 
@@ -87,9 +91,9 @@ def test_names_take_mindspores_arguments_in_its_order_with_its_defaults():
         elif arguments(ours)[: len(arguments(theirs))] != arguments(theirs):
             differing.add(name)
         compared += 1
-    # The first two have another default with the same effect. save() tells the format by the name,
-    # shuffle(by=) needs no buffer, and Resize(max_size=) no size.
-    assert compared > 100 and differing == {"GaussianBlur", "RandomResize", "Resize", "save", "shuffle"}
+    same_in_effect = {"GaussianBlur", "Mask", "RandomResize", "RandomResizeWithBBox"}
+    # save() tells the format by the name, shuffle(by=) needs no buffer, and Resize(max_size=) no size.
+    assert compared > 100 and differing == {*same_in_effect, "Resize", "ResizeWithBBox", "save", "shuffle"}
 
 
 def test_the_manual_names_every_op_and_setting_that_is_missing():
