@@ -80,6 +80,7 @@ FORMATS = {
     "LitData": Format(partial(by_script, "streaming_peers.py", ["convert"], []), "", ""),
 }
 USUAL = ["tar", "Parquet", "TFRecord", "MindRecord", FOLDER]
+PEERS = {"webdataset": "tar", "datasets": "Parquet", "litdata": "LitData"}
 
 
 class Bench:
@@ -118,6 +119,7 @@ class Bench:
         """With a new home, so that no index is left from another run."""
         home = tempfile.mkdtemp(dir=self.folder)
         kept = {name: value for name, value in os.environ.items() if name in ("PATH", "LD_LIBRARY_PATH")}
+        kept["AWS_DEFAULT_REGION"] = self.bucket.env["AWS_REGION"]  # The name that boto3 knows.
         return {**kept, **QUIET, **self.bucket.env, "AWS_ENDPOINT_URL": self.endpoint, "HOME": home}
 
     def start(
@@ -183,7 +185,8 @@ def speed(bench: Bench) -> None:
 def peers(bench: Bench) -> None:
     bench.bucket.publish()
     speeds, ours = {}, []
-    for peer, name in (("webdataset", "tar"), ("datasets", "Parquet"), ("litdata", "LitData")):
+    for peer in bench.options.peers:
+        name = PEERS[peer]
         with bench.stored(name) as (local, url):
             base = url.replace("s3:/", bench.endpoint) if peer == "webdataset" else url
             pattern = FORMATS[name].pattern
@@ -215,11 +218,12 @@ def traffic(bench: Bench) -> None:
         report = report_of(bench.start("source: {}\nshuffle: true\n", source, bench.variables(), "--profile"))
         return float(report["profile"]["peak_memory_bytes"]) / (1 << 20)
 
+    # Not the files' sizes, since MindRecord's are mostly padding.
+    size = sum(file.stat().st_size for file in bench.photos.glob("*/*"))
     print(f"| From | Bytes fetched by {RANKS} ranks | Target | Peak memory, MiB | At ten times the data |")
     print("|---|---|---|---|---|")
     for name in bench.options.formats:
-        with bench.stored(name) as (local, url):
-            size = sum(file.stat().st_size for file in local.rglob("*") if file.is_file())
+        with bench.stored(name) as (_, url):
             before, variables = bench.traffic()[1], bench.variables()
             text = f"source: {{}}\nshuffle: true\nshard: {{num_shards: {RANKS}, shard_id: RANK}}\n"
             ranks = [
@@ -247,6 +251,7 @@ def main() -> None:
     parser.add_argument("photos", type=Path, help="a folder of JPEG photographs, at any depth")
     parser.add_argument("--images", type=int, help="how many copies of them make the dataset")
     parser.add_argument("--formats", nargs="+", choices=list(FORMATS)[:-1], default=USUAL)
+    parser.add_argument("--peers", nargs="+", choices=PEERS, default=list(PEERS))
     parser.add_argument("--latency", type=int, default=30, help="in milliseconds")
     parser.add_argument("--seconds", type=float, default=5.0, help="for each peer")
     parser.add_argument("--tools", type=Path, default=TOOLS)

@@ -57,7 +57,10 @@ def datasets_streaming(files: list[str], workers: int) -> Pipeline:
 
 def litdata_streaming(files: list[str], workers: int) -> Pipeline:
     import litdata
+    from litdata.streaming import downloader
 
+    # Its fastest client refuses an endpoint without TLS, and it has no setting for that.
+    downloader._OBSTORE_CLIENT_OPTIONS["allow_http"] = True
     augment = augmenter()
 
     def transform(row: dict[str, Any]) -> dict[str, Any]:

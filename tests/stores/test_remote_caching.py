@@ -56,6 +56,7 @@ def test_an_object_that_is_replaced_during_a_run_is_not_mixed_with_its_old_self(
     )
 
 
+@pytest.mark.filterwarnings("ignore:.*list.csv")
 @pytest.mark.parametrize("kind", ["folder", "list"])
 def test_python_rechecks_an_old_listing_in_bulk_and_reports_what_it_fetched(
     server, set_variables, monkeypatch, proxy, twins, kind
