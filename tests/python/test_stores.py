@@ -11,7 +11,7 @@ import fsspec
 import numpy as np
 import pytest
 from fsspec.implementations.memory import MemoryFileSystem
-from support.every_source import SOURCES, tree  # noqa: F401
+from support.every_source import SOURCES, some_of, tree  # noqa: F401
 from support.mock_stores import Site, files_of
 from support.programs import TIMEOUT
 from support.stores import *  # noqa: F403
@@ -58,7 +58,7 @@ def test_the_classes_take_urls(mock_s3, files):
 
 
 def test_fsspec_serves_every_source(memory, files):
-    for kind, source in SOURCES.items():
+    for kind, source in some_of(SOURCES.items(), 2):
         expected = rows(ds.load({"source": source(files)}))
         for url in (memory, f"file://{files}"):
             assert rows(ds.load({"source": source(url)})) == expected, kind

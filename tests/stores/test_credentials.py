@@ -10,7 +10,7 @@ import sys
 from urllib.parse import parse_qsl
 
 import pytest
-from support.every_source import SOURCES, outcome
+from support.every_source import SOURCES, outcome, some_of
 from support.looking import put_files
 from support.mock_stores import Buckets, files_of
 from support.proxy import Server, one_in, s3_error
@@ -208,7 +208,7 @@ def test_google_serves_the_rows_on_disk(feedline, google, tree, set_variables):
     )
     set_variables(GOOGLE_OAUTH_ACCESS_TOKEN="given")
     google.fault = one_in(10, ["503", "reset", "short"])
-    for kind in ("image_folder", "parquet", "webdataset"):
+    for kind in some_of(SOURCES, 7):
         assert outcome(feedline, SOURCES[kind]("gs://set/all")) == outcome(feedline, SOURCES[kind](tree))
     assert all(request.headers["accept-encoding"] == "gzip" for request in google.requests if request.is_read)
 

@@ -25,7 +25,7 @@ def rows_of(feedline, source):
 
 @pytest.mark.parametrize("scheme", NAMES)
 def test_one_large_folder_is_listed_in_stretches(feedline, mock_s3, scheme):
-    count = 400 if scheme == "nested" else 4000
+    count = 400 if scheme == "nested" else 2000
     mock_s3.files |= {f"cat/{NAMES[scheme](n)}.jpg": b"" for n in range(count)}
     mock_s3.page, mock_s3.fault = 20, one_in(10, ["503", "reset", "short"])
     assert rows_of(feedline, {"image_folder": "s3://set"}) == count

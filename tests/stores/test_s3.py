@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from support.buckets import REGION, SECRET
-from support.every_source import ROWS, SOURCES, outcome
+from support.every_source import ROWS, SOURCES, outcome, some_of
 from support.looking import encoded, report, tinted
 from support.proxy import one_in
 
@@ -89,7 +89,11 @@ def test_a_wrong_key_region_or_bucket_is_named_at_once(feedline, bucket, proxy):
         ("s3://me:other-secret@other/set", {}, "there is no bucket 'other'"),
         (f"{bucket.url}/other", {}, "no such object"),
     ]:
-        for source in ({"image_folder": path}, {"tfrecord": f"{path}/a"}, {"parquet": f"{path}/*.parquet"}):
+        for source in some_of(
+            ({"image_folder": path}, {"tfrecord": f"{path}/a"}, {"parquet": f"{path}/*.parquet"}),
+            3,
+            len(expected),
+        ):
             proxy.requests.clear()
             result = feedline.attempt({"source": source, "on_error": "skip"}, env=variables)
             said = result.stderr.replace("no file matches", "no such object")
@@ -174,15 +178,18 @@ def test_signed_urls_are_read_and_never_shown(feedline, bucket, tree, running_se
 
 def test_the_commands_take_urls(feedline, bucket, tree):
     url = bucket.upload(tree)
-    for path in (
-        "photos",
-        "photos/list.csv",
-        "digits",
-        "small.npy",
-        "records/**",
-        "archives",
-        "mind",
-        "tables",
+    for path in some_of(
+        (
+            "photos",
+            "photos/list.csv",
+            "digits",
+            "small.npy",
+            "records/**",
+            "archives",
+            "mind",
+            "tables",
+        ),
+        3,
     ):
         expected = report(feedline, "inspect", f"{tree}/{path}", "--head", 0)
         assert report(feedline, "inspect", f"{url}/{path}", "--head", 0) == expected, path

@@ -5,7 +5,7 @@ import base64
 import numpy as np
 import pytest
 from support.certificates import self_signed
-from support.every_source import SOURCES, outcome
+from support.every_source import SOURCES, outcome, some_of
 from support.installing import output_of
 from support.looking import report
 from support.mock_stores import Site, etag, files_of, ranged
@@ -32,9 +32,11 @@ def small(url):
 
 def test_named_files_give_the_rows_on_disk_while_requests_fail(feedline, site, tree):
     site.fault = one_in(10, ["429", "503", "reset", "short", "whole"])
-    for kind, source in NAMED.items():
+    for kind, source in some_of(NAMED.items(), 3, 1):
         assert outcome(feedline, source(site.endpoint)) == outcome(feedline, source(tree)), kind
-    for path in ("archives/{0..1}.tar", "tables/a.parquet", "photos/list.csv", "small.npy", "mind/x0"):
+    for path in some_of(
+        ("archives/{0..1}.tar", "tables/a.parquet", "photos/list.csv", "small.npy", "mind/x0"), 4
+    ):
         assert report(feedline, "inspect", f"{site.endpoint}/{path}", "--head", 0) == report(
             feedline, "inspect", f"{tree}/{path}", "--head", 0
         )

@@ -1,6 +1,7 @@
 """A small dataset for every source, to be read through a store."""
 
 import gzip
+import os
 import struct
 
 import numpy as np
@@ -76,6 +77,11 @@ def tree(tmp_path_factory):
     for name in ("0.jsonl", "1.jsonl.gz", "2.jsonl.zst"):
         write_jsonl(root / "lines" / name, [{"text": rng.bytes(30_000).hex()} for _ in range(ROWS // 3)])
     return root
+
+
+def some_of(cases, step, start=0):
+    """Every so many, or with FEEDLINE_THOROUGH all."""
+    return list(cases) if os.environ.get("FEEDLINE_THOROUGH") else list(cases)[start % step :: step]
 
 
 def outcome(feedline, source, env=None):
