@@ -97,7 +97,8 @@ fl_status fl_snapshot_list(fl_environment *environment, fl_writing writing, size
         if (!made)
             return fl_fail_memory(err);
         *made = (content){ { .workers = environment->workers, .writing = writing }, list };
-        struct fl_store_note *lent = made->environment.storage.notes = environment->storage.notes;
+        struct fl_store_note *lent = environment->storage.notes;
+        made->environment.storage.notes = lent;
         made->listing = fl_arena_new(&made->environment.arena, 1, size);
         fl_status status =
             made->listing ? list(made->listing, request, &made->environment, err) : fl_fail_memory(err);

@@ -6,14 +6,14 @@
 #include "base/late_library.h"
 #include "base/text.h"
 
+/* clang-format off */
 #define FL_TIFF_FUNCTIONS(X)                                                                                 \
-    X(TIFFOpenOptionsAlloc)                                                                                  \
-    X(TIFFOpenOptionsFree)                                                                                   \
-    X(TIFFOpenOptionsSetErrorHandlerExtR)                                                                    \
+    X(TIFFOpenOptionsAlloc) X(TIFFOpenOptionsFree) X(TIFFOpenOptionsSetErrorHandlerExtR)                     \
     X(TIFFOpenOptionsSetWarningHandlerExtR) X(TIFFOpenOptionsSetMaxSingleMemAlloc) X(TIFFClientOpenExt)      \
-        X(TIFFClose) X(TIFFGetField) X(TIFFGetFieldDefaulted) X(TIFFSetField) X(TIFFIsTiled)                 \
-            X(TIFFReadEncodedStrip) X(TIFFReadEncodedTile) X(TIFFReadRGBAImageOriented)                      \
-                X(TIFFGetStrileOffset) X(TIFFGetStrileByteCount) X(TIFFReadDirectory)
+    X(TIFFClose) X(TIFFGetField) X(TIFFGetFieldDefaulted) X(TIFFSetField) X(TIFFIsTiled)                     \
+    X(TIFFReadEncodedStrip) X(TIFFReadEncodedTile) X(TIFFReadRGBAImageOriented) X(TIFFGetStrileOffset)       \
+    X(TIFFGetStrileByteCount) X(TIFFReadDirectory)
+/* clang-format on */
 
 extern struct fl_libtiff {
     FL_TIFF_FUNCTIONS(FL_LATE_POINTER)

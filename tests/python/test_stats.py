@@ -25,6 +25,8 @@ def test_it_gives_what_the_command_does(feedline):
     ours = json.loads(json.dumps(data.stats()))
     for epoch in ours["epochs"] + theirs["epochs"]:
         assert epoch.pop("seconds") > 0
+    for epoch in ours["epochs"]:
+        assert epoch["storage"].pop("retries") == epoch["storage"].pop("wait_seconds") == 0
     assert ours["epochs"] == theirs["epochs"]
     assert ours["profile"].keys() == theirs["profile"].keys()
     # Python prefetches into a third epoch.

@@ -21,6 +21,7 @@ def add(x):
     if x == int(os.environ.get("FAILS", -1)):
         raise ValueError("the function has failed")
     while x == int(os.environ.get("WAITS", -1)) and not os.path.exists("go"):
+        open("waiting", "w").close()
         time.sleep(0.01)
     return x + int(os.environ["ADDS"])
 data = ds.NumpySlicesDataset({"x": list(range(6))}, shuffle=False).map(add, "x").shard("auto")
@@ -63,7 +64,9 @@ def test_a_forced_run_stops_an_earlier_one_of_the_same_function(feedline, bucket
     path = f"{bucket.url}/out/a"
     with start(feedline, RANKS, path, ADDS=10, WAITS=4) as first:
         try:
-            wait_until(lambda: first.poll() is not None or len(objects(bucket, hidden=False)) == 2)
+            # The rows before the one that waits may share its task, so no file need be there yet.
+            wait_until(lambda: first.poll() is not None or (feedline.folder / "waiting").exists())
+            wait_until(lambda: first.poll() is not None or ".a.feedline" in objects(bucket))
             status, messages = outcome(start(feedline, RANKS, path, ADDS=20))
             assert status == 1 and "another process is writing" in messages
             assert outcome(start(feedline, RANKS, path, "force", ADDS=20))[0] == 0
