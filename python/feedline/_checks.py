@@ -81,6 +81,10 @@ def names(name: str, value: Any) -> list[str]:
     return listed
 
 
+def optional_names(name: str, value: Any) -> list[str] | None:
+    return None if value is None else names(name, value)
+
+
 def slots(columns: list[str], picked: list[str]) -> list[int]:
     for name in picked:
         if name not in columns:
