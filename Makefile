@@ -22,9 +22,10 @@ export DATA
 # $(call build,FOLDER,CMAKE_OPTIONS)
 build = cmake -S . -B $(1) $(2) --log-level=WARNING && cmake --build $(1) --parallel $(JOBS)
 
-# $(call test,FOLDER,CMAKE_OPTIONS,LAUNCHER,PYTEST_OPTIONS)
+# $(call test,FOLDER,CMAKE_OPTIONS,LAUNCHER,PYTEST_OPTIONS). Many tests wait for a server or a timeout, so more of them
+# run than there are cores.
 test = $(call build,$(1),-DFEEDLINE_TESTS=ON $(2)) && $(3) $(1)/bin/feedline_tests --jobs $(JOBS) --timeout 300 && \
-	FEEDLINE_BUILD=$(1) $(3) "$(VENV)/bin/python" -m pytest -q -n $(JOBS) --dist loadgroup $(4)
+	FEEDLINE_BUILD=$(1) $(3) "$(VENV)/bin/python" -m pytest -q -n $$(($(JOBS) + $(JOBS) / 2 + 1)) --dist loadgroup $(4)
 
 # $(call sanitize,FOLDER,SANITIZERS,LEFT_OUT). A sanitized library cannot be loaded into an ordinary Python.
 sanitize = $(call test,$(1),-DFEEDLINE_WERROR=ON -DFEEDLINE_SANITIZE=$(2),$(FIXED_ADDRESSES),\
@@ -60,13 +61,14 @@ minio: test-tools
 	@"$(VENV)/bin/python" scripts/install_conda.py "$(VERSIONS)/minio" minio-server
 	@echo "$(VERSIONS)/minio/bin/minio"
 
-# Many tests wait for a server or a timeout, so more of them run than there are cores.
 test: versions
-	$(call test,build,-DFEEDLINE_PYTHON=ON,,-n $$(($(JOBS) + $(JOBS) / 2 + 1)))
+	$(call test,build,-DFEEDLINE_PYTHON=ON)
 
 test-asan: minio
 	$(call sanitize,build/asan,address$(comma)undefined)
 
+# By default each program that still has a thread, such as one for connections, would sleep for a second at exit.
+test-tsan: export TSAN_OPTIONS += atexit_sleep_ms=0
 test-tsan: minio
 	$(call sanitize,build/tsan,thread,$(TSAN_LEAVES_OUT))
 
