@@ -6,6 +6,7 @@ import collections
 import contextlib
 import copy
 import json
+import sys
 import time
 import weakref
 from collections.abc import Callable
@@ -292,8 +293,10 @@ class Pass(Generic[T]):
     def _counts(self, runner: Runner) -> list[int]:
         return counts_of(runner)
 
-    def __del__(self) -> None:
+    def __del__(self, is_exiting: Callable[[], bool] = sys.is_finalizing) -> None:
         """Trainers that know the length do not ask past the last item, but it is a whole pass."""
+        if is_exiting():  # Modules may have been emptied by then.
+            return
         with contextlib.suppress(RuntimeError, SystemExit):  # It has been stopped, or is another process's.
             if (
                 self.runner

@@ -12,7 +12,7 @@ from feedline import transforms, vision
 from PIL import Image
 from support.datasets import finish, firsts, numbers, photo_folder, start_python
 from support.images import noise
-from support.manual import PAGES, needs_engine, run_python, samples  # noqa: F401
+from support.manual import PAGES, blocks, needs_engine, run_python, samples  # noqa: F401
 from support.programs import ROOT
 from support.tfrecords import write_examples
 from torchvision import transforms as T
@@ -114,4 +114,12 @@ def test_the_snippets_about_devices():
     ids=lambda page: page.name,
 )
 def test_the_other_pages_run(feedline, page):
-    run_python(feedline, page)
+    if not any("patch_mindspore" in block.text for block in blocks("python", pages=[page])):
+        run_python(feedline, page)
+        return
+    # The patch lasts as long as its process.
+    first = (
+        f"import sys; sys.path.append({str(ROOT / 'tests')!r}); from support.manual import Path, run_python"
+    )
+    result = finish(start_python(f"run_python(None, Path({str(page)!r}))", first))
+    assert result.returncode == 0, result.stderr

@@ -10,7 +10,7 @@ import secrets
 import sys
 import time
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -65,11 +65,12 @@ class CachedRows:
             if self._own_watch().has_missed_a_change():
                 self._runner[1].drop_caches(type(self._dataset).__name__)
 
-    def __del__(self) -> None:
+    def __del__(self, is_exiting: Callable[[], bool] = sys.is_finalizing) -> None:
+        if is_exiting():  # Modules may have been emptied by then.
+            return
         # The collector may have stopped the runner first, and a warning may be an error.
         with contextlib.suppress(Exception):
-            if not sys.is_finalizing():
-                self._verify_stored_rows()
+            self._verify_stored_rows()
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_picks"} | {
