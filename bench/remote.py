@@ -19,6 +19,7 @@ import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
+from statistics import median
 from typing import Any, NamedTuple
 
 from common import BUILD, FEEDLINE, ROOT, jpegs_under
@@ -177,9 +178,12 @@ def speed(bench: Bench) -> None:
     for name in bench.options.formats:
         with bench.stored(name) as (local, url):
             first, before = bench.train(name, url, "--stop-after", "1"), bench.traffic()
-            near, far = (bench.options.images / bench.train(name, place) for place in (local, url))
-        cells = [name, f"{near:.0f}", f"{far:.0f}", f"{far / near:.0%}", f"{FORMATS[name].share:.0%}"]
-        print(f"| {' | '.join(cells)} | {first:.1f} s | {bench.traffic()[0] - before[0]} |", flush=True)
+            pairs = [(bench.train(name, local), bench.train(name, url)) for _ in range(bench.options.rounds)]
+        speeds = [f"{bench.options.images / median(seconds):.0f}" for seconds in zip(*pairs, strict=True)]
+        shares = sorted(near / far for near, far in pairs)
+        cells = [name, *speeds, f"{median(shares):.0%} ({shares[0]:.0%} to {shares[-1]:.0%})"]
+        cells += [f"{FORMATS[name].share:.0%}", f"{first:.1f} s"]
+        print(f"| {' | '.join(cells)} | {(bench.traffic()[0] - before[0]) // len(pairs)} |", flush=True)
 
 
 def peers(bench: Bench) -> None:
@@ -253,6 +257,7 @@ def main() -> None:
     parser.add_argument("--formats", nargs="+", choices=list(FORMATS)[:-1], default=USUAL)
     parser.add_argument("--peers", nargs="+", choices=PEERS, default=list(PEERS))
     parser.add_argument("--latency", type=int, default=30, help="in milliseconds")
+    parser.add_argument("--rounds", type=int, default=3, help="of `speed`")
     parser.add_argument("--seconds", type=float, default=5.0, help="for each peer")
     parser.add_argument("--tools", type=Path, default=TOOLS)
     options = parser.parse_args()
