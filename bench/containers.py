@@ -89,8 +89,8 @@ def print_tables(results: Results, rows: int, names: list[str]) -> None:
     for name in names:
         speed, entry = median(name), FORMATS[name]
         cells = [name, f"{speed:.0f}", f"{speed / median(FOLDER):.0%}", f"{entry.share:.0%}", "", "", "", ""]
-        if peers := [peer for peer in entry.peers if results[name, peer, 1]]:
-            best = max(peers, key=partial(median, name))
+        if entry.peers:
+            best = max(entry.peers, key=partial(median, name))
             theirs, lead = median(name, best), f"{entry.lead}×" if entry.lead else ""
             cells[4:] = [
                 results[name, best, 1][0]["version"],
@@ -112,8 +112,7 @@ def main() -> None:
     parser.add_argument("photos", type=Path, help="a folder of JPEG photographs, at any depth")
     parser.add_argument("--formats", nargs="+", choices=FORMATS, default=list(FORMATS))
     parser.add_argument("--tools", type=Path, default=TOOLS)
-    parser.add_argument("--rounds", type=int, default=2, help="of feedline")
-    parser.add_argument("--peer-rounds", type=int, default=1)
+    parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--seconds", type=float, default=2.0)
     parser.add_argument("--workers", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--only", nargs=2, help=argparse.SUPPRESS)
@@ -123,12 +122,13 @@ def main() -> None:
         return
     if not (photos := jpegs_under(options.photos)):
         parser.error(f"there is no JPEG in {options.photos}")
-    ours = [(FOLDER, OURS, 1), *((name, OURS, copies) for name in options.formats for copies in (1, 10))]
-    theirs = [(name, peer, 1) for name in options.formats for peer in FORMATS[name].peers]
+    turns = [(FOLDER, OURS, 1)]
+    for name in options.formats:
+        turns += [(name, OURS, 10), (name, OURS, 1), *((name, peer, 1) for peer in FORMATS[name].peers)]
     results: Results = defaultdict(list)
     with tempfile.TemporaryDirectory(prefix="feedline-bench-") as corpus:
         make_corpus(photos, Path(corpus), options)
-        for name, peer, copies in ours * options.rounds + theirs * options.peer_rounds:
+        for name, peer, copies in turns * options.rounds:
             results[name, peer, copies].append(measure(name, peer, copies, Path(corpus), options))
     print_tables(results, len(photos), options.formats)
 
