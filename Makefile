@@ -25,7 +25,7 @@ build = cmake -S . -B $(1) $(2) --log-level=WARNING && cmake --build $(1) --para
 # $(call test,FOLDER,CMAKE_OPTIONS,LAUNCHER,PYTEST_OPTIONS). Many tests wait for a server or a timeout, so more of them
 # run than there are cores.
 test = $(call build,$(1),-DFEEDLINE_TESTS=ON $(2)) && $(3) $(1)/bin/feedline_tests --jobs $(JOBS) --timeout 300 && \
-	FEEDLINE_BUILD=$(1) $(3) "$(VENV)/bin/python" -m pytest -q -n $$(($(JOBS) + $(JOBS) / 2 + 1)) --dist loadgroup $(4)
+	FEEDLINE_BUILD=$(1) $(3) "$(VENV)/bin/python" -m pytest -q -n $$(($(JOBS) + $(JOBS) / 2 + 1)) --dist loadgroup --no-loadscope-reorder $(4)
 
 # $(call sanitize,FOLDER,SANITIZERS,LEFT_OUT). A sanitized library cannot be loaded into an ordinary Python.
 sanitize = $(call test,$(1),-DFEEDLINE_WERROR=ON -DFEEDLINE_SANITIZE=$(2),$(FIXED_ADDRESSES),\

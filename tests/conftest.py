@@ -14,6 +14,13 @@ def pytest_configure():
     signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+def pytest_collection_modifyitems(items):
+    """What keeps one worker busy for minutes starts first, or the others would end up waiting for it."""
+    items.sort(
+        key=lambda item: ("random_jobs" not in item.path.parts, not item.get_closest_marker("xdist_group"))
+    )
+
+
 @pytest.fixture
 def port():
     """A port only names a cache server. Holding the TCP port keeps other tests from taking the same name."""
