@@ -11,6 +11,7 @@
  * INTERRUPT="slow_read N 0" makes each read sleep for N milliseconds, and "slow_scan N 0" each look at a
  * file. INTERRUPT="nfs 0 0" makes every file system seem to be NFS.
  */
+#include <dlfcn.h>
 #include <linux/magic.h>
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -116,6 +117,8 @@ EXPORTED int close(int fd)
 {
     while (strcmp(point, "close") == 0 && gettid() != getpid())
         pause();
-    return (int)syscall(SYS_close, fd);
+    /* ThreadSanitizer must see it, or the number's next use would look like a race. */
+    int (*real)(int) = dlsym(RTLD_NEXT, "close");
+    return real(fd);
 }
 /* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
