@@ -7,6 +7,7 @@
 enum {
     HASHED_VERSION = 1, /* A later version that a row itself announces stays out of the fingerprint. */
     UNPADDED_VERSION = 2,
+    BYTES_CODE = 127, /* In place of an open dtype: strings that are marked as bytes. */
     /* Less is not worth a copy on each hit, and might not tell the versions apart. */
     LEAST_SAVING = 64,
     LEAST_SAVED_PART = 4
@@ -74,7 +75,9 @@ static bool put_field(writer *out, bool unknown, int64_t declared, int64_t actua
 static bool put_type(writer *out, const fl_type *declared, const fl_type *type)
 {
     bool any_rank = declared->rank == FL_ANY_RANK;
-    bool fits = put_field(out, declared->dtype == FL_ANY_DTYPE, declared->dtype, type->dtype) &&
+    bool is_bytes = type->dtype == FL_STRING && type->is_bytes;
+    bool fits = put_field(out, declared->dtype == FL_ANY_DTYPE, declared->dtype,
+                          is_bytes ? BYTES_CODE : type->dtype) &&
                 put_field(out, any_rank, declared->rank, type->rank);
     for (int i = 0; fits && i < type->rank; i++)
         fits =
@@ -230,8 +233,11 @@ static int64_t take_number(reader *in, int64_t most)
 static void take_type(reader *in, const fl_type *declared, fl_type *type)
 {
     *type = *declared;
-    if (declared->dtype == FL_ANY_DTYPE)
-        type->dtype = (fl_dtype)take_number(in, FL_DTYPE_COUNT - 1);
+    if (declared->dtype == FL_ANY_DTYPE) {
+        type->is_bytes = in->next < in->end && *in->next == BYTES_CODE;
+        in->next += type->is_bytes;
+        type->dtype = type->is_bytes ? FL_STRING : (fl_dtype)take_number(in, FL_DTYPE_COUNT - 1);
+    }
     if (declared->rank == FL_ANY_RANK)
         type->rank = (int)take_number(in, FL_MAX_RANK);
     for (int i = 0; i < type->rank; i++)

@@ -58,6 +58,7 @@ typedef struct fl_def {
     bool encodes;       /* An op that makes image files, or an output that takes only those. */
     bool converts;      /* It gives an image another element type or layout. */
     bool needs_batch;   /* It works on whole batches. */
+    bool takes_frames;  /* It is written for one image, and is run on each of several; see ops/frames.h. */
     bool joins_columns; /* It makes one column of its inputs, with the first one's name. */
     const char *copy_suffix; /* It adds a copy of its input, named so unless it has an `output_column`. */
     unsigned amends;         /* What it adds to a view. If not 0, its inputs may arrive pending. */

@@ -17,6 +17,7 @@ typedef struct fl_type {
     int rank;
     int64_t shape[FL_MAX_RANK];
     size_t item_size; /* Bytes per element. Only padded types need it set; in a schema 0 is "any width". */
+    bool is_bytes;    /* Of strings: a function gave them as bytes, and is to get them back as such. */
 } fl_type;
 
 typedef struct fl_tensor {
@@ -63,7 +64,7 @@ static inline bool fl_type_same_shape(const fl_type *a, const fl_type *b)
 static inline bool fl_type_equal(const fl_type *a, const fl_type *b)
 {
     return a->dtype == b->dtype && fl_type_same_shape(a, b) &&
-           (!fl_dtype_is_padded(a->dtype) || a->item_size == b->item_size);
+           (!fl_dtype_is_padded(a->dtype) || (a->item_size == b->item_size && a->is_bytes == b->is_bytes));
 }
 
 /* Whether nothing about it is left for the data to tell. */

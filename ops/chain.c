@@ -200,8 +200,10 @@ static fl_status bind_link(fl_link *link, fl_schema *schema, const char *default
     fl_status status = choose_inputs(binding, err);
     if (status == FL_OK && def->amends & FL_AMENDS_DECODE)
         link->advice = fl_advise_on_images(schema, binding->slots[0], arena);
-    if (status == FL_OK && def->bind)
-        status = def->bind(link->node->params, binding, err);
+    if (status == FL_OK && def->bind) {
+        link->frames = fl_frames_hide(binding);
+        status = fl_frames_restore(&link->frames, binding, def->bind(link->node->params, binding, err), err);
+    }
     if (status == FL_OK && def->type_rule)
         status = fl_bind_by_rule(def->type_rule, binding, err);
     if (status == FL_OK)
@@ -320,6 +322,19 @@ static bool reads_inputs(const fl_def *def)
            (def->inputs != FL_EVERY_COLUMN || def->observes);
 }
 
+static fl_status apply(const fl_link *link, const fl_tensor *in, fl_tensor *out, fl_context *context)
+{
+    const fl_binding *binding = &link->binding;
+    const fl_def *def = link->node->def;
+    if (fl_frames_are_in(&link->frames, in))
+        return fl_frames_apply(&link->frames, binding, in, out, context);
+    fl_status status = binding->check ? binding->check(&in->type, &context->error) : FL_OK;
+    if (status != FL_OK)
+        return status;
+    return def->type_rule ? fl_apply_by_rule(def, binding->state, in, out, context)
+                          : def->apply(binding->state, in, out, context);
+}
+
 static fl_status run_link(const fl_link *link, fl_row *row, const fl_tensor *slots, fl_context *context)
 {
     const fl_binding *binding = &link->binding;
@@ -348,10 +363,7 @@ static fl_status run_link(const fl_link *link, fl_row *row, const fl_tensor *slo
     if (def->random)
         context->random.counter = fl_key(link->random_key, context->row_key);
     fl_visit visit = FL_VISIT_BEGIN(context->probe, link->stage);
-    fl_status status = binding->check ? binding->check(&in->type, &context->error) : FL_OK;
-    if (status == FL_OK)
-        status = def->type_rule ? fl_apply_by_rule(def, binding->state, in, out, context)
-                                : def->apply(binding->state, in, out, context);
+    fl_status status = apply(link, in, out, context);
     fl_visit_end(context->probe, visit);
     if (status < 0) {
         add_advice(link, &context->error);

@@ -2,10 +2,12 @@
 #pragma once
 
 #include "model/op.h"
+#include "ops/frames.h"
 
 typedef struct fl_link {
     const fl_node *node;
     fl_binding binding;
+    fl_frames frames;
     int columns_before;
     bool *is_final; /* For each output: no later op reads or moves it, so it may go straight to the batch. */
     uint64_t random_key;

@@ -174,17 +174,37 @@ fl_status fl_bind_same_image(const void *params, fl_binding *binding, fl_error *
     return fl_bind_image(binding, fl_bound_extent(binding), err);
 }
 
+static fl_status check_channels(const fl_type *type, fl_error *err)
+{
+    int64_t channels = fl_channels_of(type);
+    if (channels == 1 || channels == FL_RGB_CHANNELS || channels == FL_ANY_SIZE)
+        return FL_OK;
+    return fl_fail(err, FL_ERR_DATA,
+                   "expected [H, W, C] with 1 or 3 channels, got %s; decode it as RGB or grey",
+                   fl_type_text(type).text);
+}
+
 static fl_status check_colour_image(const fl_type *type, fl_error *err)
 {
     fl_status status = fl_check_image(type, err);
     if (status == FL_OK)
         status = fl_check_uint8(type, err);
-    int64_t channels = fl_channels_of(type);
-    if (status != FL_OK || channels == 1 || channels == FL_RGB_CHANNELS || channels == FL_ANY_SIZE)
-        return status;
-    return fl_fail(err, FL_ERR_DATA,
-                   "expected [H, W, C] with 1 or 3 channels, got %s; decode it as RGB or grey",
+    return status == FL_OK ? check_channels(type, err) : status;
+}
+
+static fl_status check_adjustable(const fl_type *type, fl_error *err)
+{
+    fl_status status = fl_check_image(type, err);
+    if (status != FL_OK || type->dtype == FL_U8 || type->dtype == FL_F32 || type->dtype == FL_ANY_DTYPE)
+        return status == FL_OK ? check_channels(type, err) : status;
+    return fl_fail(err, FL_ERR_DATA, "expected uint8 or float32, got %s; add type_cast before it",
                    fl_type_text(type).text);
+}
+
+fl_status fl_bind_adjustment(const void *params, fl_binding *binding, fl_error *err)
+{
+    fl_status status = fl_bind_same_image(params, binding, err);
+    return status == FL_OK ? fl_require(binding, check_adjustable, err) : status;
 }
 
 fl_status fl_bind_colour_image(const void *params, fl_binding *binding, fl_error *err)

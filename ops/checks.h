@@ -45,6 +45,9 @@ FL_NODISCARD fl_status fl_bind_same_image(const void *params, fl_binding *bindin
 /* The same for one uint8 image, grey or RGB, as the colour ops take. */
 FL_NODISCARD fl_status fl_bind_colour_image(const void *params, fl_binding *binding, fl_error *err);
 
+/* The same for the adjustments that also take float32. */
+FL_NODISCARD fl_status fl_bind_adjustment(const void *params, fl_binding *binding, fl_error *err);
+
 /* Give the output this element type, for an op that takes arrays of any rank. Only images have views. */
 void fl_bind_elements(fl_binding *binding, fl_dtype dtype);
 

@@ -142,6 +142,11 @@ int fl_batch_column_is_text(const fl_batch *batch, const char *name)
            !batch->schema.columns[slot].is_binary;
 }
 
+int fl_batch_column_is_bytes(const fl_batch *batch, const char *name)
+{
+    return fl_batch_column_is_text(batch, name) && batch->tensors[slot_of(batch, name)].type.is_bytes;
+}
+
 /* The parent of a column, unless an op after `ragged` has left the offsets unfit for their values. */
 static const char *parent_of(const fl_batch *batch, int slot)
 {

@@ -421,6 +421,9 @@ FL_API const DLTensor *fl_batch_column(const fl_batch *batch, const char *name);
 /** 1 if the column is text, and 0 if it is numbers or there is no such column. */
 FL_API int fl_batch_column_is_text(const fl_batch *batch, const char *name);
 
+/** 1 if the column is text that came from fl_call_output_bytes(), and otherwise 0. */
+FL_API int fl_batch_column_is_bytes(const fl_batch *batch, const char *name);
+
 /**
  * The name of the int64 column that divides this one into lists, or NULL. List i is items offsets[i] to
  * offsets[i + 1] of the first dimension. Offsets may have offsets of their own, which divide their lists in
@@ -486,6 +489,10 @@ FL_API FL_NODISCARD fl_status fl_call_output(fl_call *call, DLDataType type, int
 
 /** The same for text, whose last dimension is the bytes of each string, padded with zeros. */
 FL_API FL_NODISCARD fl_status fl_call_output_text(fl_call *call, int ndim, const int64_t *shape, void **data);
+
+/** Text with a mark, for a language that tells strings of bytes from those of characters. */
+FL_API FL_NODISCARD fl_status fl_call_output_bytes(fl_call *call, int ndim, const int64_t *shape,
+                                                   void **data);
 
 /**
  * Say why the call fails. The row's file and the stage are added.

@@ -13,12 +13,19 @@ typedef struct type_cast {
     bool is_mask;
 } type_cast;
 
+static fl_status check_text(const fl_type *type, fl_error *err)
+{
+    if (type->dtype == FL_STRING || type->dtype == FL_ANY_DTYPE)
+        return FL_OK;
+    return fl_fail(err, FL_ERR_JOB, "numbers cannot be cast to string; choose a numeric `data_type`");
+}
+
 static fl_status type_cast_bind(const void *params, fl_binding *binding, fl_error *err)
 {
     fl_dtype dtype = (fl_dtype)((const type_cast_params *)params)->data_type;
-    if (dtype == FL_STRING)
-        return fl_fail(err, FL_ERR_JOB, "numbers cannot be cast to string; choose a numeric `data_type`");
     *(type_cast *)binding->own = (type_cast){ dtype, binding->in.columns->annotation.kind == FL_MASK };
+    if (dtype == FL_STRING)
+        return fl_require(binding, check_text, err);
     if (binding->in.columns->annotation.kind == FL_MASK && fl_dtype_size(dtype) <= 2)
         fl_hash_text(&binding->environment->refusals, "ids");
     fl_bind_elements(binding, dtype);

@@ -8,7 +8,8 @@
 #include "model/context.h"
 #include "model/param.h"
 
-/* For the four that blend, an `amount` of 1 changes nothing, and it lies within 0..FL_MAX_BLEND_FACTOR. */
+/* These five also take float32. For the four that blend, an `amount` of 1 changes nothing, and it lies within
+ * 0..FL_MAX_BLEND_FACTOR. */
 typedef fl_status fl_adjustment(const fl_tensor *in, double amount, fl_tensor *out, fl_context *context);
 
 FL_NODISCARD fl_adjustment fl_adjust_brightness; /* 0 gives black. */

@@ -33,4 +33,5 @@ const fl_def fl_op_auto_contrast = {
     .params = auto_contrast_table,
     .bind = auto_contrast_bind,
     .apply = auto_contrast_apply,
+    .takes_frames = true,
 };

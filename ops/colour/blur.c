@@ -196,6 +196,7 @@ const fl_def fl_op_gaussian_blur = {
     .params = gaussian_blur_table,
     .bind = blur_bind,
     .apply = gaussian_blur_apply,
+    .takes_frames = true,
 };
 
 static fl_status random_gaussian_blur_apply(const void *state, const fl_tensor *in, fl_tensor *out,
@@ -224,4 +225,5 @@ const fl_def fl_op_random_gaussian_blur = {
     .bind = blur_bind,
     .apply = random_gaussian_blur_apply,
     .random = true,
+    .takes_frames = true,
 };

@@ -25,4 +25,5 @@ const fl_def fl_op_equalize = {
         },
     .bind = fl_bind_colour_image,
     .apply = equalize_apply,
+    .takes_frames = true,
 };

@@ -18,14 +18,15 @@ typedef struct fixed_params {
     }                                                                                                        \
     const fl_def fl_op_adjust_##what = {                                                                     \
         .name = "adjust_" #what,                                                                             \
-        .summary = "Change the " #what " of a uint8 image by a stated amount.",                              \
+        .summary = "Change the " #what " of a uint8 or float32 image by a stated amount.",                   \
         .matches = (reference),                                                                              \
         .version = 1,                                                                                        \
         .params =                                                                                            \
             (const fl_param[]){ FL_PARAM_AT(FLOAT, fixed_params, #what "_factor", factor, .required = true,  \
                                             .min = (least), .max = (most), .help = (meaning)),               \
                                 { 0 } },                                                                     \
-        .bind = fl_bind_colour_image,                                                                        \
+        .bind = fl_bind_adjustment,                                                                          \
+        .takes_frames = true,                                                                                \
         .apply = what##_apply,                                                                               \
     }
 
@@ -57,6 +58,7 @@ const fl_def fl_op_posterize = {
     .bind = fl_bind_colour_image,
     .apply = posterize_apply,
     .amends = FL_AMENDS_TABLE,
+    .takes_frames = true,
 };
 
 static fl_status solarize_apply(const void *state, const fl_tensor *in, fl_tensor *out, fl_context *context)
@@ -81,4 +83,5 @@ const fl_def fl_op_solarize = {
     .bind = fl_bind_colour_image,
     .apply = solarize_apply,
     .amends = FL_AMENDS_TABLE,
+    .takes_frames = true,
 };

@@ -37,4 +37,5 @@ const fl_def fl_op_grayscale = {
     .params = grayscale_table,
     .bind = grayscale_bind,
     .apply = grayscale_apply,
+    .takes_frames = true,
 };

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "ops/colour/adjust.h"
+#include "ops/colour/floats.h"
 #include "ops/kernels/colour.h"
 #include "ops/kernels/kernels.h"
 #include "ops/view/amend.h"
@@ -22,6 +23,8 @@ fl_status fl_adjust_saturation(const fl_tensor *in, double amount, fl_tensor *ou
 {
     if (fl_channels_of(&in->type) == 1)
         return pass_on(in, out);
+    if (in->type.dtype == FL_F32)
+        return fl_float_saturation(in, amount, out, context);
     fl_tensor image = *in;
     fl_status status = fl_view_begin_unfused(&image, &in->type, out, context);
     if (status == FL_OK)
@@ -33,6 +36,8 @@ fl_status fl_adjust_hue(const fl_tensor *in, double amount, fl_tensor *out, fl_c
 {
     if (fl_channels_of(&in->type) == 1)
         return pass_on(in, out);
+    if (in->type.dtype == FL_F32)
+        return fl_float_hue(in, amount, out, context);
     fl_tensor image = *in;
     fl_status status = fl_view_begin_unfused(&image, &in->type, out, context);
     uint16_t turn = (uint16_t)lround(amount * (UINT16_MAX + 1));
@@ -46,6 +51,8 @@ fl_status fl_adjust_sharpness(const fl_tensor *in, double amount, fl_tensor *out
     fl_extent extent = fl_extent_of(&in->type);
     if (extent.height < 3 || extent.width < 3)
         return pass_on(in, out);
+    if (in->type.dtype == FL_F32)
+        return fl_float_sharpness(in, amount, out, context);
     fl_tensor image = *in;
     fl_status status = fl_view_begin_unfused(&image, &in->type, out, context);
     if (status != FL_OK)

@@ -50,7 +50,7 @@ static fl_status random_color_adjust_bind(const void *state, fl_binding *binding
         status = add_step(all, "saturation", params->saturation, fl_adjust_saturation, err);
     if (status == FL_OK)
         status = add_step(all, "hue", params->hue, fl_adjust_hue, err);
-    return status == FL_OK ? fl_bind_colour_image(params, binding, err) : status;
+    return status == FL_OK ? fl_bind_adjustment(params, binding, err) : status;
 }
 
 static fl_status random_color_adjust_apply(const void *state, const fl_tensor *in, fl_tensor *out,
@@ -89,8 +89,8 @@ static const fl_param random_color_adjust_table[] = {
 
 const fl_def fl_op_random_color_adjust = {
     .name = "random_color_adjust",
-    .summary =
-        "Colour jitter: change a uint8 image's brightness, contrast, saturation and hue, in random order.",
+    .summary = "Colour jitter: change the brightness, contrast, saturation and hue of a uint8 or float32 "
+               "image, in random order.",
     .matches = "Pillow's ImageEnhance, exactly; for hue, OpenCV's HSV in floats, within 0.52 of a level",
     .version = 1,
     .params = random_color_adjust_table,
@@ -98,4 +98,5 @@ const fl_def fl_op_random_color_adjust = {
     .bind = random_color_adjust_bind,
     .apply = random_color_adjust_apply,
     .random = true,
+    .takes_frames = true,
 };

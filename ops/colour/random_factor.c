@@ -26,13 +26,14 @@ static const fl_param random_color_table[] = {
 
 const fl_def fl_op_random_color = {
     .name = "random_color",
-    .summary = "Change the saturation of a uint8 image by a random factor.",
+    .summary = "Change the saturation of a uint8 or float32 image by a random factor.",
     .matches = "Pillow's ImageEnhance.Color, exactly",
     .version = 1,
     .params = random_color_table,
-    .bind = fl_bind_colour_image,
+    .bind = fl_bind_adjustment,
     .apply = random_color_apply,
     .random = true,
+    .takes_frames = true,
 };
 
 static fl_status random_sharpness_apply(const void *state, const fl_tensor *in, fl_tensor *out,
@@ -50,11 +51,12 @@ static const fl_param random_sharpness_table[] = {
 
 const fl_def fl_op_random_sharpness = {
     .name = "random_sharpness",
-    .summary = "Change the sharpness of a uint8 image by a random factor.",
+    .summary = "Change the sharpness of a uint8 or float32 image by a random factor.",
     .matches = "Pillow's ImageEnhance.Sharpness, exactly",
     .version = 1,
     .params = random_sharpness_table,
-    .bind = fl_bind_colour_image,
+    .bind = fl_bind_adjustment,
     .apply = random_sharpness_apply,
     .random = true,
+    .takes_frames = true,
 };

@@ -31,4 +31,5 @@ const fl_def fl_op_random_grayscale = {
     .bind = fl_bind_colour_image,
     .apply = random_grayscale_apply,
     .random = true,
+    .takes_frames = true,
 };

@@ -31,4 +31,5 @@ const fl_def fl_op_random_posterize = {
     .apply = random_posterize_apply,
     .random = true,
     .amends = FL_AMENDS_TABLE,
+    .takes_frames = true,
 };

@@ -36,4 +36,5 @@ const fl_def fl_op_random_solarize = {
     .apply = random_solarize_apply,
     .random = true,
     .amends = FL_AMENDS_TABLE,
+    .takes_frames = true,
 };

@@ -3,6 +3,7 @@
 
 #include "base/numbers.h"
 #include "ops/colour/adjust.h"
+#include "ops/colour/floats.h"
 #include "ops/kernels/colour.h"
 #include "ops/kernels/kernels.h"
 #include "ops/view/amend.h"
@@ -35,6 +36,8 @@ static fl_status blend_with_level(const fl_tensor *in, int level, double factor,
 
 fl_status fl_adjust_brightness(const fl_tensor *in, double amount, fl_tensor *out, fl_context *context)
 {
+    if (in->type.dtype == FL_F32)
+        return fl_float_brightness(in, amount, out, context);
     return blend_with_level(in, 0, amount, out, context);
 }
 
@@ -56,6 +59,8 @@ static int mean_grey(const fl_tensor *image)
 
 fl_status fl_adjust_contrast(const fl_tensor *in, double amount, fl_tensor *out, fl_context *context)
 {
+    if (in->type.dtype == FL_F32)
+        return fl_float_contrast(in, amount, out, context);
     fl_tensor image = *in;
     fl_status status = fl_view_settle(&image, context);
     return status == FL_OK ? blend_with_level(&image, mean_grey(&image), amount, out, context) : status;

@@ -8,7 +8,10 @@
 fl_status fl_check_fill(fl_ints fill, const fl_type *image, fl_error *err)
 {
     int64_t channels = image->rank < 2 ? FL_ANY_SIZE : fl_channels_of(image);
-    if (fill.count > 1 && channels != FL_ANY_SIZE && channels != fill.count)
+    bool is_grey = true;
+    for (int i = 1; i < fill.count; i++)
+        is_grey &= fill.values[i] == fill.values[0];
+    if (fill.count > 1 && channels != FL_ANY_SIZE && channels != fill.count && !(channels == 1 && is_grey))
         return fl_fail(err, FL_ERR_DATA,
                        "`fill_value` has %d values, but the image is %s; give one, or one for each channel",
                        fill.count, fl_type_text(image).text);

@@ -76,4 +76,5 @@ const fl_def fl_op_letterbox = {
     .bind = letterbox_bind,
     .apply = letterbox_apply,
     .amends = FL_AMENDS_RESAMPLE | FL_AMENDS_BORDER,
+    .takes_frames = true,
 };

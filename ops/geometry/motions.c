@@ -132,6 +132,7 @@ const fl_def fl_op_random_affine = {
     .bind = warp_bind,
     .apply = affine_apply,
     .random = true,
+    .takes_frames = true,
 };
 
 /* As in Pillow, a side grows by the same whole number of pixels at both ends. */
@@ -198,6 +199,7 @@ const fl_def fl_op_random_rotation = {
     .bind = warp_bind,
     .apply = rotation_apply,
     .random = true,
+    .takes_frames = true,
 };
 
 #define ANGLE_PARAM(direction)                                                                               \
@@ -218,6 +220,7 @@ const fl_def fl_op_rotate = {
     .params = (const fl_param[]){ ANGLE_PARAM("anticlockwise"), TURN_PARAMS, { 0 } },
     .bind = warp_bind,
     .apply = rotate_apply,
+    .takes_frames = true,
 };
 
 static fl_status stated_bind(const void *state, fl_binding *binding, fl_error *err)
@@ -261,4 +264,5 @@ const fl_def fl_op_affine = {
     .params = stated_table,
     .bind = stated_bind,
     .apply = stated_apply,
+    .takes_frames = true,
 };

@@ -51,4 +51,5 @@ const fl_def fl_op_pad = {
     .params = pad_table,
     .bind = pad_bind,
     .apply = pad_apply,
+    .takes_frames = true,
 };

@@ -93,4 +93,5 @@ const fl_def fl_op_random_perspective = {
     .bind = perspective_bind,
     .apply = perspective_apply,
     .random = true,
+    .takes_frames = true,
 };

@@ -73,4 +73,5 @@ const fl_def fl_op_random_resize = {
     .apply = random_resize_apply,
     .random = true,
     .amends = FL_AMENDS_RESAMPLE,
+    .takes_frames = true,
 };

@@ -49,4 +49,5 @@ const fl_def fl_op_random_zoom_out = {
     .apply = zoom_apply,
     .random = true,
     .amends = FL_AMENDS_BORDER,
+    .takes_frames = true,
 };

@@ -54,4 +54,5 @@ const fl_def fl_op_scale_jitter = {
     .apply = jitter_apply,
     .random = true,
     .amends = FL_AMENDS_RESAMPLE,
+    .takes_frames = true,
 };

@@ -51,4 +51,5 @@ const fl_def fl_op_center_crop = {
     .bind = center_crop_bind,
     .apply = center_crop_apply,
     .amends = FL_AMENDS_CROP,
+    .takes_frames = true,
 };

@@ -61,4 +61,5 @@ const fl_def fl_op_crop = {
     .bind = crop_bind,
     .apply = crop_apply,
     .amends = FL_AMENDS_CROP,
+    .takes_frames = true,
 };

@@ -54,6 +54,7 @@ const fl_def fl_op_horizontal_flip = {
     .bind = flip_bind,
     .apply = flip_across,
     .amends = FL_AMENDS_FLIP,
+    .takes_frames = true,
 };
 
 const fl_def fl_op_vertical_flip = {
@@ -65,6 +66,7 @@ const fl_def fl_op_vertical_flip = {
     .bind = flip_bind,
     .apply = flip_down,
     .amends = FL_AMENDS_FLIP,
+    .takes_frames = true,
 };
 
 const fl_def fl_op_random_horizontal_flip = {
@@ -76,6 +78,7 @@ const fl_def fl_op_random_horizontal_flip = {
     .apply = flip_across,
     .random = true,
     .amends = FL_AMENDS_FLIP,
+    .takes_frames = true,
 };
 
 const fl_def fl_op_random_vertical_flip = {
@@ -87,4 +90,5 @@ const fl_def fl_op_random_vertical_flip = {
     .apply = flip_down,
     .random = true,
     .amends = FL_AMENDS_FLIP,
+    .takes_frames = true,
 };

@@ -86,4 +86,5 @@ const fl_def fl_op_random_crop = {
     .apply = random_crop_apply,
     .random = true,
     .amends = FL_AMENDS_CROP,
+    .takes_frames = true,
 };

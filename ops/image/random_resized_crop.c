@@ -112,6 +112,7 @@ const fl_def fl_op_random_resized_crop = {
     .apply = resized_crop_apply,
     .random = true,
     .amends = FL_AMENDS_CROP | FL_AMENDS_RESAMPLE,
+    .takes_frames = true,
 };
 
 static fl_status crop_decode_apply(const void *state, const fl_tensor *in, fl_tensor *out,

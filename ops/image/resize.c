@@ -93,4 +93,5 @@ const fl_def fl_op_resize = {
     .bind = resize_bind,
     .apply = resize_apply,
     .amends = FL_AMENDS_RESAMPLE,
+    .takes_frames = true,
 };

@@ -27,11 +27,14 @@ static double white_of(fl_dtype dtype)
 static fl_status to_tensor_bind(const void *params, fl_binding *binding, fl_error *err)
 {
     fl_dtype dtype = (fl_dtype)((const to_tensor_params *)params)->output_type;
+    if (dtype == FL_STRING)
+        return fl_fail(err, FL_ERR_JOB, "`output_type` is text; choose a float type");
     if (!fl_dtype_is_float(dtype))
-        return fl_fail(err, FL_ERR_JOB,
-                       "`output_type` is %s, which cannot hold values between 0 and 1; choose a float type, "
-                       "or use hwc2chw and type_cast",
-                       fl_dtype_name(dtype));
+        fl_warn(
+            binding->environment,
+            "%s: %s cannot hold values between 0 and 1, so every pixel becomes one of those two; choose a "
+            "float type, or use hwc2chw and type_cast",
+            fl_node_subject(binding->node).message, fl_dtype_name(dtype));
     const fl_column *in = binding->in.columns;
     fl_status status = fl_bind_channels_first(binding, err);
     if (status != FL_OK)
@@ -96,7 +99,7 @@ static fl_status to_tensor_apply(const void *state, const fl_tensor *in, fl_tens
 
 static const fl_param to_tensor_table[] = {
     FL_PARAM(CHOICE, to_tensor_params, output_type, .preset = "float32", .choices = fl_dtype_names,
-             .help = "The type of the result: one of the float types."),
+             .help = "The type of the result. One that is no float holds only 0 and 1, and draws a warning."),
     { 0 },
 };
 

@@ -129,4 +129,5 @@ const fl_def fl_op_auto_augment = {
     .bind = fl_bind_policy,
     .apply = auto_augment_apply,
     .random = true,
+    .takes_frames = true,
 };

@@ -39,4 +39,5 @@ const fl_def fl_op_rand_augment = {
     .bind = rand_augment_bind,
     .apply = rand_augment_apply,
     .random = true,
+    .takes_frames = true,
 };

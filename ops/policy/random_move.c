@@ -151,4 +151,5 @@ const fl_def fl_op_random_move = {
     .bind = random_move_bind,
     .apply = random_move_apply,
     .random = true,
+    .takes_frames = true,
 };

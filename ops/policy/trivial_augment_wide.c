@@ -30,4 +30,5 @@ const fl_def fl_op_trivial_augment_wide = {
     .bind = fl_bind_policy,
     .apply = trivial_augment_wide_apply,
     .random = true,
+    .takes_frames = true,
 };

@@ -3,6 +3,7 @@
 typedef struct pad_params {
     fl_ints shape;
     double value;
+    const char *text;
 } pad_params;
 
 const fl_def fl_pad_entry = {
@@ -14,6 +15,8 @@ const fl_def fl_pad_entry = {
                 INTS, pad_params, shape, .min = FL_ANY_SIZE, .max = INT32_MAX, .max_count = FL_MAX_RANK - 1,
                 .help = "The size of each dimension. -1, the default, is open: the largest in the batch."),
             FL_PARAM(FLOAT, pad_params, value, .preset = "0", .help = "What to pad with."),
+            FL_PARAM(TEXT, pad_params, text, .is_addition = true,
+                     .help = "What to pad a column of text with."),
             { 0 },
         },
 };
@@ -51,7 +54,8 @@ fl_status fl_batcher_set_padding(fl_batcher *batcher, fl_nodes pad_info, fl_erro
         if (!fl_dtype_holds(dtype, p->value))
             return fl_fail(err, FL_ERR_JOB, "column '%s' is %s, which cannot hold the pad value %g",
                            entry->key, fl_dtype_name(dtype), p->value);
-        batcher->stacking[slot] = (fl_stacking){ FL_STACK_PADDED, p->shape, p->value, rounds };
+        batcher->stacking[slot] =
+            (fl_stacking){ FL_STACK_PADDED, p->shape, p->value, rounds, .text = p->text };
     }
     for (int slot = 0; slot < batcher->row.count && (pad_info.count == 0 || batcher->pads_all); slot++)
         if (batcher->stacking[slot].kind == FL_STACK_EQUAL)

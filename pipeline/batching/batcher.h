@@ -16,11 +16,12 @@ typedef enum fl_stacking_kind {
 /* How one column's rows are put together. */
 typedef struct fl_stacking {
     fl_stacking_kind kind;
-    fl_ints shape;  /* To pad to. A size that is FL_ANY_SIZE or not given is the batch's largest. */
-    double value;   /* To pad with. */
-    bool rounds;    /* Its open sizes go up to the multiple, or to the bucket's boundary. */
-    fl_group group; /* In a row. */
-    int offsets;    /* A ragged column's slot for its new level. */
+    fl_ints shape;    /* To pad to. A size that is FL_ANY_SIZE or not given is the batch's largest. */
+    double value;     /* To pad with. */
+    bool rounds;      /* Its open sizes go up to the multiple, or to the bucket's boundary. */
+    fl_group group;   /* In a row. */
+    int offsets;      /* A ragged column's slot for its new level. */
+    const char *text; /* In place of `value`, for strings. */
 } fl_stacking;
 
 typedef struct fl_batcher {

@@ -31,6 +31,9 @@ static fl_status check_rank(const fl_batcher *batcher, int slot, const fl_type *
     if (!is_joined(stacking) && type->rank == FL_MAX_RANK)
         return fl_fail(err, refusal, "batching column '%s' would pass the limit of %d dimensions", name,
                        FL_MAX_RANK);
+    if (stacking->text && type->dtype != FL_STRING && type->dtype != FL_ANY_DTYPE)
+        return fl_fail(err, FL_ERR_JOB, "column '%s' is %s, so it cannot be padded with text", name,
+                       fl_type_text(type).text);
     if (stacking->shape.count > 0 && type->rank != FL_ANY_RANK && type->rank != stacking->shape.count)
         return fl_fail(err, refusal, "column '%s' is %s, so its shape in pad_info needs %d sizes, not %d",
                        name, fl_type_text(type).text, type->rank, stacking->shape.count);
@@ -70,6 +73,8 @@ static fl_status foresee_column(const fl_batcher *batcher, int slot, int64_t cou
     }
     if (stacking->shape.count > 0)
         row.rank = stacking->shape.count;
+    if (stacking->text)
+        row.item_size = 0;
     *out = is_joined(stacking) ? row : fl_stacked_type(&row, count);
     if (is_joined(stacking))
         out->shape[0] = FL_ANY_SIZE;
@@ -220,6 +225,8 @@ static fl_status measure_column(const fl_batcher *batcher, int slot, const fl_ro
         status = pad_sizes(batcher, slot, first, open_size, &common, err);
     if (status != FL_OK)
         return status;
+    if (stacking->text)
+        common.item_size = FL_MAX(common.item_size, strlen(stacking->text));
     columns[slot] = (fl_tensor){ .type = is_joined(stacking) ? common : fl_stacked_type(&common, count) };
     if (stacking->kind == FL_STACK_RAGGED)
         columns[stacking->offsets] = (fl_tensor){ .type = { FL_I64, 1, { count + 1 } } };

@@ -3,14 +3,17 @@
 
 #include "pipeline/batching/batcher.h"
 
-/* Text is padded with zeros, whatever the value. */
-static void fill(char *out, size_t size, fl_dtype dtype, double value)
+/* With zeros if `how` is NULL. So is text, unless it has a text to be padded with. */
+static void fill(char *out, size_t size, const fl_type *type, const fl_stacking *how)
 {
     memset(out, 0, size);
-    size_t done = fl_dtype_size(dtype);
-    if (value == 0 || done == 0 || size == 0)
+    if (!how || size == 0 || (!how->text && (how->value == 0 || fl_dtype_size(type->dtype) == 0)))
         return;
-    fl_cast(out, dtype, &value, FL_F64, 1);
+    size_t done = fl_type_item_size(type);
+    if (how->text)
+        memcpy(out, how->text, strlen(how->text));
+    else
+        fl_cast(out, type->dtype, &how->value, FL_F64, 1);
     for (; done < size; done *= 2)
         memcpy(out + done, out, FL_MIN(done, size - done));
 }
@@ -25,6 +28,8 @@ static void copy_into(char *out, size_t out_size, const int64_t *out_shape, cons
            out_step = rank > 0 ? out_size / (size_t)*out_shape : 0;
     if (in_step == out_step) {
         memcpy(out, in, in_size);
+        if (rank == 0) /* A string that is shorter than the padding beneath it. */
+            memset(out + in_size, 0, out_size - in_size);
         return;
     }
     for (int64_t i = 0; i < *in_shape; i++)
@@ -32,19 +37,19 @@ static void copy_into(char *out, size_t out_size, const int64_t *out_shape, cons
                   in_shape + 1, rank - 1);
 }
 
-static void place(const fl_tensor *row, const fl_tensor *out, const int64_t *shape, double pad_value)
+static void place(const fl_tensor *row, const fl_tensor *out, const int64_t *shape, const fl_stacking *how)
 {
     if (row->size < out->size)
-        fill(out->data, out->size, out->type.dtype, pad_value);
+        fill(out->data, out->size, &out->type, how);
     copy_into(out->data, out->size, shape, row->data, row->size, row->type.shape, row->type.rank);
 }
 
-static void stack_column(const fl_row *rows, int64_t count, int slot, double pad_value,
+static void stack_column(const fl_row *rows, int64_t count, int slot, const fl_stacking *how,
                          const fl_tensor *column)
 {
     fl_tensor out = fl_tensor_span(column, 0, 1);
     for (int64_t i = 0; i < count; i++, out.data = (char *)out.data + out.size)
-        place(&rows[i].columns[slot], &out, column->type.shape + 1, pad_value);
+        place(&rows[i].columns[slot], &out, column->type.shape + 1, how);
 }
 
 fl_tensor fl_stacking_part(const fl_stacking *stacking, const fl_tensor *tensor)
@@ -66,7 +71,7 @@ static void join_group(const fl_row *rows, int64_t count, const fl_stacking *sta
         const fl_tensor row = fl_stacking_part(stacking, &rows[i].columns[group->values]);
         starts[i + 1] = starts[i] + row.type.shape[0];
         const fl_tensor out = fl_tensor_span(&columns[group->values], starts[i], starts[i + 1]);
-        place(&row, &out, row.type.shape, 0);
+        place(&row, &out, row.type.shape, NULL);
     }
     for (int level = 0; level < group->depth; level++) {
         int64_t *joined = columns[group->offsets[level]].data;
@@ -88,6 +93,6 @@ void fl_stack_rows(const fl_batcher *batcher, const fl_row *rows, int64_t count,
         if (stacking->kind == FL_STACK_RAGGED)
             join_group(rows, count, stacking, columns);
         else if (stacking->kind != FL_STACK_OFFSETS)
-            stack_column(rows, count, slot, stacking->value, &columns[slot]);
+            stack_column(rows, count, slot, stacking, &columns[slot]);
     }
 }

@@ -166,14 +166,16 @@ static fl_status add_output(fl_call *call, fl_type type, const int64_t *shape, v
     return status;
 }
 
-static fl_status add_padded(fl_call *call, fl_dtype dtype, int ndim, const int64_t *shape, void **data)
+static fl_status add_padded(fl_call *call, fl_type type, int ndim, const int64_t *shape, void **data)
 {
     *data = NULL;
     if (ndim < 1 || shape[ndim - 1] < 0)
         return fl_fail(&call->context->error, FL_ERR_USAGE,
                        "%s needs a last dimension, for the bytes of each %s",
-                       dtype == FL_STRING ? "text" : "an opaque output", fl_dtype_name(dtype));
-    return add_output(call, (fl_type){ dtype, ndim - 1, .item_size = (size_t)shape[ndim - 1] }, shape, data);
+                       type.dtype == FL_STRING ? "text" : "an opaque output", fl_dtype_name(type.dtype));
+    type.rank = ndim - 1;
+    type.item_size = (size_t)shape[ndim - 1];
+    return add_output(call, type, shape, data);
 }
 
 fl_status fl_call_output(fl_call *call, DLDataType type, int ndim, const int64_t *shape, void **data)
@@ -184,13 +186,18 @@ fl_status fl_call_output(fl_call *call, DLDataType type, int ndim, const int64_t
         return fl_fail(&call->context->error, FL_ERR_USAGE,
                        "no column can have DLPack's type %d with %d bits and %d lanes", type.code, type.bits,
                        type.lanes);
-    return dtype == FL_OPAQUE ? add_padded(call, dtype, ndim, shape, data)
+    return dtype == FL_OPAQUE ? add_padded(call, (fl_type){ dtype }, ndim, shape, data)
                               : add_output(call, (fl_type){ dtype, ndim }, shape, data);
 }
 
 fl_status fl_call_output_text(fl_call *call, int ndim, const int64_t *shape, void **data)
 {
-    return add_padded(call, FL_STRING, ndim, shape, data);
+    return add_padded(call, (fl_type){ FL_STRING }, ndim, shape, data);
+}
+
+fl_status fl_call_output_bytes(fl_call *call, int ndim, const int64_t *shape, void **data)
+{
+    return add_padded(call, (fl_type){ FL_STRING, .is_bytes = true }, ndim, shape, data);
 }
 
 fl_status fl_call_fail(fl_call *call, fl_status status, const char *message)

@@ -11,7 +11,7 @@ static fl_status add_cursor(fl_builder *b, const fl_node *node)
 {
     const fl_order *order = node->def->order;
     bool deals_stream = order->share && fl_source_is_read_once(b->plan->reader);
-    if (!order->in_sequence || deals_stream)
+    if (!order->in_sequence || deals_stream || (order->partition && b->is_reshuffled))
         return fl_fail(b->err, FL_ERR_JOB,
                        "it needs rows by number, and after `%s` they can only be read in sequence%s",
                        b->input ? b->plan->sequential_by : b->gaps_from,
@@ -51,10 +51,12 @@ static fl_status add_arithmetic(fl_builder *b, const fl_stage *stage)
 {
     const fl_node *node = &stage->node;
     const fl_order *order = node->def->order;
-    if (order->placement == FL_BEFORE_SHUFFLE && b->shards > 0)
+    bool is_sampler = order->placement == FL_BEFORE_SHUFFLE;
+    if (is_sampler && b->shards > 0 && (order->partition || b->has_shard_stage))
         return fl_fail(b->err, FL_ERR_JOB,
                        "it would pick from one shard's rows; move it to the start of the stages, where it "
                        "goes before the shard");
+    b->has_shard_stage |= order->share && !is_sampler;
     bool is_added = false;
     fl_status status = order->unshuffled ? fl_build_block_shuffle(b, node, &is_added) : FL_OK;
     if (status != FL_OK || is_added)

@@ -56,7 +56,7 @@ static bool needs_numbers(const fl_builder *b, const fl_stage *pack)
     for (const fl_stage *stage = pack + 1; stage < b->layout.stages + b->layout.count; stage++) {
         const fl_order *order = fl_node_order(&stage->node);
         if (order)
-            does |= !order->in_sequence || fl_written_share(&stage->node).marks_padding ||
+            does |= !order->in_sequence || order->partition || fl_written_share(&stage->node).marks_padding ||
                     (order->unshuffled && order->shuffling(stage->node.params).buffer_size == 0);
     }
     return does;

@@ -35,6 +35,7 @@ typedef struct fl_builder {
     fl_source *counter;    /* After a cursor: has a row for each item. NULL if only a run would tell. */
     const char *gaps_from; /* The first stage that leaves out rows of `sources.top`. */
     const char *uneven_by; /* The first that has made their number depend on the data. */
+    bool has_shard_stage;  /* And not only a sampler that deals, which may be the child of another. */
     bool never_ends, has_endless_repeat, is_reshuffled, is_batched;
     int64_t batch_size; /* Of the latest batch stage: 0 without one, and -1 if it varies. */
     bool skips_bad_rows;

@@ -7,7 +7,7 @@
 
 typedef struct split_params {
     fl_floats sizes;
-    int64_t part, seed;
+    int64_t part, seed, rows;
     bool randomize;
     const char *by;
 } split_params;
@@ -115,12 +115,44 @@ static int64_t split_seed(const void *params)
     return p->randomize ? p->seed : 0;
 }
 
+static fl_status choose_part(split *self, fl_arena *arena, fl_error *err)
+{
+    const split_params *p = self->sampler.params;
+    int64_t *counts = fl_arena_new(arena, (size_t)p->sizes.count, sizeof *counts);
+    fl_status status = counts ? count_parts(p->sizes, self->sampler.rows, counts, err) : fl_fail_memory(err);
+    if (status != FL_OK)
+        return status;
+    for (int i = 0; i < p->part; i++)
+        self->start += counts[i];
+    self->sampler.count = counts[p->part];
+    return FL_OK;
+}
+
+static fl_status bind_in_sequence(const void **state, fl_arena *arena, fl_error *err)
+{
+    const split_params *p = *state;
+    if (p->by)
+        return fl_fail(err, FL_ERR_JOB, "`by` needs rows by number, and these come in sequence; use filter");
+    if (p->rows == 0)
+        return fl_fail(err, FL_ERR_JOB,
+                       "it needs rows by number, and these come in sequence; move it before the stage that "
+                       "reads so, or give their count as `rows`");
+    split *self = fl_arena_new(arena, 1, sizeof *self);
+    if (!self)
+        return fl_fail_memory(err);
+    self->sampler = (fl_sampler){ .params = p, .rows = p->rows };
+    *state = self;
+    return choose_part(self, arena, err);
+}
+
 static fl_status split_bind(const void **state, fl_source *inner, fl_environment *environment, fl_error *err)
 {
     const split_params *p = *state;
     if (p->part >= p->sizes.count)
         return fl_fail(err, FL_ERR_JOB, "part counts from 0 and must be below %d, got %" PRId64,
                        p->sizes.count, p->part);
+    if (!inner)
+        return bind_in_sequence(state, &environment->arena, err);
     if (p->by)
         return check_by_value(p, err);
     if (inner->has_gaps)
@@ -137,14 +169,7 @@ static fl_status split_bind(const void **state, fl_source *inner, fl_environment
         return status;
     if (inner->may_repeat && (status = fl_check_distinct(inner, self->sampler.rows, err)) != FL_OK)
         return status;
-    int64_t *counts = fl_arena_new(&environment->arena, (size_t)p->sizes.count, sizeof *counts);
-    status = counts ? count_parts(p->sizes, self->sampler.rows, counts, err) : fl_fail_memory(err);
-    if (status != FL_OK)
-        return status;
-    for (int i = 0; i < p->part; i++)
-        self->start += counts[i];
-    self->sampler.count = counts[p->part];
-    return FL_OK;
+    return choose_part(self, &environment->arena, err);
 }
 
 static fl_place split_locate(const void *state, int64_t rows, fl_place position)
@@ -155,6 +180,52 @@ static fl_place split_locate(const void *state, int64_t rows, fl_place position)
     if (p->randomize)
         position.index = fl_permute(fl_key((uint64_t)p->seed, 0), rows, position.index);
     return position;
+}
+
+/* It holds what came with the other parts' items. */
+typedef struct split_cursor {
+    fl_cursor cursor;
+    int64_t seen;
+} split_cursor;
+
+static void split_restore(fl_cursor *cursor, fl_resume *resume)
+{
+    ((split_cursor *)cursor)->seen = resume->progress.counts[cursor->depth];
+}
+
+static bool is_in_part(const split *self, int64_t index)
+{
+    const split_params *p = self->sampler.params;
+    int64_t place = p->randomize ? fl_permute(fl_key((uint64_t)p->seed, 0), p->rows, index) : index;
+    return place >= self->start && place < self->start + self->sampler.count;
+}
+
+static bool split_next(fl_cursor *cursor, fl_item *item)
+{
+    split_cursor *self = (split_cursor *)cursor;
+    const split *chosen = cursor->state;
+    while (fl_cursor_next(cursor->inner, item)) {
+        fl_item_absorb(item, &cursor->held);
+        if (item->status == FL_END) {
+            self->seen = 0;
+            cursor->epoch++;
+            return true;
+        }
+        item->after.counts[cursor->depth] = ++self->seen;
+        if (item->status == FL_OK && self->seen > chosen->sampler.rows) {
+            fl_error error;
+            fl_item_fail(item,
+                         fl_fail(&error, FL_ERR_JOB,
+                                 "split: there are more rows than the %" PRId64
+                                 " that were counted; every epoch must give the same ones",
+                                 chosen->sampler.rows),
+                         &error);
+        }
+        if (item->status < 0 || (self->seen <= chosen->sampler.rows && is_in_part(chosen, self->seen - 1)))
+            return true;
+        cursor->held = *item;
+    }
+    return false;
 }
 
 const fl_def fl_stage_split = {
@@ -178,9 +249,14 @@ const fl_def fl_stage_split = {
             FL_PARAM(TEXT, split_params, by, .is_addition = true,
                      .help = "A column whose value chooses each row's part, by a hash. Rows with one value "
                              "stay together, and new rows move no old one."),
+            FL_PARAM(INT, split_params, rows, .preset = "0", .max = 1e18, .is_addition = true,
+                     .help = "How many rows an epoch has, if they come in sequence. Each part then reads "
+                             "them all, and keeps their order."),
             { 0 },
         },
     .order =
         &(const fl_order){ FL_SAMPLER_ORDER, .bind = split_bind, .locate = split_locate, .scatters = true,
+                           .in_sequence =
+                               &(const fl_cursor_kind){ sizeof(split_cursor), split_next, split_restore },
                            .partition = &(const fl_partition){ split_seed, split_column, split_keeps } },
 };

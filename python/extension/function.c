@@ -65,6 +65,8 @@ static void swap_bytes(char *data, size_t size, size_t item_size)
 
 fl_status call_output(fl_call *call, int code, int bits, int ndim, const int64_t *shape, void **data)
 {
+    if (code == BYTES_CODE)
+        return fl_call_output_bytes(call, ndim, shape, data);
     return code == TEXT_CODE ? fl_call_output_text(call, ndim, shape, data)
                              : fl_call_output(call, type_of(code, bits), ndim, shape, data);
 }

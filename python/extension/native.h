@@ -24,7 +24,8 @@
 
 enum {
     MOST_DIMENSIONS = 9, /* A column's eight, and text's bytes. */
-    TEXT_CODE = -1       /* Beside DLPack's type codes. */
+    TEXT_CODE = -1,      /* These two stand beside DLPack's type codes. */
+    BYTES_CODE = -2
 };
 
 extern PyType_Spec column_spec, function_spec, job_spec, iterator_spec, snapshot_spec, mindrecord_spec;
@@ -58,7 +59,9 @@ PyObject *column_copying(const DLTensor *tensor, int code);
 /* A column's type code, and the type of its tensor. */
 static inline int code_of(const fl_batch *batch, const char *name)
 {
-    return fl_batch_column_is_text(batch, name) ? TEXT_CODE : fl_batch_column(batch, name)->dtype.code;
+    if (!fl_batch_column_is_text(batch, name))
+        return fl_batch_column(batch, name)->dtype.code;
+    return fl_batch_column_is_bytes(batch, name) ? BYTES_CODE : TEXT_CODE;
 }
 
 static inline DLDataType type_of(int code, int bits)

@@ -19,6 +19,7 @@ Array: TypeAlias = "np.ndarray[Any, Any]"
 Output: TypeAlias = "tuple[Array, int]"  # Dense data, and its type code.
 
 TEXT = -1
+BYTES = -2  # Text that stays an `S` array.
 OPAQUE = 3
 BFLOAT = 4
 _DLPACK_CODES = {"i": 0, "u": 1, "f": 2, "b": 6}
@@ -101,11 +102,14 @@ def to_numpy(column: Column) -> Any:
     array = np.asarray(column)
     if column.code == OPAQUE:
         return _objects_in(array)
-    if column.code == TEXT:
-        if array.shape[-1] == 0:
-            return np.full(array.shape[:-1], "")
-        return np.asarray(
-            np.char.decode(array.view(f"S{array.shape[-1]}")[..., 0], "utf-8", "surrogateescape")
+    if column.code in (TEXT, BYTES):
+        if array.size == 0:
+            return np.full(array.shape[:-1], "" if column.code == TEXT else b"")
+        strings = array.view(f"S{array.shape[-1]}")[..., 0]
+        return (
+            strings
+            if column.code == BYTES
+            else np.asarray(np.char.decode(strings, "utf-8", "surrogateescape"))
         )
     return array.view(_bfloat16()) if column.code == BFLOAT else array
 
@@ -150,7 +154,8 @@ def to_table(value: Any) -> Output | None:
     if array is None:
         return None
     if array.dtype.kind == "U":
-        array = np.asarray(np.char.encode(array, "utf-8", "surrogateescape"))
+        encoded = np.char.encode(array, "utf-8", "surrogateescape") if array.size else array.astype("S")
+        array = np.asarray(encoded)
     kind = array.dtype.kind
     if kind == "S":
         return array[..., np.newaxis].view(np.uint8), TEXT
@@ -169,6 +174,20 @@ def to_output(value: Any) -> Output:
         return _objects.to_bytes(value.value if isinstance(value, _objects.Whole) else value), OPAQUE
     array, code = table
     return np.asarray(array, None if array.dtype.isnative else array.dtype.newbyteorder("="), order="C"), code
+
+
+def are_bytes(text: Any) -> bool:
+    return to_array(text).dtype.kind == "S"
+
+
+def marked(output: Output, as_bytes: bool) -> Output:
+    return (output[0], BYTES) if as_bytes else output
+
+
+def to_marked_output(value: Any) -> Output:
+    """As in MindSpore, an `S` array comes back as one."""
+    output = to_output(value)
+    return marked(output, output[1] == TEXT and are_bytes(value))
 
 
 def stacked_column(values: Sequence[Any]) -> Any:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Generic, TypeVar
 
@@ -14,13 +15,13 @@ Made = TypeVar("Made", bound=Lineage)
 
 Columns = str | Sequence[str]
 
-PadInfo = Mapping[str, tuple[Sequence[int | None] | None, float | None] | None]
+PadInfo = Mapping[str, tuple[Sequence[int | None] | None, float | str | bytes | None] | None]
 
 _LENGTH_COLUMN = "bucket length"
 
 
 def _pad_info(pad_info: PadInfo | None) -> dict[str, Any] | None:
-    written = {}
+    written: dict[str, Any] = {}
     for name, entry in _checks.of_type("pad_info", {} if pad_info is None else pad_info, dict).items():
         if entry is not None and (not isinstance(entry, tuple | list) or len(entry) != 2):
             raise ValueError(f"pad_info[{name!r}] must be (shape, value), got {entry!r}")
@@ -30,9 +31,11 @@ def _pad_info(pad_info: PadInfo | None) -> dict[str, Any] | None:
             if shape is None
             else [-1 if size is None else _checks.whole("a padded size", size, 1) for size in shape]
         )
-        written[name] = node(
-            "", shape=sizes or None, value=None if value is None else _checks.number("a padding value", value)
-        )[""]
+        written[name] = {"shape": sizes} if sizes else {}
+        if isinstance(value, str | bytes):
+            written[name]["text"] = os.fsdecode(value)
+        elif value is not None:
+            written[name]["value"] = _checks.number("a padding value", value)
     return written or None
 
 
@@ -83,6 +86,8 @@ class Batching(Lineage, Generic[Made]):
             "drop_remainder": _checks.flag("drop_remainder", drop_remainder) or None,
             "ragged": _checks.optional_names("ragged", ragged),
         }
+        if self._as_mindspore and batch_size is True:
+            batch_size = 1
         if callable(batch_size):
             options["size_function"] = _regroups.Regrouping(_regroups.BatchSize, batch_size)
         else:

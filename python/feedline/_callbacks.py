@@ -55,7 +55,7 @@ class Callbacks(Function):
 
     name = "callbacks"
 
-    def __init__(self, callbacks: Any) -> None:
+    def __init__(self, callbacks: Any, as_mindspore: bool) -> None:
         listed = callbacks if isinstance(callbacks, list | tuple) else [callbacks]
         for callback in listed:
             if not hasattr(callback, "ds_begin") or isinstance(callback, type):
@@ -64,7 +64,9 @@ class Callbacks(Function):
                 raise AttributeError(f"{type(callback).__name__} defines none of DSCallback's methods")
         self._callbacks = {hook: [each for each in listed if _defines(each, hook)] for hook in _HOOKS}
         stepping = self._callbacks["step_begin"] + self._callbacks["step_end"]
-        self.step_size = math.gcd(*(each.step_size for each in stepping))
+        # Steps that are counted across the passes of a repeat() may fall on any row of one.
+        self.step_size = math.gcd(*(1 if as_mindspore else each.step_size for each in stepping))
+        self._earlier_rows = 0  # In this epoch's earlier passes.
         self._next_epoch: int | None = None
         self._context = RunContext(0, 0, 0)
 
@@ -77,32 +79,41 @@ class Callbacks(Function):
         epoch, in_epoch, in_all = self._context
         self._context = RunContext(epoch, rows, in_all + rows - in_epoch)
 
-    def between_steps(self, epoch: int, rows: int, is_end: bool) -> None:
-        """After that many rows of the epoch."""
+    def between_steps(self, number: int, passes: int, rows: int, is_end: bool) -> None:
+        """After that many rows of the pass with that number. So many passes make an epoch."""
+        epoch, earlier_passes = divmod(number, passes)
         if rows > 0:
             self._call("step_end")
-        else:
+        elif earlier_passes == 0:
             if epoch != self._next_epoch:
                 self._context = RunContext(0, 0, 0)
                 self._call("begin")
             self._context = RunContext(self._context.cur_epoch_num + 1, 0, self._context.cur_step_num)
-            self._next_epoch = None
+            self._next_epoch, self._earlier_rows = None, 0
             self._call("epoch_begin")
-        self._count_to(rows if is_end else rows + 1)
-        self._call("epoch_end" if is_end else "step_begin")
-        self._next_epoch = epoch + 1 if is_end else None
+        self._count_to(self._earlier_rows + rows + (not is_end))
+        self._next_epoch = None
+        if not is_end:
+            self._call("step_begin")
+        elif earlier_passes == passes - 1:
+            self._call("epoch_end")
+            self._next_epoch = epoch + 1
+        else:
+            self._earlier_rows += rows
 
     def host(self, name: str, passes: int, failures: dict[int, BaseException]) -> Host:
-        return _CallbacksHost(self, name, failures)
+        return _CallbacksHost(self, name, passes if self.as_mindspore else 1, failures)
 
 
 class _CallbacksHost(Host):
     blames_row = False
 
-    def __init__(self, function: Callbacks, name: str, failures: dict[int, BaseException]) -> None:
+    def __init__(
+        self, function: Callbacks, name: str, passes: int, failures: dict[int, BaseException]
+    ) -> None:
         super().__init__(name, failures)
-        self._function = function
+        self._function, self._passes = function, passes
 
     def compute(self, inputs: list[Array], epoch: int, index: int, seed: int) -> Sequence[Any]:
-        self._function.between_steps(epoch, index, is_end=not inputs)
+        self._function.between_steps(epoch, self._passes, index, is_end=not inputs)
         return ()

@@ -18,6 +18,8 @@ from ._ranks import engine_rank
 from ._runner import State
 from ._structures import Form
 
+_USES_UP = "counting could use the generator up; pass the function that makes it"
+
 
 class Consumable:
     _form = Form.NAMED
@@ -54,6 +56,11 @@ class Consumable:
             self._facts[name] = find(job)
         return self._facts[name]
 
+    def _adopt(self, part: Any) -> None:
+        """Give the functions in that part of its job its manners."""
+        for function, _ in _job.functions_in(part) if self._as_mindspore else ():
+            function.as_mindspore = True
+
     def __iter__(self) -> Iterator[Any]:
         """One epoch, as a list of NumPy arrays for each row or batch, or as what collate_fn has made.
 
@@ -74,7 +81,7 @@ class Consumable:
 
         After each StopIteration it goes on with the next epoch.
         """
-        convert = converter(output_numpy)
+        convert = converter(output_numpy, self._as_mindspore)
         if columns is None:
             return EpochIterator(self._passes, self._job, lambda row, _: list(map(convert, row)), num_epochs)
         slots = _checks.slots(self.get_col_names(), _checks.names("columns", columns))
@@ -86,7 +93,7 @@ class Consumable:
         self, num_epochs: int = -1, output_numpy: bool = False, do_copy: bool = False
     ) -> EpochIterator[dict[str, Any]]:
         """As create_tuple_iterator(), with a dict by column name for each row or batch."""
-        convert = converter(output_numpy)
+        convert = converter(output_numpy, self._as_mindspore)
         return EpochIterator(
             self._passes,
             self._job,
@@ -138,10 +145,11 @@ class Consumable:
         )
         return description
 
-    def _reads_once(self) -> bool:
+    def _reads_once(self) -> list[Any]:
+        """Its sources that are generator objects."""
         document = self._job.nested()
         sources = (getattr(function, "rows", None) for function, _ in _job.functions_in(document))
-        return any(getattr(rows, "reads_once", False) for rows in sources)
+        return [rows for rows in sources if getattr(rows, "reads_once", False)]
 
     def _count(self, job: Job) -> int:
         description = _runner.describe(job)
@@ -150,8 +158,8 @@ class Consumable:
             return length
         if description["endless"]:
             raise TypeError("an endless dataset has no length; give repeat() a count, or end with take()")
-        if self._reads_once():
-            raise TypeError("counting would use the generator up; pass the function that makes it")
+        if not all(rows.can_be_counted() for rows in self._reads_once()):
+            raise TypeError(_USES_UP)
         return sum(1 for _ in self._aside(job))
 
     def _length(self) -> int:
@@ -159,7 +167,12 @@ class Consumable:
         return length
 
     def __len__(self) -> int:
-        return self.get_dataset_size() if self._as_mindspore else self._length()
+        if self._as_mindspore:
+            return self.get_dataset_size()
+        # list() and progress bars ask unbidden, and a generator object may wait for ever.
+        if self._reads_once() and self._describe()["batches_per_epoch"] is None:
+            raise TypeError(_USES_UP)
+        return self._length()
 
     def __bool__(self) -> bool:
         return True
@@ -195,7 +208,8 @@ class Consumable:
         return shapes
 
     def output_types(self) -> list[np.dtype[Any]]:
-        return [dtype for _, dtype in self._first_row()]
+        types = [dtype for _, dtype in self._first_row()]
+        return [np.dtype(each.type) if self._as_mindspore and each.kind in "US" else each for each in types]
 
     def get_col_names(self) -> list[str]:
         return [column["name"] for column in self._describe()["columns"]]

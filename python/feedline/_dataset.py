@@ -5,6 +5,7 @@ from __future__ import annotations
 import builtins
 import contextlib
 import functools
+import itertools
 import math
 import sys
 from collections.abc import Callable, Mapping, Sequence
@@ -21,6 +22,7 @@ from . import (
     _job,
     _mapping,
     _maps,
+    _ops,
     _regroups,
     _runner,
     _versions,
@@ -67,6 +69,28 @@ def _append_pack(stage: Node, job: Job) -> Job:
     return _append(stage, job=job)
 
 
+def _append_repeat(stage: Node, job: Job) -> Job:
+    """A job has one endless repeat at most. Rows that never end are never repeated, so none is lost."""
+    after_take = itertools.takewhile(lambda each: "take" not in each, reversed(job.stages))
+    is_endless = any(each.get("repeat", {}).get("count", 1) < 0 for each in after_take)
+    return job if is_endless and stage["repeat"]["count"] < 0 else _append(stage, job=job)
+
+
+def _append_split(stage: Node, job: Job) -> Job:
+    """It goes before any last shuffles, through which the parts would leak into each other."""
+    place = end = len(job.stages)
+    while end > 0 and _job.name_of(job.stages[end - 1]) in (
+        "shuffle",
+        "call",
+        "project",
+        "rename",
+        *_ops.tables(),
+    ):
+        end -= 1
+        place = end if "shuffle" in job.stages[end] else place
+    return _append(stage, job=job._replace(stages=job.stages[:place])).then(*job.stages[place:])
+
+
 def _append_cached(stages: list[Node], cache: DatasetCache | None, job: Job) -> Job:
     return cached(job.then(*stages), cache)
 
@@ -80,7 +104,10 @@ def _add_auto_cache(stage: Node, version: str | int | None, job: Job) -> Job:
 
 
 def _deal_unpadded(sampler: samplers.DistributedSampler, job: Job) -> Job:
-    dealt = samplers._apply(sampler._without_padding(), job)
+    is_in_turn = _job.has_generator(job) and not sampler.child_sampler
+    dealt = (
+        job.then(*sampler._in_sequence()) if is_in_turn else samplers._apply(sampler._without_padding(), job)
+    )
     return dealt._replace(evened_by='a PaddedDataset, or .shard("auto") in place of the sampler')
 
 
@@ -106,6 +133,7 @@ class Dataset(Batching["Dataset"]):
         if parent is not None:
             self._inherit([parent])
             self._passes.descend_from(parent._passes, job)
+        self._adopt(list(job.stages) if parent else job.nested())
 
     @property
     def _job(self) -> Job:
@@ -157,11 +185,11 @@ class Dataset(Batching["Dataset"]):
         )
         keys = (
             None
-            if outputs or not _mapping.may_give_dict(operations)
+            if outputs or self._as_mindspore or not _mapping.may_give_dict(operations)
             else self._keys_from(operations, inputs, bool(python_multiprocessing))
         )
         outputs = outputs or keys
-        if outputs and not inputs:
+        if not inputs and (outputs or _mapping.changes_columns_inside(operations)):
             inputs = self.get_col_names()[:1]
         # Callbacks change the functions here, which a process would not see.
         in_processes = False if callbacks else bool(python_multiprocessing) or None
@@ -169,7 +197,7 @@ class Dataset(Batching["Dataset"]):
             operations, inputs, outputs, _checks.workers(num_parallel_workers), in_processes
         )
         if callbacks:
-            function = _callbacks.Callbacks(callbacks)
+            function = _callbacks.Callbacks(callbacks, self._as_mindspore)
             stages = [node("hooks", function=function, step_size=function.step_size, stages=stages)]
         step: Callable[..., Job] = functools.partial(_append_cached, stages, cache)
         if not callbacks and "torchvision" in sys.modules:
@@ -344,7 +372,8 @@ class Dataset(Batching["Dataset"]):
         """Make each epoch this many passes, or with None or -1 an endless number."""
         if count is not None and _checks.whole("count", count, -1, _checks.INT32_MAX) == 0:
             raise ValueError("count must be 1 or more, or -1 for no end")
-        return self._then(node("repeat", count=-1 if count is None else int(count)))
+        stage = node("repeat", count=-1 if count is None else int(count))
+        return self._derive(functools.partial(_append_repeat, stage), RepeatDataset)
 
     def take(self, count: int = -1) -> Dataset:
         """Keep the first items of each epoch; with -1, all."""
@@ -415,7 +444,8 @@ class Dataset(Batching["Dataset"]):
         """Disjoint parts, by counts that sum to the rows or shares that sum to 1.
 
         They are the same in every run. With `by`, that column's value chooses each row's part: rows with one
-        value stay together, and new rows move no old one.
+        value stay together, and new rows move no old one. A generator's rows are counted now, and each part
+        reads them all.
         """
         are_counts = all(isinstance(size, int | np.integer) for size in sizes)
         numbers = [_checks.number("sizes", size) for size in sizes]
@@ -433,10 +463,13 @@ class Dataset(Batching["Dataset"]):
             "seed": config._now().seed,
             "by": None if by is None else _checks.of_type("by", by, str),
         }
-        parts = tuple(
-            SampledDataset(self._then(node("split", part=part, **options)), pads_shards=True)
+        if by is None and _job.has_generator(self._job):
+            options["rows"] = self._length()
+        steps = (
+            functools.partial(_append_split, node("split", part=part, **options))
             for part in range(len(numbers))
         )
+        parts = tuple(SampledDataset(self._derive(step), pads_shards=True) for step in steps)
         _runner.describe(parts[0]._job._replace(alone=True))
         return parts
 
@@ -557,7 +590,6 @@ _KINDS: dict[str, type[Dataset]] = {
     "batch": BatchDataset,
     "function_batch": BatchDataset,
     "filter": FilterDataset,
-    "repeat": RepeatDataset,
     "shuffle": ShuffleDataset,
 }
 

@@ -59,6 +59,7 @@ class Function:
     workers: int | None = None  # The most calls at once, if the user has said.
     in_processes = False
     is_seeded = False  # In the trainer's process too; see _gate.py.
+    as_mindspore = False  # It is in a dataset that was made through patch_mindspore()'s modules.
     watch: Watch | None = None  # If the job's text has its version, and no Identity.
 
     def run_on(self, workers: int | None, in_processes: bool = False) -> Self:
@@ -102,7 +103,8 @@ class Identity:
         from ._identity import identity_of  # Most programs need not wait for it to load.
 
         has_version = self.version is not None or self.of.has_version()
-        return identity_of((self.of.sees(), self.version, _objects.FORMAT), has_version)
+        manners = ["MindSpore's"] * self.of.as_mindspore
+        return identity_of((self.of.sees(), self.version, _objects.FORMAT, *manners), has_version)
 
     def watch(self, digest: str) -> Watch:
         from ._watch import Watch
@@ -152,6 +154,7 @@ class Host:
     skips = False  # The job's `on_error` goes on after a bad row.
     serves_one_pass = False
     is_cached = False  # A cache follows it.
+    as_mindspore = False
     is_alone = False  # In a process of its own.
     code: Any = None
     seeding: Seeding | None = None
@@ -172,6 +175,7 @@ class Host:
     def join(self, function: Function, is_cached: bool) -> None:
         """Before its first call."""
         self.code, self.is_cached, self.watch = function.code, is_cached, function.watch
+        self.as_mindspore = function.as_mindspore
         self._one_at_a_time |= function.workers == 1
         if self._one_at_a_time:
             self._turn = threading.Lock()
@@ -221,7 +225,7 @@ class Host:
                 self.native.keep_from_cache()
             if results is None:
                 return None
-            outputs = [_arrays.to_output(result) for result in results]
+            outputs = list(map(_arrays.to_marked_output if self.as_mindspore else _arrays.to_output, results))
             # The next call may fill the same arrays again, once it has its turn.
             is_shared = self._one_at_a_time and not self.is_alone
             return [(array.copy(), code) for array, code in outputs] if is_shared else outputs

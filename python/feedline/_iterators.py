@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, Generic, TypeVar
+
+import numpy as np
 
 from . import _arrays, _checks, _objects
 from ._job import Job
@@ -14,9 +16,19 @@ from ._runner import Runner, column_names
 T = TypeVar("T")
 
 
-def converter(output_numpy: bool) -> Callable[[Column], Any]:
+def _only_arrays(column: Column) -> Any:
+    """MindSpore makes one of each number and text in a dict."""
+
+    def from_object(value: Any) -> Any:
+        return np.array(value) if isinstance(value, int | float | str | bytes | np.generic) else value
+
+    array = _arrays.to_numpy(column)
+    return _objects.with_leaves(array, from_object) if isinstance(array, Mapping) else array
+
+
+def converter(output_numpy: bool, as_mindspore: bool) -> Callable[[Column], Any]:
     if _checks.flag("output_numpy", output_numpy):
-        return _arrays.to_numpy
+        return _only_arrays if as_mindspore else _arrays.to_numpy
     try:
         import mindspore
     except ModuleNotFoundError as error:
@@ -28,7 +40,7 @@ def converter(output_numpy: bool) -> Callable[[Column], Any]:
         array = _arrays.to_numpy(column)
         if column.code == _arrays.OPAQUE:
             return _objects.with_leaves(array, from_object)
-        return array if column.code == _arrays.TEXT else mindspore.Tensor.from_numpy(array)
+        return array if column.code in (_arrays.TEXT, _arrays.BYTES) else mindspore.Tensor.from_numpy(array)
 
     def from_object(value: Any) -> Any:
         is_numbers = isinstance(value, int | float) or _arrays.holds_numbers(value)

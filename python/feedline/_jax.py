@@ -29,7 +29,7 @@ class JaxLoader(Loader):
             return _objects.with_leaves(
                 array, lambda each: self._put(name, each) if _arrays.holds_numbers(each) else each
             )
-        return array if column.code == _arrays.TEXT else self._put(name, array)
+        return array if column.code in (_arrays.TEXT, _arrays.BYTES) else self._put(name, array)
 
     def _put(self, name: str, array: _arrays.Array) -> Any:
         _refuse_wrapping(name, array)

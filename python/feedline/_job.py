@@ -196,6 +196,10 @@ def _before_caches(document: dict[str, Any]) -> set[Function]:
     return found
 
 
+def has_generator(job: Job) -> bool:
+    return any("generator" in each.get("source", ()) for each in nodes_in(job.nested()))
+
+
 def has_shard(job: Job) -> bool:
     return any("shard" in each or "distributed_sampler" in each for each in nodes_in(job.nested()))
 

@@ -68,6 +68,12 @@ class NativeOp:
             parameters.setdefault("as_opencv", True)
         if not columns:
             return node(self._name, **parameters)
+        if self._name == "random_apply" and changes_columns_inside(self):
+            return node(
+                self._name, **parameters | {"stages": stages(vars(self)["transforms"], list(columns))}
+            )
+        if self._name == "random_choice" and changes_columns_inside(self):
+            parameters["stages"] = nested_stages(vars(self)["transforms"], columns)
         if self._takes("columns"):
             return node(self._name, **parameters, columns=list(columns))
         unnamed = [name for name in columns[1:] if name not in self._other_columns()]
@@ -126,6 +132,15 @@ def _flattened(operations: Any) -> Iterator[Any]:
             )
         else:
             yield _checks.operation("each operation", operation)
+
+
+def changes_columns_inside(operations: Any) -> bool:
+    """Whether a RandomApply or RandomChoice joins columns, whose names its ops must then be told."""
+    natives = [each for each in _flattened(operations) if isinstance(each, NativeOp)]
+    held = [vars(each)["transforms"] for each in natives if each._name in ("random_apply", "random_choice")]
+    return any(
+        isinstance(op, NativeOp) and op._table["joins_columns"] for each in held for op in _flattened(each)
+    )
 
 
 def _needs_process(operation: Any) -> bool:
@@ -258,21 +273,6 @@ def run_natively(op: NativeOp, as_pillow: bool, values: Sequence[Any], seed: int
     return tuple(map(_arrays.to_numpy, columns or ()))
 
 
-def _run_on_frames(op: NativeOp, as_pillow: bool, values: Sequence[Any], seed: int) -> tuple[Any, ...]:
-    """Every frame of a video or batch gets the same move."""
-    if (
-        len(values) != 1
-        or np.ndim(values[0] if isinstance(values[0], np.ndarray) else 0) < 4
-        or not op._takes("masks")
-    ):
-        return run_natively(op, as_pillow, values, seed)
-    return (np.stack([_run_on_frames(op, as_pillow, [frame], seed)[0] for frame in values[0]]),)
-
-
-def _starts_pillow(operation: Any) -> bool:
-    return getattr(operation, "to_pillow" if isinstance(operation, Conversion) else "to_pil", False) is True
-
-
 def run_now(op: NativeOp, values: Sequence[Any], seed: int) -> Any:
     seeds = itertools.count(seed)
     for operation in _flattened(op):
@@ -285,7 +285,7 @@ def run_now(op: NativeOp, values: Sequence[Any], seed: int) -> Any:
                 f"{type(operation).__name__} is random, so every epoch would get the first one's rows from "
                 "the cache; move it after the cache"
             )
-        values = _run_on_frames(operation, as_pillow, values, next(seeds))
+        values = run_natively(operation, as_pillow, values, next(seeds))
         if operation._gives_pillow(as_pillow and not (operation is op and op._name in _ONLY_ON_ARRAYS)):
             values = _first_to_pillow(*values)
     # As in MindSpore, whose scripts take [0] of it.

@@ -108,6 +108,8 @@ class _MapHost(Host):
         return (_structures.given(result),) if result is None else values
 
     def _columns_of(self, result: Mapping[Any, Any]) -> Sequence[Any]:
+        if self.as_mindspore and len(self._outputs or self._columns) <= 1:
+            return (result,)
         if not self._outputs and result.keys() != set(self._columns):
             raise TypeError(
                 f"it gave a dict; make columns of it with output_columns={list(result)}, or keep it whole "

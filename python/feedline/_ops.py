@@ -154,7 +154,7 @@ class Op(NativeOp):
             if value is not None:
                 self._parameters[parameter["name"]] = _convert(kind_of(parameter), name, value)
             elif parameter["required"]:
-                raise TypeError(f"{title} needs the argument {name!r}")
+                raise TypeError(f"{title} is missing a required argument: {name!r}")
         self._name_pillow_filters(arguments)
         try:
             _job.checked(_job.node(self._name, **self._parameters))

@@ -42,11 +42,14 @@ class Regrouping(Function):
         return title_of(self.code)
 
     def host(self, name: str, passes: int, failures: dict[int, BaseException]) -> Host:
-        return self.kind(self, name, failures)
+        host = self.kind(self, name, failures)
+        host.passes = passes if self.as_mindspore else 1
+        return host
 
 
 class RegroupingHost(Host):
     blames_row = False  # It has no one row that could be skipped.
+    passes = 1  # That count as one epoch. In MindSpore a later repeat() begins none.
 
     def __init__(self, function: Regrouping, name: str, failures: dict[int, BaseException]) -> None:
         super().__init__(name, failures)
@@ -55,7 +58,7 @@ class RegroupingHost(Host):
 
 class BatchSize(RegroupingHost):
     def compute(self, inputs: list[Any], epoch: int, index: int, seed: int) -> Sequence[Any]:
-        return (_checks.whole("batch_size", self._func(BatchInfo(epoch, index)), 1),)
+        return (_checks.whole("batch_size", self._func(BatchInfo(epoch // self.passes, index)), 1),)
 
 
 class PerBatchMap(RegroupingHost):
@@ -65,10 +68,17 @@ class PerBatchMap(RegroupingHost):
 
     def compute(self, inputs: list[Any], epoch: int, index: int, seed: int) -> Sequence[Any]:
         rng = {"rng": np.random.default_rng(seed)} if wants_rng(self._func) else {}
-        result = given(self._func(*inputs, BatchInfo(epoch, index), **rng))
-        is_picked = isinstance(result, Mapping) and self._gives.columns
+        result = given(self._func(*inputs, BatchInfo(epoch // self.passes, index), **rng))
+        is_picked = isinstance(result, Mapping) and len(self._gives.columns) > self.as_mindspore
         results = picked(result, self._gives.columns, "the columns") if is_picked else as_tuple(result)
-        return [_arrays.stacked_column(each) if isinstance(each, list) else each for each in results]
+        return [self._column(each) if isinstance(each, list) else each for each in results]
+
+    def _column(self, rows: list[Any]) -> Any:
+        """MindSpore leaves the values of dicts in lists here."""
+        keys = [row.keys() if isinstance(row, Mapping) else None for row in rows]
+        if self.as_mindspore and rows and keys[0] and keys.count(keys[0]) == len(rows):
+            return {key: [row[key] for row in rows] for key in rows[0]}
+        return _arrays.stacked_column(rows)
 
 
 class Collate(RegroupingHost):

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import itertools
+import math
 import types
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from . import _arrays, _native
 from ._functions import Function, Host, NativeHost, declares_version, title_of
 from ._opened_files import mapped_files
-from ._structures import Structure
+from ._replay import Replay
+from ._structures import Form, Structure
 
 
 class Rows(Function):
@@ -22,6 +24,10 @@ class Rows(Function):
     def __init__(self, arrays: Sequence[Any]) -> None:
         """TypeError for those that only Python can hold."""
         self.outputs = [table for table in map(_arrays.to_table, arrays) if table]
+        self._are_bytes = [
+            code == _arrays.TEXT and _arrays.are_bytes(each)
+            for each, (_, code) in zip(arrays, self.outputs, strict=False)
+        ]
         if len(self.outputs) < len(arrays):
             raise TypeError("expected arrays of numbers or text, got other objects")
 
@@ -34,35 +40,32 @@ class Rows(Function):
     def host(self, name: str, passes: int, failures: dict[int, BaseException]) -> Host:
         host = NativeHost(name, failures)
         host.native = _native.Function(None)
-        host.native.serve(0, self.outputs)
+        marks = [self.as_mindspore and each for each in self._are_bytes]
+        host.native.serve(0, list(map(_arrays.marked, self.outputs, marks)))
         return host
 
 
 class Iterated:
     def __init__(self, source: Any) -> None:
-        self._source = source
         # An iterator class of the user's own starts again in its __iter__.
         self.reads_once = isinstance(source, Iterator) and not isinstance(
             type(source).__iter__, types.FunctionType
         )
-        self._used = False
+        self._source: Any = Replay(source) if self.reads_once else source
 
     def __call__(self, epoch: int, first: int) -> Iterator[Any]:
-        if self.reads_once and self._used:
-            raise RuntimeError("a generator can be read only once; pass the function that makes it")
-        self._used = True
         rows = self._source if isinstance(self._source, Iterable) else self._source()
         return itertools.islice(rows, first, None)
 
     def first_row(self) -> Callable[[], Any]:
-        """How to get it. An iterator's is taken now, and put back."""
+        """How to get it. An iterator's is taken now, and kept."""
         if not self.reads_once:
-            return lambda: next(
-                iter(self._source if isinstance(self._source, Iterable) else self._source()), None
-            )
-        taken = list(itertools.islice(self._source, 1))
-        self._source = itertools.chain(taken, self._source)
-        return lambda: next(iter(taken), None)
+            return lambda: next(self(0, 0), None)
+        row = self._source.first_row()
+        return lambda: row
+
+    def can_be_counted(self) -> bool:
+        return not self.reads_once or bool(self._source.read_ahead(math.inf))
 
 
 def runs_apart(rows: Any, workers: int, may_use_processes: bool) -> bool:
@@ -95,6 +98,12 @@ class Source(Function):
     def has_version(self) -> bool:
         return declares_version(self.rows)
 
+    def values(self, row: Any) -> Sequence[Any]:
+        """MindSpore picks no key of a dict."""
+        columns, form = self.structure
+        is_whole = self.as_mindspore and form is Form.NAMED and len(columns) == 1 and isinstance(row, Mapping)
+        return (row,) if is_whole else self.structure.values(row)
+
     def for_workers(self, workers: int, may_use_processes: bool) -> Source:
         """As in MindSpore, one worker stays in the trainer's process, where its side effects are seen."""
         is_apart = runs_apart(self.rows, workers, may_use_processes)
@@ -111,7 +120,7 @@ class Source(Function):
 class _IndexedHost(Host):
     def __init__(self, function: Source, name: str, failures: dict[int, BaseException]) -> None:
         super().__init__(name, failures)
-        self._rows, self._values = function.rows, function.structure.values
+        self._rows, self._values = function.rows, function.values
 
     def compute(self, inputs: list[Any], epoch: int, index: int, seed: int) -> Sequence[Any]:
         return self._values(self._rows[index])
@@ -139,7 +148,7 @@ class _SequentialHost(Host):
         self._start: Callable[[int, int], Iterator[Any]] = function.rows
         self._rows: Iterator[Any] = iter(())
         self._expected: tuple[int, int] | None = None
-        self._values = function.structure.values
+        self._values = function.values
 
     def compute(self, inputs: list[Any], epoch: int, index: int, seed: int) -> Sequence[Any] | None:
         is_next, self._expected = self._expected == (epoch, index), (epoch, index + 1)

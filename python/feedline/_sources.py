@@ -23,6 +23,12 @@ Path = str | os.PathLike[str]
 AnySampler = samplers.Sampler | Iterable[int]
 
 
+def _is_one_file(source: Node) -> bool:
+    (parameters,) = source.values()
+    files = parameters.get("files", ())
+    return len(files) == 1 and os.path.isfile(files[0])
+
+
 class SourceDataset(Dataset):
     """The start of a pipeline, whose rows can be asked for by number."""
 
@@ -51,6 +57,8 @@ class SourceDataset(Dataset):
         if (num_shards is None) != (shard_id is None):
             raise RuntimeError("give both num_shards and shard_id, or neither")
         head: dict[str, Any] = {"source": with_snapshots(source)}
+        if self._as_mindspore and shuffle is Shuffle.FILES and _is_one_file(source):
+            shuffle = False
         if sampler is None and (shuffle is None or _is_shuffled(shuffle)):
             head["shuffle"] = {}
         if num_shards is not None:
@@ -73,6 +81,7 @@ class SourceDataset(Dataset):
 
     def _ordered(self) -> Job:
         stages, cache = self._reading
+        self._adopt(list(self._order.stages))
         return cached(self._order.then(*stages), cache)
 
     def use_sampler(self, new_sampler: AnySampler) -> None:
@@ -195,6 +204,8 @@ class _ArrayFiles(SourceDataset):
     ) -> None:
         if usage is not None and _checks.of_type("usage", usage, str) not in ("train", "test", "all"):
             raise ValueError(f"usage must be 'train', 'test' or 'all', got {usage!r}")
+        if self._source == "cifar100" and isinstance(sampler, samplers.PKSampler):
+            sampler = sampler._by_default("coarse_label")
         source = node(self._source, path=_folder(dataset_dir), usage=usage)
         self._open(source, num_samples, num_parallel_workers, shuffle, sampler, num_shards, shard_id, cache)
 

@@ -156,7 +156,7 @@ class TorchLoader(Loader, torch.utils.data.DataLoader[Any]):
     def _column(self, name: str, column: Column) -> Any:
         if column.code == _arrays.OPAQUE:
             return _objects.with_leaves(_arrays.to_numpy(column), _as_tensor)
-        if column.code == _arrays.TEXT:
+        if column.code in (_arrays.TEXT, _arrays.BYTES):
             return _arrays.to_numpy(column).tolist()
         tensor = torch.from_dlpack(column)
         return tensor.long() if name == "label" and not tensor.is_floating_point() else tensor

@@ -27,7 +27,7 @@ class Implementation(IntEnum):
 def _slice_text(part: Any) -> str:
     if isinstance(part, str):
         return part
-    if part is None or part is Ellipsis:
+    if part is None or part is Ellipsis or part is True:
         return ":"
     if isinstance(part, slice):
         return ":".join(
@@ -64,7 +64,7 @@ class _Gather:
 class Slice(_ops.Op):
     """Take part of an array, with a slice for each dimension.
 
-    As in MindSpore, a number keeps its dimension, and None or `...` takes all of one. Text is read as NumPy
+    As in MindSpore, a number keeps its dimension, and None, True or `...` takes all of one. Text is read as NumPy
     would read it between brackets. A list picks those indices of its dimension, and makes the step a Python
     function.
     """

@@ -65,7 +65,7 @@ def set_seed(seed: int) -> None:
 def _set_engine_seed(seed: int) -> None:
     global _current
     if _current.seed is None:
-        _current = _current._replace(engine_seed=seed)
+        _current = _current._replace(engine_seed=_checks.whole("seed", seed, 0, _checks.UINT32_MAX))
 
 
 def get_seed() -> int:
@@ -173,10 +173,14 @@ def get_debug_mode() -> bool:
 
 def load(file: str) -> None:
     """Take the settings in a JSON file of MindSpore's. Keys that it does not know are passed over."""
+    _load(file, set_seed)
+
+
+def _load(file: str, seed_setter: _Callable[[int], None]) -> None:
     import json
 
     setters: dict[str, _Callable[[_Any], None]] = {
-        "seed": set_seed,
+        "seed": seed_setter,
         "numParallelWorkers": set_num_parallel_workers,
         "opConnectorSize": set_prefetch_size,
         "monitorSamplingInterval": set_monitor_sampling_interval,

@@ -67,6 +67,9 @@ class Sampler:
     def __iter__(self) -> Iterator[int]:
         raise NotImplementedError(f"{type(self).__name__} must define __iter__")
 
+    def reset(self) -> None:
+        """Called between two passes."""
+
     def add_child(self, sampler: Sampler) -> None:
         """Let this sampler pick among the rows that `sampler` picks."""
         if self.child_sampler is not None:
@@ -156,6 +159,14 @@ class DistributedSampler(_BuiltIn):
     def _without_padding(self) -> DistributedSampler:
         return self._with(offset=max(self._node["distributed_sampler"]["offset"], 0))
 
+    def _in_sequence(self) -> list[_job.Node]:
+        """The same for rows that have no numbers. Shuffling those is refused as the pipeline is planned."""
+        given = self._node["distributed_sampler"]
+        if given["shuffle"]:
+            return [self._node]
+        shard = node("shard", num_shards=given["num_shards"], shard_id=given["shard_id"], remainder="exact")
+        return [shard, node("take", count=self.num_samples)] if self.num_samples else [shard]
+
 
 class PKSampler(_BuiltIn):
     """`num_val` rows of each class."""
@@ -176,6 +187,12 @@ class PKSampler(_BuiltIn):
             num_val=_checks.whole("num_val", num_val),
             shuffle=_checks.flag("shuffle", shuffle),
             class_column=_checks.of_type("class_column", class_column, str),
+        )
+
+    def _by_default(self, column: str) -> PKSampler:
+        """For a source that has no column `label`."""
+        return (
+            self._with(class_column=column) if self._node["pk_sampler"]["class_column"] == "label" else self
         )
 
 
@@ -283,6 +300,7 @@ class _Drawn(Function):
         self.name = name_of(sampler)
         self.sampler = sampler
         self._picks_from = picks_from if isinstance(sampler, Sampler) else None
+        self._latest: int | None = None  # The pass that was drawn last.
         self.is_dealt = _torch_samplers.dealer(sampler) is not None
 
     def set_epoch(self, epoch: int) -> None:
@@ -294,7 +312,12 @@ class _Drawn(Function):
         if isinstance(sampler, Sampler) and self._picks_from:
             sampler.dataset_size = _runner.describe(self._picks_from)["batches_per_epoch"]
             self._picks_from = None
+        if isinstance(sampler, Sampler) and self._latest is not None and epoch > self._latest:
+            sampler.reset()
+        self._latest = epoch
         most = sampler.num_samples if isinstance(sampler, Sampler) else None
+        if self.as_mindspore and not most and isinstance(sampler, Sized):
+            most = len(sampler)
         limit = math.inf if most or isinstance(sampler, Sized) else _MOST_UNCOUNTED
         picks = map(sampler.__getitem__, range(len(sampler))) if _is_indexed(sampler) else sampler
         rows = _read("what a sampler gives", itertools.islice(picks, most or None), "iu", limit)

@@ -1,4 +1,5 @@
 #include "model/cursor.h"
+#include "readers/combined/first_rows.h"
 #include "readers/combined/parts.h"
 
 typedef struct concat_params {
@@ -7,6 +8,7 @@ typedef struct concat_params {
 
 typedef struct concat {
     fl_parts parts;
+    fl_first_rows *first_rows;
     int64_t starts[];
 } concat;
 
@@ -54,10 +56,15 @@ static fl_status concat_get(fl_source *source, const fl_request *request, fl_con
     fl_source *part = concat_resolve(source, &inner.place);
     fl_status status = fl_source_get(part, &inner, context, row);
     /* A part with no order of its own gets the key that a cache above would give: the row's number here. */
-    if (status == FL_OK)
-        row->key.index =
-            (int64_t)((uint64_t)row->key.index + (uint64_t)(request->place.index - inner.place.index));
-    return status;
+    if (status != FL_OK)
+        return status;
+    row->key.index =
+        (int64_t)((uint64_t)row->key.index + (uint64_t)(request->place.index - inner.place.index));
+    const concat *self = (const concat *)source;
+    if (!self->first_rows || request->wanted)
+        return FL_OK;
+    return fl_first_rows_note(self->first_rows, part_of(self, request->place.index), row, &context->effects,
+                              &context->error);
 }
 
 static fl_status concat_open(const void *params, fl_source *const *jobs, fl_environment *environment,
@@ -89,13 +96,17 @@ static fl_status concat_open(const void *params, fl_source *const *jobs, fl_envi
         self->rows = fl_count_add(self->rows, self->lengths[i]);
     }
     fl_parts_count_tokens(self, self->lengths);
-    return status == FL_OK ? fl_parts_unite_schemas(self, environment, err) : status;
+    if (status == FL_OK)
+        status = fl_parts_unite_schemas(self, environment, err);
+    return status == FL_OK ? fl_first_rows_create(self, &environment->arena, &whole->first_rows, err)
+                           : status;
 }
 
 /* Its state is the current part's, and then that part's number. It holds what came with the ends of parts. */
 typedef struct concat_cursor {
     fl_cursor cursor;
     fl_cursor *const *parts;
+    fl_first_rows *first_rows;
     int count, current;
 } concat_cursor;
 
@@ -116,6 +127,12 @@ static bool concat_next(fl_cursor *cursor, fl_item *item)
         if (item->status != FL_END) {
             item->after.counts[cursor->depth] = self->current;
             item->row.key.index = (int64_t)fl_key((uint64_t)self->current, (uint64_t)item->row.key.index);
+            fl_error error;
+            fl_status status = item->status == FL_OK ? fl_first_rows_note(self->first_rows, self->current,
+                                                                          &item->row, &item->effects, &error)
+                                                     : FL_OK;
+            if (status != FL_OK)
+                fl_item_fail(item, status, &error);
             return true;
         }
         bool is_last = self->current + 1 == self->count;
@@ -142,7 +159,8 @@ static fl_cursor *concat_combine(const fl_node *node, const fl_source *opened, f
     concat_cursor *self = fl_cursor_create((fl_cursor){ &kind }, arena);
     if (!self)
         return NULL;
-    *self = (concat_cursor){ self->cursor, parts, ((const fl_parts *)opened)->count };
+    *self = (concat_cursor){ self->cursor, parts, ((const concat *)opened)->first_rows,
+                             ((const fl_parts *)opened)->count };
     for (int i = 0; i < self->count; i++)
         self->cursor.depth = FL_MAX(self->cursor.depth, parts[i]->depth + 1);
     return &self->cursor;

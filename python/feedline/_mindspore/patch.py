@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import importlib
+import os
 import sys
 import types
 from collections.abc import Callable
@@ -20,6 +21,8 @@ _KEPT = {"DSCallback", "config", "vision", "transforms", "samplers"}
 
 # MindSpore's own sources still go by these.
 _SHARED_SETTINGS = {"set_seed", "set_num_parallel_workers", "set_prefetch_size"}
+
+_UNSET_SEED = 5489  # What MindSpore's get_seed() gives then.
 
 _ENGINE = ["datasets", "datasets_audio", "datasets_standard_format", "datasets_text", "datasets_user_defined"]
 _ENGINE += ["datasets_vision", "samplers", "cache_client", "serializer_deserializer"]
@@ -44,12 +47,17 @@ def _datasets(package: types.ModuleType) -> dict[str, Any]:
 
 
 def _for_both(theirs: Callable[..., None], ours: Callable[..., None]) -> Callable[..., None]:
-    @functools.wraps(theirs)
+    @functools.wraps(ours)
     def set_both(*args: Any, **kwargs: Any) -> None:
-        theirs(*args, **kwargs)
         ours(*args, **kwargs)
+        theirs(*args, **kwargs)
 
     return set_both
+
+
+def _get_seed() -> int:
+    settings = config._now()
+    return _UNSET_SEED if settings.seed is None and settings.engine_seed is None else config.get_seed()
 
 
 def _settings() -> dict[str, Any]:
@@ -57,7 +65,14 @@ def _settings() -> dict[str, Any]:
     ours = {name: getattr(config, name) for name in theirs["__all__"] if name in vars(config)}
     # Libraries add the rank to this seed, so it is kept out of the shards' order, as mindspore.set_seed() is.
     ours["set_seed"] = config._set_engine_seed
-    return ours | {name: _for_both(theirs[name], ours[name]) for name in _SHARED_SETTINGS}
+    # MindSpore refuses more workers than there are CPUs.
+    set_workers = theirs["set_num_parallel_workers"]
+    theirs = theirs | {"set_num_parallel_workers": lambda num: set_workers(min(num, os.cpu_count() or 1))}
+    ours |= {name: _for_both(theirs[name], ours[name]) for name in _SHARED_SETTINGS}
+    return ours | {
+        "get_seed": _get_seed,
+        "load": functools.partial(config._load, seed_setter=ours["set_seed"]),
+    }
 
 
 def _replace(name: str, members: dict[str, Any]) -> None:
