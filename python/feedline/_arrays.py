@@ -177,7 +177,7 @@ def to_output(value: Any) -> Output:
 
 
 def are_bytes(text: Any) -> bool:
-    return to_array(text).dtype.kind == "S"
+    return bool(to_array(text).dtype.kind == "S")
 
 
 def marked(output: Output, as_bytes: bool) -> Output:

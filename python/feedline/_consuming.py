@@ -145,8 +145,10 @@ class Consumable:
         )
         return description
 
-    def _reads_once(self) -> list[Any]:
-        """Its sources that are generator objects."""
+    def _reads_once(self) -> bool:
+        return bool(self._generator_objects())
+
+    def _generator_objects(self) -> list[Any]:
         document = self._job.nested()
         sources = (getattr(function, "rows", None) for function, _ in _job.functions_in(document))
         return [rows for rows in sources if getattr(rows, "reads_once", False)]
@@ -158,7 +160,8 @@ class Consumable:
             return length
         if description["endless"]:
             raise TypeError("an endless dataset has no length; give repeat() a count, or end with take()")
-        if not all(rows.can_be_counted() for rows in self._reads_once()):
+        objects = self._generator_objects()
+        if self._reads_once() and not (objects and all(rows.can_be_counted() for rows in objects)):
             raise TypeError(_USES_UP)
         return sum(1 for _ in self._aside(job))
 

@@ -23,9 +23,9 @@ class GeneratorDataset(SourceDataset, Positioned):
     """Rows from Python: a tuple, list or dict for each, or one value if there is one column.
 
     `source` is an object with `__getitem__` and `__len__`, which is shuffled unless `shuffle` is False. Or it
-    is a generator function or an iterable, which is read in sequence. With `num_parallel_workers` above 1 it
-    runs in worker processes, or with `python_multiprocessing=False` on threads. `column_types` and
-    `max_rowsize` have no effect.
+    is a generator function or an iterable, which is read in sequence. A generator object's rows are kept for
+    later epochs, up to 256 MiB. With `num_parallel_workers` above 1 it runs in worker processes, or with
+    `python_multiprocessing=False` on threads. `column_types` and `max_rowsize` have no effect.
 
     Without `column_names` the first row is made now, and a dict's keys name the columns. Names that are a
     dict's keys pick them, and one other name takes it whole.

@@ -251,6 +251,9 @@ def run_natively(op: NativeOp, as_pillow: bool, values: Sequence[Any], seed: int
     names = [f"input {number}" for number in range(len(arrays) - len(others))] + others
     if not arrays or len(names) != len(arrays):
         raise TypeError(f"{type(op).__name__} takes {1 + len(others)} arrays, got {len(arrays)}")
+    if op._table["needs_batch"] and len({array.shape[:1] for array in arrays}) > 1:
+        shapes = " and ".join(str(array.shape) for array in arrays)
+        raise RuntimeError(f"{type(op).__name__} takes batches of one size, got the shapes {shapes}")
     batching = (
         [node("batch", batch_size=len(arrays[0]) if arrays[0].ndim else 1)]
         if op._table["needs_batch"]

@@ -76,8 +76,8 @@ class Replay:
                 return pickle.loads(self._kept[number])
             if number < self._taken - len(self._spare):
                 raise RuntimeError(
-                    f"a generator can be read only once, unless its rows pickle and fit in {MOST_BYTES >> 20} "
-                    "MiB; pass the function that makes it"
+                    "a generator can be read only once, unless its rows pickle and fit in "
+                    f"{MOST_BYTES >> 20} MiB; pass the function that makes it"
                 )
             row = self._spare.pop() if self._spare else self._take()
             if self._room < 0:

@@ -65,7 +65,8 @@ class Iterated:
         return lambda: row
 
     def can_be_counted(self) -> bool:
-        return not self.reads_once or bool(self._source.read_ahead(math.inf))
+        """Of one that reads once."""
+        return bool(self._source.read_ahead(math.inf))
 
 
 def runs_apart(rows: Any, workers: int, may_use_processes: bool) -> bool:

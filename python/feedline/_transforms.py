@@ -64,9 +64,9 @@ class _Gather:
 class Slice(_ops.Op):
     """Take part of an array, with a slice for each dimension.
 
-    As in MindSpore, a number keeps its dimension, and None, True or `...` takes all of one. Text is read as NumPy
-    would read it between brackets. A list picks those indices of its dimension, and makes the step a Python
-    function.
+    As in MindSpore, a number keeps its dimension, and None, True or `...` takes all of one. Text is read as
+    NumPy would read it between brackets. A list picks those indices of its dimension, and makes the step a
+    Python function.
     """
 
     _name = "slice"

@@ -389,7 +389,8 @@ class ToTensor(Op):
     is_hwc: false.
 
     Args:
-        output_type: The type of the result: one of the float types.
+        output_type: The type of the result. One that is no float holds only 0 and 1, and draws a
+            warning.
     """
 
     def __init__(
@@ -876,7 +877,8 @@ class DropSmallBoxes(Op):
     ) -> None: ...
 
 class RandomColorAdjust(Op):
-    """Colour jitter: change a uint8 image's brightness, contrast, saturation and hue, in random order.
+    """Colour jitter: change the brightness, contrast, saturation and hue of a uint8 or float32 image, in
+    random order.
 
     Args:
         brightness: The range of a factor, drawn uniformly, where 0 gives black and 1 changes nothing. A
@@ -895,7 +897,7 @@ class RandomColorAdjust(Op):
     ) -> None: ...
 
 class RandomColor(Op):
-    """Change the saturation of a uint8 image by a random factor.
+    """Change the saturation of a uint8 or float32 image by a random factor.
 
     Args:
         degrees: The range of the factor, drawn uniformly. 0 gives grey, and 1 changes nothing.
@@ -907,7 +909,7 @@ class RandomColor(Op):
     ) -> None: ...
 
 class RandomSharpness(Op):
-    """Change the sharpness of a uint8 image by a random factor.
+    """Change the sharpness of a uint8 or float32 image by a random factor.
 
     Args:
         degrees: The range of the factor, drawn uniformly. 0 smooths, and 1 changes nothing.
@@ -944,7 +946,7 @@ class RandomSolarize(Op):
     ) -> None: ...
 
 class AdjustBrightness(Op):
-    """Change the brightness of a uint8 image by a stated amount.
+    """Change the brightness of a uint8 or float32 image by a stated amount.
 
     Args:
         brightness_factor: 0 gives black, and 1 changes nothing.
@@ -956,7 +958,7 @@ class AdjustBrightness(Op):
     ) -> None: ...
 
 class AdjustContrast(Op):
-    """Change the contrast of a uint8 image by a stated amount.
+    """Change the contrast of a uint8 or float32 image by a stated amount.
 
     Args:
         contrast_factor: 0 gives the image's mean grey, and 1 changes nothing.
@@ -968,7 +970,7 @@ class AdjustContrast(Op):
     ) -> None: ...
 
 class AdjustSaturation(Op):
-    """Change the saturation of a uint8 image by a stated amount.
+    """Change the saturation of a uint8 or float32 image by a stated amount.
 
     Args:
         saturation_factor: 0 gives each pixel's grey, and 1 changes nothing.
@@ -980,7 +982,7 @@ class AdjustSaturation(Op):
     ) -> None: ...
 
 class AdjustSharpness(Op):
-    """Change the sharpness of a uint8 image by a stated amount.
+    """Change the sharpness of a uint8 or float32 image by a stated amount.
 
     Args:
         sharpness_factor: 0 gives a smoothed image, and 1 changes nothing.
@@ -992,7 +994,7 @@ class AdjustSharpness(Op):
     ) -> None: ...
 
 class AdjustHue(Op):
-    """Change the hue of a uint8 image by a stated amount.
+    """Change the hue of a uint8 or float32 image by a stated amount.
 
     Args:
         hue_factor: A share of the colour circle.

@@ -32,7 +32,7 @@ MISTAKES = {
     "stage at the top": (BATCH, "batch_size: 2", ["line 7", "put '- batch: VALUE' under 'stages'"]),
     "no decode": ("  - decode\n", "", ["line 4: resize", "add decode before it"]),
     "unequal shapes": (RESIZE, "resize: 8", ["class0/0.png", "class0/2.png", "resize to [height, width]"]),
-    "resize after batch": (BATCH, f"{BATCH}\n  - resize: 2", ["line 8", "move it before batch"]),
+    "resize after batch": (BATCH, f"{BATCH}\n  - resize: 2", ["line 8", "move it before hwc2chw"]),
     "channels first": (BATCH, f"{NORMALIZE}}}", ["line 7", "set `is_hwc: false`"]),
     "wrong column": (FOLDER, "tfrecord: train-0", ["the images are in 'photo', so set `column`"]),
     "no server": (BATCH, "  - cache: {session_id: 5}", ["`cache_admin --start", "`cache_admin -g`"]),

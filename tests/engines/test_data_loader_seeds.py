@@ -91,7 +91,7 @@ def test_ranks_that_share_only_pythons_seeds_shuffle_a_stream_alike(monkeypatch)
 
     epochs = [[], []]
     for rank in range(2):
-        monkeypatch.setattr("feedline.torch._order.engine_rank", lambda rank=rank: (rank, 2))
+        monkeypatch.setattr("feedline._loader_parts.order.engine_rank", lambda rank=rank: (rank, 2))
         torch.manual_seed(rank), np.random.seed(0), random.seed(0)
         loader = DataLoader(Dealt(), 2)
         epochs[0] += train(loader)

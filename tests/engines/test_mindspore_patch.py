@@ -18,6 +18,7 @@ import mindspore.dataset as ds
 import mindspore.dataset.vision.transforms as vision
 from mindspore.dataset import text, transforms
 from mindspore.dataset.core import config
+from mindspore.dataset.dataloader import DataLoader
 from mindspore.dataset.engine.datasets import BatchDataset, Dataset
 from mindspore.dataset.vision.utils import Inter
 from mindspore.mindrecord import FileReader
@@ -56,7 +57,54 @@ epochs = fakes(ds.RandomSampler()).create_tuple_iterator(num_epochs=2, output_nu
 first, second = ([int(label) for (label,) in epochs] for _ in range(2))
 out["epochs"] = [len(first), first != second]
 
+def shown(value):
+    if isinstance(value, dict):
+        return {key: shown(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(shown, value))
+    return [type(value).__name__, value.dtype.kind, repr(value.tolist())]
+
+def arrays(data):
+    return shown(list(data.create_tuple_iterator(None, 1, True)))
+
+def count(size, **options):
+    return ds.GeneratorDataset(list(range(size)), ["x"], **options or {"shuffle": False})
+
+class Events(ds.DSCallback):
+    seen = []
+    def ds_epoch_begin(self, run):
+        self.seen.append(["epoch", run.cur_epoch_num, run.cur_step_num])
+    def ds_step_begin(self, run):
+        self.seen.append([run.cur_epoch_num, run.cur_step_num_in_epoch, run.cur_step_num])
+
+class Short(ds.Sampler):
+    def __iter__(self):
+        return iter(range(6))
+    def __len__(self):
+        return 3
+
+manners = out["manners"] = {}
+raw = ds.NumpySlicesDataset(np.array([[b"a\\xff", b"b"], [b"c", b"d"]]), ["x"], shuffle=False)
+apart = {"num_parallel_workers": 2, "python_multiprocessing": True}
+manners["bytes"] = arrays(raw.map(lambda x: x[::-1].copy(), **apart).map(transforms.Slice(0)).batch(2))
+manners["types"] = [each.str for each in raw.output_types() + words.output_types()]
+dicts = ds.GeneratorDataset([{"x": 1, "y": (2.5, "z")}] * 2, ["x"])
+manners["dicts"] = [arrays(dicts), arrays(count(1).map(lambda x: {"a": x}))]
+manners["batched dicts"] = arrays(count(2).batch(2, per_batch_map=lambda xs, _: ([{"a": x} for x in xs],)))
+by_epoch = count(2).batch(2, per_batch_map=lambda xs, info: ([x + info.get_epoch_num() for x in xs],))
+epochs = by_epoch.repeat(2).create_tuple_iterator(num_epochs=2, output_numpy=True)
+manners["epochs"] = [shown(list(epochs)) for _ in range(2)]
+epochs = count(3).map(lambda x: x, callbacks=Events(2)).repeat(2).create_tuple_iterator(num_epochs=2)
+manners["callbacks"] = [[len(list(epochs)) for _ in range(2)], sorted(map(str, Events.seen))]
+manners["sampler's length"] = arrays(count(6, sampler=Short()))
+open("lines", "w").write("\\n".join("abcdefgh"))
+manners["one file"] = rows(ds.TextFileDataset("lines", shuffle=ds.Shuffle.FILES))
+manners["loader"] = [[type(each).__name__, each.tolist()] for each in DataLoader(range(3), 2)]
+
 if name == "patched":
+    config.set_num_parallel_workers(4096)
+    config.set_num_parallel_workers(2)
+    assert DataLoader.__module__.startswith("feedline")
     out["own"] = [type(data).__module__, type(next(iter(feedline.NumpySlicesDataset([1])))[0]).__name__]
     out["shards"] = []
     for rank, set_seed in enumerate([ms.set_seed, config.set_seed]):

@@ -200,7 +200,7 @@ def test_one_digest_for_any_workers_kernels_and_fusion(feedline, data):
             "expected uint8, got float32[8, 9, 3]; move it before",
         ),
         (["hwc2chw", "random_color"], "move it before hwc2chw"),
-        ([{"batch": 2}, "random_solarize"], "move it before batch"),
+        (["grayscale", {"squeeze": 2}, {"batch": 2}, "random_solarize"], "move it before batch"),
         ([{"type_cast": "int32"}, {"gaussian_blur": 3}], "add `type_cast: float32`"),
         ([{"gaussian_blur": [3, 4]}], "give an odd number, such as 5"),
         (

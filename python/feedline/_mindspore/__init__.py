@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 import sys
 from typing import Any
 
@@ -10,7 +11,6 @@ _BORROWED = {
     "audio",
     "text",
     "debug",
-    "dataloader",
     "LineReader",
     "WaitedDSCallback",
     "sync_wait_for_dataset",
@@ -30,7 +30,9 @@ def patch_mindspore() -> None:
 
 
 def borrow(name: str) -> Any:
-    """What feedline leaves to MindSpore."""
+    """What feedline leaves to MindSpore, and the loader, which most programs need not wait for."""
+    if name == "dataloader":
+        return importlib.import_module("..dataloader", __name__)
     missing = f"module 'feedline' has no attribute {name!r}"
     if name not in _BORROWED and not name.endswith("Dataset"):
         raise AttributeError(missing)

@@ -12,7 +12,7 @@ from typing import Any
 
 import mindspore
 
-from .. import config, mindrecord, transforms, vision
+from .. import config, dataloader, mindrecord, transforms, vision
 from .._sources import SourceDataset
 from . import borrowed
 
@@ -26,6 +26,7 @@ _UNSET_SEED = 5489  # What MindSpore's get_seed() gives then.
 
 _ENGINE = ["datasets", "datasets_audio", "datasets_standard_format", "datasets_text", "datasets_user_defined"]
 _ENGINE += ["datasets_vision", "samplers", "cache_client", "serializer_deserializer"]
+_DATALOADER = ["", ".dataloader", ".dataset", ".distributed", ".sampler", "._utils.collate", "._utils.worker"]
 
 
 def _public(module: Any) -> dict[str, Any]:
@@ -82,8 +83,16 @@ def _replace(name: str, members: dict[str, Any]) -> None:
         original, module = module, types.ModuleType(name)
         vars(module).update(vars(original))
         sys.modules[name] = module
-        for package in ("", ".core", ".engine", ".vision", ".transforms"):
-            names = vars(sys.modules[f"mindspore.dataset{package}"])
+        for package in (
+            "",
+            ".core",
+            ".engine",
+            ".vision",
+            ".transforms",
+            ".dataloader",
+            ".dataloader._utils",
+        ):
+            names = vars(importlib.import_module(f"mindspore.dataset{package}"))
             names.update({key: module for key, each in names.items() if each is original})
     vars(module).update({key: each for key, each in members.items() if key in vars(module)})
 
@@ -98,5 +107,7 @@ def apply(package: types.ModuleType) -> None:
         _replace(f"mindspore.dataset{name}", datasets)
     for name in ("vision", "vision.transforms", "vision.utils", "transforms", "transforms.transforms"):
         _replace(f"mindspore.dataset.{name}", ops)
+    for name in _DATALOADER:
+        _replace(f"mindspore.dataset.dataloader{name}", _public(dataloader))
     for name in ("mindspore", "mindspore.mindrecord"):
         _replace(name, _public(mindrecord))

@@ -11,9 +11,10 @@ from accelerate import data_loader
 from torch.utils.data import IterableDataset
 
 from .. import _draws
-from . import _samplers
+from .._loader_parts import samplers
+from .._loader_parts.order import Place
+from ._engine import TORCH
 from ._loader import DataLoader
-from ._order import Place
 
 
 def _like(plain: Any, own: DataLoader[Any]) -> DataLoader[Any]:
@@ -66,8 +67,8 @@ class Prepared:
     def _take_up(self, resume: Place) -> int:
         """Gives the batches to read past."""
         if resume.batches is None:  # Now, so that Accelerate gives all ranks the first one's.
-            for name, generator in _samplers.generators(self.base_dataloader).items():
-                if name in resume.generators and name not in _samplers.GLOBAL_GENERATORS:
+            for name, generator in samplers.generators(self.base_dataloader).items():
+                if name in resume.generators and name not in TORCH.global_generators:
                     _draws.set_state(generator, resume.generators.pop(name))
         if not resume.batches or resume.epoch != self.iteration or not self._skips_by_reading():
             return 0

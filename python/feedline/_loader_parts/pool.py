@@ -13,11 +13,11 @@ import socket
 from collections.abc import Callable
 from typing import Any
 
-from .._workers import child, exceptions
+from .._workers import exceptions
 from .._workers.messages import DONE, EXITED, FAILED, REPLY, cause_of_death
 from .._workers.template import Template
-from ._making import Made, Maker, Request
-from ._slots import Board, Reader, Writer
+from .making import Made, Maker, Request
+from .slots import Board, Reader, Writer
 
 
 @dataclasses.dataclass
@@ -30,7 +30,7 @@ class _Work:
     method: str
 
     def _start(self, number: int) -> Exception | None:
-        child.set_worker_info(number, self.workers, self.base_seed + number, self.maker.dataset)
+        self.maker.become_worker(number, self.workers, self.base_seed + number)
         self.maker.start(is_worker=True)
         self.maker.seed(self.base_seed + number)
         try:

@@ -1,4 +1,4 @@
-"""default_collate, with each large array copied into its batch as soon as its row is made.
+"""An engine's default_collate, with each large array copied into its batch as soon as its row is made.
 
 It is then still in the CPU's cache, and its memory serves the next row.
 """
@@ -7,20 +7,19 @@ from __future__ import annotations
 
 import collections
 import math
+import sys
 import weakref
 from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
-import torch
-from torch.utils.data import default_collate
-from torch.utils.data._utils import collate
 
 from .._arrays import Array
-from .._pickling import is_plain
+from .._pickling import is_plain, is_tensor
 
-_SMALLEST_ROW = 16 << 10  # Below that, one torch.stack() is quicker than a call for each row.
+_SMALLEST_ROW = 16 << 10  # Below that, one stack() is quicker than a call for each row.
 _MOST_SPARE = 4
+_ALIGNMENT = 64
 _CONTAINERS = (tuple, list, dict)
 
 
@@ -36,23 +35,22 @@ class Recycler:
                 break
             self._spare.append(block)
         else:
-            block = torch.empty(size, dtype=torch.uint8).numpy()
+            block = np.empty(size + _ALIGNMENT, np.uint8)
+            block = block[-block.ctypes.data % _ALIGNMENT :][:size]
         lent = np.frombuffer(block.data, np.uint8)
         weakref.finalize(lent, self._spare.append, block).atexit = False
         return lent
 
 
-def is_default(collate_fn: Any) -> bool:
-    return (
-        collate_fn is default_collate
-        and collate.default_collate_fn_map[torch.Tensor] is collate.collate_tensor_fn
-    )
-
-
 def _is_large(value: Any) -> bool:
     if type(value) is np.ndarray:
         return value.nbytes >= _SMALLEST_ROW and value.dtype.kind in "biuf" and value.dtype.isnative
-    return type(value) is torch.Tensor and is_plain(value) and value.nbytes >= _SMALLEST_ROW
+    return (
+        is_tensor(value)
+        and type(value) is sys.modules["torch"].Tensor
+        and is_plain(value)
+        and value.nbytes >= _SMALLEST_ROW
+    )
 
 
 class _Column:
@@ -60,7 +58,9 @@ class _Column:
         shape = count, *first.shape
         memory = allocate(math.prod(shape) * first.itemsize)
         self.whole: Any = (
-            (torch.from_numpy(memory) if torch.is_tensor(first) else memory).view(first.dtype).reshape(shape)
+            (sys.modules["torch"].from_numpy(memory) if is_tensor(first) else memory)
+            .view(first.dtype)
+            .reshape(shape)
         )
         self.filled = 0
 
@@ -93,7 +93,13 @@ def has_large_member(row: Any) -> bool:
     return any(map(_is_large, _members(row).values()))
 
 
-def collate_into(rows: Iterable[Any], count: int, allocate: Callable[[int], Array]) -> Any:
+def collate_into(
+    rows: Iterable[Any],
+    count: int,
+    allocate: Callable[[int], Array],
+    default_collate: Callable[[list[Any]], Any],
+    as_tensor: Callable[[Any], Any],
+) -> Any:
     rows = iter(rows)
     kept = [next(rows)]
     columns = {
@@ -111,8 +117,6 @@ def collate_into(rows: Iterable[Any], count: int, allocate: Callable[[int], Arra
     kept[0] = placed(kept[0], 0)
     kept += map(placed, rows, range(1, count))
     # Rows that differ are left to default_collate, which says what is wrong.
-    stacked = {
-        key: torch.as_tensor(column.whole) for key, column in columns.items() if column.filled == count
-    }
+    stacked = {key: as_tensor(column.whole) for key, column in columns.items() if column.filled == count}
     batch = default_collate([_like(row, _members(row) | dict.fromkeys(stacked, 0)) for row in kept])
     return _like(batch, _members(batch) | stacked)

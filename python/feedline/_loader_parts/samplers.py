@@ -2,18 +2,9 @@
 
 from __future__ import annotations
 
-import random
 from typing import Any
 
-import numpy as np
-import torch
-from torch.utils.data import BatchSampler, DistributedSampler, RandomSampler, SequentialSampler
-
 from .. import _torch_samplers
-
-GLOBAL_GENERATORS = {"torch": torch.default_generator, "numpy": np.random, "random": random}
-
-_GENERATOR_TYPES = (torch.Generator, np.random.Generator, np.random.RandomState, random.Random)
 
 
 def _unskipped(loader: Any) -> tuple[Any, int | None]:
@@ -47,10 +38,9 @@ def generators(loader: Any) -> dict[str, Any]:
         for depth, sampler in enumerate(reversed(chain(loader)))
         for name, value in getattr(sampler, "__dict__", {}).items()
     }
-    own = {name: each for name, each in found.items() if type(each) in _GENERATOR_TYPES}
-    return GLOBAL_GENERATORS | {
-        name: each for name, each in own.items() if each is not torch.default_generator
-    }
+    own = {name: each for name, each in found.items() if type(each) in loader._engine.generator_types}
+    shared: dict[str, Any] = loader._engine.global_generators
+    return shared | {name: each for name, each in own.items() if each is not shared.get("torch")}
 
 
 def with_epoch(loader: Any) -> Any:
@@ -60,13 +50,4 @@ def with_epoch(loader: Any) -> Any:
 
 def gives_rows_once(loader: Any) -> bool:
     """In a pass, over all ranks, padding aside."""
-
-    def is_known(sampler: Any) -> bool:
-        if isinstance(sampler, RandomSampler) and (
-            sampler.replacement or len(sampler) > len(sampler.data_source)
-        ):
-            return False
-        plain = (BatchSampler, DistributedSampler, RandomSampler, SequentialSampler)
-        return type(sampler) in plain or type(sampler).__module__ == "accelerate.data_loader"
-
-    return all(map(is_known, chain(loader)))
+    return all(map(loader._engine.gives_rows_once, chain(loader)))

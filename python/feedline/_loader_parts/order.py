@@ -1,6 +1,6 @@
 """Which rows a pass holds, their seeds, and going back to a place in it.
 
-The user's sampler draws from the generators that it would under torch's DataLoader, and as much. A saved
+The user's sampler draws from the generators that it would under the engine's DataLoader, and as much. A saved
 state holds those generators as they were when the pass began, and resuming runs the sampler again.
 """
 
@@ -15,13 +15,11 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-import torch
-from torch.utils.data import IterableDataset
 
 from .. import _draws
 from .._ranks import engine_rank
-from . import _samplers
-from ._making import Request
+from . import samplers
+from .making import Request
 
 VERSION = 1
 
@@ -40,7 +38,7 @@ class Place:
     batches: int | None = None  # Delivered; None between passes.
     checksum: int = 0  # Of their indices.
     rank: int = 0
-    now: int = 0  # A checksum of torch's generator when it was saved.
+    now: int = 0  # A checksum of the engine's generator when it was saved.
     version: int = VERSION
 
 
@@ -53,16 +51,12 @@ def _length(value: Any) -> int | None:
 
 def shape_of(loader: Any) -> dict[str, Any]:
     shape = {"batch_size": loader.batch_size, "number of ranks": (engine_rank() or (0, 1))[1]}
-    if isinstance(loader.dataset, IterableDataset):
+    if loader._engine.is_iterable(loader.dataset):
         return shape | {"num_workers": max(loader.num_workers, 1)}
     return shape | {
         "len(dataset)": _length(loader.dataset),
-        "len(loader)": _length(_samplers.outermost(loader)),
+        "len(loader)": _length(samplers.outermost(loader)),
     }
-
-
-def torch_checksum(generator: torch.Generator | None = None) -> int:
-    return zlib.crc32((generator or torch.default_generator).get_state().numpy().data)
 
 
 def _keys(seed: int, numbers: Any) -> list[int]:
@@ -90,10 +84,10 @@ class History:
 
     def __init__(self) -> None:
         self.resume: Place | None = None
-        self.used = {"torch"}  # The global generators that its sampler has drawn from.
+        self.used: set[str] = set()  # The global generators that its sampler has drawn from.
         # Their states, if the program has loaded the loader's state and not theirs. They stay its own.
         self.private: dict[str, Any] = {}
-        self.private_since = 0  # torch's seed then.
+        self.private_since: int | None = 0  # The engine's seed then.
         self.epoch: int | None = None
         self.passes = 0
         self.trainers_epoch: int | None = None  # Accelerate's, which counts in place of the sampler's.
@@ -102,14 +96,14 @@ class History:
         """Before the next pass."""
         if self.resume:
             return self.resume
-        if self.private_since != torch.initial_seed():
+        if self.private_since != loader._engine.initial_seed():
             self.private = {}
-        sampler = _samplers.with_epoch(loader)
+        sampler = samplers.with_epoch(loader)
         epoch = getattr(sampler, "epoch", None) if self.trainers_epoch is None else self.trainers_epoch
         states = {
             name: _draws.state_of(generator)
-            for name, generator in _samplers.generators(loader).items()
-            if name in self.used or name not in _samplers.GLOBAL_GENERATORS
+            for name, generator in samplers.generators(loader).items()
+            if name in self.used | loader._engine.always_used or name not in loader._engine.global_generators
         }
         passes = self.passes if epoch == self.epoch else 0
         return Place(
@@ -130,7 +124,7 @@ class History:
                     f"the state was saved within a pass whose {name} was {place.shape.get(name)}, and it is "
                     f"now {value}; only a state that was saved between passes suits another"
                 )
-        sampler = _samplers.with_epoch(loader)
+        sampler = samplers.with_epoch(loader)
         if sampler is not None and place.epoch is not None:
             sampler.set_epoch(place.epoch) if hasattr(sampler, "set_epoch") else setattr(
                 sampler, "epoch", place.epoch
@@ -144,19 +138,19 @@ class History:
         saved, self.resume = self.resume, None
         private = None
         if saved:
-            for name, generator in _samplers.generators(loader).items():
-                if name in saved.generators and name not in _samplers.GLOBAL_GENERATORS:
+            for name, generator in samplers.generators(loader).items():
+                if name in saved.generators and name not in loader._engine.global_generators:
                     _draws.set_state(generator, saved.generators[name])
             private = {
                 name: saved.generators[name]
-                for name in _samplers.GLOBAL_GENERATORS
+                for name in loader._engine.global_generators
                 if name in saved.generators
             }
             self.used |= private.keys()
             self.epoch, self.passes = saved.epoch, saved.passes
             self.private, self.private_since = (
-                {} if saved.now == torch_checksum() else private,
-                torch.initial_seed(),
+                {} if saved.now == loader._engine.checksum() else private,
+                loader._engine.initial_seed(),
             )
         place = self.place(loader)
         self.epoch, self.passes = place.epoch, place.passes + 1
@@ -172,41 +166,40 @@ class Order:
         self.start, self._private = history.begin(loader)
         self._is_batched = loader.batch_sampler is not None
         self._rows = self._checksum = 0
+        self._globals = loader._engine.global_generators
         rank, ranks = engine_rank() or (0, 1)
-        unused = _samplers.GLOBAL_GENERATORS.keys() - history.used
-        before = {name: _draws.state_of(_samplers.GLOBAL_GENERATORS[name]) for name in unused}
+        unused = self._globals.keys() - history.used - loader._engine.always_used
+        before = {name: _draws.state_of(self._globals[name]) for name in unused}
         with self._drawing():
-            checksums = [torch_checksum(loader.generator)]
-            self._sampler = iter(_samplers.outermost(loader))
-            self.base_seed = int(
-                torch.empty((), dtype=torch.int64).random_(generator=loader.generator).item()
-            )
+            checksums = [loader._engine.checksum(loader.generator)]
+            self._sampler = iter(samplers.outermost(loader))
+            self.base_seed: int = loader._engine.draw_seed(loader.generator)
             self._first = [next(self._sampler, _END)]
-            checksums.append(torch_checksum(loader.generator))
-            initial_seed = (loader.generator or torch.default_generator).initial_seed()
+            checksums.append(loader._engine.checksum(loader.generator))
+            initial_seed = loader._engine.initial_seed(loader.generator)
             # Without workers, ranks may rely on equal seeds of `random` or NumPy to shuffle a stream alike.
             is_shared = ranks > 1 and not loader.num_workers and history.trainers_epoch is None
             self.stream_seeds = (
                 {"random": random.getrandbits(32), "numpy": int(np.random.randint(1 << 32))}
-                if is_shared and isinstance(loader.dataset, IterableDataset)
+                if is_shared and loader._engine.is_iterable(loader.dataset)
                 else {}
             )
         for name, state in before.items():
-            if state != _draws.state_of(_samplers.GLOBAL_GENERATORS[name]):
+            if state != _draws.state_of(self._globals[name]):
                 history.used.add(name)
                 self.start.generators[name] = state
         # What the generator gives now depends on how much this rank has drawn. An epoch's number does not.
         self._seed = self.base_seed
-        if self.start.epoch or history.trainers_epoch is not None:
+        if initial_seed is not None and (self.start.epoch or history.trainers_epoch is not None):
             self._seed = _seed_of_pass(
                 _draws.mix(initial_seed, self.start.epoch, self.start.passes), *checksums
             )
         if history.trainers_epoch is not None:  # Such a trainer resumes without the generator's state.
             self.base_seed = self._seed >> 1
-        self._by_index = _samplers.gives_rows_once(loader)
+        self._by_index = samplers.gives_rows_once(loader)
         self._seed = _draws.mix(self._seed, 0 if self._by_index else rank)
-        if not isinstance(loader.dataset, IterableDataset):
-            saved, skipped = self.start.batches, _samplers.skipped(loader)
+        if not loader._engine.is_iterable(loader.dataset):
+            saved, skipped = self.start.batches, samplers.skipped(loader)
             self.start.batches = saved if skipped is None else skipped
             self._catch_up(is_own_state=rank == self.start.rank and saved == self.start.batches)
         self.start.rank, self.start.checksum = rank, self._checksum
@@ -215,11 +208,9 @@ class Order:
     def _drawing(self) -> Iterator[None]:
         with _draws.set_aside() if self._private else contextlib.nullcontext():
             for name, state in self._private.items():
-                _draws.set_state(_samplers.GLOBAL_GENERATORS[name], state)
+                _draws.set_state(self._globals[name], state)
             yield
-            self._private |= {
-                name: _draws.state_of(_samplers.GLOBAL_GENERATORS[name]) for name in self._private
-            }
+            self._private |= {name: _draws.state_of(self._globals[name]) for name in self._private}
 
     def _catch_up(self, is_own_state: bool) -> None:
         """Some trainers keep only the first rank's state, whose checksum is not the others'."""

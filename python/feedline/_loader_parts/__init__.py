@@ -1,0 +1,1 @@
+"""What feedline.torch and feedline.dataloader share. Nothing here imports an engine."""
