@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import glob
 import os
+import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
@@ -15,7 +16,7 @@ from ._cache import DatasetCache, cached
 from ._dataset import Dataset
 from ._job import Job, Node, node
 from ._listed import with_snapshots
-from ._runner import interruptibly
+from ._runner import describe, interruptibly
 from ._schema import Schema
 from .samplers import Shuffle, _is_shuffled
 
@@ -187,6 +188,19 @@ class ImageFolderDataset(SourceDataset):
         )
 
 
+def _with_every_part(source: Node) -> Node:
+    """What the library refuses as unclear is a warning here, since the call may be in a library."""
+    ((name, parameters),) = source.items()
+    whole = node(name, **parameters, usage="all")
+    try:
+        describe(Job({"source": source}, alone=True))
+    except RuntimeError as refusal:
+        describe(Job({"source": whole}, alone=True))
+        warnings.warn(f"{refusal}. Both are read, as in MindSpore", RuntimeWarning, stacklevel=3)
+        return whole
+    return source
+
+
 class _ArrayFiles(SourceDataset):
     _source: str
 
@@ -207,6 +221,8 @@ class _ArrayFiles(SourceDataset):
         if self._source == "cifar100" and isinstance(sampler, samplers.PKSampler):
             sampler = sampler._by_default("coarse_label")
         source = node(self._source, path=_folder(dataset_dir), usage=usage)
+        if self._as_mindspore and usage is None:
+            source = _with_every_part(source)
         self._open(source, num_samples, num_parallel_workers, shuffle, sampler, num_shards, shard_id, cache)
 
 

@@ -151,8 +151,11 @@ def test_a_generators_exception_is_never_skipped():
     assert caught.value.errno == 5
 
 
-def test_a_generator_object_is_read_once_and_then_refused():
-    data = ds.GeneratorDataset((x for x in range(3)), "x")
+def test_a_generator_object_whose_rows_cannot_be_kept_is_read_once_and_then_refused():
+    class Row(list):
+        __reduce_ex__ = None
+
+    data = ds.GeneratorDataset((Row([x]) for x in range(3)), "x")
     assert firsts(list(data)) == [0, 1, 2]
     with pytest.raises(RuntimeError, match="only once"):
         firsts(data)

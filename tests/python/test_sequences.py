@@ -170,3 +170,13 @@ def test_bytes_stay_bytes_through_the_cache_only_under_the_patch(server):
         for _ in range(2):
             assert firsts(data.create_tuple_iterator(num_epochs=1, output_numpy=True)) == expected
         assert [each["cache"]["memory_hits"] for each in data.stats()["epochs"]] == [0, 2]
+
+
+def test_under_the_patch_no_usage_reads_both_parts_with_a_warning(tmp_path):
+    class Patched(ds.Cifar10Dataset):
+        _as_mindspore = True
+
+    for name in *(f"data_batch_{number}" for number in range(1, 6)), "test_batch":
+        (tmp_path / f"{name}.bin").write_bytes(bytes(3073))
+    with pytest.warns(RuntimeWarning, match="both training and test rows"):
+        assert len(Patched(tmp_path)) == 6

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-import importlib
+import importlib.util
 import os
 import sys
 import types
@@ -92,7 +92,7 @@ def _replace(name: str, members: dict[str, Any]) -> None:
             ".dataloader",
             ".dataloader._utils",
         ):
-            names = vars(importlib.import_module(f"mindspore.dataset{package}"))
+            names = getattr(sys.modules.get(f"mindspore.dataset{package}"), "__dict__", {})
             names.update({key: module for key, each in names.items() if each is original})
     vars(module).update({key: each for key, each in members.items() if key in vars(module)})
 
@@ -107,7 +107,8 @@ def apply(package: types.ModuleType) -> None:
         _replace(f"mindspore.dataset{name}", datasets)
     for name in ("vision", "vision.transforms", "vision.utils", "transforms", "transforms.transforms"):
         _replace(f"mindspore.dataset.{name}", ops)
-    for name in _DATALOADER:
+    has_loader = importlib.util.find_spec("mindspore.dataset.dataloader")  # Older releases lack it.
+    for name in _DATALOADER if has_loader else ():
         _replace(f"mindspore.dataset.dataloader{name}", _public(dataloader))
     for name in ("mindspore", "mindspore.mindrecord"):
         _replace(name, _public(mindrecord))
