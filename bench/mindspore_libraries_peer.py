@@ -57,7 +57,7 @@ def mindyolo(photos: Path, folder: Path) -> tuple[Any, int]:
     for link, rng in linked(photos, folder / "images", ROWS):
         lines = [f"{rng.randrange(80)} {x + w / 2} {y + h / 2} {w} {h}" for x, y, w, h in boxes(rng, 0.4)]
         (folder / "labels" / f"{link.stem}.txt").write_text("\n".join(lines))
-    steps = {
+    steps: dict[str, dict[str, Any]] = {
         "mosaic": {"prob": 1.0},
         "resample_segments": {},
         "random_perspective": {"prob": 1.0, "degrees": 0.0, "translate": 0.1, "scale": 0.5, "shear": 0.0},

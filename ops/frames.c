@@ -86,16 +86,20 @@ fl_status fl_frames_apply(const fl_frames *frames, const fl_binding *binding, co
         return fl_fail(&context->error, FL_ERR_JOB,
                        "the images of the batch %s have no channels; move it before batch",
                        fl_type_text(&in->type).text);
-    if (in->size == 0)
+    if (fl_type_elements(&in->type) == 0)
         return fl_fail(&context->error, FL_ERR_DATA, "expected images, got the empty %s",
                        fl_type_text(&in->type).text);
+    fl_tensor whole = *in;
+    fl_status settled = fl_view_settle(&whole, context);
+    if (settled != FL_OK)
+        return settled;
     int64_t count = product_of(&in->type, 0, leading);
     int64_t in_a_row = product_of(&in->type, frames->batch_rank, leading);
     uint64_t key = context->random.counter;
-    fl_tensor frame = { .type = one_of(&in->type), .size = in->size / (size_t)count };
+    fl_tensor frame = { .type = one_of(&in->type), .size = whole.size / (size_t)count };
     for (int64_t i = 0; i < count; i++) {
         fl_tensor made = { 0 };
-        frame.data = (char *)in->data + (size_t)i * frame.size;
+        frame.data = (char *)whole.data + (size_t)i * frame.size;
         context->random.counter = frames->batch_rank ? fl_key(key, (uint64_t)(i / in_a_row)) : key;
         fl_status status = apply_to_one(binding, &frame, &made, context);
         if (status != FL_OK)

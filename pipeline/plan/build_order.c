@@ -11,7 +11,7 @@ static fl_status add_cursor(fl_builder *b, const fl_node *node)
 {
     const fl_order *order = node->def->order;
     bool deals_stream = order->share && fl_source_is_read_once(b->plan->reader);
-    if (!order->in_sequence || deals_stream || (order->partition && b->is_reshuffled))
+    if (!order->in_sequence || deals_stream || (order->partition && (b->is_reshuffled || b->is_repeated)))
         return fl_fail(b->err, FL_ERR_JOB,
                        "it needs rows by number, and after `%s` they can only be read in sequence%s",
                        b->input ? b->plan->sequential_by : b->gaps_from,
@@ -101,6 +101,7 @@ fl_status fl_build_order(fl_builder *b, const fl_stage *stage)
     if (b->has_endless_repeat && is_endless(node))
         return fl_fail(b->err, FL_ERR_JOB, "only one repeat can be endless; give this one a count");
     b->has_endless_repeat |= is_endless(node);
+    b->is_repeated |= order->makes_passes;
     /* Written before any op, `take` and `skip` count positions, and so stay arithmetic. */
     bool follows_op = stage->ops_before > 0 && !stage->is_moved;
     fl_status status = order->counts_rows && follows_op && b->on_error == FL_SKIP ? fl_build_guard(b) : FL_OK;

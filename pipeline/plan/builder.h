@@ -36,7 +36,7 @@ typedef struct fl_builder {
     const char *gaps_from; /* The first stage that leaves out rows of `sources.top`. */
     const char *uneven_by; /* The first that has made their number depend on the data. */
     bool has_shard_stage;  /* And not only a sampler that deals, which may be the child of another. */
-    bool never_ends, has_endless_repeat, is_reshuffled, is_batched;
+    bool never_ends, has_endless_repeat, is_repeated, is_reshuffled, is_batched;
     int64_t batch_size; /* Of the latest batch stage: 0 without one, and -1 if it varies. */
     bool skips_bad_rows;
     bool is_unguarded; /* A bad row could reach the top without `on_error` having seen it. */

@@ -78,6 +78,8 @@ def _append_repeat(stage: Node, job: Job) -> Job:
 
 def _append_split(stage: Node, job: Job) -> Job:
     """It goes before any last shuffles, through which the parts would leak into each other."""
+    if "by" in stage["split"]:  # It goes by values, which a later step may make.
+        return _append(stage, job=job)
     place = end = len(job.stages)
     while end > 0 and _job.name_of(job.stages[end - 1]) in (
         "shuffle",

@@ -17,13 +17,24 @@ typedef struct comparison {
     fl_type types[];
 } comparison;
 
+/* Where only a part of the type is open, as after decode, it may rightly vary with the file. */
+static bool is_open(const fl_column *column)
+{
+    return column->type.dtype == FL_ANY_DTYPE && column->type.rank == FL_ANY_RANK;
+}
+
+/* An empty list has no type of its own, and a list that makes no array is an object. */
+static bool tells_type(const fl_type *type)
+{
+    return type->dtype != FL_OPAQUE && fl_type_elements(type) > 0;
+}
+
 fl_status fl_first_rows_create(const fl_parts *parts, fl_arena *arena, fl_first_rows **out, fl_error *err)
 {
     const fl_schema *schema = &parts->source.schema;
     bool is_known = true;
     for (int i = 0; i < schema->count; i++)
-        is_known &=
-            schema->columns[i].type.dtype != FL_ANY_DTYPE && schema->columns[i].type.rank != FL_ANY_RANK;
+        is_known &= !is_open(&schema->columns[i]);
     *out = NULL;
     if (is_known || parts->count < 2)
         return FL_OK;
@@ -47,7 +58,8 @@ static fl_status compare(const fl_effect *effect, fl_error *err)
         const fl_type *own = &row->types[i], *first = &self->types[i];
         if (row->part == self->first_part)
             self->types[i] = *own;
-        else if (own->dtype != first->dtype || own->rank != first->rank)
+        else if (is_open(&self->schema->columns[i]) && tells_type(own) && tells_type(first) &&
+                 (own->dtype != first->dtype || own->rank != first->rank))
             return fl_fail(err, FL_ERR_JOB,
                            "concat: column '%s' is %s in job %d but %s in job %d; make them agree with "
                            "type_cast or reshape",
