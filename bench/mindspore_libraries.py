@@ -49,7 +49,7 @@ def main() -> None:
     parser.add_argument("photos", type=Path, help="an image folder of JPEG photographs")
     parser.add_argument("--libraries", nargs="+", choices=LIBRARIES, default=LIBRARIES)
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--seconds", type=float, default=6)
+    parser.add_argument("--seconds", type=float, default=4)
     parser.add_argument("--tools", type=Path, default=TOOLS, help="where the libraries are installed")
     options = parser.parse_args()
     print("| Images a second | Patched | MindSpore | Ratio | By round | Its `__getitem__` alone |")

@@ -1,7 +1,7 @@
 """One run for mindspore_libraries.py, in the libraries' environment: LIBRARY WAY PHOTOS FOLDER SECONDS.
 
 The photographs get generated labels. The steps are those of each library's recipe for ResNet-50, YOLOv8 and
-DBNet. The way "alone" calls the dataset's `__getitem__` on every core, which no loader can beat.
+DBNet. The way "alone" calls the dataset's `__getitem__` on every core, with no loader.
 """
 
 import itertools
