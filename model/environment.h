@@ -42,6 +42,7 @@ typedef struct fl_environment {
     int64_t began;       /* By fl_wall_time(), before the plan read anything. */
     int workers;
     int rank, rank_count; /* The caller's. A count of 0 leaves them to pipeline/ranks/launcher.h. */
+    int local_ranks;      /* If above 0: how many of those share a machine, which may be another. */
     fl_rank process;      /* Once it is planned: the launcher's rank, or else the shard's. */
     int random_ops;       /* Bound so far: the next one's number in its key. */
     int random_orders;    /* Likewise. */
@@ -57,6 +58,7 @@ typedef struct fl_environment {
     bool goes_on;         /* It has been moved past the start, so an earlier dump is part of this run. */
     bool dropped_padding; /* A shard would have padded the rows, but for the output. */
     struct fl_snapshot *snapshot;     /* Of the source that is being opened. */
+    struct fl_findings *findings;     /* Only in a lister's environment; see model/snapshot.h. */
     struct fl_profile *profile;       /* NULL unless the plan is profiled. */
     struct fl_read_ahead *read_ahead; /* NULL until a reader wants it. */
     struct fl_chunk_cache *chunks;    /* Likewise. */

@@ -1,15 +1,21 @@
 #include "model/snapshot.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/numbers.h"
 #include "base/value.h"
+#include "model/findings.h"
+
+/* A saved snapshot is this, with its version in the last byte, and then the findings. */
+static const char magic[8] = { 'F', 'L', 'F', 'O', 'U', 'N', 'D', 1 };
 
 typedef struct content {
     fl_environment environment;
     fl_lister list;
     void *listing;
     fl_value warnings; /* A list of texts. */
+    fl_findings findings;
 } content;
 
 /* It has no lock, which a fork could leave held. Plans that fill it at the same time use the first one's. */
@@ -22,6 +28,7 @@ struct fl_snapshot {
         _Atomic uint64_t key;
         atomic_uint word;
     } memos[16];
+    struct iovec given; /* Another process's findings. */
 };
 
 fl_status fl_snapshot_create(fl_snapshot **out, fl_error *err)
@@ -29,6 +36,44 @@ fl_status fl_snapshot_create(fl_snapshot **out, fl_error *err)
     if (!(*out = calloc(1, sizeof **out)))
         return fl_fail_memory(err);
     (*out)->holders = 1;
+    return FL_OK;
+}
+
+fl_status fl_snapshot_save(const fl_snapshot *snapshot, void **bytes, size_t *size, fl_error *err)
+{
+    const content *kept = snapshot->contents[1] ? snapshot->contents[1] : snapshot->contents[0];
+    size_t found = kept ? fl_findings_print(&kept->findings, NULL) : snapshot->given.iov_len;
+    *size = found > 0 ? sizeof magic + found : 0;
+    uint8_t *out = *bytes = calloc(*size + 1, 1);
+    if (!out)
+        return fl_fail_memory(err);
+    if (found == 0)
+        return FL_OK;
+    memcpy(out, magic, sizeof magic);
+    if (kept)
+        fl_findings_print(&kept->findings, out + sizeof magic);
+    else
+        memcpy(out + sizeof magic, snapshot->given.iov_base, found);
+    return FL_OK;
+}
+
+fl_status fl_snapshot_load(const void *bytes, size_t size, fl_snapshot **out, fl_error *err)
+{
+    *out = NULL;
+    if (size == 0)
+        return fl_snapshot_create(out, err);
+    if (size <= sizeof magic || memcmp(bytes, magic, sizeof magic) != 0)
+        return fl_fail(err, FL_ERR_USAGE,
+                       "this is no snapshot that this release has saved; install the same feedline on every "
+                       "machine");
+    struct iovec given = { malloc(size - sizeof magic), size - sizeof magic };
+    fl_status status = given.iov_base ? fl_snapshot_create(out, err) : fl_fail_memory(err);
+    if (status != FL_OK) {
+        free(given.iov_base);
+        return status;
+    }
+    memcpy(given.iov_base, (const char *)bytes + sizeof magic, given.iov_len);
+    (*out)->given = given;
     return FL_OK;
 }
 
@@ -45,6 +90,7 @@ void fl_snapshot_free(fl_snapshot *snapshot)
         return;
     for (size_t i = 0; i < FL_COUNT_OF(snapshot->contents); i++)
         free_content(snapshot->contents[i]);
+    free(snapshot->given.iov_base);
     free(snapshot);
 }
 
@@ -97,6 +143,8 @@ fl_status fl_snapshot_list(fl_environment *environment, fl_writing writing, size
         if (!made)
             return fl_fail_memory(err);
         *made = (content){ { .workers = environment->workers, .writing = writing }, list };
+        made->findings.given = environment->snapshot->given;
+        made->environment.findings = &made->findings;
         struct fl_store_note *lent = environment->storage.notes;
         made->environment.storage.notes = lent;
         made->listing = fl_arena_new(&made->environment.arena, 1, size);

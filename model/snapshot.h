@@ -4,7 +4,10 @@
 #include "model/environment.h"
 #include "model/source.h"
 
-/* Fills `listing`, which starts zeroed. It takes its memory from this environment, and borrows nothing. */
+/*
+ * Fills `listing`, which starts zeroed. It takes its memory from this environment, and borrows nothing. What
+ * it asks of storage should go through model/findings.h, so that other processes need not ask again.
+ */
 typedef fl_status (*fl_lister)(void *listing, const void *request, fl_environment *environment,
                                fl_error *err);
 

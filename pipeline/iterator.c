@@ -5,6 +5,8 @@
 
 #include "base/threads.h"
 #include "pipeline/handoff.h"
+#include "pipeline/helpers/brief.h"
+#include "pipeline/helpers/inbox.h"
 #include "pipeline/plan/elastic.h"
 #include "pipeline/plan/inputs.h"
 #include "pipeline/plan/planner.h"
@@ -49,6 +51,8 @@ static fl_status start(fl_iterator *iterator, const fl_job *job, fl_error *err)
         status = fl_executor_layer_create(iterator->plan, &iterator->position, &iterator->bottom, err);
     iterator->top = iterator->bottom;
     if (status == FL_OK)
+        fl_inbox_wrap(iterator->plan, &iterator->position, &iterator->top);
+    if (status == FL_OK)
         status = fl_forward_wrap(iterator->plan, &iterator->top, err);
     if (status == FL_OK)
         status = fl_serving_wrap(serving, iterator->plan, iterator->epochs, iterator->batches_per_epoch,
@@ -65,6 +69,7 @@ static void destroy(fl_iterator *iterator)
     if (iterator->top)
         iterator->top->free(iterator->top);
     fl_block_release(iterator->names);
+    free(iterator->restored);
     fl_plan_free(iterator->plan);
     free(iterator);
 }
@@ -78,6 +83,11 @@ fl_status fl_iterator_create(const fl_job *job, fl_iterator **out, fl_error *err
     iterator->fork_generation = fl_fork_generation();
     fl_error cause;
     fl_status status = start(iterator, job, &cause);
+    if (status == FL_OK && job->brief)
+        status = fl_brief_check(job->brief, iterator->plan, &cause);
+    if (status == FL_OK && job->brief && job->brief->state)
+        status = fl_iterator_restore(iterator, job->brief->state, &cause);
+    iterator->is_helper = job->brief != NULL;
     if (status != FL_OK) {
         destroy(iterator);
         return fl_fail_with(err, status, &cause);
@@ -98,6 +108,13 @@ fl_status fl_iterator_check_process(const fl_iterator *iterator, fl_error *err)
                        "this iterator was made before a fork, and its workers stayed with the parent; "
                        "make a new one in the child");
     return FL_OK;
+}
+
+fl_status fl_iterator_check_use(const fl_iterator *iterator, fl_error *err)
+{
+    if (iterator->is_helper)
+        return fl_fail(err, FL_ERR_USAGE, "a helper has no batches of its own; call fl_iterator_compute()");
+    return fl_iterator_check_process(iterator, err);
 }
 
 fl_status fl_iterator_move(fl_iterator *iterator, fl_resume position, fl_plan *finisher, fl_error *err)
@@ -154,7 +171,7 @@ static fl_status deliver(fl_iterator *iterator, fl_item *item, fl_batch **out, f
 fl_status fl_iterator_next_within(fl_iterator *iterator, int64_t milliseconds, fl_batch **out, fl_error *err)
 {
     *out = NULL;
-    if (fl_iterator_check_process(iterator, err) != FL_OK)
+    if (fl_iterator_check_use(iterator, err) != FL_OK)
         return FL_ERR_USAGE;
     fl_status status = fl_inputs_check_again(iterator->plan, err);
     if (status != FL_OK)
@@ -196,6 +213,7 @@ int64_t fl_iterator_statistic(const fl_iterator *iterator, fl_statistic statisti
 {
     if (statistic == FL_STAT_UNEQUAL_SHARDS)
         return fl_elastic_is_unequal(iterator->plan);
+    const fl_inbox *inbox = iterator->plan->inbox;
     const int64_t figures[] = {
         [FL_STAT_SAMPLES] = iterator->samples,
         [FL_STAT_BATCHES] = iterator->batches,
@@ -213,6 +231,8 @@ int64_t fl_iterator_statistic(const fl_iterator *iterator, fl_statistic statisti
         [FL_STAT_STORAGE_BYTES] = iterator->traffic.bytes,
         [FL_STAT_STORAGE_RETRIES] = iterator->traffic.retries,
         [FL_STAT_STORAGE_WAIT_MICROSECONDS] = iterator->traffic.waited / FL_MICROSECOND,
+        [FL_STAT_FIRST_OPEN_TICKET] = inbox ? fl_inbox_first_open(inbox) : 0,
+        [FL_STAT_AWAITED_TICKET] = inbox ? fl_inbox_awaited(inbox) : -1,
     };
     return (size_t)statistic < FL_COUNT_OF(figures) ? figures[statistic] : -1;
 }

@@ -16,6 +16,8 @@ struct fl_iterator {
     int64_t later_misses; /* Cache misses after the first epoch. */
     int64_t batches_per_epoch;
     fl_hash started_from; /* The state that was last restored, if any. */
+    char *restored;       /* For helpers: its text, until a seek. */
+    bool is_helper;       /* Then it only computes, and stays where its brief has put it. */
     fl_block *names;      /* The columns' names one after another, shared with every batch. */
 };
 
@@ -28,6 +30,9 @@ static inline fl_plan *fl_iterator_plan(const fl_iterator *iterator)
 /* As a layer's move(), except that the iterator takes over `finisher` even if it fails. */
 FL_NODISCARD fl_status fl_iterator_move(fl_iterator *iterator, fl_resume position, fl_plan *finisher,
                                         fl_error *err);
+
+/* For taking an item or moving: FL_ERR_USAGE in a helper, and as the next. */
+FL_NODISCARD fl_status fl_iterator_check_use(const fl_iterator *iterator, fl_error *err);
 
 /* FL_ERR_USAGE in a forked child, where the iterator's locks may be held for ever. */
 FL_NODISCARD fl_status fl_iterator_check_process(const fl_iterator *iterator, fl_error *err);

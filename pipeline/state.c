@@ -15,6 +15,7 @@
  * A state has the lowest version that can hold it.
  */
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "pipeline/blocks/lanes.h"
@@ -380,7 +381,8 @@ static fl_status restore(fl_iterator *iterator, const char *state, bool will_sav
     const fl_value *own;
     saved found;
     fl_plan *other = NULL;
-    fl_status status = fl_iterator_check_process(iterator, err);
+    char *kept = NULL;
+    fl_status status = fl_iterator_check_use(iterator, err);
     if (status == FL_OK)
         status = fl_value_parse(&arena, "the saved state", state, strlen(state), &root, err);
     if (status == FL_OK)
@@ -389,6 +391,8 @@ static fl_status restore(fl_iterator *iterator, const char *state, bool will_sav
         status = fl_shared_state_pick(root, iterator->plan, will_save, &own, err);
     if (status == FL_OK && own != root)
         status = read_state(own, &arena, &found, err);
+    if (status == FL_OK && iterator->plan->inbox)
+        status = fl_value_to_exact_json(&arena, own, &kept, err);
     if (status == FL_OK)
         status = plan_as_saved(iterator->plan, &found, &other, err);
     if (status == FL_OK)
@@ -399,8 +403,13 @@ static fl_status restore(fl_iterator *iterator, const char *state, bool will_sav
         fl_plan_free(other);
     if (status == FL_OK && other)
         fl_elastic_reset(iterator->plan);
-    if (status == FL_OK)
+    if (status == FL_OK) {
         iterator->started_from = fl_shared_state_hash(own);
+        free(iterator->restored);
+        iterator->restored = kept;
+    } else {
+        free(kept);
+    }
     fl_arena_free(&arena);
     return status;
 }
@@ -417,7 +426,7 @@ fl_status fl_iterator_restore_shared(fl_iterator *iterator, const char *state, f
 
 fl_status fl_iterator_seek(fl_iterator *iterator, int64_t epoch, int64_t batch, fl_error *err)
 {
-    if (fl_iterator_check_process(iterator, err) != FL_OK)
+    if (fl_iterator_check_use(iterator, err) != FL_OK)
         return FL_ERR_USAGE;
     if (epoch < 0 || batch < 0 || FL_MAX(epoch, batch) >= FL_ENDLESS / 2)
         return fl_fail(err, FL_ERR_USAGE, "epochs and batches count from 0, and stay below 2^62");
@@ -427,5 +436,7 @@ fl_status fl_iterator_seek(fl_iterator *iterator, int64_t epoch, int64_t batch, 
             "with a filter, skipped rows or a generator, only the start of an epoch can be sought; "
             "restore a saved state instead");
     fl_elastic_reset(iterator->plan);
+    free(iterator->restored);
+    iterator->restored = NULL;
     return fl_iterator_move(iterator, (fl_resume){ .epoch = epoch, .progress.counts[0] = batch }, NULL, err);
 }

@@ -34,6 +34,6 @@ if(NOT FEEDLINE_SANITIZE)
   target_link_libraries(faulty_arena PRIVATE feedline_base)
   # clang-tidy must see each file once; scripts/lint.sh says why.
   set_target_properties(faulty_arena PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
-  add_executable(faulty_run faults/program/main.c faults/program/table.c)
+  add_executable(faulty_run faults/program/main.c faults/program/sharing.c faults/program/table.c)
   target_link_libraries(faulty_run PRIVATE faults faulty_arena feedline_objects feedline_base)
 endif()

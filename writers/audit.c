@@ -12,6 +12,8 @@ typedef struct auditor {
     fl_ledger_name *by_name;
     size_t count;
     bool lacks_memory;
+    fl_status status; /* Of the first file that could not be examined. */
+    fl_error *err;
 } auditor;
 
 static bool is_own_draft(const fl_audit *audit, const char *path)
@@ -38,20 +40,26 @@ static void list_file(auditor *self, const fl_site_entry *seen)
     self->lacks_memory |= fl_overwrites_add(audit->overwrites, root->fd, path, audit->writer) != 0;
 }
 
-static bool has_size(const fl_ledger *ledger, const fl_site_entry *seen, uint64_t size)
+/* At a start, a file that cannot be examined is written again. At the end that must not pass for missing. */
+static bool has_size(auditor *self, const fl_site_entry *seen, uint64_t size)
 {
-    fl_object_info info = { .stamp.size = seen->size };
+    const fl_ledger *ledger = self->audit->ledger;
+    fl_object_info info = { FL_OBJECT_FILE, .stamp.size = seen->size };
     const fl_path path = { ledger->environment, seen->path, &ledger->root };
-    return (seen->size >= 0 || fl_stat(path, &info, NULL) == FL_OK) && (uint64_t)info.stamp.size == size;
+    bool tells = self->purpose == FL_AUDIT_VERIFY && self->status == FL_OK;
+    fl_status status =
+        seen->size >= 0 ? FL_OK : fl_stat_optional(path, &info, tells ? self->err : &(fl_error){ 0 });
+    self->status = tells ? status : self->status;
+    return status == FL_OK && info.kind == FL_OBJECT_FILE && (uint64_t)info.stamp.size == size;
 }
 
-static void count_file(fl_audit *audit, const fl_site_entry *seen, const fl_ledger_name *found)
+static void count_file(auditor *self, const fl_site_entry *seen, const fl_ledger_name *found)
 {
+    fl_audit *audit = self->audit;
     if (found ? audit->recorded++ == 0 : audit->strangers++ == 0 && audit->recorded == 0)
         snprintf(audit->example, sizeof audit->example, "%s", seen->path);
     if (found && audit->is_finished)
-        audit->is_finished[found->index] =
-            has_size(audit->ledger, seen, audit->found.entries[found->index].size);
+        audit->is_finished[found->index] = has_size(self, seen, audit->found.entries[found->index].size);
 }
 
 static bool visit(void *argument, const fl_site_entry *seen)
@@ -73,7 +81,7 @@ static bool visit(void *argument, const fl_site_entry *seen)
     if (self->purpose == FL_AUDIT_LIST)
         list_file(self, seen);
     else if (self->purpose <= FL_AUDIT_COUNT)
-        count_file(audit, seen, found);
+        count_file(self, seen, found);
     return self->purpose == FL_AUDIT_REMOVE_ALL
                ? found || location->owns
                : self->purpose == FL_AUDIT_REMOVE_UNFINISHED && found && !is_finished(audit, found->index);
@@ -81,13 +89,15 @@ static bool visit(void *argument, const fl_site_entry *seen)
 
 fl_status fl_audit_run(fl_audit *audit, fl_audit_purpose purpose, fl_error *err)
 {
-    auditor self = { audit, purpose };
+    auditor self = { audit, purpose, .err = err };
     self.by_name = fl_ledger_sort_names(&audit->found, audit->first, audit->end, &self.count);
     if (!self.by_name)
         return fl_fail_memory(err);
     fl_status status = audit->ledger->site->walk(audit->ledger, visit, &self, err);
     free(self.by_name);
-    return status == FL_OK && self.lacks_memory ? fl_fail_memory(err) : status;
+    if (status != FL_OK)
+        return status;
+    return self.lacks_memory ? fl_fail_memory(err) : self.status;
 }
 
 fl_status fl_audit_forget(fl_audit *audit, fl_error *err)

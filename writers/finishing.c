@@ -77,6 +77,8 @@ static fl_status publish(fl_writer *writer, const fl_ledger_content *content, fl
     uint64_t notes = 0;
     for (int64_t index = 0; index < content->count; index++)
         notes |= content->entries[index].notes;
+    if (ledger->request.has_tasks && site->adjourn)
+        site->adjourn(ledger);
     fl_status status = staged && site->elect ? site->elect(staged, err) : FL_OK;
     if (status == FL_OK && writer->methods->finish)
         status = writer->methods->finish(writer, notes, err);
@@ -90,6 +92,7 @@ static fl_status publish(fl_writer *writer, const fl_ledger_content *content, fl
         site->remove_staging(shown, staged);
     if (status == FL_OUTDATED && staged)
         return fl_ledger_refuse_busy(shown, err);
+    ledger->is_published = status == FL_OK || status == FL_END;
     return status == FL_END ? FL_OK : status;
 }
 
@@ -138,11 +141,12 @@ static fl_status publish_if_whole(fl_writer *writer, fl_error *err)
     if (is_whole)
         status = check_names(ledger, content, err);
     if (status == FL_OK && is_whole &&
-        (ledger->request.first > 0 || ledger->request.end < files || !ledger->site->has_locks))
+        (ledger->request.first > 0 || ledger->request.end < files || ledger->request.has_tasks ||
+         !ledger->site->has_locks))
         status = find_files(&audit, &is_whole, err);
     if (status == FL_OK && is_whole)
         status = publish(writer, content, err);
-    else if (status == FL_OK && content->entries && ledger->replaces)
+    else if (status == FL_OK && content->entries && ledger->replaces && !ledger->request.has_tasks)
         status = leave_staged(ledger, err);
     free(content->entries);
     return status;
@@ -192,6 +196,11 @@ void fl_output_leave(fl_ledger *ledger, bool finished)
     const fl_site *site = ledger->site;
     /* Whole files are still sent, for the next run to keep, unless the job has been cancelled. */
     fl_site_wait(ledger, FL_ALL_SENT, -1, &(fl_error){ 0 });
+    if (ledger->request.run)
+        return;
+    if (ledger->request.has_tasks && !finished && site->adjourn &&
+        site->lock(ledger, &(fl_error){ 0 }) == FL_OK)
+        site->adjourn(ledger);
     /* Once the old output has been touched, the new files are all that there is. */
     bool discards = ledger->replaces && !finished && !ledger->is_swapping;
     if (discards && site->has_locks)

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/random.h>
 
 #include "base/numbers.h"
 
@@ -121,6 +122,22 @@ size_t fl_ledger_header_parse(const char *bytes, size_t size, fl_ledger_header *
     if (fields >= 5 && found.version > 0 && found.version <= FL_LEDGER_VERSION)
         *header = found;
     return has_journal ? FL_JOURNALED_HEADER_BYTES : FL_LEDGER_HEADER_BYTES;
+}
+
+fl_status fl_ledger_draw_token(fl_ledger *ledger, fl_error *err)
+{
+    if (getrandom(&ledger->token, sizeof ledger->token, 0) != sizeof ledger->token)
+        return fl_fail(err, FL_ERR_IO, "cannot get a random number: %s", fl_strerror(errno));
+    ledger->token |= 1;
+    return FL_OK;
+}
+
+fl_status fl_ledger_refuse_late(const fl_ledger *ledger, fl_error *err)
+{
+    return fl_fail(err, FL_ERR_IO,
+                   "the run that listed this part is not going on in '%s': it has ended, another has taken "
+                   "its place, or this machine does not share that folder; start the job again",
+                   ledger->location->folder);
 }
 
 fl_status fl_ledger_refuse_busy(const fl_ledger *ledger, fl_error *err)

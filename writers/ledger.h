@@ -48,6 +48,11 @@ typedef struct fl_ledger_request {
     bool is_repeatable; /* The hashes cover all that shapes the files, if functions' versions are believed. */
     bool is_proven;     /* They do in any case, since the job has no function. */
     bool resumes;       /* Otherwise this process's files are written again. */
+
+    /* For writers/tasks.h. */
+    bool has_tasks;  /* They write the files, and this process none. */
+    uint64_t run;    /* Not 0 in a task. */
+    int64_t run_end; /* Then the `end` of the process that holds the run. */
 } fl_ledger_request;
 
 /* The first member of its site's own struct. */
@@ -62,8 +67,10 @@ typedef struct fl_ledger {
     const char *scratch; /* The local folder for drafts, unless they lie beside the files. */
     uint64_t *kept;      /* For the entries below `known`: the name of a good file that is there, or 0. */
     int64_t known;
-    bool has_joined;  /* The header is this job's, and this process writes under it. */
-    bool is_swapping; /* The old output's files are being removed. */
+    bool has_joined;   /* The header is this job's, and this process writes under it. */
+    bool is_swapping;  /* The old output's files are being removed. */
+    bool is_published; /* This process has found the output whole. */
+    uint64_t token;    /* Tells what this process makes from others'. Never 0 if it writes. */
 } fl_ledger;
 
 /* Whether files that an earlier run of the job wrote are sure to equal this run's. */
@@ -137,4 +144,9 @@ fl_phrase fl_unfinished_mark_name(const fl_output_location *location);
 /* FL_OK for 0, and FL_ERR_IO for an errno value met at `path` in the folder. NULL means the ledger itself. */
 fl_status fl_ledger_status(const fl_ledger *ledger, const char *path, int number, fl_error *err);
 
+FL_NODISCARD fl_status fl_ledger_draw_token(fl_ledger *ledger, fl_error *err);
+
 fl_status fl_ledger_refuse_busy(const fl_ledger *ledger, fl_error *err);
+
+/* For a task whose run is over. */
+fl_status fl_ledger_refuse_late(const fl_ledger *ledger, fl_error *err);

@@ -43,7 +43,9 @@ typedef struct fl_site {
      */
     bool has_locks;
 
-    /* A ledger like `model`, as long as the arena. Unless it `writes`, nothing is made, and it may be NULL.
+    /*
+     * A ledger like `model`, as long as the arena. Unless it `writes`, and for a task, nothing is made, and
+     * it may be NULL.
      */
     fl_status (*open)(const fl_ledger *model, bool writes, fl_arena *arena, fl_ledger **out, fl_error *err);
 
@@ -77,6 +79,11 @@ typedef struct fl_site {
     fl_status (*move_in)(fl_ledger *staged, fl_error *err);
     /* Unless another process is writing there. `staged` is NULL, or this process's own. */
     void (*remove_staging)(fl_ledger *old, fl_ledger *staged);
+
+    /* A run of tasks; see writers/tasks.h. Without adjourn(), it ends with its holder's claim. */
+    fl_status (*convene)(fl_ledger *ledger, fl_error *err);
+    fl_status (*is_convened)(fl_ledger *task, bool *is_convened, fl_error *err); /* After load(). */
+    void (*adjourn)(fl_ledger *ledger);                                          /* Under the lock. */
 
     /* The rest is only for a site without locks. */
 

@@ -11,14 +11,14 @@
 
 static const char unversioned[] = "a function with no version may have given other rows then";
 
-static const fl_site *site_of(const fl_output_location *location)
+const fl_site *fl_site_of(const fl_output_location *location)
 {
     return fl_is_url(location->folder) ? &fl_site_bucket : &fl_site_disk;
 }
 
 fl_status fl_output_list_files(const fl_output_location *location, fl_environment *environment, fl_error *err)
 {
-    const fl_ledger model = { site_of(location), location, environment };
+    const fl_ledger model = { fl_site_of(location), location, environment };
     fl_overwrites *overwrites = &environment->enclosure->overwrites;
     fl_audit audit = { .end = FL_ENDLESS, .overwrites = overwrites };
     fl_arena arena = { 0 };
@@ -250,7 +250,7 @@ static fl_status decide(fl_ledger **out, fl_error *err)
 fl_status fl_output_start(const fl_output_location *location, const fl_ledger_request *request,
                           fl_environment *environment, fl_ledger **out, fl_error *err)
 {
-    const fl_site *site = site_of(location);
+    const fl_site *site = fl_site_of(location);
     fl_status status = site->open(&(fl_ledger){ site, location, environment, *request }, true,
                                   &environment->arena, out, err);
     if (status == FL_OK && site->has_locks && !request->force)

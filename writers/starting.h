@@ -3,6 +3,8 @@
 
 #include "writers/ledger.h"
 
+const struct fl_site *fl_site_of(const fl_output_location *location);
+
 /* Add the files that writing could replace or remove to the enclosure's overwrites. It changes nothing. */
 FL_NODISCARD fl_status fl_output_list_files(const fl_output_location *location, fl_environment *environment,
                                             fl_error *err);

@@ -238,6 +238,21 @@ struct ArrowArrayStream;
 FL_API FL_NODISCARD fl_status fl_snapshot_from_arrow(struct ArrowArrayStream *stream, const int64_t *rows,
                                                      int64_t count, fl_snapshot **out, fl_error *err);
 
+/**
+ * What a snapshot has learnt from storage, so that another process need not list the same files again.
+ * @param bytes Receives them, to be released with free(). There are none before a job has been planned with
+ * it.
+ */
+FL_API FL_NODISCARD fl_status fl_snapshot_save(const fl_snapshot *snapshot, void **bytes, size_t *size,
+                                               fl_error *err);
+
+/**
+ * As fl_snapshot_create(), for the same source as those bytes came from. They are copied.
+ * @return FL_OK, or FL_ERR_USAGE if they are not of this release.
+ */
+FL_API FL_NODISCARD fl_status fl_snapshot_load(const void *bytes, size_t size, fl_snapshot **out,
+                                               fl_error *err);
+
 /** Give it to the job's next source, in the order written and not counting concat, zip and mix. */
 FL_API FL_NODISCARD fl_status fl_job_add_snapshot(fl_job *job, fl_snapshot *snapshot, fl_error *err);
 
@@ -379,7 +394,9 @@ typedef enum fl_statistic {
     FL_STAT_STORAGE_REQUESTS = 13,
     FL_STAT_STORAGE_BYTES = 14,
     FL_STAT_STORAGE_RETRIES = 15,
-    FL_STAT_STORAGE_WAIT_MICROSECONDS = 16 /**< Added up over the workers. */
+    FL_STAT_STORAGE_WAIT_MICROSECONDS = 16, /**< Added up over the workers. */
+    FL_STAT_FIRST_OPEN_TICKET = 17,         /**< No parcel is needed any longer for the tickets before it. */
+    FL_STAT_AWAITED_TICKET = 18             /**< The first that the next batch lacks, taken or not; or -1. */
 } fl_statistic;
 
 /** A figure since the iterator was made; -1 for one that this release does not know. */
@@ -404,6 +421,101 @@ FL_API FL_NODISCARD fl_status fl_iterator_mix(const fl_iterator *iterator, char 
 
 /** Stop the workers and release the iterator. Accepts NULL. Its batches stay valid. */
 FL_API void fl_iterator_free(fl_iterator *iterator);
+
+/* ---- An output in parts, for a scheduler to share out. See docs/c-api.md. ---- */
+
+typedef struct fl_parts fl_parts;
+
+/**
+ * Start the job's output as a single process would, and list the parts that it still lacks. They can be
+ * written for as long as the list lives.
+ * @param out The list, to be released with fl_parts_free(); NULL unless the result is FL_OK.
+ * @return FL_OK; a failure as from fl_iterator_create(); or FL_END, with a warning and nothing touched, if
+ * the rows come in sequence. One iterator must then write them all.
+ */
+FL_API FL_NODISCARD fl_status fl_parts_list(const fl_job *job, fl_parts **out, fl_error *err);
+
+FL_API int64_t fl_parts_count(const fl_parts *parts);
+
+/**
+ * A part, by its number from 0: a line of text, which lasts as long as the list. NULL if there is none.
+ * @param items Optional. Receives how many rows or batches it has, with any that will be left out.
+ */
+FL_API const char *fl_parts_get(const fl_parts *parts, int64_t number, int64_t *items);
+
+/**
+ * Make this job's iterators write that part and no more. Any process that has the same job may, any number of
+ * times, and several at once.
+ * @return FL_OK, or FL_ERR_USAGE if the text is no part.
+ */
+FL_API FL_NODISCARD fl_status fl_job_set_part(fl_job *job, const char *part, fl_error *err);
+
+/**
+ * Complete the output, so that it can be read.
+ * @return FL_OK; FL_ERR_USAGE if a part is missing, which may then be written; or a failure that is final.
+ */
+FL_API FL_NODISCARD fl_status fl_parts_commit(fl_parts *parts, fl_error *err);
+
+/** Accepts NULL. Without a commit, the next list keeps what a second run would. */
+FL_API void fl_parts_free(fl_parts *parts);
+
+/* ---- Helpers: other processes that compute an iterator's rows. See docs/c-api.md. ---- */
+
+/** Stands for one row, or one batch, that an iterator will need. */
+typedef struct fl_ticket {
+    int64_t number; /**< They rise by one, and no iterator gives the same twice. */
+    int64_t epoch, pass, index;
+    /** Tickets with the same home, unless it is 0, need the same cached row. It is evenly spread. */
+    uint64_t home;
+} fl_ticket;
+
+/**
+ * Make this job's iterators wait for rows from fl_iterator_supply(). Their batches, states and counts stay
+ * the same. Planning then refuses a job whose rows cannot be computed by position, with FL_ERR_JOB and the
+ * reason.
+ */
+FL_API void fl_job_use_helpers(fl_job *job);
+
+/**
+ * What a helper needs besides the job. It may change with each seek or restore, which voids all tickets.
+ * @param brief Receives a short JSON object, to be released with free().
+ */
+FL_API FL_NODISCARD fl_status fl_iterator_brief(const fl_iterator *iterator, char **brief, fl_error *err);
+
+/**
+ * Take the next tickets, all of one epoch.
+ * @param ahead There are none while this many are open, beyond those of the next two batches.
+ * @param count Receives how many there are, up to @p most.
+ */
+FL_API FL_NODISCARD fl_status fl_iterator_take_tickets(fl_iterator *iterator, int64_t ahead,
+                                                       fl_ticket *tickets, int64_t most, int64_t *count,
+                                                       fl_error *err);
+
+/**
+ * Hand over a helper's parcel, in any order. Rows that it has had already, or no longer needs, are passed
+ * over.
+ * @param parcel Borrowed until FL_STAT_FIRST_OPEN_TICKET has passed all its tickets, or the iterator is
+ * freed.
+ * @return FL_OK; or FL_ERR_USAGE if it is damaged or answers other tickets, and then nothing of it is used.
+ */
+FL_API FL_NODISCARD fl_status fl_iterator_supply(fl_iterator *iterator, const void *parcel, size_t size,
+                                                 fl_error *err);
+
+/**
+ * Make this job's iterators helpers of the one whose brief this is. Creating one fails with FL_ERR_JOB unless
+ * it has the same job, files and codecs.
+ * @return FL_OK, or FL_ERR_USAGE if the text is no brief.
+ */
+FL_API FL_NODISCARD fl_status fl_job_set_brief(fl_job *job, const char *brief, fl_error *err);
+
+/**
+ * In a helper: compute any tickets of one epoch. A row's failure, and each bad row's report, go in the
+ * parcel.
+ * @param parcel NULL, or an earlier one with its @p size, whose memory is then used again. It receives the
+ * bytes, and is to be released with free() whatever the result.
+ */
+FL_API FL_NODISCARD fl_status fl_iterator_compute(fl_iterator *iterator, const fl_ticket *tickets,
+                                                  int64_t count, void **parcel, size_t *size, fl_error *err);
 
 /* ---- Batches. A batch is the caller's: keep it, write to it, release it from any thread. ---- */
 

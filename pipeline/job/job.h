@@ -55,6 +55,9 @@ struct fl_job {
     int64_t epochs;
     fl_profiling profiling;
     fl_job_stream stream;
+    const struct fl_assignment *part; /* Of its output, if it is to write only that. */
+    bool uses_helpers;
+    const struct fl_brief *brief; /* If it is a helper itself. */
     fl_listener on_warning, on_bad_row;
 };
 

@@ -72,7 +72,7 @@ static fl_status add_cache(fl_builder *b, const fl_layout *layout)
     b->applied_ops = layout->cached_ops.count;
     plan->cache = layout->cache;
     plan->cache_input = b->sources.top;
-    if (plan->purpose == FL_TO_RUN) {
+    if (plan->purpose == FL_TO_RUN && (!plan->is_shared_out || plan->errand)) {
         fl_cache_identity identity = fl_cache_identity_of(b->job->source.nodes, &ops, b->sources.top);
         status = fl_cache_stage_open(layout->cache->params, b->sources.top, &identity, &plan->environment,
                                      &plan->cache_id, &b->sources.top, b->err);
@@ -170,7 +170,7 @@ fl_status fl_build_plan(fl_plan *plan, fl_error *err)
     plan->environment.process = plan->ranks.count > 1 ? (fl_rank){ plan->ranks.rank, plan->ranks.count }
                                                       : (fl_rank){ plan->shard_id, plan->shards };
     if (status == FL_OK)
-        status = job->output.count > 0 ? add_output(&b) : fl_inputs_check(plan, err);
+        status = job->output.count > 0 && !plan->is_shared_out ? add_output(&b) : fl_inputs_check(plan, err);
     if (status != FL_OK)
         return status;
     fl_build_warn_of_scattering(&b);
@@ -186,7 +186,7 @@ fl_status fl_build_plan(fl_plan *plan, fl_error *err)
     /* Counting the rows that will be skipped too is near enough for an output's progress. */
     bool counts_gaps = plan->sink && !b.input;
     if (status == FL_OK)
-        status = fl_build_segment(&b, 0);
+        status = plan->is_shared_out ? fl_build_helped(&b) : fl_build_segment(&b, 0);
     plan->counter = counts_gaps ? top : b.counter;
     plan->executor.output = b.input;
     plan->executor.ends_in_segment = status == FL_OK && b.input == &plan->executor.last->cursor &&

@@ -47,7 +47,7 @@ static fl_status compare_seeds(fl_plan *plan, const fl_source *subject, bool is_
 {
     fl_hash about = { 0 }, seeds = plan->split_seeds;
     bool is_split = !fl_hash_equal(seeds, (fl_hash){ 0 });
-    if (plan->purpose != FL_TO_RUN || plan->choices || (!is_shuffled && !is_split))
+    if (plan->purpose != FL_TO_RUN || plan->choices || plan->errand || (!is_shuffled && !is_split))
         return FL_OK;
     char name[PATH_MAX];
     fl_source_name(subject, name, sizeof name);

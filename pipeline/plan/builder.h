@@ -132,6 +132,11 @@ FL_NODISCARD fl_status fl_build_note_dealt(fl_builder *b);
 /* At the end: refuse shards that must be equal and would not be, and warn where they are ambiguous. */
 FL_NODISCARD fl_status fl_build_check_ranks(const fl_builder *b);
 
+/* build_helped.c */
+
+/* In place of the last fl_build_segment(), for a plan that is shared out. */
+FL_NODISCARD fl_status fl_build_helped(fl_builder *b);
+
 /* build_segment.c */
 
 /* Let `on_error: replace` pick its substitutes among the rows so far. */

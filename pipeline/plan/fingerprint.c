@@ -176,3 +176,29 @@ fl_status fl_state_identity_of(const fl_node *job, const fl_node *last_batch, co
         *out = hash;
     return hasher.status;
 }
+
+static bool add_versions(const fl_node *node, const void *hash)
+{
+    const fl_def *def = node->def;
+    if (!changes_no_row(def)) {
+        fl_hash_number(*(fl_hash *const *)hash, def->version);
+        fl_hash_text(*(fl_hash *const *)hash, def->library_versions ? def->library_versions() : NULL);
+    }
+    return false;
+}
+
+fl_status fl_shared_identity_of(const fl_node *job, const fl_source *reader, fl_hash *out, fl_error *err)
+{
+    fl_status status = fl_state_identity_of(job, NULL, reader, out, err);
+    if (status == FL_OK)
+        fl_node_find(job, add_versions, &out);
+    return status;
+}
+
+fl_status fl_refuse_other_plan(fl_error *err)
+{
+    return fl_fail(
+        err, FL_ERR_JOB,
+        "this machine has another job, other files or other codecs than the one that shares out the "
+        "work; give all of them the same data, and the same build of feedline");
+}

@@ -21,6 +21,7 @@ typedef struct fl_step {
 
 typedef enum fl_purpose {
     FL_TO_RUN,
+    FL_TO_DIVIDE,  /* Its output is started, for tasks to write. The cache is left out here too. */
     FL_TO_DESCRIBE /* The cache is left out, so no server is contacted. */
 } fl_purpose;
 
@@ -110,7 +111,17 @@ typedef struct fl_plan {
     fl_schema schema;
     fl_source *whole;     /* The job as one source; NULL if it has gaps or cursors. */
     fl_source *counter;   /* Has as many rows as the job has items; NULL if only a run would tell. */
-    struct fl_sink *sink; /* NULL unless the job has an output and is to be run. */
+    struct fl_sink *sink; /* NULL unless the job has an output and is to be run or divided. */
+    const struct fl_assignment *part;
+
+    /* For pipeline/helpers/. A plan that finishes an epoch shares the usual one's inbox or errand. */
+    bool is_shared_out;             /* It has helpers, or is one. */
+    struct fl_errand *errand;       /* In a helper. */
+    struct fl_inbox *inbox;         /* In the other. */
+    fl_source *helped;              /* What the helpers compute. */
+    const fl_bundled *helped_batch; /* The one right above that, or NULL if that is the whole job. */
+    fl_segment *rationed;
+    fl_hash shared_identity; /* Zero until a brief needs it. */
 } fl_plan;
 
 static inline const fl_job_params *fl_plan_job(const fl_plan *plan)
@@ -122,6 +133,12 @@ static inline const fl_job_params *fl_plan_job(const fl_plan *plan)
 static inline int64_t fl_plan_engine_seed(const fl_plan *plan)
 {
     return (int64_t)(plan->environment.order_seed - (uint64_t)fl_plan_job(plan)->seed);
+}
+
+/* The same on every machine, whatever `cache: auto` has chosen there. */
+static inline bool fl_plan_may_cache(const fl_plan *plan)
+{
+    return plan->cache || plan->cache_choices;
 }
 
 static inline void fl_plan_deliver_warnings(fl_plan *plan)

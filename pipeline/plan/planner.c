@@ -4,8 +4,11 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "pipeline/helpers/brief.h"
+#include "pipeline/helpers/errand.h"
 #include "pipeline/plan/builder.h"
 #include "pipeline/run/executor.h"
+#include "pipeline/sink/assignment.h"
 
 enum {
     LEAST_PREFETCH = 32 << 20,
@@ -89,6 +92,40 @@ static fl_status lay_out(fl_plan *plan, fl_error *err)
     return fl_build_plan(plan, err);
 }
 
+/* Tasks write what one process would, whatever launcher has started them. */
+static fl_status copy_part(fl_plan *plan, const fl_job *job, fl_error *err)
+{
+    if (!job->part && plan->purpose != FL_TO_DIVIDE)
+        return FL_OK;
+    plan->environment.rank = 0;
+    plan->environment.rank_count = 1;
+    if (!job->part)
+        return FL_OK;
+    if (fl_plan_job(plan)->output.count == 0)
+        return fl_fail(err, FL_ERR_JOB,
+                       "the job has no `output` to write a part of; use the job that listed it");
+    fl_assignment *part = fl_arena_new(&plan->environment.arena, 1, sizeof *part);
+    if (!part)
+        return fl_fail_memory(err);
+    *part = *job->part;
+    plan->part = part;
+    return FL_OK;
+}
+
+/* A helper takes the place of another process's rank, but has this machine's CPUs. */
+static fl_status copy_brief(fl_plan *plan, const fl_job *job, fl_error *err)
+{
+    plan->is_shared_out = job->uses_helpers || job->brief;
+    if (plan->is_shared_out && job->stream.name)
+        return fl_fail(err, FL_ERR_USAGE, "a job that serves a stream cannot have helpers, or be one");
+    if (!job->brief)
+        return FL_OK;
+    plan->environment.rank = job->brief->rank;
+    plan->environment.rank_count = job->brief->ranks;
+    plan->environment.local_ranks = job->brief->local_ranks;
+    return fl_errand_create(plan, err);
+}
+
 static fl_status copy_job(fl_plan *plan, const fl_job *job, fl_error *err)
 {
     fl_environment *environment = &plan->environment;
@@ -99,6 +136,10 @@ static fl_status copy_job(fl_plan *plan, const fl_job *job, fl_error *err)
     plan->on_warning = job->on_warning;
     plan->on_bad_row = job->on_bad_row;
     fl_status status = fl_job_nodes(job, false, &environment->arena, &plan->job, err);
+    if (status == FL_OK)
+        status = copy_part(plan, job, err);
+    if (status == FL_OK)
+        status = copy_brief(plan, job, err);
     for (const fl_function *function = job->functions; function && status == FL_OK;
          function = function->older)
         status = fl_function_add(&environment->functions, function, &environment->arena, err);
@@ -147,10 +188,14 @@ fl_status fl_plan_create_like(const fl_plan *model, fl_plan_choices choices, fl_
                        { .workers = from->workers,
                          .rank = from->rank,
                          .rank_count = from->rank_count,
+                         .local_ranks = from->local_ranks,
                          .functions = from->functions },
                        .on_bad_row = model->on_bad_row,
                        .job = model->job,
-                       .snapshots = model->snapshots };
+                       .snapshots = model->snapshots,
+                       .is_shared_out = model->is_shared_out,
+                       .errand = model->errand,
+                       .inbox = model->inbox };
     fl_status status = hand_over(plan, lay_out(plan, err), out);
     if (status == FL_OK)
         (*out)->on_warning = model->on_warning;

@@ -111,6 +111,8 @@ fl_status fl_ranks_of(const fl_environment *environment, fl_ranks *out, fl_error
     for (const fl_launch *other = all.launches; other < all.end; other++)
         if (agree(chosen, other))
             fill_in(out, &other->ranks);
+    if (environment->local_ranks > 0)
+        *out = (fl_ranks){ out->launcher, out->rank, out->count, -1, environment->local_ranks };
     if (out->count == 1)
         out->local_count = 1;
     return FL_OK;

@@ -39,7 +39,10 @@ static void fill(fl_segment *segment, fl_task *task, fl_worker *worker)
     task->claimed += count;
     int64_t hint = FL_MAX(segment->hinted, task->place.index), end_hint = hint;
     if (first == 0 && sources->top->wants_hints && segment->active.executor->environment->hint_demand > 0)
-        end_hint = segment->hinted = FL_MAX(FL_MIN(fl_segment_horizon(segment), segment->reached), hint);
+        end_hint = segment->hinted =
+            FL_MAX(FL_MIN(fl_segment_horizon(segment),
+                          FL_MIN(segment->reached, fl_segment_limit(segment, task->place.epoch))),
+                   hint);
 
     fl_visit visit = fl_active_begin(&segment->active, worker, NULL);
     for (; hint < end_hint; hint++)

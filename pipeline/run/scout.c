@@ -90,6 +90,10 @@ static bool may_go_on(fl_scout *self, fl_place done)
             return false;
         self->next = start;
     }
+    if (self->next.index >= fl_segment_limit(segment, self->next.epoch)) {
+        ripen(self, self->next);
+        return false;
+    }
     if (self->scanned >= MOST_BYTES_SCANNED) {
         if (fl_place_precedes(done, self->scan_start)) {
             ripen(self, self->next);
@@ -106,11 +110,11 @@ static bool may_go_on(fl_scout *self, fl_place done)
 }
 
 /* A failure is left for the workers to meet, and to report. */
-static void take_step(fl_scout *self)
+static void take_step(fl_scout *self, int64_t limit)
 {
     fl_source *top = self->segment->sources.top;
     fl_fetcher *fetcher = self->itinerary.fetcher;
-    int64_t scanned = fetcher->scanned, wanted = self->next.index + self->step, reached;
+    int64_t scanned = fetcher->scanned, wanted = FL_MIN(self->next.index + self->step, limit), reached;
     if (fl_source_reach(top, wanted, &reached, &self->context.error) != FL_OK) {
         self->has_failed = true;
         return;
@@ -158,9 +162,10 @@ static bool scout_once(fl_scout *self)
     const fl_backlog before = self->backlog;
     bool has_epoch = self->next.epoch < segment->active.cursor.end_epoch;
     bool goes_on = has_epoch && may_go_on(self, done);
+    const int64_t limit = fl_segment_limit(segment, self->next.epoch);
     pthread_mutex_unlock(lock);
     if (goes_on)
-        take_step(self);
+        take_step(self, limit);
     else
         fl_context_rest(&self->context);
     self->backlog = fl_itinerary_advance(&self->itinerary, done, self->ripe);
@@ -170,7 +175,8 @@ static bool scout_once(fl_scout *self)
     clear_up_to(self, goes_on && !self->backlog.is_empty ? self->backlog.first_due : self->next);
     clear_up_to(self, self->has_failed ? (fl_place){ FL_ENDLESS } : self->ripe);
     return goes_on || self->backlog.is_empty != before.is_empty || self->backlog.is_full != before.is_full ||
-           fl_place_precedes(done, first_unfinished(segment)) || fl_place_precedes(queued, segment->next);
+           fl_place_precedes(done, first_unfinished(segment)) || fl_place_precedes(queued, segment->next) ||
+           limit < fl_segment_limit(segment, self->next.epoch);
 }
 
 static void *scout(void *argument)

@@ -66,8 +66,21 @@ static void segment_restore(fl_cursor *cursor, fl_resume *resume)
     segment->active.executor->needs_wakeup = true;
     segment->next = (fl_place){ resume->epoch, resume->progress.counts[0] };
     segment->hinted = segment->gap_length = segment->starved_since = 0;
-    segment->cleared = segment->next;
+    segment->cleared = segment->ration = segment->next;
     segment->moves++;
+}
+
+void fl_segment_ration(fl_segment *segment, fl_place end)
+{
+    fl_executor *executor = segment->active.executor;
+    pthread_mutex_lock(&executor->lock);
+    bool has_grown = fl_place_precedes(segment->ration, end);
+    segment->ration = end;
+    pthread_mutex_unlock(&executor->lock);
+    if (has_grown) {
+        pthread_cond_signal(&executor->work);
+        pthread_cond_broadcast(&executor->own_work);
+    }
 }
 
 static fl_expected_types expect_like(const fl_schema *schema, fl_arena *arena)

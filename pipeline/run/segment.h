@@ -36,6 +36,10 @@ typedef struct fl_segment {
     int64_t reached, hinted;
     bool reached_end, counting;
 
+    /* If it `is_rationed`, it neither queues nor hints at this item or a later one. A restore leaves none. */
+    bool is_rationed;
+    fl_place ration;
+
     /* For pipeline/run/scout.h. */
     bool has_tried_scout, has_scout;
     int64_t moves;         /* How often it has been restored. */
@@ -45,6 +49,17 @@ typedef struct fl_segment {
 
 /* `input` is NULL for a counter. NULL when memory runs out. */
 fl_segment *fl_segment_create(const fl_sources *sources, fl_cursor *input, fl_executor *executor);
+
+/* Let it go on up to there. It takes the executor's lock. */
+void fl_segment_ration(fl_segment *segment, fl_place end);
+
+/* How far into that epoch it may go. */
+static inline int64_t fl_segment_limit(const fl_segment *segment, int64_t epoch)
+{
+    if (!segment->is_rationed || epoch < segment->ration.epoch)
+        return FL_ENDLESS;
+    return epoch == segment->ration.epoch ? segment->ration.index : 0;
+}
 
 /* What segment.c, task_queue.c and runs.c share. */
 

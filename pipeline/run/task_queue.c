@@ -121,6 +121,9 @@ static fl_queued queue_positions(fl_segment *segment)
         segment->hinted = 0;
         return enqueue_end(segment, &(fl_item){ 0 });
     }
+    available = FL_MIN(available, fl_segment_limit(segment, segment->next.epoch) - segment->next.index);
+    if (available <= 0)
+        return FL_QUEUED_NONE;
     const fl_sources *sources = &segment->sources;
     fl_place place = segment->next, bundle = place, first_row = place;
     int64_t outputs = sources->bundled ? 1 : FL_MIN(rows_per_task(segment), available), rows = outputs;

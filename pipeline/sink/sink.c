@@ -2,17 +2,20 @@
 
 #include <inttypes.h>
 #include <limits.h>
+#include <math.h>
 #include <string.h>
 
 #include "base/clock.h"
 #include "base/threads.h"
 #include "pipeline/plan/fingerprint.h"
 #include "pipeline/plan/inputs.h"
+#include "pipeline/sink/assignment.h"
 #include "pipeline/sink/overlap.h"
 #include "pipeline/sink/selection.h"
 #include "pipeline/sink/unbatcher.h"
 #include "writers/finishing.h"
 #include "writers/starting.h"
+#include "writers/tasks.h"
 
 struct fl_sink {
     fl_layer layer;
@@ -116,6 +119,67 @@ static int64_t first_part_of(int64_t rank, int64_t ranks, int64_t parts)
     return parts - fl_part_start(ranks - rank, ranks, parts);
 }
 
+static fl_ledger_request request_for(const fl_sink *sink, const fl_plan *plan, int64_t first, int64_t end)
+{
+    return (fl_ledger_request){
+        .first = first * sink->writer->files_per_part,
+        .end = in_sequence(sink) ? FL_ENDLESS : end * sink->writer->files_per_part,
+        .force = sink->node->force,
+        .is_repeatable = !fl_node_find(&plan->job, lacks_version, NULL),
+        .is_proven = !fl_node_find(&plan->job, is_function, NULL),
+        .resumes = !in_sequence(sink),
+        .has_tasks = plan->purpose == FL_TO_DIVIDE,
+    };
+}
+
+/* Once the writer has its ledger. */
+static fl_status select_parts(fl_sink *sink, fl_arena *arena, int64_t first, int64_t end, fl_error *err)
+{
+    fl_status status = fl_arena_on_free(arena, stop, sink, err);
+    if (status == FL_OK)
+        status = fl_selection_make(&sink->selection, sink->writer, first, end, arena, err);
+    if (status != FL_OK)
+        return status;
+    sink->range = sink->selection.ranges;
+    sink->part = sink->selection.range_count > 0 ? sink->range->first : 0;
+    return FL_OK;
+}
+
+static fl_status identify_plan(const fl_sink *sink, const fl_plan *plan, fl_hash *out, fl_error *err)
+{
+    fl_status status = fl_shared_identity_of(&plan->job, plan->reader, out, err);
+    const int64_t layout[] = { sink->writer->parts,  sink->writer->files_per_part,
+                               sink->rows.positions, plan->shards,
+                               plan->shard_id,       (int64_t)plan->environment.seed };
+    fl_hash_bytes(out, layout, sizeof layout);
+    return status;
+}
+
+static fl_status take_assignment(fl_sink *sink, fl_plan *plan, fl_error *err)
+{
+    const fl_assignment *part = plan->part;
+    fl_writer *writer = sink->writer;
+    fl_hash own = { 0 };
+    fl_status status = identify_plan(sink, plan, &own, err);
+    if (status != FL_OK)
+        return status;
+    if (!fl_hash_equal(own, part->plan) || in_sequence(sink) || part->end > writer->parts)
+        return fl_refuse_other_plan(err);
+    fl_ledger_request request = request_for(sink, plan, part->first, part->end);
+    request.header = part->header;
+    request.run = part->run;
+    request.run_end = writer->parts * writer->files_per_part;
+    /* A shard is written again even if a twin has finished it, so that each attempt tells of its bad rows. */
+    request.resumes = part->end - part->first > 1;
+    status = fl_output_attend(&writer->location, &request, part->is_staged, &plan->environment,
+                              &writer->ledger, err);
+    if (status == FL_END)
+        sink->status = FL_END;
+    return status == FL_OK    ? select_parts(sink, &plan->environment.arena, part->first, part->end, err)
+           : status == FL_END ? FL_OK
+                              : status;
+}
+
 static fl_status take_parts(fl_sink *sink, fl_plan *plan, fl_ranks ranks, fl_error *err)
 {
     fl_writer *writer = sink->writer;
@@ -130,35 +194,42 @@ static fl_status take_parts(fl_sink *sink, fl_plan *plan, fl_ranks ranks, fl_err
         sink->status = FL_END;
         return FL_OK;
     }
-    fl_ledger_request request = {
-        .first = first * writer->files_per_part,
-        .end = in_sequence(sink) ? FL_ENDLESS : end * writer->files_per_part,
-        .force = sink->node->force,
-        .is_shared = ranks.count > 1 && !in_sequence(sink),
-        .is_repeatable = !fl_node_find(&plan->job, lacks_version, NULL),
-        .is_proven = !fl_node_find(&plan->job, is_function, NULL),
-        .resumes = !in_sequence(sink),
-    };
+    fl_ledger_request request = request_for(sink, plan, first, end);
+    request.is_shared = ranks.count > 1 && !in_sequence(sink);
     identify(sink, plan, &request);
     if (ranks.count == 1 && plan->environment.process.count > 1) {
         request.header.rank = (int)plan->environment.process.id;
         request.header.ranks = (int)FL_MIN(plan->environment.process.count, INT_MAX);
     }
-    fl_arena *arena = &plan->environment.arena;
     fl_status status = fl_output_start(&writer->location, &request, &plan->environment, &writer->ledger, err);
     if (status == FL_OK)
-        status = fl_arena_on_free(arena, stop, sink, err);
-    if (status == FL_OK)
-        status = fl_selection_make(&sink->selection, writer, first, end, arena, err);
+        status = select_parts(sink, &plan->environment.arena, first, end, err);
     if (status != FL_OK)
         return status;
-    sink->range = sink->selection.ranges;
-    sink->part = sink->selection.range_count > 0 ? sink->range->first : 0;
     int64_t kept = end - first - sink->selection.selected_parts;
     if (kept > 0)
         fl_warn(&plan->environment, "keeping %" PRId64 " of %" PRId64 " files, which an earlier run finished",
                 kept * writer->files_per_part, (end - first) * writer->files_per_part);
     return FL_OK;
+}
+
+/* A task's run has done so already, but cannot have seen what the task's functions will read. */
+static fl_status guard_inputs(const fl_sink *sink, fl_plan *plan, fl_error *err)
+{
+    if (plan->part && !fl_node_find(&plan->job, is_function, NULL))
+        return FL_OK;
+    fl_status status = fl_check_overlap(fl_plan_job(plan)->source.nodes, &sink->writer->location, err);
+    if (status == FL_OK)
+        status = fl_output_list_files(&sink->writer->location, &plan->environment, err);
+    return status == FL_OK ? fl_inputs_check(plan, err) : status;
+}
+
+static void warn_of_sequence(fl_plan *plan)
+{
+    fl_warn(&plan->environment, "one process must write all of this output, since %s",
+            plan->sequential_by
+                ? fl_phrase_of("its rows come in sequence after `%s`", plan->sequential_by).text
+                : "only the rows before a batch or a list would tell where it goes");
 }
 
 fl_status fl_sink_open(fl_plan *plan, fl_ranks ranks, bool follows_cursor, fl_source **top, fl_error *err)
@@ -171,29 +242,86 @@ fl_status fl_sink_open(fl_plan *plan, fl_ranks ranks, bool follows_cursor, fl_so
     fl_status status = describe_rows(sink, plan, *top, follows_cursor, err);
     if (status == FL_OK && (follows_cursor ? plan->never_ends : in_sequence(sink)))
         status = fl_fail(err, FL_ERR_JOB, "the job's rows never end; give repeat a count, or add take");
-    if (status == FL_OK && sink->rows.positions == 0 && plan->purpose == FL_TO_RUN)
+    if (status == FL_OK && sink->rows.positions == 0 && plan->purpose != FL_TO_DESCRIBE)
         fl_warn(&plan->environment, "the job has no rows to write; check its source, and any skip or take");
     if (status == FL_OK)
         status = sink->node->def->create(sink->node->params, &sink->rows, &sink->writer, err);
     if (status == FL_OK)
-        status = fl_check_overlap(job->source.nodes, &sink->writer->location, err);
-    if (status == FL_OK)
-        status = fl_output_list_files(&sink->writer->location, &plan->environment, err);
-    if (status == FL_OK)
-        status = fl_inputs_check(plan, err);
-    if (status != FL_OK || plan->purpose != FL_TO_RUN)
+        status = guard_inputs(sink, plan, err);
+    if (status != FL_OK || plan->purpose == FL_TO_DESCRIBE)
         return status;
     /* No batch can be fetched out of turn as the sample, so the rows are taken in sequence. */
     if (sink->writer->needs_sequence || (sink->writer->needs_sample && sink->rows.is_batched))
         sink->rows.positions = FL_ENDLESS;
+    if (plan->purpose == FL_TO_DIVIDE && in_sequence(sink)) {
+        warn_of_sequence(plan);
+        return FL_OK;
+    }
     plan->sink = sink;
-    status = take_parts(sink, plan, ranks, err);
+    status = plan->part ? take_assignment(sink, plan, err) : take_parts(sink, plan, ranks, err);
     if (status != FL_OK || in_sequence(sink))
         return status;
     if (sink->writer->needs_sample && sink->status == FL_OK &&
-        sink->selection.selected_parts < sink->writer->parts)
+        (sink->selection.selected_parts < sink->writer->parts || plan->purpose == FL_TO_DIVIDE))
         fetch_sample(sink, *top);
     return fl_ordered_open(&fl_selection_order, &sink->selection, *top, &plan->environment.arena, top, err);
+}
+
+/*
+ * How many of the writer's parts a task gets. Each task looks at all the output's files, so where every row
+ * is one, that cost is kept in step with its own rows'.
+ */
+static int64_t parts_per_task(const fl_writer *writer)
+{
+    return writer->location.owns ? 1 : FL_MAX((int64_t)(4 * sqrt((double)writer->parts)), 1);
+}
+
+fl_status fl_sink_divide(fl_plan *plan, const fl_listed_part **parts, int64_t *count, fl_error *err)
+{
+    const fl_sink *sink = plan->sink;
+    const fl_writer *writer = sink->writer;
+    const fl_selection *missing = &sink->selection;
+    fl_ledger *ledger = writer->ledger;
+    fl_arena *arena = &plan->environment.arena;
+    int64_t each = parts_per_task(writer);
+    fl_listed_part *list = fl_arena_new(arena, (size_t)fl_divide_up(writer->parts, each), sizeof *list);
+    fl_assignment task = { ledger->token, .header = ledger->request.header, ledger->replaces != NULL };
+    fl_status status = list ? identify_plan(sink, plan, &task.plan, err) : fl_fail_memory(err);
+    *parts = list;
+    *count = 0;
+    for (int64_t i = 0; status == FL_OK && i < missing->range_count; i++) {
+        for (int64_t part = missing->ranges[i].first; part < missing->ranges[i].end; part++) {
+            if (part >= task.end) {
+                task.first = part;
+                task.end = FL_MIN(part + each, writer->parts);
+                list[(*count)++].text = fl_arena_printf(arena, "%s", fl_assignment_print(&task).text);
+            }
+            list[*count - 1].items += fl_part_start(part + 1, writer->parts, sink->rows.positions) -
+                                      fl_part_start(part, writer->parts, sink->rows.positions);
+        }
+    }
+    if (status == FL_OK && arena->failed)
+        return fl_fail_memory(err);
+    return status == FL_OK && *count > 0 ? fl_output_convene(ledger, err) : status;
+}
+
+fl_status fl_sink_commit(fl_plan *plan, fl_error *err)
+{
+    fl_sink *sink = plan->sink;
+    fl_ledger *ledger = sink->writer->ledger;
+    if (sink->status == FL_OK) {
+        fl_status status = fl_output_finish(sink->writer, &sink->error);
+        if (status == FL_OK && !ledger->is_published) {
+            ledger->site->unlock(ledger);
+            return fl_fail(err, FL_ERR_USAGE,
+                           "some parts of the output in '%s' are missing, or two attempts at one have given "
+                           "other bytes; write them, or run the job again",
+                           sink->writer->location.folder);
+        }
+        sink->status = status == FL_OK ? FL_END : status;
+        stop(sink);
+    }
+    return sink->status == FL_END ? FL_OK : fl_fail_with(err, sink->status, &sink->error);
 }
 
 /* Close the parts that end at or before this position of the job. */
@@ -261,7 +389,7 @@ static void *finish(void *argument)
     fl_sink *sink = argument;
     fl_status status = close_parts(sink, FL_ENDLESS, &sink->error);
     if (status == FL_OK)
-        status = fl_output_finish(sink->writer, &sink->error);
+        status = (sink->plan->part ? fl_output_end_task : fl_output_finish)(sink->writer, &sink->error);
     sink->outcome = status == FL_OK ? FL_END : status;
     return NULL;
 }

@@ -25,6 +25,16 @@ static fl_status deliver_report(const fl_effect *effect, fl_error *err)
     return FL_OK;
 }
 
+fl_status fl_report_bad_row(fl_listener listener, fl_context *context)
+{
+    report *bad = malloc(sizeof *bad);
+    if (!bad)
+        return fl_fail_memory(&context->error);
+    *bad = (report){ { .run = deliver_report }, listener, context->error };
+    fl_effects_add(&context->effects, &bad->effect);
+    return FL_OK;
+}
+
 /* A bad row leaves no effects of its own behind, such as a dump. */
 static fl_status try_row(fl_source *inner, const fl_request *request, fl_context *context, fl_row *row)
 {
@@ -44,11 +54,9 @@ static fl_status guard_get(fl_source *source, const fl_request *request, fl_cont
     fl_status status = try_row(source->inner, request, context, row);
     if (status != FL_ERR_DATA || request->wanted)
         return status;
-    report *bad = malloc(sizeof *bad);
-    if (!bad)
-        return fl_fail_memory(&context->error);
-    *bad = (report){ { .run = deliver_report }, self->listener, context->error };
-    fl_effects_add(&context->effects, &bad->effect);
+    if (fl_report_bad_row(self->listener, context) != FL_OK)
+        return FL_ERR_NO_MEMORY;
+    const report *bad = (const report *)context->effects.last;
     context->counters[FL_COUNT_ERRORS]++;
     if (self->remedy != FL_ASK_AGAIN)
         return self->remedy == FL_LEAVE_GAP ? FL_DROPPED : FL_VACANT;

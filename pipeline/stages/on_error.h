@@ -17,3 +17,6 @@ FL_NODISCARD fl_status fl_guard_open(fl_source *inner, fl_remedy remedy, fl_list
 /* Answers a later attempt with another of `inner`'s rows. It lies beneath any shard, so ranks agree. */
 FL_NODISCARD fl_status fl_substitutes_open(fl_source *inner, fl_environment *environment, fl_source **out,
                                            fl_error *err);
+
+/* Have the listener told of the context's error, when the row that is being made is delivered. */
+FL_NODISCARD fl_status fl_report_bad_row(fl_listener listener, fl_context *context);

@@ -6,9 +6,12 @@
 typedef struct iterator {
     PyObject_HEAD fl_iterator *iterator; /* NULL once it is closed. */
     PyObject *job;
-    PyObject *names; /* Of the columns, from the first batch. */
-    bool waiting;    /* A thread is inside the library. */
-    bool needs_gil;  /* Its workers do. */
+    PyObject *names;   /* Of the columns, from the first batch. */
+    PyObject *parcels; /* Those that it borrows: each one's last ticket, and a view of it. */
+    PyObject
+        *computed;  /* A helper's latest parcel. Fresh memory for the next would cost more than filling it. */
+    bool waiting;   /* A thread is inside the library. */
+    bool needs_gil; /* Its workers do. */
 } iterator;
 
 static void free_without_gil(fl_iterator *native)
@@ -44,8 +47,10 @@ static void stop(iterator *self)
     if (has_lost_workers(self)) {
         fl_iterator_cancel(native);
         Py_INCREF(self->job); /* For good, since they may still read its functions. */
+        self->parcels = NULL;
     } else {
         free_without_gil(native);
+        Py_CLEAR(self->parcels);
     }
 }
 
@@ -182,6 +187,80 @@ static PyObject *iterator_statistic(PyObject *self, PyObject *arguments)
     return native ? PyLong_FromLongLong(fl_iterator_statistic(native, (fl_statistic)statistic)) : NULL;
 }
 
+static PyObject *iterator_brief(PyObject *self, PyObject *unused)
+{
+    return json_of(self, fl_iterator_brief);
+}
+
+static bool let_go_of_used_parcels(iterator *self)
+{
+    if (!self->parcels && !(self->parcels = PyList_New(0)))
+        return false;
+    int64_t first_open = fl_iterator_statistic(self->iterator, FL_STAT_FIRST_OPEN_TICKET);
+    for (Py_ssize_t i = PyList_Size(self->parcels); i-- > 0;)
+        if (PyLong_AsLongLong(PyTuple_GetItem(PyList_GetItem(self->parcels, i), 0)) < first_open &&
+            PyList_SetSlice(self->parcels, i, i + 1, NULL) < 0)
+            return false;
+    return true;
+}
+
+static PyObject *iterator_take_tickets(PyObject *self, PyObject *arguments)
+{
+    long long ahead;
+    int most;
+    fl_iterator *native = PyArg_ParseTuple(arguments, "Li", &ahead, &most) ? usable(self) : NULL;
+    if (!native)
+        return NULL;
+    fl_ticket *tickets = calloc(most > 0 ? (size_t)most : 1, sizeof *tickets);
+    if (!tickets)
+        return PyErr_NoMemory();
+    int64_t count;
+    fl_error err;
+    PyThreadState *thread = let_go(self);
+    fl_status status = fl_iterator_take_tickets(native, ahead, tickets, most, &count, &err);
+    take_back(self, thread);
+    return buffer_or_failure(status, tickets, (size_t)count * sizeof *tickets, &err);
+}
+
+static PyObject *iterator_supply(PyObject *object, PyObject *arguments)
+{
+    iterator *self = (iterator *)object;
+    Py_buffer parcel;
+    long long last_ticket;
+    if (!PyArg_ParseTuple(arguments, "y*L", &parcel, &last_ticket))
+        return NULL;
+    PyObject *entry = usable(object) && let_go_of_used_parcels(self)
+                          ? Py_BuildValue("LN", last_ticket, PyMemoryView_FromObject(parcel.obj))
+                          : NULL;
+    fl_error err;
+    PyObject *result =
+        entry && PyList_Append(self->parcels, entry) == 0
+            ? none_or_failure(fl_iterator_supply(self->iterator, parcel.buf, (size_t)parcel.len, &err), &err)
+            : NULL;
+    Py_XDECREF(entry);
+    PyBuffer_Release(&parcel);
+    return result;
+}
+
+static PyObject *iterator_compute(PyObject *self, PyObject *arguments)
+{
+    PyObject *tickets;
+    fl_iterator *native = PyArg_ParseTuple(arguments, "S", &tickets) ? usable(self) : NULL;
+    if (!native)
+        return NULL;
+    const fl_ticket *first = (const fl_ticket *)PyBytes_AsString(tickets);
+    int64_t count = PyBytes_Size(tickets) / (Py_ssize_t)sizeof *first;
+    PyObject **latest = &((iterator *)self)->computed;
+    size_t size;
+    void *parcel = buffer_reclaim(*latest, &size);
+    Py_CLEAR(*latest);
+    fl_error err;
+    PyThreadState *thread = let_go(self);
+    fl_status status = fl_iterator_compute(native, first, count, &parcel, &size, &err);
+    take_back(self, thread);
+    return Py_XNewRef(*latest = buffer_or_failure(status, parcel, size, &err));
+}
+
 static PyObject *iterator_cancel(PyObject *object, PyObject *unused)
 {
     iterator *self = (iterator *)object;
@@ -215,6 +294,7 @@ static void iterator_dealloc(PyObject *object)
         stop(self);
     Py_DECREF(self->job);
     Py_XDECREF(self->names);
+    Py_XDECREF(self->computed);
     free_object(object);
 }
 
@@ -237,6 +317,10 @@ PyType_Spec iterator_spec = {
                   { "seek", iterator_seek, METH_VARARGS },
                   { "statistic", iterator_statistic, METH_VARARGS },
                   { "drop_function_caches", iterator_drop_function_caches, METH_NOARGS },
+                  { "brief", iterator_brief, METH_NOARGS },
+                  { "take_tickets", iterator_take_tickets, METH_VARARGS },
+                  { "supply", iterator_supply, METH_VARARGS },
+                  { "compute", iterator_compute, METH_VARARGS },
                   { "cancel", iterator_cancel, METH_NOARGS },
                   { "close", iterator_close, METH_NOARGS },
                   { 0 },

@@ -17,24 +17,24 @@ fl_job *use_job(PyObject *object)
     return ((job *)object)->job;
 }
 
-static void hear(job *self, const char *message, unsigned long long token)
+static void hear(job *self, const char *message, unsigned long long token, bool is_bad_row)
 {
     PyGILState_STATE before = PyGILState_Ensure();
-    PyObject *pair = Py_BuildValue("sK", message, token);
-    if (!pair || PyList_Append(self->messages, pair) < 0)
+    PyObject *entry = Py_BuildValue("sKO", message, token, is_bad_row ? Py_True : Py_False);
+    if (!entry || PyList_Append(self->messages, entry) < 0)
         PyErr_WriteUnraisable(NULL);
-    Py_XDECREF(pair);
+    Py_XDECREF(entry);
     PyGILState_Release(before);
 }
 
 static void hear_warning(const char *message, void *user)
 {
-    hear(user, message, 0);
+    hear(user, message, 0, false);
 }
 
 static void hear_bad_row(const char *message, void *user)
 {
-    hear(user, message, ((const fl_error *)message)->token);
+    hear(user, message, ((const fl_error *)message)->token, true);
 }
 
 static PyObject *job_new(PyTypeObject *type, PyObject *arguments, PyObject *keywords)
@@ -147,6 +147,31 @@ static PyObject *job_add_input(PyObject *self, PyObject *arguments)
     return none_or_failure(fl_job_add_input(((job *)self)->job, path, &err), &err);
 }
 
+static PyObject *set_text(PyObject *self, PyObject *arguments,
+                          fl_status (*set)(fl_job *, const char *, fl_error *))
+{
+    const char *text;
+    fl_error err;
+    return PyArg_ParseTuple(arguments, "s", &text) ? none_or_failure(set(use_job(self), text, &err), &err)
+                                                   : NULL;
+}
+
+static PyObject *job_set_part(PyObject *self, PyObject *arguments)
+{
+    return set_text(self, arguments, fl_job_set_part);
+}
+
+static PyObject *job_set_brief(PyObject *self, PyObject *arguments)
+{
+    return set_text(self, arguments, fl_job_set_brief);
+}
+
+static PyObject *job_use_helpers(PyObject *self, PyObject *unused)
+{
+    fl_job_use_helpers(use_job(self));
+    Py_RETURN_NONE;
+}
+
 static PyObject *json_of(PyObject *self, fl_status (*write)(const fl_job *, char **, fl_error *))
 {
     char *json;
@@ -205,6 +230,10 @@ PyType_Spec job_spec = {
                   { "check", job_check, METH_NOARGS },
                   { "add_snapshot", job_add_snapshot, METH_VARARGS },
                   { "add_input", job_add_input, METH_VARARGS },
+                  { "set_part", job_set_part, METH_VARARGS },
+                  { "list_parts", job_list_parts, METH_NOARGS },
+                  { "set_brief", job_set_brief, METH_VARARGS },
+                  { "use_helpers", job_use_helpers, METH_NOARGS },
                   { "to_json", job_to_json, METH_NOARGS },
                   { "describe", job_describe, METH_NOARGS },
                   { "start", job_start, METH_VARARGS },

@@ -1,6 +1,7 @@
 #include "python/extension/workers.h"
 
-PyTypeObject *column_type, *function_type, *job_type, *iterator_type, *snapshot_type;
+PyTypeObject *column_type, *function_type, *job_type, *iterator_type, *snapshot_type, *parts_type,
+    *buffer_type;
 static PyTypeObject *mindrecord_type;
 
 PyObject *raise_failure(fl_status status, const fl_error *err)
@@ -85,6 +86,7 @@ PyMODINIT_FUNC PyInit__native(void)
                                      { "mindrecord_check", mindrecord_check, METH_VARARGS },
                                      { "public_name", public_name, METH_VARARGS },
                                      { "load_file", load_file, METH_VARARGS },
+                                     { "load_snapshot", load_snapshot, METH_VARARGS },
                                      { "set_file_system", set_file_system, METH_O },
                                      { "serve", workers_serve, METH_VARARGS },
                                      { 0 } };
@@ -94,7 +96,8 @@ PyMODINIT_FUNC PyInit__native(void)
     if (module && add_type(module, &column_spec, &column_type) &&
         add_type(module, &function_spec, &function_type) && add_type(module, &job_spec, &job_type) &&
         add_type(module, &iterator_spec, &iterator_type) &&
-        add_type(module, &snapshot_spec, &snapshot_type) &&
+        add_type(module, &snapshot_spec, &snapshot_type) && add_type(module, &parts_spec, &parts_type) &&
+        add_type(module, &buffer_spec, &buffer_type) &&
         add_type(module, &mindrecord_spec, &mindrecord_type) &&
         PyModule_AddStringConstant(module, "version", fl_version()) == 0)
         return module;

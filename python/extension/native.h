@@ -28,10 +28,15 @@ enum {
     BYTES_CODE = -2
 };
 
-extern PyType_Spec column_spec, function_spec, job_spec, iterator_spec, snapshot_spec, mindrecord_spec;
-extern PyTypeObject *column_type, *function_type, *job_type, *iterator_type, *snapshot_type;
+extern PyType_Spec column_spec, function_spec, job_spec, iterator_spec, snapshot_spec, mindrecord_spec,
+    parts_spec, buffer_spec;
+extern PyTypeObject *column_type, *function_type, *job_type, *iterator_type, *snapshot_type, *parts_type,
+    *buffer_type;
 
 fl_snapshot *snapshot_of(PyObject *object);
+PyObject *load_snapshot(PyObject *module, PyObject *arguments);
+
+PyObject *job_list_parts(PyObject *job, PyObject *unused);
 
 PyObject *mindrecord_describe(PyObject *module, PyObject *arguments);
 PyObject *mindrecord_check(PyObject *module, PyObject *arguments);
@@ -101,6 +106,12 @@ static inline PyObject *none_or_failure(fl_status status, const fl_error *err)
 
 /* The result of a call that gives JSON, which is freed. */
 PyObject *text_or_failure(fl_status status, char *text, const fl_error *err);
+
+/* The same for bytes, which it takes over. */
+PyObject *buffer_or_failure(fl_status status, void *bytes, size_t size, const fl_error *err);
+
+/* Take them back, and leave it empty, unless someone else holds it too. Then they are NULL. */
+void *buffer_reclaim(PyObject *object, size_t *size);
 
 /* The last step of every type's dealloc. */
 void free_object(PyObject *self);

@@ -13,6 +13,7 @@ import sys as _sys
 import typing as _typing
 
 from . import _mindspore, _on_import, config, mindrecord, samplers, transforms, vision
+from . import ray as ray  # Not in __all__, where it would hide Ray itself.
 from ._arrow import ArrowDataset
 from ._cache import DatasetCache
 from ._callbacks import DSCallback

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from . import _arrays, _checks, _job, _opened_files, _runner, _versions, config
+from . import _arrays, _checks, _job, _runner, _saving, _versions, config
 from ._arrays import Array
 from ._functions import Function
 from ._iterators import EpochIterator, converter
@@ -136,7 +136,11 @@ class Consumable:
     def _aside(self, job: Job) -> Iterator[list[Array]]:
         """A pass that uses no epoch and leaves no trace."""
         head = _unobserved({**job.head, "stages": job.stages})
-        return Pass(Passes(quiet=True), job._replace(stages=tuple(head.pop("stages")), head=head), as_arrays)
+        return Pass(
+            Passes(quiet=True),
+            job._replace(stages=tuple(head.pop("stages")), head=head, helpers=None),
+            as_arrays,
+        )
 
     def _describe(self) -> dict[str, Any]:
         """What is the same for any number of ranks."""
@@ -252,6 +256,7 @@ class Consumable:
         file_type: str | None = None,
         *,
         force: bool = False,
+        executor: Any = None,
         **options: Any,
     ) -> None:
         """Write the first epoch's rows as "tfrecord", "webdataset", "mindrecord", "tokens", "npy" or
@@ -261,6 +266,8 @@ class Consumable:
         `file_name` is the start of the shards' names, or else the folder. `options` are the output's other
         parameters, such as compression="gzip". Called again after an interruption, it keeps the finished
         files. Another pipeline's files, and any from Python's functions or arrays, need `force`.
+
+        With an `executor`, such as concurrent.futures' or feedline.ray.executor(), its tasks write the files.
         """
         if file_type is None:
             is_mindrecord = self._as_mindspore or os.fspath(file_name).endswith(".mindrecord")
@@ -280,14 +287,7 @@ class Consumable:
         )
         _job.check({"output": output})
         job = _versions.for_output(self._job)
-        if force and next(_job.functions_in(job.nested()), None):
-            _opened_files.watch()
-        runner = _runner.Runner(job._replace(head={**job.head, "output": output}), 0)
-        try:
-            while runner.next(0) is not None:
-                pass
-        finally:
-            runner.close()
+        _saving.save(job._replace(head={**job.head, "output": output}), executor)
 
     def to_yaml(self) -> str:
         """The job, for `feedline run` and feedline.load(). It cannot hold Python functions or arrays."""

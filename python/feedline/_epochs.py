@@ -65,7 +65,7 @@ class Keys:
 
     @functools.cached_property
     def pipeline(self) -> int:
-        return _hash(self.job.nested())
+        return _hash([self.job.nested(), self.job.helpers is not None])
 
     @functools.cached_property
     def rows(self) -> int:

@@ -24,7 +24,8 @@ if TYPE_CHECKING:
 MOST_MESSAGE_CHARACTERS = 300
 MOST_SKIPPED_KEPT = 16
 
-_tokens = itertools.count(1)  # Each finds an exception again when the library reports its failure.
+# Each finds an exception again when the library reports its failure. Those of other machines must differ.
+_tokens = itertools.count(1 + int.from_bytes(os.urandom(7)))
 this_call = threading.local()  # `seeds` counts up from the seed of the row that this thread is working on.
 
 

@@ -31,7 +31,7 @@ class Positioned(Consumable):
         reader, self._reader = self._reader, None  # Another thread makes its own.
         runner, position = reader or (None, None)
         if runner is None or not runner.is_current():
-            runner, position = Runner(self._job, 0, quiet=True), None
+            runner, position = Runner(self._job._replace(helpers=None), 0, quiet=True), None
         if position != index and not runner.seek(0, index):
             raise TypeError("rows that may be skipped cannot be indexed; use on_error: replace")
         columns = runner.next(0)

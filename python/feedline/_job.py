@@ -8,7 +8,7 @@ import operator
 import os
 import time
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from . import _checks, _native, _urls, config
 from ._functions import Function, Host, Identity, NativeHost
@@ -57,6 +57,25 @@ class File(NamedTuple):
         return job
 
 
+class Message(NamedTuple):
+    text: str
+    token: int
+    is_bad_row: bool
+
+
+class Supply(Protocol):
+    """Gets an iterator's rows from other processes."""
+
+    def begin(self) -> None:
+        """Before each pass."""
+
+    def next(self, iterator: _native.Iterator, milliseconds: int) -> tuple[_native.Column, ...] | None: ...
+
+
+class Helpers(Protocol):
+    def supply(self, job: Job, opened: Opened) -> Supply: ...
+
+
 class Job(NamedTuple):
     head: dict[str, Any]  # Every key but `stages`.
     stages: tuple[Node, ...] = ()
@@ -65,6 +84,12 @@ class Job(NamedTuple):
     alone: bool = False  # Only asked about its columns, which are the same for any number of ranks.
     is_eager: bool = False  # An op called on arrays, which no worker process is worth starting for.
     evened_by: str = ""  # The argument, where MindSpore's default leaves its shards unequal.
+    helpers: Helpers | None = None  # They compute its rows.
+    # In a job that another process has sent:
+    settings: config._Settings | None = None  # The sender's.
+    titles: tuple[str, ...] = ()  # Of its functions there, since a class may arrive under another name.
+    part: str = ""  # Of the output, if it is to write only that.
+    brief: str = ""  # If it is one of the sender's helpers.
 
     def then(self, *stages: Node) -> Job:
         return self._replace(stages=self.stages + stages)
@@ -80,7 +105,7 @@ class Job(NamedTuple):
 
     def document(self) -> dict[str, Any]:
         """With the process's settings, where the job has none of its own."""
-        settings = config._now()
+        settings = self.settings or config._now()
         document: dict[str, Any] = {}
         seed = self.head.get("seed", settings.seed)
         if seed is not None:
@@ -133,7 +158,10 @@ def combine(name: str, jobs: list[Job]) -> Job:
     source.joins = (*joins, (0, len(parts)))
     # Only a loaded job has a seed of its own. The first holds for the whole.
     seed = next(({"seed": job.head["seed"]} for job in jobs if "seed" in job.head), {})
-    return Job({**seed, "source": {name: source}}, caches=sum((job.caches for job in jobs), ()))
+    helpers = next((job.helpers for job in jobs if job.helpers), None)
+    return Job(
+        {**seed, "source": {name: source}}, caches=sum((job.caches for job in jobs), ()), helpers=helpers
+    )
 
 
 def functions_in(value: Any, passes: int = 1) -> Iterator[tuple[Function, int]]:
@@ -222,11 +250,12 @@ class Opened:
         cached = {function for function in _before_caches(document) if function.code is not None}
         # While those are watched on threads, no other function may draw.
         watches_all = any(not function.in_processes for function in cached)
-        for function, passes in functions_in(document):
+        for number, (function, passes) in enumerate(functions_in(document)):
             if function in self.hosts and not self.hosts[function].keeps_place:
                 continue
             namesakes = sum(other.name == function.name for other in self.hosts)
-            name = f"{function.title} #{namesakes + 1}" if namesakes else function.title
+            title = job.titles[number] if job.titles else function.title
+            name = f"{title} #{namesakes + 1}" if namesakes else title
             is_apart = function.in_processes and not job.is_eager
             host = (
                 ProcessHost(function, name, passes, self.failures)
@@ -264,6 +293,12 @@ class Opened:
         self.rank = (0, 1) if job.alone else engine_rank()
         if self.rank:
             self.native.set_rank(*self.rank)
+        if job.helpers:
+            self.native.use_helpers()
+        if job.part:
+            self.native.set_part(job.part)
+        if job.brief:
+            self.native.set_brief(job.brief)
 
     def more_workers(self) -> int:
         """Threads beyond the usual ones: one to wait for each process, and enough for any step's calls."""

@@ -36,3 +36,12 @@ def snapshots_in(document: dict[str, Any]) -> Iterator[_native.Snapshot]:
             yield from snapshots_in(job)
     else:
         yield parameters.snapshot if isinstance(parameters, Listed) else _native.Snapshot()
+
+
+def listed_in(document: dict[str, Any]) -> Iterator[Listed]:
+    (parameters,) = document["source"].values()
+    if isinstance(parameters, Listed):
+        yield parameters
+    elif isinstance(parameters, dict):
+        for job in parameters.get("jobs", ()):
+            yield from listed_in(job)

@@ -29,6 +29,8 @@ def find_class(base: type, module: str, name: str, address: int) -> type | None:
         kinds += [each for each in fresh if each not in seen]
         seen.update(fresh)
     namesakes = [kind for kind in kinds if kind.__qualname__ == name and kind.__module__ == module]
+    # On another machine, a class that was sent by value has only the last part of its name.
+    namesakes = namesakes or [kind for kind in kinds if kind.__name__ == name and kind.__module__ == module]
     return next((kind for kind in namesakes if id(kind) == address), namesakes[-1]) if namesakes else None
 
 

@@ -21,6 +21,11 @@ def engine_rank() -> tuple[int, int] | None:
     bridge = sys.modules.get("jax._src.xla_bridge")
     if bridge and bridge.backends_are_initialized() and bridge.process_count() > 1:
         return bridge.process_index(), bridge.process_count()
+    # Ray Train, with a trainer that starts neither. Its public call may warn outside a worker.
+    if train := sys.modules.get("ray.train.v2._internal.execution.train_fn_utils"):
+        with contextlib.suppress(RuntimeError):
+            context = train.get_train_fn_utils().get_context()
+            return context.get_world_rank(), context.get_world_size()
     return None
 
 

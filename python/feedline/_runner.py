@@ -18,7 +18,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from . import _draws, _file_systems, _native, config
 from ._arrays import Array, to_numpy
 from ._functions import NativeHost
-from ._job import Job, Opened, has_shard
+from ._job import Job, Message, Opened, has_shard
 from ._ranks import compare_seeds, engine_rank
 
 if TYPE_CHECKING:
@@ -31,6 +31,7 @@ State = dict[str, Any]
 SAMPLES, BATCHES, ERRORS, MEMORY_HITS, DISK_HITS, MISSES, BATCHES_PER_EPOCH, CACHE_ID = range(8)
 RANK, RANKS, UNEQUAL_SHARDS, AGREEMENT_KEY, AGREEMENT_VALUE = range(8, 13)
 REQUESTS, FETCHED_BYTES, RETRIES, WAITED_MICROSECONDS = range(13, 17)
+FIRST_OPEN_TICKET, AWAITED_TICKET = range(17, 19)
 
 SIGNAL_MILLISECONDS = 50
 SAMPLER_MILLISECONDS = 2
@@ -144,9 +145,11 @@ def plan(opened: Opened, work: Callable[[], T]) -> T:
         raise
 
 
-def describe(job: Job) -> dict[str, Any]:
-    """Its warnings are left for the pass that follows."""
-    opened = Opened(job)
+def describe(job: Job, as_helped: bool = False) -> dict[str, Any]:
+    """Its warnings are left for the pass that follows. `as_helped` refuses what helpers could not compute."""
+    opened = Opened(job._replace(helpers=None) if job.alone else job)
+    if as_helped:
+        opened.native.use_helpers()
     if "cache" in job.head:  # Finding its place would read rows.
         opened.native.set("cache", b"false")
     try:
@@ -169,7 +172,9 @@ class Runner:
         quiet: bool = False,
         earlier: Runner | None = None,
         workers: int = 0,
+        listener: Callable[[Message], None] | None = None,
     ) -> None:
+        """Messages go to the `listener`, if there is one, and are otherwise warnings."""
         self._iterator: _native.Iterator | None = None
         self._pace: Pace | None = None  # While it may store rows of code that can change unseen.
         opened = Opened(job, epoch, earlier._opened if earlier else None)
@@ -178,9 +183,9 @@ class Runner:
         self._samplers = [host for host in self._hosts if host.needs_caller]
         self._lengths = [host.length for host in self._hosts]
         self._prepared = epoch
-        self._quiet = quiet
+        self._quiet, self._listener = quiet, listener
         self._process = os.getpid()
-        self._settings = config._now()
+        self._settings = job.settings or config._now()
         self._evened_by = job.evened_by
         # Python code may depend on what its owner does between epochs, so it is not run ahead of one.
         workers, epochs = workers or self._settings.workers, int(bool(self._hosts))
@@ -202,6 +207,7 @@ class Runner:
         for note_use in job.caches:
             note_use(self.native.statistic(CACHE_ID))
         self._note_unequal_shards()
+        self._supply = job.helpers.supply(job, opened) if job.helpers else None
         self._pass_on_warnings()
 
     def _seed_streams(self, job: Job) -> None:
@@ -218,7 +224,7 @@ class Runner:
                 "the shards have different numbers of batches, so ranks that wait for each other may hang; "
                 f"even them with {self._evened_by}"
             )
-            self._opened.native.messages.append((message, 0))
+            self._opened.native.messages.append((message, 0, False))
             self._evened_by = ""
 
     @property
@@ -349,13 +355,18 @@ class Runner:
         """As next(), with no columns if the time runs out."""
         self._stands_at = None
         self._is_in_pass = True
+        supply = self._supply
         if not self._has_begun:
+            # Of a job that has helpers, the few functions that run here begin at their first call.
+            for starter in [supply] if supply else self._hosts:
+                starter.begin()
             self._has_begun = True
-            for host in self._hosts:
-                host.begin()
         for sampler in self._samplers:
             sampler.attend()
-        columns = attempt(self._opened, lambda: self.native.next(milliseconds))
+        native = self.native
+        columns = attempt(
+            self._opened, lambda: supply.next(native, milliseconds) if supply else native.next(milliseconds)
+        )
         if columns is None:
             self._is_in_pass = False
             self._note_unequal_shards()  # Files that are read in order have only now been counted.
@@ -372,12 +383,28 @@ class Runner:
             self._stands_at = epoch + 1
         return columns
 
+    def compute(self, tickets: bytes) -> tuple[_native.Buffer, dict[int, BaseException]]:
+        """In a helper: the parcel, and the exceptions that its rows have raised."""
+        self._is_in_pass = True
+        for host in self._hosts:
+            host.begin()
+        with self._opened.gate.opened():
+            parcel = attempt(self._opened, lambda: self.native.compute(tickets))
+        if self._pace:
+            self._pace.run_if_due(self._verify_prefetched_rows)
+        self._pass_on_warnings()
+        failures = dict(self._opened.failures)
+        self._opened.failures.clear()
+        return parcel, failures
+
     def _pass_on_warnings(self) -> None:
         while self._opened.native.messages:
-            message, token = self._opened.native.messages.pop(0)
-            self._opened.failures.pop(token, None)
-            if not self._quiet:
-                _warn(message)
+            message = Message(*self._opened.native.messages.pop(0))
+            self._opened.failures.pop(message.token, None)
+            if self._listener:
+                self._listener(message)
+            elif not self._quiet:
+                _warn(message.text)
 
     def _cancel(self) -> None:
         if self._iterator is not None and self._process == os.getpid():

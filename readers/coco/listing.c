@@ -6,7 +6,7 @@
 
 #include "formats/coco/masks.h"
 #include "readers/coco/coco.h"
-#include "storage/spelling.h"
+#include "storage/kept_files.h"
 
 #define MOST_MASK_BYTES (INT64_C(1) << 32)
 #define NO_SCENE UINT32_MAX
@@ -292,6 +292,6 @@ fl_status fl_coco_list(void *scenes, const void *given, fl_environment *environm
         fl_scenes_drop_empty(all);
     status = fl_coco_add_columns(all, self.coco, params, environment, err);
     if (status == FL_OK)
-        status = fl_listed_files_find(all->images, all->count, &all->root, environment, err);
+        status = fl_listed_files_keep(all->images, all->count, &all->root, environment, err);
     return status == FL_OK ? fl_scenes_finish(all, "images", err) : status;
 }

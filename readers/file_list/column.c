@@ -1,6 +1,6 @@
 /* From a column's text to its values. */
 #include "readers/file_list/column.h"
-#include "storage/spelling.h"
+#include "storage/kept_files.h"
 
 #include <float.h>
 #include <inttypes.h>
@@ -184,7 +184,7 @@ static fl_status read_files(const fl_column_text *text, fl_list_column *out)
     if (!out->files || arena->failed)
         return fl_fail_memory(text->err);
     fl_status status =
-        fl_listed_files_find(out->files, text->count, text->list->root, environment, text->err);
+        fl_listed_files_keep(out->files, text->count, text->list->root, environment, text->err);
     return status == FL_OK ? report_missing(text, out->files) : status;
 }
 

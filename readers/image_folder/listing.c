@@ -6,6 +6,7 @@
 
 #include "base/threads.h"
 #include "formats/extensions.h"
+#include "model/findings.h"
 #include "readers/image_folder/manifest.h"
 #include "readers/unfinished.h"
 #include "storage/tree/scan.h"
@@ -107,6 +108,41 @@ static fl_status obtain_table(fl_listing *listing, const fl_folder_params *param
     return FL_OK;
 }
 
+/* Whether it is from a manifest, and then the stored table. */
+static size_t print_table(const void *subject, uint8_t *out)
+{
+    const fl_listing *listing = subject;
+    struct iovec parts[1 + FL_TABLE_PARTS] = { { &(uint64_t){ listing->is_from_manifest },
+                                                 sizeof(uint64_t) } };
+    fl_table_parts(&listing->table, parts + 1);
+    size_t size = 0;
+    for (size_t i = 0; i < FL_COUNT_OF(parts); size += parts[i++].iov_len)
+        if (out && parts[i].iov_len > 0)
+            memcpy(out + size, parts[i].iov_base, parts[i].iov_len);
+    return size;
+}
+
+/* Another process's table. Its memory stays the snapshot's. */
+static bool borrow_table(fl_listing *listing, fl_environment *environment)
+{
+    const struct iovec given = fl_findings_take(environment, FL_FOUND_TREE);
+    uint64_t *words = given.iov_base;
+    if (given.iov_len < sizeof *words ||
+        !fl_table_adopt(&listing->table, words + 1, given.iov_len - sizeof *words))
+        return false;
+    listing->is_from_manifest = *words != 0;
+    return true;
+}
+
+static fl_status find_table(fl_listing *listing, const fl_folder_params *params, fl_environment *environment,
+                            fl_error *err)
+{
+    fl_status status = fl_check_finished_tree(listing->root.real, environment, err);
+    if (status == FL_OK)
+        status = fl_arena_on_free(&environment->arena, fl_table_free, &listing->table, err);
+    return status == FL_OK ? obtain_table(listing, params, environment, err) : status;
+}
+
 typedef struct class_check {
     const fl_listing *listing;
     fl_environment *environment;
@@ -139,15 +175,14 @@ fl_status fl_listing_make(void *out, const void *wanted, fl_environment *environ
     const fl_folder_params *params = wanted;
     fl_arena *arena = &environment->arena;
     fl_status status = fl_root_open(&listing->root, params->path, "path", environment, err);
+    bool is_given = borrow_table(listing, environment);
+    if (status == FL_OK && !is_given)
+        status = find_table(listing, params, environment, err);
     if (status == FL_OK)
-        status = fl_check_finished_tree(listing->root.real, environment, err);
-    if (status == FL_OK)
-        status = fl_arena_on_free(arena, fl_table_free, &listing->table, err);
-    if (status == FL_OK)
-        status = obtain_table(listing, params, environment, err);
+        status = fl_findings_note(environment, FL_FOUND_TREE, print_table, listing, err);
     if (status == FL_OK)
         status = label_folders(listing, params, arena, err);
-    if (status == FL_OK)
+    if (status == FL_OK && !is_given)
         status = check_class_folders(listing, environment, err);
     if (status != FL_OK)
         return status;

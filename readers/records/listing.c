@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "formats/companions.h"
+#include "model/findings.h"
 #include "model/snapshot.h"
 #include "readers/records/gaps.h"
 #include "readers/unfinished.h"
@@ -65,12 +66,10 @@ typedef struct listing_request {
     fl_arranger arranger;
 } listing_request;
 
-/* The part of a listing that a snapshot keeps. Each plan looks at the files anew. */
-static fl_status match_files(void *listing, const void *request, fl_environment *environment, fl_error *err)
+static fl_status find_files(fl_matches *files, const listing_request *asked, fl_environment *environment,
+                            fl_error *err)
 {
-    const listing_request *asked = request;
     const fl_texts *patterns = &asked->patterns;
-    fl_matches *files = listing;
     fl_status status = FL_OK;
     for (int i = 0; i < patterns->count && status == FL_OK; i++)
         status = fl_glob(patterns->values[i], environment, files, err);
@@ -86,6 +85,35 @@ static fl_status match_files(void *listing, const void *request, fl_environment 
         status = fl_check_gaps(files->items, files->count, err);
     fl_matches_sort(files);
     return status;
+}
+
+/* Each path, with a zero after it. */
+static size_t print_files(const void *subject, uint8_t *out)
+{
+    const fl_matches *files = subject;
+    size_t at = 0;
+    for (size_t i = 0; i < files->count; i++) {
+        size_t size = strlen(files->items[i].path) + 1;
+        if (out)
+            memcpy(out + at, files->items[i].path, size);
+        at += size;
+    }
+    return at;
+}
+
+/* The part of a listing that a snapshot keeps. Each plan looks at the files anew. */
+static fl_status match_files(void *listing, const void *request, fl_environment *environment, fl_error *err)
+{
+    fl_matches *files = listing;
+    const struct iovec given = fl_findings_take(environment, FL_FOUND_MATCHES);
+    const char *paths = given.iov_base;
+    bool is_given = given.iov_len > 0 && given.iov_len <= INT_MAX && paths[given.iov_len - 1] == '\0';
+    for (size_t at = 0; is_given && at < given.iov_len; at += strlen(paths + at) + 1)
+        if (!fl_matches_add(files, (fl_match){ paths + at }, &environment->arena))
+            return fl_fail_memory(err);
+    fl_status status = is_given ? FL_OK : find_files(files, request, environment, err);
+    return status == FL_OK ? fl_findings_note(environment, FL_FOUND_MATCHES, print_files, files, err)
+                           : status;
 }
 
 /* An output that is unfinished is refused on the way. */

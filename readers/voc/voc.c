@@ -2,6 +2,7 @@
 #include "readers/voc/voc.h"
 
 #include "readers/classes.h"
+#include "storage/kept_files.h"
 #include "storage/spelling.h"
 
 #define MASKS "SegmentationClass"
@@ -130,11 +131,11 @@ static fl_status list_scenes(void *scenes, const void *given, fl_environment *en
     if (status == FL_OK && (params->skip_empty || params->mindspore == FL_VOC_DETECTION))
         fl_scenes_drop_empty(all);
     if (status == FL_OK)
-        status = fl_listed_files_find(all->images, all->count, &all->root, environment, err);
+        status = fl_listed_files_keep(all->images, all->count, &all->root, environment, err);
     if (status == FL_OK)
         status = try_other_extensions(all, environment, &temporary, err);
     if (status == FL_OK && all->masks)
-        status = fl_listed_files_find(all->masks, all->count, &all->root, environment, err);
+        status = fl_listed_files_keep(all->masks, all->count, &all->root, environment, err);
     fl_arena_free(&temporary);
     return status == FL_OK ? fl_scenes_finish(all, "path", err) : status;
 }

@@ -12,7 +12,7 @@ from feedline import transforms, vision
 from PIL import Image
 from support.datasets import finish, firsts, numbers, photo_folder, start_python
 from support.images import noise
-from support.manual import PAGES, blocks, needs_engine, run_python, samples  # noqa: F401
+from support.manual import PAGES, RAY_PAGE, blocks, needs_engine, run_python, samples  # noqa: F401
 from support.programs import ROOT
 from support.tfrecords import write_examples
 from torchvision import transforms as T
@@ -110,7 +110,11 @@ def test_the_snippets_about_devices():
 @pytest.mark.usefixtures("own_settings", "samples")
 @pytest.mark.parametrize(
     "page",
-    [page for page in PAGES if needs_engine(page) and page.stem not in ("coming-from", "devices")],
+    [
+        page
+        for page in PAGES
+        if needs_engine(page) and page.stem not in ("coming-from", "devices", RAY_PAGE.stem)
+    ],
     ids=lambda page: page.name,
 )
 def test_the_other_pages_run(feedline, page):

@@ -10,6 +10,7 @@ import pytest
 from support.faults import KINDS, assert_survives, faulty_run, needs_faults
 from support.images import encode, noise
 from support.mindrecords import SCHEMA, SMALL, index_of, rows_of_every_type, write_set
+from support.outputs import tree
 from support.parquet import IMAGE, write
 from support.tars import dali_index, write_samples
 from support.tfrecords import write_examples
@@ -37,6 +38,23 @@ def remover(*paths):
 def test_image_folder(feedline, mixed_formats, kind):
     job = {"source": mixed_formats, "shuffle": True, "stages": [*AUGMENT, {"batch": 3}]}
     assert_survives(feedline, job, kind, "resume")
+
+
+def test_a_helper(feedline, mixed_formats, kind):
+    job = {"source": mixed_formats, "shuffle": True, "stages": [*AUGMENT, {"batch": 3}]}
+    assert_survives(feedline, job, kind, "helper")
+
+
+def test_parts(feedline, tmp_path, mixed_formats, kind):
+    def finish(outcome):
+        if outcome.status != 0 and (again := faulty_run(feedline, file, kind, 0, "parts")).status != 0:
+            return f"a second run said {again.message!r}"
+        return "it wrote other files" if tree(tmp_path / "out", hidden=False) != expected else None
+
+    job = {"source": mixed_formats, "output": {"tfrecord": {"path": "out/a", "shards": 2}}}
+    feedline.run(file := feedline.job_file(job))
+    expected = tree(tmp_path / "out", hidden=False)
+    assert_survives(feedline, job, kind, "parts", before=remover(tmp_path / "out"), check=finish)
 
 
 @pytest.mark.parametrize("is_indexed", [False, True])

@@ -26,6 +26,7 @@
 #include "readers/unfinished.h"
 #include "readers/webdataset/energon.h"
 #include "tests/fuzz/server.h"
+#include "tests/fuzz/sharing.h"
 #include "tests/fuzz/stores.h"
 #include "writers/bucket/objects.h"
 #include "writers/ledger.h"
@@ -583,6 +584,10 @@ static const struct target {
     { "hub_listing", .run = fuzz_hub_listing },
     { "aws_file", .run = fuzz_aws_file },
     { "url", .run = fuzz_url },
+    { "snapshot", .run = fuzz_snapshot },
+    { "parcel", .run = fuzz_parcel },
+    { "brief", .run = fuzz_brief },
+    { "part", .run = fuzz_part },
     { "spill", .run = fuzz_spill },
     { "protocol", .run = fuzz_protocol },
     { "row", .run = cached_row },

@@ -310,6 +310,14 @@ SEEDS = {
     "spill": lambda _: [
         struct.pack("<H", kept) + bytes(size) for kept, size in [(65535, 600), (65535, 64), (400, 99)]
     ],
+    "snapshot": lambda _: [bytes(size) for size in (240, 40, 59)],
+    "parcel": lambda _: [bytes(size) for size in range(600, 604)],
+    "brief": lambda _: [
+        b'{"version": 1, "rank": 1, "ranks": 4, "local_ranks": 2, "plan": "0", "state": "{}"}'
+    ],
+    "part": lambda _: [
+        b"feedline part 1: 0 to 2, run %016x, staged 0, plan %032x, job %032x, source %032x" % (1, 2, 3, 4)
+    ],
     "protocol": conversations,
     "row": lambda _: [bytes([2, 2, 1, 1, 4]).ljust(64, b"\0"), UNPADDED_ROW],
     "image": lambda _: [
@@ -332,6 +340,7 @@ def test_parser(feedline, tmp_path, target):
         (tmp_path / name).write_text(json.dumps(job))
     (tmp_path / "pictures" / "class").mkdir(parents=True)
     (tmp_path / "pictures" / "class" / "a.png").write_bytes(encode(noise(8, 8, 3), "PNG"))
+    (tmp_path / "pictures" / "list").write_text("class/a.png 0\n")
     (tmp_path / "corpus").mkdir()
     for number, seed in enumerate(SEEDS[target](feedline)):
         (tmp_path / "corpus" / str(number)).write_bytes(seed)

@@ -37,7 +37,7 @@ from support.tfrecords import write_examples
 # These build or install feedline, or need a cluster or a login session.
 NOT_RUN = re.compile(
     r"(make|cmake|cpack|pip|git|cd|sudo|systemctl|srun|export MASTER=.*"
-    r"|.*fashion-mnist|.*\bbench/.*|.*pkg-config.*)(\s|$)"
+    r"|.*fashion-mnist|.*\bbench/.*|.*pkg-config.*|.*[._]ray\b.*)(\s|$)"
 )
 MPI_ON_LOOPBACK = {
     "OMPI_ALLOW_RUN_AS_ROOT": "1",

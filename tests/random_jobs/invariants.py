@@ -11,11 +11,14 @@ from random_jobs.runs import (
     REFUSED,
     Broken,
     Failure,
+    Package,
     StateRefused,
     digests,
     marks,
     row_marks,
 )
+from support.executors import Inline, twice_in_turn
+from support.helpers import helped
 
 
 class Invariant(NamedTuple):
@@ -263,6 +266,56 @@ def a_state_resumes_on_other_ranks(trial, random):
     return True
 
 
+# Helpers.
+
+
+def _with_helpers(trial, random):
+    package = Package(trial.package.module)
+    package.load = lambda job: helped(trial.package.load(job), random.random())
+    return package
+
+
+def _has_no_positions(error):
+    return "only compute rows by their position" in str(error)
+
+
+@invariant(delivers, 0.1, needs="package")
+def helpers_change_no_batch_and_no_state(trial, random):
+    package, job = _with_helpers(trial, random), trial.maybe_cached
+    try:
+        items = package.read(job, 2)[0]
+    except RuntimeError as error:
+        if _has_no_positions(error):
+            return False
+        raise
+    expect(job, marks(items), flat(trial.epochs[:2]), "with helpers")
+    if trial.epochs[0]:
+        stop = random.randint(1, len(trial.epochs[0]))
+        state = package.read(job, stop=stop)[1]
+        expect(job, state, trial.package.read(job, stop=stop)[1], f"with helpers, after {stop}")
+    return trial.has_rows
+
+
+@invariant(delivers, 0.05, needs="package")
+def helpers_finish_an_epoch_that_other_ranks_began(trial, random):
+    old, new = (
+        _sharded(trial, count, count - 1, random.randint(1, 3)) for count in random.sample(range(1, 5), 2)
+    )
+    try:
+        state = trial.package.read(old, stop=1)[1]
+        expected = marks(trial.package.read(new, 2, state)[0])
+    except (RuntimeError, StateRefused, StopIteration):
+        return False
+    try:
+        items = _with_helpers(trial, random).read(new, 2, state)[0]
+    except StateRefused as error:
+        if _has_no_positions(error):
+            return False
+        raise
+    expect(new, marks(items), expected, f"with helpers, from {state}")
+    return True
+
+
 # Outputs.
 
 
@@ -314,6 +367,18 @@ def ranks_write_what_one_process_does(trial, random):
             expect(job, (files.status, rank), (REFUSED, ranks[0]), files.message)
             return False
     expect(job, files, trial.result, f"from the ranks {ranks}, one after another")
+    return trial.has_rows
+
+
+@invariant(writes, 0.1, needs="package")
+def tasks_write_what_one_process_does(trial, random):
+    ((kind, options),) = trial.plain["output"].items()
+    rest = {name: value for name, value in options.items() if name not in ("path", "shards")}
+    expected = trial.result
+    trial.command.remove(OUTPUT_FOLDER)
+    data = trial.package.load(trial.plain)
+    data.save(options["path"], options.get("shards", 1), kind, executor=Inline(twice_in_turn), **rest)
+    expect(trial.plain, trial.command.written(), expected, "from an executor's tasks")
     return trial.has_rows
 
 

@@ -104,8 +104,9 @@ class Command:
         if afresh:
             self.remove(OUTPUT_FOLDER)
         result = self.call("run", job, *arguments, env=env)
-        if isinstance(result, Failure):
-            return result
+        return result if isinstance(result, Failure) else self.written()
+
+    def written(self):
         files = tree(self.folder / OUTPUT_FOLDER, hidden=False)
         return {name: hashlib.sha256(content).hexdigest()[:10] for name, content in files.items()}
 
@@ -135,7 +136,7 @@ class Package:
     """The Python package. Each method loads the job anew, so that it starts at epoch 0."""
 
     def __init__(self, module):
-        self.load = module.load
+        self.module, self.load = module, module.load
 
     def read(self, job, epochs=1, state=None, stop=None, first_epoch=None):
         """As Command.read(), except that it stops only within the first of the epochs."""

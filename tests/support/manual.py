@@ -20,6 +20,7 @@ from support.tfrecords import write_examples
 from support.tokens import documents, write_jsonl, write_megatron
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+RAY_PAGE = ROOT / "docs" / "ray.md"  # Its examples start Ray, and so run only in tests/engines/ray_cases.py.
 USUAL_JOB = {"source": {"image_folder": "data/train"}, "stages": ["decode", {"resize": [8, 8]}, {"batch": 4}]}
 # For a page's examples that give only stages, where an image folder lacks their columns.
 FRAGMENT_SOURCES = {
@@ -63,7 +64,7 @@ def whole_job(block):
 
 
 def needs_engine(page):
-    return any(
+    return page == RAY_PAGE or any(
         re.search(r"^[^#]*(torch|jax|patch_mindspore)", block.text, re.M)
         for block in blocks("python", pages=[page])
     )

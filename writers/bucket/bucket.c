@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/random.h>
 #include <unistd.h>
 
 #include "base/files.h"
@@ -129,10 +128,9 @@ static fl_status bucket_open(const fl_ledger *model, bool writes, fl_arena *aren
                       fl_arena_printf(arena, "%s%s", folder, location->ledger_name) };
     if (arena->failed)
         return fl_fail_memory(err);
-    if (writes &&
-        getrandom(&self->journal.token, sizeof self->journal.token, 0) != sizeof self->journal.token)
-        return fl_fail(err, FL_ERR_IO, "cannot get a random number: %s", fl_strerror(errno));
-    self->journal.token |= 1;
+    if (writes && (status = fl_ledger_draw_token(&self->ledger, err)) != FL_OK)
+        return status;
+    self->journal.token = self->ledger.token | 1;
     find_root(self);
     fl_sender_init(&self->sender, &self->journal);
     *out = &self->ledger;
@@ -196,6 +194,24 @@ static bool bucket_is_alone(fl_ledger *ledger)
     bool is_current;
     return fl_claim_is_alone(journal) &&
            fl_journal_is_current(journal, &is_current, &(fl_error){ 0 }) == FL_OK && is_current;
+}
+
+/* A ledger that has been folded gets its journal now, so that no task need ever change the header. */
+static fl_status bucket_convene(fl_ledger *ledger, fl_error *err)
+{
+    fl_journal *journal = &own(ledger)->journal;
+    fl_status status = settle(ledger, err);
+    while (status == FL_OK && journal->header.generation == 0)
+        if ((status = fl_journal_begin(journal, journal->header, err)) == FL_OUTDATED)
+            status = fl_journal_load(journal, err);
+    return status;
+}
+
+static fl_status bucket_is_convened(fl_ledger *task, bool *is_convened, fl_error *err)
+{
+    const fl_journal *journal = &own(task)->journal;
+    *is_convened = journal->header.generation != 0 && !journal->header.swapper;
+    return *is_convened ? fl_claim_is_held(journal, is_convened, err) : FL_OK;
 }
 
 static bool is_keeper(const char *path)
@@ -399,6 +415,8 @@ const fl_site fl_site_bucket = {
     .prepare_swap = bucket_prepare_swap,
     .move_in = bucket_move_in,
     .remove_staging = bucket_remove_staging,
+    .convene = bucket_convene,
+    .is_convened = bucket_is_convened,
     .elect = bucket_elect,
     .conclude = bucket_conclude,
     .wait = bucket_wait,

@@ -14,12 +14,14 @@ static fl_url folder_of(const fl_journal *journal)
     return fl_url_in(journal->work, FL_CLAIMS_FOLDER);
 }
 
+/* A task goes by the claim of the process that holds its run. */
 static fl_url own_claim(const fl_journal *journal)
 {
     const fl_ledger_request *request = &journal->ledger->request;
-    const uint64_t numbers[NUMBERS] = { fl_job_number(&request->header), (uint64_t)request->first,
-                                        (uint64_t)request->end, journal->token };
-    return fl_url_of_numbers(folder_of(journal).text, numbers, NUMBERS);
+    const uint64_t job = fl_job_number(&request->header);
+    const uint64_t own[NUMBERS] = { job, (uint64_t)request->first, (uint64_t)request->end, journal->token },
+                   holders[NUMBERS] = { job, 0, (uint64_t)request->run_end, request->run };
+    return fl_url_of_numbers(folder_of(journal).text, request->run ? holders : own, NUMBERS);
 }
 
 static bool is_others(const fl_journal *journal, const fl_found_object *claim, uint64_t numbers[NUMBERS])
@@ -68,13 +70,15 @@ fl_status fl_claim_make(const fl_journal *journal, fl_error *err)
     return status;
 }
 
+fl_status fl_claim_is_held(const fl_journal *journal, bool *is_held, fl_error *err)
+{
+    return fl_object_exists(journal->ledger->environment, own_claim(journal).text, is_held, err);
+}
+
 fl_status fl_claim_check(const fl_journal *journal, fl_error *err)
 {
-    bool is_held = true;
-    fl_status status =
-        fl_may_have_twin(journal->ledger)
-            ? FL_OK
-            : fl_object_exists(journal->ledger->environment, own_claim(journal).text, &is_held, err);
+    bool is_held = true, is_safe = fl_may_have_twin(journal->ledger) && !journal->ledger->request.run;
+    fl_status status = is_safe ? FL_OK : fl_claim_is_held(journal, &is_held, err);
     return status == FL_OK && !is_held ? fl_journal_refuse_taken(journal, err) : status;
 }
 

@@ -10,7 +10,9 @@
 /* Claim the request's entries, or refuse. */
 FL_NODISCARD fl_status fl_claim_make(const fl_journal *journal, fl_error *err);
 
-/* A failure if another run has taken this one's place, which only one that can have no twin need fear. */
+FL_NODISCARD fl_status fl_claim_is_held(const fl_journal *journal, bool *is_held, fl_error *err);
+
+/* A failure if another run has taken this one's place, which only a task or one with no twin need fear. */
 FL_NODISCARD fl_status fl_claim_check(const fl_journal *journal, fl_error *err);
 
 /* False also if that cannot be told. */

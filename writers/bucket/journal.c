@@ -267,6 +267,8 @@ static fl_status put_changes(fl_journal *journal, const fl_change *changes, size
 
 fl_status fl_journal_refuse_taken(const fl_journal *journal, fl_error *err)
 {
+    if (journal->ledger->request.run)
+        return fl_ledger_refuse_late(journal->ledger, err);
     return fl_fail(err, FL_ERR_IO,
                    "another job, or another run of this one, has taken over the output in '%s'; wait for it, "
                    "or choose another path",
@@ -293,6 +295,8 @@ static fl_status check_overtaken(fl_journal *journal, fl_error *err)
 static fl_status follow(fl_journal *journal, fl_error *err)
 {
     const fl_ledger *ledger = journal->ledger;
+    if (ledger->request.run)
+        return fl_journal_refuse_taken(journal, err);
     if (ledger->replaces)
         return check_overtaken(journal, err);
     if (!fl_ledger_is_same_output(ledger, &journal->header))

@@ -8,6 +8,7 @@
 
 #include "writers/disk/folders.h"
 #include "writers/disk/ledger_file.h"
+#include "writers/disk/tasks.h"
 
 typedef struct walker {
     fl_site_visitor visit;
@@ -85,22 +86,63 @@ static fl_status disk_make_folder(fl_ledger *ledger, const char *name, fl_error 
 
 static fl_status disk_begin(fl_ledger *ledger, fl_draft_file *file, fl_error *err)
 {
-    file->fd = openat(ledger->root.fd, fl_ledger_draft_name(ledger, file->index).text,
+    file->fd = openat(ledger->root.fd, fl_disk_draft_path(ledger, file->index).text,
                       O_RDWR | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0666);
+    if (file->fd < 0 && errno == ENOENT && ledger->request.run)
+        return fl_ledger_refuse_late(ledger, err);
     return fl_ledger_status(ledger, file->path, file->fd < 0 ? errno : 0, err);
+}
+
+/* A task changes the output only between these two, while nobody can end its run. */
+static fl_status begin_change(fl_ledger *ledger, fl_error *err)
+{
+    if (!ledger->request.run)
+        return FL_OK;
+    bool is_convened;
+    fl_ledger_file_lock_shared(ledger);
+    fl_status status = fl_disk_is_convened(ledger, &is_convened, err);
+    return status == FL_OK && !is_convened ? fl_ledger_refuse_late(ledger, err) : status;
+}
+
+static void end_change(fl_ledger *ledger)
+{
+    if (ledger->request.run)
+        fl_ledger_file_unlock(ledger);
+}
+
+static fl_status disk_record(fl_ledger *ledger, int64_t index, const fl_ledger_entry *entry, fl_error *err)
+{
+    fl_status status = begin_change(ledger, err);
+    if (status == FL_OK)
+        status = fl_ledger_file_record(ledger, index, entry, err);
+    end_change(ledger);
+    return status;
+}
+
+/* The holder of a run has all the entries, so whoever gets any has outlived it. */
+static fl_status disk_claim(fl_ledger *ledger, int64_t first, int64_t end, fl_error *err)
+{
+    fl_status status = fl_ledger_file_claim(ledger, first, end, err);
+    if (status == FL_OK && first < end)
+        fl_disk_adjourn(ledger);
+    return status;
 }
 
 static fl_status disk_commit(fl_ledger *ledger, const fl_draft_file *file, const fl_ledger_entry *entry,
                              fl_error *err)
 {
-    const fl_phrase name = fl_ledger_draft_name(ledger, file->index);
+    const fl_phrase name = fl_disk_draft_path(ledger, file->index);
     /* NFS reports a full disk only now, so this comes before the file is recorded. */
-    int folder_fd = -1, number = close(file->fd) == 0 ? open_parent(ledger, file->path, &folder_fd) : errno;
-    fl_status status = fl_ledger_status(ledger, file->path, number, err);
+    int folder_fd = -1, number = close(file->fd) == 0 ? 0 : errno;
+    fl_status status = begin_change(ledger, err);
+    if (status == FL_OK)
+        status = fl_ledger_status(ledger, file->path,
+                                  number ? number : open_parent(ledger, file->path, &folder_fd), err);
     if (status == FL_OK && entry)
         status = fl_ledger_file_record(ledger, file->index, entry, err);
     if (status == FL_OK && renameat(ledger->root.fd, name.text, folder_fd, basename(file->path)) != 0)
         status = fl_ledger_status(ledger, file->path, errno, err);
+    end_change(ledger);
     if (status != FL_OK)
         unlinkat(ledger->root.fd, name.text, 0);
     return status;
@@ -109,7 +151,7 @@ static fl_status disk_commit(fl_ledger *ledger, const fl_draft_file *file, const
 static void disk_discard(fl_ledger *ledger, const fl_draft_file *file)
 {
     close(file->fd);
-    unlinkat(ledger->root.fd, fl_ledger_draft_name(ledger, file->index).text, 0);
+    unlinkat(ledger->root.fd, fl_disk_draft_path(ledger, file->index).text, 0);
 }
 
 typedef struct move {
@@ -168,6 +210,7 @@ static void disk_remove_staging(fl_ledger *old, fl_ledger *staged)
     fl_ledger_file found = { .fd = openat(folder_fd, old->location->ledger_name,
                                           O_RDWR | O_NOFOLLOW | O_CLOEXEC) };
     if (staged || found.fd < 0 || fl_ledger_file_is_alone(&found.ledger)) {
+        fl_disk_remove_tasks(folder_fd, old->location);
         bool is_emptied = found.fd < 0 || ftruncate(found.fd, 0) == 0;
         if (is_emptied && fl_dir_empty(folder_fd, "") == 0)
             unlinkat(old->root.fd, name.text, AT_REMOVEDIR);
@@ -183,9 +226,9 @@ const fl_site fl_site_disk = {
     .lock = fl_ledger_file_lock,
     .unlock = fl_ledger_file_unlock,
     .load = fl_ledger_file_load,
-    .record = fl_ledger_file_record,
+    .record = disk_record,
     .replace = fl_ledger_file_replace,
-    .claim = fl_ledger_file_claim,
+    .claim = disk_claim,
     .is_alone = fl_ledger_file_is_alone,
     .release = fl_ledger_file_release,
     .walk = disk_walk,
@@ -198,4 +241,7 @@ const fl_site fl_site_disk = {
     .prepare_swap = disk_prepare_swap,
     .move_in = disk_move_in,
     .remove_staging = disk_remove_staging,
+    .convene = fl_disk_convene,
+    .is_convened = fl_disk_is_convened,
+    .adjourn = fl_disk_adjourn,
 };

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -27,10 +28,54 @@ static bool lock_entries(const fl_ledger *ledger, short type, int64_t first, int
                                 end == FL_ENDLESS ? 0 : offset_of(end) - offset_of(first));
 }
 
+static pthread_mutex_t open_lock = PTHREAD_MUTEX_INITIALIZER;
+static fl_ledger_file *newest_open;
+
+static void hold_open_ledgers(void)
+{
+    pthread_mutex_lock(&open_lock);
+}
+
+static void let_go_of_open_ledgers(void)
+{
+    pthread_mutex_unlock(&open_lock);
+}
+
+/* A child such as a pool's worker may outlive a killed parent, and must not keep its claims alive. */
+static void close_in_child(void)
+{
+    for (fl_ledger_file *each = newest_open; each; each = each->older) {
+        if (each->fd >= 0)
+            close(each->fd);
+        each->fd = -1;
+    }
+    let_go_of_open_ledgers();
+}
+
+static void watch_forks(void)
+{
+    pthread_atfork(hold_open_ledgers, let_go_of_open_ledgers, close_in_child);
+}
+
+static void add_to_open(fl_ledger_file *self)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, watch_forks);
+    hold_open_ledgers();
+    self->older = newest_open;
+    newest_open = self;
+    let_go_of_open_ledgers();
+}
+
 static void close_ledger(void *object)
 {
-    fl_ledger_file *self = object;
-    /* A forked child would otherwise keep the locks. */
+    fl_ledger_file *self = object, **place = &newest_open;
+    hold_open_ledgers();
+    while (*place != self)
+        place = &(*place)->older;
+    *place = self->older;
+    let_go_of_open_ledgers();
+    /* A child that is being spawned would otherwise keep the locks. */
     if (self->fd >= 0) {
         lock(&self->ledger, F_OFD_SETLK, F_UNLCK, 0, 0);
         close(self->fd);
@@ -54,12 +99,13 @@ fl_status fl_ledger_file_open(const fl_ledger *model, bool writes, fl_arena *are
 {
     const char *folder = model->location->folder;
     const fl_phrase name = model->replaces ? fl_staging_name(model->location) : (fl_phrase){ "" };
-    int number = writes && !model->replaces ? fl_make_directories(folder, 0777) : 0;
+    bool makes = writes && !model->request.run;
+    int number = makes && !model->replaces ? fl_make_directories(folder, 0777) : 0;
     int fd = number != 0       ? -1
-             : model->replaces ? fl_dir_open(model->replaces->root.fd, name.text, true)
+             : model->replaces ? fl_dir_open(model->replaces->root.fd, name.text, makes)
                                : open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
     *out = NULL;
-    if (fd < 0 && !writes && (errno == ENOENT || errno == ENOTDIR))
+    if (fd < 0 && !makes && (errno == ENOENT || errno == ENOTDIR))
         return FL_OK;
     if (fd < 0) {
         fl_ledger_status(model, name.text, number ? number : errno, err);
@@ -73,10 +119,13 @@ fl_status fl_ledger_file_open(const fl_ledger *model, bool writes, fl_arena *are
     *self = (fl_ledger_file){ *model, -1 };
     self->ledger.root = (fl_root){ &fl_store_local, fd };
     *out = &self->ledger;
+    add_to_open(self);
     fl_status status = fl_arena_on_free(arena, close_ledger, self, err);
-    if (status != FL_OK || (writes && !model->replaces))
+    if (status == FL_OK && (model->request.run || model->request.has_tasks))
+        status = fl_ledger_draw_token(*out, err);
+    if (status != FL_OK || (makes && !model->replaces))
         return status;
-    return open_file(self, writes ? O_RDWR | O_CREAT : O_RDONLY | O_NONBLOCK, err);
+    return open_file(self, makes ? O_RDWR | O_CREAT : writes ? O_RDWR : O_RDONLY | O_NONBLOCK, err);
 }
 
 fl_status fl_ledger_file_lock(fl_ledger *ledger, fl_error *err)
@@ -86,6 +135,11 @@ fl_status fl_ledger_file_lock(fl_ledger *ledger, fl_error *err)
     if (status == FL_OK)
         lock(&shown->ledger, F_OFD_SETLKW, F_WRLCK, 0, FL_LEDGER_HEADER_BYTES);
     return status;
+}
+
+void fl_ledger_file_lock_shared(fl_ledger *ledger)
+{
+    lock(ledger->replaces ? ledger->replaces : ledger, F_OFD_SETLKW, F_RDLCK, 0, FL_LEDGER_HEADER_BYTES);
 }
 
 void fl_ledger_file_unlock(fl_ledger *ledger)

@@ -8,6 +8,7 @@ typedef struct fl_ledger_file {
     int fd;                /* Or -1. */
     char parent[PATH_MAX]; /* The subfolder of the last file committed, with a slash after it, or "". */
     int parent_fd;         /* Open unless that is "". */
+    struct fl_ledger_file *older; /* Among all that this process has open. */
 } fl_ledger_file;
 
 static inline int fl_ledger_fd(const fl_ledger *ledger)
@@ -18,6 +19,7 @@ static inline int fl_ledger_fd(const fl_ledger *ledger)
 fl_status fl_ledger_file_open(const fl_ledger *model, bool writes, fl_arena *arena, fl_ledger **out,
                               fl_error *err);
 fl_status fl_ledger_file_lock(fl_ledger *ledger, fl_error *err);
+void fl_ledger_file_lock_shared(fl_ledger *ledger);
 void fl_ledger_file_unlock(fl_ledger *ledger);
 fl_status fl_ledger_file_load(fl_ledger *ledger, fl_ledger_content *out, fl_error *err);
 fl_status fl_ledger_file_record(fl_ledger *ledger, int64_t index, const fl_ledger_entry *entry,

@@ -118,7 +118,7 @@ class Window:
         earlier, self._bad_rows = self._bad_rows, self._iterator.statistic(ERRORS)
         warnings = messages[: len(messages) - (self._bad_rows - earlier)]
         messages.clear()
-        for message, _ in warnings:
+        for message, *_ in warnings:
             _warn(message)
         for name, statistic in COUNTS.items():
             count = self._iterator.statistic(statistic)

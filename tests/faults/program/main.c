@@ -1,6 +1,6 @@
 /*
- * `faulty_run JOB [resume|describe|arrow]` takes a job through the public API, under the fault that
- * preload/faults.h describes, and then prints on separate lines: status, digest, calls, blocks left,
+ * `faulty_run JOB [resume|describe|arrow|parts|helper]` takes a job through the public API, under the fault
+ * that preload/faults.h describes, and then prints on separate lines: status, digest, calls, blocks left,
  * descriptors left, and any message.
  */
 #include <fcntl.h>
@@ -15,6 +15,7 @@
 
 #include "feedline/feedline.h"
 #include "tests/faults/preload/faults.h"
+#include "tests/faults/program/sharing.h"
 #include "tests/faults/program/table.h"
 
 static uint64_t digest;
@@ -53,6 +54,10 @@ static fl_status describe(fl_status (*write)(const fl_job *, char **, fl_error *
 
 static fl_status run(const char *path, const char *extra, fl_error *err)
 {
+    if (strcmp(extra, "parts") == 0)
+        return write_in_parts(path, err);
+    if (strcmp(extra, "helper") == 0)
+        return read_with_helper(path, use, err);
     bool resumes = strcmp(extra, "resume") == 0, describes = strcmp(extra, "describe") == 0;
     fl_job *job = NULL;
     fl_iterator *iterator = NULL;
