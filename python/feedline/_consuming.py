@@ -177,7 +177,7 @@ class Consumable:
         if self._as_mindspore:
             return self.get_dataset_size()
         # list() and progress bars ask unbidden, and a generator object may wait for ever.
-        if self._reads_once() and self._describe()["batches_per_epoch"] is None:
+        if self._generator_objects() and self._describe()["batches_per_epoch"] is None:
             raise TypeError(_USES_UP)
         return self._length()
 
