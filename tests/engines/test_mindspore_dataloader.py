@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from feedline import dataloader as ours
 from mindspore.dataset import dataloader as theirs
+from support.datasets import finish, start_python
 from support.programs import TIMEOUT
 
 Pair = collections.namedtuple("Pair", "left right")
@@ -55,6 +56,25 @@ def test_tensors_are_sliced_and_collated_in_workers_after_the_trainer_has_comput
             ours.TensorDataset(*tensors), 4, num_workers=2, collate_fn=collate, timeout=TIMEOUT
         )
         assert described(list(loader)) == expected
+
+
+def test_a_source_and_a_function_run_operators_in_workers_after_the_trainer_has():
+    program = """
+        import mindspore as ms
+        table = ms.ops.arange(12).reshape(6, 2) * 2
+        class Rows:
+            def __len__(self):
+                return 6
+            def __getitem__(self, index):
+                return (table[index] + 1).asnumpy()
+        data = ds.GeneratorDataset(Rows(), "x", num_parallel_workers=2, shuffle=False)
+        tripled = lambda x: (ms.Tensor(x) * 3).asnumpy()
+        data = data.map(tripled, "x", num_parallel_workers=2, python_multiprocessing=True)
+        for _ in range(2):
+            print([int((ms.Tensor(x) - 3).sum()) for x, in data])
+    """
+    result = finish(start_python(program))
+    assert result.stdout.splitlines() == ["[6, 30, 54, 78, 102, 126]"] * 2, result.stderr
 
 
 @pytest.mark.parametrize(

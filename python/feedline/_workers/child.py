@@ -9,6 +9,7 @@ import os
 import signal
 import stat
 import sys
+import warnings
 from typing import Any
 
 _PR_SET_PDEATHSIG = 1
@@ -16,6 +17,25 @@ _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 _LARGEST_REUSED_BLOCK = 32 << 20
 
 _HIDDEN_DEVICES = {"CUDA_VISIBLE_DEVICES": "", "HIP_VISIBLE_DEVICES": "", "JAX_PLATFORMS": "cpu"}
+
+
+_forked_engine: Any = None  # It stays set in the copy.
+
+
+def fork() -> int:
+    """Unless MindSpore is told, a worker would wait for ever for the threads that run its operators."""
+    global _forked_engine
+    _forked_engine = engine = getattr(sys.modules.get("mindspore._c_expression"), "fork_utils", None)
+    if engine:
+        engine.prepare_before_fork()
+    process = -1
+    try:
+        with warnings.catch_warnings(action="ignore"):  # Python and JAX warn of any fork beside threads.
+            process = os.fork()
+    finally:
+        if engine and process != 0:
+            engine.parent_at_fork()
+    return process
 
 
 def leave_signals_to_trainer() -> None:
@@ -64,6 +84,8 @@ def prepare_worker(template: int) -> None:
     # Each row needs much the same memory as the last, so giving it back would only cost page faults.
     libc.mallopt(_M_MMAP_THRESHOLD, _LARGEST_REUSED_BLOCK)
     libc.mallopt(_M_TRIM_THRESHOLD, 2 * _LARGEST_REUSED_BLOCK)
+    if _forked_engine:
+        _forked_engine.child_at_fork()
     # The workers are the parallelism, and an inherited pool of threads is gone.
     if "torch" in sys.modules:
         sys.modules["torch"].set_num_threads(1)

@@ -13,7 +13,6 @@ import sys
 import threading
 import time
 import traceback
-import warnings
 import weakref
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -117,8 +116,7 @@ class Template:
             with contextlib.suppress(OSError, ValueError):
                 stream.flush()
         positions = child.file_positions()  # The trainer may read on before the template has looked.
-        with warnings.catch_warnings(action="ignore"):  # Python and JAX warn of any fork beside threads.
-            process = os.fork()
+        process = child.fork()
         if process == 0:
             try:
                 # A collection would copy the trainer's memory by writing to it, and finalize its garbage.

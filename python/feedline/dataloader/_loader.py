@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import itertools
 import multiprocessing
 import zlib
@@ -20,7 +19,7 @@ from .._loader_parts.passes import Loader, Pass, Running
 from . import _samplers
 from ._collating import as_tensors, default_convert
 from ._datasets import IterableDataset
-from ._making import ArrayMaker, forking, leaves_arrays
+from ._making import ArrayMaker, leaves_arrays
 from ._samplers import BatchSampler, DistributedSampler, RandomSampler, SequentialSampler
 
 T = TypeVar("T", covariant=True)
@@ -147,8 +146,7 @@ class DataLoader(Loader, Generic[T]):
 
     def _feed(self, order: Order) -> Feed:
         maker = None if self._has_workers() else ArrayMaker(self)
-        with forking() if maker and self.num_workers else contextlib.nullcontext():
-            feed = self._feed_from(maker, order)
+        feed = self._feed_from(maker, order)
         return (
             _converted(feed, as_tensors if self.batch_sampler is not None else default_convert)
             if leaves_arrays(self)

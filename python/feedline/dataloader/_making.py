@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import contextlib
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,27 +21,11 @@ class WorkerInfo(NamedTuple):
 
 
 _worker: WorkerInfo | None = None
-_forked_engine: Any = None  # It stays set in a process that forking() has seen begin.
 
 
 def get_worker_info() -> WorkerInfo | None:
     """None outside a loader's worker process."""
     return _worker
-
-
-@contextlib.contextmanager
-def forking() -> Iterator[None]:
-    """Without these calls, a worker would wait for ever for the threads that run MindSpore's operators."""
-    global _forked_engine
-    _forked_engine = getattr(sys.modules.get("mindspore._c_expression"), "fork_utils", None)
-    if _forked_engine:
-        _forked_engine.prepare_before_fork()
-    try:
-        yield
-    finally:
-        if _forked_engine:
-            _forked_engine.parent_at_fork()
-        _forked_engine = None
 
 
 def leaves_arrays(loader: Any) -> bool:
@@ -63,8 +46,6 @@ class ArrayMaker(Maker):
     def become_worker(self, number: int, count: int, seed: int) -> None:
         global _worker
         _worker = WorkerInfo(number, count, seed, self.dataset)
-        if _forked_engine:
-            _forked_engine.child_at_fork()
         if mindspore := sys.modules.get("mindspore"):  # Too slow to do for each row.
             mindspore.set_seed(seed & 0xFFFFFFFF)
             mindspore.manual_seed(seed)
