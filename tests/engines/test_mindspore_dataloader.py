@@ -58,6 +58,20 @@ def test_tensors_are_sliced_and_collated_in_workers_after_the_trainer_has_comput
         assert described(list(loader)) == expected
 
 
+def test_workers_leave_an_idle_mindspore_its_choice_of_device_and_python_its_ctrl_c():
+    program = """
+        import signal, mindspore as ms
+        print(sum(x for x, in ds.GeneratorDataset(range(4), "x", num_parallel_workers=2)))
+        ms.set_device("CPU")
+        try:
+            signal.raise_signal(signal.SIGINT)
+        except KeyboardInterrupt:
+            print("caught")
+    """
+    result = finish(start_python(program))
+    assert result.stdout.split() == ["6", "caught"], result.stderr
+
+
 def test_a_source_and_a_function_run_operators_in_workers_after_the_trainer_has():
     program = """
         import mindspore as ms

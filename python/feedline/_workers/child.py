@@ -22,10 +22,18 @@ _HIDDEN_DEVICES = {"CUDA_VISIBLE_DEVICES": "", "HIP_VISIBLE_DEVICES": "", "JAX_P
 _forked_engine: Any = None  # It stays set in the copy.
 
 
+def _running_mindspore() -> Any:
+    """Its calls for a fork, or None. They would start it, which fixes its device and takes over Ctrl-C."""
+    native: Any = sys.modules.get("mindspore._c_expression")
+    devices = native and native.DeviceContextManager.get_instance()
+    is_running = devices and any(map(devices.get_device_context, ("CPU", "GPU", "Ascend")))
+    return native.fork_utils if is_running else None
+
+
 def fork() -> int:
     """Unless MindSpore is told, a worker would wait for ever for the threads that run its operators."""
     global _forked_engine
-    _forked_engine = engine = getattr(sys.modules.get("mindspore._c_expression"), "fork_utils", None)
+    _forked_engine = engine = _running_mindspore()
     if engine:
         engine.prepare_before_fork()
     process = -1
