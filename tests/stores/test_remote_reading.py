@@ -136,7 +136,8 @@ def test_the_profile_counts_requests_bytes_retries_and_waiting(feedline, proxy, 
     proxy.latency, proxy.fault = 0.02, one_in(5, ["503"])
     result = feedline.attempt(jobs(twins, "npy", shuffle=True)[1], "--profile")
     storage = json.loads(result.stdout)["profile"]["storage"]
-    assert 0 < storage["retries"] <= sum(bool(request.fault) for request in proxy.requests)
+    # A slow request that is raced counts too.
+    assert 0 < sum(bool(request.fault) for request in proxy.requests) <= storage["retries"]
     assert (
         storage["requests"] >= len(reads(proxy)) + storage["retries"]
         and SIZE <= storage["bytes"] <= proxy.bytes
